@@ -1,0 +1,1 @@
+"""Validation data: read, preprocessed and streamed."""

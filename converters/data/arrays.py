@@ -1,0 +1,95 @@
+"""Reads .npy, .npz, .ark and .wav files a sample at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import wave
+import zipfile
+from collections.abc import Iterator
+from typing import IO, Any
+
+import kaldiio
+import numpy as np
+from numpy.lib import format as npy
+
+from ..protocol import Failure
+from ..streams import Array
+
+kaldiio.matio.pickle = None  # An archive may hold pickles, and data must not run code.
+
+
+@contextlib.contextmanager
+def reading(path: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except Failure:
+        raise
+    except Exception as error:
+        with open(path, "rb") as file:
+            pointer = file.read(23) == b"version https://git-lfs"
+        cause = "it is a Git LFS pointer. Run `git lfs pull`" if pointer else f"{error or 'it is cut short'}. Save it again"
+        raise Failure(f"{path} cannot be read as {kind}: {cause}.") from error
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, Any]:
+    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, fortran, dtype = read_header(file)
+    if dtype.kind not in "biuf":
+        raise ValueError(f"it holds {dtype}, not numbers")
+    return shape, fortran, dtype
+
+
+@contextlib.contextmanager
+def _opened(path: str, member: str | None) -> Iterator[IO[bytes]]:
+    with reading(path, "a NumPy file"):
+        if member is None:
+            with open(path, "rb") as file:
+                yield file
+        else:
+            with zipfile.ZipFile(path) as archive, archive.open(f"{member}.npy") as inner:
+                yield inner
+
+
+def members(path: str) -> list[str]:
+    with reading(path, "a NumPy file"), zipfile.ZipFile(path) as archive:
+        return [name.removesuffix(".npy") for name in archive.namelist()]
+
+
+def shape(path: str, member: str | None = None) -> tuple[int, ...]:
+    with _opened(path, member) as file:
+        return _header(file)[0]
+
+
+def rows(path: str, member: str | None = None, *, whole: bool = False) -> Iterator[Array]:
+    """Each entry along the first axis; or, with `whole`, the array as one sample."""
+    with _opened(path, member) as file:
+        sizes, fortran, dtype = _header(file)
+        native = dtype.newbyteorder("=")
+        if fortran or whole or not sizes:  # Column-major rows are scattered all over the file.
+            array = np.frombuffer(file.read(), dtype).reshape(sizes, order="F" if fortran else "C").astype(native)
+            yield from [array] if whole or not sizes else array
+            return
+        for _ in range(sizes[0]):
+            row = np.frombuffer(file.read(math.prod(sizes[1:]) * dtype.itemsize), dtype)
+            yield row.reshape(sizes[1:]).astype(native, copy=False)
+
+
+def utterances(path: str) -> Iterator[tuple[str, Array]]:
+    """Binary, text and compressed matrices; a vector counts as one frame."""
+    with reading(path, "a Kaldi archive"), open(path, "rb") as file:
+        for key, matrix in kaldiio.load_ark(file):
+            yield key.strip(), np.atleast_2d(np.asarray(matrix, np.float32))
+
+
+def windows(path: str, length: int, hop: int) -> Iterator[Array]:
+    """Mono samples from -1 to 1. The last window is padded with silence."""
+    with reading(path, "PCM audio"), wave.open(path) as audio:
+        width, channels, count = audio.getsampwidth(), audio.getnchannels(), audio.getnframes()
+        for start in range(0, min(max(count - length, 0) + hop, max(count, 1)), hop):
+            audio.setpos(start)
+            raw = np.frombuffer(audio.readframes(length), np.uint8).reshape(-1, width)
+            words = np.zeros((len(raw), 4), np.uint8)
+            words[:, 4 - width :] = raw ^ 0x80 if width == 1 else raw  # 8-bit audio is unsigned.
+            samples = (words.view("<i4").reshape(-1, channels).mean(axis=1) / 2**31).astype(np.float32)
+            yield np.pad(samples, (0, length - len(samples)))

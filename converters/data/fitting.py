@@ -1,0 +1,98 @@
+"""Gives a sample the shape of the tensor that it is for. Axes move by name, never by reinterpreting memory."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..protocol import Failure, Json
+from ..streams import Array
+from . import images
+from .images import Picture
+
+_CHANNELS = (1, 3, 4)
+
+
+def wanted_shape(tensor: Json) -> list[int]:
+    return list(tensor.get("given_shape") or tensor["shape"])
+
+
+def is_image(tensor: Json) -> bool:
+    return set("CHW") <= set(tensor["layout"] or "")
+
+
+def _size(tensor: Json, axis: str) -> int:
+    return wanted_shape(tensor)[tensor["layout"].index(axis)]
+
+
+def _matches(shape: tuple[int, ...], wanted: list[int]) -> bool:
+    """A first axis of 1 also matches a larger batch, which several samples then fill."""
+    return len(shape) == len(wanted) and all(
+        want in (size, -1) or (axis == 0 and size == 1 and len(shape) > 1)
+        for axis, (size, want) in enumerate(zip(shape, wanted))
+    )
+
+
+def direct(shape: tuple[int, ...], tensor: Json) -> tuple[int, ...] | None:
+    """The tensor's shape for a sample whose axes are already in its order, give or take axes of size 1."""
+    wanted = wanted_shape(tensor)
+    for candidate in (shape, (1, *shape), shape[1:] if shape[:1] == (1,) else shape):
+        if _matches(candidate, wanted):
+            return candidate
+    for whole in ([1, *wanted[1:]], wanted):
+        if -1 not in whole and [n for n in shape if n != 1] == [n for n in whole if n != 1]:
+            return tuple(whole)
+    grey_picture = len([n for n in shape if n != 1]) == 2 and len(shape) == 3
+    return (1, wanted[1]) if grey_picture and len(wanted) == 2 and math.prod(shape) == wanted[1] else None
+
+
+def as_pixels(array: Array, tensor: Json) -> Array | None:
+    """An array as height x width x channels, if it can be a picture."""
+    if array.ndim == 4 and len(array) == 1:
+        array = array[0]
+    if array.ndim != 3:
+        return array[..., None] if array.ndim == 2 else None
+    channels = _size(tensor, "C")
+    first, last = array.shape[0] == channels, array.shape[2] == channels
+    if not first and not last:
+        first, last = array.shape[0] in _CHANNELS, array.shape[2] in _CHANNELS
+    planar = first if first != last else tensor["layout"].index("C") < tensor["layout"].index("H")
+    return None if not (first or last) else array.transpose(1, 2, 0) if planar else array
+
+
+def from_pixels(pixels: Array, tensor: Json, steps: list[Json], reshape: bool) -> tuple[Array, Picture]:
+    picture = images.preprocess(pixels, steps, (_size(tensor, "H"), _size(tensor, "W")))
+    pixels = images.grey(picture.pixels) if _size(tensor, "C") == 1 and picture.pixels.shape[2] == 3 else picture.pixels
+    layout = tensor["layout"]
+    array = pixels.transpose(["HWC".index(axis) for axis in layout if axis in "HWC"])
+    array = np.expand_dims(array, [index for index, axis in enumerate(layout) if axis not in "HWC"])
+    if not _matches(array.shape, wanted_shape(tensor)) and not (reshape and _size(tensor, "C") == pixels.shape[2]):
+        height, width, channels = pixels.shape
+        raise Failure(
+            f"is {width}x{height} with {channels} channels, but {tensor['name']} takes {layout} {wanted_shape(tensor)}. "
+            'Add a step such as { type = "resize" } to validate.preprocessing, or set allow_reshape_input.',
+            "validate.data",
+        )
+    return array, picture
+
+
+def fit(array: Array, tensor: Json, steps: list[Json], reshape: bool) -> tuple[Array, Picture | None]:
+    """Raises Failure with the end of a sentence about the sample."""
+    shape = direct(array.shape, tensor)
+    if is_image(tensor) and (steps or shape is None):
+        pixels = as_pixels(array if shape is None or shape[0] != 1 else array.reshape(shape), tensor)
+        if pixels is not None:
+            return from_pixels(pixels, tensor, steps, reshape)
+    for step in steps if array.dtype.kind == "f" or tensor["type"].startswith("FP") else ():
+        if step["type"] in images.RESCALING:
+            array = images.rescale(array, step)
+    rank = len(wanted_shape(tensor))
+    if shape is None and reshape and array.ndim in (rank, rank - 1):
+        shape = (1,) * (rank - array.ndim) + array.shape
+    if shape is None:
+        raise Failure(
+            f"has samples of shape {list(array.shape)}, but {tensor['name']} is {wanted_shape(tensor)}. "
+            "The first axis of a file counts samples, and each must have that shape, with or without its batch."
+        )
+    return array.reshape(shape), None

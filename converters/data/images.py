@@ -1,0 +1,122 @@
+"""Reads and preprocesses pictures. Here they are always height x width x channels, and BGR when read."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from ..protocol import Failure, Json
+from ..streams import Array
+from .arrays import reading
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
+_KEY = "validate.preprocessing"
+
+
+class Picture(NamedTuple):
+    pixels: Array
+    original: tuple[int, int]
+    """Height and width as read."""
+    scale: tuple[float, float] = (1.0, 1.0)
+    shift: tuple[float, float] = (0.0, 0.0)
+    """A point of the original at (x, y) is now at (x, y) * scale + shift."""
+    resized: tuple[int, int] | None = None
+    """Height and width after the last resize step."""
+
+    def geometry(self) -> list[float]:
+        """Takes a point in fractions of this picture back to the original's pixels: factor x, y, then offset x, y."""
+        height, width = self.pixels.shape[:2]
+        (scale_x, scale_y), (shift_x, shift_y) = self.scale, self.shift
+        return [width / scale_x, height / scale_y, -shift_x / scale_x, -shift_y / scale_y]
+
+
+def read(path: str) -> Array:
+    with reading(path, "a picture"):
+        pixels: Any = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+        if pixels is None:
+            raise ValueError("OpenCV does not recognise it")
+    return np.asarray(pixels)
+
+
+def _size(step: Json, wanted: tuple[int, int], current: tuple[int, ...]) -> tuple[int, int]:
+    """A step that gives no size means the input's."""
+    height, width = step.get("size") or step.get("dst_height"), step.get("size") or step.get("dst_width")
+    return height or (wanted[0] if wanted[0] > 0 else current[0]), width or (wanted[1] if wanted[1] > 0 else current[1])
+
+
+def _resized(picture: Picture, height: int, width: int, interpolation: str) -> Picture:
+    pixels = picture.pixels if picture.pixels.dtype == np.uint8 else picture.pixels.astype(np.float32)
+    factors = (width / pixels.shape[1], height / pixels.shape[0])
+    result = cv2.resize(np.ascontiguousarray(pixels), (width, height), interpolation=getattr(cv2, f"INTER_{interpolation}"))
+    return picture._replace(
+        pixels=result.reshape(height, width, -1),
+        scale=(picture.scale[0] * factors[0], picture.scale[1] * factors[1]),
+        shift=(picture.shift[0] * factors[0], picture.shift[1] * factors[1]),
+        resized=(height, width),
+    )
+
+
+def _resize(picture: Picture, step: Json, size: tuple[int, int]) -> Picture:
+    height, width = picture.pixels.shape[:2]
+    if mode := step.get("aspect_ratio_scale"):
+        factor = (max if mode == "greater" else min)(size[0] / height, size[1] / width)
+        size = (max(1, round(height * factor)), max(1, round(width * factor)))
+    return _resized(picture, *size, step.get("interpolation", "LINEAR"))
+
+
+def _letterbox(picture: Picture, step: Json, size: tuple[int, int]) -> Picture:
+    picture = _resize(picture, {"aspect_ratio_scale": "fit_to_window"}, size)
+    extra = [whole - part for whole, part in zip(size, picture.pixels.shape)]
+    margins = [(amount // 2, amount - amount // 2) for amount in extra]
+    pixels = np.pad(picture.pixels, [*margins, (0, 0)], constant_values=step.get("fill", 114))
+    return picture._replace(pixels=pixels, shift=(picture.shift[0] + margins[1][0], picture.shift[1] + margins[0][0]))
+
+
+def _crop(picture: Picture, step: Json, size: tuple[int, int]) -> Picture:
+    height, width = picture.pixels.shape[:2]
+    if fraction := step.get("central_fraction"):
+        size = (max(1, int(height * fraction)), max(1, int(width * fraction)))
+    if size[0] > height or size[1] > width:
+        raise Failure(f"cannot be cropped to {size[1]}x{size[0]}, as it is {width}x{height}. Resize it first.", _KEY)
+    top, left = (height - size[0]) // 2, (width - size[1]) // 2
+    pixels = picture.pixels[top : top + size[0], left : left + size[1]]
+    return picture._replace(pixels=pixels, shift=(picture.shift[0] - left, picture.shift[1] - top))
+
+
+def grey(pixels: Array, order: str = "BGR") -> Array:
+    if pixels.shape[2] == 1:
+        return pixels
+    pixels = np.ascontiguousarray(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32))
+    return np.asarray(cv2.cvtColor(pixels, getattr(cv2, f"COLOR_{order}2GRAY")))[..., None]
+
+
+def rescale(values: Array, step: Json) -> Array:
+    """The steps that apply to any array, with channels along its last axis."""
+    if step["type"] == "linear":
+        return np.asarray(values * np.float32(step.get("a", 1)) + np.float32(step.get("b", 0)), np.float32)
+    mean, std = (np.array(step.get(name, default), np.float32) for name, default in (("mean", 0), ("std", 1)))
+    if (count := max(mean.size, std.size)) > 1 and not {mean.size, std.size} <= {1, values.shape[-1]}:
+        raise Failure(f"has {values.shape[-1]} channels, but normalization has {count} values. Correct them.", _KEY)
+    return np.asarray((values - mean) / std, np.float32)
+
+
+_GEOMETRY = {"resize": _resize, "letterbox": _letterbox, "crop": _crop}
+RESCALING = ("normalization", "linear")
+
+
+def preprocess(pixels: Array, steps: list[Json], wanted: tuple[int, int]) -> Picture:
+    """Raises Failure with the end of a sentence about the sample."""
+    picture = Picture(pixels, (pixels.shape[0], pixels.shape[1]))
+    for step in steps:
+        kind = step["type"]
+        if kind in _GEOMETRY:
+            picture = _GEOMETRY[kind](picture, step, _size(step, wanted, picture.pixels.shape))
+        elif kind in RESCALING:
+            picture = picture._replace(pixels=rescale(picture.pixels, step))
+        elif kind.endswith("_gray"):
+            picture = picture._replace(pixels=grey(picture.pixels, kind[:3].upper()))
+        else:
+            picture = picture._replace(pixels=picture.pixels[..., ::-1])
+    return picture

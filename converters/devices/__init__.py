@@ -1,0 +1,1 @@
+"""Compilers and runtimes, one module for each family of targets."""

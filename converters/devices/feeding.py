@@ -1,0 +1,33 @@
+"""Converts between the IR's tensors and an artifact's, which may have another type and memory order."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..protocol import Json
+from ..streams import Array, cast
+
+
+def _move(array: Array, source: str | None, target: str | None) -> Array:
+    """Reorders the last axes, so that it serves a single tensor and a whole chunk of them."""
+    if not source or not target or source == target:
+        return array
+    lead = array.ndim - len(source)
+    return array.transpose([*range(lead), *(lead + source.index(axis) for axis in target)])
+
+
+def pack(tensor: Json, array: Array, order: str | None = None) -> Array:
+    """As the artifact takes it: in its type, dense, and in its memory order unless another is given."""
+    moved = _move(cast(array, tensor["precision"]), tensor["layout"], order or tensor["memory_order"])
+    return np.require(moved, requirements=["C", "W"])
+
+
+def unpack(tensor: Json, array: Array, order: str | None = None) -> Array:
+    return _move(array, order or tensor["memory_order"], tensor["layout"])
+
+
+def logical_order(tensor: Json, side: str) -> str | None:
+    """The order of a tensor's axes in the lowered IR, where interleaving is left to the MYRIAD plugin."""
+    native = side == "outputs" and tensor["layout"] == "NHWC"
+    order: str | None = "NCHW" if tensor["memory_order"] == "NHWC" and not native else tensor["memory_order"]
+    return order

@@ -1,0 +1,64 @@
+"""Compiles IR version 10 for MYRIAD X with OpenVINO 2021.4, with no device attached."""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import glob
+import struct
+
+from openvino.inference_engine import IECore
+
+from ..protocol import Failure, Json, gist
+
+_FLOCK = 73
+_PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER = 22, 38, 2
+
+
+def _skip_device_search() -> None:
+    """Makes flock() fail, for this process alone.
+
+    Before compiling, the plugin spends 5 s looking for a stick, under a lock. If it cannot take that lock it skips the
+    search, compiles the same bytes, and cannot seize a camera that is in use. Where seccomp is refused, it just waits.
+    """
+    load_number, jump_if_equal, give = 0x20, 0x15, 0x06
+    program = [(load_number, 0, 0, 0), (jump_if_equal, 0, 1, _FLOCK), (give, 0, 0, 0x50000 | errno.EPERM), (give, 0, 0, 0x7FFF0000)]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *instruction) for instruction in program))
+    header = ctypes.create_string_buffer(struct.pack("HP", len(program), ctypes.addressof(code)))
+    libc = ctypes.CDLL(None)
+    if libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or libc.prctl(_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, header, 0, 0):
+        print("seccomp is not available, so the plugin will search for a device first.")
+
+
+def _explain(error: Exception, settings: Json) -> Failure:
+    text = gist(error, 3)
+    if unknown := [key for key in settings if key in text]:
+        return Failure(f"The MYRIAD compiler does not take {unknown[0]}: {text}\nCorrect device_config.", "device_config")
+    if "allocat" in text.lower() or "CMX" in text:
+        advice = "The model does not fit the device's memory. Give it more shaves, or a smaller input_shape."
+    else:
+        advice = "Cut the model before that layer with mo_params.output, and do the rest on the host."
+    return Failure(f"The MYRIAD compiler failed: {text}\n{advice}")
+
+
+def run(options: Json) -> Json:
+    _skip_device_search()
+    core = IECore()
+    # Python's load_network fails once it wants a device, but by then the blob is in the cache.
+    core.set_config({"CACHE_DIR": "tmp/cache"}, "")
+    settings = {"VPU_MYRIAD_PLATFORM": "VPU_MYRIAD_2480", **options["settings"]}
+    try:
+        network = core.read_network("in/model.xml", "in/model.bin")
+        for side, ports in (("inputs", network.input_info), ("outputs", network.outputs)):
+            for name, precision in options["precisions"][side].items():
+                ports[name].precision = precision
+                if name in options["interleaved"]:
+                    ports[name].layout = "NHWC"
+        core.load_network(network, "MYRIAD", settings)
+    except Exception as error:
+        if not glob.glob("tmp/cache/*.blob"):
+            raise _explain(error, options["settings"]) from error
+    with open(glob.glob("tmp/cache/*.blob")[0], "rb") as cached, open("out/model.blob", "wb") as blob:
+        cached.readline()  # One line of XML.
+        blob.write(cached.read())
+    return {}

@@ -1,0 +1,89 @@
+"""Measures with OpenVINO 2021.4: a blob on a stick, or its lowered IR on the CPU plugin as a proxy."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+
+import numpy as np
+from openvino.inference_engine import IECore
+
+from .. import streams
+from ..protocol import Json, Unavailable, gist
+from ..scoring.measure import measure
+from ..streams import Chunk, Feed, Steps
+from . import feeding
+
+_STICK_REQUESTS = 4
+_REAPPEAR_SECONDS = 10
+
+
+def _stick(core: Any, unit: str) -> str:
+    """The plugin's name for the stick at a USB port. One that the last task used takes a moment to come back."""
+    deadline = time.monotonic() + _REAPPEAR_SECONDS
+    while True:
+        sticks = [name for name in core.available_devices if name.startswith("MYRIAD")]
+        if own := [name for name in sticks if name == "MYRIAD" or name.partition("-")[0] == unit]:
+            return str(own[0])
+        if time.monotonic() > deadline:
+            raise Unavailable(f"{unit} is attached, but the plugin cannot open it. Check the udev rules for vendor 03e7.")
+        time.sleep(0.5)
+
+
+class Session:
+    def __init__(self, options: Json) -> None:
+        self._tensors, self._core = options["tensors"], IECore()
+        self._proxy = options["device"] == "CPU"
+        if self._proxy:
+            network = self._core.read_network("in/model.xml", "in/model.bin")
+            self._network = self._core.load_network(network, "CPU", {"ENFORCE_BF16": "NO", "CPU_BIND_THREAD": "NO"})
+            return
+        count = (options["num_requests"] or _STICK_REQUESTS) if options["async_mode"] else 1
+        try:
+            self._network = self._core.import_network("in/model.blob", _stick(self._core, options["unit"]), {}, count)
+        except RuntimeError as error:
+            raise Unavailable(f"The stick cannot load the blob: {gist(error, 2)}. Plug it in again.") from error
+
+    def _order(self, tensor: Json, side: str) -> str | None:
+        return feeding.logical_order(tensor, side) if self._proxy else None
+
+    def _start(self, request: Any, feed: Feed) -> None:
+        blobs = request.input_blobs
+        for tensor in self._tensors["inputs"]:
+            # This API lists dimensions as N, C, H, W whatever the memory order, so the buffer is filled flat.
+            packed = feeding.pack(tensor, feed[tensor["name"]], self._order(tensor, "inputs"))
+            buffer = blobs[tensor["name"]].buffer.reshape(-1)
+            (buffer.view(np.float16) if tensor["precision"] == "FP16" and buffer.itemsize == 2 else buffer)[:] = packed.flat
+
+    def _collect(self, request: Any) -> Feed:
+        blobs, found = request.output_blobs, {}
+        for tensor in self._tensors["outputs"]:
+            buffer, order = blobs[tensor["name"]].buffer, self._order(tensor, "outputs") or tensor["memory_order"]
+            buffer = buffer.view(np.float16) if tensor["precision"] == "FP16" and buffer.itemsize == 2 else buffer
+            shape = [tensor["shape"][tensor["layout"].index(axis)] for axis in order] if order else tensor["shape"]
+            found[tensor["name"]] = feeding.unpack(tensor, streams.cast(buffer, tensor["precision"]).reshape(shape), order).copy()
+        return found
+
+    def infer(self, feed: Feed) -> Feed:
+        request = self._network.requests[0]
+        self._start(request, feed)
+        request.infer()
+        return self._collect(request)
+
+    def run_async(self, chunk: Chunk) -> dict[str, Steps]:
+        requests, results, count = self._network.requests, [], chunk.meta["steps"]
+        for step in range(count + len(requests)):
+            request = requests[step % len(requests)]
+            if step >= len(requests):
+                request.wait(-1)
+                results.append(self._collect(request))
+            if step < count:
+                self._start(request, chunk.feed(step))
+                request.async_infer()
+        return {name: streams.stack([result[name] for result in results]) for name in results[0]}
+
+
+def run(options: Json) -> Json:
+    session = Session(options)
+    use_async = options.get("async_mode") and not options["signature"]["states"]
+    return measure(session.infer, options, session.run_async if use_async else None)

@@ -1,0 +1,74 @@
+"""Opens a device of today's OpenVINO. Asking for one that is absent is an error, never a fall-back."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from openvino.preprocess import PrePostProcessor
+
+from ..ir import inference
+from ..ir.api import Model, element_type, ov, type_name
+from ..protocol import Failure, Json, Unavailable, gist
+
+_ADVICE = {
+    "GPU": "Install its OpenCL driver (for Intel, intel-opencl-icd), and check that this user may open /dev/dri.",
+    "NPU": "Install Intel's NPU driver, and check that this user may open /dev/accel.",
+}
+
+
+def members(device: str) -> list[str]:
+    return device.rpartition(":")[2].split(",")
+
+
+def open_core(options: Json, *, need_device: bool = True) -> tuple[Any, Json]:
+    """The core with each member's settings, and the settings to compile or import with."""
+    core, device = inference.new_core(), options["device"]
+    for name in members(device) if need_device else ():
+        kind, _, index = name.partition(".")
+        present = core.get_property(kind, "AVAILABLE_DEVICES") if kind not in ("CPU", "AUTO") else [index]
+        if not present or (index and index not in present):
+            raise Unavailable(f"OpenVINO finds no {name} device. {_ADVICE[kind]}")
+    for name, settings in options["settings"].items():
+        for key, value in settings.items():
+            try:
+                if name != device.partition(":")[0] or name == "CPU":
+                    core.set_property(name, {key: value})
+            except RuntimeError as error:
+                message = f"{name} does not take {key} = {value}: {gist(error, 1)}. Correct it in device_config."
+                raise Failure(message, "device_config") from error
+    if os.path.exists("in/extensions/gpu.xml"):
+        core.set_property("GPU", {"CONFIG_FILE": os.path.abspath("in/extensions/gpu.xml")})
+    return core, dict(options["settings"].get(device.partition(":")[0], {}))
+
+
+def with_tensors(model: Model, tensors: Json) -> Model:
+    """The model taking and giving the planned types and memory orders."""
+    editor = PrePostProcessor(model)
+    for side, ports, edit in (("inputs", model.inputs, editor.input), ("outputs", model.outputs, editor.output)):
+        for tensor in tensors[side]:
+            index = inference.port_named(ports, tensor["name"])
+            if tensor["precision"] != type_name(ports[index]):
+                edit(index).tensor().set_element_type(element_type(tensor["precision"]))
+            if tensor["memory_order"] != tensor["layout"]:
+                edit(index).model().set_layout(ov.Layout(tensor["layout"]))
+                edit(index).tensor().set_layout(ov.Layout(tensor["memory_order"]))
+    built = editor.build()
+    built.core = model.core
+    return built
+
+
+def import_blob(core: Any, device: str, settings: Json) -> Any:
+    try:
+        with open("in/model.blob", "rb") as file:
+            return core.import_model(file.read(), device, settings)
+    except RuntimeError as error:
+        raise Failure(
+            f"{device} cannot import the blob: {gist(error, 2)}\nA blob holds for one device, machine and OpenVINO "
+            "version. Give the IR or the source instead."
+        ) from error
+
+
+def execution_devices(compiled: Any) -> list[str]:
+    found = compiled.get_property("EXECUTION_DEVICES")
+    return [found] if isinstance(found, str) else list(found)

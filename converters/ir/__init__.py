@@ -1,0 +1,1 @@
+"""Work on OpenVINO models that does not depend on who converted them."""

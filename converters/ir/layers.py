@@ -1,0 +1,66 @@
+"""Records the IR's inner tensors on one step of the data, for the source framework to compare."""
+
+from __future__ import annotations
+
+from .. import streams
+from ..protocol import Failure, Json
+from ..stepping import Stepper
+from ..streams import Feed
+from . import inference
+from .api import Model, Output, ops
+
+
+def _feed_at(step: int, signature: Json) -> Feed:
+    """With the state that the IR has reached by then."""
+    infer, fed = inference.on_the_cpu(inference.read(), signature), []
+
+    def remember(feed: Feed) -> Feed:
+        fed[:] = [feed]
+        return infer(feed)
+
+    stepper = Stepper(remember, signature)
+    for chunk in streams.read("inputs"):
+        if step < chunk.meta["steps"]:
+            if not signature["states"]:
+                return chunk.feed(step)
+            stepper(chunk._replace(meta={**chunk.meta, "steps": step + 1}))
+            return fed[0]
+        if signature["states"]:
+            stepper(chunk)
+        step -= chunk.meta["steps"]
+    raise Failure("The data has no such step.")
+
+
+def _following(model: Model, tensors: list[Output]) -> list[list[int]]:
+    """For each of the tensors, the nearest others that are computed from it."""
+    places = {(tensor.get_node().get_name(), tensor.get_index()): index for index, tensor in enumerate(tensors)}
+    nearest: dict[tuple[str, int], set[int]] = {}
+    following: list[list[int]] = [[] for _ in tensors]
+    for node in model.get_ordered_ops():
+        sources = set().union(*(nearest[value.get_node().get_name(), value.get_index()] for value in node.input_values()))
+        for key in ((node.get_name(), port) for port in range(node.get_output_size())):
+            nearest[key] = {places[key]} if key in places else set() if node.get_type_name() == "ShapeOf" else sources
+            for source in sources if key in places else ():
+                following[source].append(places[key])
+    return following
+
+
+def run(options: Json) -> Json:
+    signature, model = options["signature"], inference.read()
+    feed = _feed_at(options["step"], signature)
+    tensors, names = [], []
+    for tensor in inference.computed_floats(model):
+        node = tensor.get_node()
+        own = sorted(tensor.get_names())
+        if options["framework"] == "caffe":  # Blobs are overwritten in place, so only layers tell them apart.
+            own = [node.get_friendly_name().split("/Fused_")[0], *own] if own else []
+        if own and node.get_type_name() != "Parameter":
+            tensors.append(tensor)
+            names.append(own)
+    following = _following(model, tensors)
+    model.add_results([ops.result(tensor) for tensor in tensors])
+    values = inference.on_the_cpu(model, signature)(feed)
+    with open("out/layers.stream", "wb") as file:
+        streams.write(file, {"steps": 1}, {name: array[None] for name, array in feed.items()})
+        streams.write(file, {"steps": 1, "names": names, "next": following}, {str(i): values[f"#{i}"][None] for i in range(len(names))})
+    return {}

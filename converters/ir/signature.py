@@ -1,0 +1,110 @@
+"""Describes a converted model, and saves it so that its bytes depend on nothing but the model.
+
+A signature has `inputs` and `outputs` (name, aliases, shape with -1 for dynamic axes, type, layout, and for inputs
+the preprocessing that is built in), `states` to carry from an output to an input, and `context`: the frames that
+an output needs to its left and right.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import re
+
+from ..protocol import Failure, Json
+from . import state
+from .api import Model, Output, ov, shape_of, type_name
+from .preprocessing import guess_layout
+
+_NOTE = "irforge"
+_PORT_SUFFIX = ("tf", "mxnet", "kaldi")  # Here ":0" is the converter's, not part of the name.
+
+
+def _name(port: Output, wanted: list[str], framework: str) -> str:
+    """The name that the source uses, among the several that a tensor may have collected."""
+    node, names = port.get_node(), sorted(port.get_names())
+    own = re.sub(r"/sink_port_\d+$", "", node.get_friendly_name())
+    if framework in _PORT_SUFFIX:
+        names, own = [name.removesuffix(":0") for name in names], own.removesuffix(":0")
+        wanted = [name.removesuffix(":0") for name in wanted]
+    if not names:  # IR 10 has only layer names.
+        producer = node.input_value(0) if node.get_input_size() else port
+        suffix = f".{producer.get_index()}" if producer.get_node().get_output_size() > 1 else ""
+        return str(producer.get_node().get_friendly_name() + suffix)
+    return next((name for name in (*wanted, own) if name in names), names[0])
+
+
+def _tensors(ports: list[Output], wanted: list[str], details: list[Json], framework: str) -> list[Json]:
+    described: list[Json] = []
+    for index, port in enumerate(ports):
+        name = _name(port, [name for name in wanted if name not in (d["name"] for d in described)], framework)
+        port.get_tensor().add_names({name})
+        shape = shape_of(port)
+        if shape is None and port.get_node().get_type_name() == "Parameter":
+            message = f'The model does not state the shape of {name}. Add it: input = "{name}[1,3,224,224]".'
+            raise Failure(message, "mo_params")
+        shape = [-1] if shape is None else shape
+        tensor = {"name": name, "aliases": sorted(port.get_names()), "shape": shape, "type": type_name(port)}
+        detail = details[index] if index < len(details) else {}
+        described.append({**tensor, **detail, "layout": detail.get("layout") or guess_layout(shape, framework)})
+    return described
+
+
+def _settle_channels(model: Model, tensor: Json) -> None:
+    """Notes the channel count that a picture input needs, where it is declared dynamic but the layers fix it."""
+    layout, shape = tensor["layout"] or "", tensor["shape"]
+    if len(shape) == 4 and "C" in layout and shape[layout.index("C")] == -1:
+        for count in (3, 1, 4):
+            with contextlib.suppress(RuntimeError):
+                trial = [count if axis == "C" else size for axis, size in zip(layout, shape)]
+                model.clone().reshape({tensor["name"]: trial})
+                tensor["shape"] = trial
+                return
+
+
+def _rename_kaldi_outputs(model: Model, form: Json) -> list[str]:
+    """Model Optimizer names an nnet3 output after the node that feeds it."""
+    for port in model.outputs:
+        for name, source in form.get("outputs", {}).items():
+            if f"{source}:0" in port.get_names() or len(model.outputs) == len(form["outputs"]) == 1:
+                port.get_tensor().add_names({name})
+    return list(form.get("outputs", ()))
+
+
+def finish(model: Model, details: Json, options: Json) -> Json:
+    """Repairs and describes a model. `details` is what `preprocessing.describe` said before the options were applied."""
+    form, params = options["form"], options["params"]
+    framework = form["framework"]
+    outputs = params.get("output") or _rename_kaldi_outputs(model, form)
+    inputs = [cut["name"] for cut in params.get("input", ()) if cut["name"]]
+    earlier = json.loads(model.get_rt_info(_NOTE).astype(str)) if model.has_rt_info(_NOTE) else {}
+    states = state.expose(model) or earlier.get("states", [])
+    signature = {
+        "inputs": _tensors(model.inputs, inputs + earlier.get("names", []), details["inputs"], framework),
+        "outputs": _tensors(model.outputs, outputs + earlier.get("names", []), details["outputs"], framework),
+        "states": states,
+        "context": earlier.get("context") or [form.get("left", 0), form.get("right", 0)],
+    }
+    for tensor in signature["inputs"]:
+        if tensor["type"] == "STRING":
+            raise Failure(f"{tensor['name']} is a string, which no target takes. Cut after it with mo_params.input.")
+        _settle_channels(model, tensor)
+        tensor["preprocessing"] = tensor.get("preprocessing") or earlier.get("preprocessing", {}).get(tensor["name"])
+    # The IR carries this too, so that it can be given as `model` elsewhere.
+    note = {key: signature[key] for key in ("states", "context")}
+    note["names"] = [tensor["name"] for side in ("inputs", "outputs") for tensor in signature[side]]
+    note["preprocessing"] = {tensor["name"]: tensor["preprocessing"] for tensor in signature["inputs"]}
+    model.set_rt_info(json.dumps(note), _NOTE)
+    return signature
+
+
+def save(model: Model, *, fp16: bool = False) -> None:
+    if model.has_rt_info("conversion_parameters"):
+        for key, value in model.get_rt_info("conversion_parameters").astype(dict).items():
+            if os.getcwd() in (text := str(value)):
+                model.set_rt_info(text.replace(os.getcwd(), "DIR"), ["conversion_parameters", key])
+    if fp16:
+        ov.save_model(model, "out/model.xml", compress_to_fp16=True)
+    else:
+        ov.serialize(model, "out/model.xml", "out/model.bin")

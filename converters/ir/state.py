@@ -1,0 +1,82 @@
+"""Makes a model's hidden state ordinary inputs and outputs.
+
+Today's CPU plugin gives wrong results, with no error, for the ReadValue and Assign pairs that Model Optimizer
+makes for Kaldi's splicing, and MYRIAD has no state at all. As plain tensors the state is right everywhere.
+"""
+
+from __future__ import annotations
+
+from ..protocol import Json
+from .api import Model, Node, ops, shape_of
+
+
+def _identity(node: Node) -> str:
+    return str(node.get_name())
+
+
+def _shift_register(read: Node, write: Node) -> tuple[Node, int] | None:
+    """For a state that keeps the last few frames of a tensor: that tensor's node, and how many earlier frames."""
+    joined = write.input_value(0).get_node()
+    if joined.get_type_name() != "Concat" or joined.get_input_size() != 2:
+        return None
+    kept, fresh = joined.input_values()
+    if not kept.get_node().get_input_size() or _identity(kept.get_node().input_value(0).get_node()) != _identity(read):
+        return None
+    return fresh.get_node(), (shape_of(kept) or [0])[-1] // (shape_of(fresh) or [1])[-1]
+
+
+def _holds(model: Model, pairs: list[tuple[Node, Node]]) -> list[int]:
+    """For each state, how many runs to keep it at zero.
+
+    The first runs of an utterance only fill the splice buffers. Kaldi starts a recurrence at the first frame that it
+    can compute, so a recurrent state must not pick up what those runs give.
+    """
+    nodes = model.get_ordered_ops()
+    upstream: dict[str, set[int]] = {_identity(read): {index} for index, (read, _) in enumerate(pairs)}
+    for node in nodes:
+        sources = (upstream[_identity(value.get_node())] for value in node.input_values())
+        upstream.setdefault(_identity(node), set().union(*sources))
+    registers = [_shift_register(read, write) for read, write in pairs]
+    feeding = [register[0] if register else write for register, (_, write) in zip(registers, pairs)]
+    needs = [set(upstream[_identity(node)]) for node in feeding]
+    for _ in pairs:
+        needs = [direct.union(*(needs[index] for index in direct)) for direct in needs]
+
+    buffers = {_identity(pairs[i][0]): register for i, register in enumerate(registers) if register and i not in needs[i]}
+    ready = {_identity(node): 0 for node in nodes}
+    for _ in range(len(pairs) + 1):
+        for node in nodes:
+            if (name := _identity(node)) in buffers:
+                ready[name] = ready[_identity(buffers[name][0])] + buffers[name][1]
+            elif node.get_type_name() != "ReadValue":
+                ready[name] = max((ready[_identity(value.get_node())] for value in node.input_values()), default=0)
+    return [ready[_identity(node)] if index in needs[index] else 0 for index, node in enumerate(feeding)]
+
+
+def expose(model: Model) -> list[Json]:
+    """Returns each state's input name, output name, and runs to hold it at zero."""
+    reads = [node for node in model.get_ordered_ops() if node.get_type_name() == "ReadValue"]
+    writes = {sink.get_attributes()["variable_id"]: sink for sink in model.get_sinks()}
+    pairs = [(read, writes[read.get_attributes()["variable_id"]]) for read in reads]
+    if not pairs:
+        return []
+    states = []
+    for index, ((read, write), hold) in enumerate(zip(pairs, _holds(model, pairs))):
+        name, shape = f"state_{index}", [max(size, 1) for size in shape_of(read.output(0)) or []]
+        parameter = ops.parameter(shape, read.get_element_type(), name=name)
+        for consumer in read.output(0).get_target_inputs():
+            consumer.replace_source_output(parameter.output(0))
+        parameter.output(0).get_tensor().set_names({name})
+        model.add_parameters([parameter])
+        states.append({"input": name, "output": f"{name}_next", "hold": hold})
+    for state, (_, write) in zip(states, pairs):
+        value = write.input_value(0)
+        if any(consumer.get_node().get_type_name() == "Result" for consumer in value.get_target_inputs()):
+            value = ops.reshape(value, [-1, *(shape_of(value) or [1])[1:]], False).output(0)  # A tensor of its own.
+        value.get_tensor().set_names({state["output"]})
+        model.add_results([ops.result(value, name=f"{state['output']}/sink_port_0")])
+        model.remove_sink(write)
+    for variable in model.get_variables():
+        model.remove_variable(variable)
+    model.validate_nodes_and_infer_types()
+    return states

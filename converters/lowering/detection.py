@@ -1,0 +1,39 @@
+"""Operations of detection networks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..ir.api import Node, ops
+from .toolkit import like, older, opset_of, rule, shape
+
+
+@rule("DetectionOutput")
+def detection_output(node: Node) -> Any:
+    if opset_of(node) < 8:
+        return None
+    priors = shape(node.input_value(2))[-1] // (4 if node.get_attributes()["normalized"] else 5)
+    return older(node, 1, num_classes=shape(node.input_value(1))[-1] // priors)
+
+
+@rule("PriorBox")
+def prior_box(node: Node) -> Any:
+    return older(node, 1) if opset_of(node) >= 8 and node.get_attributes()["min_max_aspect_ratios_order"] else None
+
+
+@rule("ROIAlign")
+def roi_align(node: Node) -> Any:
+    """The old form has only asymmetric coordinates. The others shift each region, and differ for regions under a pixel."""
+    if opset_of(node) < 9:
+        return None
+    (value, regions, batches), attributes = node.input_values(), node.get_attributes()
+    if attributes["aligned_mode"] == "asymmetric":
+        return older(node, 3)
+    shift = -0.5 / attributes["spatial_scale"] + (0.5 if attributes["aligned_mode"] == "half_pixel" else 0)
+    return older(node, 3, [value, ops.add(regions, like(regions, shift)), batches])
+
+
+@rule("NonMaxSuppression")
+def non_max_suppression(node: Node) -> Any:
+    """The two forms differ only in soft suppression."""
+    return older(node, 5).outputs() if opset_of(node) >= 9 and node.get_input_size() < 6 else None

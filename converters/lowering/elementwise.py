@@ -1,0 +1,210 @@
+"""Activations, comparisons and other element-by-element operations."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..ir.api import Node, ops, ov
+from .toolkit import HALF_MAX, MASKED, consumers, is_real, known, like, make, out, producer, rule, same, scaled, shape
+
+
+@rule("Constant")
+def huge_constant(node: Node) -> Any:
+    """Attention masks hold -3.4e38, which FP16 would turn into an infinity, and then into NaN."""
+    if not is_real(node) or not (values := node.get_data()).size or values.min() > -1e8 or values.max() > HALF_MAX:
+        return None
+    if any(user.get_type_name() in ("Result", "Equal", "Pad") for user in consumers(node.output(0))):
+        return None
+    return like(node, np.where(values <= -1e8, MASKED, values).reshape(shape(node)))
+
+
+@rule("Identity")
+def identity(node: Node) -> Any:
+    return node.input_value(0)
+
+
+@rule("Convert")
+def convert(node: Node) -> Any:
+    source = node.input_value(0)
+    if source.get_element_type() == node.get_element_type():
+        return source
+    if node.get_element_type() == ov.Type.boolean:  # The plugin holds booleans as integers, and would keep a 7.
+        return ops.not_equal(source, like(source, 0))
+    if (value := known(source)) is not None and source.get_element_type() == ov.Type.f16:
+        return like(node, value)  # Constant folding leaves decompression alone.
+    return None
+
+
+@rule("ConvertLike")
+def convert_like(node: Node) -> Any:
+    return ops.convert(node.input_value(0), node.get_element_type())
+
+
+@rule("ConvertPromoteTypes")
+def convert_promote_types(node: Node) -> Any:
+    return [ops.convert(value, node.get_output_element_type(0)) for value in node.input_values()]
+
+
+@rule("HardSigmoid")
+def hard_sigmoid(node: Node) -> Any:
+    value, alpha, beta = node.input_values()
+    return ops.clamp(ops.add(ops.multiply(value, alpha), beta), 0, 1)
+
+
+@rule("HSigmoid")
+def h_sigmoid(node: Node) -> Any:
+    return ops.clamp(scaled(node.input_value(0), 1 / 6, 0.5), 0, 1)
+
+
+@rule("Gelu")
+def gelu(node: Node) -> Any:
+    value, mode = node.input_value(0), node.get_attributes().get("approximation_mode")
+    if mode is None:
+        return None
+    if mode.upper() == "ERF":
+        return make("Gelu", 2, [value])
+    # Beyond 10 the result is x or 0, and the cube would overflow FP16.
+    bounded = ops.clamp(value, -10, 10)
+    slope = 2 * math.sqrt(2 / math.pi)
+    inner = ops.multiply(bounded, scaled(ops.multiply(bounded, bounded), slope * 0.044715, slope))
+    return ops.multiply(value, ops.sigmoid(inner))
+
+
+@rule("Swish")
+def swish(node: Node) -> Any:
+    value, *beta = node.input_values()
+    return ops.multiply(value, ops.sigmoid(ops.multiply(value, beta[0]))) if beta else None
+
+
+@rule("Selu")
+def selu(node: Node) -> Any:
+    value, alpha, factor = node.input_values()
+    return None if (number := known(alpha)) is None else ops.multiply(ops.elu(value, float(number.flat[0])), factor)
+
+
+@rule("SoftSign")
+def soft_sign(node: Node) -> Any:
+    value = node.input_value(0)
+    return ops.divide(value, ops.add(ops.absolute(value), like(value, 1)))
+
+
+@rule("Abs")
+def absolute(node: Node) -> Any:
+    value = node.input_value(0)
+    return ops.maximum(value, scaled(value, -1)) if value.get_element_type().is_signed() else value
+
+
+@rule("Sign")
+def sign(node: Node) -> Any:
+    value = node.input_value(0)
+    zero = like(value, 0)
+    return ops.select(ops.greater(value, zero), like(value, 1), ops.select(ops.less(value, zero), like(value, -1), zero))
+
+
+@rule("Sinh", "Cosh")
+def hyperbolic(node: Node) -> Any:
+    value = node.input_value(0)
+    combine = ops.subtract if node.get_type_name() == "Sinh" else ops.add
+    return scaled(combine(ops.exp(value), ops.exp(scaled(value, -1))), 0.5)
+
+
+@rule("Asinh", "Acosh")
+def inverse_hyperbolic(node: Node) -> Any:
+    value, odd = node.input_value(0), node.get_type_name() == "Asinh"
+    size = ops.absolute(value) if odd else value
+    result = ops.log(ops.add(size, ops.sqrt(ops.add(ops.multiply(value, value), like(value, 1 if odd else -1)))))
+    return ops.multiply(result, ops.sign(value)) if odd else result
+
+
+@rule("Atanh")
+def atanh(node: Node) -> Any:
+    value = node.input_value(0)
+    return scaled(ops.log(ops.divide(ops.add(value, like(value, 1)), scaled(value, -1, 1))), 0.5)
+
+
+@rule("Sin", "Cos")
+def sine(node: Node) -> Any:
+    """Folded into a quarter turn each way, where five terms of the series are good to 4e-6."""
+    value = node.input_value(0)
+    turns = scaled(value, 1 / math.tau, 0.25 if node.get_type_name() == "Sin" else 0.5)
+    angle = scaled(ops.absolute(ops.subtract(turns, ops.floor(ops.add(turns, like(value, 0.5))))), math.tau, -math.pi / 2)
+    square, series = ops.multiply(angle, angle), like(value, 1 / math.factorial(9))
+    for power in (7, 5, 3, 1):
+        series = ops.add(ops.multiply(series, square), like(value, (-1) ** (power // 2) / math.factorial(power)))
+    return ops.multiply(series, angle)
+
+
+@rule("Tan")
+def tangent(node: Node) -> Any:
+    return ops.divide(ops.sin(node.input_value(0)), ops.cos(node.input_value(0)))
+
+
+@rule("Mod", "FloorMod")
+def remainder(node: Node) -> Any:
+    left, right = node.input_values()
+    if not is_real(left):
+        return None
+    ratio = ops.divide(left, right)
+    truncated = ops.multiply(ops.sign(ratio), ops.floor(ops.absolute(ratio)))
+    return ops.subtract(left, ops.multiply(truncated if node.get_type_name() == "Mod" else ops.floor(ratio), right))
+
+
+@rule("Select")
+def nan_guard(node: Node) -> Any:
+    """Attention guards its softmax against rows that are all masked. With finite masks there is no NaN to catch."""
+    condition, _, otherwise = node.input_values()
+    test = producer(condition, "IsNaN")
+    return otherwise if test and same(test.input_value(0), otherwise) and producer(otherwise, "Softmax") else None
+
+
+@rule("IsNaN")
+def is_nan(node: Node) -> Any:
+    value = node.input_value(0)
+    if producer(value, "Softmax") and all(user.get_type_name() == "Select" for user in consumers(node.output(0))):
+        return None  # `nan_guard` removes it.
+    return ops.not_equal(value, value)
+
+
+@rule("IsInf")
+def is_infinite(node: Node) -> Any:
+    value, attributes = node.input_value(0), node.get_attributes()
+    signs = [sign for sign, name in ((1, "detect_positive"), (-1, "detect_negative")) if attributes[name]]
+    tests = [ops.equal(value, like(value, sign * np.inf)) for sign in signs]
+    return ops.logical_or(*tests) if len(tests) == 2 else tests[0] if tests else ops.constant(np.zeros(shape(value), bool))
+
+
+@rule("IsFinite")
+def is_finite(node: Node) -> Any:
+    return ops.less(ops.absolute(node.input_value(0)), like(node.input_value(0), np.inf))
+
+
+@rule("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot")
+def bitwise_on_booleans(node: Node) -> Any:
+    if node.get_element_type() != ov.Type.boolean:
+        return None
+    return getattr(ops, node.get_type_name().replace("Bitwise", "logical_").lower())(*node.input_values())
+
+
+@rule("LogicalOr", "LogicalXor")
+def logical_or(node: Node) -> Any:
+    """The plugin has these for FP16 only, and holds booleans as integers."""
+    left, right = node.input_values()
+    either = ops.logical_not(ops.logical_and(ops.logical_not(left), ops.logical_not(right)))
+    return either if node.get_type_name() == "LogicalOr" else ops.logical_and(either, ops.logical_not(ops.logical_and(left, right)))
+
+
+@rule("LessEqual")
+def less_equal(node: Node) -> Any:
+    return ops.greater_equal(*node.input_values()[::-1])
+
+
+@rule("FakeQuantize")
+def fake_quantize(node: Node) -> Any:
+    value, low, high, out_low, out_high = node.input_values()
+    steps = like(value, node.get_attributes()["levels"] - 1)
+    inside = ops.subtract(ops.minimum(ops.maximum(value, low), high), low)
+    level = out(ops.round(ops.multiply(inside, ops.divide(steps, ops.subtract(high, low))), "half_to_even"))
+    return ops.add(ops.multiply(level, ops.divide(ops.subtract(out_high, out_low), steps)), out_low)

@@ -1,0 +1,123 @@
+"""The action: applies the rules until none matches, names the blob's tensors, and saves IR version 10."""
+
+from __future__ import annotations
+
+import json
+
+import numpy as np
+
+from ..ir import inference
+from ..ir.api import Model, Node, ops, ov, shape_of
+from ..protocol import Failure, Json, gist
+from . import control, detection, elementwise, movement, normalisation, products, recurrent, support, windows
+from .toolkit import RULES, consumers, fold_constants, is_real, like, out, transpose
+
+__all__ = ["control", "detection", "elementwise", "movement", "normalisation", "products", "recurrent", "run", "windows"]
+
+_MAX_ROUNDS = 30
+_WHATEVER_THE_SHAPE = ("NonMaxSuppression", "Convert", "ConvertLike", "Identity", "If", "Loop")
+_NARROWER = {"i64": np.int32, "u64": np.int32, "f64": np.float32, "f16": np.float32, "bf16": np.float32}
+
+
+def _name_new_nodes(node: Node, name: str, old: set[str]) -> None:
+    """`name~1`, `name~2`, …, so that a message can point to the source's layer."""
+    pending, count = [node], 0
+    while pending:
+        if (new := pending.pop()).get_name() not in old:
+            old.add(new.get_name())
+            new.set_friendly_name(f"{name}~{count}" if count else name)
+            count += 1
+            pending += [value.get_node() for value in new.input_values()]
+
+
+def _apply_rules(model: Model) -> bool:
+    nodes, changed = model.get_ordered_ops(), False
+    old = {node.get_name() for node in nodes}
+    for node in nodes:
+        kind = node.get_type_name()
+        shapes = (value.get_partial_shape() for value in (*node.input_values(), *node.outputs()))
+        if kind not in RULES or not (all(shape.is_static for shape in shapes) or kind in _WHATEVER_THE_SHAPE):
+            continue
+        result = next((found for rule in RULES[kind] if (found := rule(node)) is not None), None)
+        if result is None:
+            continue
+        changed = True
+        for own, new in zip(node.outputs(), map(out, result if isinstance(result, list) else [result])):
+            _name_new_nodes(new.get_node(), node.get_friendly_name(), old)
+            for port in own.get_target_inputs():
+                port.replace_source_output(new)
+            new.get_tensor().add_names(own.get_names())
+    return changed
+
+
+def lower(model: Model) -> None:
+    for _ in range(_MAX_ROUNDS):
+        fold_constants(model)
+        if not _apply_rules(model):
+            return
+        model.validate_nodes_and_infer_types()
+
+
+def _fit_inputs(model: Model, options: Json) -> None:
+    """Each input with its blob's name, in the plugin's axis order, and in a type that the plugin has."""
+    for name in options["shapes"]:
+        index = inference.port_named(model.inputs, name)
+        old = model.get_parameters()[index]
+        own = old.get_element_type()
+        axes = options["axes"]["inputs"].get(name, list(range(len(old.shape))))
+        narrow = _NARROWER.get(own.get_type_name()) or (own if own in (ov.Type.f32, ov.Type.u8) else np.int32)
+        new = ops.parameter([old.shape[axis] for axis in axes], narrow, name=name)
+        value = out(transpose(ops.convert(new, own), np.argsort(axes).tolist()))
+        for port in old.output(0).get_target_inputs():
+            port.replace_source_output(value)
+        model.replace_parameter(index, new)
+        new.output(0).get_tensor().set_names({name})
+
+
+def _name_outputs(model: Model, names: list[str]) -> None:
+    """A blob's tensors take the names of layers, so each output needs a layer of its own, and no namesake."""
+    for index, node in enumerate(model.get_ordered_ops()):
+        if node.get_type_name() != "Parameter":
+            own = node.get_friendly_name()
+            node.set_friendly_name(f"{node.get_type_name() if own == node.get_name() else own.split('~')[0]}~{index}")
+    for name, result in zip(names, model.get_results()):
+        value = result.input_value(0)
+        node = value.get_node()
+        shared = sum(user.get_type_name() == "Result" for user in consumers(value)) > 1
+        if shared or node.get_output_size() > 1 or node.get_type_name() == "Parameter":
+            boolean = value.get_element_type() == ov.Type.boolean
+            copy = ops.logical_and(value, value) if boolean else ops.maximum(value, value)
+            node = ops.multiply(value, like(value, 1)) if is_real(value) else copy
+            result.set_argument(0, node.output(0))
+        node.set_friendly_name(name)
+    for node in model.get_ordered_ops():
+        if node.get_type_name() not in ("Parameter", "Result"):
+            for output in node.outputs():
+                output.get_tensor().set_names(set())
+    for name, result in zip(names, model.get_results()):
+        result.input_value(0).get_tensor().set_names({name})
+
+
+def run(options: Json) -> Json:
+    source, names = inference.read(), options["names"]
+    try:
+        source.reshape({source.input(inference.port_named(source.inputs, n)): s for n, s in options["shapes"].items()})
+    except RuntimeError as error:
+        raise Failure(f"The model cannot take the shapes {options['shapes']}: {gist(error, 2)}", "mo_params") from error
+    _fit_inputs(source, options)
+    source.validate_nodes_and_infer_types()
+    ends = {name: source.get_results()[inference.port_named(source.outputs, name)].input_value(0) for name in names}
+    results = [ops.result(transpose(value, options["axes"]["outputs"].get(name, []))) for name, value in ends.items()]
+    model = ov.Model(results, source.get_parameters(), "model")
+    del source, ends
+    lower(model)
+    support.check(model)
+    _name_outputs(model, names)
+    shapes = {}
+    for name, port in zip(names, model.outputs):
+        sizes, axes = shape_of(port) or [], options["axes"]["outputs"].get(name)
+        shapes[name] = [sizes[axis] for axis in np.argsort(axes)] if axes else sizes
+    model.set_rt_info(json.dumps(options["axes"]["inputs"]), "irforge_axes")
+    model.get_rt_info()["version"] = 10
+    ov.serialize(model, "out/model.xml", "out/model.bin", "IR_V10")
+    return {"shapes": shapes}

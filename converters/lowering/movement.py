@@ -1,0 +1,207 @@
+"""Operations that pick, pad and rearrange elements."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..ir.api import Node, ops
+from .toolkit import known, like, make, older, opset_of, part, producer, reshape, rule, shape, take, transpose
+
+
+@rule("Squeeze", "Unsqueeze")
+def squeeze(node: Node) -> Any:
+    return reshape(node.input_value(0), shape(node))
+
+
+@rule("Reshape")
+def reshape_chain(node: Node) -> Any:
+    source = node.input_value(0)
+    if earlier := producer(source, "Reshape"):
+        return reshape(earlier.input_value(0), shape(node))
+    return source if shape(source) == shape(node) else None
+
+
+@rule("Transpose")
+def transpose_chain(node: Node) -> Any:
+    """Each transposition is a stage on the device, so those that cancel or move no data are removed."""
+    source, order = node.input_value(0), known(node.input_value(1))
+    if order is None:
+        return None
+    axes = order.tolist() or list(range(len(shape(source))))[::-1]
+    if (earlier := producer(source, "Transpose")) and (first := known(earlier.input_value(1))) is not None and first.size:
+        return transpose(earlier.input_value(0), first[axes].tolist())
+    moved = [axis for axis in axes if shape(source)[axis] != 1]
+    return reshape(source, shape(node)) if moved == sorted(moved) else None
+
+
+def _positions(node: Node, first: int) -> dict[int, range] | None:
+    """For a slice whose start, stop, step and axes are the inputs from `first` on."""
+    sizes, given = shape(node.input_value(0)), [known(value) for value in node.input_values()[first:]]
+    if any(value is None for value in given):
+        return None
+    starts, stops, steps, *axes = (value.tolist() for value in given if value is not None)
+    return {
+        axis % len(sizes): range(sizes[axis])[start:stop:step]
+        for axis, start, stop, step in zip(axes[0] if axes else range(len(starts)), starts, stops, steps)
+    }
+
+
+@rule("Slice")
+def slice_(node: Node) -> Any:
+    value, positions = node.input_value(0), _positions(node, 1)
+    if positions is None or not all(positions.values()):
+        return None
+    for axis, wanted in positions.items():
+        value = take(value, axis, wanted)
+    return value
+
+
+@rule("SliceScatter")
+def slice_scatter(node: Node) -> Any:
+    data, updates = node.input_values()[:2]
+    if (positions := _positions(node, 2)) is None:
+        return None
+    sizes = shape(data)
+    places = np.arange(math.prod(sizes)).reshape(sizes)[np.ix_(*(positions.get(i, range(n)) for i, n in enumerate(sizes)))]
+    return _overwrite(data, updates, places)
+
+
+def _overwrite(data: Any, updates: Any, places: Any) -> Any:
+    """`data` with the elements at these flat positions taken from `updates`: a gather from the two joined."""
+    size, count = math.prod(shape(data)), math.prod(shape(updates))
+    sources = np.arange(size)
+    sources[places.reshape(-1)] = size + np.arange(count)
+    joined = ops.concat([reshape(data, [size]), reshape(updates, [count])], 0)
+    return reshape(take(joined, 0, sources.tolist()), shape(data))
+
+
+@rule("ScatterNDUpdate")
+def scatter_nd(node: Node) -> Any:
+    data, indices, updates = node.input_values()
+    if (index := known(indices)) is None or node.get_attributes().get("reduction", "none") != "none":
+        return None
+    return _overwrite(data, updates, np.arange(math.prod(shape(data))).reshape(shape(data))[tuple(np.moveaxis(index, -1, 0))])
+
+
+def _from_the_start(indices: Any, size: Any) -> Any:
+    """Old operations take no negative index. The plugin's integers have 32 bits."""
+    if (values := known(indices)) is not None:
+        return ops.constant(np.where(values < 0, values + np.array(size), values).astype(np.int32))
+    indices = ops.convert(indices, np.int32)
+    return ops.select(ops.less(indices, like(indices, 0)), ops.add(indices, like(indices, size)), indices)
+
+
+@rule("Gather")
+def gather(node: Node) -> Any:
+    data, indices, axis_value = node.input_values()
+    if opset_of(node) == 1 or (given := known(axis_value)) is None:
+        return None
+    sizes = shape(data)
+    axis, batch = int(given.flat[0]) % len(sizes), node.get_attributes()["batch_dims"] % max(len(shape(indices)), 1)
+    indices = _from_the_start(indices, sizes[axis])
+    if (values := known(indices.output(0))) is not None and values.ndim <= 1 and not batch:
+        return reshape(take(data, axis, values.reshape(-1).tolist()), shape(node))
+    if not batch:
+        flat = reshape(indices, [math.prod(shape(indices))])
+        return reshape(make("Gather", 1, [data, flat, axis]), shape(node))
+    if batch != axis:
+        return None
+    count = math.prod(sizes[:batch])
+    offsets = ops.constant((np.arange(count, dtype=np.int32) * sizes[axis]).reshape(count, 1))
+    flat = reshape(ops.add(reshape(indices, [count, math.prod(shape(indices)) // count]), offsets), [math.prod(shape(indices))])
+    return reshape(make("Gather", 1, [reshape(data, [count * sizes[axis], *sizes[axis + 1 :]]), flat, 0]), shape(node))
+
+
+@rule("GatherND")
+def gather_nd(node: Node) -> Any:
+    data, indices = node.input_values()
+    if opset_of(node) < 8:
+        return None
+    batch = node.get_attributes()["batch_dims"]
+    indices = _from_the_start(indices, shape(data)[batch : batch + shape(indices)[-1]])
+    return reshape(older(node, 5, [data, indices]), shape(node))
+
+
+@rule("GatherElements")
+def gather_elements(node: Node) -> Any:
+    data, indices = node.input_values()
+    if (index := known(indices)) is None:
+        return None
+    sizes, axis = shape(data), node.get_attributes()["axis"]
+    grid = list(np.indices(index.shape))
+    grid[axis] = index % sizes[axis]
+    return reshape(take(reshape(data, [math.prod(sizes)]), 0, np.ravel_multi_index(grid, sizes).ravel().tolist()), shape(node))
+
+
+@rule("ScatterElementsUpdate")
+def scatter_elements(node: Node) -> Any:
+    data, indices, updates, axis = node.input_values()
+    if opset_of(node) < 12 or node.get_attributes()["reduction"] != "none" or (given := known(axis)) is None:
+        return None
+    position = int(given.flat[0]) % len(shape(data))
+    return older(node, 3, [data, _from_the_start(indices, shape(data)[position]), updates, ops.constant(np.int32(position))])
+
+
+@rule("Pad")
+def pad(node: Node) -> Any:
+    """The plugin pads only 4-D tensors, and never by a negative amount."""
+    value, mode = node.input_value(0), node.get_attributes()["pad_mode"]
+    before, after = known(node.input_value(1)), known(node.input_value(2))
+    if before is None or after is None:
+        return None
+    sizes = shape(value)
+    native = min(*before, *after) >= 0 and not (mode == "reflect" and 1 in [1, *sizes][-2:])
+    if len(sizes) == 4 and native and not before[0] and not after[0]:
+        return older(node, 1) if opset_of(node) > 1 else None
+    if len(sizes) < 4 and native and value.get_element_type().is_real():
+        lead = [0] * (4 - len(sizes))
+        inputs = [reshape(value, [1] * len(lead) + sizes), lead + before.tolist(), lead + after.tolist()]
+        return reshape(older(node, 1, [*inputs, *node.input_values()[3:]]), shape(node))
+    for axis, (first, last) in enumerate(zip(before.tolist(), after.tolist())):
+        margins = (max(first, 0), max(last, 0))
+        if mode != "constant":
+            value = take(value, axis, np.pad(np.arange(sizes[axis]), margins, mode).tolist())
+        elif any(margins):
+            fill = node.input_value(3) if node.get_input_size() > 3 else like(value, 0)
+            left, right = ([ops.broadcast(fill, [*shape(value)[:axis], n, *shape(value)[axis + 1 :]])] * bool(n) for n in margins)
+            value = ops.concat([*left, value, *right], axis)
+        value = part(value, axis, max(-first, 0), shape(value)[axis] + min(last, 0))
+    return value
+
+
+@rule("Roll")
+def roll(node: Node) -> Any:
+    value, shifts, axes = node.input_value(0), known(node.input_value(1)), known(node.input_value(2))
+    if shifts is None or axes is None:
+        return None
+    for axis, shift in zip(axes.reshape(-1) % len(shape(value)), np.broadcast_to(shifts, axes.shape).reshape(-1)):
+        size = shape(value)[axis]
+        if cut := int(-shift % size):
+            value = ops.concat([part(value, int(axis), cut, size), part(value, int(axis), 0, cut)], int(axis))
+    return value
+
+
+@rule("TopK")
+def top_k(node: Node) -> Any:
+    attributes = node.get_attributes()
+    if opset_of(node) == 1:
+        return None
+    axis = attributes["axis"] % len(shape(node.input_value(0)))
+    values, indices = older(node, 1, axis=axis, index_element_type="i32").outputs()
+    return [values, ops.convert(indices, node.get_output_element_type(1))]
+
+
+@rule("OneHot")
+def one_hot(node: Node) -> Any:
+    indices, depth, on, off = node.input_values()
+    if (count := known(depth)) is None:
+        return None
+    sizes = shape(node)
+    axis, classes = node.get_attributes()["axis"] % len(sizes), int(count.flat[0])
+    wraps = node.get_attributes().get("negative_indices_mode") == "normalize"
+    indices = _from_the_start(indices, classes) if wraps else ops.convert(indices, np.int32)
+    steps = np.arange(classes, dtype=np.int32).reshape([classes if index == axis else 1 for index in range(len(sizes))])
+    return ops.select(ops.equal(reshape(indices, [*sizes[:axis], 1, *sizes[axis + 1 :]]), ops.constant(steps)), on, off)

@@ -1,0 +1,69 @@
+"""Finds what the MYRIAD compiler cannot take, all of it at once, and where to cut the model instead."""
+
+from __future__ import annotations
+
+from ..ir.api import Model, Node, Output
+from ..protocol import Failure
+from .toolkit import opset_of
+
+NEWEST_OPSET = 7
+# What the 2021.4 plugin has a stage for, or decomposes by itself.
+NATIVE = frozenset(
+    """
+    Add AvgPool BatchNormInference BatchToSpace Broadcast CTCGreedyDecoder CTCGreedyDecoderSeqLen Ceiling Clamp Concat
+    Constant Convert Convolution ConvolutionBackpropData DepthToSpace DetectionOutput Divide Elu Equal Erf Exp
+    ExperimentalDetectronDetectionOutput ExperimentalDetectronGenerateProposalsSingleImage
+    ExperimentalDetectronPriorGridGenerator ExperimentalDetectronROIFeatureExtractor ExperimentalDetectronTopKROIs
+    ExtractImagePatches Floor FloorMod GRN Gather GatherElements GatherND Gelu Greater GreaterEqual GroupConvolution
+    GroupConvolutionBackpropData HSwish Interpolate LRN LSTMCell LSTMSequence Less Log LogSoftmax LogicalAnd LogicalNot
+    MVN MatMul MaxPool Maximum Minimum Mish Mod Multiply Negative NonMaxSuppression NonZero NormalizeL2 NotEqual OneHot
+    PRelu PSROIPooling Pad Parameter Power PriorBox PriorBoxClustered Proposal ROIAlign ROIPooling ReduceL1 ReduceL2
+    ReduceLogicalAnd ReduceMax ReduceMean ReduceMin ReduceSum RegionYolo Relu ReorgYolo Reshape Result ReverseSequence
+    Round ScatterElementsUpdate ScatterUpdate Select ShapeOf ShuffleChannels Sigmoid SoftPlus Softmax SpaceToBatch
+    SpaceToDepth Split Sqrt SquaredDifference Squeeze StridedSlice Subtract Swish Tanh TensorIterator Tile TopK Transpose
+    Unsqueeze VariadicSplit
+    """.split()
+)
+
+
+def _source_name(node: Node) -> str:
+    return str(node.get_friendly_name().split("~")[0])
+
+
+def _named_before(value: Output, seen: set[str]) -> list[str]:
+    """The nearest tensors upstream that the source has a name for."""
+    node = value.get_node()
+    if node.get_name() in seen or node.get_type_name() in ("Constant", "Parameter"):
+        return []
+    seen.add(node.get_name())
+    if names := value.get_names():
+        return [min(names).removesuffix(":0")]
+    return [name for earlier in node.input_values() for name in _named_before(earlier, seen)]
+
+
+def check(model: Model) -> None:
+    refused: dict[str, list[str]] = {}
+    tainted: set[str] = set()
+    frontier: list[Output] = []
+    for node in model.get_ordered_ops():
+        kind = node.get_type_name()
+        unfit = kind not in NATIVE or opset_of(node) > NEWEST_OPSET
+        if unfit:
+            refused.setdefault(kind, []).append(_source_name(node))
+        clean = [value for value in node.input_values() if value.get_node().get_name() not in tainted]
+        if unfit or len(clean) < node.get_input_size():
+            tainted.add(node.get_name())
+        if unfit or node.get_name() in tainted or kind == "Result":
+            frontier += clean
+    if not refused:
+        return
+    lines = [
+        f"  {kind}: {', '.join(list(dict.fromkeys(names))[:8])}{f' and {len(names) - 8} more' if len(names) > 8 else ''}"
+        for kind, names in refused.items()
+    ]
+    seen: set[str] = set()
+    cut = ",".join(dict.fromkeys(name for value in frontier for name in _named_before(value, seen)))
+    advice = "They read the model's inputs, so do that part on the host and cut after it with mo_params.input."
+    if cut:
+        advice = f'Cut the model before them, and do the rest on the host: mo_params = {{ output = "{cut}" }}'
+    raise Failure("\n".join(["MYRIAD has no equivalent of these operations, in the form that they have here:", *lines, advice]))

@@ -1,0 +1,162 @@
+"""Pooling, resizing and convolution."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ..ir.api import Node, ops
+from .toolkit import (
+    HALF_MAX,
+    along,
+    consumers,
+    evaluate,
+    is_real,
+    known,
+    like,
+    make,
+    older,
+    opset_of,
+    part,
+    reshape,
+    rule,
+    shape,
+    take,
+)
+
+
+def _windows(node: Node) -> list[list[list[int]]]:
+    """For each spatial axis and each output position, the input positions that it pools. Some lie in the padding."""
+    attributes, sizes = node.get_attributes(), shape(node.input_value(0))[2:]
+    windows = []
+    for axis, (size, count) in enumerate(zip(sizes, shape(node.output(0))[2:])):
+        kernel, stride = attributes["kernel"][axis], attributes["strides"][axis]
+        dilation = (attributes.get("dilations") or [1] * len(sizes))[axis]
+        before = 0 if attributes["auto_pad"] == "valid" else attributes["pads_begin"][axis]
+        if attributes["auto_pad"].startswith("same"):
+            total = max((count - 1) * stride + (kernel - 1) * dilation + 1 - size, 0)
+            before = total // 2 if attributes["auto_pad"] == "same_upper" else total - total // 2
+        windows.append([[place * stride - before + tap * dilation for tap in range(kernel)] for place in range(count)])
+    return windows
+
+
+def _native_pool(node: Node) -> Node | None:
+    """The opset 1 form, if it is the same operation and one that the plugin has."""
+    attributes = node.get_attributes()
+    if len(attributes["kernel"]) != 2 or set(attributes.get("dilations") or [1]) != {1} or not is_real(node.output(0)):
+        return None
+    for rounding in dict.fromkeys([attributes["rounding_type"].removesuffix("_torch"), "floor"]):
+        if shape(pool := older(node, 1, rounding_type=rounding)) == shape(node.output(0)):
+            return pool
+    return None
+
+
+def _maximum_over(value: Any, windows: list[list[list[int]]]) -> Any:
+    for axis, places in enumerate(windows, 2):
+        inside = [[index for index in place if 0 <= index < shape(value)[axis]] or [0] for place in places]
+        taps = [[place[min(tap, len(place) - 1)] for place in inside] for tap in range(max(map(len, inside)))]
+        value = functools.reduce(ops.maximum, (take(value, axis, indices) for indices in taps))
+    return value
+
+
+def _mean_over(value: Any, windows: list[list[list[int]]], padded: list[range] | None = None) -> Any:
+    """`padded` has, for each axis, the positions that count in the divisor; by default only those inside."""
+    for axis, places in enumerate(windows, 2):
+        size = shape(value)[axis]
+        matrix = np.zeros((size, len(places)))
+        for column, place in enumerate(places):
+            count = sum(index in (padded[axis - 2] if padded else range(size)) for index in place)
+            matrix[[index for index in place if 0 <= index < size], column] = 1 / max(count, 1)
+        value = along(value, axis, matrix)
+    return value
+
+
+@rule("MaxPool")
+def max_pool(node: Node) -> Any:
+    if node.get_output_size() > 1 and consumers(node.output(1)):
+        return None
+    if pool := _native_pool(node):
+        return [pool] if opset_of(node) > 1 else None
+    return [_maximum_over(node.input_value(0), _windows(node))]
+
+
+@rule("AvgPool")
+def average_pool(node: Node) -> Any:
+    attributes, windows = node.get_attributes(), _windows(node)
+    if pool := _native_pool(node):
+        return pool if opset_of(node) > 1 else None
+    sizes = shape(node.input_value(0))[2:]
+    ends = [w[-1][-1] + 1 if "same" in attributes["auto_pad"] else n + pad for w, n, pad in zip(windows, sizes, attributes["pads_end"])]
+    padded = [range(places[0][0], end) for places, end in zip(windows, ends)]
+    return _mean_over(node.input_value(0), windows, None if attributes["exclude-pad"] else padded)
+
+
+@rule("AdaptiveAvgPool", "AdaptiveMaxPool")
+def adaptive_pool(node: Node) -> Any:
+    value, average = node.input_value(0), node.get_type_name() == "AdaptiveAvgPool"
+    if not average and consumers(node.output(1)):
+        return None
+    pairs = list(zip(shape(value)[2:], shape(node.output(0))[2:]))
+    if len(pairs) == 2 and not any(size % count for size, count in pairs):
+        kernel = [size // count for size, count in pairs]
+        attributes = {"kernel": kernel, "strides": kernel, "pads_begin": [0, 0], "pads_end": [0, 0], "exclude-pad": True}
+        return [make("AvgPool" if average else "MaxPool", 1, [value], **attributes)]
+    windows = [[list(range(i * size // count, -(-(i + 1) * size // count))) for i in range(count)] for size, count in pairs]
+    return [(_mean_over if average else _maximum_over)(value, windows)]
+
+
+def _resize_inputs(node: Node) -> tuple[list[int], list[float]] | None:
+    """The axes that are resized, and each one's factor."""
+    inputs, newest = [known(value) for value in node.input_values()[1:]], opset_of(node) >= 11
+    if any(value is None for value in inputs):
+        return None
+    lists = [value.reshape(-1).tolist() for value in inputs if value is not None]
+    before, after = shape(node.input_value(0)), shape(node)
+    axes = [axis % len(before) for axis in (lists[-1] if len(lists) > (1 if newest else 2) else range(len(before)))]
+    by_scale = node.get_attributes()["shape_calculation_mode"] == "scales"
+    return axes, lists[0 if newest else 1] if by_scale else [after[axis] / before[axis] for axis in axes]
+
+
+@rule("Interpolate")
+def interpolate(node: Node) -> Any:
+    """The plugin has a few 2-D modes. Any other is linear along each axis, and running it on a unit matrix shows how."""
+    if opset_of(node) == 1 or not (found := _resize_inputs(node)):
+        return None
+    value, attributes = node.input_value(0), node.get_attributes()
+    before, after = shape(value), shape(node)
+    factors = {axis: factor for axis, factor in zip(*found) if factor != 1 or before[axis] != after[axis]}
+    if any(attributes["pads_begin"]) or any(attributes["pads_end"]):
+        return None
+    mode, placing = attributes["mode"], attributes["coordinate_transformation_mode"]
+    whole = all(factor == after[axis] / before[axis] for axis, factor in factors.items())
+    nearest = mode == "nearest" and placing == "asymmetric" and attributes["nearest_mode"] in ("floor", "simple")
+    nearest &= all(factor == int(factor) for factor in factors.values())
+    linear = mode in ("linear", "linear_onnx") and placing in ("half_pixel", "asymmetric", "align_corners")
+    if len(before) == 4 and set(factors) <= {2, 3} and whole and (nearest or linear) and not attributes["antialias"]:
+        scales = ops.constant(np.array([factors.get(axis, 1) for axis in (2, 3)], np.float32))
+        changes = {"mode": "nearest", "nearest_mode": "floor"} if nearest else {"mode": "linear_onnx"}
+        if opset_of(node) == 4 and found[0] == [2, 3] and changes.items() <= attributes.items():
+            return None
+        return older(node, 4, [value, after[2:], scales, [2, 3]], shape_calculation_mode="sizes", **changes)
+    for axis, factor in factors.items():
+        unit = ops.constant(np.eye(before[axis], dtype=np.float32).reshape(1, before[axis], 1, before[axis]))
+        by_scale = attributes["shape_calculation_mode"] == "scales"
+        target = ops.constant(np.array([1, factor], np.float32)) if by_scale else [1, after[axis]]
+        probe = older(node, 11, [unit, target, [2, 3]], pads_begin=[0] * 4, pads_end=[0] * 4)
+        if (matrix := evaluate(probe)) is None:
+            return None
+        value = along(value, axis, matrix.reshape(before[axis], after[axis]))
+    return value
+
+
+@rule("Convolution", "GroupConvolution", "ConvolutionBackpropData", "GroupConvolutionBackpropData")
+def one_dimensional_convolution(node: Node) -> Any:
+    if len(shape(node)) != 3 or node.get_input_size() != 2:
+        return None
+    attributes = node.get_attributes()
+    neutral = {"strides": 1, "dilations": 1, "pads_begin": 0, "pads_end": 0, "output_padding": 0}
+    changes = {name: [fill, *attributes[name]] for name, fill in neutral.items() if attributes.get(name)}
+    inputs = [reshape(value, [*shape(value)[:-1], 1, shape(value)[-1]]) for value in node.input_values()]
+    return reshape(older(node, 1, inputs, **changes), shape(node))

@@ -1,0 +1,69 @@
+"""Puts a source into the form that Model Optimizer reads, or says why that cannot be done."""
+
+from __future__ import annotations
+
+import mmap
+import re
+
+from .. import prototxt
+from ..protocol import Failure, Json
+
+# The old enum's names that are not simply the new name in capitals.
+_OLD_TYPES = {"RELU": "ReLU", "LRN": "LRN", "TANH": "TanH", "ABSVAL": "AbsVal", "ARGMAX": "ArgMax", "BNLL": "BNLL"}
+_OLD_TYPES.update(MVN="MVN", SOFTMAX_LOSS="SoftmaxWithLoss")
+_OLD_FIELDS = ("blobs_lr", "weight_decay", "param", "blob_share_mode")
+_NNET1_UNREADABLE = (
+    rb"<(Splice|Tanh|Dropout|BlockSoftmax|HiddenSoftmax|LinearTransform|ParametricRelu|LengthNormComponent|Rbm|KlHmm"
+    rb"|AveragePoolingComponent|BlstmProjected|RecurrentComponent|FramePoolingComponent|MultiBasisComponent"
+    rb"|SentenceAveragingComponent|SimpleSentenceAveragingComponent)> \x04"
+)
+
+
+def _rewrite_text(path: str) -> None:
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        text = file.read()
+    with open(path, "w", encoding="utf-8") as file:
+        file.write(text)
+
+
+def _upgraded(layer: prototxt.Message) -> prototxt.Message:
+    old = prototxt.value(layer, "type", "")
+    name = _OLD_TYPES.get(old, old.title().replace("_", ""))
+    return [("type", f'"{name}"'), *((key, item) for key, item in layer if key not in ("type", *_OLD_FIELDS))]
+
+
+def _caffe() -> None:
+    net = prototxt.for_inference(prototxt.load("in/model.prototxt"))
+    net = [("layer", _upgraded(item)) if key == "layers" else (key, item) for key, item in net]
+    if not prototxt.values(net, "input") and not any("input" in prototxt.kind(layer) for layer in prototxt.layers(net)):
+        raise Failure("in/model.prototxt declares no input; it looks like a training network. Give its deploy.prototxt.")
+    prototxt.save(net, "in/model.prototxt")
+
+
+def _kaldi(form: Json) -> None:
+    with open("in/model.nnet", "r+b") as file:
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            # MO skips a component that it does not know, and fails later or not at all.
+            found = set(re.findall(_NNET1_UNREADABLE, content)) if form["generation"] == 1 else set()
+            raw_nnet2 = form["generation"] == 2 and content[2:8] == b"<Nnet>"
+        if found:
+            names = ", ".join(f"<{name.decode()}>" for name in sorted(found))
+            raise Failure(
+                f"Model Optimizer cannot read the nnet1 component {names} in in/model.nnet. Remove it with nnet-copy "
+                "(--remove-first-components), and apply it to the features in your application."
+            )
+        if raw_nnet2:  # MO takes a network for nnet1 unless a transition model comes first.
+            network = file.read()[2:]
+            file.seek(0)
+            file.write(b"\0B<TransitionModel> </TransitionModel> " + network)
+
+
+def prepare(form: Json) -> None:
+    if form["framework"] == "caffe":
+        _caffe()
+    elif form["framework"] == "mxnet":
+        _rewrite_text("in/model-symbol.json")
+    elif form["framework"] == "kaldi":
+        _kaldi(form)
+    elif form.get("format") == "text":
+        _rewrite_text("in/model.pbtxt")

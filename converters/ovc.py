@@ -1,0 +1,153 @@
+"""Converts with today's OpenVINO, with the meaning that Model Optimizer gives the same options."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import numpy as np
+from openvino._offline_transformations import apply_moc_transformations, compress_quantize_weights_transformation
+from openvino.frontend import FrontEndManager
+from openvino.preprocess import PrePostProcessor
+
+from . import cuts, diagnosis
+from .ir import preprocessing, signature, tf_graph
+from .ir.api import Model, Output, ops, ov, shape_of
+from .mo import sources
+from .protocol import Failure, Json
+
+
+def _partial_shape(shape: list[Any]) -> Any:
+    return ov.PartialShape("[" + ",".join("?" if size == -1 else str(size) for size in shape) + "]")
+
+
+def _place(source: Any, name: str, option: str) -> Any:
+    """A tensor by its name, or by that of the operation which takes it (for an input) or gives it."""
+    place = source.get_place_by_tensor_name(name)
+    if place is None and (operation := source.get_place_by_operation_name(name)):
+        place = operation.get_source_tensor() if option == "input" else operation.get_target_tensor()
+    if place is None:
+        inputs = ", ".join(place.get_names()[0] for place in source.get_inputs())
+        raise Failure(f'The model has nothing named "{name}". Its inputs are: {inputs}.', f"mo_params.{option}")
+    return place
+
+
+def _from_source(options: Json) -> Model:
+    form, params = options["form"], options["params"]
+    front_end = FrontEndManager().load_by_framework(form["framework"])
+    for extension in params.get("extensions", ()):
+        front_end.add_extension(f"in/{extension}")
+    path = f"in/{form['path']}"
+    source = front_end.load([path, f"in/{form['checkpoint']}"] if "checkpoint" in form else path)
+    given = params.get("input", [])
+    named = [cut for cut in given if cut["name"]]
+    inputs = [_place(source, cut["name"], "input") for cut in named]
+    outputs = [_place(source, name, "output") for name in params.get("output", ())]
+    inner = [place for place in inputs if not any(place.is_equal(own) for own in source.get_inputs())]
+    if inner:
+        source.extract_subgraph(inputs, outputs or source.get_outputs())
+    elif outputs:
+        source.override_all_outputs(outputs)
+    places = [_place(source, cut["name"], "input") for cut in named] or source.get_inputs()
+    if given and len(given) != len(places):
+        raise Failure(f"input_shape has {len(given)} shapes, but the model has {len(places)} inputs.", "mo_params")
+    for cut, place in zip(given, places):
+        if cut["shape"] is not None:
+            source.set_partial_shape(place, _partial_shape(cut["shape"]))
+        if cut["type"]:
+            source.set_element_type(place, getattr(ov.Type, cut["type"].lower()))
+    model = front_end.convert(source)
+    for cut, port in zip(named if inner else (), model.inputs):
+        port.get_tensor().add_names({cut["name"]})
+    return model
+
+
+def _inner_tensor(model: Model, name: str, option: str) -> Output:
+    for node in model.get_ordered_ops():
+        for output in node.outputs():
+            if name in output.get_names():
+                return output
+    for node in model.get_ordered_ops():
+        if node.get_friendly_name() == name:
+            return node.input_value(0) if option == "input" and node.get_input_size() else node.output(0)
+    raise Failure(f'The model has nothing named "{name}". Check the names in its .xml.', f"mo_params.{option}")
+
+
+def _from_ir(options: Json) -> Model:
+    core, params = ov.Core(), options["params"]
+    for extension in params.get("extensions", ()):
+        core.add_extension(f"in/{extension}")
+    model = core.read_model("in/model.xml")
+    if "output" in params:
+        outputs = [_inner_tensor(model, name, "output") for name in params["output"]]
+        for name, output in zip(params["output"], outputs):
+            output.get_tensor().add_names({name})
+        model = ov.Model(outputs, model.get_sinks(), model.get_parameters(), model.get_friendly_name())
+    given = [cut for cut in params.get("input", ()) if cut["shape"] is not None]
+    shapes = preprocessing.assign(given, list(model.inputs), "input")
+    if given:
+        model.reshape({index: _partial_shape(cut["shape"]) for index, cut in enumerate(shapes) if cut})
+    return model
+
+
+def _freeze(model: Model, params: Json) -> None:
+    values = cuts.frozen(params)
+    for parameter in model.get_parameters():
+        for name in preprocessing.names_of(parameter.output(0)) & values.keys():
+            value = np.asarray(values[name], parameter.get_element_type().to_dtype())
+            shape = shape_of(parameter.output(0))
+            if shape is not None and -1 not in shape:
+                value = np.broadcast_to(value, shape) if value.size == 1 and shape else value.reshape(shape)
+            parameter.output(0).replace(ops.constant(value.copy()).output(0))
+            model.remove_parameter(parameter)
+    model.validate_nodes_and_infer_types()
+
+
+def _preprocess(model: Model, details: Json) -> Model:
+    editor = PrePostProcessor(model)
+    for index, detail in enumerate(details["inputs"]):
+        steps, port = detail["preprocessing"] or {}, editor.input(index)
+        if detail["source_layout"] and (steps or detail["source_axes"]):
+            port.model().set_layout(ov.Layout(detail["source_layout"]))
+            port.tensor().set_layout(ov.Layout(detail["layout"]))
+        if steps.get("reverse_channels"):
+            port.preprocess().reverse_channels()
+        for name in ("mean", "scale"):
+            if values := steps.get(name):
+                getattr(port.preprocess(), name)(values if len(values) > 1 else values[0])
+    for index, detail in enumerate(details["outputs"]):
+        if detail["source_axes"]:
+            editor.output(index).postprocess().convert_layout(np.argsort(detail["source_axes"]).tolist())
+    return editor.build()
+
+
+def _number_generated_names(model: Model) -> None:
+    """OpenVINO's generated names count every node that the process ever made; these count only the model's."""
+    for index, node in enumerate(model.get_ordered_ops()):
+        if node.get_friendly_name() == node.get_name() or re.fullmatch(r"Constant_\d+", node.get_friendly_name()):
+            node.set_friendly_name(f"{node.get_type_name()}_n{index}")
+
+
+def run(options: Json) -> Json:
+    form, params = options["form"], options["params"]
+    is_ir = form["framework"] == "ir"
+    sources.prepare(form)
+    tf_graph.require_cuts(options)
+    try:
+        model = _from_ir(options) if is_ir else _from_source(options)
+        _freeze(model, params)
+        if "batch" in params:
+            shapes = {index: shape_of(port) for index, port in enumerate(model.inputs)}
+            model.reshape({index: [params["batch"], *shape[1:]] for index, shape in shapes.items() if shape})
+        details = preprocessing.describe(model, params, form["framework"])
+        if params:
+            model = _preprocess(model, details)
+        if not is_ir:
+            apply_moc_transformations(model, cf=bool(params.get("static_shape")), smart_reshape=True)
+            compress_quantize_weights_transformation(model)
+    except Exception as error:
+        raise diagnosis.explain(error) from error
+    _number_generated_names(model)
+    described = signature.finish(model, details, options)
+    signature.save(model, fp16=options["fp16"] and (bool(params) or not is_ir))
+    return {"signature": described}

@@ -1,0 +1,1 @@
+"""The source frameworks, whose outputs a conversion must reproduce."""

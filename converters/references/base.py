@@ -1,0 +1,112 @@
+"""What all source frameworks share: they get what the IR gets, after the preprocessing that the IR has built in."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import Callable, Protocol
+
+import numpy as np
+
+from .. import streams
+from ..protocol import Failure, Json
+from ..stepping import Stepper
+from ..streams import Array, Feed
+
+
+class Network(Protocol):
+    def run(self, feed: Feed) -> Feed:
+        """Takes and gives tensors by their names in the signature."""
+
+    def layers(self, feed: Feed, names: list[str]) -> Feed:
+        """Inner tensors, for those of the names that it knows."""
+
+
+def candidates(tensor: Json) -> list[str]:
+    return [tensor["name"], *tensor["aliases"]]
+
+
+def pick(tensor: Json, known: Container[str]) -> str:
+    """The source's name for a tensor of the IR."""
+    for name in candidates(tensor):
+        if name in known:
+            return name
+    raise Failure(f"it has no tensor that matches the IR's {tensor['name']}.")
+
+
+def to_source(tensor: Json, array: Array) -> Array:
+    array = streams.cast(array, tensor["type"])
+    if tensor.get("source_axes"):
+        array = array.transpose(tensor["source_axes"])
+    if steps := tensor.get("preprocessing"):
+        layout = tensor["source_layout"] or ""
+        axis = layout.index("C") if "C" in layout else 0
+        along_channels = [-1 if index == axis else 1 for index in range(array.ndim)]
+        if steps["reverse_channels"]:
+            array = np.flip(array, axis)
+        if steps["mean"]:
+            array = array - np.array(steps["mean"], np.float32).reshape(along_channels)
+        if steps["scale"]:
+            array = array / np.array(steps["scale"], np.float32).reshape(along_channels)
+    return np.array(streams.cast(array, tensor["type"]), order="C")
+
+
+def in_batches_of(size: int | None, run: Callable[[Feed], Feed], feed: Feed) -> Feed:
+    """For a source whose batch is fixed at another size than the IR's."""
+    count = len(next(iter(feed.values()))) if size else 0
+    if not size or count == size:
+        return run(feed)
+    parts = []
+    for start in range(0, count, size):
+        rows = np.minimum(np.arange(start, start + size), count - 1)
+        parts.append(run({name: array[rows] if array.shape[:1] == (count,) else array for name, array in feed.items()}))
+    return {name: np.concatenate([part[name] for part in parts])[:count] for name in parts[0]}
+
+
+def _source_feed(signature: Json, feed: Feed) -> Feed:
+    return {tensor["name"]: to_source(tensor, feed[tensor["name"]]) for tensor in signature["inputs"]}
+
+
+def _trace(network: Network, options: Json) -> Json:
+    feed, layers = streams.read("layers")
+    own = network.layers(_source_feed(options["signature"], feed.feed(0)), [n for ns in layers.meta["names"] for n in ns])
+    errors: dict[int, tuple[float, str]] = {}
+    for index, names in enumerate(layers.meta["names"]):
+        got = layers.arrays[str(index)][0]
+        found = [
+            (float(np.nan_to_num(np.abs(got.reshape(value.shape) - value).max() / (np.abs(value).max() + 1e-12), nan=9)), name)
+            for name, value in ((name, own[name]) for name in names if name in own)
+            if value.size and value.squeeze().shape == got.squeeze().shape and np.isfinite(value).all()
+        ]
+        if found:  # A fused layer answers to several names, and needs to match only one.
+            errors[index] = min(found)
+
+    def persists(index: int) -> bool:
+        """Fusing can leave a name on a tensor that holds something else. Then the layers after it agree again."""
+        following = layers.meta["next"][index]
+        return not following or any(errors[n][0] > options["trace"] / 4 if n in errors else persists(n) for n in following)
+
+    for index, (error, name) in errors.items():
+        if error > options["trace"] and persists(index):
+            return {"layer": name.removesuffix(":0"), "error": f"{min(error, 9):.1%}", "compared": len(errors)}
+    return {"layer": None, "compared": len(errors)}
+
+
+def serve(network: Network, options: Json) -> Json:
+    """Writes the source's outputs for the stream; or, with `trace`, finds the first layer that differs from the IR's."""
+    if "trace" in options:
+        return _trace(network, options)
+    signature = options["signature"]
+    to_ir = {t["name"]: np.argsort(t["source_axes"]) for t in signature["outputs"] if t.get("source_axes")}
+
+    def infer(feed: Feed) -> Feed:
+        outputs = network.run(_source_feed(signature, feed))
+        return {name: np.array(a).transpose(to_ir[name]) if name in to_ir else np.array(a) for name, a in outputs.items()}
+
+    write_expected(Stepper(infer, signature))
+    return {}
+
+
+def write_expected(run_chunk: Callable[[streams.Chunk], dict[str, streams.Steps]]) -> None:
+    with open("out/expected.stream", "wb") as file:
+        for chunk in streams.read("inputs"):
+            streams.write(file, {"steps": chunk.meta["steps"]}, run_chunk(chunk))

@@ -1,0 +1,85 @@
+"""Caffe models, on OpenCV's DNN module: no build of Caffe itself still imports."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cv2
+
+from .. import prototxt
+from ..protocol import Json
+from ..streams import Feed
+from . import base
+
+
+class Network:
+    def __init__(self, options: Json) -> None:
+        self._signature = options["signature"]
+        self._text = prototxt.for_inference(prototxt.load("in/model.prototxt"))
+        self._nets: dict[str, Any] = {}
+        layers = prototxt.layers(self._text)
+        self._layers = {prototxt.value(layer, "name"): layer for layer in layers if prototxt.kind(layer) != "input"}
+        # A cut at a layer replaces what that layer reads.
+        blobs = {name: prototxt.value(layer, "bottom") for name, layer in self._layers.items()}
+        tops = [top for layer in layers if prototxt.kind(layer) == "input" for top in prototxt.values(layer, "top")]
+        blobs.update((name, name) for name in (*prototxt.values(self._text, "input"), *tops))
+        self._cuts = {tensor["name"]: self._input_name(tensor, blobs) for tensor in self._signature["inputs"]}
+        self._blobs = {name: blobs[cut] for name, cut in self._cuts.items()}
+        self._outputs = {tensor["name"]: self._output_layer(tensor) for tensor in self._signature["outputs"]}
+
+    @staticmethod
+    def _input_name(tensor: Json, blobs: dict[str, str]) -> str:
+        names = [name.split("/placeholder")[0] for name in base.candidates(tensor)]
+        return base.pick({**tensor, "aliases": names}, blobs)
+
+    def _output_layer(self, tensor: Json) -> tuple[str, int]:
+        """The layer and port that give a tensor. Of the layers that write a blob in place, the last counts."""
+        ports = {
+            top: (name, index)
+            for name, layer in self._layers.items()
+            for index, top in enumerate(prototxt.values(layer, "top"))
+        }
+        by_layer = {name: (name, 0) for name in self._layers}
+        cut_here = tensor["name"] in self._layers and tensor.get("cut")
+        known = {**ports, **by_layer} if cut_here else {**by_layer, **ports}
+        return known[base.pick(tensor, known)]
+
+    def _kept_layers(self) -> set[str]:
+        ends, kept, needed = {name for name, _ in self._outputs.values()}, set(), set()
+        for name, layer in reversed(self._layers.items()):
+            if name in ends or needed.intersection(prototxt.values(layer, "top")):
+                kept.add(name)
+                needed = needed - set(prototxt.values(layer, "top")) | set(prototxt.values(layer, "bottom"))
+                needed -= {self._blobs[own] for own, cut in self._cuts.items() if cut == name}
+        return kept
+
+    def _net(self, feed: Feed) -> Any:
+        shapes = {self._blobs[name]: list(array.shape) for name, array in feed.items()}
+        if str(shapes) not in self._nets:
+            kept = self._kept_layers()
+            text = [(k, v) for k, v in self._text if k not in ("layer", "layers") or prototxt.value(v, "name") in kept]
+            prototxt.save(prototxt.declare_inputs(text, shapes), "tmp/cut.prototxt")
+            net = cv2.dnn.readNetFromCaffe("tmp/cut.prototxt", "in/model.caffemodel")
+            net.enableWinograd(False)
+            net.enableFusion(False)
+            self._nets = {str(shapes): net}
+        net = self._nets[str(shapes)]
+        for name, array in feed.items():
+            net.setInput(array, self._blobs[name])
+        return net
+
+    def run(self, feed: Feed) -> Feed:
+        layers = list(dict.fromkeys(layer for layer, _ in self._outputs.values()))
+        results = dict(zip(layers, self._net(feed).forwardAndRetrieve(layers)))
+        return {name: results[layer][port] for name, (layer, port) in self._outputs.items()}
+
+    def layers(self, feed: Feed, names: list[str]) -> Feed:
+        kept = self._kept_layers()
+        # One run for each, since later layers overwrite a blob in place.
+        return {name: self._net(feed).forward(name).copy() for name in names if name in kept}
+
+
+def run(options: Json) -> Json:
+    for tensor in options["signature"]["outputs"]:
+        tensor["cut"] = "output" in options["params"]
+    return base.serve(Network(options), options)

@@ -1,0 +1,99 @@
+"""Kaldi models, on Kaldi's own programs, a whole utterance at a time."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+import kaldiio
+import numpy as np
+
+from .. import streams
+from ..protocol import Failure, Json
+from ..streams import Array
+from . import base
+from .kaldi_prepare import kaldi
+
+_MODEL = "in/model.nnet"
+
+
+def _write_features(signature: Json) -> int:
+    """Returns the length of the longest utterance."""
+    states = {state["input"] for state in signature["states"]}
+    tensors = [tensor for tensor in signature["inputs"] if tensor["name"] not in states]
+    longest = 1
+    with contextlib.ExitStack() as stack:
+        features, ivectors = (stack.enter_context(open(f"tmp/{name}.ark", "wb")) for name in ("features", "ivectors"))
+        for index, chunk in enumerate(streams.read("inputs")):
+            for tensor in tensors:
+                steps = np.asarray(chunk.arrays[tensor["name"]])
+                frames = base.to_source(tensor, steps.reshape(-1, steps.shape[-1]))
+                is_ivector = tensor["name"] == "ivector"
+                kaldiio.save_ark(ivectors if is_ivector else features, {f"u{index}": frames[0] if is_ivector else frames})
+                longest = max(longest, len(frames))
+    return longest
+
+
+def _select_output(form: Json, tensor: Json, params: Json) -> tuple[str, str | None]:
+    """A network that gives this output. Where the options work on the scores, its final softmax is cut off and named."""
+    cut_softmax = params.get("remove_output_softmax") or params.get("counts")
+    if form["generation"] == 3:
+        node = form["outputs"].get(tensor["name"], tensor["name"])
+        info = kaldi("nnet3-info", _MODEL)
+        component = re.search(rf"^component-node name={re.escape(node)} component=(\S+) input=(.+) input-dim", info, re.M)
+        softmax = component and re.search(rf"^component name={re.escape(component[1])} type=(\w*Softmax)", info, re.M)
+        if not (cut_softmax and component and softmax) and tensor["name"] == "output":
+            return _MODEL, None
+        with open("tmp/config", "w") as file:
+            file.write(f"output-node name=output input={component[2] if cut_softmax and component and softmax else node}\n")
+        kaldi("nnet3-copy", "--nnet-config=tmp/config", _MODEL, "tmp/cut.nnet")
+        return "tmp/cut.nnet", softmax[1] if cut_softmax and softmax else None
+    if "output" in params:
+        raise Failure("Kaldi cannot cut an nnet1 or nnet2 network by name.")
+    info = kaldi("nnet-info" if form["generation"] == 1 else "raw-nnet-info", _MODEL)
+    components = re.findall(r"^component \d+ : <?(\w+)", info, re.MULTILINE)
+    if not cut_softmax or not components[-1].startswith("Softmax"):
+        return _MODEL, None
+    if form["generation"] == 1:
+        kaldi("nnet-copy", "--remove-last-components=1", _MODEL, "tmp/cut.nnet")
+    else:
+        kaldi("raw-nnet-copy", f"--truncate={len(components) - 1}", _MODEL, "tmp/cut.nnet")
+    return "tmp/cut.nnet", "Softmax"
+
+
+def _forward(options: Json, tensor: Json, longest: int) -> Iterator[Array]:
+    form, params = options["form"], options["params"]
+    model, softmax = _select_output(form, tensor, params)
+    result = f"tmp/{options['signature']['outputs'].index(tensor)}.ark"
+    command = {1: ["nnet-forward"], 2: ["nnet-compute"], 3: ["nnet3-compute", "--use-gpu=no"]}[form["generation"]]
+    if form["generation"] == 3:
+        command.append(f"--frames-per-chunk={longest}")  # Each chunk would restart a recurrence.
+        if any(tensor["name"] == "ivector" for tensor in options["signature"]["inputs"]):
+            command.append("--ivectors=ark:tmp/ivectors.ark")
+    kaldi(*command, model, "ark:tmp/features.ark", f"ark:{result}")
+    priors = 0.0
+    for name in params.get("counts", ()):
+        with open(f"in/{name}") as file:
+            counts = np.array(file.read().strip("[] \n").split(), np.float64)
+        priors = np.log(np.maximum(counts, 1e-20) / counts.sum())
+    for _, scores in kaldiio.load_ark(result):
+        scores = scores - priors
+        if softmax and not params.get("remove_output_softmax"):
+            scores = scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
+            scores = scores if softmax.startswith("Log") else np.exp(scores)
+        yield scores.astype(np.float32)
+
+
+def run(options: Json) -> Json:
+    signature = options["signature"]
+    longest = _write_features(signature)
+    states = {state["output"] for state in signature["states"]}
+    results = {t["name"]: _forward(options, t, longest) for t in signature["outputs"] if t["name"] not in states}
+
+    def next_utterance(chunk: streams.Chunk) -> dict[str, streams.Steps]:
+        matrices = {name: next(result) for name, result in results.items()}
+        return {name: matrix.reshape(chunk.meta["steps"], -1, matrix.shape[-1]) for name, matrix in matrices.items()}
+
+    base.write_expected(next_utterance)
+    return {}

@@ -1,0 +1,111 @@
+"""ONNX models, on ONNX Runtime."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+
+from .. import cuts
+from ..protocol import Json
+from ..streams import DTYPES, Feed
+from . import base
+
+onnxruntime.disable_telemetry_events()
+
+
+def _resolve(graph: Any, tensor: Json, side: str) -> str:
+    """A cut may name a node, and then means that node's first input or output."""
+    known = {value.name: value.name for value in (*graph.input, *graph.output)}
+    if not any(name in known for name in base.candidates(tensor)):
+        known = {node.name: getattr(node, side)[0] for node in graph.node if getattr(node, side)}
+        known.update((name, name) for node in graph.node for name in node.output)
+    return str(known[base.pick(tensor, known)])
+
+
+def _reads(node: Any) -> set[str]:
+    bodies = [graph for attribute in node.attribute for graph in (attribute.g, *attribute.graphs)]
+    return set(node.input).union(*(_reads(inner) for graph in bodies for inner in graph.node))
+
+
+def cut(options: Json, extra_outputs: list[str] | None = None) -> tuple[str, dict[str, str], dict[str, str]]:
+    """Saves the model as the options cut it. Returns its path, and its input and output names by signature name."""
+    path, signature = f"in/{options['form']['path']}", options["signature"]
+    model = onnx.load(path, load_external_data=False)
+    graph = model.graph
+    inputs = {tensor["name"]: _resolve(graph, tensor, "input") for tensor in signature["inputs"]}
+    outputs = {tensor["name"]: _resolve(graph, tensor, "output") for tensor in signature["outputs"]}
+    types = {value.name: value.type.tensor_type for value in graph.input}
+    for name, value in cuts.frozen(options["params"]).items():
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(types[name].elem_type)
+        shape = [size.dim_value for size in types[name].shape.dim]
+        array = np.asarray(value, dtype)
+        graph.initializer.append(onnx.numpy_helper.from_array(np.resize(array, shape) if all(shape) else array, name))
+
+    needed, kept = set(outputs.values()) - set(inputs.values()), []
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            kept.append(node)
+            needed |= _reads(node) - set(inputs.values())
+    made = {name for node in kept for name in node.output}
+    wanted = [*outputs.values(), *(name for name in extra_outputs or () if name in made)]
+    declared = [
+        onnx.helper.make_tensor_value_info(
+            inputs[tensor["name"]],
+            onnx.helper.np_dtype_to_tensor_dtype(np.dtype(DTYPES[tensor["type"]]))
+            if inputs[tensor["name"]] not in types
+            else types[inputs[tensor["name"]]].elem_type,
+            [None] * len(tensor["shape"]),
+        )
+        for tensor in signature["inputs"]
+    ]
+    weights = [weight for weight in graph.initializer if weight.name in needed]
+    results = [onnx.ValueInfoProto(name=name) for name in dict.fromkeys(wanted)]
+    model.graph.CopyFrom(onnx.helper.make_graph(kept[::-1], graph.name, declared, results, weights))
+    model.ir_version = max(model.ir_version, 4)  # Before 4, every weight had to be an input too.
+    edited = os.path.join(os.path.dirname(path), "irforge-cut.onnx")
+    with open(edited, "wb") as file:
+        file.write(model.SerializeToString())
+    return edited, inputs, outputs
+
+
+def typed_feed(session: Any, names: dict[str, str], feed: Feed) -> Feed:
+    """Model Optimizer narrows 64-bit inputs, and ONNX Runtime wants them as declared."""
+    words = {value.name: value.type[len("tensor(") : -1] for value in session.get_inputs()}
+    dtypes = {name: {"float": "float32", "double": "float64"}.get(word, word) for name, word in words.items()}
+    return {own: np.asarray(feed[name], dtypes[own]) for name, own in names.items() if own in dtypes}
+
+
+class Network:
+    def __init__(self, options: Json) -> None:
+        self._options = options
+        self._open()
+        first = onnx.load(f"in/{options['form']['path']}", load_external_data=False).graph.input
+        sizes = [value.type.tensor_type.shape.dim for value in first if value.name == next(iter(self._inputs.values()), "")]
+        self._batch = sizes[0][0].dim_value if sizes and sizes[0] else None
+
+    def _open(self, extra_outputs: list[str] | None = None) -> None:
+        path, self._inputs, self._outputs = cut(self._options, extra_outputs)
+        settings = onnxruntime.SessionOptions()
+        settings.log_severity_level = 3
+        settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
+
+    def _all(self, feed: Feed) -> Feed:
+        names = [value.name for value in self._session.get_outputs()]
+        return dict(zip(names, self._session.run(names, typed_feed(self._session, self._inputs, feed))))
+
+    def run(self, feed: Feed) -> Feed:
+        values = base.in_batches_of(self._batch, self._all, feed)
+        return {name: values[own] for name, own in self._outputs.items()}
+
+    def layers(self, feed: Feed, names: list[str]) -> Feed:
+        self._open(names)
+        return base.in_batches_of(self._batch, self._all, feed)
+
+
+def run(options: Json) -> Json:
+    return base.serve(Network(options), options)

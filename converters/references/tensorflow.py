@@ -1,0 +1,113 @@
+"""TensorFlow graphs, SavedModels and checkpoints, on TensorFlow."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf import text_format
+
+from .. import cuts
+from ..protocol import Json
+from ..streams import Feed
+from . import base
+
+v1 = tf.compat.v1
+
+
+def _saved_model(options: Json) -> tuple[Any, dict[str, str]]:
+    """A SavedModel's serving function as a plain graph, and its tensors by the signature's keys."""
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    tags = options["params"].get("saved_model_tags", "serve").split(",")
+    if "output" in options["params"]:  # Inner names exist only once the function is inlined.
+        loaded = tf.saved_model.load("in/saved", tags=tags)
+        function = loaded.signatures.get("serving_default") or next(iter(loaded.signatures.values()))
+        return convert_variables_to_constants_v2(function).graph.as_graph_def(), {}
+    # This loader also reads what older Keras saved, whose optimizers the newer one cannot rebuild.
+    with tf.Graph().as_default(), v1.Session() as session:
+        meta = v1.saved_model.loader.load(session, tags, "in/saved")
+        signatures = {key: value for key, value in meta.signature_def.items() if not key.startswith("__")}
+        signature = signatures.get("serving_default") or next(iter(signatures.values()))
+        keys = {key: info.name for side in (signature.inputs, signature.outputs) for key, info in side.items()}
+        ends = [info.name.partition(":")[0] for info in signature.outputs.values()]
+        return v1.graph_util.convert_variables_to_constants(session, meta.graph_def, ends), keys
+
+
+def _graph_def(options: Json) -> Any:
+    form, graph_def = options["form"], v1.GraphDef()
+    if form["format"] == "text":
+        with open("in/model.pbtxt", encoding="utf-8-sig") as text:
+            return text_format.Parse(text.read(), graph_def)
+    with open(f"in/{form['path']}", "rb") as file:
+        content = file.read()
+    return v1.MetaGraphDef.FromString(content).graph_def if form["format"] == "meta" else v1.GraphDef.FromString(content)
+
+
+class Network:
+    def __init__(self, options: Json) -> None:
+        form, signature = options["form"], options["signature"]
+        graph_def, self._keys = _saved_model(options) if form["format"] == "saved_model" else (_graph_def(options), {})
+        self._nodes = {node.name: node for node in graph_def.node}
+        self._inputs = {tensor["name"]: self._tensor(tensor, options["params"]) for tensor in signature["inputs"]}
+        self._outputs = {tensor["name"]: self._tensor(tensor, {}) for tensor in signature["outputs"]}
+        self._constants = {f"{name.removesuffix(':0')}:0": v for name, v in cuts.frozen(options["params"]).items()}
+        self._batch = None
+        for node in graph_def.node:
+            node.device = ""
+            node.attr.pop("_output_shapes", None)
+            if node.op == "Placeholder" and f"{node.name}:0" in self._inputs.values():
+                sizes = node.attr["shape"].shape.dim
+                self._batch = self._batch or (sizes[0].size if sizes and sizes[0].size > 0 else None)
+                node.attr["shape"].shape.CopyFrom(tf.TensorShape(None).as_proto())
+        with tf.Graph().as_default() as graph:
+            v1.import_graph_def(graph_def, name="")
+            self._session = v1.Session(graph=graph)
+            if checkpoint := "model" if form["format"] == "meta" else form.get("checkpoint"):
+                self._restore(f"in/{checkpoint}")
+
+    def _restore(self, prefix: str) -> None:
+        variables = [op for op in self._session.graph.get_operations() if op.type in ("VariableV2", "VarHandleOp")]
+        reader = variables and tf.train.load_checkpoint(prefix)
+        writes = [
+            v1.assign(op.outputs[0], reader.get_tensor(op.name))
+            if op.type == "VariableV2"
+            else tf.raw_ops.AssignVariableOp(resource=op.outputs[0], value=reader.get_tensor(op.name))
+            for op in variables
+            if reader.has_tensor(op.name)
+        ]
+        self._session.run(writes)
+
+    def _tensor(self, tensor: Json, params: Json) -> str:
+        known = dict(self._keys)
+        for name in base.candidates(tensor):
+            if (node := name.partition(":")[0]) in self._nodes:
+                known.setdefault(name, name if ":" in name else f"{name}:0")
+                named_whole = any(cut["name"] == node for cut in params.get("input", ()))
+                if named_whole and self._nodes[node].input and self._nodes[node].op != "PlaceholderWithDefault":
+                    source = self._nodes[node].input[0]  # A cut at an operation replaces what it reads.
+                    return str(source if ":" in source else f"{source}:0")
+        return known[base.pick(tensor, known)]
+
+    def _fetch(self, fetches: dict[str, str], feed: Feed) -> Feed:
+        def run(part: Feed) -> Feed:
+            values = {**self._constants, **{self._inputs[name]: array for name, array in part.items()}}
+            return {name: np.asarray(value) for name, value in self._session.run(fetches, values).items()}
+
+        return base.in_batches_of(self._batch, run, feed)
+
+    def run(self, feed: Feed) -> Feed:
+        return self._fetch(self._outputs, feed)
+
+    def layers(self, feed: Feed, names: list[str]) -> Feed:
+        found: Feed = {}
+        for name in (name for name in names if name.partition(":")[0] in self._nodes):
+            with contextlib.suppress(tf.errors.OpError, ValueError, KeyError):
+                found.update(self._fetch({name: name if ":" in name else f"{name}:0"}, feed))
+        return found
+
+
+def run(options: Json) -> Json:
+    return base.serve(Network(options), options)

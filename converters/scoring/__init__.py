@@ -1,0 +1,1 @@
+"""Compares an artifact's outputs with the reference and with annotations."""

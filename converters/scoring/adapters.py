@@ -1,0 +1,108 @@
+"""Turns one sample's raw outputs into a prediction.
+
+A prediction is `scores` (one for each class), `detections` (in fractions of the network's input) or `values`.
+"""
+
+from __future__ import annotations
+
+from typing import Callable
+
+import numpy as np
+
+from .. import plugin
+from ..protocol import Failure, Json
+from ..streams import Array, Feed
+from . import boxes
+
+Adapter = Callable[[Feed, tuple[int, int]], Feed]
+"""Takes the outputs, and the height and width of the network's input."""
+
+
+def chosen(names: list[str], name: str | None) -> str:
+    if name in names or (name is None and len(names) == 1):
+        return name or names[0]
+    raise Failure(f"The adapter needs to be told which output to read, from: {', '.join(names)}.", "adapter")
+
+
+def _output(outputs: Feed, name: str | None) -> Array:
+    return np.asarray(outputs[chosen(list(outputs), name)], np.float32)
+
+
+def _ssd(outputs: Feed, options: Json, size: tuple[int, int]) -> Array:
+    rows = _output(outputs, options["output"])
+    if rows.shape[-1] != 7:
+        raise Failure(f"The ssd adapter reads rows of 7 values, and this output is {list(rows.shape)}.", "adapter")
+    rows = rows.reshape(-1, 7)
+    rows = rows[np.cumsum(rows[:, 0] < 0) == 0]  # An image index of -1 ends the list.
+    return rows[(rows[:, 0] == options.get("image", 0)) & (rows[:, 2] >= options["confidence_threshold"]), 1:]
+
+
+def _boxes(outputs: Feed, options: Json, size: tuple[int, int]) -> Array:
+    def guess(word: str, given: str | None, fits: Callable[[Array], bool]) -> Array:
+        names = [name for name in outputs if word in name.lower()] or [n for n, a in outputs.items() if fits(a)]
+        return _output(outputs, given or (names[0] if len(names) == 1 else None))
+
+    corners = guess("box", options["boxes_out"], lambda array: array.shape[-1] == 4).reshape(-1, 4)
+    scores = guess("score", options["scores_out"], lambda array: array.shape[-1] != 4).reshape(len(corners), -1)
+    skip = int(options["background"] and scores.shape[1] > 1)
+    return boxes.select(corners, scores[:, skip:], options, first_class=skip)
+
+
+def _sigmoid(values: Array) -> Array:
+    return np.asarray(0.5 + 0.5 * np.tanh(values / 2))
+
+
+def _yolo_grid(grid: Array, anchors: Array, options: Json, size: tuple[int, int]) -> tuple[Array, Array]:
+    grid = grid.reshape(grid.shape[-3:])
+    depth = len(anchors) * (5 + options["classes"]) if options["classes"] else None
+    planar = grid.shape[0] == depth if depth else grid.shape[0] % len(anchors) == 0 and grid.shape[0] != grid.shape[1]
+    grid = grid.transpose(1, 2, 0) if planar else grid
+    rows, columns = grid.shape[:2]
+    cells = grid.reshape(rows, columns, len(anchors), -1)
+    offsets, objectness, classes = cells[..., :2], cells[..., 4:5], cells[..., 5:]
+    if options["raw_output"]:
+        offsets, objectness = _sigmoid(offsets), _sigmoid(objectness)
+        exponent = np.exp(classes - classes.max(axis=-1, keepdims=True))
+        classes = exponent / exponent.sum(axis=-1, keepdims=True) if options["version"] == 2 else _sigmoid(classes)
+    places = np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=-1)[:, :, None]
+    unit = [columns, rows] if options["version"] == 2 else size[::-1]  # Version 2 gives anchors in cells, 3 in pixels.
+    extents = np.exp(np.minimum(cells[..., 2:4], 20)) * anchors / unit
+    centres = np.concatenate([(places + offsets) / [columns, rows], extents], axis=-1).reshape(-1, 4)
+    return boxes.corners_of(centres), (objectness * classes).reshape(len(centres), -1)
+
+
+def _yolo(outputs: Feed, options: Json, size: tuple[int, int]) -> Array:
+    arrays = [_output(outputs, name) for name in options["outputs"] or outputs]
+    if options["anchors"]:
+        anchors = np.array(options["anchors"], np.float32).reshape(-1, 2)
+        arrays = arrays if options["outputs"] else sorted(arrays, key=np.size)  # The coarsest grid has the last anchors.
+        masks = options["anchor_masks"] or np.array_split(np.arange(len(anchors)), len(arrays))[::-1]
+        parts = [_yolo_grid(array, anchors[mask], options, size) for array, mask in zip(arrays, masks)]
+        return boxes.select(np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts]), options)
+    table = arrays[0].reshape(arrays[0].shape[-2:])
+    # Version 5 has a row for each box, with an objectness; version 8 has a column, without.
+    version = options["version"] or (5 if table.shape[0] > table.shape[1] else 8)
+    table = table if version == 5 else table.T
+    scores = table[:, 5:] * table[:, 4:5] if version == 5 else table[:, 4:]
+    return boxes.select(boxes.corners_of(table) / np.tile(size[::-1], 2), scores, options)
+
+
+_DETECTORS = {"ssd": _ssd, "boxes": _boxes, "yolo": _yolo}
+
+
+def make(options: Json) -> Adapter:
+    kind = options["type"]
+    if kind == "plugin":
+        function = getattr(plugin.load("in/adapter.py"), options["function"])
+        return lambda outputs, size: {key: np.asarray(value) for key, value in function(outputs, options["options"]).items()}
+    if kind not in _DETECTORS:
+        field = "scores" if kind == "classification" else "values"
+        return lambda outputs, size: {field: _output(outputs, options["output"])}
+
+    def detect(outputs: Feed, size: tuple[int, int]) -> Feed:
+        image = {"image": int(outputs.pop("#image"))} if "#image" in outputs else {}
+        found = np.array(_DETECTORS[kind](outputs, {**options, **image}, size), np.float64)
+        found[:, 0] += options["label_offset"]
+        return {"detections": found}
+
+    return detect

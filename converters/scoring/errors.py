@@ -1,0 +1,117 @@
+"""Summarises one output's errors so that any atol and rtol can be applied later, with no second run."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..protocol import Json
+from ..streams import Array, Chunk
+
+LOWEST, BINS = -8, 24
+"""The histogram has two bins for each power of ten."""
+
+
+def _hull(points: list[Json]) -> list[Json]:
+    """The points that maximise error - rtol * size for some rtol of 0 or more: the rising part of the upper hull."""
+    hull: list[Json] = []
+    for point in sorted(points, key=lambda point: (point["size"], -point["error"])):
+        if hull and point["error"] <= hull[-1]["error"]:
+            continue
+        while len(hull) > 1:
+            (x0, y0), (x1, y1) = ((p["size"], p["error"]) for p in hull[-2:])
+            if (y1 - y0) * (point["size"] - x0) > (point["error"] - y0) * (x1 - x0):
+                break
+            hull.pop()
+        hull.append(point)
+    return hull
+
+
+class Errors:
+    def __init__(self) -> None:
+        self.counts = np.zeros(BINS, np.int64)
+        self._front: list[Json] = []
+        self._fault: Json = {"fault": None}
+        self._scale = self._squared_error = self._squared_size = 0.0
+        self._integer = False
+
+    def fail(self, what: str, step: int) -> None:
+        if not self._fault["fault"]:
+            self._fault = {"fault": what, "fault_step": step}
+
+    def add(self, got: Array, expected: Array | None, chunk: Chunk, first: int, offset: int) -> Array:
+        """Takes some steps of a chunk, from `first` on; `offset` steps came before it. Returns each one's largest error."""
+        count = len(got)
+        if expected is not None and [n for n in got.shape[1:] if n != 1] != [n for n in expected.shape[1:] if n != 1]:
+            shapes = f"{list(got.shape[1:])} where the reference has {list(expected.shape[1:])}"
+            self.fail(f"has the shape {shapes}, on {chunk.sample_id(first)}", offset + first)
+            return np.full(count, np.inf)
+        if not got.size:
+            return np.zeros(count)
+        self._integer = expected is not None and expected.dtype.kind != "f" and got.dtype.kind != "f"
+        dtype = np.float64 if self._integer else np.float32
+        own = np.asarray(got, dtype).reshape(count, -1)
+        other = own if expected is None else np.asarray(expected, dtype).reshape(count, -1)
+        with np.errstate(invalid="ignore", over="ignore"):
+            error = np.abs(own - other)
+        worst = error.max(axis=1)
+        if not np.isfinite(worst).all():
+            return self._with_non_finite(own, other, got.shape, chunk, first, offset, expected is not None)
+        if expected is not None:
+            size = np.abs(other)
+            self._scale = max(self._scale, float(size.max()))
+            self._squared_error += float(np.einsum("ij,ij->i", error, error).sum(dtype=np.float64))
+            self._squared_size += float(np.einsum("ij,ij->i", size, size).sum(dtype=np.float64))
+            bins = np.clip((np.log10(worst + 1e-30) - LOWEST) * 2, 0, BINS - 1).astype(np.int64)
+            self.counts += np.bincount(bins, minlength=BINS)
+            for index in self._beyond_front(size.reshape(-1), error.reshape(-1)):
+                step, inner = divmod(int(index), own.shape[1])
+                where = [int(n) for n in np.unravel_index(inner, got.shape[1:] or (1,))]
+                point = {"size": size[step, inner], "error": error[step, inner]}
+                point.update(got=own[step, inner], expected=other[step, inner])
+                sample = chunk.sample_id(first + step, where[0] if chunk.meta["batch"] > 1 else 0)
+                place = {"step": offset + first + step, "sample": sample, "index": where}
+                self._front.append({**{name: float(value) for name, value in point.items()}, **place})
+            self._front = _hull(self._front)
+        return np.asarray(worst)
+
+    def _with_non_finite(
+        self, own: Array, other: Array, shape: tuple[int, ...], chunk: Chunk, first: int, offset: int, compared: bool
+    ) -> Array:
+        """NaN always fails. An infinity passes only where the reference has the same one."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            odd = ~np.isfinite(own - other)
+        wrong = odd & (own != other if compared else True)
+        if wrong.any():
+            step, inner = (int(axis[0]) for axis in np.nonzero(wrong))
+            against = f", where the reference has {other[step, inner]:.6g}" if compared else ""
+            value = "NaN" if np.isnan(own[step, inner]) else f"{own[step, inner]:.6g}"
+            self.fail(f"is {value} on {chunk.sample_id(first + step)}{against}", offset + first + step)
+        cleaned = [np.where(odd, 0, array).reshape(shape) for array in (own, other)]
+        worst = self.add(cleaned[0], cleaned[1] if compared else None, chunk, first, offset)
+        return np.where(wrong.any(axis=1), np.inf, worst)
+
+    def _beyond_front(self, size: Array, error: Array) -> Array:
+        """Indices of the few elements that may belong to the front."""
+        if self._front:
+            sizes, errors = ([point[key] for point in self._front] for key in ("size", "error"))
+            found = np.flatnonzero((error > errors[0]) | (size < sizes[0]))
+            found = found[error[found] > np.interp(size[found], sizes, errors, left=-1)]
+        else:
+            found = np.flatnonzero(size <= size[error.argmax()])
+        found = found[np.argsort(size[found], kind="stable")]
+        record = np.maximum.accumulate(error[found])
+        return found[np.diff(record, prepend=-1) > 0]
+
+    def summary(self) -> Json:
+        largest = self._front[-1]["error"] if self._front and not self._fault["fault"] else None
+        ratio = math.sqrt(self._squared_error / self._squared_size) if self._squared_size else 0.0
+        return {
+            **self._fault,
+            "front": self._front,
+            "max_abs_error": largest,
+            "scale": self._scale,
+            "relative_rms": ratio if math.isfinite(ratio) else 1e30,
+            "integer": self._integer,
+        }

@@ -1,0 +1,3 @@
+"""A build system for neural-network models."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,106 @@
+"""The `irforge` command: doit with irforge's tasks preset, and a few commands of its own."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from irforge import __version__
+from irforge.errors import ConfigError, IrforgeError, suggest
+from irforge.settings import VARIABLES, Settings, check_names
+
+COMMANDS = {
+    "init": "start a project in this folder",
+    "add": "add a model file or URL to the manifest",
+    "import": "add the models of Accuracy Checker or Open Model Zoo YAML",
+    "doctor": "show toolchains and devices, and how to get what is missing",
+    "plan": "say what a build would do, and why",
+    "infer": "print a model's top labels for some pictures",
+    "gc": "trim the store and the toolchains",
+    "schema": "print the JSON Schema of models.toml",
+}
+_DOIT_COMMANDS = ("run", "list", "info", "clean", "forget", "ignore", "help", "dumpdb", "reset-dep", "tabcompletion")
+_TASKS = {
+    "(none)": "convert, compile and validate all that the manifest asks for",
+    "convert": "convert the models to OpenVINO IR",
+    "compile": "compile a blob for each target",
+    "validate": "check each artifact against its source, by inference",
+}
+
+
+def _usage() -> str:
+    def section(title: str, rows: dict[str, str]) -> str:
+        return f"\n\n{title}:" + "".join(f"\n  {name:<22}{text}" for name, text in rows.items())
+
+    own = COMMANDS | {"list, info, clean, …": "doit's own commands; see `irforge help`"}
+    return (
+        "usage: irforge [TASK… | COMMAND] [variable=value…]"
+        + section("tasks", _TASKS)
+        + section("commands (each takes --help)", own)
+        + section("variables", {f"{name}=": text for name, text in VARIABLES.items()})
+        + "\n\nexit status: 0 all well, 1 some model failed, 3 wrong manifest or command line"
+    )
+
+
+def _is_variable(argument: str) -> bool:
+    return argument.partition("=")[0].isidentifier() and "=" in argument
+
+
+def run_doit(namespace: dict[str, Any], arguments: list[str]) -> int:
+    from doit.cmd_base import ModuleTaskLoader
+    from doit.doit_cmd import DoitMain
+
+    main = DoitMain(ModuleTaskLoader(namespace), config_filenames=())
+    main.BIN_NAME = "irforge"
+    try:
+        return int(main.run(arguments) or 0)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+
+
+def _dispatch(arguments: list[str]) -> int:
+    variables = dict(argument.split("=", 1) for argument in arguments if _is_variable(argument))
+    words = [argument for argument in arguments if argument and not _is_variable(argument)]
+    first = words[0] if words else "run"
+    if first == "--version":
+        print(f"irforge {__version__}")
+        return 0
+    if first not in COMMANDS and {"-h", "--help"} & set(words):
+        print(_usage())
+        return 0
+    known = [*COMMANDS, *_DOIT_COMMANDS, "convert", "compile", "validate"]
+    if first not in known and first.replace("-", "").isalpha() and not first.startswith("-"):
+        raise ConfigError(f'"{first}" is no task or command. {suggest(first, known)}')
+    check_names(variables)
+    settings = Settings.parse(variables, Path.cwd())
+    if first in COMMANDS:
+        command = importlib.import_module(f"irforge.commands.{'import_' if first == 'import' else first}")
+        return int(command.main(words[1:], settings))
+    if first == "help":
+        return run_doit({}, words)
+
+    from irforge.build import Build
+    from irforge.doit_glue import loader
+
+    build = Build(settings)
+    return run_doit({"DOIT_CONFIG": loader.doit_config(build, sys.stdout), **loader.creators(build)}, words)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """The one place that tells an expected failure from Ctrl-C. Anything else is a bug, and shows its traceback."""
+    try:
+        return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+    except IrforgeError as error:
+        print(f"ERROR: {error}", file=sys.stderr)
+        return 3 if isinstance(error, ConfigError) else 1
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        print(f"ERROR: {error.filename}: {error.strerror}. Check the path, its permissions and the disk.", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130

@@ -1,0 +1,1 @@
+"""The commands that irforge adds to doit's own, one module each."""

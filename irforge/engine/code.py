@@ -1,0 +1,53 @@
+"""Finds and hashes the source of the modules that perform an action."""
+
+import functools
+import hashlib
+import os
+import re
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent.parent
+# Inside the package in a wheel, beside it in a checkout.
+CONVERTERS = _PACKAGE / "converters" if (_PACKAGE / "converters").is_dir() else _PACKAGE.parent / "converters"
+
+_RELATIVE_IMPORT = re.compile(r"^\s*from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@functools.cache
+def _read(path: Path) -> tuple[str, list[Path]]:
+    """A module's hash, and the modules that it imports."""
+    text = path.read_text("utf-8")
+    imported = []
+    for dots, module, names in _RELATIVE_IMPORT.findall(text):
+        base = path.parents[len(dots) - 1].joinpath(*module.split("."))
+        if module and (single := base.with_suffix(".py")).is_file():
+            imported.append(single)
+        else:
+            imported += [file for name in re.findall(r"\w+", names) if (file := base / f"{name}.py").is_file()]
+    return hashlib.sha256(text.encode()).hexdigest(), imported
+
+
+@functools.cache
+def code_digest(modules: tuple[str, ...]) -> str:
+    """Covers these modules of `converters/` and all that they import from it."""
+    pending = [CONVERTERS.joinpath(*module.split(".")).with_suffix(".py") for module in modules]
+    digests: dict[Path, str] = {}
+    while pending:
+        if (path := pending.pop()) not in digests:
+            digests[path], imported = _read(path)
+            pending += imported
+    return hashlib.sha256("".join(sorted(digests.values())).encode()).hexdigest()[:16]
+
+
+@functools.cache
+def installation_stamp() -> str:
+    """Changes whenever any file of irforge may have; far cheaper than hashing them."""
+    digest = hashlib.sha256()
+    pending = sorted({str(_PACKAGE), str(CONVERTERS)})
+    while pending:
+        for item in sorted(os.scandir(pending.pop()), key=lambda item: item.name):
+            if not item.is_dir():
+                digest.update(f"{item.name}{item.stat().st_size}{item.stat().st_ctime_ns}".encode())
+            elif item.name != "__pycache__":
+                pending.append(item.path)
+    return digest.hexdigest()

@@ -1,0 +1,132 @@
+"""Resolves actions: from this run, the local store or the shared store, and only then by running them."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from irforge.engine.action import Action, File, Result, Stale
+from irforge.engine.hashes import Hashes
+from irforge.files import copy_hashed
+from irforge.once import Once
+from irforge.store.entry import Entry
+from irforge.store.local import Store
+from irforge.toolchains.manager import Toolchains
+
+if TYPE_CHECKING:
+    from irforge.engine.cluster import Cluster
+    from irforge.engine.executor import Executor
+    from irforge.store.remote import Remote
+
+
+class WouldRun(Exception):
+    """Raised in place of running an action, by an engine that only plans."""
+
+
+class Engine:
+    def __init__(
+        self,
+        store: Store,
+        toolchains: Toolchains,
+        hashes: Hashes,
+        *,
+        jobs: int,
+        memory: int | None = None,
+        remote: "Remote | None" = None,
+        cluster: "Cluster | None" = None,
+        dry: bool = False,
+    ) -> None:
+        self.store = store
+        self.toolchains = toolchains
+        self.hashes = hashes
+        self.remote = remote
+        self.cluster = cluster
+        self.dry = dry
+        self._limits = (jobs, memory)
+        self._executor = Once[None, "Executor"]()
+        self._ran: set[str] = set()
+        self._lost: set[str] = set()
+
+    def key(self, action: Action) -> str:
+        return action.key(self.toolchains.identity(action.toolchain))
+
+    def find(self, key: str) -> Result | None:
+        """What a store holds for this key, unless its files turned out to be gone."""
+        entry = self.store.entry(key)
+        if key in self._lost:
+            whole = entry and all(self.store.path(file.digest).exists() for file in entry.files.values())
+            return Result(key, entry) if entry and whole else None
+        if self.remote and entry and not self.dry:
+            self.remote.offer(key, entry, replace=False)
+        elif self.remote and not entry and (entry := self.remote.entry(key)) and not self.dry:
+            self.store.put_entry(key, entry)
+        return Result(key, entry) if entry else None
+
+    def run(self, action: Action, *, timeout: float, log: Path, force: bool = False) -> tuple[Result, bool]:
+        """The action's result, and whether this call had to run it."""
+        if self.cluster and self.cluster.takes(action):
+            cluster = self.cluster
+            return self.resolve(self.key(action), lambda key: cluster.execute(self, action, key, timeout, log), force)
+        return self.resolve(self.key(action), lambda _: self._local().execute(action, self.stage, timeout, log), force)
+
+    def resolve(self, key: str, produce: Callable[[str], Entry], force: bool = False) -> tuple[Result, bool]:
+        def known() -> Result | None:
+            return None if force and key not in self._ran else self.find(key)
+
+        if result := known():
+            return result, False
+        if self.dry:
+            raise WouldRun
+        with self.store.lock(key):
+            if (entry := self.store.entry(key)) and (result := known()):
+                return result, False
+            entry = produce(key)
+            self.store.put_entry(key, entry)
+            self._ran.add(key)
+            self._lost.discard(key)
+        if self.remote:
+            self.remote.offer(key, entry, replace=True)
+        return Result(key, entry), True
+
+    def stage(self, file: File, destination: Path) -> None:
+        """Gives an action its input. Large intermediate files are linked; tools may refuse links to models."""
+        self.copy(file, destination, link=destination.suffix in (".stream", ".bin"))
+
+    def copy(self, file: File, destination: Path, *, link: bool = False) -> None:
+        """Writes exactly the content that `file` names, or raises Stale."""
+        if file.path is not None:
+            if not os.path.exists(file.path) or copy_hashed(file.path, destination) != file.digest:
+                self.hashes.forget(file.path)
+                raise Stale(f"{file.label} changed while it was being read")
+            return
+        if self.store.copy_out(file.digest, destination, link=link):
+            return
+        if self.remote and self.remote.download(file.stored) and self.store.copy_out(file.digest, destination):
+            return
+        if file.origin:
+            self._lost.add(file.origin)
+        raise Stale(f"{file.label} is missing from the store, or damaged")
+
+    def readable(self, file: File) -> Path:
+        """A path at which the host can look inside a file."""
+        if file.path is not None:
+            return Path(file.path)
+        path = self.store.workspace() / os.urandom(8).hex()
+        self.copy(file, path, link=True)
+        return path
+
+    def close(self, *, interrupted: bool = False) -> None:
+        for executor in self._executor.values():
+            executor.close()
+        if self.cluster:
+            self.cluster.close()
+        if self.remote:
+            self.remote.close(wait=not interrupted)
+        self.hashes.close()
+        self.toolchains.close()
+        self.store.close()
+
+    def _local(self) -> "Executor":
+        from irforge.engine.executor import Executor
+
+        return self._executor.get(None, lambda: Executor(self.store, self.toolchains, *self._limits))

@@ -1,0 +1,105 @@
+"""The host's end of `converters/worker.py`."""
+
+import json
+import socket
+import subprocess
+import threading
+from pathlib import Path
+from typing import Any
+
+from irforge.engine.action import Action
+from irforge.engine.code import CONVERTERS
+from irforge.once import Once
+from irforge.toolchains.manager import Toolchains
+
+
+class WorkerLost(Exception):
+    """A warm worker ended, killed for memory perhaps, before it could say how an action went."""
+
+
+class Workers:
+    def __init__(self, toolchains: Toolchains) -> None:
+        self._toolchains = toolchains
+        self._servers = Once[tuple[str, ...], socket.socket]()
+        self._open: set[socket.socket] = set()
+        self._processes: list[subprocess.Popen[bytes]] = []
+        self._closed = threading.Event()
+
+    def warm_up(self, action: Action) -> socket.socket:
+        """The server that has done this action's imports. Each step forks from the server of the step before."""
+        base = self._toolchains.base(action.toolchain)
+        name: tuple[str, ...] = (base,)
+        server = self._servers.get(name, lambda: self._start(base))
+        steps = action.warm or (action.kind,)
+        for index, step in enumerate(steps, 1):
+            # Only the last step sees an add-on, so that the others are shared with the base toolchain.
+            toolchain = action.toolchain if index == len(steps) else base
+            name += (toolchain, step)
+            server = self._branch(server, name, toolchain, step)
+        return server
+
+    def run(self, action: Action, folder: Path, timeout: float) -> dict[str, int]:
+        """The exit status and peak memory. Raises TimeoutError, having killed the action, after `timeout` seconds."""
+        request = {"kind": action.kind, "options": action.options, "folder": str(folder)}
+        try:
+            channel = self._send(self.warm_up(action), action.toolchain, request)
+            try:
+                channel.settimeout(timeout)
+                outcome: dict[str, int] = json.loads(channel.recv(256))
+                return outcome
+            finally:
+                self._open.discard(channel)
+                channel.close()
+        except (ConnectionError, json.JSONDecodeError) as error:
+            self._servers = Once()
+            raise WorkerLost from error
+
+    def close(self) -> None:
+        self._closed.set()
+        for channel in list(self._open):
+            if channel.fileno() >= 0:
+                channel.shutdown(socket.SHUT_RDWR)
+                channel.close()
+        for process in self._processes:
+            process.wait()
+
+    def _pair(self) -> tuple[socket.socket, socket.socket]:
+        if self._closed.is_set():
+            raise WorkerLost
+        ours, theirs = socket.socketpair()
+        self._open.add(ours)
+        return ours, theirs
+
+    def _start(self, toolchain: str) -> socket.socket:
+        environment = self._toolchains.environment(toolchain)
+        ours, theirs = self._pair()
+        with theirs:
+            process = subprocess.Popen(
+                [environment.python, str(CONVERTERS / "worker.py"), str(theirs.fileno())],
+                env=environment.variables,
+                cwd="/",
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        self._processes.append(process)
+        return ours
+
+    def _branch(self, parent: socket.socket, name: tuple[str, ...], toolchain: str, step: str) -> socket.socket:
+        def start() -> socket.socket:
+            server = self._send(parent, toolchain, {"warm": step})
+            if not server.recv(1):
+                raise ConnectionError
+            return server
+
+        return self._servers.get(name, start)
+
+    def _send(self, server: socket.socket, toolchain: str, request: dict[str, Any]) -> socket.socket:
+        request["paths"] = self._toolchains.environment(toolchain).paths
+        ours, theirs = self._pair()
+        with theirs:
+            socket.send_fds(server, [b"\n"], [theirs.fileno()])
+        ours.sendall(json.dumps(request).encode() + b"\n")
+        return ours

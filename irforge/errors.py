@@ -1,0 +1,45 @@
+"""The failures that irforge expects. Anything else is a bug."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class IrforgeError(Exception):
+    """A failure whose message tells the user what to do."""
+
+
+class ConfigError(IrforgeError):
+    """The manifest or the command line is wrong, so nothing can run (exit status 3)."""
+
+
+class TaskError(IrforgeError):
+    """One task failed; the others go on (exit status 1).
+
+    `key` is the model's manifest key to blame, such as "mo_params.mean_values", and `log` the tool's full output.
+    """
+
+    def __init__(self, message: str, *, key: str | None = None, log: str | None = None) -> None:
+        super().__init__(message)
+        self.key = key
+        self.log = log
+
+
+class UnreadableModel(TaskError):
+    """The tool could not read the model, or crashed on it. Another tool may do better."""
+
+
+class Unavailable(TaskError):
+    """The device or SDK that a target needs is not on this machine."""
+
+
+class Skipped(Exception):
+    """There is nothing that this task can do, for the reason given."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of the known words, or lists them."""
+    by_lower = {name.lower(): name for name in known}
+    if close := difflib.get_close_matches(word.lower(), by_lower, n=1):
+        return f'Did you mean "{by_lower[close[0]]}"?'
+    names = sorted(by_lower.values())
+    return f"Choose from: {', '.join(names[:30])}{', …' if len(names) > 30 else ''}." if names else "There are none."

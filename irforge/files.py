@@ -1,0 +1,74 @@
+"""Hashing, copying and atomic writing."""
+
+import contextlib
+import hashlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+StrPath = str | os.PathLike[str]
+
+_FICLONE = 0x40049409
+_BLOCK = 1 << 18
+
+
+def digest_of(value: Any) -> str:
+    """The hash of plain data, whatever the order of its tables."""
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
+
+
+def hash_file(path: StrPath, algorithm: str = "sha256") -> str:
+    with open(path, "rb", buffering=0) as file:
+        return hashlib.file_digest(file, algorithm).hexdigest()
+
+
+def _reflink(source: int, destination: int) -> bool:
+    if sys.platform != "linux":
+        return False
+    import fcntl
+
+    try:
+        fcntl.ioctl(destination, _FICLONE, source)
+    except OSError:
+        return False
+    return True
+
+
+def copy_hashed(source: StrPath, destination: StrPath) -> str:
+    """Copies a file, sharing its blocks where the file system can, and returns the hash of what the copy holds."""
+    with open(source, "rb", buffering=0) as reader, open(destination, "wb") as writer:
+        if not _reflink(reader.fileno(), writer.fileno()):
+            digest = hashlib.sha256()
+            while block := reader.read(_BLOCK):
+                digest.update(block)
+                writer.write(block)
+            return digest.hexdigest()
+    return hash_file(destination)
+
+
+@contextlib.contextmanager
+def published(path: Path, *, via: Path | None = None) -> Iterator[Path]:
+    """Yields a temporary name that becomes `path`, by rename, only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = (via or path.parent) / f".{path.name[:60]}.{os.urandom(6).hex()}.irforge-tmp"
+    try:
+        yield temporary
+        os.replace(temporary, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            temporary.unlink()
+        raise
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with published(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def stays_inside(name: str) -> bool:
+    """Whether a relative name from an untrusted place leads to somewhere inside its folder."""
+    return not set(name) & {"\\", "\0", ":"} and all(part not in ("", ".", "..") for part in name.split("/"))

@@ -1,0 +1,1 @@
+"""Turns model files and other tools' configurations into manifest entries."""

@@ -1,0 +1,34 @@
+"""How a task ended: one entry of last-run.json."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Status = Literal["built", "restored", "up-to-date", "failed", "skipped"]
+
+
+class Outcome(Struct, omit_defaults=True, kw_only=True):
+    step: str
+    model: str
+    precision: str
+    target: str | None
+    status: Status
+    reason: str
+    seconds: float
+    outputs: list[str]
+    """Relative to the manifest."""
+    evidence: Literal["device", "proxy", "none"] | None = None
+    metrics: dict[str, float | None] | None = None
+    source_metrics: dict[str, float | None] | None = None
+    """The same metrics for the source model."""
+    notes: list[str] = []
+    """Warnings, and choices that irforge made."""
+    size: int | None = None
+    """Bytes of the outputs."""
+    log: str | None = None
+    detail: dict[str, Any] | None = None
+    """For the HTML report: tolerances, and the stored file that holds plots and pictures."""
+
+    @property
+    def passed(self) -> bool:
+        return self.status not in ("failed", "skipped")

@@ -1,0 +1,1 @@
+"""What each task does, written as calls of actions."""

@@ -1,0 +1,55 @@
+"""The parts of the .json beside a blob that tell an application how to use it."""
+
+from irforge.steps.job import Job
+from irforge.steps.products import Json
+from irforge.toolchains import table
+
+
+def _preprocessing(steps: Json | None) -> Json | None:
+    if not steps:
+        return None
+    order = [name for name in ("reverse_channels", "mean", "scale") if steps.get(name)]
+    formula = "reverse_channels(x)" if steps.get("reverse_channels") else "x"
+    if steps.get("mean"):
+        formula = f"({formula} - {steps['mean']})"
+    if steps.get("scale"):
+        formula = f"{formula} / {steps['scale']}"
+    return {"order": order, "formula": formula, **{name: steps[name] for name in order}} if order else None
+
+
+def _tensor(tensor: Json) -> Json:
+    shape, layout, order = tensor["shape"], tensor["layout"], tensor["memory_order"]
+    return tensor | {"memory_shape": [shape[layout.index(axis)] for axis in order] if layout and order else shape}
+
+
+def _state(signature: Json) -> Json | None:
+    if not signature.get("states"):
+        return None
+    left, right = signature["context"]
+    how = (
+        "Run one frame at a time. Start each utterance with every state input at zero. After each run, feed each "
+        "state's output to its input, but keep feeding zeros for the first `hold` runs."
+    )
+    if left or right:
+        how += (
+            f" An output belongs to the frame fed {right} runs earlier. To match Kaldi at the edges, feed the first "
+            f"frame {left} extra times and the last {right} extra times, and drop the first {left + right} outputs."
+        )
+    return {"carry": signature["states"], "frame_delay": right, "left_context": left, "how": how}
+
+
+def interface(signature: Json, tensors: Json) -> Json:
+    built_in = {tensor["name"]: tensor.get("preprocessing") for tensor in signature.get("inputs", ())}
+    return {
+        "inputs": [_tensor(t) | {"preprocessing": _preprocessing(built_in.get(t["name"]))} for t in tensors["inputs"]],
+        "outputs": [_tensor(tensor) for tensor in tensors["outputs"]],
+        "state": _state(signature),
+    }
+
+
+def versions(toolchains: dict[str, str], job: Job) -> Json:
+    managed = job.build.engine.toolchains
+    return {
+        name: {"interpreter": identity} if managed.override(name) else {"lock": identity, **table.locked_versions(name)}
+        for name, identity in sorted(toolchains.items())
+    }

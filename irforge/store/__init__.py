@@ -1,0 +1,1 @@
+"""Results by key and files by content, on this machine and shared."""

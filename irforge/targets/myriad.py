@@ -1,0 +1,139 @@
+"""MYRIAD X (OAK cameras and the NCS2), through Intel's 2021.4 compiler."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta
+
+from irforge.engine.action import Action, File
+from irforge.errors import Skipped, TaskError, Unavailable
+from irforge.manifest.schema import TensorOptions
+from irforge.steps.products import Artifact, Ir, Json, Runner, ir_files
+from irforge.targets import runtime, tensors
+
+if TYPE_CHECKING:
+    from irforge.steps.job import Job
+
+SUFFIX = ".blob"
+PRECISIONS = ("FP32", "FP16")
+PORTABLE = True
+
+_TYPES = {"inputs": ("FP16", "FP32", "U8", "I32"), "outputs": ("FP16", "FP32", "I32")}
+Count = Annotated[int, Meta(ge=1, le=16)]
+
+
+class Options(TensorOptions):
+    shaves: Count | None = None
+    cmx_slices: Count | None = None
+    archive: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.cmx_slices and self.cmx_slices < (self.shaves or 17):
+            raise ValueError("cmx_slices goes with shaves, and cannot be the smaller: each shave needs a slice")
+
+
+def settings(job: "Job") -> dict[str, str]:
+    options, own = job.target.options, {}
+    if shaves := getattr(options, "shaves", None):
+        own = {
+            "MYRIAD_NUMBER_OF_SHAVES": str(shaves),
+            "MYRIAD_NUMBER_OF_CMX_SLICES": str(options.cmx_slices or shaves),
+            "MYRIAD_THROUGHPUT_STREAMS": "1",
+        }
+    return own | job.target.config.get(job.target.device.name, {})
+
+
+def lower(job: "Job", ir: Ir) -> tuple[dict[str, File], Json]:
+    """The IR at version 10, and the blob's tensors. Every shave count and precision of a model shares the former."""
+    shapes = tensors.static_shapes(job, ir.signature)
+    fixed = ir.signature | {"inputs": [tensor | {"shape": shapes[tensor["name"]]} for tensor in ir.signature["inputs"]]}
+    planned = tensors.plan(job, fixed, half=True)
+    for side, allowed in _TYPES.items():
+        for tensor in planned[side]:
+            if tensor["precision"] not in allowed:
+                kind = job.target.device.kind
+                message = f"{kind} {side} are {', '.join(allowed)}, and {tensor['name']} is set to {tensor['precision']}."
+                raise TaskError(f"{message} Change {side[:-1]}_precision.", key="targets")
+    # The compiler knows NCHW and its NHWC memory order, so tensors with other axes are transposed in the IR.
+    axes = {side: {t["name"]: order for t in planned[side] if (order := _plugin_axes(t, side))} for side in _TYPES}
+    options = {"shapes": shapes, "names": [tensor["name"] for tensor in planned["outputs"]], "axes": axes}
+    result = job.run(Action("lowering.lower", "openvino", ir.files, options))
+    for tensor in planned["outputs"]:
+        tensor["shape"] = result.data["shapes"][tensor["name"]]
+    return ir_files(result, "the lowered IR"), planned
+
+
+def _plugin_axes(tensor: Json, side: str) -> list[int] | None:
+    layout, order = tensor["layout"], tensor["memory_order"]
+    if not layout or (side == "outputs" and order == layout):
+        return None
+    wanted = "NCHW" if order == "NHWC" else order
+    return [layout.index(axis) for axis in wanted] if wanted != layout else None
+
+
+def _interleaved(planned: Json) -> list[str]:
+    inputs = [t["name"] for t in planned["inputs"] if t["memory_order"] == "NHWC"]
+    return inputs + [t["name"] for t in planned["outputs"] if t["memory_order"] == "NHWC" != t["layout"]]
+
+
+def plugin_tensors(planned: Json) -> Json:
+    """The part of the plan that the compiler needs."""
+    precisions = {side: {t["name"]: t["precision"] for t in planned[side]} for side in _TYPES}
+    return {"precisions": precisions, "interleaved": _interleaved(planned)}
+
+
+def compile(job: "Job", ir: Ir) -> Artifact:
+    from irforge.sources import blob_header, protobuf
+
+    if job.target.options.archive:
+        from irforge.targets import archive
+
+        return archive.compile(job, ir)
+    lowered, planned = lower(job, ir)
+    options = plugin_tensors(planned) | {"settings": settings(job)}
+    result = job.run(Action("devices.myriad_compile", "myriad", lowered, options))
+    blob = result.file("model.blob", "the blob")
+    with protobuf.mapped(job.build.engine.readable(blob)) as content:
+        header = blob_header.parse(content)
+    for side in _TYPES:
+        if (found := {t["name"] for t in getattr(header, side)}) != (wanted := {t["name"] for t in planned[side]}):
+            raise TaskError(f"The compiler named the {side} {sorted(found)}, not {sorted(wanted)}. Please report this.")
+    return Artifact({".blob": blob}, planned, _facts(options["settings"], header._asdict()), lowered)
+
+
+def _facts(config: dict[str, str], header: Json) -> Json:
+    return {"options": config, "blob": {key: header[key] for key in ("version", "stages", "shaves", "cmx_slices")}}
+
+
+def adopt(job: "Job", ir: Ir) -> Artifact:
+    header = ir.source.form["myriad"]
+    return Artifact({".blob": ir.source.files["model.blob"]}, {side: header[side] for side in _TYPES}, _facts({}, header))
+
+
+def proxy(job: "Job", artifact: Artifact) -> Runner:
+    """The lowered IR on the CPU plugin of the compiler's own release."""
+    assert artifact.lowered
+    options = {"device": "CPU", "lowered": True}
+    action = Action("devices.myriad_run", "myriad", artifact.lowered, options, {"CPU": job.host("CPU")})
+    today = runtime.on_the_cpu(job, artifact.lowered, {"lowered": True})
+    return Runner(action, "proxy", half_model=artifact.lowered, second_opinion=today)
+
+
+def runner(job: "Job", ir: Ir, artifact: Artifact) -> Runner:
+    device, sticks = job.target.device, job.host("MYRIAD")["sticks"]
+    if device.identifier and device.identifier[1:].partition("-")[0] not in sticks:
+        attached = ", ".join(f"MYRIAD.{port}" for port in sticks) or "none"
+        raise Unavailable(f"{device.name} is not attached (attached: {attached}). Plug it in, or use plain MYRIAD.")
+    if sticks and job.target.options.archive:
+        from irforge.targets import archive
+
+        return archive.runner(job, ir, artifact)
+    if sticks:
+        options = {"device": device.name} | runtime.requests(job)
+        files = {"model.blob": artifact.files[".blob"]}
+        action = Action("devices.myriad_run", "myriad", files, options, {"MYRIAD": "attached"}, device=device.name)
+        return Runner(action, "device", "FP16", half_model=artifact.lowered)
+    if artifact.lowered:
+        return proxy(job, artifact)
+    if "device" in (job.model.validate.evidence, job.target.options.evidence):
+        raise Unavailable('evidence = "device" needs a MYRIAD stick, and none is attached. Attach one.')
+    raise Skipped("No MYRIAD stick is attached, and a blob without its IR has no proxy.")

@@ -1,0 +1,35 @@
+"""irforge's tasks for a dodo.py: `from irforge.tasks import *`. Importing this module reads the manifest."""
+
+import sys
+
+from doit.exceptions import InvalidDodoFile
+
+from irforge.doit_glue import loader
+from irforge.errors import ConfigError
+from irforge.settings import check_names
+
+__all__ = ["DOIT_CONFIG", "task_compile", "task_convert", "task_validate", "variable"]
+
+_declared: list[str] = []
+
+
+def variable(name: str, default: str | None = None) -> str | None:
+    """Declares a command-line variable of the dodo.py's own, and returns its value."""
+    _declared.append(name)
+    return loader.given_variables().get(name, default)
+
+
+def _check_variables() -> None:
+    try:
+        check_names(loader.given_variables(), _declared)
+    except ConfigError as error:
+        raise InvalidDodoFile(str(error)) from None
+
+
+try:
+    _build = loader.build_from_command_line()
+except ConfigError as _error:
+    raise InvalidDodoFile(str(_error)) from None
+
+DOIT_CONFIG = loader.doit_config(_build, sys.stdout)
+task_convert, task_compile, task_validate = loader.creators(_build, _check_variables).values()

@@ -1,0 +1,1 @@
+"""Locked environments that hold the vendors' tools."""

@@ -1,0 +1,103 @@
+"""What each toolchain holds. `scripts/lock_toolchains.py` turns these requirements into the files in `locks/`."""
+
+import functools
+import hashlib
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+LOCKS = Path(__file__).with_name("locks")
+
+# Wheels assume that the system has these. Only glibc is taken from the machine.
+_RUNTIME = ("libgcc", "libstdcxx", "libgomp", "libzlib")
+
+
+class Spec(NamedTuple):
+    purpose: str
+    conda: tuple[str, ...] = ()
+    wheels: tuple[str, ...] = ()
+    check: str = ""
+    """Python statements that a healthy installation runs."""
+    base: str | None = None
+    """An add-on has no interpreter: its wheels extend this toolchain."""
+    platform: str = "linux-64"
+
+
+SPECS = {
+    "mo": Spec(
+        "Model Optimizer",
+        # protobuf 3.20 is C++ on Python 3.10 and pure Python on 3.11; mxnet does not import with numpy 1.24.
+        conda=("python=3.10", *_RUNTIME),
+        wheels=("openvino-dev[caffe,kaldi]==2024.4.0", "numpy==1.23.5", "protobuf==3.20.3", "onnx==1.16.2"),
+        check="import openvino.tools.mo.main",
+    ),
+    "mo-mxnet": Spec("MXNet sources and references", wheels=("mxnet==1.9.1",), check="import mxnet", base="mo"),
+    "mo-tensorflow": Spec(
+        "TensorFlow and TFLite references",
+        wheels=("tensorflow-cpu==2.17.1",),
+        check="import tensorflow",
+        base="mo",
+    ),
+    "openvino": Spec(
+        "ovc, lowering, CPU, GPU, NPU, ONNX Runtime, ONNX and Caffe references",
+        conda=("python=3.12", *_RUNTIME),
+        # OpenCV 5 has no Caffe importer; NNCF holds numpy back.
+        wheels=("openvino==2026.5.1", "onnxruntime", "onnx", "opencv-python-headless<5", "kaldiio", "numpy<2.5"),
+        check="import cv2, kaldiio, onnx, onnxruntime, openvino; openvino.Core().get_property('CPU', 'DEVICE_ID')",
+    ),
+    "openvino-nncf": Spec("INT8 quantisation", wheels=("nncf",), check="import nncf", base="openvino"),
+    "myriad": Spec(
+        "MYRIAD compiler and runtime",
+        conda=("python=3.9", "libusb", *_RUNTIME),
+        wheels=("openvino==2021.4.2",),
+        check="from openvino.inference_engine import IECore; IECore().get_versions('MYRIAD')",
+    ),
+    "kaldi": Spec(
+        "Kaldi references, contexts and text models",
+        conda=("python=3.12", "kaldi 5.5.* cpu*", *_RUNTIME),
+        wheels=("numpy", "kaldiio"),
+        check="import kaldiio, subprocess; subprocess.run(['nnet3-info', '--help'], check=True)",
+    ),
+    "npu-windows": Spec(
+        "NPU compiler, run under Wine",
+        conda=("python=3.12",),
+        wheels=("openvino==2026.5.1",),
+        platform="win-64",
+    ),
+}
+
+
+def home() -> Path:
+    """The folder that holds this user's toolchains."""
+    if folder := os.environ.get("IRFORGE_TOOLCHAINS"):
+        return Path(folder).expanduser().absolute()
+    import platformdirs
+
+    return platformdirs.user_cache_path("irforge") / "toolchains"
+
+
+@functools.cache
+def lock_digest(name: str) -> str:
+    """Identifies a toolchain's exact content, whether or not it is installed."""
+    base = SPECS[name].base
+    digest = hashlib.sha256(lock_digest(base).encode() if base else b"")
+    for suffix in (".json", ".txt"):
+        if (path := LOCKS / (name + suffix)).exists():
+            digest.update(path.read_text("utf-8").encode())
+    return digest.hexdigest()[:16]
+
+
+def folder_of(name: str) -> Path:
+    return home() / f"{name}-{lock_digest(name)}"
+
+
+def ready_marker(folder: Path) -> Path:
+    """Written last, after the health check; its time is that of the last use."""
+    return folder / "irforge-ready"
+
+
+def locked_versions(name: str) -> dict[str, str]:
+    """The versions of the wheels that the toolchain asks for by name."""
+    lines = (LOCKS / f"{name}.txt").read_text("utf-8").splitlines()
+    pins = dict(line.split()[0].split("==") for line in lines if "==" in line)
+    return {wheel: pin for wheel, pin in pins.items() if any(want.startswith(wheel) for want in SPECS[name].wheels)}
