@@ -26,6 +26,13 @@ def unpack(tensor: Json, array: Array, order: str | None = None) -> Array:
     return _move(array, order or tensor["memory_order"], tensor["layout"])
 
 
+def from_flat(tensor: Json, flat: Array, order: str | None = None) -> Array:
+    """An output as the IR gives it, from a device's buffer."""
+    order = order or tensor["memory_order"]
+    shape = [tensor["shape"][tensor["layout"].index(axis)] for axis in order] if order else tensor["shape"]
+    return unpack(tensor, flat.reshape(shape), order).copy()
+
+
 def logical_order(tensor: Json, side: str) -> str | None:
     """The order of a tensor's axes in the lowered IR, where interleaving is left to the MYRIAD plugin."""
     native = side == "outputs" and tensor["layout"] == "NHWC"

@@ -30,6 +30,11 @@ def _stick(core: Any, unit: str) -> str:
         time.sleep(0.5)
 
 
+def _halves(buffer: Any, tensor: Json) -> Any:
+    """This API shows an FP16 buffer as 16-bit integers."""
+    return buffer.view(np.float16) if tensor["precision"] == "FP16" and buffer.itemsize == 2 else buffer
+
+
 class Session:
     def __init__(self, options: Json) -> None:
         self._tensors, self._core = options["tensors"], IECore()
@@ -52,16 +57,15 @@ class Session:
         for tensor in self._tensors["inputs"]:
             # This API lists dimensions as N, C, H, W whatever the memory order, so the buffer is filled flat.
             packed = feeding.pack(tensor, feed[tensor["name"]], self._order(tensor, "inputs"))
-            buffer = blobs[tensor["name"]].buffer.reshape(-1)
-            (buffer.view(np.float16) if tensor["precision"] == "FP16" and buffer.itemsize == 2 else buffer)[:] = packed.flat
+            _halves(blobs[tensor["name"]].buffer, tensor).reshape(-1)[:] = packed.reshape(-1)
 
     def _collect(self, request: Any) -> Feed:
         blobs, found = request.output_blobs, {}
         for tensor in self._tensors["outputs"]:
-            buffer, order = blobs[tensor["name"]].buffer, self._order(tensor, "outputs") or tensor["memory_order"]
-            buffer = buffer.view(np.float16) if tensor["precision"] == "FP16" and buffer.itemsize == 2 else buffer
-            shape = [tensor["shape"][tensor["layout"].index(axis)] for axis in order] if order else tensor["shape"]
-            found[tensor["name"]] = feeding.unpack(tensor, streams.cast(buffer, tensor["precision"]).reshape(shape), order).copy()
+            buffer = _halves(blobs[tensor["name"]].buffer, tensor)
+            shape = tensor["shape"] if -1 not in tensor["shape"] else list(buffer.shape)
+            rounded = streams.cast(buffer, tensor["precision"])
+            found[tensor["name"]] = feeding.from_flat({**tensor, "shape": shape}, rounded, self._order(tensor, "outputs"))
         return found
 
     def infer(self, feed: Feed) -> Feed:

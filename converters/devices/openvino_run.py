@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from typing import Any
 
@@ -29,7 +28,6 @@ class Session:
             self._settings["PERFORMANCE_HINT"] = "THROUGHPUT"
         self._lowered = options.get("lowered")
         self._shapes: list[Any] = []
-        self.quantised = False
         self._load({})
 
     def _load(self, shapes: dict[str, list[int]]) -> None:
@@ -95,15 +93,12 @@ class Session:
         return len(self._queue) if self._queue is not None else 1
 
 
-def _add_profile(request: Any) -> list[Json]:
+def _profile(request: Any) -> list[Json]:
     ran = (item for item in request.profiling_info if item.status == item.Status.EXECUTED)
-    profile = [
+    return [
         {"layer": i.node_name, "type": i.node_type, "kernel": i.exec_type, "microseconds": i.real_time.total_seconds() * 1e6}
         for i in ran
     ]
-    with open("out/profile.json", "w") as file:
-        json.dump(profile, file, indent=1)
-    return profile
 
 
 def run(options: Json) -> Json:
@@ -118,7 +113,7 @@ def run(options: Json) -> Json:
     session = Session(options, throughput=use_async)
     result = measure(session.infer, options, session.run_async if use_async else Stepper(session.infer, signature))
     if any(settings.get("PERF_COUNT") == "YES" for settings in options["settings"].values()):
-        _add_profile(session.request)
+        result["profile"] = _profile(session.request)
     if options.get("async_mode") and use_async:
         notes.append(f"Ran asynchronously with {session.requests} requests.")
     if options["device"].startswith(("AUTO", "MULTI")):

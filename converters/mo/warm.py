@@ -1,36 +1,27 @@
-"""What a worker does once, so that each conversion that it forks need not."""
+"""What a worker does once, so that each conversion that it forks need not. None of it touches a model."""
 
 from __future__ import annotations
 
+import functools
 import importlib
 
 from . import convert, tuning
 
-__all__ = ["caffe", "common", "convert", "kaldi", "mxnet", "onnx", "tf", "tflite"]
+__all__ = ["caffe", "common", "convert", "kaldi", "mxnet"]
 
 
 def common() -> None:
-    tuning.skip_probes()
+    if tuning.applies():
+        tuning.tune_common()
 
 
 def _python_front_end(framework: str) -> None:
-    importlib.import_module(f"openvino.tools.mo.front.{framework}.register_custom_ops")
+    if tuning.applies():
+        tuning.load_front_end(framework)
+    if framework == "caffe":
+        importlib.import_module("google.protobuf.text_format")
 
 
-def caffe() -> None:
-    _python_front_end("caffe")
-
-
-def mxnet() -> None:
-    _python_front_end("mxnet")
-
-
-def kaldi() -> None:
-    _python_front_end("kaldi")
-
-
-def onnx() -> None:
-    pass
-
-
-tf = tflite = onnx
+caffe = functools.partial(_python_front_end, "caffe")
+mxnet = functools.partial(_python_front_end, "mxnet")
+kaldi = functools.partial(_python_front_end, "kaldi")

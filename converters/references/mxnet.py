@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from typing import Any
 
 import mxnet as mx
@@ -10,6 +11,10 @@ import mxnet as mx
 from ..protocol import Json
 from ..streams import Feed
 from . import base
+
+
+# Its fusion of a convolution with a sum overwrites a tensor that is still in use, and gives wrong results.
+os.environ["MXNET_SUBGRAPH_BACKEND"] = "NONE"
 
 
 class Network:

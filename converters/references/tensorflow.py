@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from typing import Any
+
+os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"  # Read on import. Without it, NCHW graphs run on Intel CPUs only.
 
 import numpy as np
 import tensorflow as tf

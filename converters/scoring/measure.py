@@ -65,7 +65,7 @@ def _predictions(run_chunk: RunChunk, options: Json) -> Json:
     return {"predictions": found}
 
 
-def measure(infer: Infer, options: Json, run_chunk: RunChunk | None = None, *, quantised: bool = False) -> Json:
+def measure(infer: Infer, options: Json, run_chunk: RunChunk | None = None) -> Json:
     """`run_chunk` is a faster way than `infer` to run many independent steps."""
     signature = options["signature"]
     run_chunk = run_chunk or Stepper(infer, signature)
@@ -108,5 +108,4 @@ def measure(infer: Infer, options: Json, run_chunk: RunChunk | None = None, *, q
         "metrics": scorer.results(),
         "samples": samples,
         "latency_ms": latency,
-        "quantised": quantised,
     }

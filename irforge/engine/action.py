@@ -37,6 +37,11 @@ class Action(msgspec.Struct, frozen=True):
     device: str | None = None
     """The kind of device that it occupies, one action at a time for each unit."""
 
+    also_needs: tuple[str, ...] = ()
+    """Toolchains that it starts programs from."""
+    folders: dict[str, str] = {}
+    """Where an SDK is on this machine. The worker gets them as an option; the key must cover their content instead."""
+
     def key(self, toolchain_identity: str) -> str:
         inputs = {name: file.digest for name, file in self.inputs.items()}
         return digest_of([self.kind, toolchain_identity, self.code(), inputs, self.options, self.host])

@@ -32,7 +32,8 @@ class Executor:
         self._workers = Workers(toolchains)
 
     def execute(self, action: Action, stage: Stage, timeout: float, log: Path) -> Entry:
-        self._toolchains.environment(action.toolchain)
+        for toolchain in (action.toolchain, *action.also_needs):
+            self._toolchains.environment(toolchain)
         with (
             self._with_device(action) as action,
             self._slots.take(memory_estimate(action)),

@@ -40,7 +40,7 @@ class Workers:
 
     def run(self, action: Action, folder: Path, timeout: float) -> dict[str, int]:
         """The exit status and peak memory. Raises TimeoutError, having killed the action, after `timeout` seconds."""
-        request = {"kind": action.kind, "options": action.options, "folder": str(folder)}
+        request = {"kind": action.kind, "options": action.options | {"folders": action.folders}, "folder": str(folder)}
         try:
             channel = self._send(self.warm_up(action), action.toolchain, request)
             try:

@@ -36,7 +36,7 @@ def run(job: Job) -> Artifact:
         "precision": job.precision,
         "target": job.target.name,
         "device": str(job.target.device),
-        **sidecar.interface(ir.signature, artifact.tensors),
+        **sidecar.interface(ir.signature, artifact.tensors, built_in=not artifact.is_source),
         **artifact.facts,
         "converter": ir.converter,
         "toolchains": {"irforge": __version__} | sidecar.versions(converted.toolchains | job.toolchains, job),

@@ -18,6 +18,7 @@ from irforge.steps.products import Ir, ir_files
 
 # The framework's module has staged these with the model.
 _GATHERED = ("input_symbol", "input_checkpoint", "input_model_is_text")
+_PYTHON_FRONT_ENDS = ("caffe", "mxnet", "kaldi")
 _MO_ONLY = {"transformations_config", "tensorflow_object_detection_api_pipeline_config", "use_legacy_frontend"}
 _MO_ONLY |= {"tensorflow_custom_layer_libraries", "transform"}
 
@@ -52,7 +53,8 @@ def _convert(job: Job, source: Source, files: dict[str, File], options: dict[str
         return _named(job, ovc), "ovc"
 
     tuned, framework = job.build.tuning, source.form["framework"]
-    warm = ("mo.warm:common", f"mo.warm:{framework}") if tuned else ("mo.convert",)
+    preloaded = framework in _PYTHON_FRONT_ENDS and "extensions" not in params
+    warm = ("mo.warm:common", f"mo.warm:{framework}" if preloaded else "mo.convert") if tuned else ("mo.convert",)
     mo = Action("mo.convert", source.mo_toolchain, files, options | {"tuning": tuned}, warm=warm)
     if choice == "mo" or only_mo or not FRAMEWORKS[job.model.framework].OVC:
         return _named(job, mo), "mo"

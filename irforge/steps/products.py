@@ -32,6 +32,10 @@ class Artifact(NamedTuple):
     facts: Json
     """Device options and what the compiler reports, for the .json."""
     lowered: dict[str, "File"] | None = None
+    is_source: bool = False
+    """Made from the source and not from the IR, so without the IR's built-in preprocessing."""
+    calibrated_on: int | None = None
+    """For a compiler that quantises: how many samples it took, which the gate then leaves out."""
 
 
 class Runner(NamedTuple):

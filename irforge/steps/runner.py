@@ -124,7 +124,7 @@ def _success(job: Job, previous: Stamp | None, ran: bool, restored: bool) -> Out
     elif ran:
         status = "built"
         reason = "force=1 was given." if job.build.settings.force else cause or "The store no longer held the result."
-    elif restored or (not job.outputs and cause):
+    elif restored or (job.work.step == "validate" and cause):
         status = "restored"
         reason = f"{cause or 'An output was missing or damaged.'} The store held the result."
     else:
@@ -135,7 +135,7 @@ def _success(job: Job, previous: Stamp | None, ran: bool, restored: bool) -> Out
 
 
 def _lock_record(job: Job) -> Record | None:
-    if not job.outputs or (job.work.target and not targets.family(job.target.device.kind).PORTABLE):
+    if job.work.step == "validate" or not job.outputs or (job.work.target and not targets.family(job.target.device.kind).PORTABLE):
         return None
     before = job.earlier("convert") if job.work.after else job
     sources = {label: digest for label, digest in (before.sources | job.sources).items() if digest}

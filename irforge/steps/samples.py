@@ -58,25 +58,30 @@ def prepare(
     tensors: Json | None,
     *,
     purpose: Literal["gate", "calibration"] = "gate",
+    count: int | None = None,
     reshape: bool = False,
     pictures: list[Path] | None = None,
     preprocessing: list[Json] | None = None,
 ) -> Result:
-    """Writes inputs.stream and, where the manifest has them, truth.stream and expected.stream."""
+    """Writes inputs.stream and, where the manifest has them, truth.stream and expected.stream.
+
+    `count` is the number of samples that a compiler calibrates on.
+    """
     validate, calibration = job.model.validate, calibration_of(job)
     files: dict[str, File] = {}
     limit, split = validate.samples, None
+    count = count or (calibration.samples if job.precision == "INT8" else None)
     if pictures:
         limit = None
         files = {f"data/{index:06}{path.suffix.lower()}": job.file(path, "") for index, path in enumerate(pictures)}
     elif purpose == "calibration" and calibration.data:
-        limit, files = calibration.samples, _data(job, calibration.data, "calibration", "data", DATA_SUFFIXES)
+        limit, files = count, _data(job, calibration.data, "calibration", "data", DATA_SUFFIXES)
     elif validate.data:
         files = _data(job, validate.data, "validate.data", "data", DATA_SUFFIXES)
         if purpose == "calibration":
-            limit, split = None, {"part": purpose, "count": calibration.samples}
-        elif job.precision == "INT8" and not calibration.data:
-            split = {"part": purpose, "count": calibration.samples}
+            limit, split = None, {"part": purpose, "count": count}
+        elif count and not calibration.data:
+            split = {"part": purpose, "count": count}
         gate: dict[str, File] = {}
         if validate.expected:
             gate |= _data(job, validate.expected, "validate.expected", "expected", (".npz", ".npy", ".ark"))

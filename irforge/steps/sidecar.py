@@ -38,10 +38,11 @@ def _state(signature: Json) -> Json | None:
     return {"carry": signature["states"], "frame_delay": right, "left_context": left, "how": how}
 
 
-def interface(signature: Json, tensors: Json) -> Json:
-    built_in = {tensor["name"]: tensor.get("preprocessing") for tensor in signature.get("inputs", ())}
+def interface(signature: Json, tensors: Json, *, built_in: bool) -> Json:
+    key = "preprocessing" if built_in else "preprocessing_to_apply"
+    steps = {tensor["name"]: tensor.get("preprocessing") for tensor in signature.get("inputs", ())}
     return {
-        "inputs": [_tensor(t) | {"preprocessing": _preprocessing(built_in.get(t["name"]))} for t in tensors["inputs"]],
+        "inputs": [_tensor(t) | {"preprocessing": None} | {key: _preprocessing(steps.get(t["name"]))} for t in tensors["inputs"]],
         "outputs": [_tensor(tensor) for tensor in tensors["outputs"]],
         "state": _state(signature),
     }

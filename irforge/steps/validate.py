@@ -1,6 +1,8 @@
 """The validate step: the same data through the source and the artifact. Measurements are cached, verdicts are not."""
 
 import contextlib
+import csv
+import io
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from irforge.steps.job import Job
 from irforge.steps.products import Artifact, Ir, Json, Runner
 from irforge.steps.verdict import Verdict, judge
 
+_SLOWEST_LAYERS = 20
 _TRACEABLE = ("onnx", "caffe", "tf", "mxnet")
 
 
@@ -30,7 +33,8 @@ def run(job: Job) -> None:
     reshape = job.model.table.allow_reshape_input
     if reshape and not runner.reshaping:
         job.note(f"allow_reshape_input does not apply: a {kind} artifact has fixed shapes.")
-    data = samples.prepare(job, ir.signature, artifact.tensors, reshape=reshape and bool(runner.reshaping))
+    reshape &= bool(runner.reshaping)
+    data = samples.prepare(job, ir.signature, artifact.tensors, count=artifact.calibrated_on, reshape=reshape)
     if data.data["reshaped"] and runner.reshaping:
         runner = runner._replace(action=runner.reshaping, evidence="proxy")
         job.note("The data has other shapes than the blob, so the reshaped IR ran in its place.")
@@ -57,10 +61,23 @@ def run(job: Job) -> None:
     job.report["detail"] = {"file": detail.digest, "against": against, "allowed": verdict.allowed}
     if not job.build.dry and not job.build.store.path(detail.digest).exists():
         job.build.engine.readable(detail)  # Brings it from the shared store, for the HTML report.
+    if profile := result.data.get("profile"):
+        _save_profile(job, profile)
     if problems:
         raise TaskError("\n".join(problems))
     if not ir.source.reference and not validate.expected and ir.files:
         job.note("There is no source model, so the artifact was compared with its own IR on the CPU.")
+
+
+def _save_profile(job: Job, profile: list[Json]) -> None:
+    table = io.StringIO()
+    writer = csv.DictWriter(table, list(profile[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(profile)
+    path = job.build.places.reports / "profiles" / job.model.name / job.precision / f"{job.target.folder}.csv"
+    job.outputs[path] = table.getvalue().encode()
+    job.report["detail"]["profile"] = sorted(profile, key=lambda row: -row["microseconds"])[:_SLOWEST_LAYERS]
+    job.note(f"The time and kernel of each layer are in {job.label(path)}.")
 
 
 def prepare(job: Job) -> tuple[Ir, Artifact, Runner]:

@@ -55,7 +55,7 @@ def _gate(metric: Metric, measured: Json, default_drop: float | None) -> list[st
 
 def judge(job: Job, measurement: Json, arithmetic: str) -> Verdict:
     validate = job.model.validate
-    quantised = "INT8" in (job.precision, arithmetic) or measurement["quantised"]
+    quantised = "INT8" in (job.precision, arithmetic)
     share = _share(job, arithmetic)
     problems, allowed, worst = [], {}, None
     for name, output in measurement["outputs"].items():

@@ -45,8 +45,7 @@ def settings(job: "Job") -> dict[str, str]:
 def lower(job: "Job", ir: Ir) -> tuple[dict[str, File], Json]:
     """The IR at version 10, and the blob's tensors. Every shave count and precision of a model shares the former."""
     shapes = tensors.static_shapes(job, ir.signature)
-    fixed = ir.signature | {"inputs": [tensor | {"shape": shapes[tensor["name"]]} for tensor in ir.signature["inputs"]]}
-    planned = tensors.plan(job, fixed, half=True)
+    planned = tensors.plan(job, tensors.with_shapes(ir.signature, shapes), half=True)
     for side, allowed in _TYPES.items():
         for tensor in planned[side]:
             if tensor["precision"] not in allowed:

@@ -66,6 +66,10 @@ def plan(job: "Job", signature: Json, *, half: bool = False) -> Json:
     return {f"{side}s": _side(job, side, signature[f"{side}s"], states, half) for side in ("input", "output")}
 
 
+def with_shapes(signature: Json, shapes: dict[str, list[int]]) -> Json:
+    return signature | {"inputs": [tensor | {"shape": shapes[tensor["name"]]} for tensor in signature["inputs"]]}
+
+
 def static_shapes(job: "Job", signature: Json) -> dict[str, list[int]]:
     """Input shapes for a device that needs them fixed. A lone dynamic batch becomes 1."""
     from irforge.steps.inputs import declared

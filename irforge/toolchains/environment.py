@@ -17,8 +17,6 @@ _FIXED = {
     "PYTHONUNBUFFERED": "1",
     "LC_ALL": "C.UTF-8",
     "TF_CPP_MIN_LOG_LEVEL": "2",
-    "TF_ENABLE_ONEDNN_OPTS": "1",  # Without it, NCHW graphs run on Intel CPUs only.
-    "MXNET_SUBGRAPH_BACKEND": "NONE",  # Its fusion of a convolution with a sum overwrites a tensor still in use.
     "OPENBLAS_NUM_THREADS": "1",  # Actions run side by side, and idle BLAS threads spin.
     "ORT_DISABLE_TELEMETRY": "1",
 }

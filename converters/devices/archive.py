@@ -1,0 +1,117 @@
+"""Drives an OpenVINO archive that the user installed: its compile_tool, and its runtime through its own Python."""
+
+from __future__ import annotations
+
+import glob
+import json
+import os
+import struct
+import subprocess
+import sys
+from typing import IO
+
+import numpy as np
+
+from ..protocol import Failure, Json, Unavailable, gist
+from ..scoring.measure import measure
+from ..streams import DTYPES, Feed
+from . import feeding
+
+# It runs in the archive's Python, which may be as old as 3.5, and trades raw tensors over two pipes.
+_SERVER = """
+import json, os, struct, sys
+import numpy as np
+from openvino.inference_engine import IECore
+job = json.loads(sys.argv[1])
+source, sink = os.fdopen(job["source"], "rb"), os.fdopen(job["sink"], "wb")
+request = IECore().import_network("in/model.blob", job["device"], job["settings"]).requests[0]
+def buffer(side, name):
+    blobs = getattr(request, side + "_blobs", None)
+    return blobs[name].buffer if blobs else getattr(request, side + "s")[name]
+while source.read(1):
+    for name in job["inputs"]:
+        raw = buffer("input", name).reshape(-1).view(np.uint8)
+        raw[:] = np.frombuffer(source.read(raw.size), np.uint8)
+    request.infer()
+    for name in job["outputs"]:
+        raw = buffer("output", name).tobytes()
+        sink.write(struct.pack("<Q", len(raw)) + raw)
+    sink.flush()
+"""
+
+
+def _in_archive(options: Json, *command: str) -> list[str]:
+    """The command, run after the archive's setupvars.sh. Paths are passed as arguments, never as shell text."""
+    script = 'setup=$1; shift; command=("$@"); set --; source "$setup" >&2 && exec "${command[@]}"'
+    return ["bash", "-c", script, "bash", options["folders"]["setupvars"], *command]
+
+
+def _variables() -> dict[str, str]:
+    """Without this toolchain's Python and libraries, which would shadow the archive's."""
+    variables = dict(os.environ)
+    for key in ("PATH", "LD_LIBRARY_PATH"):
+        kept = [part for part in variables.get(key, "").split(":") if not part.startswith(sys.prefix + "/")]
+        variables[key] = ":".join(kept)
+    for bitstream in glob.glob("in/bitstream*"):
+        variables["DLA_AOCX"] = os.path.abspath(bitstream)
+    return variables
+
+
+def _run(options: Json, *command: str) -> None:
+    done = subprocess.run(_in_archive(options, *command), env=_variables(), capture_output=True, text=True, errors="replace")
+    print(done.stdout, done.stderr)
+    if done.returncode:
+        lines = (done.stdout + done.stderr).strip().splitlines()
+        raise Failure(f"{os.path.basename(command[0])} failed: {gist(chr(10).join(lines[-3:]))}")
+
+
+def _compile(options: Json) -> Json:
+    with open("tmp/settings", "w") as file:
+        file.writelines(f"{key} {value}\n" for key, value in options["settings"].items())
+    precisions = {name: kind for side in options["precisions"].values() for name, kind in side.items()}
+    command = [options["folders"]["compile_tool"], "-m", "in/model.xml", "-d", options["device"], "-c", "tmp/settings"]
+    command += ["-o", "out/model.blob", "-iop", ",".join(f"{name}:{kind}" for name, kind in precisions.items())]
+    if options["interleaved"]:
+        command += ["-iol", ",".join(f"{name}:NHWC" for name in options["interleaved"])]
+    _run(options, *command)
+    if not os.path.exists("out/model.blob"):
+        raise Failure("compile_tool reported no error, but wrote no blob. See the log.")
+    return {}
+
+
+def _exactly(stream: IO[bytes], count: int, device: str) -> bytes:
+    if len(content := stream.read(count)) < count:
+        raise Unavailable(f"The archive's runtime cannot run the blob on {device}; the log says why. Check the device.")
+    return content
+
+
+def _measure(options: Json) -> Json:
+    if options["program_board"]:
+        _run(options, "aocl", "program", "acl0", glob.glob("in/bitstream*")[0])
+    tensors, device = options["tensors"], options["device"]
+    (source, to_server), (from_server, sink) = os.pipe(), os.pipe()
+    job = {side: [tensor["name"] for tensor in tensors[side]] for side in ("inputs", "outputs")}
+    text = json.dumps({**job, "source": source, "sink": sink, "device": device, "settings": {}})
+    subprocess.Popen(_in_archive(options, "python3", "-c", _SERVER, text), env=_variables(), pass_fds=(source, sink))
+    os.close(sink)
+    with open(to_server, "wb") as requests, open(from_server, "rb") as replies:
+        os.close(source)
+
+        def infer(feed: Feed) -> Feed:
+            try:
+                requests.write(b"\n" + b"".join(feeding.pack(t, feed[t["name"]]).tobytes() for t in tensors["inputs"]))
+                requests.flush()
+            except BrokenPipeError:
+                _exactly(replies, 1, device)
+            found = {}
+            for tensor in tensors["outputs"]:
+                (size,) = struct.unpack("<Q", _exactly(replies, 8, device))
+                flat = np.frombuffer(_exactly(replies, size, device), DTYPES[tensor["precision"]])
+                found[tensor["name"]] = feeding.from_flat(tensor, flat)
+            return found
+
+        return measure(infer, options)
+
+
+def run(options: Json) -> Json:
+    return _measure(options) if "signature" in options else _compile(options)

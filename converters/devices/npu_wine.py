@@ -1,0 +1,46 @@
+"""Compiles for the NPU with the Windows wheel under Wine, as the Linux wheels have no NPU compiler."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import subprocess
+
+from ..ir import inference, signature
+from ..protocol import Failure, Json, gist
+from . import openvino_core
+
+_SCRIPT = """
+import io, json, sys, openvino
+core = openvino.Core()
+blob = io.BytesIO()
+core.compile_model(core.read_model("model.xml"), "NPU", json.load(open("settings.json"))).export_model(blob)
+open("model.blob", "wb").write(blob.getbuffer())
+"""
+
+
+def run(options: Json) -> Json:
+    model = inference.read()
+    model.reshape(options["shapes"])
+    signature.save(openvino_core.with_tensors(model, options["tensors"]))
+    with open("out/settings.json", "w") as file:
+        json.dump({**options["settings"], "NPU_COMPILER_TYPE": "PLUGIN"}, file)
+    variables = {key: value for key, value in os.environ.items() if key != "LD_LIBRARY_PATH"}
+    variables.update(WINEPREFIX=os.path.abspath("tmp/wine"), WINEDEBUG="-all", WINEDLLOVERRIDES="mscoree,mshtml=")
+    command = [options["folders"]["wine"], os.path.join(options["folders"]["windows"], "python.exe"), "-c", _SCRIPT]
+    try:
+        # Files, not pipes: Wine's server outlives the command, and would keep them open.
+        with open("tmp/output", "w+", errors="replace") as output:
+            status = subprocess.run(command, cwd="out", env=variables, input=b"", stdout=output, stderr=output).returncode
+            output.seek(0)
+            print(text := output.read())
+    finally:
+        for server in ("wineserver", "/usr/lib/wine/wineserver64"):
+            with contextlib.suppress(OSError):
+                subprocess.run([server, "-k"], env=variables)
+    for name in ("model.xml", "model.bin", "settings.json"):
+        os.remove(f"out/{name}")
+    if status or not os.path.exists("out/model.blob"):
+        raise Failure(f"The NPU compiler failed under Wine: {gist(text.rpartition('Error:')[2] or text, 3)}")
+    return {}

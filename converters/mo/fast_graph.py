@@ -1,0 +1,230 @@
+"""Model Optimizer's graph walks, on networkx's plain dictionaries instead of its views.
+
+Each function visits nodes in the same order, and leaves the same attributes, as the one that it replaces.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, Callable
+
+import numpy as np
+from networkx.algorithms.isomorphism import MultiDiGraphMatcher
+from openvino.tools.mo.front.common.partial_infer.utils import is_fully_defined
+from openvino.tools.mo.graph.graph import Graph, Node
+from openvino.tools.mo.middle import pattern_match
+from openvino.tools.mo.middle.passes import eliminate
+
+_stock_shape_inference = eliminate.shape_inference
+_stock_check_shapes = Graph.check_shapes_consistency
+
+
+class NodeMethods:
+    graph: Any
+    id: Any
+
+    def __init__(self, graph: Any, node: Any) -> None:
+        assert node in graph._node, f"Attempt to access node {node} that not in graph"
+        self.__dict__.update(graph=graph, node=node, id=node)
+
+    def __getattr__(self, key: str) -> Any:
+        return self.graph._node[self.id][key]
+
+    __getitem__ = __getattr__
+
+    def has(self, key: str) -> bool:
+        return key in self.graph._node[self.id]
+
+    def has_valid(self, key: str) -> bool:
+        return self.graph._node[self.id].get(key) is not None
+
+    def has_and_set(self, key: str) -> Any:
+        value = self.graph._node[self.id].get(key)
+        return value is not None and value
+
+    def soft_get(self, k: str, default: Any = "<UNKNOWN>") -> Any:
+        value = self.graph._node[self.id].get(k)
+        return default if value is None else value
+
+    def has_port(self, port_type: str, idx: Any, control_flow: bool = False) -> bool:
+        ports = self.graph._node[self.id].get(f"_{port_type}_ports") or {}
+        return idx in ports and (control_flow or not ports[idx].get("control_flow"))
+
+    def get_inputs(self, edge_attr: Any = None, control_flow: bool = False) -> list[Any]:
+        return _edges(self.graph._pred[self.id], edge_attr, control_flow)
+
+    def get_outputs(self, edge_attr: Any = None, control_flow: bool = False) -> list[Any]:
+        return _edges(self.graph._succ[self.id], edge_attr, control_flow)
+
+
+def _edges(neighbours: Any, wanted: Any, control_flow: bool) -> list[Any]:
+    return [
+        (other, edge)
+        for other, edges in neighbours.items()
+        for edge in edges.values()
+        if (control_flow or not edge.get("control_flow_edge"))
+        and (not wanted or all(key in edge and edge[key] == value for key, value in wanted.items()))
+    ]
+
+
+def _post_order(graph: Any) -> list[Any]:
+    order, visited, after = [], set(), graph._succ
+    for source in (name for name, before in graph._pred.items() if not before):
+        stack = [(source, iter(after[source]))]
+        while stack:
+            for child in stack[-1][1]:
+                if child not in visited:
+                    visited.add(child)
+                    stack.append((child, iter(after[child])))
+                    break
+            else:
+                order.append(stack.pop()[0])
+    return order
+
+
+class GraphMethods:
+    _node: Any
+
+    def __str__(self) -> str:
+        return "Graph"  # Debug messages that nobody sees would count its edges.
+
+    def get_nodes_with_attributes(self, **wanted: Any) -> list[Any]:
+        found = list(self._node.items())
+        for item in wanted.items():
+            found = [pair for pair in found if item in pair[1].items()]
+        return [name for name, _ in found]
+
+    def get_data_nodes(self, has_value: bool | None = None) -> list[Any]:
+        return [
+            Node(self, name)
+            for name, own in self._node.items()
+            if own.get("kind") == "data" and has_value in (None, own.get("value") is not None)
+        ]
+
+    def pseudo_topological_sort(self, reverse: bool = False) -> list[Any]:
+        return [Node(self, name) for name in _post_order(self)[:: 1 if reverse else -1]]
+
+    def check_shapes_consistency(self) -> None:
+        allowed = (np.ndarray, type(None))
+        if any(own.get("kind") == "data" and not isinstance(own.get("shape", 0), allowed) for own in self._node.values()):
+            _stock_check_shapes(self)
+
+
+def for_each_sub_graph(graph: Any, func: Callable[[Any], None]) -> None:
+    for own in [own for own in graph._node.values() if "sub_graphs" in own]:
+        for name in own["sub_graphs"] or ():
+            func(own[name])
+
+
+def shape_inference(graph: Any) -> None:
+    if any(own.get("need_shape_inference") for own in graph._node.values()):
+        _stock_shape_inference(graph)
+
+
+def mark_output_reachable_nodes(graph: Any) -> None:
+    nodes, before = graph._node, graph._pred
+    pending = graph.get_nodes_with_attributes(op="Result")
+    reached = set(pending)
+    while pending:
+        for name in before[pending.pop()]:
+            if name not in reached:
+                reached.add(name)
+                pending.append(name)
+    for name, own in nodes.items():
+        own["is_output_reachable"] = name in reached
+
+
+def mark_undead_nodes(graph: Any, undead_types: list[str]) -> None:
+    nodes, types = graph._node, [*undead_types, "Result"]
+    for own in nodes.values():
+        own["is_undead"] = own.get("kind") == "op" and (own.get("op") if own.get("type") is None else own["type"]) in types
+    pending = deque(name for name, own in nodes.items() if own["is_undead"])
+    visited = set(pending)
+    while pending:
+        name = pending.popleft()
+        for child in graph._succ[name]:
+            own = nodes[child]
+            if nodes[name]["is_undead"] and (own.get("kind") == "op" or (own.get("kind") == "data" and own["value"] is not None)):
+                own["is_undead"] = True
+            if child not in visited:
+                visited.add(child)
+                pending.append(child)
+    for name in graph.get_nodes_with_attributes(is_input=True):
+        nodes[name]["is_undead"] = True
+
+
+def mark_const_producer_nodes(graph: Any) -> None:
+    nodes, before = graph._node, graph._pred
+    for own in nodes.values():
+        own["is_const_producer"] = True
+    for name in _post_order(graph):
+        if parents := before[name]:
+            value = nodes[name].get("value")
+            variable = value is None or not is_fully_defined(value)
+            for parent, edges in parents.items():
+                for edge in edges.values():
+                    if edge.get("control_flow_edge"):
+                        nodes[parent]["is_const_producer"] = nodes[name]["is_const_producer"] = False
+                if variable:
+                    nodes[parent]["is_const_producer"] = False
+
+
+def eliminate_dead_nodes(graph: Any) -> None:
+    dead = []
+    for name, own in graph._node.items():
+        if own.get("type") == "Const":
+            forced_shape = own.get("force_shape")
+            if own.get("nchw_layout"):
+                Node(graph, name).out_node()["nchw_layout"] = True
+            if forced_shape is not None and np.all(forced_shape):
+                Node(graph, name).out_node()["force_shape"] = forced_shape
+            if own.get("force_type"):
+                Node(graph, name).out_node()["force_type"] = own["force_type"]
+        if not own["is_output_reachable"] or (own["is_const_producer"] and (not own["is_undead"] or own.get("force_dead_node"))):
+            dead.append(name)
+    graph.remove_nodes_from(dead)
+
+
+def _could_match(nodes: Any, wanted: dict[str, Any]) -> set[Any]:
+    """A superset of the nodes that match, judged by the attributes that are cheap and safe to test."""
+    found = nodes.items()
+    for key in ("op", "type", "kind"):
+        probe = wanted.get(key)
+        if isinstance(probe, str):
+            found = [pair for pair in found if pair[1].get(key) == probe]
+        elif callable(probe) and not isinstance(probe, type):
+            verdicts = {}
+            for value in {own.get(key) for _, own in found}:
+                try:
+                    verdicts[value] = bool(probe(value))
+                except Exception:
+                    verdicts[value] = True
+            found = [pair for pair in found if verdicts[pair[1].get(key)]]
+    return {name for name, _ in found}
+
+
+class _Matcher(MultiDiGraphMatcher):  # type: ignore[misc]
+    candidates: dict[Any, set[Any]]
+
+    def candidate_pairs_iter(self) -> Iterator[tuple[Any, Any]]:
+        return (pair for pair in super().candidate_pairs_iter() if pair[0] in self.candidates[pair[1]])
+
+
+def find_pattern_matches(graph: Any, nodes: list[Any], edges: list[Any], *_: Any, **__: Any) -> Iterator[Any]:
+    """Most passes look for an operation that the graph does not have, and are over here."""
+    wanted: dict[Any, dict[str, Any]] = {}
+    for item in nodes:
+        name, attributes = item if isinstance(item, tuple) else (item, {})
+        wanted.setdefault(name, {}).update(attributes)
+    candidates = {}
+    for name in sorted(wanted, key=lambda name: not {"op", "type"} & wanted[name].keys()):
+        candidates[name] = _could_match(graph._node, wanted[name])
+        if not candidates[name]:
+            return iter(())
+    pattern = Graph(name="pattern")
+    pattern.add_nodes_from(nodes)
+    pattern.add_edges_from(edges)
+    matcher = _Matcher(graph, pattern, pattern_match.node_match, pattern_match.edge_match)
+    matcher.candidates = {name: candidates.get(name, graph._node) for name in pattern}
+    return iter(matcher.subgraph_isomorphisms_iter())
