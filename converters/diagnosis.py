@@ -37,12 +37,17 @@ _KNOWN: list[tuple[str, str, str | None, bool]] = [
         False,
     ),
     (r"Invalid NDArray file format", f"MXNet cannot read the weights file. {_AGAIN}.", None, False),
-    (r"Incorrect weights in bin file", f"The .bin does not hold the weights that the .xml lists. {_AGAIN}.", None, False),
+    (
+        r"Incorrect weights in bin file",
+        f"The .bin does not hold the weights that the .xml lists. {_AGAIN}.",
+        None,
+        False,
+    ),
     (r"Unexpected end of Kaldi model", f"The Kaldi model ends too early. {_AGAIN}.", None, False),
     (
         r"Shape is not defined for output|Not all output shapes were inferred|shape for input node .* is not|"
         r"Cannot infer shapes? .*? for node \"data\"|Stopped shape/value propagation at \"data\"",
-        "The model does not state its input's shape. Add it: mo_params = {{ input_shape = \"[1,3,224,224]\" }}.",
+        'The model does not state its input\'s shape. Add it: mo_params = {{ input_shape = "[1,3,224,224]" }}.',
         "mo_params",
         False,
     ),
@@ -61,11 +66,17 @@ def explain(error: BaseException, log: str = "") -> Failure:
             found = next((group for group in match.groups() if group), "").strip(" .")
             return (Unreadable if retry else Failure)(message.format(found), key)
     summary = gist(text, lines=4)
-    if operation := re.search(r"failed for (\S+) operation|^-- (\S+) with a message|<Node\((\w+)\)", text, re.MULTILINE):
+    if operation := re.search(
+        r"failed for (\S+) operation|^-- (\S+) with a message|<Node\((\w+)\)", text, re.MULTILINE
+    ):
         name = next(group for group in operation.groups() if group)
-        summary = f"its operation {name} fails.\n" + "\n".join(s for s in summary.split("\n") if "with a message" not in s)
+        summary = f"its operation {name} fails.\n" + "\n".join(
+            s for s in summary.split("\n") if "with a message" not in s
+        )
     if re.search(r"shape|dimension|rank", summary, re.IGNORECASE):
-        advice = 'Give every input its right, fixed shape, and freeze any that picks a branch: input = "x[1,8],flag->1".'
+        advice = (
+            'Give every input its right, fixed shape, and freeze any that picks a branch: input = "x[1,8],flag->1".'
+        )
     else:
         advice = f"If it names an operation: {_CUT[0].lower()}{_CUT[1:]}, or export the model again."
     return Unreadable(f"The model cannot be converted: {summary}\n{advice}")

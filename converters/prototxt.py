@@ -24,8 +24,8 @@ def load(path: str) -> Message:
         elif name is None:
             name = token
         elif token in ("{", "<"):
-            nested[-1].append((name, inner := []))
-            nested.append(inner)
+            nested.append([])
+            nested[-2].append((name, nested[-1]))
             name = None
         elif token in ("[", "]"):
             in_list = token == "["

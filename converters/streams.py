@@ -84,7 +84,7 @@ def read(name: str) -> Iterator[Chunk]:
             for key, ragged, layouts in header["arrays"]:
                 parts = [np.empty(shape, dtype) for dtype, shape in layouts]
                 for part in parts:
-                    file.readinto(part.reshape(-1).view(np.uint8))
+                    file.readinto(part.reshape(-1).view(np.uint8).data)
                 steps = header["meta"]["steps"]
                 constant = not ragged and len(parts[0]) == 1 < steps
                 whole = np.broadcast_to(parts[0], (steps, *parts[0].shape[1:])) if constant else parts[0]

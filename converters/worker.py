@@ -90,7 +90,7 @@ def _supervise(channel: socket.socket, request: dict[str, Any]) -> None:
         _perform(request)
     os.close(alive)
     os.setpgid(child, child)
-    while not select.select([channel, ended], [], [], 1.0)[0]:
+    while not select.select([channel.fileno(), ended], [], [], 1.0)[0]:
         if os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             break  # A fork of the action still holds the pipe.
     os.killpg(child, signal.SIGKILL)

@@ -81,7 +81,7 @@ def _dispatch(arguments: list[str]) -> int:
     if first == "help":
         return run_doit({}, words)
 
-    from irforge.build import Build
+    from irforge.context import Build
     from irforge.doit_glue import loader
 
     build = Build(settings)
@@ -99,7 +99,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        print(f"ERROR: {error.filename}: {error.strerror}. Check the path, its permissions and the disk.", file=sys.stderr)
+        print(
+            f"ERROR: {error.filename}: {error.strerror}. Check the path, its permissions and the disk.", file=sys.stderr
+        )
         return 1
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

@@ -10,7 +10,7 @@ from irforge.errors import TaskError
 from irforge.files import digest_of
 
 if TYPE_CHECKING:
-    from irforge.build import Build
+    from irforge.context import Build
 
 _JUNK = ("__pycache__", "__MACOSX", "Thumbs.db", "desktop.ini")
 

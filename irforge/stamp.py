@@ -13,7 +13,7 @@ from irforge.outcome import Outcome, Status
 from irforge.selection import Work
 
 if TYPE_CHECKING:
-    from irforge.build import Build
+    from irforge.context import Build
 
 # These follow from the model, so they are named only when nothing else explains a rebuild.
 _DERIVED = ("option signature", "option tensors", "option form", "option names", "option shapes")
@@ -79,7 +79,8 @@ def options_digest(work: Work) -> str:
 
 
 def outcome_of(work: Work, status: Status, reason: str, **fields: Any) -> Outcome:
-    blank = {"seconds": 0.0, "outputs": []} | ({"evidence": "none", "metrics": {}} if work.step == "validate" else {})
+    blank: dict[str, Any] = {"seconds": 0.0, "outputs": []}
+    blank |= {"evidence": "none", "metrics": {}} if work.step == "validate" else {}
     return Outcome(
         step=work.step,
         model=work.model.name,

@@ -77,7 +77,10 @@ def write_onnx(weights: list[np.ndarray]) -> None:
         helper.make_node("Gemm", ["flat", "weights", "offset"], ["dense"], "dense", transB=1),
         helper.make_node("Softmax", ["dense"], ["prob"], "prob"),
     ]
-    ports = [helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, s) for n, s in (("image", [1, 1, 8, 8]), ("prob", [1, 10]))]
+    ports = [
+        helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, s)
+        for n, s in (("image", [1, 1, 8, 8]), ("prob", [1, 10]))
+    ]
     tensors = map(numpy_helper.from_array, weights, ("kernel", "bias", "weights", "offset"))
     graph = helper.make_graph(nodes, "digits", ports[:1], ports[1:], list(tensors))
     onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7), HERE / "digits.onnx")

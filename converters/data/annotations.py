@@ -32,7 +32,9 @@ def _coco(path: str, labels: dict[str, int]) -> dict[str, Boxes]:
         for item in coco["annotations"]:
             left, top, width, height = map(float, item["bbox"])
             label = classes.get(item["category_id"], item["category_id"])
-            found[names[item["image_id"]]].append([label, left, top, left + width, top + height, 2 * item.get("iscrowd", 0)])
+            found[names[item["image_id"]]].append(
+                [label, left, top, left + width, top + height, 2 * item.get("iscrowd", 0)]
+            )
         return found
 
 
@@ -44,7 +46,9 @@ def _voc(path: str, labels: dict[str, int]) -> Boxes:
             name = item.findtext("name", "").strip()
             if name not in labels:
                 raise Failure(f'{path} has the class "{name}". List the classes, in order, in the labels file.', _KEY)
-            left, top, right, bottom = (float(item.findtext(f"bndbox/{k}", "")) for k in ("xmin", "ymin", "xmax", "ymax"))
+            left, top, right, bottom = (
+                float(item.findtext(f"bndbox/{k}", "")) for k in ("xmin", "ymin", "xmax", "ymax")
+            )
             # VOC counts pixels from 1, and includes the last.
             boxes.append([labels[name], left - 1, top - 1, right, bottom, int(item.findtext("difficult") or 0)])
     return boxes

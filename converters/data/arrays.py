@@ -28,7 +28,9 @@ def reading(path: str, kind: str) -> Iterator[None]:
     except Exception as error:
         with open(path, "rb") as file:
             pointer = file.read(23) == b"version https://git-lfs"
-        cause = "it is a Git LFS pointer. Run `git lfs pull`" if pointer else f"{error or 'it is cut short'}. Save it again"
+        cause = (
+            "it is a Git LFS pointer. Run `git lfs pull`" if pointer else f"{error or 'it is cut short'}. Save it again"
+        )
         raise Failure(f"{path} cannot be read as {kind}: {cause}.") from error
 
 

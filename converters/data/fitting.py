@@ -23,7 +23,7 @@ def is_image(tensor: Json) -> bool:
 
 
 def _size(tensor: Json, axis: str) -> int:
-    return wanted_shape(tensor)[tensor["layout"].index(axis)]
+    return wanted_shape(tensor)[str(tensor["layout"]).index(axis)]
 
 
 def _matches(shape: tuple[int, ...], wanted: list[int]) -> bool:

@@ -49,7 +49,9 @@ def _size(step: Json, wanted: tuple[int, int], current: tuple[int, ...]) -> tupl
 def _resized(picture: Picture, height: int, width: int, interpolation: str) -> Picture:
     pixels = picture.pixels if picture.pixels.dtype == np.uint8 else picture.pixels.astype(np.float32)
     factors = (width / pixels.shape[1], height / pixels.shape[0])
-    result = cv2.resize(np.ascontiguousarray(pixels), (width, height), interpolation=getattr(cv2, f"INTER_{interpolation}"))
+    result = cv2.resize(
+        np.ascontiguousarray(pixels), (width, height), interpolation=getattr(cv2, f"INTER_{interpolation}")
+    )
     return picture._replace(
         pixels=result.reshape(height, width, -1),
         scale=(picture.scale[0] * factors[0], picture.scale[1] * factors[1]),

@@ -39,7 +39,9 @@ class Sample(NamedTuple):
 def files_in(folder: str) -> list[str]:
     """Names relative to the folder, with numbers in their natural order."""
     names = [os.path.relpath(os.path.join(root, name), folder) for root, _, files in os.walk(folder) for name in files]
-    return sorted(names, key=lambda name: [(int(p), p) if i % 2 else p for i, p in enumerate(re.split(r"([0-9]+)", name))])
+    return sorted(
+        names, key=lambda name: [(int(p), p) if i % 2 else p for i, p in enumerate(re.split(r"([0-9]+)", name))]
+    )
 
 
 def _member(path: str, tensor: Json, alone: bool) -> str | None:
@@ -70,7 +72,9 @@ class Reader:
         for name in self.files:
             path = f"{self._folder}/{name}"
             suffix = os.path.splitext(name)[1].lower()
-            read = {".npy": self._numpy, ".npz": self._numpy, ".ark": self._ark, ".wav": self._wav}.get(suffix, self._image)
+            read = {".npy": self._numpy, ".npz": self._numpy, ".ark": self._ark, ".wav": self._wav}.get(
+                suffix, self._image
+            )
             try:
                 yield from read(name, path)
             except Failure as error:
@@ -94,8 +98,12 @@ class Reader:
     def _numpy(self, name: str, path: str) -> Iterator[Item]:
         member = _member(path, self._tensor, self._alone) if path.lower().endswith(".npz") else None
         shape = arrays.shape(path, member)
-        single_picture = len(shape) == 3 and fitting.is_image(self._tensor) and 3 in (shape[0], shape[2]) and self._colour()
-        whole = not fitting.direct(shape[1:], self._tensor) and bool(fitting.direct(shape, self._tensor) or single_picture)
+        single_picture = (
+            len(shape) == 3 and fitting.is_image(self._tensor) and 3 in (shape[0], shape[2]) and self._colour()
+        )
+        whole = not fitting.direct(shape[1:], self._tensor) and bool(
+            fitting.direct(shape, self._tensor) or single_picture
+        )
         for index, row in enumerate(arrays.rows(path, member, whole=whole)):
             yield self._item(name if whole else f"{name}[{index}]", name, row)
 
@@ -114,7 +122,9 @@ class Reader:
         sizes = fitting.wanted_shape(self._tensor)
         sizes = sizes[1:] or sizes
         if -1 in sizes:
-            raise Failure(f"is cut into windows of the size of {self._tensor['name']}, which is dynamic. Give its shape.")
+            raise Failure(
+                f"is cut into windows of the size of {self._tensor['name']}, which is dynamic. Give its shape."
+            )
         length = math.prod(sizes)
         for index, window in enumerate(arrays.windows(path, length, self._hop or length)):
             scaled = window if self._tensor["type"].startswith("FP") else np.rint(window * 32768)

@@ -33,7 +33,9 @@ def _expected(options: Json) -> dict[str, Iterator[readers.Item]]:
     hidden = {state["output"] for state in options["states"]}
     outputs = [tensor for tensor in options["outputs"] if tensor["name"] not in hidden]
     reshape = {"allow_reshape_input": options["allow_reshape_input"]}
-    found = {tensor["name"]: readers.Reader("in/expected", tensor, reshape, alone=len(outputs) == 1) for tensor in outputs}
+    found = {
+        tensor["name"]: readers.Reader("in/expected", tensor, reshape, alone=len(outputs) == 1) for tensor in outputs
+    }
     known = {name for tensor in options["outputs"] for name in (tensor["name"], *tensor["aliases"])}
     for name in readers.files_in("in/expected"):
         members = arrays.members(f"in/expected/{name}") if name.lower().endswith(".npz") else []
@@ -76,7 +78,9 @@ def _rows(options: Json, notes: list[str]) -> Iterator[Row]:
         if annotation:
             annotation.check_all_used()
     if not kept:
-        raise Failure("The data holds no sample to use. Add some; INT8 keeps every fifth for calibration.", "validate.data")
+        raise Failure(
+            "The data holds no sample to use. Add some; INT8 keeps every fifth for calibration.", "validate.data"
+        )
     if unmentioned:
         notes.append(f"{unmentioned} samples have no annotation, and were left out.")
 
@@ -166,7 +170,12 @@ class Writer:
             array = np.asarray(in_steps([row.sample.feed[tensor["name"]] for row in padded]))
             inputs[tensor["name"]] = self._typed(tensor, array)
             self.reshaped |= any(want not in (size, -1) for size, want in zip(array.shape[1:], tensor["shape"]))
-        meta = {"steps": steps, "batch": batch, "ids": [row.sample.id for row in rows], "start": first.group != self._group}
+        meta = {
+            "steps": steps,
+            "batch": batch,
+            "ids": [row.sample.id for row in rows],
+            "start": first.group != self._group,
+        }
         if first.picture:
             meta["geometry"] = [row.sample.picture.geometry() for row in rows if row.sample.picture]
         streams.write(self._files["inputs"], meta, inputs)

@@ -45,7 +45,9 @@ def _picture(random: np.random.RandomState, height: int, width: int, channels: i
 
 
 def shape_of(tensor: Json) -> list[int]:
-    return [size if size >= 0 else DYNAMIC_SIZE if axis else 1 for axis, size in enumerate(fitting.wanted_shape(tensor))]
+    return [
+        size if size >= 0 else DYNAMIC_SIZE if axis else 1 for axis, size in enumerate(fitting.wanted_shape(tensor))
+    ]
 
 
 def _draw(random: np.random.RandomState, tensor: Json) -> Array:

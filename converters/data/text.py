@@ -50,7 +50,9 @@ def parse_labels(text: str, path: str) -> dict[int, str]:
     if labels := _json_labels(text):
         return labels
     lines = _lines(text)
-    matches = [re.fullmatch(r"""\{?["']?([0-9]{1,9})["']?\s*[,;:|\s]\s*(.*?[^\s,;}].*?)\}?""", line) for _, line in lines]
+    matches = [
+        re.fullmatch(r"""\{?["']?([0-9]{1,9})["']?\s*[,;:|\s]\s*(.*?[^\s,;}].*?)\}?""", line) for _, line in lines
+    ]
     first = next((index for index, match in enumerate(matches) if match), len(lines))
     header = first and set(re.split(r"[\s,;|\"]+", lines[first - 1][1].lower())) & _HEADERS
     numbered = [match for match in matches[first:] if match]
@@ -58,12 +60,16 @@ def parse_labels(text: str, path: str) -> dict[int, str]:
         labels = {}
         for (number, _), match in zip(lines[first:], numbered):
             if int(match[1]) in labels or int(match[1]) > _MAX_CLASSES:
-                raise Failure(f"{path}:{number}: class {match[1]} is listed twice, or is too large. Correct it.", "labels")
+                raise Failure(
+                    f"{path}:{number}: class {match[1]} is listed twice, or is too large. Correct it.", "labels"
+                )
             labels[int(match[1])] = _unquote(match[2])
         return labels
     if len(numbered) > max(1, len(lines) / 2):
         number, line = next(line for line, match in zip(lines, matches) if not match)
-        raise Failure(f'{path}:{number}: "{line[:60]}" has no class index, but other lines do. Add or remove it.', "labels")
+        raise Failure(
+            f'{path}:{number}: "{line[:60]}" has no class index, but other lines do. Add or remove it.', "labels"
+        )
     return {index: _unquote(re.sub(r"^n[0-9]{8}[\s,;]+", "", line)) for index, (_, line) in enumerate(lines)}
 
 

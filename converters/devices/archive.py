@@ -58,7 +58,9 @@ def _variables() -> dict[str, str]:
 
 
 def _run(options: Json, *command: str) -> None:
-    done = subprocess.run(_in_archive(options, *command), env=_variables(), capture_output=True, text=True, errors="replace")
+    done = subprocess.run(
+        _in_archive(options, *command), env=_variables(), capture_output=True, text=True, errors="replace"
+    )
     print(done.stdout, done.stderr)
     if done.returncode:
         lines = (done.stdout + done.stderr).strip().splitlines()

@@ -15,14 +15,19 @@ _FLOCK = 73
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER = 22, 38, 2
 
 
-def _skip_device_search() -> None:
+def skip_device_search() -> None:
     """Makes flock() fail, for this process alone.
 
     Before compiling, the plugin spends 5 s looking for a stick, under a lock. If it cannot take that lock it skips the
     search, compiles the same bytes, and cannot seize a camera that is in use. Where seccomp is refused, it just waits.
     """
     load_number, jump_if_equal, give = 0x20, 0x15, 0x06
-    program = [(load_number, 0, 0, 0), (jump_if_equal, 0, 1, _FLOCK), (give, 0, 0, 0x50000 | errno.EPERM), (give, 0, 0, 0x7FFF0000)]
+    program = [
+        (load_number, 0, 0, 0),
+        (jump_if_equal, 0, 1, _FLOCK),
+        (give, 0, 0, 0x50000 | errno.EPERM),
+        (give, 0, 0, 0x7FFF0000),
+    ]
     code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *instruction) for instruction in program))
     header = ctypes.create_string_buffer(struct.pack("HP", len(program), ctypes.addressof(code)))
     libc = ctypes.CDLL(None)
@@ -33,7 +38,9 @@ def _skip_device_search() -> None:
 def _explain(error: Exception, settings: Json) -> Failure:
     text = gist(error, 3)
     if unknown := [key for key in settings if key in text]:
-        return Failure(f"The MYRIAD compiler does not take {unknown[0]}: {text}\nCorrect device_config.", "device_config")
+        return Failure(
+            f"The MYRIAD compiler does not take {unknown[0]}: {text}\nCorrect device_config.", "device_config"
+        )
     if "allocat" in text.lower() or "CMX" in text:
         advice = "The model does not fit the device's memory. Give it more shaves, or a smaller input_shape."
     else:
@@ -42,7 +49,7 @@ def _explain(error: Exception, settings: Json) -> Failure:
 
 
 def run(options: Json) -> Json:
-    _skip_device_search()
+    skip_device_search()
     core = IECore()
     # Python's load_network fails once it wants a device, but by then the blob is in the cache.
     core.set_config({"CACHE_DIR": "tmp/cache"}, "")

@@ -26,7 +26,9 @@ def _stick(core: Any, unit: str) -> str:
         if own := [name for name in sticks if name == "MYRIAD" or name.partition("-")[0] == unit]:
             return str(own[0])
         if time.monotonic() > deadline:
-            raise Unavailable(f"{unit} is attached, but the plugin cannot open it. Check the udev rules for vendor 03e7.")
+            raise Unavailable(
+                f"{unit} is attached, but the plugin cannot open it. Check the udev rules for vendor 03e7."
+            )
         time.sleep(0.5)
 
 
@@ -65,7 +67,9 @@ class Session:
             buffer = _halves(blobs[tensor["name"]].buffer, tensor)
             shape = tensor["shape"] if -1 not in tensor["shape"] else list(buffer.shape)
             rounded = streams.cast(buffer, tensor["precision"])
-            found[tensor["name"]] = feeding.from_flat({**tensor, "shape": shape}, rounded, self._order(tensor, "outputs"))
+            found[tensor["name"]] = feeding.from_flat(
+                {**tensor, "shape": shape}, rounded, self._order(tensor, "outputs")
+            )
         return found
 
     def infer(self, feed: Feed) -> Feed:

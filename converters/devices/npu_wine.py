@@ -32,7 +32,9 @@ def run(options: Json) -> Json:
     try:
         # Files, not pipes: Wine's server outlives the command, and would keep them open.
         with open("tmp/output", "w+", errors="replace") as output:
-            status = subprocess.run(command, cwd="out", env=variables, input=b"", stdout=output, stderr=output).returncode
+            status = subprocess.run(
+                command, cwd="out", env=variables, input=b"", stdout=output, stderr=output
+            ).returncode
             output.seek(0)
             print(text := output.read())
     finally:

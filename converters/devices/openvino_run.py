@@ -40,7 +40,8 @@ class Session:
                 model.reshape(shapes)
             model = model if self._lowered else openvino_core.with_tensors(model, self._tensors)
             self.compiled = self._core.compile_model(model, device, self._settings)
-        self.request, self._queue = self.compiled.create_infer_request(), None
+        self.request = self.compiled.create_infer_request()
+        self._queue: Any = None
         self._inputs = [(t, inference.port_named(self.compiled.inputs, t["name"])) for t in self._tensors["inputs"]]
         self._outputs = [(t, inference.port_named(self.compiled.outputs, t["name"])) for t in self._tensors["outputs"]]
         self._types = [type_name(port) for port in self.compiled.inputs]
@@ -85,7 +86,9 @@ class Session:
         for place, (tensor, _) in enumerate(self._outputs):
             steps = streams.stack([result[place] for result in results])
             ragged = isinstance(steps, list)
-            found[tensor["name"]] = [self._unpack(tensor, a) for a in steps] if ragged else self._unpack(tensor, np.asarray(steps))
+            found[tensor["name"]] = (
+                [self._unpack(tensor, a) for a in steps] if ragged else self._unpack(tensor, np.asarray(steps))
+            )
         return found
 
     @property
@@ -96,7 +99,12 @@ class Session:
 def _profile(request: Any) -> list[Json]:
     ran = (item for item in request.profiling_info if item.status == item.Status.EXECUTED)
     return [
-        {"layer": i.node_name, "type": i.node_type, "kernel": i.exec_type, "microseconds": i.real_time.total_seconds() * 1e6}
+        {
+            "layer": i.node_name,
+            "type": i.node_type,
+            "kernel": i.exec_type,
+            "microseconds": i.real_time.total_seconds() * 1e6,
+        }
         for i in ran
     ]
 

@@ -22,7 +22,11 @@ def _compile(options: Json, given: Json) -> Json:
     os.makedirs("out/artifacts")
     onnx.save(onnx.shape_inference.infer_shapes(onnx.load(path)), "out/model.onnx")  # TI's importer needs every shape.
     frames = sum(chunk.meta["steps"] for chunk in streams.read("inputs"))
-    given = {**given, "artifacts_folder": os.path.abspath("out/artifacts"), "advanced_options:calibration_frames": frames}
+    given = {
+        **given,
+        "artifacts_folder": os.path.abspath("out/artifacts"),
+        "advanced_options:calibration_frames": frames,
+    }
     session = open_session("out/model.onnx", [("TIDLCompilationProvider", given), _CPU], onnxruntime.SessionOptions())
     names = {"inputs": inputs, "outputs": outputs}
     stepper = Stepper(source_runner(session, names, options["signature"]), options["signature"])
@@ -36,7 +40,9 @@ def _compile(options: Json, given: Json) -> Json:
 def run(options: Json) -> Json:
     tools = os.environ.get("TIDL_TOOLS_PATH", "")
     if not os.path.isdir(tools):
-        raise Unavailable('TIDL_TOOLS_PATH is not a folder. Set it in [toolchains.tidl]: env = { TIDL_TOOLS_PATH = "…" }.')
+        raise Unavailable(
+            'TIDL_TOOLS_PATH is not a folder. Set it in [toolchains.tidl]: env = { TIDL_TOOLS_PATH = "…" }.'
+        )
     os.environ["SOC"] = options["soc"] or os.environ.get("SOC", "")
     given = {**options["settings"], "tidl_tools_path": tools}
     if "names" not in options:

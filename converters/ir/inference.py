@@ -41,7 +41,9 @@ def on_the_cpu(model: Model, signature: Json, axes: Json | None = None) -> Infer
 
     def infer(feed: Feed) -> Feed:
         arrays = {
-            index: cast(feed[name], type_name(model.input(index))).transpose((axes or {}).get(name) or range(feed[name].ndim))
+            index: cast(feed[name], type_name(model.input(index))).transpose(
+                (axes or {}).get(name) or range(feed[name].ndim)
+            )
             for name, index in inputs.items()
         }
         if not all(model.input(i).get_partial_shape().compatible(ov.PartialShape(a.shape)) for i, a in arrays.items()):

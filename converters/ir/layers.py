@@ -12,7 +12,8 @@ from .api import Model, Output, ops
 
 def _feed_at(step: int, signature: Json) -> Feed:
     """With the state that the IR has reached by then."""
-    infer, fed = inference.on_the_cpu(inference.read(), signature), []
+    infer = inference.on_the_cpu(inference.read(), signature)
+    fed: list[Feed] = []
 
     def remember(feed: Feed) -> Feed:
         fed[:] = [feed]
@@ -37,7 +38,9 @@ def _following(model: Model, tensors: list[Output]) -> list[list[int]]:
     nearest: dict[tuple[str, int], set[int]] = {}
     following: list[list[int]] = [[] for _ in tensors]
     for node in model.get_ordered_ops():
-        sources = set().union(*(nearest[value.get_node().get_name(), value.get_index()] for value in node.input_values()))
+        sources = set().union(
+            *(nearest[value.get_node().get_name(), value.get_index()] for value in node.input_values())
+        )
         for key in ((node.get_name(), port) for port in range(node.get_output_size())):
             nearest[key] = {places[key]} if key in places else set() if node.get_type_name() == "ShapeOf" else sources
             for source in sources if key in places else ():
@@ -62,5 +65,9 @@ def run(options: Json) -> Json:
     values = inference.on_the_cpu(model, signature)(feed)
     with open("out/layers.stream", "wb") as file:
         streams.write(file, {"steps": 1}, {name: array[None] for name, array in feed.items()})
-        streams.write(file, {"steps": 1, "names": names, "next": following}, {str(i): values[f"#{i}"][None] for i in range(len(names))})
+        streams.write(
+            file,
+            {"steps": 1, "names": names, "next": following},
+            {str(i): values[f"#{i}"][None] for i in range(len(names))},
+        )
     return {}

@@ -28,10 +28,12 @@ def run(options: Json) -> Json:
     for chunk in streams.read("inputs"):
         values = np.asarray(stepper(chunk)["#0"])
         values[np.isinf(values)] = 0  # Infinite already in FP32, as in a mask: half precision changes nothing.
-        for index in np.flatnonzero((values > HALF_MAX).any(axis=0)):
+        for index in np.flatnonzero((values > HALF_MAX).any(axis=0)).tolist():
             step = int(np.nanargmax(values[:, index]))
             # Lowering may have split a layer, and names the parts after it.
             name = tensors[index].get_node().get_friendly_name().split("~")[0]
-            found.setdefault(index, {"name": name, "peak": f"{values[step, index]:.3g}", "sample": chunk.sample_id(step)})
+            found.setdefault(
+                index, {"name": name, "peak": f"{values[step, index]:.3g}", "sample": chunk.sample_id(step)}
+            )
     by_name = {found[index]["name"]: None for index in sorted(found)}
     return {"layers": [next(layer for layer in found.values() if layer["name"] == name) for name in by_name]}

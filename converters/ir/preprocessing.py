@@ -71,7 +71,7 @@ def describe(model: Model, params: Json, framework: str) -> Json:
     layouts = assign(params.get("layout", []), inputs, "layout", strict=False)
     means = assign(params.get("mean_values", []), inputs, "mean_values")
     scales = assign(params.get("scale_values", []), inputs, "scale_values")
-    described = []
+    described: list[Json] = []
     for port, given, mean, scale in zip(inputs, layouts, means, scales):
         shape = shape_of(port) or []
         own = str(port.get_node().get_layout()).strip("[]").replace(",", "")
@@ -92,7 +92,9 @@ def describe(model: Model, params: Json, framework: str) -> Json:
                 "preprocessing": steps if any(steps.values()) else None,
             }
         )
-    if params.get("reverse_input_channels") and not any((d["preprocessing"] or {}).get("reverse_channels") for d in described):
+    if params.get("reverse_input_channels") and not any(
+        (d["preprocessing"] or {}).get("reverse_channels") for d in described
+    ):
         shapes = ", ".join(f"{port.get_any_name()} {shape_of(port)}" for port in inputs)
         message = f"reverse_input_channels needs an input with 3 channels, and this model has {shapes}. Remove it."
         raise Failure(message, "mo_params.reverse_input_channels")

@@ -42,7 +42,9 @@ def _holds(model: Model, pairs: list[tuple[Node, Node]]) -> list[int]:
     for _ in pairs:
         needs = [direct.union(*(needs[index] for index in direct)) for direct in needs]
 
-    buffers = {_identity(pairs[i][0]): register for i, register in enumerate(registers) if register and i not in needs[i]}
+    buffers = {
+        _identity(pairs[i][0]): register for i, register in enumerate(registers) if register and i not in needs[i]
+    }
     ready = {_identity(node): 0 for node in nodes}
     for _ in range(len(pairs) + 1):
         for node in nodes:

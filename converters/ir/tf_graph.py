@@ -57,17 +57,23 @@ def require_cuts(options: Json) -> None:
         return
     live = {node.name for node in nodes if node.op in _INPUTS}
     fed = {name for node in nodes if node.op.startswith("Iterator") for name in node.inputs}  # Handles, not data.
-    inputs = [node.name + ":0" * (node.op != "Placeholder") for node in nodes if node.op in _INPUTS and node.name not in fed]
+    inputs = [
+        node.name + ":0" * (node.op != "Placeholder") for node in nodes if node.op in _INPUTS and node.name not in fed
+    ]
     forward = []
     for node in nodes:
-        training = node.op.startswith(_TRAINING) or node.op.endswith("Summary") or node.name.startswith(_TRAINING_SCOPES)
+        training = (
+            node.op.startswith(_TRAINING) or node.op.endswith("Summary") or node.name.startswith(_TRAINING_SCOPES)
+        )
         if not training and live.intersection(node.inputs):
             live.add(node.name)
             forward.append(node)
     used = {name for node in forward for name in node.inputs}
     ends = [node for node in forward if node.name not in used or "out" in node.name.lower()] or forward
     # An output that somebody named is likelier than one that still has its operation's name.
-    outputs = [node.name for node in sorted(ends, key=lambda n: n.name.split("/")[-1].lower().startswith(n.op[:3].lower()))]
+    outputs = [
+        node.name for node in sorted(ends, key=lambda n: n.name.split("/")[-1].lower().startswith(n.op[:3].lower()))
+    ]
     raise Failure(
         f"in/model.meta is a training graph, so say which part to convert. Likely inputs: {', '.join(inputs[:6])}. "
         f"Likely outputs: {', '.join(outputs[:6])}. For example, with your own shape:\n"

@@ -30,7 +30,9 @@ def branch(node: Node) -> Any:
     if (condition := known(node.input_value(0))) is None:
         return None
     which = 0 if condition.flat[0] else 1
-    values = {item.body_parameter_index: node.input_value(item.input_index) for item in node.get_input_descriptions(which)}
+    values = {
+        item.body_parameter_index: node.input_value(item.input_index) for item in node.get_input_descriptions(which)
+    }
     results = _inline(node.get_function(which), values)
     ends = {item.output_index: results[item.body_value_index] for item in node.get_output_descriptions(which)}
     return [ends[index] for index in range(node.get_output_size())]
@@ -61,7 +63,9 @@ def loop(node: Node) -> Any:
             whole = node.input_value(item.input_index)
             place = len(rounds) * item.part_size
             place = place if item.stride > 0 else shape(whole)[item.axis] - place - item.part_size
-            values[item.body_parameter_index] = out(part(whole, item.axis % len(shape(whole)), place, place + item.part_size))
+            values[item.body_parameter_index] = out(
+                part(whole, item.axis % len(shape(whole)), place, place + item.part_size)
+            )
         if counter >= 0:
             port = body.get_parameters()[counter]
             sizes = [1] * max(port.get_partial_shape().rank.get_max_length(), 0)
@@ -77,5 +81,7 @@ def loop(node: Node) -> Any:
     for item in node.get_output_descriptions() if rounds else ():
         parts = [results[item.body_value_index] for results in rounds]
         joined = hasattr(item, "part_size")
-        ends[item.output_index] = ops.concat(parts[:: 1 if item.stride > 0 else -1], item.axis) if joined else parts[item.iteration]
+        ends[item.output_index] = (
+            ops.concat(parts[:: 1 if item.stride > 0 else -1], item.axis) if joined else parts[item.iteration]
+        )
     return [ends[index] for index in range(len(ends))] or None

@@ -101,7 +101,9 @@ def absolute(node: Node) -> Any:
 def sign(node: Node) -> Any:
     value = node.input_value(0)
     zero = like(value, 0)
-    return ops.select(ops.greater(value, zero), like(value, 1), ops.select(ops.less(value, zero), like(value, -1), zero))
+    return ops.select(
+        ops.greater(value, zero), like(value, 1), ops.select(ops.less(value, zero), like(value, -1), zero)
+    )
 
 
 @rule("Sinh", "Cosh")
@@ -130,7 +132,9 @@ def sine(node: Node) -> Any:
     """Folded into a quarter turn each way, where five terms of the series are good to 4e-6."""
     value = node.input_value(0)
     turns = scaled(value, 1 / math.tau, 0.25 if node.get_type_name() == "Sin" else 0.5)
-    angle = scaled(ops.absolute(ops.subtract(turns, ops.floor(ops.add(turns, like(value, 0.5))))), math.tau, -math.pi / 2)
+    angle = scaled(
+        ops.absolute(ops.subtract(turns, ops.floor(ops.add(turns, like(value, 0.5))))), math.tau, -math.pi / 2
+    )
     square, series = ops.multiply(angle, angle), like(value, 1 / math.factorial(9))
     for power in (7, 5, 3, 1):
         series = ops.add(ops.multiply(series, square), like(value, (-1) ** (power // 2) / math.factorial(power)))
@@ -173,7 +177,9 @@ def is_infinite(node: Node) -> Any:
     value, attributes = node.input_value(0), node.get_attributes()
     signs = [sign for sign, name in ((1, "detect_positive"), (-1, "detect_negative")) if attributes[name]]
     tests = [ops.equal(value, like(value, sign * np.inf)) for sign in signs]
-    return ops.logical_or(*tests) if len(tests) == 2 else tests[0] if tests else ops.constant(np.zeros(shape(value), bool))
+    return (
+        ops.logical_or(*tests) if len(tests) == 2 else tests[0] if tests else ops.constant(np.zeros(shape(value), bool))
+    )
 
 
 @rule("IsFinite")
@@ -193,7 +199,11 @@ def logical_or(node: Node) -> Any:
     """The plugin has these for FP16 only, and holds booleans as integers."""
     left, right = node.input_values()
     either = ops.logical_not(ops.logical_and(ops.logical_not(left), ops.logical_not(right)))
-    return either if node.get_type_name() == "LogicalOr" else ops.logical_and(either, ops.logical_not(ops.logical_and(left, right)))
+    return (
+        either
+        if node.get_type_name() == "LogicalOr"
+        else ops.logical_and(either, ops.logical_not(ops.logical_and(left, right)))
+    )
 
 
 @rule("LessEqual")

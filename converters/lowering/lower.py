@@ -12,7 +12,17 @@ from ..protocol import Failure, Json, gist
 from . import control, detection, elementwise, movement, normalisation, products, recurrent, support, windows
 from .toolkit import RULES, consumers, fold_constants, is_real, like, out, transpose
 
-__all__ = ["control", "detection", "elementwise", "movement", "normalisation", "products", "recurrent", "run", "windows"]
+__all__ = [
+    "control",
+    "detection",
+    "elementwise",
+    "movement",
+    "normalisation",
+    "products",
+    "recurrent",
+    "run",
+    "windows",
+]
 
 _MAX_ROUNDS = 30
 _WHATEVER_THE_SHAPE = ("NonMaxSuppression", "Convert", "ConvertLike", "Identity", "If", "Loop")

@@ -31,7 +31,11 @@ def transpose_chain(node: Node) -> Any:
     if order is None:
         return None
     axes = order.tolist() or list(range(len(shape(source))))[::-1]
-    if (earlier := producer(source, "Transpose")) and (first := known(earlier.input_value(1))) is not None and first.size:
+    if (
+        (earlier := producer(source, "Transpose"))
+        and (first := known(earlier.input_value(1))) is not None
+        and first.size
+    ):
         return transpose(earlier.input_value(0), first[axes].tolist())
     moved = [axis for axis in axes if shape(source)[axis] != 1]
     return reshape(source, shape(node)) if moved == sorted(moved) else None
@@ -65,7 +69,9 @@ def slice_scatter(node: Node) -> Any:
     if (positions := _positions(node, 2)) is None:
         return None
     sizes = shape(data)
-    places = np.arange(math.prod(sizes)).reshape(sizes)[np.ix_(*(positions.get(i, range(n)) for i, n in enumerate(sizes)))]
+    places = np.arange(math.prod(sizes)).reshape(sizes)[
+        np.ix_(*(positions.get(i, range(n)) for i, n in enumerate(sizes)))
+    ]
     return _overwrite(data, updates, places)
 
 
@@ -83,7 +89,9 @@ def scatter_nd(node: Node) -> Any:
     data, indices, updates = node.input_values()
     if (index := known(indices)) is None or node.get_attributes().get("reduction", "none") != "none":
         return None
-    return _overwrite(data, updates, np.arange(math.prod(shape(data))).reshape(shape(data))[tuple(np.moveaxis(index, -1, 0))])
+    return _overwrite(
+        data, updates, np.arange(math.prod(shape(data))).reshape(shape(data))[tuple(np.moveaxis(index, -1, 0))]
+    )
 
 
 def _from_the_start(indices: Any, size: Any) -> Any:
@@ -111,7 +119,9 @@ def gather(node: Node) -> Any:
         return None
     count = math.prod(sizes[:batch])
     offsets = ops.constant((np.arange(count, dtype=np.int32) * sizes[axis]).reshape(count, 1))
-    flat = reshape(ops.add(reshape(indices, [count, math.prod(shape(indices)) // count]), offsets), [math.prod(shape(indices))])
+    flat = reshape(
+        ops.add(reshape(indices, [count, math.prod(shape(indices)) // count]), offsets), [math.prod(shape(indices))]
+    )
     return reshape(make("Gather", 1, [reshape(data, [count * sizes[axis], *sizes[axis + 1 :]]), flat, 0]), shape(node))
 
 
@@ -133,7 +143,9 @@ def gather_elements(node: Node) -> Any:
     sizes, axis = shape(data), node.get_attributes()["axis"]
     grid = list(np.indices(index.shape))
     grid[axis] = index % sizes[axis]
-    return reshape(take(reshape(data, [math.prod(sizes)]), 0, np.ravel_multi_index(grid, sizes).ravel().tolist()), shape(node))
+    return reshape(
+        take(reshape(data, [math.prod(sizes)]), 0, np.ravel_multi_index(grid, sizes).ravel().tolist()), shape(node)
+    )
 
 
 @rule("ScatterElementsUpdate")
@@ -142,7 +154,9 @@ def scatter_elements(node: Node) -> Any:
     if opset_of(node) < 12 or node.get_attributes()["reduction"] != "none" or (given := known(axis)) is None:
         return None
     position = int(given.flat[0]) % len(shape(data))
-    return older(node, 3, [data, _from_the_start(indices, shape(data)[position]), updates, ops.constant(np.int32(position))])
+    return older(
+        node, 3, [data, _from_the_start(indices, shape(data)[position]), updates, ops.constant(np.int32(position))]
+    )
 
 
 @rule("Pad")
@@ -166,7 +180,9 @@ def pad(node: Node) -> Any:
             value = take(value, axis, np.pad(np.arange(sizes[axis]), margins, mode).tolist())
         elif any(margins):
             fill = node.input_value(3) if node.get_input_size() > 3 else like(value, 0)
-            left, right = ([ops.broadcast(fill, [*shape(value)[:axis], n, *shape(value)[axis + 1 :]])] * bool(n) for n in margins)
+            left, right = (
+                [ops.broadcast(fill, [*shape(value)[:axis], n, *shape(value)[axis + 1 :]])] * bool(n) for n in margins
+            )
             value = ops.concat([*left, value, *right], axis)
         value = part(value, axis, max(-first, 0), shape(value)[axis] + min(last, 0))
     return value

@@ -15,7 +15,11 @@ from .toolkit import along, is_real, known, like, make, opset_of, part, producer
 @rule("Softmax")
 def softmax(node: Node) -> Any:
     value = node.input_value(0)
-    return make("Softmax", 1, [value], axis=node.get_attributes()["axis"] % len(shape(value))) if opset_of(node) > 1 else None
+    return (
+        make("Softmax", 1, [value], axis=node.get_attributes()["axis"] % len(shape(value)))
+        if opset_of(node) > 1
+        else None
+    )
 
 
 def _axes(node: Node) -> list[int] | None:
@@ -36,15 +40,17 @@ def mvn(node: Node) -> Any:
         return None
     value, attributes = node.input_value(0), node.get_attributes()
     sizes, inside = shape(value), attributes["eps_mode"].lower() == "inside_sqrt"
-    if inside and (len(sizes), axes) == (3, [2]):
-        return None if (known(node.input_value(1)) == 2).all() else _normalised(value, sizes[0] * sizes[1], attributes["eps"], attributes["normalize_variance"])
+    if inside and len(sizes) == 3 and np.array_equal(node.input_value(1).get_node().get_data().reshape(-1), [2]):
+        return None
     if inside:
         order = [*(axis for axis in range(len(sizes)) if axis not in axes), *axes]
         rows = math.prod(sizes[axis] for axis in order[: -len(axes)])
         result = _normalised(transpose(value, order), rows, attributes["eps"], attributes["normalize_variance"])
         return transpose(result, np.argsort(order).tolist())
     centred = ops.subtract(value, ops.reduce_mean(value, axes, True))
-    deviation = ops.add(ops.sqrt(ops.reduce_mean(ops.multiply(centred, centred), axes, True)), like(value, attributes["eps"]))
+    deviation = ops.add(
+        ops.sqrt(ops.reduce_mean(ops.multiply(centred, centred), axes, True)), like(value, attributes["eps"])
+    )
     return ops.divide(centred, deviation) if attributes["normalize_variance"] else centred
 
 
@@ -99,7 +105,9 @@ def batch_norm(node: Node) -> Any:
     if opset_of(node) < 5:
         return None
     value, *statistics = node.input_values()
-    gain, bias, mean, variance = (reshape(item, [1, shape(value)[1], *[1] * (len(shape(value)) - 2)]) for item in statistics)
+    gain, bias, mean, variance = (
+        reshape(item, [1, shape(value)[1], *[1] * (len(shape(value)) - 2)]) for item in statistics
+    )
     factor = ops.divide(gain, ops.sqrt(ops.add(variance, like(value, node.get_attributes()["epsilon"]))))
     return ops.add(ops.multiply(value, factor), ops.subtract(bias, ops.multiply(mean, factor)))
 

@@ -18,7 +18,12 @@ def weights_as_convolution(node: Node) -> Any:
     """A product of many rows with constant weights stalls the compiler for minutes; a 1x1 convolution does not."""
     value, weights = node.input_value(0), known(node.input_value(1))
     attributes = node.get_attributes()
-    if weights is None or weights.ndim < 2 or weights.size != math.prod(weights.shape[-2:]) or weights.dtype.kind != "f":
+    if (
+        weights is None
+        or weights.ndim < 2
+        or weights.size != math.prod(weights.shape[-2:])
+        or weights.dtype.kind != "f"
+    ):
         return None
     if attributes["transpose_a"] and len(shape(value)) > 1:
         return ops.matmul(_swap_last(value), node.input_value(1), False, attributes["transpose_b"])
@@ -27,7 +32,11 @@ def weights_as_convolution(node: Node) -> Any:
     (width, depth), rows = matrix.shape, math.prod(shape(value)[:-1])
     if rows <= _FEW_ROWS:
         plain = len(shape(value)) == weights.ndim == 2
-        return None if plain else reshape(ops.matmul(reshape(value, [rows, depth]), like(value, matrix), False, True), shape(node))
+        return (
+            None
+            if plain
+            else reshape(ops.matmul(reshape(value, [rows, depth]), like(value, matrix), False, True), shape(node))
+        )
     # The hardware unit tiles rows of pixels, so a squarer picture suits it better than one long line.
     columns = max(n for n in range(1, min(rows, 128) + 1) if rows % n == 0)
     picture = transpose(reshape(value, [1, rows // columns, columns, depth]), [0, 3, 1, 2])
@@ -42,7 +51,12 @@ def bias_into_convolution(node: Node) -> Any:
     for value, other in (node.input_values(), node.input_values()[::-1]):
         bias, viewed = known(other), producer(value, "Reshape")
         moved = producer(viewed.input_value(0) if viewed else value, "Transpose")
-        if bias is None or not moved or not producer(moved.input_value(0), "Convolution") or shape(value) != shape(node):
+        if (
+            bias is None
+            or not moved
+            or not producer(moved.input_value(0), "Convolution")
+            or shape(value) != shape(node)
+        ):
             continue
         order = known(moved.input_value(1))
         width = shape(moved)[-1]
@@ -61,7 +75,10 @@ def product_of_tensors(node: Node) -> Any:
         return None
     if shape(left)[:-2] == shape(right)[:-2] and 2 <= len(shape(left)) == len(shape(right)) <= 4:
         return None
-    flip_left, flip_right = attributes["transpose_a"] and len(shape(left)) > 1, attributes["transpose_b"] and len(shape(right)) > 1
+    flip_left, flip_right = (
+        attributes["transpose_a"] and len(shape(left)) > 1,
+        attributes["transpose_b"] and len(shape(right)) > 1,
+    )
     left = reshape(left, [1, *shape(left)]) if len(shape(left)) == 1 else left
     right = reshape(right, [*shape(right), 1]) if len(shape(right)) == 1 else right
     batch = list(np.broadcast_shapes(shape(left)[:-2], shape(right)[:-2]))
@@ -134,8 +151,13 @@ def _contract(left: Term, right: Term, keep: str) -> Term:
 def einsum(node: Node) -> Any:
     inputs, arrow, result = node.get_attributes()["equation"].replace(" ", "").partition("->")
     spare = "0123456789"  # Letters for the axes of an ellipsis, aligned at their end.
-    counts = [len(shape(value)) - len(text) + 3 if "..." in text else 0 for value, text in zip(node.input_values(), inputs.split(","))]
-    terms = [(v, text.replace("...", spare[10 - n :])) for v, text, n in zip(node.input_values(), inputs.split(","), counts)]
+    counts = [
+        len(shape(value)) - len(text) + 3 if "..." in text else 0
+        for value, text in zip(node.input_values(), inputs.split(","))
+    ]
+    terms = [
+        (v, text.replace("...", spare[10 - n :])) for v, text, n in zip(node.input_values(), inputs.split(","), counts)
+    ]
     result = result if arrow else "..." + "".join(sorted(x for x in inputs if x.isalpha() and inputs.count(x) == 1))
     result = result.replace("...", spare[10 - max(counts) :])
     while len(terms) > 1:

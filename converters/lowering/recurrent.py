@@ -21,7 +21,9 @@ def sequence(node: Node) -> Any:
     kind, size = node.get_type_name().replace("Sequence", "Cell"), attributes["hidden_size"]
     frames = [reshape(part(value, 1, step, step + 1), [batch, depth]) for step in range(steps)]
     directions = []
-    for index, backwards in enumerate({"forward": [False], "reverse": [True]}.get(attributes["direction"], [False, True])):
+    for index, backwards in enumerate(
+        {"forward": [False], "reverse": [True]}.get(attributes["direction"], [False, True])
+    ):
         state = [reshape(part(item, 1, index, index + 1), [batch, size]) for item in states]
         own = [reshape(part(item, 0, index, index + 1), shape(item)[1:]) for item in (weights, recurrence, bias)]
         outputs = [None] * steps
@@ -77,6 +79,8 @@ def lstm_cell(node: Node) -> Any:
         return None
     value, hidden, cell, weights, recurrence, bias = node.input_values()
     total = ops.add(ops.add(_project(value, weights), bias), _project(hidden, recurrence))
-    forget, admit, candidate, emit = (_activate(node, int(i == 2), g) for i, g in enumerate(_gates(total, attributes["hidden_size"])))
+    forget, admit, candidate, emit = (
+        _activate(node, int(i == 2), g) for i, g in enumerate(_gates(total, attributes["hidden_size"]))
+    )
     cell = ops.add(ops.multiply(forget, cell), ops.multiply(admit, candidate))
     return [ops.multiply(emit, _ACTIVATIONS[attributes["activations"][2].lower()](cell)), cell]

@@ -66,4 +66,6 @@ def check(model: Model) -> None:
     advice = "They read the model's inputs, so do that part on the host and cut after it with mo_params.input."
     if cut:
         advice = f'Cut the model before them, and do the rest on the host: mo_params = {{ output = "{cut}" }}'
-    raise Failure("\n".join(["MYRIAD has no equivalent of these operations, in the form that they have here:", *lines, advice]))
+    raise Failure(
+        "\n".join(["MYRIAD has no equivalent of these operations, in the form that they have here:", *lines, advice])
+    )

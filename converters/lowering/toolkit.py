@@ -50,7 +50,9 @@ def out(value: Any) -> Output:
 
 def make(kind: str, opset: int, inputs: Sequence[Any], **attributes: Any) -> Node:
     """A node of an exact opset. Plain numbers and lists among the inputs become 64-bit constants."""
-    values = [out(v) if isinstance(v, (ov.Node, ov.Output)) else out(ops.constant(np.array(v, np.int64))) for v in inputs]
+    values = [
+        out(v) if isinstance(v, (ov.Node, ov.Output)) else out(ops.constant(np.array(v, np.int64))) for v in inputs
+    ]
     return _factory(opset).create(kind, values, attributes)
 
 
@@ -95,7 +97,9 @@ def part(value: Any, axis: int, start: int, stop: int, step: int = 1) -> Any:
     rank = len(shape(value))
     if (start, stop, step) == (0, shape(value)[axis], 1):
         return value
-    bounds = [[own if index == axis else other for index in range(rank)] for own, other in ((start, 0), (stop, 0), (step, 1))]
+    bounds = [
+        [own if index == axis else other for index in range(rank)] for own, other in ((start, 0), (stop, 0), (step, 1))
+    ]
     mask = [int(index != axis) for index in range(rank)]
     return make("StridedSlice", 1, [value, *bounds], begin_mask=mask, end_mask=mask)
 
@@ -115,7 +119,9 @@ def along(value: Any, axis: int, matrix: Array) -> Any:
         return take(value, axis, matrix.argmax(axis=0).tolist())
     order = [*(index for index in range(len(sizes)) if index != axis), axis]
     rows = reshape(transpose(value, order), [int(np.prod(sizes)) // sizes[axis], sizes[axis]])
-    mapped = reshape(ops.matmul(rows, like(value, matrix), False, False), [*(sizes[i] for i in order[:-1]), matrix.shape[1]])
+    mapped = reshape(
+        ops.matmul(rows, like(value, matrix), False, False), [*(sizes[i] for i in order[:-1]), matrix.shape[1]]
+    )
     return transpose(mapped, np.argsort(order).tolist())
 
 

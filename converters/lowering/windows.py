@@ -9,17 +9,14 @@ import numpy as np
 
 from ..ir.api import Node, ops
 from .toolkit import (
-    HALF_MAX,
     along,
     consumers,
     evaluate,
     is_real,
     known,
-    like,
     make,
     older,
     opset_of,
-    part,
     reshape,
     rule,
     shape,
@@ -88,7 +85,10 @@ def average_pool(node: Node) -> Any:
     if pool := _native_pool(node):
         return pool if opset_of(node) > 1 else None
     sizes = shape(node.input_value(0))[2:]
-    ends = [w[-1][-1] + 1 if "same" in attributes["auto_pad"] else n + pad for w, n, pad in zip(windows, sizes, attributes["pads_end"])]
+    ends = [
+        w[-1][-1] + 1 if "same" in attributes["auto_pad"] else n + pad
+        for w, n, pad in zip(windows, sizes, attributes["pads_end"])
+    ]
     padded = [range(places[0][0], end) for places, end in zip(windows, ends)]
     return _mean_over(node.input_value(0), windows, None if attributes["exclude-pad"] else padded)
 
@@ -101,9 +101,17 @@ def adaptive_pool(node: Node) -> Any:
     pairs = list(zip(shape(value)[2:], shape(node.output(0))[2:]))
     if len(pairs) == 2 and not any(size % count for size, count in pairs):
         kernel = [size // count for size, count in pairs]
-        attributes = {"kernel": kernel, "strides": kernel, "pads_begin": [0, 0], "pads_end": [0, 0], "exclude-pad": True}
+        attributes = {
+            "kernel": kernel,
+            "strides": kernel,
+            "pads_begin": [0, 0],
+            "pads_end": [0, 0],
+            "exclude-pad": True,
+        }
         return [make("AvgPool" if average else "MaxPool", 1, [value], **attributes)]
-    windows = [[list(range(i * size // count, -(-(i + 1) * size // count))) for i in range(count)] for size, count in pairs]
+    windows = [
+        [list(range(i * size // count, -(-(i + 1) * size // count))) for i in range(count)] for size, count in pairs
+    ]
     return [(_mean_over if average else _maximum_over)(value, windows)]
 
 

@@ -67,7 +67,9 @@ def command_line(options: Json) -> list[str]:
         elif name == "layout":
             given[name] = ",".join(map(_layout, value))
         elif name in _FILE_LISTS:
-            paths = [_own_file(item[3:], form["framework"]) if item.startswith("mo:") else f"in/{item}" for item in value]
+            paths = [
+                _own_file(item[3:], form["framework"]) if item.startswith("mo:") else f"in/{item}" for item in value
+            ]
             given[name] = ",".join(paths)
         elif value is True:
             flags.append(f"--{name}")

@@ -107,7 +107,9 @@ class GraphMethods:
 
     def check_shapes_consistency(self) -> None:
         allowed = (np.ndarray, type(None))
-        if any(own.get("kind") == "data" and not isinstance(own.get("shape", 0), allowed) for own in self._node.values()):
+        if any(
+            own.get("kind") == "data" and not isinstance(own.get("shape", 0), allowed) for own in self._node.values()
+        ):
             _stock_check_shapes(self)
 
 
@@ -138,14 +140,18 @@ def mark_output_reachable_nodes(graph: Any) -> None:
 def mark_undead_nodes(graph: Any, undead_types: list[str]) -> None:
     nodes, types = graph._node, [*undead_types, "Result"]
     for own in nodes.values():
-        own["is_undead"] = own.get("kind") == "op" and (own.get("op") if own.get("type") is None else own["type"]) in types
+        own["is_undead"] = (
+            own.get("kind") == "op" and (own.get("op") if own.get("type") is None else own["type"]) in types
+        )
     pending = deque(name for name, own in nodes.items() if own["is_undead"])
     visited = set(pending)
     while pending:
         name = pending.popleft()
         for child in graph._succ[name]:
             own = nodes[child]
-            if nodes[name]["is_undead"] and (own.get("kind") == "op" or (own.get("kind") == "data" and own["value"] is not None)):
+            if nodes[name]["is_undead"] and (
+                own.get("kind") == "op" or (own.get("kind") == "data" and own["value"] is not None)
+            ):
                 own["is_undead"] = True
             if child not in visited:
                 visited.add(child)
@@ -181,7 +187,9 @@ def eliminate_dead_nodes(graph: Any) -> None:
                 Node(graph, name).out_node()["force_shape"] = forced_shape
             if own.get("force_type"):
                 Node(graph, name).out_node()["force_type"] = own["force_type"]
-        if not own["is_output_reachable"] or (own["is_const_producer"] and (not own["is_undead"] or own.get("force_dead_node"))):
+        if not own["is_output_reachable"] or (
+            own["is_const_producer"] and (not own["is_undead"] or own.get("force_dead_node"))
+        ):
             dead.append(name)
     graph.remove_nodes_from(dead)
 
@@ -221,10 +229,10 @@ def find_pattern_matches(graph: Any, nodes: list[Any], edges: list[Any], *_: Any
     for name in sorted(wanted, key=lambda name: not {"op", "type"} & wanted[name].keys()):
         candidates[name] = _could_match(graph._node, wanted[name])
         if not candidates[name]:
-            return iter(())
+            return
     pattern = Graph(name="pattern")
     pattern.add_nodes_from(nodes)
     pattern.add_edges_from(edges)
     matcher = _Matcher(graph, pattern, pattern_match.node_match, pattern_match.edge_match)
     matcher.candidates = {name: candidates.get(name, graph._node) for name in pattern}
-    return iter(matcher.subgraph_isomorphisms_iter())
+    yield from matcher.subgraph_isomorphisms_iter()

@@ -36,7 +36,9 @@ def _caffe() -> None:
     net = prototxt.for_inference(prototxt.load("in/model.prototxt"))
     net = [("layer", _upgraded(item)) if key == "layers" else (key, item) for key, item in net]
     if not prototxt.values(net, "input") and not any("input" in prototxt.kind(layer) for layer in prototxt.layers(net)):
-        raise Failure("in/model.prototxt declares no input; it looks like a training network. Give its deploy.prototxt.")
+        raise Failure(
+            "in/model.prototxt declares no input; it looks like a training network. Give its deploy.prototxt."
+        )
     prototxt.save(net, "in/model.prototxt")
 
 

@@ -30,9 +30,10 @@ _stock_mo_array = infer_utils.mo_array
 
 def _replace(old: Any, new: Any) -> None:
     """In every module that has imported the function by name; those imported later get the new one."""
+    function = old.__name__
     for name, module in list(sys.modules.items()):
-        if name.startswith("openvino.tools.mo") and vars(module).get(old.__name__) is old:
-            setattr(module, old.__name__, new)
+        if name.startswith("openvino.tools.mo") and vars(module).get(function) is old:
+            setattr(module, function, new)
 
 
 def _mo_array(value: Any, dtype: Any = None) -> Any:
@@ -72,7 +73,12 @@ def tune_common() -> None:
                 setattr(target, name, method)
     for name in ("for_each_sub_graph", "find_pattern_matches"):
         _replace(getattr(pattern_match, name), getattr(fast_graph, name))
-    for name in ("mark_output_reachable_nodes", "mark_undead_nodes", "mark_const_producer_nodes", "eliminate_dead_nodes"):
+    for name in (
+        "mark_output_reachable_nodes",
+        "mark_undead_nodes",
+        "mark_const_producer_nodes",
+        "eliminate_dead_nodes",
+    ):
         _replace(getattr(eliminate, name), getattr(fast_graph, name))
     _replace(eliminate.shape_inference, fast_graph.shape_inference)
     _replace(_stock_mo_array, _mo_array)

@@ -68,12 +68,19 @@ def _source_feed(signature: Json, feed: Feed) -> Feed:
 
 def _trace(network: Network, options: Json) -> Json:
     feed, layers = streams.read("layers")
-    own = network.layers(_source_feed(options["signature"], feed.feed(0)), [n for ns in layers.meta["names"] for n in ns])
+    own = network.layers(
+        _source_feed(options["signature"], feed.feed(0)), [n for ns in layers.meta["names"] for n in ns]
+    )
     errors: dict[int, tuple[float, str]] = {}
     for index, names in enumerate(layers.meta["names"]):
         got = layers.arrays[str(index)][0]
         found = [
-            (float(np.nan_to_num(np.abs(got.reshape(value.shape) - value).max() / (np.abs(value).max() + 1e-12), nan=9)), name)
+            (
+                float(
+                    np.nan_to_num(np.abs(got.reshape(value.shape) - value).max() / (np.abs(value).max() + 1e-12), nan=9)
+                ),
+                name,
+            )
             for name, value in ((name, own[name]) for name in names if name in own)
             if value.size and value.squeeze().shape == got.squeeze().shape and np.isfinite(value).all()
         ]
@@ -83,7 +90,9 @@ def _trace(network: Network, options: Json) -> Json:
     def persists(index: int) -> bool:
         """Fusing can leave a name on a tensor that holds something else. Then the layers after it agree again."""
         following = layers.meta["next"][index]
-        return not following or any(errors[n][0] > options["trace"] / 4 if n in errors else persists(n) for n in following)
+        return not following or any(
+            errors[n][0] > options["trace"] / 4 if n in errors else persists(n) for n in following
+        )
 
     for index, (error, name) in errors.items():
         if error > options["trace"] and persists(index):
@@ -100,7 +109,9 @@ def serve(network: Network, options: Json) -> Json:
 
     def infer(feed: Feed) -> Feed:
         outputs = network.run(_source_feed(signature, feed))
-        return {name: np.array(a).transpose(to_ir[name]) if name in to_ir else np.array(a) for name, a in outputs.items()}
+        return {
+            name: np.array(a).transpose(to_ir[name]) if name in to_ir else np.array(a) for name, a in outputs.items()
+        }
 
     write_expected(Stepper(infer, signature))
     return {}

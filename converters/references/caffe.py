@@ -45,7 +45,8 @@ class Network:
         return known[base.pick(tensor, known)]
 
     def _kept_layers(self) -> set[str]:
-        ends, kept, needed = {name for name, _ in self._outputs.values()}, set(), set()
+        ends, kept = {name for name, _ in self._outputs.values()}, set()
+        needed: set[str] = set()
         for name, layer in reversed(self._layers.items()):
             if name in ends or needed.intersection(prototxt.values(layer, "top")):
                 kept.add(name)

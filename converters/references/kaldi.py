@@ -30,7 +30,9 @@ def _write_features(signature: Json) -> int:
                 steps = np.asarray(chunk.arrays[tensor["name"]])
                 frames = base.to_source(tensor, steps.reshape(-1, steps.shape[-1]))
                 is_ivector = tensor["name"] == "ivector"
-                kaldiio.save_ark(ivectors if is_ivector else features, {f"u{index}": frames[0] if is_ivector else frames})
+                kaldiio.save_ark(
+                    ivectors if is_ivector else features, {f"u{index}": frames[0] if is_ivector else frames}
+                )
                 longest = max(longest, len(frames))
     return longest
 
@@ -41,12 +43,16 @@ def _select_output(form: Json, tensor: Json, params: Json) -> tuple[str, str | N
     if form["generation"] == 3:
         node = form["outputs"].get(tensor["name"], tensor["name"])
         info = kaldi("nnet3-info", _MODEL)
-        component = re.search(rf"^component-node name={re.escape(node)} component=(\S+) input=(.+) input-dim", info, re.M)
+        component = re.search(
+            rf"^component-node name={re.escape(node)} component=(\S+) input=(.+) input-dim", info, re.M
+        )
         softmax = component and re.search(rf"^component name={re.escape(component[1])} type=(\w*Softmax)", info, re.M)
         if not (cut_softmax and component and softmax) and tensor["name"] == "output":
             return _MODEL, None
         with open("tmp/config", "w") as file:
-            file.write(f"output-node name=output input={component[2] if cut_softmax and component and softmax else node}\n")
+            file.write(
+                f"output-node name=output input={component[2] if cut_softmax and component and softmax else node}\n"
+            )
         kaldi("nnet3-copy", "--nnet-config=tmp/config", _MODEL, "tmp/cut.nnet")
         return "tmp/cut.nnet", softmax[1] if cut_softmax and softmax else None
     if "output" in params:

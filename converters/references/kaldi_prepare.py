@@ -38,4 +38,9 @@ def run(options: Json) -> Json:
         info = kaldi("nnet3-info", binary)
     context = {side: int(count) for side, count in re.findall(r"^(left|right)-context:? (-?\d+)", info, re.MULTILINE)}
     outputs = dict(re.findall(r"^output-node name=(\S+) input=(\S+)", info, re.MULTILINE))
-    return {"generation": generation, "left": context.get("left", 0), "right": context.get("right", 0), "outputs": outputs}
+    return {
+        "generation": generation,
+        "left": context.get("left", 0),
+        "right": context.get("right", 0),
+        "outputs": outputs,
+    }

@@ -12,7 +12,6 @@ from ..protocol import Json
 from ..streams import Feed
 from . import base
 
-
 # Its fusion of a convolution with a sum overwrites a tensor that is still in use, and gives wrong results.
 os.environ["MXNET_SUBGRAPH_BACKEND"] = "NONE"
 

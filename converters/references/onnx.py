@@ -31,7 +31,9 @@ def _reads(node: Any) -> set[str]:
     return set(node.input).union(*(_reads(inner) for graph in bodies for inner in graph.node))
 
 
-def cut(options: Json, extra_outputs: list[str] | None = None, *, fixed_shapes: bool = False) -> tuple[str, dict[str, str], dict[str, str]]:
+def cut(
+    options: Json, extra_outputs: list[str] | None = None, *, fixed_shapes: bool = False
+) -> tuple[str, dict[str, str], dict[str, str]]:
     """Saves the model as the options cut it. Returns its path, and its input and output names by signature name."""
     path, signature = f"in/{options['form']['path']}", options["signature"]
     model = onnx.load(path, load_external_data=False)
@@ -58,7 +60,10 @@ def cut(options: Json, extra_outputs: list[str] | None = None, *, fixed_shapes: 
             onnx.helper.np_dtype_to_tensor_dtype(np.dtype(DTYPES[tensor["type"]]))
             if inputs[tensor["name"]] not in types
             else types[inputs[tensor["name"]]].elem_type,
-            [tensor["shape"][axis] if fixed_shapes and tensor["shape"][axis] > 0 else None for axis in tensor.get("source_axes") or range(len(tensor["shape"]))],
+            [
+                tensor["shape"][axis] if fixed_shapes and tensor["shape"][axis] > 0 else None
+                for axis in tensor.get("source_axes") or range(len(tensor["shape"]))
+            ],
         )
         for tensor in signature["inputs"]
     ]
@@ -84,7 +89,9 @@ class Network:
         self._options = options
         self._open()
         first = onnx.load(f"in/{options['form']['path']}", load_external_data=False).graph.input
-        sizes = [value.type.tensor_type.shape.dim for value in first if value.name == next(iter(self._inputs.values()), "")]
+        sizes = [
+            value.type.tensor_type.shape.dim for value in first if value.name == next(iter(self._inputs.values()), "")
+        ]
         self._batch = sizes[0][0].dim_value if sizes and sizes[0] else None
 
     def _open(self, extra_outputs: list[str] | None = None) -> None:

@@ -46,7 +46,9 @@ def _graph_def(options: Json) -> Any:
             return text_format.Parse(text.read(), graph_def)
     with open(f"in/{form['path']}", "rb") as file:
         content = file.read()
-    return v1.MetaGraphDef.FromString(content).graph_def if form["format"] == "meta" else v1.GraphDef.FromString(content)
+    return (
+        v1.MetaGraphDef.FromString(content).graph_def if form["format"] == "meta" else v1.GraphDef.FromString(content)
+    )
 
 
 class Network:
@@ -73,7 +75,9 @@ class Network:
 
     def _restore(self, prefix: str) -> None:
         variables = [op for op in self._session.graph.get_operations() if op.type in ("VariableV2", "VarHandleOp")]
-        reader = variables and tf.train.load_checkpoint(prefix)
+        if not variables:
+            return
+        reader = tf.train.load_checkpoint(prefix)
         writes = [
             v1.assign(op.outputs[0], reader.get_tensor(op.name))
             if op.type == "VariableV2"

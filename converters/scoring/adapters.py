@@ -34,7 +34,8 @@ def _ssd(outputs: Feed, options: Json, size: tuple[int, int]) -> Array:
         raise Failure(f"The ssd adapter reads rows of 7 values, and this output is {list(rows.shape)}.", "adapter")
     rows = rows.reshape(-1, 7)
     rows = rows[np.cumsum(rows[:, 0] < 0) == 0]  # An image index of -1 ends the list.
-    return rows[(rows[:, 0] == options.get("image", 0)) & (rows[:, 2] >= options["confidence_threshold"]), 1:]
+    own = (rows[:, 0] == options.get("image", 0)) & (rows[:, 2] >= options["confidence_threshold"])
+    return np.asarray(rows[own, 1:])
 
 
 def _boxes(outputs: Feed, options: Json, size: tuple[int, int]) -> Array:
@@ -75,7 +76,9 @@ def _yolo(outputs: Feed, options: Json, size: tuple[int, int]) -> Array:
     arrays = [_output(outputs, name) for name in options["outputs"] or outputs]
     if options["anchors"]:
         anchors = np.array(options["anchors"], np.float32).reshape(-1, 2)
-        arrays = arrays if options["outputs"] else sorted(arrays, key=np.size)  # The coarsest grid has the last anchors.
+        arrays = (
+            arrays if options["outputs"] else sorted(arrays, key=np.size)
+        )  # The coarsest grid has the last anchors.
         masks = options["anchor_masks"] or np.array_split(np.arange(len(anchors)), len(arrays))[::-1]
         parts = [_yolo_grid(array, anchors[mask], options, size) for array, mask in zip(arrays, masks)]
         return boxes.select(np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts]), options)
@@ -94,7 +97,9 @@ def make(options: Json) -> Adapter:
     kind = options["type"]
     if kind == "plugin":
         function = getattr(plugin.load("in/adapter.py"), options["function"])
-        return lambda outputs, size: {key: np.asarray(value) for key, value in function(outputs, options["options"]).items()}
+        return lambda outputs, size: {
+            key: np.asarray(value) for key, value in function(outputs, options["options"]).items()
+        }
     if kind not in _DETECTORS:
         field = "scores" if kind == "classification" else "values"
         return lambda outputs, size: {field: _output(outputs, options["output"])}

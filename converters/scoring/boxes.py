@@ -22,7 +22,7 @@ def select(corners: Array, scores: Array, options: Json, first_class: int = 0) -
     rows, classes = np.nonzero(scores >= max(options["confidence_threshold"], 1e-9))
     found = np.column_stack([classes + first_class, scores[rows, classes], corners[rows]]).astype(np.float64)
     found = found[np.argsort(-found[:, 1], kind="stable")]
-    kept = []
+    kept: list[Array] = []
     while len(found) and len(kept) < options["keep_top_k"]:
         best, found = found[0], found[1:]
         kept.append(best)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ class Errors:
         if not got.size:
             return np.zeros(count)
         self._integer = expected is not None and expected.dtype.kind != "f" and got.dtype.kind != "f"
-        dtype = np.float64 if self._integer else np.float32
+        dtype: Any = np.float64 if self._integer else np.float32
         own = np.asarray(got, dtype).reshape(count, -1)
         other = own if expected is None else np.asarray(expected, dtype).reshape(count, -1)
         with np.errstate(invalid="ignore", over="ignore"):

@@ -29,7 +29,8 @@ _LATENCY_SECONDS, _LATENCY_RUNS = 0.05, 15
 
 def _latency(infer: Infer, chunk: Chunk) -> float:
     """The median of a few single inferences, in milliseconds."""
-    feed, times = chunk.feed(0), []
+    feed = chunk.feed(0)
+    times: list[float] = []
     while len(times) < _LATENCY_RUNS and (len(times) < 2 or sum(times) < _LATENCY_SECONDS):
         start = time.perf_counter()
         infer(feed)
@@ -71,7 +72,9 @@ def measure(infer: Infer, options: Json, run_chunk: RunChunk | None = None) -> J
     run_chunk = run_chunk or Stepper(infer, signature)
     if "top_k" in options:
         return _predictions(run_chunk, options)
-    scorer, outputs, worst = Scorer(options), {}, []
+    scorer = Scorer(options)
+    outputs: dict[str, Errors] = {}
+    worst: list[tuple[float, str, streams.Feed]] = []
     offset = samples = 0
     latency = None
     for chunk, expected, annotation in zip(streams.read("inputs"), _optional("expected"), _optional("truth")):
@@ -89,12 +92,17 @@ def measure(infer: Infer, options: Json, run_chunk: RunChunk | None = None) -> J
         offset, samples = offset + chunk.meta["steps"], samples + len(chunk.meta["ids"])
 
     detail = {
-        "plots": {name: {"lowest": LOWEST, "counts": e.counts.tolist()} for name, e in outputs.items() if e.counts.any()},
+        "plots": {
+            name: {"lowest": LOWEST, "counts": e.counts.tolist()} for name, e in outputs.items() if e.counts.any()
+        },
         "worst": [
             {
                 "id": name,
                 "error": float(error) if np.isfinite(error) else None,
-                "png": next(filter(None, (thumbnails.draw(feed[t["name"]], t, options["rgb"]) for t in signature["inputs"])), None),
+                "png": next(
+                    filter(None, (thumbnails.draw(feed[t["name"]], t, options["rgb"]) for t in signature["inputs"])),
+                    None,
+                ),
             }
             for error, name, feed in worst
         ],

@@ -76,9 +76,11 @@ class Psnr(_Mean):
         self._peak = options["peak"]
 
     def add(self, predictions: Predictions, truth: Any) -> None:
-        for got, wanted in zip(predictions.get("values", predictions.get("scores", ())), truth):
+        for got, wanted in zip(_need(predictions, "scores" if "scores" in predictions else "values", "psnr"), truth):
             if np.size(got) != np.size(wanted):
-                raise Failure(f"psnr cannot compare {list(got.shape)} with {list(np.shape(wanted))}.", "validate.annotation")
+                raise Failure(
+                    f"psnr cannot compare {list(got.shape)} with {list(np.shape(wanted))}.", "validate.annotation"
+                )
             if wanted.dtype == np.uint8 and (self._peak == 1 or (not self._peak and np.abs(got).max() <= 2)):
                 wanted = wanted / 255  # A picture, for a model that works from 0 to 1.
             peak = self._peak or (255.0 if np.abs(wanted).max() > 2 else 1.0)

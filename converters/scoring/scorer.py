@@ -42,7 +42,9 @@ class Predictor:
                     value = np.array(value, np.float64).reshape(-1, 6)
                     value[:, 2:] = value[:, 2:] * np.tile(geometry[:2], 2) + np.tile(geometry[2:], 2)
                 found.setdefault(field, []).append(value)
-        return {field: np.stack(rows).reshape(count, -1) if field == "scores" else rows for field, rows in found.items()}
+        return {
+            field: np.stack(rows).reshape(count, -1) if field == "scores" else rows for field, rows in found.items()
+        }
 
 
 class Scorer:

@@ -6,8 +6,6 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
-from doit.globals import Globals
-
 IN_MEMORY = ":memory:"
 
 
@@ -18,7 +16,9 @@ def usable_database(state: Path) -> str:
         try:
             state.mkdir(parents=True, exist_ok=True)
             with contextlib.closing(sqlite3.connect(path, timeout=60)) as connection:
-                connection.execute("create table if not exists doit (task_id text not null primary key, task_data json)")
+                connection.execute(
+                    "create table if not exists doit (task_id text not null primary key, task_data json)"
+                )
                 broken = "select count(*) from doit where not json_valid(task_data)"
                 if connection.execute("pragma quick_check").fetchone() == ("ok",):
                     connection.execute("begin immediate")  # Fails on a read-only database.
@@ -44,18 +44,12 @@ def read_stamps(state: Path) -> dict[str, Any]:
     return {}
 
 
-def connection() -> sqlite3.Connection | None:
-    found: sqlite3.Connection | None = getattr(getattr(Globals.dep_manager, "backend", None), "_conn", None)
-    return found
-
-
-def share() -> None:
+def share(manager: Any) -> None:
     """Lets several builds use the database at once, and keeps a failure to write it from ending the run."""
-    if not (database := connection()):
+    if not (database := getattr(manager.backend, "_conn", None)):
         return
     database.execute("pragma busy_timeout = 60000")
     database.execute("pragma synchronous = off")
-    manager = Globals.dep_manager
     remove, close = manager.remove, manager.close
 
     def remove_and_commit(task: str) -> None:

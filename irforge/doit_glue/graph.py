@@ -11,7 +11,7 @@ from doit.exceptions import TaskFailed
 
 from irforge import stamp as stamps
 from irforge import targets
-from irforge.build import Build
+from irforge.context import Build
 from irforge.frameworks import FRAMEWORKS, SOURCE_KEYS
 from irforge.manifest.model import Model, resolve_path
 from irforge.manifest.schema import Precision

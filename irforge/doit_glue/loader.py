@@ -2,17 +2,19 @@
 
 import atexit
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
 import doit
 from doit import doit_cmd
+from doit.exceptions import InvalidDodoFile
 
-from irforge.build import Build
+from irforge.context import Build
 from irforge.doit_glue.database import usable_database
 from irforge.doit_glue.graph import Graph
-from irforge.doit_glue.reporter import Reporter
+from irforge.doit_glue.reporter import INTERRUPTED, Reporter
+from irforge.errors import ConfigError
 from irforge.selection import STEPS
 from irforge.settings import Settings
 
@@ -39,6 +41,24 @@ def doit_config(build: Build, stream: TextIO | None) -> dict[str, Any]:
     }
 
 
+def run_steps(build: Build, steps: Sequence[str], stream: TextIO | None) -> None:
+    """Runs tasks with doit's scheduler but without its command line, which keeps its state in globals."""
+    from doit.control import TaskControl
+    from doit.dependency import Dependency, SqliteDB
+    from doit.loader import load_tasks
+    from doit.runner import MThreadRunner
+
+    control = TaskControl(load_tasks(creators(build)))
+    control.process(list(steps))
+    manager = Dependency(SqliteDB, usable_database(build.places.state))
+    runner = MThreadRunner(manager, Reporter(build, stream, manager), continue_=True, num_process=build.threads)
+    try:
+        runner.run_all(control.task_dispatcher())
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            raise KeyboardInterrupt from None
+
+
 class Creator:
     """doit takes any object with `create_doit_tasks` as a source of tasks."""
 
@@ -54,6 +74,11 @@ def creators(build: Build, before: Callable[[], None] = lambda: None) -> dict[st
     @functools.cache
     def graph() -> Graph:
         before()
+        if build.settings.scheduler and build.engine.cluster:
+            try:
+                build.engine.cluster.connect()
+            except ConfigError as error:
+                raise InvalidDodoFile(str(error)) from None
         return Graph(build)
 
     return {f"task_{step}": Creator(step, graph) for step in STEPS}

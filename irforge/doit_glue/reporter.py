@@ -5,8 +5,10 @@ import sys
 import time
 from typing import Any, TextIO
 
+from doit.globals import Globals
+
 from irforge import reports
-from irforge.build import Build
+from irforge.context import Build
 from irforge.doit_glue import database
 from irforge.doit_glue.graph import source_paths
 from irforge.outcome import Outcome
@@ -20,7 +22,8 @@ INTERRUPTED = 130
 class Reporter:
     desc = "irforge's lines, summary and reports"
 
-    def __init__(self, build: Build, stream: TextIO | None) -> None:
+    def __init__(self, build: Build, stream: TextIO | None, manager: Any = None) -> None:
+        self._manager = manager
         self._build = build
         self._works = {work.name: work for work in build.works}
         self._console = Console(stream, build.works)
@@ -30,7 +33,7 @@ class Reporter:
         build.tell = self._console.say
 
     def initialize(self, tasks: dict[str, Any], selected: list[str]) -> None:
-        database.share()
+        database.share(self._manager or Globals.dep_manager)
         self._link_producers(tasks)
         seen, pending = set(), list(selected)
         while pending:
@@ -100,7 +103,7 @@ class Reporter:
         try:
             if outcomes or not build.works:
                 reports.write(build, outcomes)
-            build.lock.save(self._in_manifest)
+            build.lock.save(build.manifest.has_task)
         except OSError as error:
             self._other_failures += 1
             self._console.say(f"{error.filename} cannot be written: {error.strerror}. Free some space or allow it.")
@@ -120,9 +123,3 @@ class Reporter:
         if work := self._works.get(name):
             outcome = self._build.outcomes[name] = outcome_of(work, "skipped", reason)
             self._console.finished(name, outcome)
-
-    def _in_manifest(self, task: str) -> bool:
-        _, name, precision, *target = [*task.split(":"), "", ""][: max(3, task.count(":") + 1)]
-        model = self._build.manifest.models.get(name)
-        listed = model and (not target or model.table.targets is None or target[0] in (t.folder for t in model.targets))
-        return bool(model and listed and precision in model.precisions)

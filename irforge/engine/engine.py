@@ -64,10 +64,13 @@ class Engine:
 
     def run(self, action: Action, *, timeout: float, log: Path, force: bool = False) -> tuple[Result, bool]:
         """The action's result, and whether this call had to run it."""
-        if self.cluster and self.cluster.takes(action):
-            cluster = self.cluster
-            return self.resolve(self.key(action), lambda key: cluster.execute(self, action, key, timeout, log), force)
-        return self.resolve(self.key(action), lambda _: self._local().execute(action, self.stage, timeout, log), force)
+
+        def produce(key: str) -> Entry:
+            if self.cluster and self.cluster.takes(action):
+                return self.cluster.execute(self, action, key, timeout, log)
+            return self.executor().execute(action, self.stage, timeout, log)
+
+        return self.resolve(self.key(action), produce, force)
 
     def resolve(self, key: str, produce: Callable[[str], Entry], force: bool = False) -> tuple[Result, bool]:
         def known() -> Result | None:
@@ -126,7 +129,7 @@ class Engine:
         self.toolchains.close()
         self.store.close()
 
-    def _local(self) -> "Executor":
+    def executor(self) -> "Executor":
         from irforge.engine.executor import Executor
 
         return self._executor.get(None, lambda: Executor(self.store, self.toolchains, *self._limits))

@@ -33,7 +33,8 @@ def with_external_data(job: "Job", model: Found, key: str) -> Source:
             )
         if not (path := model.path.parent / name).exists():
             raise TaskError(
-                f"{model.file.label} keeps weights in {job.label(path)}, which is missing. Put that file there.", key=key
+                f"{model.file.label} keeps weights in {job.label(path)}, which is missing. Put that file there.",
+                key=key,
             )
         files[f"onnx/{name}"] = checked(job, path, key).file
     main = "onnx/model.onnx" if "onnx/model.onnx" not in files else "onnx/irforge-model.onnx"

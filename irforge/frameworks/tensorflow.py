@@ -38,7 +38,9 @@ def gather(job: "Job") -> Source:
         files = {form["path"]: model.file}
         if given := job.model.params.get("input_checkpoint"):
             option = "mo_params.input_checkpoint"
-            files |= _checkpoint(job, _prefix(job, job.locate(given[0], option)), "checkpoint", model.file.label, option)
+            files |= _checkpoint(
+                job, _prefix(job, job.locate(given[0], option)), "checkpoint", model.file.label, option
+            )
             form["checkpoint"] = "checkpoint"
     needs_tensorflow = not job.build.tuning or not _LEGACY_OPTIONS.isdisjoint(job.model.params)
     reference = Tool("references.tensorflow", "mo-tensorflow")

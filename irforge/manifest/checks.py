@@ -21,7 +21,9 @@ def find_framework(table: dict[str, Any], path: KeyPath, problems: Problems) -> 
         problems.add(path, f"this model has no source. Give one of: {choices}.")
     elif len(found) > 1 or not any(set(given) == set(keys) for keys in FRAMEWORKS[found[0]].KEYS):
         forms = " or ".join(" + ".join(keys) for name in found for keys in FRAMEWORKS[name].KEYS)
-        problems.add([*path, given[-1]], f"a model has exactly one source, but this has {', '.join(given)}. Give {forms}.")
+        problems.add(
+            [*path, given[-1]], f"a model has exactly one source, but this has {', '.join(given)}. Give {forms}."
+        )
     else:
         return found[0]
     return None
@@ -48,7 +50,9 @@ def check_model(model: Model, path: KeyPath, problems: Problems) -> None:
         problems.add([*path, "converter"], f'only Model Optimizer reads {model.framework} sources. Use "mo" or "auto".')
     names = [target.folder.casefold() for target in model.targets]
     if len(set(names)) < len(names):
-        problems.add([*path, "targets"], 'a target is listed twice. Tell them apart: { name = "a", device = "MYRIAD" }.')
+        problems.add(
+            [*path, "targets"], 'a target is listed twice. Tell them apart: { name = "a", device = "MYRIAD" }.'
+        )
     for index, item in enumerate(table.inputs):
         if problem := _input_problem(item):
             problems.add([*path, "inputs", index], problem)

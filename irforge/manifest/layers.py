@@ -41,7 +41,7 @@ def fold_case(table: Any) -> Any:
 
 def tidy(table: Raw, path: KeyPath, problems: Problems) -> Raw:
     """Gives each setting one name before layers are merged, so that the upper layer wins however it is spelt."""
-    table = fold_case(table)
+    table = dict(fold_case(table))
     if isinstance(table.get("precisions"), str):
         table["precisions"] = [part.strip() for part in table["precisions"].split(",")]
     if isinstance(table.get("targets"), str):

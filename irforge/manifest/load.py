@@ -44,6 +44,15 @@ class Manifest:
         if problems:
             raise ConfigError(self._describe(problems))
 
+    def has_task(self, task: str) -> bool:
+        """Whether a task of this name can be asked for."""
+        parts = task.split(":")
+        if len(parts) < 3 or not (model := self.models.get(parts[1])) or parts[2] not in model.precisions:
+            return False
+        if len(parts) == 3 or parts[3] in (target.folder for target in model.targets):
+            return True
+        return model.table.targets is None and self.book.resolve(parts[3], None, [], Problems()) is not None
+
     def locate(self, path: KeyPath) -> tuple[str, str]:
         """The file and line of a key, and that line's text. A model's key may stand in a table that it inherits."""
         places = [path]

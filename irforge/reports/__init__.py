@@ -13,7 +13,7 @@ from irforge.files import write_atomically
 from irforge.outcome import Outcome
 
 if TYPE_CHECKING:
-    from irforge.build import Build
+    from irforge.context import Build
 
 SCHEMA = 1
 _RENDERED = ("junit.xml", "summary.md", "index.html")

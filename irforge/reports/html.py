@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 
 from irforge import __version__
-from irforge.build import Build
+from irforge.context import Build
 from irforge.outcome import Outcome
 from irforge.reports import matrix
 
@@ -38,7 +38,12 @@ def _details(build: Build, outcomes: list[Outcome]) -> list[tuple[Outcome, dict[
 
 def render(build: Build, outcomes: list[Outcome]) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    environment.filters |= {"size": _size, "number": matrix.number, "verdict": matrix.verdict, "quality": matrix.quality}
+    environment.filters |= {
+        "size": _size,
+        "number": matrix.number,
+        "verdict": matrix.verdict,
+        "quality": matrix.quality,
+    }
     environment.filters["base64"] = lambda text: re.sub(r"[^A-Za-z0-9+/=]", "", text)
     targets, table = matrix.cells(outcomes)
     details = _details(build, outcomes)

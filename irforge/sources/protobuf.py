@@ -56,7 +56,8 @@ def fields(content: Buffer, start: int = 0, end: int | None = None) -> Iterator[
 
 def onnx_external_files(content: Buffer) -> list[str]:
     """The `location` of every tensor kept outside the model, in subgraphs and functions too."""
-    marker, names = b"\x0a\x08location\x12", {}
+    marker = b"\x0a\x08location\x12"
+    names: dict[str, None] = {}
     position = content.find(marker)
     while position >= 0:
         length, start = _varint(content, position + len(marker))

@@ -87,7 +87,9 @@ def identify(content: Buffer) -> str | None:
         return "params"
     if blob_header.is_blob(head):
         return "blob"
-    return next((kind for kind, start in _TEXT if re.match(start, head, re.DOTALL)), None) or _identify_protobuf(content)
+    return next((kind for kind, start in _TEXT if re.match(start, head, re.DOTALL)), None) or _identify_protobuf(
+        content
+    )
 
 
 def _cut_short(content: Buffer, kinds: tuple[str, ...]) -> bool:

@@ -84,7 +84,9 @@ def _named(job: Job, action: Action) -> Result:
     except TaskError as error:
         message = str(error)
         for name, file in sorted(action.inputs.items(), key=lambda item: -len(item[0])):
-            message = re.sub(rf"(/[^\n'\"]*?/tmp/\w+/\w+/)?\bin/{re.escape(name)}", file.label.replace("\\", "/"), message)
+            message = re.sub(
+                rf"(/[^\n'\"]*?/tmp/\w+/\w+/)?\bin/{re.escape(name)}", file.label.replace("\\", "/"), message
+            )
         key = next(key for key in SOURCE_KEYS[job.model.framework] if getattr(job.model.table, key))
         raise type(error)(message, key=error.key or (key if error.log else None), log=error.log) from None
 
@@ -125,7 +127,9 @@ def _find_option_file(job: Job, option: str, spec: Any) -> Path | None:
 def _blob(job: Job, source: Source) -> Ir:
     file = source.files["model.blob"]
     if job.model.params:
-        raise TaskError(f"{file.label} is compiled already, so mo_params cannot change it. Remove them.", key="mo_params")
+        raise TaskError(
+            f"{file.label} is compiled already, so mo_params cannot change it. Remove them.", key="mo_params"
+        )
     job.skipped = f"{file.label} is a compiled blob."
     with protobuf.mapped(job.build.engine.readable(file)) as content:
         if not blob_header.is_blob(content):

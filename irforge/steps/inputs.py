@@ -1,6 +1,6 @@
 """Joins what the manifest says of a model's inputs to what the IR has."""
 
-import msgspec
+import copy
 
 from irforge.errors import TaskError, suggest
 from irforge.manifest.schema import Input
@@ -32,7 +32,7 @@ def with_manifest(job: Job, signature: Json) -> Json:
     """The signature with the layouts and the recurrent state that the manifest declares."""
     if not job.model.table.inputs:
         return signature
-    signature = msgspec.json.decode(msgspec.json.encode(signature))
+    signature = copy.deepcopy(signature)
     items = declared(job, signature)
     for tensor in signature["inputs"]:
         if not (item := items.get(tensor["name"])):

@@ -14,7 +14,7 @@ from irforge.manifest.schema import Download, FileSpec
 from irforge.selection import Work
 
 if TYPE_CHECKING:
-    from irforge.build import Build
+    from irforge.context import Build
 
 
 class Job:

@@ -69,7 +69,8 @@ def prepare(
     """
     validate, calibration = job.model.validate, calibration_of(job)
     files: dict[str, File] = {}
-    limit, split = validate.samples, None
+    limit = validate.samples
+    split: Json | None = None
     count = count or (calibration.samples if job.precision == "INT8" else None)
     if pictures:
         limit = None

@@ -42,7 +42,10 @@ def interface(signature: Json, tensors: Json, *, built_in: bool) -> Json:
     key = "preprocessing" if built_in else "preprocessing_to_apply"
     steps = {tensor["name"]: tensor.get("preprocessing") for tensor in signature.get("inputs", ())}
     return {
-        "inputs": [_tensor(t) | {"preprocessing": None} | {key: _preprocessing(steps.get(t["name"]))} for t in tensors["inputs"]],
+        "inputs": [
+            _tensor(t) | {"preprocessing": None} | {key: _preprocessing(steps.get(t["name"]))}
+            for t in tensors["inputs"]
+        ],
         "outputs": [_tensor(tensor) for tensor in tensors["outputs"]],
         "state": _state(signature),
     }

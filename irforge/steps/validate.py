@@ -26,7 +26,9 @@ def run(job: Job) -> None:
     ir, artifact, runner = prepare(job)
     validate, kind = job.model.validate, job.target.device.kind
     if runner.evidence != "device" and "device" in (validate.evidence, job.target.options.evidence):
-        raise Unavailable(f'evidence = "device" needs a {kind} device, and none is attached. Attach one, or drop the key.')
+        raise Unavailable(
+            f'evidence = "device" needs a {kind} device, and none is attached. Attach one, or drop the key.'
+        )
     if not (ir.files or validate.expected or validate.metrics):
         raise Skipped("A blob has no source to compare with. Give validate.data with expected, or with metrics.")
 

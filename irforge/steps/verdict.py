@@ -94,7 +94,9 @@ def judge(job: Job, measurement: Json, arithmetic: str) -> Verdict:
         if quantised and measured["type"] == "psnr" and metric.min is None and metric.max_drop is None:
             problems.append("In INT8 the metrics are the only gate, so psnr needs a min or a max_drop.")
     metrics = {name: metric["value"] for name, metric in by_name.items()}
-    errors = [output["max_abs_error"] for output in measurement["outputs"].values() if output["front"] or output["fault"]]
+    errors = [
+        output["max_abs_error"] for output in measurement["outputs"].values() if output["front"] or output["fault"]
+    ]
     if errors:
         metrics["max_abs_error"] = None if None in errors else max(errors)
     metrics |= {"latency_ms": measurement["latency_ms"], "samples": measurement["samples"]}

@@ -1,8 +1,8 @@
 """The store's format, the same on disk and on a remote.
 
-    FORMAT                 the format version
-    objects/ab/cdef…       a file, named by its SHA-256
-    actions/ab/cdef…       an entry, named by its action's key: a checksum line, then JSON
+FORMAT                 the format version
+objects/ab/cdef…       a file, named by its SHA-256
+actions/ab/cdef…       an entry, named by its action's key: a checksum line, then JSON
 """
 
 import hashlib

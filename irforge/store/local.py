@@ -111,6 +111,7 @@ class Store:
         folder = self.folder / "tmp" / os.urandom(6).hex()
         lock = file_lock(folder / "lock")
         lock.acquire()
+        (folder / "started").touch()
         return folder, lock
 
 

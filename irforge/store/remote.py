@@ -45,6 +45,10 @@ class Remote:
             self._report_damage(name)
         return entry
 
+    def has(self, file: Stored) -> bool:
+        name = layout.object_name(file.digest)
+        return name not in self._damaged and bool(self._call(lambda fs, root: fs.exists(f"{root}/{name}")))
+
     def download(self, file: Stored) -> bool:
         """Brings an object into the local store, if the remote has it whole."""
         name = layout.object_name(file.digest)

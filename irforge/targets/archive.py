@@ -71,5 +71,7 @@ def runner(job: "Job", ir: Ir, artifact: Artifact) -> Runner:
     device = job.target.device.name
     options = {"device": device, "program_board": getattr(job.target.options, "program_board", False)}
     files |= {"model.blob": artifact.files[".blob"]}
-    action = Action("devices.archive", "openvino", files, options, {"CPU": job.host("CPU")}, device=device, folders=folders)
+    action = Action(
+        "devices.archive", "openvino", files, options, {"CPU": job.host("CPU")}, device=device, folders=folders
+    )
     return Runner(action, "device", "FP16", half_model=artifact.lowered)

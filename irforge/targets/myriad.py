@@ -50,7 +50,9 @@ def lower(job: "Job", ir: Ir) -> tuple[dict[str, File], Json]:
         for tensor in planned[side]:
             if tensor["precision"] not in allowed:
                 kind = job.target.device.kind
-                message = f"{kind} {side} are {', '.join(allowed)}, and {tensor['name']} is set to {tensor['precision']}."
+                message = (
+                    f"{kind} {side} are {', '.join(allowed)}, and {tensor['name']} is set to {tensor['precision']}."
+                )
                 raise TaskError(f"{message} Change {side[:-1]}_precision.", key="targets")
     # The compiler knows NCHW and its NHWC memory order, so tensors with other axes are transposed in the IR.
     axes = {side: {t["name"]: order for t in planned[side] if (order := _plugin_axes(t, side))} for side in _TYPES}
@@ -105,7 +107,9 @@ def _facts(config: dict[str, str], header: Json) -> Json:
 
 def adopt(job: "Job", ir: Ir) -> Artifact:
     header = ir.source.form["myriad"]
-    return Artifact({".blob": ir.source.files["model.blob"]}, {side: header[side] for side in _TYPES}, _facts({}, header))
+    return Artifact(
+        {".blob": ir.source.files["model.blob"]}, {side: header[side] for side in _TYPES}, _facts({}, header)
+    )
 
 
 def proxy(job: "Job", artifact: Artifact) -> Runner:

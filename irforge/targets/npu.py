@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 from irforge.engine.action import Action
 from irforge.errors import TaskError, Unavailable
 from irforge.manifest.schema import TensorOptions
-from irforge.steps.products import Artifact, Ir, Runner
+from irforge.steps.products import Artifact, Ir, Json, Runner
 from irforge.targets import runtime, tensors
 from irforge.toolchains import table
 
@@ -38,7 +38,7 @@ def compile(job: "Job", ir: Ir) -> Artifact:
         raise TaskError(message, key="targets")
     shapes = tensors.static_shapes(job, ir.signature)
     planned = tensors.plan(job, tensors.with_shapes(ir.signature, shapes))
-    options = {"shapes": shapes, "tensors": planned}
+    options: Json = {"shapes": shapes, "tensors": planned}
     if facts["cards"] or facts["compiler"] or not wine:
         options |= {"device": job.target.device.name, "settings": config, "offline": not facts["cards"]}
         action = Action("devices.openvino_compile", "openvino", ir.files, options, {"NPU": facts})

@@ -61,9 +61,13 @@ def from_source(job: "Job", ir: Ir, inputs: list[str], outputs: list[str]) -> tu
     signature = dict(ir.signature)
     try:
         chosen = {find_tensor(signature["inputs"], name, "input", "targets")["name"] for name in inputs}
-        signature["outputs"] = [find_tensor(signature["outputs"], n, "output", "targets") for n in outputs] or signature["outputs"]
+        signature["outputs"] = [
+            find_tensor(signature["outputs"], n, "output", "targets") for n in outputs
+        ] or signature["outputs"]
     except TaskError as error:
-        raise TaskError(f"{error} To use an inner tensor, cut there with mo_params.input or output.", key="targets") from None
+        raise TaskError(
+            f"{error} To use an inner tensor, cut there with mo_params.input or output.", key="targets"
+        ) from None
     if chosen and (left_out := [tensor["name"] for tensor in signature["inputs"] if tensor["name"] not in chosen]):
         raise TaskError(f"inputs leaves out {left_out[0]}, which the model needs. Add it, or freeze it.", key="targets")
     planned = tensors.plan(job, signature)
@@ -82,4 +86,6 @@ def compile(job: "Job", ir: Ir) -> Artifact:
 def runner(job: "Job", ir: Ir, artifact: Artifact) -> Runner:
     options = _provider(job) | {"names": artifact.facts["tensor_names"]}
     host = {kind: job.host(kind) for kind in ("CPU", "GPU")}
-    return Runner(Action("devices.ort", _toolchain(job), {"model.ort": artifact.files[".ort"]}, options, host), "device")
+    return Runner(
+        Action("devices.ort", _toolchain(job), {"model.ort": artifact.files[".ort"]}, options, host), "device"
+    )

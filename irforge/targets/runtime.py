@@ -70,11 +70,15 @@ def _extension_path(job: "Job", key: str, text: str) -> Path:
 def _search_cpu_extension(job: "Job") -> Path:
     folder = job.build.settings.extensions
     if not folder:
-        raise TaskError('cpu_extensions = "AUTO" searches the extensions folder. Give extensions=DIR.', key="cpu_extensions")
+        raise TaskError(
+            'cpu_extensions = "AUTO" searches the extensions folder. Give extensions=DIR.', key="cpu_extensions"
+        )
     libraries = [name for name in job.siblings(folder / "_") if name.endswith(".so")]
     # Accuracy Checker's names, best instruction set first; else the only library there.
     flags = set(Path("/proc/cpuinfo").read_text().split())
-    suffixes = [f"_{name}" for name, flag in (("avx512", "avx512f"), ("avx2", "avx2"), ("sse4", "sse4_2")) if flag in flags]
+    suffixes = [
+        f"_{name}" for name, flag in (("avx512", "avx512f"), ("avx2", "avx2"), ("sse4", "sse4_2")) if flag in flags
+    ]
     named = [name for suffix in (*suffixes, "") if (name := f"libcpu_extension{suffix}.so") in libraries]
     if not named and len(libraries) != 1:
         message = f"{folder} has {len(libraries)} libraries and no libcpu_extension.so. Name the one to use."
@@ -117,9 +121,9 @@ def requests(job: "Job") -> Json:
     if len(listed) not in (0, 1, len(device.members)):
         message = f"num_requests has {len(listed)} values for {len(device.members)} devices. Give one, or one for each."
         raise TaskError(message, key="num_requests")
-    fallback = listed * len(device.members) if len(listed) == 1 else listed or [None] * len(device.members)
-    each = [member.requests or count for member, count in zip(device.members, fallback, strict=True)]
-    return {"async_mode": True, "num_requests": None if None in each else sum(each)}  # type: ignore[arg-type]
+    fallback = listed * len(device.members) if len(listed) == 1 else listed or [0] * len(device.members)
+    each = [member.requests or int(count or 0) for member, count in zip(device.members, fallback, strict=True)]
+    return {"async_mode": True, "num_requests": sum(each) if all(each) else None}
 
 
 def _options(job: "Job", config: dict[str, dict[str, str]]) -> Json:

@@ -23,10 +23,12 @@ def _setting(job: "Job", option: str, tensors: list[Json], applies: Any) -> dict
 
     value = getattr(job.target.options, option, None)
     if isinstance(value, dict):
-        return {find_tensor(tensors, name, option.split("_")[0], "targets")["name"]: item for name, item in value.items()}
+        return {
+            find_tensor(tensors, name, option.split("_")[0], "targets")["name"]: item for name, item in value.items()
+        }
     found = {tensor["name"]: value for tensor in tensors if value and applies(tensor, value)}
     if value and not found and any(len(tensor["shape"]) > 2 for tensor in tensors):
-        job.note(f"{option} = \"{value}\" suits none of this model's tensors. To force it, give a table by name.")
+        job.note(f'{option} = "{value}" suits none of this model\'s tensors. To force it, give a table by name.')
     return found
 
 
@@ -45,7 +47,9 @@ def _side(job: "Job", side: str, tensors: list[Json], states: set[str], half: bo
         name, shape, own = tensor["name"], tensor["shape"], tensor["type"]
         layout = tensor["layout"] or (_ORDERS.get(len(shape)) if name in orders else None)
         if name in orders and sorted(orders[name]) != sorted(layout or ""):
-            message = f'{side}_layout "{orders[name]}" is not an order of the axes of {name}, which is {layout} {shape}.'
+            message = (
+                f'{side}_layout "{orders[name]}" is not an order of the axes of {name}, which is {layout} {shape}.'
+            )
             raise TaskError(message, key="targets")
         default = own if not half or own == "U8" else "FP16" if own in FLOATS else "I32"
         precision = precisions.get(name, default)
@@ -88,7 +92,9 @@ def static_shapes(job: "Job", signature: Json) -> dict[str, list[int]]:
             open_ended.append(f"{name} is {str(shape).replace('-1', '?')}, dynamic in {', '.join(axes)}")
         shapes[name] = shape
     if open_ended:
-        guesses = {name: [n if n > 0 else 224 if i else 1 for i, n in enumerate(shape)] for name, shape in shapes.items()}
+        guesses = {
+            name: [n if n > 0 else 224 if i else 1 for i, n in enumerate(shape)] for name, shape in shapes.items()
+        }
         texts = {name: str(shape).replace(" ", "") for name, shape in guesses.items()}
         named = ",".join(name + text for name, text in texts.items())
         setting = f'input = "{named}"' if len(texts) > 1 else f'input_shape = "{"".join(texts.values())}"'

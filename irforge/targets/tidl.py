@@ -26,9 +26,17 @@ REFUSED = dict.fromkeys(
     ],
     _C_ONLY,
 )  # fmt: skip
-# These TIDL_CreateParams fields have no provider option. TI's configuration files take them, so they go into one.
-_FILE_FIELDS = ("quantRangeExpansionFactor", "quantRangeUpdateFactor", "writeTraceLevel", "traceDumpBaseName")
-_FILE_FIELDS += ("flowCtrl", "reservedCtrl")  # type: ignore[assignment]
+REFUSED |= dict.fromkeys(
+    ["traceDumpBaseName", "flowCtrl", "reservedCtrl"],
+    "only the configuration files of TI's test bench take this; onnxruntime-tidl has no option for it. Remove it.",
+)
+# TIDL_CreateParams fields, under the names that TI's importer takes as provider options.
+_IMPORT_FIELDS = {
+    "quantRangeExpansionFactor": "quant_range_expansion_factor",
+    "quantRangeUpdateFactor": "quant_range_update_factor",
+    "debugTraceLevel": "debug_trace_level",
+    "writeTraceLevel": "write_trace_level",
+}
 Level = Annotated[int, Meta(ge=0, le=6)]
 
 
@@ -46,9 +54,6 @@ class Options(TargetOptions):
     quantRangeExpansionFactor: NonNegative | None = None
     quantRangeUpdateFactor: float | None = None
     writeTraceLevel: Annotated[int, Meta(ge=0, le=3)] | None = None
-    traceDumpBaseName: Annotated[str, Meta(pattern=r"^[\w./-]+$")] | None = None
-    flowCtrl: Annotated[int, Meta(ge=0)] | None = None
-    reservedCtrl: Annotated[int, Meta(ge=0)] | None = None
 
 
 def _sdk(job: "Job") -> Json:
@@ -62,11 +67,10 @@ def _sdk(job: "Job") -> Json:
     tools = interpreter.env.get("TIDL_TOOLS_PATH")
     if tools:
         job.watch(f"folder:{tools}")
-    return {"soc": job.target.options.soc and job.target.options.soc.lower(), "tools": tools and probes.folder_state(tools)}
-
-
-def _debug_level(options: Options) -> int:
-    return options.debug_level if options.debugTraceLevel is None else options.debugTraceLevel
+    return {
+        "soc": job.target.options.soc and job.target.options.soc.lower(),
+        "tools": tools and probes.folder_state(tools),
+    }
 
 
 def compile(job: "Job", ir: Ir) -> Artifact:
@@ -78,21 +82,27 @@ def compile(job: "Job", ir: Ir) -> Artifact:
     if not (job.model.validate.data or samples.calibration_of(job).data):
         raise TaskError("TIDL quantises on real data. Give validate.data or calibration.", key="targets")
     data = samples.prepare(job, ir.signature, None, purpose="calibration", count=own.calibration_frames)
-    settings: Json = {"tensor_bits": own.tensor_bits, "accuracy_level": own.accuracy_level, "debug_level": _debug_level(own)}
+    settings: Json = {
+        "tensor_bits": own.tensor_bits,
+        "accuracy_level": own.accuracy_level,
+        "debug_level": own.debug_level,
+    }
     settings |= {f"advanced_options:{key}": value for key, value in own.advanced_options.items()}
     settings |= {"deny_list": ", ".join(own.deny_list)} if own.deny_list else {}
-    fields = {name: value for name in _FILE_FIELDS if (value := getattr(own, name)) is not None}
+    settings |= {key: value for name, key in _IMPORT_FIELDS.items() if (value := getattr(own, name)) is not None}
     files = ir.source.files | samples.stream(data, "inputs", "the calibration data")
-    result = job.run(Action("devices.tidl", "tidl", files, options | sdk | {"settings": settings, "fields": fields}))
-    outputs = {name.replace("artifacts/", "-artifacts/", 1).replace("model.onnx", ".onnx"): name for name in result.entry.files}
+    result = job.run(Action("devices.tidl", "tidl", files, options | sdk | {"settings": settings}))
+    outputs = {
+        name.replace("artifacts/", "-artifacts/", 1).replace("model.onnx", ".onnx"): name for name in result.entry.files
+    }
     stored = {suffix: result.file(name, "the TIDL artifacts") for suffix, name in outputs.items()}
-    facts = {"options": settings | fields | {"soc": sdk["soc"]}, "tensor_names": result.data["names"]}
+    facts = {"options": settings | {"soc": sdk["soc"]}, "tensor_names": result.data["names"]}
     return Artifact(stored, planned, facts, is_source=True, calibrated_on=own.calibration_frames)
 
 
 def runner(job: "Job", ir: Ir, artifact: Artifact) -> Runner:
     own: Options = job.target.options
-    settings: Json = {"debug_level": _debug_level(own)}
+    settings: Json = {"debug_level": own.debug_level}
     if (delay := own.max_pre_empt_delay if own.maxPreEmptDelay is None else own.maxPreEmptDelay) is not None:
         settings["max_pre_empt_delay"] = delay
     files = {"model.onnx" if suffix == ".onnx" else suffix[1:]: file for suffix, file in artifact.files.items()}

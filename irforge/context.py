@@ -33,7 +33,9 @@ class Build:
         self.root = str(self.manifest.root)
         self.places = Places(self.manifest, settings)
         self.store = Store(self.places.store)
-        self.lock = LockFile(settings.manifest.absolute().with_suffix(".lock"), self.places.state)
+        # A manifest made in Python has no file for its lock to stand beside.
+        beside = settings.manifest.absolute() if content is None else self.places.state / settings.manifest.name
+        self.lock = LockFile(beside.with_suffix(".lock"), self.places.state)
         self.works = selection.select(self.manifest, settings)
         self.jobs = settings.jobs or usable_cores()
         self.tuning = self.manifest.build.tuning if settings.tuning is None else settings.tuning
@@ -42,7 +44,7 @@ class Build:
         if settings.scheduler and not (self.remote and self.remote_writable):
             raise ConfigError("scheduler= passes files through a shared store. Give a writable one with remote=URL.")
         self.outcomes: dict[str, Outcome] = {}
-        self.finished_jobs = Once[str, "Job"]()
+        self.finished_jobs: Once[str, Job] = Once()
         self.tell: Callable[[str], None] = lambda message: None
         """Receives progress and warnings that belong to no one task."""
         self.interrupted = False

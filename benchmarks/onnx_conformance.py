@@ -1,0 +1,156 @@
+"""How many of the onnx package's test cases reach MYRIAD: irforge against OpenVINO 2021.4 by itself.
+
+Usage: python -m benchmarks.onnx_conformance [--folder DIR] [--only PATTERN] [--table docs/myriad-operations.md]
+
+A case counts for irforge when its blob compiles and its lowered IR gives the expected outputs. The 2021.4 side reads
+the same file with its own ONNX reader, as compile_tool did, and runs it on its CPU plugin.
+"""
+
+import argparse
+import fnmatch
+import json
+import subprocess
+import tempfile
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from benchmarks.harness import environment, irforge
+
+# For these, later inputs are data too. Elsewhere they are weights, axes and sizes, which exporters write as constants.
+SEVERAL_DATA_INPUTS = set(
+    "Add Sub Mul Div Pow Mod Min Max Sum Mean Concat MatMul Einsum Where And Or Xor Equal Less LessOrEqual Greater "  # noqa: SIM905
+    "GreaterOrEqual BitwiseAnd BitwiseOr BitwiseXor BitShift Attention".split()
+)
+NUMBERS = {np.dtype(name) for name in ("float16", "float32", "float64", "bool", "int8", "uint8", "int32", "int64")}
+
+Case = tuple[str, onnx.ModelProto, list[Any], list[Any]]
+
+
+def _cases() -> Iterator[Case]:
+    from onnx.backend.test.loader import load_model_tests
+
+    for kind in ("node", "simple", "pytorch-converted", "pytorch-operator"):
+        with warnings.catch_warnings(action="ignore"):
+            cases = load_model_tests(kind=kind)
+        for case in cases:
+            if case.model is not None:
+                yield case.name, case.model, *case.data_sets[0]
+                continue
+            folder = Path(case.model_dir or "", "test_data_set_0")
+            try:
+                sides = [
+                    [onnx.load_tensor(path) for path in sorted(folder.glob(f"{s}_*.pb"))] for s in ("input", "output")
+                ]
+            except Exception:  # A sequence or an optional, not a tensor.
+                continue
+            yield case.name, onnx.load(folder.parent / "model.onnx"), *sides
+
+
+def _write_case(folder: Path, name: str, model: onnx.ModelProto, inputs: list[Any], outputs: list[Any]) -> bool:
+    graph = model.graph
+    if not all(value.type.HasField("tensor_type") for value in (*graph.input, *graph.output)):
+        return False
+    inputs, outputs = (
+        [numpy_helper.to_array(a) if isinstance(a, onnx.TensorProto) else np.asarray(a) for a in side]
+        for side in (inputs, outputs)
+    )
+    if not inputs or any(array.dtype not in NUMBERS or not array.size for array in (inputs[0], *outputs)):
+        return False
+    weights = {weight.name for weight in graph.initializer}
+    data = {}
+    for index, (value, array) in enumerate(zip([v for v in graph.input if v.name not in weights], inputs, strict=True)):
+        if not index or (graph.node[0].op_type in SEVERAL_DATA_INPUTS and index < 3):
+            data[value.name] = array
+        else:
+            graph.initializer.append(numpy_helper.from_array(array, value.name))
+    declared = [
+        onnx.helper.make_tensor_value_info(key, onnx.helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+        for key, array in data.items()
+    ]
+    del graph.input[:]
+    graph.input.extend(declared)
+    model.ir_version = max(model.ir_version, 4)
+    onnx.save(model, folder / f"{name}.onnx")
+    np.savez(folder / f"{name}-in.npz", **{key: array[None] for key, array in data.items()})
+    np.savez(
+        folder / f"{name}-out.npz", **{v.name: array[None] for v, array in zip(graph.output, outputs, strict=True)}
+    )
+    return True
+
+
+def _operation(name: str, model: onnx.ModelProto) -> str:
+    types = {node.op_type for node in model.graph.node} - {"Constant"}
+    return "".join(types) if len(types) == 1 and "expanded" not in name else "(several operations)"
+
+
+def prepare(folder: Path, pattern: str) -> dict[str, str]:
+    """Writes the cases and their manifest. Returns each case's operation."""
+    index = folder / "cases.json"
+    if not index.exists():
+        found = {case[0]: _operation(*case[:2]) for case in _cases() if _write_case(folder, *case)}
+        index.write_text(json.dumps(found))
+    cases = {name: op for name, op in json.loads(index.read_text()).items() if fnmatch.fnmatch(name, pattern)}
+    entries = (
+        f'[models.{name}]\nonnx_model = "{name}.onnx"\n'
+        f'validate = {{ data = "{name}-in.npz", expected = "{name}-out.npz" }}\n'
+        for name in cases
+    )
+    head = '[defaults]\nconverter = "ovc"\nprecisions = ["FP32"]\ntargets = ["MYRIAD"]\ntimeout = 30\n'
+    (folder / "models.toml").write_text("\n".join([head, *entries]))
+    return cases
+
+
+def run_stock(folder: Path) -> dict[str, str]:
+    """For each case: "refused", "compiled", or "right" if it also gives the expected outputs."""
+    results = folder / "stock.json"
+    if not results.exists():
+        tools = environment("myriad")
+        script = Path(__file__).with_name("stock_onnx.py")
+        subprocess.run([tools.python, script, results], env=tools.variables, cwd=folder, check=True)
+    return json.loads(results.read_text())
+
+
+def table(cases: dict[str, str], stock: dict[str, str], passed: set[str]) -> str:
+    rows: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
+    for name, operation in cases.items():
+        for column, counts in enumerate((True, stock[name] == "right", name in passed)):
+            rows[operation][column] += counts
+    lines = [f"| {operation} | {' | '.join(map(str, row))} |" for operation, row in sorted(rows.items())]
+    return "\n".join(["| Operation | Cases | 2021.4 alone | irforge |", "|---|---|---|---|", *lines]) + "\n"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, help="keep the cases and results here, to run again incrementally")
+    parser.add_argument("--only", default="*")
+    parser.add_argument("--table", type=Path, help="rewrite the table at the end of this page")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = (options.folder or Path(scratch)).absolute()
+        folder.mkdir(exist_ok=True)
+        cases = prepare(folder, options.only)
+        stock = run_stock(folder)
+        irforge(folder, check=False)
+        tasks = json.loads((folder / "cache/reports/last-run.json").read_text())["tasks"]
+    passed = {t["model"] for t in tasks if t["step"] == "validate" and t["status"] not in ("failed", "skipped")}
+    print(f"onnx {onnx.__version__}: {len(cases)} cases, and irforge passes {len(passed)}")
+    for title, states in (("compiles and gets right", {"right"}), ("compiles, right or not", {"right", "compiled"})):
+        theirs = {name for name in cases if stock[name] in states}
+        kept = len(theirs & passed) / len(theirs)
+        print(
+            f"2021.4 {title}: {len(theirs)}. irforge passes {kept:.1%} of those, and {len(passed) / len(theirs):.2f}x as many"
+        )
+    print("Only 2021.4 gets right:", *sorted(name for name in cases.keys() - passed if stock[name] == "right"))
+    if options.table:
+        options.table.write_text(options.table.read_text().partition("| Operation |")[0] + table(cases, stock, passed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,147 @@
+"""Builds from Python."""
+
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from irforge.context import Build
+from irforge.doit_glue.loader import run_steps
+from irforge.errors import ConfigError, IrforgeError, suggest
+from irforge.files import StrPath
+from irforge.outcome import Status
+from irforge.selection import STEPS
+from irforge.settings import Settings, check_names
+
+__all__ = ["BuildFailed", "BuildResult", "ConfigError", "IrforgeError", "TaskResult", "build", "build_model"]
+
+Step = Literal["convert", "compile", "validate"]
+
+
+@dataclass(frozen=True)
+class TaskResult:
+    """An entry of last-run.json, with absolute paths."""
+
+    step: str
+    model: str
+    precision: str
+    target: str | None
+    status: Status
+    reason: str
+    seconds: float
+    outputs: tuple[Path, ...]
+    evidence: str | None
+    metrics: dict[str, float | None]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class BuildResult:
+    tasks: tuple[TaskResult, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(task.status != "failed" for task in self.tasks)
+
+    def ir(self, model: str | None = None, precision: str | None = None) -> Path:
+        """The .xml. The arguments are needed only to tell several apart."""
+        return self._only("convert", model, precision, None)
+
+    def blob(self, model: str | None = None, precision: str | None = None, target: str | None = None) -> Path:
+        return self._only("compile", model, precision, target)
+
+    def _only(self, *wanted: str | None) -> Path:
+        paths = [
+            task.outputs[0]
+            for task in self.tasks
+            if task.outputs
+            and all(
+                want is None or want.casefold() == (have or "").casefold()
+                for want, have in zip(wanted, (task.step, task.model, task.precision, task.target), strict=True)
+            )
+        ]
+        if len(paths) != 1:
+            raise LookupError(f"{len(paths)} outputs match {[want for want in wanted if want]}; expected exactly one.")
+        return paths[0]
+
+
+class BuildFailed(IrforgeError):
+    """Some model failed. `result` has every task, the others' outputs included."""
+
+    def __init__(self, result: BuildResult) -> None:
+        super().__init__("\n".join(f"{t.step} {t.model}: {t.reason}" for t in result.tasks if t.status == "failed"))
+        self.result = result
+
+
+def _text(name: str, value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return (";" if name == "target" else ",").join(map(str, value))
+    return str(value)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _run(variables: dict[str, Any], content: dict[str, Any] | None, step: str, quiet: bool, check: bool) -> BuildResult:
+    if step not in STEPS:
+        raise ConfigError(f'"{step}" is no step. {suggest(step, STEPS)}')
+    check_names(variables)
+    given = {name: _text(name, value) for name, value in variables.items() if value is not None}
+    run = Build(Settings.parse(given, Path.cwd()), content=content)
+    run_steps(run, STEPS[: STEPS.index(step) + 1], None if quiet else sys.stdout)
+    outcomes = (run.outcomes[work.name] for work in run.works if work.name in run.outcomes)
+    result = BuildResult(
+        tuple(
+            TaskResult(
+                *(o.step, o.model, o.precision, o.target, o.status, o.reason, o.seconds),
+                outputs=tuple(run.manifest.root / path for path in o.outputs),
+                evidence=o.evidence,
+                metrics=o.metrics or {},
+                notes=tuple(o.notes),
+            )
+            for o in outcomes
+        )
+    )
+    if check and not result.ok:
+        raise BuildFailed(result)
+    return result
+
+
+def build(
+    manifest: StrPath = "models.toml",
+    *,
+    step: Step = "validate",
+    quiet: bool = True,
+    check: bool = True,
+    **variables: str | int | StrPath | Sequence[str] | None,
+) -> BuildResult:
+    """Builds a manifest up to `step`. `variables` are those of the command line, such as `target="MYRIAD"`.
+
+    Raises ConfigError for a wrong manifest or variable and, with `check`, BuildFailed if any model fails.
+    """
+    return _run({"manifest": os.fspath(manifest), **variables}, None, step, quiet, check)
+
+
+def build_model(
+    name: str = "model",
+    *,
+    target: str | dict[str, Any] = "CPU",
+    directory: StrPath = ".",
+    step: Step = "validate",
+    quiet: bool = True,
+    check: bool = True,
+    **keys: Any,
+) -> BuildResult:
+    """Builds one model, given by the keys that it would have in a manifest in `directory`.
+
+    `target` is a device, or a table such as `{"name": "MYRIAD", "shaves": 6}`.
+    """
+    content = {"models": {name: _plain({"targets": [target], **keys})}}
+    return _run({"manifest": Path(directory, "build_model.toml")}, content, step, quiet, check)

@@ -1,0 +1,168 @@
+"""Runs actions on a Dask cluster. Only descriptions travel through Dask; files go through the shared store."""
+
+import atexit
+import contextlib
+import functools
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from irforge import errors, hosts
+from irforge.engine.action import Action, File, Stale
+from irforge.engine.hashes import Hashes
+from irforge.engine.slots import usable_cores
+from irforge.errors import ConfigError, TaskError
+from irforge.files import write_atomically
+from irforge.once import Once
+from irforge.redact import redact
+from irforge.store import entry as layout
+from irforge.store.entry import Entry
+from irforge.store.local import Store
+from irforge.store.remote import Remote
+from irforge.toolchains.manager import Toolchains
+
+if TYPE_CHECKING:
+    from irforge.engine.engine import Engine
+
+_QUEUE_SECONDS = 3600
+"""How long an action may wait for a worker, beyond its own time-out."""
+
+
+class Cluster:
+    """A worker offers a device with Dask's `--resources MYRIAD=1`. Other host-bound work stays on this machine."""
+
+    def __init__(self, address: str, overrides: Mapping[str, Any], timeout: float) -> None:
+        self._address, self._overrides, self._timeout = address, overrides, timeout
+        self._clients = Once[None, Any](keep_errors=True)
+        self._facts = Once[str, dict[str, Any] | None]()
+
+    def connect(self) -> Any:
+        return self._clients.get(None, self._connect)
+
+    def facts(self, kind: str) -> dict[str, Any] | None:
+        """Of a worker that declares this kind of device."""
+
+        def ask() -> dict[str, Any] | None:
+            workers = sorted(name for name, info in self._workers().items() if kind in info["resources"])
+            return self.connect().run(hosts.facts, kind, workers=workers[:1])[workers[0]] if workers else None
+
+        return self._facts.get(kind, ask)
+
+    def takes(self, action: Action) -> bool:
+        local_sdk = action.folders or self._overrides.keys() & {action.toolchain, action.toolchain.partition("-")[0]}
+        return not local_sdk and all(self.facts(kind) for kind in action.host or ())
+
+    def execute(self, engine: "Engine", action: Action, key: str, timeout: float, log: Path) -> Entry:
+        assert engine.remote
+        for file in action.inputs.values():
+            self._share(engine, engine.remote, file)
+        inputs = {name: File(file.digest, file.size, file.label) for name, file in action.inputs.items()}
+        request = msgspec.json.encode(msgspec.structs.replace(action, inputs=inputs))
+        resources = dict.fromkeys(action.host or (), 1)
+        arguments = (request, key, engine.remote.url, self._timeout, timeout)
+        reply = self._wait(
+            self.connect().submit(perform, *arguments, pure=False, resources=resources), timeout, resources
+        )
+        write_atomically(log, reply["log"])
+        if "error" in reply:
+            kind, message, blamed = reply["error"]
+            raise getattr(errors, kind)(message, key=blamed, log=str(log))
+        if not (entry := layout.decode(key, reply["entry"])):
+            raise TaskError("A worker sent a damaged result. Check that it runs this version of irforge.")
+        return entry
+
+    def close(self) -> None:
+        for client in self._clients.values():
+            client.close()
+
+    def _workers(self) -> dict[str, Any]:
+        workers: dict[str, Any] = self.connect().scheduler_info(n_workers=-1)["workers"]
+        return workers
+
+    def _connect(self) -> Any:
+        try:
+            from distributed import Client
+
+            return Client(self._address, timeout=self._timeout, set_as_default=False)
+        except ImportError:
+            raise ConfigError("scheduler= needs Dask. Install irforge's cluster extra.") from None
+        except (OSError, ValueError) as error:
+            raise ConfigError(
+                redact(f"scheduler={self._address} cannot be reached: {error}. Check the address.")
+            ) from None
+
+    def _share(self, engine: "Engine", remote: Remote, file: File) -> None:
+        if file.path is None and not engine.store.path(file.digest).exists() and remote.has(file.stored):
+            return
+        with engine.store.scratch() as folder:
+            engine.copy(file, folder / "file", link=True)
+            if not remote.upload_object(file.stored, folder / "file"):
+                raise TaskError(
+                    f"{file.label} cannot be written to the shared store, which the workers need. Check remote=."
+                )
+
+    def _wait(self, future: Any, timeout: float, resources: dict[str, int]) -> dict[str, Any]:
+        """Dask runs an action again elsewhere if its worker dies. This only gives up when no worker is left for it."""
+        alone = 0.0
+        for _ in range(int(timeout) + _QUEUE_SECONDS):
+            try:
+                reply: dict[str, Any] = future.result(timeout=1)
+                return reply
+            except TimeoutError:
+                able = any(resources.keys() <= info["resources"].keys() for info in self._workers().values())
+                if (alone := 0 if able else alone + 1) > 4 * self._timeout:
+                    break
+            except Exception as error:
+                raise TaskError(redact(f"The cluster could not run it: {type(error).__name__}: {error}")) from None
+        future.cancel()
+        raise TaskError(f"No worker of {redact(self._address)} took it. Start one, or build without scheduler=.")
+
+
+_ENGINES = Once[str, "Engine"]()
+
+
+def _worker_engine(url: str, timeout: float) -> "Engine":
+    from distributed import get_worker
+
+    from irforge.engine.engine import Engine
+
+    store = Store(Path(get_worker().local_directory, "irforge", os.urandom(4).hex()))
+    remote = Remote(url, store, writable=True, timeout=timeout, warn=print)
+    engine = Engine(
+        store, Toolchains(store.folder, {}, print), Hashes(store.folder / "hashes"), jobs=usable_cores(), remote=remote
+    )
+    atexit.register(functools.partial(engine.close, interrupted=True))
+    return engine
+
+
+def perform(request: bytes, key: str, url: str, remote_timeout: float, timeout: float) -> dict[str, Any]:
+    """Runs on a Dask worker, which keeps its warm processes between actions."""
+    engine = _ENGINES.get(url, lambda: _worker_engine(url, remote_timeout))
+    action, remote = msgspec.json.decode(request, type=Action), engine.remote
+    assert remote
+    remote.down, remote.writable = False, True  # One bad moment must not retire the worker.
+    reply: dict[str, Any] = {"log": b""}
+    with engine.store.scratch() as folder:
+        try:
+            if engine.key(action) != key:
+                raise TaskError("A worker runs another version of irforge. Install the same one everywhere.")
+            if any(
+                isinstance(facts, dict) and hosts.facts(kind) != facts for kind, facts in (action.host or {}).items()
+            ):
+                raise TaskError(
+                    f"The workers that declare {', '.join(action.host or ())} differ. Declare it on like machines only."
+                )
+            entry = engine.executor().execute(action, engine.stage, timeout, folder / "log")
+            if not all(remote.upload_object(file, engine.store.path(file.digest)) for file in entry.files.values()):
+                raise TaskError("A worker cannot write to the shared store. Check its credentials and its network.")
+            reply["entry"] = layout.encode(key, entry)
+        except Stale as stale:
+            reply["error"] = ("TaskError", f"On a worker, {stale}. Check that the workers reach remote= too.", None)
+        except TaskError as error:
+            reply["error"] = (type(error).__name__, str(error), error.key)
+        with contextlib.suppress(OSError):
+            reply["log"] = (folder / "log").read_bytes()[-1 << 20 :]
+    return reply
