@@ -83,7 +83,7 @@ def irforge(folder: Path, *arguments: str, check: bool = True, **variables: str)
     """Through `doit` and a dodo.py, as users run it."""
     if not (folder / "dodo.py").exists():
         (folder / "dodo.py").write_text("from irforge.tasks import *\n")
-    call([DOIT, *arguments, f"jobs={JOBS}"], folder, os.environ | variables, check=check)
+    call([DOIT, f"jobs={JOBS}", *arguments], folder, os.environ | variables, check=check)
 
 
 def in_parallel(jobs: Sequence[Callable[[], object]]) -> None:

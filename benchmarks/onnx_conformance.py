@@ -34,23 +34,11 @@ Case = tuple[str, onnx.ModelProto, list[Any], list[Any]]
 
 
 def _cases() -> Iterator[Case]:
-    from onnx.backend.test.loader import load_model_tests
+    from onnx.backend.test.case import model, node
 
-    for kind in ("node", "simple", "pytorch-converted", "pytorch-operator"):
-        with warnings.catch_warnings(action="ignore"):
-            cases = load_model_tests(kind=kind)
-        for case in cases:
-            if case.model is not None:
-                yield case.name, case.model, *case.data_sets[0]
-                continue
-            folder = Path(case.model_dir or "", "test_data_set_0")
-            try:
-                sides = [
-                    [onnx.load_tensor(path) for path in sorted(folder.glob(f"{s}_*.pb"))] for s in ("input", "output")
-                ]
-            except Exception:  # A sequence or an optional, not a tensor.
-                continue
-            yield case.name, onnx.load(folder.parent / "model.onnx"), *sides
+    with warnings.catch_warnings(action="ignore"):
+        cases = [*node.collect_testcases(), *model.collect_testcases()]
+    return ((case.name, case.model, *case.data_sets[0]) for case in cases if case.model is not None)
 
 
 def _write_case(folder: Path, name: str, model: onnx.ModelProto, inputs: list[Any], outputs: list[Any]) -> bool:
@@ -103,6 +91,7 @@ def prepare(folder: Path, pattern: str) -> dict[str, str]:
         for name in cases
     )
     head = '[defaults]\nconverter = "ovc"\nprecisions = ["FP32"]\ntargets = ["MYRIAD"]\ntimeout = 30\n'
+    head += '[targets.MYRIAD]\ninput_precision = "FP32"\n'  # Both sides are then checked on the same inputs.
     (folder / "models.toml").write_text("\n".join([head, *entries]))
     return cases
 

@@ -38,7 +38,8 @@ def attempt(name: str) -> str:
             status = 1
             try:
                 signal.alarm(30)
-                os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+                for stream in (1, 2):
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
                 skip_device_search()
                 core = IECore()
                 core.set_config({"CACHE_DIR": cache}, "")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import os
 import re
 from typing import Any
 
@@ -11,7 +13,7 @@ from openvino.frontend import FrontEndManager
 from openvino.preprocess import PrePostProcessor
 
 from . import cuts, diagnosis
-from .ir import preprocessing, signature, tf_graph
+from .ir import inference, preprocessing, signature, tf_graph
 from .ir.api import Model, Output, ops, ov, shape_of
 from .mo import sources
 from .protocol import Failure, Json
@@ -35,8 +37,8 @@ def _place(source: Any, name: str, option: str) -> Any:
 def _from_source(options: Json) -> Model:
     form, params = options["form"], options["params"]
     front_end = FrontEndManager().load_by_framework(form["framework"])
-    for extension in params.get("extensions", ()):
-        front_end.add_extension(f"in/{extension}")
+    for extension in [*glob.glob("in/extensions/cpu.so"), *(f"in/{name}" for name in params.get("extensions", ()))]:
+        front_end.add_extension(os.path.abspath(extension))
     path = f"in/{form['path']}"
     source = front_end.load([path, f"in/{form['checkpoint']}"] if "checkpoint" in form else path)
     given = params.get("input", [])
@@ -74,7 +76,7 @@ def _inner_tensor(model: Model, name: str, option: str) -> Output:
 
 
 def _from_ir(options: Json) -> Model:
-    core, params = ov.Core(), options["params"]
+    core, params = inference.new_core(), options["params"]
     for extension in params.get("extensions", ()):
         core.add_extension(f"in/{extension}")
     model = core.read_model("in/model.xml")

@@ -9,14 +9,12 @@ import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
 
-import kaldiio
 import numpy as np
 from numpy.lib import format as npy
 
 from ..protocol import Failure
 from ..streams import Array
 
-kaldiio.matio.pickle = None  # An archive may hold pickles, and data must not run code.
 
 
 @contextlib.contextmanager
@@ -79,6 +77,9 @@ def rows(path: str, member: str | None = None, *, whole: bool = False) -> Iterat
 
 def utterances(path: str) -> Iterator[tuple[str, Array]]:
     """Binary, text and compressed matrices; a vector counts as one frame."""
+    import kaldiio
+
+    kaldiio.matio.pickle = None  # An archive may hold pickles, and data must not run code.
     with reading(path, "a Kaldi archive"), open(path, "rb") as file:
         for key, matrix in kaldiio.load_ark(file):
             yield key.strip(), np.atleast_2d(np.asarray(matrix, np.float32))

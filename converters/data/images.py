@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from ..protocol import Failure, Json
@@ -32,7 +31,15 @@ class Picture(NamedTuple):
         return [width / scale_x, height / scale_y, -shift_x / scale_x, -shift_y / scale_y]
 
 
+def _opencv() -> Any:
+    """Late: arrays need no OpenCV, and a user's own interpreter may have none."""
+    import cv2
+
+    return cv2
+
+
 def read(path: str) -> Array:
+    cv2 = _opencv()
     with reading(path, "a picture"):
         pixels: Any = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
         if pixels is None:
@@ -47,6 +54,7 @@ def _size(step: Json, wanted: tuple[int, int], current: tuple[int, ...]) -> tupl
 
 
 def _resized(picture: Picture, height: int, width: int, interpolation: str) -> Picture:
+    cv2 = _opencv()
     pixels = picture.pixels if picture.pixels.dtype == np.uint8 else picture.pixels.astype(np.float32)
     factors = (width / pixels.shape[1], height / pixels.shape[0])
     result = cv2.resize(
@@ -90,6 +98,7 @@ def _crop(picture: Picture, step: Json, size: tuple[int, int]) -> Picture:
 def grey(pixels: Array, order: str = "BGR") -> Array:
     if pixels.shape[2] == 1:
         return pixels
+    cv2 = _opencv()
     pixels = np.ascontiguousarray(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32))
     return np.asarray(cv2.cvtColor(pixels, getattr(cv2, f"COLOR_{order}2GRAY")))[..., None]
 

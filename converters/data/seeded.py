@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Iterator
 
-import cv2
 import numpy as np
 
 from ..protocol import Json
@@ -39,7 +38,11 @@ def _range(tensor: Json) -> tuple[float, float, bool]:
 def _picture(random: np.random.RandomState, height: int, width: int, channels: int) -> Array:
     """From 0 to 1. Pure noise looks the same to a network however its channels or axes are swapped; this does not."""
     coarse = random.rand(random.randint(2, 9), random.randint(2, 9), channels).astype(np.float32)
-    smooth = np.stack([cv2.resize(coarse[..., channel], (width, height)) for channel in range(channels)], axis=2)
+    rows, columns = (
+        np.maximum(0, 1 - np.abs(np.linspace(0, knots - 1, size)[:, None] - np.arange(knots)))
+        for knots, size in zip(coarse.shape, (height, width))
+    )
+    smooth = np.einsum("wk,hkc->hwc", columns, np.einsum("hj,jkc->hkc", rows, coarse))  # Bilinear.
     noise = random.rand() * 0.5
     return np.asarray(smooth * (1 - noise) + random.rand(height, width, channels) * noise)
 

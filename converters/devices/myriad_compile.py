@@ -53,11 +53,14 @@ def run(options: Json) -> Json:
     core = IECore()
     # Python's load_network fails once it wants a device, but by then the blob is in the cache.
     core.set_config({"CACHE_DIR": "tmp/cache"}, "")
-    settings = {"VPU_MYRIAD_PLATFORM": "VPU_MYRIAD_2480", **options["settings"]}
+    # Left to detect a batch, the plugin takes any first axis for one, and compiles the model for a single slice of it.
+    settings = {"VPU_MYRIAD_PLATFORM": "VPU_MYRIAD_2480", "MYRIAD_DETECT_NETWORK_BATCH": "NO", **options["settings"]}
     try:
         network = core.read_network("in/model.xml", "in/model.bin")
         for side, ports in (("inputs", network.input_info), ("outputs", network.outputs)):
             for name, precision in options["precisions"][side].items():
+                if name not in ports:  # An input that nothing reads.
+                    continue
                 ports[name].precision = precision
                 if name in options["interleaved"]:
                     ports[name].layout = "NHWC"

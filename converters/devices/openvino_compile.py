@@ -28,7 +28,7 @@ def run(options: Json) -> Json:
         model = inference.read(core)
         if shapes := options.get("shapes"):
             model.reshape(shapes)
-        compiled = core.compile_model(openvino_core.with_tensors(model, options["tensors"]), device, settings)
+        compiled = core.compile_model(openvino_core.prepared(model, options), device, settings)
     except RuntimeError as error:
         advice = "Give a library for a custom operation as cpu_extensions, or cut it off with mo_params.output."
         raise Failure(f"{device} cannot compile the model: {gist(error, 3)}\n{advice}") from error
@@ -37,4 +37,4 @@ def run(options: Json) -> Json:
     with open("out/model.blob", "wb") as file:
         file.write(blob.getbuffer())
     devices = [device] if options.get("offline") else openvino_core.execution_devices(compiled)
-    return {"tensors": options["tensors"], "devices": devices}
+    return {"tensors": options["tensors"], "devices": devices, "settings": options["settings"]}

@@ -7,7 +7,7 @@ from typing import Any
 
 from openvino.preprocess import PrePostProcessor
 
-from ..ir import inference
+from ..ir import element_types, inference
 from ..ir.api import Model, element_type, ov, type_name
 from ..protocol import Failure, Json, Unavailable, gist
 
@@ -21,6 +21,11 @@ def members(device: str) -> list[str]:
     return device.rpartition(":")[2].split(",")
 
 
+def _computes_in_half(core: Any, gpu: str) -> bool:
+    """NVIDIA's OpenCL does not."""
+    return "FP16" in core.get_property(gpu, "OPTIMIZATION_CAPABILITIES")
+
+
 def open_core(options: Json, *, need_device: bool = True) -> tuple[Any, Json]:
     """The core with each member's settings, and the settings to compile or import with."""
     core, device = inference.new_core(), options["device"]
@@ -29,6 +34,8 @@ def open_core(options: Json, *, need_device: bool = True) -> tuple[Any, Json]:
         present = core.get_property(kind, "AVAILABLE_DEVICES") if kind not in ("CPU", "AUTO") else [index]
         if not present or (index and index not in present):
             raise Unavailable(f"OpenVINO finds no {name} device. {_ADVICE[kind]}")
+        if kind == "GPU" and not _computes_in_half(core, name):  # The plugin would try FP16 all the same, and fail.
+            options["settings"].setdefault(name, {}).setdefault("INFERENCE_PRECISION_HINT", "f32")
     for name, settings in options["settings"].items():
         for key, value in settings.items():
             try:
@@ -42,6 +49,14 @@ def open_core(options: Json, *, need_device: bool = True) -> tuple[Any, Json]:
     return core, dict(options["settings"].get(device.partition(":")[0], {}))
 
 
+def prepared(model: Model, options: Json) -> Model:
+    """For a GPU that computes in FP32, as it may have no FP16 kernel even to unpack weights."""
+    gpus = (settings for name, settings in options["settings"].items() if name.startswith("GPU"))
+    if any(settings.get("INFERENCE_PRECISION_HINT") == "f32" for settings in gpus):
+        element_types.decompress(model)
+    return with_tensors(model, options["tensors"])
+
+
 def with_tensors(model: Model, tensors: Json) -> Model:
     """The model taking and giving the planned types and memory orders."""
     editor = PrePostProcessor(model)
@@ -53,9 +68,7 @@ def with_tensors(model: Model, tensors: Json) -> Model:
             if tensor["memory_order"] != tensor["layout"]:
                 edit(index).model().set_layout(ov.Layout(tensor["layout"]))
                 edit(index).tensor().set_layout(ov.Layout(tensor["memory_order"]))
-    built = editor.build()
-    built.core = model.core
-    return built
+    return editor.build()
 
 
 def import_blob(core: Any, device: str, settings: Json) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from .. import streams
 from ..ir import inference
 from ..ir.api import ov, type_name
-from ..protocol import Json
+from ..protocol import Failure, Json
 from ..scoring.measure import measure
 from ..stepping import Stepper
 from ..streams import Array, Chunk, Feed, Steps
@@ -38,8 +38,12 @@ class Session:
             model = inference.read(self._core)
             if shapes:
                 model.reshape(shapes)
-            model = model if self._lowered else openvino_core.with_tensors(model, self._tensors)
+            model = model if self._lowered else openvino_core.prepared(model, self._options)
             self.compiled = self._core.compile_model(model, device, self._settings)
+        if device.startswith("MULTI"):  # It would quietly leave out a device that cannot compile the model.
+            running = {name.partition(".")[0] for name in openvino_core.execution_devices(self.compiled)}
+            if idle := [name for name in openvino_core.members(device) if name.partition(".")[0] not in running]:
+                raise Failure(f"{idle[0]} cannot run the model, so MULTI left it out. target={idle[0]} shows why.")
         self.request = self.compiled.create_infer_request()
         self._queue: Any = None
         self._inputs = [(t, inference.port_named(self.compiled.inputs, t["name"])) for t in self._tensors["inputs"]]

@@ -11,18 +11,19 @@ from ..streams import Feed, cast
 from .api import Model, ov, shape_of, type_name
 
 
+_CORES: list[Any] = []
+"""An extension's operations live only as long as the core that loaded it."""
+
+
 def new_core() -> Any:
-    core = ov.Core()
+    _CORES.append(core := ov.Core())
     if os.path.exists("in/extensions/cpu.so"):
         core.add_extension(os.path.abspath("in/extensions/cpu.so"))
     return core
 
 
 def read(core: Any = None) -> Model:
-    core = core or new_core()
-    model = core.read_model("in/model.xml")
-    model.core = core  # An extension's operations live only as long as the core that loaded it.
-    return model
+    return (core or new_core()).read_model("in/model.xml")
 
 
 def port_named(ports: Any, name: str) -> int:
@@ -50,7 +51,7 @@ def on_the_cpu(model: Model, signature: Json, axes: Json | None = None) -> Infer
             model.reshape({index: list(array.shape) for index, array in arrays.items()})
             compiled.clear()
         if not compiled:
-            compiled.append(model.core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}))
+            compiled.append(new_core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}))
         return dict(zip(labels, compiled[0]({index: array.copy() for index, array in arrays.items()}).to_tuple()))
 
     return infer

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from ..ir.api import Node, ops
-from .toolkit import like, older, opset_of, rule, shape
+from .toolkit import known, like, older, opset_of, rule, shape
 
 
 @rule("DetectionOutput")
@@ -23,7 +25,7 @@ def prior_box(node: Node) -> Any:
 
 @rule("ROIAlign")
 def roi_align(node: Node) -> Any:
-    """The old form has only asymmetric coordinates. The others shift each region, and differ for regions under a pixel."""
+    """The old form has only asymmetric coordinates. The others shift each region, and differ below a pixel."""
     if opset_of(node) < 9:
         return None
     (value, regions, batches), attributes = node.input_values(), node.get_attributes()
@@ -36,4 +38,5 @@ def roi_align(node: Node) -> Any:
 @rule("NonMaxSuppression")
 def non_max_suppression(node: Node) -> Any:
     """The two forms differ only in soft suppression."""
-    return older(node, 5).outputs() if opset_of(node) >= 9 and node.get_input_size() < 6 else None
+    sigma = known(node.input_value(5)) if node.get_input_size() > 5 else np.zeros(1)
+    return older(node, 5).outputs() if opset_of(node) >= 9 and sigma is not None and not sigma.any() else None

@@ -33,8 +33,6 @@ def convert(node: Node) -> Any:
         return source
     if node.get_element_type() == ov.Type.boolean:  # The plugin holds booleans as integers, and would keep a 7.
         return ops.not_equal(source, like(source, 0))
-    if (value := known(source)) is not None and source.get_element_type() == ov.Type.f16:
-        return like(node, value)  # Constant folding leaves decompression alone.
     return None
 
 
@@ -206,9 +204,23 @@ def logical_or(node: Node) -> Any:
     )
 
 
-@rule("LessEqual")
-def less_equal(node: Node) -> Any:
-    return ops.greater_equal(*node.input_values()[::-1])
+@rule("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual")
+def comparison(node: Node) -> Any:
+    """The plugin has <, > and == for FP16, and only >= for integers."""
+    kind, (left, right) = node.get_type_name(), node.input_values()
+    if kind == "NotEqual":
+        return ops.logical_not(ops.equal(left, right))
+    if is_real(left):
+        strict = {"LessEqual": ops.less, "GreaterEqual": ops.greater}.get(kind)
+        return ops.logical_or(strict(left, right), ops.equal(left, right)) if strict else None
+    if left.get_element_type() == ov.Type.boolean:
+        return make(kind, 1, [ops.convert(left, np.int32), ops.convert(right, np.int32)])
+    if kind == "GreaterEqual":
+        return None
+    at_least, at_most = ops.greater_equal(left, right), ops.greater_equal(right, left)
+    if kind in ("Less", "Greater"):
+        return ops.logical_not(at_least if kind == "Less" else at_most)
+    return at_most if kind == "LessEqual" else ops.logical_and(at_least, at_most)
 
 
 @rule("FakeQuantize")

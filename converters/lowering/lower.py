@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import json
+from typing import Any
 
 import numpy as np
 
-from ..ir import inference
+from ..ir import element_types, inference
 from ..ir.api import Model, Node, ops, ov, shape_of
 from ..protocol import Failure, Json, gist
 from . import control, detection, elementwise, movement, normalisation, products, recurrent, support, windows
-from .toolkit import RULES, consumers, fold_constants, is_real, like, out, transpose
+from .toolkit import RULES, consumers, fold_constants, is_real, like, out, reshape, transpose
 
 __all__ = [
     "control",
@@ -26,7 +27,9 @@ __all__ = [
 
 _MAX_ROUNDS = 30
 _WHATEVER_THE_SHAPE = ("NonMaxSuppression", "Convert", "ConvertLike", "Identity", "If", "Loop")
-_NARROWER = {"i64": np.int32, "u64": np.int32, "f64": np.float32, "f16": np.float32, "bf16": np.float32}
+# The plugin computes in FP16 and in 32-bit integers, and narrows FP32 and I64 by itself.
+_PLUGIN_TYPES: dict[str, Any] = dict.fromkeys(["f16", "f64"], np.float32)
+_PLUGIN_TYPES.update(dict.fromkeys(["i8", "u8", "i16", "u16", "u32", "u64"], np.int32))
 
 
 def _name_new_nodes(node: Node, name: str, old: set[str]) -> None:
@@ -75,9 +78,10 @@ def _fit_inputs(model: Model, options: Json) -> None:
         old = model.get_parameters()[index]
         own = old.get_element_type()
         axes = options["axes"]["inputs"].get(name, list(range(len(old.shape))))
-        narrow = _NARROWER.get(own.get_type_name()) or (own if own in (ov.Type.f32, ov.Type.u8) else np.int32)
-        new = ops.parameter([old.shape[axis] for axis in axes], narrow, name=name)
-        value = out(transpose(ops.convert(new, own), np.argsort(axes).tolist()))
+        pixels = own == ov.Type.u8  # The plugin turns bytes into FP16.
+        new = ops.parameter([old.shape[axis] for axis in axes], np.float32 if pixels or own.is_real() else np.int32, name)
+        made_real = pixels and all(user.get_type_name() == "Convert" and is_real(user) for user in consumers(old.output(0)))
+        value = out(transpose(new if made_real else ops.convert(new, own), np.argsort(axes).tolist()))
         for port in old.output(0).get_target_inputs():
             port.replace_source_output(value)
         model.replace_parameter(index, new)
@@ -101,9 +105,8 @@ def _name_outputs(model: Model, names: list[str]) -> None:
             result.set_argument(0, node.output(0))
         node.set_friendly_name(name)
     for node in model.get_ordered_ops():
-        if node.get_type_name() not in ("Parameter", "Result"):
-            for output in node.outputs():
-                output.get_tensor().set_names(set())
+        for output in node.outputs() if node.get_type_name() != "Result" else ():
+            output.get_tensor().set_names({node.get_friendly_name()} if node.get_type_name() == "Parameter" else set())
     for name, result in zip(names, model.get_results()):
         result.input_value(0).get_tensor().set_names({name})
 
@@ -115,9 +118,13 @@ def run(options: Json) -> Json:
     except RuntimeError as error:
         raise Failure(f"The model cannot take the shapes {options['shapes']}: {gist(error, 2)}", "mo_params") from error
     _fit_inputs(source, options)
+    element_types.decompress(source)
+    fold_constants(source)
+    element_types.retype(source, _PLUGIN_TYPES)
     source.validate_nodes_and_infer_types()
     ends = {name: source.get_results()[inference.port_named(source.outputs, name)].input_value(0) for name in names}
     results = [ops.result(transpose(value, options["axes"]["outputs"].get(name, []))) for name, value in ends.items()]
+    results = [ops.result(reshape(end.input_value(0), [1])) if shape_of(end.output(0)) == [] else end for end in results]
     model = ov.Model(results, source.get_parameters(), "model")
     del source, ends
     lower(model)

@@ -99,7 +99,7 @@ def _from_the_start(indices: Any, size: Any) -> Any:
     if (values := known(indices)) is not None:
         return ops.constant(np.where(values < 0, values + np.array(size), values).astype(np.int32))
     indices = ops.convert(indices, np.int32)
-    return ops.select(ops.less(indices, like(indices, 0)), ops.add(indices, like(indices, size)), indices)
+    return ops.select(ops.greater_equal(indices, like(indices, 0)), indices, ops.add(indices, like(indices, size)))
 
 
 @rule("Gather")
@@ -185,6 +185,16 @@ def pad(node: Node) -> Any:
             )
             value = ops.concat([*left, value, *right], axis)
         value = part(value, axis, max(-first, 0), shape(value)[axis] + min(last, 0))
+    return value
+
+
+@rule("Reverse")
+def reverse(node: Node) -> Any:
+    value, axes = node.input_value(0), known(node.input_value(1))
+    if axes is None:
+        return None
+    for axis in np.flatnonzero(axes) if axes.dtype == bool else axes.reshape(-1):
+        value = take(value, int(axis), range(shape(value)[axis])[::-1])
     return value
 
 

@@ -15,6 +15,7 @@ from irforge.sources import blob_header, protobuf
 from irforge.steps import inputs, quantize
 from irforge.steps.job import Job
 from irforge.steps.products import Ir, ir_files
+from irforge.targets import runtime
 
 # The framework's module has staged these with the model.
 _GATHERED = ("input_symbol", "input_checkpoint", "input_model_is_text")
@@ -44,7 +45,7 @@ def run(job: Job) -> Ir:
 
 def _convert(job: Job, source: Source, files: dict[str, File], options: dict[str, Any]) -> tuple[Result, str]:
     choice, params = job.model.table.converter, options["params"]
-    ovc = Action("ovc", "openvino", files, options)
+    ovc = Action("ovc", "openvino", files | runtime.cpu_extension(job), options)
     only_mo = sorted(_MO_ONLY & params.keys())
     if choice == "ovc" or job.model.framework == "ready":
         if only_mo:

@@ -17,6 +17,7 @@ from irforge.steps.convert import staged_params
 from irforge.steps.job import Job
 from irforge.steps.products import Artifact, Ir, Json, Runner
 from irforge.steps.verdict import Verdict, judge
+from irforge.targets import runtime
 
 _SLOWEST_LAYERS = 20
 _TRACEABLE = ("onnx", "caffe", "tf", "mxnet")
@@ -145,7 +146,14 @@ def _reference(job: Job, ir: Ir, data: Result, streams: dict[str, File]) -> tupl
             raise TaskError(f"The source model does not run: {error}\n{advice}", log=error.log) from None
     elif ir.files:
         against = "the IR on the CPU"
-        result = job.run(Action("references.ir", "openvino", ir.plain | streams, {"signature": ir.signature}))
+        result = job.run(
+            Action(
+                "references.ir",
+                "openvino",
+                ir.plain | streams | runtime.cpu_extension(job),
+                {"signature": ir.signature},
+            )
+        )
     else:
         return {}, "the annotation"
     return samples.stream(result, "expected", "the source's outputs"), against

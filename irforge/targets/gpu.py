@@ -37,7 +37,7 @@ def _settings(job: "Job") -> dict[str, dict[str, str]]:
         if level != "disabled":
             own[key] = "MEDIUM" if level == "med" else level.upper()
     if options.enable_parallelisation is not None:
-        own["NUM_STREAMS"] = "AUTO" if options.enable_parallelisation else "1"
+        own["NUM_STREAMS"] = "2" if options.enable_parallelisation else "1"  # A blob made with AUTO imports empty.
     return runtime.settings(job, own)
 
 

@@ -95,6 +95,9 @@ def compile(job: "Job", ir: Ir) -> Artifact:
     blob = result.file("model.blob", "the blob")
     with protobuf.mapped(job.build.engine.readable(blob)) as content:
         header = blob_header.parse(content)
+    if unread := {t["name"] for t in planned["inputs"]} - {t["name"] for t in header.inputs}:
+        job.note(f"Nothing reads {', '.join(sorted(unread))}, so the blob has no such input.")
+        planned["inputs"] = [tensor for tensor in planned["inputs"] if tensor["name"] not in unread]
     for side in _TYPES:
         if (found := {t["name"] for t in getattr(header, side)}) != (wanted := {t["name"] for t in planned[side]}):
             raise TaskError(f"The compiler named the {side} {sorted(found)}, not {sorted(wanted)}. Please report this.")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from irforge.steps.job import Job
 
 _LEVELS = {"0": "MEDIUM", "1": "LOW", "2": "MEDIUM", "3": "HIGH"}
-_STREAMS = {"CPU_THROUGHPUT_AUTO": "AUTO", "CPU_THROUGHPUT_NUMA": "NUMA", "GPU_THROUGHPUT_AUTO": "AUTO"}
+_STREAMS = {"CPU_THROUGHPUT_AUTO": "AUTO", "CPU_THROUGHPUT_NUMA": "NUMA", "GPU_THROUGHPUT_AUTO": "2"}
 # Keys of the Inference Engine API: today's name, and any values that changed with it.
 _OLD_KEYS = {
     "ENFORCE_BF16": ("INFERENCE_PRECISION_HINT", {"YES": "bf16", "NO": "f32"}),
@@ -140,7 +140,7 @@ def compile_blob(job: "Job", ir: Ir, config: dict[str, dict[str, str]], extra: J
     facts, planned = host(job), tensors.plan(job, ir.signature)
     options = _options(job, config) | {"tensors": planned} | (extra or {})
     result = job.run(Action("devices.openvino_compile", "openvino", ir.files | extensions(job), options, facts))
-    described = {"options": config, "host": facts, "runs_on": result.data["devices"]}
+    described = {"options": result.data["settings"], "host": facts, "runs_on": result.data["devices"]}
     return Artifact({".blob": result.file("model.blob", "the blob")}, result.data["tensors"], described)
 
 
@@ -158,7 +158,7 @@ def runner(job: "Job", ir: Ir, artifact: Artifact, config: dict[str, dict[str, s
         kind = "devices.openvino_run"
         return Action(kind, "openvino", files | extensions(job), options | extra, facts, device=_occupies(job))
 
-    half = arithmetic(job, config) == "FP16"
+    half = arithmetic(job, artifact.facts.get("options") or config) == "FP16"
     bf16 = any(value == "bf16" for values in config.values() for value in values.values())
     return Runner(
         action({"model.blob": artifact.files[".blob"]} if artifact.files else ir.files, {}),

@@ -51,7 +51,7 @@ def _side(job: "Job", side: str, tensors: list[Json], states: set[str], half: bo
                 f'{side}_layout "{orders[name]}" is not an order of the axes of {name}, which is {layout} {shape}.'
             )
             raise TaskError(message, key="targets")
-        default = own if not half or own == "U8" else "FP16" if own in FLOATS else "I32"
+        default = own if not half or (side, own) == ("input", "U8") else "FP16" if own in FLOATS else "I32"
         precision = precisions.get(name, default)
         order = orders.get(name, layout)
         planned.append({"name": name, "shape": shape, "layout": layout, "memory_order": order, "precision": precision})

@@ -1,0 +1,33 @@
+"""Runs irforge and the stock route side by side, with the same number of jobs, and prints a Markdown table.
+
+Usage: python -m benchmarks [CASE...]
+
+The first run installs the stock tools, outside the timings. Run it on an otherwise idle machine.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from benchmarks import builds, validation, warm
+from benchmarks.harness import JOBS
+from irforge import hosts
+
+CASES = {
+    case.__name__: case
+    for case in (
+        *(builds.cold_compile, builds.cold_convert, builds.warm_worker, builds.sixteen_shaves, builds.large),
+        *(warm.hundred_tasks, warm.thousand_models, warm.fresh_checkout, warm.shared_store),
+        *(validation.throughput, validation.memory),
+    )
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of: {', '.join(CASES)}")
+names = parser.parse_args().cases or list(CASES)
+if unknown := set(names) - set(CASES):
+    parser.error(f"no such case: {', '.join(unknown)}")
+print(f"{hosts.facts('CPU')['model']}, {JOBS} jobs\n\n| Case | irforge | Against | Theirs | Result |\n|---|---|---|---|---|")
+for name in names:
+    with tempfile.TemporaryDirectory() as folder:
+        CASES[name](Path(folder))

@@ -1,0 +1,68 @@
+"""Validation over many samples, against the least that any program would have to do."""
+
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness import Cost, call, environment, irforge, median, report, within
+from tests import networks
+from tests.project import Project
+
+_BARE_LOOP = """
+import numpy, openvino
+network = openvino.Core().compile_model(
+    "cache/ir/m/FP16/m.xml", "CPU", {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": "f32"})
+data = numpy.load("data.npy", mmap_mode="r")
+results, queue = numpy.empty((len(data), 10), numpy.float32), openvino.AsyncInferQueue(network)
+queue.set_callback(lambda request, index: results.__setitem__(index, request.get_output_tensor().data[0]))
+for index in range(len(data)):
+    queue.start_async({0: data[index : index + 1].astype(numpy.float32)}, index)
+queue.wait_all()
+"""
+
+
+def _project(folder: Path, samples: int, width: int) -> Path:
+    """A classifier of 32x32 pictures with three convolutions, `width` channels wide."""
+    networks.convnet(folder / "m.onnx", shape=(1, 3, 32, 32), width=width)
+    random = np.random.default_rng(0)
+    np.save(folder / "data.npy", random.integers(0, 256, (samples, 3, 32, 32), np.uint8))
+    np.save(folder / "classes.npy", random.integers(0, 10, samples))
+    text = """
+        [models.m]
+        onnx_model = "m.onnx"
+        mo_params.scale = 255
+        validate = { data = "data.npy", annotation = "classes.npy", metrics = [{ type = "accuracy" }] }
+    """
+    return Project(folder).manifest(text).root
+
+
+def _measuring_again(project: Path) -> Cost:
+    """A changed top_k leaves the samples and the reference outputs in the store, and runs every inference again."""
+    irforge(project)
+    text, numbers = (project / "models.toml").read_text(), iter(range(2, 9))
+
+    def change() -> None:
+        (project / "models.toml").write_text(text.replace('"accuracy"', f'"accuracy", top_k = {next(numbers)}'))
+
+    return median(lambda: irforge(project), 3, change)
+
+
+def throughput(folder: Path) -> None:
+    tools = environment("openvino")
+    for width, title in ((64, "69 MFLOP"), (8, "2 MFLOP")):
+        project = _project(folder / str(width), 10_000, width)
+        ours = _measuring_again(project)
+        theirs = median(lambda: call([tools.python, "-c", _BARE_LOOP], project, tools.variables), 3)  # noqa: B023
+        within(f"Validating 10,000 samples, {title} model", ours, "a bare async loop", theirs, 1.3)
+
+
+def memory(folder: Path) -> None:
+    """Cold, so that preparing the data and running the reference count too."""
+    costs = []
+    for samples in (10_000, 100_000):
+        project = _project(folder / str(samples), samples, 8)
+        irforge(project, "compile")
+        costs.append(median(lambda: irforge(project), 1, every=0.05))  # noqa: B023
+    ratio = costs[1].megabytes / costs[0].megabytes
+    verdict = f"{ratio:.2f}x the memory (target 1.2x{'' if ratio <= 1.2 else ', MISSED'})"
+    report("Validating 100,000 samples, cold", costs[1], "10,000 samples", costs[0], verdict)

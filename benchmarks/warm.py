@@ -1,0 +1,89 @@
+"""Builds with little or nothing to do."""
+
+import os
+import shutil
+from pathlib import Path
+
+from benchmarks import builds, stock
+from benchmarks.harness import DOIT, Cost, call, faster, irforge, median, report, within
+from tests import networks, servers
+from tests.project import Project
+
+_NO_TOOLCHAINS = {"IRFORGE_TOOLCHAINS": "/proc/nowhere"}
+
+
+def _many(folder: Path, count: int, *, distinct: bool = False) -> Path:
+    """Each model has a file of its own. Unless they are `distinct`, the store spares the set-up most of its work."""
+    for index in range(count):
+        networks.convnet(folder / f"models/m{index}.onnx", index if distinct else 0)
+    entries = "".join(f'[models.m{index}]\nonnx_model = "models/m{index}.onnx"\n' for index in range(count))
+    return Project(folder).manifest(f'[build]\ntargets = ["MYRIAD"]\n{entries}').root
+
+
+def _nothing_to_do(project: Path, *arguments: str) -> Cost:
+    for _ in range(2):
+        irforge(project, *arguments)
+    return median(lambda: irforge(project, *arguments, **_NO_TOOLCHAINS), 7, every=0.05)
+
+
+def hundred_tasks(folder: Path) -> None:
+    project, other = _many(folder / "irforge", 50), Project(folder / "dvc")
+    stages = "".join(f"  s{n}:\n    cmd: cp in{n} out{n}\n    deps: [in{n}]\n    outs: [out{n}]\n" for n in range(100))
+    other.write("dvc.yaml", f"stages:\n{stages}")
+    for index in range(100):
+        other.write(f"in{index}", str(index))
+    variables = os.environ | {"DVC_NO_ANALYTICS": "1", "CI": "true"}  # The second stops its check for updates.
+    for arguments in (["init", "--no-scm"], ["repro"]):
+        call([stock.dvc(), *arguments], other.root, variables)
+    theirs = median(lambda: call([stock.dvc(), "repro"], other.root, variables), 5)
+    faster("Nothing to do, 100 tasks", _nothing_to_do(project, "compile"), "`dvc repro`", theirs, 6)
+
+
+def thousand_models(folder: Path) -> None:
+    project, other = _many(folder / "irforge", 1000), Project(folder / "doit")
+    tasks = 'for n in range(3000):\n        yield {"name": str(n), "actions": [lambda: None], "uptodate": [True]}'
+    other.write("dodo.py", f"def task_empty():\n    {tasks}\n")
+    theirs = median(lambda: call([DOIT], other.root), 7, every=0.05)
+    within("Nothing to do, 1,000 models (3,000 tasks)", _nothing_to_do(project), "doit, 3,000 empty tasks", theirs, 2.5)
+
+
+def fresh_checkout(folder: Path) -> None:
+    """No output and no record of an earlier run, but a full store. Start-up is a run with nothing to do."""
+    for title, make, step in (("sample", builds.sample_project, "compile"), ("two 100 MB", builds.large_models, "convert")):
+        project = make(folder / step)
+        arguments = (step, "target=MYRIAD")
+        start_up = _nothing_to_do(project, *arguments)
+        outputs = [path for path in (project / "cache/ir", project / "cache/blobs") if path.exists()]
+        copy = project / "copy"
+        copying = median(lambda: call(["cp", "-r", *outputs, copy], project), 5, lambda: (shutil.rmtree(copy, True), copy.mkdir()))  # noqa: B023
+
+        def forget(paths: list[Path] = [*outputs, project / "cache/state"]) -> None:  # noqa: B006
+            for path in paths:
+                shutil.rmtree(path)
+
+        ours = median(lambda: irforge(project, *arguments, **_NO_TOOLCHAINS), 5, forget)  # noqa: B023
+        allowed = Cost(2 * copying.seconds + start_up.seconds, 0)
+        within(f"Fresh checkout with a full store, {title} models", ours, "2x `cp -r`, plus start-up", allowed, 1)
+
+
+def shared_store(folder: Path) -> None:
+    """Fresh runners against S3 on loopback. Each has the sources and nothing else."""
+    (folder / "s3").mkdir()
+    with servers.s3(folder / "s3") as variables:
+        variables |= {"IRFORGE_REMOTE": "s3://store/benchmark"}
+        project = _many(folder / "project", 2000, distinct=True)
+        whole = (project / "models.toml").read_text()
+        irforge(project, "compile", **variables)
+
+        def runner(count: int, runs: int, **more: str) -> Cost:
+            (project / "models.toml").write_text(whole.partition(f"[models.m{count}]")[0])
+            return median(lambda: irforge(project, "compile", **variables, **more), runs, lambda: shutil.rmtree(project / "cache"))
+
+        base = runner(200, 3, **_NO_TOOLCHAINS)
+        for count in (600, 2000):
+            cost = runner(count, 1, **_NO_TOOLCHAINS)
+            growth = f"{cost.seconds / base.seconds:.1f}x the time and {cost.megabytes / base.megabytes:.1f}x the memory"
+            report(f"Fresh runner on S3, {count:,} models, none changed", cost, "200 models", base, f"{growth} for {count // 200}x the models")
+        networks.convnet(project / "models/m0.onnx", 10**6)
+        changed = runner(200, 3, IRFORGE_REMOTE_MODE="read-only")
+        report("Fresh runner on S3, 200 models, one changed", changed, "none changed", base, f"{changed.seconds - base.seconds:+.1f} s")

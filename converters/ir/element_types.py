@@ -1,0 +1,34 @@
+"""Replaces element types that a device lacks."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .api import Model, Node, ops, ov
+
+
+def _replace(old: Node, new: Node) -> None:
+    new.set_friendly_name(old.get_friendly_name())
+    for port in old.output(0).get_target_inputs():
+        port.replace_source_output(new.output(0))
+    new.output(0).get_tensor().add_names(old.output(0).get_names())
+
+
+def decompress(model: Model) -> None:
+    """Weights that are stored in FP16 become FP32. Constant folding would leave them alone."""
+    for node in model.get_ordered_ops():
+        source = node.input_value(0).get_node() if node.get_type_name() == "Convert" else None
+        if source and source.get_type_name() == "Constant" and source.get_element_type() == ov.Type.f16:
+            _replace(node, ops.constant(source.get_data().astype(node.get_element_type().to_dtype()).reshape(node.shape)))
+
+
+def retype(model: Model, types: dict[str, Any]) -> None:
+    """Gives constants and conversions other types, by type name; the operations that read them follow."""
+    for node in model.get_ordered_ops():
+        if node.get_type_name() in ("Constant", "Convert") and (new := types.get(node.get_element_type().get_type_name())):
+            if node.get_type_name() == "Convert":
+                _replace(node, ops.convert(node.input_value(0), new))
+            elif node.get_element_type().bitwidth >= 8:
+                _replace(node, ops.constant(np.array(node.get_data(), new).reshape(node.shape)))

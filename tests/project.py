@@ -1,0 +1,135 @@
+"""A project folder that tests build with the real command line."""
+
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+from irforge.store import entry as layout
+from irforge.toolchains.manager import Toolchains
+
+ROOT = Path(__file__).parent.parent
+CORPUS = Path(os.environ.get("IRFORGE_CORPUS", ROOT.parent / "shared" / "corpus"))
+
+
+def sha256(path):
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+def in_toolchain(name, *command, cwd=None, check=True):
+    """Runs a program of a toolchain; "python" is its interpreter, with any add-on."""
+    tools = Toolchains(ROOT, {}, print).environment(name)
+    variables = tools.variables | {"PYTHONPATH": os.pathsep.join([*tools.paths, str(ROOT)])}
+    done = subprocess.run(list(map(str, command)), env=variables, cwd=cwd, capture_output=True, text=True)
+    assert not check or done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+    return done
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+    return found
+
+
+class Run:
+    def __init__(self, done, report):
+        self.code, self.text = done.returncode, done.stdout + done.stderr
+        self.stdout = done.stdout
+        self.tasks = json.loads(report.read_text())["tasks"] if report.exists() else []
+
+    def task(self, step, model=None, target=None, precision=None):
+        wanted = {"step": step, "model": model, "target": target, "precision": precision}
+        (found,) = [task for task in self.tasks if all(value in (None, task[key]) for key, value in wanted.items())]
+        return found
+
+    def having(self, status):
+        return {
+            ":".join(filter(None, (t["step"], t["model"], t["target"]))) for t in self.tasks if t["status"] == status
+        }
+
+    @property
+    def statuses(self):
+        return {task["status"] for task in self.tasks}
+
+
+class Project:
+    def __init__(self, root):
+        self.root = root
+        root.mkdir(parents=True, exist_ok=True)
+
+    def __truediv__(self, name):
+        return self.root / name
+
+    def write(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
+        return path
+
+    def manifest(self, text):
+        self.write("models.toml", text)
+        return self
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text()
+        assert old in text
+        (self.root / name).write_text(text.replace(old, new))
+
+    def with_examples(self):
+        shutil.copytree(ROOT / "models", self.root / "models")
+        return self
+
+    def with_corpus(self):
+        (self.root / "c").symlink_to(CORPUS)
+        return self
+
+    def copy(self, destination):
+        """As a fresh checkout elsewhere would be."""
+        shutil.copytree(self.root, destination, symlinks=True, ignore=shutil.ignore_patterns("cache"))
+        return Project(destination)
+
+    def start(self, *arguments, env=None, program="irforge", **options):
+        command = [Path(sys.executable).parent / program, *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(command, cwd=self.root, env=os.environ | (env or {}), **(pipes | options))
+
+    def run(self, *arguments, expect=0, **options):
+        report = self.root / "cache/reports/last-run.json"
+        report.unlink(missing_ok=True)
+        process = self.start(*arguments, **options)
+        done = subprocess.CompletedProcess(process.args, 0, *process.communicate(timeout=900))
+        done.returncode = process.returncode
+        run = Run(done, report)
+        assert "Traceback" not in run.text and "bug in irforge" not in run.text, run.text
+        assert expect is None or run.code == expect, run.text
+        return run
+
+    def outputs(self, pattern="*"):
+        files = (path for folder in ("ir", "blobs") for path in (self.root / "cache" / folder).rglob(pattern))
+        return {str(p.relative_to(self.root)): sha256(p) for p in files if p.is_file() and not p.name.startswith(".")}
+
+    def sidecar(self, model, target="MYRIAD", precision="FP16"):
+        return json.loads((self.root / f"cache/blobs/{model}/{precision}/{target}/{model}.json").read_text())
+
+    def plant(self, model, wrong, precision="FP16"):
+        """Makes the store give `wrong`'s IR for `model`, as a converter with a bug would have."""
+        own, other = (
+            {f"model.{s}": self / f"cache/ir/{m}/{precision}/{m}.{s}" for s in ("xml", "bin")} for m in (model, wrong)
+        )
+        files = {name: layout.Stored(sha256(path), path.stat().st_size) for name, path in other.items()}
+        planted = 0
+        for path in (self.root / "cache/store/actions").glob("*/*"):
+            key = path.parent.name + path.name
+            entry = layout.decode(key, path.read_bytes())
+            if {name: file.digest for name, file in entry.files.items()} == {n: sha256(p) for n, p in own.items()}:
+                path.write_bytes(layout.encode(key, layout.Entry(files, entry.data)))
+                planted += 1
+        assert planted == 1
+        self.run("forget")

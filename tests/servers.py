@@ -1,0 +1,117 @@
+"""Servers on loopback: plain HTTP with ranges and faults, and SeaweedFS as a real S3."""
+
+import asyncio
+import contextlib
+import http.server
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import filelock
+
+from irforge.toolchains import table
+from tests.project import wait_until
+
+S3_KEYS = {"AWS_ACCESS_KEY_ID": "irforge-test-key", "AWS_SECRET_ACCESS_KEY": "irforge-test-secret"}
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+@contextlib.contextmanager
+def serve(folder, faults=()):
+    """Yields the address and the list of (path, Range) asked for. Each request takes the next of `faults`."""
+    faults, asked = list(faults), []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append((self.path, self.headers["Range"]))
+            fault, path = faults.pop(0) if faults else None, Path(folder, self.path.partition("?")[0].lstrip("/"))
+            if fault == "stall":
+                time.sleep(20)
+            if isinstance(fault, int) or not path.is_file():
+                return self.send_error(fault if isinstance(fault, int) else 404)
+            start = int((self.headers["Range"] or "bytes=0-")[6:].split("-")[0])
+            content = path.read_bytes()[start:]
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", str(len(content)))
+            self.end_headers()
+            with contextlib.suppress(ConnectionError):
+                self.wfile.write(content[: len(content) // 2] if fault == "drop" else content)
+            return None
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", asked
+        finally:
+            server.shutdown()
+
+
+def _install(spec, prefix):
+    import rattler
+
+    records = asyncio.run(rattler.solve(["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect()))
+    asyncio.run(rattler.install(records, prefix, show_progress=False))
+    Path(prefix, "ready").touch()
+    os._exit(0)
+
+
+def conda_program(package, program):
+    """Installs a conda-forge package beside the toolchains, once."""
+    prefix = table.home().with_name("test-tools") / package
+    prefix.parent.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(f"{prefix}.lock"):
+        if not (prefix / "ready").exists():
+            code = f"from tests.servers import _install; _install({package!r}, {str(prefix)!r})"
+            subprocess.run([sys.executable, "-c", code], check=True, cwd=Path(__file__).parent.parent)
+    return prefix / "bin" / program
+
+
+@contextlib.contextmanager
+def s3(folder):
+    """Yields the environment variables that reach it. It has a bucket named `store`."""
+    import s3fs
+
+    identity = {"accessKey": S3_KEYS["AWS_ACCESS_KEY_ID"], "secretKey": S3_KEYS["AWS_SECRET_ACCESS_KEY"]}
+    config = Path(folder, "s3.json")
+    config.write_text(json.dumps({"identities": [{"name": "test", "credentials": [identity], "actions": ["Admin"]}]}))
+    weed = conda_program("seaweedfs", "weed")
+    flags = subprocess.run([weed, "server", "-h"], capture_output=True, text=True).stderr
+    names = [f"{part}.port{grpc}" for part in ("s3", "master", "volume", "filer") for grpc in ("", ".grpc")]
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
+    command = [weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", f"-s3.config={config}"]
+    command += ["-master.volumeSizeLimitMB=256", "-volume.max=40", *(f"-{name}={port}" for name, port in ports.items())]
+    optional = ("-master.telemetry=false", "-s3.port.iceberg=0", "-s3.port.lance=0")
+    command += [flag for flag in optional if flag.partition("=")[0] in flags]
+    endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+    client = s3fs.S3FileSystem(key=identity["accessKey"], secret=identity["secretKey"], endpoint_url=endpoint)
+
+    def ready():
+        with contextlib.suppress(Exception):
+            socket.create_connection(("127.0.0.1", ports["s3.port"]), 1).close()
+            client.makedirs("store", exist_ok=True)
+            client.pipe_file("store/ready", b"1")
+            return True
+        return False
+
+    with open(Path(folder, "log"), "w") as log, subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as server:
+        try:
+            wait_until(ready, 120)
+            yield S3_KEYS | {
+                "AWS_ENDPOINT_URL": endpoint,
+                "AWS_DEFAULT_REGION": "us-east-1",
+                "AWS_EC2_METADATA_DISABLED": "true",
+            }
+        finally:
+            server.kill()

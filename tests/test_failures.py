@@ -1,0 +1,92 @@
+"""A model that fails, crashes or hangs fails alone, and no process outlives its build."""
+
+import contextlib
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests import networks
+from tests.project import wait_until
+
+CAFFE = 'caffe_model = "models/digits.prototxt"\ncaffe_weights = "models/digits.caffemodel"\n'
+
+
+def with_extension(project, name, code):
+    """A model whose Model Optimizer extension runs this code."""
+    project.write(f"{name}/ops/misbehave.py", code)
+    return f'[models.{name}]\n{CAFFE}mo_params.extensions = "{name}"\n'
+
+
+def descendants(pid):
+    children = []
+    for path in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            children += path.read_text().split()
+    return [int(child) for child in children] + [pid for child in children for pid in descendants(child)]
+
+
+def alive(pid):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    return False
+
+
+def test_failure_crash_and_time_out_each_cost_one_model(project):
+    project.with_examples().write("page.onnx", "<!DOCTYPE html><html>404</html>")
+    project.manifest(
+        with_extension(project, "crash", "import os; os.abort()")
+        + with_extension(project, "hang", "import time; time.sleep(600)")
+        + f'timeout = 2\n[models.page]\nonnx_model = "page.onnx"\n[models.good]\n{CAFFE}'
+    )
+    for _ in range(2):  # None of them is cached.
+        run = project.run("compile", expect=1)
+        assert run.having("failed") == {"convert:crash", "convert:hang", "convert:page"}
+        assert run.having("skipped") == {f"compile:{name}:CPU" for name in ("crash", "hang", "page")}
+    for model, words in (("crash", "SIGABRT"), ("hang", "time-out of 2 s"), ("page", "HTML error page")):
+        assert words in run.task("convert", model)["reason"]
+    assert (project / run.task("convert", "crash")["log"]).exists()
+    assert {name.split("/")[2] for name in project.outputs()} == {"good"}
+
+
+def test_a_failure_removes_its_outputs_and_those_downstream(project):
+    source = networks.convnet(project / "a.onnx")
+    project.manifest('[models.a]\nonnx_model = "a.onnx"\ntargets = ["CPU", "MYRIAD"]').run("compile")
+    whole = source.read_bytes()
+    source.write_bytes(whole[: len(whole) // 2])
+    assert "half a download" in project.run("convert", expect=1).task("convert")["reason"]
+    assert project.outputs() == {}
+    source.write_bytes(whole)
+    assert project.run("compile").statuses == {"restored"}
+
+
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
+def test_no_worker_outlives_its_build(project, how):
+    code = f"import subprocess; open({str(project / 'started')!r}, 'w'); subprocess.run(['sleep', '600'])"
+    project.with_examples().manifest(with_extension(project, "hang", code))
+    process = project.start("convert", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler))
+    wait_until((project / "started").exists)
+    workers = wait_until(lambda: len(found := descendants(process.pid)) >= 5 and found)
+    os.kill(process.pid, how)
+    output = "".join(process.communicate(timeout=30))
+    wait_until(lambda: not any(map(alive, workers)), 10)
+    if how == signal.SIGINT:
+        assert process.returncode == 130 and "Interrupted" in output and "Traceback" not in output
+
+
+def test_actions_run_side_by_side(project):
+    """Each waits for the other to have started."""
+    meet = "import os, time; open({0!r}, 'w')\nwhile not os.path.exists({1!r}): time.sleep(0.05)"
+    names = [str(project / name) for name in ("left", "right")]
+    models = with_extension(project, "a", meet.format(*names)) + with_extension(project, "b", meet.format(*names[::-1]))
+    run = project.with_examples().manifest(f"[defaults]\ntimeout = 60\n{models}").run("convert", "jobs=2")
+    assert run.having("built") == {"convert:a", "convert:b"}
+
+
+def test_a_toolchain_that_cannot_exist_says_so(project, monkeypatch):
+    import irforge
+
+    monkeypatch.setattr("platform.machine", lambda: "aarch64")
+    with pytest.raises(irforge.BuildFailed, match=r"mo toolchain cannot be installed here.*aarch64"):
+        irforge.build_model(onnx_model=networks.convnet(project / "a.onnx"), directory=project.root)
