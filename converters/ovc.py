@@ -23,15 +23,43 @@ def _partial_shape(shape: list[Any]) -> Any:
     return ov.PartialShape("[" + ",".join("?" if size == -1 else str(size) for size in shape) + "]")
 
 
+def _no_such_name(name: str, option: str, inputs: list[str]) -> Failure:
+    return Failure(f'The model has nothing named "{name}". Its inputs are: {", ".join(inputs[:8])}.', f"mo_params.{option}")
+
+
 def _place(source: Any, name: str, option: str) -> Any:
     """A tensor by its name, or by that of the operation which takes it (for an input) or gives it."""
     place = source.get_place_by_tensor_name(name)
     if place is None and (operation := source.get_place_by_operation_name(name)):
         place = operation.get_source_tensor() if option == "input" else operation.get_target_tensor()
     if place is None:
-        inputs = ", ".join(place.get_names()[0] for place in source.get_inputs())
-        raise Failure(f'The model has nothing named "{name}". Its inputs are: {inputs}.', f"mo_params.{option}")
+        raise _no_such_name(name, option, [place.get_names()[0] for place in source.get_inputs()])
     return place
+
+
+def _cut_onnx(path: str, params: Json) -> tuple[str, Json]:
+    """Today's ONNX front end cannot cut a model, so the file is cut first. Returns it, and the options that remain."""
+    import onnx
+
+    from . import onnx_graph
+
+    model, named = onnx.load(path, load_external_data=False), [cut for cut in params.get("input", ()) if cut["name"]]
+    found = {}
+    for option, names in (("input", [cut["name"] for cut in named]), ("output", params.get("output", []))):
+        known = onnx_graph.tensor_names(model.graph, option)
+        if unknown := [name for name in names if name not in known]:
+            raise _no_such_name(unknown[0], option, [value.name for value in model.graph.input])
+        found[option] = [known[name] for name in names]
+    types = {value.name: value for value in model.graph.input}
+    if "output" not in params and set(found["input"]) <= types.keys():
+        return path, params
+    if not set(found["input"]) <= types.keys():
+        types.update((value.name, value) for value in onnx.shape_inference.infer_shapes(model).graph.value_info)
+    float_type = onnx.TensorProto.FLOAT
+    inputs = [types.get(name) or onnx.helper.make_tensor_value_info(name, float_type, None) for name in found["input"]]
+    path = onnx_graph.extract(model, path, inputs, found["output"] or [value.name for value in model.graph.output])
+    renamed = [{**cut, "name": name} for cut, name in zip(named, found["input"])]
+    return path, {"input": renamed or params.get("input", [])}
 
 
 def _from_source(options: Json) -> Model:
@@ -40,6 +68,8 @@ def _from_source(options: Json) -> Model:
     for extension in [*glob.glob("in/extensions/cpu.so"), *(f"in/{name}" for name in params.get("extensions", ()))]:
         front_end.add_extension(os.path.abspath(extension))
     path = f"in/{form['path']}"
+    if form["framework"] == "onnx" and params.keys() & {"input", "output"}:
+        path, params = _cut_onnx(path, params)
     source = front_end.load([path, f"in/{form['checkpoint']}"] if "checkpoint" in form else path)
     given = params.get("input", [])
     named = [cut for cut in given if cut["name"]]
@@ -59,8 +89,10 @@ def _from_source(options: Json) -> Model:
         if cut["type"]:
             source.set_element_type(place, getattr(ov.Type, cut["type"].lower()))
     model = front_end.convert(source)
-    for cut, port in zip(named if inner else (), model.inputs):
+    for cut, port in zip(options["params"]["input"] if inner or (named and params is not options["params"]) else (), model.inputs):
         port.get_tensor().add_names({cut["name"]})
+    for name, port in zip(options["params"].get("output", ()), model.outputs):
+        port.get_tensor().add_names({name})
     return model
 
 
@@ -72,7 +104,7 @@ def _inner_tensor(model: Model, name: str, option: str) -> Output:
     for node in model.get_ordered_ops():
         if node.get_friendly_name() == name:
             return node.input_value(0) if option == "input" and node.get_input_size() else node.output(0)
-    raise Failure(f'The model has nothing named "{name}". Check the names in its .xml.', f"mo_params.{option}")
+    raise _no_such_name(name, option, [port.get_node().get_friendly_name() for port in model.inputs])
 
 
 def _from_ir(options: Json) -> Model:

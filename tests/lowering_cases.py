@@ -168,7 +168,7 @@ def distance(shape, build):
     lower.lower(model)
     support.check(model)
     pairs = list(zip(run(model, data), expected, strict=True))
-    assert all(got.shape == want.shape for got, want in pairs)
+    assert all(got.shape == want.shape for got, want in pairs), [(got.shape, want.shape) for got, want in pairs]
     return max(float(np.abs(got - want).max() / (np.abs(want).max() + 1e-6)) for got, want in pairs)
 
 

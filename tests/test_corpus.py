@@ -54,7 +54,7 @@ FAILING = {
     "half-kaldi": ('kaldi_model = "files/half.nnet"', "half a download"),
     "wrong-key": ('tf_model = "c/onnx/mnist-8/model.onnx"', "is an ONNX model", "onnx_model"),
     "wrong-name": (models.TEN["mnist"][0] + '\nmo_params.output = "nothing"', '"nothing"'),
-    "mxnet-no-shape": (models.TEN["rnet-mxnet"][0].partition("\n")[0], "input_shape"),
+    "mxnet-no-shape": (models.TEN["rnet-mxnet"][0].partition("\n")[0] + '\ntargets = ["MYRIAD"]', "input_shape"),
     "typo": ('onnx_model = "c/onnx/mnist-8/modle.onnx"', 'Did you mean "model.onnx"'),
 }  # fmt: skip
 PASSING = models.TEN | models.OTHERS | models.REPAIRED | BUILDING

@@ -26,8 +26,8 @@ def test_add_recognises_content_finds_companions_and_keeps_the_file(project):
         {"kaldi_model": "models/digits.nnet"},
     ]
     assert "# input: image [1, 8, 8, 1] FP32 NHWC" in printed and "Not inferred: the mean" in printed
-    assert "does not state its input's shape" in printed
-    assert project.run("convert", expect=1).having("failed") == {"convert:digits-3"}
+    assert "Not inferred: the dynamic sizes" in printed
+    assert project.run("convert").statuses == {"restored"}
 
 
 def test_add_refuses_what_is_no_model_and_writes_nothing(project):

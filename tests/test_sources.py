@@ -129,7 +129,7 @@ def test_cuts_and_preprocessing_mean_the_same_to_both_converters(project):
         "shape": 'mo_params = { input_shape = [1, 3, 12, 10], layout = "nchw->nhwc", mean_values = [9, 90, 200], scale = 64 }\n'
         'mo_flags = ["reverse_input_channels"]',
         "batch": "batch = 3",
-        "tf-cut": 'tf_model = "models/digits.pb"\nmo_params = { input = "pool[1,6,6,12]", output = "dense" }',
+        "tf-cut": 'tf_model = "models/digits.pb"\nmo_params = { input = "relu[1,6,6,12]", output = "dense" }',
     }
     entries = [
         f'[models.{name}-{tool}]\nconverter = "{tool}"\n{text}\n'

@@ -63,6 +63,14 @@ def _settle_channels(model: Model, tensor: Json) -> None:
                 return
 
 
+def _remove_softmax(model: Model) -> None:
+    """Model Optimizer is asked to, but leaves nnet3's LogSoftmax in place."""
+    for result in model.get_results():
+        if (last := result.input_value(0)).get_node().get_type_name() in ("Softmax", "LogSoftmax"):
+            result.set_argument(0, last.get_node().input_value(0))
+            result.input_value(0).get_tensor().set_names(last.get_names())
+
+
 def _rename_kaldi_outputs(model: Model, form: Json) -> list[str]:
     """Model Optimizer names an nnet3 output after the node that feeds it."""
     for port in model.outputs:
@@ -76,6 +84,8 @@ def finish(model: Model, details: Json, options: Json) -> Json:
     """Repairs and describes a model. `details` is what `preprocessing.describe` said before the options were applied."""
     form, params = options["form"], options["params"]
     framework = form["framework"]
+    if params.get("remove_output_softmax"):
+        _remove_softmax(model)
     outputs = params.get("output") or _rename_kaldi_outputs(model, form)
     inputs = [cut["name"] for cut in params.get("input", ()) if cut["name"]]
     earlier = json.loads(model.get_rt_info(_NOTE).astype(str)) if model.has_rt_info(_NOTE) else {}

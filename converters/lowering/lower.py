@@ -79,7 +79,7 @@ def _fit_inputs(model: Model, options: Json) -> None:
         own = old.get_element_type()
         axes = options["axes"]["inputs"].get(name, list(range(len(old.shape))))
         pixels = own == ov.Type.u8  # The plugin turns bytes into FP16.
-        new = ops.parameter([old.shape[axis] for axis in axes], np.float32 if pixels or own.is_real() else np.int32, name)
+        new = ops.parameter([old.shape[axis] for axis in axes], np.float32 if pixels or own.is_real() else np.int32, name=name)
         made_real = pixels and all(user.get_type_name() == "Convert" and is_real(user) for user in consumers(old.output(0)))
         value = out(transpose(new if made_real else ops.convert(new, own), np.argsort(axes).tolist()))
         for port in old.output(0).get_target_inputs():

@@ -151,7 +151,7 @@ def cumulative_sum(node: Node) -> Any:
         return None
 
     def add_shifted(total: Any, distance: int) -> Any:  # Integers would not survive a product in FP16.
-        later = ops.add(part(total, axes[0], distance, size), part(total, axes[0], 0, size - distance))
-        return ops.concat([part(total, axes[0], 0, distance), later], axes[0])
+        zeros = like(total, np.zeros([distance if axis == axes[0] else n for axis, n in enumerate(shape(total))]))
+        return ops.add(total, ops.concat([zeros, part(total, axes[0], 0, size - distance)], axes[0]))
 
     return functools.reduce(add_shifted, [1 << power for power in range((size - 1).bit_length())], value)

@@ -66,6 +66,15 @@ def _source_feed(signature: Json, feed: Feed) -> Feed:
     return {tensor["name"]: to_source(tensor, feed[tensor["name"]]) for tensor in signature["inputs"]}
 
 
+def _distance(got: Array, value: Array) -> float | None:
+    """As a share of the source's range; None if the two cannot be compared. The IR may keep NHWC tensors as NCHW."""
+    orders = [got, got.transpose(0, 2, 3, 1)] if got.ndim == value.ndim == 4 else [got]
+    fitting = [array.reshape(value.shape) for array in orders if array.squeeze().shape == value.squeeze().shape]
+    if not fitting or not value.size or value.dtype.kind != "f" or not np.isfinite(value).all():
+        return None
+    return min(float(np.nan_to_num(np.abs(a - value).max() / (np.abs(value).max() + 1e-12), nan=9)) for a in fitting)
+
+
 def _trace(network: Network, options: Json) -> Json:
     feed, layers = streams.read("layers")
     own = network.layers(
@@ -74,16 +83,8 @@ def _trace(network: Network, options: Json) -> Json:
     errors: dict[int, tuple[float, str]] = {}
     for index, names in enumerate(layers.meta["names"]):
         got = layers.arrays[str(index)][0]
-        found = [
-            (
-                float(
-                    np.nan_to_num(np.abs(got.reshape(value.shape) - value).max() / (np.abs(value).max() + 1e-12), nan=9)
-                ),
-                name,
-            )
-            for name, value in ((name, own[name]) for name in names if name in own)
-            if value.size and value.squeeze().shape == got.squeeze().shape and np.isfinite(value).all()
-        ]
+        distances = ((_distance(got, own[name]), name) for name in names if name in own)
+        found = [(distance, name) for distance, name in distances if distance is not None]
         if found:  # A fused layer answers to several names, and needs to match only one.
             errors[index] = min(found)
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
 
-from .. import cuts
+from .. import cuts, onnx_graph
 from ..protocol import Json
 from ..streams import DTYPES, Feed
 from . import base
@@ -18,17 +17,10 @@ onnxruntime.disable_telemetry_events()
 
 
 def _resolve(graph: Any, tensor: Json, side: str) -> str:
-    """A cut may name a node, and then means that node's first input or output."""
     known = {value.name: value.name for value in (*graph.input, *graph.output)}
     if not any(name in known for name in base.candidates(tensor)):
-        known = {node.name: getattr(node, side)[0] for node in graph.node if getattr(node, side)}
-        known.update((name, name) for node in graph.node for name in node.output)
+        known = onnx_graph.tensor_names(graph, side)
     return str(known[base.pick(tensor, known)])
-
-
-def _reads(node: Any) -> set[str]:
-    bodies = [graph for attribute in node.attribute for graph in (attribute.g, *attribute.graphs)]
-    return set(node.input).union(*(_reads(inner) for graph in bodies for inner in graph.node))
 
 
 def cut(
@@ -47,34 +39,13 @@ def cut(
         array = np.asarray(value, dtype)
         graph.initializer.append(onnx.numpy_helper.from_array(np.resize(array, shape) if all(shape) else array, name))
 
-    needed, kept = set(outputs.values()) - set(inputs.values()), []
-    for node in reversed(graph.node):
-        if needed.intersection(node.output):
-            kept.append(node)
-            needed |= _reads(node) - set(inputs.values())
-    made = {name for node in kept for name in node.output}
-    wanted = [*outputs.values(), *(name for name in extra_outputs or () if name in made)]
-    declared = [
-        onnx.helper.make_tensor_value_info(
-            inputs[tensor["name"]],
-            onnx.helper.np_dtype_to_tensor_dtype(np.dtype(DTYPES[tensor["type"]]))
-            if inputs[tensor["name"]] not in types
-            else types[inputs[tensor["name"]]].elem_type,
-            [
-                tensor["shape"][axis] if fixed_shapes and tensor["shape"][axis] > 0 else None
-                for axis in tensor.get("source_axes") or range(len(tensor["shape"]))
-            ],
-        )
-        for tensor in signature["inputs"]
-    ]
-    weights = [weight for weight in graph.initializer if weight.name in needed]
-    results = [onnx.ValueInfoProto(name=name) for name in dict.fromkeys(wanted)]
-    model.graph.CopyFrom(onnx.helper.make_graph(kept[::-1], graph.name, declared, results, weights))
-    model.ir_version = max(model.ir_version, 4)  # Before 4, every weight had to be an input too.
-    edited = os.path.join(os.path.dirname(path), "irforge-cut.onnx")
-    with open(edited, "wb") as file:
-        file.write(model.SerializeToString())
-    return edited, inputs, outputs
+    declared = []
+    for tensor in signature["inputs"]:
+        name, sizes = inputs[tensor["name"]], [n if fixed_shapes and n > 0 else None for n in tensor["shape"]]
+        own = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(DTYPES[tensor["type"]]))
+        sizes = [sizes[axis] for axis in tensor.get("source_axes") or range(len(sizes))]
+        declared.append(onnx.helper.make_tensor_value_info(name, types[name].elem_type if name in types else own, sizes))
+    return onnx_graph.extract(model, path, declared, list(outputs.values()), extra_outputs), inputs, outputs
 
 
 def typed_feed(session: Any, names: dict[str, str], feed: Feed) -> Feed:

@@ -56,8 +56,8 @@ class Network:
         form, signature = options["form"], options["signature"]
         graph_def, self._keys = _saved_model(options) if form["format"] == "saved_model" else (_graph_def(options), {})
         self._nodes = {node.name: node for node in graph_def.node}
-        self._inputs = {tensor["name"]: self._tensor(tensor, options["params"]) for tensor in signature["inputs"]}
-        self._outputs = {tensor["name"]: self._tensor(tensor, {}) for tensor in signature["outputs"]}
+        self._inputs = {tensor["name"]: self._tensor(tensor) for tensor in signature["inputs"]}
+        self._outputs = {tensor["name"]: self._tensor(tensor) for tensor in signature["outputs"]}
         self._constants = {f"{name.removesuffix(':0')}:0": v for name, v in cuts.frozen(options["params"]).items()}
         self._batch = None
         for node in graph_def.node:
@@ -87,16 +87,12 @@ class Network:
         ]
         self._session.run(writes)
 
-    def _tensor(self, tensor: Json, params: Json) -> str:
-        known = dict(self._keys)
-        for name in base.candidates(tensor):
-            if (node := name.partition(":")[0]) in self._nodes:
-                known.setdefault(name, name if ":" in name else f"{name}:0")
-                named_whole = any(cut["name"] == node for cut in params.get("input", ()))
-                if named_whole and self._nodes[node].input and self._nodes[node].op != "PlaceholderWithDefault":
-                    source = self._nodes[node].input[0]  # A cut at an operation replaces what it reads.
-                    return str(source if ":" in source else f"{source}:0")
-        return known[base.pick(tensor, known)]
+    def _tensor(self, tensor: Json) -> str:
+        """A name with a port is exact. One without may be the operation that a cut was made in front of."""
+        for name in sorted(base.candidates(tensor), key=lambda name: (name not in self._keys, ":" not in name)):
+            if name in self._keys or name.partition(":")[0] in self._nodes:
+                return self._keys.get(name, name if ":" in name else f"{name}:0")
+        return base.pick(tensor, ())
 
     def _fetch(self, fetches: dict[str, str], feed: Feed) -> Feed:
         def run(part: Feed) -> Feed:

@@ -22,7 +22,8 @@ def _settings(job: "Job") -> dict[str, dict[str, str]]:
     config = runtime.settings(job)
     if not job.target.device.members:  # Plain AUTO may well pick the CPU.
         config.setdefault("CPU", {})["INFERENCE_PRECISION_HINT"] = "f32"
-    if job.target.device.kind == "AUTO":  # Or it would answer from the CPU while the chosen device loads or fails.
+    if job.target.device.kind == "AUTO" and len(job.target.device.members) != 1:
+        # Or it would answer from the CPU while the chosen device loads or fails.
         config["AUTO"] = {"ENABLE_STARTUP_FALLBACK": "NO", "ENABLE_RUNTIME_FALLBACK": "NO"} | config["AUTO"]
     return config
 

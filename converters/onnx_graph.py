@@ -1,0 +1,46 @@
+"""Cuts an ONNX graph at named tensors."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+import onnx
+
+
+def tensor_names(graph: Any, side: str) -> dict[str, str]:
+    """What each name in a cut stands for. A node's name means its first input or output, as `side` says."""
+    known = {node.name: getattr(node, side)[0] for node in graph.node if getattr(node, side)}
+    known.update((name, name) for node in graph.node for name in node.output)
+    known.update((value.name, value.name) for value in graph.input)
+    return known
+
+
+def _reads(node: Any) -> set[str]:
+    bodies = [graph for attribute in node.attribute for graph in (attribute.g, *attribute.graphs)]
+    return set(node.input).union(*(_reads(inner) for graph in bodies for inner in graph.node))
+
+
+def extract(model: Any, path: str, inputs: list[Any], outputs: list[str], optional: list[str] | None = None) -> str:
+    """Saves, beside `path`, what computes the outputs from these declared inputs and any others that it still needs.
+
+    `optional` tensors become outputs too, where that part computes them.
+    """
+    graph, given = model.graph, {value.name for value in inputs}
+    needed, kept = set(outputs) - given, []
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            kept.append(node)
+            needed |= _reads(node) - given
+    weights = [weight for weight in graph.initializer if weight.name in needed]
+    others = needed - {weight.name for weight in weights}
+    made = {name for node in kept for name in node.output}
+    results = dict.fromkeys([*outputs, *(name for name in optional or () if name in made)])
+    inputs = [*inputs, *(value for value in graph.input if value.name in others)]
+    declared = [onnx.ValueInfoProto(name=name) for name in results]
+    graph.CopyFrom(onnx.helper.make_graph(kept[::-1], graph.name, inputs, declared, weights))
+    model.ir_version = max(model.ir_version, 4)  # Before 4, every weight had to be an input too.
+    edited = os.path.join(os.path.dirname(path), "irforge-cut.onnx")
+    with open(edited, "wb") as file:
+        file.write(model.SerializeToString())
+    return edited
