@@ -165,7 +165,7 @@ def _number_generated_names(model: Model) -> None:
 def run(options: Json) -> Json:
     form, params = options["form"], options["params"]
     is_ir = form["framework"] == "ir"
-    sources.prepare(form)
+    sources.prepare(options)
     tf_graph.require_cuts(options)
     try:
         model = _from_ir(options) if is_ir else _from_source(options)

@@ -73,6 +73,19 @@ def declare_inputs(net: Message, shapes: dict[str, list[int]]) -> Message:
     return declared + fields
 
 
+def with_batch_of_one(message: Message, inside: str = "") -> Message:
+    """Sets the first size of every input, however it is declared."""
+    fields: Message = []
+    sizes = 0
+    for key, item in message:
+        if key in ("layer", "input_shape", "input_param") or (inside, key) == ("input_param", "shape"):
+            item = with_batch_of_one(item, key)
+        elif key in ("input_dim", "dim"):
+            item, sizes = "1" if not sizes or (key == "input_dim" and not sizes % 4) else item, sizes + 1
+        fields.append((key, item))
+    return fields
+
+
 def for_inference(net: Message) -> Message:
     """Drops training-only layers, and turns a MemoryData layer into an input."""
     fields: Message = []

@@ -101,7 +101,7 @@ def s3(folder):
         with contextlib.suppress(Exception):
             socket.create_connection(("127.0.0.1", ports["s3.port"]), 1).close()
             client.makedirs("store", exist_ok=True)
-            client.pipe_file("store/ready", b"1")
+            client.pipe_file("store/ready", bytes(1 << 20))  # The first large write waits for a volume.
             return True
         return False
 

@@ -64,7 +64,12 @@ def test_annotations_with_every_separator(classes, separator, header):
     assert found == {f"dir/my photo {place}.png": index for place, index in enumerate(classes)}
 
 
-@pytest.mark.parametrize("content", ["a.png 1\nb.png two", "a.png 1\na.png 2"])
+def test_a_header_picks_the_columns():
+    assert text.parse_labels("Name;Checked;Index\ncat;yes;1.0\ndog;no;0.0", "f") == {1: "cat", 0: "dog"}
+    assert text.parse_classes('label,file,note\n3,"a,b.png",fine', "f", {}) == {"a,b.png": 3}
+
+
+@pytest.mark.parametrize("content", ["a.png 1\nb.png two", "a.png 1\na.png 2", "file,label\na.png,\nb.png,1"])
 def test_an_ambiguous_annotation_names_its_line(content):
     with pytest.raises(Failure, match="f:2"):
         text.parse_classes(content, "f", {})

@@ -8,7 +8,10 @@ import re
 
 from ..protocol import Failure
 
-_HEADERS = {"index", "idx", "id", "class", "class_id", "classid", "label", "labels", "name", "class_name", "no", "#"}
+_INDEX = ("index", "idx", "class_id", "classid", "class_index", "id", "no", "#")
+_NAME = ("name", "class_name", "label", "labels", "class")
+_FILE = ("file", "filename", "file_name", "image", "path", "img", "name")
+_CLASS = ("label", "class", "class_id", "class_index", "target", "category", "index")
 _INTEGER = re.compile(r"\+?([0-9]{1,9})(?:[.,]0*)?")
 _MAX_CLASSES = 1_000_000
 
@@ -30,6 +33,17 @@ def _lines(text: str) -> list[tuple[int, str]]:
     return [(number, line) for number, line in lines if line.strip(',;\t "|\x1a') and not re.fullmatch("sep=.?", line)]
 
 
+def _by_header(lines: list[tuple[int, str]], first: tuple[str, ...], second: tuple[str, ...]) -> list[tuple[int, str]]:
+    """A table whose header shows further columns, or the two in the other order, as lines of just those two."""
+    for place, separator in ((place, separator) for place in range(min(5, len(lines))) for separator in "\t;,"):
+        head = [cell.strip().lower().replace(" ", "_") for cell in next(csv.reader([lines[place][1]], delimiter=separator))]
+        columns = [next((head.index(word) for word in words if word in head), None) for words in (first, second)]
+        if columns[0] is not None and columns[1] not in (None, columns[0]) and (columns != [0, 1] or any(head[2:])):
+            rows = ((number, next(csv.reader([line], delimiter=separator))) for number, line in lines[place + 1 :])
+            return [(number, "\t".join((row + [""] * len(head))[column or 0] for column in columns)) for number, row in rows]
+    return lines
+
+
 def _unquote(text: str) -> str:
     text = text.strip(" \t,;")
     quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "\"'"
@@ -49,12 +63,12 @@ def parse_labels(text: str, path: str) -> dict[int, str]:
     """Lines of `name`, `index,name` or `n01440764 name`; or a JSON list or table."""
     if labels := _json_labels(text):
         return labels
-    lines = _lines(text)
+    lines = _by_header(_lines(text), _INDEX, _NAME)
     matches = [
-        re.fullmatch(r"""\{?["']?([0-9]{1,9})["']?\s*[,;:|\s]\s*(.*?[^\s,;}].*?)\}?""", line) for _, line in lines
+        re.fullmatch(r"""\{?["']?([0-9]{1,9})(?:\.0+)?["']?\s*[,;:|\s]\s*(.*?[^\s,;}].*?)\}?""", line) for _, line in lines
     ]
     first = next((index for index, match in enumerate(matches) if match), len(lines))
-    header = first and set(re.split(r"[\s,;|\"]+", lines[first - 1][1].lower())) & _HEADERS
+    header = first and set(re.split(r"[\s,;|\"]+", lines[first - 1][1].lower())) & {*_INDEX, *_NAME}
     numbered = [match for match in matches[first:] if match]
     if numbered and (not first or header) and len(numbered) == len(lines) - first:
         labels = {}
@@ -74,7 +88,9 @@ def parse_labels(text: str, path: str) -> dict[int, str]:
 
 
 def read_labels(path: str) -> dict[int, str]:
-    return parse_labels(read_text(path, "labels"), path)
+    if not (labels := parse_labels(read_text(path, "labels"), path)):
+        raise Failure(f"{path} has no labels. Write one on each line.", "labels")
+    return labels
 
 
 def _fields(line: str) -> list[str]:
@@ -93,12 +109,12 @@ def parse_classes(text: str, path: str, labels: dict[int, str]) -> dict[str, int
     """Lines of `<file> <class>`, the class by index or by name. A line with only a class is for the sample at its place."""
     by_name = {name: index for index, name in labels.items()}
     classes: dict[str, int] = {}
-    for number, line in _lines(text):
+    for number, line in _by_header(_lines(text), _FILE, _CLASS):
         *names, word = _fields(line)
         match = _INTEGER.fullmatch(word)
         index = int(match[1]) if match else by_name.get(word)
         if index is None:
-            is_data = names and re.search(r"\.\w{3,4}$", names[0]) and not line.startswith("#")
+            is_data = re.search(r"\.\w{3,4}$", (names or [word])[0]) and not line.startswith("#")
             if line.startswith("#") or not (classes or is_data):
                 continue  # A title or a header.
             message = f'{path}:{number}: "{word[:60]}" is neither a class index nor a name in labels. Correct it.'

@@ -28,6 +28,7 @@ def _name(port: Output, wanted: list[str], framework: str) -> str:
     if framework in _PORT_SUFFIX:
         names, own = [name.removesuffix(":0") for name in names], own.removesuffix(":0")
         wanted = [name.removesuffix(":0") for name in wanted]
+    names += [name for name in wanted if f"0:{name}" in names]  # MO's name for a cut in front of a layer.
     if not names:  # IR 10 has only layer names.
         producer = node.input_value(0) if node.get_input_size() else port
         suffix = f".{producer.get_index()}" if producer.get_node().get_output_size() > 1 else ""

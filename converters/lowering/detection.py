@@ -18,11 +18,6 @@ def detection_output(node: Node) -> Any:
     return older(node, 1, num_classes=shape(node.input_value(1))[-1] // priors)
 
 
-@rule("PriorBox")
-def prior_box(node: Node) -> Any:
-    return older(node, 1) if opset_of(node) >= 8 and node.get_attributes()["min_max_aspect_ratios_order"] else None
-
-
 @rule("ROIAlign")
 def roi_align(node: Node) -> Any:
     """The old form has only asymmetric coordinates. The others shift each region, and differ below a pixel."""

@@ -64,7 +64,7 @@ def convert(options: Json) -> tuple[Model, Json]:
 
 
 def run(options: Json) -> Json:
-    sources.prepare(options["form"])
+    sources.prepare(options)
     tf_graph.require_cuts(options)
     model, details = convert(options)
     described = signature.finish(model, details, options)

@@ -32,13 +32,15 @@ def _upgraded(layer: prototxt.Message) -> prototxt.Message:
     return [("type", f'"{name}"'), *((key, item) for key, item in layer if key not in ("type", *_OLD_FIELDS))]
 
 
-def _caffe() -> None:
+def _caffe(params: Json) -> None:
     net = prototxt.for_inference(prototxt.load("in/model.prototxt"))
     net = [("layer", _upgraded(item)) if key == "layers" else (key, item) for key, item in net]
     if not prototxt.values(net, "input") and not any("input" in prototxt.kind(layer) for layer in prototxt.layers(net)):
         raise Failure(
             "in/model.prototxt declares no input; it looks like a training network. Give its deploy.prototxt."
         )
+    if "batch" in params:  # MO changes a batch only if it is 1.
+        net = prototxt.with_batch_of_one(net)
     prototxt.save(net, "in/model.prototxt")
 
 
@@ -60,9 +62,10 @@ def _kaldi(form: Json) -> None:
             file.write(b"\0B<TransitionModel> </TransitionModel> " + network)
 
 
-def prepare(form: Json) -> None:
+def prepare(options: Json) -> None:
+    form = options["form"]
     if form["framework"] == "caffe":
-        _caffe()
+        _caffe(options["params"])
     elif form["framework"] == "mxnet":
         _rewrite_text("in/model-symbol.json")
     elif form["framework"] == "kaldi":

@@ -68,6 +68,7 @@ def main(arguments: list[str], settings: Settings) -> int:
         build.close()
     if len(predictions) != len(options.pictures):
         raise TaskError("Each file must hold one sample. For whole data sets use `irforge validate`.")
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     if options.json:
         rows = [{"image": name, "top": best} for name, best in zip(options.pictures, predictions, strict=True)]
         print(json.dumps({"target": job.target.name, "evidence": evidence, "images": rows}, indent=1))

@@ -1,6 +1,7 @@
 """The host's end of `converters/worker.py`."""
 
 import json
+import select
 import socket
 import subprocess
 import threading
@@ -11,6 +12,9 @@ from irforge.engine.action import Action
 from irforge.engine.code import CONVERTERS
 from irforge.once import Once
 from irforge.toolchains.manager import Toolchains
+
+
+_WARM_UP_SECONDS = 600
 
 
 class WorkerLost(Exception):
@@ -90,7 +94,7 @@ class Workers:
     def _branch(self, parent: socket.socket, name: tuple[str, ...], toolchain: str, step: str) -> socket.socket:
         def start() -> socket.socket:
             server = self._send(parent, toolchain, {"warm": step})
-            if not server.recv(1):
+            if not select.select([server], [], [], _WARM_UP_SECONDS)[0] or not server.recv(1):
                 raise ConnectionError
             return server
 

@@ -35,7 +35,9 @@ class Remote:
         self._connection = Once[None, tuple[Any, str]](keep_errors=True)
         self._uploads = ThreadPoolExecutor(TRANSFERS, thread_name_prefix="upload")
         self._offered: set[str] = set()
-        self._damaged: set[str] = set()
+        self._damaged = False
+        """Once any damage is seen, nothing that is there already is taken on trust, and uploads overwrite it."""
+        self._warnings = Once[str, None]()
 
     def entry(self, key: str) -> Entry | None:
         name = layout.entry_name(key)
@@ -47,7 +49,7 @@ class Remote:
 
     def has(self, file: Stored) -> bool:
         name = layout.object_name(file.digest)
-        return name not in self._damaged and bool(self._call(lambda fs, root: fs.exists(f"{root}/{name}")))
+        return not self._damaged and bool(self._call(lambda fs, root: fs.exists(f"{root}/{name}")))
 
     def download(self, file: Stored) -> bool:
         """Brings an object into the local store, if the remote has it whole."""
@@ -79,12 +81,11 @@ class Remote:
         name = layout.object_name(file.digest)
 
         def send(fs: Any, root: str) -> bool:
-            if name not in self._damaged and fs.exists(f"{root}/{name}"):
+            if not self._damaged and fs.exists(f"{root}/{name}"):
                 return True
             if hash_file(source) != file.digest:
                 return False
             _put(fs, source, f"{root}/{name}")
-            self._damaged.discard(name)
             return True
 
         return bool(self._call(send, file.size, writing=True))
@@ -101,9 +102,11 @@ class Remote:
             self._call(lambda fs, root: _put(fs, self._store.folder / name, f"{root}/{name}"), writing=True)
 
     def _report_damage(self, name: str) -> None:
-        if not self._damaged:
-            self._warn(f"The shared store {redact(self.url)} holds damaged data ({name}); building that here instead.")
-        self._damaged.add(name)
+        self._damaged = True
+        self._warn_once("damage", f"The shared store {self.url} holds damaged data ({name}); building that here instead.")
+
+    def _warn_once(self, topic: str, message: str) -> None:
+        self._warnings.get(topic, lambda: self._warn(redact(message)))
 
     def _connect(self) -> tuple[Any, str]:
         import fsspec
@@ -146,17 +149,15 @@ class Remote:
             return None
 
     def _give_up(self, error: Exception, writing: bool) -> None:
-        if self.down or (writing and not self.writable):
-            return
         cause = str(error) or ("it is too slow" if isinstance(error, TimeoutError) else type(error).__name__)
         if isinstance(error, ImportError):
             cause += " (for S3, install irforge's s3 extra)"
         if writing and not isinstance(error, TimeoutError | ConfigError):
             self.writable = False
-            self._warn(redact(f"The shared store {self.url} cannot be written, so it is only read: {cause}"))
+            self._warn_once("fault", f"The shared store {self.url} cannot be written, so it is only read: {cause}")
         else:
             self.down = True
-            self._warn(redact(f"Building without the shared store {self.url}: {cause}"))
+            self._warn_once("fault", f"Building without the shared store {self.url}: {cause}")
 
 
 def _put(fs: Any, source: Path, destination: str) -> None:
