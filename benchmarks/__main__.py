@@ -27,7 +27,8 @@ parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of: {', '.joi
 names = parser.parse_args().cases or list(CASES)
 if unknown := set(names) - set(CASES):
     parser.error(f"no such case: {', '.join(unknown)}")
-print(f"{hosts.facts('CPU')['model']}, {JOBS} jobs\n\n| Case | irforge | Against | Theirs | Result |\n|---|---|---|---|---|")
+print(f"{hosts.facts('CPU')['model']}, {JOBS} jobs\n")
+print("| Case | irforge | Against | Theirs | Result |\n|---|---|---|---|---|")
 for name in names:
     with tempfile.TemporaryDirectory() as folder:
         CASES[name](Path(folder))

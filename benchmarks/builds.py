@@ -31,7 +31,9 @@ def sample_project(folder: Path) -> Path:
     """The ten public models; without the corpus, the example project."""
     project = Project(folder)
     if CORPUS.is_dir():
-        project.with_corpus().manifest('[targets.MYRIAD]\nshaves = 6\ninput_precision = "U8"\n' + corpus_models.manifest(corpus_models.TEN))
+        project.with_corpus().manifest(
+            '[targets.MYRIAD]\nshaves = 6\ninput_precision = "U8"\n' + corpus_models.manifest(corpus_models.TEN)
+        )
     else:
         project.with_examples().manifest((ROOT / "models.toml").read_text())
     return folder
@@ -44,9 +46,18 @@ def _cold(project: Path, *arguments: str, runs: int = 3, every: float = 0.1) -> 
 
 def cold_compile(folder: Path) -> None:
     project = sample_project(folder)
-    routes = [(stock.mo_2021(project, arguments), stock.compile_myriad(project, name, 6)) for name, arguments in stock.models_of(project).items()]
+    routes = [
+        (stock.mo_2021(project, arguments), stock.compile_myriad(project, name, 6))
+        for name, arguments in stock.models_of(project).items()
+    ]
     theirs = measure(lambda: in_parallel([lambda route=route: [step() for step in route] for route in routes]))
-    faster("Cold `doit compile target=MYRIAD`", _cold(project, "compile", "target=MYRIAD"), "MO 2021.4 and the plugin", theirs, 5)
+    faster(
+        "Cold `doit compile target=MYRIAD`",
+        _cold(project, "compile", "target=MYRIAD"),
+        "MO 2021.4 and the plugin",
+        theirs,
+        5,
+    )
 
 
 def cold_convert(folder: Path) -> None:
@@ -62,10 +73,14 @@ def warm_worker(folder: Path) -> None:
     models = tomllib.loads(text)["models"]
     for name, arguments in stock.models_of(project).items():
         if models[name].keys() & {"caffe_model", "mxnet_weights", "kaldi_model"}:
-            (project / "models.toml").write_text(text.replace(f"[models.{name}]", f'[models.{name}]\nprecisions = ["FP32", "FP16"]'))
+            (project / "models.toml").write_text(
+                text.replace(f"[models.{name}]", f'[models.{name}]\nprecisions = ["FP32", "FP16"]')
+            )
             irforge(project, "convert", f"model={name}", "jobs=1")
             seconds = json.loads((project / "cache/reports/last-run.json").read_text())["tasks"][1]["seconds"]
-            faster(f"{name}, warm worker", Cost(seconds, 0), "`mo` 2024.4", measure(stock.mo_2024(project, arguments)), 2.5)
+            faster(
+                f"{name}, warm worker", Cost(seconds, 0), "`mo` 2024.4", measure(stock.mo_2024(project, arguments)), 2.5
+            )
 
 
 def sixteen_shaves(folder: Path) -> None:
@@ -102,4 +117,10 @@ def large(folder: Path) -> None:
         theirs = median(stock.mo_2024(project, arguments), 3, every=0.02)
         met = ours.seconds < theirs.seconds and ours.megabytes <= theirs.megabytes
         verdict = f"{theirs.seconds / ours.seconds:.1f}x faster, {ours.megabytes / theirs.megabytes:.2f}x the memory"
-        report(f"A 100 MB {name} model", ours, "`mo` 2024.4", theirs, f"{verdict} (target 1x each{'' if met else ', MISSED'})")
+        report(
+            f"A 100 MB {name} model",
+            ours,
+            "`mo` 2024.4",
+            theirs,
+            f"{verdict} (target 1x each{'' if met else ', MISSED'})",
+        )

@@ -25,7 +25,7 @@ from benchmarks.harness import environment, irforge
 
 # For these, later inputs are data too. Elsewhere they are weights, axes and sizes, which exporters write as constants.
 SEVERAL_DATA_INPUTS = set(
-    "Add Sub Mul Div Pow Mod Min Max Sum Mean Concat MatMul Einsum Where And Or Xor Equal Less LessOrEqual Greater "  # noqa: SIM905
+    "Add Sub Mul Div Pow Mod Min Max Sum Mean Concat MatMul Einsum Where And Or Xor Equal Less LessOrEqual Greater "
     "GreaterOrEqual BitwiseAnd BitwiseOr BitwiseXor BitShift Attention".split()
 )
 NUMBERS = {np.dtype(name) for name in ("float16", "float32", "float64", "bool", "int8", "uint8", "int32", "int64")}
@@ -134,7 +134,8 @@ def main() -> None:
         theirs = {name for name in cases if stock[name] in states}
         kept = len(theirs & passed) / len(theirs)
         print(
-            f"2021.4 {title}: {len(theirs)}. irforge passes {kept:.1%} of those, and {len(passed) / len(theirs):.2f}x as many"
+            f"2021.4 {title}: {len(theirs)}. "
+            f"irforge passes {kept:.1%} of those, and {len(passed) / len(theirs):.2f}x as many"
         )
     print("Only 2021.4 gets right:", *sorted(name for name in cases.keys() - passed if stock[name] == "right"))
     if options.table:

@@ -37,7 +37,9 @@ def _installed(name: str, python: str, *installs: list[str]) -> Path:
     if not (folder / "ready").exists():
         subprocess.run([uv.find_uv_bin(), "venv", "-q", "--clear", "--no-project", "-p", python, folder], check=True)
         for packages in installs:
-            subprocess.run([uv.find_uv_bin(), "pip", "install", "-q", "--compile-bytecode", "-p", folder, *packages], check=True)
+            subprocess.run(
+                [uv.find_uv_bin(), "pip", "install", "-q", "--compile-bytecode", "-p", folder, *packages], check=True
+            )
         (folder / "ready").touch()
     return folder / "bin"
 
@@ -50,7 +52,11 @@ def models_of(project: Path) -> dict[str, list[str]]:
     """Model Optimizer's arguments for each model of a manifest."""
     manifest, found = tomllib.loads((project / "models.toml").read_text()), {}
     for name, model in manifest["models"].items():
-        source = next(model[key] for key in ("caffe_weights", "mxnet_weights", "onnx_model", "tf_model", "kaldi_model") if key in model)
+        source = next(
+            model[key]
+            for key in ("caffe_weights", "mxnet_weights", "onnx_model", "tf_model", "kaldi_model")
+            if key in model
+        )
         params = manifest.get("defaults", {}).get("mo_params", {}) | model.get("mo_params", {})
         params |= {"input_proto": model["caffe_model"]} if "caffe_model" in model else {}
         found[name] = [f"--input_model={source}", "--model_name=model", f"--output_dir=stock/{name}"]

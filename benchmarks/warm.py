@@ -47,23 +47,31 @@ def thousand_models(folder: Path) -> None:
     within("Nothing to do, 1,000 models (3,000 tasks)", _nothing_to_do(project), "doit, 3,000 empty tasks", theirs, 2.5)
 
 
+def _restoring(title: str, project: Path, step: str) -> None:
+    arguments = (step, "target=MYRIAD")
+    start_up = _nothing_to_do(project, *arguments)
+    outputs = [path for path in (project / "cache/ir", project / "cache/blobs") if path.exists()]
+    copy = project / "copy"
+
+    def forget() -> None:
+        for path in (*outputs, project / "cache/state"):
+            shutil.rmtree(path)
+
+    def empty() -> None:
+        shutil.rmtree(copy, ignore_errors=True)
+        copy.mkdir()
+
+    copying = median(lambda: call(["cp", "-r", *outputs, copy], project), 5, empty)
+    ours = median(lambda: irforge(project, *arguments, **_NO_TOOLCHAINS), 5, forget)
+    allowed = Cost(2 * copying.seconds + start_up.seconds, 0)
+    within(f"Fresh checkout with a full store, {title} models", ours, "2x `cp -r`, plus start-up", allowed, 1)
+
+
 def fresh_checkout(folder: Path) -> None:
     """No output and no record of an earlier run, but a full store. Start-up is a run with nothing to do."""
-    for title, make, step in (("sample", builds.sample_project, "compile"), ("two 100 MB", builds.large_models, "convert")):
-        project = make(folder / step)
-        arguments = (step, "target=MYRIAD")
-        start_up = _nothing_to_do(project, *arguments)
-        outputs = [path for path in (project / "cache/ir", project / "cache/blobs") if path.exists()]
-        copy = project / "copy"
-        copying = median(lambda: call(["cp", "-r", *outputs, copy], project), 5, lambda: (shutil.rmtree(copy, True), copy.mkdir()))  # noqa: B023
-
-        def forget(paths: list[Path] = [*outputs, project / "cache/state"]) -> None:  # noqa: B006
-            for path in paths:
-                shutil.rmtree(path)
-
-        ours = median(lambda: irforge(project, *arguments, **_NO_TOOLCHAINS), 5, forget)  # noqa: B023
-        allowed = Cost(2 * copying.seconds + start_up.seconds, 0)
-        within(f"Fresh checkout with a full store, {title} models", ours, "2x `cp -r`, plus start-up", allowed, 1)
+    _restoring("sample", builds.sample_project(folder / "sample"), "compile")
+    (folder / "large").mkdir()
+    _restoring("two 100 MB", builds.large_models(folder / "large"), "convert")
 
 
 def shared_store(folder: Path) -> None:
@@ -77,13 +85,29 @@ def shared_store(folder: Path) -> None:
 
         def runner(count: int, runs: int, **more: str) -> Cost:
             (project / "models.toml").write_text(whole.partition(f"[models.m{count}]")[0])
-            return median(lambda: irforge(project, "compile", **variables, **more), runs, lambda: shutil.rmtree(project / "cache"))
+            return median(
+                lambda: irforge(project, "compile", **variables, **more), runs, lambda: shutil.rmtree(project / "cache")
+            )
 
         base = runner(200, 3, **_NO_TOOLCHAINS)
         for count in (600, 2000):
             cost = runner(count, 1, **_NO_TOOLCHAINS)
-            growth = f"{cost.seconds / base.seconds:.1f}x the time and {cost.megabytes / base.megabytes:.1f}x the memory"
-            report(f"Fresh runner on S3, {count:,} models, none changed", cost, "200 models", base, f"{growth} for {count // 200}x the models")
+            growth = (
+                f"{cost.seconds / base.seconds:.1f}x the time and {cost.megabytes / base.megabytes:.1f}x the memory"
+            )
+            report(
+                f"Fresh runner on S3, {count:,} models, none changed",
+                cost,
+                "200 models",
+                base,
+                f"{growth} for {count // 200}x the models",
+            )
         networks.convnet(project / "models/m0.onnx", 10**6)
         changed = runner(200, 3, IRFORGE_REMOTE_MODE="read-only")
-        report("Fresh runner on S3, 200 models, one changed", changed, "none changed", base, f"{changed.seconds - base.seconds:+.1f} s")
+        report(
+            "Fresh runner on S3, 200 models, one changed",
+            changed,
+            "none changed",
+            base,
+            f"{changed.seconds - base.seconds:+.1f} s",
+        )

@@ -24,7 +24,9 @@ def _partial_shape(shape: list[Any]) -> Any:
 
 
 def _no_such_name(name: str, option: str, inputs: list[str]) -> Failure:
-    return Failure(f'The model has nothing named "{name}". Its inputs are: {", ".join(inputs[:8])}.', f"mo_params.{option}")
+    return Failure(
+        f'The model has nothing named "{name}". Its inputs are: {", ".join(inputs[:8])}.', f"mo_params.{option}"
+    )
 
 
 def _place(source: Any, name: str, option: str) -> Any:
@@ -89,7 +91,9 @@ def _from_source(options: Json) -> Model:
         if cut["type"]:
             source.set_element_type(place, getattr(ov.Type, cut["type"].lower()))
     model = front_end.convert(source)
-    for cut, port in zip(options["params"]["input"] if inner or (named and params is not options["params"]) else (), model.inputs):
+    for cut, port in zip(
+        options["params"]["input"] if inner or (named and params is not options["params"]) else (), model.inputs
+    ):
         port.get_tensor().add_names({cut["name"]})
     for name, port in zip(options["params"].get("output", ()), model.outputs):
         port.get_tensor().add_names({name})

@@ -34,7 +34,9 @@ class Unavailable(Failure):
 
 
 _NOISE = re.compile(
-    r"^(?:Errors during|Graph execution error|Detected at node|Original stack trace|Model wasn't fully).*|^Exception from .*|Check '.*?' failed at \S+|^FrontEnd API failed with \w+:|^-+$|^-{5,} .*|^Summary:|^\S+\.[ch]pp:\d+:?"
+    r"^(?:Errors during|Graph execution error|Detected at node|Original stack trace|Model wasn't fully).*"
+    r"|^Exception from .*|Check '.*?' failed at \S+"
+    r"|^FrontEnd API failed with \w+:|^-+$|^-{5,} .*|^Summary:|^\S+\.[ch]pp:\d+:?"
     r"|For more information please refer to .*|Exception occurred during running replacer .*?'>\)\"?:",
     re.MULTILINE,
 )

@@ -44,7 +44,7 @@ class Yolo(Suppressing):
     raw_output: bool = True
 
     def __post_init__(self) -> None:
-        if self.version in (2, 3) and not self.anchors or len(self.anchors) % 2:
+        if (self.version in (2, 3) and not self.anchors) or len(self.anchors) % 2:
             raise ValueError("versions 2 and 3 need anchors, as width and height pairs")
 
 

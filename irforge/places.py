@@ -42,7 +42,7 @@ class Places:
         return [Path(self.ir_stem(model, precision) + suffix) for suffix in (".xml", ".bin")]
 
     def artifact_files(self, model: Model, precision: str, target: Target | None = None) -> list[Path]:
-        """What irforge has placed for one target, or for any. The .json lists the files, and shows that they are ours."""
+        """What irforge has placed for one target, or for any. The .json lists the files, and marks them as ours."""
         parent = self.compiled / model.name / precision
         files: list[Path] = []
         for folder in [parent / target.folder] if target else parent.glob("*/"):

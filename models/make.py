@@ -52,7 +52,8 @@ def train_cnn(images: np.ndarray, classes: np.ndarray, seed: int, *, planar: boo
 
 PROTOTXT = """name: "digits"
 layer { name: "image" type: "Input" top: "image" input_param { shape { dim: 1 dim: 1 dim: 8 dim: 8 } } }
-layer { name: "conv" type: "Convolution" bottom: "image" top: "conv" convolution_param { num_output: 12 kernel_size: 3 } }
+layer { name: "conv" type: "Convolution" bottom: "image" top: "conv"
+        convolution_param { num_output: 12 kernel_size: 3 } }
 layer { name: "relu" type: "ReLU" bottom: "conv" top: "conv" }
 layer { name: "pool" type: "Pooling" bottom: "conv" top: "pool" pooling_param { pool: MAX kernel_size: 2 stride: 2 } }
 layer { name: "dense" type: "InnerProduct" bottom: "pool" top: "dense" inner_product_param { num_output: 10 } }

@@ -25,7 +25,9 @@ def floats(*values):
 def indices(x, count, shape):
     """Computed from the input, and partly negative."""
     flat = ops.slice(ops.reshape(x, [-1], False), [0], [int(np.prod(shape))], [1])
-    return ops.reshape(ops.convert(ops.floor(ops.multiply(ops.tanh(flat), floats(count - 0.01))), np.int64), shape, False)
+    return ops.reshape(
+        ops.convert(ops.floor(ops.multiply(ops.tanh(flat), floats(count - 0.01))), np.int64), shape, False
+    )
 
 
 def number(test):
@@ -50,7 +52,9 @@ def recurrent(kind, gates, **attributes):
 
 def layer_norm(x):
     centred = ops.subtract(x, ops.reduce_mean(x, [-1], True))
-    return ops.divide(centred, ops.sqrt(ops.add(ops.reduce_mean(ops.power(centred, floats(2)), [-1], True), floats(1e-12))))
+    return ops.divide(
+        centred, ops.sqrt(ops.add(ops.reduce_mean(ops.power(centred, floats(2)), [-1], True), floats(1e-12)))
+    )
 
 
 def guarded_softmax(x):
@@ -82,7 +86,12 @@ def loop(x):
 def detections(x):
     corners = np.sort(random.random((4, 2, 2)), axis=1).reshape(1, 1, 16)
     priors = ops.constant(np.concatenate([corners, np.full((1, 1, 16), 0.1)], 1).astype(np.float32))
-    attributes = {"keep_top_k": [5], "nms_threshold": 0.5, "normalized": True, "code_type": "caffe.PriorBoxParameter.CENTER_SIZE"}
+    attributes = {
+        "keep_top_k": [5],
+        "nms_threshold": 0.5,
+        "normalized": True,
+        "code_type": "caffe.PriorBoxParameter.CENTER_SIZE",
+    }
     return ops.detection_output(weights(1, 16), ops.sigmoid(x), priors, attributes)
 
 
@@ -99,14 +108,33 @@ case("gelu", [3, 40], lambda x: [ops.gelu(ops.multiply(x, floats(5)), mode) for 
 case("activations", [3, 4], lambda x: [ops.hard_sigmoid(x, floats(0.2), floats(0.5)), ops.swish(x, floats(1.7))])
 case("selu", [3, 4], lambda x: ops.selu(x, weights(1), weights(1)))
 case("remainders", [3, 4], lambda x: [ops.mod(x, floats(0.37)), ops.floor_mod(x, floats(-0.37))])
-case("conversions", [3, 4], lambda x: [number(ops.convert(ops.floor(x), bool)), ops.convert_like(ops.convert(x, np.int32), x)])
+case(
+    "conversions",
+    [3, 4],
+    lambda x: [number(ops.convert(ops.floor(x), bool)), ops.convert_like(ops.convert(x, np.int32), x)],
+)
 case("promotion", [3, 4], lambda x: ops.add(*ops.convert_promote_types(x, ops.convert(x, np.int32), True).outputs()))
-case("finite", [3, 4], lambda x: [number(test(ops.log(ops.floor(ops.abs(x))))) for test in (ops.is_finite, ops.is_inf, ops.is_nan)])
-case("logic", [3, 4], lambda x: [number(f(ops.less_equal(x, floats(0.5)), ops.greater(x, floats(0)))) for f in (ops.logical_or, ops.logical_xor, ops.bitwise_and)])
+case(
+    "finite",
+    [3, 4],
+    lambda x: [number(test(ops.log(ops.floor(ops.abs(x))))) for test in (ops.is_finite, ops.is_inf, ops.is_nan)],
+)
+case(
+    "logic",
+    [3, 4],
+    lambda x: [
+        number(f(ops.less_equal(x, floats(0.5)), ops.greater(x, floats(0))))
+        for f in (ops.logical_or, ops.logical_xor, ops.bitwise_and)
+    ],
+)
 case("fake quantize", [3, 4], lambda x: ops.fake_quantize(x, *map(floats, (-1, 1, 0, 5)), 16))
 case("guarded softmax", [2, 3], guarded_softmax)
 case("squeeze", [1, 3, 1], lambda x: ops.unsqueeze(ops.squeeze(x, [0, 2]), [0]))
-case("transposes", [2, 1, 4], lambda x: [ops.transpose(ops.transpose(x, [2, 0, 1]), [0, 2, 1]), ops.transpose(x, [1, 0, 2])])
+case(
+    "transposes",
+    [2, 1, 4],
+    lambda x: [ops.transpose(ops.transpose(x, [2, 0, 1]), [0, 2, 1]), ops.transpose(x, [1, 0, 2])],
+)
 case("slice", [5, 6], lambda x: ops.slice(x, [1, -1], [2**62, -100], [2, -2], [0, -1]))
 case("slice scatter", [5, 6], lambda x: ops.slice_scatter(x, weights(2, 6), [1], [5], [2], [0]))
 case("scatter nd", [4, 3], lambda x: ops.scatter_nd_update(x, ops.constant([[3], [1]]), weights(2, 3)))
@@ -116,33 +144,132 @@ case("batched gather", [4, 5, 2], lambda x: ops.gather(x, indices(x, 5, [4, 3]),
 case("gather nd", [4, 5], lambda x: ops.gather_nd(x, ops.constant([[-1, 2], [0, -2]])))
 case("gather elements", [3, 4], lambda x: ops.gather_elements(x, ops.constant([[3, 0], [1, 1], [2, 0]]), 1))
 for mode in ("constant", "reflect", "edge"):
-    case(f"pad {mode}", [2, 3, 4, 5], lambda x, m=mode: [ops.pad(x, [0, 0, 1, 2], [0, 0, 2, 0], m), ops.pad(x, [1, 0, -1, 2], [0, 1, 2, -2], m)])
+    case(
+        f"pad {mode}",
+        [2, 3, 4, 5],
+        lambda x, m=mode: [ops.pad(x, [0, 0, 1, 2], [0, 0, 2, 0], m), ops.pad(x, [1, 0, -1, 2], [0, 1, 2, -2], m)],
+    )
     case(f"pad {mode} at rank 3", [1, 3, 5], lambda x, m=mode: ops.pad(x, [0, 0, 2], [0, 0, 1], m))
 case("reverse", [4, 5], lambda x: make("Reverse", 1, [x, [1]], mode="index"))
-case("comparisons", [4, 5], lambda x: [number(f(ops.convert(x, t), ops.convert(ops.floor(x), t))) for t in (np.float32, np.int32, bool) for f in (ops.equal, ops.not_equal, ops.less, ops.less_equal, ops.greater, ops.greater_equal)])
+case(
+    "comparisons",
+    [4, 5],
+    lambda x: [
+        number(f(ops.convert(x, t), ops.convert(ops.floor(x), t)))
+        for t in (np.float32, np.int32, bool)
+        for f in (ops.equal, ops.not_equal, ops.less, ops.less_equal, ops.greater, ops.greater_equal)
+    ],
+)
 case("roll", [4, 5], lambda x: ops.roll(x, [1, -2], [0, 1]))
-case("top k", [4, 9], lambda x: (lambda top: [top.output(0), number(top.output(1))])(ops.topk(x, 3, -1, "max", "value", "i64")))
+case(
+    "top k",
+    [4, 9],
+    lambda x: (lambda top: [top.output(0), number(top.output(1))])(ops.topk(x, 3, -1, "max", "value", "i64")),
+)
 case("one hot", [4, 2], lambda x: ops.one_hot(indices(x, 3, [4]), 3, floats(2), floats(-1), 0))
 for title, sizes, window in (("2-D", [7, 8], 2), ("1-D", [9], 1), ("3-D", [5, 6, 7], 3)):
-    options = {"strides": [2] * window, "pads_begin": [1] * window, "pads_end": [1] * window, "kernel_shape": [3] * window}
+    options = {
+        "strides": [2] * window,
+        "pads_begin": [1] * window,
+        "pads_end": [1] * window,
+        "kernel_shape": [3] * window,
+    }
     for dilation in (1, 2):
-        case(f"{title} max pool, dilation {dilation}", [1, 2, *sizes], lambda x, o=options, d=[dilation] * window: ops.max_pool(x, dilations=d, **o).output(0))
+        case(
+            f"{title} max pool, dilation {dilation}",
+            [1, 2, *sizes],
+            lambda x, o=options, d=[dilation] * window: ops.max_pool(x, dilations=d, **o).output(0),
+        )
     for exclude in (True, False):
-        case(f"{title} average pool, {exclude=}", [1, 2, *sizes], lambda x, o=options, e=exclude: make("AvgPool", 14, [x], **{**o, "kernel": o["kernel_shape"], "exclude-pad": e}))
-case("adaptive pools", [1, 2, 6, 7], lambda x: [ops.adaptive_avg_pool(x, [3, 7]), ops.adaptive_avg_pool(x, [4, 3]), ops.adaptive_max_pool(x, [4, 3], "i32").output(0)])
-for mode, placing in (("nearest", "asymmetric"), ("nearest", "half_pixel"), ("linear_onnx", "align_corners"), ("cubic", "half_pixel")):
-    case(f"resize {mode} {placing}", [1, 2, 4, 5], lambda x, m=mode, p=placing: ops.interpolate(x, ops.constant([8, 15]), m, "sizes", coordinate_transformation_mode=p, nearest_mode="floor", axes=ops.constant([2, 3])))
+        case(
+            f"{title} average pool, {exclude=}",
+            [1, 2, *sizes],
+            lambda x, o=options, e=exclude: make(
+                "AvgPool", 14, [x], **{**o, "kernel": o["kernel_shape"], "exclude-pad": e}
+            ),
+        )
+case(
+    "adaptive pools",
+    [1, 2, 6, 7],
+    lambda x: [
+        ops.adaptive_avg_pool(x, [3, 7]),
+        ops.adaptive_avg_pool(x, [4, 3]),
+        ops.adaptive_max_pool(x, [4, 3], "i32").output(0),
+    ],
+)
+for mode, placing in (
+    ("nearest", "asymmetric"),
+    ("nearest", "half_pixel"),
+    ("linear_onnx", "align_corners"),
+    ("cubic", "half_pixel"),
+):
+    case(
+        f"resize {mode} {placing}",
+        [1, 2, 4, 5],
+        lambda x, m=mode, p=placing: ops.interpolate(
+            x,
+            ops.constant([8, 15]),
+            m,
+            "sizes",
+            coordinate_transformation_mode=p,
+            nearest_mode="floor",
+            axes=ops.constant([2, 3]),
+        ),
+    )
 case("1-D convolution", [1, 3, 9], lambda x: ops.convolution(x, weights(4, 3, 3), [2], [1], [0], [1]))
-case("mvn", [2, 3, 4, 5], lambda x: [ops.mvn(x, ops.constant(axes), True, 1e-3, where) for axes in ([-1], [1, 3]) for where in ("inside_sqrt", "outside_sqrt")])
+case(
+    "mvn",
+    [2, 3, 4, 5],
+    lambda x: [
+        ops.mvn(x, ops.constant(axes), True, 1e-3, where)
+        for axes in ([-1], [1, 3])
+        for where in ("inside_sqrt", "outside_sqrt")
+    ],
+)
 case("layer norm", [2, 3, 16], layer_norm)
 case("group norm", [2, 6, 3, 3], lambda x: ops.group_normalization(x, weights(6), weights(6), 3, 1e-5))
-case("batch norm", [2, 3, 4], lambda x: ops.batch_norm_inference(x, weights(3), weights(3), weights(3), floats(1, 2, 3), 1e-5))
-case("reductions", [1, 5, 3], lambda x: [ops.reduce_prod(x, [1, 2]), ops.reduce_sum(x, [0]), number(ops.reduce_logical_or(ops.greater(x, floats(1)), [1]))])
-case("cumulative sums", [3, 6], lambda x: [ops.cum_sum(x, 1, True, True), number(ops.cum_sum(ops.convert(x, np.int32), 1))])
+case(
+    "batch norm",
+    [2, 3, 4],
+    lambda x: ops.batch_norm_inference(x, weights(3), weights(3), weights(3), floats(1, 2, 3), 1e-5),
+)
+case(
+    "reductions",
+    [1, 5, 3],
+    lambda x: [
+        ops.reduce_prod(x, [1, 2]),
+        ops.reduce_sum(x, [0]),
+        number(ops.reduce_logical_or(ops.greater(x, floats(1)), [1])),
+    ],
+)
+case(
+    "cumulative sums",
+    [3, 6],
+    lambda x: [ops.cum_sum(x, 1, True, True), number(ops.cum_sum(ops.convert(x, np.int32), 1))],
+)
 case("linear layer", [2, 10, 6], lambda x: ops.add(ops.matmul(x, weights(6, 4), False, False), weights(4)))
-case("products", [2, 1, 3, 4], lambda x: [ops.matmul(x, ops.reshape(x, [2, 3, 4], False), False, True), ops.matmul(x, weights(4), False, False)])
-case("attention", [1, 2, 3, 4], lambda x: [ops.scaled_dot_product_attention(x, x, x, **o) for o in ({}, {"causal": True}, {"attention_mask": ops.constant(np.tri(3, dtype=bool))})])
-case("einsum", [2, 3, 3], lambda x: [ops.einsum([x, x], "bij,bkj->bik"), ops.einsum([x], "...ii->...i"), ops.einsum([x, x, x], "aij,bjk,bkl")])
+case(
+    "products",
+    [2, 1, 3, 4],
+    lambda x: [ops.matmul(x, ops.reshape(x, [2, 3, 4], False), False, True), ops.matmul(x, weights(4), False, False)],
+)
+case(
+    "attention",
+    [1, 2, 3, 4],
+    lambda x: [
+        ops.scaled_dot_product_attention(x, x, x, **o)
+        for o in ({}, {"causal": True}, {"attention_mask": ops.constant(np.tri(3, dtype=bool))})
+    ],
+)
+case(
+    "einsum",
+    [2, 3, 3],
+    lambda x: [
+        ops.einsum([x, x], "bij,bkj->bik"),
+        ops.einsum([x], "...ii->...i"),
+        ops.einsum([x, x, x], "aij,bjk,bkl"),
+    ],
+)
 case("lstm", [2, 4, 5], recurrent("LSTM", 4, direction="bidirectional"))
 case("gru", [2, 4, 5], recurrent("GRU", 3, direction="reverse", linear_before_reset=True))
 case("gru, reset first", [2, 4, 5], recurrent("GRU", 3, direction="forward"))
@@ -151,8 +278,20 @@ case("if", [2, 3], branch)
 case("loop", [4, 3], loop)
 case("detection output", [1, 12], detections)
 case("prior box", [1, 1, 2, 2], prior_boxes)
-case("roi align", [1, 2, 9, 9], lambda x: ops.roi_align(x, ops.constant(np.array([[2, 2, 12, 14]], "f4")), [0], 2, 2, 2, 0.5, "avg", "half_pixel_for_nn"))
-case("nms", [1, 1, 4], lambda x: number(ops.non_max_suppression(ops.abs(weights(1, 4, 4)), ops.abs(x), [3], floats(0.5), floats(0.0)).output(0)))
+case(
+    "roi align",
+    [1, 2, 9, 9],
+    lambda x: ops.roi_align(
+        x, ops.constant(np.array([[2, 2, 12, 14]], "f4")), [0], 2, 2, 2, 0.5, "avg", "half_pixel_for_nn"
+    ),
+)
+case(
+    "nms",
+    [1, 1, 4],
+    lambda x: number(
+        ops.non_max_suppression(ops.abs(weights(1, 4, 4)), ops.abs(x), [3], floats(0.5), floats(0.0)).output(0)
+    ),
+)
 
 
 def run(model, data):

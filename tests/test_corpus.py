@@ -118,4 +118,4 @@ def test_what_the_build_says(built):
     assert (
         project.outputs("windows.bin")["cache/ir/windows/FP16/windows.bin"]
         == project.outputs("samplenet.bin")["cache/ir/samplenet/FP16/samplenet.bin"]
-    )  # noqa: E501
+    )

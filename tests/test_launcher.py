@@ -269,7 +269,7 @@ struct Twice : ov::op::Op {
 };
 OPENVINO_CREATE_EXTENSIONS(std::vector<ov::Extension::Ptr>(
     {std::make_shared<ov::OpExtension<Twice>>(), std::make_shared<ov::frontend::OpExtension<Twice>>()}));
-"""  # noqa: E501
+"""
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="building a CPU extension needs g++")

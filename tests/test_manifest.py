@@ -210,7 +210,7 @@ def test_yaml_aliases_cannot_explode(project):
 
 
 def test_the_option_table_matches_model_optimizer():
-    code = "import json; from openvino.tools.mo.utils.cli_parser import *; print(json.dumps([a.dest for a in get_all_cli_parser()._actions]))"  # noqa: E501
+    code = "import json; from openvino.tools.mo.utils.cli_parser import *; print(json.dumps([a.dest for a in get_all_cli_parser()._actions]))"
     real = set(json.loads(in_toolchain("mo", "python", "-c", code).stdout)) - {"help", "version", "compress_to_fp16"}
     assert set(mo_options.OPTIONS) <= real <= {*mo_options.OPTIONS, *mo_options.REFUSED, *mo_options.WITHOUT_EFFECT}
 

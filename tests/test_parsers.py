@@ -18,7 +18,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 single = st.sampled_from(["CPU", "GPU", "GPU.1", "MYRIAD.1.2-ma2480", "NPU"])
-composite = st.builds(lambda kind, items: f"{kind}:{','.join(items)}", st.sampled_from(["HETERO", "MULTI", "AUTO"]), st.lists(single, min_size=1))  # fmt: skip # noqa: E501
+composite = st.builds(lambda kind, items: f"{kind}:{','.join(items)}", st.sampled_from(["HETERO", "MULTI", "AUTO"]), st.lists(single, min_size=1))  # fmt: skip
 shapes = st.lists(st.integers(1, 10**6) | st.just(-1), min_size=1, max_size=6)
 names = st.lists(st.from_regex(r"[a-z]{3,8}(, [a-z]{3,8})?", fullmatch=True), min_size=2, max_size=8)
 

@@ -111,7 +111,7 @@ for layer, new in zip(old.layers, caffe_pb2.NetParameter.FromString(open("models
         sizes = [1] * (4 - len(blob.shape.dim)) + list(blob.shape.dim)
         layer.blobs.add(data=blob.data, **dict(zip(["num", "channels", "height", "width"], sizes)))
 open("old.caffemodel", "wb").write(old.SerializeToString())
-"""  # noqa: E501
+"""
 
 
 def test_caffe_in_the_old_layers_form(project):

@@ -134,7 +134,8 @@ def test_archive_calls_with_a_stand_in(digits):
     digits.write(archive / "tools/compile_tool/compile_tool", COMPILE_TOOL).chmod(0o755)
     digits.write(archive / "python/sitecustomize.py", ARCHIVE_RUNTIME)
     digits.write(
-        archive / "setupvars.sh", f"export PATH='{table.folder_of('myriad')}/bin':$PATH PYTHONPATH='{archive}/python' LD_LIBRARY_PATH='{table.folder_of('myriad')}/lib'"
+        archive / "setupvars.sh",
+        f"export PATH='{table.folder_of('myriad')}/bin':$PATH PYTHONPATH='{archive}/python' LD_LIBRARY_PATH='{table.folder_of('myriad')}/lib'",
     )
     digits.write("board.aocx", "gates")
     options = (

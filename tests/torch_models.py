@@ -38,7 +38,9 @@ class Inverted(nn.Module):
     def __init__(self, before, inner, after, kernel, stride):
         super().__init__()
         depthwise = nn.Conv2d(inner, inner, kernel, stride, kernel // 2, groups=inner)
-        self.expand = nn.Sequential(nn.Conv2d(before, inner, 1), nn.BatchNorm2d(inner), nn.Hardswish(), depthwise, nn.Hardswish())
+        self.expand = nn.Sequential(
+            nn.Conv2d(before, inner, 1), nn.BatchNorm2d(inner), nn.Hardswish(), depthwise, nn.Hardswish()
+        )
         squeeze = [nn.AdaptiveAvgPool2d(1), nn.Conv2d(inner, 8, 1), nn.ReLU(), nn.Conv2d(8, inner, 1), nn.Hardsigmoid()]
         self.gate, self.project = nn.Sequential(*squeeze), nn.Conv2d(inner, after, 1)
 
@@ -49,7 +51,9 @@ class Inverted(nn.Module):
 
 
 def mobilenet_v3():
-    blocks = [Inverted(*sizes) for sizes in ((16, 16, 16, 3, 2), (16, 72, 24, 3, 2), (24, 88, 24, 5, 1), (24, 96, 40, 5, 2))]
+    blocks = [
+        Inverted(*sizes) for sizes in ((16, 16, 16, 3, 2), (16, 72, 24, 3, 2), (24, 88, 24, 5, 1), (24, 96, 40, 5, 2))
+    ]
     head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(40, 64), nn.Hardswish(), nn.Linear(64, 10)]
     return nn.Sequential(nn.Conv2d(3, 16, 3, 2, 1), nn.Hardswish(), *blocks, *head)
 
@@ -62,8 +66,13 @@ class ChannelsLast(nn.Sequential):
 class Next(nn.Module):
     def __init__(self, width):
         super().__init__()
-        self.depthwise, self.gamma = nn.Conv2d(width, width, 7, padding=3, groups=width), nn.Parameter(torch.rand(width, 1, 1))
-        self.mlp = ChannelsLast(nn.LayerNorm(width, 1e-6), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+        self.depthwise, self.gamma = (
+            nn.Conv2d(width, width, 7, padding=3, groups=width),
+            nn.Parameter(torch.rand(width, 1, 1)),
+        )
+        self.mlp = ChannelsLast(
+            nn.LayerNorm(width, 1e-6), nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        )
 
     def forward(self, x):
         return x + self.gamma * self.mlp(self.depthwise(x))
@@ -81,7 +90,9 @@ class Vit(nn.Module):
         self.patches, self.head = nn.Conv2d(3, 64, 32, 32), nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 10))
         self.token, self.places = nn.Parameter(torch.randn(1, 1, 64)), nn.Parameter(torch.randn(1, 50, 64))
         self.attend = nn.ModuleList(nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 192)) for _ in range(2))
-        self.mix = nn.ModuleList(nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 128), nn.GELU(), nn.Linear(128, 64)) for _ in range(2))
+        self.mix = nn.ModuleList(
+            nn.Sequential(nn.LayerNorm(64), nn.Linear(64, 128), nn.GELU(), nn.Linear(128, 64)) for _ in range(2)
+        )
 
     def forward(self, x):
         x = torch.cat([self.token, self.patches(x).flatten(2).transpose(1, 2)], 1) + self.places
@@ -97,4 +108,6 @@ if __name__ == "__main__":
     for name, make in {"resnet18": resnet18, "mobilenet": mobilenet_v3, "convnext": convnext, "vit": Vit}.items():
         torch.manual_seed(0)
         example = (torch.zeros(1, 3, 224, 224),)
-        torch.onnx.export(make().eval(), example, f"{sys.argv[1]}/{name}.onnx", opset_version=20, dynamo=True, output_names=["scores"])
+        torch.onnx.export(
+            make().eval(), example, f"{sys.argv[1]}/{name}.onnx", opset_version=20, dynamo=True, output_names=["scores"]
+        )

@@ -16,7 +16,7 @@ _VOC = "aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog
 _VOC += "sheep sofa train tvmonitor"
 
 Boxes = list[list[float]]
-"""Each box: class, left, top, right, bottom in the original's pixels, and 1 if it is difficult or 2 if it is a crowd."""
+"""Each box: class, left, top, right, bottom in the original's pixels, then 1 if difficult or 2 if a crowd."""
 
 
 def _stem(name: str) -> str:

@@ -16,7 +16,6 @@ from ..protocol import Failure
 from ..streams import Array
 
 
-
 @contextlib.contextmanager
 def reading(path: str, kind: str) -> Iterator[None]:
     try:

@@ -70,7 +70,8 @@ def from_pixels(pixels: Array, tensor: Json, steps: list[Json], reshape: bool) -
     if not _matches(array.shape, wanted_shape(tensor)) and not (reshape and _size(tensor, "C") == pixels.shape[2]):
         height, width, channels = pixels.shape
         raise Failure(
-            f"is {width}x{height} with {channels} channels, but {tensor['name']} takes {layout} {wanted_shape(tensor)}. "
+            f"is {width}x{height} with {channels} channels, "
+            f"but {tensor['name']} takes {layout} {wanted_shape(tensor)}. "
             'Add a step such as { type = "resize" } to validate.preprocessing, or set allow_reshape_input.',
             "validate.data",
         )

@@ -29,18 +29,22 @@ def read_text(path: str, key: str) -> str:
 
 def _lines(text: str) -> list[tuple[int, str]]:
     """Numbered lines, without those that hold only separators, and without Excel's `sep=` line."""
-    lines = ((number, line.replace("\xa0", " ").strip()) for number, line in enumerate(text.split("\n"), 1))
+    lines = ((number, line.replace("\xa0", " ").strip()) for number, line in enumerate(re.split(r"\r\n?|\n", text), 1))
     return [(number, line) for number, line in lines if line.strip(',;\t "|\x1a') and not re.fullmatch("sep=.?", line)]
 
 
 def _by_header(lines: list[tuple[int, str]], first: tuple[str, ...], second: tuple[str, ...]) -> list[tuple[int, str]]:
     """A table whose header shows further columns, or the two in the other order, as lines of just those two."""
     for place, separator in ((place, separator) for place in range(min(5, len(lines))) for separator in "\t;,"):
-        head = [cell.strip().lower().replace(" ", "_") for cell in next(csv.reader([lines[place][1]], delimiter=separator))]
+        head = [
+            cell.strip().lower().replace(" ", "_") for cell in next(csv.reader([lines[place][1]], delimiter=separator))
+        ]
         columns = [next((head.index(word) for word in words if word in head), None) for words in (first, second)]
         if columns[0] is not None and columns[1] not in (None, columns[0]) and (columns != [0, 1] or any(head[2:])):
             rows = ((number, next(csv.reader([line], delimiter=separator))) for number, line in lines[place + 1 :])
-            return [(number, "\t".join((row + [""] * len(head))[column or 0] for column in columns)) for number, row in rows]
+            return [
+                (number, "\t".join((row + [""] * len(head))[column or 0] for column in columns)) for number, row in rows
+            ]
     return lines
 
 
@@ -65,7 +69,8 @@ def parse_labels(text: str, path: str) -> dict[int, str]:
         return labels
     lines = _by_header(_lines(text), _INDEX, _NAME)
     matches = [
-        re.fullmatch(r"""\{?["']?([0-9]{1,9})(?:\.0+)?["']?\s*[,;:|\s]\s*(.*?[^\s,;}].*?)\}?""", line) for _, line in lines
+        re.fullmatch(r"""\{?["']?([0-9]{1,9})(?:\.0+)?["']?\s*[,;:|\s]\s*(.*?[^\s,;}].*?)\}?""", line)
+        for _, line in lines
     ]
     first = next((index for index, match in enumerate(matches) if match), len(lines))
     header = first and set(re.split(r"[\s,;|\"]+", lines[first - 1][1].lower())) & {*_INDEX, *_NAME}
@@ -106,7 +111,7 @@ def _fields(line: str) -> list[str]:
 
 
 def parse_classes(text: str, path: str, labels: dict[int, str]) -> dict[str, int]:
-    """Lines of `<file> <class>`, the class by index or by name. A line with only a class is for the sample at its place."""
+    """Lines of `<file> <class>`, the class by index or by name. A class alone is for the sample at its place."""
     by_name = {name: index for index, name in labels.items()}
     classes: dict[str, int] = {}
     for number, line in _by_header(_lines(text), _FILE, _CLASS):

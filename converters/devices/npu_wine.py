@@ -6,6 +6,8 @@ import contextlib
 import json
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from subprocess import PIPE
 
 from ..ir import inference, signature
 from ..protocol import Failure, Json, gist
@@ -30,17 +32,16 @@ def run(options: Json) -> Json:
     variables.update(WINEPREFIX=os.path.abspath("tmp/wine"), WINEDEBUG="-all", WINEDLLOVERRIDES="mscoree,mshtml=")
     command = [options["folders"]["wine"], os.path.join(options["folders"]["windows"], "python.exe"), "-c", _SCRIPT]
     try:
-        # Files, not pipes: Wine's server outlives the command, and would keep them open.
-        with open("tmp/output", "w+", errors="replace") as output:
-            status = subprocess.run(
-                command, cwd="out", env=variables, input=b"", stdout=output, stderr=output
-            ).returncode
-            output.seek(0)
-            print(text := output.read())
+        # Python under Wine refuses to start unless all three streams are pipes. Wine's server inherits them and
+        # outlives the command, so they only close once it is stopped.
+        process = subprocess.Popen(command, cwd="out", env=variables, stdin=PIPE, stdout=PIPE, stderr=subprocess.STDOUT)
+        reading = ThreadPoolExecutor(1).submit(process.communicate)
+        status = process.wait()
     finally:
         for server in ("wineserver", "/usr/lib/wine/wineserver64"):
             with contextlib.suppress(OSError):
                 subprocess.run([server, "-k"], env=variables)
+    print(text := reading.result()[0].decode(errors="replace"))
     for name in ("model.xml", "model.bin", "settings.json"):
         os.remove(f"out/{name}")
     if status or not os.path.exists("out/model.blob"):

@@ -21,13 +21,17 @@ def decompress(model: Model) -> None:
     for node in model.get_ordered_ops():
         source = node.input_value(0).get_node() if node.get_type_name() == "Convert" else None
         if source and source.get_type_name() == "Constant" and source.get_element_type() == ov.Type.f16:
-            _replace(node, ops.constant(source.get_data().astype(node.get_element_type().to_dtype()).reshape(node.shape)))
+            _replace(
+                node, ops.constant(source.get_data().astype(node.get_element_type().to_dtype()).reshape(node.shape))
+            )
 
 
 def retype(model: Model, types: dict[str, Any]) -> None:
     """Gives constants and conversions other types, by type name; the operations that read them follow."""
     for node in model.get_ordered_ops():
-        if node.get_type_name() in ("Constant", "Convert") and (new := types.get(node.get_element_type().get_type_name())):
+        if node.get_type_name() in ("Constant", "Convert") and (
+            new := types.get(node.get_element_type().get_type_name())
+        ):
             if node.get_type_name() == "Convert":
                 _replace(node, ops.convert(node.input_value(0), new))
             elif node.get_element_type().bitwidth >= 8:

@@ -10,7 +10,6 @@ from ..stepping import Infer
 from ..streams import Feed, cast
 from .api import Model, ov, shape_of, type_name
 
-
 _CORES: list[Any] = []
 """An extension's operations live only as long as the core that loaded it."""
 

@@ -82,7 +82,7 @@ def _rename_kaldi_outputs(model: Model, form: Json) -> list[str]:
 
 
 def finish(model: Model, details: Json, options: Json) -> Json:
-    """Repairs and describes a model. `details` is what `preprocessing.describe` said before the options were applied."""
+    """Repairs and describes a model. `details` is what `preprocessing.describe` said before the options applied."""
     form, params = options["form"], options["params"]
     framework = form["framework"]
     if params.get("remove_output_softmax"):

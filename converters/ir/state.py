@@ -63,7 +63,7 @@ def expose(model: Model) -> list[Json]:
     if not pairs:
         return []
     states = []
-    for index, ((read, write), hold) in enumerate(zip(pairs, _holds(model, pairs))):
+    for index, (read, hold) in enumerate(zip(reads, _holds(model, pairs))):
         name, shape = f"state_{index}", [max(size, 1) for size in shape_of(read.output(0)) or []]
         parameter = ops.parameter(shape, read.get_element_type(), name=name)
         for consumer in read.output(0).get_target_inputs():

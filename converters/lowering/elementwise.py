@@ -13,12 +13,17 @@ from .toolkit import HALF_MAX, MASKED, consumers, is_real, known, like, make, ou
 
 @rule("Constant")
 def huge_constant(node: Node) -> Any:
-    """Attention masks hold -3.4e38, which FP16 would turn into an infinity, and then into NaN."""
-    if not is_real(node) or not (values := node.get_data()).size or values.min() > -1e8 or values.max() > HALF_MAX:
+    """Attention masks hold -3.4e38, which FP16 would turn into an infinity, and then into NaN.
+
+    In an IR with FP16 weights it is clamped to -65504, and overflows as soon as a score is added.
+    """
+    if not is_real(node) or not (values := node.get_data()).size or values.min() > -HALF_MAX or values.max() > HALF_MAX:
+        return None
+    if not (masked := (values.astype(np.float32) <= -1e8) | (values == -HALF_MAX)).any():
         return None
     if any(user.get_type_name() in ("Result", "Equal", "Pad") for user in consumers(node.output(0))):
         return None
-    return like(node, np.where(values <= -1e8, MASKED, values).reshape(shape(node)))
+    return like(node, np.where(masked, MASKED, values).reshape(shape(node)))
 
 
 @rule("Identity")

@@ -79,8 +79,12 @@ def _fit_inputs(model: Model, options: Json) -> None:
         own = old.get_element_type()
         axes = options["axes"]["inputs"].get(name, list(range(len(old.shape))))
         pixels = own == ov.Type.u8  # The plugin turns bytes into FP16.
-        new = ops.parameter([old.shape[axis] for axis in axes], np.float32 if pixels or own.is_real() else np.int32, name=name)
-        made_real = pixels and all(user.get_type_name() == "Convert" and is_real(user) for user in consumers(old.output(0)))
+        new = ops.parameter(
+            [old.shape[axis] for axis in axes], np.float32 if pixels or own.is_real() else np.int32, name=name
+        )
+        made_real = pixels and all(
+            user.get_type_name() == "Convert" and is_real(user) for user in consumers(old.output(0))
+        )
         value = out(transpose(new if made_real else ops.convert(new, own), np.argsort(axes).tolist()))
         for port in old.output(0).get_target_inputs():
             port.replace_source_output(value)
@@ -124,7 +128,9 @@ def run(options: Json) -> Json:
     source.validate_nodes_and_infer_types()
     ends = {name: source.get_results()[inference.port_named(source.outputs, name)].input_value(0) for name in names}
     results = [ops.result(transpose(value, options["axes"]["outputs"].get(name, []))) for name, value in ends.items()]
-    results = [ops.result(reshape(end.input_value(0), [1])) if shape_of(end.output(0)) == [] else end for end in results]
+    results = [
+        ops.result(reshape(end.input_value(0), [1])) if shape_of(end.output(0)) == [] else end for end in results
+    ]
     model = ov.Model(results, source.get_parameters(), "model")
     del source, ends
     lower(model)

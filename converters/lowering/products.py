@@ -47,7 +47,7 @@ def weights_as_convolution(node: Node) -> Any:
 
 @rule("Add")
 def bias_into_convolution(node: Node) -> Any:
-    """Moves the bias of such a product in front of the transposition, where the convolution's stage adds it for free."""
+    """Moves the bias of such a product in front of the transposition, where the convolution's stage adds it."""
     for value, other in (node.input_values(), node.input_values()[::-1]):
         bias, viewed = known(other), producer(value, "Reshape")
         moved = producer(viewed.input_value(0) if viewed else value, "Transpose")

@@ -20,8 +20,8 @@ NATIVE = frozenset(
     PRelu PSROIPooling Pad Parameter Power PriorBox PriorBoxClustered Proposal ROIAlign ROIPooling ReduceL1 ReduceL2
     ReduceLogicalAnd ReduceMax ReduceMean ReduceMin ReduceSum RegionYolo Relu ReorgYolo Reshape Result ReverseSequence
     Round ScatterElementsUpdate ScatterUpdate Select ShapeOf ShuffleChannels Sigmoid SoftPlus Softmax SpaceToBatch
-    SpaceToDepth Split Sqrt SquaredDifference Squeeze StridedSlice Subtract Swish Tanh TensorIterator Tile TopK Transpose
-    Unsqueeze VariadicSplit
+    SpaceToDepth Split Sqrt SquaredDifference Squeeze StridedSlice Subtract Swish Tanh TensorIterator Tile TopK
+    Transpose Unsqueeze VariadicSplit
     """.split()
 )
 
@@ -58,7 +58,8 @@ def check(model: Model) -> None:
     if not refused:
         return
     lines = [
-        f"  {kind}: {', '.join(list(dict.fromkeys(names))[:8])}{f' and {len(names) - 8} more' if len(names) > 8 else ''}"
+        f"  {kind}: {', '.join(list(dict.fromkeys(names))[:8])}"
+        f"{f' and {len(names) - 8} more' if len(names) > 8 else ''}"
         for kind, names in refused.items()
     ]
     seen: set[str] = set()

@@ -129,7 +129,7 @@ def _resize_inputs(node: Node) -> tuple[list[int], list[float]] | None:
 
 @rule("Interpolate")
 def interpolate(node: Node) -> Any:
-    """The plugin has a few 2-D modes. Any other is linear along each axis, and running it on a unit matrix shows how."""
+    """The plugin has a few 2-D modes. Any other is linear along each axis, and a run on a unit matrix shows how."""
     if opset_of(node) == 1 or not (found := _resize_inputs(node)):
         return None
     value, attributes = node.input_value(0), node.get_attributes()

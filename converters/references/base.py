@@ -102,7 +102,7 @@ def _trace(network: Network, options: Json) -> Json:
 
 
 def serve(network: Network, options: Json) -> Json:
-    """Writes the source's outputs for the stream; or, with `trace`, finds the first layer that differs from the IR's."""
+    """Writes the source's outputs for the stream; or, with `trace`, finds the first layer where the IR differs."""
     if "trace" in options:
         return _trace(network, options)
     signature = options["signature"]

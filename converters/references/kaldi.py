@@ -38,7 +38,7 @@ def _write_features(signature: Json) -> int:
 
 
 def _select_output(form: Json, tensor: Json, params: Json) -> tuple[str, str | None]:
-    """A network that gives this output. Where the options work on the scores, its final softmax is cut off and named."""
+    """A network that gives this output. Where the options work on the scores, its last softmax is cut off and named."""
     cut_softmax = params.get("remove_output_softmax") or params.get("counts")
     if form["generation"] == 3:
         node = form["outputs"].get(tensor["name"], tensor["name"])

@@ -44,7 +44,9 @@ def cut(
         name, sizes = inputs[tensor["name"]], [n if fixed_shapes and n > 0 else None for n in tensor["shape"]]
         own = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(DTYPES[tensor["type"]]))
         sizes = [sizes[axis] for axis in tensor.get("source_axes") or range(len(sizes))]
-        declared.append(onnx.helper.make_tensor_value_info(name, types[name].elem_type if name in types else own, sizes))
+        declared.append(
+            onnx.helper.make_tensor_value_info(name, types[name].elem_type if name in types else own, sizes)
+        )
     return onnx_graph.extract(model, path, declared, list(outputs.values()), extra_outputs), inputs, outputs
 
 

@@ -42,7 +42,7 @@ class Errors:
             self._fault = {"fault": what, "fault_step": step}
 
     def add(self, got: Array, expected: Array | None, chunk: Chunk, first: int, offset: int) -> Array:
-        """Takes some steps of a chunk, from `first` on; `offset` steps came before it. Returns each one's largest error."""
+        """Takes a chunk's steps from `first` on; `offset` steps came before it. Returns each one's largest error."""
         count = len(got)
         if expected is not None and [n for n in got.shape[1:] if n != 1] != [n for n in expected.shape[1:] if n != 1]:
             shapes = f"{list(got.shape[1:])} where the reference has {list(expected.shape[1:])}"

@@ -13,7 +13,6 @@ from irforge.engine.code import CONVERTERS
 from irforge.once import Once
 from irforge.toolchains.manager import Toolchains
 
-
 _WARM_UP_SECONDS = 600
 
 

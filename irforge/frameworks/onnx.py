@@ -28,7 +28,7 @@ def with_external_data(job: "Job", model: Found, key: str) -> Source:
     for name in names:
         if not stays_inside(name):
             raise TaskError(
-                f"{model.file.label} keeps weights in {name}, outside its own folder. Export it with its data beside it.",
+                f"{model.file.label} keeps weights in {name}, outside its folder. Export it with its data beside it.",
                 key=key,
             )
         if not (path := model.path.parent / name).exists():

@@ -182,6 +182,6 @@ def _first_divergence(job: Job, ir: Ir, streams: dict[str, File], verdict: Verdi
         found = job.run(_source_action(job, ir, files, {"trace": verdict.relative_tolerance})).data
         if found["layer"]:
             return [f'The first layer that diverges is "{found["layer"]}", by {found["error"]} of its range.']
-        if found["compared"]:
+        if found["compared"] and not job.model.validate.tolerance:
             return [f"The IR agrees with the source in all {found['compared']} layers, so the difference arises later."]
     return []

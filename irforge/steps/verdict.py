@@ -79,7 +79,8 @@ def judge(job: Job, measurement: Json, arithmetic: str) -> Verdict:
             if point["error"] > limit:
                 worst = point["step"] if worst is None else worst
                 problems.append(
-                    f'Output "{name}" is off by {point["error"]:.4g} on {point["sample"]}, where {limit:.3g} is allowed: '
+                    f'Output "{name}" is off by {point["error"]:.4g} on {point["sample"]}, '
+                    f"where {limit:.3g} is allowed: "
                     f"{point['got']:.6g} against the reference's {point['expected']:.6g} at {point['index']}."
                 )
     by_name = {metric["name"]: metric for metric in measurement["metrics"]}

@@ -103,7 +103,9 @@ class Remote:
 
     def _report_damage(self, name: str) -> None:
         self._damaged = True
-        self._warn_once("damage", f"The shared store {self.url} holds damaged data ({name}); building that here instead.")
+        self._warn_once(
+            "damage", f"The shared store {self.url} holds damaged data ({name}); building that here instead."
+        )
 
     def _warn_once(self, topic: str, message: str) -> None:
         self._warnings.get(topic, lambda: self._warn(redact(message)))
