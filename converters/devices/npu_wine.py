@@ -29,7 +29,9 @@ def run(options: Json) -> Json:
     with open("out/settings.json", "w") as file:
         json.dump({**options["settings"], "NPU_COMPILER_TYPE": "PLUGIN"}, file)
     variables = {key: value for key, value in os.environ.items() if key != "LD_LIBRARY_PATH"}
-    variables.update(WINEPREFIX=os.path.abspath("tmp/wine"), WINEDEBUG="-all", WINEDLLOVERRIDES="mscoree,mshtml=")
+    # Wine 8's own C runtime lacks functions that numpy calls. Mono, Gecko and the debugger would wait for a click.
+    overrides = "ucrtbase=n,b;mscoree,mshtml,winedbg.exe="
+    variables.update(WINEPREFIX=os.path.abspath("tmp/wine"), WINEDEBUG="-all", WINEDLLOVERRIDES=overrides)
     command = [options["folders"]["wine"], os.path.join(options["folders"]["windows"], "python.exe"), "-c", _SCRIPT]
     try:
         # Python under Wine refuses to start unless all three streams are pipes. Wine's server inherits them and
