@@ -6,11 +6,12 @@ The first run installs the stock tools, outside the timings. Run it on an otherw
 """
 
 import argparse
+import compileall
 import tempfile
 from pathlib import Path
 
 from benchmarks import builds, validation, warm
-from benchmarks.harness import JOBS
+from benchmarks.harness import JOBS, ROOT
 from irforge import hosts
 
 CASES = {
@@ -27,6 +28,8 @@ parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of: {', '.joi
 names = parser.parse_args().cases or list(CASES)
 if unknown := set(names) - set(CASES):
     parser.error(f"no such case: {', '.join(unknown)}")
+for package in ("irforge", "converters"):  # As pip does when it installs irforge, and did for the other side.
+    compileall.compile_dir(ROOT / package, quiet=1)
 print(f"{hosts.facts('CPU')['model']}, {JOBS} jobs\n")
 print("| Case | irforge | Against | Theirs | Result |\n|---|---|---|---|---|")
 for name in names:

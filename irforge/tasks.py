@@ -1,5 +1,6 @@
 """irforge's tasks for a dodo.py: `from irforge.tasks import *`. Importing this module reads the manifest."""
 
+import gc
 import sys
 
 from doit.exceptions import InvalidDodoFile
@@ -26,6 +27,8 @@ def _check_variables() -> None:
         raise InvalidDodoFile(str(error)) from None
 
 
+# Loading makes many objects and no garbage, so the collector's default pace only costs time.
+gc.set_threshold(max(gc.get_threshold()[0], 100_000))
 try:
     _build = loader.build_from_command_line()
 except ConfigError as _error:

@@ -6,7 +6,9 @@ tests/test_tuning.py compares the two.
 
 from __future__ import annotations
 
+import ctypes
 import functools
+import gc
 import importlib
 import re
 import sys
@@ -14,6 +16,7 @@ from typing import IO, Any
 
 import numpy as np
 from openvino.tools.mo import convert_impl
+from openvino.tools.mo.front.caffe.extractors import utils as caffe_utils
 from openvino.tools.mo.front.common.partial_infer import utils as infer_utils
 from openvino.tools.mo.graph.graph import Graph, Node
 from openvino.tools.mo.middle import pattern_match
@@ -26,6 +29,8 @@ from . import fast_graph
 _TUNED_VERSION = "2024.4."
 _KALDI_TAG = re.compile(rb"<[^<>\x80-\xff]*>")
 _stock_mo_array = infer_utils.mo_array
+_stock_embed_input = caffe_utils.embed_input
+_stock_emit = convert_impl.prepare_emit_ir
 
 
 def _replace(old: Any, new: Any) -> None:
@@ -42,6 +47,20 @@ def _mo_array(value: Any, dtype: Any = None) -> Any:
     if repeated and dtype in (None, np.float32):
         return np.fromiter(value, np.float32, len(value))
     return _stock_mo_array(value, dtype)
+
+
+def _embed_input(attrs: dict[str, Any], port: int, name: str, value: Any, bin_name: str | None = None) -> None:
+    """Caffe's weights would be copied by a Python loop."""
+    _stock_embed_input(attrs, port, name, (), bin_name)
+    attrs[name] = np.fromiter(value, np.float32, len(value))
+
+
+def _emit_and_release(graph: Any, **arguments: Any) -> None:
+    """The source's weights would stay in memory, as garbage, while the IR is read back and transformed."""
+    _stock_emit(graph=graph, **arguments)
+    graph.clear()
+    gc.collect()
+    ctypes.CDLL(None).malloc_trim(0)
 
 
 def _find_next_tag(file: IO[bytes]) -> str:
@@ -82,6 +101,8 @@ def tune_common() -> None:
         _replace(getattr(eliminate, name), getattr(fast_graph, name))
     _replace(eliminate.shape_inference, fast_graph.shape_inference)
     _replace(_stock_mo_array, _mo_array)
+    _replace(_stock_embed_input, _embed_input)
+    convert_impl.prepare_emit_ir = _emit_and_release
 
 
 def load_front_end(framework: str) -> None:

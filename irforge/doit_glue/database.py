@@ -50,6 +50,9 @@ def share(manager: Any) -> None:
         return
     database.execute("pragma busy_timeout = 60000")
     database.execute("pragma synchronous = off")
+    # doit would read each task's row in a transaction of its own.
+    rows = database.execute("select task_id, task_data from doit")
+    manager.backend._cache.update((row["task_id"], row["task_data"]) for row in rows)
     remove, close = manager.remove, manager.close
 
     def remove_and_commit(task: str) -> None:
