@@ -22,6 +22,9 @@ Feed = dict[str, Array]
 Steps = Union[Array, list[Array]]
 """A list where the shape differs from step to step."""
 
+UNNAMED = "*"
+"""In a stream of layers, stands for the name of a tensor that has lost its own."""
+
 DTYPES = {
     "FP64": "float64",
     "FP32": "float32",

@@ -57,8 +57,8 @@ def run(options: Json) -> Json:
         own = sorted(tensor.get_names())
         if options["framework"] == "caffe":  # Blobs are overwritten in place, so only layers tell them apart.
             own = [node.get_friendly_name().split("/Fused_")[0], *own] if own else []
-        elif options["framework"] == "tf":  # A tensor loses its name where the converter reorders its axes.
-            own = own or [node.get_friendly_name()]
+        elif options["framework"] == "tf" and not own and tensor.get_partial_shape().rank == 4:
+            own = [streams.UNNAMED]  # A tensor loses its name where the converter reorders its axes.
         if own and node.get_type_name() != "Parameter":
             tensors.append(tensor)
             names.append(own)

@@ -12,6 +12,8 @@ from ..protocol import Failure, Json
 from ..stepping import Stepper
 from ..streams import Array, Feed
 
+_FAR = 9  # The distance given to a NaN, in ranges of the source.
+
 
 class Network(Protocol):
     def run(self, feed: Feed) -> Feed:
@@ -72,7 +74,16 @@ def _distance(got: Array, value: Array) -> float | None:
     fitting = [array.reshape(value.shape) for array in orders if array.squeeze().shape == value.squeeze().shape]
     if not fitting or not value.size or value.dtype.kind != "f" or not np.isfinite(value).all():
         return None
-    return min(float(np.nan_to_num(np.abs(a - value).max() / (np.abs(value).max() + 1e-12), nan=9)) for a in fitting)
+    return min(float(np.nan_to_num(np.abs(a - value).max() / (np.abs(value).max() + 1e-12), nan=_FAR)) for a in fitting)
+
+
+def _by_value(got: Array, own: Feed, after: int, tolerance: float) -> tuple[float, str] | None:
+    """The source's layer for a tensor with no name: one that agrees with it, or else the next one of its shape."""
+    distances = ((_distance(got, value), name, place) for place, (name, value) in enumerate(own.items()))
+    found = [(distance, name, place) for distance, name, place in distances if distance is not None]
+    if found and min(found)[0] <= tolerance:
+        return min(found)[:2]
+    return next(((distance, name) for distance, name, place in found if place > after), None)
 
 
 def _trace(network: Network, options: Json) -> Json:
@@ -81,12 +92,17 @@ def _trace(network: Network, options: Json) -> Json:
         _source_feed(options["signature"], feed.feed(0)), [n for ns in layers.meta["names"] for n in ns]
     )
     errors: dict[int, tuple[float, str]] = {}
+    agreed = -1
     for index, names in enumerate(layers.meta["names"]):
         got = layers.arrays[str(index)][0]
         distances = ((_distance(got, own[name]), name) for name in names if name in own)
         found = [(distance, name) for distance, name in distances if distance is not None]
         if found:  # A fused layer answers to several names, and needs to match only one.
             errors[index] = min(found)
+        elif names == [streams.UNNAMED] and (match := _by_value(got, own, agreed, options["trace"])):
+            errors[index] = match
+        if index in errors and errors[index][0] <= options["trace"]:
+            agreed = list(own).index(errors[index][1])
 
     def persists(index: int) -> bool:
         """Fusing can leave a name on a tensor that holds something else. Then the layers after it agree again."""
@@ -97,7 +113,8 @@ def _trace(network: Network, options: Json) -> Json:
 
     for index, (error, name) in errors.items():
         if error > options["trace"] and persists(index):
-            return {"layer": name.removesuffix(":0"), "error": f"{min(error, 9):.1%}", "compared": len(errors)}
+            size = f"{error:.1%}" if error < _FAR else None
+            return {"layer": name.removesuffix(":0"), "error": size, "compared": len(errors)}
     return {"layer": None, "compared": len(errors)}
 
 

@@ -14,7 +14,7 @@ from google.protobuf import text_format
 
 from .. import cuts
 from ..protocol import Json
-from ..streams import Feed
+from ..streams import UNNAMED, Feed
 from . import base
 
 v1 = tf.compat.v1
@@ -104,9 +104,26 @@ class Network:
     def run(self, feed: Feed) -> Feed:
         return self._fetch(self._outputs, feed)
 
+    def _computed(self) -> list[str]:
+        """The float tensors on the way from the inputs to the outputs, in order."""
+        graph, inputs = self._session.graph, set(self._inputs.values())
+        needed, pending = set(), list(self._outputs.values())
+        while pending:
+            if (name := pending.pop()) not in needed and name not in inputs:
+                needed.add(name)
+                pending += [value.name for value in graph.get_tensor_by_name(name).op.inputs]
+        reached = dict.fromkeys(inputs, False)
+        for op in graph.get_operations():
+            if any(value.name in reached for value in op.inputs):
+                reached.update({out.name: out.dtype.is_floating for out in op.outputs if out.name in needed})
+        return [name for name, is_float in reached.items() if is_float]
+
     def layers(self, feed: Feed, names: list[str]) -> Feed:
         found: Feed = {}
-        for name in (name for name in names if name.partition(":")[0] in self._nodes):
+        if UNNAMED in names:
+            with contextlib.suppress(tf.errors.OpError, ValueError):
+                found = self._fetch({name: name for name in self._computed()}, feed)
+        for name in (name for name in names if name.partition(":")[0] in self._nodes and name not in found):
             with contextlib.suppress(tf.errors.OpError, ValueError, KeyError):
                 found.update(self._fetch({name: name if ":" in name else f"{name}:0"}, feed))
         return found

@@ -181,7 +181,8 @@ def _first_divergence(job: Job, ir: Ir, streams: dict[str, File], verdict: Verdi
         files = samples.stream(layers, "layers", "the IR's layers")
         found = job.run(_source_action(job, ir, files, {"trace": verdict.relative_tolerance})).data
         if found["layer"]:
-            return [f'The first layer that diverges is "{found["layer"]}", by {found["error"]} of its range.']
+            size = f", by {found['error']} of its range" if found["error"] else ""
+            return [f'The first layer that diverges is "{found["layer"]}"{size}.']
         if found["compared"] and not job.model.validate.tolerance:
             return [f"The IR agrees with the source in all {found['compared']} layers, so the difference arises later."]
     return []
