@@ -12,7 +12,8 @@ _AGAIN = "It may be cut short, like half a download: download or export it again
 # A pattern, the message (with the pattern's groups), the key to blame, and whether another converter could help.
 _KNOWN: list[tuple[str, str, str | None, bool]] = [
     (
-        r"(?:No conversion rule found for operations?|[Nn]o translator found for(?: operation\(s\))?):? ([^\n]+)",
+        r"(?:No conversion rule found for operations?|[Nn]o translator found for(?: operation\(s\))?"
+        r"|does not support the following ONNX operations):? ([^\n]+)",
         f"The converter has no rule for the operation {{0}}. {_CUT}, or export the model without it.",
         None,
         True,

@@ -24,7 +24,9 @@ import numpy as np
 from openvino.inference_engine import IECore
 job = json.loads(sys.argv[1])
 source, sink = os.fdopen(job["source"], "rb"), os.fdopen(job["sink"], "wb")
-request = IECore().import_network("in/model.blob", job["device"], job["settings"]).requests[0]
+core = IECore()  # A request does not keep its network alive, nor a network its core.
+network = core.import_network("in/model.blob", job["device"], job["settings"])
+request = network.requests[0]
 def buffer(side, name):
     blobs = getattr(request, side + "_blobs", None)
     return blobs[name].buffer if blobs else getattr(request, side + "s")[name]

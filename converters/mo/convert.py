@@ -18,14 +18,17 @@ from ..protocol import Failure, Json
 from . import arguments, sources
 
 
+_BOILERPLATE = ("Unexpected exception happened", "Please contact Model Optimizer", "Traceback (most recent")
+
+
 class _Errors(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.ERROR)
         self.lines: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        if not hasattr(record, "is_warning"):
-            self.lines.append(record.getMessage())
+        if not hasattr(record, "is_warning") and not (line := record.getMessage()).startswith(_BOILERPLATE):
+            self.lines.append(line)
 
 
 def convert(options: Json) -> tuple[Model, Json]:
