@@ -17,7 +17,6 @@ from ..ir.api import Model
 from ..protocol import Failure, Json
 from . import arguments, sources
 
-
 _BOILERPLATE = ("Unexpected exception happened", "Please contact Model Optimizer", "Traceback (most recent")
 
 
