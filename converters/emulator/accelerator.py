@@ -1,0 +1,123 @@
+"""The neural compute engine: convolution, with pooling or without, fully connected layers, and pooling."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..streams import Array
+from . import half, taps
+from .toolkit import NotCovered, Site, expect, kernel, nchw, output_nchw
+
+_RIGHT, _BOTTOM, _TOP, _LEFT = 1, 2, 4, 8
+_PARTS = ("first", "count", "first_input", "input_count", "accumulates")
+_ON_THE_LAST_PART = ("relu", "threshold", "below", "above")
+
+
+class _Filter(NamedTuple):
+    weights: Array
+    """[outputs, inputs * taps], or [outputs, taps] if each output reads only the input of its own number."""
+    depthwise: bool
+    inputs: Any
+    """The channels that have a weight. The compiler pads the input with others, which nothing has written."""
+    bias: Array | None
+    scale: float
+    """The smallest of the final scales, which are folded into the weights and the bias."""
+
+
+def _whole(site: Site, channels: int) -> Any:
+    """The operation that a stage's descriptors make together, once they are seen to cover each channel once."""
+    operations = site.p.operations
+    if not hasattr(site.p, "checked"):
+        varying = _PARTS + _ON_THE_LAST_PART * (site.stage.kind == "HwFullyConnected")
+        if len({tuple(v for k, v in vars(own).items() if k not in varying) for own in operations}) > 1:
+            raise NotCovered("the accelerator with descriptors that differ")
+        reached = 0
+        for own in (own for own in operations if not own.accumulates):
+            expect(own.first == reached, "its descriptors skip channels")
+            reached += own.count
+        expect(reached >= channels, "its descriptors leave channels out")
+        site.p.checked = True
+    return operations[-1]
+
+
+def _filter(weights: Array, bias: Array | None, scales: Array | None, outputs: int, size: int) -> _Filter:
+    """Weights are stored as [outputs / 8][inputs][taps][8]. The result is (sum + bias) * scale."""
+    table = weights.reshape(-(-weights.size // (8 * size * _inputs(weights, size))), -1, size, 8)
+    table = table.astype(np.float32).transpose(0, 3, 1, 2).reshape(-1, table.shape[1], size)[:outputs]
+    expect(len(table) == outputs, "it has too few weights")
+    factors = np.ones(outputs, np.float32) if scales is None else scales.reshape(-1)[:outputs].astype(np.float32)
+    offsets = None if bias is None else (bias.reshape(-1)[:outputs] * factors)[:, None]
+    used = (table != 0).any(axis=2)
+    live = np.flatnonzero(used.any(axis=0))
+    smallest = float(np.abs(factors).min()) or 1.0
+    if 1 < outputs <= table.shape[1] and np.count_nonzero(used) == np.count_nonzero(used.diagonal()):
+        own = table[np.arange(outputs), np.arange(outputs)] * factors[:, None]
+        return _Filter(own, True, slice(outputs), offsets, smallest)
+    inputs: Any = slice(len(live)) if not len(live) or live[-1] == len(live) - 1 else live
+    return _Filter(table[:, inputs].reshape(outputs, -1) * factors[:, None], False, inputs, offsets, smallest)
+
+
+def _inputs(weights: Array, size: int) -> int:
+    """Constant weights are described as [outputs / 8, inputs, taps, 8], and computed ones with the taps left out."""
+    return int(weights.shape[1] if weights.shape[2:] == (size, 8) else weights.shape[2] // size)
+
+
+def _activate(values: Array, operation: Any) -> Array:
+    """The ReLU multiplies by one whole number below its threshold and another above. The scales undo the second."""
+    if operation.relu:
+        if operation.threshold:
+            raise NotCovered("the accelerator's ReLU with a threshold")
+        if (operation.below, operation.above) == (0, 1):
+            np.maximum(values, np.float32(0), out=values)
+        else:
+            values *= np.where(values < 0, np.float32(operation.below), np.float32(operation.above))
+    if operation.clamps:
+        np.clip(values, np.float32(0), np.float32(operation.ceiling), out=values)
+    return values
+
+
+@kernel("HwConvolution", "HwConvolutionPool", "HwFullyConnected", planar=True, weighted=True)
+def convolution(site: Site, value: Array, weights: Array, bias: Array | None, scales: Array | None) -> Array:
+    _, outputs, height, width = output_nchw(site)
+    operation, planes = _whole(site, outputs), nchw(site, value)[0]
+    size, stride = (operation.kernel_y or 1, operation.kernel_x or 1), operation.stride or 1
+    pooling = (operation.pool_y or 1, operation.pool_x or 1)
+    expect(max(pooling) <= 16, "its pooling is too wide")
+    own = site.prepared(lambda: _filter(weights, bias, scales, outputs, size[0] * size[1]), outputs, size)
+    pad = (size[0] // 2, size[1] // 2) if operation.padded else (0, 0)
+    window = taps.Window(size, (stride, stride), pad, (height * pooling[0], width * pooling[1]))
+    covered = taps.padded(planes[own.inputs], window, 0 if operation.padded else np.nan)
+    if own.weights.size:
+        sums = (taps.convolve_each if own.depthwise else taps.convolve)(covered, own.weights, window)
+    else:
+        sums = np.zeros((outputs, window.grid[0] * window.grid[1]), np.float32)
+    if own.bias is not None:
+        sums += own.bias
+    site.sum_peak = half.peak(sums) / own.scale
+    result = _activate(sums, operation).reshape(outputs, *window.grid)
+    if pooling != (1, 1):
+        result = taps.pool(result, taps.Window(pooling, pooling, (0, 0), (height, width)), np.maximum)
+    return result
+
+
+@kernel("HwPooling", planar=True)
+def pooling(site: Site, value: Array, *_: None) -> Array:
+    """An average always counts its padding. A maximum repeats the edges that are named, and is padded only there."""
+    batch, channels, height, width = output_nchw(site)
+    operation, value = _whole(site, batch * channels), nchw(site, value)
+    size, edges = (operation.kernel_y, operation.kernel_x), operation.edges
+    before = (edges & _TOP, edges & _LEFT) if edges else (operation.padded, operation.padded)
+    pad = (size[0] // 2 * bool(before[0]), size[1] // 2 * bool(before[1]))
+    window = taps.Window(size, (operation.stride, operation.stride), pad, (height, width))
+    planes = value.reshape(-1, *value.shape[2:])
+    if operation.average:
+        result = taps.pool(taps.padded(planes, window, 0 if operation.padded else np.nan), window, np.add)
+        result /= np.float32(size[0] * size[1])
+        return _activate(result, operation)
+    covered = taps.padded(planes, window, -np.inf)  # For a maximum, the same as a repeated edge.
+    for axis, edge in ((0, _BOTTOM), (1, _RIGHT)):
+        if not edges & edge and window.span(axis) > (end := pad[axis] + planes.shape[axis + 1]):
+            covered[(slice(None),) * (axis + 1) + (slice(end, None),)] = 0 if operation.padded else np.nan
+    return _activate(taps.pool(covered, window, np.maximum), operation)

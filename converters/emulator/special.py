@@ -1,0 +1,1 @@
+"""Gathers the kernels of detection networks, volumes and text decoders."""

@@ -1,0 +1,88 @@
+"""One stage, bound to its kernel and its memory."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..myriad.blob import Buffer, Stage
+from ..myriad.header import damaged
+from ..streams import DTYPES, Array
+from . import half
+from .memory import Memory
+from .toolkit import KERNELS, Site
+
+# What numpy and the kernels raise when a stage's parameters do not fit its buffers.
+MISFITS = (ValueError, LookupError, TypeError, ArithmeticError, AttributeError, AssertionError, MemoryError)
+
+
+def misfit(stage: Stage, error: Exception) -> Exception:
+    return damaged(f"stage {stage.number} ({stage.kind}) does not fit its buffers ({str(error)[:120].strip()})")
+
+
+class Step:
+    def __init__(self, stage: Stage, memory: Memory, shared: dict[Any, Any], rounding: bool) -> None:
+        self.stage = stage
+        self.peak = 0.0
+        """The largest finite magnitude that the latest run computed, before rounding."""
+        self._kernel, self._memory, self._rounding = KERNELS[stage.kind], memory, rounding
+        self.site = Site(stage, self._kernel.planar, shared)
+        self._dynamic = any(buffer and buffer.shape is None for buffer in (*stage.inputs, *stage.outputs))
+        self._inputs: list[Array | None] | None = None
+        self._outputs: list[Array | None] = []
+
+    def _turned(self, buffer: Buffer, array: Array) -> Array:
+        order = self.site.order(buffer)
+        return array if order == buffer.axes else array.transpose([buffer.axes.index(axis) for axis in order])
+
+    def _bind(self) -> list[Array | None]:
+        read = self._memory.stored if self._kernel.weighted else self._memory.read
+        first, *rest = self.stage.inputs or (None,)
+        inputs = [first and self._turned(first, self._memory.read(first))]
+        inputs += [buffer and self._turned(buffer, read(buffer)) for buffer in rest]
+        self._outputs = [
+            None
+            if not b or (b.shape is None and self._kernel.sizes_itself)
+            else self._turned(b, self._memory.stored(b))
+            for b in self.stage.outputs
+        ]
+        self.site.shape = self._outputs[0].shape if self._outputs and self._outputs[0] is not None else ()
+        return inputs[: len(self.stage.inputs)]
+
+    def _narrowed(self, buffer: Buffer, result: Array) -> Array:
+        """The values that the buffer's type can hold."""
+        if buffer.type != "FP16":
+            return result.astype(DTYPES[buffer.type])
+        result = np.ascontiguousarray(result, np.float32)
+        if any(array is not None and np.may_share_memory(result, array) for array in self._inputs or ()):
+            result = result.copy()
+        largest = half.peak(result)
+        self.peak = max(self.peak, largest)
+        if self._rounding:
+            half.round_in_place(result, largest)
+        return result
+
+    def _store(self, buffer: Buffer, view: Array | None, result: Array) -> None:
+        if view is None:
+            view = self._memory.stored(buffer, result.shape)
+        if not self._kernel.moves:
+            result = self._narrowed(buffer, result)
+        if result.shape != view.shape:
+            result = result.reshape(view.shape) if result.size == math.prod(view.shape) else result
+        np.copyto(view, result, "unsafe")
+
+    def __call__(self) -> None:
+        try:
+            if self._dynamic or self._inputs is None:
+                self._inputs = self._bind()
+            self.peak = 0.0
+            results = self._kernel.function(self.site, *self._inputs)
+            for buffer, view, result in zip(
+                self.stage.outputs, self._outputs, results if isinstance(results, tuple) else (results,)
+            ):
+                if buffer:
+                    self._store(buffer, view, np.asarray(result))
+        except MISFITS as error:
+            raise misfit(self.stage, error) from error

@@ -1,0 +1,85 @@
+"""Sliding windows over planes, for the accelerator's kernels and the shaves' alike."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..streams import Array
+from .toolkit import expect
+
+Pair = tuple[int, int]
+"""Down, then across."""
+
+_MOST_COLUMNS = 1 << 22  # Elements that one matrix product takes; more go in bands of rows.
+_MOST_PADDING = 1 << 12
+
+
+class Window(NamedTuple):
+    kernel: Pair
+    stride: Pair
+    pad: Pair
+    """Before the first row and column. The output's size decides what comes after the last."""
+    grid: Pair
+    """The size of the output."""
+    dilation: Pair = (1, 1)
+
+    def span(self, axis: int) -> int:
+        return (self.grid[axis] - 1) * self.stride[axis] + (self.kernel[axis] - 1) * self.dilation[axis] + 1
+
+
+def padded(planes: Array, window: Window, fill: float) -> Array:
+    """Exactly what the windows cover of [planes, height, width]."""
+    (top, left), height, width = window.pad, window.span(0), window.span(1)
+    expect(min(*window.kernel, *window.stride, *window.dilation) > 0 <= min(window.pad), "its window is empty")
+    if not top and not left and height <= planes.shape[1] and width <= planes.shape[2]:
+        return planes[:, :height, :width]
+    most = 4 * planes[0].size + _MOST_PADDING * 16
+    expect(height * width <= most, "its window lies far outside its input")
+    inside = planes[:, : max(height - top, 0), : max(width - left, 0)]
+    bottom, right = top + inside.shape[1], left + inside.shape[2]
+    whole = np.empty((len(planes), height, width), np.float32)
+    whole[:, top:bottom, left:right] = inside
+    whole[:, :top] = whole[:, bottom:] = whole[:, :, :left] = whole[:, :, right:] = fill
+    return whole
+
+
+def _taps(covered: Array, window: Window) -> Array:
+    """A view [planes, kernel rows, kernel columns, rows, columns]."""
+    plane, row, column = covered.strides
+    (down, across), (skip_down, skip_across) = window.stride, window.dilation
+    strides = (plane, row * skip_down, column * skip_across, row * down, column * across)
+    return np.lib.stride_tricks.as_strided(covered, (len(covered), *window.kernel, *window.grid), strides)
+
+
+def _bands(covered: Array, window: Window) -> Iterator[Array]:
+    taps = _taps(covered, window)
+    rows = max(_MOST_COLUMNS * window.grid[0] // max(taps.size, 1), 1)
+    return (taps[:, :, :, start : start + rows] for start in range(0, window.grid[0], rows))
+
+
+def convolve(covered: Array, weights: Array, window: Window) -> Array:
+    """`weights` is [outputs, inputs * taps]. The result is [outputs, positions]."""
+    parts = [weights @ band.reshape(weights.shape[1], -1) for band in _bands(covered, window)]
+    return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts, 1))
+
+
+def convolve_each(covered: Array, weights: Array, window: Window) -> Array:
+    """Each plane with its own row of `weights`, which is [planes, taps]."""
+    parts = [weights[:, None] @ band.reshape(*weights.shape, -1) for band in _bands(covered, window)]
+    return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts, 2))[:, 0]
+
+
+def pool(covered: Array, window: Window, combine: np.ufunc) -> Array:
+    """Along the columns and then along the rows, which gives the same with fewer passes."""
+    for axis in (0, 1):
+        stop, lead = (window.grid[axis] - 1) * window.stride[axis] + 1, (slice(None),) * (axis + 1)
+        first, *rest = (
+            covered[(*lead, slice(tap, tap + stop, window.stride[axis]))] for tap in range(window.kernel[axis])
+        )
+        covered = combine(first, rest[0]) if rest else first.copy()
+        for tap in rest[1:]:
+            combine(covered, tap, out=covered)
+    return covered
