@@ -8,34 +8,10 @@ from openvino import opset16 as ops
 
 from converters.lowering import lower, support
 from converters.lowering.toolkit import RULES, make
+from tests import lowering_cases_numeric  # noqa: F401
+from tests.lowering_kit import CASES, case, floats, indices, number, random, weights
 
-random = np.random.default_rng(0)
-CASES = {}
 FIRED = set()
-
-
-def weights(*shape):
-    return ops.constant(random.normal(0, 0.5, shape).astype(np.float32))
-
-
-def floats(*values):
-    return ops.constant(np.array(values if len(values) > 1 else values[0], np.float32))
-
-
-def indices(x, count, shape):
-    """Computed from the input, and partly negative."""
-    flat = ops.slice(ops.reshape(x, [-1], False), [0], [int(np.prod(shape))], [1])
-    return ops.reshape(
-        ops.convert(ops.floor(ops.multiply(ops.tanh(flat), floats(count - 0.01))), np.int64), shape, False
-    )
-
-
-def number(test):
-    return ops.convert(test, np.float32)
-
-
-def case(name, shape, build):
-    CASES[name] = (shape, build)
 
 
 def recurrent(kind, gates, **attributes):

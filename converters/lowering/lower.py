@@ -10,20 +10,8 @@ import numpy as np
 from ..ir import element_types, inference
 from ..ir.api import Model, Node, ops, ov, shape_of
 from ..protocol import Failure, Json, gist
-from . import control, detection, elementwise, movement, normalisation, products, recurrent, support, windows
-from .toolkit import RULES, consumers, fold_constants, is_real, like, out, reshape, transpose
-
-__all__ = [
-    "control",
-    "detection",
-    "elementwise",
-    "movement",
-    "normalisation",
-    "products",
-    "recurrent",
-    "run",
-    "windows",
-]
+from . import rescaling, rules, support
+from .toolkit import consumers, fold_constants, is_real, like, out, reshape, transpose
 
 _MAX_ROUNDS = 30
 _WHATEVER_THE_SHAPE = ("NonMaxSuppression", "Convert", "ConvertLike", "Identity", "If", "Loop")
@@ -49,9 +37,9 @@ def _apply_rules(model: Model) -> bool:
     for node in nodes:
         kind = node.get_type_name()
         shapes = (value.get_partial_shape() for value in (*node.input_values(), *node.outputs()))
-        if kind not in RULES or not (all(shape.is_static for shape in shapes) or kind in _WHATEVER_THE_SHAPE):
+        if kind not in rules.RULES or not (all(shape.is_static for shape in shapes) or kind in _WHATEVER_THE_SHAPE):
             continue
-        result = next((found for rule in RULES[kind] if (found := rule(node)) is not None), None)
+        result = next((found for rule in rules.RULES[kind] if (found := rule(node)) is not None), None)
         if result is None:
             continue
         changed = True
@@ -134,6 +122,7 @@ def run(options: Json) -> Json:
     model = ov.Model(results, source.get_parameters(), "model")
     del source, ends
     lower(model)
+    rescaling.apply(model, options.get("rescale", {}))
     support.check(model)
     _name_outputs(model, names)
     shapes = {}

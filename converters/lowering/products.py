@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..ir.api import Node, ops, ov
-from .toolkit import MASKED, known, like, make, producer, reshape, rule, scaled, shape, transpose
+from ..ir.api import Node, ops
+from .toolkit import known, like, producer, reshape, rule, shape, transpose
 
 _FEW_ROWS = 4
 
@@ -94,22 +94,6 @@ def product_of_tensors(node: Node) -> Any:
 def _swap_last(value: Any) -> Any:
     rank = len(shape(value))
     return transpose(value, [*range(rank - 2), rank - 1, rank - 2])
-
-
-@rule("ScaledDotProductAttention")
-def attention(node: Node) -> Any:
-    query, key, value, *optional = node.input_values()
-    if len(optional) > 2:
-        return None
-    query = ops.multiply(query, optional[1]) if len(optional) > 1 else scaled(query, shape(query)[-1] ** -0.5)
-    scores = ops.matmul(query, key, False, True)
-    if node.get_attributes()["causal"]:
-        scores = ops.add(scores, like(scores, np.triu(np.full(shape(scores)[-2:], MASKED), 1)))
-    elif optional and optional[0].get_element_type() == ov.Type.boolean:
-        scores = ops.add(scores, ops.select(optional[0], like(scores, 0), like(scores, MASKED)))
-    elif optional and shape(optional[0]):
-        scores = ops.add(scores, ops.maximum(optional[0], like(scores, MASKED)))
-    return ops.matmul(make("Softmax", 1, [scores], axis=len(shape(scores)) - 1), value, False, False)
 
 
 Term = tuple[Any, str]

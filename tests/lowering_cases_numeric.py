@@ -1,0 +1,1 @@
+"""Cases for the rules of normalisation, masks and detection."""
