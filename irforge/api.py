@@ -35,6 +35,7 @@ class TaskResult:
     evidence: str | None
     metrics: dict[str, float | None]
     notes: tuple[str, ...]
+    ran_on: str | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,7 @@ def _run(variables: dict[str, Any], content: dict[str, Any] | None, step: str, q
                 evidence=o.evidence,
                 metrics=o.metrics or {},
                 notes=tuple(o.notes),
+                ran_on=o.ran_on,
             )
             for o in outcomes
         )

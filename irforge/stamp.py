@@ -75,6 +75,7 @@ def options_digest(work: Work) -> str:
     if work.target:
         options = msgspec.structs.replace(work.target.options, optional=False, evidence=None)
         parts += [work.target.device, options, work.target.config, [(i.name, i.layout) for i in table.inputs]]
+        parts += [table.rescale] if table.rescale else []
     return digest_of(parts)
 
 

@@ -6,9 +6,12 @@ import ctypes
 import errno
 import glob
 import struct
+from pathlib import Path
 
 from openvino.inference_engine import IECore
 
+from ..myriad import blob, dump, summary
+from ..myriad.header import BadBlob
 from ..protocol import Failure, Json, gist
 
 _FLOCK = 73
@@ -55,6 +58,8 @@ def run(options: Json) -> Json:
     core.set_config({"CACHE_DIR": "tmp/cache"}, "")
     # Left to detect a batch, the plugin takes any first axis for one, and compiles the model for a single slice of it.
     settings = {"VPU_MYRIAD_PLATFORM": "VPU_MYRIAD_2480", "MYRIAD_DETECT_NETWORK_BATCH": "NO", **options["settings"]}
+    if options.get("names"):
+        settings.update(MYRIAD_DUMP_INTERNAL_GRAPH_FILE_NAME="tmp/graph.dot", MYRIAD_DUMP_ALL_PASSES="NO")
     try:
         network = core.read_network("in/model.xml", "in/model.bin")
         for side, ports in (("inputs", network.input_info), ("outputs", network.outputs)):
@@ -68,7 +73,11 @@ def run(options: Json) -> Json:
     except Exception as error:
         if not glob.glob("tmp/cache/*.blob"):
             raise _explain(error, options["settings"]) from error
-    with open(glob.glob("tmp/cache/*.blob")[0], "rb") as cached, open("out/model.blob", "wb") as blob:
-        cached.readline()  # One line of XML.
-        blob.write(cached.read())
-    return {}
+    content = Path(glob.glob("tmp/cache/*.blob")[0]).read_bytes().partition(b"\n")[2]  # After one line of XML.
+    Path("out/model.blob").write_bytes(content)
+    if options.get("names"):
+        return {"names": dump.names(Path("tmp/graph.dot").read_text("utf-8", "replace"))}
+    try:
+        return summary.facts(blob.read(content))
+    except BadBlob as error:
+        raise Failure(f"The MYRIAD compiler's output {str(error).rpartition('. ')[0]}. Please report this.") from error

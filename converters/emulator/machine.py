@@ -25,6 +25,8 @@ Watcher = Callable[[Stage], None]
 
 class Overflow(NamedTuple):
     stage: int
+    beside: bool
+    """It is in the stage that the shaves run beside this one."""
     kind: str
     peak: float
     inside: bool
@@ -74,7 +76,15 @@ class Emulator:
             self.sum_peaks[number] = max(self.sum_peaks[number], inside)
             if max(peak, inside) >= half.OVERFLOWS:
                 fits = peak < half.OVERFLOWS
-                self.overflows.append(Overflow(number, step.stage.kind, inside if fits else peak, fits))
+                self.overflows.append(
+                    Overflow(
+                        number,
+                        step.stage is not self.blob.stages[number],
+                        step.stage.kind,
+                        inside if fits else peak,
+                        fits,
+                    )
+                )
 
     def _loop(self, start: Stage, watch: Watcher | None) -> int:
         """Runs a loop, and returns the number of the stage after it."""

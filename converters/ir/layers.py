@@ -10,7 +10,7 @@ from . import inference
 from .api import Model, Output, ops
 
 
-def _feed_at(step: int, signature: Json) -> Feed:
+def feed_at(step: int, signature: Json) -> Feed:
     """With the state that the IR has reached by then."""
     infer = inference.on_the_cpu(inference.read(), signature)
     fed: list[Feed] = []
@@ -32,11 +32,11 @@ def _feed_at(step: int, signature: Json) -> Feed:
     raise Failure("The data has no such step.")
 
 
-def _following(model: Model, tensors: list[Output]) -> list[list[int]]:
+def following(model: Model, tensors: list[Output]) -> list[list[int]]:
     """For each of the tensors, the nearest others that are computed from it."""
     places = {(tensor.get_node().get_name(), tensor.get_index()): index for index, tensor in enumerate(tensors)}
     nearest: dict[tuple[str, int], set[int]] = {}
-    following: list[list[int]] = [[] for _ in tensors]
+    found: list[list[int]] = [[] for _ in tensors]
     for node in model.get_ordered_ops():
         sources = set().union(
             *(nearest[value.get_node().get_name(), value.get_index()] for value in node.input_values())
@@ -44,13 +44,13 @@ def _following(model: Model, tensors: list[Output]) -> list[list[int]]:
         for key in ((node.get_name(), port) for port in range(node.get_output_size())):
             nearest[key] = {places[key]} if key in places else set() if node.get_type_name() == "ShapeOf" else sources
             for source in sources if key in places else ():
-                following[source].append(places[key])
-    return following
+                found[source].append(places[key])
+    return found
 
 
 def run(options: Json) -> Json:
     signature, model = options["signature"], inference.read()
-    feed = _feed_at(options["step"], signature)
+    feed = feed_at(options["step"], signature)
     tensors, names = [], []
     for tensor in inference.computed_floats(model):
         node = tensor.get_node()
@@ -62,14 +62,14 @@ def run(options: Json) -> Json:
         if own and node.get_type_name() != "Parameter":
             tensors.append(tensor)
             names.append(own)
-    following = _following(model, tensors)
+    after = following(model, tensors)
     model.add_results([ops.result(tensor) for tensor in tensors])
     values = inference.on_the_cpu(model, signature)(feed)
     with open("out/layers.stream", "wb") as file:
         streams.write(file, {"steps": 1}, {name: array[None] for name, array in feed.items()})
         streams.write(
             file,
-            {"steps": 1, "names": names, "next": following},
+            {"steps": 1, "names": names, "next": after},
             {str(i): values[f"#{i}"][None] for i in range(len(names))},
         )
     return {}

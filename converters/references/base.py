@@ -9,6 +9,7 @@ import numpy as np
 
 from .. import streams
 from ..protocol import Failure, Json
+from ..scoring import divergence
 from ..stepping import Stepper
 from ..streams import Array, Feed
 
@@ -104,18 +105,15 @@ def _trace(network: Network, options: Json) -> Json:
         if index in errors and errors[index][0] <= options["trace"]:
             agreed = list(own).index(errors[index][1])
 
-    def persists(index: int) -> bool:
-        """Fusing can leave a name on a tensor that holds something else. Then the layers after it agree again."""
-        following = layers.meta["next"][index]
-        return not following or any(
-            errors[n][0] > options["trace"] / 4 if n in errors else persists(n) for n in following
-        )
-
-    for index, (error, name) in errors.items():
-        if error > options["trace"] and persists(index):
-            size = f"{error:.1%}" if error < _FAR else None
-            return {"layer": name.removesuffix(":0"), "error": size, "compared": len(errors)}
-    return {"layer": None, "compared": len(errors)}
+    sizes = {index: error for index, (error, _) in errors.items()}
+    if (first := divergence.first(sizes, layers.meta["next"], options["trace"])) is None:
+        return {"layer": None, "compared": len(errors)}
+    error, name = errors[first]
+    return {
+        "layer": name.removesuffix(":0"),
+        "error": f"{error:.1%}" if error < _FAR else None,
+        "compared": len(errors),
+    }
 
 
 def serve(network: Network, options: Json) -> Json:

@@ -66,10 +66,12 @@ def _predictions(run_chunk: RunChunk, options: Json) -> Json:
     return {"predictions": found}
 
 
-def measure(infer: Infer, options: Json, run_chunk: RunChunk | None = None) -> Json:
-    """`run_chunk` is a faster way than `infer` to run many independent steps."""
+def measure(infer: Infer | None, options: Json, run_chunk: RunChunk | None = None) -> Json:
+    """`run_chunk` is a faster way than `infer` to run many independent steps. With no `infer`, nothing is timed."""
     signature = options["signature"]
-    run_chunk = run_chunk or Stepper(infer, signature)
+    if not run_chunk:
+        assert infer
+        run_chunk = Stepper(infer, signature)
     if "top_k" in options:
         return _predictions(run_chunk, options)
     scorer = Scorer(options)
@@ -79,7 +81,7 @@ def measure(infer: Infer, options: Json, run_chunk: RunChunk | None = None) -> J
     latency = None
     for chunk, expected, annotation in zip(streams.read("inputs"), _optional("expected"), _optional("truth")):
         got = run_chunk(chunk)
-        latency = _latency(infer, chunk) if latency is None else latency
+        latency = _latency(infer, chunk) if infer and latency is None else latency
         by_step = np.zeros(chunk.meta["steps"])
         for name, steps in got.items():
             reference = expected.arrays.get(name) if expected else None

@@ -49,7 +49,7 @@ def _devices(toolchains: Toolchains) -> dict[str, tuple[str, str]]:
         "CPU": ("ready", f"{cpu['model']}, {cpu['cores']} cores"),
         "MYRIAD": ("ready", ", ".join(f"MYRIAD.{port}" for port in sticks["sticks"]))
         if sticks["sticks"]
-        else ("proxy", "blobs compile with no device; attach a stick or an OAK camera to validate on it"),
+        else ("emulated", "blobs compile and run with no device; attach a stick or an OAK camera to validate on it"),
         "GPU": ("driver", ", ".join(gpu["drivers"]))
         if gpu["drivers"]
         else ("absent", "install an OpenCL driver (for Intel: intel-opencl-icd)"),
@@ -59,7 +59,7 @@ def _devices(toolchains: Toolchains) -> dict[str, tuple[str, str]]:
         if compiler
         else ("absent", "install Intel's NPU driver, or Wine to compile with the Windows wheel"),
         "ORT": ("ready", "on the CPU; for other providers name an interpreter in [toolchains.ort]"),
-        "TIDL": ("proxy", "host emulation")
+        "TIDL": ("emulated", "host emulation")
         if toolchains.override("tidl")
         else ("absent", "install TI's edgeai-tidl-tools, and name its interpreter in [toolchains.tidl]"),
         "HDDL, FPGA": (
@@ -87,6 +87,6 @@ def main(arguments: list[str], settings: Settings) -> int:
         print(f"No toolchain can be installed here: {problem}. Builds can still restore from a shared store.")
     rows = {name: _toolchain(toolchains, name) for name in dict.fromkeys([*table.SPECS, *overrides])}
     for title, group in ((f"Toolchains, in {table.home()}", rows), ("Devices", _devices(toolchains))):
-        print(f"\n{title}", *(f"  {name:<15}{state:<8}{text}" for name, (state, text) in group.items()), sep="\n")
+        print(f"\n{title}", *(f"  {name:<15}{state:<10}{text}" for name, (state, text) in group.items()), sep="\n")
     toolchains.close()
     return int(any(state == "BROKEN" for state, _ in rows.values()))

@@ -18,6 +18,7 @@ from irforge.errors import ConfigError, Skipped, TaskError
 from irforge.settings import Settings
 from irforge.steps import samples, validate
 from irforge.steps.job import Job
+from irforge.steps.products import Runner
 from irforge.steps.runner import retrying
 
 
@@ -29,7 +30,7 @@ def _preprocessing(job: Job, options: Any) -> list[dict[str, Any]]:
     return [*steps, {"type": "resize"}]
 
 
-def _predict(job: Job, options: Any) -> tuple[list[Any], str]:
+def _predict(job: Job, options: Any) -> tuple[list[Any], Runner]:
     ir, artifact, runner = validate.prepare(job)
     pictures = [Path(name).absolute() for name in options.pictures]
     data = samples.prepare(
@@ -38,8 +39,13 @@ def _predict(job: Job, options: Any) -> tuple[list[Any], str]:
     files, scoring = validate.scoring_of(job, data)
     labels = {"labels": job.file(options.labels.absolute(), "")} if options.labels else samples.labels_file(job)
     files |= samples.stream(data, "inputs", "the pictures") | labels
-    action = validate.complete(runner.action, ir, artifact, files, scoring | {"metrics": [], "top_k": options.top_k})
-    return job.run(action).data["predictions"], runner.evidence
+    scoring |= {"metrics": [], "top_k": options.top_k}
+    runner, result = validate.measured(
+        job, runner, lambda a: job.run(validate.complete(a, ir, artifact, files, scoring))
+    )
+    if result.data.get("overflows"):
+        job.note("FP16 overflows on these pictures. `irforge validate` names the layer, if its data does the same.")
+    return result.data["predictions"], runner
 
 
 def main(arguments: list[str], settings: Settings) -> int:
@@ -61,21 +67,23 @@ def main(arguments: list[str], settings: Settings) -> int:
     if len({work.model.name for work in works}) != 1:
         raise ConfigError(f'"{options.model}" must name exactly one model.')
     try:
-        job, (predictions, evidence) = retrying(build, works[0], lambda job: _predict(job, options))
+        job, (predictions, runner) = retrying(build, works[0], lambda job: _predict(job, options))
     except (Skipped, Stale) as reason:
         raise TaskError(str(reason)) from None
     finally:
         build.close()
     if len(predictions) != len(options.pictures):
         raise TaskError("Each file must hold one sample. For whole data sets use `irforge validate`.")
+    for note in job.notes:
+        parser.warn(note)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     if options.json:
         rows = [{"image": name, "top": best} for name, best in zip(options.pictures, predictions, strict=True)]
-        print(json.dumps({"target": job.target.name, "evidence": evidence, "images": rows}, indent=1))
+        head = {"target": job.target.name, "evidence": runner.evidence, "ran_on": runner.where}
+        print(json.dumps(head | {"images": rows}, indent=1))
         return 0
-    print(
-        f"{job.model.name} {job.precision} on {job.target.name}{', by proxy on the CPU' if evidence == 'proxy' else ''}"
-    )
+    how = {"device": "", "emulator": ", emulated", "cpu": ", by proxy on the CPU"}[runner.where]
+    print(f"{job.model.name} {job.precision} on {job.target.name}{how}")
     for name, best in zip(options.pictures, predictions, strict=True):
         print(name)
         for item in best:

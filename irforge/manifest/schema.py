@@ -12,7 +12,7 @@ Fraction = Annotated[float, Meta(ge=0, le=1)]
 Layout = Annotated[str, Meta(pattern=r"^[A-Z]{1,6}$")]
 Precision = Literal["FP16", "FP32", "INT8"]
 TensorType = Literal["FP32", "FP16", "U8", "U16", "I8", "I16", "I32", "I64"]
-Evidence = Literal["device", "proxy"]
+Evidence = Literal["device", "emulated", "proxy"]
 DeviceConfig = str | dict[str, Any]
 TargetList = list[str | dict[str, Any]]
 
@@ -203,6 +203,7 @@ class ModelTable(Table):
     labels: FileSpec | None = None
     validate: Validate | None = None
     calibration: str | Calibration | None = None
+    rescale: dict[str, Annotated[float, Meta(ge=1, le=1 << 24)]] = {}
 
 
 class TargetOptions(Table):

@@ -24,7 +24,8 @@ def _case(suite: ElementTree.Element, outcome: Outcome) -> None:
     case = ElementTree.SubElement(suite, "testcase", classname=outcome.step, name=name, time=f"{outcome.seconds:.3f}")
     if outcome.evidence:
         properties = ElementTree.SubElement(case, "properties")
-        for key, value in {"evidence": outcome.evidence, **(outcome.metrics or {})}.items():
+        ran_on = {"ran_on": outcome.ran_on} if outcome.ran_on else {}
+        for key, value in {"evidence": outcome.evidence, **ran_on, **(outcome.metrics or {})}.items():
             ElementTree.SubElement(properties, "property", name=key, value=str(value))
     if not outcome.passed:
         tag = "failure" if outcome.status == "failed" else "skipped"

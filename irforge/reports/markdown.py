@@ -7,6 +7,10 @@ from irforge.outcome import Outcome
 from irforge.reports import matrix
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$!#]|(?<!\w)_|_(?!\w)")
+_LEGEND = {
+    "emulated": "the artifact's own bytes ran in an emulator",
+    "proxy": "an equivalent of the artifact ran on the CPU",
+}
 
 
 def _text(text: str) -> str:
@@ -18,8 +22,9 @@ def render(outcomes: list[Outcome]) -> str:
     head, *body = matrix.rows(outcomes)
     lines = [f"## irforge: {', '.join(f'{count} {status}' for status, count in counts.items()) or 'no tasks'}", ""]
     lines += ["| " + " | ".join(map(_text, row)) + " |" for row in (head, ["---"] * len(head), *body)]
-    if any(outcome.evidence == "proxy" for outcome in outcomes):
-        lines += ["", "`proxy`: the device was absent, so an equivalent of the artifact ran on the CPU."]
+    for word, meaning in _LEGEND.items():
+        if any(matrix.evidence(outcome) == word for outcome in outcomes):
+            lines += ["", f"`{word}`: the device was absent, so {meaning}."]
     if failures := [outcome for outcome in outcomes if outcome.status == "failed"]:
         lines += ["", "### Failures", ""]
         for outcome in failures:

@@ -24,12 +24,17 @@ def number(value: float | None) -> str:
     return "NaN" if value is None else f"{value:.4g}"
 
 
+def evidence(outcome: Outcome) -> str | None:
+    """As people see it. Programs read `evidence`, where an emulation is a proxy."""
+    return "emulated" if outcome.ran_on == "emulator" else outcome.evidence
+
+
 def verdict(outcome: Outcome) -> str:
     if outcome.status == "failed":
         return "FAILED" if outcome.step == "validate" else f"FAILED to {outcome.step}"
     if outcome.status == "skipped":
         return "skipped"
-    return f"pass ({outcome.evidence})" if outcome.step == "validate" else outcome.status
+    return f"pass ({evidence(outcome)})" if outcome.step == "validate" else outcome.status
 
 
 def _describe(outcome: Outcome | None) -> str:

@@ -44,7 +44,7 @@ class Runner(NamedTuple):
     action: "Action"
     """The validate step adds the data and the scoring options."""
     evidence: Literal["device", "proxy"]
-    arithmetic: Literal["FP32", "FP16", "INT8"] = "FP32"
+    arithmetic: Literal["FP32", "FP16", "INT8", "emulated"] = "FP32"
     """Of the run itself; it sets the default tolerance."""
     half_model: dict[str, "File"] | None = None
     """For a device that computes in FP16: the IR to scan for overflow."""
@@ -52,6 +52,16 @@ class Runner(NamedTuple):
     """Another proxy, for when the first has faults of its own."""
     reshaping: "Action | None" = None
     """Runs the IR, for data of other shapes than the blob's."""
+    ran_on: Literal["emulator"] | None = None
+    """For a proxy that runs the artifact's own bytes."""
+    fallback: "Runner | None" = None
+    """For when the emulator does not cover the blob."""
+    ranges: "Action | None" = None
+    """For a device that cannot be looked into: an emulation that looks for overflow, in place of `half_model`."""
+
+    @property
+    def where(self) -> Literal["device", "emulator", "cpu"]:
+        return "device" if self.evidence == "device" else self.ran_on or "cpu"
 
 
 def ir_files(result: "Result", label: str = "the IR") -> dict[str, "File"]:

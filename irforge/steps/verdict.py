@@ -11,6 +11,7 @@ from irforge.steps.products import Json
 EXACT = 1e-3
 HALF_WEIGHTS = 2e-2
 HALF_ARITHMETIC = 5e-2
+EMULATED = 5e-2
 # A quantised model is judged by its metrics, and by the size of its error as a whole.
 INT8_MAX_DROP = 0.01
 INT8_RELATIVE_RMS = 0.1
@@ -28,11 +29,12 @@ class Verdict(NamedTuple):
     metrics: dict[str, float | None]
     source_metrics: dict[str, float | None]
     allowed: Json
+    wrong_outputs: list[str]
 
 
 def _share(job: Job, arithmetic: str) -> float:
-    if arithmetic == "FP16":
-        return HALF_ARITHMETIC
+    if arithmetic in ("FP16", "emulated"):
+        return HALF_ARITHMETIC if arithmetic == "FP16" else EMULATED
     rounded_tensors = job.target.device.kind in ("MYRIAD", "HDDL") or "FP16" in str(job.target.options)
     return HALF_WEIGHTS if job.precision == "FP16" or rounded_tensors else EXACT
 
@@ -57,11 +59,11 @@ def judge(job: Job, measurement: Json, arithmetic: str) -> Verdict:
     validate = job.model.validate
     quantised = "INT8" in (job.precision, arithmetic)
     share = _share(job, arithmetic)
-    problems, allowed, worst = [], {}, None
+    problems, allowed, wrong = [], {}, {}
     for name, output in measurement["outputs"].items():
         if output["fault"]:
             problems.append(f'Output "{name}" {output["fault"]}.')
-            worst = output.get("fault_step") if worst is None else worst
+            wrong[name] = output.get("fault_step")
         elif not output["front"] or (name in measurement["unordered"] and not validate.tolerance):
             continue
         elif quantised and not validate.tolerance:
@@ -77,7 +79,7 @@ def judge(job: Job, measurement: Json, arithmetic: str) -> Verdict:
             limit = tolerance.atol + tolerance.rtol * point["size"]
             allowed[name] = {"log": math.log10(limit or 1e-30)}
             if point["error"] > limit:
-                worst = point["step"] if worst is None else worst
+                wrong[name] = point["step"]
                 problems.append(
                     f'Output "{name}" is off by {point["error"]:.4g} on {point["sample"]}, '
                     f"where {limit:.3g} is allowed: "
@@ -87,6 +89,8 @@ def judge(job: Job, measurement: Json, arithmetic: str) -> Verdict:
     agreement = by_name.get("agreement", {}).get("value")
     if measurement["unordered"] and not quantised and agreement is not None and agreement < DETECTION_AGREEMENT:
         problems.append(f"Only {agreement:.1%} of the detections agree with the reference's.")
+        for name in measurement["unordered"]:
+            wrong[name] = next((point["step"] for point in measurement["outputs"][name]["front"][-1:]), None)
     agrees = not problems
 
     for metric, measured in zip(validate.metrics, measurement["metrics"], strict=False):
@@ -102,4 +106,5 @@ def judge(job: Job, measurement: Json, arithmetic: str) -> Verdict:
         metrics["max_abs_error"] = None if None in errors else max(errors)
     metrics |= {"latency_ms": measurement["latency_ms"], "samples": measurement["samples"]}
     sources = {name: m["source"] for name, m in by_name.items() if m["source"] is not None and name != "agreement"}
-    return Verdict(problems, agrees, worst, share, metrics, sources, allowed)
+    worst = next(iter(wrong.values()), None)
+    return Verdict(problems, agrees, worst, share, metrics, sources, allowed, list(wrong)[:1])

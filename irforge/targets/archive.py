@@ -63,7 +63,13 @@ def compile(job: "Job", ir: Ir) -> Artifact:
         settings = {"MYRIAD_ENABLE_MX_BOOT": "NO"} | settings
     options = myriad.plugin_tensors(planned) | {"device": job.target.device.kind, "settings": settings}
     result = job.run(Action("devices.archive", "openvino", lowered | files, options, {}, folders=folders))
-    return Artifact({".blob": result.file("model.blob", "the blob")}, planned, {"options": settings}, lowered)
+    blob, facts = result.file("model.blob", "the blob"), {"options": settings}
+    if job.target.device.kind == "MYRIAD":
+        from irforge.sources import blob_header
+
+        if found := blob_header.facts_if_readable(job.build.engine.readable(blob)):
+            facts["blob"] = myriad.summary(job, found, "The blob")
+    return Artifact({".blob": blob}, planned, facts, lowered)
 
 
 def runner(job: "Job", ir: Ir, artifact: Artifact) -> Runner:

@@ -108,4 +108,4 @@ def runner(job: "Job", ir: Ir, artifact: Artifact) -> Runner:
     files = {"model.onnx" if suffix == ".onnx" else suffix[1:]: file for suffix, file in artifact.files.items()}
     options = _sdk(job) | {"settings": settings, "names": artifact.facts["tensor_names"]}
     action = Action("devices.tidl", "tidl", files, options, {"CPU": job.host("CPU")})
-    return Runner(action, "proxy", "FP32" if own.tensor_bits == 32 else "INT8")
+    return Runner(action, "proxy", "FP32" if own.tensor_bits == 32 else "INT8", ran_on="emulator")

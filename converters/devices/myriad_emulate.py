@@ -1,0 +1,106 @@
+"""Measures a MYRIAD blob by emulation, and notes where its values pass what FP16 holds."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from pathlib import Path
+
+import numpy as np
+
+from .. import streams
+from ..emulator import half
+from ..emulator.machine import Emulator, Watcher
+from ..emulator.toolkit import NotCovered
+from ..myriad import blob
+from ..myriad.header import BadBlob
+from ..protocol import Failure, Json
+from ..scoring.measure import measure
+from ..stepping import Stepper
+from ..streams import Chunk, Feed, Steps
+from . import feeding
+
+_TIMED_RUNS = 15
+
+
+class Session:
+    """Feeds the blob as an application would, by what its sidecar says of types and memory orders."""
+
+    def __init__(self, tensors: Json, *, rounding: bool = True) -> None:
+        self._tensors = tensors
+        self.emulator = Emulator(blob.read(Path("in/model.blob").read_bytes()), rounding=rounding)
+
+    def infer(self, feed: Feed, watch: Watcher | None = None) -> Feed:
+        with np.errstate(over="ignore"):
+            packed = {t["name"]: feeding.pack(t, feed[t["name"]]) for t in self._tensors["inputs"]}
+        results, found = self.emulator.run(packed, watch), {}
+        for tensor in self._tensors["outputs"]:
+            values = results[tensor["name"]]
+            dynamic = -1 in tensor["shape"] or values.size != np.prod(tensor["shape"])
+            found[tensor["name"]] = feeding.unpack(tensor, values) if dynamic else feeding.from_flat(tensor, values)
+        return found
+
+
+class _Recorder:
+    """Runs the data, and keeps the sample on which each stage overflows most."""
+
+    def __init__(self, options: Json) -> None:
+        self._tensors = options["tensors"]
+        self.session = Session(self._tensors)
+        self._exact: Session | None = None
+        self.overflows: dict[tuple[int, bool], Json] = {}
+        self.seconds: list[float] = []
+        self._floats = [t["name"] for t in options["tensors"]["inputs"] if t["precision"] == "FP16"]
+        self._left = options["signature"]["context"][0]
+        self._stepper = Stepper(self._infer, options["signature"])
+        self._chunk = Chunk({}, {})
+        self._runs = 0
+
+    def _infer(self, feed: Feed) -> Feed:
+        start = time.perf_counter()
+        results = self.session.infer(feed)
+        if len(self.seconds) < _TIMED_RUNS:
+            self.seconds.append(time.perf_counter() - start)
+        found = []
+        if overflows := self.session.emulator.overflows:
+            # All that follows an overflow is infinite. In FP32 the later layers show how large they really are.
+            self._exact = self._exact or Session(self._tensors, rounding=False)
+            self._exact.infer(feed)
+            found = [overflow._asdict() for overflow in self._exact.emulator.overflows or overflows]
+        for name in self._floats:
+            if (peak := half.peak(feed[name])) >= half.OVERFLOWS:
+                found.append({"stage": -1, "beside": False, "kind": name, "peak": peak, "inside": False})
+        sample = self._chunk.sample_id(max(self._runs - self._left, 0)) if found else None
+        for overflow in found:
+            own = self.overflows.setdefault((overflow["stage"], overflow["beside"]), {**overflow, "sample": sample})
+            if (not overflow["inside"], overflow["peak"]) > (not own["inside"], own["peak"]):
+                own.update(overflow, sample=sample)
+        self._runs += 1
+        return results
+
+    def __call__(self, chunk: Chunk) -> dict[str, Steps]:
+        self._chunk, self._runs = chunk, 0
+        return self._stepper(chunk)
+
+
+def run(options: Json) -> Json:
+    """With `ranges_only` the outputs are dropped: a device measures those."""
+    try:
+        recorder = _Recorder(options)
+        result: Json = {}
+        if options.get("ranges_only"):
+            for chunk in streams.read("inputs"):
+                recorder(chunk)
+        else:
+            result = measure(None, options, recorder)
+    except NotCovered as missing:
+        return {"not_covered": str(missing)}
+    except BadBlob as error:
+        raise Failure(f"The blob {error}.") from error
+    emulator = recorder.session.emulator
+    return {
+        **result,
+        "latency_ms": round(statistics.median(recorder.seconds[1:] or recorder.seconds) * 1000, 4),
+        "overflows": [recorder.overflows[key] for key in sorted(recorder.overflows)],
+        "ranges": {"value": max(emulator.peaks, default=0), "sum": max(emulator.sum_peaks, default=0)},
+    }

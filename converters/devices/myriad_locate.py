@@ -1,0 +1,163 @@
+"""Finds where a blob's error arose, on one sample, by running every form that the model passed through.
+
+Each form is compared with the one before it:
+
+    reference -> IR -> lowered IR -> the same with FP16 weights -> blob in FP32 -> blob
+        conversion  lowering                 weights            compiler    arithmetic
+
+Given the FP32 conversion of an FP16 model, the first link is split too, into conversion and weights.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import streams
+from ..ir import inference, layers
+from ..ir.api import Model, ops
+from ..myriad.blob import Address, Buffer, Stage
+from ..myriad.header import logical
+from ..protocol import Json
+from ..scoring import divergence
+from ..streams import Array, Feed
+from .myriad_emulate import Session
+
+_FAR = 9.0  # The distance given to a NaN or another shape, in ranges of the earlier form.
+# A layer diverges when it is off by this share of its range, or by half of what the output is.
+_NOISE = {"conversion": 1e-3, "lowering": 1e-3, "compiler": 5e-3, "weights": 2e-2, "arithmetic": 2e-2}
+_STANDS_OUT = 3
+"""The compiler folds constants before it rounds them, so its link holds rounding too. A fault is larger than that."""
+
+
+class Run(NamedTuple):
+    outputs: Feed
+    inner: Feed
+    """By layer, in the order of computation."""
+    following: list[list[int]]
+
+
+def _distance(got: Array, wanted: Array) -> float:
+    if got.size != wanted.size:
+        return _FAR
+    got, wanted = (np.asarray(array, np.float64).reshape(-1) for array in (got, wanted))
+    with np.errstate(all="ignore"):
+        errors = np.where((got == wanted) | (np.isnan(got) & np.isnan(wanted)), 0, np.abs(got - wanted))
+        scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=0) + 1e-12
+        return float(min(np.nan_to_num(errors.max(initial=0) / scale, nan=_FAR), _FAR))
+
+
+def _rounded(values: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return values.astype(np.float16).astype(values.dtype) if values.dtype.kind == "f" else values
+
+
+def _round_constants(model: Model) -> None:
+    for node in model.get_ordered_ops():
+        if node.get_type_name() == "Constant" and node.get_element_type().get_type_name() == "f32":
+            for port in node.output(0).get_target_inputs():
+                port.replace_source_output(ops.constant(_rounded(node.get_data()).reshape(node.shape)).output(0))
+
+
+def _on_the_cpu(folder: str, signature: Json, feed: Feed, *, half: bool = False) -> Run:
+    model = inference.new_core().read_model(f"in/{folder}model.xml")
+    if half:
+        _round_constants(model)
+    axes = json.loads(model.get_rt_info("irforge_axes").astype(str)) if model.has_rt_info("irforge_axes") else {}
+    tensors = [t for t in inference.computed_floats(model) if t.get_node().get_type_name() != "Parameter"]
+    named = {tensor.get_node().get_friendly_name(): tensor for tensor in tensors if not tensor.get_index()}
+    following = layers.following(model, list(named.values()))
+    model.add_results([ops.result(tensor) for tensor in named.values()])
+    values = inference.on_the_cpu(model, signature, axes)(feed)
+    inner = {name: values.pop(f"#{index}") for index, name in enumerate(named)}
+    return Run(values, inner, following)
+
+
+def _as_the_ir_has_them(run: Run, options: Json) -> Run:
+    """Lowering turns some outputs, for the compiler to turn back."""
+    orders = options["axes"]["outputs"]
+    turned = {name: a.transpose(np.argsort(orders[name])) if name in orders else a for name, a in run.outputs.items()}
+    return run._replace(outputs=turned)
+
+
+def _emulated(options: Json, feed: Feed, lowered: Run, *, rounding: bool) -> Run:
+    session, inner = Session(options["tensors"], rounding=rounding), {}
+    ready: dict[int, list[Json]] = {}
+    for tensor in options["names"]["tensors"]:
+        ready.setdefault(tensor["after"], []).append(tensor)
+
+    def watch(stage: Stage) -> None:
+        for tensor in ready.get(stage.number, ()):
+            at, axes = Address(tensor["place"], tensor["offset"]), tensor["axes"]
+            view = session.emulator.memory.read(
+                Buffer("FP16", axes, tuple(tensor["shape"]), tuple(tensor["strides"]), at, at)
+            )
+            name = re.sub(r"(?<=\d)@[^~]*$", "", tensor["name"])  # The compiler's own copies, and their suffixes.
+            if name in lowered.inner and view.size == lowered.inner[name].size:
+                inner[name] = view.transpose([axes.index(axis) for axis in logical(axes)]).copy()
+
+    outputs = session.infer(feed, watch)
+    for name, values in outputs.items():
+        if name in lowered.inner:
+            inner[name] = values.transpose(options["axes"]["outputs"].get(name) or range(values.ndim))
+    return Run(outputs, {name: inner.get(name, np.empty(0)) for name in lowered.inner}, lowered.following)
+
+
+def _source_name(layer: str) -> str:
+    """Lowering names the layers that it makes after the one that they replace."""
+    return layer.split("~")[0]
+
+
+def _first_layer(before: Run, after: Run, tolerance: float) -> Json:
+    own = after.inner
+    if list(own) != list(before.inner):  # Of those that replace a layer, the last gives its result.
+        own = {_source_name(name): values for name, values in own.items()}
+    names = list(before.inner)
+    errors = {
+        index: _distance(own[name], before.inner[name])
+        for index, name in enumerate(names)
+        if name in own and own[name].size == before.inner[name].size
+    }
+    if (index := divergence.first(errors, before.following, tolerance)) is None:
+        return {"layer": None}
+    return {"layer": _source_name(names[index]), "error": errors[index] if errors[index] < _FAR else None}
+
+
+def _expected(step: int) -> Feed:
+    for chunk in streams.read("expected"):
+        if step < chunk.meta["steps"]:
+            return chunk.feed(step)
+        step -= chunk.meta["steps"]
+    return {}
+
+
+def run(options: Json) -> Json:
+    signature = options["signature"]
+    feed = layers.feed_at(options["step"], signature)
+    types = {tensor["name"]: tensor["precision"] for tensor in options["tensors"]["inputs"]}
+    narrowed = {name: _rounded(streams.cast(values, types.get(name, "FP32"))) for name, values in feed.items()}
+    chain = [("", Run(_expected(options["step"]), {}, []))]
+    if os.path.exists("in/exact/model.xml"):
+        chain.append(("conversion", _on_the_cpu("exact/", signature, feed)))
+        chain.append(("weights", _on_the_cpu("exact/", signature, feed, half=True)))
+    chain.append(("conversion", _on_the_cpu("", signature, feed)))
+    lowered = _on_the_cpu("lowered/", signature, feed)
+    chain += [
+        ("lowering", _as_the_ir_has_them(lowered, options)),
+        ("weights", _as_the_ir_has_them(_on_the_cpu("lowered/", signature, narrowed, half=True), options)),
+        ("compiler", _emulated(options, feed, lowered, rounding=False)),
+        ("arithmetic", _emulated(options, feed, lowered, rounding=True)),
+    ]
+    links = [
+        (cause, before, after, max(_distance(after.outputs[name], before.outputs[name]) for name in options["outputs"]))
+        for (_, before), (cause, after) in zip(chain, chain[1:])
+    ]
+    largest = max(size / (_STANDS_OUT if cause == "compiler" else 1) for cause, _, _, size in links)
+    cause, before, after, size = next(
+        link for link in links if link[3] / (_STANDS_OUT if link[0] == "compiler" else 1) >= largest / 2
+    )
+    return {"cause": cause, **_first_layer(before, after, min(_NOISE[cause], size / 2))}

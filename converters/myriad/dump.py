@@ -1,0 +1,45 @@
+"""Reads the graph that the compiler dumps as it finishes, for the names that a blob lacks."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+_NODE = re.compile(r'^ *(\w+) \[\n(?: *\w+=\w+\n)* *label="(.*)"$', re.MULTILINE)
+_PRODUCES = re.compile(r'^ *(stage_\w+) -> (data_\w+) \[\n *label="StageOutput', re.MULTILINE)
+_STAGE = re.compile(r"\[(-?\d+) / -?\d+\] Stage (.*?)\\ltype = (?:\w+\\lorigLayer = \[\\l *name = (.*?)\\l)?")
+_DATA = re.compile(
+    r"Data (.*?)\\lusage = Intermediate.*?type = (\w+).*?dimsOrder = (\w+).*?dims = \[(.*?)\].*?\\lstrides = \[(.*?)\]"
+    r".*?dataLocation = (BSS|CMX)\\ldataOffset = (\d+)\\ldimsLocation = Blob"
+)
+
+
+def _by_axis(text: str, axes: str) -> list[int] | None:
+    found = dict(re.findall(r"(\w) : (\d+)", text))
+    return [int(found[axis]) for axis in axes] if set(axes) == set(found) else None
+
+
+def names(text: str) -> dict[str, Any]:
+    """`layers` has, for each stage, the layer that it comes from, and then that of any stage beside it.
+
+    `tensors` has those in working memory, each with the stage `after` which it is whole.
+    """
+    nodes = dict(_NODE.findall(text))
+    layers: list[list[str]] = []
+    after = {}
+    for node, label in nodes.items():
+        if stage := _STAGE.match(label):
+            if int(stage[1]) == len(layers):
+                layers.append([])
+            if int(stage[1]) >= 0:
+                layers[-1].append(stage[3] or stage[2].split("@")[0])
+            after[node] = len(layers) - 1
+    tensors = []
+    for producer, node in _PRODUCES.findall(text):
+        if data := _DATA.match(nodes.get(node, "")):
+            name, kind, axes, sizes, steps, place, offset = data.groups()
+            shape, strides = _by_axis(sizes, axes), _by_axis(steps, axes)
+            if shape and strides and kind == "FP16":
+                where = {"place": place.lower(), "offset": int(offset), "after": after[producer]}
+                tensors.append({"name": name, "axes": axes, "shape": shape, "strides": strides, **where})
+    return {"layers": layers, "tensors": tensors}
