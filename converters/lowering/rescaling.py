@@ -1,9 +1,115 @@
-"""Keeps a layer's values divided by a factor, so that they fit FP16."""
+"""Keeps the values of some layers divided by a factor, so that they fit FP16. The model's result stays the same.
+
+A tensor that is held divided passes through whatever commutes with a factor, until a layer with weights or a
+normalisation takes the factor up. Anything else gets its input multiplied back.
+"""
 
 from __future__ import annotations
 
-from ..ir.api import Model
+import difflib
+import math
+from typing import Any
+
+import numpy as np
+
+from ..ir.api import Model, Node, Output, ops
+from ..protocol import Failure
+from .toolkit import consumers, is_real, known, like, older, opset_of, out, scaled
+
+_WEIGHTED = frozenset("Convolution GroupConvolution ConvolutionBackpropData GroupConvolutionBackpropData MatMul".split())
+# The factor of the first input is the result's.
+_SUMMING = frozenset("AvgPool ReduceSum ReduceMean ReduceL1 ReduceL2 PRelu".split())
+_PASSING = _SUMMING | frozenset(
+    """
+    BatchToSpace Broadcast DepthToSpace Gather GatherElements GatherND Interpolate MaxPool Negative ReduceMax ReduceMin
+    Relu Reshape ShuffleChannels SpaceToBatch SpaceToDepth Split StridedSlice Tile Transpose VariadicSplit
+    """.split()
+)
+# All real inputs need one factor.
+_ALIKE = frozenset("Add Subtract Maximum Minimum Concat Select Pad Less Greater Equal".split())
+_SATURATING = frozenset("Sigmoid Tanh Erf Clamp".split())
+_LARGE = 60000
+
+
+def layer_name(node: Node) -> str:
+    """As messages give it."""
+    own = node.get_friendly_name()
+    return str(node.get_type_name() if own == node.get_name() else own.split("~")[0])
+
+
+def _times(value: Output, factor: float) -> Output:
+    """Folded into constants and weights where it can be, since the product itself may be what does not fit."""
+    node = value.get_node()
+    if factor == 1:
+        return value
+    if (constant := known(value)) is not None:
+        return out(like(value, constant * factor))
+    if node.get_type_name() in _WEIGHTED and known(node.input_value(1)) is not None and len(consumers(value)) == 1:
+        node.set_argument(1, _times(node.input_value(1), factor))
+        return value
+    return out(scaled(value, factor))
+
+
+def _replace(node: Node, new: Any) -> None:
+    new.set_friendly_name(node.get_friendly_name())
+    for port in node.output(0).get_target_inputs():
+        port.replace_source_output(new.output(0))
+
+
+def _carry(node: Node, held: list[float], wanted: float) -> float:
+    """Adjusts a node whose inputs are divided by `held`, and returns what its result is then divided by."""
+    kind, values = node.get_type_name(), node.input_values()
+
+    def hold(index: int, factor: float) -> None:
+        node.set_argument(index, _times(values[index], held[index] / factor))
+
+    if kind in _PASSING or (kind == "MVN" and not node.get_attributes()["normalize_variance"]):
+        hold(0, factor := max(held[0], wanted if kind in _SUMMING else 1))
+        return factor
+    if kind in _ALIKE:
+        factor = max(*held, wanted)
+        for index in (index for index, value in enumerate(values) if is_real(value)):
+            hold(index, factor)
+        return factor
+    if kind in (*_WEIGHTED, "Multiply"):
+        fixed = next((index for index in (1, 0) if known(values[index]) is not None), None)
+        factor = max(held[0] * held[1], wanted) if fixed is None or kind == "Multiply" else wanted
+        hold(fixed or 0, factor / held[1 - (fixed or 0)])
+        return factor
+    if kind == "Divide":
+        hold(0, factor := max(held[0], wanted * held[1]))
+        return factor / held[1]
+    exponent = 0.5 if kind == "Sqrt" else known(values[1]) if kind == "Power" else None
+    if exponent is not None and np.size(exponent) == 1 and (power := float(np.ravel(exponent)[0])) > 0:
+        hold(0, factor := max(held[0], wanted ** (1 / power)))
+        return float(factor**power)
+    if kind in ("MVN", "NormalizeL2"):
+        outside = node.get_attributes().get("eps_mode", "").lower() == "outside_sqrt"
+        _replace(node, older(node, opset_of(node), eps=node.get_attributes()["eps"] / held[0] ** (1 if outside else 2)))
+        return 1
+    if kind in _SATURATING and held[0] != 1:
+        values[0] = out(ops.clamp(values[0], -_LARGE / held[0], _LARGE / held[0]))
+    for index in range(len(values)):
+        hold(index, 1)
+    if kind == "Exp" and wanted != 1:
+        node.set_argument(0, out(ops.add(node.input_value(0), like(values[0], -math.log(wanted)))))
+        return wanted
+    return 1
 
 
 def apply(model: Model, factors: dict[str, float]) -> None:
-    """No manifest key gives any factors yet."""
+    """`factors` is the manifest's `rescale`, by layer."""
+    if not factors:
+        return
+    nodes = [node for node in model.get_ordered_ops() if node.get_type_name() not in ("Constant", "Parameter")]
+    names = {layer_name(node) for node in nodes}
+    for name in (name for name in factors if name not in names):
+        near = "".join(f' Did you mean "{other}"?' for other in difflib.get_close_matches(name, names, 1))
+        raise Failure(f'The model has no layer "{name}" to rescale.{near} An overflow names the layers.', "rescale")
+    divided: dict[str, float] = {}
+    for node in nodes:
+        held = [divided.get(value.get_node().get_name(), 1) if is_real(value) else 1 for value in node.input_values()]
+        wanted = factors.get(layer_name(node), 1) if is_real(node.output(0)) else 1
+        if wanted != 1 or any(factor != 1 for factor in held):
+            divided[node.get_name()] = _carry(node, held, wanted)
+    model.validate_nodes_and_infer_types()

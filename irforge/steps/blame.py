@@ -17,8 +17,8 @@ _WHERE = {
     "conversion": "It arises in conversion: the IR already differs from {against}.",
     "lowering": "It arises in lowering: the IR is right, and its rewriting for MYRIAD is not. Please report this.",
     "compiler": "It arises in the compiler: the lowered IR is right, and the blob is not. Please report this.",
-    "weights": "It arises in FP16 rounding, of the weights and the inputs: with those in FP32 the model is right.",
-    "arithmetic": "It arises in FP16 rounding, of the values between stages: with those in FP32 the blob is right.",
+    "weights": "It arises in FP16 rounding, most of all of the weights and the inputs.",
+    "arithmetic": "It arises in FP16 rounding, most of all of the values between stages.",
 }
 
 
@@ -86,5 +86,5 @@ def in_the_blob(
         return [" ".join([where, *(line for line in traced if "arises later" not in line)])]
     if not found["layer"]:
         return [where]
-    size = f"{found['error']:.1%}" if found["error"] else None
+    size = f"{100 * found['error']:.3g}%" if found["error"] else None
     return [f"{where} {_layer(found['layer'], size)}"]
