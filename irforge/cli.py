@@ -18,6 +18,8 @@ COMMANDS = {
     "doctor": "show toolchains and devices, and how to get what is missing",
     "plan": "say what a build would do, and why",
     "infer": "print a model's top labels for some pictures",
+    "inspect": "show a MYRIAD blob's inputs, outputs, memory and stages",
+    "run": "run a MYRIAD blob in the emulator, on arrays or pictures",
     "gc": "trim the store and the toolchains",
     "schema": "print the JSON Schema of models.toml",
 }
@@ -60,14 +62,41 @@ def run_doit(namespace: dict[str, Any], arguments: list[str]) -> int:
         return int(stop.code or 0)
 
 
+def _is_about_a_blob(arguments: list[str]) -> bool:
+    """`run` is also doit's command, which takes tasks, and the files that they make."""
+    command, first, *_ = [*arguments, "", ""]
+    if command != "run":
+        return command == "inspect"
+    if any(word.partition("=")[0] in ("--input", "--output", "--rgb", "--help", "-h") for word in arguments):
+        return True
+    if not os.path.isfile(first):
+        return first.endswith(".blob") and not _is_variable(first) and not _is_built(first)
+    from irforge.sources.blob_header import is_blob
+
+    with open(first, "rb") as file:
+        return not _is_built(first) or is_blob(file.read(64))
+
+
+def _is_built(path: str) -> bool:
+    return bool({"FP32", "FP16", "INT8"} & set(Path(path).parts[-3:-1]))
+
+
+def _command(name: str, arguments: list[str], settings: Settings) -> int:
+    module = importlib.import_module(f"irforge.commands.{'import_' if name == 'import' else name}")
+    return int(module.main(arguments, settings))
+
+
 def _dispatch(arguments: list[str]) -> int:
+    if _is_about_a_blob(arguments):  # These take no variables, and `--input NAME=FILE` looks like one.
+        return _command(arguments[0], arguments[1:], Settings.parse({}, Path.cwd()))
     variables = dict(argument.split("=", 1) for argument in arguments if _is_variable(argument))
     words = [argument for argument in arguments if argument and not _is_variable(argument)]
     first = words[0] if words else "run"
     if first == "--version":
         print(f"irforge {__version__}")
         return 0
-    if first not in COMMANDS and {"-h", "--help"} & set(words):
+    own = first in COMMANDS and first != "run"
+    if not own and {"-h", "--help"} & set(words):
         print(_usage())
         return 0
     known = [*COMMANDS, *_DOIT_COMMANDS, "convert", "compile", "validate"]
@@ -75,9 +104,8 @@ def _dispatch(arguments: list[str]) -> int:
         raise ConfigError(f'"{first}" is no task or command. {suggest(first, known)}')
     check_names(variables)
     settings = Settings.parse(variables, Path.cwd())
-    if first in COMMANDS:
-        command = importlib.import_module(f"irforge.commands.{'import_' if first == 'import' else first}")
-        return int(command.main(words[1:], settings))
+    if own:
+        return _command(first, words[1:], settings)
     if first == "help":
         return run_doit({}, words)
 

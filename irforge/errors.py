@@ -12,6 +12,10 @@ class ConfigError(IrforgeError):
     """The manifest or the command line is wrong, so nothing can run (exit status 3)."""
 
 
+class BlobError(IrforgeError):
+    """A blob cannot be read or run, or cannot take an input (exit status 1)."""
+
+
 class TaskError(IrforgeError):
     """One task failed; the others go on (exit status 1).
 

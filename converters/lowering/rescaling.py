@@ -16,7 +16,9 @@ from ..ir.api import Model, Node, Output, ops
 from ..protocol import Failure
 from .toolkit import consumers, is_real, known, like, older, opset_of, out, scaled
 
-_WEIGHTED = frozenset("Convolution GroupConvolution ConvolutionBackpropData GroupConvolutionBackpropData MatMul".split())
+_WEIGHTED = frozenset(
+    "Convolution GroupConvolution ConvolutionBackpropData GroupConvolutionBackpropData MatMul".split()
+)
 # The factor of the first input is the result's.
 _SUMMING = frozenset("AvgPool ReduceSum ReduceMean ReduceL1 ReduceL2 PRelu".split())
 _PASSING = _SUMMING | frozenset(

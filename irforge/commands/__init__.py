@@ -7,6 +7,11 @@ from typing import NoReturn
 from irforge.errors import ConfigError
 
 
+def printable(name: str) -> str:
+    """A name from a file, with nothing in it that a terminal would obey."""
+    return name if name.isprintable() else ascii(name)
+
+
 class Parser(argparse.ArgumentParser):
     """A wrong command line ends with status 3, like a wrong manifest."""
 

@@ -36,6 +36,17 @@ def _details(build: Build, outcomes: list[Outcome]) -> list[tuple[Outcome, dict[
     return found
 
 
+def _blobs(build: Build, outcomes: list[Outcome]) -> list[tuple[Outcome, dict[str, Any]]]:
+    """The summaries in the sidecars of MYRIAD blobs."""
+    myriad = {work.target.name for work in build.works if work.target and work.target.device.kind == "MYRIAD"}
+    found = []
+    for outcome in [o for o in outcomes if o.step == "compile" and o.outputs and o.target in myriad][:_DETAILS]:
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            summary = json.loads((build.manifest.root / outcome.outputs[-1]).read_bytes())["blob"]
+            found += [(outcome, summary)] if "kinds" in summary else []
+    return found
+
+
 def render(build: Build, outcomes: list[Outcome]) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {
@@ -43,6 +54,8 @@ def render(build: Build, outcomes: list[Outcome]) -> str:
         "number": matrix.number,
         "verdict": matrix.verdict,
         "quality": matrix.quality,
+        "evidence": matrix.evidence,
+        "grouped": "{:,}".format,
     }
     environment.filters["base64"] = lambda text: re.sub(r"[^A-Za-z0-9+/=]", "", text)
     targets, table = matrix.cells(outcomes)
@@ -56,5 +69,6 @@ def render(build: Build, outcomes: list[Outcome]) -> str:
         table=table,
         sizes={(o.model, o.precision, o.target): o.size for o in outcomes if o.size},
         details=details,
+        blobs=_blobs(build, outcomes),
         anchors={(o.model, o.precision, o.target): f"detail-{index}" for index, (o, _) in enumerate(details)},
     )

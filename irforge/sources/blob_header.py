@@ -36,6 +36,18 @@ def parse(content: protobuf.Buffer) -> Blob:
     return Blob(own.version, own.stages, own.shaves, own.cmx_slices, own.described("inputs"), own.described("outputs"))
 
 
+def with_memory_shape(tensor: dict[str, Any]) -> dict[str, Any]:
+    shape, layout, order = tensor["shape"], tensor["layout"], tensor["memory_order"]
+    return tensor | {"memory_shape": [shape[layout.index(axis)] for axis in order] if layout and order else shape}
+
+
+def picture_layout(tensor: dict[str, Any]) -> str | None:
+    """How a tensor holds a picture, if it can. A blob calls any four axes NCHW, also where its model has NHWC."""
+    shape = tensor["shape"]
+    layouts = {3: ("CHW", "HWC"), 4: ("NCHW", "NHWC")}.get(len(shape), ())
+    return next((layout for layout in layouts if shape[layout.index("C")] in (1, 3, 4)), None)
+
+
 def facts(path: Path, label: str, *, stages: bool = False) -> dict[str, Any]:
     """Its summary, its tensors and whether it fits a device, after reading all its stages."""
     try:

@@ -4,6 +4,7 @@ import copy
 
 from irforge.errors import TaskError, suggest
 from irforge.manifest.schema import Input
+from irforge.sources.blob_header import picture_layout
 from irforge.steps.job import Job
 from irforge.steps.products import Json
 
@@ -51,7 +52,8 @@ def signature_of(tensors: Json) -> Json:
     """For a blob that came without an IR."""
     sides = {
         side: [
-            {"name": t["name"], "shape": t["shape"], "layout": t["layout"], "type": t["precision"], "aliases": []}
+            {"name": t["name"], "shape": t["shape"], "type": t["precision"], "aliases": []}
+            | {"layout": picture_layout(t) if t["layout"] == "NCHW" and picture_layout(t) else t["layout"]}
             for t in tensors[side]
         ]
         for side in ("inputs", "outputs")

@@ -1,5 +1,6 @@
 """The parts of the .json beside a blob that tell an application how to use it."""
 
+from irforge.sources.blob_header import with_memory_shape
 from irforge.steps.job import Job
 from irforge.steps.products import Json
 from irforge.toolchains import table
@@ -15,11 +16,6 @@ def _preprocessing(steps: Json | None) -> Json | None:
     if steps.get("scale"):
         formula = f"{formula} / {steps['scale']}"
     return {"order": order, "formula": formula, **{name: steps[name] for name in order}} if order else None
-
-
-def _tensor(tensor: Json) -> Json:
-    shape, layout, order = tensor["shape"], tensor["layout"], tensor["memory_order"]
-    return tensor | {"memory_shape": [shape[layout.index(axis)] for axis in order] if layout and order else shape}
 
 
 def _state(signature: Json) -> Json | None:
@@ -43,10 +39,10 @@ def interface(signature: Json, tensors: Json, *, built_in: bool) -> Json:
     steps = {tensor["name"]: tensor.get("preprocessing") for tensor in signature.get("inputs", ())}
     return {
         "inputs": [
-            _tensor(t) | {"preprocessing": None} | {key: _preprocessing(steps.get(t["name"]))}
+            with_memory_shape(t) | {"preprocessing": None} | {key: _preprocessing(steps.get(t["name"]))}
             for t in tensors["inputs"]
         ],
-        "outputs": [_tensor(tensor) for tensor in tensors["outputs"]],
+        "outputs": [with_memory_shape(tensor) for tensor in tensors["outputs"]],
         "state": _state(signature),
     }
 
