@@ -10,7 +10,7 @@ import compileall
 import tempfile
 from pathlib import Path
 
-from benchmarks import builds, validation, warm
+from benchmarks import builds, emulation, validation, warm
 from benchmarks.harness import JOBS, ROOT
 from irforge import hosts
 
@@ -20,6 +20,7 @@ CASES = {
         *(builds.cold_compile, builds.cold_convert, builds.warm_worker, builds.sixteen_shaves, builds.large),
         *(warm.hundred_tasks, warm.thousand_models, warm.fresh_checkout, warm.shared_store),
         *(validation.throughput, validation.memory),
+        *(emulation.emulation_speed, emulation.emulation_memory),
     )
 }
 

@@ -11,8 +11,9 @@ OVERFLOWS = 65520.0
 """From here on a value rounds to infinity."""
 
 _FEW = 768
-_BLOCK = 1 << 15  # Small enough to stay in the cache over five passes.
-_EXPONENT, _SMALLEST_NORMAL, _TO_MAGIC = (np.uint32(bits) for bits in (0x7F800000, 0x38800000, 0x06C00000))
+_BLOCK = 1 << 16  # Small enough to stay in the cache over five passes.
+_EXPONENT, _TO_MAGIC = np.uint32(0x7F800000), np.uint32(0x06C00000)
+_SMALLEST_NORMAL = np.full(_BLOCK, 2.0**-14, np.float32)  # numpy's maximum is slow against a single number.
 
 
 def peak(values: Array) -> float:
@@ -37,8 +38,8 @@ def round_in_place(values: Array, largest: float) -> None:
         block = flat[start : start + _BLOCK]
         bits = scratch[: block.size]
         np.bitwise_and(block.view(np.uint32), _EXPONENT, out=bits)
-        np.maximum(bits, _SMALLEST_NORMAL, out=bits)
-        bits += _TO_MAGIC
         magic = bits.view(np.float32)
+        np.maximum(magic, _SMALLEST_NORMAL[: block.size], out=magic)
+        bits += _TO_MAGIC
         block += magic
         block -= magic

@@ -14,6 +14,7 @@ Pair = tuple[int, int]
 """Down, then across."""
 
 _MOST_COLUMNS = 1 << 22  # Elements that one matrix product takes; more go in bands of rows.
+_CACHED = 1 << 16
 _MOST_PADDING = 1 << 12
 
 
@@ -51,7 +52,10 @@ def _taps(covered: Array, window: Window) -> Array:
     plane, row, column = covered.strides
     (down, across), (skip_down, skip_across) = window.stride, window.dilation
     strides = (plane, row * skip_down, column * skip_across, row * down, column * across)
-    return np.lib.stride_tricks.as_strided(covered, (len(covered), *window.kernel, *window.grid), strides)
+    shape = (len(covered), *window.kernel, *window.grid)
+    if covered.flags.c_contiguous:  # Several times quicker than as_strided.
+        return np.ndarray(shape, covered.dtype, covered, 0, strides)
+    return np.lib.stride_tricks.as_strided(covered, shape, strides)
 
 
 def _bands(covered: Array, window: Window) -> Iterator[Array]:
@@ -62,14 +66,34 @@ def _bands(covered: Array, window: Window) -> Iterator[Array]:
 
 def convolve(covered: Array, weights: Array, window: Window) -> Array:
     """`weights` is [outputs, inputs * taps]. The result is [outputs, positions]."""
+    if window.kernel == window.stride == (1, 1):
+        return np.asarray(weights @ covered.reshape(len(covered), -1))
     parts = [weights @ band.reshape(weights.shape[1], -1) for band in _bands(covered, window)]
     return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts, 1))
 
 
 def convolve_each(covered: Array, weights: Array, window: Window) -> Array:
-    """Each plane with its own row of `weights`, which is [planes, taps]."""
-    parts = [weights[:, None] @ band.reshape(*weights.shape, -1) for band in _bands(covered, window)]
-    return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts, 2))[:, 0]
+    """Each plane with its own row of `weights`, which is [planes, taps]. A few planes at a time stay in the cache."""
+    (down, across), (height, width) = window.kernel, window.grid
+    result = np.empty((len(covered), height * width), np.float32)
+    by_rows = window.stride[0] == 1 < down
+    if by_rows:  # Copies each tap of one row only. The kernel's rows are then added, each shifted by its own.
+        taps = _taps(covered, window._replace(kernel=(1, across), grid=(window.span(0), width)))
+    else:
+        taps = _taps(covered, window)
+    filters = weights.reshape(len(covered), down if by_rows else 1, -1)
+    count, shift = max(_CACHED // taps[0].size, 1), window.dilation[0] * width
+    for start in range(0, len(covered), count):
+        own, part = slice(start, start + count), result[start : start + count]
+        columns = taps[own].reshape(len(part), filters.shape[2], -1)
+        if not by_rows:
+            np.matmul(filters[own], columns, out=part[:, None])
+            continue
+        rows = filters[own] @ columns
+        np.add(rows[:, 0, : height * width], rows[:, 1, shift : shift + height * width], out=part)
+        for row in range(2, down):
+            part += rows[:, row, row * shift : row * shift + height * width]
+    return result
 
 
 def pool(covered: Array, window: Window, combine: np.ufunc) -> Array:
