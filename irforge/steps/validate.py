@@ -83,7 +83,7 @@ def run(job: Job) -> None:
             problems += blame.in_the_blob(job, ir, artifact, streams | expected, verdict, against)
         else:
             problems += blame.in_the_ir(job, ir, streams, verdict)
-    _report(job, runner, result, verdict, {"against": against, "ranges": ranges.get("ranges")})
+    _report(job, runner, result, verdict, {"against": against, "ranges": ranges.get("ranges"), "share": verdict.share})
     if problems:
         raise TaskError("\n".join(problems))
     if not ir.source.reference and not validate.expected and ir.files:

@@ -11,7 +11,7 @@ from irforge.steps.products import Json
 EXACT = 1e-3
 HALF_WEIGHTS = 2e-2
 HALF_ARITHMETIC = 5e-2
-EMULATED = 5e-2
+EMULATED = 3e-2
 # A quantised model is judged by its metrics, and by the size of its error as a whole.
 INT8_MAX_DROP = 0.01
 INT8_RELATIVE_RMS = 0.1
@@ -30,6 +30,8 @@ class Verdict(NamedTuple):
     source_metrics: dict[str, float | None]
     allowed: Json
     wrong_outputs: list[str]
+    share: float | None
+    """The largest error of a floating-point output, as a share of that output's largest magnitude."""
 
 
 def _share(job: Job, arithmetic: str) -> float:
@@ -106,5 +108,11 @@ def judge(job: Job, measurement: Json, arithmetic: str) -> Verdict:
         metrics["max_abs_error"] = None if None in errors else max(errors)
     metrics |= {"latency_ms": measurement["latency_ms"], "samples": measurement["samples"]}
     sources = {name: m["source"] for name, m in by_name.items() if m["source"] is not None and name != "agreement"}
+    measured_floats = (
+        o for o in measurement["outputs"].values() if o["max_abs_error"] is not None and not o["integer"]
+    )
+    shares = [output["max_abs_error"] / output["scale"] for output in measured_floats if output["scale"]]
     worst = next(iter(wrong.values()), None)
-    return Verdict(problems, agrees, worst, share, metrics, sources, allowed, list(wrong)[:1])
+    return Verdict(
+        problems, agrees, worst, share, metrics, sources, allowed, list(wrong)[:1], max(shares, default=None)
+    )

@@ -1,0 +1,66 @@
+"""How far FP16 takes right blobs from their sources, by emulation. The default tolerance for blobs rests on this.
+
+Usage: python -m benchmarks.half_errors [--folder DIR]
+
+Each model of the corpus runs on seeded inputs, and those that take pictures also on the corpus's photographs. An error
+is the largest difference in any output, as a share of that output's largest magnitude.
+"""
+
+import argparse
+import json
+import statistics
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import irforge
+from irforge.steps import verdict
+from tests import corpus_models
+from tests.project import Project
+
+_HEAD = '[build]\ntargets = ["MYRIAD"]\n[targets.MYRIAD]\nshaves = 6\n'
+_PHOTOGRAPHS = 'validate = { data = "c/data/photos", preprocessing = [{ type = "resize" }] }'
+_MORE = {
+    "yunet": 'onnx_model = "c/onnx/yunet-n/yunet_n_dynamic.onnx"\nmo_params = { input_shape = "[1,3,224,224]" }',
+    "fastestdet": 'onnx_model = "c/onnx/fastestdet/FastestDet.onnx"',
+    "gtcrn": 'onnx_model = "c/onnx/gtcrn/gtcrn_simple.onnx"',
+}
+# The mean and scale that each was trained with.
+_PICTURES = {
+    **dict.fromkeys(("ultraface-slim", "ultraface-rfb", "ultraface-lite"), (127, 128)),
+    **dict.fromkeys(("rnet-mxnet", "rnet", "pnet", "lffd"), (127.5, 128)),
+    **dict.fromkeys(("lenet", "espcn", "fsrcnn", "fastestdet"), (0, 255)),
+    **dict.fromkeys(("mnist", "yunet"), (0, 1)),
+    **dict.fromkeys(("samplenet", "samplenet-mxnet", "samplenet-onnx", "samplenet-tf"), (123, 52)),
+}
+
+
+def manifest() -> str:
+    models = corpus_models.TEN | corpus_models.OTHERS | corpus_models.REPAIRED | _MORE
+    for name, (mean, scale) in _PICTURES.items():
+        steps = f"mo_params = {{ mean_values = [{mean}], scale_values = [{scale}] }}"
+        models[f"{name}-photographs"] = f'extends = "{name}"\n{steps}\n{_PHOTOGRAPHS}'
+    return _HEAD + corpus_models.manifest(models)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folder", type=Path, help="keep the builds here, to run again incrementally")
+    with tempfile.TemporaryDirectory() as scratch:
+        project = Project((parser.parse_args().folder or Path(scratch)).absolute())
+        if not (project / "c").exists():
+            project.with_corpus()
+        irforge(project.manifest(manifest()).root, check=False)
+        tasks = json.loads((project / "cache/reports/last-run.json").read_text())["tasks"]
+    shares = {}
+    for task in tasks:
+        if task.get("ran_on") == "emulator" and (found := task["detail"].get("share")) is not None:
+            shares[task["model"]] = found
+        if task["status"] == "failed":
+            print(f"{task['step']} {task['model']} fails: {task['reason']}")
+    for name, share in sorted(shares.items(), key=lambda item: item[1]):
+        print(f"{share:8.2%}  {name}")
+    print(f"{len(shares)} runs, median {statistics.median(shares.values()):.2%}; the default is {verdict.EMULATED:.0%}")
+
+
+if __name__ == "__main__":
+    main()
