@@ -1,1 +1,52 @@
 """Cases for the rules of normalisation, masks and detection."""
+
+import numpy as np
+from openvino import opset16 as ops
+
+from converters.lowering.toolkit import make
+from tests.lowering_kit import case, floats, weights
+
+
+def rms_norm(x):
+    spread = ops.add(ops.reduce_mean(ops.multiply(x, x), [-1], True), floats(0.1))
+    return ops.multiply(x, ops.multiply(ops.power(spread, floats(-0.5)), weights(5)))
+
+
+def masked(low, guarded=False):
+    def build(x):
+        scores = ops.divide(ops.matmul(x, x, False, True), floats(4))
+        hidden = ops.greater(ops.reduce_max(x, [-1], True), floats(0.5))
+        result = ops.softmax(ops.add(scores, ops.select(hidden, floats(low), floats(0))), -1)
+        return ops.select(ops.is_nan(result), floats(0), result) if guarded else result
+
+    return build
+
+
+def prior_grid(x):
+    inputs = [x, weights(1, 2, 3, 4), weights(1, 3, 24, 48)]
+    return make(
+        "ExperimentalDetectronPriorGridGenerator", 6, inputs, flatten=True, h=0, w=0, stride_x=0.0, stride_y=4.0
+    )
+
+
+def regions(*corners):
+    return ops.constant(np.array(corners, np.float32))
+
+
+case("rms norm", [2, 3, 5], rms_norm)
+case("lengths", [2, 3, 5], lambda x: [ops.reduce_l2(x, [1]), ops.sqrt(ops.reduce_sum(ops.multiply(x, x), [0, 2]))])
+case(
+    "unit lengths",
+    [2, 3, 5],
+    lambda x: [ops.grn(x, 0.5), *(make("NormalizeL2", 1, [x, [2]], eps=4.0, eps_mode=mode) for mode in ("add", "max"))],
+)
+case("lrn", [2, 6, 5], lambda x: [ops.lrn(x, ops.constant([1]), alpha, 0.75, 1.0, 4) for alpha in (1e-7, 3e-5, 0.5)])
+case("finite mask", [8, 3], masked(-3.4e38))
+case("guarded mask", [8, 3], masked(-np.inf, guarded=True))
+case(
+    "regions under a pixel",
+    [1, 2, 9, 9],
+    lambda x: ops.roi_align(x, regions([2, 2, 3, 14], [5, 6, 9, 7]), [0, 0], 2, 3, 2, 0.5, "avg", "half_pixel_for_nn"),
+)
+case("roi pooling", [1, 2, 9, 9], lambda x: ops.roi_pooling(x, regions([0, 2, 4, 16, 16]), [2, 2], 0.5, "max"))
+case("prior grid", [3, 4], prior_grid)

@@ -8,8 +8,27 @@ from typing import Any
 
 import numpy as np
 
-from ..ir.api import Node, Output, ops, ov
-from .toolkit import along, is_real, known, like, make, opset_of, part, producer, reshape, rule, same, shape, transpose
+from ..ir.api import Node, ops, ov
+from .deviations import SMALLEST, Spread, axes_of, root_of
+from .toolkit import (
+    HALF_MAX,
+    along,
+    is_real,
+    like,
+    make,
+    opset_of,
+    out,
+    part,
+    reshape,
+    rule,
+    scaled,
+    shape,
+    transpose,
+)
+
+_LEAST_EPSILON = 1e-8  # The compiler keeps eight decimals, and with none a row of zeros would give NaN.
+_NO_EPSILON = 1e-10  # Its root is under FP16's normal numbers.
+_BALLAST = 8  # Sixteen bytes, which keeps rows aligned.
 
 
 @rule("Softmax")
@@ -22,73 +41,116 @@ def softmax(node: Node) -> Any:
     )
 
 
-def _axes(node: Node) -> list[int] | None:
-    axes = known(node.input_value(1))
-    return None if axes is None else sorted({int(axis) % max(len(shape(node.input_value(0))), 1) for axis in axes.flat})
+def _stage(table: Any, epsilon: float, variance: bool = True) -> Node:
+    node = make("MVN", 6, [table, [2]], eps=epsilon, normalize_variance=variance, eps_mode="inside_sqrt")
+    node.get_rt_info()["lowered"] = "yes"
+    return node
 
 
 def _normalised(value: Any, rows: int, epsilon: float, variance: bool = True) -> Any:
-    """Each of `rows` equal parts at zero mean and unit variance. The plugin's MVN needs rank 3 or 4."""
-    table = reshape(value, [1, rows, math.prod(shape(value)) // rows])
-    result = make("MVN", 6, [table, [2]], eps=epsilon, normalize_variance=variance, eps_mode="inside_sqrt")
-    return reshape(result, shape(value))
+    """Each of `rows` equal parts at zero mean and unit variance, with epsilon inside the root.
+
+    The compiler drops where epsilon goes, and the firmware's choice is not known. So a centred row is lengthened by
+    values that add epsilon to its variance, and the stage needs none.
+    """
+    width = math.prod(shape(value)) // rows
+    table = reshape(value, [1, rows, width])
+    if not variance or epsilon < _NO_EPSILON:
+        return reshape(_stage(table, _LEAST_EPSILON, variance), shape(value))
+    size = max(math.sqrt(width * epsilon / _BALLAST), SMALLEST)
+    ballast = like(value, np.tile([size, -size], (1, rows, _BALLAST // 2)))
+    longer = _stage(ops.concat([_stage(table, 0, variance=False), ballast], 2), 0)
+    own = make("VariadicSplit", 1, [longer, 2, [width, _BALLAST]]).output(0)
+    return scaled(reshape(own, shape(value)), math.sqrt(width / (width + _BALLAST)))
 
 
 @rule("MVN")
 def mvn(node: Node) -> Any:
-    if opset_of(node) < 6 or (axes := _axes(node)) is None:
-        return None
     value, attributes = node.input_value(0), node.get_attributes()
-    sizes, inside = shape(value), attributes["eps_mode"].lower() == "inside_sqrt"
-    if inside and len(sizes) == 3 and np.array_equal(node.input_value(1).get_node().get_data().reshape(-1), [2]):
+    sizes, epsilon, variance = shape(value), attributes["eps"], attributes["normalize_variance"]
+    axes = axes_of(node) if opset_of(node) >= 6 else list(range(2 - attributes["across_channels"], len(sizes)))
+    if axes is None or "lowered" in node.get_rt_info():
         return None
-    if inside:
-        order = [*(axis for axis in range(len(sizes)) if axis not in axes), *axes]
-        rows = math.prod(sizes[axis] for axis in order[: -len(axes)])
-        result = _normalised(transpose(value, order), rows, attributes["eps"], attributes["normalize_variance"])
-        return transpose(result, np.argsort(order).tolist())
-    centred = ops.subtract(value, ops.reduce_mean(value, axes, True))
-    deviation = ops.add(
-        ops.sqrt(ops.reduce_mean(ops.multiply(centred, centred), axes, True)), like(value, attributes["eps"])
-    )
-    return ops.divide(centred, deviation) if attributes["normalize_variance"] else centred
+    if variance and attributes.get("eps_mode", "").lower() == "outside_sqrt":
+        if epsilon > 10 * _LEAST_EPSILON:
+            centred = make("MVN", 6, [value, axes], eps=epsilon, normalize_variance=False, eps_mode="inside_sqrt")
+            deviation = root_of(Spread(out(centred), axes, mean=True))
+            return ops.divide(centred, ops.add(deviation, like(value, max(epsilon, SMALLEST))))
+        epsilon = 0
+    order = [*(axis for axis in range(len(sizes)) if axis not in axes), *axes]
+    rows = math.prod(sizes[axis] for axis in order[: len(sizes) - len(axes)])
+    return transpose(_normalised(transpose(value, order), rows, epsilon, variance), np.argsort(order).tolist())
 
 
-def _number(value: Output) -> float | None:
-    constant = known(value)
-    return float(constant.flat[0]) if constant is not None and constant.size == 1 else None
+def _unit_length(value: Any, axes: list[int], epsilon: float) -> Any:
+    """Over the channels of a picture. A reshape always follows: the compiler would fuse a product, and misread it."""
+    sizes = shape(value)
+    batch = sizes[0] if len(sizes) == 4 and axes == [1] else 1  # Each of a batch is a stage, which saves transposing.
+    order = [0, 1, 2, 3] if batch > 1 else [*axes, *(axis for axis in range(len(sizes)) if axis not in axes)]
+    turned, count = [sizes[axis] for axis in order], math.prod(sizes[axis] for axis in axes)
+    rest = math.prod(sizes) // count // batch
+    forms = [[batch, count, 1, rest], [batch, count, rest, 1], [batch, count]]
+    picture = reshape(transpose(value, order), next(form for form in forms if form != sizes))
+    node = make("NormalizeL2", 1, [picture, [1]], eps=max(epsilon, _LEAST_EPSILON), eps_mode="add")
+    node.get_rt_info()["lowered"] = "yes"
+    return transpose(reshape(node, turned), np.argsort(order).tolist())
 
 
-def _square_of(value: Output) -> Output | None:
-    if (power := producer(value, "Power")) and _number(power.input_value(1)) == 2:
-        return power.input_value(0)
-    product = producer(value, "Multiply")
-    return product.input_value(0) if product and same(*product.input_values()) else None
-
-
-def _deviation_of(value: Output) -> tuple[Output, list[int] | None, float] | None:
-    """Recognises sqrt(mean(x * x) + epsilon), and gives x, the axes and epsilon."""
-    root = producer(value, "Sqrt")
-    total = root and producer(root.input_value(0), "Add")
-    mean = producer(total.input_value(0), "ReduceMean") if total else None
-    if not total or not mean or (epsilon := _number(total.input_value(1))) is None:
+@rule("NormalizeL2")
+def unit_length(node: Node) -> Any:
+    """The compiler takes the channels or everything, whatever the axes, and always adds epsilon."""
+    value, axes, attributes = node.input_value(0), axes_of(node), node.get_attributes()
+    if axes is None or "lowered" in node.get_rt_info():
         return None
-    squared = _square_of(mean.input_value(0))
-    return None if squared is None else (squared, _axes(mean), epsilon)
+    if attributes["eps_mode"].lower() == "add" or attributes["eps"] <= _LEAST_EPSILON:
+        return _unit_length(value, axes, attributes["eps"])
+    length = root_of(Spread(value, axes, mean=False))
+    return ops.divide(value, ops.maximum(length, like(value, math.sqrt(attributes["eps"]))))
 
 
-@rule("Divide")
-def layer_norm(node: Node) -> Any:
-    """Spelt out, a LayerNorm squares its input past FP16's range and loses its epsilon. MVN sums in FP32."""
-    centred, divisor = node.input_values()
-    difference, deviation = producer(centred, "Subtract"), _deviation_of(divisor)
-    mean = producer(difference.input_value(1), "ReduceMean") if difference else None
-    if not (difference and mean and deviation and same(deviation[0], centred) and _axes(mean) == deviation[1]):
+@rule("GRN")
+def global_response(node: Node) -> Any:
+    """At rank 3 the compiler takes the first axis for the channels."""
+    return None if len(shape(node)) == 4 else _unit_length(node.input_value(0), [1], node.get_attributes()["bias"])
+
+
+def _window_sums(value: Any, axis: int, reach: int) -> Any:
+    places = np.arange(shape(value)[axis])
+    return along(value, axis, (abs(places[:, None] - places) <= reach).astype(np.float32))
+
+
+@rule("LRN")
+def local_response(node: Node) -> Any:
+    """The stage has a whole number for a bias, and an alpha in FP16, where the compiler makes a small one zero."""
+    value, axes, attributes = node.input_value(0), axes_of(node), node.get_attributes()
+    sizes, (alpha, beta, bias, size) = shape(value), (attributes[name] for name in ("alpha", "beta", "bias", "size"))
+    if axes is None:
         return None
-    if not same(mean.input_value(0), difference.input_value(0)) or not mean.get_attributes()["keep_dims"]:
+    odd = size - 1 + size % 2  # The window of an even size lacks its last place.
+    alpha *= (odd / size) ** len(axes)
+    whole = bias == int(bias) and 0 <= bias <= 2048 and (not alpha or SMALLEST <= alpha <= HALF_MAX)
+    if (
+        whole
+        and odd == size
+        and len(sizes) == 4
+        and np.ravel(node.input_value(1).get_node().get_data()).tolist() in ([1], [2, 3])
+    ):
         return None
-    inputs = [difference.input_value(0), deviation[1]]
-    return make("MVN", 6, inputs, eps=deviation[2], normalize_variance=True, eps_mode="inside_sqrt")
+    factor = 1.0  # Of bias and alpha alike, which scales the result by a power of it.
+    if not whole and bias > 0 and alpha > 0:
+        factor = math.ceil(2 * SMALLEST * bias / alpha) / bias
+    fits = whole or (factor * bias <= 64 and SMALLEST <= factor * alpha <= 64 and bias > 0)
+    if fits and len(sizes) > 1 and (axes == [1] or (len(sizes), axes) == (4, [2, 3])):
+        picture = value if len(sizes) == 4 else reshape(value, [*sizes[:2], 1, math.prod(sizes[2:])])
+        own = make(
+            "LRN", 1, [picture, axes], alpha=alpha * factor, beta=beta, bias=float(round(bias * factor)), size=odd
+        )
+        return reshape(own if factor == 1 else scaled(own, factor**beta), sizes)
+    unit = max(bias, min(bias / SMALLEST / 2, 1)) if bias > 0 else 1  # In which the bias is a normal number.
+    weighted = scaled(value, math.sqrt(abs(alpha) / unit / odd ** len(axes)))
+    sums = functools.reduce(lambda v, axis: _window_sums(v, axis, odd // 2), axes, ops.multiply(weighted, weighted))
+    base = scaled(sums, math.copysign(1, alpha), bias / unit)
+    return scaled(ops.multiply(value, ops.power(base, like(value, -beta))), unit**-beta)
 
 
 @rule("GroupNormalization")
@@ -120,7 +182,7 @@ def reduce_over_nothing(node: Node) -> Any:
 
 @rule("ReduceProd")
 def reduce_product(node: Node) -> Any:
-    value, axes = node.input_value(0), _axes(node)
+    value, axes = node.input_value(0), axes_of(node)
     if axes is None:
         return None
     for axis in axes:
@@ -139,7 +201,7 @@ def reduce_any(node: Node) -> Any:
 @rule("CumSum")
 def cumulative_sum(node: Node) -> Any:
     value, attributes = node.input_value(0), node.get_attributes()
-    axes = _axes(node) if node.get_input_size() > 1 else [0]
+    axes = axes_of(node) if node.get_input_size() > 1 else [0]
     if axes is None:
         return None
     size = shape(value)[axes[0]]
