@@ -10,7 +10,7 @@ import numpy as np
 from ..streams import Array
 from .toolkit import NotCovered, Site, expect, kernel
 
-_CORNER, _CENTER_SIZE, _CORNER_SIZE = 1, 2, 3
+_CORNER, _CENTER_SIZE = 1, 2
 _BLOCK = 256
 _MOST_PAIRS = 1 << 31
 
@@ -77,9 +77,8 @@ def _decoded(p: Any, priors: Array, deltas: Array) -> Array:
         boxes = boxes / np.array([p.image_width, p.image_height] * 2, np.float32)
     if not p.variance_in_target:
         deltas = deltas * priors[p.priors * width :][: p.priors * 4].reshape(p.priors, 1, 4)
-    expect(p.code_type in (_CORNER, _CENTER_SIZE, _CORNER_SIZE), "it has an unknown coding of boxes")
-    if p.code_type == _CORNER_SIZE:
-        deltas = deltas * np.tile(boxes[..., 2:] - boxes[..., :2], 2)
+    if p.code_type not in (_CORNER, _CENTER_SIZE):
+        raise NotCovered(f"DetectionOutput with the coding {p.code_type}")
     found = _moved(boxes, deltas) if p.code_type == _CENTER_SIZE else boxes + deltas
     return np.asarray(np.clip(found, 0, 1) if p.clip_before_nms else found)
 
