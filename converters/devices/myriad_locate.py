@@ -32,6 +32,8 @@ _FAR = 9.0  # The distance given to a NaN or another shape, in ranges of the ear
 _NOISE = {"conversion": 1e-3, "lowering": 1e-3, "compiler": 5e-3, "weights": 2e-2, "arithmetic": 2e-2}
 _STANDS_OUT = 3
 """The compiler folds constants before it rounds them, so its link holds rounding too. A fault is larger than that."""
+_AMPLIFIED = 10
+"""It is also no fault where a layer is off by no more than rounding gives, and the model makes this much more of it."""
 
 
 class Run(NamedTuple):
@@ -160,4 +162,9 @@ def run(options: Json) -> Json:
     cause, before, after, size = next(
         link for link in links if link[3] / (_STANDS_OUT if link[0] == "compiler" else 1) >= largest / 2
     )
-    return {"cause": cause, **_first_layer(before, after, min(_NOISE[cause], size / 2))}
+    if cause in ("compiler", "arithmetic") and not options["names"]["layers"]:
+        return {"cause": cause, "layer": None}
+    first = _first_layer(before, after, min(_NOISE[cause], size / 2))
+    if cause == "compiler" and (first.get("error") or _FAR) < min(_NOISE["weights"], size / _AMPLIFIED):
+        cause = "weights"
+    return {"cause": cause, **first}
