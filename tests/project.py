@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from irforge.store import entry as layout
+from irforge.store.local import Store
 from irforge.toolchains.manager import Toolchains
 
 ROOT = Path(__file__).parent.parent
@@ -117,6 +118,24 @@ class Project:
 
     def sidecar(self, model, target="MYRIAD", precision="FP16"):
         return json.loads((self.root / f"cache/blobs/{model}/{precision}/{target}/{model}.json").read_text())
+
+    def blob(self, model, precision="FP16"):
+        return self / f"cache/blobs/{model}/{precision}/MYRIAD/{model}.blob"
+
+    def tamper(self, name, change, having):
+        """Changes a file in the store, as a tool with a bug would have. `having` is a key of its action's result."""
+        store = Store(self / "cache/store")
+        entries = {
+            path: layout.decode(path.parent.name + path.name, path.read_bytes())
+            for path in (self / "cache/store/actions").glob("*/*")
+        }
+        ((path, entry),) = [(path, e) for path, e in entries.items() if name in e.files and having in e.data]
+        changed = store.take(self.write("cache/changed", change(store.path(entry.files[name].digest).read_bytes())))
+        path.write_bytes(
+            layout.encode(path.parent.name + path.name, layout.Entry(entry.files | {name: changed}, entry.data))
+        )
+        store.close()
+        self.run("forget")
 
     def plant(self, model, wrong, precision="FP16"):
         """Makes the store give `wrong`'s IR for `model`, as a converter with a bug would have."""

@@ -103,6 +103,11 @@ def test_failures_say_what_is_wrong(built, name):
     assert len(reason.splitlines()) <= 8 and "/store/tmp/" not in reason
 
 
+@pytest.mark.parametrize("name", models.TEN)
+def test_the_blobs_themselves_run(built, name):
+    assert built[1].task("validate", name, "MYRIAD")["ran_on"] == "emulator"
+
+
 def test_what_the_build_says(built):
     project, run = built
     assert "became 1" in run.task("compile", "saved", "MYRIAD")["notes"][0]
@@ -112,6 +117,7 @@ def test_what_the_build_says(built):
         "skipped",
         "none",
     )
+    assert "version 6.0, not 5.0" in run.task("validate", "blob", "MYRIAD")["reason"]
     assert project.sidecar("batch")["inputs"][0]["shape"] == [1, 1, 28, 28]
     formula = project.sidecar("reversed")["inputs"][0]["preprocessing"]["formula"]
     assert formula == "(reverse_channels(x) - [125.0, 100.0, 70.0]) / [50.0, 60.0, 70.0]"

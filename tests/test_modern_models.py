@@ -20,7 +20,7 @@ def test_pytorch_exports(project):
     names = ("resnet18", "mobilenet", "convnext", "vit")
     run = project.manifest(MYRIAD + "".join(f'[models.{name}]\nonnx_model = "{name}.onnx"\n' for name in names)).run()
     print({name: (project.sidecar(name)["blob"]["stages"], run.task("compile", name)["seconds"]) for name in names})
-    assert {run.task("validate", name)["evidence"] for name in names} == {"proxy"}
+    assert {run.task("validate", name)["ran_on"] for name in names} == {"emulator"}
     assert project.sidecar("resnet18")["blob"]["stages"] <= 70
 
 
@@ -33,7 +33,7 @@ inputs = [{{ name = "input_ids", range = [1000, 30000] }}]
 """).run()
     described = project.sidecar("minilm")
     print(described["blob"]["stages"], run.task("compile")["seconds"], run.task("validate")["metrics"])
-    assert described["blob"]["stages"] <= 300
+    assert described["blob"]["stages"] <= 300 and run.task("validate")["ran_on"] == "emulator"
     assert {tensor["precision"] for tensor in described["inputs"]} == {"I32"}
 
 

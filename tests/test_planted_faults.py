@@ -73,12 +73,10 @@ def test_the_first_layer_that_diverges_is_named(runs, fault, layer):
     assert f'first layer that diverges is "{layer}"' in runs[2].task("validate", fault, "CPU")["reason"]
 
 
-def test_an_fp16_overflow_fails_on_myriad_although_the_proxy_agrees(project):
-    networks.convnet(project / "m.onnx", gains=(300, 1000, 1e-3))
-    run = project.manifest('[models.m]\nonnx_model = "m.onnx"\ntargets = ["CPU", "MYRIAD"]').run(expect=1)
-    assert run.having("failed") == {"validate:m:MYRIAD"}
-    reason = run.task("validate", target="MYRIAD")["reason"]
-    assert "FP16 overflow" in reason and "passed in conv2" in reason and "is off by" not in reason
+@pytest.mark.parametrize(("fault", "layer"), [("layer", "conv2"), ("caffe", "dense"), ("tf", "conv")])
+def test_a_blob_from_a_wrong_ir_is_blamed_on_conversion(runs, fault, layer):
+    reason = runs[2].task("validate", fault, "MYRIAD")["reason"]
+    assert "arises in conversion" in reason and f'first layer that diverges is "{layer}"' in reason
 
 
 def test_tampered_weights_fail_against_expected_outputs(project):
