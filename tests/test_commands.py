@@ -118,6 +118,8 @@ def test_a_terminal_gets_a_live_display(one, variables, coloured):
 
 def test_the_public_surface():
     assert irforge.__all__ == [
+        "Blob",
+        "BlobError",
         "BuildFailed",
         "BuildResult",
         "ConfigError",
@@ -126,9 +128,9 @@ def test_the_public_surface():
         "build",
         "build_model",
     ]
-    parameters = {name: list(inspect.signature(getattr(irforge, name)).parameters) for name in irforge.__all__[4:]}
+    parameters = {name: list(inspect.signature(getattr(irforge, name)).parameters) for name in irforge.__all__[6:]}
     assert parameters == {
-        "TaskResult": ["step", "model", "precision", "target", "status", "reason", "seconds", "outputs", "evidence", "metrics", "notes"],
+        "TaskResult": ["step", "model", "precision", "target", "status", "reason", "seconds", "outputs", "evidence", "metrics", "notes", "ran_on"],
         "build": ["manifest", "step", "quiet", "check", "variables"],
         "build_model": ["name", "target", "directory", "step", "quiet", "check", "keys"],
     }  # fmt: skip
