@@ -2,8 +2,10 @@
 
 Usage: python -m benchmarks.onnx_conformance [--folder DIR] [--only PATTERN] [--table docs/myriad-operations.md]
 
-A case counts for irforge when its blob compiles and its lowered IR gives the expected outputs. The 2021.4 side reads
+A case counts for irforge when its blob's bytes, run by the emulator, give the expected outputs. The 2021.4 side reads
 the same file with its own ONNX reader, as compile_tool did, and runs it on its CPU plugin.
+
+The exit status is 1 if irforge compiles a blob that is not shown to be right.
 """
 
 import argparse
@@ -12,7 +14,7 @@ import json
 import subprocess
 import tempfile
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -29,6 +31,7 @@ SEVERAL_DATA_INPUTS = set(
     "GreaterOrEqual BitwiseAnd BitwiseOr BitwiseXor BitShift Attention".split()
 )
 NUMBERS = {np.dtype(name) for name in ("float16", "float32", "float64", "bool", "int8", "uint8", "int32", "int64")}
+OUTCOMES = ("right", "refused by convert", "refused by compile", "not emulated", "wrong")
 
 Case = tuple[str, onnx.ModelProto, list[Any], list[Any]]
 
@@ -106,6 +109,19 @@ def run_stock(folder: Path) -> dict[str, str]:
     return json.loads(results.read_text())
 
 
+def outcomes(tasks: list[dict[str, Any]]) -> dict[str, tuple[str, str]]:
+    """For each case, one of `OUTCOMES` and the reason for it."""
+    found: dict[str, tuple[str, str]] = {}
+    for task in sorted(tasks, key=lambda task: task["step"] == "validate"):
+        name, fine = task["model"], task["status"] not in ("failed", "skipped")
+        if task["step"] == "validate" and name not in found:
+            outcome = "not emulated" if task.get("ran_on") != "emulator" else "right" if fine else "wrong"
+            found[name] = outcome, task["reason"]
+        elif task["step"] != "validate" and task["status"] == "failed":
+            found[name] = f"refused by {task['step']}", task["reason"]
+    return found
+
+
 def table(cases: dict[str, str], stock: dict[str, str], passed: set[str]) -> str:
     rows: dict[str, list[int]] = defaultdict(lambda: [0, 0, 0])
     for name, operation in cases.items():
@@ -127,11 +143,13 @@ def main() -> None:
         cases = prepare(folder, options.only)
         stock = run_stock(folder)
         irforge(folder, check=False)
-        tasks = json.loads((folder / "cache/reports/last-run.json").read_text())["tasks"]
-    passed = {t["model"] for t in tasks if t["step"] == "validate" and t["status"] not in ("failed", "skipped")}
-    print(f"onnx {onnx.__version__}: {len(cases)} cases, and irforge passes {len(passed)}")
+        found = outcomes(json.loads((folder / "cache/reports/last-run.json").read_text())["tasks"])
+    counts = Counter(outcome for outcome, _ in found.values())
+    passed = {name for name, (outcome, _) in found.items() if outcome == "right"}
+    print(f"onnx {onnx.__version__}: {len(cases)} cases;", ", ".join(f"{counts[own]} {own}" for own in OUTCOMES))
     for title, states in (("compiles and gets right", {"right"}), ("compiles, right or not", {"right", "compiled"})):
-        theirs = {name for name in cases if stock[name] in states}
+        if not (theirs := {name for name in cases if stock[name] in states}):
+            continue
         kept = len(theirs & passed) / len(theirs)
         print(
             f"2021.4 {title}: {len(theirs)}. "
@@ -140,6 +158,8 @@ def main() -> None:
     print("Only 2021.4 gets right:", *sorted(name for name in cases.keys() - passed if stock[name] == "right"))
     if options.table:
         options.table.write_text(options.table.read_text().partition("| Operation |")[0] + table(cases, stock, passed))
+    if bad := [f"{name} is {own}: {why}" for name, (own, why) in found.items() if own in ("not emulated", "wrong")]:
+        raise SystemExit("\n".join(bad))
 
 
 if __name__ == "__main__":
