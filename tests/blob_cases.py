@@ -65,8 +65,9 @@ def from_onnx(name, body, *inputs, opset=18, **numbers):
     feed = _feed(inputs)
     declared = ", ".join(f"{'float' if a.dtype.kind == 'f' else 'int32'}{list(a.shape)} {k}" for k, a in feed.items())
     outputs = ", ".join(f"float[] y{index}" for index in range(10) if f"y{index} =" in body)
+    imports = f'"": {opset}' + ', "com.microsoft": 1' * ("com.microsoft" in body)
     model = onnx.parser.parse_model(
-        f'<ir_version: 10, opset_import: ["": {opset}]> m ({declared}) => ({outputs}) {{{body}}}'
+        f"<ir_version: 10, opset_import: [{imports}]> m ({declared}) => ({outputs}) {{{body}}}"
     )
     for key, value in numbers.items():
         array = np.asarray(value)

@@ -136,7 +136,15 @@ def _safe_logits(logits: Output, axis: int) -> Any:
             return floored
         return ops.select(ops.less(logits, like(logits, _TWICE)), logits, floored)
     if not parts:
-        return None
+        view = producer(logits, "Reshape")
+        if (
+            not view
+            or view.get_input_partial_shape(0).is_dynamic
+            or shape(view.input_value(0))[axis:] != shape(logits)[axis:]
+        ):
+            return None
+        inner = _safe_logits(view.input_value(0), axis)
+        return None if inner is None else reshape(inner, shape(logits))
     scores, mask = parts
     if any(leaf.get_type_name() == "Parameter" for leaf in _leaves(mask)) and not levels:
         return floored  # An application's -3.4e38 arrives as -65504 or as minus infinity.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..ir.api import Node, ops, ov
-from .deviations import SMALLEST, Spread, axes_of, root_of
+from .deviations import SMALLEST, Spread, axes_of, count_of, root_of
 from .toolkit import (
     HALF_MAX,
     along,
@@ -74,7 +74,7 @@ def mvn(node: Node) -> Any:
     if variance and attributes.get("eps_mode", "").lower() == "outside_sqrt":
         if epsilon > 10 * _LEAST_EPSILON:
             centred = make("MVN", 6, [value, axes], eps=epsilon, normalize_variance=False, eps_mode="inside_sqrt")
-            deviation = root_of(Spread(out(centred), axes, mean=True))
+            deviation = root_of(Spread(out(centred), axes))
             return ops.divide(centred, ops.add(deviation, like(value, max(epsilon, SMALLEST))))
         epsilon = 0
     order = [*(axis for axis in range(len(sizes)) if axis not in axes), *axes]
@@ -104,7 +104,7 @@ def unit_length(node: Node) -> Any:
         return None
     if attributes["eps_mode"].lower() == "add" or attributes["eps"] <= _LEAST_EPSILON:
         return _unit_length(value, axes, attributes["eps"])
-    length = root_of(Spread(value, axes, mean=False))
+    length = root_of(Spread(value, axes, count_of(value, axes)))
     return ops.divide(value, ops.maximum(length, like(value, math.sqrt(attributes["eps"]))))
 
 
