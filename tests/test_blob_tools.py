@@ -229,7 +229,7 @@ def test_rounding_is_that_of_fp16():
     for own in (values, -values, np.append(values, np.float32(65520))):
         with np.errstate(all="ignore"):
             expected, own = own.astype(np.float16), own.copy()
-            half.round_in_place(own, half.peak(own))
+            half.round_into(own, half.peak(own), own)
         np.testing.assert_array_equal(own, expected)
 
 

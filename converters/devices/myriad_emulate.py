@@ -28,11 +28,12 @@ class Session:
 
     def __init__(self, tensors: Json, *, rounding: bool = True) -> None:
         self._tensors = tensors
+        # The emulator rounds to FP16 several times faster than a cast does.
+        self._inputs = [{**t, "precision": "FP32"} if t["precision"] == "FP16" else t for t in tensors["inputs"]]
         self.emulator = Emulator(blob.read(Path("in/model.blob").read_bytes()), rounding=rounding)
 
     def infer(self, feed: Feed, watch: Watcher | None = None) -> Feed:
-        with np.errstate(over="ignore"):
-            packed = {t["name"]: feeding.pack(t, feed[t["name"]]) for t in self._tensors["inputs"]}
+        packed = {t["name"]: feeding.pack(t, feed[t["name"]]) for t in self._inputs}
         results, found = self.emulator.run(packed, watch), {}
         for tensor in self._tensors["outputs"]:
             values = results[tensor["name"]]

@@ -70,7 +70,7 @@ def _activate(values: Array, operation: Any) -> Array:
         if operation.threshold:
             raise NotCovered("the accelerator's ReLU with a threshold")
         if (operation.below, operation.above) == (0, 1):
-            np.maximum(values, np.float32(0), out=values)
+            np.maximum(values, np.zeros(values.shape[-1], np.float32), out=values)  # Slow against a single number.
         else:
             values *= np.where(values < 0, np.float32(operation.below), np.float32(operation.above))
     if operation.clamps:
@@ -78,27 +78,45 @@ def _activate(values: Array, operation: Any) -> Array:
     return values
 
 
-@kernel("HwConvolution", "HwConvolutionPool", "HwFullyConnected", planar=True, weighted=True)
-def convolution(site: Site, value: Array, weights: Array, bias: Array | None, scales: Array | None) -> Array:
+class _Plan(NamedTuple):
+    operation: Any
+    filter: _Filter
+    window: taps.Window
+    pooling: taps.Window | None
+
+
+def _plan(site: Site, weights: Array, bias: Array | None, scales: Array | None) -> _Plan:
     _, outputs, height, width = output_nchw(site)
-    operation, planes = _whole(site, outputs), nchw(site, value)[0]
+    operation = _whole(site, outputs)
     size, stride = (operation.kernel_y or 1, operation.kernel_x or 1), operation.stride or 1
-    pooling = (operation.pool_y or 1, operation.pool_x or 1)
-    expect(max(pooling) <= 16, "its pooling is too wide")
+    pooled = (operation.pool_y or 1, operation.pool_x or 1)
+    expect(max(pooled) <= 16, "its pooling is too wide")
     own = site.prepared(lambda: _filter(weights, bias, scales, outputs, size[0] * size[1]), outputs, size)
     pad = (size[0] // 2, size[1] // 2) if operation.padded else (0, 0)
-    window = taps.Window(size, (stride, stride), pad, (height * pooling[0], width * pooling[1]))
-    covered = taps.padded(planes[own.inputs], window, 0 if operation.padded else np.nan)
+    window = taps.Window(size, (stride, stride), pad, (height * pooled[0], width * pooled[1]))
+    pooling = taps.Window(pooled, pooled, (0, 0), (height, width)) if pooled != (1, 1) else None
+    return _Plan(operation, own, window, pooling)
+
+
+@kernel("HwConvolution", "HwConvolutionPool", "HwFullyConnected", planar=True, weighted=True)
+def convolution(site: Site, value: Array, weights: Array, bias: Array | None, scales: Array | None) -> Array:
+    operation, own, window, pooling = site.planned(lambda: _plan(site, weights, bias, scales))
+    covered = taps.padded(nchw(site, value)[0, own.inputs], window, 0 if operation.padded else np.nan)
     if own.weights.size:
         sums = (taps.convolve_each if own.depthwise else taps.convolve)(covered, own.weights, window)
     else:
-        sums = np.zeros((outputs, window.grid[0] * window.grid[1]), np.float32)
+        sums = np.zeros((len(own.weights), window.grid[0] * window.grid[1]), np.float32)
     if own.bias is not None:
         sums += own.bias
-    site.sum_peak = half.peak(sums) / own.scale
-    result = _activate(sums, operation).reshape(outputs, *window.grid)
-    if pooling != (1, 1):
-        result = taps.pool(result, taps.Window(pooling, pooling, (0, 0), (height, width)), np.maximum)
+    below, above = half.reach(sums)
+    site.sum_peak = max(below, above) / own.scale
+    result = _activate(sums, operation).reshape(-1, *window.grid)
+    if pooling:
+        return taps.pool(result, pooling, np.maximum)
+    if not operation.clamps:
+        site.peak = (
+            max(below * abs(operation.below), above * abs(operation.above)) if operation.relu else max(below, above)
+        )
     return result
 
 

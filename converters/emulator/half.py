@@ -6,7 +6,6 @@ import numpy as np
 
 from ..streams import Array
 
-HALF_MAX = 65504.0
 OVERFLOWS = 65520.0
 """From here on a value rounds to infinity."""
 
@@ -16,23 +15,27 @@ _EXPONENT, _TO_MAGIC = np.uint32(0x7F800000), np.uint32(0x06C00000)
 _SMALLEST_NORMAL = np.full(_BLOCK, 2.0**-14, np.float32)  # numpy's maximum is slow against a single number.
 
 
+def reach(values: Array) -> tuple[float, float]:
+    """How far the finite values go below zero and above it."""
+    below, above = -float(np.fmin.reduce(values, None, initial=0)), float(np.fmax.reduce(values, None, initial=0))
+    return (below, above) if below + above < np.inf else reach(values[np.isfinite(values)])
+
+
 def peak(values: Array) -> float:
     """The largest finite magnitude."""
-    if not values.size:
-        return 0.0
-    found = max(float(np.fmax.reduce(values, None)), -float(np.fmin.reduce(values, None)))
-    return found if found < np.inf else float(np.abs(values[np.isfinite(values)]).max(initial=0))
+    return max(reach(values))
 
 
-def round_in_place(values: Array, largest: float) -> None:
-    """`values` is dense, and `largest` is its `peak`.
+def round_into(values: Array, largest: float, out: Array) -> None:
+    """`values` is dense, and is used up; `largest` is its `peak`. `out` has the same shape, and may be the same array.
 
     Adding 1.5 * 2^13 times a value's power of two pushes out the bits that FP16 lacks, with ties going to even.
     """
     if values.size <= _FEW or largest >= OVERFLOWS:
-        values[...] = values.astype(np.float16)
+        out[...] = values.astype(np.float16)
         return
-    flat = values.reshape(-1)
+    flat, direct = values.reshape(-1), out.flags.c_contiguous
+    target = out.reshape(-1) if direct else flat
     scratch = np.empty(min(flat.size, _BLOCK), np.uint32)
     for start in range(0, flat.size, _BLOCK):
         block = flat[start : start + _BLOCK]
@@ -42,4 +45,6 @@ def round_in_place(values: Array, largest: float) -> None:
         np.maximum(magic, _SMALLEST_NORMAL[: block.size], out=magic)
         bits += _TO_MAGIC
         block += magic
-        block -= magic
+        np.subtract(block, magic, out=target[start : start + _BLOCK])
+    if not direct:
+        out[...] = values

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..myriad import fit
 from ..myriad.blob import Blob, Stage
-from ..myriad.header import SHAPE_SUFFIX, BadBlob, damaged, logical
+from ..myriad.header import SHAPE_SUFFIX, BadBlob, Port, damaged, logical
 from ..streams import DTYPES, Array, Feed
 from . import accelerator, elementwise, half, loops, movement, normalisation, products, resize, special, windows
 from .memory import Memory
@@ -118,6 +118,14 @@ class Emulator:
                 watch(stage)
             number += 1
 
+    def _fill(self, port: Port, values: Array) -> None:
+        view = self.memory.port("input", port)
+        if port.type == "FP16" and values.dtype == np.float32:
+            view[...] = values
+            half.round_into(view, half.peak(view), view)
+        else:
+            view[...] = values.astype(DTYPES[port.type])
+
     def _outputs(self) -> Feed:
         ports = {port.name: port for port in self.blob.header.outputs}
         found = {}
@@ -143,10 +151,9 @@ class Emulator:
         with np.errstate(all="ignore"):
             for item in range(header.batch):
                 for port in header.inputs:
-                    view = self.memory.port("input", port)
                     if port.name.endswith(SHAPE_SUFFIX):
                         raise NotCovered("inputs of dynamic shape")
-                    view[...] = np.asarray(feed[port.name], DTYPES[port.type]).reshape(header.batch, *port.shape)[item]
+                    self._fill(port, np.asarray(feed[port.name]).reshape(header.batch, *port.shape)[item])
                 self._run_stages(0, len(self.blob.stages), watch)
                 items.append(self._outputs())
         return items[0] if len(items) == 1 else {name: np.concatenate([i[name] for i in items]) for name in items[0]}

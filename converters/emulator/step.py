@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -51,27 +50,28 @@ class Step:
         self.site.shape = self._outputs[0].shape if self._outputs and self._outputs[0] is not None else ()
         return inputs[: len(self.stage.inputs)]
 
-    def _narrowed(self, buffer: Buffer, result: Array) -> Array:
-        """The values that the buffer's type can hold."""
-        if buffer.type != "FP16":
-            return result.astype(DTYPES[buffer.type])
-        result = np.ascontiguousarray(result, np.float32)
-        if any(array is not None and np.may_share_memory(result, array) for array in self._inputs or ()):
-            result = result.copy()
-        largest = half.peak(result)
-        self.peak = max(self.peak, largest)
-        if self._rounding:
-            half.round_in_place(result, largest)
-        return result
-
     def _store(self, buffer: Buffer, view: Array | None, result: Array) -> None:
         if view is None:
             view = self._memory.stored(buffer, result.shape)
-        if not self._kernel.moves:
-            result = self._narrowed(buffer, result)
         if result.shape != view.shape:
-            result = result.reshape(view.shape) if result.size == math.prod(view.shape) else result
-        np.copyto(view, result, "unsafe")
+            result = result.reshape(view.shape) if result.size == view.size else np.broadcast_to(result, view.shape)
+        if self._kernel.moves:
+            np.copyto(view, result, "unsafe")
+        elif buffer.type != "FP16":
+            np.copyto(view, result.astype(DTYPES[buffer.type]), "unsafe")
+        else:
+            self._store_halves(view, result)
+
+    def _store_halves(self, view: Array, result: Array) -> None:
+        if (largest := self.site.peak) is None:
+            borrowed = any(array is not None and np.may_share_memory(result, array) for array in self._inputs or ())
+            result = np.require(result.copy() if borrowed else result, np.float32, ["C", "W"])
+            largest = half.peak(result)
+        self.peak = max(self.peak, largest)
+        if self._rounding:
+            half.round_into(result, largest, view)
+        else:
+            view[...] = result
 
     def __call__(self) -> None:
         try:

@@ -11,6 +11,7 @@ fitted to a model's expected output, as that would hide the compiler's faults.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Callable, NamedTuple, TypeVar
 
 import numpy as np
@@ -60,12 +61,16 @@ class Site:
         """Of the first output, in the order that the kernel's arrays have."""
         self.sum_peak = 0.0
         """The largest sum that the accelerator held before its final scale, in the latest run."""
+        self.peak: float | None = None
+        """Set by a kernel that knows its result's largest magnitude. That result is then dense, and its own."""
         self._planar, self._shared = planar, shared
+        self._constant = all(not buffer or buffer.at.place == "constants" for buffer in stage.inputs[1:])
+        self._plan: tuple[tuple[int, ...] | None, Any] = None, None
 
     def order(self, buffer: Buffer) -> str:
         return logical(buffer.axes) if self._planar else buffer.axes
 
-    @property
+    @cached_property
     def axes(self) -> str:
         """Of the first input."""
         assert self.stage.inputs[0]
@@ -79,12 +84,18 @@ class Site:
 
     def prepared(self, make: Callable[[], T], *variant: Any) -> T:
         """What `make` derives from the inputs after the first. Tiles of a layer share it, if those are constants."""
-        weights = self.stage.inputs[1:]
-        if any(buffer and buffer.at.place != "constants" for buffer in weights):
+        if not self._constant:
             return make()
-        if (key := (self.stage.kind, weights, variant)) not in self._shared:
+        if (key := (self.stage.kind, self.stage.inputs[1:], variant)) not in self._shared:
             self._shared[key] = make()
         found: T = self._shared[key]
+        return found
+
+    def planned(self, make: Callable[[], T]) -> T:
+        """The same for this stage alone, and quicker to look up."""
+        if not self._constant or self._plan[0] != self.shape:
+            self._plan = self.shape, make()
+        found: T = self._plan[1]
         return found
 
 
