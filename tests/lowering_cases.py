@@ -270,6 +270,122 @@ case(
 )
 
 
+def whole(x):
+    return ops.convert(ops.floor(ops.multiply(x, floats(9))), np.int32)
+
+
+def integers(*values):
+    return ops.constant(np.array(values if len(values) > 1 else values[0], np.int32))
+
+
+def deconvolution(x, *shape, **attributes):
+    count, kind = x.get_output_partial_shape(0).rank.get_length() - 2, "ConvolutionBackpropData"
+    ones, zeros = [1] * count, [0] * count
+    attributes = {"strides": [2] * count, "pads_begin": ones, "pads_end": zeros, "dilations": ones} | attributes
+    return make("Group" * (len(shape) > count + 2) + kind, 1, [x, weights(*shape)], **attributes)
+
+
+def average(x, kernel, stride, before, after, excludes):
+    window = {"kernel": [kernel] * 2, "strides": [stride] * 2, "pads_begin": [before] * 2, "pads_end": [after] * 2}
+    return make("AvgPool", 1, [x], **window, **{"exclude-pad": bool(excludes)})
+
+
+def last_cell_state(x):
+    return ops.lstm_cell(x, weights(1, 3), weights(1, 3), weights(12, 5), weights(12, 3), weights(12), 3).output(1)
+
+
+case(
+    "integer division",
+    [6, 4],
+    lambda x: [
+        number(result)
+        for divisor in (integers(3), integers(2, -3, 5, -1), ops.add(ops.multiply(whole(x), integers(-2)), integers(1)))
+        for result in (
+            make("Divide", 1, [whole(x), divisor], m_pythondiv=False),
+            ops.mod(whole(x), divisor),
+            ops.floor_mod(whole(x), divisor),
+        )
+    ],
+)
+case(
+    "integers",
+    [3, 1, 4],
+    lambda x: [
+        number(result)
+        for result in (
+            ops.clamp(whole(x), -3, 4),
+            ops.negative(whole(x)),
+            ops.tile(whole(x), [2, 3, 1]),
+            ops.broadcast(whole(x), [2, 3, 5, 4]),
+            ops.reduce_sum(whole(x), [2], False),
+            ops.minimum(ops.maximum(whole(x), integers(-2)), integers(3)),
+        )
+    ],
+)
+case(
+    "convolution in three dimensions",
+    [2, 4, 5, 3, 4],
+    lambda x: [
+        ops.group_convolution(x, weights(2, 3, 2, 2, 3, 1), [2, 1, 1], [1, 1, 0], [2, 0, 0], [2, 1, 1]),
+        deconvolution(x, 4, 3, 3, 2, 2),
+        deconvolution(x, 2, 2, 3, 2, 2, 2, output_padding=[1, 0, 1]),
+    ],
+)
+case(
+    "deconvolutions",
+    [1, 4, 3, 5],
+    lambda x: [ops.relu(deconvolution(x, 4, 3, 3, 2, dilations=[2, 3])), deconvolution(x, 2, 2, 3, 3, 3)],
+)
+case(
+    "padded averages",
+    [1, 2, 9, 8],
+    lambda x: [average(x, *own, excludes) for own in ((3, 1, 1, 1), (2, 1, 0, 1), (5, 2, 1, 3)) for excludes in (0, 1)],
+)
+case(
+    "zeros and pooling",
+    [1, 2, 5, 5],
+    lambda x: ops.max_pool(
+        ops.pad(x, [0, 0, 1, 1], [0, 0, 1, 1], "constant"), [2, 2], [1, 1], [0, 0], [0, 0], [2, 2]
+    ).output(0),
+)
+case(
+    "slopes",
+    [2, 3, 4],
+    lambda x: [ops.prelu(x, slope) for slope in (weights(3), weights(4), weights(2, 1, 4), floats(-0.5), floats(0), x)],
+)
+case(
+    "orders",
+    [2, 3, 4, 5],
+    lambda x: [
+        ops.add(x, weights(4, 1)),
+        ops.concat([weights(2, 1, 4, 5), x], 1),
+        ops.broadcast(x, [2, 2, 3, 4, 5]),
+        ops.tile(x, [1, 1, 1, 1]),
+        ops.tile(x, [2, 1, 1, 1, 2]),
+        ops.reduce_min(x, [1, 2], False),
+        ops.exp(ops.reduce_l1(ops.tanh(ops.multiply(x, floats(0.01))), [0, 1, 2, 3], False)),
+        ops.strided_slice(
+            x, [-1, 0, 0, -1], [0] * 4, [1, 1, 1, -2], [0] * 4, *np.eye(4, dtype=int)[[3, 1, 0, 2]].tolist()
+        ),
+        ops.scatter_elements_update(x, np.array([[[[1, 0]]]]), weights(1, 1, 1, 2), 2),
+        ops.reverse_sequence(x, np.array([2, 3], np.int32), 0, 1),
+    ],
+)
+case(
+    "odd products",
+    [3, 4, 5],
+    lambda x: [
+        ops.matmul(x, weights(5), False, False),
+        ops.matmul(x, weights(3, 5, 1), False, False),
+        ops.matmul(weights(3, 4, 2), x, True, False),
+        ops.matmul(x, ops.multiply(weights(5, 6), floats(1e-4)), False, False),
+    ],
+)
+case("tiny addend", [3, 4], lambda x: ops.divide(floats(1e-6), ops.add(ops.relu(x), floats(1e-6))))
+case("sum of squares", [3, 4], lambda x: ops.reduce_sum(ops.power(x, floats(2)), [1], True))
+case("only the cell's state", [1, 5], last_cell_state)
+
+
 def run(model, data):
     return ov.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(data).to_tuple()
 

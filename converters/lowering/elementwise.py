@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..ir.api import Node, ops, ov
-from .toolkit import is_real, known, like, make, out, rule, scaled
+from .toolkit import is_real, known, like, make, out, padded_shape, reshape, rule, scaled, shape
 
 
 @rule("Identity")
@@ -85,6 +85,12 @@ def absolute(node: Node) -> Any:
     return ops.maximum(value, scaled(value, -1)) if value.get_element_type().is_signed() else value
 
 
+@rule("ReduceL1")
+def sum_of_magnitudes(node: Node) -> Any:
+    """The compiler would spell it with Abs, which it then refuses."""
+    return make("ReduceSum", 1, [ops.absolute(node.input_value(0)), node.input_value(1)], **node.get_attributes())
+
+
 @rule("Sign")
 def sign(node: Node) -> Any:
     value = node.input_value(0)
@@ -134,14 +140,33 @@ def tangent(node: Node) -> Any:
     return ops.divide(ops.sin(node.input_value(0)), ops.cos(node.input_value(0)))
 
 
-@rule("Mod", "FloorMod")
+@rule("Mod")
 def remainder(node: Node) -> Any:
+    """The device has FloorMod. Spelt out with a rounded quotient, a whole multiple could leave the whole divisor."""
     left, right = node.input_values()
     if not is_real(left):
         return None
-    ratio = ops.divide(left, right)
-    truncated = ops.multiply(ops.sign(ratio), ops.floor(ops.absolute(ratio)))
-    return ops.subtract(left, ops.multiply(truncated if node.get_type_name() == "Mod" else ops.floor(ratio), right))
+    size = ops.floor_mod(ops.absolute(left), ops.absolute(right))
+    return ops.select(ops.less(left, like(left, 0)), scaled(size, -1), size)
+
+
+@rule("PRelu")
+def parametric_relu(node: Node) -> Any:
+    """The compiler gives the first slopes to the channels, whatever their shape, and at rank 3 those are axis 0."""
+    value, slope = node.input_values()
+    sizes, slopes = shape(value), known(slope)
+    by_channel = len(sizes) > 1 and shape(slope) == sizes[1:2]  # Then a vector is not broadcast from the end.
+    own = [1, sizes[1], *[1] * (len(sizes) - 2)] if by_channel else padded_shape(slope, len(sizes))
+    axes = [axis for axis, size in enumerate(own) if size > 1]
+    if slopes is not None and is_real(node) and (slopes == slopes.flat[0]).all():
+        if slopes.flat[0] >= 0:  # The accelerator holds a leak's inverse without its sign.
+            return None if slopes.flat[0] else ops.relu(value)
+    elif slopes is not None and is_real(node) and len(axes) == 1:
+        if axes == [1] and len(sizes) in (2, 4):
+            return None
+        picture = reshape(value, [math.prod(sizes[: axes[0]]), slopes.size, 1, math.prod(sizes[axes[0] + 1 :])])
+        return reshape(ops.prelu(picture, like(value, slopes.reshape(1, -1, 1, 1))), sizes)
+    return ops.add(ops.relu(value), ops.multiply(ops.minimum(value, like(value, 0)), reshape(slope, own)))
 
 
 @rule("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot")

@@ -10,8 +10,8 @@ import numpy as np
 from ..ir import element_types, inference
 from ..ir.api import Model, Node, ops, ov, shape_of
 from ..protocol import Failure, Json, gist
-from . import rescaling, rules, support
-from .toolkit import consumers, fold_constants, is_real, like, out, reshape, transpose
+from . import integers, rescaling, rules, support
+from .toolkit import LATE, consumers, fold_constants, is_real, like, out, reshape, transpose
 
 _MAX_ROUNDS = 30
 _WHATEVER_THE_SHAPE = ("NonMaxSuppression", "Convert", "ConvertLike", "Identity", "If", "Loop")
@@ -31,15 +31,17 @@ def _name_new_nodes(node: Node, name: str, old: set[str]) -> None:
             pending += [value.get_node() for value in new.input_values()]
 
 
-def _apply_rules(model: Model) -> bool:
+def _apply_rules(model: Model, phase: str = "") -> bool:
     nodes, changed = model.get_ordered_ops(), False
     old = {node.get_name() for node in nodes}
     for node in nodes:
         kind = node.get_type_name()
-        shapes = (value.get_partial_shape() for value in (*node.input_values(), *node.outputs()))
-        if kind not in rules.RULES or not (all(shape.is_static for shape in shapes) or kind in _WHATEVER_THE_SHAPE):
+        if phase + kind not in rules.RULES:
             continue
-        result = next((found for rule in rules.RULES[kind] if (found := rule(node)) is not None), None)
+        shapes = (value.get_partial_shape() for value in (*node.input_values(), *node.outputs()))
+        if not (all(shape.is_static for shape in shapes) or (kind in _WHATEVER_THE_SHAPE and not phase)):
+            continue
+        result = next((found for rule in rules.RULES[phase + kind] if (found := rule(node)) is not None), None)
         if result is None:
             continue
         changed = True
@@ -54,7 +56,7 @@ def _apply_rules(model: Model) -> bool:
 def lower(model: Model) -> None:
     for _ in range(_MAX_ROUNDS):
         fold_constants(model)
-        if not _apply_rules(model):
+        if not (_apply_rules(model) or _apply_rules(model, LATE)):
             return
         model.validate_nodes_and_infer_types()
 
@@ -110,8 +112,10 @@ def run(options: Json) -> Json:
     except RuntimeError as error:
         raise Failure(f"The model cannot take the shapes {options['shapes']}: {gist(error, 2)}", "mo_params") from error
     _fit_inputs(source, options)
+    integers.truncate_onnx_divisions(source)
     element_types.decompress(source)
     fold_constants(source)
+    integers.wrap_narrow(source)
     element_types.retype(source, _PLUGIN_TYPES)
     source.validate_nodes_and_infer_types()
     ends = {name: source.get_results()[inference.port_named(source.outputs, name)].input_value(0) for name in names}

@@ -8,7 +8,25 @@ from typing import Any
 import numpy as np
 
 from ..ir.api import Node, ops
-from .toolkit import known, like, make, older, opset_of, part, producer, reshape, rule, shape, take, transpose
+from .toolkit import (
+    is_real,
+    is_settled,
+    known,
+    like,
+    make,
+    older,
+    opset_of,
+    padded_shape,
+    part,
+    producer,
+    reshape,
+    rule,
+    settled,
+    shape,
+    sliced,
+    take,
+    transpose,
+)
 
 
 @rule("Squeeze", "Unsqueeze")
@@ -58,9 +76,7 @@ def slice_(node: Node) -> Any:
     value, positions = node.input_value(0), _positions(node, 1)
     if positions is None or not all(positions.values()):
         return None
-    for axis, wanted in positions.items():
-        value = take(value, axis, wanted)
-    return value
+    return sliced(value, positions)
 
 
 @rule("SliceScatter")
@@ -138,9 +154,11 @@ def gather_nd(node: Node) -> Any:
 @rule("GatherElements")
 def gather_elements(node: Node) -> Any:
     data, indices = node.input_values()
-    if (index := known(indices)) is None:
-        return None
     sizes, axis = shape(data), node.get_attributes()["axis"]
+    if (index := known(indices)) is None:
+        if is_settled(node):
+            return None
+        return settled(older(node, 6, [data, _from_the_start(indices, sizes[axis])], axis=axis % len(sizes)))
     grid = list(np.indices(index.shape))
     grid[axis] = index % sizes[axis]
     return reshape(
@@ -161,16 +179,16 @@ def scatter_elements(node: Node) -> Any:
 
 @rule("Pad")
 def pad(node: Node) -> Any:
-    """The plugin pads only 4-D tensors, and never by a negative amount."""
+    """The plugin pads only 4-D tensors of reals, and never by a negative amount."""
     value, mode = node.input_value(0), node.get_attributes()["pad_mode"]
     before, after = known(node.input_value(1)), known(node.input_value(2))
     if before is None or after is None:
         return None
     sizes = shape(value)
-    native = min(*before, *after) >= 0 and not (mode == "reflect" and 1 in [1, *sizes][-2:])
+    native = is_real(value) and min(*before, *after) >= 0 and not (mode == "reflect" and 1 in [1, *sizes][-2:])
     if len(sizes) == 4 and native and not before[0] and not after[0]:
         return older(node, 1) if opset_of(node) > 1 else None
-    if len(sizes) < 4 and native and value.get_element_type().is_real():
+    if len(sizes) < 4 and native:
         lead = [0] * (4 - len(sizes))
         inputs = [reshape(value, [1] * len(lead) + sizes), lead + before.tolist(), lead + after.tolist()]
         return reshape(older(node, 1, [*inputs, *node.input_values()[3:]]), shape(node))
@@ -188,6 +206,18 @@ def pad(node: Node) -> Any:
     return value
 
 
+@rule("Tile")
+def tile_once(node: Node) -> Any:
+    """A tiling that repeats nothing crashes the compiler. Nor does it take one that adds axes."""
+    value, sizes = node.input_value(0), shape(node)
+    if math.prod(shape(value)) == math.prod(sizes):
+        return reshape(value, sizes)
+    if len(shape(value)) == len(sizes) == shape(node.input_value(1))[0]:
+        return None
+    own = padded_shape(value, len(sizes))
+    return make("Tile", 1, [reshape(value, own), [after // before for before, after in zip(own, sizes)]])
+
+
 @rule("Reverse")
 def reverse(node: Node) -> Any:
     value, axes = node.input_value(0), known(node.input_value(1))
@@ -196,6 +226,16 @@ def reverse(node: Node) -> Any:
     for axis in np.flatnonzero(axes) if axes.dtype == bool else axes.reshape(-1):
         value = take(value, int(axis), range(shape(value)[axis])[::-1])
     return value
+
+
+@rule("ReverseSequence")
+def reverse_sequence(node: Node) -> Any:
+    """The plugin wants its lengths in FP16."""
+    value, lengths = node.input_values()
+    if is_real(lengths) or not is_real(value):
+        return None
+    axes = {name: axis % len(shape(value)) for name, axis in node.get_attributes().items()}
+    return older(node, 1, [value, ops.convert(lengths, np.float32)], **axes)
 
 
 @rule("Roll")

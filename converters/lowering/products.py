@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..ir.api import Node, ops
-from .toolkit import known, like, producer, reshape, rule, shape, transpose
+from .toolkit import known, late_rule, like, producer, reshape, rule, shape, transpose
 
 _FEW_ROWS = 4
 
@@ -18,6 +18,8 @@ def weights_as_convolution(node: Node) -> Any:
     """A product of many rows with constant weights stalls the compiler for minutes; a 1x1 convolution does not."""
     value, weights = node.input_value(0), known(node.input_value(1))
     attributes = node.get_attributes()
+    if weights is not None and weights.ndim == 1:
+        return reshape(ops.matmul(value, like(value, weights[:, None]), attributes["transpose_a"], False), shape(node))
     if (
         weights is None
         or weights.ndim < 2
@@ -89,6 +91,29 @@ def product_of_tensors(node: Node) -> Any:
         return reshape(spread, [math.prod(batch), *whole[-2:]])
 
     return reshape(ops.matmul(stacked(left), stacked(right), flip_left, flip_right), shape(node))
+
+
+@late_rule("MatMul")
+def stack_of_vectors(node: Node) -> Any:
+    """The compiler takes constants with only two axes longer than 1 for a single matrix."""
+    (left, right), attributes = node.input_values(), node.get_attributes()
+    sizes = shape(right)
+    if known(right) is None or math.prod(sizes[:-2]) == 1 or sum(size > 1 for size in sizes) > 2:
+        return None
+    left = _swap_last(left) if attributes["transpose_a"] else left
+    right = _swap_last(right) if attributes["transpose_b"] else right
+    if shape(left)[-1] == 1:
+        return ops.multiply(left, right)
+    return ops.reduce_sum(ops.multiply(left, _swap_last(right)), [len(sizes) - 1], True)
+
+
+@late_rule("MatMul")
+def weights_on_the_left(node: Node) -> Any:
+    """The compiler cannot transpose a constant."""
+    (left, right), attributes = node.input_values(), node.get_attributes()
+    if known(left) is None or not attributes["transpose_a"]:
+        return None
+    return ops.matmul(_swap_last(left), right, False, attributes["transpose_b"])
 
 
 def _swap_last(value: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..ir.api import Node, ops
-from .toolkit import known, make, part, reshape, rule, scaled, shape
+from .toolkit import consumers, known, late_rule, make, part, reshape, rule, scaled, shape
 
 MAX_STEPS = 512
 _ACTIVATIONS = {"sigmoid": ops.sigmoid, "tanh": ops.tanh, "relu": ops.relu}
@@ -77,6 +77,17 @@ def lstm_cell(node: Node) -> Any:
     usual = [name.lower() for name in attributes["activations"]] == ["sigmoid", "tanh", "tanh"]
     if node.get_input_size() != 6 or (usual and not attributes["clip"] and shape(node.input_value(0))[0] == 1):
         return None
+    return _spelt_out(node)
+
+
+@late_rule("LSTMCell")
+def lstm_cell_for_its_state(node: Node) -> Any:
+    """The compiler refuses a cell whose first output nothing reads."""
+    return None if node.get_input_size() != 6 or consumers(node.output(0)) else _spelt_out(node)
+
+
+def _spelt_out(node: Node) -> Any:
+    attributes = node.get_attributes()
     value, hidden, cell, weights, recurrence, bias = node.input_values()
     total = ops.add(ops.add(_project(value, weights), bias), _project(hidden, recurrence))
     forget, admit, candidate, emit = (

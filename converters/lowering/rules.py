@@ -1,7 +1,37 @@
 """Every rule. Where several take one type of operation, those of an earlier module are tried first."""
 
-from . import control, detection, elementwise, masks, movement, normalisation, products, recurrent, windows
+from . import (
+    control,
+    convolution,
+    detection,
+    elementwise,
+    fusions,
+    integers,
+    masks,
+    movement,
+    normalisation,
+    orders,
+    products,
+    recurrent,
+    weights,
+    windows,
+)
 from .toolkit import RULES
 
 __all__ = ["RULES"]
-_MODULES = (control, detection, elementwise, masks, movement, normalisation, products, recurrent, windows)
+_MODULES = (
+    control,
+    convolution,
+    detection,
+    elementwise,
+    fusions,
+    integers,
+    masks,
+    movement,
+    normalisation,
+    orders,
+    products,
+    recurrent,
+    weights,
+    windows,
+)

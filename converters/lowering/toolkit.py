@@ -1,7 +1,8 @@
 """What rules are written with.
 
 A rule takes a node and returns what replaces its outputs, or None to leave it. It may use operations that another
-rule lowers further. Shapes are static by the time it runs.
+rule lowers further. Shapes are static by the time it runs. A late rule waits until no other matches, so it neither
+hides a pattern from those nor meets an operation that they would replace.
 """
 
 from __future__ import annotations
@@ -19,10 +20,15 @@ from ..streams import Array
 
 Rule = Callable[[Node], Any]
 RULES: dict[str, list[Rule]] = {}
+"""By type of operation, which has `LATE` in front of it for late rules."""
+LATE = "late "
+_SETTLED: set[str] = set()
 
 HALF_MAX = 65504.0
 MASKED = -30000.0
 """Stands for minus infinity before a softmax, and leaves room to add a score in FP16."""
+NEARLY_ZERO = 1e-30
+"""Zero on the device. The compiler does not merge padding of this value into the next layer."""
 
 
 def rule(*types: str) -> Callable[[Rule], Rule]:
@@ -32,6 +38,20 @@ def rule(*types: str) -> Callable[[Rule], Rule]:
         return function
 
     return register
+
+
+def late_rule(*types: str) -> Callable[[Rule], Rule]:
+    return rule(*(LATE + name for name in types))
+
+
+def settled(node: Node) -> Node:
+    """Marks a node that the rule which makes it would otherwise match again."""
+    _SETTLED.add(node.get_name())
+    return node
+
+
+def is_settled(node: Node) -> bool:
+    return node.get_name() in _SETTLED
 
 
 @functools.cache
@@ -66,6 +86,10 @@ def shape(value: Any) -> list[int]:
     return list(out(value).get_shape())
 
 
+def padded_shape(value: Any, rank: int) -> list[int]:
+    return [1] * (rank - len(shape(value))) + shape(value)
+
+
 def is_real(value: Any) -> bool:
     return bool(out(value).get_element_type().is_real())
 
@@ -93,15 +117,29 @@ def transpose(value: Any, order: Sequence[int]) -> Any:
     return value if list(order) == sorted(order) else make("Transpose", 1, [value, list(order)])
 
 
-def part(value: Any, axis: int, start: int, stop: int, step: int = 1) -> Any:
-    rank = len(shape(value))
-    if (start, stop, step) == (0, shape(value)[axis], 1):
+def sliced(value: Any, ranges: dict[int, range]) -> Any:
+    """Some positions along each of these axes."""
+    sizes = shape(value)
+    ranges = {axis % len(sizes): own for axis, own in ranges.items() if own != range(sizes[axis])}
+    if not ranges:
         return value
-    bounds = [
-        [own if index == axis else other for index in range(rank)] for own, other in ((start, 0), (stop, 0), (step, 1))
-    ]
-    mask = [int(index != axis) for index in range(rank)]
-    return make("StridedSlice", 1, [value, *bounds], begin_mask=mask, end_mask=mask)
+    ranges = {axis: own if len(own) > 1 else range(own[0], own[0] + 1) for axis, own in ranges.items()}
+    # At rank 4 and without steps it is a view. A stage is right only at a rank that has a single memory order.
+    rank = 5 if any(own.step != 1 for own in ranges.values()) else 4
+    added = rank - len(sizes) if len(sizes) in (3, 4) else 0
+    every = [ranges.get(axis) for axis in range(-added, len(sizes))]
+    starts, steps = [own.start if own else 0 for own in every], [own.step if own else 1 for own in every]
+    stops = [max(own[-1] + (1 if own.step > 0 else -1), 0) if own else 0 for own in every]
+    masks = {
+        "begin_mask": [int(not own) for own in every],
+        "end_mask": [int(not own or (own.step < 0 and own[-1] == 0)) for own in every],
+    }
+    result = make("StridedSlice", 1, [reshape(value, [1] * added + sizes), starts, stops, steps], **masks)
+    return reshape(settled(result), shape(result)[added:])
+
+
+def part(value: Any, axis: int, start: int, stop: int, step: int = 1) -> Any:
+    return sliced(value, {axis: range(shape(value)[axis])[start:stop:step]})
 
 
 def take(value: Any, axis: int, indices: Sequence[int]) -> Any:

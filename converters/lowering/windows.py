@@ -1,24 +1,28 @@
-"""Pooling, resizing and convolution."""
+"""Pooling and resizing."""
 
 from __future__ import annotations
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
 
 from ..ir.api import Node, ops
 from .toolkit import (
+    NEARLY_ZERO,
     along,
     consumers,
     evaluate,
     is_real,
+    is_settled,
     known,
+    like,
     make,
     older,
     opset_of,
-    reshape,
     rule,
+    settled,
     shape,
     take,
 )
@@ -39,12 +43,15 @@ def _windows(node: Node) -> list[list[list[int]]]:
     return windows
 
 
+def _is_native(node: Node) -> bool:
+    attributes = node.get_attributes()
+    return len(attributes["kernel"]) == 2 and set(attributes.get("dilations") or [1]) == {1} and is_real(node.output(0))
+
+
 def _native_pool(node: Node) -> Node | None:
     """The opset 1 form, if it is the same operation and one that the plugin has."""
-    attributes = node.get_attributes()
-    if len(attributes["kernel"]) != 2 or set(attributes.get("dilations") or [1]) != {1} or not is_real(node.output(0)):
-        return None
-    for rounding in dict.fromkeys([attributes["rounding_type"].removesuffix("_torch"), "floor"]):
+    roundings = [node.get_attributes()["rounding_type"].removesuffix("_torch"), "floor"] if _is_native(node) else []
+    for rounding in dict.fromkeys(roundings):
         if shape(pool := older(node, 1, rounding_type=rounding)) == shape(node.output(0)):
             return pool
     return None
@@ -79,18 +86,51 @@ def max_pool(node: Node) -> Any:
     return [_maximum_over(node.input_value(0), _windows(node))]
 
 
+def _counted(node: Node, windows: list[list[list[int]]]) -> list[range]:
+    """For each axis, the positions that count in an average's divisor."""
+    attributes, sizes = node.get_attributes(), shape(node.input_value(0))[2:]
+    if attributes["exclude-pad"] or attributes["auto_pad"] == "valid":
+        return [range(size) for size in sizes]
+    if attributes["auto_pad"].startswith("same"):
+        return [range(places[0][0], places[-1][-1] + 1) for places in windows]
+    return [range(places[0][0], size + pad) for places, size, pad in zip(windows, sizes, attributes["pads_end"])]
+
+
+def _plane_average(node: Node, windows: list[list[list[int]]], counted: list[range]) -> Any:
+    """The accelerator divides by the whole kernel, and pads all sides or none. The shaves know only the leading pads.
+
+    So any other padding is written out, every sum is divided by the whole kernel, and the edges are then corrected.
+    """
+    value, attributes = node.input_value(0), node.get_attributes()
+    kernel, strides, grid = attributes["kernel"], attributes["strides"], shape(node)[2:]
+    before = [-places[0][0] for places in windows]
+    after = [max(places[-1][-1] + 1 - size, 0) for places, size in zip(windows, shape(value)[2:])]
+    down, across = ([sum(i in own for i in place) for place in places] for places, own in zip(windows, counted))
+    counts = np.outer(down, across)
+    whole, padded = bool((counts == math.prod(kernel)).all()), any(before + after)
+    on_shaves = max(grid) <= 5 or (kernel == [3, 3] and strides[1] == 2)
+    excludes = attributes["exclude-pad"] and (not padded or on_shaves)
+    lopsided = padded and any(last > first or first != size // 2 for first, last, size in zip(before, after, kernel))
+    if opset_of(node) == 1 and not any(attributes["pads_end"]) and not padded:
+        return None
+    if lopsided and not excludes:
+        margins = [[0, 0, *before], [0, 0, *after], like(value, NEARLY_ZERO)]
+        value, before, after = make("Pad", 1, [value, *margins], pad_mode="constant"), [0, 0], [0, 0]
+    pads = {"pads_begin": before, "pads_end": after, "auto_pad": "explicit", "exclude-pad": excludes}
+    pool = settled(older(node, 1, [value], rounding_type="floor", **pads))
+    if excludes or whole:
+        return pool
+    return ops.multiply(pool, like(pool, (math.prod(kernel) / np.maximum(counts, 1))[None, None]))
+
+
 @rule("AvgPool")
 def average_pool(node: Node) -> Any:
-    attributes, windows = node.get_attributes(), _windows(node)
-    if pool := _native_pool(node):
-        return pool if opset_of(node) > 1 else None
-    sizes = shape(node.input_value(0))[2:]
-    ends = [
-        w[-1][-1] + 1 if "same" in attributes["auto_pad"] else n + pad
-        for w, n, pad in zip(windows, sizes, attributes["pads_end"])
-    ]
-    padded = [range(places[0][0], end) for places, end in zip(windows, ends)]
-    return _mean_over(node.input_value(0), windows, None if attributes["exclude-pad"] else padded)
+    if is_settled(node):
+        return None
+    windows = _windows(node)
+    if _is_native(node):
+        return _plane_average(node, windows, _counted(node, windows))
+    return _mean_over(node.input_value(0), windows, _counted(node, windows))
 
 
 @rule("AdaptiveAvgPool", "AdaptiveMaxPool")
@@ -157,14 +197,3 @@ def interpolate(node: Node) -> Any:
             return None
         value = along(value, axis, matrix.reshape(before[axis], after[axis]))
     return value
-
-
-@rule("Convolution", "GroupConvolution", "ConvolutionBackpropData", "GroupConvolutionBackpropData")
-def one_dimensional_convolution(node: Node) -> Any:
-    if len(shape(node)) != 3 or node.get_input_size() != 2:
-        return None
-    attributes = node.get_attributes()
-    neutral = {"strides": 1, "dilations": 1, "pads_begin": 0, "pads_end": 0, "output_padding": 0}
-    changes = {name: [fill, *attributes[name]] for name, fill in neutral.items() if attributes.get(name)}
-    inputs = [reshape(value, [*shape(value)[:-1], 1, shape(value)[-1]]) for value in node.input_values()]
-    return reshape(older(node, 1, inputs, **changes), shape(node))

@@ -1,0 +1,97 @@
+"""Breaks up patterns that the compiler would merge into something else than they are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..ir.api import Node, Output, ops
+from .convolution import TRANSPOSED
+from .toolkit import HALF_MAX, NEARLY_ZERO, consumers, is_real, known, late_rule, like, older, producer
+
+_SMALLEST_HALF = 2.0**-24
+_TAKEN_FOR_ZERO = np.float32(1e-5)
+# The compiler folds these into a layer's weights, or moves a ReLU in front of them.
+_SEE_THROUGH = ("Add", "Subtract", "Multiply", "Divide", "Negative", "Reshape", "Transpose", "Concat", "MaxPool")
+
+
+def _number(value: Output) -> float | None:
+    values = known(value)
+    return float(values.flat[0]) if values is not None and values.size and (values == values.flat[0]).all() else None
+
+
+@late_rule("Pad")
+def zeros_before_pooling(node: Node) -> Any:
+    """Zeros would become the pooling's own padding, which a maximum ignores and an average may not count."""
+    value, users = node.input_value(0), consumers(node.output(0))
+    if node.get_attributes()["pad_mode"] != "constant" or (node.get_input_size() > 3 and _number(node.input_value(3))):
+        return None
+    if node.get_input_size() > 3 and known(node.input_value(3)) is None:
+        return None
+    if not any(user.get_type_name() in ("MaxPool", "AvgPool", "ReduceMax", *TRANSPOSED) for user in users):
+        return None
+    before, after = (known(margins) for margins in node.input_values()[1:3])
+    if before is None or after is None or before[:2].any() or after[:2].any():
+        return None
+    pool = users[0].get_attributes()
+    if users[0].get_type_name() == "MaxPool" and producer(value, "Relu") and pool["rounding_type"] == "floor":
+        margins = np.maximum(before[2:] + pool["pads_begin"], after[2:] + pool["pads_end"])
+        if (margins < pool["kernel"]).all():  # Each window then has an element that is no less than zero.
+            return None
+    return older(node, 1, [*node.input_values()[:3], like(value, NEARLY_ZERO)])
+
+
+def _follows_deconvolution(value: Output) -> bool:
+    pending, seen = [value.get_node()], set()
+    while pending:
+        if (node := pending.pop()).get_type_name() in TRANSPOSED:
+            return True
+        sources = [own.get_node() for own in node.input_values() if own.get_node().get_type_name() != "Constant"]
+        through = node.get_type_name() in _SEE_THROUGH and (len(sources) == 1 or node.get_type_name() == "Concat")
+        if through and node.get_name() not in seen:
+            seen.add(node.get_name())
+            pending += sources
+    return False
+
+
+@late_rule("Relu")
+def relu_after_deconvolution(node: Node) -> Any:
+    """A ReLU is merged into a deconvolution for the accelerator, and lost if that then runs on the shaves."""
+    value = node.input_value(0)
+    return ops.clamp(value, 0, HALF_MAX) if _follows_deconvolution(value) else None
+
+
+@late_rule("Minimum")
+def bounds_that_are_no_clamp(node: Node) -> Any:
+    """A maximum and then a minimum become a Clamp, which takes no integers, nor bounds that cross."""
+    for value, high in (node.input_values(), node.input_values()[::-1]):
+        if (ceiling := _number(high)) is None or not (first := producer(value, "Maximum")):
+            continue
+        for source, low in (first.input_values(), first.input_values()[::-1]):
+            if (floor := _number(low)) is not None and (floor > ceiling or not is_real(node)):
+                return ops.maximum(ops.minimum(source, high), ops.minimum(low, high))
+    return None
+
+
+@late_rule("Add", "Subtract")
+def tiny_addend(node: Node) -> Any:
+    """The compiler takes less than 1e-5 for nothing, and drops the epsilon that keeps a divisor from zero."""
+    left, right = node.input_values()
+    for value, other in ((left, right), (right, left)):
+        if (number := _number(other)) is not None and _SMALLEST_HALF <= abs(number) < _TAKEN_FOR_ZERO:
+            if known(other).size > 1:  # type: ignore[union-attr]
+                continue
+            made = ops.clamp(value, number, number)
+            return older(node, 1, [value, made] if other is right else [made, value])
+    return None
+
+
+@late_rule("Power")
+def square_before_sum(node: Node) -> Any:
+    """A division by the root of such a sum becomes a normalisation, whatever its axes and wherever its epsilon is."""
+    value, users = node.input_value(0), consumers(node.output(0))
+    summed = any(user.get_type_name() in ("ReduceSum", "ReduceMean") for user in users)
+    if not summed or _number(node.input_value(1)) != 2 or value.get_shape() != node.get_output_shape(0):
+        return None
+    return ops.multiply(value, value)
