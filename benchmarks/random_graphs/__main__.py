@@ -1,0 +1,61 @@
+"""Compiles random ONNX graphs for MYRIAD, emulates each blob, and compares it with ONNX Runtime.
+
+It fails if any blob is wrong. Each such graph is shrunk, printed and saved.
+"""
+
+import argparse
+import itertools
+import re
+import time
+from collections import Counter
+from pathlib import Path
+
+from benchmarks.harness import JOBS
+from benchmarks.random_graphs.hunt import Result, hunt
+
+
+def tell(result: Result) -> None:
+    if "case" in result:
+        print(f"Seed {result['seed']} is {result['status']}: {result['reason'][:300]}\n{result['case']}")
+        print(f"  stages: {' '.join(result['kinds'][:16])}" if result["kinds"] else "", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--graphs", type=int, default=3000, help="how many must compile")
+    parser.add_argument("--first", type=int, default=1_000_000, help="the first seed")
+    parser.add_argument("--seeds", type=int, nargs="+", help="try only these")
+    parser.add_argument("--jobs", type=int, default=JOBS)
+    parser.add_argument("--keep", type=Path, default=Path("cache/random-graphs"), help="where failures are saved")
+    parser.add_argument("--only", default="", metavar="RECIPE,…", help="use only these recipes")
+    parser.add_argument("--without", default="", metavar="RULE,…", help="switch these lowering rules off")
+    parser.add_argument("--refusals", action="store_true", help="also shrink and print graphs that are refused")
+    options, start = parser.parse_args(), time.monotonic()
+    results = hunt(
+        iter(options.seeds or itertools.count(options.first)),
+        options.graphs,
+        options.keep,
+        jobs=options.jobs,
+        only=options.only,
+        without=options.without,
+        shrink=("wrong", "misconverted", "overflows", *["refused"] * options.refusals),
+        tell=tell,
+    )
+    refusals: dict[str, list[int]] = {}
+    for result in (result for result in results if result["status"] == "refused"):
+        refusals.setdefault(re.sub(r"\S*\d\S*", "…", result["reason"])[:160], []).append(result["seed"])
+    for reason, seeds in sorted(refusals.items(), key=lambda item: -len(item[1])):
+        print(f"{len(seeds)} refused, such as seed {seeds[0]}: {reason}")
+    counts, compiled = Counter(r["status"] for r in results), [r for r in results if r["status"] != "refused"]
+    operations, kinds = ([name for result in compiled for name in result[key]] for key in ("operations", "kinds"))
+    print(
+        f"{len(results)} graphs in {time.monotonic() - start:.0f} s: {counts['right']} right, {counts['wrong']} wrong, "
+        f"{counts['misconverted']} misconverted, {counts['overflows']} overflowing and {counts['refused']} refused.\n"
+        f"Those that compiled have {len(operations)} nodes of {len(set(operations))} "
+        f"operations, and {len(kinds)} stages of {len(set(kinds))} kinds."
+    )
+    raise SystemExit(bool(counts["wrong"] + counts["misconverted"]))
+
+
+if __name__ == "__main__":
+    main()

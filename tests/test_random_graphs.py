@@ -1,0 +1,27 @@
+"""The quick form of the hunt for wrong blobs. `python -m benchmarks.random_graphs` is the long one."""
+
+from collections import Counter
+
+import numpy as np
+import onnx
+
+from benchmarks.random_graphs.hunt import hunt
+
+
+def test_no_random_graph_gives_a_wrong_blob(tmp_path):
+    results = hunt(iter(range(120)), 120, tmp_path)
+    assert [f"{r['seed']}: {r['reason']}\n{r['case']}" for r in results if "case" in r] == []
+    assert Counter(result["status"] for result in results)["refused"] <= 3
+    assert len({kind for result in results for kind in result["kinds"]}) > 50
+
+
+def test_a_fault_is_found_shrunk_and_saved(tmp_path):
+    results = hunt(
+        iter(range(12)), 12, tmp_path, only="parametric_relu,transpose,arithmetic", without="parametric_relu"
+    )
+    wrong = [result for result in results if result["status"] == "wrong"]
+    assert any(len(result["operations"]) > 3 for result in wrong)
+    for result in wrong:
+        model = onnx.load(tmp_path / f"seed-{result['seed']}.onnx")
+        assert [node.op_type for node in model.graph.node] in (["PRelu"], ["LeakyRelu"])
+        assert np.load(tmp_path / f"seed-{result['seed']}.npz").files == [port.name for port in model.graph.input]
