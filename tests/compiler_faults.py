@@ -1,0 +1,124 @@
+"""Runs in the openvino toolchain: judges a real blob for each fault, with its work-around and without, as JSON."""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+from onnx import TensorProto
+
+from benchmarks.random_graphs.graph import Builder, Case
+from benchmarks.random_graphs.trial import Bench
+
+FAULTS = {}
+
+
+def fault(name, shape, build, without="", dtype=np.float32, **settings):
+    """`without` names the rules that avoid it. `order` is the input's memory order."""
+    g = Builder(1)
+    x = g.input(
+        np.arange(-np.prod(shape), np.prod(shape), 2, dtype).reshape(shape) if dtype != np.float32 else g.numbers(shape)
+    )
+    outputs = [build(g, x)]
+    settings = {f"order:{x}" if key == "order" else key: value for key, value in settings.items()}
+    FAULTS[name] = (Case(g.nodes, g.inputs, g.constants, outputs, settings), without)
+
+
+def average(kernel, stride, pads, **attributes):
+    return lambda g, x: g.add(
+        "AveragePool", x, kernel_shape=[kernel] * 2, strides=[stride] * 2, pads=pads, **attributes
+    )
+
+
+def deconvolution(*shape, **attributes):
+    return lambda g, x: g.add("ConvTranspose", x, g.weights(shape), strides=[2, 2], **attributes)
+
+
+def slopes(*shape):
+    return lambda g, x: g.add("PRelu", x, g.weights(shape))
+
+
+def narrowed(to):
+    return lambda g, x: g.add("Cast", g.add("Cast", g.add("Mul", x, np.int32(997)), to=to), to=TensorProto.INT32)
+
+
+def bytes_added(g, x):
+    return g.add("Cast", g.add("Add", g.add("Cast", x, to=TensorProto.UINT8), np.uint8(200)), to=TensorProto.INT32)
+
+
+def zeros_then_maximum(g, x):
+    return g.add("MaxPool", g.add("Pad", x, [0, 0, 1, 1, 0, 0, 1, 1]), kernel_shape=[2, 2], strides=[2, 2])
+
+
+def small_weights(g, x):
+    return g.add("Conv", g.add("Relu", g.add("Mul", x, 64.0)), g.numbers([8, 16, 3, 3]) / 2**15)
+
+
+def unit_length(g, x):
+    return g.add("Div", x, g.add("Add", g.add("Sqrt", g.add("ReduceSum", g.add("Pow", x, 2.0), [1])), 0.001))
+
+
+PICTURE = [1, 4, 12, 12]
+fault("average without padding", PICTURE, average(3, 1, [1, 1, 1, 1]), "average_pool", converter="mo")
+fault("average rounded up", [1, 4, 14, 14], average(5, 2, [0] * 4, ceil_mode=1), "average_pool", converter="mo")
+fault("average rounded up, with padding", PICTURE, average(5, 2, [2] * 4, ceil_mode=1, count_include_pad=1))
+fault("average padded on one axis", [1, 3, 7, 5], average(5, 7, [0, 2, 0, 2], count_include_pad=1))
+fault("average on the shaves", PICTURE, average(3, 1, [0, 0, 2, 2], count_include_pad=1), software=True)
+fault("zeros before a maximum", PICTURE, zeros_then_maximum, "zeros_before_pooling")
+fault("slopes on the last axis", [1, 4, 5, 6], slopes(6), "parametric_relu")
+fault("slopes by channel at rank 3", [1, 4, 6], slopes(4, 1), "parametric_relu")
+fault("a slope for each element", [5, 6], slopes(5, 6), "parametric_relu")
+fault(
+    "a negative leak",
+    PICTURE,
+    lambda g, x: g.add("LeakyRelu", g.add("Conv", x, g.weights([8, 4, 1, 1])), alpha=-0.5),
+)
+fault("grouped deconvolution", PICTURE, deconvolution(4, 3, 3, 3, group=2), "grouped_deconvolution")
+fault("dilated deconvolution", PICTURE, deconvolution(4, 3, 3, 3, dilations=[2, 2]), "dilated_deconvolution")
+fault(
+    "ReLU after a deconvolution",
+    PICTURE,
+    lambda g, x: g.add("Relu", deconvolution(4, 3, 3, 3, pads=[1] * 4, output_padding=[1, 1])(g, x)),
+    "relu_after_deconvolution",
+)
+fault("small weights", [1, 16, 6, 6], small_weights, "small_weights")
+fault("slice of an interleaved input", PICTURE, lambda g, x: g.add("Slice", x, [1], [12], [2], [2]), order="NHWC")
+fault(
+    "broadcast to an interleaved input",
+    PICTURE,
+    lambda g, x: g.add("Mul", x, g.input(g.numbers([12, 1]))),
+    "equal_ranks",
+    order="NHWC",
+)
+fault("reduction of an interleaved input", PICTURE, lambda g, x: g.add("ReduceMin", x, [2], keepdims=0), order="NHWC")
+fault("epsilon outside the root", [2, 8], unit_length, converter="mo")
+for converter in ("mo", "ovc"):
+    fault(
+        f"integer division, by {converter}",
+        [40],
+        lambda g, x: g.add("Div", x, np.int32(-7)),
+        "",
+        np.int32,
+        converter=converter,
+    )
+fault("remainder of floor division", [40], lambda g, x: g.add("Mod", x, np.int32(7)), "", np.int32)
+fault("remainder of a whole multiple", [200], lambda g, x: g.add("Mod", x, 0.1875, fmod=1))
+fault(
+    "sum of integers",
+    [3, 31],
+    lambda g, x: g.add("ReduceSum", g.add("Add", x, np.int32(101)), [1]),
+    "integer_reduction",
+    np.int32,
+)
+for kind in ("UINT8", "INT8", "UINT16", "INT16"):
+    fault(f"cast to {kind}", [90], narrowed(getattr(TensorProto, kind)), "", np.int32)
+fault("sum of bytes", [90], bytes_added, "", np.int32)
+
+if __name__ == "__main__":
+    bench, found = Bench(json.loads(Path("tools.json").read_text()), Path("trial").absolute()), {}
+    for name, (case, without) in FAULTS.items():
+        found[name] = {}
+        for bench.without in dict.fromkeys(["", without]):
+            found[name]["without" if bench.without else "with"] = bench.judge(case)._asdict()
+    bench.close()
+    json.dump(found, sys.stdout)
