@@ -44,7 +44,7 @@ def _may_interleave(value: Output) -> bool:
         if node.get_name() in seen or value.get_partial_shape().rank != rank:
             continue
         seen.add(node.get_name())
-        if (kind := node.get_type_name()) == "Parameter":
+        if (kind := node.get_type_name()) == "Parameter" and rank == 4:
             return True
         if kind in ("Convolution", "GroupConvolution"):
             attributes = node.get_attributes()
