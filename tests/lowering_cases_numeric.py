@@ -29,6 +29,18 @@ def prior_grid(x):
     )
 
 
+def proposals(x):
+    settings = {"base_size": 16, "pre_nms_topn": 20, "post_nms_topn": 12, "nms_thresh": 0.3, "feat_stride": 16}
+    settings |= {"min_size": 1, "ratio": [1.0], "scale": [1.0, 2.0]}
+    return make("Proposal", 4, [ops.sigmoid(x), weights(2, 8, 3, 3), floats(48, 48, 1)], **settings).output(0)
+
+
+def mxnet_detections(x):
+    priors = ops.constant(np.array([[np.tile([0.1, 0.1, 0.4, 0.5], 4) + np.repeat(range(4), 4) / 8, [0.1] * 16]], "f4"))
+    settings = {"keep_top_k": [5], "top_k": 3, "nms_threshold": 0.5, "normalized": True, "decrease_label_id": True}
+    return ops.detection_output(weights(1, 16), ops.sigmoid(x), priors, settings)
+
+
 def regions(*corners):
     return ops.constant(np.array(corners, np.float32))
 
@@ -50,3 +62,11 @@ case(
 )
 case("roi pooling", [1, 2, 9, 9], lambda x: ops.roi_pooling(x, regions([0, 2, 4, 16, 16]), [2, 2], 0.5, "max"))
 case("prior grid", [3, 4], prior_grid)
+case(
+    "regions of a batch",
+    [2, 2, 9, 9],
+    lambda x: ops.roi_pooling(x, regions([1, 0.1, 0.2, 0.6, 0.9], [0, 0, 0.3, 1, 0.5]), [1, 2], 1.0, "bilinear"),
+)
+case("proposals of a batch", [2, 4, 3, 3], proposals)
+case("mxnet's detections", [1, 16], mxnet_detections)
+case("text of a batch", [6, 2, 3], lambda x: ops.ctc_greedy_decoder(x, ops.constant(np.ones((6, 2), np.float32))))

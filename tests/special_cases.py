@@ -23,7 +23,14 @@ def detector(name, batch=1, **changes):
     if not settings.get("variance_encoded_in_target"):
         priors = np.concatenate([priors, np.tile([0.125, 0.125, 0.25, 0.25], (1, 1, 30))], 1)
     deltas = normal(batch, 120 * (1 if settings.get("share_location", True) else 4), size=0.3)
-    from_ir(name, lambda d, s: ops.detection_output(d, s, constant(priors), settings), deltas, distinct(batch, 120))
+    first_step = [distinct(batch, 60), deltas[:, ::-1]] if "objectness_score" in settings else []
+    from_ir(
+        name,
+        lambda d, s, *rest: ops.detection_output(d, s, constant(priors), settings, *rest),
+        deltas,
+        distinct(batch, 120),
+        *first_step,
+    )
 
 
 detector("ssd")
@@ -83,14 +90,14 @@ for name, mode in (("ps-roi-pooling", "average"), ("refused-ps-roi-bilinear", "b
     )
 
 
-def proposer(name, **changes):
+def proposer(name, batch=1, **changes):
     settings = {"base_size": 16, "pre_nms_topn": 60, "post_nms_topn": 40, "nms_thresh": 0.5, "feat_stride": 16}
     settings |= {"min_size": 4, "ratio": [0.5, 2.0], "scale": [1.0, 2.0]} | changes
     from_ir(
         name,
         lambda scores, deltas: make("Proposal", 4, [scores, deltas, constant([64, 80, 1])], **settings).output(0),
-        distinct(1, 8, 4, 5),
-        normal(1, 16, 4, 5, size=0.2),
+        distinct(batch, 8, 4, 5),
+        normal(batch, 16, 4, 5, size=0.2),
     )
 
 
@@ -188,3 +195,19 @@ detectron(
     post_nms_count=5,
     score_threshold=0.1,
 )
+
+detector("ssd-mxnet", 2, decrease_label_id=True, top_k=12)
+detector("ssd-refined", objectness_score=0.4)
+proposer("proposal-batch", 3)
+from_ir(
+    "roi-pooling-batch",
+    lambda maps, regions, shares: [
+        ops.roi_pooling(maps, regions, [3, 2], 0.5, "max"),
+        ops.psroi_pooling(maps, regions, 2, 2, 0.5, 2, 2, "average"),
+        *(ops.roi_pooling(maps, shares, bins, 1.0, "bilinear") for bins in ([1, 1], [1, 2])),
+    ],
+    normal(3, 8, 10, 12),
+    np.column_stack([[2, 0, 1, 2], boxes(4, 18)]),
+    np.column_stack([[1, 2, 0], boxes(3, 1)]),
+)
+from_ir("ctc-batch", ops.ctc_greedy_decoder, distinct(12, 3, 4), (np.arange(12)[:, None] < [12, 5, 9]) * 1.0)

@@ -69,18 +69,20 @@ def _halves(values: Array) -> Array:
     return values.astype(np.float16).astype(np.float32)
 
 
-def _decoded(p: Any, priors: Array, deltas: Array) -> Array:
-    """`priors` is the boxes and then their variances, and `deltas` is [priors, classes or 1, 4]."""
+def _decoded(p: Any, priors: Array, moves: list[Array]) -> Array:
+    """`priors` is the boxes and then their variances, and each of `moves` is [priors, classes or 1, 4]."""
     width = 4 if p.normalized else 5
     boxes = priors[: p.priors * width].reshape(p.priors, 1, width)[..., -4:]
     if not p.normalized:
         boxes = boxes / np.array([p.image_width, p.image_height] * 2, np.float32)
     if not p.variance_in_target:
-        deltas = deltas * priors[p.priors * width :][: p.priors * 4].reshape(p.priors, 1, 4)
+        moves = [deltas * priors[p.priors * width :][: p.priors * 4].reshape(p.priors, 1, 4) for deltas in moves]
     if p.code_type not in (_CORNER, _CENTER_SIZE):
         raise NotCovered(f"DetectionOutput with the coding {p.code_type}")
-    found = _moved(boxes, deltas) if p.code_type == _CENTER_SIZE else boxes + deltas
-    return np.asarray(np.clip(found, 0, 1) if p.clip_before_nms else found)
+    for deltas in moves:
+        boxes = _moved(boxes, deltas) if p.code_type == _CENTER_SIZE else boxes + deltas
+        boxes = np.clip(boxes, 0, 1) if p.clip_before_nms else boxes
+    return boxes
 
 
 def _detections(p: Any, image: int, boxes: Array, scores: Array) -> Array:
@@ -102,19 +104,17 @@ def _detections(p: Any, image: int, boxes: Array, scores: Array) -> Array:
 def detection_output(site: Site, deltas: Array, scores: Array, priors: Array, *refinements: Array) -> Array:
     """An image number of -1 ends the list, if there is room for it."""
     p = site.p
-    if refinements:
-        raise NotCovered("DetectionOutput that refines its anchors")
     if p.decrease_label_id and p.classes > 2:  # With two, which Intel tested, both ways of suppressing agree.
         raise NotCovered("DetectionOutput with MXNet's suppression over several classes")
     expect(min(p.batch, p.priors, p.classes) > 0, "it has no boxes")
     deltas, scores = deltas.reshape(p.batch, p.priors, -1, 4), scores.reshape(p.batch, p.priors, p.classes)
-    priors = priors.reshape(len(priors) if priors.ndim == 3 else 1, -1)
-    rows = np.concatenate(
-        [
-            _detections(p, image, _decoded(p, priors[image % len(priors)], deltas[image]), scores[image])
-            for image in range(p.batch)
-        ]
-    )
+    priors, moves = priors.reshape(len(priors) if priors.ndim == 3 else 1, -1), [deltas]
+    if refinements:  # RefineDet's first step moves the priors, and rules out those that hold no object.
+        objects = refinements[0].reshape(p.batch, p.priors, 2)[..., 1:] >= p.objectness
+        scores = np.where(objects, scores, np.arange(p.classes) == p.background)
+        moves.insert(0, refinements[1].reshape(deltas.shape))
+    boxes = (_decoded(p, priors[image % len(priors)], [own[image] for own in moves]) for image in range(p.batch))
+    rows = np.concatenate([_detections(p, image, own, scores[image]) for image, own in enumerate(boxes)])
     if p.clip_after_nms:
         rows[:, 3:] = np.clip(rows[:, 3:], 0, 1)
     result = _filled(rows, math.prod(site.shape) // 7)

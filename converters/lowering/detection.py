@@ -9,7 +9,7 @@ import numpy as np
 
 from ..ir.api import Node, Output, ops
 from ..protocol import Failure
-from .toolkit import consumers, known, like, older, opset_of, part, reshape, rule, scaled, shape, take, transpose
+from .toolkit import consumers, known, like, make, older, opset_of, part, reshape, rule, scaled, shape, take, transpose
 
 
 @rule("DetectionOutput")
@@ -18,6 +18,51 @@ def detection_output(node: Node) -> Any:
         return None
     priors = shape(node.input_value(2))[-1] // (4 if node.get_attributes()["normalized"] else 5)
     return older(node, 1, num_classes=shape(node.input_value(1))[-1] // priors)
+
+
+@rule("DetectionOutput")
+def best_class_only(node: Node) -> Any:
+    """MXNet gives each box its best class alone, and keeps `top_k` in all. Whether the firmware does is not known."""
+    (deltas, scores, *rest), attributes = node.input_values(), node.get_attributes()
+    classes, most = attributes["num_classes"], attributes["top_k"]
+    if not attributes["decrease_label_id"] or classes <= 2:
+        return None
+    table = reshape(scores, [shape(scores)[0], shape(scores)[-1] // classes, classes])
+    objects = part(table, 2, 1, classes)
+    least = ops.reduce_max(objects, [2], True)
+    if 0 < most < shape(table)[1]:
+        ranked = make("TopK", 3, [least, most], axis=1, mode="max", sort="value", index_element_type="i32")
+        least = ops.maximum(least, part(ranked.output(0), 1, most - 1, most))
+    dropped = like(table, min(attributes["confidence_threshold"], 0) - 1)
+    kept = reshape(ops.select(ops.less(table, least), dropped, table), shape(scores))
+    rows = older(node, 1, [deltas, kept, *rest], decrease_label_id=False)
+    return ops.subtract(rows, ops.multiply(ops.clamp(rows, 0, 1), like(rows, np.eye(7)[1])))
+
+
+def _items(value: Output, axis: int = 0) -> list[Any]:
+    return [part(value, axis, index, index + 1) for index in range(shape(value)[axis])]
+
+
+@rule("Proposal")
+def proposals_by_image(node: Node) -> Any:
+    """Intel tested the stage on one image only. Rows before the closing -1 get their image's number."""
+    scores, deltas, info = node.input_values()
+    if shape(scores)[0] == 1:
+        return None
+    found = [older(node, opset_of(node), [*pair, info]).outputs() for pair in zip(_items(scores), _items(deltas))]
+    for image, outputs in enumerate(found[1:], 1):
+        counts = scaled(ops.cum_sum(part(outputs[0], 1, 0, 1), ops.constant(np.int64(0))), image, image)
+        outputs[0] = ops.add(outputs[0], ops.multiply(counts, like(counts, np.eye(5)[0])))
+    return [ops.concat(list(own), 0) for own in zip(*found)]
+
+
+@rule("CTCGreedyDecoder")
+def decode_by_sequence(node: Node) -> Any:
+    """The reference that Intel's devices matched reads only the first sequence."""
+    scores, mask = node.input_values()
+    if shape(scores)[1] == 1:
+        return None
+    return ops.concat([older(node, 1, pair) for pair in zip(_items(scores, 1), _items(mask, 1))], 0)
 
 
 def _places(regions: Any, axis: int, count: int) -> tuple[Any, Any]:
@@ -71,6 +116,38 @@ def roi_align(node: Node) -> Any:
     return _piecemeal(node, pixels)
 
 
+def _pooling(node: Node, maps: Any, regions: Any, bins: list[int]) -> Node:
+    attributes = node.get_attributes()
+    if node.get_type_name() == "PSROIPooling":
+        return older(node, 2, [maps, regions])
+    return ops.roi_pooling(maps, regions, bins, attributes["spatial_scale"], attributes["method"])
+
+
+@rule("ROIPooling", "PSROIPooling")
+def pool_by_image(node: Node) -> Any:
+    """Intel tested these stages on one image only. So each image pools every region, and the right one is chosen."""
+    maps, regions = node.input_values()
+    if shape(maps)[0] == 1:
+        return None
+    images, on_first = reshape(part(regions, 1, 0, 1), [shape(node)[0], 1, 1, 1]), scaled(regions, [0, 1, 1, 1, 1])
+    result, *others = (_pooling(node, own, on_first, shape(node)[2:]) for own in _items(maps))
+    for image, pooled in enumerate(others, 1):
+        result = ops.select(ops.equal(images, like(images, image)), pooled, result)
+    return result
+
+
+@rule("ROIPooling")
+def single_bilinear_bin(node: Node) -> Any:
+    """A single bin samples the centre, which Intel did not test. It is also the second of three."""
+    bins = shape(node)[2:]
+    if node.get_attributes()["method"] != "bilinear" or min(bins) > 1:
+        return None
+    pooled = _pooling(node, node.input_value(0), node.input_value(1), [3 if count == 1 else count for count in bins])
+    for axis in (axis for axis in (2, 3) if shape(node)[axis] == 1):
+        pooled = part(pooled, axis, 1, 2)
+    return pooled
+
+
 @rule("ROIPooling", "PSROIPooling")
 def roi_pooling(node: Node) -> Any:
     """The firmware's maximum never reads a map's last row or column, so the map gets a copy of each."""
@@ -82,8 +159,7 @@ def roi_pooling(node: Node) -> Any:
         )
     if node.get_attributes().get("method") != "max" or "padded" in node.get_rt_info():
         return None
-    larger = ops.pad(maps, [0] * 4, [0, 0, 1, 1], "edge")
-    pooled = ops.roi_pooling(larger, regions, shape(node)[2:], node.get_attributes()["spatial_scale"], "max")
+    pooled = _pooling(node, ops.pad(maps, [0] * 4, [0, 0, 1, 1], "edge"), regions, shape(node)[2:])
     pooled.get_rt_info()["padded"] = "yes"
     return pooled
 
