@@ -2,10 +2,11 @@
 
 Usage: python -m benchmarks.onnx_conformance [--folder DIR] [--only PATTERN] [--table docs/myriad-operations.md]
 
-A case counts for irforge when its blob's bytes, run by the emulator, give the expected outputs. The 2021.4 side reads
-the same file with its own ONNX reader, as compile_tool did, and runs it on its CPU plugin.
+A case counts for irforge when it passes validation by emulation, and its blob then passes a stricter check that shares
+none of validation's reading or judging of data. The 2021.4 side reads the same file with its own ONNX reader, as
+compile_tool did, and runs it on its CPU plugin.
 
-The exit status is 1 if irforge compiles a blob that is not shown to be right.
+The exit status is 1 if a blob is wrong and passes, is wrong through lowering or the compiler, or is not emulated.
 """
 
 import argparse
@@ -18,12 +19,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
 
 from benchmarks.harness import environment, irforge
+from irforge import Blob
 
 # For these, later inputs are data too. Elsewhere they are weights, axes and sizes, which exporters write as constants.
 SEVERAL_DATA_INPUTS = set(
@@ -31,8 +34,13 @@ SEVERAL_DATA_INPUTS = set(
     "GreaterOrEqual BitwiseAnd BitwiseOr BitwiseXor BitShift Attention".split()
 )
 NUMBERS = {np.dtype(name) for name in ("float16", "float32", "float64", "bool", "int8", "uint8", "int32", "int64")}
-OUTCOMES = ("right", "refused by convert", "refused by compile", "not emulated", "wrong")
+SOUND = ("right", "refused by convert", "refused by compile", "beyond FP16", "misread by the converter")
+FAULTS = ("not emulated", "wrong", "silently wrong")
+STRICT = 3e-3
+"""Of an output's largest magnitude. Rounding stays under 0.2% here, and an ignored attribute can cost only 0.6%."""
+HALF = np.finfo(np.float16)
 
+Array = np.ndarray[Any, Any]
 Case = tuple[str, onnx.ModelProto, list[Any], list[Any]]
 
 
@@ -109,17 +117,74 @@ def run_stock(folder: Path) -> dict[str, str]:
     return json.loads(results.read_text())
 
 
-def outcomes(tasks: list[dict[str, Any]]) -> dict[str, tuple[str, str]]:
-    """For each case, one of `OUTCOMES` and the reason for it."""
-    found: dict[str, tuple[str, str]] = {}
-    for task in sorted(tasks, key=lambda task: task["step"] == "validate"):
-        name, fine = task["model"], task["status"] not in ("failed", "skipped")
-        if task["step"] == "validate" and name not in found:
-            outcome = "not emulated" if task.get("ran_on") != "emulator" else "right" if fine else "wrong"
-            found[name] = outcome, task["reason"]
-        elif task["step"] != "validate" and task["status"] == "failed":
-            found[name] = f"refused by {task['step']}", task["reason"]
-    return found
+def _arrays(path: Path) -> dict[str, Array]:
+    with np.load(path) as stored:
+        return {name: stored[name][0] for name in stored}
+
+
+def is_right(got: Array, wanted: Array) -> bool:
+    """Integers, booleans and infinities must be equal. A blob has no scalars, and may add axes of one."""
+    if got.squeeze().shape != wanted.squeeze().shape:
+        return False
+    got, exact = got.reshape(wanted.shape), ~np.isfinite(wanted) | (wanted.dtype.kind != "f")
+    if got[exact].tolist() != wanted[exact].tolist():
+        return False
+    rest = wanted[~exact].astype(np.float64)
+    return bool((np.abs(got[~exact] - rest) <= STRICT * np.abs(rest).max(initial=0)).all())
+
+
+def _beyond_half(array: Array) -> bool:
+    """It has a NaN, which validation never passes, or its largest finite value is outside FP16's normal range."""
+    if array.dtype.kind != "f":
+        return False
+    largest = float(np.abs(array[np.isfinite(array)]).max(initial=0))
+    return bool(np.isnan(array).any()) or largest > float(HALF.max) or 0 < largest < float(HALF.smallest_normal)
+
+
+def _wrong_outputs(path: Path, given: dict[str, Array], wanted: dict[str, Array]) -> list[str]:
+    """Inputs go in flat, as a buffer, since the blob may call their axes otherwise."""
+    blob = Blob(path)
+    with warnings.catch_warnings(action="ignore"):
+        got = blob.run({tensor["name"]: given[tensor["name"]].reshape(-1) for tensor in blob.inputs})
+    return [name for name in wanted if not is_right(got[name], wanted[name])]
+
+
+def outcome(folder: Path, tasks: dict[str, dict[str, Any]]) -> tuple[str, str]:
+    """From a case's task for each step, one of `SOUND` or `FAULTS` and the reason for it."""
+    for step in ("convert", "compile"):
+        if tasks[step]["status"] == "failed":
+            return f"refused by {step}", tasks[step]["reason"]
+    validation = tasks["validate"]
+    given, wanted = (_arrays(folder / f"{validation['model']}-{side}.npz") for side in ("in", "out"))
+    passed, reason = validation["status"] not in ("failed", "skipped"), validation["reason"]
+    if passed and validation["ran_on"] == "emulator":
+        path = next(path for path in tasks["compile"]["outputs"] if path.endswith(".blob"))
+        if not (wrong := _wrong_outputs(folder / path, given, wanted)):
+            return "right", ""
+        tiny = all(_beyond_half(wanted[name]) for name in wrong)
+        return "beyond FP16" if tiny else "silently wrong", f"It passes, but {', '.join(wrong)} is off."
+    if passed:
+        return "not emulated", reason
+    if any(map(_beyond_half, (*given.values(), *wanted.values()))) or "arises in FP16 rounding" in reason:
+        return "beyond FP16", reason
+    if "arises in conversion" in reason or _has_other_shapes(folder, tasks["convert"], wanted):
+        return "misread by the converter", reason
+    return "wrong" if validation.get("ran_on") == "emulator" else "not emulated", reason
+
+
+def _has_other_shapes(folder: Path, conversion: dict[str, Any], wanted: dict[str, Array]) -> bool:
+    """Whether the IR fixes other sizes for its outputs than the case has."""
+    ir = ElementTree.parse(folder / next(path for path in conversion["outputs"] if path.endswith(".xml")))
+    ports = ir.iterfind("layers/layer[@type='Result']/input/port")
+    shapes = [tuple(int(size.text or -1) for size in port.iterfind("dim")) for port in ports]
+    return any(-1 not in shape and shape not in [array.shape for array in wanted.values()] for shape in shapes)
+
+
+def outcomes(folder: Path) -> dict[str, tuple[str, str]]:
+    cases: dict[str, dict[str, dict[str, Any]]] = defaultdict(dict)
+    for task in json.loads((folder / "cache/reports/last-run.json").read_text())["tasks"]:
+        cases[task["model"]][task["step"]] = task
+    return {name: outcome(folder, tasks) for name, tasks in cases.items()}
 
 
 def table(cases: dict[str, str], stock: dict[str, str], passed: set[str]) -> str:
@@ -143,10 +208,10 @@ def main() -> None:
         cases = prepare(folder, options.only)
         stock = run_stock(folder)
         irforge(folder, check=False)
-        found = outcomes(json.loads((folder / "cache/reports/last-run.json").read_text())["tasks"])
-    counts = Counter(outcome for outcome, _ in found.values())
-    passed = {name for name, (outcome, _) in found.items() if outcome == "right"}
-    print(f"onnx {onnx.__version__}: {len(cases)} cases;", ", ".join(f"{counts[own]} {own}" for own in OUTCOMES))
+        found = outcomes(folder)
+    counts = Counter(own for own, _ in found.values())
+    passed = {name for name, (own, _) in found.items() if own == "right"}
+    print(f"onnx {onnx.__version__}: {len(cases)} cases;", ", ".join(f"{counts[own]} {own}" for own in SOUND + FAULTS))
     for title, states in (("compiles and gets right", {"right"}), ("compiles, right or not", {"right", "compiled"})):
         if not (theirs := {name for name in cases if stock[name] in states}):
             continue
@@ -156,9 +221,11 @@ def main() -> None:
             f"irforge passes {kept:.1%} of those, and {len(passed) / len(theirs):.2f}x as many"
         )
     print("Only 2021.4 gets right:", *sorted(name for name in cases.keys() - passed if stock[name] == "right"))
+    for kind in SOUND[-2:]:
+        print(f"{kind[0].upper()}{kind[1:]}:", *sorted(name for name, (own, _) in found.items() if own == kind))
     if options.table:
         options.table.write_text(options.table.read_text().partition("| Operation |")[0] + table(cases, stock, passed))
-    if bad := [f"{name} is {own}: {why}" for name, (own, why) in found.items() if own in ("not emulated", "wrong")]:
+    if bad := [f"{name} is {own}: {why}" for name, (own, why) in found.items() if own in FAULTS]:
         raise SystemExit("\n".join(bad))
 
 
