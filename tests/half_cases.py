@@ -174,3 +174,10 @@ for name, body in {
 }.items():
     from_onnx(f"scores-{name}", body, LARGE, LARGE, opset=23, eight=8.0, last=[-1], bias=normal(6, 6))
 from_onnx("scores-of-exp", "e = Exp(x0) t = ReduceSum(e, last) y0 = Div(e, t)", normal(4, 9, size=10), last=[-1])
+from_onnx(
+    "scores-log-sum-exp",
+    "e = Exp(x0) t = ReduceSum<keepdims = 0>(e, last) y0 = Log(t) y1 = ReduceLogSumExp(x1)",
+    normal(4, 9, size=10) - [[0], [0], [-20], [40]],
+    np.zeros((256, 300)),
+    last=[-1],
+)

@@ -53,6 +53,7 @@ case(
     lambda x: [ops.grn(x, 0.5), *(make("NormalizeL2", 1, [x, [2]], eps=4.0, eps_mode=mode) for mode in ("add", "max"))],
 )
 case("lrn", [2, 6, 5], lambda x: [ops.lrn(x, ops.constant([1]), alpha, 0.75, 1.0, 4) for alpha in (1e-7, 3e-5, 0.5)])
+case("log sum exp", [2, 3, 5], lambda x: ops.log(ops.reduce_sum(ops.exp(x), [0, 2])))
 case("finite mask", [8, 3], masked(-3.4e38))
 case("guarded mask", [8, 3], masked(-np.inf, guarded=True))
 case(
@@ -70,3 +71,8 @@ case(
 case("proposals of a batch", [2, 4, 3, 3], proposals)
 case("mxnet's detections", [1, 16], mxnet_detections)
 case("text of a batch", [6, 2, 3], lambda x: ops.ctc_greedy_decoder(x, ops.constant(np.ones((6, 2), np.float32))))
+case(  # The CPU plugin does not antialias, so only flat planes agree with it. special_cases.py has ONNX Runtime's.
+    "antialias",
+    [1, 2, 1, 1],
+    lambda x: ops.interpolate(ops.tile(x, [1, 1, 6, 6]), [3, 2], "linear_onnx", "sizes", antialias=True, axes=[2, 3]),
+)

@@ -211,3 +211,12 @@ from_ir(
     np.column_stack([[1, 2, 0], boxes(3, 1)]),
 )
 from_ir("ctc-batch", ops.ctc_greedy_decoder, distinct(12, 3, 4), (np.arange(12)[:, None] < [12, 5, 9]) * 1.0)
+from_onnx(
+    "antialias",
+    """y0 = Resize<mode = "linear", antialias = 1>(x0, "", scales)
+    y1 = Resize<mode = "cubic", antialias = 1, coordinate_transformation_mode = "pytorch_half_pixel">(x0, "", "", sizes)
+    y2 = Resize<mode = "linear", antialias = 1, coordinate_transformation_mode = "align_corners">(x0, "", "", sizes)""",
+    normal(1, 2, 11, 9),
+    scales=[1, 1, 0.4, 0.7],
+    sizes=[1, 2, 3, 12],
+)

@@ -89,7 +89,7 @@ def _square_of(value: Output) -> Output | None:
     return value.get_node().input_value(0) if squares else None
 
 
-def _difference(value: Output) -> tuple[Output, Output] | None:
+def difference_of(value: Output) -> tuple[Output, Output] | None:
     """Converters write a subtraction as a sum with a product by -1."""
     if node := producer(value, "Subtract"):
         return node.input_value(0), node.input_value(1)
@@ -115,7 +115,7 @@ def _weight(reduction: Node, axes: list[int]) -> int:
 
 
 def _uncentred(value: Output, axes: list[int]) -> Output | None:
-    pair = _difference(value)
+    pair = difference_of(value)
     return pair[0] if pair and _is_mean(pair[1], pair[0], axes) and _lines_up(pair[1], pair[0], axes) else None
 
 
@@ -142,7 +142,7 @@ def _spread(value: Output, depth: int = _DEPTH) -> Spread | None:
             centred = found and _is_mean(right, left, found.axes) and _lines_up(right, left, found.axes)
             return found._replace(of=left, centred=True) if found and centred else None
         return _squares(total, _square_of(total.input_value(0)))
-    if depth and (terms := _difference(value)) and (mean := _square_of(terms[1])) is not None:
+    if depth and (terms := difference_of(value)) and (mean := _square_of(terms[1])) is not None:
         found = _spread(terms[0], depth - 1)  # The mean of the squares, less the square of the mean.
         plain = found and math.isclose(found.weight, 1, rel_tol=1e-3) and not found.centred
         if found and plain and shape(mean) == shape(terms[0]) and _is_mean(mean, found.of, found.axes):

@@ -9,25 +9,30 @@ from typing import Any
 import numpy as np
 
 from ..ir.api import Node, ops, ov
-from .deviations import SMALLEST, Spread, axes_of, count_of, root_of
+from .deviations import SMALLEST, Spread, axes_of, count_of, difference_of, root_of
 from .toolkit import (
     HALF_MAX,
     along,
     is_real,
+    is_settled,
     like,
     make,
     opset_of,
     out,
     part,
+    producer,
     reshape,
     rule,
+    same,
     scaled,
+    settled,
     shape,
     transpose,
 )
 
 _LEAST_EPSILON = 1e-8  # The compiler keeps eight decimals, and with none a row of zeros would give NaN.
 _NO_EPSILON = 1e-10  # Its root is under FP16's normal numbers.
+_MOST_ONES = 60000
 _BALLAST = 8  # Sixteen bytes, which keeps rows aligned.
 
 
@@ -39,6 +44,26 @@ def softmax(node: Node) -> Any:
         if opset_of(node) > 1
         else None
     )
+
+
+@rule("Log")
+def log_sum_exp(node: Node) -> Any:
+    """An exponential overflows from 11, so the largest value is taken out first. Many ones overflow their sum too."""
+    total = producer(node.input_value(0), "ReduceSum")
+    powers = total and producer(total.input_value(0), "Exp")
+    if not total or not powers or powers.get_output_partial_shape(0).is_dynamic or not (axes := axes_of(total)):
+        return None
+    value, count = powers.input_value(0), count_of(powers.output(0), axes)
+    difference = difference_of(value)
+    largest = difference and producer(difference[1], "ReduceMax")
+    shifted = difference and largest and same(largest.input_value(0), difference[0]) and axes_of(largest) == axes
+    if is_settled(node) or (shifted and count <= HALF_MAX):
+        return None
+    shift = ops.clamp(ops.reduce_max(value, axes, True), -HALF_MAX, HALF_MAX)
+    lowered, room = ops.subtract(value, shift), math.log(math.ceil(count / _MOST_ONES))
+    lowered = ops.subtract(lowered, like(value, room)) if room else lowered
+    result = ops.add(settled(ops.log(ops.reduce_sum(ops.exp(lowered), axes, True))), shift)
+    return reshape(ops.add(result, like(value, room)) if room else result, shape(node))
 
 
 def _stage(table: Any, epsilon: float, variance: bool = True) -> Node:

@@ -1,6 +1,7 @@
 """Every rule. Where several take one type of operation, those of an earlier module are tried first."""
 
 from . import (
+    antialias,
     control,
     convolution,
     detection,
@@ -20,6 +21,7 @@ from .toolkit import RULES
 
 __all__ = ["RULES"]
 _MODULES = (
+    antialias,
     control,
     convolution,
     detection,
