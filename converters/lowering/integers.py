@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..ir.api import Model, Node, Output, ops
-from .toolkit import is_real, is_settled, known, late_rule, like, make, out, reshape, rule, settled, shape
+from .toolkit import is_real, is_settled, known, late_rule, like, make, out, reshape, rule, settled, shape, take
 
 _NARROW = ("i8", "u8", "i16", "u16")
 _OUTGROW = ("Convert", "ConvertLike", "Add", "Subtract", "Multiply", "Negative", "MatMul", "CumSum", "ReduceSum")
@@ -86,6 +86,22 @@ def integer_repeat(node: Node) -> Any:
     return value
 
 
+@rule("CumSum")
+def integer_running_sum(node: Node) -> Any:
+    """In terms of the plain one, which runs forwards and includes each element."""
+    value, attributes = node.input_value(0), node.get_attributes()
+    if is_real(node) or not (attributes["exclusive"] or attributes["reverse"]):
+        return None
+    if (given := known(node.input_value(1)) if node.get_input_size() > 1 else np.array(0)) is None:
+        return None
+    axis = int(given.flat[0]) % len(shape(value))
+    sums = make("CumSum", 3, [value, axis], exclusive=False, reverse=False)
+    if attributes["reverse"]:
+        after = ops.subtract(take(sums, axis, [shape(value)[axis] - 1]), sums)
+        return after if attributes["exclusive"] else ops.add(after, value)
+    return ops.subtract(sums, value)
+
+
 @late_rule("ReduceSum", "ReduceMean", "ReduceMax")
 def integer_reduction(node: Node) -> Any:
     """The compiler turns a reduction over neighbouring axes into a pooling, in FP16. So one axis of 1 is added."""
@@ -101,15 +117,6 @@ def integer_reduction(node: Node) -> Any:
         return None
     groups = [math.prod(own) for own in (sizes[: axes[0]], sizes[axes[0] : axes[-1] + 1], sizes[axes[-1] + 1 :])]
     return reshape(make(kind, 1, [reshape(value, [1, 1, *groups]), [0, 3]], keep_dims=True), shape(node))
-
-
-def truncate_onnx_divisions(model: Model) -> None:
-    """Model Optimizer marks ONNX's integer division, which truncates, as one that rounds down."""
-    path = ["conversion_parameters", "framework"]
-    if model.has_rt_info("MO_version") and model.has_rt_info(path) and model.get_rt_info(path).astype(str) == "onnx":
-        for node in model.get_ordered_ops():
-            if node.get_type_name() == "Divide":
-                node.set_attribute("m_pythondiv", False)
 
 
 def _bounds(value: Output) -> tuple[float, float]:

@@ -10,7 +10,7 @@ import numpy as np
 from ..ir import element_types, inference
 from ..ir.api import Model, Node, ops, ov, shape_of
 from ..protocol import Failure, Json, gist
-from . import integers, rescaling, rules, support
+from . import integers, onnx_meanings, rescaling, rules, support
 from .toolkit import LATE, consumers, fold_constants, is_real, like, out, reshape, transpose
 
 _MAX_ROUNDS = 30
@@ -112,7 +112,7 @@ def run(options: Json) -> Json:
     except RuntimeError as error:
         raise Failure(f"The model cannot take the shapes {options['shapes']}: {gist(error, 2)}", "mo_params") from error
     _fit_inputs(source, options)
-    integers.truncate_onnx_divisions(source)
+    onnx_meanings.restore(source)
     element_types.decompress(source)
     fold_constants(source)
     integers.wrap_narrow(source)
