@@ -58,6 +58,11 @@ def unit_length(g, x):
     return g.add("Div", x, g.add("Add", g.add("Sqrt", g.add("ReduceSum", g.add("Pow", x, 2.0), [1])), 0.001))
 
 
+def shared_broadcast(g, x):
+    wide = g.add("Expand", x, [2, 3, 4])
+    return g.add("Mul", wide, g.add("Softmax", wide))
+
+
 PICTURE = [1, 4, 12, 12]
 fault("average without padding", PICTURE, average(3, 1, [1, 1, 1, 1]), "average_pool", converter="mo")
 fault("average rounded up", [1, 4, 14, 14], average(5, 2, [0] * 4, ceil_mode=1), "average_pool", converter="mo")
@@ -66,6 +71,7 @@ fault("average padded on one axis", [1, 3, 7, 5], average(5, 7, [0, 2, 0, 2], co
 fault("average on the shaves", PICTURE, average(3, 1, [0, 0, 2, 2], count_include_pad=1), software=True)
 fault("zeros before a maximum", PICTURE, zeros_then_maximum, "zeros_before_pooling")
 fault("slopes on the last axis", [1, 4, 5, 6], slopes(6), "parametric_relu")
+fault("slopes on a last axis as long as the channels", [1, 4, 5, 4], slopes(4), converter="mo")
 fault("slopes by channel at rank 3", [1, 4, 6], slopes(4, 1), "parametric_relu")
 fault("a slope for each element", [5, 6], slopes(5, 6), "parametric_relu")
 fault(
@@ -112,6 +118,15 @@ fault(
 )
 for kind in ("UINT8", "INT8", "UINT16", "INT16"):
     fault(f"cast to {kind}", [90], narrowed(getattr(TensorProto, kind)), "", np.int32)
+fault("broadcast with two readers", [1, 3, 1], shared_broadcast, "needless_broadcast,broadcast_as_tiling")
+for count in (1, 2):
+    for shape in ([3, 4, 5], PICTURE):
+        fault(
+            f"constant joined to {count} of rank {len(shape)}",
+            shape,
+            lambda g, x, count=count: g.add("Concat", g.weights(g.shape(x)), *[x] * count, axis=2),
+            software=True,
+        )
 fault("sum of bytes", [90], bytes_added, "", np.int32)
 
 if __name__ == "__main__":

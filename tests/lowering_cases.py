@@ -318,6 +318,7 @@ case(
             ops.tile(whole(x), [2, 3, 1]),
             ops.broadcast(whole(x), [2, 3, 5, 4]),
             ops.reduce_sum(whole(x), [2], False),
+            *(ops.cum_sum(whole(x), integers(-1), *flags) for flags in ((True, False), (False, True), (True, True))),
             ops.minimum(ops.maximum(whole(x), integers(-2)), integers(3)),
         )
     ],
@@ -358,8 +359,9 @@ case(
     [2, 3, 4, 5],
     lambda x: [
         ops.add(x, weights(4, 1)),
-        ops.concat([weights(2, 1, 4, 5), x], 1),
+        ops.concat([weights(2, 1, 4, 5), x, x], 1),
         ops.broadcast(x, [2, 2, 3, 4, 5]),
+        ops.subtract(*(ops.broadcast(ops.reduce_max(x, [axis], True), [2, 3, 4, 5]) for axis in (1, 2))),
         ops.tile(x, [1, 1, 1, 1]),
         ops.tile(x, [2, 1, 1, 1, 2]),
         ops.reduce_min(x, [1, 2], False),

@@ -6,14 +6,29 @@ from typing import Any
 
 import numpy as np
 
-from ..ir.api import Node, Output, ops
+from ..ir.api import Node, Output, ops, shape_of
 from .convolution import TRANSPOSED
-from .toolkit import HALF_MAX, NEARLY_ZERO, consumers, is_real, known, late_rule, like, older, producer
+from .toolkit import (
+    HALF_MAX,
+    NEARLY_ZERO,
+    consumers,
+    is_real,
+    known,
+    late_rule,
+    like,
+    make,
+    older,
+    padded_shape,
+    producer,
+    reshape,
+    shape,
+)
 
 _SMALLEST_HALF = 2.0**-24
 _TAKEN_FOR_ZERO = np.float32(1e-5)
 # The compiler folds these into a layer's weights, or moves a ReLU in front of them.
 _SEE_THROUGH = ("Add", "Subtract", "Multiply", "Divide", "Negative", "Reshape", "Transpose", "Concat", "MaxPool")
+_BROADCASTS = ("Add", "Subtract", "Multiply", "Divide", "Maximum", "Minimum", "SquaredDifference")
 
 
 def _number(value: Output) -> float | None:
@@ -85,6 +100,37 @@ def tiny_addend(node: Node) -> Any:
             made = ops.clamp(value, number, number)
             return older(node, 1, [value, made] if other is right else [made, value])
     return None
+
+
+def _is_plain_broadcast(node: Node) -> bool:
+    return node.get_type_name() == "Broadcast" and node.get_attributes()["mode"].lower() in ("numpy", "bidirectional")
+
+
+def _broadcasts_itself(node: Node) -> bool:
+    if node.get_type_name() not in _BROADCASTS or node.get_attributes()["auto_broadcast"].lower() != "numpy":
+        return False
+    first, second = (shape_of(value) for value in node.input_values())
+    return first == second and first is not None and -1 not in first
+
+
+@late_rule(*_BROADCASTS)
+def needless_broadcast(node: Node) -> Any:
+    values = node.input_values()
+    for index, source in enumerate(value.get_node() for value in values):
+        if _is_plain_broadcast(source) and _broadcasts_itself(node) and source.get_input_partial_shape(0).is_static:
+            values[index] = source.input_value(0)
+            return older(node, 1, values)
+    return None
+
+
+@late_rule("Broadcast")
+def broadcast_as_tiling(node: Node) -> Any:
+    """If one element-wise operation can do without a broadcast, the compiler takes it from every reader."""
+    value, sizes = node.input_value(0), shape(node)
+    if not _is_plain_broadcast(node) or any(map(_broadcasts_itself, consumers(node.output(0)))):
+        return None
+    own = padded_shape(value, len(sizes))
+    return make("Tile", 1, [reshape(value, own), [after // (before or 1) for before, after in zip(own, sizes)]])
 
 
 @late_rule("Power")

@@ -37,14 +37,14 @@ def equal_ranks(node: Node) -> Any:
     return reshape(older(node, opset_of(node), inputs), shape(node))
 
 
-def _may_interleave(value: Output) -> bool:
+def _may_interleave(value: Output, *, inputs_do: bool) -> bool:
     pending, seen, rank = [value], set(), len(shape(value))
     while pending:
         node = (value := pending.pop()).get_node()
         if node.get_name() in seen or value.get_partial_shape().rank != rank:
             continue
         seen.add(node.get_name())
-        if (kind := node.get_type_name()) == "Parameter" and rank == 4:
+        if (kind := node.get_type_name()) == "Parameter" and inputs_do:
             return True
         if kind in ("Convolution", "GroupConvolution"):
             attributes = node.get_attributes()
@@ -65,24 +65,14 @@ def constant_in_order(node: Node) -> Any:
     by_channel = len(sizes) == 4 and fixed == [[1, sizes[1], 1, 1]] and sizes in map(shape, values)
     if kind in _AFFINE and is_real(node) and (by_channel or math.prod(fixed[0]) == 1):
         return None  # These become stages that hold the constant as weights.
-    if not any(map(_may_interleave, values)):
+    if kind == "Concat" and 2 * len(fixed) >= len(values):
+        return None  # It takes the order that most operands have, and the planar one in a tie.
+    # An input of rank 3 is interleaved only with the accelerator off, and then only a concatenation follows it.
+    if not any(_may_interleave(value, inputs_do=len(sizes) == 4 or kind == "Concat") for value in values):
         return None
     changes = {"axis": node.get_attributes()["axis"] % len(sizes) + 5 - len(sizes)} if kind == "Concat" else {}
     inputs = [reshape(value, padded_shape(value, 5)) for value in values]
     return reshape(older(node, opset_of(node), inputs, **changes), sizes)
-
-
-@late_rule("Broadcast")
-def broadcast_in_rank(node: Node) -> Any:
-    """The compiler drops a broadcast in front of an element-wise operation, which would undo `equal_ranks`."""
-    value, sizes = node.input_value(0), shape(node)
-    if node.get_attributes()["mode"].lower() not in ("numpy", "bidirectional"):
-        return None
-    if math.prod(shape(value)) == math.prod(sizes):
-        return reshape(value, sizes)
-    if len(shape(value)) == len(sizes) and np.array_equal(known(node.input_value(1)), sizes):  # type: ignore[arg-type]
-        return None
-    return ops.broadcast(reshape(value, padded_shape(value, len(sizes))), sizes)
 
 
 def _ranges(node: Node) -> list[range] | None:
