@@ -38,6 +38,8 @@ SOUND = ("right", "refused by convert", "refused by compile", "beyond FP16", "mi
 FAULTS = ("not emulated", "wrong", "silently wrong")
 STRICT = 3e-3
 """Of an output's largest magnitude. Rounding stays under 0.2% here, and an ignored attribute can cost only 0.6%."""
+MISREAD = ("test_dynamicquantizelinear_zero_input",)
+"""Its IR divides 0 by 0. Validation reports the overflow that follows, and so names no step."""
 HALF = np.finfo(np.float16)
 
 Array = np.ndarray[Any, Any]
@@ -89,13 +91,14 @@ def _operation(name: str, model: onnx.ModelProto) -> str:
     return "".join(types) if len(types) == 1 and "expanded" not in name else "(several operations)"
 
 
-def prepare(folder: Path, pattern: str) -> dict[str, str]:
+def prepare(folder: Path, *patterns: str) -> dict[str, str]:
     """Writes the cases and their manifest. Returns each case's operation."""
     index = folder / "cases.json"
     if not index.exists():
         found = {case[0]: _operation(*case[:2]) for case in _cases() if _write_case(folder, *case)}
         index.write_text(json.dumps(found))
-    cases = {name: op for name, op in json.loads(index.read_text()).items() if fnmatch.fnmatch(name, pattern)}
+    every = json.loads(index.read_text())
+    cases = {name: every[name] for pattern in patterns for name in fnmatch.filter(every, pattern)}
     entries = (
         f'[models.{name}]\nonnx_model = "{name}.onnx"\n'
         f'validate = {{ data = "{name}-in.npz", expected = "{name}-out.npz" }}\n'
@@ -167,7 +170,8 @@ def outcome(folder: Path, tasks: dict[str, dict[str, Any]]) -> tuple[str, str]:
         return "not emulated", reason
     if any(map(_beyond_half, (*given.values(), *wanted.values()))) or "arises in FP16 rounding" in reason:
         return "beyond FP16", reason
-    if "arises in conversion" in reason or _has_other_shapes(folder, tasks["convert"], wanted):
+    misread = "arises in conversion" in reason or validation["model"] in MISREAD
+    if misread or _has_other_shapes(folder, tasks["convert"], wanted):
         return "misread by the converter", reason
     return "wrong" if validation.get("ran_on") == "emulator" else "not emulated", reason
 
