@@ -50,6 +50,11 @@ def zeros_then_maximum(g, x):
     return g.add("MaxPool", g.add("Pad", x, [0, 0, 1, 1, 0, 0, 1, 1]), kernel_shape=[2, 2], strides=[2, 2])
 
 
+def pooled_convolution(g, x):
+    x = g.add("Relu", g.add("Conv", x, g.weights([8, 4, 3, 3]), pads=[1] * 4))
+    return g.add("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
+
+
 def small_weights(g, x):
     return g.add("Conv", g.add("Relu", g.add("Mul", x, 64.0)), g.numbers([8, 16, 3, 3]) / 2**15)
 
@@ -87,6 +92,8 @@ fault(
     lambda g, x: g.add("Relu", deconvolution(4, 3, 3, 3, pads=[1] * 4, output_padding=[1, 1])(g, x)),
     "relu_after_deconvolution",
 )
+fault("pooled convolution of a batch", [2, 4, 8, 8], pooled_convolution)
+fault("computed kernel", PICTURE, lambda g, x: g.add("Conv", x, g.input(g.numbers([4, 1, 3, 2])), group=4))
 fault("small weights", [1, 16, 6, 6], small_weights, "small_weights")
 fault("slice of an interleaved input", PICTURE, lambda g, x: g.add("Slice", x, [1], [12], [2], [2]), order="NHWC")
 fault(

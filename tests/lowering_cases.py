@@ -333,6 +333,14 @@ case(
     ],
 )
 case(
+    "computed kernels",
+    [2, 4, 3, 3],
+    lambda x: [
+        ops.convolution(ops.tile(x, [1, 1, 2, 3]), x, [2, 1], [1, 0], [2, 1], [1, 2]),
+        ops.group_convolution(x, ops.reshape(x, [2, 3, 2, 2, 3], False), [1, 2], [0, 0], [0, 0], [1, 1], "same_upper"),
+    ],
+)
+case(
     "deconvolutions",
     [1, 4, 3, 5],
     lambda x: [ops.relu(deconvolution(x, 4, 3, 3, 2, dilations=[2, 3])), deconvolution(x, 2, 2, 3, 3, 3)],
@@ -349,6 +357,7 @@ case(
         ops.pad(x, [0, 0, 1, 1], [0, 0, 1, 1], "constant"), [2, 2], [1, 1], [0, 0], [0, 0], [2, 2]
     ).output(0),
 )
+case("pooled batch", [2, 3, 4, 8], lambda x: ops.max_pool(x, [2, 2], [1, 1], [0, 0], [0, 0], [2, 2]).output(0))
 case(
     "slopes",
     [2, 3, 4],

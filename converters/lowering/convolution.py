@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from ..ir.api import Node, ops
-from .toolkit import known, like, make, older, part, reshape, rule, shape, take, transpose
+from .toolkit import is_real, known, late_rule, like, make, older, part, reshape, rule, shape, take, transpose
 
 TRANSPOSED = ("ConvolutionBackpropData", "GroupConvolutionBackpropData")
 _EVERY = ("Convolution", "GroupConvolution", *TRANSPOSED)
@@ -64,6 +65,27 @@ def three_dimensional_convolution(node: Node) -> Any:
     inputs = [reshape(read, [batch * planes, channels * taps, height, width]), weights]
     result = older(node, 1, inputs, auto_pad="explicit", **flat)
     return transpose(reshape(result, [batch, planes, *shape(result)[1:]]), [0, 2, 1, 3, 4])
+
+
+@late_rule("Convolution", "GroupConvolution")
+def computed_kernel(node: Node) -> Any:
+    """The compiler takes only constant weights. With others, as in a tracker's correlation, it is a matrix product."""
+    value, weights = node.input_values()
+    if len(shape(node)) != 4 or not is_real(node) or weights.get_node().get_type_name() == "Constant":
+        return None
+    attributes, (batch, channels, *_), grid = _explicit(node), shape(value), shape(node)[2:]
+    *lead, outputs, _, down, across = shape(weights)
+    if any(attributes["pads_begin"] + attributes["pads_end"]):
+        margins = [[0, 0, *attributes[side]] for side in ("pads_begin", "pads_end")]
+        value = make("Pad", 1, [value, *margins], pad_mode="constant")
+    for axis, taps in enumerate((down, across)):
+        offsets = np.arange(taps)[:, None] * attributes["dilations"][axis]
+        value = take(value, 2 + axis, (offsets + np.arange(grid[axis]) * attributes["strides"][axis]).ravel().tolist())
+    windows = transpose(reshape(value, [batch * channels, down, grid[0], across, grid[1]]), [0, 1, 3, 2, 4])
+    groups = math.prod(lead)
+    depth = channels // groups * down * across
+    factors = reshape(weights, [1, groups, outputs, depth]), reshape(windows, [batch, groups, depth, math.prod(grid)])
+    return reshape(ops.matmul(*factors, False, False), shape(node))
 
 
 @rule(*TRANSPOSED)

@@ -57,6 +57,18 @@ def zeros_before_pooling(node: Node) -> Any:
     return older(node, 1, [*node.input_values()[:3], like(value, NEARLY_ZERO)])
 
 
+@late_rule("MaxPool")
+def pooling_of_a_batch(node: Node) -> Any:
+    """The compiler merges it into a convolution, and then fails to split that by item. So items become channels."""
+    value, attributes = node.input_value(0), node.get_attributes()
+    if not attributes["kernel"] == attributes["strides"] == [2, 2] or node.get_output_size() > 1:
+        return None
+    batch, channels, *plane = shape(value)
+    if batch == 1 or any(size % 2 for size in shape(node)[2:]):
+        return None
+    return reshape(older(node, 1, [reshape(value, [1, batch * channels, *plane])]), shape(node))
+
+
 def _follows_deconvolution(value: Output) -> bool:
     pending, seen = [value.get_node()], set()
     while pending:
