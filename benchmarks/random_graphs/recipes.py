@@ -144,6 +144,49 @@ def transposed_convolution(g: Builder) -> Any:
     return _tail(g, g.add("ConvTranspose", x, weights, *bias * g.chance(0.5), group=groups, **window))
 
 
+def _branch(g: Builder, x: str, channels: int) -> str:
+    """A layer that keeps the picture's size."""
+    size, step = g.one(1, 1, 3, 3, 5), g.one(1, 1, 1, 2)
+    if channels == g.shape(x)[1] and size > 1 and g.chance(0.3):
+        return g.add(g.one("MaxPool", "AveragePool"), x, kernel_shape=[size] * 2, pads=[size // 2] * 4)
+    groups = channels if channels == g.shape(x)[1] and g.chance(0.4) else 1
+    shape = [channels, g.shape(x)[1] // groups, size, size]
+    inputs = [g.weights(shape, math.prod(shape[1:])), *[g.weights([channels])] * g.chance(0.6)]
+    x = g.add("Conv", x, *inputs, group=groups, dilations=[step] * 2, pads=[size // 2 * step] * 4)
+    return g.add("Relu", x) if g.chance(0.4) else x
+
+
+@recipe(4)
+def branches(g: Builder) -> Any:
+    """Layers that share an input, as in residual, Inception, ShuffleNet and squeeze-and-excitation blocks."""
+    x = g.pick("f", [4])
+    channels = g.shape(x)[1]
+    match g.between(0, 3):
+        case 0:
+            x = g.add(g.one("Add", "Add", "Sub", "Mul", "Max"), x, _branch(g, x, channels))
+        case 1:
+            parts = [_branch(g, x, g.one(channels, 3, 8, 16)) for _ in range(g.between(1, 3))]
+            x = g.add("Concat", *parts, *[x] * g.chance(0.5), axis=1)
+        case 2 if channels > 1:
+            cut = g.between(1, channels - 1)
+            kept, changed = g.several(2, "Split", x, [cut, channels - cut], axis=1)
+            x = g.add("Concat", kept, _branch(g, changed, channels - cut), axis=1)
+        case _:
+            x = g.add("Mul", x, g.add("Sigmoid", _branch(g, g.add("GlobalAveragePool", x), channels)))
+    return g.one(_tail, _convolve, _pool)(g, x)
+
+
+@recipe(0.7)
+def computed_kernel(g: Builder) -> Any:
+    x = g.pick("f", [4])
+    channels, window = g.shape(x)[1], _window(g, x, 0.1)
+    groups = g.one(1, 1, channels)
+    shape = [groups * g.one(1, 1, 4, 9), channels // groups, *window["kernel_shape"]]
+    if not _fits(g, x, window) or math.prod(shape) > 5000:
+        return []
+    return _tail(g, g.add("Conv", x, g.input(g.numbers(shape) / 8), group=groups, **window))
+
+
 @recipe(1)
 def global_pooling(g: Builder) -> Any:
     return _tail(g, g.add(g.one("GlobalAveragePool", "GlobalMaxPool"), _spatial(g)))
@@ -371,6 +414,39 @@ def dense(g: Builder) -> Any:
     bias = [g.weights(g.one([width], [width], [1, width], [rows, 1], [rows, width], []))] * g.chance(0.8)
     factors = {"alpha": g.one(1.0, 1.0, 0.5), "beta": g.one(1.0, 1.0, 2.0)}
     return _tail(g, g.add("Gemm", x, weights, *bias, transA=int(turned), transB=int(flipped), **factors))
+
+
+@recipe(1)
+def heads(g: Builder) -> Any:
+    """Products that share an input, alone or as attention."""
+    x, width = g.pick("f", [2, 3, 4]), g.one(1, 4, 8, 13)
+    depth, rank = g.shape(x)[-1], len(g.shape(x))
+    made = [g.add("MatMul", x, g.weights([depth, width], depth)) for _ in range(3)]
+    made = [g.add("Add", own, g.weights([width])) if g.chance(0.5) else own for own in made]
+    if g.chance(0.4):
+        return [_tail(g, own) for own in made]
+    keys = g.add("Transpose", made[1], perm=[*range(rank - 2), rank - 1, rank - 2])
+    scores = g.add("Div", g.add("MatMul", made[0], keys), float(width))
+    return g.add("MatMul", g.add("Softmax", scores), made[2])
+
+
+@recipe(1)
+def rarities(g: Builder) -> Any:
+    match g.between(0, 4):
+        case 0:
+            x = g.pick()
+            others = [g.operand(_broadcastable(g, x, grows=False)) for _ in range(2)]
+            return g.add(g.one("Sum", "Max", "Min"), x, *others)
+        case 1:
+            x = g.pick()
+            return g.add("LpNormalization", _positive(g, x), axis=g.axis(x), p=g.between(1, 2))
+        case 2:
+            x = g.pick(exact=True)
+            return g.add("Hardmax", x, axis=g.axis(x))
+        case 3:
+            return g.add("Shrink", g.pick(exact=True), bias=g.one(0.0, 0.5), lambd=g.one(0.5, 1.25))
+    x = g.pick()
+    return g.add("ReduceLogSum", _positive(g, x), g.some(len(g.shape(x))), keepdims=g.between(0, 1))
 
 
 @recipe(0.7)
