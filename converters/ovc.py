@@ -12,7 +12,7 @@ from openvino._offline_transformations import apply_moc_transformations, compres
 from openvino.frontend import FrontEndManager
 from openvino.preprocess import PrePostProcessor
 
-from . import cuts, diagnosis
+from . import cuts, diagnosis, onnx_repairs
 from .ir import inference, preprocessing, signature, tf_graph
 from .ir.api import Model, Output, ops, ov, shape_of
 from .mo import sources
@@ -72,6 +72,8 @@ def _from_source(options: Json) -> Model:
     path = f"in/{form['path']}"
     if form["framework"] == "onnx" and params.keys() & {"input", "output"}:
         path, params = _cut_onnx(path, params)
+    if form["framework"] == "onnx":
+        path = onnx_repairs.spelt_out(path)
     source = front_end.load([path, f"in/{form['checkpoint']}"] if "checkpoint" in form else path)
     given = params.get("input", [])
     named = [cut for cut in given if cut["name"]]
@@ -91,6 +93,8 @@ def _from_source(options: Json) -> Model:
         if cut["type"]:
             source.set_element_type(place, getattr(ov.Type, cut["type"].lower()))
     model = front_end.convert(source)
+    if form["framework"] == "onnx":
+        onnx_repairs.keep_tests_for_masked_rows(model)
     for cut, port in zip(
         options["params"]["input"] if inner or (named and params is not options["params"]) else (), model.inputs
     ):

@@ -12,6 +12,7 @@ import json
 import os
 import re
 
+from .. import onnx_repairs
 from ..protocol import Failure, Json
 from . import state
 from .api import Model, Output, ov, shape_of, type_name
@@ -106,8 +107,18 @@ def finish(model: Model, details: Json, options: Json) -> Json:
     note = {key: signature[key] for key in ("states", "context")}
     note["names"] = [tensor["name"] for side in ("inputs", "outputs") for tensor in signature[side]]
     note["preprocessing"] = {tensor["name"]: tensor["preprocessing"] for tensor in signature["inputs"]}
+    if lost := onnx_repairs.lost(f"in/{form['path']}", model) if framework == "onnx" else earlier.get("lost"):
+        note["lost"] = lost
     model.set_rt_info(json.dumps(note), _NOTE)
     return signature
+
+
+def refuse_if_misread(model: Model) -> None:
+    if lost := json.loads(model.get_rt_info(_NOTE).astype(str)).get("lost") if model.has_rt_info(_NOTE) else None:
+        raise Failure(
+            f"The converter ignores {lost[0]}, so the blob would be wrong. Export the model without that, or cut it "
+            "before that node with mo_params.output."
+        )
 
 
 def save(model: Model, *, fp16: bool = False) -> None:

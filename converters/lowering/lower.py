@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..ir import element_types, inference
+from ..ir import element_types, inference, signature
 from ..ir.api import Model, Node, ops, ov, shape_of
 from ..protocol import Failure, Json, gist
 from . import integers, onnx_meanings, rescaling, rules, support
@@ -107,6 +107,7 @@ def _name_outputs(model: Model, names: list[str]) -> None:
 
 def run(options: Json) -> Json:
     source, names = inference.read(), options["names"]
+    signature.refuse_if_misread(source)
     try:
         source.reshape({source.input(inference.port_named(source.inputs, n)): s for n, s in options["shapes"].items()})
     except RuntimeError as error:
