@@ -73,6 +73,7 @@ def _on_the_cpu(folder: str, signature: Json, feed: Feed, *, half: bool = False)
     tensors = [t for t in inference.computed_floats(model) if t.get_node().get_type_name() != "Parameter"]
     named = {tensor.get_node().get_friendly_name(): tensor for tensor in tensors if not tensor.get_index()}
     following = layers.following(model, list(named.values()))
+    model.get_rt_info()["version"] = 11  # In version 10, results are named for their layers, and may collide.
     model.add_results([ops.result(tensor) for tensor in named.values()])
     values = inference.on_the_cpu(model, signature, axes)(feed)
     inner = {name: values.pop(f"#{index}") for index, name in enumerate(named)}
