@@ -58,6 +58,6 @@ def attempt(name: str) -> str:
 if __name__ == "__main__":
     with open("cases.json") as file:
         names = list(json.load(file))
-    with multiprocessing.Pool() as pool, open(sys.argv[1] + ".part", "w") as file:
+    with multiprocessing.Pool(len(os.sched_getaffinity(0))) as pool, open(sys.argv[1] + ".part", "w") as file:
         json.dump(dict(zip(names, pool.map(attempt, names, 8))), file)  # noqa: B905
     os.rename(sys.argv[1] + ".part", sys.argv[1])
