@@ -6,6 +6,7 @@ It fails if any blob is wrong. Each such graph is shrunk, printed and saved.
 import argparse
 import itertools
 import re
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -13,11 +14,31 @@ from pathlib import Path
 from benchmarks.harness import JOBS
 from benchmarks.random_graphs.hunt import Result, hunt
 
+_TALLY_EVERY = 100
 
-def tell(result: Result) -> None:
-    if "case" in result:
-        print(f"Seed {result['seed']} is {result['status']}: {result['reason'][:300]}\n{result['case']}")
-        print(f"  stages: {' '.join(result['kinds'][:16])}" if result["kinds"] else "", flush=True)
+
+class Tally:
+    """Prints each failure as it is found, and now and then the counts, so that a run cut short has said something."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self._start = time.monotonic()
+
+    def __str__(self) -> str:
+        counts = self.counts
+        return (
+            f"{counts.total()} graphs in {time.monotonic() - self._start:.0f} s: {counts['right']} right, "
+            f"{counts['wrong']} wrong, {counts['misconverted']} misconverted, {counts['overflows']} overflowing and "
+            f"{counts['refused']} refused."
+        )
+
+    def tell(self, result: Result) -> None:
+        self.counts[result["status"]] += 1
+        if "case" in result:
+            print(f"Seed {result['seed']} is {result['status']}: {result['reason'][:300]}\n{result['case']}")
+            print(f"  stages: {' '.join(result['kinds'][:16])}" if result["kinds"] else "", flush=True)
+        if not self.counts.total() % _TALLY_EVERY:
+            print(self, file=sys.stderr, flush=True)
 
 
 def main() -> None:
@@ -30,7 +51,7 @@ def main() -> None:
     parser.add_argument("--only", default="", metavar="RECIPE,…", help="use only these recipes")
     parser.add_argument("--without", default="", metavar="RULE,…", help="switch these lowering rules off")
     parser.add_argument("--refusals", action="store_true", help="also shrink and print graphs that are refused")
-    options, start = parser.parse_args(), time.monotonic()
+    options, tally = parser.parse_args(), Tally()
     results = hunt(
         iter(options.seeds or itertools.count(options.first)),
         options.graphs,
@@ -39,22 +60,20 @@ def main() -> None:
         only=options.only,
         without=options.without,
         shrink=("wrong", "misconverted", "overflows", *["refused"] * options.refusals),
-        tell=tell,
+        tell=tally.tell,
     )
     refusals: dict[str, list[int]] = {}
     for result in (result for result in results if result["status"] == "refused"):
         refusals.setdefault(re.sub(r"\S*\d\S*", "…", result["reason"])[:160], []).append(result["seed"])
     for reason, seeds in sorted(refusals.items(), key=lambda item: -len(item[1])):
         print(f"{len(seeds)} refused, such as seed {seeds[0]}: {reason}")
-    counts, compiled = Counter(r["status"] for r in results), [r for r in results if r["status"] != "refused"]
+    compiled = [result for result in results if result["status"] != "refused"]
     operations, kinds = ([name for result in compiled for name in result[key]] for key in ("operations", "kinds"))
     print(
-        f"{len(results)} graphs in {time.monotonic() - start:.0f} s: {counts['right']} right, {counts['wrong']} wrong, "
-        f"{counts['misconverted']} misconverted, {counts['overflows']} overflowing and {counts['refused']} refused.\n"
-        f"Those that compiled have {len(operations)} nodes of {len(set(operations))} "
+        f"{tally}\nThose that compiled have {len(operations)} nodes of {len(set(operations))} "
         f"operations, and {len(kinds)} stages of {len(set(kinds))} kinds."
     )
-    raise SystemExit(bool(counts["wrong"] + counts["misconverted"]))
+    raise SystemExit(bool(tally.counts["wrong"] + tally.counts["misconverted"]))
 
 
 if __name__ == "__main__":
