@@ -68,6 +68,28 @@ def shared_broadcast(g, x):
     return g.add("Mul", wide, g.add("Softmax", wide))
 
 
+def reals_to_bytes(g, x):
+    whole = g.add("Mul", g.add("Abs", x), 160.0)
+    return g.add("Cast", g.add("Cast", whole, to=TensorProto.UINT8), to=TensorProto.FLOAT)
+
+
+def truth(g, x):
+    return g.add("Cast", g.add("Cast", x, to=TensorProto.BOOL), to=TensorProto.INT32)
+
+
+def integer_bounds(g, x):
+    return g.add("Min", g.add("Max", x, np.int32(-3)), np.int32(7))
+
+
+def scattered(g, x):
+    places = g.random.random(g.shape(x)).argsort(2)[:, :, :3]
+    return g.add("ScatterElements", x, places, g.input(g.numbers(places.shape)), axis=2)
+
+
+def lstm_state(g, x):
+    return g.several(3, "LSTM", x, g.weights([1, 16, 5], 5), g.weights([1, 16, 4], 4), hidden_size=4)[2]
+
+
 PICTURE = [1, 4, 12, 12]
 fault("average without padding", PICTURE, average(3, 1, [1, 1, 1, 1]), "average_pool", converter="mo")
 fault("average rounded up", [1, 4, 14, 14], average(5, 2, [0] * 4, ceil_mode=1), "average_pool", converter="mo")
@@ -83,6 +105,7 @@ fault(
     "a negative leak",
     PICTURE,
     lambda g, x: g.add("LeakyRelu", g.add("Conv", x, g.weights([8, 4, 1, 1])), alpha=-0.5),
+    "parametric_relu",
 )
 fault("grouped deconvolution", PICTURE, deconvolution(4, 3, 3, 3, group=2), "grouped_deconvolution")
 fault("dilated deconvolution", PICTURE, deconvolution(4, 3, 3, 3, dilations=[2, 2]), "dilated_deconvolution")
@@ -92,8 +115,13 @@ fault(
     lambda g, x: g.add("Relu", deconvolution(4, 3, 3, 3, pads=[1] * 4, output_padding=[1, 1])(g, x)),
     "relu_after_deconvolution",
 )
-fault("pooled convolution of a batch", [2, 4, 8, 8], pooled_convolution)
-fault("computed kernel", PICTURE, lambda g, x: g.add("Conv", x, g.input(g.numbers([4, 1, 3, 2])), group=4))
+fault("pooled convolution of a batch", [2, 4, 8, 8], pooled_convolution, "pooling_of_a_batch")
+fault(
+    "computed kernel",
+    PICTURE,
+    lambda g, x: g.add("Conv", x, g.input(g.numbers([4, 1, 3, 2])), group=4),
+    "computed_kernel",
+)
 fault("small weights", [1, 16, 6, 6], small_weights, "small_weights")
 fault("slice of an interleaved input", PICTURE, lambda g, x: g.add("Slice", x, [1], [12], [2], [2]), order="NHWC")
 fault(
@@ -103,7 +131,13 @@ fault(
     "equal_ranks",
     order="NHWC",
 )
-fault("reduction of an interleaved input", PICTURE, lambda g, x: g.add("ReduceMin", x, [2], keepdims=0), order="NHWC")
+fault(
+    "reduction of an interleaved input",
+    PICTURE,
+    lambda g, x: g.add("ReduceMin", x, [2], keepdims=0),
+    "ordered_reduction",
+    order="NHWC",
+)
 fault("epsilon outside the root", [2, 8], unit_length, converter="mo")
 for converter in ("mo", "ovc"):
     fault(
@@ -135,6 +169,20 @@ for count in (1, 2):
             software=True,
         )
 fault("sum of bytes", [90], bytes_added, "", np.int32)
+fault("real cast to bytes", [90], reals_to_bytes)
+fault("cast to boolean", [40], truth, "convert", np.int32)
+fault("crossed bounds", [40], lambda g, x: g.add("Min", g.add("Max", x, 1.0), -1.0), "bounds_that_are_no_clamp")
+fault("bounds of integers", [40], integer_bounds, "integer_clamp", np.int32)
+fault("stack of vectors", [3, 4, 5], lambda g, x: g.add("MatMul", x, g.weights([3, 5, 1])), "stack_of_vectors")
+fault(
+    "transposed constant on the left",
+    [5, 6],
+    lambda g, x: g.add("Gemm", g.weights([5, 3]), x, transA=1),
+    "weights_on_the_left",
+)
+fault("tiling that adds axes", [3, 4], lambda g, x: g.add("Expand", x, [2, 3, 4]))
+fault("scatter into an interleaved input", PICTURE, scattered, "ordered_scatter", order="NHWC")
+fault("state of an LSTM", [1, 1, 5], lstm_state, "lstm_cell_for_its_state")
 
 if __name__ == "__main__":
     bench, found = Bench(json.loads(Path("tools.json").read_text()), Path("trial").absolute()), {}

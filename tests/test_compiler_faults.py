@@ -13,6 +13,16 @@ from tests.networks import node
 from tests.project import in_toolchain
 
 pytestmark = pytest.mark.xdist_group("compiler faults")
+REFUSED = (
+    "pooled convolution of a batch",
+    "computed kernel",
+    "crossed bounds",
+    "bounds of integers",
+    "stack of vectors",
+    "transposed constant on the left",
+    "scatter into an interleaved input",
+    "state of an LSTM",
+)
 
 
 @pytest.fixture(scope="module")
@@ -28,9 +38,9 @@ def test_every_blob_is_right(verdicts):
     assert {name: own["with"]["reason"] for name, own in verdicts.items() if own["with"]["status"] != "right"} == {}
 
 
-def test_each_is_wrong_without_its_rule(verdicts):
+def test_each_is_wrong_or_refused_without_its_rule(verdicts):
     statuses = {name: own["without"]["status"] for name, own in verdicts.items() if "without" in own}
-    assert statuses == dict.fromkeys(statuses, "wrong") and len(statuses) > 10
+    assert statuses == dict.fromkeys(statuses, "wrong") | dict.fromkeys(REFUSED, "refused") and len(statuses) > 20
 
 
 def test_the_safe_forms_stay_on_the_accelerator(verdicts):
