@@ -10,6 +10,7 @@ The exit status is 1 if a blob is wrong and passes, is wrong through lowering or
 """
 
 import argparse
+import copy
 import fnmatch
 import json
 import subprocess
@@ -51,7 +52,8 @@ def _cases() -> Iterator[Case]:
 
     with warnings.catch_warnings(action="ignore"):
         cases = [*node.collect_testcases(), *model.collect_testcases()]
-    return ((case.name, case.model, *case.data_sets[0]) for case in cases if case.model is not None)
+    # The onnx package keeps its models, and `_write_case` edits them.
+    return ((case.name, copy.deepcopy(case.model), *case.data_sets[0]) for case in cases if case.model is not None)
 
 
 def _write_case(folder: Path, name: str, model: onnx.ModelProto, inputs: list[Any], outputs: list[Any]) -> bool:

@@ -7,15 +7,27 @@ from __future__ import annotations
 
 import mmap
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from .ir.api import Model, ops
+from .protocol import Unreadable
 
 # Loading a model takes longer than a search of its bytes. \x18\x01 is an attribute's value of 1.
 _SPELT_OUT = (b"Attention", b"MeanVarianceNormalization", b"SpaceToDepth")
 _LOST = (b"LSTM", b"RoiAlign", b"exclude_outside\x18\x01", b"not_larger", b"not_smaller")
+_EDITED = "irforge-spelt-out.onnx"
+_BODIES = {"If", "Loop", "TensorIterator"}
+_BECAME = {
+    "Attention": {"ScaledDotProductAttention", "Softmax"},
+    "LSTM": {"LSTMSequence", "LSTMCell"},
+    "MeanVarianceNormalization": {"MVN"},
+    "Resize": {"Interpolate"},
+    "RoiAlign": {"ROIAlign"},
+    "SpaceToDepth": {"SpaceToDepth"},
+}
 
 
 def _load_if_it_has(path: str, words: tuple[bytes, ...]) -> Any:
@@ -39,20 +51,30 @@ def _attributes(node: Any) -> dict[str, Any]:
     return {own.name: onnx.helper.get_attribute_value(own) for own in node.attribute}
 
 
-def _is_misread(node: Any) -> bool:
+def _nodes(*graphs: Any) -> Iterator[Any]:
+    """The standard nodes of graphs, and of their branches and loops."""
+    for node in (node for graph in graphs for node in graph.node):
+        if node.domain in ("", "ai.onnx"):
+            yield node
+        yield from _nodes(*(own.g for own in node.attribute if own.HasField("g")))
+
+
+def _misread(node: Any) -> str | None:
+    """What OpenVINO ignores of a node that can be spelt out."""
     given = _attributes(node)
-    if node.op_type == "Attention":
-        windowed = max(given.get(f"{side}_window_size", -1) for side in ("left", "right")) >= 0
-        return windowed or bool(given.get("is_causal") and any(node.input[4:5]))
-    if node.op_type == "MeanVarianceNormalization":
-        return "epsilon" in given
-    return bool(node.op_type == "SpaceToDepth" and given.get("mode") == b"CRD")
+    if node.op_type == "Attention" and max(given.get(f"{side}_window_size", -1) for side in ("left", "right")) >= 0:
+        return "window"
+    if node.op_type == "Attention" and given.get("is_causal") and any(node.input[4:5]):
+        return "causal offset"
+    if node.op_type == "MeanVarianceNormalization" and "epsilon" in given:
+        return "epsilon"
+    return "mode" if node.op_type == "SpaceToDepth" and given.get("mode") == b"CRD" else None
 
 
 def spelt_out(path: str) -> str:
     """The path of a model that means the same, and that OpenVINO reads as ONNX defines it."""
     model = _load_if_it_has(path, _SPELT_OUT)
-    kinds = {node.op_type for node in model.graph.node if not node.domain and _is_misread(node)} if model else ()
+    kinds = {node.op_type for node in _nodes(model.graph) if _misread(node)} if model else ()
     if not kinds:
         return path
     import onnx.inliner
@@ -66,9 +88,9 @@ def spelt_out(path: str) -> str:
     )
     try:
         whole = onnx.inliner.inline_selected_functions(typed, [("", kind) for kind in sorted(kinds)], False, True)
-    except RuntimeError:  # An input's type is not known. Validation tells whether the misreading matters.
+    except RuntimeError:  # An input's type is not known. `lost` then finds the node as it was.
         return path
-    edited = os.path.join(os.path.dirname(path), "irforge-spelt-out.onnx")
+    edited = os.path.join(os.path.dirname(path), _EDITED)
     with open(edited, "wb") as file:
         file.write(whole.SerializeToString())
     return edited
@@ -106,16 +128,19 @@ def _lost_from(node: Any, graph: Any) -> str | None:
 
 
 def lost(path: str, converted: Model) -> list[str]:
-    """What the IR lacks of the source, leaving out the kinds of node that a cut has removed."""
-    model = _load_if_it_has(path, _LOST)
-    kinds = {node.get_type_name() for node in converted.get_ordered_ops()} if model else set()
-    became = {
-        "Resize": {"Interpolate"},
-        "RoiAlign": {"ROIAlign"},
-        "LSTM": {"LSTMSequence", "LSTMCell", "TensorIterator"},
-    }
-    return [
-        f"the {what} of the {node.op_type} {node.name or max(node.output)}"
-        for node in (model.graph.node if model else ())
-        if kinds & became.get(node.op_type, set()) and (what := _lost_from(node, model.graph))
-    ]
+    """What the IR lacks of the source, leaving out the kinds of node that a cut has removed.
+
+    Model Optimizer's onnx package is too old to spell nodes out, so its IR of one is refused in favour of ovc's.
+    """
+    edited = os.path.join(os.path.dirname(path), _EDITED)
+    if not (model := _load_if_it_has(edited if os.path.exists(edited) else path, _SPELT_OUT + _LOST)):
+        return []
+    kinds, found = {node.get_type_name() for node in converted.get_ordered_ops()}, []
+    for node in _nodes(model.graph):
+        if node.op_type not in _BECAME or not kinds & (_BECAME[node.op_type] | _BODIES):
+            continue
+        if what := _misread(node) or _lost_from(node, model.graph):
+            found.append(f"the {what} of the {node.op_type} {node.name or max(node.output)}")
+        if _misread(node) and converted.has_rt_info("MO_version"):
+            raise Unreadable(f'Model Optimizer ignores {found[-1]}. Use converter = "ovc".')
+    return found

@@ -1,8 +1,11 @@
 """ONNX's own test cases for the nodes that OpenVINO misreads."""
 
+import onnx
 import pytest
+from onnx import helper
 
 from benchmarks import onnx_conformance
+from tests.networks import node, save
 from tests.project import Project
 
 REPAIRED = (
@@ -37,3 +40,39 @@ def test_the_blob_is_right(found, name):
 def test_no_blob_is_made_of_what_the_ir_lacks(found, name):
     outcome, reason = found[name]
     assert outcome == "refused by compile" and REFUSED[name] in reason
+
+
+def test_what_model_optimizer_misreads_goes_to_ovc(project):
+    names = onnx_conformance.prepare(project.root, "test_mvn_epsilon", "test_spacetodepth_crd_mode_example")
+    project.edit("models.toml", '"ovc"', '"auto"')
+    assert "converted with ovc" in project.run().text
+    assert onnx_conformance.outcomes(project.root) == dict.fromkeys(names, ("right", ""))
+    project.edit("models.toml", '"auto"', '"mo"')
+    assert "ignores the epsilon" in project.run(expect=1).task("convert", "test_mvn_epsilon")["reason"]
+
+
+def build(project):
+    manifest = '[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\ntargets = ["MYRIAD"]'
+    return project.manifest(manifest).run(expect=1)
+
+
+def test_a_node_that_cannot_be_spelt_out_is_refused(project):
+    """ONNX cannot infer the type of what a node of another domain gives."""
+    nodes = [
+        node("Gelu", ["x"], ["q"], domain="com.microsoft"),
+        node("Attention", ["q", "q", "q"], ["y"], is_causal=1, left_window_size=1),
+    ]
+    model = onnx.load(save(project / "m.onnx", nodes, {"x": [1, 2, 4, 8]}, ["y"], opset=25))
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    onnx.save(model, project / "m.onnx")
+    assert "the window of the Attention y" in build(project).task("compile")["reason"]
+
+
+def test_a_node_inside_a_branch_is_refused(project):
+    def branch(name, **attributes):
+        resize = node("Resize", ["x", "", "scales"], [name], mode="cubic", **attributes)
+        return helper.make_graph([resize], name, [], [helper.make_tensor_value_info(name, 1, [1, 1, 8, 8])])
+
+    choice = node("If", ["test"], ["y"], then_branch=branch("a", exclude_outside=1), else_branch=branch("b"))
+    save(project / "m.onnx", [choice], {"x": [1, 1, 4, 4], "test": ([1], bool)}, ["y"], {"scales": [1.0, 1, 2, 2]})
+    assert "the exclude_outside of the Resize a" in build(project).task("compile")["reason"]
