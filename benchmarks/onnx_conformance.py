@@ -35,10 +35,13 @@ SEVERAL_DATA_INPUTS = set(
     "GreaterOrEqual BitwiseAnd BitwiseOr BitwiseXor BitShift Attention".split()
 )
 NUMBERS = {np.dtype(name) for name in ("float16", "float32", "float64", "bool", "int8", "uint8", "int32", "int64")}
-SOUND = ("right", "refused by convert", "refused by compile", "beyond FP16", "misread by the converter")
+LISTED = ("beyond FP16", "misread by the converter", "underflows and passes")
+SOUND = ("right", "refused by convert", "refused by compile", *LISTED)
 FAULTS = ("not emulated", "wrong", "silently wrong")
 STRICT = 3e-3
 """Of an output's largest magnitude. Rounding stays under 0.2% here, and an ignored attribute can cost only 0.6%."""
+FLOOR = 1e-6
+"""Validation allows this much error, however small an output is."""
 MISREAD = ("test_dynamicquantizelinear_zero_input",)
 """Its IR divides 0 by 0. Validation reports the overflow that follows, and so names no step."""
 HALF = np.finfo(np.float16)
@@ -138,6 +141,11 @@ def is_right(got: Array, wanted: Array) -> bool:
     return bool((np.abs(got[~exact] - rest) <= STRICT * np.abs(rest).max(initial=0)).all())
 
 
+def underflows(got: Array, wanted: Array) -> bool:
+    """The blob gives zeros for an output that is wholly under `FLOOR`."""
+    return got.size == wanted.size and not got.any() and bool((np.abs(wanted) < FLOOR).all())
+
+
 def _beyond_half(array: Array) -> bool:
     """It has a NaN, which validation never passes, or its largest finite value is outside FP16's normal range."""
     if array.dtype.kind != "f":
@@ -146,12 +154,12 @@ def _beyond_half(array: Array) -> bool:
     return bool(np.isnan(array).any()) or largest > float(HALF.max) or 0 < largest < float(HALF.smallest_normal)
 
 
-def _wrong_outputs(path: Path, given: dict[str, Array], wanted: dict[str, Array]) -> list[str]:
+def _wrong_outputs(path: Path, given: dict[str, Array], wanted: dict[str, Array]) -> dict[str, Array]:
     """Inputs go in flat, as a buffer, since the blob may call their axes otherwise."""
     blob = Blob(path)
     with warnings.catch_warnings(action="ignore"):
         got = blob.run({tensor["name"]: given[tensor["name"]].reshape(-1) for tensor in blob.inputs})
-    return [name for name in wanted if not is_right(got[name], wanted[name])]
+    return {name: got[name] for name in wanted if not is_right(got[name], wanted[name])}
 
 
 def outcome(folder: Path, tasks: dict[str, dict[str, Any]]) -> tuple[str, str]:
@@ -166,8 +174,8 @@ def outcome(folder: Path, tasks: dict[str, dict[str, Any]]) -> tuple[str, str]:
         path = next(path for path in tasks["compile"]["outputs"] if path.endswith(".blob"))
         if not (wrong := _wrong_outputs(folder / path, given, wanted)):
             return "right", ""
-        tiny = all(_beyond_half(wanted[name]) for name in wrong)
-        return "beyond FP16" if tiny else "silently wrong", f"It passes, but {', '.join(wrong)} is off."
+        tiny = all(underflows(got, wanted[name]) for name, got in wrong.items())
+        return "underflows and passes" if tiny else "silently wrong", f"It passes, but {', '.join(wrong)} is off."
     if passed:
         return "not emulated", reason
     if any(map(_beyond_half, (*given.values(), *wanted.values()))) or "arises in FP16 rounding" in reason:
@@ -227,7 +235,7 @@ def main() -> None:
             f"irforge passes {kept:.1%} of those, and {len(passed) / len(theirs):.2f}x as many"
         )
     print("Only 2021.4 gets right:", *sorted(name for name in cases.keys() - passed if stock[name] == "right"))
-    for kind in SOUND[-2:]:
+    for kind in LISTED:
         print(f"{kind[0].upper()}{kind[1:]}:", *sorted(name for name, (own, _) in found.items() if own == kind))
     if options.table:
         options.table.write_text(options.table.read_text().partition("| Operation |")[0] + table(cases, stock, passed))

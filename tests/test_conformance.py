@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.onnx_conformance import is_right
+from benchmarks.onnx_conformance import is_right, underflows
 
 
 @pytest.mark.parametrize(
@@ -26,3 +26,17 @@ from benchmarks.onnx_conformance import is_right
 )
 def test_only_rounding_of_floats_is_forgiven(got, wanted, right):
     assert is_right(np.array(got), np.array(wanted)) is right
+
+
+@pytest.mark.parametrize(
+    ("got", "wanted", "excused"),
+    [
+        ([0.0], [2e-7], True),
+        ([1.0], [2e-7], False),
+        ([0.0], [3e-5], False),
+        ([0.0], [1e9], False),
+        ([0], [np.nan], False),
+    ],
+)
+def test_a_wrong_blob_that_passes_is_excused_only_for_underflow(got, wanted, excused):
+    assert underflows(np.array(got), np.array(wanted)) is excused
