@@ -125,12 +125,43 @@ def pooling(g: Builder) -> Any:
 @recipe(1.5)
 def padded_window(g: Builder) -> Any:
     pads = [0, 0, g.between(0, 2), g.between(0, 2), 0, 0, g.between(0, 2), g.between(0, 2)]
-    return g.one(_convolve, _pool)(g, g.add("Pad", g.pick("f", [4]), pads, g.one(0.0, 0.0, 1.0)))
+    pads[1], pads[5] = (g.between(0, 2), g.between(0, 2)) if g.chance(0.15) else (0, 0)
+    x = g.add("Pad", g.pick("f", [4]), pads, g.one(0.0, 0.0, 1.0), mode=g.one(*["constant"] * 4, "edge"))
+    return g.one(_convolve, _pool)(g, x)
+
+
+@recipe(1)
+def extreme_window(g: Builder) -> Any:
+    """So deep that the accelerator splits its sums, so wide that it splits rows, or a batch that needs tiles."""
+    deep = [1, g.one(512, 728, 1024, 1280, 2048, g.between(400, 2500)), g.between(1, 14), g.between(1, 14)]
+    wide = [1, g.one(1, 3, 8, 24), g.between(1, 30), g.between(300, 1400)]
+    tall = [*wide[:2], wide[3], wide[2]]
+    batch = [g.between(2, 4), g.one(3, 16, 40), g.between(30, 70), g.between(30, 70)]
+    x = g.input(g.numbers(g.one(deep, deep, wide, tall, batch)))
+    return g.one(_convolve, _convolve, _convolve, _pool, _pool, _deconvolve)(g, x)
+
+
+@recipe(0.7)
+def shared_weights(g: Builder) -> Any:
+    """One layer on several tensors, as a detector's head is, each time with another tail."""
+    x = g.pick("f", [4])
+    channels, size = g.shape(x)[1], g.one(1, 3, 3)
+    groups = g.one(1, 1, channels)
+    given = g.weights([channels, channels // groups, size, size], channels // groups * size**2), g.weights([channels])
+    made = [x]
+    for _ in range(g.between(2, 3)):
+        step = g.one(1, 1, 2)
+        window = {"pads": [size // 2 * step] * 4, "dilations": [step] * 2, "strides": [g.one(1, 1, 2)] * 2}
+        made.append(_tail(g, g.add("Conv", g.one(*made), *given, group=groups, **window)))
+    return made[1:]
 
 
 @recipe(3)
 def transposed_convolution(g: Builder) -> Any:
-    x = _spatial(g)
+    return _deconvolve(g, _spatial(g))
+
+
+def _deconvolve(g: Builder, x: str) -> Any:
     channels, window = g.shape(x)[1], _window(g, x, 0.1)
     window.pop("auto_pad", None)
     window["strides"] = [min(stride, 4) for stride in window["strides"]]
