@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks import builds, emulation, validation, warm
 from benchmarks.harness import JOBS, ROOT
-from irforge import hosts
+from irforge.engine import hosts
 
 CASES = {
     case.__name__: case

@@ -30,7 +30,7 @@ for _ in sys.stdin:
 """
 _SESSIONS = {
     "openvino": "from converters.devices.myriad_emulate import Session; session = Session(tensors)",
-    "myriad": "from converters.devices.myriad_run import Session; session = Session({'tensors': tensors, 'device': 'CPU'})",
+    "myriad": "from converters.devices.myriad_run import Session; session = Session({'device': 'CPU'}, tensors)",
 }
 
 
@@ -59,12 +59,12 @@ def resnet18(path: Path) -> None:
 
 def _stage_inputs(project: Project, name: str) -> Path:
     """A folder with the blob and its lowered IR, as the two actions get them."""
-    from irforge.context import Build
-    from irforge.settings import Settings
-    from irforge.steps.runner import finished
+    from irforge.run.build import Build
+    from irforge.run.performing import finished
+    from irforge.spec.settings import Settings
 
     build = Build(Settings.parse({"manifest": str(project / "models.toml"), "model": name}, project.root))
-    artifact = finished(build, next(work for work in build.works if work.step == "compile")).product
+    artifact = finished(build, next(work for work in build.works if work.step == "compile")).made.product
     (folder := project / name / "in").mkdir(parents=True)
     for staged, file in (artifact.lowered | {"model.blob": artifact.files[".blob"]}).items():
         build.engine.copy(file, folder / staged)

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import irforge
-from irforge.steps import verdict
+from irforge.rules.evaluate import verdict
 from tests import corpus_models
 from tests.project import Project
 

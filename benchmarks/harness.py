@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from irforge.engine.slots import usable_cores
-from irforge.toolchains.environment import Environment
-from irforge.toolchains.manager import Toolchains
+from irforge.engine.toolchains.environment import Environment
+from irforge.engine.toolchains.manager import Toolchains
 
 ROOT = Path(__file__).parent.parent
 JOBS = usable_cores()

@@ -35,13 +35,11 @@ SEVERAL_DATA_INPUTS = set(
     "GreaterOrEqual BitwiseAnd BitwiseOr BitwiseXor BitShift Attention".split()
 )
 NUMBERS = {np.dtype(name) for name in ("float16", "float32", "float64", "bool", "int8", "uint8", "int32", "int64")}
-LISTED = ("beyond FP16", "misread by the converter", "underflows and passes")
+LISTED = ("beyond FP16", "misread by the converter")
 SOUND = ("right", "refused by convert", "refused by compile", *LISTED)
 FAULTS = ("not emulated", "wrong", "silently wrong")
 STRICT = 3e-3
 """Of an output's largest magnitude. Rounding stays under 0.2% here, and an ignored attribute can cost only 0.6%."""
-FLOOR = 1e-6
-"""Validation allows this much error, however small an output is."""
 MISREAD = ("test_dynamicquantizelinear_zero_input",)
 """Its IR divides 0 by 0. Validation reports the overflow that follows, and so names no step."""
 HALF = np.finfo(np.float16)
@@ -141,11 +139,6 @@ def is_right(got: Array, wanted: Array) -> bool:
     return bool((np.abs(got[~exact] - rest) <= STRICT * np.abs(rest).max(initial=0)).all())
 
 
-def underflows(got: Array, wanted: Array) -> bool:
-    """The blob gives zeros for an output that is wholly under `FLOOR`."""
-    return got.size == wanted.size and not got.any() and bool((np.abs(wanted) < FLOOR).all())
-
-
 def _beyond_half(array: Array) -> bool:
     """It has a NaN, which validation never passes, or its largest finite value is outside FP16's normal range."""
     if array.dtype.kind != "f":
@@ -174,8 +167,7 @@ def outcome(folder: Path, tasks: dict[str, dict[str, Any]]) -> tuple[str, str]:
         path = next(path for path in tasks["compile"]["outputs"] if path.endswith(".blob"))
         if not (wrong := _wrong_outputs(folder / path, given, wanted)):
             return "right", ""
-        tiny = all(underflows(got, wanted[name]) for name, got in wrong.items())
-        return "underflows and passes" if tiny else "silently wrong", f"It passes, but {', '.join(wrong)} is off."
+        return "silently wrong", f"It passes, but {', '.join(wrong)} is off."
     if passed:
         return "not emulated", reason
     if any(map(_beyond_half, (*given.values(), *wanted.values()))) or "arises in FP16 rounding" in reason:

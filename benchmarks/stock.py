@@ -1,6 +1,5 @@
 """The other side: Intel's tools and DVC as their makers ship them, a process for each model."""
 
-import shutil
 import subprocess
 import sys
 import tomllib
@@ -10,7 +9,7 @@ from pathlib import Path
 import uv
 
 from benchmarks.harness import call, environment
-from irforge.toolchains import table
+from irforge.engine.toolchains import table
 
 _MO_2021 = ["openvino==2021.4.2", "numpy==1.19.5", "networkx==2.5.1", "defusedxml", "protobuf==3.19.6", "onnx==1.10.2"]
 _MO_2021 += ["tensorflow-cpu==2.5.3", "mxnet==1.8.0.post0", "requests"]
@@ -62,10 +61,6 @@ def models_of(project: Path) -> dict[str, list[str]]:
         found[name] = [f"--input_model={source}", "--model_name=model", f"--output_dir=stock/{name}"]
         found[name] += [f"--{key}={value}" for key, value in params.items()]
     return found
-
-
-def clear(project: Path) -> None:
-    shutil.rmtree(project / "stock", ignore_errors=True)
 
 
 def mo_2024(project: Path, arguments: list[str]) -> Callable[[], None]:

@@ -37,14 +37,16 @@ def _project(folder: Path, samples: int, width: int) -> Path:
 
 
 def _measuring_again(project: Path) -> Cost:
-    """A changed top_k leaves the samples and the reference outputs in the store, and runs every inference again."""
+    """The samples and the reference outputs stay in the store. Inferring, scoring and timing all run again."""
     irforge(project)
-    text, numbers = (project / "models.toml").read_text(), iter(range(2, 9))
 
-    def change() -> None:
-        (project / "models.toml").write_text(text.replace('"accuracy"', f'"accuracy", top_k = {next(numbers)}'))
+    def forget() -> None:
+        for entry in (project / "cache/store/actions").glob("*/*"):
+            if any(name in entry.read_bytes() for name in (b"outputs.stream", b"detail.json", b"latency_ms")):
+                entry.unlink()
+        (project / "cache/state/doit.sqlite").unlink()
 
-    return median(lambda: irforge(project), 3, change)
+    return median(lambda: irforge(project), 3, forget)
 
 
 def throughput(folder: Path) -> None:

@@ -3,7 +3,11 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from irforge.base.version import __version__ as __version__
+from irforge.compat import install as _keep_old_names
+
+_keep_old_names()
+
 __all__ = [
     "Blob",
     "BlobError",
@@ -18,13 +22,13 @@ __all__ = [
 
 if TYPE_CHECKING:
     from irforge.api import BuildFailed, BuildResult, ConfigError, IrforgeError, TaskResult, build, build_model
-    from irforge.blobs import Blob
-    from irforge.errors import BlobError
+    from irforge.base.errors import BlobError
+    from irforge.run.blobs.blob import Blob
 
 
 def __getattr__(name: str) -> Any:
     """Late, so that the command line does not pay for it."""
     if name not in __all__:
         raise AttributeError(f"module 'irforge' has no attribute {name!r}")
-    module = {"Blob": "blobs", "BlobError": "errors"}.get(name, "api")
+    module = {"Blob": "run.blobs.blob", "BlobError": "base.errors"}.get(name, "api")
     return getattr(importlib.import_module(f"irforge.{module}"), name)

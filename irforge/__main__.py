@@ -1,5 +1,5 @@
 import sys
 
-from irforge.cli import main
+from irforge.ui.cli import main
 
 sys.exit(main())

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from irforge.context import Build
-from irforge.doit_glue.loader import run_steps
-from irforge.errors import ConfigError, IrforgeError, suggest
-from irforge.files import StrPath
-from irforge.outcome import Status
-from irforge.selection import STEPS
-from irforge.settings import Settings, check_names
+from irforge.base.errors import ConfigError, IrforgeError, suggest
+from irforge.base.files import StrPath
+from irforge.rules.stages import STAGES, up_to
+from irforge.run.build import Build
+from irforge.run.doit.loader import run_steps
+from irforge.run.outcome import Status
+from irforge.spec.settings import Settings, check_names
+from irforge.ui.reports.display import Display
 
 __all__ = ["BuildFailed", "BuildResult", "ConfigError", "IrforgeError", "TaskResult", "build", "build_model"]
 
@@ -91,12 +92,12 @@ def _plain(value: Any) -> Any:
 
 
 def _run(variables: dict[str, Any], content: dict[str, Any] | None, step: str, quiet: bool, check: bool) -> BuildResult:
-    if step not in STEPS:
-        raise ConfigError(f'"{step}" is no step. {suggest(step, STEPS)}')
+    if step not in STAGES:
+        raise ConfigError(f'"{step}" is no step. {suggest(step, STAGES)}')
     check_names(variables)
     given = {name: _text(name, value) for name, value in variables.items() if value is not None}
     run = Build(Settings.parse(given, Path.cwd()), content=content)
-    run_steps(run, STEPS[: STEPS.index(step) + 1], None if quiet else sys.stdout)
+    run_steps(run, up_to(step), Display(run, None if quiet else sys.stdout))
     outcomes = (run.outcomes[work.name] for work in run.works if work.name in run.outcomes)
     result = BuildResult(
         tuple(

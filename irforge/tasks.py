@@ -5,11 +5,10 @@ import sys
 
 from doit.exceptions import InvalidDodoFile
 
-from irforge.doit_glue import loader
-from irforge.errors import ConfigError
-from irforge.settings import check_names
-
-__all__ = ["DOIT_CONFIG", "task_compile", "task_convert", "task_validate", "variable"]
+from irforge.base.errors import ConfigError
+from irforge.run.doit import loader
+from irforge.spec.settings import check_names
+from irforge.ui.reports.display import Display
 
 _declared: list[str] = []
 
@@ -34,5 +33,9 @@ try:
 except ConfigError as _error:
     raise InvalidDodoFile(str(_error)) from None
 
-DOIT_CONFIG = loader.doit_config(_build, sys.stdout)
-task_convert, task_compile, task_validate = loader.creators(_build, _check_variables).values()
+DOIT_CONFIG = loader.doit_config(_build, Display(_build, sys.stdout))
+_creators = loader.creators(_build, _check_variables)
+globals().update(_creators)  # task_convert, task_compile and so on, one for each stage.
+
+__all__ = ["DOIT_CONFIG", "variable"]
+__all__ += list(_creators)

@@ -1,4 +1,4 @@
-"""Resolve the toolchains again and rewrite irforge/toolchains/locks/.
+"""Resolve the toolchains again and rewrite irforge/engine/toolchains/locks/.
 
 Usage: python scripts/lock_toolchains.py [NAME...]
 
@@ -17,7 +17,7 @@ from pathlib import Path
 import rattler
 import uv
 
-from irforge.toolchains.table import LOCKS, SPECS
+from irforge.engine.toolchains.table import LOCKS, SPECS
 
 GLIBC = "2.28"
 

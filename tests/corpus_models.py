@@ -5,13 +5,14 @@ def _caffe(folder, prototxt, weights, params=""):
     return f'caffe_model = "c/caffe/{folder}/{prototxt}"\ncaffe_weights = "c/caffe/{folder}/{weights}"\n{params}'
 
 
-def _shape(text):
-    return f'\nmo_params = {{ input_shape = "{text}" }}'
+def _shape(text, scale=None):
+    """`scale` is for a model that was trained on values from 0 to 1, and overflows on raw pixels."""
+    return f'\nmo_params = {{ input_shape = "{text}"{f", scale = {scale}" if scale else ""} }}'
 
 
 # Each with the stages of its blob from Model Optimizer 2021.4, at 6 shaves with U8 input.
 TEN = {
-    "lenet": (_caffe("lenet-mnist", "lenet.prototxt", "lenet_iter_10000.caffemodel", _shape("[1,1,28,28]")), 13),
+    "lenet": (_caffe("lenet-mnist", "lenet.prototxt", "lenet_iter_10000.caffemodel", _shape("[1,1,28,28]", 256)), 13),
     "ultraface-slim": (_caffe("ultraface-slim-320", "slim-320.prototxt", "slim-320.caffemodel"), 115),
     "samplenet-mxnet": (
         'mxnet_weights = "c/mxnet/samplenet-cifar10/samplenet-0000.params"' + _shape("[1,3,32,32]"),
@@ -21,7 +22,7 @@ TEN = {
     "mnist": ('onnx_model = "c/onnx/mnist-8/model.onnx"', 8),
     "ultraface-rfb": ('onnx_model = "c/onnx/ultraface-rfb-320/version-RFB-320.onnx"', 141),
     "samplenet-tf": ('tf_model = "c/tf/samplenet-cifar10-frozen/samplenet.pb"', 22),
-    "espcn": ('tf_model = "c/tf/espcn-x2-frozen/ESPCN_x2.pb"' + _shape("[1,64,64,1]"), 12),
+    "espcn": ('tf_model = "c/tf/espcn-x2-frozen/ESPCN_x2.pb"' + _shape("[1,64,64,1]", 255), 12),
     "pitch": ('kaldi_model = "c/kaldi/idlak-en-pitch-nnet1/final.nnet"', 10),
     "duration": ('kaldi_model = "c/kaldi/idlak-en-dur-nnet1/final.nnet"', 16),
 }

@@ -10,9 +10,9 @@ import textwrap
 import time
 from pathlib import Path
 
-from irforge.store import entry as layout
-from irforge.store.local import Store
-from irforge.toolchains.manager import Toolchains
+from irforge.engine.store import entry as layout
+from irforge.engine.store.local import Store
+from irforge.engine.toolchains.manager import Toolchains
 
 ROOT = Path(__file__).parent.parent
 CORPUS = Path(os.environ.get("IRFORGE_CORPUS", ROOT.parent / "shared" / "corpus"))

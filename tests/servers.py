@@ -14,7 +14,7 @@ from pathlib import Path
 
 import filelock
 
-from irforge.toolchains import table
+from irforge.engine.toolchains import table
 from tests.project import wait_until
 
 S3_KEYS = {"AWS_ACCESS_KEY_ID": "irforge-test-key", "AWS_SECRET_ACCESS_KEY": "irforge-test-secret"}

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-from converters.protocol import perform
+from converters.runtime.protocol import perform
 
 SECONDS = 60
 

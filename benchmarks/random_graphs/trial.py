@@ -13,14 +13,13 @@ import openvino
 
 from benchmarks.random_graphs.graph import Case
 from benchmarks.random_graphs.reference import Value
+from converters.contracts import BadBlob, NotCovered
 from converters.emulator.machine import Emulator
-from converters.emulator.toolkit import NotCovered
 from converters.myriad import blob
-from converters.myriad.header import BadBlob
 
 _WARM = {
     "mo": ["converters.mo.warm:common"],
-    "openvino": ["converters.ovc", "converters.lowering.lower"],
+    "openvino": ["converters.convert.ovc", "converters.lowering.lower"],
     "myriad": ["converters.devices.myriad_compile"],
 }
 _ORDERS = {3: "CHW", 4: "NCHW"}
@@ -99,8 +98,8 @@ class Bench:
         if code := int(server.stdout.readline()):
             raise Refused(f"{kind}: it ended with signal {-code}")
         result = json.loads((folder / "result.json").read_text())
-        if "error" in result:
-            raise Refused(f"{kind}: {' '.join(result['error']['message'].split())}")
+        if "failure" in result:
+            raise Refused(f"{kind}: {' '.join(str(result['failure']).split())}")
         return result["data"]
 
     def _convert(self, settings: dict[str, Any]) -> str:
@@ -110,8 +109,8 @@ class Bench:
             with contextlib.suppress(Refused):
                 self._act("mo", "mo.convert", "source", options | {"tuning": True})
                 return "mo.convert"
-        self._act("openvino", "ovc", "source", options)
-        return "ovc"
+        self._act("openvino", "convert.ovc", "source", options)
+        return "convert.ovc"
 
     def compile(self, case: Case, values: dict[str, Value]) -> bytes:
         shutil.rmtree(self.folder, ignore_errors=True)

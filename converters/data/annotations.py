@@ -7,7 +7,7 @@ import os
 from typing import Any
 from xml.etree import ElementTree
 
-from ..protocol import Failure, Json
+from ..contracts import AnnotatedButAbsent, AnnotationCount, Fed, UnknownVocClass
 from . import arrays, fitting, images, text
 from .readers import Sample, files_in
 
@@ -24,7 +24,7 @@ def _stem(name: str) -> str:
 
 
 def _coco(path: str, labels: dict[str, int]) -> dict[str, Boxes]:
-    with arrays.reading(path, "COCO JSON"):
+    with arrays.reading(path, "coco"):
         coco = json.loads(text.read_text(path, _KEY))
         classes = {item["id"]: labels.get(item["name"], item["id"]) for item in coco.get("categories", ())}
         names = {image["id"]: image["file_name"].replace("\\", "/") for image in coco["images"]}
@@ -41,11 +41,11 @@ def _coco(path: str, labels: dict[str, int]) -> dict[str, Boxes]:
 def _voc(path: str, labels: dict[str, int]) -> Boxes:
     labels = labels or {name: index for index, name in enumerate(_VOC.split(), 1)}
     boxes = []
-    with arrays.reading(path, "VOC XML"):
+    with arrays.reading(path, "voc"):
         for item in ElementTree.parse(path).getroot().findall("object"):
             name = item.findtext("name", "").strip()
             if name not in labels:
-                raise Failure(f'{path} has the class "{name}". List the classes, in order, in the labels file.', _KEY)
+                raise UnknownVocClass(path, name)
             left, top, right, bottom = (
                 float(item.findtext(f"bndbox/{k}", "")) for k in ("xmin", "ymin", "xmax", "ymax")
             )
@@ -55,7 +55,7 @@ def _voc(path: str, labels: dict[str, int]) -> Boxes:
 
 
 class Annotation:
-    def __init__(self, output: Json) -> None:
+    def __init__(self, output: Fed) -> None:
         self._output = output
         labels = text.read_labels("in/labels") if os.path.exists("in/labels") else {}
         by_name = {name: index for index, name in labels.items()}
@@ -80,7 +80,7 @@ class Annotation:
         if self._rows is not None:
             row = next(self._rows, None)
             if row is None:
-                raise Failure(f"{self._path} has {position} entries, and the data has more. Give one for each.", _KEY)
+                raise AnnotationCount(self._path, position)
             return int(row.reshape(-1)[0]) if row.size == 1 else fitting.fit(row, self._output, [], True)[0]
         tail = self._by_tail.get(os.path.basename(sample.group))
         names = (sample.id, sample.group, tail, _stem(sample.group), str(position))
@@ -93,8 +93,7 @@ class Annotation:
 
     def check_all_used(self) -> None:
         if self._rows is not None and next(self._rows, None) is not None:
-            raise Failure(f"{self._path} has more entries than the data has samples. Give one for each.", _KEY)
+            raise AnnotationCount(self._path, None)
         classes = any(isinstance(truth, int) for truth in self._table.values())
         if (missing := [name for name in self._table if name not in self._used]) and (classes or not self._used):
-            more = f" and {len(missing) - 1} more" if len(missing) > 1 else ""
-            raise Failure(f"{self._path} names {missing[0]}{more}, which the data does not have. Correct either.", _KEY)
+            raise AnnotatedButAbsent(self._path, missing[0], len(missing))

@@ -12,36 +12,36 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from ..protocol import Failure
-from ..streams import Array
+from ..contracts import DataFormat, Failure, NotNumbers, UnreadableFile
+from ..runtime.streams import Array
+
+
+def unreadable(path: str, kind: DataFormat, error: str | None) -> UnreadableFile:
+    with open(path, "rb") as file:
+        return UnreadableFile(path, kind, error, file.read(23) == b"version https://git-lfs")
 
 
 @contextlib.contextmanager
-def reading(path: str, kind: str) -> Iterator[None]:
+def reading(path: str, kind: DataFormat) -> Iterator[None]:
     try:
         yield
     except Failure:
         raise
     except Exception as error:
-        with open(path, "rb") as file:
-            pointer = file.read(23) == b"version https://git-lfs"
-        cause = (
-            "it is a Git LFS pointer. Run `git lfs pull`" if pointer else f"{error or 'it is cut short'}. Save it again"
-        )
-        raise Failure(f"{path} cannot be read as {kind}: {cause}.") from error
+        raise unreadable(path, kind, str(error)) from error
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, Any]:
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, fortran, dtype = read_header(file)
     if dtype.kind not in "biuf":
-        raise ValueError(f"it holds {dtype}, not numbers")
+        raise NotNumbers(str(dtype))
     return shape, fortran, dtype
 
 
 @contextlib.contextmanager
 def _opened(path: str, member: str | None) -> Iterator[IO[bytes]]:
-    with reading(path, "a NumPy file"):
+    with reading(path, "numpy"):
         if member is None:
             with open(path, "rb") as file:
                 yield file
@@ -51,7 +51,7 @@ def _opened(path: str, member: str | None) -> Iterator[IO[bytes]]:
 
 
 def members(path: str) -> list[str]:
-    with reading(path, "a NumPy file"), zipfile.ZipFile(path) as archive:
+    with reading(path, "numpy"), zipfile.ZipFile(path) as archive:
         return [name.removesuffix(".npy") for name in archive.namelist()]
 
 
@@ -79,14 +79,14 @@ def utterances(path: str) -> Iterator[tuple[str, Array]]:
     import kaldiio
 
     kaldiio.matio.pickle = None  # An archive may hold pickles, and data must not run code.
-    with reading(path, "a Kaldi archive"), open(path, "rb") as file:
+    with reading(path, "ark"), open(path, "rb") as file:
         for key, matrix in kaldiio.load_ark(file):
             yield key.strip(), np.atleast_2d(np.asarray(matrix, np.float32))
 
 
 def windows(path: str, length: int, hop: int) -> Iterator[Array]:
     """Mono samples from -1 to 1. The last window is padded with silence."""
-    with reading(path, "PCM audio"), wave.open(path) as audio:
+    with reading(path, "wav"), wave.open(path) as audio:
         width, channels, count = audio.getsampwidth(), audio.getnchannels(), audio.getnframes()
         for start in range(0, min(max(count - length, 0) + hop, max(count, 1)), hop):
             audio.setpos(start)

@@ -6,24 +6,28 @@ import math
 
 import numpy as np
 
-from ..protocol import Failure, Json
-from ..streams import Array
+from ..contracts import ArrayMisfit, Fed, PictureMisfit, PreprocessingStep
+from ..runtime.streams import Array
 from . import images
 from .images import Picture
 
 _CHANNELS = (1, 3, 4)
 
 
-def wanted_shape(tensor: Json) -> list[int]:
+def wanted_shape(tensor: Fed) -> list[int]:
     return list(tensor.get("given_shape") or tensor["shape"])
 
 
-def is_image(tensor: Json) -> bool:
+def is_image(tensor: Fed) -> bool:
     return set("CHW") <= set(tensor["layout"] or "")
 
 
-def _size(tensor: Json, axis: str) -> int:
-    return wanted_shape(tensor)[str(tensor["layout"]).index(axis)]
+def axis_of(tensor: Fed, letter: str) -> int:
+    return str(tensor["layout"]).index(letter)
+
+
+def _size(tensor: Fed, axis: str) -> int:
+    return wanted_shape(tensor)[axis_of(tensor, axis)]
 
 
 def _matches(shape: tuple[int, ...], wanted: list[int]) -> bool:
@@ -34,7 +38,7 @@ def _matches(shape: tuple[int, ...], wanted: list[int]) -> bool:
     )
 
 
-def direct(shape: tuple[int, ...], tensor: Json) -> tuple[int, ...] | None:
+def direct(shape: tuple[int, ...], tensor: Fed) -> tuple[int, ...] | None:
     """The tensor's shape for a sample whose axes are already in its order, give or take axes of size 1."""
     wanted = wanted_shape(tensor)
     for candidate in (shape, (1, *shape), shape[1:] if shape[:1] == (1,) else shape):
@@ -47,7 +51,7 @@ def direct(shape: tuple[int, ...], tensor: Json) -> tuple[int, ...] | None:
     return (1, wanted[1]) if grey_picture and len(wanted) == 2 and math.prod(shape) == wanted[1] else None
 
 
-def as_pixels(array: Array, tensor: Json) -> Array | None:
+def as_pixels(array: Array, tensor: Fed) -> Array | None:
     """An array as height x width x channels, if it can be a picture."""
     if array.ndim == 4 and len(array) == 1:
         array = array[0]
@@ -57,29 +61,22 @@ def as_pixels(array: Array, tensor: Json) -> Array | None:
     first, last = array.shape[0] == channels, array.shape[2] == channels
     if not first and not last:
         first, last = array.shape[0] in _CHANNELS, array.shape[2] in _CHANNELS
-    planar = first if first != last else tensor["layout"].index("C") < tensor["layout"].index("H")
+    planar = first if first != last else axis_of(tensor, "C") < axis_of(tensor, "H")
     return None if not (first or last) else array.transpose(1, 2, 0) if planar else array
 
 
-def from_pixels(pixels: Array, tensor: Json, steps: list[Json], reshape: bool) -> tuple[Array, Picture]:
+def from_pixels(pixels: Array, tensor: Fed, steps: list[PreprocessingStep], reshape: bool) -> tuple[Array, Picture]:
     picture = images.preprocess(pixels, steps, (_size(tensor, "H"), _size(tensor, "W")))
     pixels = images.grey(picture.pixels) if _size(tensor, "C") == 1 and picture.pixels.shape[2] == 3 else picture.pixels
-    layout = tensor["layout"]
+    layout = tensor["layout"] or ""
     array = pixels.transpose(["HWC".index(axis) for axis in layout if axis in "HWC"])
     array = np.expand_dims(array, [index for index, axis in enumerate(layout) if axis not in "HWC"])
     if not _matches(array.shape, wanted_shape(tensor)) and not (reshape and _size(tensor, "C") == pixels.shape[2]):
-        height, width, channels = pixels.shape
-        raise Failure(
-            f"is {width}x{height} with {channels} channels, "
-            f"but {tensor['name']} takes {layout} {wanted_shape(tensor)}. "
-            'Add a step such as { type = "resize" } to validate.preprocessing, or set allow_reshape_input.',
-            "validate.data",
-        )
+        raise PictureMisfit(list(pixels.shape), tensor["name"], layout, wanted_shape(tensor))
     return array, picture
 
 
-def fit(array: Array, tensor: Json, steps: list[Json], reshape: bool) -> tuple[Array, Picture | None]:
-    """Raises Failure with the end of a sentence about the sample."""
+def fit(array: Array, tensor: Fed, steps: list[PreprocessingStep], reshape: bool) -> tuple[Array, Picture | None]:
     shape = direct(array.shape, tensor)
     if is_image(tensor) and (steps or shape is None):
         pixels = as_pixels(array if shape is None or shape[0] != 1 else array.reshape(shape), tensor)
@@ -92,8 +89,5 @@ def fit(array: Array, tensor: Json, steps: list[Json], reshape: bool) -> tuple[A
     if shape is None and reshape and array.ndim in (rank, rank - 1):
         shape = (1,) * (rank - array.ndim) + array.shape
     if shape is None:
-        raise Failure(
-            f"has samples of shape {list(array.shape)}, but {tensor['name']} is {wanted_shape(tensor)}. "
-            "The first axis of a file counts samples, and each must have that shape, with or without its batch."
-        )
+        raise ArrayMisfit(list(array.shape), tensor["name"], wanted_shape(tensor))
     return array.reshape(shape), None

@@ -6,12 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..protocol import Failure, Json
-from ..streams import Array
-from .arrays import reading
+from ..contracts import CropTooLarge, NormalizationMisfit, PreprocessingStep
+from ..runtime.streams import Array
+from .arrays import reading, unreadable
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
-_KEY = "validate.preprocessing"
 
 
 class Picture(NamedTuple):
@@ -40,14 +39,14 @@ def _opencv() -> Any:
 
 def read(path: str) -> Array:
     cv2 = _opencv()
-    with reading(path, "a picture"):
+    with reading(path, "picture"):
         pixels: Any = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
         if pixels is None:
-            raise ValueError("OpenCV does not recognise it")
+            raise unreadable(path, "picture", None)
     return np.asarray(pixels)
 
 
-def _size(step: Json, wanted: tuple[int, int], current: tuple[int, ...]) -> tuple[int, int]:
+def _size(step: PreprocessingStep, wanted: tuple[int, int], current: tuple[int, ...]) -> tuple[int, int]:
     """A step that gives no size means the input's."""
     height, width = step.get("size") or step.get("dst_height"), step.get("size") or step.get("dst_width")
     return height or (wanted[0] if wanted[0] > 0 else current[0]), width or (wanted[1] if wanted[1] > 0 else current[1])
@@ -68,7 +67,7 @@ def _resized(picture: Picture, height: int, width: int, interpolation: str) -> P
     )
 
 
-def _resize(picture: Picture, step: Json, size: tuple[int, int]) -> Picture:
+def _resize(picture: Picture, step: PreprocessingStep, size: tuple[int, int]) -> Picture:
     height, width = picture.pixels.shape[:2]
     if mode := step.get("aspect_ratio_scale"):
         factor = (max if mode == "greater" else min)(size[0] / height, size[1] / width)
@@ -76,20 +75,20 @@ def _resize(picture: Picture, step: Json, size: tuple[int, int]) -> Picture:
     return _resized(picture, *size, step.get("interpolation", "LINEAR"))
 
 
-def _letterbox(picture: Picture, step: Json, size: tuple[int, int]) -> Picture:
-    picture = _resize(picture, {"aspect_ratio_scale": "fit_to_window"}, size)
+def _letterbox(picture: Picture, step: PreprocessingStep, size: tuple[int, int]) -> Picture:
+    picture = _resize(picture, {"type": "resize", "aspect_ratio_scale": "fit_to_window"}, size)
     extra = [whole - part for whole, part in zip(size, picture.pixels.shape)]
     margins = [(amount // 2, amount - amount // 2) for amount in extra]
     pixels = np.pad(picture.pixels, [*margins, (0, 0)], constant_values=step.get("fill", 114))
     return picture._replace(pixels=pixels, shift=(picture.shift[0] + margins[1][0], picture.shift[1] + margins[0][0]))
 
 
-def _crop(picture: Picture, step: Json, size: tuple[int, int]) -> Picture:
+def _crop(picture: Picture, step: PreprocessingStep, size: tuple[int, int]) -> Picture:
     height, width = picture.pixels.shape[:2]
     if fraction := step.get("central_fraction"):
         size = (max(1, int(height * fraction)), max(1, int(width * fraction)))
     if size[0] > height or size[1] > width:
-        raise Failure(f"cannot be cropped to {size[1]}x{size[0]}, as it is {width}x{height}. Resize it first.", _KEY)
+        raise CropTooLarge(list(size), [height, width])
     top, left = (height - size[0]) // 2, (width - size[1]) // 2
     pixels = picture.pixels[top : top + size[0], left : left + size[1]]
     return picture._replace(pixels=pixels, shift=(picture.shift[0] - left, picture.shift[1] - top))
@@ -103,13 +102,13 @@ def grey(pixels: Array, order: str = "BGR") -> Array:
     return np.asarray(cv2.cvtColor(pixels, getattr(cv2, f"COLOR_{order}2GRAY")))[..., None]
 
 
-def rescale(values: Array, step: Json) -> Array:
+def rescale(values: Array, step: PreprocessingStep) -> Array:
     """The steps that apply to any array, with channels along its last axis."""
     if step["type"] == "linear":
         return np.asarray(values * np.float32(step.get("a", 1)) + np.float32(step.get("b", 0)), np.float32)
-    mean, std = (np.array(step.get(name, default), np.float32) for name, default in (("mean", 0), ("std", 1)))
+    mean, std = np.array(step.get("mean", 0), np.float32), np.array(step.get("std", 1), np.float32)
     if (count := max(mean.size, std.size)) > 1 and not {mean.size, std.size} <= {1, values.shape[-1]}:
-        raise Failure(f"has {values.shape[-1]} channels, but normalization has {count} values. Correct them.", _KEY)
+        raise NormalizationMisfit(values.shape[-1], count)
     return np.asarray((values - mean) / std, np.float32)
 
 
@@ -117,8 +116,7 @@ _GEOMETRY = {"resize": _resize, "letterbox": _letterbox, "crop": _crop}
 RESCALING = ("normalization", "linear")
 
 
-def preprocess(pixels: Array, steps: list[Json], wanted: tuple[int, int]) -> Picture:
-    """Raises Failure with the end of a sentence about the sample."""
+def preprocess(pixels: Array, steps: list[PreprocessingStep], wanted: tuple[int, int]) -> Picture:
     picture = Picture(pixels, (pixels.shape[0], pixels.shape[1]))
     for step in steps:
         kind = step["type"]

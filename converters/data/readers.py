@@ -11,8 +11,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..protocol import Failure, Json
-from ..streams import Array, Feed
+from ..contracts import (
+    BadSample,
+    ChangingIvectors,
+    DynamicWindow,
+    Fed,
+    NothingForInput,
+    Sampling,
+    UnequalInputs,
+    UnreadableFile,
+)
+from ..runtime.streams import Array, Feed
 from . import arrays, fitting, images
 from .images import Picture
 
@@ -44,7 +53,7 @@ def files_in(folder: str) -> list[str]:
     )
 
 
-def _member(path: str, tensor: Json, alone: bool) -> str | None:
+def _member(path: str, tensor: Fed, alone: bool) -> str | None:
     names = arrays.members(path)
     own = [name for name in (tensor["name"], *tensor["aliases"]) if name in names]
     matching = [name for name in names if tensor.get("value") and re.search(str(tensor["value"]), name)]
@@ -54,10 +63,9 @@ def _member(path: str, tensor: Json, alone: bool) -> str | None:
 class Reader:
     """The items of one tensor, from the files of one folder."""
 
-    def __init__(self, folder: str, tensor: Json, options: Json, *, alone: bool) -> None:
+    def __init__(self, folder: str, tensor: Fed, options: Sampling, *, alone: bool) -> None:
         self._folder, self._tensor, self._alone = folder, tensor, alone
-        self._steps, self._reshape = options.get("preprocessing", []), options.get("allow_reshape_input", False)
-        self._hop = options.get("hop")
+        self._steps, self._reshape, self._hop = options["preprocessing"], options["allow_reshape_input"], options["hop"]
         self.files = [name for name in files_in(folder) if self._takes(name)]
 
     def _takes(self, name: str) -> bool:
@@ -77,9 +85,9 @@ class Reader:
             )
             try:
                 yield from read(name, path)
-            except Failure as error:
-                message = str(error) if str(error).startswith(path) else f"{path} {error}"
-                raise Failure(message, error.key or f"validate.{os.path.basename(self._folder)}") from error
+            except (BadSample, UnreadableFile) as error:
+                vars(error).update(path=path, key=f"validate.{os.path.basename(self._folder)}")
+                raise
 
     def _item(self, name: str, group: str, array: Array) -> Item:
         return Item(name, group, *fitting.fit(array, self._tensor, self._steps, self._reshape))
@@ -108,13 +116,13 @@ class Reader:
             yield self._item(name if whole else f"{name}[{index}]", name, row)
 
     def _colour(self) -> bool:
-        return bool(self._tensor["shape"][self._tensor["layout"].index("C")] == 3)
+        return bool(self._tensor["shape"][fitting.axis_of(self._tensor, "C")] == 3)
 
     def _ark(self, name: str, path: str) -> Iterator[Item]:
         for key, matrix in arrays.utterances(path):
             per_group = self._tensor["name"] == "ivector"
             if per_group and (matrix != matrix[0]).any():
-                raise Failure(f"has i-vectors that change within {key}. Give one for each utterance.")
+                raise ChangingIvectors(key)
             for index, frame in enumerate(matrix[:1] if per_group else matrix):
                 yield self._item(f"{key} frame {index}", key, frame)._replace(per_group=per_group)
 
@@ -122,16 +130,14 @@ class Reader:
         sizes = fitting.wanted_shape(self._tensor)
         sizes = sizes[1:] or sizes
         if -1 in sizes:
-            raise Failure(
-                f"is cut into windows of the size of {self._tensor['name']}, which is dynamic. Give its shape."
-            )
+            raise DynamicWindow(self._tensor["name"])
         length = math.prod(sizes)
         for index, window in enumerate(arrays.windows(path, length, self._hop or length)):
             scaled = window if self._tensor["type"].startswith("FP") else np.rint(window * 32768)
             yield self._item(f"{name} window {index}", name, scaled.reshape(sizes))
 
 
-def read(tensors: list[Json], options: Json) -> Iterator[Sample]:
+def read(tensors: list[Fed], options: Sampling) -> Iterator[Sample]:
     readers = {tensor["name"]: Reader("in/data", tensor, options, alone=len(tensors) == 1) for tensor in tensors}
     if len(tensors) > 1 and len(left := [tensor for tensor in tensors if not readers[tensor["name"]].files]) == 1:
         rest = Reader("in/data", {**left[0], "value": None}, options, alone=True)  # It gets what the others leave.
@@ -139,11 +145,7 @@ def read(tensors: list[Json], options: Json) -> Iterator[Sample]:
         readers[left[0]["name"]] = rest if not left[0].get("value") else readers[left[0]["name"]]
     for name, reader in readers.items():
         if not reader.files:
-            raise Failure(
-                f"The data has nothing for the input {name}. Name an array of a .npz after it, or give it a `value` in "
-                "inputs: a regular expression for its files, or a constant with type CONST_INPUT.",
-                "validate.data",
-            )
+            raise NothingForInput(name)
     lead, *others = sorted(readers, key=lambda name: name == "ivector")
     streams = {name: iter(readers[name]) for name in others}
     held: dict[str, Item | None] = dict.fromkeys(others)
@@ -153,8 +155,7 @@ def read(tensors: list[Json], options: Json) -> Iterator[Sample]:
             if not (item and last and last.per_group and last.group == item.group):
                 held[name] = last = next(streams[name], None)
             if (last is None) != (item is None) or (last and item and last.per_group and last.group != item.group):
-                message = f"The data for {lead} and for {name} differ in number or order. Give both the same samples."
-                raise Failure(message, "validate.data")
+                raise UnequalInputs(lead, name)
         if item:
             parts = {lead: item, **{name: part for name, part in held.items() if part}}
             picture = next((part.picture for part in parts.values() if part.picture), None)

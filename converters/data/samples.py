@@ -10,9 +10,22 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from .. import streams
-from ..protocol import Failure, Json
-from ..streams import Array, Feed
+from ..contracts import (
+    SAMPLES,
+    BadConstant,
+    ExpectedCount,
+    ExpectedUnnamed,
+    Fed,
+    NoPictureInput,
+    NoSamples,
+    Note,
+    Sampled,
+    Sampling,
+    SeededAt,
+    Unannotated,
+)
+from ..runtime import streams
+from ..runtime.streams import Array, Feed
 from . import arrays, fitting, readers, seeded
 from .annotations import Annotation
 from .readers import Sample
@@ -29,40 +42,38 @@ class Row(NamedTuple):
     expected: Feed
 
 
-def _expected(options: Json) -> dict[str, Iterator[readers.Item]]:
+def _expected(options: Sampling) -> dict[str, Iterator[readers.Item]]:
     hidden = {state["output"] for state in options["states"]}
     outputs = [tensor for tensor in options["outputs"] if tensor["name"] not in hidden]
-    reshape = {"allow_reshape_input": options["allow_reshape_input"]}
+    plain: Sampling = {**options, "preprocessing": [], "hop": None}
     found = {
-        tensor["name"]: readers.Reader("in/expected", tensor, reshape, alone=len(outputs) == 1) for tensor in outputs
+        tensor["name"]: readers.Reader("in/expected", tensor, plain, alone=len(outputs) == 1) for tensor in outputs
     }
     known = {name for tensor in options["outputs"] for name in (tensor["name"], *tensor["aliases"])}
     for name in readers.files_in("in/expected"):
         members = arrays.members(f"in/expected/{name}") if name.lower().endswith(".npz") else []
         unknown = [member for member in members if member not in known and (len(members) > 1 or len(outputs) > 1)]
         if unknown or not any(name in reader.files for reader in found.values()):
-            what = f'has an array "{unknown[0]}"' if unknown else "does not say which output it is for"
-            message = f"in/expected/{name} {what}. Name each after one of the outputs: {', '.join(found)}."
-            raise Failure(message, "validate.expected")
+            raise ExpectedUnnamed(f"in/expected/{name}", unknown[0] if unknown else None, list(found))
     return {name: iter(reader) for name, reader in found.items() if reader.files}
 
 
-def _rows(options: Json, notes: list[str]) -> Iterator[Row]:
+def _rows(options: Sampling, notes: list[Note]) -> Iterator[Row]:
     fed = [tensor for tensor in options["inputs"] if tensor["role"] == "INPUT"]
     real = os.path.isdir("in/data")
     for tensor in () if real else fed:
         if -1 in fitting.wanted_shape(tensor)[1:]:
-            notes.append(f"{tensor['name']} has dynamic axes, and was validated at {seeded.shape_of(tensor)}.")
+            notes.append(SeededAt(tensor["name"], seeded.shape_of(tensor)))
     annotation = Annotation(options["outputs"][0]) if os.path.isdir("in/annotation") else None
     expected = _expected(options) if os.path.isdir("in/expected") else {}
-    mismatch = Failure("expected and data have different numbers of samples. Give one for each.", "validate.expected")
+    made_up = seeded.samples(fed, options["samples"], stateful=bool(options["states"]))
     split, unit, group, unmentioned, kept = options["split"], -1, None, 0, 0
-    for position, sample in enumerate(readers.read(fed, options) if real and fed else seeded.samples(fed, options)):
+    for position, sample in enumerate(readers.read(fed, options) if real and fed else made_up):
         unit, group = unit + (not options["states"] or sample.group != group), sample.group
         truth = annotation.of(sample, position) if annotation else None
         items = {name: next(reader, None) for name, reader in expected.items()}
         if None in items.values():
-            raise mismatch
+            raise ExpectedCount
         calibrates = split and unit % CALIBRATION_STRIDE == 0 and unit // CALIBRATION_STRIDE < split["count"]
         if split and bool(calibrates) != (split["part"] == "calibration"):
             continue
@@ -74,34 +85,32 @@ def _rows(options: Json, notes: list[str]) -> Iterator[Row]:
             break
     else:
         if any(next(reader, None) for reader in expected.values()):
-            raise mismatch
+            raise ExpectedCount
         if annotation:
             annotation.check_all_used()
     if not kept:
-        raise Failure(
-            "The data holds no sample to use. Add some; INT8 keeps every fifth for calibration.", "validate.data"
-        )
+        raise NoSamples
     if unmentioned:
-        notes.append(f"{unmentioned} samples have no annotation, and were left out.")
+        notes.append(Unannotated(unmentioned))
 
 
-def _picture_size(sample: Sample, tensors: list[Json], original: bool) -> tuple[int, ...]:
+def _picture_size(sample: Sample, tensors: list[Fed], original: bool) -> tuple[int, ...]:
     if sample.picture:
         return sample.picture.original if original else sample.picture.resized or sample.picture.pixels.shape[:2]
     for tensor in tensors:
         if tensor["name"] in sample.feed and fitting.is_image(tensor):
-            return tuple(sample.feed[tensor["name"]].shape[tensor["layout"].index(axis)] for axis in "HW")
-    raise Failure("An IMAGE_INFO input needs another input that is a picture.", "inputs")
+            return tuple(sample.feed[tensor["name"]].shape[fitting.axis_of(tensor, axis)] for axis in "HW")
+    raise NoPictureInput
 
 
-def _image_info(tensor: Json, sample: Sample, tensors: list[Json]) -> Array:
+def _image_info(tensor: Fed, sample: Sample, tensors: list[Fed]) -> Array:
     """Height, width, and then a scale of 1 in each remaining place."""
     length = tensor["shape"][-1] if tensor["shape"][-1] > 0 else 3
     size = _picture_size(sample, tensors, tensor["role"] == "ORIG_IMAGE_INFO")
     return np.array([*size, *[1] * length][:length], np.float32).reshape([1] * (len(tensor["shape"]) - 1) + [length])
 
 
-def _constant(tensor: Json) -> Array:
+def _constant(tensor: Fed) -> Array:
     shape = [max(size, 1) for size in fitting.wanted_shape(tensor)]
     try:
         value = np.array(tensor["value"] if tensor["role"] == "CONST_INPUT" else 0)
@@ -111,11 +120,11 @@ def _constant(tensor: Json) -> Array:
             return np.resize(value, shape)
         return value if -1 in fitting.wanted_shape(tensor) and value.ndim == len(shape) else value.reshape(shape)
     except ValueError:
-        raise Failure(f"The value of {tensor['name']} is not {shape} numbers. Correct it.", "inputs") from None
+        raise BadConstant(tensor["name"], shape) from None
 
 
 class Writer:
-    def __init__(self, options: Json, files: dict[str, BinaryIO]) -> None:
+    def __init__(self, options: Sampling, files: dict[str, BinaryIO]) -> None:
         self._tensors, self._files, self._stateful = options["inputs"], files, bool(options["states"])
         self._outputs = sum(abs(math.prod(tensor["shape"])) for tensor in options["outputs"])
         fixed = [tensor for tensor in self._tensors if tensor["role"] in ("CONST_INPUT", "IGNORE_INPUT", "LSTM_INPUT")]
@@ -126,7 +135,7 @@ class Writer:
         self.count = 0
 
     @staticmethod
-    def _typed(tensor: Json, array: Array) -> Array:
+    def _typed(tensor: Fed, array: Array) -> Array:
         """Bytes stay bytes, a quarter of the size, and are widened when fed."""
         if tensor["precision"] and tensor["role"] != "LSTM_INPUT":
             return streams.cast(array, tensor["precision"])
@@ -170,7 +179,7 @@ class Writer:
             array = np.asarray(in_steps([row.sample.feed[tensor["name"]] for row in padded]))
             inputs[tensor["name"]] = self._typed(tensor, array)
             self.reshaped |= any(want not in (size, -1) for size, want in zip(array.shape[1:], tensor["shape"]))
-        meta = {
+        meta: streams.Meta = {
             "steps": steps,
             "batch": batch,
             "ids": [row.sample.id for row in rows],
@@ -179,6 +188,8 @@ class Writer:
         if first.picture:
             meta["geometry"] = [row.sample.picture.geometry() for row in rows if row.sample.picture]
         streams.write(self._files["inputs"], meta, inputs)
+        if not self.count:
+            streams.write(self._files["first"], {"steps": 1}, {name: steps[:1] for name, steps in inputs.items()})
         if "expected" in self._files:
             expected = {name: in_steps([row.expected[name] for row in padded]) for name in rows[0].expected}
             streams.write(self._files["expected"], {"steps": steps}, expected)
@@ -190,12 +201,18 @@ class Writer:
         self._group, self.count = first.group, self.count + len(rows)
 
 
-def run(options: Json) -> Json:
-    notes: list[str] = []
-    names = ["inputs", *(["truth"] * os.path.isdir("in/annotation")), *(["expected"] * os.path.isdir("in/expected"))]
+@SAMPLES.serve
+def run(options: Sampling) -> Sampled:
+    notes: list[Note] = []
+    names = [
+        "inputs",
+        "first",
+        *["truth"] * os.path.isdir("in/annotation"),
+        *["expected"] * os.path.isdir("in/expected"),
+    ]
     with contextlib.ExitStack() as stack:
         writer = Writer(options, {name: stack.enter_context(open(f"out/{name}.stream", "wb")) for name in names})
         for row in _rows(options, notes):
             writer.add(row)
         writer.flush()
-    return {"samples": writer.count, "reshaped": writer.reshaped, "notes": notes}
+    return {"samples": writer.count, "reshaped": writer.reshaped, "notes": [note.told() for note in notes]}

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..protocol import Json
-from ..streams import DTYPES, Array
+from ..contracts import Fed
+from ..runtime.streams import DTYPES, Array
 from . import fitting
 from .readers import Sample
 
@@ -19,18 +19,18 @@ DYNAMIC_SIZE = 64
 _LARGE = 1 << 20
 
 
-def _range(tensor: Json) -> tuple[float, float, bool]:
+def _range(tensor: Fed) -> tuple[float, float, bool]:
     """Lowest, highest, and whether the values are whole numbers."""
     own = np.dtype(DTYPES[tensor["type"]])
     dtype = np.dtype(DTYPES[tensor["precision"]]) if tensor["precision"] else own
-    steps = tensor.get("preprocessing") or {}
+    steps = tensor.get("preprocessing")
     if tensor["range"]:
         return tensor["range"][0], tensor["range"][1], dtype.kind != "f"
     if own.kind == "b" or (own.kind != "f" and re.search("mask|type|segment", tensor["name"])):
         return 0, 1, True
     if dtype.kind != "f" and dtype.itemsize == 1:
         return np.iinfo(dtype).min, np.iinfo(dtype).max, True
-    if values := (steps.get("mean") or []) + (steps.get("scale") or []):
+    if steps and (values := (steps["mean"] or []) + (steps["scale"] or [])):
         return (0, 255, True) if max(map(abs, values)) > 2 or dtype.kind != "f" else (0, 1, False)
     return (-1, 1, False) if dtype.kind == "f" else (0, 7, True)
 
@@ -47,14 +47,14 @@ def _picture(random: np.random.RandomState, height: int, width: int, channels: i
     return np.asarray(smooth * (1 - noise) + random.rand(height, width, channels) * noise)
 
 
-def shape_of(tensor: Json) -> list[int]:
+def shape_of(tensor: Fed) -> list[int]:
     return [
         size if size >= 0 else DYNAMIC_SIZE if axis else 1 for axis, size in enumerate(fitting.wanted_shape(tensor))
     ]
 
 
-def _draw(random: np.random.RandomState, tensor: Json) -> Array:
-    shape, layout = shape_of(tensor), tensor["layout"]
+def _draw(random: np.random.RandomState, tensor: Fed) -> Array:
+    shape, layout = shape_of(tensor), tensor["layout"] or ""
     if fitting.is_image(tensor) and len(layout) == 4 and shape[layout.index("C")] <= 4:
         count, *sizes = (shape[layout.index(axis)] if axis in layout else 1 for axis in "NHWC")
         unit = np.stack([_picture(random, *sizes) for _ in range(count)])
@@ -69,14 +69,14 @@ def _draw(random: np.random.RandomState, tensor: Json) -> Array:
     return values.astype(np.float32 if tensor["type"].startswith("FP") else np.int64)
 
 
-def samples(tensors: list[Json], options: Json) -> Iterator[Sample]:
+def samples(tensors: list[Fed], count: int | None, *, stateful: bool = False) -> Iterator[Sample]:
     random = np.random.RandomState(0)
     large = sum(math.prod(shape_of(tensor)) for tensor in tensors) > _LARGE
-    count = options["samples"] or (SEQUENCES * FRAMES if options["states"] else SAMPLES // 4 if large else SAMPLES)
+    count = count or (SEQUENCES * FRAMES if stateful else SAMPLES // 4 if large else SAMPLES)
     feed: dict[str, Array] = {}
     for index in range(count):
-        sequence, frame = divmod(index, FRAMES) if options["states"] else (index, 0)
+        sequence, frame = divmod(index, FRAMES) if stateful else (index, 0)
         kept = {name: array for name, array in feed.items() if name == "ivector" and frame}
         feed = {**{tensor["name"]: _draw(random, tensor) for tensor in tensors}, **kept}
-        name = f"seeded sequence {sequence} frame {frame}" if options["states"] else f"seeded sample {index}"
+        name = f"seeded sequence {sequence} frame {frame}" if stateful else f"seeded sample {index}"
         yield Sample(name, str(sequence), feed)

@@ -6,7 +6,7 @@ import csv
 import json
 import re
 
-from ..protocol import Failure
+from ..contracts import BadLine, NoClasses, NoLabels, NotUtf8
 
 _INDEX = ("index", "idx", "class_id", "classid", "class_index", "id", "no", "#")
 _NAME = ("name", "class_name", "label", "labels", "class")
@@ -24,7 +24,7 @@ def read_text(path: str, key: str) -> str:
             return text
     except UnicodeDecodeError:
         pass
-    raise Failure(f"{path} is not UTF-8 text. Save it as UTF-8.", key)
+    raise NotUtf8(path, key)
 
 
 def _lines(text: str) -> list[tuple[int, str]]:
@@ -79,22 +79,18 @@ def parse_labels(text: str, path: str) -> dict[int, str]:
         labels = {}
         for (number, _), match in zip(lines[first:], numbered):
             if int(match[1]) in labels or int(match[1]) > _MAX_CLASSES:
-                raise Failure(
-                    f"{path}:{number}: class {match[1]} is listed twice, or is too large. Correct it.", "labels"
-                )
+                raise BadLine(path, number, "repeated index", match[1])
             labels[int(match[1])] = _unquote(match[2])
         return labels
     if len(numbered) > max(1, len(lines) / 2):
         number, line = next(line for line, match in zip(lines, matches) if not match)
-        raise Failure(
-            f'{path}:{number}: "{line[:60]}" has no class index, but other lines do. Add or remove it.', "labels"
-        )
+        raise BadLine(path, number, "no index", line[:60])
     return {index: _unquote(re.sub(r"^n[0-9]{8}[\s,;]+", "", line)) for index, (_, line) in enumerate(lines)}
 
 
 def read_labels(path: str) -> dict[int, str]:
     if not (labels := parse_labels(read_text(path, "labels"), path)):
-        raise Failure(f"{path} has no labels. Write one on each line.", "labels")
+        raise NoLabels(path)
     return labels
 
 
@@ -122,11 +118,10 @@ def parse_classes(text: str, path: str, labels: dict[int, str]) -> dict[str, int
             is_data = re.search(r"\.\w{3,4}$", (names or [word])[0]) and not line.startswith("#")
             if line.startswith("#") or not (classes or is_data):
                 continue  # A title or a header.
-            message = f'{path}:{number}: "{word[:60]}" is neither a class index nor a name in labels. Correct it.'
-            raise Failure(message, "validate.annotation")
+            raise BadLine(path, number, "unknown class", word[:60])
         name = names[0].replace("\\", "/").removeprefix("./") if names else str(len(classes))
         if classes.setdefault(name, index) != index:
-            raise Failure(f"{path}:{number}: {name} has two different classes. Keep one.", "validate.annotation")
+            raise BadLine(path, number, "two classes", name)
     if not classes:
-        raise Failure(f'{path} has no line of the form "<file> <class index>".', "validate.annotation")
+        raise NoClasses(path)
     return classes

@@ -12,10 +12,20 @@ from typing import IO
 
 import numpy as np
 
-from ..protocol import Failure, Json, Unavailable, gist
-from ..scoring.measure import measure
-from ..streams import DTYPES, Feed
-from . import feeding
+from ..contracts import (
+    ARCHIVE_COMPILE,
+    ARCHIVE_RUN,
+    SIDES,
+    ArchiveCompilation,
+    ArchiveFailed,
+    ArchiveRun,
+    InArchive,
+    Interface,
+    Nothing,
+    ProgramFailed,
+)
+from ..runtime.streams import DTYPES, Feed
+from . import feeding, running
 
 # It runs in the archive's Python, which may be as old as 3.5, and trades raw tensors over two pipes.
 _SERVER = """
@@ -42,7 +52,7 @@ while source.read(1):
 """
 
 
-def _in_archive(options: Json, *command: str) -> list[str]:
+def _in_archive(options: InArchive, *command: str) -> list[str]:
     """The command, run after the archive's setupvars.sh. Paths are passed as arguments, never as shell text."""
     script = 'setup=$1; shift; command=("$@"); set --; source "$setup" >&2 && exec "${command[@]}"'
     return ["bash", "-c", script, "bash", options["folders"]["setupvars"], *command]
@@ -59,17 +69,17 @@ def _variables() -> dict[str, str]:
     return variables
 
 
-def _run(options: Json, *command: str) -> None:
+def _run(options: InArchive, *command: str) -> None:
     done = subprocess.run(
         _in_archive(options, *command), env=_variables(), capture_output=True, text=True, errors="replace"
     )
     print(done.stdout, done.stderr)
     if done.returncode:
-        lines = (done.stdout + done.stderr).strip().splitlines()
-        raise Failure(f"{os.path.basename(command[0])} failed: {gist(chr(10).join(lines[-3:]))}")
+        raise ProgramFailed((done.stdout + done.stderr)[-4000:], os.path.basename(command[0]))
 
 
-def _compile(options: Json) -> Json:
+@ARCHIVE_COMPILE.serve
+def compile(options: ArchiveCompilation) -> Nothing:
     with open("tmp/settings", "w") as file:
         file.writelines(f"{key} {value}\n" for key, value in options["settings"].items())
     precisions = {name: kind for side in options["precisions"].values() for name, kind in side.items()}
@@ -79,43 +89,43 @@ def _compile(options: Json) -> Json:
         command += ["-iol", ",".join(f"{name}:NHWC" for name in options["interleaved"])]
     _run(options, *command)
     if not os.path.exists("out/model.blob"):
-        raise Failure("compile_tool reported no error, but wrote no blob. See the log.")
+        raise ArchiveFailed("no blob", options["device"])
     return {}
 
 
 def _exactly(stream: IO[bytes], count: int, device: str) -> bytes:
     if len(content := stream.read(count)) < count:
-        raise Unavailable(f"The archive's runtime cannot run the blob on {device}; the log says why. Check the device.")
+        raise ArchiveFailed("cannot run", device)
     return content
 
 
-def _measure(options: Json) -> Json:
+def _load(options: ArchiveRun, interface: Interface, timing: bool) -> running.Loaded:
+    """The server ends with the action, as the pipes close."""
     if options["program_board"]:
         _run(options, "aocl", "program", "acl0", glob.glob("in/bitstream*")[0])
-    tensors, device = options["tensors"], options["device"]
+    tensors, device = interface["tensors"], options["device"]
     (source, to_server), (from_server, sink) = os.pipe(), os.pipe()
-    job = {side: [tensor["name"] for tensor in tensors[side]] for side in ("inputs", "outputs")}
+    job = {side: [tensor["name"] for tensor in tensors[side]] for side in SIDES}
     text = json.dumps({**job, "source": source, "sink": sink, "device": device, "settings": {}})
     subprocess.Popen(_in_archive(options, "python3", "-c", _SERVER, text), env=_variables(), pass_fds=(source, sink))
     os.close(sink)
-    with open(to_server, "wb") as requests, open(from_server, "rb") as replies:
-        os.close(source)
+    os.close(source)
+    requests, replies = os.fdopen(to_server, "wb"), os.fdopen(from_server, "rb")
 
-        def infer(feed: Feed) -> Feed:
-            try:
-                requests.write(b"\n" + b"".join(feeding.pack(t, feed[t["name"]]).tobytes() for t in tensors["inputs"]))
-                requests.flush()
-            except BrokenPipeError:
-                _exactly(replies, 1, device)
-            found = {}
-            for tensor in tensors["outputs"]:
-                (size,) = struct.unpack("<Q", _exactly(replies, 8, device))
-                flat = np.frombuffer(_exactly(replies, size, device), DTYPES[tensor["precision"]])
-                found[tensor["name"]] = feeding.from_flat(tensor, flat)
-            return found
+    def infer(feed: Feed) -> Feed:
+        try:
+            requests.write(b"\n" + b"".join(feeding.pack(t, feed[t["name"]]).tobytes() for t in tensors["inputs"]))
+            requests.flush()
+        except BrokenPipeError:
+            _exactly(replies, 1, device)
+        found = {}
+        for tensor in tensors["outputs"]:
+            (size,) = struct.unpack("<Q", _exactly(replies, 8, device))
+            flat = np.frombuffer(_exactly(replies, size, device), DTYPES[tensor["precision"]])
+            found[tensor["name"]] = feeding.from_flat(tensor, flat)
+        return found
 
-        return measure(infer, options)
+    return running.Loaded(infer)
 
 
-def run(options: Json) -> Json:
-    return _measure(options) if "signature" in options else _compile(options)
+run, timing = running.actions(ARCHIVE_RUN, _load)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..protocol import Json
-from ..streams import Array, cast
+from ..contracts import Port
+from ..runtime.streams import Array, cast
 
 
 def _move(array: Array, source: str | None, target: str | None) -> Array:
@@ -16,25 +16,24 @@ def _move(array: Array, source: str | None, target: str | None) -> Array:
     return array.transpose([*range(lead), *(lead + source.index(axis) for axis in target)])
 
 
-def pack(tensor: Json, array: Array, order: str | None = None) -> Array:
+def pack(tensor: Port, array: Array, order: str | None = None) -> Array:
     """As the artifact takes it: in its type, dense, and in its memory order unless another is given."""
     moved = _move(cast(array, tensor["precision"]), tensor["layout"], order or tensor["memory_order"])
     return np.require(moved, requirements=["C", "W"])
 
 
-def unpack(tensor: Json, array: Array, order: str | None = None) -> Array:
+def unpack(tensor: Port, array: Array, order: str | None = None) -> Array:
     return _move(array, order or tensor["memory_order"], tensor["layout"])
 
 
-def from_flat(tensor: Json, flat: Array, order: str | None = None) -> Array:
+def from_flat(tensor: Port, flat: Array, order: str | None = None) -> Array:
     """An output as the IR gives it, from a device's buffer."""
     order = order or tensor["memory_order"]
-    shape = [tensor["shape"][tensor["layout"].index(axis)] for axis in order] if order else tensor["shape"]
+    shape = [tensor["shape"][str(tensor["layout"]).index(axis)] for axis in order] if order else tensor["shape"]
     return unpack(tensor, flat.reshape(shape), order).copy()
 
 
-def logical_order(tensor: Json, side: str) -> str | None:
+def logical_order(tensor: Port, side: str) -> str | None:
     """The order of a tensor's axes in the lowered IR, where interleaving is left to the MYRIAD plugin."""
     native = side == "outputs" and tensor["layout"] == "NHWC"
-    order: str | None = "NCHW" if tensor["memory_order"] == "NHWC" and not native else tensor["memory_order"]
-    return order
+    return "NCHW" if tensor["memory_order"] == "NHWC" and not native else tensor["memory_order"]

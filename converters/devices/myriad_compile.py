@@ -10,9 +10,16 @@ from pathlib import Path
 
 from openvino.inference_engine import IECore
 
+from ..contracts import (
+    MYRIAD_COMPILE,
+    MYRIAD_NAMES,
+    SIDES,
+    BlobFacts,
+    BlobNames,
+    MyriadCompilation,
+    MyriadCompilerFailed,
+)
 from ..myriad import blob, dump, summary
-from ..myriad.header import BadBlob
-from ..protocol import Failure, Json, gist
 
 _FLOCK = 73
 _PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER = 22, 38, 2
@@ -38,46 +45,37 @@ def skip_device_search() -> None:
         print("seccomp is not available, so the plugin will search for a device first.")
 
 
-def _explain(error: Exception, settings: Json) -> Failure:
-    text = gist(error, 3)
-    if unknown := [key for key in settings if key in text]:
-        return Failure(
-            f"The MYRIAD compiler does not take {unknown[0]}: {text}\nCorrect device_config.", "device_config"
-        )
-    if "allocat" in text.lower() or "CMX" in text:
-        advice = "The model does not fit the device's memory. Give it more shaves, or a smaller input_shape."
-    else:
-        advice = "Cut the model before that layer with mo_params.output, and do the rest on the host."
-    return Failure(f"The MYRIAD compiler failed: {text}\n{advice}")
-
-
-def run(options: Json) -> Json:
+def _compile(options: MyriadCompilation, more: dict[str, str]) -> bytes:
     skip_device_search()
     core = IECore()
     # Python's load_network fails once it wants a device, but by then the blob is in the cache.
     core.set_config({"CACHE_DIR": "tmp/cache"}, "")
     # Left to detect a batch, the plugin takes any first axis for one, and compiles the model for a single slice of it.
     settings = {"VPU_MYRIAD_PLATFORM": "VPU_MYRIAD_2480", "MYRIAD_DETECT_NETWORK_BATCH": "NO", **options["settings"]}
-    if options.get("names"):
-        settings.update(MYRIAD_DUMP_INTERNAL_GRAPH_FILE_NAME="tmp/graph.dot", MYRIAD_DUMP_ALL_PASSES="NO")
     try:
         network = core.read_network("in/model.xml", "in/model.bin")
-        for side, ports in (("inputs", network.input_info), ("outputs", network.outputs)):
+        for side, ports in zip(SIDES, (network.input_info, network.outputs)):
             for name, precision in options["precisions"][side].items():
                 if name not in ports:  # An input that nothing reads.
                     continue
                 ports[name].precision = precision
                 if name in options["interleaved"]:
                     ports[name].layout = "NHWC"
-        core.load_network(network, "MYRIAD", settings)
+        core.load_network(network, "MYRIAD", {**settings, **more})
     except Exception as error:
         if not glob.glob("tmp/cache/*.blob"):
-            raise _explain(error, options["settings"]) from error
+            raise MyriadCompilerFailed(str(error), list(options["settings"])) from error
     content = Path(glob.glob("tmp/cache/*.blob")[0]).read_bytes().partition(b"\n")[2]  # After one line of XML.
     Path("out/model.blob").write_bytes(content)
-    if options.get("names"):
-        return {"names": dump.names(Path("tmp/graph.dot").read_text("utf-8", "replace"))}
-    try:
-        return summary.facts(blob.read(content))
-    except BadBlob as error:
-        raise Failure(f"The MYRIAD compiler's output {str(error).rpartition('. ')[0]}. Please report this.") from error
+    return content
+
+
+@MYRIAD_COMPILE.serve
+def run(options: MyriadCompilation) -> BlobFacts:
+    return summary.facts(blob.read(_compile(options, {})))
+
+
+@MYRIAD_NAMES.serve
+def names(options: MyriadCompilation) -> BlobNames:
+    _compile(options, {"MYRIAD_DUMP_INTERNAL_GRAPH_FILE_NAME": "tmp/graph.dot", "MYRIAD_DUMP_ALL_PASSES": "NO"})
+    return dump.names(Path("tmp/graph.dot").read_text("utf-8", "replace"))

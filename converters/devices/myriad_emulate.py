@@ -1,23 +1,21 @@
-"""Measures a MYRIAD blob by emulation, and notes where its values pass what FP16 holds."""
+"""Runs a MYRIAD blob in the emulator, and notes where its values pass what FP16 holds."""
 
 from __future__ import annotations
 
 import statistics
 import time
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
-from .. import streams
+from ..contracts import EMULATE, Inferred, Interface, NotABlob, NotCovered, Nothing, Port, Ports, StageOverflow
 from ..emulator import half
-from ..emulator.machine import Emulator, Watcher
-from ..emulator.toolkit import NotCovered
+from ..emulator.machine import Emulator, Overflow, Watcher
 from ..myriad import blob
-from ..myriad.header import BadBlob
-from ..protocol import Failure, Json
-from ..scoring.measure import measure
-from ..stepping import Stepper
-from ..streams import Chunk, Feed, Steps
+from ..runtime import streams
+from ..runtime.stepping import Stepper
+from ..runtime.streams import Chunk, Feed, Steps
 from . import feeding
 
 _TIMED_RUNS = 15
@@ -26,10 +24,12 @@ _TIMED_RUNS = 15
 class Session:
     """Feeds the blob as an application would, by what its sidecar says of types and memory orders."""
 
-    def __init__(self, tensors: Json, *, rounding: bool = True) -> None:
+    def __init__(self, tensors: Ports, *, rounding: bool = True) -> None:
         self._tensors = tensors
         # The emulator rounds to FP16 several times faster than a cast does.
-        self._inputs = [{**t, "precision": "FP32"} if t["precision"] == "FP16" else t for t in tensors["inputs"]]
+        self._inputs: list[Port] = [
+            {**t, "precision": "FP32"} if t["precision"] == "FP16" else t for t in tensors["inputs"]
+        ]
         self.emulator = Emulator(blob.read(Path("in/model.blob").read_bytes()), rounding=rounding)
 
     def infer(self, feed: Feed, watch: Watcher | None = None) -> Feed:
@@ -45,16 +45,16 @@ class Session:
 class _Recorder:
     """Runs the data, and keeps the sample on which each stage overflows most."""
 
-    def __init__(self, options: Json) -> None:
+    def __init__(self, options: Interface) -> None:
         self._tensors = options["tensors"]
         self.session = Session(self._tensors)
         self._exact: Session | None = None
-        self.overflows: dict[tuple[int, bool], Json] = {}
+        self.overflows: dict[tuple[int, bool], StageOverflow] = {}
         self.seconds: list[float] = []
         self._floats = [t["name"] for t in options["tensors"]["inputs"] if t["precision"] == "FP16"]
         self._left = options["signature"]["context"][0]
         self._stepper = Stepper(self._infer, options["signature"])
-        self._chunk = Chunk({}, {})
+        self._chunk = Chunk({"steps": 0}, {})
         self._runs = 0
 
     def _infer(self, feed: Feed) -> Feed:
@@ -62,20 +62,22 @@ class _Recorder:
         results = self.session.infer(feed)
         if len(self.seconds) < _TIMED_RUNS:
             self.seconds.append(time.perf_counter() - start)
-        found = []
+        found: list[Overflow] = []
         if overflows := self.session.emulator.overflows:
             # All that follows an overflow is infinite. In FP32 the later layers show how large they really are.
             self._exact = self._exact or Session(self._tensors, rounding=False)
             self._exact.infer(feed)
-            found = [overflow._asdict() for overflow in self._exact.emulator.overflows or overflows]
+            found = list(self._exact.emulator.overflows or overflows)
         for name in self._floats:
             if (peak := half.peak(feed[name])) >= half.OVERFLOWS:
-                found.append({"stage": -1, "beside": False, "kind": name, "peak": peak, "inside": False})
-        sample = self._chunk.sample_id(max(self._runs - self._left, 0)) if found else None
-        for overflow in found:
-            own = self.overflows.setdefault((overflow["stage"], overflow["beside"]), {**overflow, "sample": sample})
-            if (not overflow["inside"], overflow["peak"]) > (not own["inside"], own["peak"]):
-                own.update(overflow, sample=sample)
+                found.append(Overflow(-1, False, name, peak, False))
+        for stage, beside, kind, peak, inside in found:
+            own = self.overflows.get((stage, beside))
+            if not own or (not inside, peak) > (not own["inside"], own["peak"]):
+                sample = self._chunk.sample_id(max(self._runs - self._left, 0))
+                self.overflows[stage, beside] = StageOverflow(
+                    stage=stage, beside=beside, kind=kind, peak=peak, inside=inside, sample=sample
+                )
         self._runs += 1
         return results
 
@@ -84,23 +86,18 @@ class _Recorder:
         return self._stepper(chunk)
 
 
-def run(options: Json) -> Json:
-    """With `ranges_only` the outputs are dropped: a device measures those."""
+@EMULATE.serve
+def run(request: Nothing) -> Inferred:
+    """An emulation's time says nothing of a device, so it has no action of its own for that."""
     try:
-        recorder = _Recorder(options)
-        result: Json = {}
-        if options.get("ranges_only"):
-            for chunk in streams.read("inputs"):
-                recorder(chunk)
-        else:
-            result = measure(None, options, recorder)
+        recorder = _Recorder(cast(Interface, request))
+        streams.write_all("outputs", recorder)
     except NotCovered as missing:
-        return {"not_covered": str(missing)}
-    except BadBlob as error:
-        raise Failure(f"The blob {error}.") from error
+        return {"not_covered": missing.told()}
+    except NotABlob as other:  # A plug-in has packed the blob into a format of its own.
+        return {"not_covered": other.told()}
     emulator = recorder.session.emulator
     return {
-        **result,
         "latency_ms": round(statistics.median(recorder.seconds[1:] or recorder.seconds) * 1000, 4),
         "overflows": [recorder.overflows[key] for key in sorted(recorder.overflows)],
         "ranges": {"value": max(emulator.peaks, default=0), "sum": max(emulator.sum_peaks, default=0)},

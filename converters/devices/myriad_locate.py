@@ -10,21 +10,20 @@ Given the FP32 conversion of an FP16 model, the first link is split too, into co
 
 from __future__ import annotations
 
-import json
 import os
 import re
 from typing import NamedTuple
 
 import numpy as np
 
-from .. import streams
+from ..contracts import LOCATE, Cause, Divergence, Located, Locating, NamedBuffer, Signature
 from ..ir import inference, layers
 from ..ir.api import Model, ops
 from ..myriad.blob import Address, Buffer, Stage
 from ..myriad.header import logical
-from ..protocol import Json
+from ..runtime import streams
+from ..runtime.streams import Array, Feed
 from ..scoring import divergence
-from ..streams import Array, Feed
 from .myriad_emulate import Session
 
 _FAR = 9.0  # The distance given to a NaN or another shape, in ranges of the earlier form.
@@ -65,11 +64,11 @@ def _round_constants(model: Model) -> None:
                 port.replace_source_output(ops.constant(_rounded(node.get_data()).reshape(node.shape)).output(0))
 
 
-def _on_the_cpu(folder: str, signature: Json, feed: Feed, *, half: bool = False) -> Run:
+def _on_the_cpu(folder: str, signature: Signature, feed: Feed, *, half: bool = False) -> Run:
     model = inference.new_core().read_model(f"in/{folder}model.xml")
     if half:
         _round_constants(model)
-    axes = json.loads(model.get_rt_info("irforge_axes").astype(str)) if model.has_rt_info("irforge_axes") else {}
+    axes = inference.lowered_axes(model)
     tensors = [t for t in inference.computed_floats(model) if t.get_node().get_type_name() != "Parameter"]
     named = {tensor.get_node().get_friendly_name(): tensor for tensor in tensors if not tensor.get_index()}
     following = layers.following(model, list(named.values()))
@@ -80,16 +79,16 @@ def _on_the_cpu(folder: str, signature: Json, feed: Feed, *, half: bool = False)
     return Run(values, inner, following)
 
 
-def _as_the_ir_has_them(run: Run, options: Json) -> Run:
+def _as_the_ir_has_them(run: Run, options: Locating) -> Run:
     """Lowering turns some outputs, for the compiler to turn back."""
     orders = options["axes"]["outputs"]
     turned = {name: a.transpose(np.argsort(orders[name])) if name in orders else a for name, a in run.outputs.items()}
     return run._replace(outputs=turned)
 
 
-def _emulated(options: Json, feed: Feed, lowered: Run, *, rounding: bool) -> Run:
+def _emulated(options: Locating, feed: Feed, lowered: Run, *, rounding: bool) -> Run:
     session, inner = Session(options["tensors"], rounding=rounding), {}
-    ready: dict[int, list[Json]] = {}
+    ready: dict[int, list[NamedBuffer]] = {}
     for tensor in options["names"]["tensors"]:
         ready.setdefault(tensor["after"], []).append(tensor)
 
@@ -115,7 +114,7 @@ def _source_name(layer: str) -> str:
     return layer.split("~")[0]
 
 
-def _first_layer(before: Run, after: Run, tolerance: float) -> Json:
+def _first_layer(before: Run, after: Run, tolerance: float) -> Divergence:
     own = after.inner
     if list(own) != list(before.inner):  # Of those that replace a layer, the last gives its result.
         own = {_source_name(name): values for name, values in own.items()}
@@ -126,7 +125,7 @@ def _first_layer(before: Run, after: Run, tolerance: float) -> Json:
         if name in own and own[name].size == before.inner[name].size
     }
     if (index := divergence.first(errors, before.following, tolerance)) is None:
-        return {"layer": None}
+        return {"layer": None, "error": None}
     return {"layer": _source_name(names[index]), "error": errors[index] if errors[index] < _FAR else None}
 
 
@@ -138,12 +137,13 @@ def _expected(step: int) -> Feed:
     return {}
 
 
-def run(options: Json) -> Json:
+@LOCATE.serve
+def run(options: Locating) -> Located:
     signature = options["signature"]
     feed = layers.feed_at(options["step"], signature)
     types = {tensor["name"]: tensor["precision"] for tensor in options["tensors"]["inputs"]}
     narrowed = {name: _rounded(streams.cast(values, types.get(name, "FP32"))) for name, values in feed.items()}
-    chain = [("", Run(_expected(options["step"]), {}, []))]
+    chain: list[tuple[Cause, Run]] = [("conversion", Run(_expected(options["step"]), {}, []))]
     if os.path.exists("in/exact/model.xml"):
         chain.append(("conversion", _on_the_cpu("exact/", signature, feed)))
         chain.append(("weights", _on_the_cpu("exact/", signature, feed, half=True)))
@@ -164,8 +164,8 @@ def run(options: Json) -> Json:
         link for link in links if link[3] / (_STANDS_OUT if link[0] == "compiler" else 1) >= largest / 2
     )
     if cause in ("compiler", "arithmetic") and not options["names"]["layers"]:
-        return {"cause": cause, "layer": None}
+        return {"cause": cause, "layer": None, "error": None}
     first = _first_layer(before, after, min(_NOISE[cause], size / 2))
-    if cause == "compiler" and (first.get("error") or _FAR) < min(_NOISE["weights"], size / _AMPLIFIED):
+    if cause == "compiler" and (first["error"] or _FAR) < min(_NOISE["weights"], size / _AMPLIFIED):
         cause = "weights"
     return {"cause": cause, **first}

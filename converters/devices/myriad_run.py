@@ -1,4 +1,4 @@
-"""Measures with OpenVINO 2021.4: a blob on a stick, or its lowered IR on the CPU plugin as a proxy."""
+"""Runs with OpenVINO 2021.4: a blob on a stick, or its lowered IR on the CPU plugin as a proxy."""
 
 from __future__ import annotations
 
@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from openvino.inference_engine import IECore
 
-from .. import streams
-from ..protocol import Json, Unavailable, gist
-from ..scoring.measure import measure
-from ..streams import Chunk, Feed, Steps
-from . import feeding
+from ..contracts import MYRIAD_RUN, Interface, MyriadRun, Port, Ports, StickClosed, StickRefused
+from ..runtime import streams
+from ..runtime.streams import Chunk, Feed, Steps
+from . import feeding, running
 
 _STICK_REQUESTS = 4
 _REAPPEAR_SECONDS = 10
@@ -26,20 +25,18 @@ def _stick(core: Any, unit: str) -> str:
         if own := [name for name in sticks if name == "MYRIAD" or name.partition("-")[0] == unit]:
             return str(own[0])
         if time.monotonic() > deadline:
-            raise Unavailable(
-                f"{unit} is attached, but the plugin cannot open it. Check the udev rules for vendor 03e7."
-            )
+            raise StickClosed(unit)
         time.sleep(0.5)
 
 
-def _halves(buffer: Any, tensor: Json) -> Any:
+def _halves(buffer: Any, tensor: Port) -> Any:
     """This API shows an FP16 buffer as 16-bit integers."""
     return buffer.view(np.float16) if tensor["precision"] == "FP16" and buffer.itemsize == 2 else buffer
 
 
 class Session:
-    def __init__(self, options: Json) -> None:
-        self._tensors, self._core = options["tensors"], IECore()
+    def __init__(self, options: MyriadRun, tensors: Ports) -> None:
+        self._tensors, self._core = tensors, IECore()
         self._proxy = options["device"] == "CPU"
         if self._proxy:
             network = self._core.read_network("in/model.xml", "in/model.bin")
@@ -49,9 +46,9 @@ class Session:
         try:
             self._network = self._core.import_network("in/model.blob", _stick(self._core, options["unit"]), {}, count)
         except RuntimeError as error:
-            raise Unavailable(f"The stick cannot load the blob: {gist(error, 2)}. Plug it in again.") from error
+            raise StickRefused(str(error)) from error
 
-    def _order(self, tensor: Json, side: str) -> str | None:
+    def _order(self, tensor: Port, side: str) -> str | None:
         return feeding.logical_order(tensor, side) if self._proxy else None
 
     def _start(self, request: Any, feed: Feed) -> None:
@@ -91,7 +88,10 @@ class Session:
         return {name: streams.stack([result[name] for result in results]) for name in results[0]}
 
 
-def run(options: Json) -> Json:
-    session = Session(options)
-    use_async = options.get("async_mode") and not options["signature"]["states"]
-    return measure(session.infer, options, session.run_async if use_async else None)
+def _load(options: MyriadRun, interface: Interface, timing: bool) -> running.Loaded:
+    session = Session(options, interface["tensors"])
+    use_async = options.get("async_mode") and not interface["signature"]["states"]
+    return running.Loaded(session.infer, session.run_async if use_async else None)
+
+
+run, timing = running.actions(MYRIAD_RUN, _load)

@@ -9,8 +9,8 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from subprocess import PIPE
 
+from ..contracts import WINE_COMPILE, Nothing, WineCompilation, WineFailed
 from ..ir import inference, signature
-from ..protocol import Failure, Json, gist
 from . import openvino_core
 
 _SCRIPT = """
@@ -22,7 +22,8 @@ open("model.blob", "wb").write(blob.getbuffer())
 """
 
 
-def run(options: Json) -> Json:
+@WINE_COMPILE.serve
+def run(options: WineCompilation) -> Nothing:
     model = inference.read()
     model.reshape(options["shapes"])
     signature.save(openvino_core.with_tensors(model, options["tensors"]))
@@ -47,5 +48,5 @@ def run(options: Json) -> Json:
     for name in ("model.xml", "model.bin", "settings.json"):
         os.remove(f"out/{name}")
     if status or not os.path.exists("out/model.blob"):
-        raise Failure(f"The NPU compiler failed under Wine: {gist(text.rpartition('Error:')[2] or text, 3)}")
+        raise WineFailed(text[-4000:])
     return {}

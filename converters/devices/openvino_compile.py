@@ -3,38 +3,50 @@
 from __future__ import annotations
 
 import io
-import os
 
+from ..contracts import (
+    OPENVINO_ADOPT,
+    OPENVINO_COMPILE,
+    CannotCompile,
+    OnDevice,
+    OpenVinoCompilation,
+    OpenVinoCompiled,
+    Port,
+    Ports,
+)
 from ..ir import inference, preprocessing
 from ..ir.api import Output, shape_of, type_name
-from ..protocol import Failure, Json, gist
 from . import openvino_core
 
 
-def _describe(port: Output) -> Json:
+def _describe(port: Output) -> Port:
     shape = shape_of(port) or []
     layout = preprocessing.guess_layout(shape, "ir")
     name = min(port.get_names(), key=len)
     return {"name": name, "shape": shape, "layout": layout, "memory_order": layout, "precision": type_name(port)}
 
 
-def run(options: Json) -> Json:
+@OPENVINO_ADOPT.serve
+def adopt(options: OnDevice) -> Ports:
+    core, settings = openvino_core.open_core(options)
+    compiled = openvino_core.import_blob(core, options["device"], settings)
+    return {"inputs": list(map(_describe, compiled.inputs)), "outputs": list(map(_describe, compiled.outputs))}
+
+
+@OPENVINO_COMPILE.serve
+def run(options: OpenVinoCompilation) -> OpenVinoCompiled:
     device = options["device"]
     core, settings = openvino_core.open_core(options, need_device=not options.get("offline"))
-    if os.path.exists("in/model.blob"):
-        compiled = openvino_core.import_blob(core, device, settings)
-        return {"tensors": {side: list(map(_describe, getattr(compiled, side))) for side in ("inputs", "outputs")}}
     try:
         model = inference.read(core)
         if shapes := options.get("shapes"):
             model.reshape(shapes)
-        compiled = core.compile_model(openvino_core.prepared(model, options), device, settings)
+        compiled = core.compile_model(openvino_core.prepared(model, options, options["tensors"]), device, settings)
     except RuntimeError as error:
-        advice = "Give a library for a custom operation as cpu_extensions, or cut it off with mo_params.output."
-        raise Failure(f"{device} cannot compile the model: {gist(error, 3)}\n{advice}") from error
+        raise CannotCompile(str(error), device) from error
     blob = io.BytesIO()
     compiled.export_model(blob)
     with open("out/model.blob", "wb") as file:
         file.write(blob.getbuffer())
     devices = [device] if options.get("offline") else openvino_core.execution_devices(compiled)
-    return {"tensors": options["tensors"], "devices": devices, "settings": options["settings"]}
+    return {"devices": devices, "settings": options["settings"]}

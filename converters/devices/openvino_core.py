@@ -7,14 +7,9 @@ from typing import Any
 
 from openvino.preprocess import PrePostProcessor
 
+from ..contracts import SIDES, CannotImport, NoDevice, OnDevice, Ports, SettingRefused
 from ..ir import element_types, inference
 from ..ir.api import Model, element_type, ov, type_name
-from ..protocol import Failure, Json, Unavailable, gist
-
-_ADVICE = {
-    "GPU": "Install its OpenCL driver (for Intel, intel-opencl-icd), and check that this user may open /dev/dri.",
-    "NPU": "Install Intel's NPU driver, and check that this user may open /dev/accel.",
-}
 
 
 def members(device: str) -> list[str]:
@@ -26,14 +21,14 @@ def _computes_in_half(core: Any, gpu: str) -> bool:
     return "FP16" in core.get_property(gpu, "OPTIMIZATION_CAPABILITIES")
 
 
-def open_core(options: Json, *, need_device: bool = True) -> tuple[Any, Json]:
+def open_core(options: OnDevice, *, need_device: bool = True) -> tuple[Any, dict[str, str]]:
     """The core with each member's settings, and the settings to compile or import with."""
     core, device = inference.new_core(), options["device"]
     for name in members(device) if need_device else ():
         kind, _, index = name.partition(".")
         present = core.get_property(kind, "AVAILABLE_DEVICES") if kind not in ("CPU", "AUTO") else [index]
         if not present or (index and index not in present):
-            raise Unavailable(f"OpenVINO finds no {name} device. {_ADVICE[kind]}")
+            raise NoDevice(name)
         if kind == "GPU" and not _computes_in_half(core, name):  # The plugin would try FP16 all the same, and fail.
             options["settings"].setdefault(name, {}).setdefault("INFERENCE_PRECISION_HINT", "f32")
     for name, settings in options["settings"].items():
@@ -42,25 +37,24 @@ def open_core(options: Json, *, need_device: bool = True) -> tuple[Any, Json]:
                 if name != device.partition(":")[0] or name == "CPU":
                     core.set_property(name, {key: value})
             except RuntimeError as error:
-                message = f"{name} does not take {key} = {value}: {gist(error, 1)}. Correct it in device_config."
-                raise Failure(message, "device_config") from error
+                raise SettingRefused(str(error), name, key, value) from error
     if os.path.exists("in/extensions/gpu.xml"):
         core.set_property("GPU", {"CONFIG_FILE": os.path.abspath("in/extensions/gpu.xml")})
     return core, dict(options["settings"].get(device.partition(":")[0], {}))
 
 
-def prepared(model: Model, options: Json) -> Model:
+def prepared(model: Model, options: OnDevice, tensors: Ports) -> Model:
     """For a GPU that computes in FP32, as it may have no FP16 kernel even to unpack weights."""
     gpus = (settings for name, settings in options["settings"].items() if name.startswith("GPU"))
     if any(settings.get("INFERENCE_PRECISION_HINT") == "f32" for settings in gpus):
         element_types.decompress(model)
-    return with_tensors(model, options["tensors"])
+    return with_tensors(model, tensors)
 
 
-def with_tensors(model: Model, tensors: Json) -> Model:
+def with_tensors(model: Model, tensors: Ports) -> Model:
     """The model taking and giving the planned types and memory orders."""
     editor = PrePostProcessor(model)
-    for side, ports, edit in (("inputs", model.inputs, editor.input), ("outputs", model.outputs, editor.output)):
+    for side, ports, edit in zip(SIDES, (model.inputs, model.outputs), (editor.input, editor.output)):
         for tensor in tensors[side]:
             index = inference.port_named(ports, tensor["name"])
             if tensor["precision"] != type_name(ports[index]):
@@ -71,15 +65,12 @@ def with_tensors(model: Model, tensors: Json) -> Model:
     return editor.build()
 
 
-def import_blob(core: Any, device: str, settings: Json) -> Any:
+def import_blob(core: Any, device: str, settings: dict[str, str]) -> Any:
     try:
         with open("in/model.blob", "rb") as file:
             return core.import_model(file.read(), device, settings)
     except RuntimeError as error:
-        raise Failure(
-            f"{device} cannot import the blob: {gist(error, 2)}\nA blob holds for one device, machine and OpenVINO "
-            "version. Give the IR or the source instead."
-        ) from error
+        raise CannotImport(str(error), device) from error
 
 
 def execution_devices(compiled: Any) -> list[str]:

@@ -1,28 +1,39 @@
-"""Measures a blob or an IR on a device of today's OpenVINO."""
+"""Runs a blob or an IR on a device of today's OpenVINO."""
 
 from __future__ import annotations
 
+import itertools
 import os
 from typing import Any
 
 import numpy as np
 
-from .. import streams
+from ..contracts import (
+    OPENVINO_RUN,
+    Interface,
+    LayerTime,
+    LeftOutOfMulti,
+    Note,
+    OpenVinoRun,
+    Port,
+    Ports,
+    RanAtOnce,
+    RanInTurn,
+    RanOn,
+)
 from ..ir import inference
 from ..ir.api import ov, type_name
-from ..protocol import Failure, Json
-from ..scoring.measure import measure
-from ..stepping import Stepper
-from ..streams import Array, Chunk, Feed, Steps
-from . import feeding, openvino_core
+from ..runtime import streams
+from ..runtime.streams import Array, Chunk, Feed, Steps
+from . import feeding, openvino_core, running
 
 _FEW_STEPS = 64
 """Below this, starting more streams costs more than they save."""
 
 
 class Session:
-    def __init__(self, options: Json, throughput: bool) -> None:
-        self._options, self._tensors = options, options["tensors"]
+    def __init__(self, options: OpenVinoRun, tensors: Ports, throughput: bool) -> None:
+        self._options, self._tensors = options, tensors
         self._core, self._settings = openvino_core.open_core(options)
         if throughput and options["device"] == "CPU" and not {"NUM_STREAMS", "PERFORMANCE_HINT"} & set(self._settings):
             self._settings["PERFORMANCE_HINT"] = "THROUGHPUT"
@@ -38,26 +49,26 @@ class Session:
             model = inference.read(self._core)
             if shapes:
                 model.reshape(shapes)
-            model = model if self._lowered else openvino_core.prepared(model, self._options)
+            model = model if self._lowered else openvino_core.prepared(model, self._options, self._tensors)
             self.compiled = self._core.compile_model(model, device, self._settings)
         if device.startswith("MULTI"):  # It would quietly leave out a device that cannot compile the model.
-            running = {name.partition(".")[0] for name in openvino_core.execution_devices(self.compiled)}
-            if idle := [name for name in openvino_core.members(device) if name.partition(".")[0] not in running]:
-                raise Failure(f"{idle[0]} cannot run the model, so MULTI left it out. target={idle[0]} shows why.")
+            busy = {name.partition(".")[0] for name in openvino_core.execution_devices(self.compiled)}
+            if idle := [name for name in openvino_core.members(device) if name.partition(".")[0] not in busy]:
+                raise LeftOutOfMulti(idle[0])
         self.request = self.compiled.create_infer_request()
         self._queue: Any = None
         self._inputs = [(t, inference.port_named(self.compiled.inputs, t["name"])) for t in self._tensors["inputs"]]
         self._outputs = [(t, inference.port_named(self.compiled.outputs, t["name"])) for t in self._tensors["outputs"]]
         self._types = [type_name(port) for port in self.compiled.inputs]
 
-    def _order(self, tensor: Json, side: str) -> str | None:
+    def _order(self, tensor: Port, side: str) -> str | None:
         return feeding.logical_order(tensor, side) if self._lowered else None
 
     def _pack(self, arrays: Any) -> dict[int, Array]:
         packed = {index: feeding.pack(t, arrays[t["name"]], self._order(t, "inputs")) for t, index in self._inputs}
         return {index: streams.cast(array, self._types[index]) for index, array in packed.items()}
 
-    def _unpack(self, tensor: Json, array: Array) -> Array:
+    def _unpack(self, tensor: Port, array: Array) -> Array:
         rounded = streams.cast(array, tensor["precision"]) if self._lowered else array
         return feeding.unpack(tensor, rounded, self._order(tensor, "outputs"))
 
@@ -100,7 +111,7 @@ class Session:
         return len(self._queue) if self._queue is not None else 1
 
 
-def _profile(request: Any) -> list[Json]:
+def _profile(request: Any) -> list[LayerTime]:
     ran = (item for item in request.profiling_info if item.status == item.Status.EXECUTED)
     return [
         {
@@ -113,21 +124,27 @@ def _profile(request: Any) -> list[Json]:
     ]
 
 
-def run(options: Json) -> Json:
-    signature, notes = options["signature"], []
-    use_async = options.get("async_mode")
-    if use_async is None:
-        use_async = bool(options.get("num_requests")) or options["steps"] > _FEW_STEPS
-    if signature["states"]:
-        if options.get("async_mode"):
-            notes.append("Each step needs the state of the one before, so the model ran synchronously.")
-        use_async = False
-    session = Session(options, throughput=use_async)
-    result = measure(session.infer, options, session.run_async if use_async else Stepper(session.infer, signature))
-    if any(settings.get("PERF_COUNT") == "YES" for settings in options["settings"].values()):
-        result["profile"] = _profile(session.request)
-    if options.get("async_mode") and use_async:
-        notes.append(f"Ran asynchronously with {session.requests} requests.")
-    if options["device"].startswith(("AUTO", "MULTI")):
-        notes.append(f"Ran on {', '.join(openvino_core.execution_devices(session.compiled))}.")
-    return {**result, "notes": notes}
+def _many_steps() -> bool:
+    return any(count > _FEW_STEPS for count in itertools.accumulate(c.meta["steps"] for c in streams.read("inputs")))
+
+
+def _load(options: OpenVinoRun, interface: Interface, timing: bool) -> running.Loaded:
+    asked, stateful = options.get("async_mode"), interface["signature"]["states"]
+    at_once = not (timing or stateful) and bool(
+        options.get("num_requests") or _many_steps() if asked is None else asked
+    )
+    session = Session(options, interface["tensors"], throughput=at_once)
+
+    def notes() -> list[Note]:
+        found: list[Note] = [RanAtOnce(session.requests) if at_once else RanInTurn()] if asked else []
+        chooses = options["device"].startswith(("AUTO", "MULTI"))
+        return [*found, RanOn(openvino_core.execution_devices(session.compiled))] if chooses else found
+
+    def profile() -> list[LayerTime]:
+        counts = any(settings.get("PERF_COUNT") == "YES" for settings in options["settings"].values())
+        return _profile(session.request) if counts else []
+
+    return running.Loaded(session.infer, session.run_async if at_once else None, notes, profile)
+
+
+run, timing = running.actions(OPENVINO_RUN, _load)

@@ -1,23 +1,33 @@
-"""TI's onnxruntime-tidl: compiles by running calibration frames, and measures by emulation on the host."""
+"""TI's onnxruntime-tidl: compiles by running calibration frames, and runs by emulation on the host."""
 
 from __future__ import annotations
 
 import os
+from typing import Any
 
 import onnx
 import onnxruntime
 
-from .. import streams
-from ..protocol import Failure, Json, Unavailable
+from ..contracts import TIDL_COMPILE, TIDL_RUN, Interface, SourceNames, Tidl, TidlCompilation, TidlFailed, TidlRun
 from ..references.onnx import cut
-from ..scoring.measure import measure
-from ..stepping import Stepper
+from ..runtime import streams
+from ..runtime.stepping import Stepper
+from . import running
 from .ort import open_session, source_runner
 
-_CPU: tuple[str, Json] = ("CPUExecutionProvider", {})
+_CPU: tuple[str, dict[str, Any]] = ("CPUExecutionProvider", {})
 
 
-def _compile(options: Json, given: Json) -> Json:
+def _settings(options: Tidl) -> dict[str, Any]:
+    if not os.path.isdir(tools := os.environ.get("TIDL_TOOLS_PATH", "")):
+        raise TidlFailed("no tools")
+    os.environ["SOC"] = options["soc"] or os.environ.get("SOC", "")
+    return {**options["settings"], "tidl_tools_path": tools}
+
+
+@TIDL_COMPILE.serve
+def compile(options: TidlCompilation) -> SourceNames:
+    given = _settings(options)
     path, inputs, outputs = cut(options, fixed_shapes=True)
     os.makedirs("out/artifacts")
     onnx.save(onnx.shape_inference.infer_shapes(onnx.load(path)), "out/model.onnx")  # TI's importer needs every shape.
@@ -28,25 +38,19 @@ def _compile(options: Json, given: Json) -> Json:
         "advanced_options:calibration_frames": frames,
     }
     session = open_session("out/model.onnx", [("TIDLCompilationProvider", given), _CPU], onnxruntime.SessionOptions())
-    names = {"inputs": inputs, "outputs": outputs}
+    names: SourceNames = {"inputs": inputs, "outputs": outputs}
     stepper = Stepper(source_runner(session, names, options["signature"]), options["signature"])
     for chunk in streams.read("inputs"):  # The last frame sets off the import.
         stepper(chunk)
     if not any(name.endswith(".bin") for name in os.listdir("out/artifacts")):
-        raise Failure("TIDL took no part of the model, so all of it would run on the Arm cores. The log says why.")
-    return {"names": names}
+        raise TidlFailed("took nothing")
+    return names
 
 
-def run(options: Json) -> Json:
-    tools = os.environ.get("TIDL_TOOLS_PATH", "")
-    if not os.path.isdir(tools):
-        raise Unavailable(
-            'TIDL_TOOLS_PATH is not a folder. Set it in [toolchains.tidl]: env = { TIDL_TOOLS_PATH = "…" }.'
-        )
-    os.environ["SOC"] = options["soc"] or os.environ.get("SOC", "")
-    given = {**options["settings"], "tidl_tools_path": tools}
-    if "names" not in options:
-        return _compile(options, given)
-    given["artifacts_folder"] = os.path.abspath("in/artifacts")
+def _load(options: TidlRun, interface: Interface, timing: bool) -> running.Loaded:
+    given = {**_settings(options), "artifacts_folder": os.path.abspath("in/artifacts")}
     session = open_session("in/model.onnx", [("TIDLExecutionProvider", given), _CPU], onnxruntime.SessionOptions())
-    return measure(source_runner(session, options["names"], options["signature"]), options)
+    return running.Loaded(source_runner(session, options["names"], interface["signature"]))
+
+
+run, timing = running.actions(TIDL_RUN, _load)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..streams import Array
+from ..contracts import NotCovered
+from ..runtime.streams import Array
 from . import half, taps
-from .toolkit import NotCovered, Site, expect, kernel, nchw, output_nchw
+from .toolkit import Site, expect, kernel, nchw, output_nchw
 
 _RIGHT, _BOTTOM, _TOP, _LEFT = 1, 2, 4, 8
 _PARTS = ("first", "count", "first_input", "input_count", "accumulates")

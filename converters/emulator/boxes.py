@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ..streams import Array
-from .toolkit import NotCovered, Site, expect, kernel
+from ..contracts import NotCovered
+from ..runtime.streams import Array
+from .toolkit import Site, expect, kernel
 
 _CORNER, _CENTER_SIZE = 1, 2
 _BLOCK = 256

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..streams import Array
-from .toolkit import NotCovered, Site, expect, kernel, nchw
+from ..contracts import NotCovered
+from ..runtime.streams import Array
+from .toolkit import Site, expect, kernel, nchw
 
 
 @kernel("RegionYolo", planar=True)

@@ -7,8 +7,9 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..streams import Array
-from .toolkit import NotCovered, Site, by_channel, expect, inner, kernel
+from ..contracts import NotCovered
+from ..runtime.streams import Array
+from .toolkit import Site, by_channel, expect, inner, kernel
 
 _RELU, _LEAKY_RELU, _CLAMP = 6, 44, 57
 

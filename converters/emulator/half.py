@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..streams import Array
+from ..runtime.streams import Array
 
 OVERFLOWS = 65520.0
 """From here on a value rounds to infinity."""

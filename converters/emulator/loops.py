@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..myriad.blob import Stage
-from ..streams import Array
+from ..runtime.streams import Array
 from .memory import Memory
 from .toolkit import expect, inner
 

@@ -7,14 +7,15 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
+from ..contracts import BlobDamaged, NotCovered
 from ..myriad import fit
 from ..myriad.blob import Blob, Stage
-from ..myriad.header import SHAPE_SUFFIX, BadBlob, Port, damaged, logical
-from ..streams import DTYPES, Array, Feed
+from ..myriad.header import SHAPE_SUFFIX, Port, logical
+from ..runtime.streams import DTYPES, Array, Feed
 from . import accelerator, elementwise, half, loops, movement, normalisation, products, resize, special, windows
 from .memory import Memory
 from .step import MISFITS, Step, misfit
-from .toolkit import KERNELS, NotCovered
+from .toolkit import KERNELS
 
 __all__ = ["Emulator", "Overflow"]
 _REGISTER_KERNELS = (accelerator, elementwise, movement, normalisation, products, resize, special, windows)
@@ -53,7 +54,7 @@ class Emulator:
 
     def __init__(self, blob: Blob, *, rounding: bool = True) -> None:
         if problem := fit.problem(blob.header):
-            raise BadBlob(problem)
+            raise problem
         _check_covered(blob)
         self.blob, self.memory = blob, Memory(blob)
         self.peaks = [0.0] * len(blob.stages)
@@ -91,14 +92,12 @@ class Emulator:
         last = start.number + start.parameters.stages - 1
         stages = self.blob.stages
         if not start.number < last < len(stages) or stages[last].kind != "LoopEnd":
-            raise damaged(f"the loop at stage {start.number} has no end")
+            raise BlobDamaged(f"the loop at stage {start.number} has no end")
         try:
             for turn in range(loops.turns(start, self.memory)):
                 loops.copy_parts(start, self.memory, turn)
                 self._run_stages(start.number + 1, last, None, inside_loop=True)
                 loops.copy_parts(stages[last], self.memory, turn)
-        except BadBlob:
-            raise
         except MISFITS as error:
             raise misfit(start, error) from error
         if watch:
@@ -112,7 +111,7 @@ class Emulator:
                 number = self._loop(stage, watch)
                 continue
             if stage.kind in _LOOPS:
-                raise damaged(f"stage {number} opens or closes a loop where it cannot")
+                raise BlobDamaged(f"stage {number} opens or closes a loop where it cannot")
             self._perform(number)
             if watch:
                 watch(stage)
@@ -136,7 +135,7 @@ class Emulator:
             if companion := ports.get(name + SHAPE_SUFFIX):
                 shape = dict(zip(logical(port.axes), self.memory.port("output", companion).reshape(-1).tolist()))
                 if not all(0 <= shape.get(axis, -1) <= most for axis, most in zip(port.axes, port.shape)):
-                    raise damaged(f"it gives its output {name!r} the shape {list(shape.values())}")
+                    raise BlobDamaged(f"it gives its output {name!r} the shape {list(shape.values())}")
                 values = values[tuple(slice(int(shape[axis])) for axis in port.axes)]
             found[name] = values.astype(np.float32 if port.type == "FP16" else DTYPES[port.type])
         return found

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..myriad.blob import Address, Blob, Buffer
 from ..myriad.header import WIDTHS, Port
-from ..streams import DTYPES, Array
+from ..runtime.streams import DTYPES, Array
 
 _WIDE = {"FP16": np.float32, "U8": np.uint16, "I32": np.int64, "FP32": np.float64, "I8": np.int16}
 

@@ -6,8 +6,9 @@ import math
 
 import numpy as np
 
-from ..streams import Array
-from .toolkit import NotCovered, Site, expect, inner, kernel
+from ..contracts import NotCovered
+from ..runtime.streams import Array
+from .toolkit import Site, expect, inner, kernel
 
 
 @kernel("None")

@@ -6,7 +6,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..streams import Array
+from ..runtime.streams import Array
 from . import taps
 from .toolkit import Site, by_channel, expect, inner, kernel, nchw
 

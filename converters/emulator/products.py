@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..streams import Array
+from ..runtime.streams import Array
 from .toolkit import Site, expect, kernel
 
 

@@ -6,8 +6,9 @@ import math
 
 import numpy as np
 
-from ..streams import Array
-from .toolkit import NotCovered, Site, expect, kernel, nchw
+from ..contracts import NotCovered
+from ..runtime.streams import Array
+from .toolkit import Site, expect, kernel, nchw
 
 _REPACKING = 0
 _MOST_SAMPLES = 1 << 31

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..streams import Array
-from .toolkit import NotCovered, Site, expect, kernel, nchw, output_nchw
+from ..contracts import NotCovered
+from ..runtime.streams import Array
+from .toolkit import Site, expect, kernel, nchw, output_nchw
 
 _HALF_PIXEL, _PYTORCH_HALF_PIXEL, _ASYMMETRIC, _TF_HALF_PIXEL, _ALIGN_CORNERS = range(5)
 _PREFER_FLOOR, _PREFER_CEIL, _FLOOR, _CEIL, _SIMPLE = range(5)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..contracts import BlobDamaged
 from ..myriad.blob import Buffer, Stage
-from ..myriad.header import damaged
-from ..streams import DTYPES, Array
+from ..runtime.streams import DTYPES, Array
 from . import half
 from .memory import Memory
 from .toolkit import KERNELS, Site
@@ -18,7 +18,7 @@ MISFITS = (ValueError, LookupError, TypeError, ArithmeticError, AttributeError, 
 
 
 def misfit(stage: Stage, error: Exception) -> Exception:
-    return damaged(f"stage {stage.number} ({stage.kind}) does not fit its buffers ({str(error)[:120].strip()})")
+    return BlobDamaged(f"stage {stage.number} ({stage.kind}) does not fit its buffers ({str(error)[:120].strip()})")
 
 
 class Step:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..streams import Array
+from ..runtime.streams import Array
 from .toolkit import expect
 
 Pair = tuple[int, int]

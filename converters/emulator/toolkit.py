@@ -18,14 +18,10 @@ import numpy as np
 
 from ..myriad.blob import Buffer, Stage
 from ..myriad.header import logical
-from ..streams import Array
+from ..runtime.streams import Array
 
 T = TypeVar("T")
 Function = Callable[..., Any]
-
-
-class NotCovered(Exception):
-    """The blob is sound as far as is known, but has something that the emulator cannot run. The message names it."""
 
 
 class Kernel(NamedTuple):

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..streams import Array
-from .toolkit import NotCovered, Site, expect, kernel
+from ..contracts import NotCovered
+from ..runtime.streams import Array
+from .toolkit import Site, expect, kernel
 
 _AVERAGE = 2
 _MOST_TAPS = 1 << 15

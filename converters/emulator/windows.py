@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..streams import Array
+from ..runtime.streams import Array
 from . import taps
 from .toolkit import Site, expect, kernel, nchw, output_nchw
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import os
 from typing import Any
 
-from ..protocol import Json
-from ..stepping import Infer
-from ..streams import Feed, cast
+from ..contracts import Signature
+from ..runtime.stepping import Infer
+from ..runtime.streams import Feed, cast
 from .api import Model, ov, shape_of, type_name
 
 _CORES: list[Any] = []
@@ -29,7 +30,12 @@ def port_named(ports: Any, name: str) -> int:
     return next(index for index, port in enumerate(ports) if name in port.get_names())
 
 
-def on_the_cpu(model: Model, signature: Json, axes: Json | None = None) -> Infer:
+def lowered_axes(model: Model) -> dict[str, list[int]]:
+    """Of the inputs that lowering transposed."""
+    return json.loads(model.get_rt_info("irforge_axes").astype(str)) if model.has_rt_info("irforge_axes") else {}
+
+
+def on_the_cpu(model: Model, signature: Signature, axes: dict[str, list[int]] | None = None) -> Infer:
     """Gives the signature's outputs by name, and any further results of the model as "#0", "#1", …
 
     `axes` has the transposition of each input that the model takes in another order than the stream's.

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from .. import streams
-from ..protocol import Failure, Json
-from ..stepping import Stepper
-from ..streams import Feed
+from ..contracts import RECORD_LAYERS, LayerRecording, Nothing, Signature
+from ..runtime import streams
+from ..runtime.stepping import Stepper
+from ..runtime.streams import Feed
 from . import inference
 from .api import Model, Output, ops
 
 
-def feed_at(step: int, signature: Json) -> Feed:
+def feed_at(step: int, signature: Signature) -> Feed:
     """With the state that the IR has reached by then."""
     infer = inference.on_the_cpu(inference.read(), signature)
     fed: list[Feed] = []
@@ -29,7 +29,7 @@ def feed_at(step: int, signature: Json) -> Feed:
         if signature["states"]:
             stepper(chunk)
         step -= chunk.meta["steps"]
-    raise Failure("The data has no such step.")
+    raise IndexError("the data has no such step")
 
 
 def following(model: Model, tensors: list[Output]) -> list[list[int]]:
@@ -48,7 +48,8 @@ def following(model: Model, tensors: list[Output]) -> list[list[int]]:
     return found
 
 
-def run(options: Json) -> Json:
+@RECORD_LAYERS.serve
+def run(options: LayerRecording) -> Nothing:
     signature, model = options["signature"], inference.read()
     feed = feed_at(options["step"], signature)
     tensors, names = [], []

@@ -5,10 +5,34 @@ It follows Model Optimizer's rules without using its code, so that validation ch
 
 from __future__ import annotations
 
-from ..protocol import Failure, Json
+from typing import NamedTuple, TypeVar
+
+from ..contracts import (
+    BuiltIn,
+    ChannelCount,
+    ChannelValues,
+    Cut,
+    LayoutChange,
+    ListCount,
+    NotAnInput,
+    NothingToReverse,
+    Origin,
+    OtherAxes,
+    Params,
+)
 from .api import Model, Output, shape_of
 
 _CHANNELS = (1, 3, 4)
+Group = TypeVar("Group", Cut, ChannelValues, LayoutChange)
+
+
+class Detail(Origin):
+    layout: str | None
+
+
+class Details(NamedTuple):
+    inputs: list[Detail]
+    outputs: list[Detail]
 
 
 def names_of(port: Output) -> set[str]:
@@ -27,80 +51,71 @@ def guess_layout(shape: list[int], framework: str) -> str | None:
     return "NHWC" if (last if first != last else framework in ("tf", "tflite")) else "NCHW"
 
 
-def assign(groups: list[Json], ports: list[Output], option: str, *, strict: bool = True) -> list[Json | None]:
+def assign(groups: list[Group], ports: list[Output], option: str, *, strict: bool = True) -> list[Group | None]:
     """The group for each port: by name, or in order where the groups have no names."""
     if any(group["name"] is None for group in groups):
         if strict and len(groups) != len(ports):
-            names = ", ".join(port.get_any_name() for port in ports)
-            message = f"{option} has {len(groups)} lists, but the inputs are: {names}. Name them, as in input[1,2,3]."
-            raise Failure(message, f"mo_params.{option}")
+            raise ListCount(option, len(groups), [port.get_any_name() for port in ports])
         return [groups[index] if index < len(groups) else None for index in range(len(ports))]
     known = set().union(*map(names_of, ports))
     if strict and (unknown := [group["name"] for group in groups if group["name"] not in known]):
-        message = f'{option} names "{unknown[0]}", but the inputs are: {", ".join(p.get_any_name() for p in ports)}.'
-        raise Failure(message, f"mo_params.{option}")
+        raise NotAnInput(option, str(unknown[0]), [port.get_any_name() for port in ports])
     return [next((group for group in groups if group["name"] in names_of(port)), None) for port in ports]
 
 
-def _values(group: Json | None, option: str, port: Output, layout: str | None) -> list[float] | None:
+def _values(group: ChannelValues | None, option: str, port: Output, layout: str | None) -> list[float] | None:
     if group is None:
         return None
     shape, count = shape_of(port) or [], len(group["values"])
     channels = shape[layout.index("C")] if layout and "C" in layout else 1
     if count > 1 and channels not in (count, -1):
-        raise Failure(
-            f"{option} has {count} values, but {port.get_any_name()} has {channels} channel{'s' * (channels != 1)} "
-            f"(its shape is {shape}). Give one value for each channel.",
-            f"mo_params.{option}",
-        )
+        raise ChannelCount(option, count, port.get_any_name(), channels, shape)
     return list(group["values"])
 
 
-def _axes(layout: Json | None) -> list[int] | None:
+def _axes(layout: LayoutChange | None) -> list[int] | None:
     """The transposition that takes the IR's tensor back to the source's order."""
     if not layout or not layout["target"] or layout["target"] == layout["source"]:
         return None
     if sorted(layout["source"]) != sorted(layout["target"]) or not layout["source"].isalpha():
-        raise Failure(f"{layout['source']} and {layout['target']} do not name the same axes.", "mo_params.layout")
+        raise OtherAxes(layout["source"], layout["target"])
     return [layout["target"].index(axis) for axis in layout["source"]]
 
 
-def describe(model: Model, params: Json, framework: str) -> Json:
+def describe(model: Model, params: Params, framework: str) -> Details:
     """For a model to which nothing has been applied yet: a description of each input and output, in order."""
     inputs = list(model.inputs)
     layouts = assign(params.get("layout", []), inputs, "layout", strict=False)
     means = assign(params.get("mean_values", []), inputs, "mean_values")
     scales = assign(params.get("scale_values", []), inputs, "scale_values")
-    described: list[Json] = []
+    described: list[Detail] = []
     for port, given, mean, scale in zip(inputs, layouts, means, scales):
         shape = shape_of(port) or []
         own = str(port.get_node().get_layout()).strip("[]").replace(",", "")
-        layout = given["source"] if given else own
-        if len(layout) != len(shape) or not layout.replace("?", "").isalpha():
-            layout = guess_layout(shape, framework)
+        stated = given["source"] if given else own
+        usable = len(stated) == len(shape) and stated.replace("?", "").isalpha()
+        layout = stated if usable else guess_layout(shape, framework)
         channels = shape[layout.index("C")] if layout and "C" in layout and len(shape) > 2 else None
-        steps = {
+        steps: BuiltIn = {
             "reverse_channels": bool(params.get("reverse_input_channels")) and channels in (3, -1),
             "mean": _values(mean, "mean_values", port, layout),
             "scale": [params["scale"]] if "scale" in params else _values(scale, "scale_values", port, layout),
         }
         described.append(
             {
-                "layout": (given and given["target"]) or layout,
+                "layout": (given["target"] if given else None) or layout,
                 "source_layout": layout,
                 "source_axes": _axes(given),
                 "preprocessing": steps if any(steps.values()) else None,
             }
         )
     if params.get("reverse_input_channels") and not any(
-        (d["preprocessing"] or {}).get("reverse_channels") for d in described
+        d["preprocessing"] and d["preprocessing"]["reverse_channels"] for d in described
     ):
-        shapes = ", ".join(f"{port.get_any_name()} {shape_of(port)}" for port in inputs)
-        message = f"reverse_input_channels needs an input with 3 channels, and this model has {shapes}. Remove it."
-        raise Failure(message, "mo_params.reverse_input_channels")
+        raise NothingToReverse({port.get_any_name(): shape_of(port) for port in inputs})
     named = [layout for layout in params.get("layout", []) if layout["name"]]
-    outputs = [
-        {"layout": given and (given["target"] or given["source"]), "source_axes": _axes(given)}
+    outputs: list[Detail] = [
+        {"layout": (given["target"] or given["source"]) if given else None, "source_axes": _axes(given)}
         for given in assign(named, list(model.outputs), "layout", strict=False)
     ]
-    return {"inputs": described, "outputs": outputs}
+    return Details(described, outputs)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import nncf
 
-from .. import streams
-from ..protocol import Json
-from ..stepping import Stepper
-from ..streams import Feed
+from ..contracts import QUANTIZE, Noted, Quantised, Signature, Signed
+from ..runtime import streams
+from ..runtime.stepping import Stepper
+from ..runtime.streams import Feed
 from . import inference, signature
 
 _ATTENTION = ("ScaledDotProductAttention", "MVN")
@@ -18,7 +18,7 @@ _ATTENTION = ("ScaledDotProductAttention", "MVN")
 class _Feeds:
     """Can be gone through again and again, as NNCF needs, without being held in memory."""
 
-    def __init__(self, described: Json) -> None:
+    def __init__(self, described: Signature) -> None:
         self._signature = described
         self._types = {tensor["name"]: tensor["type"] for tensor in described["inputs"]}
 
@@ -41,9 +41,10 @@ class _Feeds:
             fed.clear()
 
 
-def run(options: Json) -> Json:
+@QUANTIZE.serve
+def run(options: Signed) -> Noted:
     model, feeds = inference.read(), _Feeds(options["signature"])
     transformer = any(node.get_type_name() in _ATTENTION for node in model.get_ops())
     kind = nncf.ModelType.TRANSFORMER if transformer else None
     signature.save(nncf.quantize(model, nncf.Dataset(feeds), subset_size=len(feeds), model_type=kind))
-    return {"notes": [f"Quantised with NNCF on {len(feeds)} inferences."]}
+    return {"notes": [Quantised(len(feeds)).told()]}

@@ -1,9 +1,4 @@
-"""Describes a converted model, and saves it so that its bytes depend on nothing but the model.
-
-A signature has `inputs` and `outputs` (name, aliases, shape with -1 for dynamic axes, type, layout, and for inputs
-the preprocessing that is built in), `states` to carry from an output to an input, and `context`: the frames that
-an output needs to its left and right.
-"""
+"""Describes a converted model, and saves it so that its bytes depend on nothing but the model."""
 
 from __future__ import annotations
 
@@ -11,12 +6,12 @@ import contextlib
 import json
 import os
 import re
+from typing import cast
 
-from .. import onnx_repairs
-from ..protocol import Failure, Json
-from . import state
+from ..contracts import SIDES, Form, Misread, ShapeUnstated, Signature, SourceModel, StringInput, Tensor
+from . import onnx_repairs, state
 from .api import Model, Output, ov, shape_of, type_name
-from .preprocessing import guess_layout
+from .preprocessing import Detail, Details, guess_layout
 
 _NOTE = "irforge"
 _PORT_SUFFIX = ("tf", "mxnet", "kaldi")  # Here ":0" is the converter's, not part of the name.
@@ -37,23 +32,22 @@ def _name(port: Output, wanted: list[str], framework: str) -> str:
     return next((name for name in (*wanted, own) if name in names), names[0])
 
 
-def _tensors(ports: list[Output], wanted: list[str], details: list[Json], framework: str) -> list[Json]:
-    described: list[Json] = []
+def _tensors(ports: list[Output], wanted: list[str], details: list[Detail], framework: str) -> list[Tensor]:
+    described: list[Tensor] = []
     for index, port in enumerate(ports):
         name = _name(port, [name for name in wanted if name not in (d["name"] for d in described)], framework)
         port.get_tensor().add_names({name})
         shape = shape_of(port)
         if shape is None and port.get_node().get_type_name() == "Parameter":
-            message = f'The model does not state the shape of {name}. Add it: input = "{name}[1,3,224,224]".'
-            raise Failure(message, "mo_params")
+            raise ShapeUnstated(name)
         shape = [-1] if shape is None else shape
-        tensor = {"name": name, "aliases": sorted(port.get_names()), "shape": shape, "type": type_name(port)}
-        detail = details[index] if index < len(details) else {}
-        described.append({**tensor, **detail, "layout": detail.get("layout") or guess_layout(shape, framework)})
+        detail: Detail = details[index] if index < len(details) else {"layout": None}
+        own = {"name": name, "aliases": sorted(port.get_names()), "shape": shape, "type": type_name(port)}
+        described.append(cast(Tensor, {**own, **detail, "layout": detail["layout"] or guess_layout(shape, framework)}))
     return described
 
 
-def _settle_channels(model: Model, tensor: Json) -> None:
+def _settle_channels(model: Model, tensor: Tensor) -> None:
     """Notes the channel count that a picture input needs, where it is declared dynamic but the layers fix it."""
     layout, shape = tensor["layout"] or "", tensor["shape"]
     if len(shape) == 4 and "C" in layout and shape[layout.index("C")] == -1:
@@ -73,7 +67,7 @@ def _remove_softmax(model: Model) -> None:
             result.input_value(0).get_tensor().set_names(last.get_names())
 
 
-def _rename_kaldi_outputs(model: Model, form: Json) -> list[str]:
+def _rename_kaldi_outputs(model: Model, form: Form) -> list[str]:
     """Model Optimizer names an nnet3 output after the node that feeds it."""
     for port in model.outputs:
         for name, source in form.get("outputs", {}).items():
@@ -82,7 +76,7 @@ def _rename_kaldi_outputs(model: Model, form: Json) -> list[str]:
     return list(form.get("outputs", ()))
 
 
-def finish(model: Model, details: Json, options: Json) -> Json:
+def finish(model: Model, details: Details, options: SourceModel) -> Signature:
     """Repairs and describes a model. `details` is what `preprocessing.describe` said before the options applied."""
     form, params = options["form"], options["params"]
     framework = form["framework"]
@@ -92,20 +86,20 @@ def finish(model: Model, details: Json, options: Json) -> Json:
     inputs = [cut["name"] for cut in params.get("input", ()) if cut["name"]]
     earlier = json.loads(model.get_rt_info(_NOTE).astype(str)) if model.has_rt_info(_NOTE) else {}
     states = state.expose(model) or earlier.get("states", [])
-    signature = {
-        "inputs": _tensors(model.inputs, inputs + earlier.get("names", []), details["inputs"], framework),
-        "outputs": _tensors(model.outputs, outputs + earlier.get("names", []), details["outputs"], framework),
+    signature: Signature = {
+        "inputs": _tensors(model.inputs, inputs + earlier.get("names", []), details.inputs, framework),
+        "outputs": _tensors(model.outputs, outputs + earlier.get("names", []), details.outputs, framework),
         "states": states,
         "context": earlier.get("context") or [form.get("left", 0), form.get("right", 0)],
     }
     for tensor in signature["inputs"]:
         if tensor["type"] == "STRING":
-            raise Failure(f"{tensor['name']} is a string, which no target takes. Cut after it with mo_params.input.")
+            raise StringInput(tensor["name"])
         _settle_channels(model, tensor)
         tensor["preprocessing"] = tensor.get("preprocessing") or earlier.get("preprocessing", {}).get(tensor["name"])
     # The IR carries this too, so that it can be given as `model` elsewhere.
-    note = {key: signature[key] for key in ("states", "context")}
-    note["names"] = [tensor["name"] for side in ("inputs", "outputs") for tensor in signature[side]]
+    note: dict[str, object] = {"states": states, "context": signature["context"]}
+    note["names"] = [tensor["name"] for side in SIDES for tensor in signature[side]]
     note["preprocessing"] = {tensor["name"]: tensor["preprocessing"] for tensor in signature["inputs"]}
     if lost := onnx_repairs.lost(f"in/{form['path']}", model) if framework == "onnx" else earlier.get("lost"):
         note["lost"] = lost
@@ -115,10 +109,7 @@ def finish(model: Model, details: Json, options: Json) -> Json:
 
 def refuse_if_misread(model: Model) -> None:
     if lost := json.loads(model.get_rt_info(_NOTE).astype(str)).get("lost") if model.has_rt_info(_NOTE) else None:
-        raise Failure(
-            f"The converter ignores {lost[0]}, so the blob would be wrong. Export the model without that, or cut it "
-            "before that node with mo_params.output."
-        )
+        raise Misread(lost[0], False)
 
 
 def save(model: Model, *, fp16: bool = False) -> None:

@@ -6,7 +6,7 @@ makes for Kaldi's splicing, and MYRIAD has no state at all. As plain tensors the
 
 from __future__ import annotations
 
-from ..protocol import Json
+from ..contracts import State
 from .api import Model, Node, ops, shape_of
 
 
@@ -55,14 +55,14 @@ def _holds(model: Model, pairs: list[tuple[Node, Node]]) -> list[int]:
     return [ready[_identity(node)] if index in needs[index] else 0 for index, node in enumerate(feeding)]
 
 
-def expose(model: Model) -> list[Json]:
+def expose(model: Model) -> list[State]:
     """Returns each state's input name, output name, and runs to hold it at zero."""
     reads = [node for node in model.get_ordered_ops() if node.get_type_name() == "ReadValue"]
     writes = {sink.get_attributes()["variable_id"]: sink for sink in model.get_sinks()}
     pairs = [(read, writes[read.get_attributes()["variable_id"]]) for read in reads]
     if not pairs:
         return []
-    states = []
+    states: list[State] = []
     for index, (read, hold) in enumerate(zip(reads, _holds(model, pairs))):
         name, shape = f"state_{index}", [max(size, 1) for size in shape_of(read.output(0)) or []]
         parameter = ops.parameter(shape, read.get_element_type(), name=name)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..ir.api import Node
-from ..streams import Array
+from ..runtime.streams import Array
 from .toolkit import along, known, opset_of, rule, shape
 
 

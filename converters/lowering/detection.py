@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..contracts import InterpolatingPooling
 from ..ir.api import Node, Output, ops
-from ..protocol import Failure
 from .toolkit import consumers, known, like, make, older, opset_of, part, reshape, rule, scaled, shape, take, transpose
 
 
@@ -153,10 +153,7 @@ def roi_pooling(node: Node) -> Any:
     """The firmware's maximum never reads a map's last row or column, so the map gets a copy of each."""
     maps, regions = node.input_values()
     if node.get_attributes().get("mode", "average") != "average":
-        raise Failure(
-            f"MYRIAD would average in the PSROIPooling {node.get_friendly_name()}, which interpolates. Cut the model "
-            "before it with mo_params.output, and do the rest on the host."
-        )
+        raise InterpolatingPooling(node.get_friendly_name())
     if node.get_attributes().get("method") != "max" or "padded" in node.get_rt_info():
         return None
     pooled = _pooling(node, ops.pad(maps, [0] * 4, [0, 0, 1, 1], "edge"), regions, shape(node)[2:])

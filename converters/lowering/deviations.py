@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..contracts import HALF_MAX
 from ..ir.api import Node, Output, ops
-from .toolkit import HALF_MAX, consumers, is_real, known, like, make, producer, reshape, rule, same, scaled, shape
+from .toolkit import consumers, is_real, known, like, make, producer, reshape, rule, same, scaled, shape
 
 SMALLEST = 2.0**-14
 """The compiler makes a constant under this zero."""

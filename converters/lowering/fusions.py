@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..contracts import HALF_MAX
 from ..ir.api import Node, Output, ops, shape_of
 from .convolution import TRANSPOSED
 from .toolkit import (
-    HALF_MAX,
     NEARLY_ZERO,
     consumers,
     is_real,

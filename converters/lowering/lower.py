@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ..contracts import LOWER, Lowered, Lowering, ShapesRefused
 from ..ir import element_types, inference, signature
 from ..ir.api import Model, Node, ops, ov, shape_of
-from ..protocol import Failure, Json, gist
 from . import integers, onnx_meanings, rescaling, rules, support
 from .toolkit import LATE, consumers, fold_constants, is_real, like, out, reshape, transpose
 
@@ -61,7 +61,7 @@ def lower(model: Model) -> None:
         model.validate_nodes_and_infer_types()
 
 
-def _fit_inputs(model: Model, options: Json) -> None:
+def _fit_inputs(model: Model, options: Lowering) -> None:
     """Each input with its blob's name, in the plugin's axis order, and in a type that the plugin has."""
     for name in options["shapes"]:
         index = inference.port_named(model.inputs, name)
@@ -105,13 +105,14 @@ def _name_outputs(model: Model, names: list[str]) -> None:
         result.input_value(0).get_tensor().set_names({name})
 
 
-def run(options: Json) -> Json:
+@LOWER.serve
+def run(options: Lowering) -> Lowered:
     source, names = inference.read(), options["names"]
     signature.refuse_if_misread(source)
     try:
         source.reshape({source.input(inference.port_named(source.inputs, n)): s for n, s in options["shapes"].items()})
     except RuntimeError as error:
-        raise Failure(f"The model cannot take the shapes {options['shapes']}: {gist(error, 2)}", "mo_params") from error
+        raise ShapesRefused(str(error), options["shapes"]) from error
     _fit_inputs(source, options)
     onnx_meanings.restore(source)
     element_types.decompress(source)

@@ -11,10 +11,10 @@ from typing import Any, Callable
 
 import numpy as np
 
+from ..contracts import HALF_MAX
 from ..ir.api import Node, Output, ops, ov
 from .deviations import number, with_number
 from .toolkit import (
-    HALF_MAX,
     MASKED,
     consumers,
     evaluate,

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
+from ..contracts import NoLayerToRescale
 from ..ir.api import Model, Node, Output, ops
-from ..protocol import Failure
 from .toolkit import consumers, is_real, known, like, older, opset_of, out, scaled
 
 _WEIGHTED = frozenset(
@@ -106,8 +106,7 @@ def apply(model: Model, factors: dict[str, float]) -> None:
     nodes = [node for node in model.get_ordered_ops() if node.get_type_name() not in ("Constant", "Parameter")]
     names = {layer_name(node) for node in nodes}
     for name in (name for name in factors if name not in names):
-        near = "".join(f' Did you mean "{other}"?' for other in difflib.get_close_matches(name, names, 1))
-        raise Failure(f'The model has no layer "{name}" to rescale.{near} An overflow names the layers.', "rescale")
+        raise NoLayerToRescale(name, difflib.get_close_matches(name, names, 1))
     divided: dict[str, float] = {}
     for node in nodes:
         held = [divided.get(value.get_node().get_name(), 1) if is_real(value) else 1 for value in node.input_values()]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..contracts import NoEquivalent
 from ..ir.api import Model, Node, Output
-from ..protocol import Failure
 from .toolkit import opset_of
 
 NEWEST_OPSET = 7
@@ -57,16 +57,5 @@ def check(model: Model) -> None:
             frontier += clean
     if not refused:
         return
-    lines = [
-        f"  {kind}: {', '.join(list(dict.fromkeys(names))[:8])}"
-        f"{f' and {len(names) - 8} more' if len(names) > 8 else ''}"
-        for kind, names in refused.items()
-    ]
     seen: set[str] = set()
-    cut = ",".join(dict.fromkeys(name for value in frontier for name in _named_before(value, seen)))
-    advice = "They read the model's inputs, so do that part on the host and cut after it with mo_params.input."
-    if cut:
-        advice = f'Cut the model before them, and do the rest on the host: mo_params = {{ output = "{cut}" }}'
-    raise Failure(
-        "\n".join(["MYRIAD has no equivalent of these operations, in the form that they have here:", *lines, advice])
-    )
+    raise NoEquivalent(refused, list(dict.fromkeys(name for value in frontier for name in _named_before(value, seen))))

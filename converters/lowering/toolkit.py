@@ -16,7 +16,7 @@ from openvino import passes
 from openvino.utils.node_factory import NodeFactory
 
 from ..ir.api import Model, Node, Output, ops, ov
-from ..streams import Array
+from ..runtime.streams import Array
 
 Rule = Callable[[Node], Any]
 RULES: dict[str, list[Rule]] = {}
@@ -24,7 +24,6 @@ RULES: dict[str, list[Rule]] = {}
 LATE = "late "
 _SETTLED: set[str] = set()
 
-HALF_MAX = 65504.0
 MASKED = -30000.0
 """Stands for minus infinity before a softmax, and leaves room to add a score in FP16."""
 NEARLY_ZERO = 1e-30

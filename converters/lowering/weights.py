@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..ir.api import Node
-from ..streams import Array
+from ..runtime.streams import Array
 from .convolution import TRANSPOSED
 from .toolkit import is_real, is_settled, known, late_rule, like, older, scaled, settled
 

@@ -6,7 +6,7 @@ import glob
 import os
 from typing import Any
 
-from ..protocol import Failure, Json
+from ..contracts import Conversion, Cut, LayoutChange, NoSuchConfiguration
 
 _FILE_LISTS = {"extensions", "transformations_config", "tensorflow_object_detection_api_pipeline_config", "k"}
 _FILE_LISTS |= {"tensorflow_custom_layer_libraries", "caffe_parser_path", "counts"}
@@ -23,20 +23,16 @@ def _own_file(name: str, framework: str) -> str:
     folder = os.path.join(os.path.dirname(package.__file__), "front", framework)
     path = os.path.join(folder, os.path.basename(name))
     if not os.path.isfile(path):
-        import difflib
-
         known = [os.path.basename(file) for file in glob.glob(os.path.join(glob.escape(folder), "*.json"))]
-        close = "".join(f' Did you mean "{match}"?' for match in difflib.get_close_matches(name, known, n=1))
-        message = f"{name} is neither beside the manifest nor among Model Optimizer's own configurations.{close}"
-        raise Failure(message, "mo_params.transformations_config")
+        raise NoSuchConfiguration(name, known)
     return path
 
 
-def _cuts(cuts: list[Json]) -> dict[str, str]:
+def _cuts(cuts: list[Cut]) -> dict[str, str]:
     if any(cut["name"] is None for cut in cuts):
-        return {"input_shape": ",".join(_bracket(cut["shape"]) for cut in cuts)}
+        return {"input_shape": ",".join(_bracket(cut["shape"] or []) for cut in cuts)}
     parts = [
-        cut["name"]
+        str(cut["name"])
         + ("" if cut["shape"] is None else _bracket(cut["shape"]))
         + (f"{{{cut['type']}}}" if cut["type"] else "")
         + (f"->{cut['value']}" if cut["value"] else "")
@@ -45,21 +41,22 @@ def _cuts(cuts: list[Json]) -> dict[str, str]:
     return {"input": ",".join(parts)}
 
 
-def _layout(item: Json) -> str:
+def _layout(item: LayoutChange) -> str:
     orders = "->".join(filter(None, [item["source"], item["target"]]))
     return f"{item['name']}({orders})" if item["name"] else orders
 
 
-def command_line(options: Json) -> list[str]:
+def command_line(options: Conversion) -> list[str]:
     form = options["form"]
-    given: Json = {_SOURCE_OPTION.get(form.get("format"), "input_model"): f"in/{form['path']}"}
+    given: dict[str, Any] = {_SOURCE_OPTION.get(form.get("format", ""), "input_model"): f"in/{form['path']}"}
     given.update(framework=form["framework"], model_name="model", compress_to_fp16=options["fp16"])
     if form.get("format") == "text":
         given["input_model_is_text"] = True
     if "checkpoint" in form:
         given["input_checkpoint"] = f"in/{form['checkpoint']}.index"
     flags = []
-    for name, value in sorted(options["params"].items()):
+    params: dict[str, Any] = dict(options["params"])
+    for name, value in sorted(params.items()):
         if name == "input":
             given.update(_cuts(value))
         elif name in ("mean_values", "scale_values"):

@@ -11,11 +11,11 @@ from openvino.tools.mo.back import preprocessing as mo_preprocessing
 from openvino.tools.mo.moc_frontend import moc_emit_ir
 from openvino.tools.mo.utils.cli_parser import get_all_cli_parser
 
-from .. import diagnosis
-from ..ir import preprocessing, signature, tf_graph
+from ..contracts import MO, Conversion, OptionsRefused, Signed
+from ..convert import failing, sources, tf_graph
+from ..ir import preprocessing, signature
 from ..ir.api import Model
-from ..protocol import Failure, Json
-from . import arguments, sources
+from . import arguments
 
 _BOILERPLATE = ("Unexpected exception happened", "Please contact Model Optimizer", "Traceback (most recent")
 
@@ -30,15 +30,15 @@ class _Errors(logging.Handler):
             self.lines.append(line)
 
 
-def convert(options: Json) -> tuple[Model, Json]:
+def convert(options: Conversion) -> tuple[Model, preprocessing.Details]:
     """Model Optimizer's own result, before any repair, and a description of the preprocessing that was asked for."""
-    details: Json = {}
-    raised: list[BaseException] = []
+    details: list[preprocessing.Details] = []
+    raised: list[Exception] = []
     apply_preprocessing, driver, errors = mo_preprocessing.apply_preprocessing, convert_impl.driver, _Errors()
 
     def describe_and_apply(ov_function: Model, argv: Any) -> None:
         try:
-            details.update(preprocessing.describe(ov_function, options["params"], options["form"]["framework"]))
+            details.append(preprocessing.describe(ov_function, options["params"], options["form"]["framework"]))
             apply_preprocessing(ov_function=ov_function, argv=argv)
         except Exception as error:
             raised.append(error)  # MO would replace it with "offline transformations step has failed".
@@ -59,13 +59,14 @@ def convert(options: Json) -> tuple[Model, Json]:
     try:
         model, _ = convert_impl._convert(get_all_cli_parser(), None, {}, False)
     except SystemExit:
-        raise Failure("Model Optimizer refused the options; the end of the log says why.", "mo_params") from None
+        raise OptionsRefused() from None
     if model is None:
-        raise diagnosis.explain(raised[0] if raised else RuntimeError("see the log"), "\n".join(errors.lines[:-1]))
-    return model, details
+        raise failing.converter(raised[0] if raised else RuntimeError("see the log"), "\n".join(errors.lines[:-1]))
+    return model, details[-1]
 
 
-def run(options: Json) -> Json:
+@MO.serve
+def run(options: Conversion) -> Signed:
     sources.prepare(options)
     tf_graph.require_cuts(options)
     model, details = convert(options)

@@ -1,7 +1,7 @@
 """Makes Model Optimizer 2024.4 fast without changing what it produces.
 
 That version is pinned for good, so patching it in place is safe. `tuning = false` runs it untouched, and
-tests/test_tuning.py compares the two.
+tests/converters/test_tuning.py compares the two.
 """
 
 from __future__ import annotations

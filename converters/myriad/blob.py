@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+from ..contracts import BlobDamaged, BlobVersion
 from . import kinds
-from .header import PLACES, WIDTHS, BadBlob, Bytes, Cursor, Header, Port, damaged, read_header
+from .header import PLACES, WIDTHS, Bytes, Cursor, Header, Port, read_header
 
 _BORDER = 0x7F83FF19
 _SMALLEST_STAGE = 24
@@ -96,7 +97,7 @@ def _operation(block: Cursor) -> SimpleNamespace:
 
     read("type")
     if found["type"] not in OPERATIONS:
-        raise damaged(f"{block.what} has the unknown operation {found['type']}")
+        raise BlobDamaged(f"{block.what} has the unknown operation {found['type']}")
     connected = found["type"] == 2
     read("average", found["type"] == 4)
     read("mode padded")
@@ -125,7 +126,7 @@ class _Reader:
         index, size = cursor.values("I", 2)
         ports = self._header.inputs if place == "input" else self._header.outputs
         if index >= len(ports):
-            raise damaged(f"{cursor.what} uses an {place} that the blob does not have")
+            raise BlobDamaged(f"{cursor.what} uses an {place} that the blob does not have")
         return Address(place, ports[index].offset, size)
 
     def _numbers(self, at: Address, count: int, what: str) -> tuple[int, ...]:
@@ -145,7 +146,7 @@ class _Reader:
         if at.place == "none":
             return None
         if strides_at.place != "constants" or shape_at.place == "none":
-            raise damaged(f"{cursor.what} has a tensor with no shape")
+            raise BlobDamaged(f"{cursor.what} has a tensor with no shape")
         shape = self._numbers(shape_at, len(axes), cursor.what) if shape_at.place == "constants" else None
         buffer = Buffer(kind, axes, shape, self._numbers(strides_at, len(axes), cursor.what), at, shape_at)
         self._check(buffer, cursor.what)
@@ -158,9 +159,9 @@ class _Reader:
         else:
             extent = max(buffer.extent(buffer.shape), math.prod(buffer.shape) * width)
         if at.offset + extent > self.areas[at.place]:
-            raise damaged(f"{what} reaches past the end of the {at.place} area")
+            raise BlobDamaged(f"{what} reaches past the end of the {at.place} area")
         if any(stride % width for stride in buffer.strides):
-            raise damaged(f"{what} has strides that split its elements")
+            raise BlobDamaged(f"{what} has strides that split its elements")
 
     def _buffers(self, cursor: Cursor) -> list[Buffer | None]:
         found = []
@@ -171,13 +172,13 @@ class _Reader:
     def _accelerator(self, number: int, block: Cursor, rest: Cursor, nested: bool) -> Stage:
         operations = [_operation(block) for _ in range(min(block.word(), block.end))]
         if not operations or nested:
-            raise damaged(f"{block.what} is no operation of the accelerator")
+            raise BlobDamaged(f"{block.what} is no operation of the accelerator")
         beside = self.stage(block, number, nested=True) if block.word() else None
         rest.word()
         buffers, first = self._buffers(rest), operations[0]
         used = [first.input, first.weights, first.bias, first.scales, first.output]
         if not all(-1 <= index < len(buffers) for index in used):
-            raise damaged(f"{block.what} names a buffer that it does not have")
+            raise BlobDamaged(f"{block.what} names a buffer that it does not have")
         *inputs, output = (buffers[index] if index >= 0 else None for index in used)
         parameters = SimpleNamespace(operations=operations)
         return Stage(number, OPERATIONS[first.type], "accelerator", parameters, tuple(inputs), (output,), beside)
@@ -188,7 +189,7 @@ class _Reader:
         size, code, _, length = cursor.values("I", 4)
         cursor.take(size - _SMALLEST_STAGE)
         if cursor.values("I", 2) != (code, _BORDER) or not 4 <= length <= size - 20:
-            raise damaged(f"{what} does not end where it says")
+            raise BlobDamaged(f"{what} does not end where it says")
         block = Cursor(self._content, start + 16, start + 12 + length, what)
         rest = Cursor(self._content, block.end, start + size - 8, what)
         if code == kinds.ACCELERATOR:
@@ -206,24 +207,21 @@ class _Reader:
 
 def _check_port(port: Port, header: Header, side: str) -> None:
     if not port.size or port.offset + port.size > header.areas[side] or port.offset % WIDTHS[port.type]:
-        raise damaged(f"its {side} {port.name!r} does not lie in the {side} area")
+        raise BlobDamaged(f"its {side} {port.name!r} does not lie in the {side} area")
 
 
 def read(content: Bytes) -> Blob:
     header = read_header(content)
     if header.major == 5:
-        raise BadBlob(
-            f"is a blob of version {header.version}, which describes its stages differently, and only version 6.0 "
-            "can be read. Compile it again from its model"
-        )
+        raise BlobVersion(header.major, header.minor)
     for side, ports in (("input", header.inputs), ("output", header.outputs)):
         for port in ports:
             _check_port(port, header, side)
     cursor = Cursor(content, header.stages_at, header.constants_at, "its list of stages")
     if header.stages * _SMALLEST_STAGE > cursor.end - cursor.position:
-        raise damaged(f"it has no room for the {header.stages:,} stages that it claims")
+        raise BlobDamaged(f"it has no room for the {header.stages:,} stages that it claims")
     reader = _Reader(content, header)
     stages = [reader.stage(cursor, number) for number in range(header.stages)]
     if content[cursor.position : cursor.position + 4].strip(b"\0") and cursor.position < cursor.end:
-        raise damaged("it has more stages than it claims")
+        raise BlobDamaged("it has more stages than it claims")
     return Blob(content, header, stages, reader.areas)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+
+from ..contracts import BlobNames, NamedBuffer
 
 _NODE = re.compile(r'^ *(\w+) \[\n(?: *\w+=\w+\n)* *label="(.*)"$', re.MULTILINE)
 _PRODUCES = re.compile(r'^ *(stage_\w+) -> (data_\w+) \[\n *label="StageOutput', re.MULTILINE)
@@ -19,7 +20,7 @@ def _by_axis(text: str, axes: str) -> list[int] | None:
     return [int(found[axis]) for axis in axes] if set(axes) == set(found) else None
 
 
-def names(text: str) -> dict[str, Any]:
+def names(text: str) -> BlobNames:
     """`layers` has, for each stage, the layer that it comes from, and then that of any stage beside it.
 
     `tensors` has those in working memory, each with the stage `after` which it is whole.
@@ -34,12 +35,21 @@ def names(text: str) -> dict[str, Any]:
             if int(stage[1]) >= 0:
                 layers[-1].append(stage[3] or stage[2].split("@")[0])
             after[node] = len(layers) - 1
-    tensors = []
+    tensors: list[NamedBuffer] = []
     for producer, node in _PRODUCES.findall(text):
         if data := _DATA.match(nodes.get(node, "")):
             name, kind, axes, sizes, steps, place, offset = data.groups()
             shape, strides = _by_axis(sizes, axes), _by_axis(steps, axes)
             if shape and strides and kind == "FP16":
-                where = {"place": place.lower(), "offset": int(offset), "after": after[producer]}
-                tensors.append({"name": name, "axes": axes, "shape": shape, "strides": strides, **where})
+                tensors.append(
+                    NamedBuffer(
+                        name=name,
+                        axes=axes,
+                        shape=shape,
+                        strides=strides,
+                        place=place.lower(),
+                        offset=int(offset),
+                        after=after[producer],
+                    )
+                )
     return {"layers": layers, "tensors": tensors}

@@ -7,6 +7,9 @@ import mmap
 import struct
 from typing import Any, NamedTuple, Union
 
+from .. import contracts
+from ..contracts import BlobCutShort, BlobDamaged, BlobVersion, NotABlob, Ports
+
 Bytes = Union[bytes, mmap.mmap]
 
 _START = 52  # After an ELF header.
@@ -21,14 +24,6 @@ SHAPE_SUFFIX = "@shape"
 """Names the companion that holds the dimensions of a dynamic input or output."""
 
 
-class BadBlob(ValueError):
-    """The message ends a sentence that starts with the file's name."""
-
-
-def damaged(what: str) -> BadBlob:
-    return BadBlob(f"is a damaged MYRIAD blob: {what}. Compile or copy it again")
-
-
 class Cursor:
     """Reads values in turn, and never past `end`."""
 
@@ -37,7 +32,7 @@ class Cursor:
 
     def take(self, size: int) -> bytes:
         if not 0 <= size <= self.end - self.position or self.position < 0:
-            raise damaged(f"{self.what} runs past its end")
+            raise BlobDamaged(f"{self.what} runs past its end")
         self.position += size
         return self.content[self.position - size : self.position]
 
@@ -50,7 +45,7 @@ class Cursor:
 
     def choice(self, names: tuple[str, ...], what: str) -> str:
         if (code := self.word()) >= len(names):
-            raise damaged(f"{self.what} has the unknown {what} {code}")
+            raise BlobDamaged(f"{self.what} has the unknown {what} {code}")
         return names[code]
 
     def form(self) -> tuple[str, str]:
@@ -58,7 +53,7 @@ class Cursor:
         kind, order, rank = self.choice(tuple(WIDTHS), "element type"), self.word(), self.word()
         codes = [order >> 4 * index & 15 for index in range(min(rank, _MAX_RANK))]
         if not 0 < rank <= _MAX_RANK or len(set(codes)) != rank or not all(0 < code <= _MAX_RANK for code in codes):
-            raise damaged(f"{self.what} has a tensor with impossible axes")
+            raise BlobDamaged(f"{self.what} has a tensor with impossible axes")
         return kind, "".join("WHCNDEFG"[code - 1] for code in reversed(codes))
 
 
@@ -102,17 +97,24 @@ class Header(NamedTuple):
     def version(self) -> str:
         return f"{self.major}.{self.minor}"
 
-    def described(self, side: str) -> list[dict[str, Any]]:
-        """The "inputs" or "outputs" as an application sees them: whole batches, and no companions."""
-        found = []
-        for port in getattr(self, side):
-            layout, named = logical(port.axes), len(port.axes) <= 5
-            shape = [port.shape[port.axes.index(axis)] for axis in layout]
-            shape[0] *= self.batch
-            if not port.name.endswith(SHAPE_SUFFIX):
-                orders = {"layout": layout if named else None, "memory_order": port.axes if named else None}
-                found.append({"name": port.name, "shape": shape, **orders, "precision": port.type})
-        return found
+    def _described(self, port: Port) -> contracts.Port:
+        layout, named = logical(port.axes), len(port.axes) <= 5
+        shape = [port.shape[port.axes.index(axis)] for axis in layout]
+        return {
+            "name": port.name,
+            "shape": [shape[0] * self.batch, *shape[1:]],
+            "layout": layout if named else None,
+            "memory_order": port.axes if named else None,
+            "precision": port.type,
+        }
+
+    def described(self) -> Ports:
+        """As an application sees them: whole batches, and no companions."""
+        inputs, outputs = (
+            [self._described(port) for port in ports if not port.name.endswith(SHAPE_SUFFIX)]
+            for ports in (self.inputs, self.outputs)
+        )
+        return {"inputs": inputs, "outputs": outputs}
 
 
 def is_blob(content: Bytes) -> bool:
@@ -121,7 +123,7 @@ def is_blob(content: Bytes) -> bool:
 
 def _ports(table: Cursor, count: int, constants: int | None) -> list[Port]:
     if count > _MAX_TENSORS:
-        raise damaged(f"{table.what} claims {count:,} tensors")
+        raise BlobDamaged(f"{table.what} claims {count:,} tensors")
     ports = []
     for _ in range(count):
         _, offset, length = table.values("I", 3)
@@ -139,18 +141,18 @@ def _ports(table: Cursor, count: int, constants: int | None) -> list[Port]:
 def read_header(content: Bytes) -> Header:
     """Of version 5.0 or 6.0. blobconverter relabels the latter 2021.4 or 2022.1, and may append names to it."""
     if not is_blob(content):
-        raise BadBlob("is not a MYRIAD blob")
+        raise NotABlob
     if len(content) < _START + 80:
-        raise BadBlob("is cut short inside its header. Download or copy it again")
+        raise BlobCutShort(len(content), None)
     words = struct.unpack_from("<20I", content, _START)
     size, major, minor, inputs, outputs, stages, input_bytes, output_bytes, batch, bss, slices, shaves = words[1:13]
     inputs_at, outputs_at, stages_at, constants_at = words[16:]
     if size > len(content):
-        raise BadBlob(f"is cut short: {len(content):,} of {size:,} bytes. Download or copy it again")
+        raise BlobCutShort(len(content), size)
     if major < 5 or major > 2100:
-        raise BadBlob(f"is a blob of version {major}.{minor}, which cannot be read. Compile it again")
+        raise BlobVersion(major, minor)
     if not batch or constants_at > size:
-        raise damaged("its header contradicts itself")
+        raise BlobDamaged("its header contradicts itself")
     constants = constants_at if major >= 6 else None
     return Header(
         *(major, minor, size, stages, batch, shaves, slices),

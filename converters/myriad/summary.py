@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
+from ..contracts import BlobFacts, BlobSummary, KindSummary, StageSummary
 from . import fit
 from .blob import Blob, Buffer, Stage
 from .header import WIDTHS, logical
 
-Json = dict[str, Any]
-
 _PER_OUTPUT = ("Convolution", "Im2ColConvolution", "DepthwiseConvolution", "ConvolutionND", "FullyConnected")
 _PER_INPUT = ("Deconvolution", "DepthwiseDeconvolution")
-_COUNTED = ("multiply_adds", "bytes_moved")
 
 
 def _elements(buffer: Buffer | None) -> int:
@@ -54,9 +51,10 @@ def _bytes_moved(stage: Stage) -> int:
     return sum(_elements(buffer) * WIDTHS[buffer.type] for buffer in parts if buffer)
 
 
-def stages(blob: Blob) -> list[Json]:
+def stages(blob: Blob) -> list[StageSummary]:
     """A stage that runs beside the accelerator has the same index. The counts are for all of a stage's `runs`."""
-    rows, turns = [], 1
+    rows: list[StageSummary] = []
+    turns = 1
     for stage in blob.every_stage():
         if stage.kind == "LoopStart" and stage.parameters:
             turns = max(stage.parameters.iterations, 1)
@@ -77,14 +75,16 @@ def stages(blob: Blob) -> list[Json]:
     return rows
 
 
-def totals(blob: Blob) -> Json:
+def totals(blob: Blob) -> BlobSummary:
     """All but the tensors and the list of stages."""
     header, rows = blob.header, stages(blob)
-    kinds: dict[str, Json] = {}
+    kinds: dict[str, KindSummary] = {}
     for row in rows:
-        empty = {"kind": row["kind"], "unit": row["unit"], "stages": 0, **dict.fromkeys(_COUNTED, 0)}
+        empty = KindSummary(kind=row["kind"], unit=row["unit"], stages=0, multiply_adds=0, bytes_moved=0)
         own = kinds.setdefault(row["kind"], empty)
-        own.update({key: own[key] + row.get(key, 1) for key in ("stages", *_COUNTED)})
+        own["stages"] += 1
+        own["multiply_adds"] += row["multiply_adds"]
+        own["bytes_moved"] += row["bytes_moved"]
     areas = header.areas
     return {
         "version": header.version,
@@ -98,17 +98,13 @@ def totals(blob: Blob) -> Json:
             "outputs": areas["output"],
             "working": areas["bss"],
         },
-        **{key: sum(row[key] for row in rows) for key in _COUNTED},
+        "multiply_adds": sum(row["multiply_adds"] for row in rows),
+        "bytes_moved": sum(row["bytes_moved"] for row in rows),
         "kinds": sorted(kinds.values(), key=lambda row: (-row["multiply_adds"], -row["bytes_moved"], row["kind"])),
     }
 
 
-def facts(blob: Blob) -> Json:
+def facts(blob: Blob) -> BlobFacts:
     """All that a build needs to know of a blob."""
-    header = blob.header
-    return {
-        "summary": totals(blob),
-        "tensors": {side: header.described(side) for side in ("inputs", "outputs")},
-        "problem": fit.problem(header),
-        "warning": fit.warning(header),
-    }
+    problem = fit.problem(blob.header)
+    return {"summary": totals(blob), "tensors": blob.header.described(), "problem": problem.told() if problem else None}

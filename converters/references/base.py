@@ -7,11 +7,11 @@ from typing import Callable, Protocol
 
 import numpy as np
 
-from .. import streams
-from ..protocol import Failure, Json
+from ..contracts import REFERENCE, TRACE, NoSuchTensor, Nothing, Reference, Signature, Tensor, Traced, Tracing
+from ..runtime import streams
+from ..runtime.stepping import Stepper
+from ..runtime.streams import Array, Feed
 from ..scoring import divergence
-from ..stepping import Stepper
-from ..streams import Array, Feed
 
 _FAR = 9  # The distance given to a NaN, in ranges of the source.
 
@@ -24,19 +24,19 @@ class Network(Protocol):
         """Inner tensors, for those of the names that it knows."""
 
 
-def candidates(tensor: Json) -> list[str]:
+def candidates(tensor: Tensor) -> list[str]:
     return [tensor["name"], *tensor["aliases"]]
 
 
-def pick(tensor: Json, known: Container[str]) -> str:
+def pick(tensor: Tensor, known: Container[str]) -> str:
     """The source's name for a tensor of the IR."""
     for name in candidates(tensor):
         if name in known:
             return name
-    raise Failure(f"it has no tensor that matches the IR's {tensor['name']}.")
+    raise NoSuchTensor(tensor["name"])
 
 
-def to_source(tensor: Json, array: Array) -> Array:
+def to_source(tensor: Tensor, array: Array) -> Array:
     array = streams.cast(array, tensor["type"])
     if tensor.get("source_axes"):
         array = array.transpose(tensor["source_axes"])
@@ -65,7 +65,7 @@ def in_batches_of(size: int | None, run: Callable[[Feed], Feed], feed: Feed) -> 
     return {name: np.concatenate([part[name] for part in parts])[:count] for name in parts[0]}
 
 
-def _source_feed(signature: Json, feed: Feed) -> Feed:
+def _source_feed(signature: Signature, feed: Feed) -> Feed:
     return {tensor["name"]: to_source(tensor, feed[tensor["name"]]) for tensor in signature["inputs"]}
 
 
@@ -87,7 +87,7 @@ def _by_value(got: Array, own: Feed, after: int, tolerance: float) -> tuple[floa
     return next(((distance, name) for distance, name, place in found if place > after), None)
 
 
-def _trace(network: Network, options: Json) -> Json:
+def _trace(network: Network, options: Tracing) -> Traced:
     feed, layers = streams.read("layers")
     own = network.layers(
         _source_feed(options["signature"], feed.feed(0)), [n for ns in layers.meta["names"] for n in ns]
@@ -100,28 +100,25 @@ def _trace(network: Network, options: Json) -> Json:
         found = [(distance, name) for distance, name in distances if distance is not None]
         if found:  # A fused layer answers to several names, and needs to match only one.
             errors[index] = min(found)
-        elif names == [streams.UNNAMED] and (match := _by_value(got, own, agreed, options["trace"])):
+        elif names == [streams.UNNAMED] and (match := _by_value(got, own, agreed, options["tolerance"])):
             errors[index] = match
-        if index in errors and errors[index][0] <= options["trace"]:
+        if index in errors and errors[index][0] <= options["tolerance"]:
             agreed = list(own).index(errors[index][1])
 
     sizes = {index: error for index, (error, _) in errors.items()}
-    if (first := divergence.first(sizes, layers.meta["next"], options["trace"])) is None:
-        return {"layer": None, "compared": len(errors)}
+    if (first := divergence.first(sizes, layers.meta["next"], options["tolerance"])) is None:
+        return {"layer": None, "error": None, "compared": len(errors)}
     error, name = errors[first]
     return {
         "layer": name.removesuffix(":0"),
-        "error": f"{error:.1%}" if error < _FAR else None,
+        "error": error if error < _FAR else None,
         "compared": len(errors),
     }
 
 
-def serve(network: Network, options: Json) -> Json:
-    """Writes the source's outputs for the stream; or, with `trace`, finds the first layer where the IR differs."""
-    if "trace" in options:
-        return _trace(network, options)
+def _expected(network: Network, options: Reference) -> Nothing:
     signature = options["signature"]
-    to_ir = {t["name"]: np.argsort(t["source_axes"]) for t in signature["outputs"] if t.get("source_axes")}
+    to_ir = {t["name"]: np.argsort(axes) for t in signature["outputs"] if (axes := t.get("source_axes"))}
 
     def infer(feed: Feed) -> Feed:
         outputs = network.run(_source_feed(signature, feed))
@@ -129,11 +126,10 @@ def serve(network: Network, options: Json) -> Json:
             name: np.array(a).transpose(to_ir[name]) if name in to_ir else np.array(a) for name, a in outputs.items()
         }
 
-    write_expected(Stepper(infer, signature))
+    streams.write_all("expected", Stepper(infer, signature))
     return {}
 
 
-def write_expected(run_chunk: Callable[[streams.Chunk], dict[str, streams.Steps]]) -> None:
-    with open("out/expected.stream", "wb") as file:
-        for chunk in streams.read("inputs"):
-            streams.write(file, {"steps": chunk.meta["steps"]}, run_chunk(chunk))
+def actions(load: Callable[[Reference], Network]) -> tuple[Callable[[Reference], Nothing], Callable[[Tracing], Traced]]:
+    """A framework's `run`, which writes the source's outputs, and its `trace`, which finds where the IR differs."""
+    return REFERENCE.serve(lambda own: _expected(load(own), own)), TRACE.serve(lambda own: _trace(load(own), own))

@@ -6,16 +6,17 @@ from typing import Any
 
 import cv2
 
-from .. import prototxt
-from ..protocol import Json
-from ..streams import Feed
+from ..contracts import Reference, Tensor
+from ..formats import prototxt
+from ..runtime.streams import Feed
 from . import base
 
 
 class Network:
-    def __init__(self, options: Json) -> None:
+    def __init__(self, options: Reference) -> None:
         self._signature = options["signature"]
         self._text = prototxt.for_inference(prototxt.load("in/model.prototxt"))
+        self._cut = "output" in options["params"]
         self._nets: dict[str, Any] = {}
         layers = prototxt.layers(self._text)
         self._layers = {prototxt.value(layer, "name"): layer for layer in layers if prototxt.kind(layer) != "input"}
@@ -28,11 +29,11 @@ class Network:
         self._outputs = {tensor["name"]: self._output_layer(tensor) for tensor in self._signature["outputs"]}
 
     @staticmethod
-    def _input_name(tensor: Json, blobs: dict[str, str]) -> str:
+    def _input_name(tensor: Tensor, blobs: dict[str, str]) -> str:
         names = [name.split("/placeholder")[0] for name in base.candidates(tensor)]
         return base.pick({**tensor, "aliases": names}, blobs)
 
-    def _output_layer(self, tensor: Json) -> tuple[str, int]:
+    def _output_layer(self, tensor: Tensor) -> tuple[str, int]:
         """The layer and port that give a tensor. Of the layers that write a blob in place, the last counts."""
         ports = {
             top: (name, index)
@@ -40,7 +41,7 @@ class Network:
             for index, top in enumerate(prototxt.values(layer, "top"))
         }
         by_layer = {name: (name, 0) for name in self._layers}
-        cut_here = tensor["name"] in self._layers and tensor.get("cut")
+        cut_here = tensor["name"] in self._layers and self._cut
         known = {**ports, **by_layer} if cut_here else {**by_layer, **ports}
         return known[base.pick(tensor, known)]
 
@@ -80,7 +81,4 @@ class Network:
         return {name: self._net(feed).forward(name).copy() for name in names if name in kept}
 
 
-def run(options: Json) -> Json:
-    for tensor in options["signature"]["outputs"]:
-        tensor["cut"] = "output" in options["params"]
-    return base.serve(Network(options), options)
+run, trace = base.actions(Network)

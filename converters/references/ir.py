@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from ..contracts import IR_REFERENCE, Nothing, Signed
 from ..ir import inference
-from ..protocol import Json
-from ..stepping import Stepper
-from . import base
+from ..runtime import streams
+from ..runtime.stepping import Stepper
 
 
-def run(options: Json) -> Json:
+@IR_REFERENCE.serve
+def run(options: Signed) -> Nothing:
     signature = options["signature"]
-    base.write_expected(Stepper(inference.on_the_cpu(inference.read(), signature), signature))
+    streams.write_all("expected", Stepper(inference.on_the_cpu(inference.read(), signature), signature))
     return {}

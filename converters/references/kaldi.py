@@ -9,16 +9,16 @@ from collections.abc import Iterator
 import kaldiio
 import numpy as np
 
-from .. import streams
-from ..protocol import Failure, Json
-from ..streams import Array
+from ..contracts import REFERENCE, Form, KaldiCannotCut, Nothing, Params, Reference, Signature, Tensor
+from ..runtime import streams
+from ..runtime.streams import Array
 from . import base
 from .kaldi_prepare import kaldi
 
 _MODEL = "in/model.nnet"
 
 
-def _write_features(signature: Json) -> int:
+def _write_features(signature: Signature) -> int:
     """Returns the length of the longest utterance."""
     states = {state["input"] for state in signature["states"]}
     tensors = [tensor for tensor in signature["inputs"] if tensor["name"] not in states]
@@ -37,7 +37,7 @@ def _write_features(signature: Json) -> int:
     return longest
 
 
-def _select_output(form: Json, tensor: Json, params: Json) -> tuple[str, str | None]:
+def _select_output(form: Form, tensor: Tensor, params: Params) -> tuple[str, str | None]:
     """A network that gives this output. Where the options work on the scores, its last softmax is cut off and named."""
     cut_softmax = params.get("remove_output_softmax") or params.get("counts")
     if form["generation"] == 3:
@@ -56,7 +56,7 @@ def _select_output(form: Json, tensor: Json, params: Json) -> tuple[str, str | N
         kaldi("nnet3-copy", "--nnet-config=tmp/config", _MODEL, "tmp/cut.nnet")
         return "tmp/cut.nnet", softmax[1] if cut_softmax and softmax else None
     if "output" in params:
-        raise Failure("Kaldi cannot cut an nnet1 or nnet2 network by name.")
+        raise KaldiCannotCut()
     info = kaldi("nnet-info" if form["generation"] == 1 else "raw-nnet-info", _MODEL)
     components = re.findall(r"^component \d+ : <?(\w+)", info, re.MULTILINE)
     if not cut_softmax or not components[-1].startswith("Softmax"):
@@ -68,7 +68,7 @@ def _select_output(form: Json, tensor: Json, params: Json) -> tuple[str, str | N
     return "tmp/cut.nnet", "Softmax"
 
 
-def _forward(options: Json, tensor: Json, longest: int) -> Iterator[Array]:
+def _forward(options: Reference, tensor: Tensor, longest: int) -> Iterator[Array]:
     form, params = options["form"], options["params"]
     model, softmax = _select_output(form, tensor, params)
     result = f"tmp/{options['signature']['outputs'].index(tensor)}.ark"
@@ -91,7 +91,8 @@ def _forward(options: Json, tensor: Json, longest: int) -> Iterator[Array]:
         yield scores.astype(np.float32)
 
 
-def run(options: Json) -> Json:
+@REFERENCE.serve
+def run(options: Reference) -> Nothing:
     signature = options["signature"]
     longest = _write_features(signature)
     states = {state["output"] for state in signature["states"]}
@@ -101,5 +102,5 @@ def run(options: Json) -> Json:
         matrices = {name: next(result) for name, result in results.items()}
         return {name: matrix.reshape(chunk.meta["steps"], -1, matrix.shape[-1]) for name, matrix in matrices.items()}
 
-    base.write_expected(next_utterance)
+    streams.write_all("expected", next_utterance)
     return {}

@@ -6,19 +6,19 @@ import mmap
 import re
 import subprocess
 
-from ..protocol import Failure, Json
+from ..contracts import KALDI_PREPARE, KaldiFacts, KaldiFailed, Nothing
 
 
 def kaldi(*command: str) -> str:
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     print(done.stderr)
     if done.returncode:
-        errors = re.findall(r"^(?:ERROR|ASSERTION_FAILED) \(.*?\d\) (.*)", done.stderr, re.MULTILINE)
-        raise Failure(f"Kaldi's {command[0]} failed: {errors[0][:300] if errors else 'see the log'}")
+        raise KaldiFailed(done.stderr[-20_000:], command[0])
     return done.stdout
 
 
-def run(options: Json) -> Json:
+@KALDI_PREPARE.serve
+def run(_: Nothing) -> KaldiFacts:
     with open("in/model", "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         acoustic = content.find(b"<TransitionModel>", 0, 64) >= 0
         generation = 3 if content.find(b"<Nnet3>") >= 0 else 2 if content.find(b"<NumComponents>") >= 0 else 1

@@ -8,8 +8,8 @@ from typing import Any
 
 import mxnet as mx
 
-from ..protocol import Json
-from ..streams import Feed
+from ..contracts import Reference
+from ..runtime.streams import Feed
 from . import base
 
 # Its fusion of a convolution with a sum overwrites a tensor that is still in use, and gives wrong results.
@@ -17,7 +17,7 @@ os.environ["MXNET_SUBGRAPH_BACKEND"] = "NONE"
 
 
 class Network:
-    def __init__(self, options: Json) -> None:
+    def __init__(self, options: Reference) -> None:
         with open("in/model-symbol.json", encoding="utf-8-sig") as file:
             graph = json.load(file)
         nodes = {node["name"]: node for node in graph["nodes"]}
@@ -59,5 +59,4 @@ class Network:
         return self.run(feed)
 
 
-def run(options: Json) -> Json:
-    return base.serve(Network(options), options)
+run, trace = base.actions(Network)

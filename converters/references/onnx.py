@@ -8,15 +8,16 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from .. import cuts, onnx_graph
-from ..protocol import Json
-from ..streams import DTYPES, Feed
+from ..contracts import Reference, Tensor
+from ..convert import cuts
+from ..formats import onnx_graph
+from ..runtime.streams import DTYPES, Feed
 from . import base
 
 onnxruntime.disable_telemetry_events()
 
 
-def _resolve(graph: Any, tensor: Json, side: str) -> str:
+def _resolve(graph: Any, tensor: Tensor, side: str) -> str:
     known = {value.name: value.name for value in (*graph.input, *graph.output)}
     if not any(name in known for name in base.candidates(tensor)):
         known = onnx_graph.tensor_names(graph, side)
@@ -24,7 +25,7 @@ def _resolve(graph: Any, tensor: Json, side: str) -> str:
 
 
 def cut(
-    options: Json, extra_outputs: list[str] | None = None, *, fixed_shapes: bool = False
+    options: Reference, extra_outputs: list[str] | None = None, *, fixed_shapes: bool = False
 ) -> tuple[str, dict[str, str], dict[str, str]]:
     """Saves the model as the options cut it. Returns its path, and its input and output names by signature name."""
     path, signature = f"in/{options['form']['path']}", options["signature"]
@@ -58,7 +59,7 @@ def typed_feed(session: Any, names: dict[str, str], feed: Feed) -> Feed:
 
 
 class Network:
-    def __init__(self, options: Json) -> None:
+    def __init__(self, options: Reference) -> None:
         self._options = options
         self._open()
         first = onnx.load(f"in/{options['form']['path']}", load_external_data=False).graph.input
@@ -87,5 +88,4 @@ class Network:
         return base.in_batches_of(self._batch, self._all, feed)
 
 
-def run(options: Json) -> Json:
-    return base.serve(Network(options), options)
+run, trace = base.actions(Network)

@@ -12,15 +12,15 @@ import numpy as np
 import tensorflow as tf
 from google.protobuf import text_format
 
-from .. import cuts
-from ..protocol import Json
-from ..streams import UNNAMED, Feed
+from ..contracts import Reference, Tensor
+from ..convert import cuts
+from ..runtime.streams import UNNAMED, Feed
 from . import base
 
 v1 = tf.compat.v1
 
 
-def _saved_model(options: Json) -> tuple[Any, dict[str, str]]:
+def _saved_model(options: Reference) -> tuple[Any, dict[str, str]]:
     """A SavedModel's serving function as a plain graph, and its tensors by the signature's keys."""
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
@@ -39,7 +39,7 @@ def _saved_model(options: Json) -> tuple[Any, dict[str, str]]:
         return v1.graph_util.convert_variables_to_constants(session, meta.graph_def, ends), keys
 
 
-def _graph_def(options: Json) -> Any:
+def _graph_def(options: Reference) -> Any:
     form, graph_def = options["form"], v1.GraphDef()
     if form["format"] == "text":
         with open("in/model.pbtxt", encoding="utf-8-sig") as text:
@@ -52,7 +52,7 @@ def _graph_def(options: Json) -> Any:
 
 
 class Network:
-    def __init__(self, options: Json) -> None:
+    def __init__(self, options: Reference) -> None:
         form, signature = options["form"], options["signature"]
         graph_def, self._keys = _saved_model(options) if form["format"] == "saved_model" else (_graph_def(options), {})
         self._nodes = {node.name: node for node in graph_def.node}
@@ -87,7 +87,7 @@ class Network:
         ]
         self._session.run(writes)
 
-    def _tensor(self, tensor: Json) -> str:
+    def _tensor(self, tensor: Tensor) -> str:
         """A name with a port is exact. One without may be the operation that a cut was made in front of."""
         for name in sorted(base.candidates(tensor), key=lambda name: (name not in self._keys, ":" not in name)):
             if name in self._keys or name.partition(":")[0] in self._nodes:
@@ -129,5 +129,4 @@ class Network:
         return found
 
 
-def run(options: Json) -> Json:
-    return base.serve(Network(options), options)
+run, trace = base.actions(Network)

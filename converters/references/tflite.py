@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import tensorflow as tf
 
-from ..protocol import Json
-from ..streams import Feed
+from ..contracts import Reference
+from ..runtime.streams import Feed
 from . import base
 
 
 class Network:
-    def __init__(self, options: Json) -> None:
+    def __init__(self, options: Reference) -> None:
         signature = options["signature"]
         keep = "output" in options["params"]
         self._interpreter = tf.lite.Interpreter("in/model.tflite", experimental_preserve_all_tensors=keep)
@@ -39,5 +39,4 @@ class Network:
         return {}
 
 
-def run(options: Json) -> Json:
-    return base.serve(Network(options), options)
+run, trace = base.actions(Network)

@@ -5,40 +5,40 @@ A prediction is `scores` (one for each class), `detections` (in fractions of the
 
 from __future__ import annotations
 
-from typing import Callable
+from typing import Any, Callable
 
 import numpy as np
 
-from .. import plugin
-from ..protocol import Failure, Json
-from ..streams import Array, Feed
+from ..contracts import Adapter, AdapterMisfit, SsdRows, WhichOutput
+from ..runtime import loading
+from ..runtime.streams import Array, Feed
 from . import boxes
 
-Adapter = Callable[[Feed, tuple[int, int]], Feed]
-"""Takes the outputs, and the height and width of the network's input."""
+Adapt = Callable[[Feed, tuple[int, int], int], Feed]
+"""Takes the outputs, the height and width of the network's input, and the sample's place in its batch."""
 
 
 def chosen(names: list[str], name: str | None) -> str:
     if name in names or (name is None and len(names) == 1):
         return name or names[0]
-    raise Failure(f"The adapter needs to be told which output to read, from: {', '.join(names)}.", "adapter")
+    raise WhichOutput(names)
 
 
 def _output(outputs: Feed, name: str | None) -> Array:
     return np.asarray(outputs[chosen(list(outputs), name)], np.float32)
 
 
-def _ssd(outputs: Feed, options: Json, size: tuple[int, int]) -> Array:
+def _ssd(outputs: Feed, options: Adapter, image: int) -> Array:
     rows = _output(outputs, options["output"])
     if rows.shape[-1] != 7:
-        raise Failure(f"The ssd adapter reads rows of 7 values, and this output is {list(rows.shape)}.", "adapter")
+        raise SsdRows(list(rows.shape))
     rows = rows.reshape(-1, 7)
     rows = rows[np.cumsum(rows[:, 0] < 0) == 0]  # An image index of -1 ends the list.
-    own = (rows[:, 0] == options.get("image", 0)) & (rows[:, 2] >= options["confidence_threshold"])
+    own = (rows[:, 0] == image) & (rows[:, 2] >= options["confidence_threshold"])
     return np.asarray(rows[own, 1:])
 
 
-def _boxes(outputs: Feed, options: Json, size: tuple[int, int]) -> Array:
+def _boxes(outputs: Feed, options: Adapter, size: tuple[int, int]) -> Array:
     def guess(word: str, given: str | None, fits: Callable[[Array], bool]) -> Array:
         names = [name for name in outputs if word in name.lower()] or [n for n, a in outputs.items() if fits(a)]
         return _output(outputs, given or (names[0] if len(names) == 1 else None))
@@ -53,7 +53,7 @@ def _sigmoid(values: Array) -> Array:
     return np.asarray(0.5 + 0.5 * np.tanh(values / 2))
 
 
-def _yolo_grid(grid: Array, anchors: Array, options: Json, size: tuple[int, int]) -> tuple[Array, Array]:
+def _yolo_grid(grid: Array, anchors: Array, options: Adapter, size: tuple[int, int]) -> tuple[Array, Array]:
     grid = grid.reshape(grid.shape[-3:])
     depth = len(anchors) * (5 + options["classes"]) if options["classes"] else None
     planar = grid.shape[0] == depth if depth else grid.shape[0] % len(anchors) == 0 and grid.shape[0] != grid.shape[1]
@@ -72,14 +72,14 @@ def _yolo_grid(grid: Array, anchors: Array, options: Json, size: tuple[int, int]
     return boxes.corners_of(centres), (objectness * classes).reshape(len(centres), -1)
 
 
-def _yolo(outputs: Feed, options: Json, size: tuple[int, int]) -> Array:
+def _yolo(outputs: Feed, options: Adapter, size: tuple[int, int]) -> Array:
     arrays = [_output(outputs, name) for name in options["outputs"] or outputs]
     if options["anchors"]:
         anchors = np.array(options["anchors"], np.float32).reshape(-1, 2)
         arrays = (
             arrays if options["outputs"] else sorted(arrays, key=np.size)
         )  # The coarsest grid has the last anchors.
-        masks = options["anchor_masks"] or np.array_split(np.arange(len(anchors)), len(arrays))[::-1]
+        masks: list[Any] = options["anchor_masks"] or np.array_split(np.arange(len(anchors)), len(arrays))[::-1]
         parts = [_yolo_grid(array, anchors[mask], options, size) for array, mask in zip(arrays, masks)]
         return boxes.select(np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts]), options)
     table = arrays[0].reshape(arrays[0].shape[-2:])
@@ -90,23 +90,24 @@ def _yolo(outputs: Feed, options: Json, size: tuple[int, int]) -> Array:
     return boxes.select(boxes.corners_of(table) / np.tile(size[::-1], 2), scores, options)
 
 
-_DETECTORS = {"ssd": _ssd, "boxes": _boxes, "yolo": _yolo}
+_DETECTORS = {"boxes": _boxes, "yolo": _yolo}
 
 
-def make(options: Json) -> Adapter:
+def make(options: Adapter) -> Adapt:
     kind = options["type"]
     if kind == "plugin":
-        function = getattr(plugin.load("in/adapter.py"), options["function"])
-        return lambda outputs, size: {
-            key: np.asarray(value) for key, value in function(outputs, options["options"]).items()
-        }
-    if kind not in _DETECTORS:
+        function = getattr(loading.load("in/adapter.py"), options["function"])
+        return lambda outputs, *_: {key: np.asarray(v) for key, v in function(outputs, options["options"]).items()}
+    if kind in ("classification", "raw"):
         field = "scores" if kind == "classification" else "values"
-        return lambda outputs, size: {field: _output(outputs, options["output"])}
+        return lambda outputs, *_: {field: _output(outputs, options["output"])}
 
-    def detect(outputs: Feed, size: tuple[int, int]) -> Feed:
-        image = {"image": int(outputs.pop("#image"))} if "#image" in outputs else {}
-        found = np.array(_DETECTORS[kind](outputs, {**options, **image}, size), np.float64)
+    def detect(outputs: Feed, size: tuple[int, int], image: int) -> Feed:
+        try:
+            found = _ssd(outputs, options, image) if kind == "ssd" else _DETECTORS[kind](outputs, options, size)
+        except (ValueError, IndexError) as error:  # numpy's, for outputs that are not of this kind of detector.
+            raise AdapterMisfit(kind, {name: list(array.shape) for name, array in outputs.items()}) from error
+        found = np.array(found, np.float64)
         found[:, 0] += options["label_offset"]
         return {"detections": found}
 

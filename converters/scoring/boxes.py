@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..protocol import Json
-from ..streams import Array
+from ..contracts import Adapter
+from ..runtime.streams import Array
 
 
 def overlaps(box: Array, others: Array, crowd: Array | None = None) -> Array:
@@ -17,7 +17,7 @@ def overlaps(box: Array, others: Array, crowd: Array | None = None) -> Array:
     return np.asarray(shared / np.maximum(union if crowd is None else np.where(crowd, area, union), 1e-12))
 
 
-def select(corners: Array, scores: Array, options: Json, first_class: int = 0) -> Array:
+def select(corners: Array, scores: Array, options: Adapter, first_class: int = 0) -> Array:
     """The detections among boxes [n, 4] with scores [n, classes]."""
     rows, classes = np.nonzero(scores >= max(options["confidence_threshold"], 1e-9))
     found = np.column_stack([classes + first_class, scores[rows, classes], corners[rows]]).astype(np.float64)

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ..protocol import Json
-from ..streams import Array, Chunk
+from ..contracts import Note, NotFinite, OtherShape, OutputErrors, Point
+from ..runtime.streams import Array, Chunk
 
 LOWEST, BINS = -8, 24
 """The histogram has two bins for each power of ten."""
 
 
-def _hull(points: list[Json]) -> list[Json]:
+def _hull(points: list[Point]) -> list[Point]:
     """The points that maximise error - rtol * size for some rtol of 0 or more: the rising part of the upper hull."""
-    hull: list[Json] = []
+    hull: list[Point] = []
     for point in sorted(points, key=lambda point: (point["size"], -point["error"])):
         if hull and point["error"] <= hull[-1]["error"]:
             continue
@@ -32,21 +32,21 @@ def _hull(points: list[Json]) -> list[Json]:
 class Errors:
     def __init__(self) -> None:
         self.counts = np.zeros(BINS, np.int64)
-        self._front: list[Json] = []
-        self._fault: Json = {"fault": None}
+        self._front: list[Point] = []
+        self._fault: Note | None = None
+        self._fault_step: int | None = None
         self._scale = self._squared_error = self._squared_size = 0.0
         self._integer = False
 
-    def fail(self, what: str, step: int) -> None:
-        if not self._fault["fault"]:
-            self._fault = {"fault": what, "fault_step": step}
+    def fail(self, fault: Note, step: int) -> None:
+        if not self._fault:
+            self._fault, self._fault_step = fault, step
 
     def add(self, got: Array, expected: Array | None, chunk: Chunk, first: int, offset: int) -> Array:
         """Takes a chunk's steps from `first` on; `offset` steps came before it. Returns each one's largest error."""
         count = len(got)
         if expected is not None and [n for n in got.shape[1:] if n != 1] != [n for n in expected.shape[1:] if n != 1]:
-            shapes = f"{list(got.shape[1:])} where the reference has {list(expected.shape[1:])}"
-            self.fail(f"has the shape {shapes}, on {chunk.sample_id(first)}", offset + first)
+            self.fail(OtherShape(list(got.shape[1:]), list(expected.shape[1:]), chunk.sample_id(first)), offset + first)
             return np.full(count, np.inf)
         if not got.size:
             return np.zeros(count)
@@ -69,11 +69,17 @@ class Errors:
             for index in self._beyond_front(size.reshape(-1), error.reshape(-1)):
                 step, inner = divmod(int(index), own.shape[1])
                 where = [int(n) for n in np.unravel_index(inner, got.shape[1:] or (1,))]
-                point = {"size": size[step, inner], "error": error[step, inner]}
-                point.update(got=own[step, inner], expected=other[step, inner])
-                sample = chunk.sample_id(first + step, where[0] if chunk.meta["batch"] > 1 else 0)
-                place = {"step": offset + first + step, "sample": sample, "index": where}
-                self._front.append({**{name: float(value) for name, value in point.items()}, **place})
+                self._front.append(
+                    {
+                        "size": float(size[step, inner]),
+                        "error": float(error[step, inner]),
+                        "got": float(own[step, inner]),
+                        "expected": float(other[step, inner]),
+                        "step": offset + first + step,
+                        "sample": chunk.sample_id(first + step, where[0] if chunk.meta["batch"] > 1 else 0),
+                        "index": where,
+                    }
+                )
             self._front = _hull(self._front)
         return np.asarray(worst)
 
@@ -86,9 +92,9 @@ class Errors:
         wrong = odd & (own != other if compared else True)
         if wrong.any():
             step, inner = (int(axis[0]) for axis in np.nonzero(wrong))
-            against = f", where the reference has {other[step, inner]:.6g}" if compared else ""
+            against = f"{other[step, inner]:.6g}" if compared else None
             value = "NaN" if np.isnan(own[step, inner]) else f"{own[step, inner]:.6g}"
-            self.fail(f"is {value} on {chunk.sample_id(first + step)}{against}", offset + first + step)
+            self.fail(NotFinite(value, against, chunk.sample_id(first + step)), offset + first + step)
         cleaned = [np.where(odd, 0, array).reshape(shape) for array in (own, other)]
         worst = self.add(cleaned[0], cleaned[1] if compared else None, chunk, first, offset)
         return np.where(wrong.any(axis=1), np.inf, worst)
@@ -96,7 +102,7 @@ class Errors:
     def _beyond_front(self, size: Array, error: Array) -> Array:
         """Indices of the few elements that may belong to the front."""
         if self._front:
-            sizes, errors = ([point[key] for point in self._front] for key in ("size", "error"))
+            sizes, errors = [point["size"] for point in self._front], [point["error"] for point in self._front]
             found = np.flatnonzero((error > errors[0]) | (size < sizes[0]))
             found = found[error[found] > np.interp(size[found], sizes, errors, left=-1)]
         else:
@@ -105,11 +111,12 @@ class Errors:
         record = np.maximum.accumulate(error[found])
         return found[np.diff(record, prepend=-1) > 0]
 
-    def summary(self) -> Json:
-        largest = self._front[-1]["error"] if self._front and not self._fault["fault"] else None
+    def summary(self) -> OutputErrors:
+        largest = self._front[-1]["error"] if self._front and not self._fault else None
         ratio = math.sqrt(self._squared_error / self._squared_size) if self._squared_size else 0.0
         return {
-            **self._fault,
+            "fault": self._fault.told() if self._fault else None,
+            "fault_step": self._fault_step,
             "front": self._front,
             "max_abs_error": largest,
             "scale": self._scale,

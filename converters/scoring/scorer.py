@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
+import importlib
 from typing import Any
 
 import numpy as np
 
-from ..protocol import Json
-from ..streams import Array, Chunk, Steps
-from . import adapters, metrics
-from .metrics import Predictions
+from ..contracts import Adapting, MetricRequest, MetricValue, Scoring
+from ..runtime.streams import Array, Chunk, Steps
+from . import adapters
+from .metric import Measuring, Predictions
 
 
 class Predictor:
-    def __init__(self, options: Json) -> None:
-        kinds = {metric["type"] for metric in options["metrics"]}
-        self._options = options["adapter"] or {"type": "raw" if "psnr" in kinds else "classification", "output": None}
+    def __init__(self, options: Adapting) -> None:
+        self._options = options["adapter"]
         self._adapter = adapters.make(self._options)
         self._image = next((t for t in options["signature"]["inputs"] if set("HW") <= set(t["layout"] or "")), None)
 
@@ -27,16 +27,14 @@ class Predictor:
         size = (1, 1)
         if image := self._image:
             shape = chunk.arrays[image["name"]][0].shape
-            size = (shape[image["layout"].index("H")], shape[image["layout"].index("W")])
+            size = (shape[str(image["layout"]).index("H")], shape[str(image["layout"]).index("W")])
         found: dict[str, list[Array]] = {}
         for index in range(count):
             step, row = divmod(index, batch)
             own = {name: steps[step] for name, steps in outputs.items()}
-            if self._options["type"] == "ssd":  # One table holds the whole batch.
-                own["#image"] = np.array(row)
-            elif batch > 1:
+            if batch > 1 and self._options["type"] != "ssd":  # Whose one table holds the whole batch.
                 own = {name: array[row : row + 1] if len(array) == batch else array for name, array in own.items()}
-            for field, value in self._adapter(own, size).items():
+            for field, value in self._adapter(own, size, row).items():
                 if field == "detections":
                     geometry = chunk.meta["geometry"][index] if "geometry" in chunk.meta else [*size[::-1], 0, 0]
                     value = np.array(value, np.float64).reshape(-1, 6)
@@ -47,11 +45,16 @@ class Predictor:
         }
 
 
+def _make(metric: MetricRequest) -> Measuring:
+    """The action's `uses` puts this module in its key."""
+    made: Measuring = importlib.import_module(f"..metrics.{metric['type']}", __package__).Metric(**metric["options"])
+    return made
+
+
 class Scorer:
-    def __init__(self, options: Json) -> None:
-        self._kinds = [metric["type"] for metric in options["metrics"]]
-        self._pairs = [[metrics.KINDS[metric["type"]](metric) for _ in range(2)] for metric in options["metrics"]]
-        self._predict = Predictor(options) if self._pairs else None
+    def __init__(self, options: Scoring) -> None:
+        self._metrics = [(metric, _make(metric), _make(metric)) for metric in options["metrics"]]
+        self._predict = Predictor(options) if self._metrics else None
 
     def add(self, chunk: Chunk, got: dict[str, Steps], expected: Chunk | None, annotation: Chunk | None) -> None:
         if not self._predict:
@@ -59,19 +62,20 @@ class Scorer:
         own = self._predict(chunk, got)
         source = self._predict(chunk, expected.arrays) if expected else None
         truth: Any = annotation and (annotation.meta["truth"] or annotation.arrays["truth"])
-        for kind, (ours, theirs) in zip(self._kinds, self._pairs):
-            if kind == "agreement" and source:
-                ours.add(own, source)
-                theirs.add(source, source)
-            elif kind == "psnr" and source and not (truth and isinstance(truth[0], np.ndarray)):
+        for metric, ours, theirs in self._metrics:
+            if metric["against"] == "reference":
+                if source:
+                    ours.add(own, source)
+                    theirs.add(source, source)
+            elif metric["against"] == "either" and source and not (truth and isinstance(truth[0], np.ndarray)):
                 ours.add(own, source.get("values", source.get("scores")))
-            elif kind != "agreement" and truth:
+            elif truth:
                 ours.add(own, truth)
                 if source:
                     theirs.add(source, truth)
 
-    def results(self) -> list[Json]:
+    def results(self) -> list[MetricValue]:
         return [
-            {"type": kind, "name": ours.name, "value": ours.value(), "source": theirs.value()}
-            for kind, (ours, theirs) in zip(self._kinds, self._pairs)
+            {"type": metric["type"], "name": ours.name, "value": ours.value(), "source": theirs.value()}
+            for metric, ours, theirs in self._metrics
         ]

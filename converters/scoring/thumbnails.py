@@ -8,8 +8,8 @@ import zlib
 
 import numpy as np
 
-from ..protocol import Json
-from ..streams import Array
+from ..contracts import Tensor
+from ..runtime.streams import Array
 
 _SIDE = 96
 
@@ -24,7 +24,7 @@ def _png(pixels: Array) -> bytes:
     return b"\x89PNG\r\n\x1a\n" + block(b"IHDR", header) + block(b"IDAT", zlib.compress(rows)) + block(b"IEND", b"")
 
 
-def draw(array: Array, tensor: Json, rgb: bool) -> str | None:
+def draw(array: Array, tensor: Tensor, rgb: bool) -> str | None:
     """One step's input as base64 PNG, if it is a picture. Values other than bytes are stretched to the full range."""
     layout = tensor["layout"] or ""
     if not set("CHW") <= set(layout) or array.shape[layout.index("C")] not in (1, 3):

@@ -1,12 +1,20 @@
 """An action is plain data, and its key is the hash of all that can affect its result."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 
-from irforge.engine.code import code_digest
-from irforge.files import digest_of
-from irforge.store.entry import Entry, Stored
+from irforge.base.contracts import PLUGIN, Contract, Failure
+from irforge.base.files import digest_of
+from irforge.engine.code import WORKER, code_digest
+from irforge.engine.store.entry import Entry, Stored
+
+Request = TypeVar("Request", bound=Mapping[str, Any])
+Data = TypeVar("Data")
+
+_MOVED = {"plugin": PLUGIN.kind, "ovc": "convert.ovc"}
+"""Kinds that plug-ins know by an earlier name."""
 
 
 class File(msgspec.Struct, frozen=True):
@@ -24,11 +32,20 @@ class File(msgspec.Struct, frozen=True):
         return Stored(self.digest, self.size)
 
 
-class Action(msgspec.Struct, frozen=True):
+Files = dict[str, File]
+
+
+def tree_digest(files: Files) -> str:
+    return digest_of({name: file.digest for name, file in files.items()})
+
+
+class Action(msgspec.Struct, Generic[Data], frozen=True):
+    """`Data` is the type of its result. `Action.of` makes one whose request mypy has checked."""
+
     kind: str
-    """The module in `converters/` that performs it."""
+    """The module of `converters/` that performs it, and after a colon the function, if that is not `run`."""
     toolchain: str
-    inputs: dict[str, File]
+    inputs: Files
     options: dict[str, Any]
     host: dict[str, Any] | None = None
     """Facts of the machine, for a result that holds only there. None for a portable result."""
@@ -36,31 +53,61 @@ class Action(msgspec.Struct, frozen=True):
     """Imports, as "module" or "module:function", done once in a worker that then forks for each action."""
     device: str | None = None
     """The kind of device that it occupies, one action at a time for each unit."""
-
     also_needs: tuple[str, ...] = ()
     """Toolchains that it starts programs from."""
     folders: dict[str, str] = {}
     """Where an SDK is on this machine. The worker gets them as an option; the key must cover their content instead."""
+    uses: tuple[str, ...] = ()
+    """Modules of `converters/` that it imports by a name in its request."""
+    provider: str | None = None
+    """The package, with its version, whose target asked for it."""
+    alone: bool = False
+    """It measures time, so no other action of the build runs beside it."""
+
+    def __post_init__(self) -> None:
+        msgspec.structs.force_setattr(self, "kind", _MOVED.get(self.kind, self.kind))
+
+    @staticmethod
+    def of(
+        contract: Contract[Request, Data], toolchain: str, inputs: Files, request: Request, **fields: Any
+    ) -> "Action[Data]":
+        return Action(contract.kind, toolchain, inputs, dict(request), **fields)
+
+    @property
+    def module(self) -> str:
+        return self.kind.partition(":")[0]
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """Its code is in these, and in all that they import."""
+        return (self.module, *(step.partition(":")[0] for step in self.warm), *self.uses, *WORKER)
+
+    def code(self) -> str:
+        return code_digest(self.modules)
 
     def key(self, toolchain_identity: str) -> str:
         inputs = {name: file.digest for name, file in self.inputs.items()}
-        return digest_of([self.kind, toolchain_identity, self.code(), inputs, self.options, self.host])
-
-    def code(self) -> str:
-        return code_digest((self.kind, *(step.partition(":")[0] for step in self.warm)))
+        return digest_of([self.kind, toolchain_identity, self.code(), inputs, self.options, self.host, self.provider])
 
 
-class Result(msgspec.Struct, frozen=True):
+class Result(msgspec.Struct, Generic[Data], frozen=True):
     key: str
     entry: Entry
 
     @property
-    def data(self) -> dict[str, Any]:
-        return self.entry.data
+    def data(self) -> Data:
+        return cast(Data, self.entry.data)
 
     def file(self, name: str, label: str) -> File:
         stored = self.entry.files[name]
         return File(stored.digest, stored.size, label, origin=self.key)
+
+
+class ActionFailed(Exception):
+    """The engine has no words for a failure: `irforge.rules.wording` has."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
 
 
 class Stale(Exception):

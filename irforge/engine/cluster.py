@@ -1,31 +1,23 @@
 """Runs actions on a Dask cluster. Only descriptions travel through Dask; files go through the shared store."""
 
-import atexit
-import contextlib
-import functools
-import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
 
-from irforge import errors, hosts
-from irforge.engine.action import Action, File, Stale
-from irforge.engine.hashes import Hashes
-from irforge.engine.slots import usable_cores
-from irforge.errors import ConfigError, TaskError
-from irforge.files import write_atomically
-from irforge.once import Once
-from irforge.redact import redact
-from irforge.store import entry as layout
-from irforge.store.entry import Entry
-from irforge.store.local import Store
-from irforge.store.remote import Remote
-from irforge.toolchains.manager import Toolchains
-
-if TYPE_CHECKING:
-    from irforge.engine.engine import Engine
+from irforge.base.contracts import Failure
+from irforge.base.errors import ConfigError, TaskError
+from irforge.base.files import write_atomically
+from irforge.base.once import Once
+from irforge.base.redact import redact
+from irforge.engine import hosts
+from irforge.engine.action import Action, ActionFailed, File
+from irforge.engine.cluster_worker import Reply, perform
+from irforge.engine.engine import Engine
+from irforge.engine.store import entry as layout
+from irforge.engine.store.entry import Entry
+from irforge.engine.store.remote import Remote
 
 _QUEUE_SECONDS = 3600
 """How long an action may wait for a worker, beyond its own time-out."""
@@ -51,11 +43,11 @@ class Cluster:
 
         return self._facts.get(kind, ask)
 
-    def takes(self, action: Action) -> bool:
+    def takes(self, action: Action[Any]) -> bool:
         local_sdk = action.folders or self._overrides.keys() & {action.toolchain, action.toolchain.partition("-")[0]}
         return not local_sdk and all(self.facts(kind) for kind in action.host or ())
 
-    def execute(self, engine: "Engine", action: Action, key: str, timeout: float, log: Path) -> Entry:
+    def execute(self, engine: Engine, action: Action[Any], key: str, timeout: float, log: Path) -> Entry:
         assert engine.remote
         for file in action.inputs.values():
             self._share(engine, engine.remote, file)
@@ -66,11 +58,10 @@ class Cluster:
         reply = self._wait(
             self.connect().submit(perform, *arguments, pure=False, resources=resources), timeout, resources
         )
-        write_atomically(log, reply["log"])
-        if "error" in reply:
-            kind, message, blamed = reply["error"]
-            raise getattr(errors, kind)(message, key=blamed, log=str(log))
-        if not (entry := layout.decode(key, reply["entry"])):
+        write_atomically(log, reply.log)
+        if reply.failure:
+            raise ActionFailed(Failure.heard(reply.failure))
+        if not (entry := layout.decode(key, reply.entry)):
             raise TaskError("A worker sent a damaged result. Check that it runs this version of irforge.")
         return entry
 
@@ -94,7 +85,7 @@ class Cluster:
                 redact(f"scheduler={self._address} cannot be reached: {error}. Check the address.")
             ) from None
 
-    def _share(self, engine: "Engine", remote: Remote, file: File) -> None:
+    def _share(self, engine: Engine, remote: Remote, file: File) -> None:
         if file.path is None and not engine.store.path(file.digest).exists() and remote.has(file.stored):
             return
         with engine.store.scratch() as folder:
@@ -104,12 +95,12 @@ class Cluster:
                     f"{file.label} cannot be written to the shared store, which the workers need. Check remote=."
                 )
 
-    def _wait(self, future: Any, timeout: float, resources: dict[str, int]) -> dict[str, Any]:
+    def _wait(self, future: Any, timeout: float, resources: dict[str, int]) -> Reply:
         """Dask runs an action again elsewhere if its worker dies. This only gives up when no worker is left for it."""
         alone = 0.0
         for _ in range(int(timeout) + _QUEUE_SECONDS):
             try:
-                reply: dict[str, Any] = future.result(timeout=1)
+                reply: Reply = future.result(timeout=1)
                 return reply
             except TimeoutError:
                 able = any(resources.keys() <= info["resources"].keys() for info in self._workers().values())
@@ -119,50 +110,3 @@ class Cluster:
                 raise TaskError(redact(f"The cluster could not run it: {type(error).__name__}: {error}")) from None
         future.cancel()
         raise TaskError(f"No worker of {redact(self._address)} took it. Start one, or build without scheduler=.")
-
-
-_ENGINES = Once[str, "Engine"]()
-
-
-def _worker_engine(url: str, timeout: float) -> "Engine":
-    from distributed import get_worker
-
-    from irforge.engine.engine import Engine
-
-    store = Store(Path(get_worker().local_directory, "irforge", os.urandom(4).hex()))
-    remote = Remote(url, store, writable=True, timeout=timeout, warn=print)
-    engine = Engine(
-        store, Toolchains(store.folder, {}, print), Hashes(store.folder / "hashes"), jobs=usable_cores(), remote=remote
-    )
-    atexit.register(functools.partial(engine.close, interrupted=True))
-    return engine
-
-
-def perform(request: bytes, key: str, url: str, remote_timeout: float, timeout: float) -> dict[str, Any]:
-    """Runs on a Dask worker, which keeps its warm processes between actions."""
-    engine = _ENGINES.get(url, lambda: _worker_engine(url, remote_timeout))
-    action, remote = msgspec.json.decode(request, type=Action), engine.remote
-    assert remote
-    remote.down, remote.writable = False, True  # One bad moment must not retire the worker.
-    reply: dict[str, Any] = {"log": b""}
-    with engine.store.scratch() as folder:
-        try:
-            if engine.key(action) != key:
-                raise TaskError("A worker runs another version of irforge. Install the same one everywhere.")
-            if any(
-                isinstance(facts, dict) and hosts.facts(kind) != facts for kind, facts in (action.host or {}).items()
-            ):
-                raise TaskError(
-                    f"The workers that declare {', '.join(action.host or ())} differ. Declare it on like machines only."
-                )
-            entry = engine.executor().execute(action, engine.stage, timeout, folder / "log")
-            if not all(remote.upload_object(file, engine.store.path(file.digest)) for file in entry.files.values()):
-                raise TaskError("A worker cannot write to the shared store. Check its credentials and its network.")
-            reply["entry"] = layout.encode(key, entry)
-        except Stale as stale:
-            reply["error"] = ("TaskError", f"On a worker, {stale}. Check that the workers reach remote= too.", None)
-        except TaskError as error:
-            reply["error"] = (type(error).__name__, str(error), error.key)
-        with contextlib.suppress(OSError):
-            reply["log"] = (folder / "log").read_bytes()[-1 << 20 :]
-    return reply

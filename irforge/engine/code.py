@@ -6,9 +6,15 @@ import os
 import re
 from pathlib import Path
 
+from irforge.base.files import digest_of
+from irforge.engine.toolchains.environment import FIXED
+
 _PACKAGE = Path(__file__).parent.parent
 # Inside the package in a wheel, beside it in a checkout.
 CONVERTERS = _PACKAGE / "converters" if (_PACKAGE / "converters").is_dir() else _PACKAGE.parent / "converters"
+
+WORKER = ("runtime.worker", "runtime.protocol")
+"""Every action runs on these."""
 
 _RELATIVE_IMPORT = re.compile(r"^\s*from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
@@ -19,6 +25,8 @@ def _read(path: Path) -> tuple[str, list[Path]]:
     text = path.read_text("utf-8")
     imported = []
     for dots, module, names in _RELATIVE_IMPORT.findall(text):
+        if module.partition(".")[0] == "contracts":  # Only types, so a new kind of failure rebuilds nothing.
+            continue
         base = path.parents[len(dots) - 1].joinpath(*module.split("."))
         if module and (single := base.with_suffix(".py")).is_file():
             imported.append(single)
@@ -29,14 +37,14 @@ def _read(path: Path) -> tuple[str, list[Path]]:
 
 @functools.cache
 def code_digest(modules: tuple[str, ...]) -> str:
-    """Covers these modules of `converters/` and all that they import from it."""
+    """Covers these modules of `converters/`, all that they import from it, and the environment that they run in."""
     pending = [CONVERTERS.joinpath(*module.split(".")).with_suffix(".py") for module in modules]
     digests: dict[Path, str] = {}
     while pending:
         if (path := pending.pop()) not in digests:
             digests[path], imported = _read(path)
             pending += imported
-    return hashlib.sha256("".join(sorted(digests.values())).encode()).hexdigest()[:16]
+    return digest_of([sorted(digests.values()), FIXED])[:16]
 
 
 @functools.cache

@@ -3,24 +3,37 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Protocol
 
+from irforge.base.files import copy_hashed
+from irforge.base.once import Once
 from irforge.engine.action import Action, File, Result, Stale
 from irforge.engine.hashes import Hashes
-from irforge.files import copy_hashed
-from irforge.once import Once
-from irforge.store.entry import Entry
-from irforge.store.local import Store
-from irforge.toolchains.manager import Toolchains
+from irforge.engine.store.entry import Entry
+from irforge.engine.store.local import Store
+from irforge.engine.toolchains.manager import Toolchains
 
 if TYPE_CHECKING:
-    from irforge.engine.cluster import Cluster
     from irforge.engine.executor import Executor
-    from irforge.store.remote import Remote
+    from irforge.engine.store.remote import Remote
 
 
 class WouldRun(Exception):
     """Raised in place of running an action, by an engine that only plans."""
+
+
+class Elsewhere(Protocol):
+    """Other machines that run actions, as `cluster.py` does."""
+
+    def connect(self) -> object: ...
+
+    def facts(self, kind: str) -> dict[str, Any] | None: ...
+
+    def takes(self, action: Action[Any]) -> bool: ...
+
+    def execute(self, engine: "Engine", action: Action[Any], key: str, timeout: float, log: Path) -> Entry: ...
+
+    def close(self) -> None: ...
 
 
 class Engine:
@@ -33,7 +46,7 @@ class Engine:
         jobs: int,
         memory: int | None = None,
         remote: "Remote | None" = None,
-        cluster: "Cluster | None" = None,
+        cluster: Elsewhere | None = None,
         dry: bool = False,
     ) -> None:
         self.store = store
@@ -47,10 +60,10 @@ class Engine:
         self._ran: set[str] = set()
         self._lost: set[str] = set()
 
-    def key(self, action: Action) -> str:
+    def key(self, action: Action[Any]) -> str:
         return action.key(self.toolchains.identity(action.toolchain))
 
-    def find(self, key: str) -> Result | None:
+    def find(self, key: str) -> Result[Any] | None:
         """What a store holds for this key, unless its files turned out to be gone."""
         entry = self.store.entry(key)
         if key in self._lost:
@@ -62,7 +75,7 @@ class Engine:
             self.store.put_entry(key, entry)
         return Result(key, entry) if entry else None
 
-    def run(self, action: Action, *, timeout: float, log: Path, force: bool = False) -> tuple[Result, bool]:
+    def run(self, action: Action[Any], *, timeout: float, log: Path, force: bool = False) -> tuple[Result[Any], bool]:
         """The action's result, and whether this call had to run it."""
 
         def produce(key: str) -> Entry:
@@ -72,8 +85,8 @@ class Engine:
 
         return self.resolve(self.key(action), produce, force)
 
-    def resolve(self, key: str, produce: Callable[[str], Entry], force: bool = False) -> tuple[Result, bool]:
-        def known() -> Result | None:
+    def resolve(self, key: str, produce: Callable[[str], Entry], force: bool = False) -> tuple[Result[Any], bool]:
+        def known() -> Result[Any] | None:
             return None if force and key not in self._ran else self.find(key)
 
         if result := known():

@@ -3,25 +3,25 @@
 import contextlib
 import json
 import shutil
-import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from irforge import errors, hosts
-from irforge.engine.action import Action, File
+from irforge.base.contracts import Ended, Failure, TimedOut, WorkerLost
+from irforge.engine import hosts
+from irforge.engine.action import Action, ActionFailed, File
 from irforge.engine.slots import Slots, claim_device, memory_estimate, usable_memory
-from irforge.engine.workers import WorkerLost, Workers
-from irforge.store.entry import Entry
-from irforge.store.local import Store
-from irforge.toolchains import table
-from irforge.toolchains.manager import Toolchains
+from irforge.engine.store.entry import Entry
+from irforge.engine.store.local import Store
+from irforge.engine.toolchains import table
+from irforge.engine.toolchains.manager import Toolchains
+from irforge.engine.workers import Lost, Workers
 
 Stage = Callable[[File, Path], None]
 
-_ERRORS = {"unreadable": errors.UnreadableModel, "unavailable": errors.Unavailable}
-_CRASHES = (signal.SIGABRT, signal.SIGSEGV, signal.SIGFPE, signal.SIGILL)
+_LAST_WORDS = 2000
 
 
 class Executor:
@@ -31,12 +31,12 @@ class Executor:
         self._slots = Slots(jobs, memory or usable_memory() * 4 // 5)
         self._workers = Workers(toolchains)
 
-    def execute(self, action: Action, stage: Stage, timeout: float, log: Path) -> Entry:
+    def execute(self, action: Action[Any], stage: Stage, timeout: float, log: Path) -> Entry:
         for toolchain in (action.toolchain, *action.also_needs):
             self._toolchains.environment(toolchain)
         with (
             self._with_device(action) as action,
-            self._slots.take(memory_estimate(action)),
+            self._slots.take(memory_estimate(action), alone=action.alone),
             self._store.scratch() as folder,
         ):
             for name in ("in", "out", "tmp"):
@@ -45,14 +45,14 @@ class Executor:
                 (folder / "in" / name).parent.mkdir(parents=True, exist_ok=True)
                 stage(file, folder / "in" / name)
             try:
-                self._run(action, folder, timeout, log)
+                self._run(action, folder, timeout)
             finally:
                 with contextlib.suppress(OSError):
                     log.parent.mkdir(parents=True, exist_ok=True)
                     shutil.move(folder / "log", log)
             result = json.loads((folder / "result.json").read_bytes())
-            if error := result.get("error"):
-                raise _ERRORS.get(error["kind"], errors.TaskError)(error["message"], key=error["key"], log=str(log))
+            if "failure" in result:
+                raise ActionFailed(Failure.heard(result["failure"]))
             outputs = sorted(path for path in (folder / "out").rglob("*") if path.is_file())
             files = {path.relative_to(folder / "out").as_posix(): self._store.take(path) for path in outputs}
             return Entry(files, result["data"])
@@ -61,39 +61,29 @@ class Executor:
         self._workers.close()
 
     @contextlib.contextmanager
-    def _with_device(self, action: Action) -> Iterator[Action]:
+    def _with_device(self, action: Action[Any]) -> Iterator[Action[Any]]:
         if action.device is None:
             yield action
             return
         with claim_device(table.home() / "devices", hosts.units(action.device)) as unit:
             yield msgspec.structs.replace(action, options=action.options | {"unit": unit})
 
-    def _run(self, action: Action, folder: Path, timeout: float, log: Path) -> None:
+    def _run(self, action: Action[Any], folder: Path, timeout: float) -> None:
         try:
             try:
                 outcome = self._workers.run(action, folder, timeout)
-            except WorkerLost:
+            except Lost:
                 shutil.rmtree(folder / "out")
                 (folder / "out").mkdir()
                 outcome = self._workers.run(action, folder, timeout)
-        except WorkerLost:
-            message = f"The {action.toolchain} toolchain's worker ended unexpectedly. `irforge doctor` checks it."
-            raise errors.TaskError(message) from None
+        except Lost:
+            raise ActionFailed(WorkerLost(action.toolchain)) from None
         except TimeoutError:
-            message = f"{action.kind} passed its time-out of {timeout:g} s. Raise timeout if the model needs longer."
-            raise errors.TaskError(message, log=str(log)) from None
-        with contextlib.suppress(OSError), open(folder / "log", "a") as file:
-            print(f"\n{action.kind}: exit status {outcome['status']}, peak {outcome['peak_kb'] >> 10} MB", file=file)
-        if outcome["status"]:
-            raise _crash(action, outcome["status"], folder / "log", str(log))
-
-
-def _crash(action: Action, status: int, output: Path, log: str) -> errors.TaskError:
-    lines = output.read_text(errors="replace").strip().splitlines()[:-1] if output.exists() else []
-    last = next((f" Its last words: {line.strip()[:300]}" for line in reversed(lines) if line.strip()), "")
-    if status > 0:
-        advice = " Check that the disk is not full." if not lines or "space" in last else ""
-        return errors.TaskError(f"{action.kind} ended with status {status}.{advice}{last}", log=log)
-    if -status in _CRASHES:
-        return errors.UnreadableModel(f"{action.kind} crashed with {signal.Signals(-status).name}.{last}", log=log)
-    return errors.TaskError(f"{action.kind} was killed by signal {-status}. If memory ran out, lower jobs=.", log=log)
+            raise ActionFailed(TimedOut(action.kind, timeout)) from None
+        status, said = outcome["status"], b""
+        with contextlib.suppress(OSError):
+            said = (folder / "log").read_bytes()[-_LAST_WORDS:] if status else said
+            with open(folder / "log", "a") as file:
+                print(f"\n{action.kind}: exit status {status}, peak {outcome['peak_kb'] >> 10} MB", file=file)
+        if status:
+            raise ActionFailed(Ended(said.decode(errors="replace"), action.kind, status))

@@ -7,7 +7,7 @@ import threading
 import time
 from pathlib import Path
 
-from irforge.files import StrPath, hash_file
+from irforge.base.files import StrPath, hash_file
 
 UNSETTLED = "unsettled"
 

@@ -7,12 +7,10 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-from irforge.store.local import file_lock
-
-if TYPE_CHECKING:
-    from irforge.engine.action import Action
+from irforge.engine.action import Action
+from irforge.engine.store.local import file_lock
 
 _BASE_BYTES = 300 << 20
 # Converters hold about this many copies of a model. Data is streamed, so it does not count.
@@ -36,7 +34,7 @@ def usable_memory() -> int:
     return min(limits)
 
 
-def memory_estimate(action: "Action") -> int:
+def memory_estimate(action: Action[Any]) -> int:
     model = (file.size for name, file in action.inputs.items() if not name.startswith(("data/", "streams/")))
     return _BASE_BYTES + _COPIES * sum(model)
 
@@ -51,7 +49,10 @@ class Slots:
         self._changed = threading.Condition()
 
     @contextlib.contextmanager
-    def take(self, memory: int) -> Iterator[None]:
+    def take(self, memory: int, *, alone: bool = False) -> Iterator[None]:
+        """One that must run `alone` waits for a pause, and holds up no other action until then."""
+        memory = self._memory + 1 if alone else memory
+
         def fits() -> bool:
             return not self._running or (
                 len(self._running) < self._jobs and sum(self._running) + memory <= self._memory

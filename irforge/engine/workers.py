@@ -1,4 +1,4 @@
-"""The host's end of `converters/worker.py`."""
+"""The host's end of `converters/runtime/worker.py`."""
 
 import json
 import select
@@ -8,15 +8,17 @@ import threading
 from pathlib import Path
 from typing import Any
 
+from irforge.base.once import Once
 from irforge.engine.action import Action
 from irforge.engine.code import CONVERTERS
-from irforge.once import Once
-from irforge.toolchains.manager import Toolchains
+from irforge.engine.toolchains.manager import Toolchains
 
 _WARM_UP_SECONDS = 600
+_NUMPY = "runtime.streams"
+"""Nearly every action imports it, so one server does that for all."""
 
 
-class WorkerLost(Exception):
+class Lost(Exception):
     """A warm worker ended, killed for memory perhaps, before it could say how an action went."""
 
 
@@ -28,12 +30,12 @@ class Workers:
         self._processes: list[subprocess.Popen[bytes]] = []
         self._closed = threading.Event()
 
-    def warm_up(self, action: Action) -> socket.socket:
+    def warm_up(self, action: Action[Any]) -> socket.socket:
         """The server that has done this action's imports. Each step forks from the server of the step before."""
         base = self._toolchains.base(action.toolchain)
         name: tuple[str, ...] = (base,)
         server = self._servers.get(name, lambda: self._start(base))
-        steps = action.warm or (action.kind,)
+        steps = action.warm or (_NUMPY, action.module)
         for index, step in enumerate(steps, 1):
             # Only the last step sees an add-on, so that the others are shared with the base toolchain.
             toolchain = action.toolchain if index == len(steps) else base
@@ -41,7 +43,7 @@ class Workers:
             server = self._branch(server, name, toolchain, step)
         return server
 
-    def run(self, action: Action, folder: Path, timeout: float) -> dict[str, int]:
+    def run(self, action: Action[Any], folder: Path, timeout: float) -> dict[str, int]:
         """The exit status and peak memory. Raises TimeoutError, having killed the action, after `timeout` seconds."""
         request = {"kind": action.kind, "options": action.options | {"folders": action.folders}, "folder": str(folder)}
         try:
@@ -55,7 +57,7 @@ class Workers:
                 channel.close()
         except (ConnectionError, json.JSONDecodeError) as error:
             self._servers = Once()
-            raise WorkerLost from error
+            raise Lost from error
 
     def close(self) -> None:
         self._closed.set()
@@ -68,7 +70,7 @@ class Workers:
 
     def _pair(self) -> tuple[socket.socket, socket.socket]:
         if self._closed.is_set():
-            raise WorkerLost
+            raise Lost
         ours, theirs = socket.socketpair()
         self._open.add(ours)
         return ours, theirs
@@ -78,7 +80,7 @@ class Workers:
         ours, theirs = self._pair()
         with theirs:
             process = subprocess.Popen(
-                [environment.python, str(CONVERTERS / "worker.py"), str(theirs.fileno())],
+                [environment.python, str(CONVERTERS / "runtime" / "worker.py"), str(theirs.fileno())],
                 env=environment.variables,
                 cwd="/",
                 pass_fds=[theirs.fileno()],

@@ -1,0 +1,171 @@
+"""Lowering and compiling for MYRIAD, and what is known of a blob."""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+from .core import Contract, Failure, Told, ToolFailed
+from .references import Divergence
+from .tensors import Axes, Ports, Side, Signed
+
+
+class _Rescaling(TypedDict, total=False):
+    rescale: dict[str, float]
+
+
+class Lowering(_Rescaling):
+    shapes: dict[str, list[int]]
+    names: list[str]
+    """Of the outputs."""
+    axes: Axes
+
+
+class Lowered(TypedDict):
+    shapes: dict[str, list[int]]
+    """Of the outputs."""
+
+
+class MyriadCompilation(TypedDict):
+    precisions: dict[Side, dict[str, str]]
+    interleaved: list[str]
+    settings: dict[str, str]
+
+
+class Work(TypedDict):
+    multiply_adds: int
+    bytes_moved: int
+
+
+class StageSummary(Work):
+    index: int
+    kind: str
+    unit: str
+    inputs: list[list[int]]
+    outputs: list[list[int]]
+    runs: int
+
+
+class KindSummary(Work):
+    kind: str
+    unit: str
+    stages: int
+
+
+class BlobSummary(Work):
+    version: str
+    stages: int
+    shaves: int
+    cmx_slices: int
+    memory: dict[str, int]
+    kinds: list[KindSummary]
+
+
+class BlobFacts(TypedDict):
+    summary: BlobSummary
+    tensors: Ports
+    problem: Told | None
+    """Why no device could run it."""
+
+
+class NamedBuffer(TypedDict):
+    name: str
+    axes: str
+    shape: list[int]
+    strides: list[int]
+    place: str
+    offset: int
+    after: int
+    """The stage after which it is whole."""
+
+
+class BlobNames(TypedDict):
+    layers: list[list[str]]
+    """For each stage, the layer that it comes from, and then that of any stage beside it."""
+    tensors: list[NamedBuffer]
+
+
+class Locating(Signed):
+    step: int
+    outputs: list[str]
+    tensors: Ports
+    axes: Axes
+    names: BlobNames
+
+
+Cause = Literal["conversion", "lowering", "weights", "compiler", "arithmetic"]
+
+
+class Located(Divergence):
+    cause: Cause
+
+
+LOWER = Contract("lowering.lower", Lowering, Lowered)
+MYRIAD_COMPILE = Contract("devices.myriad_compile", MyriadCompilation, BlobFacts)
+MYRIAD_NAMES = Contract("devices.myriad_compile:names", MyriadCompilation, BlobNames)
+"""Compiles with the compiler's dump."""
+LOCATE = Contract("devices.myriad_locate", Locating, Located)
+
+
+class ShapesRefused(ToolFailed):
+    shapes: dict[str, list[int]]
+
+
+class MyriadCompilerFailed(ToolFailed):
+    settings: list[str]
+
+
+class NoEquivalent(Failure):
+    layers: dict[str, list[str]]
+    """By operation."""
+    cut: list[str]
+
+
+class InterpolatingPooling(Failure):
+    layer: str
+
+
+class NoLayerToRescale(Failure):
+    name: str
+    near: list[str]
+
+
+class BadBlob(Failure):
+    pass
+
+
+class NotABlob(BadBlob):
+    pass
+
+
+class BlobCutShort(BadBlob):
+    size: int
+    declared: int | None
+
+
+class BlobVersion(BadBlob):
+    major: int
+    minor: int
+
+
+class NotCovered(Failure):
+    """The emulator lacks a kind of stage, or a mode of one."""
+
+    what: str
+
+
+class BlobDamaged(BadBlob):
+    detail: str
+    """Where the reader stopped."""
+
+
+class BlobTooLarge(BadBlob):
+    needed: int
+    limit: int
+    areas: dict[str, int]
+
+
+class TooManyShaves(BadBlob):
+    shaves: int
+    slices: int
+    most_shaves: int
+    most_slices: int

@@ -1,0 +1,178 @@
+"""From a source to IR, and from that to INT8."""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+from .core import Contract, Failure, Note, Noted, Nothing, ToolFailed
+from .tensors import Signed
+
+
+class KaldiFacts(TypedDict, total=False):
+    generation: int
+    left: int
+    right: int
+    outputs: dict[str, str]
+    """The node that feeds each output of an nnet3."""
+
+
+class _Variants(KaldiFacts, total=False):
+    format: Literal["frozen", "text", "meta", "saved_model"]
+    checkpoint: str
+
+
+class Form(_Variants):
+    framework: str
+    path: str
+    """The main file's name among the action's inputs."""
+
+
+class Cut(TypedDict):
+    name: str | None
+    shape: list[int | str] | None
+    type: str | None
+    value: str | None
+
+
+class ChannelValues(TypedDict):
+    name: str | None
+    values: list[float]
+
+
+class LayoutChange(TypedDict):
+    name: str | None
+    source: str
+    target: str | None
+
+
+class Params(TypedDict, total=False):
+    """Those of `mo_params` that irforge reads. The rest go to Model Optimizer as they are."""
+
+    input: list[Cut]
+    output: list[str]
+    batch: int
+    mean_values: list[ChannelValues]
+    scale_values: list[ChannelValues]
+    scale: float
+    reverse_input_channels: bool
+    layout: list[LayoutChange]
+    freeze_placeholder_with_value: str
+    static_shape: bool
+    extensions: list[str]
+    saved_model_tags: str
+    counts: list[str]
+    remove_output_softmax: bool
+
+
+class SourceModel(TypedDict):
+    form: Form
+    params: Params
+
+
+class _KeyOnly(TypedDict, total=False):
+    tuning: bool
+    after_mo: str
+    """The key of the Model Optimizer action that failed."""
+
+
+class Conversion(SourceModel, _KeyOnly):
+    fp16: bool
+
+
+MO = Contract("mo.convert", Conversion, Signed)
+OVC = Contract("convert.ovc", Conversion, Signed)
+KALDI_PREPARE = Contract("references.kaldi_prepare", Nothing, KaldiFacts)
+QUANTIZE = Contract("ir.quantize", Signed, Noted)
+
+
+class Quantised(Note):
+    inferences: int
+
+
+class ConverterFailed(ToolFailed):
+    pass
+
+
+class KaldiFailed(ToolFailed):
+    program: str
+
+
+class Misread(Failure):
+    what: str
+    only_by_mo: bool
+
+
+class OptionsRefused(Failure):
+    pass
+
+
+class NoSuchName(Failure):
+    name: str
+    option: str
+    inputs: list[str]
+
+
+class NoSuchConfiguration(Failure):
+    name: str
+    known: list[str]
+
+
+class ShapeCount(Failure):
+    shapes: int
+    inputs: int
+
+
+class ListCount(Failure):
+    option: str
+    lists: int
+    inputs: list[str]
+
+
+class NotAnInput(Failure):
+    option: str
+    name: str
+    inputs: list[str]
+
+
+class ChannelCount(Failure):
+    option: str
+    values: int
+    tensor: str
+    channels: int
+    shape: list[int]
+
+
+class OtherAxes(Failure):
+    source: str
+    target: str
+
+
+class NothingToReverse(Failure):
+    shapes: dict[str, list[int] | None]
+
+
+class ShapeUnstated(Failure):
+    tensor: str
+
+
+class StringInput(Failure):
+    tensor: str
+
+
+class BrokenPrototxt(Failure):
+    path: str
+
+
+class TrainingPrototxt(Failure):
+    path: str
+
+
+class TrainingGraph(Failure):
+    path: str
+    inputs: list[str]
+    outputs: list[str]
+
+
+class UnreadableComponents(Failure):
+    path: str
+    names: list[str]

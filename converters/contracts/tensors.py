@@ -1,0 +1,75 @@
+"""A model's inputs and outputs: as its IR has them, and as an artifact takes and gives them."""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+HALF_MAX = 65504.0
+
+Side = Literal["inputs", "outputs"]
+SIDES: tuple[Side, Side] = ("inputs", "outputs")
+
+
+class BuiltIn(TypedDict):
+    """The preprocessing that an IR applies to an input, in this order."""
+
+    reverse_channels: bool
+    mean: list[float] | None
+    scale: list[float] | None
+
+
+class Origin(TypedDict, total=False):
+    """How a tensor relates to the source's."""
+
+    source_layout: str | None
+    source_axes: list[int] | None
+    """The transposition that takes the IR's tensor back to the source's order."""
+    preprocessing: BuiltIn | None
+
+
+class Tensor(Origin):
+    name: str
+    aliases: list[str]
+    shape: list[int]
+    """-1 for a dynamic axis."""
+    type: str
+    layout: str | None
+
+
+class State(TypedDict):
+    input: str
+    output: str
+    hold: int
+    """The runs for which it stays at zero."""
+
+
+class Signature(TypedDict):
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    states: list[State]
+    context: list[int]
+    """The frames that an output needs to its left and right."""
+
+
+class Port(TypedDict):
+    name: str
+    shape: list[int]
+    layout: str | None
+    memory_order: str | None
+    precision: str
+
+
+class Ports(TypedDict):
+    inputs: list[Port]
+    outputs: list[Port]
+
+
+class Axes(TypedDict):
+    """For each tensor that lowering transposes, its axes in the new order."""
+
+    inputs: dict[str, list[int]]
+    outputs: dict[str, list[int]]
+
+
+class Signed(TypedDict):
+    signature: Signature

@@ -1,0 +1,1 @@
+"""Conversion with today's OpenVINO, and what it shares with Model Optimizer's."""

@@ -1,0 +1,189 @@
+"""Converts with today's OpenVINO, with the meaning that Model Optimizer gives the same options."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from typing import Any
+
+import numpy as np
+from openvino._offline_transformations import apply_moc_transformations, compress_quantize_weights_transformation
+from openvino.frontend import FrontEndManager
+from openvino.preprocess import PrePostProcessor
+
+from ..contracts import OVC, Conversion, Cut, NoSuchName, Params, ShapeCount, Signed
+from ..ir import inference, onnx_repairs, preprocessing, signature
+from ..ir.api import Model, Output, ops, ov, shape_of
+from . import cuts, failing, sources, tf_graph
+
+
+def _partial_shape(shape: list[Any]) -> Any:
+    return ov.PartialShape("[" + ",".join("?" if size == -1 else str(size) for size in shape) + "]")
+
+
+def _place(source: Any, name: str, option: str) -> Any:
+    """A tensor by its name, or by that of the operation which takes it (for an input) or gives it."""
+    place = source.get_place_by_tensor_name(name)
+    if place is None and (operation := source.get_place_by_operation_name(name)):
+        place = operation.get_source_tensor() if option == "input" else operation.get_target_tensor()
+    if place is None:
+        raise NoSuchName(name, option, [place.get_names()[0] for place in source.get_inputs()])
+    return place
+
+
+def _cut_onnx(path: str, params: Params) -> tuple[str, Params]:
+    """Today's ONNX front end cannot cut a model, so the file is cut first. Returns it, and the options that remain."""
+    import onnx
+
+    from ..formats import onnx_graph
+
+    model, named = onnx.load(path, load_external_data=False), [cut for cut in params.get("input", ()) if cut["name"]]
+    found = {}
+    for option, names in (("input", [str(cut["name"]) for cut in named]), ("output", params.get("output", []))):
+        known = onnx_graph.tensor_names(model.graph, option)
+        if unknown := [name for name in names if name not in known]:
+            raise NoSuchName(unknown[0], option, [value.name for value in model.graph.input])
+        found[option] = [known[name] for name in names]
+    types = {value.name: value for value in model.graph.input}
+    if "output" not in params and set(found["input"]) <= types.keys():
+        return path, params
+    if not set(found["input"]) <= types.keys():
+        types.update((value.name, value) for value in onnx.shape_inference.infer_shapes(model).graph.value_info)
+    float_type = onnx.TensorProto.FLOAT
+    inputs = [types.get(name) or onnx.helper.make_tensor_value_info(name, float_type, None) for name in found["input"]]
+    path = onnx_graph.extract(model, path, inputs, found["output"] or [value.name for value in model.graph.output])
+    renamed: list[Cut] = [{**cut, "name": name} for cut, name in zip(named, found["input"])]
+    return path, {"input": renamed or params.get("input", [])}
+
+
+def _from_source(options: Conversion) -> Model:
+    form, params = options["form"], options["params"]
+    front_end = FrontEndManager().load_by_framework(form["framework"])
+    for extension in [*glob.glob("in/extensions/cpu.so"), *(f"in/{name}" for name in params.get("extensions", ()))]:
+        front_end.add_extension(os.path.abspath(extension))
+    path = f"in/{form['path']}"
+    if form["framework"] == "onnx" and params.keys() & {"input", "output"}:
+        path, params = _cut_onnx(path, params)
+    if form["framework"] == "onnx":
+        path = onnx_repairs.spelt_out(path)
+    source = front_end.load([path, f"in/{form['checkpoint']}"] if "checkpoint" in form else path)
+    given = params.get("input", [])
+    named = [cut for cut in given if cut["name"]]
+    inputs = [_place(source, str(cut["name"]), "input") for cut in named]
+    outputs = [_place(source, name, "output") for name in params.get("output", ())]
+    inner = [place for place in inputs if not any(place.is_equal(own) for own in source.get_inputs())]
+    if inner:
+        source.extract_subgraph(inputs, outputs or source.get_outputs())
+    elif outputs:
+        source.override_all_outputs(outputs)
+    places = [_place(source, str(cut["name"]), "input") for cut in named] or source.get_inputs()
+    if given and len(given) != len(places):
+        raise ShapeCount(len(given), len(places))
+    for cut, place in zip(given, places):
+        if cut["shape"] is not None:
+            source.set_partial_shape(place, _partial_shape(cut["shape"]))
+        if cut["type"]:
+            source.set_element_type(place, getattr(ov.Type, cut["type"].lower()))
+    model = front_end.convert(source)
+    if form["framework"] == "onnx":
+        onnx_repairs.keep_tests_for_masked_rows(model)
+    for cut, port in zip(
+        options["params"]["input"] if inner or (named and params is not options["params"]) else (), model.inputs
+    ):
+        port.get_tensor().add_names({cut["name"]})
+    for name, port in zip(options["params"].get("output", ()), model.outputs):
+        port.get_tensor().add_names({name})
+    return model
+
+
+def _inner_tensor(model: Model, name: str, option: str) -> Output:
+    for node in model.get_ordered_ops():
+        for output in node.outputs():
+            if name in output.get_names():
+                return output
+    for node in model.get_ordered_ops():
+        if node.get_friendly_name() == name:
+            return node.input_value(0) if option == "input" and node.get_input_size() else node.output(0)
+    raise NoSuchName(name, option, [port.get_node().get_friendly_name() for port in model.inputs])
+
+
+def _from_ir(options: Conversion) -> Model:
+    core, params = inference.new_core(), options["params"]
+    for extension in params.get("extensions", ()):
+        core.add_extension(f"in/{extension}")
+    model = core.read_model("in/model.xml")
+    if "output" in params:
+        outputs = [_inner_tensor(model, name, "output") for name in params["output"]]
+        for name, output in zip(params["output"], outputs):
+            output.get_tensor().add_names({name})
+        model = ov.Model(outputs, model.get_sinks(), model.get_parameters(), model.get_friendly_name())
+    given = [cut for cut in params.get("input", ()) if cut["shape"] is not None]
+    shapes = preprocessing.assign(given, list(model.inputs), "input")
+    if given:
+        model.reshape({index: _partial_shape(cut["shape"] or []) for index, cut in enumerate(shapes) if cut})
+    return model
+
+
+def _freeze(model: Model, params: Params) -> None:
+    values = cuts.frozen(params)
+    for parameter in model.get_parameters():
+        for name in preprocessing.names_of(parameter.output(0)) & values.keys():
+            value = np.asarray(values[name], parameter.get_element_type().to_dtype())
+            shape = shape_of(parameter.output(0))
+            if shape is not None and -1 not in shape:
+                value = np.broadcast_to(value, shape) if value.size == 1 and shape else value.reshape(shape)
+            parameter.output(0).replace(ops.constant(value.copy()).output(0))
+            model.remove_parameter(parameter)
+    model.validate_nodes_and_infer_types()
+
+
+def _preprocess(model: Model, details: preprocessing.Details) -> Model:
+    editor = PrePostProcessor(model)
+    for index, detail in enumerate(details.inputs):
+        steps, port = detail["preprocessing"], editor.input(index)
+        if detail["source_layout"] and (steps or detail["source_axes"]):
+            port.model().set_layout(ov.Layout(detail["source_layout"]))
+            port.tensor().set_layout(ov.Layout(detail["layout"]))
+        if steps and steps["reverse_channels"]:
+            port.preprocess().reverse_channels()
+        for name, values in (("mean", steps["mean"]), ("scale", steps["scale"])) if steps else ():
+            if values:
+                getattr(port.preprocess(), name)(values if len(values) > 1 else values[0])
+    for index, detail in enumerate(details.outputs):
+        if detail["source_axes"]:
+            editor.output(index).postprocess().convert_layout(np.argsort(detail["source_axes"]).tolist())
+    return editor.build()
+
+
+def _number_generated_names(model: Model) -> None:
+    """OpenVINO's generated names count every node that the process ever made; these count only the model's."""
+    for index, node in enumerate(model.get_ordered_ops()):
+        if node.get_friendly_name() == node.get_name() or re.fullmatch(r"Constant_\d+", node.get_friendly_name()):
+            node.set_friendly_name(f"{node.get_type_name()}_n{index}")
+
+
+@OVC.serve
+def run(options: Conversion) -> Signed:
+    form, params = options["form"], options["params"]
+    is_ir = form["framework"] == "ir"
+    sources.prepare(options)
+    tf_graph.require_cuts(options)
+    try:
+        model = _from_ir(options) if is_ir else _from_source(options)
+        _freeze(model, params)
+        if "batch" in params:
+            shapes = {index: shape_of(port) for index, port in enumerate(model.inputs)}
+            model.reshape({index: [params["batch"], *shape[1:]] for index, shape in shapes.items() if shape})
+        details = preprocessing.describe(model, params, form["framework"])
+        if params:
+            model = _preprocess(model, details)
+        if not is_ir:
+            apply_moc_transformations(model, cf=bool(params.get("static_shape")), smart_reshape=True)
+            compress_quantize_weights_transformation(model)
+    except Exception as error:
+        raise failing.converter(error) from error
+    _number_generated_names(model)
+    described = signature.finish(model, details, options)
+    signature.save(model, fp16=options["fp16"] and (bool(params) or not is_ir))
+    return {"signature": described}

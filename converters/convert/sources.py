@@ -1,0 +1,68 @@
+"""Puts a source into the form that Model Optimizer reads, or says why that cannot be done."""
+
+from __future__ import annotations
+
+import mmap
+import re
+
+from ..contracts import Form, Params, SourceModel, TrainingPrototxt, UnreadableComponents
+from ..formats import prototxt
+
+# The old enum's names that are not simply the new name in capitals.
+_OLD_TYPES = {"RELU": "ReLU", "LRN": "LRN", "TANH": "TanH", "ABSVAL": "AbsVal", "ARGMAX": "ArgMax", "BNLL": "BNLL"}
+_OLD_TYPES.update(MVN="MVN", SOFTMAX_LOSS="SoftmaxWithLoss")
+_OLD_FIELDS = ("blobs_lr", "weight_decay", "param", "blob_share_mode")
+_NNET1_UNREADABLE = (
+    rb"<(Splice|Tanh|Dropout|BlockSoftmax|HiddenSoftmax|LinearTransform|ParametricRelu|LengthNormComponent|Rbm|KlHmm"
+    rb"|AveragePoolingComponent|BlstmProjected|RecurrentComponent|FramePoolingComponent|MultiBasisComponent"
+    rb"|SentenceAveragingComponent|SimpleSentenceAveragingComponent)> \x04"
+)
+
+
+def _rewrite_text(path: str) -> None:
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        text = file.read()
+    with open(path, "w", encoding="utf-8") as file:
+        file.write(text)
+
+
+def _upgraded(layer: prototxt.Message) -> prototxt.Message:
+    old = prototxt.value(layer, "type", "")
+    name = _OLD_TYPES.get(old, old.title().replace("_", ""))
+    return [("type", f'"{name}"'), *((key, item) for key, item in layer if key not in ("type", *_OLD_FIELDS))]
+
+
+def _caffe(params: Params) -> None:
+    net = prototxt.for_inference(prototxt.load("in/model.prototxt"))
+    net = [("layer", _upgraded(item)) if key == "layers" else (key, item) for key, item in net]
+    if not prototxt.values(net, "input") and not any("input" in prototxt.kind(layer) for layer in prototxt.layers(net)):
+        raise TrainingPrototxt("in/model.prototxt")
+    if "batch" in params:  # MO changes a batch only if it is 1.
+        net = prototxt.with_batch_of_one(net)
+    prototxt.save(net, "in/model.prototxt")
+
+
+def _kaldi(form: Form) -> None:
+    with open("in/model.nnet", "r+b") as file:
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            # MO skips a component that it does not know, and fails later or not at all.
+            found = set(re.findall(_NNET1_UNREADABLE, content)) if form["generation"] == 1 else set()
+            raw_nnet2 = form["generation"] == 2 and content[2:8] == b"<Nnet>"
+        if found:
+            raise UnreadableComponents("in/model.nnet", sorted(name.decode() for name in found))
+        if raw_nnet2:  # MO takes a network for nnet1 unless a transition model comes first.
+            network = file.read()[2:]
+            file.seek(0)
+            file.write(b"\0B<TransitionModel> </TransitionModel> " + network)
+
+
+def prepare(options: SourceModel) -> None:
+    form = options["form"]
+    if form["framework"] == "caffe":
+        _caffe(options["params"])
+    elif form["framework"] == "mxnet":
+        _rewrite_text("in/model-symbol.json")
+    elif form["framework"] == "kaldi":
+        _kaldi(form)
+    elif form.get("format") == "text":
+        _rewrite_text("in/model.pbtxt")

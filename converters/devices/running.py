@@ -1,0 +1,53 @@
+"""The two actions that every runtime serves: one runs the data and keeps the outputs, and one times an inference."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from typing import Callable, NamedTuple, TypeVar, cast
+
+from ..contracts import TIME, Contract, Inferred, Interface, LayerTime, Note, Timed
+from ..runtime import streams
+from ..runtime.stepping import Infer, Stepper
+from ..runtime.streams import Chunk, Feed, Steps
+
+_Request = TypeVar("_Request")
+
+_LATENCY_SECONDS, _LATENCY_RUNS = 0.05, 15
+
+
+class Loaded(NamedTuple):
+    infer: Infer
+    run_chunk: Callable[[Chunk], dict[str, Steps]] | None = None
+    """A faster way than `infer` to run many independent steps."""
+    notes: Callable[[], list[Note]] = list
+    profile: Callable[[], list[LayerTime]] = list
+    """These two are asked after the runs."""
+
+
+def latency(infer: Infer, feed: Feed) -> float:
+    """The median of a few single inferences, in milliseconds."""
+    times: list[float] = []
+    while len(times) < _LATENCY_RUNS and (len(times) < 2 or sum(times) < _LATENCY_SECONDS):
+        start = time.perf_counter()
+        infer(feed)
+        times.append(time.perf_counter() - start)
+    return round(statistics.median(times[1:]) * 1000, 4)
+
+
+def actions(
+    contract: Contract[_Request, Inferred], load: Callable[[_Request, Interface, bool], Loaded]
+) -> tuple[Callable[[_Request], Inferred], Callable[[Interface], Timed]]:
+    """A module's `run` and `timing`. `load` gets the request as both of its types, and whether it is for timing."""
+
+    def run(options: _Request) -> Inferred:
+        interface = cast(Interface, options)
+        loaded = load(options, interface, False)
+        streams.write_all("outputs", loaded.run_chunk or Stepper(loaded.infer, interface["signature"]))
+        return {"notes": [note.told() for note in loaded.notes()]}
+
+    def timing(interface: Interface) -> Timed:
+        loaded = load(cast(_Request, interface), interface, True)
+        return {"latency_ms": latency(loaded.infer, next(streams.read("first")).feed(0)), "profile": loaded.profile()}
+
+    return contract.serve(run), TIME.serve(timing)

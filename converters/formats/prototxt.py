@@ -1,0 +1,102 @@
+"""Reads and writes protobuf text without its schema, to edit Caffe networks where there is no Caffe."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from ..contracts import BrokenPrototxt
+
+Message = list[tuple[str, Any]]
+"""Fields in order. A value is a Message, or the text of a scalar with any quotes."""
+
+_TOKEN = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[{}<>\[\]]|[^\s:,;{}<>\[\]#"']+""")
+
+
+def load(path: str) -> Message:
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        tokens = [token for token in _TOKEN.findall(file.read()) if token[0] != "#"]
+    nested: list[Message] = [[]]
+    name, in_list = None, False
+    for token in tokens:
+        if token in ("}", ">") and len(nested) > 1 and name is None:
+            nested.pop()
+        elif name is None:
+            name = token
+        elif token in ("{", "<"):
+            nested.append([])
+            nested[-2].append((name, nested[-1]))
+            name = None
+        elif token in ("[", "]"):
+            in_list = token == "["
+            name = name if in_list else None
+        else:
+            nested[-1].append((name, token))
+            name = name if in_list else None
+    if len(nested) > 1 or name is not None:
+        raise BrokenPrototxt(path)
+    return nested[0]
+
+
+def save(message: Message, path: str) -> None:
+    def text(fields: Message) -> str:
+        return "".join(f"{k} {{\n{text(v)}}}\n" if isinstance(v, list) else f"{k}: {v}\n" for k, v in fields)
+
+    with open(path, "w", encoding="utf-8") as file:
+        file.write(text(message))
+
+
+def values(message: Message, name: str) -> list[Any]:
+    return [value if isinstance(value, list) else value.strip("\"'") for key, value in message if key == name]
+
+
+def value(message: Message, name: str, default: Any = None) -> Any:
+    return next(iter(values(message, name)), default)
+
+
+def layers(net: Message) -> list[Message]:
+    return values(net, "layer") + values(net, "layers")
+
+
+def kind(layer: Message) -> str:
+    """A layer's type, the same for the old enum (INNER_PRODUCT) and the new name (InnerProduct)."""
+    return str(value(layer, "type", "")).replace("_", "").lower()
+
+
+def declare_inputs(net: Message, shapes: dict[str, list[int]]) -> Message:
+    """Replaces every form of input declaration with these."""
+    fields = [(key, item) for key, item in net if key not in ("input", "input_dim", "input_shape")]
+    fields = [(key, item) for key, item in fields if not (key in ("layer", "layers") and kind(item) == "input")]
+    declared: Message = []
+    for name, shape in shapes.items():
+        declared += [("input", f'"{name}"'), ("input_shape", [("dim", str(size)) for size in shape])]
+    return declared + fields
+
+
+def with_batch_of_one(message: Message, inside: str = "") -> Message:
+    """Sets the first size of every input, however it is declared."""
+    fields: Message = []
+    sizes = 0
+    for key, item in message:
+        if key in ("layer", "input_shape", "input_param") or (inside, key) == ("input_param", "shape"):
+            item = with_batch_of_one(item, key)
+        elif key in ("input_dim", "dim"):
+            item, sizes = "1" if not sizes or (key == "input_dim" and not sizes % 4) else item, sizes + 1
+        fields.append((key, item))
+    return fields
+
+
+def for_inference(net: Message) -> Message:
+    """Drops training-only layers, and turns a MemoryData layer into an input."""
+    fields: Message = []
+    for key, layer in net:
+        if key in ("layer", "layers"):
+            if any(value(rule, "phase") == "TRAIN" for rule in values(layer, "include")):
+                continue
+            if kind(layer) == "memorydata":
+                sizes = value(layer, "memory_data_param", [])
+                shape = [("dim", value(sizes, name, "1")) for name in ("batch_size", "channels", "height", "width")]
+                fields[:0] = [("input", f'"{value(layer, "top")}"'), ("input_shape", shape)]
+                continue
+        fields.append((key, layer))
+    return fields

@@ -1,0 +1,1 @@
+"""Runs code that other packages ship."""

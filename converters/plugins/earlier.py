@@ -1,0 +1,66 @@
+"""The modules of `converters` that plug-ins for irforge 0.1 import, under the names that they had."""
+
+from __future__ import annotations
+
+import sys
+from types import ModuleType
+from typing import Any, Callable, Literal
+
+from ..contracts import PluginSaid
+from ..devices import running
+from ..runtime import stepping, streams
+from ..runtime.streams import Chunk, Steps
+from ..scoring import score
+
+
+class Failure(Exception):
+    kind: Literal["failed", "unreadable", "unavailable"] = "failed"
+
+    def __init__(self, message: str, key: str | None = None) -> None:
+        super().__init__(message)
+        self.key = key
+
+    def said(self) -> PluginSaid:
+        return PluginSaid(str(self), self.key, self.kind)
+
+
+class Unreadable(Failure):
+    kind = "unreadable"
+
+
+class Unavailable(Failure):
+    kind = "unavailable"
+
+
+def gist(error: BaseException | str, lines: int = 6) -> str:
+    return "\n".join(str(error).strip().splitlines()[:lines])
+
+
+def measure(infer: stepping.Infer, options: Any, run_chunk: Callable[[Chunk], dict[str, Steps]] | None = None) -> Any:
+    """Infers, scores and times in one action."""
+    run = run_chunk or stepping.Stepper(infer, options["signature"])
+    runs = ((chunk, run(chunk)) for chunk in streams.read("inputs"))
+    if "top_k" in options:
+        return score.predictions(options, runs)
+    measured = score.measurement(options, runs)
+    return {**measured, "latency_ms": running.latency(infer, next(streams.read("inputs")).feed(0))}
+
+
+def _module(**names: Any) -> ModuleType:
+    module = ModuleType(__name__)
+    vars(module).update(names)
+    return module
+
+
+def install() -> None:
+    protocol = _module(Json=dict, Failure=Failure, Unreadable=Unreadable, Unavailable=Unavailable, gist=gist)
+    modules = {
+        "streams": streams,
+        "stepping": stepping,
+        "protocol": protocol,
+        "scoring.measure": _module(measure=measure),
+    }
+    for name, module in modules.items():
+        sys.modules[whole := f"converters.{name}"] = module
+        parent, _, own = whole.rpartition(".")
+        setattr(sys.modules[parent], own, module)

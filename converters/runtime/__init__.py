@@ -1,0 +1,1 @@
+"""What every action runs on: the worker, its protocol, and streams of tensors."""

@@ -1,0 +1,117 @@
+"""Tensors for many inferences, in a file that is written and read a chunk at a time.
+
+A chunk is a line of JSON and then its arrays, raw. Each array has a first axis of steps, one for each inference.
+The format needs only numpy, of any version, so every toolchain reads it.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, BinaryIO, Callable, NamedTuple, TypedDict, Union
+
+import numpy as np
+
+if TYPE_CHECKING:
+    Array = np.ndarray[Any, Any]
+else:
+    Array = np.ndarray  # numpy 1.19 takes no parameters here.
+Feed = dict[str, Array]
+Steps = Union[Array, list[Array]]
+"""A list where the shape differs from step to step."""
+
+UNNAMED = "*"
+"""In a stream of layers, stands for the name of a tensor that has lost its own."""
+
+DTYPES = {
+    "FP64": "float64",
+    "FP32": "float32",
+    "FP16": "float16",
+    "BF16": "float32",
+    "BOOL": "bool",
+    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+}
+
+
+class _Described(TypedDict, total=False):
+    ids: list[str]
+    batch: int
+    """Samples in a step."""
+    start: bool
+    """Of a sequence."""
+    geometry: list[list[float]]
+    """These four are for inputs."""
+    truth: list[Any] | None
+    names: list[list[str]]
+    next: list[list[int]]
+    """These two are for layers."""
+
+
+class Meta(_Described):
+    steps: int
+
+
+class Chunk(NamedTuple):
+    meta: Meta
+    arrays: dict[str, Steps]
+
+    def feed(self, step: int) -> Feed:
+        return {name: np.asarray(steps[step]) for name, steps in self.arrays.items()}
+
+    def sample_id(self, step: int, row: int = 0) -> str:
+        ids = self.meta["ids"]
+        return str(ids[min(step * self.meta["batch"] + row, len(ids) - 1)])
+
+
+def cast(array: Array, type_name: str) -> Array:
+    """Rounds and saturates where a plain cast would truncate and wrap."""
+    dtype = np.dtype(DTYPES[type_name])
+    if dtype.kind in "iu" and array.dtype != dtype and array.dtype.kind != "b":
+        limits = np.iinfo(dtype)
+        if array.dtype.kind == "f":
+            array = np.clip(np.rint(array.astype(np.float64)), limits.min, limits.max)
+        else:
+            own = np.iinfo(array.dtype)
+            array = np.clip(array, max(limits.min, own.min), min(limits.max, own.max))
+    return np.asarray(array, dtype)
+
+
+def stack(arrays: list[Array]) -> Steps:
+    return np.stack(arrays) if len({array.shape for array in arrays}) == 1 else arrays
+
+
+def write(file: BinaryIO, meta: Meta, arrays: Mapping[str, Steps]) -> None:
+    """An array with a single step stands for the same value in every step."""
+    parts = {name: steps if isinstance(steps, list) else [steps] for name, steps in arrays.items()}
+    table = [
+        [name, isinstance(arrays[name], list), [[part.dtype.str, part.shape] for part in pieces]]
+        for name, pieces in parts.items()
+    ]
+    file.write(json.dumps({"meta": meta, "arrays": table}).encode() + b"\n")
+    for pieces in parts.values():
+        for part in pieces:
+            file.write(part.tobytes())
+
+
+def write_all(name: str, run_chunk: Callable[[Chunk], dict[str, Steps]]) -> None:
+    """Runs the inputs, and writes what they give as a stream."""
+    with open(f"out/{name}.stream", "wb") as file:
+        for chunk in read("inputs"):
+            write(file, {"steps": chunk.meta["steps"]}, run_chunk(chunk))
+
+
+def read(name: str) -> Iterator[Chunk]:
+    with open(f"in/streams/{name}.stream", "rb") as file:
+        for line in iter(file.readline, b""):
+            header = json.loads(line)
+            arrays: dict[str, Steps] = {}
+            for key, ragged, layouts in header["arrays"]:
+                parts = [np.empty(shape, dtype) for dtype, shape in layouts]
+                for part in parts:
+                    file.readinto(part.reshape(-1).view(np.uint8).data)
+                steps = header["meta"]["steps"]
+                constant = not ragged and len(parts[0]) == 1 < steps
+                whole = np.broadcast_to(parts[0], (steps, *parts[0].shape[1:])) if constant else parts[0]
+                arrays[key] = parts if ragged else whole
+            yield Chunk(header["meta"], arrays)

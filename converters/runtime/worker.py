@@ -1,0 +1,126 @@
+"""A warm process that forks for each action: `python worker.py FD`.
+
+Requests arrive on the control socket FD, each with a socket of its own. A "warm" request forks another server that
+has imported more; a "run" request forks a supervisor, which forks the action. No server ever touches a model, so
+each action starts from the same state and a crash costs one action. Every process here ends when the socket that
+it watches closes, which the kernel does for a parent that was killed.
+"""
+
+from __future__ import annotations
+
+import sys
+
+if __name__ == "__main__":
+    sys.path.pop(0)  # This folder's names must not shadow anything.
+
+import array
+import ctypes
+import gc
+import importlib
+import importlib.util
+import json
+import os
+import select
+import signal
+import socket
+import traceback
+from typing import Any, NoReturn
+
+_PR_SET_PDEATHSIG = 1
+_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+
+
+def _load_package() -> None:
+    spec = importlib.util.spec_from_file_location("converters", os.path.join(_PACKAGE, "__init__.py"))
+    assert spec and spec.loader
+    sys.modules["converters"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["converters"])
+
+
+def _receive(control: socket.socket) -> socket.socket | None:
+    _, extra, _, _ = control.recvmsg(1, socket.CMSG_LEN(4))
+    return socket.socket(fileno=array.array("i", extra[0][2])[0]) if extra else None
+
+
+def _read_request(channel: socket.socket) -> dict[str, Any]:
+    with channel.makefile("rb") as stream:
+        request: dict[str, Any] = json.loads(stream.readline())
+    sys.path += [path for path in request["paths"] if path not in sys.path]
+    return request
+
+
+def _warm(request: dict[str, Any]) -> None:
+    module, _, function = request["warm"].partition(":")
+    try:
+        loaded = importlib.import_module(f"converters.{module}")
+        if function:
+            getattr(loaded, function)()
+    except Exception:
+        traceback.print_exc()  # The action will meet the same error, and report it with a log.
+    gc.freeze()  # Keeps the collector from walking, and so copying, the shared pages in each fork.
+
+
+def _perform(request: dict[str, Any]) -> NoReturn:
+    status = 1
+    try:
+        os.setpgid(0, 0)
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        os.chdir(request["folder"])
+        log = os.open("log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+        os.dup2(log, 1)
+        os.dup2(log, 2)
+        os.environ["HOME"] = os.environ["TMPDIR"] = os.path.abspath("tmp")
+        gc.enable()
+        from converters.runtime.protocol import perform
+
+        perform(request["kind"], request["options"])
+        status = 0
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(status)
+
+
+def _supervise(channel: socket.socket, request: dict[str, Any]) -> None:
+    """Runs the action in a process group of its own, and kills that group when either side is done."""
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    ended, alive = os.pipe()
+    child = os.fork()
+    if not child:
+        channel.close()
+        _perform(request)
+    os.close(alive)
+    os.setpgid(child, child)
+    while not select.select([channel.fileno(), ended], [], [], 1.0)[0]:
+        if os.waitid(os.P_PID, child, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            break  # A fork of the action still holds the pipe.
+    os.killpg(child, signal.SIGKILL)
+    _, status, usage = os.wait4(child, 0)
+    channel.sendall(json.dumps({"status": os.waitstatus_to_exitcode(status), "peak_kb": usage.ru_maxrss}).encode())
+
+
+def serve(control: socket.socket) -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while channel := _receive(control):
+        if os.fork():
+            channel.close()
+            continue
+        try:
+            control.close()
+            request = _read_request(channel)
+            if "warm" in request:
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                _warm(request)
+                channel.sendall(b"\n")
+                serve(channel)
+            else:
+                _supervise(channel, request)
+        finally:
+            os._exit(0)
+
+
+if __name__ == "__main__":
+    gc.disable()  # Imports make no garbage worth the walks.
+    _load_package()
+    serve(socket.socket(fileno=int(sys.argv[1])))
+    os._exit(0)

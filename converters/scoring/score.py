@@ -1,0 +1,105 @@
+"""The actions that read an artifact's outputs. They pass no verdict: thresholds are the host's business."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ..contracts import PREDICT, SCORE, Measurement, Predicted, Predicting, Prediction, Scoring
+from ..data import text
+from ..runtime import streams
+from ..runtime.streams import Array, Chunk, Feed, Steps
+from . import adapters, thumbnails
+from .errors import LOWEST, Errors
+from .scorer import Predictor, Scorer
+
+Runs = Iterable[tuple[Chunk, dict[str, Steps]]]
+"""Each chunk of inputs, with its outputs."""
+
+_WORST_SAMPLES = 4
+
+
+def _optional(name: str) -> Iterator[Chunk | None]:
+    return streams.read(name) if os.path.exists(f"in/streams/{name}.stream") else itertools.repeat(None)
+
+
+def _stored() -> Runs:
+    return zip(streams.read("inputs"), (chunk.arrays for chunk in streams.read("outputs")))
+
+
+def _compare(errors: Errors, got: Steps, expected: Steps | None, chunk: Chunk, offset: int) -> Array:
+    if not isinstance(got, list) and not isinstance(expected, list):
+        return errors.add(got, expected, chunk, 0, offset)
+    pairs = ((got[step][None], None if expected is None else expected[step][None]) for step in range(len(got)))
+    return np.concatenate([errors.add(own, other, chunk, step, offset) for step, (own, other) in enumerate(pairs)])
+
+
+def _write_detail(options: Scoring, outputs: dict[str, Errors], worst: list[tuple[float, str, Feed]]) -> None:
+    def picture(feed: Feed) -> str | None:
+        drawn = (thumbnails.draw(feed[t["name"]], t, options["rgb"]) for t in options["signature"]["inputs"])
+        return next(filter(None, drawn), None)
+
+    plots = {name: {"lowest": LOWEST, "counts": e.counts.tolist()} for name, e in outputs.items() if e.counts.any()}
+    samples = [
+        {"id": name, "error": float(error) if np.isfinite(error) else None, "png": picture(feed)}
+        for error, name, feed in worst
+    ]
+    with open("out/detail.json", "w") as file:
+        json.dump({"plots": plots, "worst": samples}, file)
+
+
+def measurement(options: Scoring, runs: Runs) -> Measurement:
+    scorer = Scorer(options)
+    outputs: dict[str, Errors] = {}
+    worst: list[tuple[float, str, Feed]] = []
+    offset = samples = 0
+    for (chunk, got), expected, annotation in zip(runs, _optional("expected"), _optional("truth")):
+        by_step = np.zeros(chunk.meta["steps"])
+        for name, steps in got.items():
+            reference = expected.arrays.get(name) if expected else None
+            by_step = np.maximum(by_step, _compare(outputs.setdefault(name, Errors()), steps, reference, chunk, offset))
+        scorer.add(chunk, got, expected, annotation)
+        for step in np.argsort(-by_step, kind="stable")[: _WORST_SAMPLES if expected else 0]:
+            if len(worst) < _WORST_SAMPLES or by_step[step] > worst[-1][0]:
+                worst.append((by_step[step], chunk.sample_id(step), {k: v.copy() for k, v in chunk.feed(step).items()}))
+                worst = sorted(worst, key=lambda item: -item[0])[:_WORST_SAMPLES]
+        offset, samples = offset + chunk.meta["steps"], samples + len(chunk.meta["ids"])
+    _write_detail(options, outputs, worst)
+    adapter = options["adapter"]
+    return {
+        "outputs": {name: errors.summary() for name, errors in outputs.items()},
+        "unordered": [adapters.chosen(list(outputs), adapter["output"])] if adapter["type"] == "ssd" else [],
+        "metrics": scorer.results(),
+        "samples": samples,
+    }
+
+
+def predictions(options: Predicting, runs: Runs) -> Predicted:
+    """The best classes or detections of each sample."""
+    predictor, top = Predictor(options), options["top_k"]
+    labels = text.read_labels("in/labels") if os.path.exists("in/labels") else {}
+    found: list[list[Prediction]] = []
+    for chunk, got in runs:
+        field, rows = next(iter(predictor(chunk, got).items()))
+        for row in (np.nan_to_num(row) for row in rows):
+            if field == "detections":
+                best = [(int(d[0]), d[1], d[2:].round(1).tolist()) for d in row[np.argsort(-row[:, 1])[:top]]]
+            else:
+                scores = row.reshape(-1)
+                best = [(int(index), scores[index], None) for index in np.argsort(-scores, kind="stable")[:top]]
+            found.append([{"index": i, "label": labels.get(i), "score": float(s), "box": box} for i, s, box in best])
+    return {"predictions": found}
+
+
+@SCORE.serve
+def run(options: Scoring) -> Measurement:
+    return measurement(options, _stored())
+
+
+@PREDICT.serve
+def predict(options: Predicting) -> Predicted:
+    return predictions(options, _stored())

@@ -1,0 +1,1 @@
+"""Files, errors and hashing: what every layer may use."""

@@ -1,0 +1,26 @@
+"""What other packages add through entry points."""
+
+import functools
+from typing import TYPE_CHECKING
+
+from irforge.base.errors import TaskError
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+
+@functools.cache
+def named(group: str) -> dict[str, "EntryPoint"]:
+    import importlib.metadata
+
+    return {point.name: point for point in importlib.metadata.entry_points(group=f"irforge.{group}")}
+
+
+def source_file(module: str) -> str:
+    """Where a module's source is. It is not imported, as it may need packages that only a toolchain has."""
+    import importlib.util
+
+    spec = importlib.util.find_spec(module)
+    if not spec or not spec.origin:
+        raise TaskError(f"An entry point names the module {module}, which is not installed. Reinstall its package.")
+    return spec.origin

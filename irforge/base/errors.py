@@ -1,0 +1,66 @@
+"""The failures that irforge expects. Anything else is a bug."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class IrforgeError(Exception):
+    """A failure whose message tells the user what to do."""
+
+
+class ConfigError(IrforgeError):
+    """The manifest or the command line is wrong, so nothing can run (exit status 3)."""
+
+
+class BlobError(IrforgeError):
+    """A blob cannot be read or run, or cannot take an input (exit status 1)."""
+
+
+class TaskError(IrforgeError):
+    """One task failed; the others go on (exit status 1).
+
+    `key` is the model's manifest key to blame, such as "mo_params.mean_values", and `log` the tool's full output.
+    """
+
+    def __init__(self, message: str, *, key: str | None = None, log: str | None = None) -> None:
+        super().__init__(message)
+        self.key = key
+        self.log = log
+
+
+class UnreadableModel(TaskError):
+    """The tool could not read the model, or crashed on it. Another tool may do better."""
+
+
+class Unavailable(TaskError):
+    """The device or SDK that a target needs is not on this machine."""
+
+
+class OutOfTime(TaskError):
+    """An action passed the model's time-out."""
+
+
+class InternalError(IrforgeError):
+    """irforge's own code failed in a worker. It is no TaskError, so that nothing words it as the user's mistake."""
+
+    def __init__(self, error: str, log: str | None) -> None:
+        super().__init__(f"This is a bug in irforge ({error}). Please report it with the log.")
+        self.log = log
+
+
+class Skipped(Exception):
+    """There is nothing that this task can do, for the reason given."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A further sentence, if one of the known words is near."""
+    return "".join(f' Did you mean "{close}"?' for close in difflib.get_close_matches(word, list(known), n=1))
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of the known words, or lists them."""
+    by_lower = {name.lower(): name for name in known}
+    if close := difflib.get_close_matches(word.lower(), by_lower, n=1):
+        return f'Did you mean "{by_lower[close[0]]}"?'
+    names = sorted(by_lower.values())
+    return f"Choose from: {', '.join(names[:30])}{', …' if len(names) > 30 else ''}." if names else "There are none."

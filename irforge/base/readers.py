@@ -1,0 +1,12 @@
+"""The readers of `converters/` that need no toolchain, for the host."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from converters.formats import protobuf
+    from converters.myriad import blob, header, summary
+else:
+    from irforge.converters.formats import protobuf
+    from irforge.converters.myriad import blob, header, summary
+
+__all__ = ["blob", "header", "protobuf", "summary"]

@@ -1,0 +1,75 @@
+"""The far end of `cluster.py`: what runs on a Dask worker, which keeps its warm processes between actions."""
+
+import atexit
+import contextlib
+import functools
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from irforge.base.contracts import OnCluster, Told
+from irforge.base.errors import TaskError
+from irforge.base.once import Once
+from irforge.engine import hosts
+from irforge.engine.action import Action, ActionFailed, Stale
+from irforge.engine.engine import Engine
+from irforge.engine.hashes import Hashes
+from irforge.engine.slots import usable_cores
+from irforge.engine.store import entry as layout
+from irforge.engine.store.local import Store
+from irforge.engine.store.remote import Remote
+from irforge.engine.toolchains.manager import Toolchains
+
+_ENGINES = Once[str, Engine]()
+
+
+class Reply(NamedTuple):
+    entry: bytes
+    failure: Told | None
+    log: bytes
+
+
+def _engine(url: str, timeout: float) -> Engine:
+    from distributed import get_worker
+
+    store = Store(Path(get_worker().local_directory, "irforge", os.urandom(4).hex()))
+    remote = Remote(url, store, writable=True, timeout=timeout, warn=print)
+    engine = Engine(
+        store, Toolchains(store.folder, {}, print), Hashes(store.folder / "hashes"), jobs=usable_cores(), remote=remote
+    )
+    atexit.register(functools.partial(engine.close, interrupted=True))
+    return engine
+
+
+def _entry(engine: Engine, action: Action[Any], key: str, timeout: float, log: Path) -> bytes:
+    remote = engine.remote
+    assert remote
+    remote.down, remote.writable = False, True  # One bad moment must not retire the worker.
+    if engine.key(action) != key:
+        raise ActionFailed(OnCluster("other version", ""))
+    if any(isinstance(facts, dict) and hosts.facts(kind) != facts for kind, facts in (action.host or {}).items()):
+        raise ActionFailed(OnCluster("other machine", ", ".join(action.host or ())))
+    try:
+        entry = engine.executor().execute(action, engine.stage, timeout, log)
+    except Stale as stale:
+        raise ActionFailed(OnCluster("cannot read", str(stale))) from None
+    except TaskError as error:
+        raise ActionFailed(OnCluster("no toolchain", str(error))) from None
+    if not all(remote.upload_object(file, engine.store.path(file.digest)) for file in entry.files.values()):
+        raise ActionFailed(OnCluster("cannot write", ""))
+    return layout.encode(key, entry)
+
+
+def perform(request: bytes, key: str, url: str, remote_timeout: float, timeout: float) -> Reply:
+    engine = _ENGINES.get(url, lambda: _engine(url, remote_timeout))
+    entry, failure, log = b"", None, b""
+    with engine.store.scratch() as folder:
+        try:
+            entry = _entry(engine, msgspec.json.decode(request, type=Action), key, timeout, folder / "log")
+        except ActionFailed as failed:
+            failure = failed.failure.told()
+        with contextlib.suppress(OSError):
+            log = (folder / "log").read_bytes()[-1 << 20 :]
+    return Reply(entry, failure, log)

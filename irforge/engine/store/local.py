@@ -1,0 +1,136 @@
+"""The store on this machine. Everything is published by rename and checked when read, so builds can share it."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from irforge.base.files import copy_hashed, hash_file, published, write_atomically
+from irforge.base.once import Once
+from irforge.engine.store import entry as layout
+from irforge.engine.store.entry import Entry, Stored
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+_CLAIM_SECONDS = 60
+
+
+def file_lock(path: Path) -> "BaseFileLock":
+    """A lock between processes and threads, which the system releases if its holder dies."""
+    from filelock import FileLock
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(path, thread_local=False)
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._checked: dict[str, tuple[int, int]] = {}
+        """The inode and time of each object that this process has hashed."""
+        self._workspace = Once[None, tuple[Path, "BaseFileLock"]]()
+        with contextlib.suppress(OSError):
+            layout.check_format((folder / "FORMAT").read_bytes(), str(folder))
+
+    def entry(self, key: str) -> Entry | None:
+        path = self.folder / layout.entry_name(key)
+        try:
+            entry = layout.decode(key, path.read_bytes())
+        except OSError:
+            return None
+        with contextlib.suppress(OSError):
+            os.utime(path)  # For `irforge gc`, which goes by last use.
+        return entry
+
+    def put_entry(self, key: str, entry: Entry) -> None:
+        with published(self.folder / layout.entry_name(key), via=self.workspace()) as temporary:
+            temporary.write_bytes(layout.encode(key, entry))
+
+    def path(self, digest: str) -> Path:
+        return self.folder / layout.object_name(digest)
+
+    def take(self, file: Path, digest: str | None = None) -> Stored:
+        """Moves a file from the workspace into the store."""
+        stored = Stored(digest or hash_file(file), file.stat().st_size)
+        file.chmod(0o444)
+        self.path(stored.digest).parent.mkdir(parents=True, exist_ok=True)
+        self._checked[stored.digest] = _identity(file)
+        os.replace(file, self.path(stored.digest))
+        return stored
+
+    def copy_out(self, digest: str, destination: Path, *, link: bool = False) -> bool:
+        """False if the object is missing or damaged. Only a reader may ask for a `link`."""
+        source = self.path(digest)
+        try:
+            if link and _link(source, destination):
+                identity = _identity(destination)
+                found = digest if self._checked.get(digest) == identity else hash_file(destination)
+                self._checked[found] = identity
+            else:
+                found = copy_hashed(source, destination)
+        except FileNotFoundError:
+            return False
+        if found != digest:
+            destination.unlink()
+            with contextlib.suppress(OSError):
+                source.unlink()
+        return found == digest
+
+    def lock(self, key: str) -> "BaseFileLock":
+        """Held while an action runs, so that builds which share the store do not both run it."""
+        return file_lock(self.folder / "locks" / key[:3])
+
+    def workspace(self) -> Path:
+        """This process's own temporary folder, on the store's file system."""
+        return self._workspace.get(None, self._open_workspace)[0]
+
+    @contextlib.contextmanager
+    def scratch(self) -> Iterator[Path]:
+        folder = Path(tempfile.mkdtemp(dir=self.workspace()))
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def sweep(self) -> None:
+        """Removes the workspaces of builds that were killed."""
+        for folder in (self.folder / "tmp").glob("*"):
+            with contextlib.suppress(OSError):  # filelock's Timeout is one.
+                if time.time() - folder.stat().st_mtime > _CLAIM_SECONDS:
+                    with file_lock(folder / "lock").acquire(blocking=False):
+                        shutil.rmtree(folder, ignore_errors=True)
+
+    def close(self) -> None:
+        for folder, lock in self._workspace.values():
+            lock.release()
+            shutil.rmtree(folder, ignore_errors=True)
+        self._workspace.forget(None)
+
+    def _open_workspace(self) -> tuple[Path, "BaseFileLock"]:
+        (self.folder / "tmp").mkdir(parents=True, exist_ok=True)
+        if not (self.folder / "FORMAT").exists():
+            write_atomically(self.folder / "FORMAT", b"%d\n" % layout.FORMAT)
+        self.sweep()
+        folder = self.folder / "tmp" / os.urandom(6).hex()
+        lock = file_lock(folder / "lock")
+        lock.acquire()
+        (folder / "started").touch()
+        return folder, lock
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_ino, status.st_mtime_ns
+
+
+def _link(source: Path, destination: Path) -> bool:
+    try:
+        os.link(source, destination)
+    except OSError:
+        return False
+    return True

@@ -1,0 +1,172 @@
+"""A shared store behind an fsspec URL. It only ever saves time: a fault costs one warning, and the build goes on."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from irforge.base.errors import ConfigError
+from irforge.base.files import copy_hashed, hash_file, published
+from irforge.base.once import Once
+from irforge.base.redact import redact
+from irforge.engine.store import entry as layout
+from irforge.engine.store.entry import Entry, Stored
+from irforge.engine.store.local import Store
+
+T = TypeVar("T")
+
+TRANSFERS = 16
+_SLOWEST_BYTES_PER_SECOND = 200_000
+_ONE_REQUEST_BYTES = 8 << 20
+
+
+class Remote:
+    def __init__(self, url: str, store: Store, *, writable: bool, timeout: float, warn: Callable[[str], None]) -> None:
+        self.url = url
+        self.writable = writable and urlsplit(url).scheme not in ("http", "https")
+        self.down = False
+        self._store = store
+        self._timeout = timeout
+        self._warn = warn
+        self._connection = Once[None, tuple[Any, str]](keep_errors=True)
+        self._uploads = ThreadPoolExecutor(TRANSFERS, thread_name_prefix="upload")
+        self._offered: set[str] = set()
+        self._damaged = False
+        """Once any damage is seen, nothing that is there already is taken on trust, and uploads overwrite it."""
+        self._warnings = Once[str, None]()
+
+    def entry(self, key: str) -> Entry | None:
+        name = layout.entry_name(key)
+        raw = self._call(lambda fs, root: fs.cat_file(f"{root}/{name}"))
+        entry = None if raw is None or len(raw) > layout.MAX_ENTRY_BYTES else layout.decode(key, raw)
+        if raw is not None and entry is None:
+            self._report_damage(name)
+        return entry
+
+    def has(self, file: Stored) -> bool:
+        name = layout.object_name(file.digest)
+        return not self._damaged and bool(self._call(lambda fs, root: fs.exists(f"{root}/{name}")))
+
+    def download(self, file: Stored) -> bool:
+        """Brings an object into the local store, if the remote has it whole."""
+        name = layout.object_name(file.digest)
+        temporary = self._store.workspace() / os.urandom(8).hex()
+
+        def fetch(fs: Any, root: str) -> str:
+            if file.size <= _ONE_REQUEST_BYTES:
+                temporary.write_bytes(content := fs.cat_file(f"{root}/{name}"))
+                return hashlib.sha256(content).hexdigest()
+            fs.get_file(f"{root}/{name}", str(temporary))
+            return hash_file(temporary)
+
+        found = self._call(fetch, file.size)
+        if found == file.digest:
+            self._store.take(temporary, found)
+        elif found:
+            self._report_damage(name)
+        return found == file.digest
+
+    def offer(self, key: str, entry: Entry, *, replace: bool) -> Future[None] | None:
+        """Uploads an entry in the background, its objects first."""
+        if not self.writable or self.down or (key in self._offered and not replace):
+            return None
+        self._offered.add(key)
+        return self._uploads.submit(self._upload, key, entry, replace)
+
+    def upload_object(self, file: Stored, source: Path) -> bool:
+        name = layout.object_name(file.digest)
+
+        def send(fs: Any, root: str) -> bool:
+            if not self._damaged and fs.exists(f"{root}/{name}"):
+                return True
+            if hash_file(source) != file.digest:
+                return False
+            _put(fs, source, f"{root}/{name}")
+            return True
+
+        return bool(self._call(send, file.size, writing=True))
+
+    def close(self, *, wait: bool = True) -> None:
+        self.down = self.down or not wait
+        self._uploads.shutdown(cancel_futures=not wait)
+
+    def _upload(self, key: str, entry: Entry, replace: bool) -> None:
+        name = layout.entry_name(key)
+        if not replace and self._call(lambda fs, root: fs.exists(f"{root}/{name}")):
+            return
+        if all(self.upload_object(file, self._store.path(file.digest)) for file in entry.files.values()):
+            self._call(lambda fs, root: _put(fs, self._store.folder / name, f"{root}/{name}"), writing=True)
+
+    def _report_damage(self, name: str) -> None:
+        self._damaged = True
+        self._warn_once(
+            "damage", f"The shared store {self.url} holds damaged data ({name}); building that here instead."
+        )
+
+    def _warn_once(self, topic: str, message: str) -> None:
+        self._warnings.get(topic, lambda: self._warn(redact(message)))
+
+    def _connect(self) -> tuple[Any, str]:
+        import fsspec
+
+        fs, root = fsspec.core.url_to_fs(self.url, **self._options())
+        root = root.rstrip("/")
+        try:
+            layout.check_format(fs.cat_file(f"{root}/FORMAT"), redact(self.url))
+        except FileNotFoundError:
+            if self.writable:
+                self._store.workspace()
+                _put(fs, self._store.folder / "FORMAT", f"{root}/FORMAT")
+        return fs, root
+
+    def _options(self) -> dict[str, Any]:
+        if urlsplit(self.url).scheme in ("s3", "s3a"):
+            limits = {"retries": {"max_attempts": 2}, "max_pool_connections": 2 * TRANSFERS}
+            return {"use_listings_cache": False, "config_kwargs": limits}
+        return {}
+
+    def _call(self, operation: Callable[[Any, str], T], size: int = 0, *, writing: bool = False) -> T | None:
+        """Runs one operation against a deadline, on a thread that may be left behind. None: absent, or given up."""
+        if self.down or (writing and not self.writable):
+            return None
+        outcome: Future[T] = Future()
+
+        def work() -> None:
+            try:
+                outcome.set_result(operation(*self._connection.get(None, self._connect)))
+            except Exception as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        try:
+            return outcome.result(self._timeout + size / _SLOWEST_BYTES_PER_SECOND)
+        except FileNotFoundError:
+            return None
+        except Exception as error:
+            self._give_up(error, writing)
+            return None
+
+    def _give_up(self, error: Exception, writing: bool) -> None:
+        cause = str(error) or ("it is too slow" if isinstance(error, TimeoutError) else type(error).__name__)
+        if isinstance(error, ImportError):
+            cause += " (for S3, install irforge's s3 extra)"
+        if writing and not isinstance(error, TimeoutError | ConfigError):
+            self.writable = False
+            self._warn_once("fault", f"The shared store {self.url} cannot be written, so it is only read: {cause}")
+        else:
+            self.down = True
+            self._warn_once("fault", f"Building without the shared store {self.url}: {cause}")
+
+
+def _put(fs: Any, source: Path, destination: str) -> None:
+    if "file" in fs.protocol:  # An object store publishes atomically; a folder needs a rename.
+        with published(Path(destination)) as temporary:
+            copy_hashed(source, temporary)
+    else:
+        if not fs.async_impl:
+            fs.makedirs(destination.rpartition("/")[0], exist_ok=True)
+        fs.put_file(str(source), destination)

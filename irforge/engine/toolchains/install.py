@@ -1,0 +1,99 @@
+"""Builds one toolchain from its lock: `python install.py NAME`.
+
+It is a process of its own so that it holds the install lock for exactly as long as anything writes to the folder,
+and it stops, with its children, when its standard input closes.
+"""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import filelock
+
+from irforge.engine.toolchains.environment import Environment
+from irforge.engine.toolchains.table import LOCKS, SPECS, folder_of, home, ready_marker
+
+PROGRESS = "irforge: "
+
+
+def install_conda(packages: list[dict[str, str]], prefix: Path, platform: str = "linux-64") -> None:
+    import rattler
+
+    channel = rattler.Channel(os.environ.get("IRFORGE_CONDA_CHANNEL", "conda-forge")).base_url.rstrip("/")
+    records = []
+    for package in packages:
+        name, version, build = package["file"].removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
+        record = rattler.PackageRecord(
+            name, version, rattler.BuildString(build), 0, package["subdir"], sha256=bytes.fromhex(package["sha256"])
+        )
+        url = f"{channel}/{package['subdir']}/{package['file']}"
+        records.append(rattler.RepoDataRecord(record, package["file"], url, channel))
+    asyncio.run(
+        rattler.install(
+            records,
+            prefix,
+            cache_dir=home() / "downloads" / "conda",
+            platform=rattler.Subdir(platform),
+            show_progress=False,
+            client=rattler.Client.default_client(),
+        )
+    )
+
+
+def _install_wheels(name: str, folder: Path, python: str) -> None:
+    import uv
+
+    spec = SPECS[name]
+    command = [uv.find_uv_bin(), "pip", "install", "--require-hashes", "--no-deps", "--only-binary=:all:"]
+    command += ["--requirements", str(LOCKS / f"{name}.txt"), "--cache-dir", str(home() / "downloads" / "wheels")]
+    if spec.platform == "win-64":
+        command += ["--python", sys.executable, "--target", str(folder / "Lib" / "site-packages")]
+        command += ["--python-platform", "windows", "--python-version", spec.conda[0].removeprefix("python=")]
+    else:
+        command += ["--python", python, *(["--target", str(folder)] if spec.base else [])]
+    mirror = {"UV_DEFAULT_INDEX": index} if (index := os.environ.get("PIP_INDEX_URL")) else {}
+    subprocess.run(command, check=True, cwd=home(), env=mirror | dict(os.environ), stdin=subprocess.DEVNULL)
+
+
+def _install(name: str) -> None:
+    spec, folder = SPECS[name], folder_of(name)
+    shutil.rmtree(folder, ignore_errors=True)
+    if spec.conda:
+        packages = json.loads((LOCKS / f"{name}.json").read_text("utf-8"))
+        print(f"{PROGRESS}fetching {len(packages)} conda-forge packages", flush=True)
+        install_conda(packages, folder, spec.platform)
+    environment = Environment.managed(name)
+    print(f"{PROGRESS}fetching wheels", flush=True)
+    _install_wheels(name, folder, environment.python)
+    if spec.check:
+        print(f"{PROGRESS}checking", flush=True)
+        check = f"import sys; sys.path += {list(environment.paths)!r}; {spec.check}"
+        command = [environment.python, "-c", check]
+        subprocess.run(command, check=True, cwd=folder, env=environment.variables, stdin=subprocess.DEVNULL)
+    ready_marker(folder).touch()
+
+
+def _stop_with_parent() -> None:
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def main(name: str) -> None:
+    threading.Thread(target=_stop_with_parent, daemon=True).start()
+    status = 0
+    try:
+        with filelock.FileLock(f"{folder_of(name)}.install.lock"):
+            if not ready_marker(folder_of(name)).exists():
+                _install(name)
+    except subprocess.CalledProcessError:
+        status = 1  # The tool has said why.
+    except Exception as error:
+        print(error, flush=True)
+        status = 1
+    os._exit(status)  # rattler's threads can crash an orderly shutdown of the interpreter.

@@ -1,0 +1,1 @@
+"""What to run for a model. A rule is a function of a narrow context, a model and earlier products."""

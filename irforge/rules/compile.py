@@ -1,0 +1,52 @@
+"""The compile stage: the IR becomes a target's artifact, with a .json that says how to feed it."""
+
+from pathlib import Path
+
+import msgspec
+
+from irforge.base.errors import Skipped
+from irforge.base.version import __version__
+from irforge.rules import sidecar, targets
+from irforge.rules.context import Context
+from irforge.rules.products import Artifact, Ir, Made
+from irforge.spec.manifest.model import Deployment
+
+
+def places_nothing(ctx: Context, variant: Deployment) -> bool:
+    return variant.precision not in targets.family(variant.target.device.kind).precisions
+
+
+def _artifact(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
+    kind = variant.target.device.kind
+    family = targets.family(kind)
+    if places_nothing(ctx, variant):
+        raise Skipped(f"{kind} takes {' and '.join(family.precisions)} models, not {variant.precision}.")
+    if ir.files:
+        return family.compile(ctx, variant, ir)
+    made_for = ir.source.made_for
+    if (made_for or kind) != kind or not family.adopt or (kind == "MYRIAD" and not made_for):
+        label = ir.source.files["model.blob"].label
+        raise Skipped(f"{label} is compiled already, {f'for {made_for}' if made_for else f'and not for {kind}'}.")
+    return family.adopt(ctx, variant, ir)
+
+
+def run(ctx: Context, variant: Deployment, ir: Ir) -> Made[Artifact]:
+    artifact, name, target = _artifact(ctx, variant, ir), variant.model.name, variant.target
+    if not artifact.files:
+        return Made(artifact, skipped=f"{target.device.kind} has no blob; validation runs the IR.")
+    description = {
+        "schema": 1,
+        "model": name,
+        "precision": variant.precision,
+        "target": target.name,
+        "device": str(target.device),
+        **sidecar.interface(ir.signature, artifact.tensors, built_in=not artifact.is_source),
+        **artifact.facts,
+        "converter": ir.converter,
+        "toolchains": {"irforge": __version__} | sidecar.versions(ctx),
+        "hashes": {
+            "files": {name + suffix: file.digest for suffix, file in artifact.files.items()},
+            "ir": {name + Path(staged).suffix: file.digest for staged, file in ir.files.items()},
+        },
+    }
+    return Made(artifact, {**artifact.files, ".json": msgspec.json.format(msgspec.json.encode(description)) + b"\n"})

@@ -1,0 +1,60 @@
+"""All that a rule may do. Whatever it learns through this is recorded, so its task runs again when that changes."""
+
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from irforge.engine.action import Action, File, Files, Result
+from irforge.spec.manifest.schema import FileSpec, Interpreter
+
+Data = TypeVar("Data")
+
+
+class Context(Protocol):
+    """Each `key` is the manifest key to blame if something is wrong."""
+
+    tuning: bool
+    """Whether Model Optimizer gets irforge's speed-ups."""
+    extensions: Path | None
+    """The folder of CPU and GPU extensions."""
+    stem: str
+    """Where this task's files go, less their suffixes."""
+
+    def locate(self, spec: FileSpec, key: str) -> Path:
+        """Where a file or folder of the manifest is, after downloading it if need be."""
+
+    def label(self, path: Path | str) -> str:
+        """A path as messages name it."""
+
+    def exists(self, path: Path) -> bool: ...
+
+    def siblings(self, path: Path) -> list[str]:
+        """The names in a file's folder."""
+
+    def file(self, path: Path, key: str) -> File:
+        """A user's file, as an input for an action."""
+
+    def tree(self, path: Path, key: str, suffixes: tuple[str, ...] = ()) -> Files:
+        """The files below a folder, or the one file, by relative name."""
+
+    def readable(self, file: File) -> Path:
+        """A path at which to look inside a file."""
+
+    def host(self, kind: str) -> dict[str, Any]:
+        """Facts of the machine that does the work for this kind of device."""
+
+    def interpreter(self, toolchain: str) -> Interpreter | None:
+        """The one that the manifest names in place of a toolchain."""
+
+    def toolchains(self) -> dict[str, str]:
+        """The identity of each that this task has used, and those before it."""
+
+    def run(self, action: Action[Data]) -> Result[Data]:
+        """From a store if possible. A failure is raised as a TaskError, in words."""
+
+    def find(self, action: Action[Data]) -> Result[Data] | None:
+        """From a store, or not at all."""
+
+    def key(self, action: Action[Any]) -> str: ...
+
+    def note(self, text: str) -> None:
+        """A warning, or a choice that was made for the user."""

@@ -1,0 +1,107 @@
+"""The convert stage: a source becomes IR, through Model Optimizer or today's OpenVINO."""
+
+from pathlib import Path
+
+from irforge.base.contracts import MO, OVC, Conversion, Signed
+from irforge.base.errors import TaskError, UnreadableModel
+from irforge.engine.action import Action, Files, Result
+from irforge.rules import extensions, inputs, quantize
+from irforge.rules.context import Context
+from irforge.rules.frameworks import FRAMEWORKS
+from irforge.rules.params import staged_params
+from irforge.rules.products import Ir, Made, Source, ir_files
+from irforge.rules.sources import blob_header
+from irforge.spec.manifest.model import Model, Variant
+
+_MO_ONLY = {"transformations_config", "tensorflow_object_detection_api_pipeline_config", "use_legacy_frontend"}
+_MO_ONLY |= {"tensorflow_custom_layer_libraries", "transform"}
+
+
+def _needs_no_conversion(variant: Variant, source: Source) -> bool:
+    as_it_is = not variant.model.params and variant.precision != "INT8"
+    return source.form["framework"] == "blob" or (source.form["framework"] == "ir" and as_it_is)
+
+
+def places_nothing(ctx: Context, variant: Variant) -> bool:
+    framework = FRAMEWORKS[variant.model.framework]
+    return framework.ready and _needs_no_conversion(variant, framework.gather(ctx, variant.model))
+
+
+def run(ctx: Context, variant: Variant) -> Made[Ir]:
+    model = variant.model
+    source = FRAMEWORKS[model.framework].gather(ctx, model)
+    if source.form["framework"] == "blob":
+        return _blob(ctx, model, source)
+    params, files = staged_params(ctx, model)
+    # INT8 is made from the FP32 conversion, which it then shares with the FP32 task.
+    request = Conversion(form=source.form, params=params, fp16=variant.precision == "FP16")
+    try:
+        result, converter = _convert(ctx, model, source, source.files | files, request)
+    except TaskError as error:
+        error.key = error.key or (next(iter(model.sources)) if error.log else None)
+        raise
+    ir = Ir(ir_files(result), inputs.with_manifest(model, result.data["signature"]), source, converter)
+    if _needs_no_conversion(variant, source):
+        return Made(ir, skipped=f"{source.files['model.xml'].label} is IR already, and is used as it is.")
+    if variant.precision == "INT8":
+        ir = quantize.run(ctx, variant, ir)
+    return Made(ir, {Path(name).suffix: file for name, file in ir.files.items()})
+
+
+def _model_optimizer(ctx: Context, source: Source, files: Files, request: Conversion) -> Action[Signed]:
+    preloaded = source.mo_warm and "extensions" not in request["params"]
+    warm = ("mo.warm:common", f"mo.warm:{source.mo_warm}" if preloaded else MO.kind) if ctx.tuning else (MO.kind,)
+    tuned: Conversion = {**request, "tuning": ctx.tuning}
+    return Action.of(MO, source.mo_toolchain, files, tuned, warm=warm)
+
+
+def _convert(
+    ctx: Context, model: Model, source: Source, files: Files, request: Conversion
+) -> tuple[Result[Signed], str]:
+    framework, choice = FRAMEWORKS[model.framework], model.table.converter
+    ovc_files = files | extensions.for_the_cpu(ctx, model)
+    only_mo = sorted(_MO_ONLY & request["params"].keys())
+    if choice == "ovc" or framework.ready:
+        if only_mo:
+            message = f"Only Model Optimizer takes {only_mo[0]}, and this model does not go through it. Remove it."
+            raise TaskError(message, key=f"mo_params.{only_mo[0]}")
+        return ctx.run(Action.of(OVC, "openvino", ovc_files, request)), "ovc"
+    mo = _model_optimizer(ctx, source, files, request)
+    if choice == "mo" or only_mo or not framework.ovc:
+        return ctx.run(mo), "mo"
+
+    # A failure is never stored. That this variant of the action is in a store shows that MO has failed before.
+    marked: Conversion = {**request, "after_mo": ctx.key(mo)}
+    fallback = Action.of(OVC, "openvino", ovc_files, marked)
+    if result := ctx.find(mo):
+        return result, "mo"
+    if not (result := ctx.find(fallback)):
+        try:
+            return ctx.run(mo), "mo"
+        except UnreadableModel as first:
+            result = _second_try(ctx, fallback, first)
+    ctx.note("Model Optimizer cannot read this model, so it was converted with ovc.")
+    return result, "ovc"
+
+
+def _second_try(ctx: Context, ovc: Action[Signed], first: TaskError) -> Result[Signed]:
+    try:
+        return ctx.run(ovc)
+    except UnreadableModel as second:
+        said = str(first).splitlines()[0]
+        other = "fails in the same way." if said in str(second) else f"said: {said}"
+        message = f"{second}\nThat is from ovc. Model Optimizer {other}"
+        raise TaskError(message, key=second.key, log=second.log) from None
+
+
+def _blob(ctx: Context, model: Model, source: Source) -> Made[Ir]:
+    file = source.files["model.blob"]
+    if model.params:
+        message = f"{file.label} is compiled already, so mo_params cannot change it. Remove them."
+        raise TaskError(message, key="mo_params")
+    if not (header := blob_header.header_of(ctx.readable(file), file.label)):
+        unknown = inputs.signature_of({"inputs": [], "outputs": []})
+        return Made(Ir({}, unknown, source, "none"), skipped=f"{file.label} is a compiled blob.")
+    signature = inputs.with_manifest(model, inputs.signature_of(header.described()))
+    ir = Ir({}, signature, source._replace(made_for="MYRIAD"), "none")
+    return Made(ir, skipped=f"{file.label} is a MYRIAD blob: {blob_header.describe(header)}.")

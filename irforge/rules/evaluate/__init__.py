@@ -1,0 +1,1 @@
+"""Runs an artifact, scores it, and passes a verdict."""

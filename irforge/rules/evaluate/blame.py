@@ -1,0 +1,87 @@
+"""Says where a mismatch arose, and in which layer. The mismatch itself is the news, so a failure here adds nothing."""
+
+import contextlib
+
+from irforge.base.contracts import LOCATE, RECORD_LAYERS, Divergence, LayerRecording, Located, Locating, Traced
+from irforge.base.errors import InternalError, TaskError
+from irforge.engine.action import Action, Files
+from irforge.rules import convert, extensions
+from irforge.rules.context import Context
+from irforge.rules.evaluate import reference
+from irforge.rules.evaluate.measuring import Subject
+from irforge.rules.evaluate.verdict import Verdict
+from irforge.rules.products import stream
+from irforge.rules.targets import myriad, myriad_lowering
+from irforge.spec.manifest.model import Variant
+
+_WHERE = {
+    "conversion": "It arises in conversion: the IR already differs from {against}.",
+    "lowering": "It arises in lowering: the IR is right, and its rewriting for MYRIAD is not. Please report this.",
+    "compiler": "It arises in the compiler: the lowered IR is right, and the blob is not. Please report this.",
+    "weights": "It arises in FP16 rounding, most of all of the weights and the inputs.",
+    "arithmetic": "It arises in FP16 rounding, most of all of the values between stages.",
+}
+
+
+def _layer(found: Divergence) -> str:
+    size = f", by {100 * found['error']:.3g}% of its range" if found["error"] else ""
+    return f'The first layer that diverges is "{found["layer"]}"{size}.'
+
+
+def _traced(ctx: Context, subject: Subject, streams: Files, step: int | None, tolerance: float) -> Traced | None:
+    """Compares the IR with the source, layer by layer."""
+    variant, ir, tool = subject.variant, subject.ir, subject.ir.source.reference
+    if step is None or not (tool and tool.traces) or variant.precision == "INT8" or variant.model.validate.expected:
+        return None
+    request = LayerRecording(step=step, framework=ir.source.form["framework"], signature=ir.signature)
+    files = ir.files | {name: file for name, file in streams.items() if name.endswith("/inputs.stream")}
+    with contextlib.suppress(TaskError, InternalError):
+        layers = stream(ctx.run(Action.of(RECORD_LAYERS, "openvino", files, request)), "layers", "the IR's layers")
+        return reference.traced(ctx, variant.model, ir, tool, layers, tolerance)
+    return None
+
+
+def in_the_ir(ctx: Context, subject: Subject, streams: Files, verdict: Verdict) -> list[str]:
+    found = _traced(ctx, subject, streams, verdict.worst_step, verdict.relative_tolerance)
+    if found and found["layer"]:
+        return [_layer(found)]
+    if found and found["compared"] and not subject.variant.model.validate.tolerance:
+        return [f"The IR agrees with the source in all {found['compared']} layers, so the difference arises later."]
+    return []
+
+
+def _within(folder: str, files: Files) -> Files:
+    return {f"{folder}/{name}": file for name, file in files.items()}
+
+
+def _locate(ctx: Context, subject: Subject, files: Files, verdict: Verdict) -> Located:
+    variant, ir, artifact = subject
+    files = files | ir.files | {"model.blob": artifact.files[".blob"]} | extensions.for_the_cpu(ctx, variant.model)
+    request = Locating(
+        step=verdict.worst_step or 0,
+        outputs=verdict.wrong_outputs,
+        signature=ir.signature,
+        tensors=artifact.tensors,
+        axes=myriad_lowering.plugin_axes(artifact.tensors),
+        names=myriad.names(ctx, variant, artifact),
+    )
+    found = ctx.run(Action.of(LOCATE, "openvino", files, request)).data
+    if found["cause"] == "conversion" and variant.precision == "FP16" and ir.source.reference:
+        exact = convert.run(ctx, Variant(variant.model, "FP32")).product
+        found = ctx.run(Action.of(LOCATE, "openvino", files | _within("exact", exact.files), request)).data
+    return found
+
+
+def in_the_blob(ctx: Context, subject: Subject, streams: Files, verdict: Verdict, against: str) -> list[str]:
+    """For a blob that was emulated. `streams` has the inputs and the reference's outputs."""
+    if not subject.artifact.lowered:
+        return []
+    try:
+        found = _locate(ctx, subject, streams | _within("lowered", subject.artifact.lowered), verdict)
+    except (TaskError, InternalError) as error:
+        return [f"Where it arises could not be found: {str(error).splitlines()[0]}"]
+    first: Divergence | None = found
+    if found["cause"] == "conversion":
+        first = _traced(ctx, subject, streams, verdict.worst_step, verdict.relative_tolerance / 4)
+    where = _WHERE[found["cause"]].format(against=against)
+    return [f"{where} {_layer(first)}" if first and first["layer"] else where]

@@ -1,0 +1,157 @@
+"""Infers, scores and times, as three actions: a new metric runs no inference, and nothing runs beside a timing."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar, cast
+
+from msgspec.structs import replace
+
+from irforge.base.contracts import (
+    PLUGIN,
+    PREDICT,
+    SCORE,
+    TIME,
+    Adapter,
+    Inferred,
+    Interface,
+    LayerTime,
+    Measurement,
+    MetricRequest,
+    Predicted,
+    Predicting,
+    Sampled,
+    Scoring,
+    Timed,
+)
+from irforge.base.errors import OutOfTime, Skipped, TaskError
+from irforge.engine.action import Action, Files, Result
+from irforge.rules import inputs, targets
+from irforge.rules.context import Context
+from irforge.rules.evaluate import evidence
+from irforge.rules.products import Artifact, Ir, Runner, stream
+from irforge.rules.wording.blobs import not_covered
+from irforge.spec.manifest import adapters
+from irforge.spec.manifest.metrics import TABLES, Metric
+from irforge.spec.manifest.model import Deployment, Model
+from irforge.spec.manifest.schema import BgrToRgb
+
+Data = TypeVar("Data")
+
+
+class Subject(NamedTuple):
+    """What is being evaluated."""
+
+    variant: Deployment
+    ir: Ir
+    artifact: Artifact
+
+    @classmethod
+    def of(cls, variant: Deployment, ir: Ir, artifact: Artifact) -> "Subject":
+        """A blob that only its device can read has told its tensors by now."""
+        if not ir.signature["outputs"]:
+            ir = ir._replace(signature=inputs.with_manifest(variant.model, inputs.signature_of(artifact.tensors)))
+        return cls(variant, ir, artifact)
+
+    def runner(self, ctx: Context) -> Runner:
+        return targets.family(self.variant.target.device.kind).runner(ctx, *self)
+
+    def completed(self, action: Action[Data], files: Files) -> Action[Data]:
+        interface = Interface(signature=self.ir.signature, tensors=self.artifact.tensors)
+        return replace(action, inputs=action.inputs | files, options={**action.options, **interface})
+
+
+class Run(NamedTuple, Generic[Data]):
+    runner: Runner
+    """With the `action` that did run."""
+    inferred: Inferred
+    read: Result[Data]
+    """What was made of its outputs."""
+
+
+def inputs_of(data: Result[Sampled]) -> Files:
+    return stream(data, "inputs", "the validation data")
+
+
+def _adapter(ctx: Context, model: Model) -> tuple[Adapter, Files]:
+    raw = any(metric.kind.reads == "raw" for metric in model.validate.metrics)
+    adapter, plugin = adapters.resolve(model.table.adapter or ("raw" if raw else "classification"))
+    return cast(Adapter, adapter), {"adapter.py": ctx.file(Path(plugin), "adapter")} if plugin else {}
+
+
+def scoring(ctx: Context, subject: Subject, data: Result[Sampled], expected: Files) -> Action[Measurement]:
+    """It lacks only the outputs."""
+    model = subject.variant.model
+    adapter, files = _adapter(ctx, model)
+    metrics: list[Metric] = list(model.validate.metrics)
+    if adapter["type"] == "ssd" and not any(metric.type == "agreement" for metric in metrics):
+        metrics.append(TABLES["agreement"]())
+    request = Scoring(
+        signature=subject.ir.signature,
+        adapter=adapter,
+        metrics=[MetricRequest(type=m.type, against=m.kind.against, options=m.options) for m in metrics],
+        rgb=any(isinstance(step, BgrToRgb) for step in model.validate.preprocessing),
+    )
+    files |= inputs_of(data) | expected | stream(data, "truth", "the annotation")
+    return Action.of(SCORE, "openvino", files, request, uses=tuple(f"metrics.{m.type}" for m in metrics))
+
+
+def predicting(ctx: Context, subject: Subject, data: Result[Sampled], labels: Files, top_k: int) -> Action[Predicted]:
+    adapter, files = _adapter(ctx, subject.variant.model)
+    request = Predicting(signature=subject.ir.signature, adapter=adapter, top_k=top_k)
+    return Action.of(PREDICT, "openvino", files | labels | inputs_of(data), request)
+
+
+class _Uncovered(Exception):
+    """The emulator could not run the blob, for the reason given."""
+
+
+def run_once(ctx: Context, subject: Subject, runner: Runner, data: Result[Sampled], reading: Action[Data]) -> Run[Data]:
+    if runner.action.kind == PLUGIN.kind:  # A plug-in for irforge 0.1 does all three in one action.
+        options = {"metrics": [], **runner.action.options, **reading.options, "steps": data.data["samples"]}
+        whole = replace(runner.action, options=options, uses=reading.uses)
+        result: Result[Any] = ctx.run(subject.completed(whole, reading.inputs))
+        return Run(runner, result.data, result)
+    ran = ctx.run(subject.completed(runner.action, inputs_of(data)))
+    if "not_covered" in ran.data:
+        raise _Uncovered(not_covered(ran.data["not_covered"]))
+    outputs = stream(ran, "outputs", "the artifact's outputs")
+    return Run(runner, ran.data, ctx.run(replace(reading, inputs=reading.inputs | outputs)))
+
+
+def run(
+    ctx: Context,
+    subject: Subject,
+    runner: Runner,
+    data: Result[Sampled],
+    reading: Action[Data],
+    agrees: Callable[[Run[Data]], bool],
+) -> Run[Data]:
+    """Runs the artifact, or its proxy if the emulator cannot. What a blob that ran has given is final."""
+    try:
+        first = run_once(ctx, subject, runner, data, reading)
+        if not runner.second_opinion or agrees(first):
+            return first
+    except _Uncovered as why:
+        if asked := evidence.asked_for(subject.variant):
+            message = f'evidence = "{asked}" needs the blob to run. {why}. Attach a stick, or drop the key.'
+            raise TaskError(message) from None
+        if not runner.fallback:
+            raise Skipped(f"{why}, no stick is attached, and a blob without its IR has no proxy.") from None
+        ctx.note(f"{why}, so the blob did not run: its lowered IR ran on the CPU in its place.")
+        return run(ctx, subject, runner.fallback, data, reading, agrees)
+    except TaskError as error:
+        if not runner.second_opinion or not error.log or isinstance(error, OutOfTime):
+            raise
+    # The 2021.4 CPU plugin has faults of its own, so the lowered IR is also tried on today's before it is blamed.
+    second = run_once(ctx, subject, runner._replace(action=runner.second_opinion), data, reading)
+    if agrees(second):
+        ctx.note("The 2021.4 CPU plugin fails on the lowered IR; today's CPU plugin runs it right, and was the proxy.")
+    return second
+
+
+def timed(ctx: Context, subject: Subject, done: Run[Any], data: Result[Sampled]) -> Timed:
+    if "latency_ms" in done.inferred or done.runner.action.kind == PLUGIN.kind:
+        profile: list[LayerTime] = cast(Timed, done.inferred).get("profile", [])
+        return {"latency_ms": done.inferred.get("latency_ms"), "profile": profile}
+    action = cast(Action[Timed], replace(done.runner.action, kind=TIME.at(done.runner.action.module).kind, alone=True))
+    return ctx.run(subject.completed(action, stream(data, "first", "the first sample"))).data

@@ -1,0 +1,142 @@
+"""Words an FP16 overflow and, on MYRIAD, looks for a line of the manifest that cures it."""
+
+import json
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from irforge.base.contracts import HALF_MAX, SCAN_FOR_OVERFLOW, LayerOverflow, Signed, StageOverflow
+from irforge.base.errors import TaskError
+from irforge.engine.action import Action, Files
+from irforge.rules.context import Context
+from irforge.rules.evaluate.measuring import Subject
+from irforge.rules.products import Runner
+from irforge.rules.targets import myriad
+from irforge.spec.manifest.model import Deployment, Model
+
+_HEADROOM = 4
+_ROUNDS = 4
+_NO_SCALING = {"MYRIAD_ENABLE_WEIGHTS_ANALYSIS": "NO"}
+_HINT = "If the data lacks the model's normalisation, add mean_values and scale_values to mo_params."
+
+Trial = Callable[[Subject, Runner], tuple[list[StageOverflow], bool]]
+"""Emulates another blob of the model on the same data: its overflows, and whether it passes otherwise."""
+
+
+class Cure(NamedTuple):
+    settings: dict[str, str]
+    factors: dict[str, float]
+
+
+def _listed(overflows: list[LayerOverflow]) -> str:
+    by_layer = {overflow["layer"]: overflow for overflow in reversed(overflows)}
+    layers = [by_layer[layer] for layer in dict.fromkeys(overflow["layer"] for overflow in overflows)]
+    parts = [
+        f"{own['layer']} ({own['peak']:.3g}{' in the sum before its final scale' * own['inside']} on {own['sample']})"
+        for own in layers[:3]
+    ]
+    return ", ".join(parts) + (f" and {len(layers) - 3} more" if len(layers) > 3 else "")
+
+
+def _message(variant: Deployment, overflows: list[LayerOverflow]) -> str:
+    limit = f"{variant.target.device.kind} holds values up to {HALF_MAX:.0f}"
+    return f"FP16 overflow: {limit}, and that is passed in {_listed(overflows)}."
+
+
+def scanned(ctx: Context, subject: Subject, files: Files) -> list[str]:
+    """Where nothing can look inside the artifact, the activations of its IR tell."""
+    found = ctx.run(Action.of(SCAN_FOR_OVERFLOW, "openvino", files, Signed(signature=subject.ir.signature))).data
+    return [f"{_message(subject.variant, found['overflows'])} {_HINT}"] if found["overflows"] else []
+
+
+def _named(ctx: Context, subject: Subject, overflows: list[StageOverflow]) -> list[LayerOverflow]:
+    layers = myriad.names(ctx, subject.variant, subject.artifact)["layers"]
+
+    def name(overflow: StageOverflow) -> str:
+        if overflow["stage"] < 0:
+            return f"the input {overflow['kind']}"
+        if not layers:
+            return f"stage {overflow['stage']}, {overflow['kind']}"
+        return layers[overflow["stage"]][overflow["beside"]].split("~")[0]
+
+    return [{"layer": name(o), "peak": o["peak"], "inside": o["inside"], "sample": o["sample"]} for o in overflows]
+
+
+def _with(variant: Deployment, cure: Cure) -> Deployment:
+    """As it would be if the manifest had the cure."""
+    model, target, device = variant.model, variant.target, variant.target.device.name
+    target = replace(target, config=target.config | {device: target.config.get(device, {}) | cure.settings})
+    model = replace(model, table=replace(model.table, rescale=model.table.rescale | cure.factors))
+    return replace(variant, model=model, target=target)
+
+
+def _stronger(model: Model, cure: Cure, overflows: list[LayerOverflow]) -> Cure:
+    """Layers whose own values are too large come first, as rescaling them may end the sums' overflow too."""
+    if values := [overflow for overflow in overflows if not overflow["inside"]]:
+        overflows = values
+    elif not cure.settings:
+        return cure._replace(settings=_NO_SCALING)
+    factors = model.table.rescale | cure.factors
+    needed: dict[str, float] = {}
+    for overflow in overflows:
+        factor = 2 ** math.ceil(math.log2(overflow["peak"] * _HEADROOM / HALF_MAX))
+        needed[overflow["layer"]] = max(needed.get(overflow["layer"], 1), factor * factors.get(overflow["layer"], 1))
+    return cure._replace(factors=cure.factors | needed)
+
+
+def _inline(table: dict[str, Any]) -> str:
+    import tomlkit
+
+    pairs = (
+        f"{tomlkit.key(key).as_string()} = {_inline(value) if isinstance(value, dict) else json.dumps(value)}"
+        for key, value in table.items()
+    )
+    return f"{{ {', '.join(pairs)} }}"
+
+
+def _lines(model: Model, cure: Cure) -> str:
+    table, lines = model.table, []
+    if cure.settings and isinstance(table.device_config, str):
+        lines += [
+            f'# and in {table.device_config}, under MYRIAD: {key}: "{text}"' for key, text in cure.settings.items()
+        ]
+    elif cure.settings:
+        config = table.device_config if isinstance(table.device_config, dict) else {}
+        lines.append(f"device_config = {_inline(config | {'MYRIAD': config.get('MYRIAD', {}) | cure.settings})}")
+    if cure.factors:
+        lines.insert(0, f"rescale = {_inline(table.rescale | cure.factors)}")
+    return "\n".join(lines)
+
+
+def _cured(ctx: Context, subject: Subject, named: list[LayerOverflow], trial: Trial) -> str:
+    model, cure = subject.variant.model, Cure({}, {})
+    for _ in range(_ROUNDS):
+        cure = _stronger(model, cure, named)
+        variant = _with(subject.variant, cure)
+        try:
+            other = Subject(variant, subject.ir, myriad.compile(ctx, variant, subject.ir))
+        except TaskError as error:
+            return f"No line of the manifest cures it. {error} {_HINT}"
+        overflows, passes = trial(other, myriad.emulator(ctx, other.artifact))
+        if passes and not overflows:
+            where = f"[models.{model.name}]" if model.name.isidentifier() else "the model's table"
+            return f"With this in {where} the blob passes by emulation:\n{_lines(model, cure)}"
+        if not overflows:
+            return f"This in the model's table ends the overflow, but the blob still fails:\n{_lines(model, cure)}"
+        named = _named(ctx, other, overflows)
+    return f"No line of the manifest that was tried cures it. {_HINT}"
+
+
+def emulated(ctx: Context, subject: Subject, overflows: list[StageOverflow], trial: Trial) -> list[str]:
+    if not overflows:
+        return []
+    named, outputs = _named(ctx, subject, overflows), {tensor["name"] for tensor in subject.ir.signature["outputs"]}
+    if not myriad.compiled_here(subject.variant, subject.artifact):
+        advice = "Check that the data has the range that the blob expects."
+    elif any(o["stage"] < 0 for o in overflows) or any(o["layer"] in outputs and not o["inside"] for o in named):
+        advice = f"Inputs and outputs cannot be rescaled, so no line of the manifest cures it. {_HINT}"
+    else:
+        advice = _cured(ctx, subject, named, trial)
+    return [f"{_message(subject.variant, named)} {advice}"]

@@ -1,0 +1,43 @@
+"""Runs what an artifact is compared with."""
+
+from irforge.base.contracts import IR_REFERENCE, REFERENCE, TRACE, Reference, Sampled, Signed, Traced, Tracing
+from irforge.base.errors import TaskError
+from irforge.engine.action import Action, Files, Result
+from irforge.rules import extensions
+from irforge.rules.context import Context
+from irforge.rules.evaluate.measuring import inputs_of
+from irforge.rules.params import staged_params
+from irforge.rules.products import Ir, Tool, stream
+from irforge.spec.manifest.model import Model
+
+
+def _source(ctx: Context, model: Model, ir: Ir) -> tuple[Files, Reference]:
+    params, option_files = staged_params(ctx, model)
+    counts = {name: file for name, file in option_files.items() if "counts" in name}
+    return ir.source.files | counts, {"form": ir.source.form, "params": params, "signature": ir.signature}
+
+
+def traced(ctx: Context, model: Model, ir: Ir, tool: Tool, layers: Files, tolerance: float) -> Traced:
+    files, request = _source(ctx, model, ir)
+    tracing: Tracing = {**request, "tolerance": tolerance}
+    return ctx.run(Action.of(TRACE.at(tool.kind), tool.toolchain, files | layers, tracing, warm=tool.warm)).data
+
+
+def outputs(ctx: Context, model: Model, ir: Ir, data: Result[Sampled]) -> tuple[Files, str]:
+    """The stream of expected outputs, if there are any, and what to call their origin."""
+    if model.validate.expected:
+        return stream(data, "expected", "the expected outputs"), "the expected outputs"
+    if tool := ir.source.reference:
+        against, (files, request) = f"the {ir.source.form['framework']} source", _source(ctx, model, ir)
+        action = Action.of(REFERENCE.at(tool.kind), tool.toolchain, files | inputs_of(data), request, warm=tool.warm)
+        try:
+            result = ctx.run(action)
+        except TaskError as error:
+            advice = "To validate without running the source, give validate.data and validate.expected."
+            raise TaskError(f"The source model does not run: {error}\n{advice}", log=error.log) from None
+    elif ir.files:
+        against, files = "the IR on the CPU", ir.plain | inputs_of(data) | extensions.for_the_cpu(ctx, model)
+        result = ctx.run(Action.of(IR_REFERENCE, "openvino", files, Signed(signature=ir.signature)))
+    else:
+        return {}, "the annotation"
+    return stream(result, "expected", "the source's outputs"), against

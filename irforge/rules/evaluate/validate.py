@@ -1,0 +1,106 @@
+"""The validate stage: the same data through the source and the artifact. Measurements are cached, verdicts are not."""
+
+import csv
+import io
+
+import msgspec
+
+from irforge.base.contracts import LayerTime, Measurement, Sampled, StageOverflow
+from irforge.base.errors import Skipped, TaskError
+from irforge.engine.action import File, Files, Result
+from irforge.rules import samples
+from irforge.rules.context import Context
+from irforge.rules.evaluate import blame, evidence, measuring, overflow, reference
+from irforge.rules.evaluate.measuring import Run, Subject, inputs_of
+from irforge.rules.evaluate.verdict import Verdict, judge
+from irforge.rules.products import Artifact, Ir, Made, Report, Runner
+from irforge.spec.manifest.model import Deployment
+
+_SLOWEST_LAYERS = 20
+
+
+def _check_comparable(subject: Subject) -> None:
+    validate = subject.variant.model.validate
+    if not (subject.ir.files or validate.expected or validate.metrics):
+        advice = "Give validate.data with expected, or with metrics."
+        if evidence.asked_for(subject.variant) == "emulated":
+            raise TaskError(f'evidence = "emulated" needs something to check the blob against. {advice}')
+        raise Skipped(f"A blob has no source to compare with. {advice}")
+
+
+def _data(ctx: Context, subject: Subject, runner: Runner) -> tuple[Result[Sampled], Runner]:
+    """The samples, and the runner that can take them."""
+    variant, ir, artifact = subject
+    reshape = variant.model.table.allow_reshape_input
+    if reshape and not runner.reshaping:
+        ctx.note(f"allow_reshape_input does not apply: a {variant.target.device.kind} artifact has fixed shapes.")
+    data = samples.for_the_gate(ctx, variant, ir.signature, artifact, reshape=reshape and bool(runner.reshaping))
+    if data.data["reshaped"] and runner.reshaping:
+        runner = runner._replace(action=runner.reshaping, evidence="proxy", ran_on=None)
+        ctx.note("The data has other shapes than the blob, so the reshaped IR ran in its place.")
+        evidence.check(variant, runner, "Resize the data to its shape.")
+    return data, runner
+
+
+def _explained(
+    ctx: Context, subject: Subject, done: Run[Measurement], verdict: Verdict, streams: Files, against: str
+) -> list[str]:
+    """Where a mismatch arose."""
+    if "overflows" in done.inferred:
+        return blame.in_the_blob(ctx, subject, streams, verdict, against)
+    return blame.in_the_ir(ctx, subject, streams, verdict)
+
+
+def _profile(rows: list[LayerTime]) -> bytes:
+    table = io.StringIO()
+    writer = csv.DictWriter(table, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows(rows)
+    return table.getvalue().encode()
+
+
+def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[Report]:
+    subject, validate = Subject.of(variant, ir, artifact), variant.model.validate
+    runner = subject.runner(ctx)
+    evidence.check(variant, runner)
+    _check_comparable(subject)
+    data, runner = _data(ctx, subject, runner)
+    expected, against = reference.outputs(ctx, variant.model, subject.ir, data)
+    scoring = measuring.scoring(ctx, subject, data, expected)
+
+    def judged(done: Run[Measurement]) -> Verdict:
+        return judge(subject, done.read.data, done.runner.arithmetic)
+
+    def trial(other: Subject, emulator: Runner) -> tuple[list[StageOverflow], bool]:
+        tried = measuring.run_once(ctx, other, emulator, data, scoring)
+        return tried.inferred["overflows"], not judged(tried).problems
+
+    done = measuring.run(ctx, subject, runner, data, scoring, lambda done: judged(done).agrees)
+    runner, verdict, timed = done.runner, judged(done), measuring.timed(ctx, subject, done, data)
+    emulated = ctx.run(subject.completed(runner.ranges, inputs_of(data))).data if runner.ranges else done.inferred
+    if "overflows" in emulated:
+        overflows = overflow.emulated(ctx, subject, emulated["overflows"], trial)
+    else:
+        overflows = overflow.scanned(ctx, subject, runner.half_model | inputs_of(data)) if runner.half_model else []
+    problems = overflows + verdict.problems
+    if verdict.worst_step is not None and expected and not overflows:
+        problems += _explained(ctx, subject, done, verdict, inputs_of(data) | expected, against)
+    if not (problems or ir.source.reference or validate.expected) and ir.files:
+        ctx.note("There is no source model, so the artifact was compared with its own IR on the CPU.")
+
+    files: dict[str, File | bytes] = {}
+    if timed["profile"] and not problems:
+        files[".csv"] = _profile(timed["profile"])
+        ctx.note(f"The time and kernel of each layer are in {ctx.stem}.csv.")
+    slowest = sorted(timed["profile"], key=lambda row: -row["microseconds"])[:_SLOWEST_LAYERS]
+    detail = {"against": against, "ranges": emulated.get("ranges"), "share": verdict.share, "profile": slowest}
+    report = Report(
+        evidence=runner.evidence,
+        ran_on=runner.where,
+        metrics=verdict.metrics | {"latency_ms": timed["latency_ms"], "samples": done.read.data["samples"]},
+        source_metrics=verdict.source_metrics,
+        detail={"allowed": verdict.allowed} | {name: value for name, value in detail.items() if value},
+        figures=done.read.file("detail.json", "the measurement"),
+        thresholds=str(msgspec.to_builtins([validate.tolerance, validate.metrics])),
+    )
+    return Made(report, files, report=report, problems=problems)

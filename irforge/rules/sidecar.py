@@ -1,0 +1,58 @@
+"""The parts of the .json beside a blob that tell an application how to use it."""
+
+from typing import Any
+
+from irforge.base.contracts import BuiltIn, Ports, Signature
+from irforge.engine.toolchains import table
+from irforge.rules.context import Context
+from irforge.rules.sources.blob_header import with_memory_shape
+
+Json = dict[str, Any]
+
+
+def _preprocessing(steps: BuiltIn | None) -> Json | None:
+    if not steps:
+        return None
+    given = {name: value for name in ("reverse_channels", "mean", "scale") if (value := steps.get(name))}
+    formula = "reverse_channels(x)" if steps.get("reverse_channels") else "x"
+    if steps.get("mean"):
+        formula = f"({formula} - {steps['mean']})"
+    if steps.get("scale"):
+        formula = f"{formula} / {steps['scale']}"
+    return {"order": list(given), "formula": formula, **given} if given else None
+
+
+def _state(signature: Signature) -> Json | None:
+    if not signature["states"]:
+        return None
+    left, right = signature["context"]
+    how = (
+        "Run one frame at a time. Start each utterance with every state input at zero. After each run, feed each "
+        "state's output to its input, but keep feeding zeros for the first `hold` runs."
+    )
+    if left or right:
+        how += (
+            f" An output belongs to the frame fed {right} runs earlier. To match Kaldi at the edges, feed the first "
+            f"frame {left} extra times and the last {right} extra times, and drop the first {left + right} outputs."
+        )
+    return {"carry": signature["states"], "frame_delay": right, "left_context": left, "how": how}
+
+
+def interface(signature: Signature, tensors: Ports, *, built_in: bool) -> Json:
+    key = "preprocessing" if built_in else "preprocessing_to_apply"
+    steps = {tensor["name"]: tensor.get("preprocessing") for tensor in signature["inputs"]}
+    return {
+        "inputs": [
+            with_memory_shape(t) | {"preprocessing": None} | {key: _preprocessing(steps.get(t["name"]))}
+            for t in tensors["inputs"]
+        ],
+        "outputs": [with_memory_shape(tensor) for tensor in tensors["outputs"]],
+        "state": _state(signature),
+    }
+
+
+def versions(ctx: Context) -> Json:
+    return {
+        name: {"interpreter": identity} if ctx.interpreter(name) else {"lock": identity, **table.locked_versions(name)}
+        for name, identity in sorted(ctx.toolchains().items())
+    }

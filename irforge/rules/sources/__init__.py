@@ -1,0 +1,1 @@
+"""Looks at users' model files on the host, with no toolchain."""

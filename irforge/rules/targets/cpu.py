@@ -1,0 +1,27 @@
+"""The CPU. Its blob holds for one OpenVINO version and one instruction set."""
+
+from irforge.rules.context import Context
+from irforge.rules.products import Artifact, Ir, Runner
+from irforge.rules.targets import runtime
+from irforge.rules.targets.base import EVERY_PRECISION, Family
+from irforge.spec.manifest.model import Deployment
+from irforge.spec.manifest.schema import TensorOptions
+
+
+class Options(TensorOptions):
+    enable_profiling: bool = False
+
+
+def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
+    return runtime.compile_blob(ctx, variant, ir, runtime.settings(variant))
+
+
+def adopt(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
+    return runtime.adopt_blob(ctx, variant, ir, runtime.settings(variant))
+
+
+def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
+    return runtime.runner(ctx, variant, ir, artifact, runtime.settings(variant))
+
+
+FAMILY = Family(Options, compile, runner, precisions=EVERY_PRECISION, adopt=adopt)

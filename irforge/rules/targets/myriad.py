@@ -1,0 +1,127 @@
+"""MYRIAD X (OAK cameras and the NCS2), through Intel's 2021.4 compiler."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from irforge.base.contracts import (
+    EMULATE,
+    MYRIAD_COMPILE,
+    MYRIAD_NAMES,
+    MYRIAD_RUN,
+    SIDES,
+    BlobNames,
+    MyriadRun,
+    Nothing,
+)
+from irforge.base.errors import Skipped, TaskError, Unavailable
+from irforge.engine.action import Action, Files
+from irforge.rules.context import Context
+from irforge.rules.products import Artifact, Ir, Runner
+from irforge.rules.targets import archive, runtime
+from irforge.rules.targets.base import Family
+from irforge.rules.targets.myriad_lowering import compilation, lower, settings, summary
+from irforge.spec.manifest.model import Deployment
+from irforge.spec.manifest.schema import TensorOptions
+
+Count = Annotated[int, Meta(ge=1, le=16)]
+
+
+class Options(TensorOptions):
+    shaves: Count | None = None
+    cmx_slices: Count | None = None
+    archive: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.cmx_slices and self.cmx_slices < (self.shaves or 17):
+            raise ValueError("cmx_slices goes with shaves, and cannot be the smaller: each shave needs a slice")
+
+
+def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
+    if variant.target.options.archive:
+        return archive.compile(ctx, variant, ir)
+    (lowered, planned), config = lower(ctx, variant, ir), settings(variant)
+    result = ctx.run(Action.of(MYRIAD_COMPILE, "myriad", lowered, compilation(planned, config)))
+    facts = {"options": config, "blob": summary(ctx, result.data, "The blob")}
+    found = {side: {tensor["name"] for tensor in result.data["tensors"][side]} for side in SIDES}
+    if unread := {t["name"] for t in planned["inputs"]} - found["inputs"]:
+        ctx.note(f"Nothing reads {', '.join(sorted(unread))}, so the blob has no such input.")
+        planned["inputs"] = [tensor for tensor in planned["inputs"] if tensor["name"] not in unread]
+    for side in SIDES:
+        if found[side] != (wanted := {t["name"] for t in planned[side]}):
+            message = f"The compiler named the {side} {sorted(found[side])}, not {sorted(wanted)}. Please report this."
+            raise TaskError(message)
+    return Artifact({".blob": result.file("model.blob", "the blob")}, planned, facts, lowered)
+
+
+def compiled_here(variant: Deployment, artifact: Artifact) -> bool:
+    """Whether irforge can compile this blob again, to look into it or to try a change."""
+    return bool(artifact.lowered) and not getattr(variant.target.options, "archive", None)
+
+
+def names(ctx: Context, variant: Deployment, artifact: Artifact) -> BlobNames:
+    """The layers behind a blob's stages, from compiling it again with a dump; none if that gives another blob."""
+    if artifact.lowered and compiled_here(variant, artifact):
+        request = compilation(artifact.tensors, settings(variant))
+        result = ctx.run(Action.of(MYRIAD_NAMES, "myriad", artifact.lowered, request))
+        if result.file("model.blob", "the blob").digest == artifact.files[".blob"].digest:
+            return result.data
+    return {"layers": [], "tensors": []}
+
+
+def adopt(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
+    from irforge.rules.sources import blob_header
+
+    file = ir.source.files["model.blob"]
+    header = blob_header.header_of(path := ctx.readable(file), file.label)
+    assert header
+    described: object = {key: getattr(header, key) for key in ("version", "stages", "shaves", "cmx_slices")}
+    if header.major != 5:
+        described = summary(ctx, blob_header.facts(path, file.label)[0], file.label)
+    return Artifact({".blob": file}, header.described(), {"options": {}, "blob": described})
+
+
+def emulator(ctx: Context, artifact: Artifact) -> Runner:
+    """Bound to the processor, whose order of summing can move a result by one step of FP16."""
+    files = {"model.blob": artifact.files[".blob"]}
+    action = Action.of(EMULATE, "openvino", files, Nothing(), host={"CPU": ctx.host("CPU")})
+    return Runner(action, "proxy", "emulated", ran_on="emulator")
+
+
+def proxy(ctx: Context, lowered: Files) -> Runner:
+    """The lowered IR on the CPU plugin of the compiler's own release."""
+    action = Action.of(MYRIAD_RUN, "myriad", lowered, MyriadRun(device="CPU"), host={"CPU": ctx.host("CPU")})
+    return Runner(action, "proxy", half_model=lowered, second_opinion=runtime.on_the_cpu(ctx, lowered, lowered=True))
+
+
+def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
+    device, sticks = variant.target.device, ctx.host("MYRIAD")["sticks"]
+    if device.identifier and device.identifier[1:].partition("-")[0] not in sticks:
+        attached = ", ".join(f"MYRIAD.{port}" for port in sticks) or "none"
+        raise Unavailable(f"{device.name} is not attached (attached: {attached}). Plug it in, or use plain MYRIAD.")
+    version = artifact.facts.get("blob", {}).get("version", "")
+    readable = version[:2] != "5." and (version or not variant.target.options.archive) and ".blob" in artifact.files
+    emulated = emulator(ctx, artifact) if readable else None
+    ranges = emulated.action if emulated else None
+    if sticks and variant.target.options.archive:
+        return archive.runner(ctx, variant, ir, artifact)._replace(ranges=ranges)
+    if sticks:
+        request: MyriadRun = {"device": device.name, **runtime.requests(variant)}
+        files = {"model.blob": artifact.files[".blob"]}
+        action = Action.of(MYRIAD_RUN, "myriad", files, request, host={"MYRIAD": "attached"}, device=device.name)
+        return Runner(action, "device", "FP16", half_model=artifact.lowered, ranges=ranges)
+    fallback = proxy(ctx, artifact.lowered) if artifact.lowered else None
+    if emulated:
+        return emulated._replace(fallback=fallback)
+    if fallback:
+        ctx.note("The compiler gave no blob of version 6.0, so its lowered IR ran on the CPU in its place.")
+        return fallback
+    why = f"No MYRIAD stick is attached, and the emulator runs blobs of version 6.0, not {version}."
+    if asked := {"device", "emulated"} & {variant.model.validate.evidence, variant.target.options.evidence}:
+        raise Unavailable(
+            f'evidence = "{min(asked)}" needs the blob to run. {why} Compile it again, or attach a stick.'
+        )
+    raise Skipped(f"{why} Compile it again from its model.")
+
+
+FAMILY = Family(Options, compile, runner, portable=True, adopt=adopt)

@@ -1,0 +1,88 @@
+"""What both of MYRIAD's compilers need, the wheel's and an archive's: the lowered IR, and how to ask for its blob."""
+
+from irforge.base.contracts import (
+    LOWER,
+    SIDES,
+    Axes,
+    BadBlob,
+    BlobFacts,
+    BlobSummary,
+    Lowering,
+    MyriadCompilation,
+    Port,
+    Ports,
+    Side,
+)
+from irforge.base.errors import TaskError
+from irforge.engine.action import Action, Files
+from irforge.rules.context import Context
+from irforge.rules.products import Ir, ir_files
+from irforge.rules.targets import tensors
+from irforge.rules.wording import blobs
+from irforge.spec.manifest.model import Deployment
+
+_TYPES: dict[Side, tuple[str, ...]] = {"inputs": ("FP16", "FP32", "U8", "I32"), "outputs": ("FP16", "FP32", "I32")}
+
+
+def settings(variant: Deployment) -> dict[str, str]:
+    options, own = variant.target.options, {}
+    if shaves := getattr(options, "shaves", None):
+        own = {
+            "MYRIAD_NUMBER_OF_SHAVES": str(shaves),
+            "MYRIAD_NUMBER_OF_CMX_SLICES": str(options.cmx_slices or shaves),
+            "MYRIAD_THROUGHPUT_STREAMS": "1",
+        }
+    return own | variant.target.config.get(variant.target.device.name, {})
+
+
+def lower(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Files, Ports]:
+    """The IR at version 10, and the blob's tensors. Every shave count and precision of a model shares the former."""
+    shapes = tensors.static_shapes(ctx, variant, ir.signature)
+    planned = tensors.plan(ctx, variant, tensors.with_shapes(ir.signature, shapes), half=True)
+    for side, allowed in _TYPES.items():
+        for tensor in planned[side]:
+            if tensor["precision"] not in allowed:
+                kind = variant.target.device.kind
+                message = (
+                    f"{kind} {side} are {', '.join(allowed)}, and {tensor['name']} is set to {tensor['precision']}."
+                )
+                raise TaskError(f"{message} Change {side[:-1]}_precision.", key="targets")
+    names, rescale = [tensor["name"] for tensor in planned["outputs"]], variant.model.table.rescale
+    request = Lowering(shapes=shapes, names=names, axes=plugin_axes(planned), rescale=rescale)
+    result = ctx.run(Action.of(LOWER, "openvino", ir.files, request))
+    for tensor in planned["outputs"]:
+        tensor["shape"] = result.data["shapes"][tensor["name"]]
+    return ir_files(result, "the lowered IR"), planned
+
+
+def _plugin_axes(tensor: Port, side: str) -> list[int] | None:
+    layout, order = tensor["layout"], tensor["memory_order"]
+    if not layout or not order or (side == "outputs" and order == layout):
+        return None
+    wanted = "NCHW" if order == "NHWC" else order
+    return [layout.index(axis) for axis in wanted] if wanted != layout else None
+
+
+def plugin_axes(planned: Ports) -> Axes:
+    """The compiler knows NCHW and its NHWC memory order, so tensors with other axes are transposed in the IR."""
+    inputs, outputs = ({t["name"]: axes for t in planned[side] if (axes := _plugin_axes(t, side))} for side in SIDES)
+    return {"inputs": inputs, "outputs": outputs}
+
+
+def _interleaved(planned: Ports) -> list[str]:
+    inputs = [t["name"] for t in planned["inputs"] if t["memory_order"] == "NHWC"]
+    return inputs + [t["name"] for t in planned["outputs"] if t["memory_order"] == "NHWC" != t["layout"]]
+
+
+def compilation(planned: Ports, settings: dict[str, str]) -> MyriadCompilation:
+    precisions = {side: {t["name"]: t["precision"] for t in planned[side]} for side in SIDES}
+    return {"precisions": precisions, "interleaved": _interleaved(planned), "settings": settings}
+
+
+def summary(ctx: Context, facts: BlobFacts, name: str) -> BlobSummary:
+    """Of a blob that a device can hold."""
+    if facts["problem"]:
+        raise TaskError(blobs.bad_blob(name, BadBlob.heard(facts["problem"])))
+    if warning := blobs.oak_warning(facts["summary"]["shaves"]):
+        ctx.note(warning)
+    return facts["summary"]

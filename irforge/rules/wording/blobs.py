@@ -1,0 +1,107 @@
+"""Lowering and compiling for MYRIAD, and blobs that cannot be read, held or emulated."""
+
+from irforge.base import contracts as said
+from irforge.base.errors import TaskError, did_you_mean
+from irforge.rules.wording import vendors
+
+_AREAS = {"input": "inputs", "output": "outputs", "constants": "weights", "bss": "working memory"}
+_OAK_SHAVES = {"1080p": 13, "4K": 10}
+"""What an OAK's colour camera leaves free at each resolution."""
+
+
+def _too_large(needed: int, limit: int, areas: dict[str, int]) -> str:
+    parts = sorted(((areas[place], name) for place, name in _AREAS.items()), reverse=True)
+    shares = ", ".join(f"{size / 2**20:,.0f} for {name}" for size, name in parts if size >= 1 << 20)
+    return (
+        f"needs {needed / 2**20:,.0f} MiB ({shares or 'for its batch'}), and no MYRIAD device has more than "
+        f"{limit >> 20} MiB. Compile it with a smaller input_shape or batch, U8 inputs, or a smaller model"
+    )
+
+
+def bad_blob(name: str, problem: said.BadBlob) -> str:
+    match problem:
+        case said.BlobCutShort(_, None):
+            what = "is cut short inside its header. Download or copy it again"
+        case said.BlobCutShort(size, declared):
+            what = f"is cut short: {size:,} of {declared:,} bytes. Download or copy it again"
+        case said.BlobVersion(5, minor):
+            what = (
+                f"is a blob of version 5.{minor}, which describes its stages differently, and only version 6.0 can be "
+                "read. Compile it again from its model"
+            )
+        case said.BlobVersion(major, minor):
+            what = f"is a blob of version {major}.{minor}, which cannot be read. Compile it again"
+        case said.BlobDamaged(detail):
+            what = f"is a damaged MYRIAD blob: {detail}. Compile or copy it again"
+        case said.BlobTooLarge(needed, limit, areas):
+            what = _too_large(needed, limit, areas)
+        case said.TooManyShaves(shaves, slices, most_shaves, most_slices):
+            what = (
+                f"needs {shaves} shaves and {slices} slices, and a MYRIAD X has {most_shaves} and {most_slices}. "
+                "Compile it with fewer"
+            )
+        case _:
+            what = "is not a MYRIAD blob"
+    return f"{name} {what}."
+
+
+def oak_warning(shaves: int) -> str | None:
+    """If an OAK that is using its camera has too few shaves left."""
+    if not (short := [f"{free} at {mode}" for mode, free in _OAK_SHAVES.items() if shaves > free]):
+        return None
+    return (
+        f"The blob needs {shaves} shaves, and an OAK's camera leaves only {' and '.join(short)}. "
+        "For an OAK use shaves = 6; a stick has all 16."
+    )
+
+
+def not_covered(told: said.Told) -> str:
+    missing = said.Failure.heard(told)
+    what = missing.what if isinstance(missing, said.NotCovered) else "this artifact, which is no plain MYRIAD blob"
+    return f"The emulator does not cover {what}"
+
+
+def _compiler(text: str, settings: list[str]) -> TaskError:
+    gist = vendors.gist(text, 3)
+    if key := vendors.refused_setting(text, settings):
+        message = f"The MYRIAD compiler does not take {key}: {gist}\nCorrect device_config."
+        return TaskError(message, key="device_config")
+    advice = "Cut the model before that layer with mo_params.output, and do the rest on the host."
+    if vendors.myriad_memory(text):
+        advice = "The model does not fit the device's memory. Give it more shaves, or a smaller input_shape."
+    return TaskError(f"The MYRIAD compiler failed: {gist}\n{advice}")
+
+
+def _no_equivalent(layers: dict[str, list[str]], cut: list[str]) -> str:
+    lines = ["MYRIAD has no equivalent of these operations, in the form that they have here:"]
+    for kind, names in layers.items():
+        more = f" and {len(names) - 8} more" if len(names) > 8 else ""
+        lines.append(f"  {kind}: {', '.join(list(dict.fromkeys(names))[:8])}{more}")
+    advice = "They read the model's inputs, so do that part on the host and cut after it with mo_params.input."
+    if cut:
+        option = f'mo_params = {{ output = "{",".join(cut)}" }}'
+        advice = f"Cut the model before them, and do the rest on the host: {option}"
+    return "\n".join([*lines, advice])
+
+
+def error(failure: said.Failure) -> TaskError | None:
+    match failure:
+        case said.BadBlob():
+            return TaskError(bad_blob("The blob", failure))
+        case said.NotCovered():
+            return TaskError(f"{not_covered(failure.told())}. Run the blob on a device.")
+        case said.MyriadCompilerFailed(text, settings):
+            return _compiler(text, settings)
+        case said.ShapesRefused(text, shapes):
+            return TaskError(f"The model cannot take the shapes {shapes}: {vendors.gist(text, 2)}", key="mo_params")
+        case said.NoEquivalent(layers, cut):
+            return TaskError(_no_equivalent(layers, cut))
+        case said.InterpolatingPooling(layer):
+            return TaskError(
+                f"MYRIAD would average in the PSROIPooling {layer}, which interpolates. Cut the model before it with "
+                "mo_params.output, and do the rest on the host."
+            )
+        case said.NoLayerToRescale(name, near):
+            message = f'The model has no layer "{name}" to rescale.{did_you_mean(name, near)}'
+            return TaskError(f"{message} An overflow names the layers.", key="rescale")
+    return None

@@ -1,0 +1,28 @@
+"""Turns a worker's failure into the error that the user sees."""
+
+import re
+from collections.abc import Mapping
+
+from irforge.base.contracts import Bug, Failure
+from irforge.base.errors import InternalError, TaskError
+from irforge.rules.wording import blobs, converting, data, devices, general, scoring
+
+# The last takes what any tool said.
+_TOPICS = (blobs.error, converting.error, data.error, devices.error, scoring.error, general.error)
+
+
+def _with_labels(message: str, labels: Mapping[str, str]) -> str:
+    for name in sorted((name for name in labels if f"in/{name}" in message), key=len, reverse=True):
+        copy = rf"(/[^\n'\"]*?/tmp/\w+/\w+/)?\bin/{re.escape(name)}"
+        message = re.sub(copy, labels[name].replace("\\", "/"), message)
+    return message
+
+
+def error(failure: Failure, labels: Mapping[str, str], log: str | None = None) -> TaskError | InternalError:
+    """`labels` has the user's name for each of the action's inputs, to stand for the copy that the worker saw."""
+    if isinstance(failure, Bug):
+        return InternalError(failure.error, log)
+    for topic in _TOPICS:
+        if found := topic(failure):
+            return type(found)(_with_labels(str(found), labels), key=found.key, log=log)
+    return InternalError(f"no words for {failure.told()}", log)

@@ -1,0 +1,52 @@
+"""What can go wrong in any action."""
+
+import signal
+
+from irforge.base import contracts as said
+from irforge.base.errors import OutOfTime, TaskError, Unavailable, UnreadableModel
+from irforge.rules.wording import vendors
+
+_CRASHES = (signal.SIGABRT, signal.SIGSEGV, signal.SIGFPE, signal.SIGILL)
+_OF_PLUGINS = {"failed": TaskError, "unreadable": UnreadableModel, "unavailable": Unavailable}
+_CLUSTER = {
+    "other version": "A worker runs another version of irforge. Install the same one everywhere.",
+    "other machine": "The workers that declare {} differ. Declare it on like machines only.",
+    "cannot write": "A worker cannot write to the shared store. Check its credentials and its network.",
+    "cannot read": "On a worker, {}. Check that the workers reach remote= too.",
+    "no toolchain": "{}",
+}
+
+
+def _ended(text: str, action: str, status: int) -> TaskError:
+    last = f" Its last words: {words}" if (words := vendors.last_lines(text, 1)) else ""
+    if status > 0:
+        advice = " Check that the disk is not full." if vendors.full_disk(text) else ""
+        return TaskError(f"{action} ended with status {status}.{advice}{last}")
+    if -status in _CRASHES:
+        return UnreadableModel(f"{action} crashed with {signal.Signals(-status).name}.{last}")
+    return TaskError(f"{action} was killed by signal {-status}. If memory ran out, lower jobs=.")
+
+
+def error(failure: said.Failure) -> TaskError | None:
+    match failure:
+        case said.Ended(text, action, status):
+            return _ended(text, action, status)
+        case said.ToolFailed(text):
+            return TaskError(vendors.gist(text))
+        case said.PluginFailed(what):
+            return TaskError(f"A plug-in's own code failed ({what}). Report it to its authors, with the log.")
+        case said.PluginSaid(message, key, kind):
+            return _OF_PLUGINS[kind](message, key=key)
+        case said.OnCluster(problem, detail):
+            return TaskError(_CLUSTER[problem].format(detail))
+        case said.MissingPackage(name):
+            return Unavailable(f"The toolchain's interpreter lacks the package {name}. Install it there.")
+        case said.SystemRefused(reason):
+            return TaskError(f"The system refused a worker: {reason}. Check the disk's space and permissions.")
+        case said.OutOfMemory():
+            return TaskError("A worker ran out of memory. Lower jobs=, or give the model smaller inputs.")
+        case said.TimedOut(action, seconds):
+            return OutOfTime(f"{action} passed its time-out of {seconds:g} s. Raise timeout if the model needs longer.")
+        case said.WorkerLost(toolchain):
+            return TaskError(f"The {toolchain} toolchain's worker ended unexpectedly. `irforge doctor` checks it.")
+    return None

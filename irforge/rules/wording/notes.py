@@ -1,0 +1,28 @@
+"""What workers remark on without failing."""
+
+from irforge.base import contracts as said
+
+
+def note(told: said.Told | str) -> str:
+    """A plug-in words its own."""
+    if isinstance(told, str):
+        return told
+    match said.Note.heard(told):
+        case said.Quantised(inferences):
+            return f"Quantised with NNCF on {inferences} inferences."
+        case said.SeededAt(tensor, shape):
+            return f"{tensor} has dynamic axes, and was validated at {shape}."
+        case said.Unannotated(samples):
+            return f"{samples} samples have no annotation, and were left out."
+        case said.RanInTurn():
+            return "Each step needs the state of the one before, so the model ran synchronously."
+        case said.RanAtOnce(requests):
+            return f"Ran asynchronously with {requests} requests."
+        case said.RanOn(devices):
+            return f"Ran on {', '.join(devices)}."
+        # These two end a sentence about an output.
+        case said.OtherShape(shape, expected, sample):
+            return f"has the shape {shape} where the reference has {expected}, on {sample}"
+        case said.NotFinite(value, wanted, sample):
+            return f"is {value} on {sample}{f', where the reference has {wanted}' if wanted else ''}"
+    raise LookupError(f"no words for {told}")

@@ -1,0 +1,37 @@
+"""Outputs that do not suit the adapter, the metrics or the annotation."""
+
+from irforge.base import contracts as said
+from irforge.base.errors import TaskError
+
+_ANNOTATIONS = {"classes": "a class for each sample", "boxes": "boxes: COCO JSON or VOC XML"}
+
+
+def _adapter(failure: said.Failure) -> str | None:
+    match failure:
+        case said.WhichOutput(names):
+            return f"The adapter needs to be told which output to read, from: {', '.join(names)}."
+        case said.AdapterMisfit(adapter, shapes):
+            has = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
+            return f"The {adapter} adapter cannot read these outputs: {has}. Check its type and its options."
+        case said.SsdRows(shape):
+            return f"The ssd adapter reads rows of 7 values, and this output is {shape}."
+        case said.WrongPredictions(metric, needs, given):
+            return f"The metric {metric} needs {needs}, and the adapter gives {given}."
+    return None
+
+
+def _annotation(failure: said.Failure) -> str | None:
+    match failure:
+        case said.WrongAnnotation(metric, needs):
+            return f"{metric} needs an annotation with {_ANNOTATIONS[needs]}."
+        case said.ClassOutOfRange(index, classes):
+            return f"The annotation has class {index}, and the model has {classes}. Count from 0."
+        case said.TruthMisfit(metric, shape, truth):
+            return f"{metric} cannot compare {shape} with {truth}."
+    return None
+
+
+def error(failure: said.Failure) -> TaskError | None:
+    if message := _adapter(failure):
+        return TaskError(message, key="adapter")
+    return TaskError(message, key="validate.annotation") if (message := _annotation(failure)) else None

@@ -1,0 +1,82 @@
+"""The one place that reads what a vendor's tool said. Everything else decides by the type of a failure."""
+
+import re
+from typing import Literal, NamedTuple
+
+_NOISE = re.compile(
+    r"^(?:Errors during|Graph execution error|Detected at node|Original stack trace|Model wasn't fully).*"
+    r"|^Exception from .*|Check '.*?' failed at \S+"
+    r"|^FrontEnd API failed with \w+:|^-+$|^-{5,} .*|^Summary:|^\S+\.[ch]pp:\d+:?"
+    r"|For more information please refer to .*|Exception occurred during running replacer .*?'>\)\"?:",
+    re.MULTILINE,
+)
+
+ConverterCause = Literal[
+    "no rule", "unknown layer", "caffe fork", "no name", "mxnet weights", "ir weights", "kaldi ends", "no shape"
+]
+_CONVERTERS: dict[ConverterCause, str] = {
+    "no rule": r"(?:No conversion rule found for operations?|[Nn]o translator found for(?: operation\(s\))?"
+    r"|does not support the following ONNX operations):? ([^\n]+)",
+    "unknown layer": r"Found custom layer \"([^\"]+)\"|Unsupported operations?:? ?([^\n]*)"
+    r"|Operation '([^']+)' not supported",
+    "caffe fork": r"has no field named \"(\w+)\"",
+    "no name": r"(?:No node with name|Cannot find (?:a )?(?:tensor|node)[^\n]*? name|Input with name) \"?([^\s\"]+)",
+    "mxnet weights": r"Invalid NDArray file format",
+    "ir weights": r"Incorrect weights in bin file",
+    "kaldi ends": r"Unexpected end of Kaldi model",
+    "no shape": r"Shape is not defined for output|Not all output shapes were inferred|shape for input node .* is not|"
+    r"Cannot infer shapes? .*? for node \"data\"|Stopped shape/value propagation at \"data\"",
+}
+
+
+class Unrecognised(NamedTuple):
+    gist: str
+    operation: str | None
+    about_shapes: bool
+
+
+def gist(text: str, lines: int = 6) -> str:
+    """The few lines of a tool's error that say something about the model."""
+    kept = [line.strip()[:400] for line in _NOISE.sub("", text).splitlines() if line.strip(" :")]
+    return "\n".join(list(dict.fromkeys(kept))[:lines]) or "see the log"
+
+
+def last_lines(text: str, count: int) -> str:
+    return "\n".join([line.strip()[:300] for line in text.splitlines() if line.strip()][-count:])
+
+
+def _group(match: re.Match[str]) -> str:
+    return next((group for group in match.groups() if group), "").strip(" .")
+
+
+def converter(text: str) -> tuple[ConverterCause, str] | Unrecognised:
+    """A known cause, with the name that it is about."""
+    for cause, pattern in _CONVERTERS.items():
+        if match := re.search(pattern, text):
+            return cause, _group(match)
+    summary = gist(text, lines=4)
+    if operation := re.search(r"failed for (\S+) operation|^-- (\S+) with a message|<Node\((\w+)\)", text, re.M):
+        summary = "\n".join(line for line in summary.split("\n") if "with a message" not in line)
+    return Unrecognised(summary, operation and _group(operation), bool(re.search("(?i)shape|dimension|rank", summary)))
+
+
+def kaldi(text: str) -> str:
+    errors: list[str] = re.findall(r"^(?:ERROR|ASSERTION_FAILED) \(.*?\d\) (.*)", text, re.MULTILINE)
+    return errors[0][:300] if errors else "see the log"
+
+
+def python_error(text: str) -> str:
+    return gist(text.rpartition("Error:")[2] or text, 3)
+
+
+def refused_setting(text: str, settings: list[str]) -> str | None:
+    return next((key for key in settings if key in gist(text, 3)), None)
+
+
+def myriad_memory(text: str) -> bool:
+    return bool(re.search("(?i:allocat)|CMX", gist(text, 3)))
+
+
+def full_disk(text: str) -> bool:
+    """A process that cannot write leaves no words at all."""
+    return not text.strip() or "space" in last_lines(text, 1)

@@ -1,0 +1,1 @@
+"""Runs the stages as doit tasks, and records what they did."""

@@ -1,0 +1,1 @@
+"""A MYRIAD blob on its own, outside any build."""

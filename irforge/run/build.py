@@ -1,0 +1,129 @@
+"""One run: its manifest, its tasks, and the engine that they share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from irforge.base.errors import ConfigError
+from irforge.base.files import digest_of
+from irforge.base.once import Once
+from irforge.engine import hosts
+from irforge.engine.code import installation_stamp
+from irforge.engine.slots import usable_cores
+from irforge.engine.store.local import Store
+from irforge.rules.catalogue import CATALOGUE
+from irforge.run.lockfile import LockFile
+from irforge.run.outcome import Outcome
+from irforge.run.places import Places
+from irforge.run.works import Work, tasks_of
+from irforge.spec import selection
+from irforge.spec.manifest.load import Manifest
+from irforge.spec.manifest.model import resolve_path
+from irforge.spec.settings import Settings
+
+if TYPE_CHECKING:
+    from irforge.engine.engine import Engine
+
+_THREADS_FOR_NETWORK = 16
+
+
+class Build:
+    def __init__(self, settings: Settings, *, content: dict[str, Any] | None = None, dry: bool = False) -> None:
+        self.settings = settings
+        self.manifest = Manifest(settings.manifest, CATALOGUE, device_config=settings.device_config, content=content)
+        self.root = str(self.manifest.root)
+        self.places = Places(self.manifest, settings)
+        self.store = Store(self.places.store)
+        # A manifest made in Python has no file for its lock to stand beside.
+        beside = settings.manifest.absolute() if content is None else self.places.state / settings.manifest.name
+        self.lock = LockFile(beside.with_suffix(".lock"), self.places.state)
+        self.works = tasks_of(selection.select(self.manifest, settings))
+        self.jobs = settings.jobs or usable_cores()
+        self.tuning = self.manifest.build.tuning if settings.tuning is None else settings.tuning
+        self.remote = self._remote_url()
+        self.remote_writable = (settings.remote_mode or self.manifest.build.remote_mode) == "read-write"
+        if settings.scheduler and not (self.remote and self.remote_writable):
+            raise ConfigError("scheduler= passes files through a shared store. Give a writable one with remote=URL.")
+        self.outcomes: dict[str, Outcome] = {}
+        self.finished = Once[str, Any]()
+        """The recorder of each task that has run, for the tasks that need it."""
+        self.tell: Callable[[str], None] = lambda message: None
+        """Receives progress and warnings that belong to no one task."""
+        self.interrupted = False
+        self.dry = dry
+        self._engine = Once[None, "Engine"]()
+        self._hosts = Once[str, dict[str, Any]]()
+        self._digests: dict[int, str] = {}
+
+    @property
+    def engine(self) -> "Engine":
+        """Made on first use: a run with nothing to do never needs it."""
+        return self._engine.get(None, self._start_engine)
+
+    @property
+    def threads(self) -> int:
+        """Tasks in flight. Those that wait for the network need no core."""
+        return max(self.jobs, _THREADS_FOR_NETWORK) if self.remote else self.jobs
+
+    def host(self, kind: str) -> dict[str, Any]:
+        """Facts of the machine that does the work for this kind of device."""
+
+        def read() -> dict[str, Any]:
+            cluster = self.engine.cluster if self.settings.scheduler else None
+            return (cluster and cluster.facts(kind)) or hosts.facts(kind)
+
+        return self._hosts.get(kind, read)
+
+    def fingerprint(self, work: Work) -> str:
+        """Covers all of the manifest, the variables and irforge itself that could bear on a task."""
+        return self._common + "".join(self._digest(part) for part in (work.model, work.target)) + str(work.unlisted)
+
+    def close(self) -> None:
+        for engine in self._engine.values():
+            engine.close(interrupted=self.interrupted)
+        self._engine.forget(None)
+
+    @functools.cached_property
+    def _common(self) -> str:
+        paths = [self.places.converted, self.places.compiled, self.settings.extensions or ""]
+        parts = [self.manifest.toolchains, self.tuning, self.remote, self.remote_writable]
+        return digest_of([installation_stamp(), [self.places.relative(path) for path in paths], parts])[:16]
+
+    def _digest(self, part: object) -> str:
+        if id(part) not in self._digests:
+            self._digests[id(part)] = digest_of(part)[:16]
+        return self._digests[id(part)]
+
+    def _remote_url(self) -> str | None:
+        url = self.manifest.build.remote if self.settings.remote is None else self.settings.remote
+        return str(resolve_path(Path(self.root), url)) if url and "://" not in url else url or None
+
+    def _start_engine(self) -> "Engine":
+        from irforge.engine.engine import Engine
+        from irforge.engine.hashes import Hashes
+        from irforge.engine.toolchains.manager import Toolchains
+
+        def tell(message: str) -> None:
+            self.tell(message)
+
+        build, remote, cluster = self.manifest.build, None, None
+        if self.remote:
+            from irforge.engine.store.remote import Remote
+
+            writable = self.remote_writable and not self.dry
+            remote = Remote(self.remote, self.store, writable=writable, timeout=build.remote_timeout, warn=tell)
+        if self.settings.scheduler:
+            from irforge.engine.cluster import Cluster
+
+            cluster = Cluster(self.settings.scheduler, self.manifest.toolchains, build.remote_timeout)
+        return Engine(
+            self.store,
+            Toolchains(self.manifest.root, self.manifest.toolchains, tell),
+            Hashes(self.places.state / "hashes.sqlite"),
+            jobs=self.jobs,
+            memory=build.memory_mb and build.memory_mb << 20,
+            remote=remote,
+            cluster=cluster,
+            dry=self.dry,
+        )

@@ -1,0 +1,37 @@
+"""Keys under which a CI service can keep the store and the toolchains."""
+
+import contextlib
+
+from irforge.base.errors import TaskError
+from irforge.base.files import digest_of
+from irforge.base.version import __version__
+from irforge.engine.action import Stale, tree_digest
+from irforge.engine.engine import WouldRun
+from irforge.engine.store.entry import FORMAT
+from irforge.engine.toolchains import table
+from irforge.rules.frameworks import FRAMEWORKS
+from irforge.rules.params import staged_params
+from irforge.rules.samples import calibration_of
+from irforge.run.build import Build
+from irforge.run.recorder import Recorder
+
+
+def toolchains_key() -> str:
+    return f"irforge-toolchains-{digest_of([table.lock_digest(name) for name in table.SPECS])[:16]}"
+
+
+def cache_key(build: Build) -> str:
+    """Changes with any selected model's files or settings, and is the same whatever the store holds."""
+    parts: list[object] = [__version__, toolchains_key(), [(work.name, work.target) for work in build.works]]
+    downloads = build.places.relative(build.places.cache)
+    for work in {work.model.name: work for work in build.works}.values():
+        task, model, validate = Recorder(build, work), work.model, work.model.validate
+        local = all(isinstance(spec, str) for spec in model.sources.values())
+        for read in (FRAMEWORKS[model.framework].gather, staged_params) if local else ():
+            with contextlib.suppress(WouldRun, Stale, TaskError):
+                read(task, model)
+        for spec in (validate.data, validate.annotation, validate.expected, calibration_of(model).data):
+            with contextlib.suppress(TaskError):
+                parts.append(isinstance(spec, str) and tree_digest(task.tree(task.locate(spec, ""), "")))
+        parts += [model, {k: v for k, v in task.sources.items() if "://" not in k and not k.startswith(downloads)}]
+    return f"irforge-store{FORMAT}-{digest_of([parts, build.lock.content.downloads])[:32]}"

@@ -1,0 +1,126 @@
+"""A build's tasks in doit's terms."""
+
+import contextlib
+import inspect
+import os
+from collections.abc import Iterator
+from typing import Any, get_args
+
+import msgspec
+from doit.exceptions import TaskFailed
+
+from irforge.rules.frameworks import FRAMEWORKS
+from irforge.rules.stages import STAGES
+from irforge.run import stamp as stamps
+from irforge.run.build import Build
+from irforge.run.stamp import Stamp
+from irforge.run.works import Work
+from irforge.spec.manifest.model import Model, Target
+from irforge.spec.manifest.schema import Precision
+
+_BYTES_A_SECOND = 50e6
+# With threads, capturing would swap the one sys.stdout that all tasks share.
+_NO_CAPTURE = {"capture": False}
+
+
+class Node:
+    """A task's up-to-date check, which only reads file times, and its action, which does the rest."""
+
+    # doit asks for this on every check, and working it out takes longer than the check.
+    __signature__ = inspect.signature(lambda task, values: None)
+
+    def __init__(self, build: Build, work: Work) -> None:
+        self._build = build
+        self._work = work
+        self._previous: Stamp | None = None
+        self._objection: str | None = None
+
+    def __call__(self, task: Any, values: dict[str, Any]) -> bool:
+        build, work = self._build, self._work
+        stamp = self._previous = stamps.decode(values.get("stamp"))
+        if stamp is None or build.settings.force:
+            self._objection = "force=1 was given" if stamp else "no earlier build is recorded"
+            return False
+        self._objection = stamp.objection(build, work)
+        if self._objection:
+            return False
+        outcome = msgspec.structs.replace(stamp.outcome, seconds=0.0)
+        if outcome.passed:
+            outcome.status, outcome.reason = "up-to-date", "Nothing that it depends on has changed."
+        build.outcomes[work.name] = outcome
+        if stamp.lock:
+            build.lock.record(work.name, stamp.lock)
+        return True
+
+    def __repr__(self) -> str:
+        """`doit info` prints this as the reason."""
+        return self._objection or "up to date"
+
+    def run(self, task: Any) -> Any:
+        from irforge.run.performing import perform
+
+        outcome, stamp = perform(self._build, self._work, self._previous)
+        self._build.outcomes[self._work.name] = outcome
+        if stamp:
+            task.values["stamp"] = stamp.encode()
+            if stamp.lock:
+                self._build.lock.record(self._work.name, stamp.lock)
+        return TaskFailed(outcome.reason) if outcome.status == "failed" else None
+
+
+def _cost(build: Build, model: Model) -> float:
+    """A guess at a conversion's seconds. doit starts tasks in the order given, and the longest should be first."""
+    framework = FRAMEWORKS[model.framework]
+    seconds = framework.seconds
+    for key, spec in model.sources.items():
+        if isinstance(spec, str):
+            with contextlib.suppress(OSError):
+                size = os.stat(os.path.join(build.root, spec)).st_size
+                seconds += size / framework.bytes_a_second.get(key, _BYTES_A_SECOND)
+    return seconds
+
+
+class Graph:
+    def __init__(self, build: Build) -> None:
+        self._build = build
+        self._models = {work.model.name: work.model for work in build.works}
+        costs = {name: _cost(build, model) for name, model in self._models.items()}
+        self._works = sorted(build.works, key=lambda work: -costs[work.model.name])
+        self._here = os.path.join(os.getcwd(), "")
+
+    def tasks(self, step: str) -> Iterator[dict[str, Any]]:
+        yield {"name": None, "doc": STAGES[step].doc, "clean": [(self._clean, [step])]}
+        for work in self._works:
+            if work.step == step:
+                node = Node(self._build, work)
+                yield {
+                    "name": work.name.partition(":")[2],
+                    "actions": [node.run],
+                    "uptodate": [node],
+                    "task_dep": [earlier.name for earlier in work.waits_for],
+                    "targets": self._targets(work),
+                    "io": _NO_CAPTURE,
+                    "clean": [(self._clean_one, [step, work.model, work.precision, work.target])],
+                }
+
+    def _targets(self, work: Work) -> list[str]:
+        if work.unlisted or not (suffixes := work.stage.declares(work.variant)):
+            return []
+        stem = self._build.places.stem(work.stage, work.model, work.precision, work.target).removeprefix(self._here)
+        return [stem + suffix for suffix in suffixes]
+
+    def _clean(self, step: str, dryrun: bool) -> None:
+        """Cleans every precision and target that the variables do not rule out, listed in the manifest or not."""
+        settings = self._build.settings
+        if not (settings.precisions or (settings.targets and STAGES[step].per == "target")):
+            for model in self._models.values():
+                for precision in get_args(Precision):
+                    self._clean_one(step, model, precision, None, dryrun)
+
+    def _clean_one(self, step: str, model: Model, precision: str, device: Target | None, dryrun: bool) -> None:
+        places = self._build.places
+        files = places.placed(STAGES[step], model, precision, device)
+        for file in places.removable(files):
+            print(f"{'would remove' if dryrun else 'removing'} {places.relative(file)}")
+        if not dryrun:
+            places.remove(files)

@@ -1,0 +1,79 @@
+"""doit's reporter. doit has no other hook at the start and the end of a run, so this hands those on too."""
+
+import sys
+from typing import Any
+
+from doit.globals import Globals
+
+from irforge.rules.stages import STAGES
+from irforge.run.build import Build
+from irforge.run.doit import database, links
+from irforge.run.ending import INTERRUPTED, Listener, end
+from irforge.run.stamp import outcome_of
+from irforge.run.works import Work
+
+
+class Reporter:
+    desc = "irforge's lines, summary and reports"
+
+    def __init__(self, build: Build, listener: Listener, manager: Any = None) -> None:
+        self._build, self._listener, self._manager = build, listener, manager
+        self._works = {work.name: work for work in build.works}
+        self._selected: list[Work] = []
+        self._other_failures = 0
+        build.tell = listener.say
+
+    def initialize(self, tasks: dict[str, Any], selected: list[str]) -> None:
+        database.share(self._manager or Globals.dep_manager)
+        links.link_producers(self._build, tasks)
+        wanted = links.with_dependencies(tasks, selected)
+        self._selected = [work for work in self._build.works if work.name in wanted]
+        self._listener.begin(len(self._selected))
+
+    def execute_task(self, task: Any) -> None:
+        if task.name in self._works:
+            self._listener.started(task.name)
+        elif task.actions:
+            self._listener.say(f".  {task.title()}")
+
+    def add_success(self, task: Any) -> None:
+        if task.name in self._works:
+            self._listener.finished(task.name, self._build.outcomes[task.name])
+
+    skip_uptodate = add_success
+
+    def skip_ignore(self, task: Any) -> None:
+        self._skip(task.name, "It is marked with `doit ignore`; `doit forget` undoes that.")
+
+    def add_failure(self, task: Any, failure: Any) -> None:
+        if task.name in self._build.outcomes:
+            self.add_success(task)
+        elif task.name in self._works:
+            self._skip(task.name, f"It needs {failure.message}, which did not succeed.")
+        elif task.name not in STAGES:
+            self._other_failures += 1
+            output = "".join(f"{action.out or ''}{action.err or ''}" for action in task.actions if task.executed)
+            self._listener.say(f"{task.name} failed: {failure.get_msg()}{output}".rstrip())
+
+    def runtime_error(self, message: str) -> None:
+        self._other_failures += 1
+        self._listener.say(message)
+
+    def cleanup_error(self, error: Any) -> None:
+        self._listener.say(error.get_msg())
+
+    def get_status(self, task: Any) -> None:
+        pass
+
+    teardown_task = get_status
+
+    def complete_run(self) -> None:
+        stopped_by = sys.exception()
+        status = end(self._build, self._selected, self._listener, stopped_by) or int(bool(self._other_failures))
+        if status == INTERRUPTED or (status and not stopped_by):
+            raise SystemExit(status)  # doit would say 2 once a task that depends on a failed one is left out.
+
+    def _skip(self, name: str, reason: str) -> None:
+        if work := self._works.get(name):
+            outcome = self._build.outcomes[name] = outcome_of(work, "skipped", reason)
+            self._listener.finished(name, outcome)

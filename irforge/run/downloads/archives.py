@@ -1,0 +1,62 @@
+"""Unpacks zip and tar archives: plain files only, inside their folder, and up to a stated size."""
+
+import lzma
+import posixpath
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from irforge.base.errors import TaskError
+from irforge.base.files import stays_inside
+
+MAX_FILES = 200_000
+
+
+def is_archive(path: Path) -> bool:
+    with open(path, "rb") as file:
+        head = file.read(512)
+    return head.startswith((b"PK\x03\x04", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")) or head[257:262] == b"ustar"
+
+
+def _members(path: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
+    """Each file's name and content. A link or a device has no content."""
+    if zipfile.is_zipfile(path) and not tarfile.is_tarfile(path):
+        with zipfile.ZipFile(path) as zipped:
+            for item in (item for item in zipped.infolist() if not item.is_dir()):
+                yield item.filename, None if stat.S_ISLNK(item.external_attr >> 16) else zipped.open(item)
+    else:
+        with tarfile.open(path) as tar:
+            for member in (member for member in tar if not member.isdir()):
+                yield member.name, tar.extractfile(member) if member.isfile() else None
+
+
+def unpack(path: Path, folder: Path, limit: int, label: str) -> list[str]:
+    """Returns the names of the files. Sizes are counted as they are written, since an archive's own may lie."""
+    names: dict[str, None] = {}
+    total = 0
+    try:
+        for given, content in _members(path):
+            name = posixpath.normpath(given.replace("\\", "/"))
+            if not stays_inside(name):
+                raise TaskError(f"{label} holds {given!r}, which leads outside its folder. Do not trust this archive.")
+            if content is None:
+                continue
+            names[name] = None
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with open(folder / name, "wb") as file:
+                while total <= limit and (block := content.read(1 << 20)):
+                    total += file.write(block)
+            if total > limit or len(names) > MAX_FILES:
+                raise TaskError(
+                    f"{label} unpacks to more than {limit:,} bytes or {MAX_FILES:,} files. If it really is that large, "
+                    "raise max_unpacked."
+                )
+    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
+        raise TaskError(
+            f"{label} cannot be unpacked: {str(error).splitlines()[0]}. Check that it is a zip or tar."
+        ) from None
+    return list(names)

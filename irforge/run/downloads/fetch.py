@@ -1,0 +1,111 @@
+"""Makes a `{ url = … }` a local file: a cached step that needs no toolchain."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from irforge.base.errors import TaskError, suggest
+from irforge.base.files import digest_of, hash_file
+from irforge.base.readers import protobuf
+from irforge.base.redact import redact
+from irforge.engine.action import File, Result
+from irforge.engine.engine import WouldRun
+from irforge.engine.store.entry import Entry
+from irforge.engine.store.local import file_lock
+from irforge.rules.sources import sniff
+from irforge.run.downloads import archives
+from irforge.run.downloads.download import download, file_name
+from irforge.run.observed import Observed
+from irforge.run.placing import place
+from irforge.spec.manifest.schema import Download
+
+
+def _check(path: Path, spec: Download, sha256: str | None) -> None:
+    for algorithm, wanted in (("sha256", sha256), ("sha384", spec.sha384)):
+        if wanted and (found := hash_file(path, algorithm)) != wanted.lower():
+            with protobuf.mapped(path) as content:
+                problem = None if archives.is_archive(path) else sniff.impostor(content)
+            path.unlink()
+            where = "models.lock" if algorithm == "sha256" and not spec.sha256 else "the manifest"
+            advice = f"It {problem}." if problem else f"If the file was meant to change, update {where}."
+            raise TaskError(f"{redact(spec.url)} has the {algorithm} {found}, and {where} says {wanted}. {advice}")
+
+
+def _download(task: Observed, spec: Download, sha256: str | None, timeout: float) -> Entry:
+    store = task.build.store
+    store.workspace()
+    partial = store.folder / "partial" / digest_of([spec.url, sha256, spec.sha384])
+    with file_lock(partial.with_suffix(".lock")):
+        if not (sha256 or spec.sha384):  # Nothing would show that an earlier part came from the same file.
+            partial.unlink(missing_ok=True)
+        for resumed in [True, False] if partial.exists() else [False]:
+            download(spec.url, partial, size=spec.size, timeout=timeout, tell=task.build.tell)
+            try:
+                _check(partial, spec, sha256)
+                break
+            except TaskError:
+                if not resumed:
+                    raise
+        return Entry({"file": store.take(partial)}, {})
+
+
+def _fetched(task: Observed, spec: Download, timeout: float) -> File:
+    build, sha256 = task.build, spec.sha256 and spec.sha256.lower()
+    if not (sha256 or spec.sha384):
+        if not build.lock.pin(spec.url):
+            if build.dry:
+                raise WouldRun
+            entry = _download(task, spec, None, timeout)
+            build.lock.set_pin(spec.url, entry.files["file"].digest)
+            build.engine.resolve(digest_of(["download", entry.files["file"].digest]), lambda _: entry)
+        task.watch(f"pin:{spec.url}")
+        sha256 = build.lock.pin(spec.url)
+    key = digest_of(["download", sha256 or str(spec.sha384).lower()])
+    result, ran = build.engine.resolve(key, lambda _: _download(task, spec, sha256, timeout))
+    task.ran |= ran
+    file = result.file("file", redact(spec.url))
+    if sha256 and file.digest != sha256:
+        raise TaskError(f"The store holds other content for {file.label} than its sha256. Do not trust that store.")
+    task.sources[file.label] = file.digest
+    return file
+
+
+def _unpacked(task: Observed, spec: Download, file: File) -> Result[Any]:
+    def unpack(_: str) -> Entry:
+        with task.build.store.scratch() as folder:
+            names = archives.unpack(task.build.engine.readable(file), folder, spec.max_unpacked, file.label)
+            return Entry({name: task.build.store.take(folder / name) for name in names}, {})
+
+    return task.build.engine.resolve(digest_of(["unpack", file.digest, spec.max_unpacked]), unpack)[0]
+
+
+def _replaced(task: Observed, spec: Download, file: File) -> bytes:
+    text = task.build.engine.readable(file).read_text("utf-8", "surrogateescape")
+    for edit in spec.replace:
+        try:
+            text, count = re.subn(edit.pattern, edit.replacement, text, count=edit.count)
+        except re.error as error:
+            raise TaskError(f'"{edit.pattern}" in replace is not a regular expression: {error}. Correct it.') from None
+        if not count or count < edit.count:
+            raise TaskError(f'"{edit.pattern}" occurs {count} times in {file.label}, too few. Correct replace.')
+    return text.encode("utf-8", "surrogateescape")
+
+
+def fetch(task: Observed, spec: Download, key: str, timeout: float) -> Path:
+    """The file, or with `member` that file or folder of the archive, with its side files around it."""
+    try:
+        file = _fetched(task, spec, timeout)
+        files, wanted = {file_name(spec.url): file}, file_name(spec.url)
+        if spec.member is not None:
+            result, wanted = _unpacked(task, spec, file), os.path.normpath(spec.member.replace("\\", "/"))
+            files = {name: result.file(name, f"{file.label} ({name})") for name in result.entry.files}
+            if wanted != "." and not any(name == wanted or name.startswith(f"{wanted}/") for name in files):
+                raise TaskError(f'{file.label} has no member "{spec.member}". {suggest(wanted, files)}')
+        edits = [wanted, spec.replace] if spec.replace else None
+        folder = task.build.places.cache / "downloads" / digest_of([file.digest, spec.member is None, edits])[:16]
+        for name, content in files.items():
+            place(task, folder / name, _replaced(task, spec, content) if edits and name == wanted else content)
+    except TaskError as error:
+        raise TaskError(str(error), key=key) from None
+    return folder / wanted

@@ -1,0 +1,54 @@
+"""Ends a run: closes the engine, has the reports written, saves the lock and finds the exit status."""
+
+from typing import Protocol
+
+from irforge.run.build import Build
+from irforge.run.outcome import Outcome
+from irforge.run.stamp import outcome_of
+from irforge.run.works import Work
+
+INTERRUPTED = 130
+
+
+class Listener(Protocol):
+    """Whoever shows a run to the user."""
+
+    def begin(self, total: int) -> None: ...
+
+    def say(self, text: str) -> None: ...
+
+    def started(self, name: str) -> None: ...
+
+    def finished(self, name: str, outcome: Outcome) -> None: ...
+
+    def stop(self) -> None: ...
+
+    def write(self, outcomes: list[Outcome]) -> None:
+        """The reports."""
+
+    def summarise(self, outcomes: list[Outcome]) -> None: ...
+
+
+def end(build: Build, selected: list[Work], listener: Listener, stopped_by: BaseException | None) -> int:
+    build.interrupted = stopped_by is not None
+    outcomes = [
+        build.outcomes.get(w.name) or outcome_of(w, "skipped", "The run was stopped before it.") for w in selected
+    ]
+    failed = any(outcome.status == "failed" for outcome in outcomes)
+    try:
+        build.close()
+    finally:
+        listener.stop()
+    try:
+        if outcomes or not build.works:
+            listener.write(outcomes)
+        build.lock.save(build.manifest.has_task)
+    except OSError as error:
+        failed = True
+        listener.say(f"{error.filename} cannot be written: {error.strerror}. Free some space or allow it.")
+    if isinstance(stopped_by, KeyboardInterrupt):
+        listener.say("Interrupted. Finished work is kept; build again to go on.")
+        return INTERRUPTED
+    if not stopped_by:
+        listener.summarise(outcomes)
+    return int(failed)

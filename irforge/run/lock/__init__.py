@@ -1,0 +1,1 @@
+"""Derives the records of models.lock, and checks them."""

@@ -1,0 +1,70 @@
+"""Finds which keys of a model's table a rule reads, so that the lock covers those and no others."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from msgspec import Struct, structs
+
+from irforge.base.files import digest_of
+from irforge.rules.frameworks import FRAMEWORKS
+from irforge.run.works import Work
+from irforge.spec.manifest.model import Model
+from irforge.spec.manifest.schema import TargetOptions
+
+Table = TypeVar("Table", bound=Struct)
+
+_NESTED = {"validate": "", "inputs": "inputs.name"}
+"""Tables that are followed inside, with what reading the whole tells. Every other value counts as a whole."""
+
+
+def _tracing(kind: type[Table], prefix: str, read: set[str]) -> type[Table]:
+    fields = frozenset(kind.__struct_fields__)
+
+    def getattribute(self: Any, name: str) -> Any:
+        if name in fields and (key := _NESTED.get(prefix + name, prefix + name)):
+            read.add(key)
+        return object.__getattribute__(self, name)
+
+    made: type[Table] = type(kind)(kind.__name__, (kind,), {"__getattribute__": getattribute})  # type: ignore[misc]
+    return made
+
+
+def _traced(table: Table, prefix: str, read: set[str], **changes: Any) -> Table:
+    return _tracing(type(table), prefix, read)(**structs.asdict(table) | changes)
+
+
+def traced(model: Model, read: set[str]) -> Model:
+    """The same model, which adds to `read` each key of its table that is looked at."""
+    validate = _traced(model.validate, "validate.", read)
+    inputs = [_traced(item, "inputs.", read) for item in model.table.inputs]
+    return structs.replace(model, table=_traced(model.table, "", read, validate=validate, inputs=inputs))
+
+
+def _value(model: Model, key: str) -> Any:
+    table, _, name = key.rpartition(".")
+    if table == "inputs":
+        return [getattr(item, name, None) for item in model.table.inputs]
+    return getattr(model.validate if table else model.table, name, None)
+
+
+def digest(work: Work, read: Iterable[str]) -> str:
+    model, target = work.model, work.target
+    parts = [model.sources, model.params, work.precision, {key: _value(model, key) for key in read}]
+    if target:  # The options that every target takes say how to judge it, or are in `config` already.
+        options = structs.replace(target.options, **structs.asdict(TargetOptions()))
+        parts += [target.device, options, target.config]
+    return digest_of(parts)
+
+
+def digest_as_released(work: Work) -> str:
+    """For a record of irforge 0.1, which took these settings whatever was read."""
+    model, table, target = work.model, work.model.table, work.target
+    parts: list[Any] = [[model.sources.get(key) for key in FRAMEWORKS[model.framework].keys]]
+    parts += [model.params, table.converter, work.precision]
+    if work.precision == "INT8":
+        parts += [table.calibration, table.validate, table.inputs]
+    if target:
+        options = structs.replace(target.options, optional=False, evidence=None)
+        parts += [target.device, options, target.config, [(item.name, item.layout) for item in table.inputs]]
+        parts += [table.rescale] if table.rescale else []
+    return digest_of(parts)

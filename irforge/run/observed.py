@@ -1,0 +1,62 @@
+"""What a task has seen of the world: for its stamp, its record in the lock, and the reason that it gives."""
+
+import os
+from typing import Any
+
+from irforge.base.files import digest_of
+from irforge.engine.action import Action
+from irforge.run import probes
+from irforge.run.build import Build
+
+
+class Observed:
+    def __init__(self, build: Build) -> None:
+        self.build = build
+        self.watched: dict[str, str] = {}
+        """Probes and their readings, this task's and those of the tasks before it."""
+        self.facts: dict[str, str] = {}
+        """What went into this task's own actions, by a name fit to give as the reason for a rebuild."""
+        self.ran = False
+        # The rest is for the lock, and also covers the tasks before.
+        self.sources: dict[str, str] = {}
+        self.filters: dict[str, list[str]] = {}
+        """The suffixes that were asked for, of each folder in `sources` that was read in part."""
+        self.settings: set[str] = set()
+        """The keys of the model's table that were read."""
+        self.identities: dict[str, str] = {}
+        """Of toolchains."""
+        self.modules: set[str] = set()
+
+    def watch(self, probe: str) -> None:
+        self.watched[probe] = probes.read(self.build, probe)
+
+    def inherit(self, earlier: "Observed") -> None:
+        self.watched |= earlier.watched
+        self.sources |= earlier.sources
+        self.filters |= earlier.filters
+        self.settings |= earlier.settings
+        self.identities |= earlier.identities
+        self.modules |= earlier.modules
+
+    def see(self, action: Action[Any]) -> None:
+        toolchains = self.build.engine.toolchains
+        identity = self.identities[action.toolchain] = toolchains.identity(action.toolchain)
+        if toolchains.override(action.toolchain):
+            self.watched[f"toolchain:{action.toolchain}"] = identity
+        self.modules |= {action.module, *action.uses}
+        if action.provider and (script := action.inputs.get("plugin.py")) and os.path.isabs(script.label):
+            self.sources.pop(script.label, None)  # Where a package is installed differs; its version stands for it.
+        groups: dict[str, list[Any]] = {}
+        for name, file in action.inputs.items():
+            groups.setdefault(file.label, []).append([name, file.digest])
+        facts = {label: digest_of(group) for label, group in groups.items()}
+        for name, value in action.options.items():
+            nested = value if name in ("params", "settings") else {name: value}
+            facts |= {f"option {key}": digest_of(item) for key, item in nested.items()}
+        facts |= {f"the {action.toolchain} toolchain": identity, f"irforge's {action.kind}": action.code()}
+        if action.host:
+            facts["the machine or its devices"] = digest_of(action.host)
+        if action.provider:
+            facts["the target's plug-in"] = digest_of(action.provider)
+        for name, value in facts.items():
+            self.facts.setdefault(name, value[:8])

@@ -1,0 +1,171 @@
+"""Carries one task from its rule to an outcome: retries, placing outputs, reasons and failures."""
+
+import contextlib
+import errno
+import pkgutil
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from irforge.base.errors import ConfigError, InternalError, Skipped, TaskError, Unavailable
+from irforge.base.files import write_atomically
+from irforge.base.redact import redact
+from irforge.engine.action import File, Stale
+from irforge.rules.stages import after
+from irforge.run.build import Build
+from irforge.run.lock.records import record_of
+from irforge.run.lock.settings import traced
+from irforge.run.outcome import Outcome, Status
+from irforge.run.placing import place_outputs, remove_outputs
+from irforge.run.recorder import Recorder
+from irforge.run.stamp import Stamp, explain, outcome_of
+from irforge.run.works import Work
+
+T = TypeVar("T")
+
+_ATTEMPTS = 12
+
+
+def products(task: Recorder) -> list[Any]:
+    """Of the tasks that this one needs. Those that it gathers come with their variants, less any that are skipped."""
+
+    def product(work: Work) -> Any:
+        task.follow(done := finished(task.build, work))
+        return done.made.product
+
+    def gathered(works: list[Work]) -> list[Any]:
+        found = []
+        for work in works:
+            with contextlib.suppress(Skipped):
+                found.append((work.variant, product(work)))
+        return found
+
+    return [gathered(need) if isinstance(need, list) else product(need) for need in task.work.needs]
+
+
+def _apply_rule(task: Recorder) -> Recorder:
+    work, variant = task.work, task.work.variant
+    if work.unlisted and work.target:
+        raise Skipped(f"{work.model.name} has targets of its own, and {work.target.name} is not among them.")
+    if work.stage.locked(variant):
+        variant = replace(variant, model=traced(work.model, task.settings))
+    task.made = pkgutil.resolve_name(work.stage.rule)(task, variant, *products(task))
+    if report := task.made.report:
+        task.facts["the thresholds"] = report.thresholds
+        if not task.build.dry and not task.build.store.path(report.figures.digest).exists():
+            task.readable(report.figures)  # Brings it from the shared store, for the HTML report.
+    if task.made.problems:
+        raise TaskError("\n".join(task.made.problems))
+    return task
+
+
+def finished(build: Build, work: Work, task: Recorder | None = None) -> Recorder:
+    """Applies a rule once for this build, whether its own task asks first or a later one."""
+
+    def apply() -> Recorder:
+        return _apply_rule(task or Recorder(build, work))
+
+    done: Recorder = build.finished.get(work.name, apply) if after(work.step)[1:] else apply()
+    return done
+
+
+def retrying(build: Build, work: Work, attempt: Callable[[Recorder], T]) -> tuple[Recorder, T]:
+    """Starts again, with a new recorder, when an input changes or leaves the store under it."""
+    for _ in range(_ATTEMPTS):
+        task = Recorder(build, work)
+        try:
+            return task, attempt(task)
+        except Stale as stale:
+            cause = stale
+            _forget(build, work)
+    raise TaskError(f"{cause}, again and again. Build when nothing else is writing to it.")
+
+
+def perform(build: Build, work: Work, previous: Stamp | None) -> tuple[Outcome, Stamp | None]:
+    """Never raises. Only a task that passed gets a stamp."""
+    started, stamp = time.monotonic(), None
+    tries: list[Recorder] = []
+
+    def attempt(task: Recorder) -> bool:
+        tries.append(task)
+        tries.append(done := finished(build, work, task))
+        return place_outputs(done, work, done.outputs)
+
+    try:
+        restored = retrying(build, work, attempt)[1]
+        task = tries[-1]
+        outcome = _success(task, previous, any(tried.ran for tried in tries), restored)
+        stamp = Stamp(build.fingerprint(work), task.watched, task.facts, outcome, record_of(task))
+    except Skipped as skip:
+        remove_outputs(build, work)
+        outcome = outcome_of(work, "skipped", str(skip))
+    except Exception as error:
+        if not build.interrupted:
+            remove_outputs(build, work)
+        outcome = _failure(tries[-1], error)
+    outcome.seconds = round(time.monotonic() - started, 3)
+    return outcome, stamp
+
+
+def _forget(build: Build, work: Work) -> None:
+    build.finished.forget(work.name)
+    for earlier in work.earlier:
+        _forget(build, earlier)
+
+
+def _reported(task: Recorder) -> dict[str, Any]:
+    fields: dict[str, Any] = {"notes": task.notes}
+    if report := task.made.report:
+        fields |= {name: getattr(report, name) for name in ("evidence", "ran_on", "metrics", "source_metrics")}
+        fields["detail"] = {"file": report.figures.digest, **report.detail}
+    return fields
+
+
+def _success(task: Recorder, previous: Stamp | None, ran: bool, restored: bool) -> Outcome:
+    status: Status
+    cause = explain(previous, task.facts)
+    if task.made.skipped:
+        status, reason = "skipped", task.made.skipped
+    elif ran:
+        status = "built"
+        reason = "force=1 was given." if task.build.settings.force else cause or "The store no longer held the result."
+    elif restored or (task.work.stage.judges and cause):
+        status = "restored"
+        reason = f"{cause or 'An output was missing or damaged.'} The store held the result."
+    else:
+        status, reason = "up-to-date", "Nothing that it depends on has changed."
+    size = sum(content.size for content in task.outputs.values() if isinstance(content, File))
+    outputs = [task.label(path) for path in task.outputs]
+    return outcome_of(task.work, status, reason, outputs=outputs, size=size or None, **_reported(task))
+
+
+def _failure(task: Recorder, error: Exception) -> Outcome:
+    work, log = task.work, None
+    if isinstance(error, Unavailable) and work.target and work.target.options.optional:
+        return outcome_of(work, "skipped", f"This optional target is not available. {error}")
+    if isinstance(error, TaskError):
+        reason, log = str(error), error.log
+        if error.key:
+            place_in_file, line = task.build.manifest.locate(["models", work.model.name, *error.key.split(".")])
+            reason += f"\n{place_in_file}: {line}" if line else ""
+    elif isinstance(error, InternalError):
+        reason, log = str(error), error.log
+    elif isinstance(error, ConfigError):
+        reason = str(error)
+    elif isinstance(error, OSError):
+        advice = "Check its permissions, or set cache_dir to a folder that you can write."
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            advice = "Free some space (`irforge gc` trims the store) and build again."
+        reason = f"{task.label(error.filename or task.build.places.cache)}: {error.strerror or error}. {advice}"
+    else:
+        reason = str(InternalError(f"{type(error).__name__}: {error}", None))
+        log = str(task.build.places.logs / work.model.name / f"{work.step}-bug.log")
+        try:
+            write_atomically(Path(log), redact(traceback.format_exc()).encode())
+        except OSError:
+            log = None
+    return outcome_of(work, "failed", redact(reason), log=log and task.label(log), **_reported(task))

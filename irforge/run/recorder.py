@@ -1,0 +1,143 @@
+"""The context that a rule gets. It records all that the rule observes."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from irforge.base.errors import TaskError, suggest
+from irforge.engine.action import Action, ActionFailed, File, Files, Result, tree_digest
+from irforge.engine.hashes import settled_signature, signature
+from irforge.rules.context import Data
+from irforge.rules.products import Made
+from irforge.rules.wording.notes import note
+from irforge.run import probes
+from irforge.run.build import Build
+from irforge.run.observed import Observed
+from irforge.run.works import Work
+from irforge.spec.manifest.model import resolve_path
+from irforge.spec.manifest.schema import Download, FileSpec, Interpreter
+
+_LIBRARY_VERSION = re.compile(r"(?<=\.so)[.\d]+$")
+
+
+class Recorder(Observed):
+    """`irforge.rules.context.Context` describes its methods."""
+
+    def __init__(self, build: Build, work: Work) -> None:
+        super().__init__(build)
+        self.work, self.tuning, self.extensions = work, build.tuning, build.settings.extensions
+        self._stem = build.places.stem(work.stage, work.model, work.precision, work.target)
+        self.stem = self.label(self._stem)
+        self.notes: list[str] = []
+        self.made: Made[Any] = Made(None)
+        self._earlier: dict[str, Recorder] = {}
+
+    @property
+    def outputs(self) -> dict[Path, File | bytes]:
+        return {Path(self._stem + suffix): content for suffix, content in self.made.files.items()}
+
+    def follow(self, earlier: "Recorder") -> None:
+        """Makes this task depend on all that an earlier one has read and written."""
+        self._earlier[earlier.work.step] = earlier
+        self.inherit(earlier)
+        for path in earlier.outputs:
+            self.watch(f"file:{self.label(path)}")
+
+    def earlier(self, step: str) -> "Recorder":
+        return self._earlier[step]
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def host(self, kind: str) -> dict[str, Any]:
+        self.watch(f"host:{kind}")
+        return self.build.host(kind)
+
+    def interpreter(self, toolchain: str) -> Interpreter | None:
+        found = self.build.engine.toolchains.override(toolchain)
+        return found if isinstance(found, Interpreter) else None
+
+    def toolchains(self) -> dict[str, str]:
+        return dict(self.identities)
+
+    def label(self, path: Path | str) -> str:
+        return self.build.places.relative(path)
+
+    def locate(self, spec: FileSpec, key: str) -> Path:
+        if isinstance(spec, Download):
+            from irforge.run.downloads.fetch import fetch
+
+            return fetch(self, spec, key, self.work.model.table.timeout)
+        return resolve_path(self.build.manifest.root, spec)
+
+    def exists(self, path: Path) -> bool:
+        self.watched.setdefault(f"file:{self.label(path)}", signature(path))
+        return path.exists()
+
+    def siblings(self, path: Path) -> list[str]:
+        self.watch(f"names:{self.label(path.parent)}")
+        return sorted(os.listdir(path.parent)) if path.parent.is_dir() else []
+
+    def file(self, path: Path, key: str) -> File:
+        label = self.label(path)
+        try:
+            if path.exists() and not path.is_file():
+                raise TaskError(f"{label} is not a file. Name the file itself.", key=key)
+            digest, self.watched[f"file:{label}"] = self.build.engine.hashes.digest(str(path))
+        except FileNotFoundError:
+            advice = suggest(path.name, self.siblings(path))
+            advice = advice if advice.startswith("Did") else "Paths are relative to the manifest."
+            raise TaskError(f"{label} does not exist. {advice}", key=key) from None
+        except OSError as error:
+            raise TaskError(f"{label} cannot be read: {error.strerror}.", key=key) from None
+        self.sources[label] = digest
+        return File(digest, path.stat().st_size, label, path=str(path))
+
+    def tree(self, path: Path, key: str, suffixes: tuple[str, ...] = ()) -> Files:
+        if not path.is_dir():
+            return {path.name: self.file(path, key)}
+        label, files = self.label(path), {}
+        self.watched[f"folder:{label}"] = probes.folder_state(str(path), settled_signature)
+        for name, inside in probes.walk(str(path)):
+            if not suffixes or _LIBRARY_VERSION.sub("", name.lower()).endswith(suffixes):
+                digest = self.build.engine.hashes.digest(inside)[0]
+                files[name] = File(digest, os.path.getsize(inside), label, path=inside)
+        self.sources[f"{label}/"], self.filters[f"{label}/"] = tree_digest(files), list(suffixes)
+        return files
+
+    def readable(self, file: File) -> Path:
+        return self.build.engine.readable(file)
+
+    def key(self, action: Action[Any]) -> str:
+        self.see(action)
+        return self.build.engine.key(action)
+
+    def run(self, action: Action[Data]) -> Result[Data]:
+        self.see(action)
+        work = self.work
+        parts = [work.step, work.precision, work.target.folder if work.target else None, action.kind.replace(":", ".")]
+        log = self.build.places.logs / work.model.name / f"{'-'.join(filter(None, parts))}.log"
+        timeout, force = work.model.table.timeout, self.build.settings.force
+        try:
+            result, ran = self.build.engine.run(action, timeout=timeout, log=log, force=force)
+        except ActionFailed as failed:
+            from irforge.rules.wording.failures import error
+
+            labels = {name: self.label(file.path or file.label) for name, file in action.inputs.items()}
+            raise error(failed.failure, labels, str(log) if log.exists() else None) from None
+        self.ran |= ran
+        return self._accept(result)
+
+    def find(self, action: Action[Data]) -> Result[Data] | None:
+        engine = self.build.engine
+        if self.build.settings.force or not (result := engine.find(engine.key(action))):
+            return None
+        self.see(action)
+        return self._accept(result)
+
+    def _accept(self, result: Result[Data]) -> Result[Data]:
+        for told in result.entry.data.get("notes", ()):
+            self.note(note(told))
+        return result

@@ -1,0 +1,76 @@
+"""What a task that passed leaves in doit's database: enough to see that it is up to date, or to say what changed."""
+
+from typing import Any
+
+import msgspec
+
+from irforge.engine.hashes import UNSETTLED
+from irforge.run import probes
+from irforge.run.build import Build
+from irforge.run.lockfile import Record
+from irforge.run.outcome import Outcome, Status
+from irforge.run.works import Work
+
+# These follow from the model, so they are named only when nothing else explains a rebuild.
+_DERIVED: tuple[str, ...] = ("option signature", "option tensors", "option form", "option names", "option shapes")
+_DERIVED += ("the artifact's outputs", "the first sample")
+
+
+class Stamp(msgspec.Struct, array_like=True):
+    fingerprint: str
+    watched: dict[str, str]
+    facts: dict[str, str]
+    outcome: Outcome
+    lock: Record | None
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+    def objection(self, build: Build, work: Work) -> str | None:
+        """Why the task must be looked at again. Only file times are read, so it may yet prove unchanged."""
+        if self.fingerprint != build.fingerprint(work):
+            return "its settings, or irforge itself, changed"
+        for probe, reading in self.watched.items():
+            if reading == UNSETTLED or probes.read(build, probe) != reading:
+                return f"{probe.replace(':', ' ', 1)} may have changed"
+        return None
+
+
+_DECODER = msgspec.json.Decoder(Stamp)
+
+
+def decode(text: Any) -> Stamp | None:
+    try:
+        return _DECODER.decode(text)
+    except (msgspec.DecodeError, TypeError):
+        return None
+
+
+def explain(previous: Stamp | None, facts: dict[str, str], *, partial: bool = False) -> str | None:
+    """A sentence on what changed since the last build, or None if nothing did. `partial`: facts may be missing."""
+    if previous is None:
+        return "No earlier build is recorded."
+    old = previous.facts
+    changed = [name for name in facts if old.get(name) != facts[name]]
+    if not partial:
+        changed += [name for name in old if name not in facts and name.startswith("option")]
+    changed = [name for name in changed if name not in _DERIVED] or changed
+    changed = list(dict.fromkeys("irforge itself" if name.startswith("irforge's") else name for name in changed))
+    if not changed:
+        return None
+    more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
+    return f"Changed: {', '.join(changed[:3])}{more}."
+
+
+def outcome_of(work: Work, status: Status, reason: str, **fields: Any) -> Outcome:
+    blank: dict[str, Any] = {"seconds": 0.0, "outputs": []}
+    blank |= {"evidence": "none", "metrics": {}} if work.stage.judges else {}
+    return Outcome(
+        step=work.step,
+        model=work.model.name,
+        precision=work.precision,
+        target=work.target.name if work.target else None,
+        status=status,
+        reason=reason,
+        **(blank | fields),
+    )

@@ -1,0 +1,81 @@
+"""The options of the adapters, which turn raw outputs into predictions. `converters/scoring/` runs them."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from irforge.base import entry_points
+from irforge.base.errors import suggest
+from irforge.spec.manifest.problems import Problems
+from irforge.spec.manifest.text import KeyPath
+from irforge.spec.manifest.values import Fraction, Positive, Table
+
+
+class OneOutput(Table):
+    output: str | None = None
+
+
+class Detector(Table):
+    confidence_threshold: Fraction = 0.01
+    label_offset: int = 0
+
+
+class Ssd(Detector):
+    output: str | None = None
+
+
+class Suppressing(Detector):
+    nms_threshold: Fraction = 0.45
+    keep_top_k: Positive = 200
+
+
+class Boxes(Suppressing):
+    boxes_out: str | None = None
+    scores_out: str | None = None
+    background: bool = True
+
+
+class Yolo(Suppressing):
+    version: Literal[2, 3, 5, 8] | None = None
+    classes: Positive | None = None
+    anchors: list[float] = []
+    anchor_masks: list[list[int]] = []
+    outputs: list[str] = []
+    raw_output: bool = True
+
+    def __post_init__(self) -> None:
+        if (self.version in (2, 3) and not self.anchors) or len(self.anchors) % 2:
+            raise ValueError("versions 2 and 3 need anchors, as width and height pairs")
+
+
+BUILT_IN: dict[str, type[Table]] = {
+    "classification": OneOutput,
+    "raw": OneOutput,
+    "ssd": Ssd,
+    "boxes": Boxes,
+    "yolo": Yolo,
+}
+
+
+def _split(spec: str | dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    options = {"type": spec} if isinstance(spec, str) else dict(spec)
+    return str(options.pop("type", "")), options
+
+
+def check(spec: str | dict[str, Any], path: KeyPath, problems: Problems) -> str:
+    """Returns the adapter's type."""
+    name, options = _split(spec)
+    if name in BUILT_IN:
+        problems.convert(options, BUILT_IN[name], path)
+    elif name not in entry_points.named("adapters"):
+        problems.add(path, f'"{name}" is no adapter. {suggest(name, [*BUILT_IN, *entry_points.named("adapters")])}')
+    return name
+
+
+def resolve(spec: str | dict[str, Any]) -> tuple[dict[str, Any], str | None]:
+    """The adapter's options with their defaults, and the source file of one that comes from another package."""
+    name, options = _split(spec)
+    if name in BUILT_IN:
+        return {"type": name} | msgspec.structs.asdict(msgspec.convert(options, BUILT_IN[name])), None
+    point = entry_points.named("adapters")[name]
+    return {"type": "plugin", "function": point.attr, "options": options}, entry_points.source_file(point.module)

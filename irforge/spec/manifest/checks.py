@@ -1,0 +1,112 @@
+"""Rules that span several keys of one model."""
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from irforge.spec.manifest import adapters, schema
+from irforge.spec.manifest.catalogue import SourceKind
+from irforge.spec.manifest.metrics import threshold_key
+from irforge.spec.manifest.mo_options import FILE_OPTIONS
+from irforge.spec.manifest.model import Model
+from irforge.spec.manifest.problems import Problems
+from irforge.spec.manifest.text import KeyPath
+
+
+def find_framework(
+    table: dict[str, Any], frameworks: Mapping[str, SourceKind], path: KeyPath, problems: Problems
+) -> str | None:
+    found = [name for name, framework in frameworks.items() if not table.keys().isdisjoint(framework.keys)]
+    given = [key for name in found for key in frameworks[name].keys if key in table]
+    if not found:
+        choices = ", ".join(" + ".join(framework.forms[0]) for framework in frameworks.values())
+        problems.add(path, f"this model has no source. Give one of: {choices}.")
+    elif len(found) > 1 or not any(set(given) == set(keys) for keys in frameworks[found[0]].forms):
+        forms = " or ".join(" + ".join(keys) for name in found for keys in frameworks[name].forms)
+        problems.add(
+            [*path, given[-1]], f"a model has exactly one source, but this has {', '.join(given)}. Give {forms}."
+        )
+    else:
+        return found[0]
+    return None
+
+
+def _file_specs(model: Model, path: KeyPath, problems: Problems) -> Iterator[tuple[list[str], Any]]:
+    for key in (*model.sources, "labels", "converted_model_dir"):
+        yield [key], getattr(model.table, key)
+    if validate := model.table.validate:
+        yield from ((["validate", key], getattr(validate, key)) for key in ("data", "annotation", "expected"))
+    for key in model.params.keys() & FILE_OPTIONS:
+        specs = model.params[key]
+        for index, spec in enumerate(specs):
+            specs[index] = problems.convert(spec, schema.FileSpec, [*path, "mo_params", key])  # type: ignore[arg-type]
+            yield ["mo_params", key], specs[index]
+
+
+def check_model(model: Model, framework: SourceKind, path: KeyPath, problems: Problems) -> None:
+    table, validate = model.table, model.table.validate
+    for key, spec in _file_specs(model, path, problems):
+        if problem := _file_problem(spec):
+            problems.add([*path, *key], problem)
+    if table.converter == "ovc" and not framework.ovc:
+        problems.add([*path, "converter"], f'only Model Optimizer reads {model.framework} sources. Use "mo" or "auto".')
+    names = [target.folder.casefold() for target in model.targets]
+    if len(set(names)) < len(names):
+        problems.add(
+            [*path, "targets"], 'a target is listed twice. Tell them apart: { name = "a", device = "MYRIAD" }.'
+        )
+    for index, item in enumerate(table.inputs):
+        if problem := _input_problem(item):
+            problems.add([*path, "inputs", index], problem)
+    adapter = adapters.check(table.adapter, [*path, "adapter"], problems) if table.adapter else None
+    if validate:
+        _check_validate(validate, adapter, [*path, "validate"], problems)
+    if "INT8" in model.precisions:
+        calibration = table.calibration
+        own_data = calibration.data if isinstance(calibration, schema.Calibration) else calibration
+        if not own_data and not (validate and validate.data):
+            problems.add([*path, "precisions"], "INT8 needs real data. Give calibration or validate.data.")
+
+
+def _file_problem(spec: Any) -> str | None:
+    if isinstance(spec, schema.Download):
+        if not spec.url.startswith(("http://", "https://", "hf://")):
+            return "a url starts with https://, http:// or hf://."
+        if not (spec.sha256 or spec.sha384 or spec.url.startswith("hf://")):
+            return "a download needs its sha256. `irforge add URL` finds it."
+    elif isinstance(spec, str):
+        if not spec.strip() or any(ord(character) < 32 for character in spec):
+            return "this path is empty or has a control character. Write Windows paths with / or in 'single quotes'."
+        if spec.startswith(("http://", "https://")):
+            return 'write a download as { url = "…", sha256 = "…" }. `irforge add URL` finds the checksum.'
+    return None
+
+
+def _input_problem(item: schema.Input) -> str | None:
+    if item.type == "CONST_INPUT" and (item.value is None or isinstance(item.value, str)):
+        return "a CONST_INPUT needs a value: a list, or a number to fill its shape."
+    if item.type == "LSTM_INPUT" and not isinstance(item.value, str):
+        return "an LSTM_INPUT needs a value: the name of the output that feeds it."
+    if item.range and item.range[0] > item.range[1]:
+        return "write range as [lowest, highest]."
+    if item.type == "INPUT" and item.value is not None:
+        try:
+            re.compile(str(item.value))
+        except re.error as error:
+            return f"the value of an INPUT is a regular expression, and this one is broken: {error}."
+    return None
+
+
+def _check_validate(validate: schema.Validate, adapter: str | None, path: KeyPath, problems: Problems) -> None:
+    for key in ("annotation", "expected"):
+        if getattr(validate, key) and not validate.data:
+            problems.add([*path, key], "this goes with data, which is missing.")
+    for index, metric in enumerate(validate.metrics):
+        where, kind = [*path, "metrics", index], metric.kind
+        if kind.against == "annotation" and not validate.annotation:
+            problems.add(where, "this metric needs an annotation.")
+        if kind.reads == "detections" and adapter in (None, "classification", "raw"):
+            problems.add(where, f"{metric.type} needs a detection adapter, such as ssd, boxes or yolo.")
+        if kind.against == "either" and metric.max_drop is not None and not validate.annotation:
+            against = f"without an annotation, {metric.type} is measured against the source itself."
+            problems.add(where, f"{against} Gate it with {threshold_key(kind)}.")

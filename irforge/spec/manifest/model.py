@@ -1,0 +1,73 @@
+"""The manifest once it is checked: defaults merged, options normalised, targets resolved."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from irforge.spec.manifest import schema
+from irforge.spec.manifest.devices import Device
+
+MAX_NAME = 100
+
+_FORBIDDEN = re.compile(r"""[\x00-\x1f\x7f/\\:=*?"<>|,;\[\]]|^[.\s-]|[.\s]$""")
+
+
+def name_problem(name: str) -> str | None:
+    """Names become folders and task names, and are matched by patterns."""
+    if not name or len(name.encode(errors="replace")) > MAX_NAME or _FORBIDDEN.search(name):
+        return (
+            f'a name becomes a folder, so it takes 1 to {MAX_NAME} bytes, has none of / \\ : = * ? " < > | , ; [ ] '
+            "and does not start with a dot or a dash. Rename it."
+        )
+    return None
+
+
+class Target(Struct, frozen=True):
+    name: str
+    device: Device
+    options: Any
+    """Of its family's type."""
+    config: dict[str, dict[str, str]]
+    """Plugin settings, by device name."""
+    provider: str | None = None
+    """The package, with its version, that adds this kind of device."""
+
+    @property
+    def folder(self) -> str:
+        return re.sub(r"[:,()]+", "-", self.name).rstrip("-") if self.device.members else self.name
+
+
+class Model(Struct, frozen=True):
+    name: str
+    table: schema.ModelTable
+    framework: str
+    params: dict[str, Any]
+    precisions: list[str]
+    targets: list[Target]
+    sources: dict[str, schema.FileSpec]
+    """Those of its framework's keys that it has."""
+
+    @property
+    def validate(self) -> schema.Validate:
+        return self.table.validate or schema.Validate()
+
+
+class Variant(Struct, frozen=True):
+    """What a rule is asked to make: a model at one precision."""
+
+    model: Model
+    precision: str
+
+
+class Deployment(Variant, frozen=True):
+    """The same, for one target."""
+
+    target: Target
+
+
+def resolve_path(root: Path, text: str) -> Path:
+    """A path from the manifest, where a backslash separates folders as it does on Windows."""
+    path = Path(text.replace("\\", "/"))
+    return root / (path.expanduser() if text.startswith(("~/", "~\\")) else path)

@@ -1,0 +1,187 @@
+"""The tables of models.toml. `irforge schema` publishes them as a JSON Schema; docs/manifest.md describes them."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from irforge.spec.manifest.metrics import AnyMetric
+from irforge.spec.manifest.values import Finite, NonNegative, Positive, Seconds, Table
+
+Layout = Annotated[str, Meta(pattern=r"^[A-Z]{1,6}$")]
+Precision = Literal["FP16", "FP32", "INT8"]
+TensorType = Literal["FP32", "FP16", "U8", "U16", "I8", "I16", "I32", "I64"]
+Evidence = Literal["device", "emulated", "proxy"]
+DeviceConfig = str | dict[str, Any]
+TargetList = list[str | dict[str, Any]]
+
+
+class Replacement(Table):
+    pattern: str
+    replacement: str
+    count: Annotated[int, Meta(ge=0)] = 0
+
+
+class Download(Table):
+    url: str
+    sha256: Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
+    sha384: Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{96}$")] | None = None
+    size: Positive | None = None
+    member: str | None = None
+    max_unpacked: Positive = 8 << 30
+    replace: list[Replacement] = []
+
+
+FileSpec = str | Download
+
+
+class Build(Table):
+    converted_model_dir: str = "cache/ir"
+    compiled_model_dir: str = "cache/blobs"
+    cache_dir: str = "cache"
+    targets: TargetList = []
+    remote: str | None = None
+    remote_mode: Literal["read-write", "read-only"] = "read-write"
+    remote_timeout: Seconds = 15
+    tuning: bool = True
+    memory_mb: Positive | None = None
+
+
+class Interpreter(Table):
+    python: str
+    env: dict[str, str] = {}
+
+
+class Input(Table):
+    name: str
+    type: Literal["INPUT", "CONST_INPUT", "IMAGE_INFO", "ORIG_IMAGE_INFO", "LSTM_INPUT", "IGNORE_INPUT"] = "INPUT"
+    value: str | float | int | list[Any] | None = None
+    shape: list[Positive] | None = None
+    layout: Layout | None = None
+    precision: TensorType | None = None
+    range: tuple[Finite, Finite] | None = None
+
+
+class Step(Table, tag_field="type"):
+    pass
+
+
+class Sized(Step):
+    size: Positive | None = None
+    dst_width: Positive | None = None
+    dst_height: Positive | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.dst_width) != bool(self.dst_height) or (self.size and self.dst_width):
+            raise ValueError("give either size, or both dst_width and dst_height")
+
+
+class Resize(Sized, tag="resize"):
+    interpolation: Literal["LINEAR", "NEAREST", "CUBIC", "AREA", "LANCZOS4"] = "LINEAR"
+    aspect_ratio_scale: Literal["greater", "fit_to_window"] | None = None
+
+
+class Letterbox(Sized, tag="letterbox"):
+    fill: Annotated[int, Meta(ge=0, le=255)] = 114
+
+
+class Crop(Sized, tag="crop"):
+    central_fraction: Annotated[float, Meta(gt=0, le=1)] | None = None
+
+
+class BgrToRgb(Step, tag="bgr_to_rgb"):
+    pass
+
+
+class RgbToBgr(Step, tag="rgb_to_bgr"):
+    pass
+
+
+class BgrToGray(Step, tag="bgr_to_gray"):
+    pass
+
+
+class RgbToGray(Step, tag="rgb_to_gray"):
+    pass
+
+
+class Normalization(Step, tag="normalization"):
+    mean: Finite | list[Finite] = 0
+    std: Finite | list[Finite] = 1
+
+    def __post_init__(self) -> None:
+        if 0 in (self.std if isinstance(self.std, list) else [self.std]):
+            raise ValueError("std cannot be 0")
+
+
+class Linear(Step, tag="linear"):
+    a: Finite = 1
+    b: Finite = 0
+
+
+Preprocessing = list[Resize | Letterbox | Crop | BgrToRgb | RgbToBgr | BgrToGray | RgbToGray | Normalization | Linear]
+
+
+class Tolerance(Table):
+    atol: NonNegative = 0
+    rtol: NonNegative = 0
+
+
+class Validate(Table):
+    data: FileSpec | None = None
+    annotation: FileSpec | None = None
+    expected: FileSpec | None = None
+    preprocessing: Preprocessing = []
+    metrics: list[AnyMetric] = []
+    tolerance: Tolerance | None = None
+    evidence: Evidence | None = None
+    samples: Positive | None = None
+    hop: Positive | None = None
+
+
+class Calibration(Table):
+    data: FileSpec | None = None
+    samples: Positive = 300
+
+
+class ModelTable(Table):
+    """The catalogue adds each framework's keys."""
+
+    extends: str | None = None
+    converter: Literal["auto", "mo", "ovc"] = "auto"
+    mo_params: dict[str, Any] = {}
+    mo_flags: list[str] = []
+    batch: Positive | None = None
+    precisions: Annotated[list[Precision], Meta(min_length=1)] | None = None
+    converted_model_dir: str | None = None
+    targets: TargetList | None = None
+    timeout: Seconds = 1800
+    device_config: DeviceConfig | None = None
+    cpu_extensions: str | None = None
+    gpu_extensions: str | None = None
+    bitstream: str | None = None
+    async_mode: bool | None = None
+    num_requests: Positive | list[Positive] | Literal["AUTO"] | None = None
+    allow_reshape_input: bool = False
+    inputs: list[Input] = []
+    adapter: str | dict[str, Any] | None = None
+    labels: FileSpec | None = None
+    validate: Validate | None = None
+    calibration: str | Calibration | None = None
+    rescale: dict[str, Annotated[float, Meta(ge=1, le=1 << 24)]] = {}
+
+
+class TargetOptions(Table):
+    """What every target takes. Each family adds its own."""
+
+    optional: bool = False
+    evidence: Evidence | None = None
+    device_config: DeviceConfig | None = None
+
+
+class TensorOptions(TargetOptions):
+    """For targets whose blob can take and give other types and memory orders than the IR."""
+
+    input_precision: TensorType | dict[str, TensorType] | None = None
+    output_precision: TensorType | dict[str, TensorType] | None = None
+    input_layout: Layout | dict[str, Layout] | None = None
+    output_layout: Layout | dict[str, Layout] | None = None

@@ -1,1 +1,0 @@
-"""What each task does, written as calls of actions."""

@@ -1,0 +1,1 @@
+"""Turns outcomes into words and pages, and command lines into builds."""

@@ -1,0 +1,143 @@
+"""The `irforge` command: doit with irforge's tasks preset, and a few commands of its own."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from irforge.base.errors import ConfigError, IrforgeError, suggest
+from irforge.base.version import __version__
+from irforge.spec.settings import VARIABLES, Settings, check_names
+
+COMMANDS = {
+    "init": "start a project in this folder",
+    "add": "add a model file or URL to the manifest",
+    "import": "add the models of Accuracy Checker or Open Model Zoo YAML",
+    "doctor": "show toolchains and devices, and how to get what is missing",
+    "plan": "say what a build would do, and why",
+    "infer": "print a model's top labels for some pictures",
+    "inspect": "show a MYRIAD blob's inputs, outputs, memory and stages",
+    "run": "run a MYRIAD blob in the emulator, on arrays or pictures",
+    "gc": "trim the store and the toolchains",
+    "schema": "print the JSON Schema of models.toml",
+}
+_DOIT_COMMANDS = ("run", "list", "info", "clean", "forget", "ignore", "help", "dumpdb", "reset-dep", "tabcompletion")
+
+
+def _usage() -> str:
+    from irforge.rules.stages import STAGES
+
+    def section(title: str, rows: dict[str, str]) -> str:
+        return f"\n\n{title}:" + "".join(f"\n  {name:<22}{text}" for name, text in rows.items())
+
+    tasks = {"(none)": "all of these, for all that the manifest asks for"}
+    tasks |= {name: stage.doc[0].lower() + stage.doc[1:] for name, stage in STAGES.items()}
+    own = COMMANDS | {"list, info, clean, …": "doit's own commands; see `irforge help`"}
+    return (
+        "usage: irforge [TASK… | COMMAND] [variable=value…]"
+        + section("tasks", tasks)
+        + section("commands (each takes --help)", own)
+        + section("variables", {f"{name}=": text for name, text in VARIABLES.items()})
+        + "\n\nexit status: 0 all well, 1 some model failed, 3 wrong manifest or command line"
+    )
+
+
+def _is_variable(argument: str) -> bool:
+    return argument.partition("=")[0].isidentifier() and "=" in argument
+
+
+def run_doit(namespace: dict[str, Any], arguments: list[str]) -> int:
+    from doit.cmd_base import ModuleTaskLoader
+    from doit.doit_cmd import DoitMain
+
+    main = DoitMain(ModuleTaskLoader(namespace), config_filenames=())
+    main.BIN_NAME = "irforge"
+    try:
+        return int(main.run(arguments) or 0)
+    except SystemExit as stop:
+        return int(stop.code or 0)
+
+
+def _is_about_a_blob(arguments: list[str]) -> bool:
+    """`run` is also doit's command, which takes tasks, and the files that they make."""
+    command, first, *_ = [*arguments, "", ""]
+    if command != "run":
+        return command == "inspect"
+    if any(word.partition("=")[0] in ("--input", "--output", "--rgb", "--help", "-h") for word in arguments):
+        return True
+    if not os.path.isfile(first):
+        return first.endswith(".blob") and not _is_variable(first) and not _is_built(first)
+    from irforge.base.readers import header
+
+    with open(first, "rb") as file:
+        return not _is_built(first) or header.is_blob(file.read(64))
+
+
+def _is_built(path: str) -> bool:
+    return bool({"FP32", "FP16", "INT8"} & set(Path(path).parts[-3:-1]))
+
+
+def _command(name: str, arguments: list[str], settings: Settings) -> int:
+    module = importlib.import_module(f"irforge.ui.commands.{'import_' if name == 'import' else name}")
+    return int(module.main(arguments, settings))
+
+
+def _check_task(word: str) -> None:
+    from irforge.rules.stages import STAGES
+
+    known = [*COMMANDS, *_DOIT_COMMANDS, *STAGES]
+    if word not in known and word.replace("-", "").isalpha() and not word.startswith("-"):
+        raise ConfigError(f'"{word}" is no task or command. {suggest(word, known)}')
+
+
+def _dispatch(arguments: list[str]) -> int:
+    if _is_about_a_blob(arguments):  # These take no variables, and `--input NAME=FILE` looks like one.
+        return _command(arguments[0], arguments[1:], Settings.parse({}, Path.cwd()))
+    variables = dict(argument.split("=", 1) for argument in arguments if _is_variable(argument))
+    words = [argument for argument in arguments if argument and not _is_variable(argument)]
+    first = words[0] if words else "run"
+    if first == "--version":
+        print(f"irforge {__version__}")
+        return 0
+    own = first in COMMANDS and first != "run"
+    if not own and {"-h", "--help"} & set(words):
+        print(_usage())
+        return 0
+    if not own:
+        _check_task(first)
+    check_names(variables)
+    settings = Settings.parse(variables, Path.cwd())
+    if own:
+        return _command(first, words[1:], settings)
+    if first == "help":
+        return run_doit({}, words)
+
+    from irforge.run.build import Build
+    from irforge.run.doit import loader
+    from irforge.ui.reports.display import Display
+
+    build = Build(settings)
+    config = loader.doit_config(build, Display(build, sys.stdout))
+    return run_doit({"DOIT_CONFIG": config, **loader.creators(build)}, words)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """The one place that tells an expected failure from Ctrl-C. Anything else is a bug, and shows its traceback."""
+    try:
+        return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
+    except IrforgeError as error:
+        print(f"ERROR: {error}", file=sys.stderr)
+        return 3 if isinstance(error, ConfigError) else 1
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        print(
+            f"ERROR: {error.filename}: {error.strerror}. Check the path, its permissions and the disk.", file=sys.stderr
+        )
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130

@@ -1,0 +1,89 @@
+"""Prints a model's best labels, with their scores, for each picture. It builds the model first where needed.
+
+Pictures get the manifest's validate.preprocessing, or else the plain `a * pixel + b` given here, and are then
+resized to the input if they do not fit it.
+"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from irforge.base.contracts import Predicted, PreprocessingStep
+from irforge.base.errors import ConfigError, Skipped, TaskError
+from irforge.engine.action import Stale
+from irforge.rules import samples
+from irforge.rules.evaluate import measuring
+from irforge.run.build import Build
+from irforge.run.performing import products, retrying
+from irforge.run.recorder import Recorder
+from irforge.spec.manifest.model import Deployment, Model
+from irforge.spec.settings import Settings
+from irforge.ui.commands import Parser
+
+
+def _preprocessing(model: Model, options: Any) -> list[PreprocessingStep]:
+    steps = samples.preprocessing_of(model)
+    if options.a is not None or options.b is not None or options.reverse_channels:
+        steps = [{"type": "bgr_to_rgb"}] if options.reverse_channels else []
+        steps.append({"type": "linear", "a": 1 if options.a is None else options.a, "b": options.b or 0})
+    return [*steps, {"type": "resize"}]
+
+
+def _predict(ctx: Recorder, variant: Deployment, options: Any) -> measuring.Run[Predicted]:
+    subject, model = measuring.Subject.of(variant, *products(ctx)), variant.model
+    runner, pictures = subject.runner(ctx), [Path(name).absolute() for name in options.pictures]
+    steps = _preprocessing(model, options)
+    data = samples.of_pictures(ctx, model, subject.ir.signature, subject.artifact.tensors, pictures, steps)
+    labels = {"labels": ctx.file(options.labels.absolute(), "")} if options.labels else samples.labels_file(ctx, model)
+    reading = measuring.predicting(ctx, subject, data, labels, options.top_k)
+    done = measuring.run(ctx, subject, runner, data, reading, lambda done: True)
+    if done.inferred.get("overflows"):
+        ctx.note("FP16 overflows on these pictures. `irforge validate` names the layer, if its data does the same.")
+    return done
+
+
+def main(arguments: list[str], settings: Settings) -> int:
+    parser = Parser("infer", __doc__)
+    parser.add_argument("model")
+    parser.add_argument("pictures", nargs="+", metavar="IMAGE")
+    parser.add_argument("-k", "--top-k", type=int, default=5)
+    parser.add_argument("--labels", type=Path, help="in place of the manifest's labels file")
+    parser.add_argument("-a", type=float, help="multiplies each pixel")
+    parser.add_argument("-b", type=float, help="is then added")
+    parser.add_argument("--reverse-channels", action="store_true", help="feed RGB; pictures are read as BGR")
+    parser.add_argument("--json", action="store_true")
+    options = parser.parse_intermixed_args(arguments)
+    if options.top_k < 1:
+        parser.error("--top-k must be 1 or more")
+    build = Build(settings._replace(models=[options.model]))
+    build.tell = lambda message: print(message, file=sys.stderr)
+    works = [work for work in build.works if work.stage.judges]
+    if len({work.model.name for work in works}) != 1:
+        raise ConfigError(f'"{options.model}" must name exactly one model.')
+    variant = works[0].variant
+    assert isinstance(variant, Deployment)
+    try:
+        task, done = retrying(build, works[0], lambda task: _predict(task, variant, options))
+    except (Skipped, Stale) as reason:
+        raise TaskError(str(reason)) from None
+    finally:
+        build.close()
+    predictions, runner = done.read.data["predictions"], done.runner
+    if len(predictions) != len(options.pictures):
+        raise TaskError("Each file must hold one sample. For whole data sets use `irforge validate`.")
+    for note in task.notes:
+        parser.warn(note)
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    if options.json:
+        rows = [{"image": name, "top": best} for name, best in zip(options.pictures, predictions, strict=True)]
+        head = {"target": variant.target.name, "evidence": runner.evidence, "ran_on": runner.where}
+        print(json.dumps(head | {"images": rows}, indent=1))
+        return 0
+    how = {"device": "", "emulator": ", emulated", "cpu": ", by proxy on the CPU"}[runner.where]
+    print(f"{variant.model.name} {variant.precision} on {variant.target.name}{how}")
+    for name, best in zip(options.pictures, predictions, strict=True):
+        print(name)
+        for item in best:
+            print(f"  {item['score']:8.4f}  {item['label'] or 'class'} ({item['index']})  {item['box'] or ''}".rstrip())
+    return 0

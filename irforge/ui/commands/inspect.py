@@ -1,0 +1,47 @@
+"""Shows what a MYRIAD blob takes and gives, the memory that it needs, and the work that it does. It needs no manifest.
+
+The counts are for one inference. They say where the work is, and not how long a device takes for it.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from irforge.run.blobs.blob import Blob
+from irforge.spec.settings import Settings
+from irforge.ui.commands import Parser, printable
+
+
+def _tensor(side: str, tensor: dict[str, Any]) -> str:
+    turned = tensor["memory_order"] != tensor["layout"]
+    order = f", in memory {tensor['memory_order']} {tensor['memory_shape']}" if turned else ""
+    return f"{side:<7} {printable(tensor['name'])}  {tensor['precision']} {tensor['shape']}{order}"
+
+
+def _plain(path: Path, found: dict[str, Any]) -> list[str]:
+    memory = {part: f"{size / 2**20:.2f}" for part, size in found["memory"].items()}
+    total = {"kind": "all", "unit": "", **found, "stages": len(found["stages"])}
+    rows = [
+        (row["kind"], row["unit"], *(f"{row[key]:,}" for key in ("stages", "multiply_adds", "bytes_moved")))
+        for row in (*found["kinds"], total)
+    ]
+    rows.insert(0, ("kind", "unit", "stages", "multiply-adds", "bytes moved"))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        f"{path}: version {found['version']}, {found['shaves']} shaves, {found['cmx_slices']} CMX slices",
+        "memory  {total} MiB: blob {blob}, working {working}, inputs {inputs}, outputs {outputs}".format(**memory),
+        *(_tensor(side, tensor) for side in ("input", "output") for tensor in found[f"{side}s"]),
+        "",
+        *("  ".join(f"{cell:{side}{n}}" for cell, side, n in zip(row, "<<>>>", widths, strict=True)) for row in rows),
+        *(f"\nWARNING: {text}" for text in found["warnings"]),
+    ]
+
+
+def main(arguments: list[str], _: Settings) -> int:
+    parser = Parser("inspect", __doc__)
+    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("--json", action="store_true", help="with a list of every stage")
+    options = parser.parse_args(arguments)
+    found = Blob(options.file).inspect()
+    print(json.dumps(found, indent=1) if options.json else "\n".join(_plain(options.file, found)))
+    return int(not found["fits"])

@@ -1,0 +1,64 @@
+"""Prints the JSON Schema of models.toml, for editors: `irforge schema > models.schema.json`."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from irforge.rules import targets
+from irforge.rules.catalogue import CATALOGUE
+from irforge.spec.manifest import mo_options, schema
+from irforge.spec.settings import Settings
+from irforge.ui.commands import Parser
+
+
+def _any_case(node: Any) -> None:
+    """Upper-case words may be written in lower case too."""
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        _any_case(child)
+    if isinstance(node, dict) and isinstance(node.get("enum"), list):
+        node["enum"] += [word.lower() for word in node["enum"] if isinstance(word, str) and word.isupper()]
+    if isinstance(node, dict) and node.get("pattern") == "^[A-Z]{1,6}$":
+        node["pattern"] = "^[A-Za-z]{1,6}$"
+
+
+def json_schema() -> dict[str, Any]:
+    (build, model, interpreter), definitions = msgspec.json.schema_components(
+        [schema.Build, CATALOGUE.model_table, schema.Interpreter]
+    )
+    options: dict[str, Any] = {"device": {"type": "string"}}
+    for kind in targets.kinds():
+        fields = msgspec.structs.fields(targets.family(kind).options)
+        options |= {field.name: msgspec.json.schema(field.type) for field in fields}
+    names = [
+        *mo_options.OPTIONS,
+        *mo_options.RENAMED,
+        *sorted(mo_options.WITHOUT_EFFECT),
+        "data_type",
+        "compress_to_fp16",
+    ]
+    definitions["ModelTable"]["properties"]["mo_params"] = {
+        "type": "object",
+        "properties": {name: {} for name in names},
+        "patternProperties": {"-": {}},
+        "additionalProperties": False,
+    }
+    target = {"type": "object", "properties": options, "additionalProperties": False}
+    tables = {"targets": target, "toolchains": interpreter, "models": model}
+    document = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "irforge manifest",
+        "type": "object",
+        "properties": {"build": build, "defaults": model}
+        | {name: {"type": "object", "additionalProperties": table} for name, table in tables.items()},
+        "additionalProperties": False,
+        "$defs": definitions,
+    }
+    _any_case(document)
+    return document
+
+
+def main(arguments: list[str], settings: Settings) -> int:
+    Parser("schema", __doc__).parse_args(arguments)
+    print(json.dumps(json_schema(), indent=1))
+    return 0

@@ -1,0 +1,98 @@
+"""Appends entries to a manifest. What is there already, comments included, stays byte for byte."""
+
+import os
+import re
+import textwrap
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+from irforge.base.errors import ConfigError
+from irforge.base.files import published
+from irforge.rules.catalogue import CATALOGUE
+from irforge.spec.manifest.load import Manifest
+from irforge.spec.manifest.model import name_problem
+from irforge.spec.manifest.text import parse_toml, read_text
+from irforge.spec.settings import Settings
+
+
+@dataclass
+class Draft:
+    name: str
+    table: dict[str, Any] = field(default_factory=dict)
+    remarks: list[str] = field(default_factory=list)
+    """Written above the entry as comments."""
+    obstacle: str | None = None
+    """Why there can be no entry."""
+
+    def left_out(self, key: str, why: str = "irforge has no equivalent") -> None:
+        self.remarks.append(f"not carried over: {key}: {why}")
+
+
+def _inline(value: Any) -> Any:
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({str(key): _inline(item) for key, item in value.items() if item is not None})
+        return table
+    if isinstance(value, list):
+        array = tomlkit.array()
+        array.extend(_inline(item) for item in value)
+        return array
+    return value
+
+
+def _render(draft: Draft) -> str:
+    printable = (
+        "".join(c if c.isprintable() else " " for c in line) for text in draft.remarks for line in text.split("\n")
+    )
+    lines = [f"# {part}" for line in printable for part in textwrap.wrap(line, 116, subsequent_indent="  ")]
+    header = f"models.{tomlkit.key(draft.name).as_string()}"
+    own = {key: value for key, value in draft.table.items() if key != "validate" and value not in (None, [], {})}
+    for name, table in ((header, own), (f"{header}.validate", draft.table.get("validate"))):
+        if table:
+            lines += [f"[{name}]", *(f"{key} = {tomlkit.item(_inline(v)).as_string()}" for key, v in table.items()), ""]
+    return "\n".join(lines)
+
+
+class Editor:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._path = settings.manifest
+        self.root = self._path.absolute().parent
+        if self._path.exists():
+            Manifest(self._path, CATALOGUE)
+
+    def relative(self, path: Path) -> str:
+        """As the manifest should name it: relative, unless the two share no folder but the root."""
+        absolute = os.path.abspath(path)
+        near = os.path.commonpath([absolute, self.root]) != self.root.anchor
+        return Path(os.path.relpath(absolute, self.root) if near else absolute).as_posix()
+
+    def content(self, draft: Draft | None = None) -> dict[str, Any]:
+        text = read_text(self._path) if self._path.exists() else ""
+        return parse_toml(f"{text}\n{_render(draft) if draft else ''}", self._path)
+
+    def name(self, draft: Draft, *, exact: bool = False) -> None:
+        """Makes the draft's name a legal one that no model has yet."""
+        taken = {name.casefold() for name in self.content().get("models", {})}
+        if exact:
+            if problem := name_problem(draft.name) or (draft.name.casefold() in taken and "it is taken. Pick another."):
+                raise ConfigError(f'--name "{draft.name}": {problem}')
+            return
+        stem = re.sub(r"[^\w.+-]+", "-", draft.name).encode()[:90].decode(errors="ignore").strip(".-") or "model"
+        names = (f"{stem}-{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
+        draft.name = next(name for name in names if name.casefold() not in taken)
+
+    def append(self, draft: Draft) -> str:
+        """Writes nothing unless the whole manifest is still valid. Returns the new text."""
+        Manifest(self._path, CATALOGUE, content=self.content(draft))
+        old = self._path.read_bytes() if self._path.exists() else b""
+        newline, text = b"\r\n" if b"\r\n" in old else b"\n", _render(draft)
+        gap = newline * (1 if old.endswith(b"\n") else 2) if old else b""
+        with published(self._path.resolve()) as temporary:
+            temporary.write_bytes(old + gap + text.encode().replace(b"\n", newline))
+            if old:
+                temporary.chmod(self._path.stat().st_mode)
+        return text

@@ -1,0 +1,190 @@
+"""A manifest entry for a model's file, folder or URL."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from irforge.base.contracts import SIDES, Tensor
+from irforge.base.errors import ConfigError, IrforgeError, Skipped, TaskError
+from irforge.base.files import digest_of
+from irforge.base.redact import redact
+from irforge.engine.store.entry import Entry
+from irforge.rules.frameworks.mxnet import symbol_beside
+from irforge.rules.products import Ir
+from irforge.rules.sources import sniff
+from irforge.run import probes
+from irforge.run.build import Build
+from irforge.run.downloads import archives, download
+from irforge.run.performing import finished, retrying
+from irforge.spec.manifest.schema import Download
+from irforge.ui.importers.editor import Draft, Editor
+
+_PARTNERS = {"prototxt": "caffemodel", "caffemodel": "prototxt", "params": "symbol", "symbol": "params"}
+_VAGUE_NAMES = {
+    "model",
+    "saved_model",
+    "final",
+    "deploy",
+    "frozen_inference_graph",
+    "frozen",
+    "onnx",
+    "download",
+    "weights",
+}
+_MAX_LOOKED_AT = 2000
+
+Files = dict[Path, str]
+"""Recognised files, with their kinds."""
+
+
+def _recognise(paths: list[Path]) -> Files:
+    kinds = {
+        path: sniff.examine(path, ())[0] for path in paths[:_MAX_LOOKED_AT] if path.is_file() and path.suffix != ".bin"
+    }
+    return {path: kind for path, kind in kinds.items() if kind}
+
+
+def _main_file(path: Path, label: str) -> tuple[Path, str]:
+    if not path.exists():
+        raise ConfigError(f"{label} does not exist. Check the path.")
+    if path.is_dir():
+        found = _recognise([Path(inside) for _, inside in probes.walk(str(path))])
+        mains = [file for file, kind in found.items() if kind not in ("prototxt", "symbol", "blob")] or list(found)
+        if len(mains) != 1:
+            names = ", ".join(str(file.relative_to(path)) for file in mains[:8])
+            raise ConfigError(f"{label} holds {len(mains)} models{names and f' ({names})'}. Name the file itself.")
+        return mains[0], found[mains[0]]
+    for suffix in (".xml", ".meta"):  # Raw weights lead to their model.
+        beside = path.with_name(re.sub(r"\.(bin|index|data-\d+-of-\d+)$", suffix, path.name))
+        path = beside if beside.is_file() else path
+    kind, problem = sniff.examine(path, tuple(kind for kind in sniff.KINDS if kind != "kaldi"))
+    if kind:
+        return path, kind
+    known = "is not a Caffe, TensorFlow, TFLite, MXNet, ONNX or Kaldi model, IR or a MYRIAD blob. Check the file"
+    raise TaskError(f"{label} {problem or known}.")
+
+
+def _companion(path: Path, kind: str) -> Path | None:
+    others = [file for file, found in _recognise(sorted(path.parent.iterdir())).items() if found == _PARTNERS[kind]]
+    stem = re.sub(r"-(symbol|\d+)$", "", path.stem)
+    for fits in (lambda f: f.stem == path.stem, lambda f: f.stem.startswith(stem), lambda f: "deploy" in f.stem, bool):
+        if len(matching := [file for file in others if fits(file)]) == 1:
+            return matching[0]
+    return None
+
+
+def _name(parts: list[str]) -> str:
+    stems = (
+        re.sub(r"(-\d{4}|-symbol|_iter_\d+)$", "", re.sub(r"(\.[A-Za-z]\w*)+$", "", part)) for part in reversed(parts)
+    )
+    return next((stem for stem in stems if stem and stem.lower() not in _VAGUE_NAMES), "model")
+
+
+def _table(specs: dict[str, Any]) -> dict[str, Any]:
+    table = {sniff.KINDS[kind][1]: specs[kind] for kind in sniff.KINDS if kind in specs and kind != "symbol"}
+    return table | ({"mo_params": {"input_symbol": specs["symbol"]}} if "symbol" in specs else {})
+
+
+def _files(path: Path, label: str) -> dict[str, Path]:
+    path, kind = _main_file(path, label)
+    files = {kind: path.parent if kind == "saved_model" else path}
+    if kind in _PARTNERS and (other := _companion(path, kind)):
+        files[_PARTNERS[kind]] = other
+    if "params" in files and files.get("symbol") == symbol_beside(files["params"]):
+        del files["symbol"]
+    return files
+
+
+def from_path(path: Path, editor: Editor) -> Draft:
+    files = _files(path, str(path))
+    main = files.get("caffemodel") or next(iter(files.values()))
+    return Draft(
+        _name(list(main.absolute().parts[-3:])), _table({kind: editor.relative(f) for kind, f in files.items()})
+    )
+
+
+def from_url(url: str, editor: Editor) -> Draft:
+    """Downloads into the store, where the build then finds it."""
+    build = Build(editor.settings._replace(models=[], precisions=[]), content=editor.content())
+    try:
+        with build.store.scratch() as folder:
+            path = folder / "download" / download.file_name(url)
+            download.download(url, path, size=None, timeout=1800, tell=print)
+            packed = archives.is_archive(path)
+            if packed:
+                archives.unpack(path, folder / "inside", Download(url=url).max_unpacked, redact(url))
+            files = _files(folder / "inside" if packed else path, redact(url))
+            stored = build.store.take(path)
+            build.store.put_entry(digest_of(["download", stored.digest]), Entry({"file": stored}, {}))
+    finally:
+        build.store.close()
+    spec = {"url": url, "sha256": stored.digest}
+    specs = {
+        kind: spec | ({"member": f.relative_to(folder / "inside").as_posix()} if packed else {})
+        for kind, f in files.items()
+    }
+    return Draft(_name(url.partition("?")[0].split("/")[3:] or ["model"]), _table(specs))
+
+
+def joined(drafts: list[Draft]) -> list[Draft]:
+    """Two arguments may be the halves of one model, or name the same one twice."""
+    whole: list[Draft] = []
+    for draft in drafts:
+        keys = {*draft.table, *(whole[-1].table if whole else ())}
+        halves = keys in ({"caffe_model", "caffe_weights"}, {"mxnet_weights", "mo_params"})
+        if whole and halves and len(draft.table) == len(whole[-1].table) == 1:
+            whole[-1].table |= draft.table
+        elif draft.table not in (other.table for other in whole):
+            whole.append(draft)
+    for draft in whole:
+        for have, need, what in (
+            ("caffe_model", "caffe_weights", ".caffemodel"),
+            ("caffe_weights", "caffe_model", ".prototxt"),
+            ("mo_params", "mxnet_weights", ".params"),
+        ):
+            if have in draft.table and need not in draft.table:
+                raise TaskError(f"{draft.name} needs its {what} file, and no single one is beside it. Name both files.")
+    return whole
+
+
+def _describe(tensor: Tensor) -> str:
+    return (
+        f"{tensor['name']} {str(tensor['shape']).replace('-1', '?')} {tensor['type']} {tensor['layout'] or ''}".rstrip()
+    )
+
+
+def look_inside(draft: Draft, editor: Editor) -> None:
+    """Converts the model, which its first build then finds in the store, and notes what that shows."""
+    build = Build(
+        editor.settings._replace(models=[draft.name], precisions=[], shard=None), content=editor.content(draft)
+    )
+    build.tell = lambda message: print(message, file=sys.stderr)
+    work = build.works[0]
+    try:
+        ir: Ir = retrying(build, work, lambda task: finished(build, work, task))[1].made.product
+    except (IrforgeError, Skipped) as error:
+        draft.remarks += [
+            "Its inputs and outputs could not be read, and it will not build until this is mended:",
+            str(error),
+        ]
+        return
+    finally:
+        build.close()
+    signature = ir.signature
+    draft.remarks += [f"{side[:-1]}: {_describe(t)}" for side in SIDES for t in signature[side]]
+    inputs = signature["inputs"]
+    if ir.source.made_for:
+        draft.table.setdefault("targets", [ir.source.made_for])
+        return
+    if any(-1 in tensor["shape"][1:] for tensor in inputs):
+        cuts = ",".join(f"{t['name']}{[1 if n < 0 and not i else n for i, n in enumerate(t['shape'])]}" for t in inputs)
+        example = cuts.replace(" ", "").replace("-1", "N")
+        draft.remarks.append(
+            f'Not inferred: the dynamic sizes, which MYRIAD and NPU need. mo_params = {{ input = "{example}" }}'
+        )
+    if any(set("CHW") <= set(tensor["layout"] or "") for tensor in inputs):
+        draft.remarks.append(
+            "Not inferred: the mean, scale and channel order that it was trained with. Build them in with "
+            'mo_params = { mean_values = […], scale_values = […] } and mo_flags = ["reverse_input_channels"].'
+        )

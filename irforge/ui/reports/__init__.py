@@ -1,0 +1,1 @@
+"""Renders the outcomes of a run."""

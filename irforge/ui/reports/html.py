@@ -1,0 +1,74 @@
+"""index.html: one page with no script and nothing to fetch."""
+
+import contextlib
+import json
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from irforge.base.version import __version__
+from irforge.run.build import Build
+from irforge.run.outcome import Outcome
+from irforge.ui.reports import matrix
+
+# Plots and pictures for more passing tasks than this would make the page too heavy to open.
+_DETAILS = 100
+
+
+def _size(count: int | None) -> str:
+    if not count:
+        return ""
+    return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.0f} kB"
+
+
+def _details(build: Build, outcomes: list[Outcome]) -> list[tuple[Outcome, dict[str, Any]]]:
+    measured = sorted((outcome for outcome in outcomes if outcome.detail), key=lambda outcome: outcome.passed)
+    found = []
+    for index, outcome in enumerate(measured):
+        detail = dict(outcome.detail or {})
+        if index < _DETAILS or not outcome.passed:
+            with contextlib.suppress(OSError, ValueError):
+                detail |= json.loads(build.store.path(detail["file"]).read_bytes())
+            found.append((outcome, detail))
+    return found
+
+
+def _blobs(build: Build, outcomes: list[Outcome]) -> list[tuple[Outcome, dict[str, Any]]]:
+    """The summaries in the sidecars of MYRIAD blobs."""
+    myriad = {work.target.name for work in build.works if work.target and work.target.device.kind == "MYRIAD"}
+    found = []
+    for outcome in [o for o in outcomes if o.target in myriad and "".join(o.outputs[-1:]).endswith(".json")][:_DETAILS]:
+        with contextlib.suppress(OSError, ValueError, KeyError):
+            summary = json.loads((build.manifest.root / outcome.outputs[-1]).read_bytes())["blob"]
+            found += [(outcome, summary)] if "kinds" in summary else []
+    return found
+
+
+def render(build: Build, outcomes: list[Outcome]) -> str:
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    environment.filters |= {
+        "size": _size,
+        "number": matrix.number,
+        "verdict": matrix.verdict,
+        "quality": matrix.quality,
+        "evidence": matrix.evidence,
+        "grouped": "{:,}".format,
+    }
+    environment.filters["base64"] = lambda text: re.sub(r"[^A-Za-z0-9+/=]", "", text)
+    targets, table = matrix.cells(outcomes)
+    details = _details(build, outcomes)
+    return environment.from_string(Path(__file__).with_name("index.html.j2").read_text("utf-8")).render(
+        project=build.manifest.root.name,
+        version=__version__,
+        outcomes=outcomes,
+        counts=Counter(outcome.status for outcome in outcomes),
+        targets=targets,
+        table=table,
+        sizes={(o.model, o.precision, o.target): o.size for o in outcomes if o.size},
+        details=details,
+        blobs=_blobs(build, outcomes),
+        anchors={(o.model, o.precision, o.target): f"detail-{index}" for index, (o, _) in enumerate(details)},
+    )

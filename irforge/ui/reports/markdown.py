@@ -1,0 +1,33 @@
+"""summary.md, which is also added to a GitHub Actions job's summary."""
+
+import re
+from collections import Counter
+
+from irforge.run.outcome import Outcome
+from irforge.ui.reports import matrix
+
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$!#]|(?<!\w)_|_(?!\w)")
+_LEGEND = {
+    "emulated": "the artifact's own bytes ran in an emulator",
+    "proxy": "an equivalent of the artifact ran on the CPU",
+}
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(lambda match: f"&#{ord(match[0])};", text).replace("\n", "<br>")
+
+
+def render(outcomes: list[Outcome]) -> str:
+    counts = Counter(outcome.status for outcome in outcomes)
+    head, *body = matrix.rows(outcomes)
+    lines = [f"## irforge: {', '.join(f'{count} {status}' for status, count in counts.items()) or 'no tasks'}", ""]
+    lines += ["| " + " | ".join(map(_text, row)) + " |" for row in (head, ["---"] * len(head), *body)]
+    for word, meaning in _LEGEND.items():
+        if any(matrix.evidence(outcome) == word for outcome in outcomes):
+            lines += ["", f"`{word}`: the device was absent, so {meaning}."]
+    if failures := [outcome for outcome in outcomes if outcome.status == "failed"]:
+        lines += ["", "### Failures", ""]
+        for outcome in failures:
+            name = " ".join(filter(None, [outcome.step, outcome.model, outcome.precision, outcome.target]))
+            lines.append(f"- **{_text(name)}**: {_text(outcome.reason)}")
+    return "\n".join(lines) + "\n"

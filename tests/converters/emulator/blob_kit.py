@@ -1,0 +1,51 @@
+"""Compiles the models of `blob_cases.py` with the real command line, and emulates their blobs."""
+
+from collections import Counter
+
+import numpy as np
+
+from converters.emulator.machine import Emulator
+from converters.myriad import blob
+from tests.project import Project, in_toolchain
+
+
+class Blobs:
+    def __init__(self, root, module, only="*"):
+        self.project = Project(root)
+        in_toolchain("openvino", "python", "-m", "tests.converters.emulator.blob_cases", module, only, cwd=root)
+        self.names = sorted(path.stem for path in root.glob(f"{only}.npz"))
+        models = (
+            f'[models.{name}]\nmodel = "{name}.xml"\n'
+            if (root / f"{name}.xml").exists()
+            else f'[models.{name}]\nonnx_model = "{name}.onnx"\nconverter = "{"mo" if name.endswith("-mo") else "ovc"}"\n'
+            for name in self.names
+        )
+        self.run = self.project.manifest('[build]\ntargets = ["MYRIAD"]\n' + "".join(models)).run(
+            "compile", expect=None
+        )
+
+    def blob(self, name):
+        task = self.run.task("compile", name)
+        assert task["status"] not in ("failed", "skipped"), task["reason"]
+        return blob.read((self.project / next(path for path in task["outputs"] if path.endswith(".blob"))).read_bytes())
+
+    def kinds(self, name):
+        return Counter(stage.kind for stage in self.blob(name).every_stage())
+
+    def outputs(self, name):
+        """Pairs of the blob's and the reference's. No stage may overflow on the way."""
+        emulator, arrays = Emulator(self.blob(name)), np.load(self.project / f"{name}.npz")
+        got = emulator.run(arrays)
+        assert not emulator.overflows
+        return [(got[key], arrays[key]) for key in arrays if key.startswith("y")]
+
+    def errors(self, name):
+        """Of each output, as a share of its largest magnitude."""
+        return [
+            float(np.abs(got.reshape(wanted.shape) - wanted).max() / (np.abs(wanted).max() or 1))
+            for got, wanted in self.outputs(name)
+        ]
+
+    def wrong(self, tolerance, names):
+        errors = {name: self.errors(name) for name in names}
+        return {name: own for name, own in errors.items() if not all(error <= tolerance for error in own)}

@@ -1,0 +1,100 @@
+"""Sources given by URL."""
+
+import hashlib
+import io
+import json
+import tarfile
+import zipfile
+
+import pytest
+
+from irforge.base.errors import TaskError
+from irforge.run.downloads import archives
+from tests import networks, servers
+from tests.project import sha256
+
+
+@pytest.fixture
+def site(tmp_path):
+    networks.convnet(tmp_path / "site/m.onnx")
+    return tmp_path / "site"
+
+
+def entry(url, digest, extra=""):
+    return f'[models.m]\nonnx_model = {{ url = "{url}", sha256 = "{digest}"{extra} }}\n'
+
+
+def test_a_download_retries_resumes_and_is_kept(project, site):
+    with servers.serve(site, [503, "drop"]) as (address, asked):
+        assert project.manifest(entry(f"{address}/m.onnx", sha256(site / "m.onnx"))).run("convert").statuses == {
+            "built"
+        }
+    assert [resumed for _, resumed in asked] == [None, None, f"bytes={(site / 'm.onnx').stat().st_size // 2}-"]
+    next(project.root.glob("cache/downloads/*/m.onnx")).write_text("damage")
+    assert project.run("convert").statuses == {"up-to-date"}
+
+
+@pytest.mark.parametrize(
+    ("faults", "digest", "words"),
+    [
+        ([], "0" * 64, "has the sha256"),
+        ([404], None, "HTTP 404"),
+        ([500] * 9, None, "after 4 tries"),
+        (["stall"], None, "time-out"),
+    ],
+)
+def test_failed_downloads_are_explained_without_credentials(project, site, faults, digest, words):
+    with servers.serve(site, faults) as (address, _):
+        url = address.replace("//", "//user:hunter2@") + "/m.onnx?token=hunter2"
+        project.manifest(entry(url, digest or sha256(site / "m.onnx")) + f"timeout = {2 if 'stall' in faults else 60}")
+        run = project.run("convert", expect=1)
+    assert words in run.task("convert")["reason"]
+    assert "hunter2" not in run.text + "".join(path.read_text() for path in (project / "cache/reports").iterdir())
+
+
+def test_a_hub_file_is_pinned_once_fetched(project, site, tmp_path):
+    path = networks.convnet(site / "owner/repo/resolve/main/onnx/m.onnx")
+    project.manifest('[models.m]\nonnx_model = { url = "hf://owner/repo/onnx/m.onnx" }')
+    with servers.serve(site) as (address, _):
+        project.run("convert", env={"HF_ENDPOINT": address})
+        assert json.loads((project / "models.lock").read_text())["downloads"] == {
+            "hf://owner/repo/onnx/m.onnx": sha256(path)
+        }
+        networks.convnet(path, seed=1)
+        fresh = project.copy(tmp_path / "fresh").run("convert", env={"HF_ENDPOINT": address}, expect=1)
+    assert "models.lock says" in fresh.task("convert")["reason"]
+
+
+def test_an_archive_brings_its_side_files(project, site):
+    networks.convnet(site / "net/m.onnx", save_as_external_data=True, location="m.data", size_threshold=0)
+    with tarfile.open(site / "net.tar.gz", "w:gz") as tar:
+        tar.add(site / "net", "net")
+    with servers.serve(site) as (address, asked):
+        assert 'member = "net/m.onnx"' in project.run("add", f"{address}/net.tar.gz").stdout
+        assert project.run().task("validate")["status"] == "built"
+    assert (
+        len(asked) == 1
+        and hashlib.sha256((site / "net.tar.gz").read_bytes()).hexdigest() in (project / "models.toml").read_text()
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("../up", "outside its folder"), ("/top", "outside its folder"), ("big", "more than 1,000 bytes")],
+)
+def test_archives_stay_inside_their_folder_and_size(tmp_path, name, words):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(zipfile.ZipInfo(name), bytes(5000))
+    with pytest.raises(TaskError, match=words):
+        archives.unpack(tmp_path / "a.zip", tmp_path / "out", 1000, "a.zip")
+    assert not (tmp_path / "up").exists()
+
+
+def test_links_in_archives_are_not_made(tmp_path):
+    with tarfile.open(tmp_path / "a.tar", "w") as tar:
+        link, file = tarfile.TarInfo("link"), tarfile.TarInfo("link/file")
+        link.type, link.linkname = tarfile.SYMTYPE, str(tmp_path)
+        tar.addfile(link)
+        tar.addfile(file, io.BytesIO())
+    assert archives.unpack(tmp_path / "a.tar", tmp_path / "out", 1000, "a.tar") == ["link/file"]
+    assert not (tmp_path / "file").exists()
