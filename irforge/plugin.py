@@ -1,0 +1,54 @@
+"""All that a target plug-in needs. docs/plugins.md describes it, and has an example."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from irforge.base.contracts import PLUGIN, PLUGIN_RUN, Inferred, Port, Ports, Signature, Tensor
+from irforge.base.errors import Skipped, TaskError, Unavailable
+from irforge.engine.action import Action, File, Files, Result
+from irforge.rules import targets
+from irforge.rules.context import Context
+from irforge.rules.products import Artifact, Ir, Runner
+from irforge.rules.samples import for_calibration as calibration_data
+from irforge.rules.targets.base import Family
+from irforge.rules.targets.tensors import plan as plan_tensors
+from irforge.rules.targets.tensors import static_shapes
+from irforge.spec.manifest.model import Deployment
+from irforge.spec.manifest.schema import TargetOptions, TensorOptions
+
+__all__ = [
+    "Action", "Artifact", "Context", "Deployment", "Family", "File", "Files", "Ir", "Port", "Ports", "Result", "Runner",
+    "Script", "Signature", "Skipped", "TargetOptions", "TaskError", "Tensor", "TensorOptions", "Unavailable",
+    "built_in", "calibration_data", "plan_tensors", "static_shapes",
+]  # fmt: skip
+
+
+def built_in(kind: str) -> Family:
+    """One of irforge's own targets, such as "MYRIAD", to build on."""
+    return targets.family(kind)
+
+
+class Script:
+    """A Python file of the plug-in's that runs inside a toolchain. Its content is part of each action's key."""
+
+    def __init__(self, path: str | os.PathLike[str], toolchain: str = "openvino") -> None:
+        self._path, self._toolchain = Path(path), toolchain
+
+    def _with_it(self, ctx: Context, inputs: Files) -> Files:
+        return inputs | {"plugin.py": ctx.file(self._path, "targets")}
+
+    def run(self, ctx: Context, inputs: Files, options: Mapping[str, Any]) -> Result[dict[str, Any]]:
+        """Calls its `run(options)`, which reads `in/`, writes `out/` and returns JSON data, unless a store has that."""
+        return ctx.run(Action.of(PLUGIN, self._toolchain, self._with_it(ctx, inputs), dict(options)))
+
+    def inference(
+        self, ctx: Context, inputs: Files, options: Mapping[str, Any], *, device: str | None = None
+    ) -> Action[Inferred]:
+        """A `Runner`'s action. It calls `load(options)`, which returns a function from inputs to outputs, by name.
+
+        `device` names hardware that only one action at a time may use.
+        """
+        files, host = self._with_it(ctx, inputs), {"CPU": ctx.host("CPU")}
+        return Action.of(PLUGIN_RUN, self._toolchain, files, dict(options), host=host, device=device)
