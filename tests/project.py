@@ -91,6 +91,34 @@ class Project:
         (self.root / "c").symlink_to(CORPUS)
         return self
 
+    def with_own_irforge(self, monkeypatch):
+        """Builds with a copy of irforge, laid out as a wheel is, which the test may edit under `own/irforge`."""
+        for name, place in (("irforge", "own/irforge"), ("converters", "own/irforge/converters")):
+            shutil.copytree(ROOT / name, self / place, ignore=shutil.ignore_patterns("__pycache__"))
+        monkeypatch.setenv("PYTHONPATH", str(self / "own"))
+        return self
+
+    def append(self, name, text):
+        with open(self.root / name, "a") as file:
+            file.write(f"\n{textwrap.dedent(text)}\n")
+
+    def actions(self, *arguments, **options):
+        """Builds, and returns the kinds of the actions that ran."""
+        shutil.rmtree(self / "cache/logs", ignore_errors=True)
+        self.run(*arguments, **options)
+        return {log.stem.rpartition("-")[2] for log in (self / "cache/logs").glob("*/*.log")}
+
+    def stale(self):
+        """What `plan --check` finds in a checkout with no store and no toolchain."""
+        (self / "cache").mkdir(exist_ok=True)
+        kept = (self / "cache").rename(self / "cache-kept")
+        run = self.run("plan", "--check", "--json", env={"IRFORGE_TOOLCHAINS": "/proc/nowhere"}, expect=None)
+        shutil.rmtree(self / "cache", ignore_errors=True)
+        kept.rename(self / "cache")
+        found = json.loads(run.stdout)["out_of_date"]
+        assert run.code == bool(found)
+        return found
+
     def copy(self, destination):
         """As a fresh checkout elsewhere would be."""
         shutil.copytree(self.root, destination, symlinks=True, ignore=shutil.ignore_patterns("cache"))

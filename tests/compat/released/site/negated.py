@@ -1,0 +1,2 @@
+def adapt(outputs, options):
+    return {"scores": -outputs["scores"]}
