@@ -207,7 +207,7 @@ def test_a_key_covers_the_code_that_an_action_imports(tmp_path, monkeypatch):
             return [code.code_digest.__wrapped__((module,)) for module in ("lowering.lower", "mo.convert")]
 
     plain, rule, shared = (
-        digests("a", "runtime/worker.py"),
+        digests("a", "scoring/score.py"),
         digests("b", "lowering/windows.py"),
         digests("c", "ir/api.py"),
     )

@@ -1,0 +1,31 @@
+import threading
+
+from irforge.engine.slots import Slots
+
+
+def test_timing_runs_with_nothing_beside_it():
+    slots, events, inside, leave = Slots(4, 1000), [], threading.Event(), threading.Event()
+
+    def timing():
+        with slots.take(1, alone=True):
+            events.append("timing starts")
+            inside.set()
+            leave.wait()
+            events.append("timing ends")
+
+    def other():
+        with slots.take(1):
+            events.append("other")
+
+    threads = [threading.Thread(target=target) for target in (timing, other)]
+    with slots.take(1):
+        threads[0].start()
+        assert not inside.wait(0.1)
+        other()  # One that waits to run alone holds up nothing.
+    assert inside.wait(30)
+    threads[1].start()
+    threads[1].join(0.1)
+    leave.set()
+    for thread in threads:
+        thread.join()
+    assert events == ["other", "timing starts", "timing ends", "other"]

@@ -1,0 +1,136 @@
+"""Keys and the lock are exactly wide enough: each change here runs the actions that it bears on, and no others."""
+
+import json
+import os
+
+import numpy as np
+import pytest
+
+from irforge.engine.toolchains import table
+from tests import networks
+from tests.project import in_toolchain
+
+MODEL = '[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\ntargets = ["MYRIAD"]\n'
+COMPILE, CONVERT = "compile:m:FP16:MYRIAD", "convert:m:FP16"
+COMPILING = {"lowering.lower", "devices.myriad_compile"}
+
+
+def data(project, name, seed=0):
+    (project / name).parent.mkdir(exist_ok=True)
+    np.save(project / name, np.random.default_rng(seed).uniform(-1, 1, (10, 3, 8, 8)).astype(np.float32))
+
+
+def test_the_shape_of_an_input(project):
+    networks.convnet(project / "m.onnx", shape=(1, 3, "h", "w"))
+    project.manifest(MODEL + 'inputs = [{ name = "image", shape = [1, 3, 8, 8], range = [0, 1] }]').run("compile")
+    project.edit("models.toml", "[0, 1] }]", "[0, 2] }]\ntimeout = 500\nvalidate.samples = 3")
+    assert project.stale() == {} and project.actions("compile") == set()
+    project.edit("models.toml", "8, 8", "9, 9")
+    assert project.stale() == {COMPILE: "its options changed"}
+    assert project.actions("compile") == COMPILING and project.stale() == {}
+
+
+def test_calibration_data(project):
+    networks.convnet(project / "m.onnx")
+    data(project, "calibration/a.npy")
+    data(project, "data.npy", 1)
+    project.manifest(MODEL + 'precisions = ["INT8"]\ncalibration = "calibration"\nvalidate.data = "data.npy"').run(
+        "convert"
+    )
+    project.write("calibration/README.txt", "no sample")
+    data(project, "data.npy", 2)
+    project.append("models.toml", 'validate.metrics = [{ type = "agreement" }]')
+    assert project.stale() == {} and project.actions("convert") == set()
+    data(project, "calibration/b.npy", 3)
+    assert project.stale() == {"convert:m:INT8": "calibration/ changed"}
+    assert project.actions("convert") == {"data.samples", "ir.quantize"} and project.stale() == {}
+
+
+@pytest.fixture
+def edited(project, monkeypatch):
+    networks.convnet(project / "m.onnx")
+    project.with_own_irforge(monkeypatch).manifest(MODEL).run()
+    return project
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("converters/runtime/worker.py", "_PR_SET_PDEATHSIG = 1", "_PR_SET_PDEATHSIG = 0x1"),
+        ("engine/toolchains/environment.py", '"PYTHONHASHSEED": "0"', '"PYTHONHASHSEED": "1"'),
+    ],
+)
+def test_the_worker_and_its_environment(edited, file, old, new):
+    edited.edit(f"own/irforge/{file}", old, new)
+    assert edited.stale().keys() == {CONVERT, COMPILE}
+    assert edited.actions("compile") == {"convert.ovc", *COMPILING} and edited.stale() == {}
+
+
+def test_rewording_and_the_code_of_other_actions(edited):
+    for path in (edited / "own/irforge/rules/wording").glob("*.py"):
+        path.write_text(path.read_text().replace("cannot", "can not"))
+    edited.append("own/irforge/converters/contracts/data.py", "class Another(Failure):\n    pass")
+    edited.append("own/irforge/converters/metrics/psnr.py", "# edited")
+    assert edited.stale() == {} and edited.actions() == set()
+    edited.append("own/irforge/converters/scoring/errors.py", "# edited")
+    assert edited.stale() == {} and edited.actions() == {"scoring.score"}
+    edited.append("own/irforge/converters/lowering/windows.py", "# edited")
+    assert edited.stale() == {COMPILE: "irforge's lowering.lower changed"} and edited.actions() == {"lowering.lower"}
+
+
+def test_metrics_thresholds_and_adapters_run_no_compile_and_no_inference(project):
+    rows = np.array([[[[0, 2, 0.9, 0.25, 0.25, 0.75, 0.75], [-1, 0, 1, 0, 0, 1, 1]]]], np.float32)
+    nodes = [networks.node("Mul", ["x", "little"], ["noise"]), networks.node("Add", ["noise", "rows"], ["found"])]
+    networks.save(
+        project / "m.onnx", nodes, {"x": [1, 1, 2, 7]}, ["found"], {"rows": rows, "little": np.eye(7)[3] / 100}
+    )
+    model = MODEL.replace('"MYRIAD"', '"MYRIAD", "CPU"') + 'adapter = { type = "ssd", confidence_threshold = 0.1 }\n'
+    inference = {"devices.myriad_emulate", "devices.openvino_run", "devices.openvino_run.timing"}
+    assert project.manifest(model).actions() > inference
+    project.edit("models.toml", "0.1", "0.2")
+    assert project.actions() == {"scoring.score"}
+    project.append("models.toml", 'validate.metrics = [{ type = "agreement", min = 0.5 }]')
+    assert project.actions() == set()  # An ssd output is judged by its agreement anyway.
+    project.edit("models.toml", "0.5", "1.5")
+    assert project.actions(expect=1) == set() and project.stale() == {}
+    project.manifest(MODEL.replace('"MYRIAD"', '"MYRIAD", "CPU"') + 'validate.metrics = [{ type = "psnr" }]')
+    assert project.actions() == {"scoring.score"}
+
+
+COMPILE_TOOL = '#!/bin/sh\nwhile [ "$1" != -o ]; do shift; done\necho blob > "$2"\n'
+
+
+def test_the_libraries_of_an_archive(project):
+    networks.convnet(project / "m.onnx")
+    project.write("sdk/setupvars.sh", "")
+    project.write("sdk/tools/compile_tool/compile_tool", COMPILE_TOOL).chmod(0o755)
+    library = project.write("sdk/runtime/lib/libplugin.so.2022.3.0", "one")
+    project.manifest(MODEL + '[targets.MYRIAD]\narchive = "sdk"').run("compile")
+    project.write("sdk/docs/notes.txt", "no code")
+    os.utime(library, (1, 1))
+    assert project.stale() == {} and project.actions("compile") == set()
+    library.write_text("two")
+    assert project.stale() == {COMPILE: "sdk/ changed"}
+    assert project.actions("compile") == {"devices.archive.compile"}
+
+
+def test_the_tools_of_tidl(project):
+    from tests.rules.test_targets import TIDL_STAND_IN
+
+    in_toolchain("openvino", "true")
+    networks.convnet(project / "m.onnx")
+    data(project, "data.npy")
+    project.write("sdk/sitecustomize.py", TIDL_STAND_IN)
+    tool = project.write("tools/tidl_model_import.so", "one")
+    variables = (
+        f"{{ PYTHONPATH = {json.dumps(str(project / 'sdk'))}, TIDL_TOOLS_PATH = {json.dumps(str(tool.parent))} }}"
+    )
+    project.manifest(MODEL.replace("MYRIAD", "TIDL") + 'validate.data = "data.npy"')
+    project.append(
+        "models.toml", f'[toolchains.tidl]\npython = "{table.folder_of("openvino")}/bin/python"\nenv = {variables}'
+    )
+    project.run()
+    os.utime(tool, (1, 1))
+    assert project.actions() == set()
+    tool.write_text("two")
+    assert project.actions("compile") == {"devices.tidl.compile"}
