@@ -77,7 +77,8 @@ class Build:
 
     def fingerprint(self, work: Work) -> str:
         """Covers all of the manifest, the variables and irforge itself that could bear on a task."""
-        return self._common + "".join(self._digest(part) for part in (work.model, work.target)) + str(work.unlisted)
+        gathered = [other.target for need in work.needs if isinstance(need, list) for other in need]
+        return self._common + "".join(map(self._digest, (work.model, work.target, *gathered))) + str(work.unlisted)
 
     def close(self) -> None:
         for engine in self._engine.values():
