@@ -67,6 +67,10 @@ class Blob:
         unless `rgb` is set. Inputs that are not given get seeded values.
         """
         names = [tensor["name"] for tensor in self.inputs]
+        if not isinstance(inputs, Mapping | None):
+            raise BlobError(
+                f"Give the inputs of {self.path} by name, as in {{{''.join(map(repr, names[:1]))}: value}}."
+            )
         for name in (name for name in inputs or () if name not in names):
             raise BlobError(f'{self.path} has no input "{name}". {suggest(name, names)}')
         outputs, overflow = self._runs.run(inputs or {}, rgb)

@@ -47,6 +47,8 @@ def _picture(path: Path, tensor: Port, rgb: bool) -> Array:
 
 def _loaded(path: Path, tensor: Port, rgb: bool) -> Array:
     array = path.suffix.lower() == ".npy"
+    if path.suffix.lower() == ".npz":
+        raise BlobError(f"{path} is an archive of arrays. Give one array for each input, as a .npy file.")
     try:
         return np.asarray(np.load(path, mmap_mode="r")) if array else _picture(path, tensor, rgb)
     except BlobError:
@@ -61,7 +63,8 @@ def _loaded(path: Path, tensor: Port, rgb: bool) -> Array:
 def _arranged(array: Array, tensor: Port, origin: str) -> Array:
     """In the order of the tensor's `shape`. Axes of one aside, it comes so, or in memory order, or flat."""
     sizes, stored = [size for size in array.shape if size != 1], blob_header.with_memory_shape(tensor)["memory_shape"]
-    if sizes == [size for size in tensor["shape"] if size != 1] and list(array.shape) != stored:
+    plain = [size for size in tensor["shape"] if size != 1]
+    if sizes == plain and list(array.shape) != stored:
         return array.reshape(tensor["shape"])
     if list(array.shape) == tensor["shape"]:
         return array
@@ -70,7 +73,7 @@ def _arranged(array: Array, tensor: Port, origin: str) -> Array:
     in_memory = f", or {stored} in its memory order" * (stored != tensor["shape"])
     raise BlobError(
         f"{origin} has the shape {list(array.shape)}, and the blob takes {tensor['shape']}{in_memory}. "
-        "Give one sample of that shape."
+        + ("Move its channels to the front." if sizes[-1:] + sizes[:-1] == plain else "Give one sample of that shape.")
     )
 
 

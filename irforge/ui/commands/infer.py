@@ -85,5 +85,6 @@ def main(arguments: list[str], settings: Settings) -> int:
     for name, best in zip(options.pictures, predictions, strict=True):
         print(name)
         for item in best:
-            print(f"  {item['score']:8.4f}  {item['label'] or 'class'} ({item['index']})  {item['box'] or ''}".rstrip())
+            score = format(item["score"], "8.4f" if abs(item["score"]) < 1e9 else "8.2e")
+            print(f"  {score}  {item['label'] or 'class'} ({item['index']})  {item['box'] or ''}".rstrip())
     return 0
