@@ -640,13 +640,21 @@ def odds_and_ends(g: Builder) -> Any:
 def recurrent(g: Builder) -> Any:
     x, (kind, gates) = g.pick("f", [3]), g.one(("LSTM", 4), ("LSTM", 4), ("GRU", 3), ("RNN", 1))
     x = g.add("Slice", x, [0, 0], [g.between(1, 5), g.one(1, 1, 3)])
-    (_, batch, depth), size = g.shape(x), g.one(1, 4, 7, 16)
+    if g.chance(0.1 if kind == "LSTM" else 0.01):  # Too long to unroll.
+        x = g.input(g.numbers([g.between(513, 530), g.one(1, 2), g.between(1, 5)]))
+    (steps, batch, depth), size = g.shape(x), g.one(1, 4, 7, 16)
     direction = g.one("forward", "forward", "reverse", "bidirectional")
     ways, states = 1 + (direction == "bidirectional"), 1 + (kind == "LSTM")
     weights = [g.weights([ways, gates * size, n], n) for n in (depth, size)] + [g.weights([ways, 2 * gates * size])]
-    initial = ["", *(g.operand([ways, batch, size]) for _ in range(states))] * g.chance(0.5)
-    extra = {"linear_before_reset": g.between(0, 1)} if kind == "GRU" else {}
-    made = g.several(1 + states, kind, x, *weights, *initial, hidden_size=size, direction=direction, **extra)
+    lengths = g.random.integers(1, steps + 1, batch).astype(np.int32)
+    given = [g.one(g.constant, g.input)(lengths) if g.chance(0.5) else ""]
+    given += [g.operand([ways, batch, size]) for _ in range(states * g.chance(0.5))]
+    extra: dict[str, Any] = {"linear_before_reset": g.between(0, 1)} if kind == "GRU" else {}
+    if g.chance(0.2):
+        extra["clip"] = g.one(0.5, 2.0)
+    if kind == "LSTM" and g.chance(0.2):
+        extra["activations"] = ["Sigmoid", *g.one(("Relu", "Tanh"), ("Tanh", "Sigmoid"))] * ways
+    made = g.several(1 + states, kind, x, *weights, *given, hidden_size=size, direction=direction, **extra)
     return [made[index] for index in g.some(len(made))]
 
 

@@ -113,6 +113,8 @@ def run(options: Lowering) -> Lowered:
         source.reshape({source.input(inference.port_named(source.inputs, n)): s for n, s in options["shapes"].items()})
     except RuntimeError as error:
         raise ShapesRefused(str(error), options["shapes"]) from error
+    # Found first, as an output that is also an input loses its name with that input.
+    places = {name: inference.port_named(source.outputs, name) for name in names}
     _fit_inputs(source, options)
     onnx_meanings.restore(source)
     element_types.decompress(source)
@@ -120,7 +122,7 @@ def run(options: Lowering) -> Lowered:
     integers.wrap_narrow(source)
     element_types.retype(source, _PLUGIN_TYPES)
     source.validate_nodes_and_infer_types()
-    ends = {name: source.get_results()[inference.port_named(source.outputs, name)].input_value(0) for name in names}
+    ends = {name: source.get_results()[place].input_value(0) for name, place in places.items()}
     results = [ops.result(transpose(value, options["axes"]["outputs"].get(name, []))) for name, value in ends.items()]
     results = [
         ops.result(reshape(end.input_value(0), [1])) if shape_of(end.output(0)) == [] else end for end in results

@@ -2,37 +2,103 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from ..ir.api import Node, ops
-from .toolkit import consumers, known, late_rule, make, part, reshape, rule, scaled, shape
+from .toolkit import (
+    consumers,
+    is_settled,
+    known,
+    late_rule,
+    like,
+    make,
+    older,
+    part,
+    reshape,
+    rule,
+    scaled,
+    settled,
+    shape,
+    sliced,
+)
 
 MAX_STEPS = 512
 _ACTIVATIONS = {"sigmoid": ops.sigmoid, "tanh": ops.tanh, "relu": ops.relu}
 
 
+def _directions(node: Node) -> list[bool]:
+    """Whether each runs backwards."""
+    return {"forward": [False], "reverse": [True]}.get(node.get_attributes()["direction"], [False, True])
+
+
+def _joined(parts: Sequence[Any], axis: int) -> Any:
+    return ops.concat(list(parts), axis) if len(parts) > 1 else parts[0]
+
+
+def _is_usual(node: Node) -> bool:
+    """The plugin's LSTM has these activations and no clipping, whatever the layer says."""
+    attributes = node.get_attributes()
+    return [name.lower() for name in attributes["activations"]] == ["sigmoid", "tanh", "tanh"] and not attributes[
+        "clip"
+    ]
+
+
 @rule("LSTMSequence", "GRUSequence", "RNNSequence")
 def sequence(node: Node) -> Any:
+    """Past an item's length, its state stays as it is and its output is zero."""
     value, *states, lengths, weights, recurrence, bias = node.input_values()
     attributes, (batch, steps, depth) = node.get_attributes(), shape(value)
-    given = known(lengths)
-    if given is None or (given != steps).any() or steps > MAX_STEPS:
+    if steps > MAX_STEPS:
         return None
+    given = known(lengths)
+    shortest, longest = (0, steps) if given is None else (given.min(), max(given.max(), 1))
     kind, size = node.get_type_name().replace("Sequence", "Cell"), attributes["hidden_size"]
     frames = [reshape(part(value, 1, step, step + 1), [batch, depth]) for step in range(steps)]
+    column, zeros = reshape(lengths, [batch, 1]), like(value, np.zeros((batch, size)))
+    within = {step: ops.greater(column, like(lengths, step)) for step in range(shortest, longest)}
     directions = []
-    for index, backwards in enumerate(
-        {"forward": [False], "reverse": [True]}.get(attributes["direction"], [False, True])
-    ):
+    for index, backwards in enumerate(_directions(node)):
         state = [reshape(part(item, 1, index, index + 1), [batch, size]) for item in states]
         own = [reshape(part(item, 0, index, index + 1), shape(item)[1:]) for item in (weights, recurrence, bias)]
-        outputs = [None] * steps
-        for step in reversed(range(steps)) if backwards else range(steps):
-            state = make(kind, 4, [frames[step], *state, *own], **attributes).outputs()
-            outputs[step] = reshape(state[0], [batch, 1, 1, size])
-        joined = ops.concat(outputs, 2) if steps > 1 else outputs[0]
+        outputs = [zeros] * steps
+        for step in range(steps)[:longest][:: -1 if backwards else 1]:
+            before, state = state, make(kind, 4, [frames[step], *state, *own], **attributes).outputs()
+            outputs[step] = state[0]
+            if step in within:
+                outputs[step] = ops.select(within[step], state[0], zeros)
+                state = [ops.select(within[step], new, old) for new, old in zip(state, before)]
+        joined = _joined([reshape(output, [batch, 1, 1, size]) for output in outputs], 2)
         directions.append([joined, *(reshape(item, [batch, 1, size]) for item in state)])
-    return [ops.concat(list(parts), 1) if len(parts) > 1 else parts[0] for parts in zip(*directions)]
+    return [_joined(parts, 1) for parts in zip(*directions)]
+
+
+@rule("LSTMSequence")
+def long_lstm(node: Node) -> Any:
+    """One stage for each item and direction. Any other sequence that is too long to unroll is refused.
+
+    The blob does not say whether the steps or the items come first in memory, and the compiler gives the stage either.
+    It also crashes on a state that nothing reads, so the three results leave as one tensor.
+    """
+    value, hidden, cell, lengths, *weights = node.input_values()
+    (batch, steps, _), size, given = shape(value), shape(hidden)[2], known(lengths)
+    whole = given is not None and (given == steps).all()
+    if is_settled(node) or not (whole and _is_usual(node)) or any(known(item) is None for item in weights):
+        return None
+
+    def alone(item: int, index: int, backwards: bool) -> Any:
+        states = [sliced(state, {0: range(item, item + 1), 1: range(index, index + 1)}) for state in (hidden, cell)]
+        own = [part(array, 0, index, index + 1) for array in weights]
+        inputs = [part(value, 0, item, item + 1), *states, [steps], *own]
+        stage = settled(older(node, 5, inputs, direction="reverse" if backwards else "forward"))
+        return ops.concat([reshape(result, [1, 1, shape(result)[-2], size]) for result in stage.outputs()], 2)
+
+    items = [_joined([alone(item, *way) for way in enumerate(_directions(node))], 1) for item in range(batch)]
+    results = _joined(items, 0)
+    states = [reshape(part(results, 2, row, row + 1), shape(hidden)) for row in (steps, steps + 1)]
+    return [part(results, 2, 0, steps), *states]
 
 
 def _activate(node: Node, index: int, value: Any) -> Any:
@@ -72,10 +138,7 @@ def gru_cell(node: Node) -> Any:
 
 @rule("LSTMCell")
 def lstm_cell(node: Node) -> Any:
-    """The plugin's own cell has the usual activations and no clipping."""
-    attributes = node.get_attributes()
-    usual = [name.lower() for name in attributes["activations"]] == ["sigmoid", "tanh", "tanh"]
-    if node.get_input_size() != 6 or (usual and not attributes["clip"] and shape(node.input_value(0))[0] == 1):
+    if node.get_input_size() != 6 or (_is_usual(node) and shape(node.input_value(0))[0] == 1):
         return None
     return _spelt_out(node)
 

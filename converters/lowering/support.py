@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..contracts import NoEquivalent
 from ..ir.api import Model, Node, Output
-from .toolkit import opset_of
+from .toolkit import is_settled, opset_of
 
 NEWEST_OPSET = 7
 # What the 2021.4 plugin has a stage for, or decomposes by itself.
@@ -15,8 +15,8 @@ NATIVE = frozenset(
     ExperimentalDetectronDetectionOutput ExperimentalDetectronGenerateProposalsSingleImage
     ExperimentalDetectronPriorGridGenerator ExperimentalDetectronROIFeatureExtractor ExperimentalDetectronTopKROIs
     ExtractImagePatches Floor FloorMod GRN Gather GatherElements GatherND Gelu Greater GreaterEqual GroupConvolution
-    GroupConvolutionBackpropData HSwish Interpolate LRN LSTMCell LSTMSequence Less Log LogSoftmax LogicalAnd LogicalNot
-    MVN MatMul MaxPool Maximum Minimum Mish Mod Multiply Negative NonMaxSuppression NonZero NormalizeL2 NotEqual OneHot
+    GroupConvolutionBackpropData HSwish Interpolate LRN LSTMCell Less Log LogSoftmax LogicalAnd LogicalNot
+    MVN MatMul MaxPool Maximum Minimum Mish Mod Multiply Negative NonMaxSuppression NormalizeL2 NotEqual OneHot
     PRelu PSROIPooling Pad Parameter Power PriorBox PriorBoxClustered Proposal ROIAlign ROIPooling ReduceL1 ReduceL2
     ReduceLogicalAnd ReduceMax ReduceMean ReduceMin ReduceSum RegionYolo Relu ReorgYolo Reshape Result ReverseSequence
     Round ScatterElementsUpdate ScatterUpdate Select ShapeOf ShuffleChannels Sigmoid SoftPlus Softmax SpaceToBatch
@@ -24,6 +24,13 @@ NATIVE = frozenset(
     Transpose Unsqueeze VariadicSplit
     """.split()
 )
+
+
+def _fits(node: Node) -> bool:
+    """The compiler takes any LSTM sequence, and is right only for those that lowering has made."""
+    if node.get_type_name() == "LSTMSequence":
+        return is_settled(node)
+    return node.get_type_name() in NATIVE and opset_of(node) <= NEWEST_OPSET
 
 
 def _source_name(node: Node) -> str:
@@ -47,7 +54,7 @@ def check(model: Model) -> None:
     frontier: list[Output] = []
     for node in model.get_ordered_ops():
         kind = node.get_type_name()
-        unfit = kind not in NATIVE or opset_of(node) > NEWEST_OPSET
+        unfit = not _fits(node)
         if unfit:
             refused.setdefault(kind, []).append(_source_name(node))
         clean = [value for value in node.input_values() if value.get_node().get_name() not in tainted]

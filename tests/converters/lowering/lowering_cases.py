@@ -8,18 +8,18 @@ from openvino import opset16 as ops
 
 from converters.lowering import lower, support
 from converters.lowering.toolkit import RULES, make
-from tests import lowering_cases_numeric  # noqa: F401
+from tests.converters.lowering import lowering_cases_numeric  # noqa: F401
 from tests.converters.lowering.lowering_kit import CASES, case, floats, indices, number, random, weights
 
 FIRED = set()
 
 
-def recurrent(kind, gates, **attributes):
+def recurrent(kind, gates, lengths=(4, 4), **attributes):
     def build(x):
         ways = 2 if attributes["direction"] == "bidirectional" else 1
         states = [weights(2, ways, 3) for _ in range(2 if kind == "LSTM" else 1)]
         bias = weights(ways, 3 * (gates + attributes.get("linear_before_reset", 0)))
-        inputs = [x, *states, [4, 4], weights(ways, 3 * gates, 5), weights(ways, 3 * gates, 3), bias]
+        inputs = [x, *states, lengths, weights(ways, 3 * gates, 5), weights(ways, 3 * gates, 3), bias]
         activations = {"LSTM": ["sigmoid", "tanh", "tanh"], "GRU": ["sigmoid", "tanh"], "RNN": ["tanh"]}[kind]
         return make(f"{kind}Sequence", 5, inputs, hidden_size=3, activations=activations, **attributes).outputs()
 
@@ -247,6 +247,8 @@ case(
     ],
 )
 case("lstm", [2, 4, 5], recurrent("LSTM", 4, direction="bidirectional"))
+case("lstm with lengths", [2, 4, 5], recurrent("LSTM", 4, [3, 1], direction="bidirectional"))
+case("long lstm", [2, 513, 5], recurrent("LSTM", 4, [513, 513], direction="bidirectional"))
 case("gru", [2, 4, 5], recurrent("GRU", 3, direction="reverse", linear_before_reset=True))
 case("gru, reset first", [2, 4, 5], recurrent("GRU", 3, direction="forward"))
 case("rnn", [2, 4, 5], recurrent("RNN", 1, direction="forward"))
