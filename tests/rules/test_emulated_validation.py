@@ -41,7 +41,7 @@ def test_one_flipped_weight_fails_and_is_blamed_on_the_compiler(built):
     task = built.run(expect=1).task("validate")
     assert task["ran_on"] == "emulator" and "arises in the compiler" in task["reason"]
     assert "first layer" not in task["reason"]  # The names come from a second compilation, which gave another blob.
-    built.tamper("model.blob", flip, having="names")
+    built.tamper("model.blob", flip, having="layers")
     assert re.search('first layer that diverges is "(conv2|after2)"', built.run(expect=1).task("validate")["reason"])
 
 
