@@ -7,7 +7,7 @@ def _caffe(folder, prototxt, weights, params=""):
 
 def _shape(text, scale=None):
     """`scale` is for a model that was trained on values from 0 to 1, and overflows on raw pixels."""
-    return f'\nmo_params = {{ input_shape = "{text}"{f", scale = {scale}" if scale else ""} }}'
+    return f'\nmo_params = {{ input_shape = "{text}"{f", scale_values = [{scale}]" if scale else ""} }}'
 
 
 # Each with the stages of its blob from Model Optimizer 2021.4, at 6 shaves with U8 input.

@@ -45,6 +45,12 @@ def test_one_flipped_weight_fails_and_is_blamed_on_the_compiler(built):
     assert re.search('first layer that diverges is "(conv2|after2)"', built.run(expect=1).task("validate")["reason"])
 
 
+def test_an_output_that_rounds_to_zeros_fails(project):
+    nodes = [node("Mul", ["x", "small"], ["a"]), node("Mul", ["a", "a"], ["y"])]
+    networks.save(project / "m.onnx", nodes, {"x": [1, 8]}, ["y"], {"small": 1e-4})
+    assert "0 against the reference's" in project.manifest(MODEL).run(expect=1).task("validate")["reason"]
+
+
 def test_a_wrong_lowered_ir_is_blamed_on_lowering(built):
     def negate_the_second_layer(content):
         weights = np.frombuffer(content, np.float32, len(content) // 4).copy()

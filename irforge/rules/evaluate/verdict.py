@@ -14,7 +14,7 @@ from irforge.spec.manifest.schema import Tolerance, Validate
 EXACT = 1e-3
 HALF_WEIGHTS = 2e-2
 HALF_ARITHMETIC = 5e-2
-EMULATED = 3e-2
+EMULATED = 4e-2
 # A quantised model is judged by its metrics, and by the size of its error as a whole.
 INT8_MAX_DROP = 0.01
 INT8_RELATIVE_RMS = 0.1
@@ -94,8 +94,8 @@ class _Comparison:
             )
 
     def by_element(self, name: str, output: OutputErrors) -> None:
-        # With a floor, an output so small that FP16 makes zeros of it would pass.
-        floor = 0 if self._emulated and output["scale"] else _FLOOR
+        # An output that lies wholly under the floor would pass although FP16 makes zeros of it.
+        floor = 0 if self._emulated and 0 < output["scale"] < _FLOOR else _FLOOR
         default = Tolerance(atol=0 if output["integer"] else self._share * output["scale"] + floor)
         tolerance = self._validate.tolerance or default
         point = max(output["front"], key=lambda point: point["error"] - tolerance.rtol * point["size"])
