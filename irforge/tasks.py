@@ -3,6 +3,9 @@
 import gc
 import sys
 
+# Loading makes many objects and no garbage, so the collector's default pace only costs time.
+gc.set_threshold(max(gc.get_threshold()[0], 100_000))
+
 from doit.exceptions import InvalidDodoFile
 
 from irforge.base.errors import ConfigError
@@ -26,8 +29,6 @@ def _check_variables() -> None:
         raise InvalidDodoFile(str(error)) from None
 
 
-# Loading makes many objects and no garbage, so the collector's default pace only costs time.
-gc.set_threshold(max(gc.get_threshold()[0], 100_000))
 try:
     _build = loader.build_from_command_line()
 except ConfigError as _error:

@@ -1,6 +1,5 @@
 """The failures that irforge expects. Anything else is a bug."""
 
-import difflib
 from collections.abc import Iterable
 
 
@@ -54,11 +53,15 @@ class Skipped(Exception):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A further sentence, if one of the known words is near."""
+    import difflib
+
     return "".join(f' Did you mean "{close}"?' for close in difflib.get_close_matches(word, list(known), n=1))
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest of the known words, or lists them."""
+    import difflib
+
     by_lower = {name.lower(): name for name in known}
     if close := difflib.get_close_matches(word.lower(), by_lower, n=1):
         return f'Did you mean "{by_lower[close[0]]}"?'

@@ -1,5 +1,6 @@
 """The table of stages. Tasks, `plan`, the reports and the lock all read it."""
 
+import functools
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
@@ -77,6 +78,7 @@ STAGES = {
 }
 
 
+@functools.cache
 def up_to(last: str) -> list[str]:
     """A stage and all that it needs, in the table's order."""
     wanted = {last}
@@ -85,6 +87,7 @@ def up_to(last: str) -> list[str]:
     return [name for name in STAGES if name in wanted]
 
 
+@functools.cache
 def after(first: str) -> list[str]:
     """A stage and all that need it."""
     return [name for name in STAGES if first in up_to(name)]

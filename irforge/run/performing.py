@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import pkgutil
 import time
 import traceback
@@ -28,6 +29,7 @@ from irforge.run.works import Work
 T = TypeVar("T")
 
 _ATTEMPTS = 12
+_rule = functools.cache(pkgutil.resolve_name)
 
 
 def products(task: Recorder) -> list[Any]:
@@ -53,7 +55,7 @@ def _apply_rule(task: Recorder) -> Recorder:
         raise Skipped(f"{work.model.name} has targets of its own, and {work.target.name} is not among them.")
     if work.stage.locked(variant):
         variant = replace(variant, model=traced(work.model, task.settings))
-    task.made = pkgutil.resolve_name(work.stage.rule)(task, variant, *products(task))
+    task.finish(_rule(work.stage.rule)(task, variant, *products(task)))
     if report := task.made.report:
         task.facts["the thresholds"] = report.thresholds
         if not task.build.dry and not task.build.store.path(report.figures.digest).exists():

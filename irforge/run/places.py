@@ -27,6 +27,7 @@ class Places:
         self.logs, self.reports = self.cache / "logs", self.cache / "reports"
         self.converted = settings.converted_model_dir or resolve_path(root, manifest.build.converted_model_dir)
         self.compiled = resolve_path(root, manifest.build.compiled_model_dir)
+        self._folders = {name: str(getattr(self, name)) for name in ("converted", "compiled", "reports")}
 
     def relative(self, path: StrPath) -> str:
         """As the manifest would name it. Paths outside the project stay absolute."""
@@ -34,12 +35,8 @@ class Places:
 
     def _parts(self, model: Model, precision: str) -> dict[str, str]:
         own = model.table.converted_model_dir
-        folders = {"converted": resolve_path(self.root, own) if own else self.converted, "compiled": self.compiled}
-        return {name: str(folder) for name, folder in folders.items()} | {
-            "reports": str(self.reports),
-            "model": model.name,
-            "precision": precision,
-        }
+        moved = {"converted": str(resolve_path(self.root, own))} if own else {}
+        return {**self._folders, **moved, "model": model.name, "precision": precision}
 
     def stem(self, stage: Stage, model: Model, precision: str, target: Target | None) -> str:
         return stage.stem.format(**self._parts(model, precision), target=target and target.folder)
@@ -47,7 +44,8 @@ class Places:
     def placed(self, stage: Stage, model: Model, precision: str, target: Target | None) -> list[Path]:
         """What irforge may have placed for one target, or with none given for any."""
         if stage.per == "precision" or target:
-            files = [Path(self.stem(stage, model, precision, target) + suffix) for suffix in stage.suffixes]
+            stem = self.stem(stage, model, precision, target)
+            files = [Path(stem + suffix) for suffix in stage.suffixes]
         else:
             parts = {name: glob.escape(part) for name, part in self._parts(model, precision).items()}
             pattern = stage.stem.format(**parts, target="*")

@@ -31,11 +31,11 @@ class Recorder(Observed):
         self.stem = self.label(self._stem)
         self.notes: list[str] = []
         self.made: Made[Any] = Made(None)
+        self.outputs: dict[Path, File | bytes] = {}
         self._earlier: dict[str, Recorder] = {}
 
-    @property
-    def outputs(self) -> dict[Path, File | bytes]:
-        return {Path(self._stem + suffix): content for suffix, content in self.made.files.items()}
+    def finish(self, made: Made[Any]) -> None:
+        self.made, self.outputs = made, {Path(self._stem + suffix): file for suffix, file in made.files.items()}
 
     def follow(self, earlier: "Recorder") -> None:
         """Makes this task depend on all that an earlier one has read and written."""

@@ -1,5 +1,6 @@
 """The `irforge` command: doit with irforge's tasks preset, and a few commands of its own."""
 
+import gc
 import importlib
 import os
 import sys
@@ -125,6 +126,7 @@ def _dispatch(arguments: list[str]) -> int:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """The one place that tells an expected failure from Ctrl-C. Anything else is a bug, and shows its traceback."""
+    gc.set_threshold(max(gc.get_threshold()[0], 100_000))  # As in irforge.tasks.
     try:
         return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except IrforgeError as error:

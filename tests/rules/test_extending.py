@@ -132,7 +132,7 @@ def test_a_stage_that_gathers_others_is_one_rule_and_one_row(own):
     )
     row = """Stage("Bundle them", "precision", ("convert", "compile", "validate"), "irforge.rules.bundle:run",
         "{compiled}/{model}/{precision}/all", (".txt", ".xml"), locked=lambda variant: True)"""
-    own.edit("own/irforge/rules/stages.py", "\n\ndef up_to", f'STAGES["bundle"] = {row}\n\n\ndef up_to')
+    own.edit("own/irforge/rules/stages.py", "    ),\n}", f'    ),\n    "bundle": {row},\n}}')
     own.manifest(MODEL + 'targets = ["CPU", "MYRIAD"]')
     assert [task["action"] for task in json.loads(own.run("plan", "--json").stdout)["tasks"]][-1] == "depends"
     assert own.run("bundle").task("bundle")["outputs"] and "bundle them" in own.run("--help").text

@@ -96,6 +96,7 @@ def ready_marker(folder: Path) -> Path:
     return folder / "irforge-ready"
 
 
+@functools.cache
 def locked_versions(name: str) -> dict[str, str]:
     """The versions of the wheels that the toolchain asks for by name."""
     lines = (LOCKS / f"{name}.txt").read_text("utf-8").splitlines()

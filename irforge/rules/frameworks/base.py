@@ -1,5 +1,6 @@
 """The seam for source frameworks."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -28,7 +29,12 @@ class Framework(NamedTuple):
 
     @property
     def keys(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(key for form in self.forms for key in form))
+        return _keys(self.forms)
+
+
+@functools.cache
+def _keys(forms: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(key for form in forms for key in form))
 
 
 class Found(NamedTuple):

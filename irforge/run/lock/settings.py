@@ -1,5 +1,6 @@
 """Finds which keys of a model's table a rule reads, so that the lock covers those and no others."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
@@ -17,20 +18,22 @@ _NESTED = {"validate": "", "inputs": "inputs.name"}
 """Tables that are followed inside, with what reading the whole tells. Every other value counts as a whole."""
 
 
-def _tracing(kind: type[Table], prefix: str, read: set[str]) -> type[Table]:
-    fields = frozenset(kind.__struct_fields__)
+@functools.cache
+def _tracing(kind: Any, prefix: str) -> Any:
+    keys = {name: _NESTED.get(prefix + name, prefix + name) for name in kind.__struct_fields__}
 
     def getattribute(self: Any, name: str) -> Any:
-        if name in fields and (key := _NESTED.get(prefix + name, prefix + name)):
-            read.add(key)
+        if key := keys.get(name):
+            vars(self).get("read", set()).add(key)
         return object.__getattribute__(self, name)
 
-    made: type[Table] = type(kind)(kind.__name__, (kind,), {"__getattribute__": getattribute})  # type: ignore[misc]
-    return made
+    return type(kind)(kind.__name__, (kind,), {"__getattribute__": getattribute}, dict=True)
 
 
 def _traced(table: Table, prefix: str, read: set[str], **changes: Any) -> Table:
-    return _tracing(type(table), prefix, read)(**structs.asdict(table) | changes)
+    copy: Table = _tracing(type(table), prefix)(**structs.asdict(table) | changes)
+    vars(copy)["read"] = read
+    return copy
 
 
 def traced(model: Model, read: set[str]) -> Model:
