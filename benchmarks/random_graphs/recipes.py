@@ -127,7 +127,7 @@ def padded_window(g: Builder) -> Any:
     pads = [0, 0, g.between(0, 2), g.between(0, 2), 0, 0, g.between(0, 2), g.between(0, 2)]
     pads[1], pads[5] = (g.between(0, 2), g.between(0, 2)) if g.chance(0.15) else (0, 0)
     x = g.add("Pad", g.pick("f", [4]), pads, g.one(0.0, 0.0, 1.0), mode=g.one(*["constant"] * 4, "edge"))
-    return g.one(_convolve, _pool)(g, x)
+    return g.one(_convolve, _convolve, _pool, _pool, _deconvolve)(g, x)
 
 
 @recipe(1)
@@ -163,9 +163,8 @@ def transposed_convolution(g: Builder) -> Any:
 
 def _deconvolve(g: Builder, x: str) -> Any:
     channels, window = g.shape(x)[1], _window(g, x, 0.1)
-    window.pop("auto_pad", None)
     window["strides"] = [min(stride, 4) for stride in window["strides"]]
-    if g.chance(0.3):
+    if "auto_pad" not in window and g.chance(0.3):
         window["output_padding"] = [g.between(0, stride - 1) for stride in window["strides"]]
     groups = g.one(1, 1, 1, channels, _divisor(g, channels))
     shape = [channels, g.one(1, 1, 2) if groups > 1 else g.one(1, 3, 8, 12), *window["kernel_shape"]]

@@ -13,7 +13,7 @@ from openvino.frontend import FrontEndManager
 from openvino.preprocess import PrePostProcessor
 
 from ..contracts import OVC, Conversion, Cut, NoSuchName, Params, ShapeCount, Signed
-from ..ir import inference, onnx_repairs, preprocessing, signature
+from ..ir import inference, onnx_repairs, padding, preprocessing, signature
 from ..ir.api import Model, Output, ops, ov, shape_of
 from . import cuts, failing, sources, tf_graph
 
@@ -179,6 +179,7 @@ def run(options: Conversion) -> Signed:
         if params:
             model = _preprocess(model, details)
         if not is_ir:
+            padding.keep_apart(model)
             apply_moc_transformations(model, cf=bool(params.get("static_shape")), smart_reshape=True)
             compress_quantize_weights_transformation(model)
     except Exception as error:

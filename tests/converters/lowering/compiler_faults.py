@@ -50,6 +50,14 @@ def zeros_then_maximum(g, x):
     return g.add("MaxPool", g.add("Pad", x, [0, 0, 1, 1, 0, 0, 1, 1]), kernel_shape=[2, 2], strides=[2, 2])
 
 
+def after_zeros(kind, **attributes):
+    def build(g, x):
+        x = g.add("Pad", x, [0, 0, 1, 1, 0, 0, 2, 1])
+        return g.add(kind, x, g.weights([4, 4, 5, 5]), strides=[2, 2], **attributes)
+
+    return build
+
+
 def pooled_convolution(g, x):
     x = g.add("Relu", g.add("Conv", x, g.weights([8, 4, 3, 3]), pads=[1] * 4))
     return g.add("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
@@ -140,6 +148,13 @@ fault(
 )
 fault("epsilon outside the root", [2, 8], unit_length, converter="mo")
 for converter in ("mo", "ovc"):
+    for name, build in {
+        "zeros before automatic padding": after_zeros("Conv", auto_pad="SAME_UPPER"),
+        "zeros before a deconvolution": after_zeros("ConvTranspose", pads=[2] * 4),
+        "deconvolution with automatic padding": deconvolution(4, 3, 5, 5, auto_pad="SAME_UPPER"),
+        "deconvolution to a given size": deconvolution(4, 3, 5, 5, output_shape=[24, 24]),
+    }.items():
+        fault(f"{name}, by {converter}", PICTURE, build, converter=converter)
     fault(
         f"integer division, by {converter}",
         [40],
