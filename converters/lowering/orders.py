@@ -117,7 +117,8 @@ def ordered_reduction(node: Node) -> Any:
     axes = sorted({int(axis) % rank for axis in given.flat})
     pools = len(axes) > axes[-1] - axes[0] and node.get_type_name() not in ("ReduceMin", "ReduceLogicalAnd")
     added = 5 - rank if rank in (3, 4) and not pools else 0
-    if not added and (shape(node) or node.get_attributes()["keep_dims"]):
+    interleaves = rank > 4 and len(shape(node)) in (3, 4)  # Its output may, although its input cannot.
+    if not added and not interleaves and (shape(node) or node.get_attributes()["keep_dims"]):
         return None
     inputs = [reshape(value, padded_shape(value, rank + added)), [axis + added for axis in axes]]
     return reshape(older(node, 1, inputs, keep_dims=True), shape(node))

@@ -20,7 +20,8 @@ def fault(name, shape, build, without="", dtype=np.float32, **settings):
         np.arange(-np.prod(shape), np.prod(shape), 2, dtype).reshape(shape) if dtype != np.float32 else g.numbers(shape)
     )
     outputs = [build(g, x)]
-    settings = {f"order:{x}" if key == "order" else key: value for key, value in settings.items()}
+    keys = {"order": f"order:{x}", "output_order": f"order:{outputs[0]}"}
+    settings = {keys.get(key, key): value for key, value in settings.items()}
     FAULTS[name] = (Case(g.nodes, g.inputs, g.constants, outputs, settings), without)
 
 
@@ -145,6 +146,13 @@ fault(
     lambda g, x: g.add("ReduceMin", x, [2], keepdims=0),
     "ordered_reduction",
     order="NHWC",
+)
+fault(
+    "reduction to an interleaved output",
+    [4, 5, 3, 5, 5],
+    lambda g, x: g.add("ReduceMin", x, [3], keepdims=0),
+    "ordered_reduction",
+    output_order="NHWC",
 )
 fault("epsilon outside the root", [2, 8], unit_length, converter="mo")
 for converter in ("mo", "ovc"):
