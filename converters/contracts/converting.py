@@ -102,6 +102,12 @@ class Misread(Failure):
     only_by_mo: bool
 
 
+class BadFrozenValue(Failure):
+    name: str
+    shape: list[int] | None
+    """None if the value is no numbers at all."""
+
+
 class OptionsRefused(Failure):
     pass
 

@@ -5,16 +5,19 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ..contracts import Params
+from ..contracts import BadFrozenValue, Params
 
 
-def _value(text: str) -> Any:
+def _value(name: str, text: str) -> Any:
     words = re.split(r"[\s,]+", text.strip("[] "))
-    items = [word.lower() == "true" if word.lower() in ("true", "false") else float(word) for word in words]
+    try:
+        items = [word.lower() == "true" if word.lower() in ("true", "false") else float(word) for word in words]
+    except ValueError:
+        raise BadFrozenValue(name.strip(), None) from None
     return items if text.strip().startswith("[") else items[0]
 
 
 def frozen(params: Params) -> dict[str, Any]:
     pairs = re.findall(r"([^,]+?)->(\[[^\]]*\]|[^,]+)", params.get("freeze_placeholder_with_value", ""))
     pairs += [(cut["name"] or "", cut["value"]) for cut in params.get("input", ()) if cut["value"]]
-    return {name.strip(): _value(text) for name, text in pairs}
+    return {name.strip(): _value(name, text) for name, text in pairs}

@@ -12,7 +12,7 @@ from openvino._offline_transformations import apply_moc_transformations, compres
 from openvino.frontend import FrontEndManager
 from openvino.preprocess import PrePostProcessor
 
-from ..contracts import OVC, Conversion, Cut, NoSuchName, Params, ShapeCount, Signed
+from ..contracts import OVC, BadFrozenValue, Conversion, Cut, NoSuchName, Params, ShapeCount, Signed
 from ..ir import inference, onnx_repairs, padding, preprocessing, signature
 from ..ir.api import Model, Output, ops, ov, shape_of
 from . import cuts, failing, sources, tf_graph
@@ -132,6 +132,8 @@ def _freeze(model: Model, params: Params) -> None:
             value = np.asarray(values[name], parameter.get_element_type().to_dtype())
             shape = shape_of(parameter.output(0))
             if shape is not None and -1 not in shape:
+                if value.size not in (1, np.prod(shape)):
+                    raise BadFrozenValue(name, shape)
                 value = np.broadcast_to(value, shape) if value.size == 1 and shape else value.reshape(shape)
             parameter.output(0).replace(ops.constant(value.copy()).output(0))
             model.remove_parameter(parameter)

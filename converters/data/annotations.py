@@ -81,7 +81,8 @@ class Annotation:
             row = next(self._rows, None)
             if row is None:
                 raise AnnotationCount(self._path, position)
-            return int(row.reshape(-1)[0]) if row.size == 1 else fitting.fit(row, self._output, [], True)[0]
+            with arrays.reading(self._path, "numpy"):
+                return int(row.reshape(-1)[0]) if row.size == 1 else fitting.fit(row, self._output, [], True)[0]
         tail = self._by_tail.get(os.path.basename(sample.group))
         names = (sample.id, sample.group, tail, _stem(sample.group), str(position))
         name = next((name for name in names if name in self._table), None)

@@ -25,7 +25,8 @@ def unreadable(path: str, kind: DataFormat, error: str | None) -> UnreadableFile
 def reading(path: str, kind: DataFormat) -> Iterator[None]:
     try:
         yield
-    except Failure:
+    except Failure as failure:
+        vars(failure).setdefault("path", path)
         raise
     except Exception as error:
         raise unreadable(path, kind, str(error)) from error

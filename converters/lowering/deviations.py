@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..contracts import HALF_MAX
+from ..formats.half import HALF_MAX
 from ..ir.api import Node, Output, ops
 from .toolkit import consumers, is_real, known, like, make, producer, reshape, rule, same, scaled, shape
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..contracts import HALF_MAX
+from ..formats.half import HALF_MAX
 from ..ir.api import Node, Output, ops, shape_of
 from .convolution import TRANSPOSED
 from .toolkit import (

@@ -11,7 +11,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..contracts import HALF_MAX
+from ..formats.half import HALF_MAX
 from ..ir.api import Node, Output, ops, ov
 from .deviations import number, with_number
 from .toolkit import (

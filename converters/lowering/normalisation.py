@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..contracts import HALF_MAX
+from ..formats.half import HALF_MAX
 from ..ir.api import Node, ops, ov
 from .deviations import SMALLEST, Spread, axes_of, count_of, difference_of, root_of
 from .toolkit import (

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
-from ..contracts import PLUGIN
+from ..contracts import PLUGIN, PluginFailed
 from ..runtime import loading
 from . import earlier
 
@@ -13,6 +14,11 @@ from . import earlier
 def run(options: dict[str, Any]) -> dict[str, Any]:
     earlier.install()
     try:
-        return loading.load("in/plugin.py").run(options) or {}
+        data = loading.load("in/plugin.py").run(options) or {}
     except earlier.Failure as failure:
         raise failure.said() from failure
+    try:
+        json.dumps({**data}, allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise PluginFailed(f"run() must return a dict of JSON data: {error}") from error
+    return data

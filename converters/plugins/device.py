@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..contracts import PLUGIN_RUN, Interface
+from ..contracts import PLUGIN_RUN, Interface, PluginFailed
 from ..devices import running
 from ..runtime import loading
 from ..runtime.streams import Feed, cast
@@ -17,7 +17,9 @@ def _load(options: dict[str, Any], interface: Interface, timing: bool) -> runnin
 
     def typed(feed: Feed) -> Feed:
         inputs = {tensor["name"]: cast(feed[tensor["name"]], tensor["precision"]) for tensor in ports}
-        return {name: np.array(values) for name, values in infer(inputs).items()}
+        if not hasattr(outputs := infer(inputs), "items"):
+            raise PluginFailed("the function that load() returns must give its outputs by name")
+        return {name: np.array(values) for name, values in outputs.items()}
 
     return running.Loaded(typed)
 

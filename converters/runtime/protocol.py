@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import json
 import os
+import sys
 import sysconfig
 import traceback
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from ..contracts import Bug, Failure, MissingPackage, OutOfMemory, PluginFailed, SystemRefused, ToolFailed
 
 _OURS = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
+_LOWERING = _OURS + "lowering"
 _PLUGINS = ("plugin.py", "adapter.py")
 
 
@@ -25,7 +27,7 @@ def failure_of(error: Exception) -> Failure:
     """Tells by an exception's type and frames whose it is: a vendor's, a plug-in's or irforge's own."""
     if isinstance(error, Failure):
         return error
-    if isinstance(error, ModuleNotFoundError):
+    if isinstance(error, ModuleNotFoundError) and not str(error.name).startswith("converters"):
         return MissingPackage(str(error.name))
     if isinstance(error, MemoryError):
         return OutOfMemory()
@@ -35,8 +37,11 @@ def failure_of(error: Exception) -> Failure:
     if os.path.dirname(raiser) == os.path.abspath("in") and os.path.basename(raiser) in _PLUGINS:
         return PluginFailed(described)
     # Native code leaves no frame. OpenVINO's raises RuntimeError, which irforge never does, and the others' own types.
-    native = type(error) is RuntimeError or type(error).__module__.partition(".")[0] not in ("builtins", "numpy")
-    if native or not raiser.startswith(_OURS):
+    defined_in = getattr(sys.modules.get(type(error).__module__), "__file__", None)
+    plain = type(error).__module__ == "builtins" or (defined_in and _is_plumbing(defined_in))
+    # Lowering builds graphs with OpenVINO, which refuses only what it was given wrongly.
+    building = any(path.startswith(_LOWERING) for path in [own for own in paths if own.startswith(_OURS)][-1:])
+    if not building and (type(error) is RuntimeError or not plain or not raiser.startswith(_OURS)):
         return ToolFailed(str(error) or type(error).__name__)
     if isinstance(error, OSError) and not isinstance(error, FileNotFoundError):
         return SystemRefused(error.strerror or str(error))

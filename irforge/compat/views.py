@@ -1,22 +1,27 @@
 """Today's modules as irforge 0.1 had them: functions that take a `job`, and the names that have gone elsewhere."""
 
+import copy
 import functools
 import importlib
 import inspect
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from irforge.engine.action import Action, Result
+from irforge.base.contracts import BadBlob
+from irforge.base.readers import header
+from irforge.engine.action import Action, Result, tree_digest
 from irforge.rules import extensions, params, products, samples, targets
 from irforge.rules.catalogue import CATALOGUE
 from irforge.rules.stages import STAGES
-from irforge.rules.targets import base, myriad_lowering, runtime
+from irforge.rules.targets import base, myriad, myriad_lowering, runtime
 from irforge.rules.targets.earlier import Job, taking_a_job
+from irforge.rules.wording.blobs import bad_blob
 from irforge.run.works import Work
 from irforge.spec.manifest import devices, load, metrics, values
+from irforge.spec.manifest.model import Deployment
 
 
 class Family(Protocol):
@@ -47,6 +52,34 @@ def _calibration(job: Any, signature: Any, tensors: Any, *, purpose: str, count:
     return samples.calibration_run(job, job.model, signature, count or samples.calibration_of(job.model).samples)
 
 
+def _compile_blob(job: Any, ir: Any, config: Any, extra: dict[str, Any] | None = None) -> Any:
+    def run(action: Action[Any]) -> Any:
+        return job.run(replace(action, options=action.options | (extra or {})))
+
+    ctx = copy.copy(job) if extra else job
+    if extra:
+        ctx.run = run
+    return runtime.compile_blob(ctx, Deployment(job.model, job.precision, job.target), ir, config)
+
+
+class _Blob(NamedTuple):
+    version: str
+    stages: int
+    shaves: int
+    cmx_slices: int
+    inputs: list[Any]
+    outputs: list[Any]
+
+
+def _parse(content: Any) -> _Blob:
+    try:
+        own = header.read_header(content)
+    except BadBlob as problem:
+        raise ValueError(bad_blob("", problem).strip(" .")) from None
+    tensors = own.described()
+    return _Blob(own.version, own.stages, own.shaves, own.cmx_slices, tensors["inputs"], tensors["outputs"])
+
+
 def _plugin_tensors(planned: Any) -> dict[str, Any]:
     return {key: value for key, value in myriad_lowering.compilation(planned, {}).items() if key != "settings"}
 
@@ -58,9 +91,18 @@ _FURTHER: dict[str, dict[str, Any]] = {
         "exists": lambda kind: bool(targets.find(kind)),
         "COMBINABLE": devices.COMBINABLE,
     },
-    "targets.myriad": {"plugin_tensors": _plugin_tensors, "ir_files": products.ir_files, "Json": dict[str, Any]},
+    "sources.blob_header": {"Blob": _Blob, "parse": _parse, "is_blob": header.is_blob},
+    "steps.job": {"tree_digest": tree_digest},
+    "frameworks": {"SOURCE_KEYS": {name: framework.keys for name, framework in CATALOGUE.frameworks.items()}},
+    "targets.myriad": {
+        "proxy": lambda job, artifact: myriad.proxy(job, artifact.lowered),
+        "plugin_tensors": _plugin_tensors,
+        "ir_files": products.ir_files,
+        "Json": dict[str, Any],
+    },
     "targets.runtime": {
         "on_the_cpu": _on_the_cpu,
+        "compile_blob": _compile_blob,
         "cpu_extension": extensions.for_the_cpu,
         "extensions": extensions.for_the_target,
     },

@@ -17,13 +17,15 @@ WORKER = ("runtime.worker", "runtime.protocol")
 """Every action runs on these."""
 
 _RELATIVE_IMPORT = re.compile(r"^\s*from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+_WORDS = re.compile(r"""^( *(?:raise \w+\(|return BlobDamaged\(|expect\(.*, ))f?"[^"]*"\)$""", re.MULTILINE)
+"""The detail that a failure gives. No failure is stored, so no result depends on it."""
 
 
 @functools.cache
 def _read(path: Path) -> tuple[str, list[Path]]:
     """A module's hash, and the modules that it imports."""
     text = path.read_text("utf-8")
-    imported = []
+    imported = [path.with_name("__init__.py"), CONVERTERS / "__init__.py"]
     for dots, module, names in _RELATIVE_IMPORT.findall(text):
         if module.partition(".")[0] == "contracts":  # Only types, so a new kind of failure rebuilds nothing.
             continue
@@ -32,7 +34,7 @@ def _read(path: Path) -> tuple[str, list[Path]]:
             imported.append(single)
         else:
             imported += [file for name in re.findall(r"\w+", names) if (file := base / f"{name}.py").is_file()]
-    return hashlib.sha256(text.encode()).hexdigest(), imported
+    return hashlib.sha256(_WORDS.sub(r"\1", text).encode()).hexdigest(), imported
 
 
 @functools.cache

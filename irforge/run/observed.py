@@ -5,8 +5,13 @@ from typing import Any
 
 from irforge.base.files import digest_of
 from irforge.engine.action import Action
+from irforge.engine.code import WORKER
 from irforge.run import probes
 from irforge.run.build import Build
+
+
+def _is_installed(label: str) -> bool:
+    return os.path.isabs(label) or "site-packages" in label.split(os.sep)
 
 
 class Observed:
@@ -43,8 +48,8 @@ class Observed:
         identity = self.identities[action.toolchain] = toolchains.identity(action.toolchain)
         if toolchains.override(action.toolchain):
             self.watched[f"toolchain:{action.toolchain}"] = identity
-        self.modules |= {action.module, *action.uses}
-        if action.provider and (script := action.inputs.get("plugin.py")) and os.path.isabs(script.label):
+        self.modules |= set(action.modules) - set(WORKER)
+        if action.provider and (script := action.inputs.get("plugin.py")) and _is_installed(script.label):
             self.sources.pop(script.label, None)  # Where a package is installed differs; its version stands for it.
         groups: dict[str, list[Any]] = {}
         for name, file in action.inputs.items():

@@ -11,7 +11,7 @@ from pathlib import Path
 from irforge.base.files import StrPath, stays_inside
 from irforge.engine.hashes import tick_ns
 from irforge.rules.frameworks import FRAMEWORKS
-from irforge.rules.stages import Stage
+from irforge.rules.stages import STAGES, Stage
 from irforge.spec.manifest.load import Manifest
 from irforge.spec.manifest.model import Model, Target, resolve_path
 from irforge.spec.settings import Settings
@@ -40,6 +40,10 @@ class Places:
 
     def stem(self, stage: Stage, model: Model, precision: str, target: Target | None) -> str:
         return stage.stem.format(**self._parts(model, precision), target=target and target.folder)
+
+    def artifact_stem(self, model: Model, precision: str, target: Target) -> str:
+        """For plug-ins of irforge 0.1."""
+        return self.stem(STAGES["compile"], model, precision, target)
 
     def placed(self, stage: Stage, model: Model, precision: str, target: Target | None) -> list[Path]:
         """What irforge may have placed for one target, or with none given for any."""

@@ -37,6 +37,11 @@ class Work(Struct, frozen=True, eq=False):
         return [work for need in self.needs for work in (need if isinstance(need, list) else [need])]
 
     @property
+    def after(self) -> "Work | None":
+        """The task just before, as plug-ins for irforge 0.1 know it."""
+        return next(iter(self.waits_for), None)
+
+    @property
     def waits_for(self) -> list["Work"]:
         """Those of the earlier tasks that no other of them needs."""
         return [] if self.unlisted else [work for work in self.earlier if work.step in _nearest(self.stage.needs)]

@@ -76,3 +76,29 @@ def test_a_plugin_still_words_its_own_failures(old, label, words):
     assert words in reason and "models.toml:" in reason
     old.edit("models.toml", "label =", "turbo =")
     assert "there is none" in old.run(expect=3).text
+
+
+def test_other_ways_to_use_a_job(old):
+    old.write(
+        "site/twin.py",
+        """
+        import copy, msgspec
+        from irforge.sources import blob_header
+        from irforge.targets import myriad
+        from irforge.targets.myriad import *
+
+        def compile(job, ir):
+            other = copy.copy(job)
+            target = msgspec.structs.replace(job.target, options=msgspec.structs.replace(job.target.options, shaves=2))
+            other.work = msgspec.structs.replace(job.work, target=target)
+            artifact = myriad.compile(other, ir)
+            header = blob_header.parse(job.build.engine.readable(artifact.files[".blob"]).read_bytes())
+            job.note(f"{header.shaves} {job.work.after.step} {'myriad' in job.toolchains}")
+            return artifact._replace(facts={"blob": "mine"})
+
+        def runner(job, ir, artifact):
+            return myriad.proxy(job, artifact)
+        """,
+    )
+    run = old.run("model=net", "target=TWIN")
+    assert (run.task("compile")["notes"], run.task("validate")["ran_on"]) == (["2 convert True"], "cpu")

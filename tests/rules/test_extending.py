@@ -183,6 +183,10 @@ def test_the_example_plugin(zipped):
     assert project.stale() == {"compile:m:FP16:ZIPPED": "its target's plug-in changed"}
     assert project.actions() == {"plugins.action", "plugins.device", "plugins.device.timing"} and project.stale() == {}
 
+    project.edit(site / "irforge_zipped/inside.py", "{name: outputs", '{name + "s": outputs')
+    assert 'gave no output "scores"' in project.run(expect=1).task("validate")["reason"]
+    project.edit(site / "irforge_zipped/__init__.py", 'data["size"]', 'data["szie"]')
+    assert "The plug-in for ZIPPED failed (KeyError: 'szie', at" in project.run(expect=1).task("compile")["reason"]
     project.edit(site / "irforge_zipped/inside.py", 'options["method"]', 'options["mehtod"]')
     assert "A plug-in's own code failed (KeyError: 'mehtod')" in project.run(expect=1).task("compile")["reason"]
 

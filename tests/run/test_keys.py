@@ -57,6 +57,7 @@ def edited(project, monkeypatch):
     ("file", "old", "new"),
     [
         ("converters/runtime/worker.py", "_PR_SET_PDEATHSIG = 1", "_PR_SET_PDEATHSIG = 0x1"),
+        ("converters/runtime/__init__.py", "What every", "What each"),
         ("engine/toolchains/environment.py", '"PYTHONHASHSEED": "0"', '"PYTHONHASHSEED": "1"'),
     ],
 )
@@ -70,6 +71,7 @@ def test_rewording_and_the_code_of_other_actions(edited):
     for path in (edited / "own/irforge/rules/wording").glob("*.py"):
         path.write_text(path.read_text().replace("cannot", "can not"))
     edited.append("own/irforge/converters/contracts/data.py", "class Another(Failure):\n    pass")
+    edited.edit("own/irforge/converters/myriad/blob.py", "has the unknown operation", "has the strange operation")
     edited.append("own/irforge/converters/metrics/psnr.py", "# edited")
     assert edited.stale() == {} and edited.actions() == set()
     edited.append("own/irforge/converters/scoring/errors.py", "# edited")

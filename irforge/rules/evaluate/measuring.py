@@ -109,9 +109,11 @@ def run_once(ctx: Context, subject: Subject, runner: Runner, data: Result[Sample
     if runner.action.kind == PLUGIN.kind:  # A plug-in for irforge 0.1 does all three in one action.
         options = {"metrics": [], **runner.action.options, **reading.options, "steps": data.data["samples"]}
         whole = replace(runner.action, options=options, uses=reading.uses)
-        result: Result[Any] = ctx.run(subject.completed(whole, reading.inputs))
-        return Run(runner, result.data, result)
-    ran = ctx.run(subject.completed(runner.action, inputs_of(data)))
+        ran: Result[Any] = ctx.run(subject.completed(whole, reading.inputs))
+        if "outputs.stream" not in ran.entry.files:
+            return Run(runner, ran.data, ran)
+    else:
+        ran = ctx.run(subject.completed(runner.action, inputs_of(data)))
     if "not_covered" in ran.data:
         raise _Uncovered(not_covered(ran.data["not_covered"]))
     outputs = stream(ran, "outputs", "the artifact's outputs")

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from irforge.base.contracts import HALF_MAX, SCAN_FOR_OVERFLOW, LayerOverflow, Signed, StageOverflow
+from irforge.base.contracts import SCAN_FOR_OVERFLOW, LayerOverflow, Signed, StageOverflow
 from irforge.base.errors import TaskError
+from irforge.base.readers import HALF_MAX
 from irforge.engine.action import Action, Files
 from irforge.rules.context import Context
 from irforge.rules.evaluate.measuring import Subject

@@ -131,6 +131,9 @@ def judge(subject: Subject, measurement: Measurement, arithmetic: Arithmetic) ->
     validate, outputs = subject.variant.model.validate, measurement["outputs"].values()
     quantised, share = "INT8" in (subject.variant.precision, arithmetic), _share(subject, arithmetic)
     comparison = _compared(measurement, validate, _Comparison(validate, share, arithmetic == "emulated"), quantised)
+    hidden = {state["output"] for state in subject.ir.signature["states"]} | measurement["outputs"].keys()
+    absent = (tensor["name"] for tensor in subject.artifact.tensors["outputs"] if tensor["name"] not in hidden)
+    comparison.problems += [f'The artifact gave no output "{name}". Check how its target runs it.' for name in absent]
     gated = zip(validate.metrics, measurement["metrics"], strict=False)
     metrics = {metric["name"]: metric["value"] for metric in measurement["metrics"]}
     if errors := [output["max_abs_error"] for output in outputs if output["front"] or output["fault"]]:

@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from irforge.base.contracts import OPENVINO_ADOPT, OPENVINO_COMPILE
 from irforge.engine.action import Action, Result
-from irforge.rules.context import Context
 from irforge.rules.targets.base import Family
 from irforge.spec.manifest.model import Deployment
 
@@ -19,23 +19,36 @@ _COMPILERS = {"devices.ort": "names", "devices.tidl": "names", "devices.archive"
 class Job:
     """The variant and the context in one. What it lacks, it takes from the recorder that the context is."""
 
-    def __init__(self, ctx: Context, variant: Any) -> None:
-        self._ctx = ctx
-        self.model, self.precision, self.target = variant.model, variant.precision, getattr(variant, "target", None)
+    def __init__(self, ctx: Any, variant: Any) -> None:
+        self._ctx, self.model, self.precision = ctx, variant.model, variant.precision
+        self.work = replace(ctx.work, model=variant.model, target=getattr(variant, "target", None))
+        self.toolchains, self.product, self.skipped = ctx.identities, ctx.made.product, ctx.made.skipped
+        self.report: dict[str, Any] = {}
 
     def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
         return getattr(self._ctx, name)
+
+    @property
+    def target(self) -> Any:
+        return self.work.target
 
     def run(self, action: Action[Any]) -> Result[Any]:
         if action.kind in _COMPILERS and _COMPILERS[action.kind] not in action.options:
             action = replace(action, kind=f"{action.kind}:compile")
-        return self._ctx.run(action)
+        adopts = action.kind == OPENVINO_COMPILE.kind and "model.blob" in action.inputs
+        result: Result[Any] = self._ctx.run(replace(action, kind=OPENVINO_ADOPT.kind) if adopts else action)
+        data = result.data
+        if action.kind == OPENVINO_COMPILE.kind:
+            data = {"tensors": data} if adopts else data | {"tensors": action.options["tensors"]}
+        elif action.kind.endswith(":compile") and data:
+            data = {"names": data}
+        return replace(result, entry=replace(result.entry, data=data))
 
-    def earlier(self, step: str) -> Any:
-        done = self.__getattr__("earlier")(step)
-        job = Job(done, done.work.variant)
-        vars(job).update(product=done.made.product, skipped=done.made.skipped)
-        return job
+    def earlier(self, step: str) -> "Job":
+        done = self._ctx.earlier(step)
+        return Job(done, done.work.variant)
 
 
 def taking_a_job(function: Callable[..., Any]) -> Callable[..., Any]:

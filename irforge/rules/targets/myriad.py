@@ -99,7 +99,8 @@ def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Run
     if device.identifier and device.identifier[1:].partition("-")[0] not in sticks:
         attached = ", ".join(f"MYRIAD.{port}" for port in sticks) or "none"
         raise Unavailable(f"{device.name} is not attached (attached: {attached}). Plug it in, or use plain MYRIAD.")
-    version = artifact.facts.get("blob", {}).get("version", "")
+    described = artifact.facts.get("blob")  # A plug-in that builds on this may have put anything there.
+    version = str(described.get("version", "")) if isinstance(described, dict) else ""
     readable = version[:2] != "5." and (version or not variant.target.options.archive) and ".blob" in artifact.files
     emulated = emulator(ctx, artifact) if readable else None
     ranges = emulated.action if emulated else None

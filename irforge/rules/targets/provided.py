@@ -1,13 +1,18 @@
 """Targets that other packages add. A new version of the package makes its artifacts again."""
 
+import sys
+import traceback
+from collections.abc import Callable
+from functools import partial
 from importlib.metadata import EntryPoint
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from msgspec.structs import replace
 
-from irforge.base import entry_points
-from irforge.engine.action import Action, Result
+from irforge.base.errors import ConfigError, IrforgeError, Skipped, TaskError
+from irforge.engine.action import Action, Result, Stale
+from irforge.engine.engine import WouldRun
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.rules.targets.base import Family
@@ -31,22 +36,33 @@ class _Provided:
         return self._ctx.find(replace(action, provider=self._provider))
 
 
-def load(point: EntryPoint) -> Family:
-    found = point.load()
-    own = found if isinstance(found, Family) else family_of(found)
-    source = Path(entry_points.source_file(point.module))
+def _family(point: EntryPoint) -> Family:
+    try:
+        found = point.load()
+        own = getattr(found, "FAMILY", found)
+        return own if isinstance(own, Family) else family_of(found)
+    except Exception as error:
+        message = f"The plug-in for {point.name}, {point.value}, gives no Family: {type(error).__name__}: {error}"
+        raise ConfigError(f"{message}. Upgrade its package, or remove it.") from error
 
-    def provided(ctx: Context, variant: Deployment) -> Context:
-        ctx.exists(source)  # While a plug-in is being written, it changes and its version does not.
-        return cast(Context, _Provided(ctx, variant.target.provider))
+
+def load(point: EntryPoint) -> Family:
+    own, source = _family(point), getattr(sys.modules.get(point.module), "__file__", None)
+
+    def call(function: Callable[..., Any], ctx: Context, variant: Deployment, *products: Any) -> Any:
+        if source:  # While a plug-in is being written, it changes and its version does not.
+            ctx.exists(Path(source))
+        try:
+            return function(_Provided(ctx, variant.target.provider), variant, *products)
+        except (IrforgeError, Skipped, Stale, WouldRun, OSError):
+            raise
+        except Exception as error:
+            last = traceback.extract_tb(error.__traceback__)[-1]
+            what = f"{type(error).__name__}: {error}, at {ctx.label(last.filename)}:{last.lineno}"
+            raise TaskError(f"The plug-in for {point.name} failed ({what}). Report it to its authors.") from error
 
     def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
-        found = own.runner(provided(ctx, variant), variant, ir, artifact)
+        found: Runner = call(own.runner, ctx, variant, ir, artifact)
         return found._replace(action=replace(found.action, provider=variant.target.provider))
 
-    adopt = own.adopt
-    return own._replace(
-        compile=lambda ctx, variant, ir: own.compile(provided(ctx, variant), variant, ir),
-        adopt=(lambda ctx, variant, ir: adopt(provided(ctx, variant), variant, ir)) if adopt else None,
-        runner=runner,
-    )
+    return own._replace(compile=partial(call, own.compile), adopt=own.adopt and partial(call, own.adopt), runner=runner)

@@ -86,6 +86,8 @@ def _no_equivalent(layers: dict[str, list[str]], cut: list[str]) -> str:
 
 def error(failure: said.Failure) -> TaskError | None:
     match failure:
+        case said.BlobDamaged():
+            return TaskError(f"{bad_blob('The blob', failure)} If irforge has just compiled it, please report this.")
         case said.BadBlob():
             return TaskError(bad_blob("The blob", failure))
         case said.NotCovered():

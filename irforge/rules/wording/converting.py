@@ -56,6 +56,9 @@ def _options(failure: said.Failure) -> tuple[str, str] | None:
         case said.NoSuchConfiguration(name, known):
             message = f"{name} is neither beside the manifest nor among Model Optimizer's own configurations."
             return message + did_you_mean(name, known), "transformations_config"
+        case said.BadFrozenValue(name, shape):
+            fits = f"does not fit its shape, {shape}" if shape is not None else "is no number, boolean or list of those"
+            return f"The value that {name} is frozen to {fits}. Correct it.", ""
         case said.ShapeCount(shapes, count):
             return f"input_shape has {shapes} shapes, but the model has {count} inputs.", ""
         case said.ListCount(option, lists, inputs):

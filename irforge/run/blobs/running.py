@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from irforge.base.contracts import HALF_MAX, BadBlob, Fed, NotCovered, Port, Ports, Tensor
+from irforge.base.contracts import BadBlob, Fed, NotCovered, Port, Ports, Tensor
 from irforge.base.errors import BlobError
-from irforge.base.readers import blob
+from irforge.base.readers import HALF_MAX, blob
 from irforge.rules.sources import blob_header
 from irforge.rules.wording.blobs import bad_blob
 

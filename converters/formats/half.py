@@ -1,0 +1,3 @@
+"""The limit of IEEE half precision."""
+
+HALF_MAX = 65504.0
