@@ -164,10 +164,12 @@ class Bench:
         try:
             compiled = blob.read(content)
             kinds = tuple(stage.kind for stage in compiled.every_stage())
-            got = Emulator(compiled, rounding=False).run(feed)
+            got = (exact := Emulator(compiled, rounding=False)).run(feed)
             if got.keys() != wanted.keys():  # irforge checks this too.
                 return Verdict("refused", f"the compiler named the outputs {sorted(got)}")
             if reason := _mismatches(case, got, wanted, {name: values[name].tolerance for name in wanted}):
+                if max(exact.peaks) > 1e30:  # A long product passes even FP32's range before it meets its zero.
+                    return Verdict("overflows", reason, kinds)
                 return Verdict(self._blame(case, values, got), reason, kinds)
             got = (emulator := Emulator(compiled)).run(feed)
         except (BadBlob, NotCovered) as error:

@@ -102,8 +102,8 @@ def _plan(site: Site, weights: Array, bias: Array | None, scales: Array | None) 
 @kernel("HwConvolution", "HwConvolutionPool", "HwFullyConnected", planar=True, weighted=True)
 def convolution(site: Site, value: Array, weights: Array, bias: Array | None, scales: Array | None) -> Array:
     operation, own, window, pooling = site.planned(lambda: _plan(site, weights, bias, scales))
-    covered = taps.padded(nchw(site, value)[0, own.inputs], window, 0 if operation.padded else np.nan)
     if own.weights.size:
+        covered = taps.padded(nchw(site, value)[0, own.inputs], window, 0 if operation.padded else np.nan)
         sums = (taps.convolve_each if own.depthwise else taps.convolve)(covered, own.weights, window)
     else:
         sums = np.zeros((len(own.weights), window.grid[0] * window.grid[1]), np.float32)

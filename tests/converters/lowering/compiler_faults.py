@@ -154,6 +154,11 @@ fault(
     "ordered_reduction",
     output_order="NHWC",
 )
+fault(
+    "a convolution whose weights are all zero",
+    [1, 2, 126, 177],
+    lambda g, x: g.add("Conv", x, np.zeros((3, 2, 5, 5), np.float32), g.weights([3]), pads=[2] * 4),
+)
 fault("epsilon outside the root", [2, 8], unit_length, converter="mo")
 for converter in ("mo", "ovc"):
     for name, build in {
