@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict
 
-from .core import Contract, Failure, Told, ToolFailed
+from .core import Contract, Failure, Nothing, Told, ToolFailed
 from .references import Divergence
 from .tensors import Axes, Ports, Side, Signed
 
@@ -99,11 +99,19 @@ class Located(Divergence):
     cause: Cause
 
 
+class SourceLayers(TypedDict):
+    names: dict[str, str]
+    """The source's name for a layer or an output of the IR, where it is another."""
+    clipped: list[str]
+    """The layers whose weights did not fit the IR's FP16."""
+
+
 LOWER = Contract("lowering.lower", Lowering, Lowered)
 MYRIAD_COMPILE = Contract("devices.myriad_compile", MyriadCompilation, BlobFacts)
 MYRIAD_NAMES = Contract("devices.myriad_compile:names", MyriadCompilation, BlobNames)
 """Compiles with the compiler's dump."""
 LOCATE = Contract("devices.myriad_locate", Locating, Located)
+SOURCE_LAYERS = Contract("devices.myriad_locate:source_layers", Nothing, SourceLayers)
 
 
 class ShapesRefused(ToolFailed):
@@ -122,6 +130,12 @@ class NoEquivalent(Failure):
 
 class InterpolatingPooling(Failure):
     layer: str
+
+
+class OutputIsInput(Failure):
+    name: str
+    others: list[str]
+    """The input's other names."""
 
 
 class NoLayerToRescale(Failure):

@@ -16,9 +16,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..contracts import LOCATE, Cause, Divergence, Located, Locating, NamedBuffer, Signature
+from ..contracts import (
+    HALF_MAX,
+    LOCATE,
+    SOURCE_LAYERS,
+    Cause,
+    Divergence,
+    Located,
+    Locating,
+    NamedBuffer,
+    Nothing,
+    Signature,
+    SourceLayers,
+)
 from ..ir import inference, layers
-from ..ir.api import Model, ops
+from ..ir.api import Model, Node, ops
 from ..myriad.blob import Address, Buffer, Stage
 from ..myriad.header import logical
 from ..runtime import streams
@@ -168,4 +180,24 @@ def run(options: Locating) -> Located:
     first = _first_layer(before, after, min(_NOISE[cause], size / 2))
     if cause == "compiler" and (first["error"] or _FAR) < min(_NOISE["weights"], size / _AMPLIFIED):
         cause = "weights"
-    return {"cause": cause, **first}
+    layer = first["layer"] and inference.source_names(inference.read()).get(first["layer"], first["layer"])
+    return {"cause": cause, "layer": layer, "error": first["error"]}
+
+
+def _is_clipped(node: Node) -> bool:
+    """A mask is clipped too, to no harm. It is negative, and is never a kernel or a matrix."""
+    kind = node.get_type_name()
+    weighted = kind == "MatMul" or "Convolution" in kind
+    if not weighted and kind not in ("Add", "Subtract", "Multiply", "Divide"):
+        return False
+    sources = (value.get_node() for value in node.input_values())
+    stored = (own.input_value(0).get_node() if own.get_type_name() == "Convert" else own for own in sources)
+    arrays = (own.get_data() for own in stored if own.get_type_name() == "Constant")
+    return any(((np.abs(a) if weighted else a) == HALF_MAX).any() for a in arrays if a.dtype == np.float16)
+
+
+@SOURCE_LAYERS.serve
+def source_layers(request: Nothing) -> SourceLayers:
+    names = inference.source_names(model := inference.read())
+    clipped = (node.get_friendly_name() for node in model.get_ordered_ops() if _is_clipped(node))
+    return {"names": names, "clipped": list(dict.fromkeys(names.get(own, own) for own in clipped))}

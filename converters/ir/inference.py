@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from typing import Any
 
 from ..contracts import Signature
 from ..runtime.stepping import Infer
 from ..runtime.streams import Feed, cast
-from .api import Model, ov, shape_of, type_name
+from .api import Model, Node, ov, shape_of, type_name
 
 _CORES: list[Any] = []
 """An extension's operations live only as long as the core that loaded it."""
+_PART = re.compile(r"/(WithoutBiases|Fused_).*")
+"""A converter adds this to the name of a layer that it splits or fuses."""
+_NOT_IN_ONNX = re.compile(
+    r"MVN|Swish|HSwish|HSigmoid|Multiply|Divide|Subtract|Power|Maximum|Minimum|Select|Clamp|Convert|Broadcast"
+    r"|Interpolate|NormalizeL2|AvgPool|\w*Convolution\w*|(LSTM|GRU|RNN)\w+"
+)
 
 
 def new_core() -> Any:
@@ -28,6 +35,50 @@ def read(core: Any = None) -> Model:
 
 def port_named(ports: Any, name: str) -> int:
     return next(index for index, port in enumerate(ports) if name in port.get_names())
+
+
+def _source_name(node: Node, later: dict[str, str]) -> str:
+    own, kind = str(node.get_friendly_name()), node.get_type_name()
+    tensors = sorted(node.output(0).get_names())
+    if _PART.search(own):
+        return _PART.sub("", own)
+    if kind == "Add":  # A bias is named for its tensor, or has a number after its layer's name.
+        layer, split, _ = node.input_value(0).get_node().get_friendly_name().partition("/WithoutBiases")
+        if (
+            split
+            and (own in tensors or re.fullmatch(rf"{re.escape(layer)}_\d+", own))
+            and _is_fixed(node.input_value(1))
+        ):
+            return str(layer)
+    if not (numbered := re.fullmatch(rf"{kind}_(n?)\d+", own)):
+        return own
+    if exported := [found[1] for name in tensors if (found := re.fullmatch(r"(.+)_output_\d+", name))]:
+        return own if own in exported else exported[0]
+    if tensors:  # Older exporters number their nodes in the same way, so "Add_12" may be the source's.
+        return str(tensors[0].removesuffix(":0")) if numbered[1] or _NOT_IN_ONNX.fullmatch(kind) else own
+    ports = next(filter(None, (output.get_target_inputs() for output in node.outputs())), ())
+    readers = (port.get_node().get_friendly_name() for port in ports)
+    return min((later[name] for name in readers if name in later), default=own)
+
+
+def _is_fixed(value: Any) -> bool:
+    node = value.get_node()
+    return _is_fixed(node.input_value(0)) if node.get_type_name() == "Convert" else node.get_type_name() == "Constant"
+
+
+def source_names(model: Model) -> dict[str, str]:
+    """What the source calls each layer of a converter's IR, and the layer behind each output, where that differs.
+
+    A layer whose name the converter has lost goes by that of its tensor, or of the layer that it is a part of.
+    """
+    found: dict[str, str] = {}
+    for node in reversed(model.get_ordered_ops()):
+        if node.get_type_name() not in ("Constant", "Parameter", "Result") and node.get_output_size():
+            found[node.get_friendly_name()] = _source_name(node, found)
+    for value in (result.input_value(0) for result in model.get_results()):
+        for name in value.get_names():
+            found.setdefault(name, found.get(value.get_node().get_friendly_name(), name))
+    return {own: name for own, name in found.items() if own != name}
 
 
 def lowered_axes(model: Model) -> dict[str, list[int]]:

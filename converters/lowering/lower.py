@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..contracts import LOWER, Lowered, Lowering, ShapesRefused
+from ..contracts import LOWER, Lowered, Lowering, OutputIsInput, ShapesRefused
 from ..ir import element_types, inference, signature
 from ..ir.api import Model, Node, ops, ov, shape_of
 from . import integers, onnx_meanings, rescaling, rules, support
@@ -115,6 +115,9 @@ def run(options: Lowering) -> Lowered:
         raise ShapesRefused(str(error), options["shapes"]) from error
     # Found first, as an output that is also an input loses its name with that input.
     places = {name: inference.port_named(source.outputs, name) for name in names}
+    for name in (name for name in names if name in options["shapes"]):
+        raise OutputIsInput(name, sorted(source.output(places[name]).get_names() - {*names}))
+    sources = inference.source_names(source)
     _fit_inputs(source, options)
     onnx_meanings.restore(source)
     element_types.decompress(source)
@@ -130,8 +133,8 @@ def run(options: Lowering) -> Lowered:
     model = ov.Model(results, source.get_parameters(), "model")
     del source, ends
     lower(model)
-    rescaling.apply(model, options.get("rescale", {}))
-    support.check(model)
+    rescaling.apply(model, options.get("rescale", {}), sources)
+    support.check(model, sources)
     _name_outputs(model, names)
     shapes = {}
     for name, port in zip(names, model.outputs):

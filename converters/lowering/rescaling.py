@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import difflib
 import math
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
@@ -31,6 +31,9 @@ _PASSING = _SUMMING | frozenset(
 _ALIKE = frozenset("Add Subtract Maximum Minimum Concat Select Pad Less Greater Equal".split())
 _SATURATING = frozenset("Sigmoid Tanh Erf Clamp".split())
 _LARGE = 60000
+# Beyond `_STRAIGHT` on either side, these are the identity and a constant.
+_RECTIFYING = frozenset("Swish HSwish Mish Gelu SoftPlus Elu".split())
+_STRAIGHT = 32
 
 
 def layer_name(node: Node) -> str:
@@ -53,9 +56,22 @@ def _times(value: Output, factor: float) -> Output:
 
 
 def _replace(node: Node, new: Any) -> None:
-    new.set_friendly_name(node.get_friendly_name())
     for port in node.output(0).get_target_inputs():
         port.replace_source_output(new.output(0))
+
+
+def _follow(node: Node, build: Callable[[Output], Node]) -> None:
+    """Puts more layers between a node and its readers."""
+    readers = node.output(0).get_target_inputs()
+    result = build(node.output(0))
+    for port in readers:
+        port.replace_source_output(result.output(0))
+
+
+def _is_rectifying(node: Node) -> bool:
+    if node.get_type_name() == "Swish" and node.get_input_size() > 1:
+        return (slope := known(node.input_value(1))) is not None and bool((slope >= 0.5).all())
+    return node.get_type_name() in _RECTIFYING
 
 
 def _carry(node: Node, held: list[float], wanted: float) -> float:
@@ -89,6 +105,15 @@ def _carry(node: Node, held: list[float], wanted: float) -> float:
         outside = node.get_attributes().get("eps_mode", "").lower() == "outside_sqrt"
         _replace(node, older(node, opset_of(node), eps=node.get_attributes()["eps"] / held[0] ** (1 if outside else 2)))
         return 1
+    if _is_rectifying(node) and held[0] != 1:  # It sees only the values near zero, and the rest pass beside it.
+        bound = _STRAIGHT / held[0]
+        node.set_argument(0, out(scaled(ops.clamp(values[0], -bound, bound), held[0])))
+        beyond = ops.relu(ops.add(values[0], like(values[0], -bound)))
+        _follow(node, lambda near: ops.add(scaled(near, 1 / held[0]), beyond))
+        return held[0]
+    if kind == "Log" and held[0] != 1:
+        _follow(node, lambda less: ops.add(less, like(less, math.log(held[0]))))
+        return 1
     if kind in _SATURATING and held[0] != 1:
         values[0] = out(ops.clamp(values[0], -_LARGE / held[0], _LARGE / held[0]))
     for index in range(len(values)):
@@ -99,18 +124,36 @@ def _carry(node: Node, held: list[float], wanted: float) -> float:
     return 1
 
 
-def apply(model: Model, factors: dict[str, float]) -> None:
-    """`factors` is the manifest's `rescale`, by layer."""
+def _name_new_nodes(end: Node, name: str, old: set[str]) -> None:
+    """After the layer that they serve, so that an overflow in one names a layer of the source."""
+    if end.get_name() not in old:
+        old.add(end.get_name())
+        end.set_friendly_name(f"{name}~")
+    for source in (value.get_node() for value in end.input_values()):
+        if source.get_name() not in old:
+            _name_new_nodes(source, name, old)
+
+
+def apply(model: Model, factors: dict[str, float], sources: dict[str, str]) -> None:
+    """`factors` is the manifest's `rescale`, by a layer's name in the IR, or by the source's in `sources`."""
     if not factors:
         return
     nodes = [node for node in model.get_ordered_ops() if node.get_type_name() not in ("Constant", "Parameter")]
-    names = {layer_name(node) for node in nodes}
-    for name in (name for name in factors if name not in names):
-        raise NoLayerToRescale(name, difflib.get_close_matches(name, names, 1))
+    names = {(own := layer_name(node)): sources.get(own, own) for node in nodes}
+    for name in (name for name in factors if name not in names and name not in names.values()):
+        raise NoLayerToRescale(name, difflib.get_close_matches(name, set(names.values()), 1))
     divided: dict[str, float] = {}
+    old = {node.get_name() for node in model.get_ordered_ops()}
     for node in nodes:
         held = [divided.get(value.get_node().get_name(), 1) if is_real(value) else 1 for value in node.input_values()]
-        wanted = factors.get(layer_name(node), 1) if is_real(node.output(0)) else 1
-        if wanted != 1 or any(factor != 1 for factor in held):
-            divided[node.get_name()] = _carry(node, held, wanted)
+        own = layer_name(node)
+        asked = [factors[name] for name in (own, names[own]) if name in factors and is_real(node.output(0))]
+        if (wanted := max(asked, default=1)) != 1 or any(factor != 1 for factor in held):
+            served = node.input_value(0).get_node() if node.get_type_name() == "Result" else node
+            reader = next(iter(node.output(0).get_target_inputs()), None)
+            factor = _carry(node, held, wanted)
+            end = reader.get_source_output().get_node() if reader else node  # Other layers may give its result now.
+            divided[end.get_name()] = factor
+            for last in (node, end):
+                _name_new_nodes(last, layer_name(served), old)
     model.validate_nodes_and_infer_types()

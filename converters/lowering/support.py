@@ -33,10 +33,6 @@ def _fits(node: Node) -> bool:
     return node.get_type_name() in NATIVE and opset_of(node) <= NEWEST_OPSET
 
 
-def _source_name(node: Node) -> str:
-    return str(node.get_friendly_name().split("~")[0])
-
-
 def _named_before(value: Output, seen: set[str]) -> list[str]:
     """The nearest tensors upstream that the source has a name for."""
     node = value.get_node()
@@ -48,7 +44,8 @@ def _named_before(value: Output, seen: set[str]) -> list[str]:
     return [name for earlier in node.input_values() for name in _named_before(earlier, seen)]
 
 
-def check(model: Model) -> None:
+def check(model: Model, sources: dict[str, str]) -> None:
+    """`sources` has the source's names for layers."""
     refused: dict[str, list[str]] = {}
     tainted: set[str] = set()
     frontier: list[Output] = []
@@ -56,7 +53,8 @@ def check(model: Model) -> None:
         kind = node.get_type_name()
         unfit = not _fits(node)
         if unfit:
-            refused.setdefault(kind, []).append(_source_name(node))
+            own = node.get_friendly_name().split("~")[0]
+            refused.setdefault(kind, []).append(sources.get(own, own))
         clean = [value for value in node.input_values() if value.get_node().get_name() not in tainted]
         if unfit or len(clean) < node.get_input_size():
             tainted.add(node.get_name())

@@ -1,5 +1,7 @@
 """An FP16 overflow names its layer, and the line that it offers really cures it."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -70,10 +72,86 @@ def test_the_line_that_is_offered_cures_it(project, make, cure):
     first, *rest = run.task("validate", target="MYRIAD")["reason"].splitlines()
     assert first.startswith("FP16 overflow") and "passes by emulation" in first, first
     assert ("in the sum before its final scale" in first) == (make is large_sums)
-    assert "wide (" in first or (make is residual and "passed in a (" in first), first
+    assert "wide (" in first, first
     lines = [line for line in rest if " = {" in line]
     assert lines[0].startswith(cure)
     assert project.manifest(MODEL + "\n".join(lines)).run().task("validate", target="MYRIAD")["ran_on"] == "emulator"
+
+
+def ending_in(path, *nodes, **weights):
+    """A layer whose values reach about 400,000, and then these nodes, from "c" to "y"."""
+    start = [node("Conv", ["x", "w0"], ["a"]), node("Relu", ["a"], ["b"])]
+    start += [node("Conv", ["b", "w1", "b1"], ["c2_output_0"], "c2"), node("Identity", ["c2_output_0"], ["c"])]
+    own = np.random.default_rng(1)
+    weights |= {"w0": own.normal(0, 40, (8, 8, 3, 3)), "w1": own.normal(0, 60, (8, 8, 3, 3)), "b1": np.arange(8.0)}
+    weights |= {"small": own.normal(0, 0.001, (4, 8, 1, 1)), "ones": np.ones(8), "zeros": np.zeros(8)}
+    networks.save(path, [*start, *nodes], {"x": [1, 8, 12, 12]}, ["y"], weights, opset=20)
+
+
+def offered(project, manifest=MODEL):
+    """The first line of the failure, once the lines after it have been seen to cure it."""
+    manifest = manifest.replace('"CPU", ', "")
+    first, *rest = project.manifest(manifest).run(expect=1).task("validate")["reason"].splitlines()
+    assert "passes by emulation" in first, first
+    lines = [line for line in rest if " = " in line]
+    project.manifest(manifest + "\n".join(lines)).run()
+    return first, lines
+
+
+HEAD = node("Conv", ["d", "small"], ["y"])
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [node("LayerNormalization", ["c", "ones", "zeros"], ["y"])],
+        [node("Sigmoid", ["c"], ["s"]), node("Mul", ["c", "s"], ["d"]), HEAD],
+        [node("HardSwish", ["c"], ["d"]), HEAD],
+        [node("Gelu", ["c"], ["d"]), HEAD],
+        [node("Elu", ["c"], ["d"]), HEAD],
+        [node("ReduceMax", ["c", "axes"], ["d"]), node("Log", ["d"], ["y"])],
+    ],
+    ids=lambda nodes: nodes[0].op_type,
+)
+def test_large_values_are_carried_through(project, nodes):
+    ending_in(project / "m.onnx", *nodes, axes=[2, 3])
+    offered(project)
+
+
+@pytest.mark.parametrize("kind", ["HardSwish", "Gelu", "Elu", "Softplus", "Mish", "Log"])
+def test_rescaling_keeps_values_near_zero_too(project, kind):
+    x = np.array([[-300, -33, -4, -1, -0.25, 0.5, 2, 31, 33, 900]], np.float32)
+    nodes = [node("Mul", ["x", "two"], ["a"], "wide"), node(kind, ["a"], ["y"])]
+    networks.save(project / "m.onnx", nodes, {"x": [1, 10]}, ["y"], {"two": 2.0}, opset=20)
+    np.save(project / "x.npy", (np.abs(x) if kind == "Log" else x) / 2)
+    project.manifest(
+        MODEL + 'rescale.wide = 16\nvalidate.data = "x.npy"\nvalidate.tolerance = { atol = 0.01, rtol = 0 }'
+    ).run()
+
+
+def test_a_layer_that_needs_the_large_values_is_named(project):
+    ending_in(project / "m.onnx", node("Floor", ["c"], ["d"], "whole"), HEAD)
+    reason = project.manifest(MODEL + "rescale.c2 = 32").run(expect=1).task("validate", target="MYRIAD")["reason"]
+    assert "passed in whole (" in reason and "No line" in reason and "Multiply" not in reason
+
+
+@pytest.mark.parametrize("converter", ["mo", "ovc"])
+def test_layers_have_the_names_of_the_source(project, converter):
+    norm = node("InstanceNormalization", ["c", "ones", "zeros"], ["in_output_0"], "in")
+    ending_in(project / "m.onnx", norm, node("Conv", ["in_output_0", "small"], ["y"]))
+    first, lines = offered(project, f'{MODEL}converter = "{converter}"\n')
+    assert re.findall(r"(\S+) \(\d", first) == ["c2", "in"]
+    assert re.fullmatch(r"rescale = { c2 = \d+, in = \d+ }", lines[0])
+
+
+def test_weights_that_fp16_clips_need_the_fp32_ir(project):
+    nodes = [node("MatMul", ["x", "w1"], ["a"], "fc1"), node("Relu", ["a"], ["b"]), node("MatMul", ["b", "w2"], ["y"])]
+    weights = {"w1": random.normal(0, 9e4, (20, 30)), "w2": random.normal(0, 2e-4, (30, 4))}
+    networks.save(project / "m.onnx", nodes, {"x": [1, 20]}, ["y"], weights)
+    first, lines = offered(project)
+    assert "The weights of fc1 pass 65504" in first and lines[0] == 'precisions = ["FP32"]'
+    reason = project.manifest(MODEL + lines[1]).run(expect=1).task("validate", target="MYRIAD")["reason"]
+    assert "The weights of fc1 pass 65504" in reason
 
 
 def test_the_line_keeps_the_settings_that_the_model_has(project):

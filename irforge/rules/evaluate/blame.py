@@ -2,7 +2,19 @@
 
 import contextlib
 
-from irforge.base.contracts import LOCATE, RECORD_LAYERS, Divergence, LayerRecording, Located, Locating, Traced
+from irforge.base.contracts import (
+    HALF_MAX,
+    LOCATE,
+    RECORD_LAYERS,
+    SOURCE_LAYERS,
+    Divergence,
+    LayerRecording,
+    Located,
+    Locating,
+    Nothing,
+    SourceLayers,
+    Traced,
+)
 from irforge.base.errors import InternalError, TaskError
 from irforge.engine.action import Action, Files
 from irforge.rules import convert, extensions
@@ -26,6 +38,21 @@ _WHERE = {
 def _layer(found: Divergence) -> str:
     size = f", by {100 * found['error']:.3g}% of its range" if found["error"] else ""
     return f'The first layer that diverges is "{found["layer"]}"{size}.'
+
+
+def source_layers(ctx: Context, subject: Subject) -> SourceLayers:
+    if not subject.ir.files:
+        return {"names": {}, "clipped": []}
+    files = subject.ir.files | extensions.for_the_cpu(ctx, subject.variant.model)
+    return ctx.run(Action.of(SOURCE_LAYERS, "openvino", files, Nothing())).data
+
+
+def clipping(subject: Subject, layers: SourceLayers) -> str:
+    """Says so if the conversion to FP16 has cut weights short."""
+    if not (layers["clipped"] and subject.variant.precision == "FP16" and subject.ir.source.reference):
+        return ""
+    listed = ", ".join(layers["clipped"][:3]) + (" and others" if len(layers["clipped"]) > 3 else "")
+    return f"The weights of {listed} pass {HALF_MAX:.0f}, and the FP16 IR has clipped them."
 
 
 def _traced(ctx: Context, subject: Subject, streams: Files, step: int | None, tolerance: float) -> Traced | None:
@@ -78,8 +105,11 @@ def in_the_blob(ctx: Context, subject: Subject, streams: Files, verdict: Verdict
         return []
     try:
         found = _locate(ctx, subject, streams | _within("lowered", subject.artifact.lowered), verdict)
+        clipped = found["cause"] in ("conversion", "weights") and clipping(subject, source_layers(ctx, subject))
     except (TaskError, InternalError) as error:
         return [f"Where it arises could not be found: {str(error).splitlines()[0]}"]
+    if clipped:
+        return [f'{clipped} With precisions = ["FP32"] the IR keeps them, and rescale can divide them until they fit.']
     first: Divergence | None = found
     if found["cause"] == "conversion":
         first = _traced(ctx, subject, streams, verdict.worst_step, verdict.relative_tolerance / 4)

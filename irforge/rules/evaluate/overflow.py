@@ -11,11 +11,13 @@ from irforge.base.contracts import SCAN_FOR_OVERFLOW, LayerOverflow, Signed, Sta
 from irforge.base.errors import TaskError
 from irforge.base.readers import HALF_MAX
 from irforge.engine.action import Action, Files
+from irforge.rules import convert
 from irforge.rules.context import Context
+from irforge.rules.evaluate import blame
 from irforge.rules.evaluate.measuring import Subject
 from irforge.rules.products import Runner
 from irforge.rules.targets import myriad
-from irforge.spec.manifest.model import Deployment, Model
+from irforge.spec.manifest.model import Deployment, Model, Variant
 
 _HEADROOM = 4
 _ROUNDS = 4
@@ -29,6 +31,8 @@ Trial = Callable[[Subject, Runner], tuple[list[StageOverflow], bool]]
 class Cure(NamedTuple):
     settings: dict[str, str]
     factors: dict[str, float]
+    in_fp32: bool
+    """Whether it needs the FP32 IR, which has the weights that FP16 clips."""
 
 
 def _listed(overflows: list[LayerOverflow]) -> str:
@@ -49,18 +53,33 @@ def _message(variant: Deployment, overflows: list[LayerOverflow]) -> str:
 def scanned(ctx: Context, subject: Subject, files: Files) -> list[str]:
     """Where nothing can look inside the artifact, the activations of its IR tell."""
     found = ctx.run(Action.of(SCAN_FOR_OVERFLOW, "openvino", files, Signed(signature=subject.ir.signature))).data
-    return [f"{_message(subject.variant, found['overflows'])} {_HINT}"] if found["overflows"] else []
+    if not found["overflows"]:
+        return []
+    sources = blame.source_layers(ctx, subject)["names"]
+    named: list[LayerOverflow] = [{**o, "layer": sources.get(o["layer"], o["layer"])} for o in found["overflows"]]
+    return [f"{_message(subject.variant, named)} {_HINT}"]
+
+
+def _at_a_port(ctx: Context, subject: Subject, overflows: list[StageOverflow]) -> bool:
+    """Only the stage that gives an output has exactly its name. The layer's earlier stages can be rescaled."""
+    layers = myriad.names(ctx, subject.variant, subject.artifact)["layers"]
+    outputs = {tensor["name"] for tensor in subject.ir.signature["outputs"]}
+    return any(
+        o["stage"] < 0 or (layers and not o["inside"] and layers[o["stage"]][o["beside"]] in outputs) for o in overflows
+    )
 
 
 def _named(ctx: Context, subject: Subject, overflows: list[StageOverflow]) -> list[LayerOverflow]:
     layers = myriad.names(ctx, subject.variant, subject.artifact)["layers"]
+    sources = blame.source_layers(ctx, subject)["names"] if layers else {}
 
     def name(overflow: StageOverflow) -> str:
         if overflow["stage"] < 0:
             return f"the input {overflow['kind']}"
         if not layers:
             return f"stage {overflow['stage']}, {overflow['kind']}"
-        return layers[overflow["stage"]][overflow["beside"]].split("~")[0]
+        own = layers[overflow["stage"]][overflow["beside"]].split("~")[0]
+        return sources.get(own, own)
 
     return [{"layer": name(o), "peak": o["peak"], "inside": o["inside"], "sample": o["sample"]} for o in overflows]
 
@@ -70,7 +89,7 @@ def _with(variant: Deployment, cure: Cure) -> Deployment:
     model, target, device = variant.model, variant.target, variant.target.device.name
     target = replace(target, config=target.config | {device: target.config.get(device, {}) | cure.settings})
     model = replace(model, table=replace(model.table, rescale=model.table.rescale | cure.factors))
-    return replace(variant, model=model, target=target)
+    return replace(variant, model=model, target=target, precision="FP32" if cure.in_fp32 else variant.precision)
 
 
 def _stronger(model: Model, cure: Cure, overflows: list[LayerOverflow]) -> Cure:
@@ -108,16 +127,20 @@ def _lines(model: Model, cure: Cure) -> str:
         lines.append(f"device_config = {_inline(config | {'MYRIAD': config.get('MYRIAD', {}) | cure.settings})}")
     if cure.factors:
         lines.insert(0, f"rescale = {_inline(table.rescale | cure.factors)}")
+    if cure.in_fp32:
+        precisions = dict.fromkeys("FP32" if own == "FP16" else own for own in model.precisions)
+        lines.insert(0, f"precisions = {json.dumps(list(precisions))}")
     return "\n".join(lines)
 
 
-def _cured(ctx: Context, subject: Subject, named: list[LayerOverflow], trial: Trial) -> str:
-    model, cure = subject.variant.model, Cure({}, {})
+def _cured(ctx: Context, subject: Subject, named: list[LayerOverflow], trial: Trial, *, in_fp32: bool) -> str:
+    model, cure = subject.variant.model, Cure({}, {}, in_fp32)
     for _ in range(_ROUNDS):
         cure = _stronger(model, cure, named)
         variant = _with(subject.variant, cure)
         try:
-            other = Subject(variant, subject.ir, myriad.compile(ctx, variant, subject.ir))
+            ir = convert.run(ctx, Variant(model, "FP32")).product if in_fp32 else subject.ir
+            other = Subject(variant, ir, myriad.compile(ctx, variant, ir))
         except TaskError as error:
             return f"No line of the manifest cures it. {error} {_HINT}"
         overflows, passes = trial(other, myriad.emulator(ctx, other.artifact))
@@ -133,11 +156,12 @@ def _cured(ctx: Context, subject: Subject, named: list[LayerOverflow], trial: Tr
 def emulated(ctx: Context, subject: Subject, overflows: list[StageOverflow], trial: Trial) -> list[str]:
     if not overflows:
         return []
-    named, outputs = _named(ctx, subject, overflows), {tensor["name"] for tensor in subject.ir.signature["outputs"]}
+    named = _named(ctx, subject, overflows)
     if not myriad.compiled_here(subject.variant, subject.artifact):
         advice = "Check that the data has the range that the blob expects."
-    elif any(o["stage"] < 0 for o in overflows) or any(o["layer"] in outputs and not o["inside"] for o in named):
+    elif _at_a_port(ctx, subject, overflows):
         advice = f"Inputs and outputs cannot be rescaled, so no line of the manifest cures it. {_HINT}"
     else:
-        advice = _cured(ctx, subject, named, trial)
+        clipped = blame.clipping(subject, blame.source_layers(ctx, subject))
+        advice = f"{clipped} {_cured(ctx, subject, named, trial, in_fp32=bool(clipped))}".lstrip()
     return [f"{_message(subject.variant, named)} {advice}"]

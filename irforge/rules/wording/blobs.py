@@ -103,6 +103,11 @@ def error(failure: said.Failure) -> TaskError | None:
                 f"MYRIAD would average in the PSROIPooling {layer}, which interpolates. Cut the model before it with "
                 "mo_params.output, and do the rest on the host."
             )
+        case said.OutputIsInput(name, others):
+            advice = "Leave that output out with mo_params.output."
+            if others:
+                advice = f'List the inputs in mo_params.input, this one as "{others[0]}".'
+            return TaskError(f'A blob cannot have an input and an output that are both named "{name}". {advice}')
         case said.NoLayerToRescale(name, near):
             message = f'The model has no layer "{name}" to rescale.{did_you_mean(name, near)}'
             return TaskError(f"{message} An overflow names the layers.", key="rescale")

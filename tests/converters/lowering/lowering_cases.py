@@ -410,7 +410,7 @@ def distance(shape, build):
     data = random.normal(size=shape).astype(np.float32)
     expected = run(model, data)
     lower.lower(model)
-    support.check(model)
+    support.check(model, {})
     pairs = list(zip(run(model, data), expected, strict=True))
     assert all(got.shape == want.shape for got, want in pairs), [(got.shape, want.shape) for got, want in pairs]
     return max(float(np.abs(got - want).max() / (np.abs(want).max() + 1e-6)) for got, want in pairs)

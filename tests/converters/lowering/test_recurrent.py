@@ -54,4 +54,4 @@ def test_a_long_lstm(project, batch, direction, outputs):
 )
 def test_a_long_sequence_that_the_stage_cannot_compute_is_refused(project, kind, form):
     reason = save(project, kind, LONG, 1, **form).run(expect=1).task("compile", target="MYRIAD")["reason"]
-    assert "no equivalent" in reason and f"{kind}Sequence: " in reason
+    assert "no equivalent" in reason and f"{kind}Sequence: Y" in reason
