@@ -17,7 +17,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..contracts import (
-    HALF_MAX,
     LOCATE,
     SOURCE_LAYERS,
     Cause,
@@ -29,6 +28,7 @@ from ..contracts import (
     Signature,
     SourceLayers,
 )
+from ..formats.half import HALF_MAX
 from ..ir import inference, layers
 from ..ir.api import Model, Node, ops
 from ..myriad.blob import Address, Buffer, Stage

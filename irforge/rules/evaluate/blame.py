@@ -3,7 +3,6 @@
 import contextlib
 
 from irforge.base.contracts import (
-    HALF_MAX,
     LOCATE,
     RECORD_LAYERS,
     SOURCE_LAYERS,
@@ -16,6 +15,7 @@ from irforge.base.contracts import (
     Traced,
 )
 from irforge.base.errors import InternalError, TaskError
+from irforge.base.readers import HALF_MAX
 from irforge.engine.action import Action, Files
 from irforge.rules import convert, extensions
 from irforge.rules.context import Context
