@@ -124,6 +124,13 @@ def test_pictures_are_fed_as_bgr_in_the_blobs_memory_order(made, tmp_path, name)
         np.testing.assert_array_equal(blob.run({"x": given})["x_out"], 2.0 * planes)
 
 
+def test_inputs_in_another_form_get_the_next_step(made):
+    blob, pixels = irforge.Blob(made / "planar.blob"), np.zeros((4, 6, 3), np.uint8)
+    for given, words in ((pixels, "by name"), ({"x": pixels}, "channels to the front"), ({"x": "a.npz"}, "as a .npy")):
+        with pytest.raises(irforge.BlobError, match=words):
+            blob.run(given)
+
+
 @pytest.mark.parametrize("mode", ["P", "L", "LA", "RGBA", "CMYK", "I;16"])
 def test_pictures_as_people_save_them(made, tmp_path, mode):
     picture = (
