@@ -25,6 +25,11 @@ def _name(port: Output, wanted: list[str], framework: str) -> str:
         names, own = [name.removesuffix(":0") for name in names], own.removesuffix(":0")
         wanted = [name.removesuffix(":0") for name in wanted]
     names += [name for name in wanted if f"0:{name}" in names]  # MO's name for a cut in front of a layer.
+    if node.get_type_name() == "Parameter" and len(names) > 1:
+        # Model Optimizer names an input after the output that it passes straight to.
+        readers = [reader.get_node().get_friendly_name() for reader in port.get_target_inputs()]
+        if any(re.fullmatch(rf"{re.escape(own)}/sink_port_\d+", reader) for reader in readers):
+            own = next(name for name in names if name != own)
     if not names:  # IR 10 has only layer names.
         producer = node.input_value(0) if node.get_input_size() else port
         suffix = f".{producer.get_index()}" if producer.get_node().get_output_size() > 1 else ""

@@ -16,7 +16,7 @@ def passing(project):
     networks.save(project / "m.onnx", nodes, {"x": [1, 4]}, ["same", "r"])
 
 
-@pytest.mark.parametrize("line", ['converter = "ovc"', 'mo_params.input = "x"'])
+@pytest.mark.parametrize("line", ["", 'converter = "ovc"', 'mo_params.input = "x"'])
 def test_an_input_passes_straight_to_an_output(project, line):
     passing(project)
     project.manifest(MODEL + line).run()
