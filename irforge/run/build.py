@@ -77,8 +77,8 @@ class Build:
 
     def fingerprint(self, work: Work) -> str:
         """Covers all of the manifest, the variables and irforge itself that could bear on a task."""
-        gathered = [other.target for need in work.needs if isinstance(need, list) for other in need]
-        return self._common + "".join(map(self._digest, (work.model, work.target, *gathered))) + str(work.unlisted)
+        targets = [work.target] if work.target else [other.target for other in work.earlier]  # Those that it gathers.
+        return self._common + "".join(map(self._digest, (work.model, *targets))) + str(work.unlisted)
 
     def close(self) -> None:
         for engine in self._engine.values():

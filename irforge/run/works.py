@@ -52,32 +52,33 @@ def _nearest(needs: tuple[str, ...]) -> set[str]:
     return set(needs) - {name for need in needs for name in up_to(need) if name != need}
 
 
-def _of_one(chosen: Chosen) -> list[Work]:
+def _of_one(chosen: Chosen, before: list[str], each: list[str], after: list[str]) -> list[Work]:
     model, precision, targets = chosen
     made: dict[tuple[str, str | None], Work] = {}
 
     def needed(step: str, target: Target | None) -> Work | list[Work]:
-        if STAGES[step].per == "precision":
+        if step not in each:
             return made[step, None]
         return made[step, target.name] if target else [made[step, t.name] for t, unlisted in targets if not unlisted]
 
-    for step, stage in STAGES.items():
-        for target, unlisted in targets if stage.per == "target" else [(None, False)]:
-            name = f"{step}:{model.name}:{precision}" + (f":{target.folder}" if target else "")
-            needs = tuple(needed(need, target) for need in stage.needs)
-            made[step, target.name if target else None] = Work(step, name, model, precision, target, needs, unlisted)
-    # Each target's tasks stay together, after those that they need and before any that gather them.
-    places = {target.name: index for index, (target, _) in enumerate(targets)}
+    def add(steps: list[str], target: Target | None = None, unlisted: bool = False) -> None:
+        tail = f":{model.name}:{precision}" + (f":{target.folder}" if target else "")
+        for step in steps:
+            needs = tuple([needed(need, target) for need in STAGES[step].needs])
+            made[step, target.name if target else None] = Work(
+                step, step + tail, model, precision, target, needs, unlisted
+            )
 
-    def place(work: Work) -> int:
-        return places[work.target.name] if work.target else len(places) if any(map(_fans_out, up_to(work.step))) else -1
-
-    return sorted(made.values(), key=place)
-
-
-def _fans_out(step: str) -> bool:
-    return STAGES[step].per == "target"
+    add(before)
+    for target, unlisted in targets:
+        add(each, target, unlisted)
+    add(after)
+    return list(made.values())
 
 
 def tasks_of(chosen: list[Chosen]) -> list[Work]:
-    return [work for one in chosen for work in _of_one(one)]
+    """Each target's tasks stay together, after those that they need and before any that gather them."""
+    each = [step for step, stage in STAGES.items() if stage.per == "target"]
+    before = [step for step in STAGES if not set(up_to(step)) & set(each)]
+    after = [step for step in STAGES if step not in before + each]
+    return [work for one in chosen for work in _of_one(one, before, each, after)]

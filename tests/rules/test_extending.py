@@ -54,7 +54,7 @@ def test_a_framework_is_one_module_on_each_side_and_one_line(own):
         "own/irforge/rules/frameworks/backwards.py",
         """
         from irforge.engine.action import Action
-        from irforge.rules.frameworks.base import Framework, own
+        from irforge.rules.frameworks.base import own
         from irforge.rules.products import Source, Tool
 
         def gather(ctx, model):
@@ -62,8 +62,6 @@ def test_a_framework_is_one_module_on_each_side_and_one_line(own):
             turned = ctx.run(Action("references.backwards:turn", "openvino", files, {})).file("model.onnx", "the model")
             form = {"framework": "onnx", "path": "model.onnx"}
             return Source({"model.onnx": turned}, form, Tool("references.backwards", "openvino"))
-
-        FRAMEWORK = Framework((("backwards_model",),), gather, ovc=True, seconds=0.2)
         """,
     )
     own.write(
@@ -77,7 +75,8 @@ def test_a_framework_is_one_module_on_each_side_and_one_line(own):
             return {}
         """,
     )
-    own.edit("own/irforge/rules/frameworks/__init__.py", "_MODULES = {", '_MODULES = {\n    "backwards": "backwards",')
+    line = '"backwards": Framework("backwards", (("backwards_model",),), ovc=True, seconds=0.2),'
+    own.edit("own/irforge/rules/frameworks/__init__.py", "FRAMEWORKS = {", f"FRAMEWORKS = {{\n    {line}")
     own.write("m.xnno", (own / "m.onnx").read_bytes()[::-1])
     assert own.manifest('[models.m]\nbackwards_model = "m.xnno"\nconverter = "ovc"').run().statuses == {"built"}
     assert own.stale() == {} and "backwards_model" in own.run("schema").stdout

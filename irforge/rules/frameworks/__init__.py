@@ -1,19 +1,53 @@
 """Source frameworks. A new one is a module here, one in `converters/references/`, and a line in this table."""
 
+import functools
 import importlib
+from typing import TYPE_CHECKING, NamedTuple
 
-from irforge.rules.frameworks.base import Framework
+from irforge.spec.manifest.model import Model
 
-_MODULES = {
-    "caffe": "caffe",
-    "tf": "tensorflow",
-    "mxnet": "mxnet",
-    "onnx": "onnx",
-    "kaldi": "kaldi",
-    "tflite": "tflite",
-    "ready": "ready",
-}
+if TYPE_CHECKING:
+    from irforge.rules.context import Context
+    from irforge.rules.products import Source
 
-FRAMEWORKS: dict[str, Framework] = {
-    name: importlib.import_module(f"{__name__}.{module}").FRAMEWORK for name, module in _MODULES.items()
+
+class Framework(NamedTuple):
+    module: str
+    """It has `gather`, and is imported when needed."""
+    forms: tuple[tuple[str, ...], ...]
+    """Each combination of manifest keys that names one source. The manifest gets these keys from here."""
+    ovc: bool
+    """Whether today's OpenVINO reads it."""
+    seconds: float
+    """A small model's conversion time, for starting the longest first."""
+    bytes_a_second: dict[str, float] = {}
+    """For a key whose file is much slower to convert than weights are, as a prototxt with its many layers is."""
+    ready: bool = False
+    """It needs no Model Optimizer, and may be another task's output."""
+
+    def gather(self, ctx: "Context", model: Model) -> "Source":
+        """Finds the model's files, side files included."""
+        source: Source = importlib.import_module(f"{__name__}.{self.module}").gather(ctx, model)
+        return source
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return _keys(self.forms)
+
+
+@functools.cache
+def _keys(forms: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(key for form in forms for key in form))
+
+
+FRAMEWORKS = {
+    "caffe": Framework(
+        "caffe", (("caffe_model", "caffe_weights"),), ovc=False, seconds=0.5, bytes_a_second={"caffe_model": 1e4}
+    ),
+    "tf": Framework("tensorflow", (("tf_model",), ("tf_meta",)), ovc=True, seconds=0.3),
+    "mxnet": Framework("mxnet", (("mxnet_weights",),), ovc=False, seconds=1.5),
+    "onnx": Framework("onnx", (("onnx_model",),), ovc=True, seconds=0.2),
+    "kaldi": Framework("kaldi", (("kaldi_model",),), ovc=False, seconds=0.5),
+    "tflite": Framework("tflite", (("tflite_model",),), ovc=True, seconds=0.2),
+    "ready": Framework("ready", (("model",), ("model", "weights")), ovc=True, seconds=0.1, ready=True),
 }

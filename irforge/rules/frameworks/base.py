@@ -1,40 +1,13 @@
-"""The seam for source frameworks."""
+"""What the frameworks' modules share: finding and checking a model's files."""
 
-import functools
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from irforge.base.errors import TaskError
 from irforge.engine.action import File
 from irforge.rules.context import Context
-from irforge.rules.products import Source
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import FileSpec
-
-
-class Framework(NamedTuple):
-    forms: tuple[tuple[str, ...], ...]
-    """Each combination of manifest keys that names one source. The manifest gets these keys from here."""
-    gather: Callable[[Context, Model], Source]
-    """Finds the model's files, side files included."""
-    ovc: bool
-    """Whether today's OpenVINO reads it."""
-    seconds: float
-    """A small model's conversion time, for starting the longest first."""
-    bytes_a_second: dict[str, float] = {}
-    """For a key whose file is much slower to convert than weights are."""
-    ready: bool = False
-    """It needs no Model Optimizer, and may be another task's output."""
-
-    @property
-    def keys(self) -> tuple[str, ...]:
-        return _keys(self.forms)
-
-
-@functools.cache
-def _keys(forms: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(key for form in forms for key in form))
 
 
 class Found(NamedTuple):

@@ -1,7 +1,7 @@
 """Caffe: a prototxt and its weights."""
 
 from irforge.rules.context import Context
-from irforge.rules.frameworks.base import Framework, own
+from irforge.rules.frameworks.base import own
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
@@ -13,13 +13,3 @@ def gather(ctx: Context, model: Model) -> Source:
     }
     reference = Tool("references.caffe", "openvino", traces=True)
     return Source(files, {"framework": "caffe", "path": "model.caffemodel"}, reference, mo_warm="caffe")
-
-
-FRAMEWORK = Framework(
-    (("caffe_model", "caffe_weights"),),
-    gather,
-    ovc=False,
-    seconds=0.5,
-    # A prototxt's length stands for the number of layers, which is what takes the time.
-    bytes_a_second={"caffe_model": 1e4},
-)

@@ -6,7 +6,7 @@ from irforge.base.contracts import KALDI_PREPARE, Form, KaldiFacts, Nothing
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action
 from irforge.rules.context import Context
-from irforge.rules.frameworks.base import Framework, own
+from irforge.rules.frameworks.base import own
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
@@ -25,6 +25,3 @@ def gather(ctx: Context, model: Model) -> Source:
         file_for_mo, facts = result.file("model.nnet", found.file.label), result.data
     form: Form = {"framework": "kaldi", "path": "model.nnet", **facts}
     return Source({"model.nnet": file_for_mo}, form, Tool("references.kaldi", "kaldi"), mo_warm="kaldi")
-
-
-FRAMEWORK = Framework((("kaldi_model",),), gather, ovc=False, seconds=0.5)

@@ -6,7 +6,7 @@ from pathlib import Path
 from irforge.base.contracts import Form
 from irforge.base.errors import TaskError
 from irforge.rules.context import Context
-from irforge.rules.frameworks.base import Framework, checked, own
+from irforge.rules.frameworks.base import checked, own
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
@@ -33,6 +33,3 @@ def gather(ctx: Context, model: Model) -> Source:
     files = {"model-0000.params": weights.file, "model-symbol.json": symbol.file}
     form: Form = {"framework": "mxnet", "path": "model-0000.params"}
     return Source(files, form, Tool("references.mxnet", "mo-mxnet", traces=True), "mo-mxnet", mo_warm="mxnet")
-
-
-FRAMEWORK = Framework((("mxnet_weights",),), gather, ovc=False, seconds=1.5)

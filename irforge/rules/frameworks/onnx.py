@@ -6,7 +6,7 @@ from irforge.base.contracts import Form
 from irforge.base.errors import TaskError
 from irforge.base.files import stays_inside
 from irforge.rules.context import Context
-from irforge.rules.frameworks.base import Found, Framework, checked, own
+from irforge.rules.frameworks.base import Found, checked, own
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
@@ -36,6 +36,3 @@ def with_external_data(ctx: Context, found: Found, key: str) -> Source:
     main = "onnx/model.onnx" if "onnx/model.onnx" not in files else "onnx/irforge-model.onnx"
     form: Form = {"framework": "onnx", "path": main}
     return Source(files | {main: found.file}, form, Tool("references.onnx", "openvino", traces=True))
-
-
-FRAMEWORK = Framework((("onnx_model",),), gather, ovc=True, seconds=0.2)

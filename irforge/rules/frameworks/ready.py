@@ -4,7 +4,7 @@ import re
 
 from irforge.base.errors import TaskError
 from irforge.rules.context import Context
-from irforge.rules.frameworks.base import Found, Framework, checked, contains, own
+from irforge.rules.frameworks.base import Found, checked, contains, own
 from irforge.rules.frameworks.onnx import with_external_data
 from irforge.rules.products import Source
 from irforge.spec.manifest.model import Model
@@ -47,6 +47,3 @@ def _ir(ctx: Context, model: Model, found: Found) -> Source:
         path = found.path.with_name(beside[0]) if beside else found.path.with_suffix(".bin")
         files["model.bin"] = checked(ctx, path, "model").file
     return Source(files, {"framework": "ir", "path": "model.xml"}, None)
-
-
-FRAMEWORK = Framework((("model",), ("model", "weights")), gather, ovc=True, seconds=0.1, ready=True)

@@ -7,7 +7,7 @@ from irforge.base.contracts import Form
 from irforge.base.errors import TaskError
 from irforge.engine.action import Files
 from irforge.rules.context import Context
-from irforge.rules.frameworks.base import Found, Framework, checked, contains
+from irforge.rules.frameworks.base import Found, checked, contains
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
@@ -76,6 +76,3 @@ def _checkpoint(ctx: Context, prefix: Path, staged: str, owner: str, key: str) -
     if missing := [ctx.label(f"{prefix}{suffix}") for suffix in suffixes if prefix.name + suffix not in names]:
         raise TaskError(f"{owner} needs its weights. Put back what is missing: {', '.join(missing[:5])}.", key=key)
     return {staged + suffix: checked(ctx, Path(f"{prefix}{suffix}"), key).file for suffix in suffixes}
-
-
-FRAMEWORK = Framework((("tf_model",), ("tf_meta",)), gather, ovc=True, seconds=0.3)

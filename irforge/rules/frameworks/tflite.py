@@ -1,7 +1,7 @@
 """TensorFlow Lite."""
 
 from irforge.rules.context import Context
-from irforge.rules.frameworks.base import Framework, own
+from irforge.rules.frameworks.base import own
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
@@ -10,6 +10,3 @@ def gather(ctx: Context, model: Model) -> Source:
     files = {"model.tflite": own(ctx, model, "tflite_model", "tflite").file}
     reference = Tool("references.tflite", "mo-tensorflow", ("references.tensorflow",))
     return Source(files, {"framework": "tflite", "path": "model.tflite"}, reference)
-
-
-FRAMEWORK = Framework((("tflite_model",),), gather, ovc=True, seconds=0.2)

@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import gc
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ def build_from_command_line() -> Build:
 
 
 def doit_config(build: Build, listener: Listener) -> dict[str, Any]:
+    atexit.register(gc.freeze)  # Or the interpreter walks every object as it ends, to free what the system would.
     atexit.register(build.close)  # For a user who picks another reporter.
     return {
         "default_tasks": list(STAGES),
