@@ -35,6 +35,7 @@ def _load_package() -> None:
     assert spec and spec.loader
     sys.modules["converters"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["converters"])
+    importlib.import_module("converters.runtime.protocol")  # Once, and not in each fork.
 
 
 def _receive(control: socket.socket) -> socket.socket | None:
