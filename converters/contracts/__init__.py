@@ -9,6 +9,7 @@ from .converting import *
 from .core import *
 from .data import *
 from .devices import *
+from .metrics import *
 from .references import *
 from .scoring import *
 from .tensors import *

@@ -1,53 +1,15 @@
-"""From an artifact's outputs to errors, metrics and predictions."""
+"""From an artifact's outputs to their errors against the reference."""
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypedDict
+from typing import TypedDict
 
-from .core import Contract, Failure, Note, Told
-from .tensors import Signed
-
-Against = Literal["annotation", "reference", "either"]
+from .core import Contract, Note, Told
+from .metrics import MetricValue, WithMetrics
 
 
-class _AdapterOptions(TypedDict, total=False):
-    output: str | None
-    confidence_threshold: float
-    label_offset: int
-    nms_threshold: float
-    keep_top_k: int
-    boxes_out: str | None
-    scores_out: str | None
-    background: bool
-    version: int | None
-    classes: int | None
-    anchors: list[float]
-    anchor_masks: list[list[int]]
-    outputs: list[str]
-    raw_output: bool
-    function: str
-    options: dict[str, Any]
-    """These two are a plug-in's."""
-
-
-class Adapter(_AdapterOptions):
-    type: str
-
-
-class MetricRequest(TypedDict):
-    type: str
-    """Its module in `converters/metrics/`."""
-    against: Against
-    options: dict[str, Any]
-
-
-class Adapting(Signed):
-    adapter: Adapter
-
-
-class Scoring(Adapting):
-    metrics: list[MetricRequest]
-    rgb: bool
+class Scoring(WithMetrics):
+    pass
 
 
 class Point(TypedDict):
@@ -74,13 +36,6 @@ class OutputErrors(TypedDict):
     integer: bool
 
 
-class MetricValue(TypedDict):
-    type: str
-    name: str
-    value: float | None
-    source: float | None
-
-
 class Measurement(TypedDict):
     outputs: dict[str, OutputErrors]
     unordered: list[str]
@@ -88,24 +43,8 @@ class Measurement(TypedDict):
     samples: int
 
 
-class Predicting(Adapting):
-    top_k: int
-
-
-class Prediction(TypedDict):
-    index: int
-    label: str | None
-    score: float
-    box: list[float] | None
-
-
-class Predicted(TypedDict):
-    predictions: list[list[Prediction]]
-
-
 SCORE = Contract("scoring.score", Scoring, Measurement)
 """Also writes detail.json, with the plots and pictures for the HTML report."""
-PREDICT = Contract("scoring.score:predict", Predicting, Predicted)
 
 
 class OtherShape(Note):
@@ -120,38 +59,3 @@ class NotFinite(Note):
     value: str
     expected: str | None
     sample: str
-
-
-class WhichOutput(Failure):
-    names: list[str]
-
-
-class AdapterMisfit(Failure):
-    adapter: str
-    shapes: dict[str, list[int]]
-
-
-class SsdRows(Failure):
-    shape: list[int]
-
-
-class WrongPredictions(Failure):
-    metric: str
-    needs: str
-    given: str
-
-
-class WrongAnnotation(Failure):
-    metric: str
-    needs: Literal["classes", "boxes"]
-
-
-class ClassOutOfRange(Failure):
-    index: int
-    classes: int
-
-
-class TruthMisfit(Failure):
-    metric: str
-    shape: list[int]
-    truth: list[int]

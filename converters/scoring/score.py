@@ -1,34 +1,26 @@
-"""The actions that read an artifact's outputs. They pass no verdict: thresholds are the host's business."""
+"""The action that scores an artifact's outputs. It passes no verdict: thresholds are the host's business."""
 
 from __future__ import annotations
 
 import itertools
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from ..contracts import PREDICT, SCORE, Measurement, Predicted, Predicting, Prediction, Scoring
-from ..data import text
+from ..contracts import SCORE, Measurement, Scoring
 from ..runtime import streams
 from ..runtime.streams import Array, Chunk, Feed, Steps
 from . import adapters, thumbnails
 from .errors import LOWEST, Errors
-from .scorer import Predictor, Scorer
-
-Runs = Iterable[tuple[Chunk, dict[str, Steps]]]
-"""Each chunk of inputs, with its outputs."""
+from .scorer import Runs, Scorer, stored
 
 _WORST_SAMPLES = 4
 
 
 def _optional(name: str) -> Iterator[Chunk | None]:
     return streams.read(name) if os.path.exists(f"in/streams/{name}.stream") else itertools.repeat(None)
-
-
-def _stored() -> Runs:
-    return zip(streams.read("inputs"), (chunk.arrays for chunk in streams.read("outputs")))
 
 
 def _compare(errors: Errors, got: Steps, expected: Steps | None, chunk: Chunk, offset: int) -> Array:
@@ -78,28 +70,6 @@ def measurement(options: Scoring, runs: Runs) -> Measurement:
     }
 
 
-def predictions(options: Predicting, runs: Runs) -> Predicted:
-    """The best classes or detections of each sample."""
-    predictor, top = Predictor(options), options["top_k"]
-    labels = text.read_labels("in/labels") if os.path.exists("in/labels") else {}
-    found: list[list[Prediction]] = []
-    for chunk, got in runs:
-        field, rows = next(iter(predictor(chunk, got).items()))
-        for row in (np.nan_to_num(row) for row in rows):
-            if field == "detections":
-                best = [(int(d[0]), d[1], d[2:].round(1).tolist()) for d in row[np.argsort(-row[:, 1])[:top]]]
-            else:
-                scores = row.reshape(-1)
-                best = [(int(index), scores[index], None) for index in np.argsort(-scores, kind="stable")[:top]]
-            found.append([{"index": i, "label": labels.get(i), "score": float(s), "box": box} for i, s, box in best])
-    return {"predictions": found}
-
-
 @SCORE.serve
 def run(options: Scoring) -> Measurement:
-    return measurement(options, _stored())
-
-
-@PREDICT.serve
-def predict(options: Predicting) -> Predicted:
-    return predictions(options, _stored())
+    return measurement(options, stored())

@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import importlib
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from ..contracts import Adapting, MetricRequest, MetricValue, Scoring
+from ..contracts import Adapting, MetricRequest, MetricValue, WithMetrics
+from ..runtime import streams
 from ..runtime.streams import Array, Chunk, Steps
 from . import adapters
 from .metric import Measuring, Predictions
+
+Runs = Iterable[tuple[Chunk, dict[str, Steps]]]
+"""Each chunk of inputs, with its outputs."""
+
+
+def stored() -> Runs:
+    return zip(streams.read("inputs"), (chunk.arrays for chunk in streams.read("outputs")))
 
 
 class Predictor:
@@ -52,7 +61,7 @@ def _make(metric: MetricRequest) -> Measuring:
 
 
 class Scorer:
-    def __init__(self, options: Scoring) -> None:
+    def __init__(self, options: WithMetrics) -> None:
         self._metrics = [(metric, _make(metric), _make(metric)) for metric in options["metrics"]]
         self._predict = Predictor(options) if self._metrics else None
 

@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-from irforge.base.contracts import SIDES, Measurement, MetricValue, OutputErrors, Told
+from irforge.base.contracts import SIDES, Measurement, OutputErrors, Told
+from irforge.rules.evaluate import gates
 from irforge.rules.evaluate.measuring import Subject
 from irforge.rules.products import Arithmetic
 from irforge.rules.wording.notes import note
-from irforge.spec.manifest.metrics import Metric, threshold_key
 from irforge.spec.manifest.schema import Tolerance, Validate
 
 # The default atol, as a share of the largest magnitude that the reference gives for that output.
@@ -16,7 +16,6 @@ HALF_WEIGHTS = 2e-2
 HALF_ARITHMETIC = 5e-2
 EMULATED = 4e-2
 # A quantised model is judged by its metrics, and by the size of its error as a whole.
-INT8_MAX_DROP = 0.01
 INT8_RELATIVE_RMS = 0.1
 # Detections are ordered by score, so rounding reorders them and they cannot be compared element by element.
 DETECTION_AGREEMENT = 0.95
@@ -49,27 +48,6 @@ def _share(subject: Subject, arithmetic: Arithmetic) -> float:
         return HALF_ARITHMETIC if arithmetic == "FP16" else EMULATED
     rounded = subject.variant.precision == "FP16" or subject.artifact.lowered or _rounds_tensors(subject)
     return HALF_WEIGHTS if rounded else EXACT
-
-
-def _gate(metric: Metric, measured: MetricValue, quantised: bool) -> list[str]:
-    name, value, source, kind = measured["name"], measured["value"], measured["source"], metric.kind
-    if value is None:
-        return [f"{name} could not be computed: there is nothing to compare with."]
-    problems, limit, drop, key = [], metric.threshold, metric.max_drop, threshold_key(kind)
-    sign, beyond, worsened = (1, "below", "dropped") if kind.higher_is_better else (-1, "above", "rose")
-    if limit is not None and sign * value < sign * limit:
-        context = "" if source is None else f" (the source has {source:.4g})"
-        problems.append(f"{name} is {value:.4g}, {beyond} its {key} of {limit:g}{context}.")
-    if drop is not None and source is None:
-        problems.append(f"{name} has a max_drop, but there is no source or expected output to measure it from.")
-    if quantised and limit is None and drop is None:
-        drop = INT8_MAX_DROP if kind.share else None
-        if drop is None:
-            problems.append(f"In INT8 the metrics are the only gate, so {metric.type} needs a {key} or a max_drop.")
-    if drop is not None and source is not None and sign * (source - value) > drop + 1e-12:
-        change = f"{worsened} from the source's {source:.4g} to {value:.4g}"
-        problems.append(f"{name} {change}, past its max_drop of {drop:g}.")
-    return problems
 
 
 class _Comparison:
@@ -134,19 +112,18 @@ def judge(subject: Subject, measurement: Measurement, arithmetic: Arithmetic) ->
     hidden = {state["output"] for state in subject.ir.signature["states"]} | measurement["outputs"].keys()
     absent = (tensor["name"] for tensor in subject.artifact.tensors["outputs"] if tensor["name"] not in hidden)
     comparison.problems += [f'The artifact gave no output "{name}". Check how its target runs it.' for name in absent]
-    gated = zip(validate.metrics, measurement["metrics"], strict=False)
-    metrics = {metric["name"]: metric["value"] for metric in measurement["metrics"]}
+    gated = gates.apply(validate.metrics, measurement["metrics"], quantised=quantised)
+    metrics = dict(gated.metrics)
     if errors := [output["max_abs_error"] for output in outputs if output["front"] or output["fault"]]:
         metrics["max_abs_error"] = None if None in errors else max(error or 0.0 for error in errors)
-    sourced = (m for m in measurement["metrics"] if m["source"] is not None and m["name"] != "agreement")
     floats = (output for output in outputs if output["scale"] and not output["integer"])
     return Verdict(
-        problems=comparison.problems + [problem for pair in gated for problem in _gate(*pair, quantised)],
+        problems=comparison.problems + gated.problems,
         agrees=not comparison.problems,
         worst_step=next(iter(comparison.wrong.values()), None),
         relative_tolerance=share,
         metrics=metrics,
-        source_metrics={metric["name"]: metric["source"] for metric in sourced},
+        source_metrics=gated.source_metrics,
         allowed=comparison.allowed,
         wrong_outputs=list(comparison.wrong)[:1],
         share=max((o["max_abs_error"] / o["scale"] for o in floats if o["max_abs_error"] is not None), default=None),
