@@ -16,6 +16,9 @@ class Fed(Tensor):
     given_shape: list[int] | None
     range: list[float] | None
     precision: str | None
+    """The manifest's, to which the data is rounded for both sides."""
+    taken_as: str | None
+    """The artifact's type, if that is a narrow integer. Only the artifact gets the data rounded to it."""
 
 
 class _StepOptions(TypedDict, total=False):
@@ -133,6 +136,19 @@ class UnreadableFile(Failure):
 
 class NotNumbers(BadSample):
     type: str
+
+
+class CannotHold(Failure):
+    tensor: str
+    type: str
+    chosen_by: Literal["model", "inputs", "artifact"]
+    lowest: float
+    highest: float
+    clipped: bool
+    """Otherwise the data spans too few whole numbers."""
+    built_in: bool
+    """Whether the IR applies a mean or a scale of its own."""
+    steps: list[PreprocessingStep]
 
 
 class NothingForInput(Failure):

@@ -6,6 +6,7 @@ from typing import Literal, TypedDict
 
 Side = Literal["inputs", "outputs"]
 SIDES: tuple[Side, Side] = ("inputs", "outputs")
+NARROW = ("U8", "I8", "U16", "I16")
 
 
 class BuiltIn(TypedDict):

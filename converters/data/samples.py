@@ -28,6 +28,7 @@ from ..runtime import streams
 from ..runtime.streams import Array, Feed
 from . import arrays, fitting, readers, seeded
 from .annotations import Annotation
+from .narrowing import Narrowing
 from .readers import Sample
 
 _CHUNK_ELEMENTS = 1 << 20
@@ -128,18 +129,15 @@ class Writer:
         self._tensors, self._files, self._stateful = options["inputs"], files, bool(options["states"])
         self._outputs = sum(abs(math.prod(tensor["shape"])) for tensor in options["outputs"])
         fixed = [tensor for tensor in self._tensors if tensor["role"] in ("CONST_INPUT", "IGNORE_INPUT", "LSTM_INPUT")]
-        self._constants = {tensor["name"]: self._typed(tensor, _constant(tensor))[None] for tensor in fixed}
+        self.narrowings = {
+            tensor["name"]: Narrowing({**tensor, "precision": None} if tensor["role"] == "LSTM_INPUT" else tensor)
+            for tensor in self._tensors
+        }
+        self._constants = {t["name"]: self.narrowings[t["name"]].stored(_constant(t))[None] for t in fixed}
         self._rows: list[Row] = []
         self._group: str | None = None
         self.reshaped = False
         self.count = 0
-
-    @staticmethod
-    def _typed(tensor: Fed, array: Array) -> Array:
-        """Bytes stay bytes, a quarter of the size, and are widened when fed."""
-        if tensor["precision"] and tensor["role"] != "LSTM_INPUT":
-            return streams.cast(array, tensor["precision"])
-        return array if array.dtype == np.uint8 else streams.cast(array, tensor["type"])
 
     def _batch(self, sample: Sample) -> int:
         lead = next((tensor for tensor in self._tensors if tensor["name"] in sample.feed), None)
@@ -177,7 +175,7 @@ class Writer:
         inputs: dict[str, streams.Steps] = dict(self._constants)
         for tensor in (tensor for tensor in self._tensors if tensor["name"] in first.feed):
             array = np.asarray(in_steps([row.sample.feed[tensor["name"]] for row in padded]))
-            inputs[tensor["name"]] = self._typed(tensor, array)
+            inputs[tensor["name"]] = self.narrowings[tensor["name"]].stored(array)
             self.reshaped |= any(want not in (size, -1) for size, want in zip(array.shape[1:], tensor["shape"]))
         meta: streams.Meta = {
             "steps": steps,
@@ -215,4 +213,6 @@ def run(options: Sampling) -> Sampled:
         for row in _rows(options, notes):
             writer.add(row)
         writer.flush()
+    for narrowing in writer.narrowings.values():
+        narrowing.check(options["preprocessing"])
     return {"samples": writer.count, "reshaped": writer.reshaped, "notes": [note.told() for note in notes]}

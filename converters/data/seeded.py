@@ -11,6 +11,7 @@ import numpy as np
 from ..contracts import Fed
 from ..runtime.streams import DTYPES, Array
 from . import fitting
+from .narrowing import LEVELS
 from .readers import Sample
 
 SAMPLES = 16
@@ -22,10 +23,12 @@ _LARGE = 1 << 20
 def _range(tensor: Fed) -> tuple[float, float, bool]:
     """Lowest, highest, and whether the values are whole numbers."""
     own = np.dtype(DTYPES[tensor["type"]])
-    dtype = np.dtype(DTYPES[tensor["precision"]]) if tensor["precision"] else own
+    dtype = np.dtype(DTYPES[tensor["taken_as"] or tensor["precision"] or tensor["type"]])
     steps = tensor.get("preprocessing")
     if tensor["range"]:
-        return tensor["range"][0], tensor["range"][1], dtype.kind != "f"
+        low, high = tensor["range"]
+        given = np.dtype(DTYPES[tensor["precision"] or tensor["type"]])
+        return low, high, given.kind != "f" or (dtype.kind != "f" and high - low >= LEVELS)
     if own.kind == "b" or (own.kind != "f" and re.search("mask|type|segment", tensor["name"])):
         return 0, 1, True
     if dtype.kind != "f" and dtype.itemsize == 1:

@@ -6,11 +6,13 @@ import sys
 from types import ModuleType
 from typing import Any, Callable, Literal
 
-from ..contracts import PluginSaid
+import numpy as np
+
+from ..contracts import NARROW, PluginSaid, Ports
 from ..devices import running
 from ..runtime import stepping, streams
 from ..runtime.streams import Chunk, Steps
-from ..scoring import score
+from ..scoring import predict, score
 
 
 class Failure(Exception):
@@ -36,14 +38,22 @@ def gist(error: BaseException | str, lines: int = 6) -> str:
     return "\n".join(str(error).strip().splitlines()[:lines])
 
 
+def _as_taken(chunk: Chunk, tensors: Ports) -> Chunk:
+    """These plug-ins leave it to irforge to round the data for an integer input."""
+    ports = (port for port in tensors["inputs"] if port["precision"] in NARROW and port["name"] in chunk.arrays)
+    rounded = {port["name"]: streams.cast(np.asarray(chunk.arrays[port["name"]]), port["precision"]) for port in ports}
+    return chunk._replace(arrays={**chunk.arrays, **rounded})
+
+
 def measure(infer: stepping.Infer, options: Any, run_chunk: Callable[[Chunk], dict[str, Steps]] | None = None) -> Any:
     """Infers, scores and times in one action."""
     run = run_chunk or stepping.Stepper(infer, options["signature"])
-    runs = ((chunk, run(chunk)) for chunk in streams.read("inputs"))
+    runs = ((chunk, run(_as_taken(chunk, options["tensors"]))) for chunk in streams.read("inputs"))
     if "top_k" in options:
-        return score.predictions(options, runs)
+        return predict.predictions(options, runs)
     measured = score.measurement(options, runs)
-    return {**measured, "latency_ms": running.latency(infer, next(streams.read("inputs")).feed(0))}
+    first = _as_taken(next(streams.read("inputs")), options["tensors"]).feed(0)
+    return {**measured, "latency_ms": running.latency(infer, first)}
 
 
 def _module(**names: Any) -> ModuleType:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from irforge.base.contracts import SAMPLES, Fed, Ports, PreprocessingStep, Sampled, Sampling, Signature, Tensor
+from irforge.base.contracts import NARROW, SAMPLES, Fed, Ports, PreprocessingStep, Sampled, Sampling, Signature, Tensor
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action, Files, Result
 from irforge.rules import inputs
@@ -17,7 +17,6 @@ from irforge.spec.manifest.schema import Calibration, FileSpec, Input
 _IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
 DATA_SUFFIXES = (*_IMAGES, ".wav", ".npy", ".npz", ".ark")
 _ANSWERS = {"expected": (".npz", ".npy", ".ark"), "annotation": (".xml", ".npy", *_IMAGES)}
-_INTEGERS = ("U8", "I8", "U16", "I16")
 
 
 def calibration_of(model: Model) -> Calibration:
@@ -46,6 +45,7 @@ def _fed(tensor: Tensor, item: Input) -> Fed:
         "given_shape": item.shape,
         "range": list(item.range) if item.range else None,
         "precision": item.precision,
+        "taken_as": None,
     }
 
 
@@ -55,8 +55,8 @@ def _request(model: Model, signature: Signature, tensors: Ports | None = None) -
     taken = {tensor["name"]: tensor["precision"] for tensor in tensors["inputs"]} if tensors else {}
     fed = [_fed(tensor, items.get(tensor["name"]) or Input(name="")) for tensor in signature["inputs"]]
     for tensor in fed:
-        if taken.get(tensor["name"]) in _INTEGERS:
-            tensor["precision"] = taken[tensor["name"]]
+        if taken.get(tensor["name"]) in NARROW:
+            tensor["taken_as"] = taken[tensor["name"]]
         if any(state["input"] == tensor["name"] for state in signature["states"]):
             tensor["role"] = "LSTM_INPUT"
     return {

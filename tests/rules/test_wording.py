@@ -23,6 +23,9 @@ def examples(annotation):
         return [examples(inside[0])[:1] * 3]
     if origin is dict:
         return [dict.fromkeys(("input", "output", "constants", "bss"), examples(inside[1])[0])]
+    if typing.is_typeddict(annotation):
+        hints = typing.get_type_hints(annotation)
+        return [{key: examples(hints[key])[0] for key in annotation.__required_keys__}]
     if inside:
         return [value for member in inside for value in examples(member)]
     return {str: ["in/x"], int: [2], float: [2.5], bool: [False, True], type(None): [None]}[annotation]
