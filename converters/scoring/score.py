@@ -30,7 +30,9 @@ def _compare(errors: Errors, got: Steps, expected: Steps | None, chunk: Chunk, o
     return np.concatenate([errors.add(own, other, chunk, step, offset) for step, (own, other) in enumerate(pairs)])
 
 
-def _write_detail(options: Scoring, outputs: dict[str, Errors], worst: list[tuple[float, str, Feed]]) -> None:
+def _write_detail(
+    options: Scoring, outputs: dict[str, Errors], worst: list[tuple[float, str, Feed]], scorer: Scorer
+) -> None:
     def picture(feed: Feed) -> str | None:
         drawn = (thumbnails.draw(feed[t["name"]], t, options["rgb"]) for t in options["signature"]["inputs"])
         return next(filter(None, drawn), None)
@@ -41,7 +43,7 @@ def _write_detail(options: Scoring, outputs: dict[str, Errors], worst: list[tupl
         for error, name, feed in worst
     ]
     with open("out/detail.json", "w") as file:
-        json.dump({"plots": plots, "worst": samples}, file)
+        json.dump({"plots": plots, "worst": samples, **scorer.figures()}, file)
 
 
 def measurement(options: Scoring, runs: Runs) -> Measurement:
@@ -60,7 +62,7 @@ def measurement(options: Scoring, runs: Runs) -> Measurement:
                 worst.append((by_step[step], chunk.sample_id(step), {k: v.copy() for k, v in chunk.feed(step).items()}))
                 worst = sorted(worst, key=lambda item: -item[0])[:_WORST_SAMPLES]
         offset, samples = offset + chunk.meta["steps"], samples + len(chunk.meta["ids"])
-    _write_detail(options, outputs, worst)
+    _write_detail(options, outputs, worst, scorer)
     adapter = options["adapter"]
     return {
         "outputs": {name: errors.summary() for name, errors in outputs.items()},

@@ -88,3 +88,7 @@ class Scorer:
             {"type": metric["type"], "name": ours.name, "value": ours.value(), "source": theirs.value()}
             for metric, ours, theirs in self._metrics
         ]
+
+    def figures(self) -> dict[str, Any]:
+        """For the HTML report."""
+        return {}

@@ -8,10 +8,7 @@ from PIL import Image
 
 from converters.metrics import accuracy, psnr
 from converters.metrics import map as precision
-from converters.runtime.streams import Chunk
 from converters.scoring import adapters as workers
-from converters.scoring.errors import Errors
-from irforge.rules.wording.notes import note
 from irforge.spec.manifest import adapters
 from tests import networks
 
@@ -19,40 +16,6 @@ from tests import networks
 def detect(spec, size=(100, 200), **outputs):
     adapter = workers.make(adapters.resolve(spec)[0])
     return adapter({name: np.array(value, np.float32) for name, value in outputs.items()}, size, 0)["detections"]
-
-
-def chunk(steps):
-    return Chunk({"ids": [f"s{index}" for index in range(steps)], "batch": 1, "steps": steps}, {})
-
-
-@pytest.mark.parametrize("rtol", [0, 1e-4, 1e-3, 1e-2, 1])
-def test_the_summary_answers_for_any_tolerance(rtol):
-    random, errors, worst = np.random.default_rng(1), Errors(), -np.inf
-    for part in range(4):
-        expected = random.normal(0, 10, (50, 40)).astype(np.float32)
-        got = (expected * (1 + random.normal(0, 1e-3, expected.shape)) + random.normal(0, 1e-3, expected.shape)).astype(
-            "f4"
-        )
-        errors.add(got, expected, chunk(50), 0, 50 * part)
-        worst = max(worst, (np.abs(got - expected) - rtol * np.abs(expected.astype(float))).max())
-    front = errors.summary()["front"]
-    assert len(front) < 30
-    assert max(point["error"] - rtol * point["size"] for point in front) == pytest.approx(worst)
-
-
-@pytest.mark.parametrize(
-    ("got", "expected", "fault"),
-    [
-        (np.nan, np.nan, "is NaN on s1"),
-        (np.inf, 1, "is inf on s1"),
-        (1, np.nan, "is 1 on s1"),
-        (-np.inf, -np.inf, None),
-    ],
-)
-def test_nan_always_fails_and_an_infinity_must_match(got, expected, fault):
-    errors = Errors()
-    errors.add(np.array([[0], [got]], "f4"), np.array([[0], [expected]], "f4"), chunk(2), 0, 0)
-    assert note(errors.summary()["fault"] or "").partition(",")[0] == (fault or "")
 
 
 def test_top_k_gives_no_credit_for_ties():

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 
 from irforge.spec.manifest.metrics import AnyMetric
-from irforge.spec.manifest.values import Finite, NonNegative, Positive, Seconds, Table
+from irforge.spec.manifest.values import Finite, Fraction, NonNegative, Positive, Seconds, Table
 
 Layout = Annotated[str, Meta(pattern=r"^[A-Z]{1,6}$")]
 Precision = Literal["FP16", "FP32", "INT8"]
@@ -126,6 +126,23 @@ class Tolerance(Table):
     rtol: NonNegative = 0
 
 
+class Compared(Table):
+    """How one output is compared with the reference's."""
+
+    kind: Literal["values", "probabilities", "quantised", "labels", "rows", "exact"] | None = None
+    parts: Annotated[list[Positive], Meta(min_length=1)] | None = None
+    axis: int = -1
+    share: Annotated[float, Meta(ge=0, le=0.25)] | None = None
+    agreement: Fraction | None = None
+    tolerance: Tolerance | None = None
+
+    def __post_init__(self) -> None:
+        if self.tolerance and (self.kind or self.parts or self.share is not None or self.agreement is not None):
+            raise ValueError("a tolerance compares element by element, so it goes with no other key")
+        if self.parts and self.kind not in (None, "values"):
+            raise ValueError('parts go with kind = "values"')
+
+
 class Validate(Table):
     data: FileSpec | None = None
     annotation: FileSpec | None = None
@@ -133,6 +150,7 @@ class Validate(Table):
     preprocessing: Preprocessing = []
     metrics: list[AnyMetric] = []
     tolerance: Tolerance | None = None
+    outputs: dict[str, Compared] = {}
     evidence: Evidence | None = None
     samples: Positive | None = None
     hop: Positive | None = None
@@ -168,6 +186,7 @@ class ModelTable(Table):
     validate: Validate | None = None
     calibration: str | Calibration | None = None
     rescale: dict[str, Annotated[float, Meta(ge=1, le=1 << 24)]] = {}
+    precise: list[str] = []
 
 
 class TargetOptions(Table):
