@@ -59,6 +59,8 @@ class Sampling(TypedDict):
 
 class Sampled(Noted):
     samples: int
+    left_out: int
+    """Samples that were meant to be used and were not. Those that `samples` or a `split` cuts off do not count."""
     reshaped: bool
 
 

@@ -215,4 +215,9 @@ def run(options: Sampling) -> Sampled:
         writer.flush()
     for narrowing in writer.narrowings.values():
         narrowing.check(options["preprocessing"])
-    return {"samples": writer.count, "reshaped": writer.reshaped, "notes": [note.told() for note in notes]}
+    return {
+        "samples": writer.count,
+        "left_out": sum(note.samples for note in notes if isinstance(note, Unannotated)),
+        "reshaped": writer.reshaped,
+        "notes": [note.told() for note in notes],
+    }
