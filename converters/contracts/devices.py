@@ -240,3 +240,7 @@ class NoProvider(Failure):
 
 class TidlFailed(Failure):
     problem: Literal["no tools", "took nothing"]
+
+
+class FloatKernels(Note):
+    pass

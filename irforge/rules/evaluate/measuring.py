@@ -66,6 +66,7 @@ class Run(NamedTuple, Generic[Data]):
     inferred: Inferred
     read: Result[Data]
     """What was made of its outputs."""
+    outputs: Files = {}
 
 
 def inputs_of(data: Result[Sampled]) -> Files:
@@ -117,7 +118,7 @@ def run_once(ctx: Context, subject: Subject, runner: Runner, data: Result[Sample
     if "not_covered" in ran.data:
         raise _Uncovered(not_covered(ran.data["not_covered"]))
     outputs = stream(ran, "outputs", "the artifact's outputs")
-    return Run(runner, ran.data, ctx.run(replace(reading, inputs=reading.inputs | outputs)))
+    return Run(runner, ran.data, ctx.run(replace(reading, inputs=reading.inputs | outputs)), outputs)
 
 
 def run(

@@ -20,6 +20,11 @@ def note(told: said.Told | str) -> str:
             return f"Ran asynchronously with {requests} requests."
         case said.RanOn(devices):
             return f"Ran on {', '.join(devices)}."
+        case said.FloatKernels():
+            return (
+                "This processor has no VNNI, and its 8-bit kernels would overflow on these weights, so the model "
+                "computes in FP32. LP_TRANSFORMS_MODE in device_config overrides that."
+            )
         # These two end a sentence about an output.
         case said.OtherShape(shape, expected, sample):
             return f"has the shape {shape} where the reference has {expected}, on {sample}"
