@@ -19,25 +19,12 @@ from tests.project import Project
 
 _HEAD = '[build]\ntargets = ["MYRIAD"]\n[targets.MYRIAD]\nshaves = 6\n'
 _PHOTOGRAPHS = 'validate = { data = "c/data/photos", preprocessing = [{ type = "resize" }] }'
-_MORE = {
-    "yunet": 'onnx_model = "c/onnx/yunet-n/yunet_n_dynamic.onnx"\nmo_params = { input_shape = "[1,3,224,224]" }',
-    "fastestdet": 'onnx_model = "c/onnx/fastestdet/FastestDet.onnx"',
-    "gtcrn": 'onnx_model = "c/onnx/gtcrn/gtcrn_simple.onnx"',
-}
-# The mean and scale that each was trained with.
-_PICTURES = {
-    **dict.fromkeys(("ultraface-slim", "ultraface-rfb", "ultraface-lite"), (127, 128)),
-    **dict.fromkeys(("rnet-mxnet", "rnet", "pnet", "lffd"), (127.5, 128)),
-    **dict.fromkeys(("lenet", "espcn", "fsrcnn", "fastestdet"), (0, 255)),
-    **dict.fromkeys(("mnist", "yunet"), (0, 1)),
-    **dict.fromkeys(("samplenet", "samplenet-mxnet", "samplenet-onnx", "samplenet-tf"), (123, 52)),
-}
 
 
 def manifest() -> str:
-    models = corpus_models.TEN | corpus_models.OTHERS | corpus_models.REPAIRED | _MORE
-    for name, (mean, scale) in _PICTURES.items():
-        steps = f"mo_params = {{ mean_values = [{mean}], scale_values = [{scale}] }}"
+    models = corpus_models.TEN | corpus_models.OTHERS | corpus_models.REPAIRED | corpus_models.RECENT
+    for name, (mean, scale) in corpus_models.NORMALISATION.items():
+        steps = f"mo_params = {{ mean_values = {mean}, scale_values = {scale} }}"
         models[f"{name}-photographs"] = f'extends = "{name}"\n{steps}\n{_PHOTOGRAPHS}'
     return _HEAD + corpus_models.manifest(models)
 

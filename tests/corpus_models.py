@@ -55,6 +55,22 @@ mo_params.input_shape = [1, 3, 240, 320]""",
     "silero-branching": """onnx_model = "c/onnx/silero-vad/silero_vad_16k_op15.onnx"
 mo_params.input = ["input[1,576]", "state[2,1,128]", "sr->16000"]""",
 }
+# Those that the benchmarks add.
+RECENT = {
+    "yunet": 'onnx_model = "c/onnx/yunet-n/yunet_n_dynamic.onnx"' + _shape("[1,3,224,224]"),
+    "fastestdet": 'onnx_model = "c/onnx/fastestdet/FastestDet.onnx"',
+    "gtcrn": 'onnx_model = "c/onnx/gtcrn/gtcrn_simple.onnx"',
+}
+# The mean and scale that each was trained with, for pixels from 0 to 255.
+CIFAR = ([125.307, 122.961, 113.8575], [51.5865, 50.847, 51.255])
+NORMALISATION = {
+    **dict.fromkeys(("ultraface-slim", "ultraface-rfb", "ultraface-lite"), ([127], [128])),
+    **dict.fromkeys(("rnet-mxnet", "rnet", "pnet"), ([127.5], [128])),
+    **dict.fromkeys(("espcn", "fsrcnn", "fastestdet"), ([0], [255])),
+    **dict.fromkeys(("mnist", "yunet", "lffd"), ([0], [1])),
+    **dict.fromkeys(("samplenet", "samplenet-mxnet", "samplenet-onnx", "samplenet-tf"), CIFAR),
+    "lenet": ([0], [256]),
+}
 
 
 def manifest(models):

@@ -165,18 +165,33 @@ class Project:
         store.close()
         self.run("forget")
 
-    def plant(self, model, wrong, precision="FP16"):
-        """Makes the store give `wrong`'s IR for `model`, as a converter with a bug would have."""
-        own, other = (
-            {f"model.{s}": self / f"cache/ir/{m}/{precision}/{m}.{s}" for s in ("xml", "bin")} for m in (model, wrong)
-        )
-        files = {name: layout.Stored(sha256(path), path.stat().st_size) for name, path in other.items()}
-        planted = 0
+    def ir(self, model, precision="FP16"):
+        return self / f"cache/ir/{model}/{precision}/{model}.xml"
+
+    def substitute(self, irs):
+        """Wherever the store gives an IR that `irs` maps to another, it gives that one. Returns how many it changed."""
+        store = Store(self / "cache/store")
+
+        def parts(xml):
+            return {f"model{suffix}": xml.with_suffix(suffix) for suffix in (".xml", ".bin")}
+
+        wanted = {
+            frozenset((name, sha256(path)) for name, path in parts(own).items()): {
+                name: store.take(self.write("cache/changed", path.read_bytes())) for name, path in parts(other).items()
+            }
+            for own, other in irs.items()
+        }
+        changed = 0
         for path in (self.root / "cache/store/actions").glob("*/*"):
             key = path.parent.name + path.name
             entry = layout.decode(key, path.read_bytes())
-            if {name: file.digest for name, file in entry.files.items()} == {n: sha256(p) for n, p in own.items()}:
-                path.write_bytes(layout.encode(key, layout.Entry(files, entry.data)))
-                planted += 1
-        assert planted == 1
+            if files := wanted.get(frozenset((name, file.digest) for name, file in entry.files.items())):
+                store.put_entry(key, layout.Entry(files, entry.data))
+                changed += 1
+        store.close()
+        return changed
+
+    def plant(self, model, wrong, precision="FP16"):
+        """Makes the store give `wrong`'s IR for `model`, as a converter with a bug would have."""
+        assert self.substitute({self.ir(model, precision): self.ir(wrong, precision)}) == 1
         self.run("forget")

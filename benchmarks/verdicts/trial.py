@@ -1,0 +1,90 @@
+"""Puts the sound and the faulty models before one irforge."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.verdicts import builds, faults, outputs, predictions
+from benchmarks.verdicts.builds import Verdict
+from benchmarks.verdicts.models import Model
+
+_FP32 = {"precisions": ["FP32"], "targets": ["CPU"]}
+
+
+class Sound(NamedTuple):
+    model: str
+    """In the manifest: `name`, `name-seeded`, `name-fp32` or `name-seeded-fp32`."""
+    target: str
+    verdict: Verdict
+    project: Path
+
+
+class Fault(NamedTuple):
+    model: str
+    target: str
+    verdict: Verdict
+    project: Path
+    kind: str
+    site: str
+    change: str | None
+    """To the predictions."""
+    error: str
+
+
+class Trial:
+    def __init__(self, irforge: Path, folder: Path, models: list[Model]) -> None:
+        """What does not depend on the revision is kept beside `folder`."""
+        self.irforge, self.folder, self.models = irforge, folder, models
+        self.data = folder.parent / "data"
+        self.data.mkdir(parents=True, exist_ok=True)
+        tables: builds.Tables = {}
+        for model in models:
+            self._write_samples(model)
+            for name, table in ((model.name, self._with_data(model)), (f"{model.name}-seeded", model.table)):
+                tables |= {name: table, f"{name}-fp32": table | _FP32}
+        self.project = builds.lay_out(folder / "sound", tables, self.data)
+
+    def sound(self) -> list[Sound]:
+        verdicts = builds.build(self.irforge, self.project)
+        return [Sound(*case, verdict, self.project.root) for case, verdict in verdicts.items()]
+
+    def faulty(self, kind: str, index: int) -> Iterator[Fault]:
+        """After `sound`. One project has this kind's site of this index, in every model that has one."""
+        folder = self.folder / f"{kind}-{index + 1}"
+        planted, sites, models = {}, {}, []
+        for model in self.models:
+            sound, xml = self.project.ir(model.name), folder / f"planted/{model.name}.xml"
+            spread, state = float(np.load(self._samples(model)).std()), {*model.state, *model.state.values()}
+            if sound.exists() and (site := faults.plant(sound, xml, kind, index, spread, state)):
+                planted[model.name], sites[model.name] = xml, site
+                models.append(model)
+        if not models:
+            return
+        irs = [(model, xml) for model in models for xml in (self.project.ir(model.name), planted[model.name])]
+        jobs = [outputs.Job(xml, self._samples(model), model.state) for model, xml in irs]
+        results = map(outputs.load, outputs.compute(jobs, self.folder.parent / "outputs"))
+
+        project = builds.lay_out(folder, {model.name: self._with_data(model) for model in models}, self.data)
+        builds.inherit(project, self.project, planted)
+        verdicts = builds.build(self.irforge, project)
+        builds.check_planted(project, planted)
+        for model in models:
+            both = next(results), next(results)
+            effect = predictions.change(model.rule, *both), predictions.largest_error(*both)
+            for target in builds.TARGETS:
+                yield Fault(model.name, target, verdicts[model.name, target], folder, kind, sites[model.name], *effect)
+
+    def _samples(self, model: Model) -> Path:
+        return self.data / f"{model.name}.npy"
+
+    def _with_data(self, model: Model) -> dict[str, Any]:
+        return model.table | {"validate": {"data": f"data/{model.name}.npy"}}
+
+    def _write_samples(self, model: Model) -> None:
+        """Only if they differ, as another revision's build may be reading them."""
+        np.save(buffer := io.BytesIO(), np.ascontiguousarray(model.samples()))
+        if not (file := self._samples(model)).exists() or file.read_bytes() != buffer.getvalue():
+            file.write_bytes(buffer.getvalue())
