@@ -7,18 +7,20 @@ from pathlib import Path
 from benchmarks import verdicts
 from benchmarks.verdicts import report, revisions
 from benchmarks.verdicts.faults import KINDS
-from benchmarks.verdicts.models import MODELS
+from benchmarks.verdicts.models import MODELS, SLOW_ON_MYRIAD
 from benchmarks.verdicts.trial import Trial
 from tests.project import CORPUS
 
 
 def main() -> int:
+    slow = ", ".join(sorted(SLOW_ON_MYRIAD))
     parser = argparse.ArgumentParser(description=verdicts.__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--folder", type=Path, help="keep the builds here, to run again incrementally")
     parser.add_argument("--models", default="*", help="names or patterns, comma separated")
     parser.add_argument("--kinds", default="*", help=f"the same, of: {', '.join(KINDS)}")
     parser.add_argument("--sites", type=int, default=1, help="for each kind of fault in each model; 0 plants none")
     parser.add_argument("--against", metavar="REV", help="examine this git revision, or the irforge at this path")
+    parser.add_argument("--slow", action="store_true", help=f"also build faulty blobs of {slow}, at minutes each")
     parser.add_argument("--cases", action="store_true", help="list every case")
     options = parser.parse_args()
     if not CORPUS.is_dir():
@@ -33,10 +35,12 @@ def main() -> int:
     names, kinds = chosen(options.models, [model.name for model in MODELS]), chosen(options.kinds, list(KINDS))
     with tempfile.TemporaryDirectory() as scratch:
         irforge, folder = revisions.executable(options.against, (options.folder or Path(scratch)).absolute())
-        trial = Trial(irforge, folder, [model for model in MODELS if model.name in names])
+        trial = Trial(irforge, folder, [model for model in MODELS if model.name in names], slow=options.slow)
         sound = trial.sound()
-        faults = [fault for index in range(options.sites) for kind in kinds for fault in trial.faulty(kind, index)]
+        faults = trial.faulty(kinds, options.sites)
     print(f"{options.against or 'This checkout'}: {len(names)} models, --sites {options.sites}.")
+    if not options.slow and SLOW_ON_MYRIAD.intersection(names):
+        print(f"Faults in {slow} ran on the CPU only; --slow adds MYRIAD.")
     if options.folder:
         print(f"To repeat a case: cd {folder}/PROJECT && {irforge} model=MODEL target=TARGET")
     return 0 if report.show(sound, faults, every_case=options.cases) else 1

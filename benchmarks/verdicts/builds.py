@@ -65,14 +65,14 @@ def check_planted(project: Project, faulty: dict[str, Path]) -> None:
             raise SystemExit(f"{project.ir(name)} is not the IR that was planted.")
 
 
-def build(irforge: Path, project: Project) -> dict[tuple[str, str], Verdict]:
+def build(irforge: Path, project: Project, jobs: int = JOBS) -> dict[tuple[str, str], Verdict]:
     """By model and target. Every verdict is passed anew, and the store saves the rest."""
     print(f"Building {project.root}", file=sys.stderr, flush=True)
     report, log = project / "cache/reports/last-run.json", project / "build.log"
     report.unlink(missing_ok=True)
     shutil.rmtree(project / "cache/state", ignore_errors=True)
     with log.open("w") as output:
-        done = subprocess.run([irforge, f"jobs={JOBS}"], cwd=project.root, stdout=output, stderr=output)
+        done = subprocess.run([irforge, f"jobs={jobs}"], cwd=project.root, stdout=output, stderr=output)
     if done.returncode not in (0, 1) or not report.exists():
         raise SystemExit(f"irforge ended with {done.returncode} in {project.root}:\n{log.read_text()[-2000:]}")
     tasks = json.loads(report.read_text())["tasks"]

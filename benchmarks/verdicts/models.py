@@ -18,6 +18,8 @@ LEFT_OUT = {
     "tflite/person-detect-int8": "neither converter reads its quantised biases",
     "tflite/selfie-segmentation": "ends in a custom operation",
 }
+# Each of its blobs takes the compiler over a minute, and as long again to name the layers after a failure.
+SLOW_ON_MYRIAD = {"gtcrn"}
 _ENTRIES = corpus_models.TEN | corpus_models.OTHERS | corpus_models.REPAIRED | corpus_models.RECENT
 _ENTRIES |= {
     "samplenet-ir": 'model = "c/ir/samplenet-cifar10/SampLeNet.xml"',

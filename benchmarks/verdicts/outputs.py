@@ -4,13 +4,11 @@ import hashlib
 import json
 import tempfile
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.harness import JOBS, in_parallel
 from benchmarks.verdicts.predictions import Outputs
 from tests.project import in_toolchain, sha256
 
@@ -32,7 +30,8 @@ def compute(jobs: Sequence[Job], folder: Path) -> list[Path]:
         files.append(file := folder / f"{hashlib.sha256(key.encode()).hexdigest()}.npz")
         if not file.exists():
             missing[file] = [str(xml), str(data), state, str(file)]
-    in_parallel([partial(_run, list(missing.values())[start::JOBS]) for start in range(min(JOBS, len(missing)))])
+    if missing:
+        _run(list(missing.values()))
     return files
 
 

@@ -2,15 +2,19 @@
 
 import io
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from benchmarks.harness import JOBS
 from benchmarks.verdicts import builds, faults, outputs, predictions
 from benchmarks.verdicts.builds import Verdict
-from benchmarks.verdicts.models import Model
+from benchmarks.verdicts.models import SLOW_ON_MYRIAD, Model
 
+_BUILDS = 2  # At once. Each keeps its own frameworks in memory.
 _FP32 = {"precisions": ["FP32"], "targets": ["CPU"]}
 
 
@@ -35,9 +39,10 @@ class Fault(NamedTuple):
 
 
 class Trial:
-    def __init__(self, irforge: Path, folder: Path, models: list[Model]) -> None:
+    def __init__(self, irforge: Path, folder: Path, models: list[Model], *, slow: bool) -> None:
         """What does not depend on the revision is kept beside `folder`."""
         self.irforge, self.folder, self.models = irforge, folder, models
+        self.cpu_only = set() if slow else SLOW_ON_MYRIAD
         self.data = folder.parent / "data"
         self.data.mkdir(parents=True, exist_ok=True)
         tables: builds.Tables = {}
@@ -51,8 +56,15 @@ class Trial:
         verdicts = builds.build(self.irforge, self.project)
         return [Sound(*case, verdict, self.project.root) for case, verdict in verdicts.items()]
 
-    def faulty(self, kind: str, index: int) -> Iterator[Fault]:
-        """After `sound`. One project has this kind's site of this index, in every model that has one."""
+    def faulty(self, kinds: list[str], sites: int) -> list[Fault]:
+        """After `sound`. Whole builds run side by side, as each pauses all its other work to time a model."""
+        rounds = [(kind, index) for index in range(sites) for kind in kinds]
+        width = max(1, min(len(rounds), JOBS, _BUILDS))
+        with ThreadPoolExecutor(width) as pool:
+            return list(chain(*pool.map(lambda case: list(self._round(*case, jobs=JOBS // width)), rounds)))
+
+    def _round(self, kind: str, index: int, jobs: int) -> Iterator[Fault]:
+        """One project has this kind's site of this index, in every model that has one."""
         folder = self.folder / f"{kind}-{index + 1}"
         planted, sites, models = {}, {}, []
         for model in self.models:
@@ -64,17 +76,19 @@ class Trial:
         if not models:
             return
         irs = [(model, xml) for model in models for xml in (self.project.ir(model.name), planted[model.name])]
-        jobs = [outputs.Job(xml, self._samples(model), model.state) for model, xml in irs]
-        results = map(outputs.load, outputs.compute(jobs, self.folder.parent / "outputs"))
+        runs = [outputs.Job(xml, self._samples(model), model.state) for model, xml in irs]
+        results = map(outputs.load, outputs.compute(runs, self.folder.parent / "outputs"))
 
-        project = builds.lay_out(folder, {model.name: self._with_data(model) for model in models}, self.data)
+        targets = {name: ["CPU"] if name in self.cpu_only else builds.TARGETS for name in planted}
+        tables = {model.name: self._with_data(model) | {"targets": targets[model.name]} for model in models}
+        project = builds.lay_out(folder, tables, self.data)
         builds.inherit(project, self.project, planted)
-        verdicts = builds.build(self.irforge, project)
+        verdicts = builds.build(self.irforge, project, jobs)
         builds.check_planted(project, planted)
         for model in models:
             both = next(results), next(results)
             effect = predictions.change(model.rule, *both), predictions.largest_error(*both)
-            for target in builds.TARGETS:
+            for target in targets[model.name]:
                 yield Fault(model.name, target, verdicts[model.name, target], folder, kind, sites[model.name], *effect)
 
     def _samples(self, model: Model) -> Path:
