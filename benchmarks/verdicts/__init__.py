@@ -11,7 +11,7 @@ inputs, each in FP16 on the CPU and MYRIAD, and in FP32 on the CPU.
 Faults (faults.py). Each is one edit of the converted FP16 IR, which the store then gives as the converter's result.
 Sites come from a seed of the model's name and the kind of fault, whatever their effect. Layers inside a loop or a
 branch, and recurrent cells, are not sites. A faulty model runs on the sound one's data, on the CPU and MYRIAD.
-GTCRN's faulty blobs take minutes each, and are built only with `--slow`.
+GTCRN's blobs, sound or faulty, take minutes each, and are built only with `--slow`.
 
 Predictions (predictions.py, detectors.py). The sound and the faulty IR run in FP32 on OpenVINO's CPU plugin, with no
 code of irforge. A fault changes a prediction if, on any sample, an output is not finite, or:

@@ -20,7 +20,7 @@ def main() -> int:
     parser.add_argument("--kinds", default="*", help=f"the same, of: {', '.join(KINDS)}")
     parser.add_argument("--sites", type=int, default=1, help="for each kind of fault in each model; 0 plants none")
     parser.add_argument("--against", metavar="REV", help="examine this git revision, or the irforge at this path")
-    parser.add_argument("--slow", action="store_true", help=f"also build faulty blobs of {slow}, at minutes each")
+    parser.add_argument("--slow", action="store_true", help=f"also build the blobs of {slow}, at minutes each")
     parser.add_argument("--cases", action="store_true", help="list every case")
     options = parser.parse_args()
     if not CORPUS.is_dir():
@@ -40,7 +40,7 @@ def main() -> int:
         faults = trial.faulty(kinds, options.sites)
     print(f"{options.against or 'This checkout'}: {len(names)} models, --sites {options.sites}.")
     if not options.slow and SLOW_ON_MYRIAD.intersection(names):
-        print(f"Faults in {slow} ran on the CPU only; --slow adds MYRIAD.")
+        print(f"{slow} ran on the CPU only; --slow adds MYRIAD.")
     if options.folder:
         print(f"To repeat a case: cd {folder}/PROJECT && {irforge} model=MODEL target=TARGET")
     return 0 if report.show(sound, faults, every_case=options.cases) else 1

@@ -48,7 +48,7 @@ class Trial:
         tables: builds.Tables = {}
         for model in models:
             self._write_samples(model)
-            for name, table in ((model.name, self._with_data(model)), (f"{model.name}-seeded", model.table)):
+            for name, table in ((model.name, self._with_data(model)), (f"{model.name}-seeded", self._table(model))):
                 tables |= {name: table, f"{name}-fp32": table | _FP32}
         self.project = builds.lay_out(folder / "sound", tables, self.data)
 
@@ -79,8 +79,7 @@ class Trial:
         runs = [outputs.Job(xml, self._samples(model), model.state) for model, xml in irs]
         results = map(outputs.load, outputs.compute(runs, self.folder.parent / "outputs"))
 
-        targets = {name: ["CPU"] if name in self.cpu_only else builds.TARGETS for name in planted}
-        tables = {model.name: self._with_data(model) | {"targets": targets[model.name]} for model in models}
+        tables = {model.name: self._with_data(model) for model in models}
         project = builds.lay_out(folder, tables, self.data)
         builds.inherit(project, self.project, planted)
         verdicts = builds.build(self.irforge, project, jobs)
@@ -88,14 +87,17 @@ class Trial:
         for model in models:
             both = next(results), next(results)
             effect = predictions.change(model.rule, *both), predictions.largest_error(*both)
-            for target in targets[model.name]:
+            for target in tables[model.name].get("targets", builds.TARGETS):
                 yield Fault(model.name, target, verdicts[model.name, target], folder, kind, sites[model.name], *effect)
 
     def _samples(self, model: Model) -> Path:
         return self.data / f"{model.name}.npy"
 
+    def _table(self, model: Model) -> dict[str, Any]:
+        return model.table | ({"targets": ["CPU"]} if model.name in self.cpu_only else {})
+
     def _with_data(self, model: Model) -> dict[str, Any]:
-        return model.table | {"validate": {"data": f"data/{model.name}.npy"}}
+        return self._table(model) | {"validate": {"data": f"data/{model.name}.npy"}}
 
     def _write_samples(self, model: Model) -> None:
         """Only if they differ, as another revision's build may be reading them."""
