@@ -4,6 +4,7 @@ Both sides import these, so mypy checks one against the other. They are TypedDic
 package in a toolchain. Nothing here computes a result, so no key covers it, and nothing here has words for the user.
 """
 
+from .annotations import *
 from .blobs import *
 from .converting import *
 from .core import *

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
+from .annotations import Annotating, Classes
 from .core import Contract, Failure, Note, Noted
 from .tensors import State, Tensor
 
@@ -53,8 +54,12 @@ class Sampling(TypedDict):
     preprocessing: list[PreprocessingStep]
     samples: int | None
     hop: int | None
+    sample_rate: int | None
     allow_reshape_input: bool
     split: Split | None
+    annotation: Annotating | None
+    unread: list[str]
+    """The data's pictures, sounds and films of kinds that no reader takes."""
 
 
 class Sampled(Noted):
@@ -62,6 +67,7 @@ class Sampled(Noted):
     left_out: int
     """Samples that were meant to be used and were not. Those that `samples` or a `split` cuts off do not count."""
     reshaped: bool
+    classes: Classes | None
 
 
 SAMPLES = Contract("data.samples", Sampling, Sampled)
@@ -74,7 +80,27 @@ class SeededAt(Note):
 
 
 class Unannotated(Note):
-    samples: int
+    count: int
+    first: str
+
+
+class UnreadKinds(Note):
+    count: int
+    first: str
+
+
+class DeepPictures(Note):
+    """They have more than 8 bits."""
+
+    count: int
+    first: str
+    cut: bool
+
+
+class Resampled(Note):
+    count: int
+    rate: int
+    wanted: int
 
 
 class BadSample(Failure):
@@ -124,7 +150,13 @@ class DynamicWindow(BadSample):
     tensor: str
 
 
-DataFormat = Literal["numpy", "ark", "wav", "picture", "coco", "voc"]
+class MixedRates(BadSample):
+    rate: int
+    other: str
+    other_rate: int
+
+
+DataFormat = Literal["numpy", "ark", "audio", "picture", "coco", "xml", "voc", "cvat", "pts", "outline"]
 
 
 class UnreadableFile(Failure):
@@ -167,7 +199,7 @@ class NoSamples(Failure):
 
 
 class NoPictureInput(Failure):
-    pass
+    needed_by: Literal["inputs", "annotation"]
 
 
 class BadConstant(Failure):
@@ -183,40 +215,3 @@ class ExpectedUnnamed(Failure):
 
 class ExpectedCount(Failure):
     pass
-
-
-class UnknownVocClass(Failure):
-    path: str
-    name: str
-
-
-class AnnotationCount(Failure):
-    path: str
-    entries: int | None
-    """None if it has more than the data."""
-
-
-class AnnotatedButAbsent(Failure):
-    path: str
-    first: str
-    count: int
-
-
-class NotUtf8(Failure):
-    path: str
-    key: str
-
-
-class NoLabels(Failure):
-    path: str
-
-
-class NoClasses(Failure):
-    path: str
-
-
-class BadLine(Failure):
-    path: str
-    line: int
-    problem: Literal["repeated index", "no index", "unknown class", "two classes"]
-    text: str

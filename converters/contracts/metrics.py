@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypedDict
 
-from .core import Contract, Failure
+from .annotations import Classes, TruthForm
+from .core import Contract, Failure, Noted
 from .tensors import Signed
 
 Against = Literal["annotation", "reference", "either"]
@@ -25,6 +26,12 @@ class _AdapterOptions(TypedDict, total=False):
     anchor_masks: list[list[int]]
     outputs: list[str]
     raw_output: bool
+    layout: str | None
+    threshold: float | None
+    units: str | None
+    order: str
+    values_per_point: int | None
+    cell_offset: float
     function: str
     options: dict[str, Any]
     """These two are a plug-in's."""
@@ -45,7 +52,11 @@ class Adapting(Signed):
     adapter: Adapter
 
 
-class WithMetrics(Adapting):
+class _Annotated(TypedDict, total=False):
+    classes: Classes | None
+
+
+class WithMetrics(Adapting, _Annotated):
     metrics: list[MetricRequest]
     rgb: bool
 
@@ -61,14 +72,18 @@ class Predicting(Adapting):
     top_k: int
 
 
-class Prediction(TypedDict):
+class _Placed(TypedDict, total=False):
+    point: list[float]
+
+
+class Prediction(_Placed):
     index: int
     label: str | None
     score: float
     box: list[float] | None
 
 
-class Predicted(TypedDict):
+class Predicted(Noted):
     predictions: list[list[Prediction]]
 
 
@@ -96,12 +111,28 @@ class WrongPredictions(Failure):
 
 class WrongAnnotation(Failure):
     metric: str
-    needs: Literal["classes", "boxes"]
+    needs: TruthForm
 
 
 class ClassOutOfRange(Failure):
     index: int
     classes: int
+
+
+class ClassCount(Failure):
+    implied: int
+    classes: int
+
+
+class MaskOutOfRange(Failure):
+    index: int
+    classes: int
+
+
+class PointCount(Failure):
+    of: Literal["annotation", "sigmas", "normalize"]
+    given: int
+    needed: int
 
 
 class TruthMisfit(Failure):

@@ -1,10 +1,9 @@
-"""Reads .npy, .npz, .ark and .wav files a sample at a time."""
+"""Reads .npy, .npz and .ark files a sample at a time."""
 
 from __future__ import annotations
 
 import contextlib
 import math
-import wave
 import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
@@ -28,6 +27,8 @@ def reading(path: str, kind: DataFormat) -> Iterator[None]:
     except Failure as failure:
         vars(failure).setdefault("path", path)
         raise
+    except KeyError as error:
+        raise unreadable(path, kind, f"{error} is missing") from error
     except Exception as error:
         raise unreadable(path, kind, str(error)) from error
 
@@ -83,16 +84,3 @@ def utterances(path: str) -> Iterator[tuple[str, Array]]:
     with reading(path, "ark"), open(path, "rb") as file:
         for key, matrix in kaldiio.load_ark(file):
             yield key.strip(), np.atleast_2d(np.asarray(matrix, np.float32))
-
-
-def windows(path: str, length: int, hop: int) -> Iterator[Array]:
-    """Mono samples from -1 to 1. The last window is padded with silence."""
-    with reading(path, "wav"), wave.open(path) as audio:
-        width, channels, count = audio.getsampwidth(), audio.getnchannels(), audio.getnframes()
-        for start in range(0, min(max(count - length, 0) + hop, max(count, 1)), hop):
-            audio.setpos(start)
-            raw = np.frombuffer(audio.readframes(length), np.uint8).reshape(-1, width)
-            words = np.zeros((len(raw), 4), np.uint8)
-            words[:, 4 - width :] = raw ^ 0x80 if width == 1 else raw  # 8-bit audio is unsigned.
-            samples = (words.view("<i4").reshape(-1, channels).mean(axis=1) / 2**31).astype(np.float32)
-            yield np.pad(samples, (0, length - len(samples)))

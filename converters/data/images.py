@@ -10,7 +10,8 @@ from ..contracts import CropTooLarge, NormalizationMisfit, PreprocessingStep
 from ..runtime.streams import Array
 from .arrays import reading, unreadable
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
+_MAY_BE_DEEP = (".png", ".ppm", ".pgm", ".pnm", ".tif", ".tiff")
+SUFFIXES = (*_MAY_BE_DEEP, ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".pbm", ".webp", ".gif", ".avif", ".jp2")
 
 
 class Picture(NamedTuple):
@@ -38,9 +39,11 @@ def _opencv() -> Any:
 
 
 def read(path: str) -> Array:
+    """With as many bits as the file has."""
     cv2 = _opencv()
+    flags = cv2.IMREAD_COLOR | (cv2.IMREAD_ANYDEPTH if path.lower().endswith(_MAY_BE_DEEP) else 0)
     with reading(path, "picture"):
-        pixels: Any = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+        pixels: Any = cv2.imdecode(np.fromfile(path, np.uint8), flags)
         if pixels is None:
             raise unreadable(path, "picture", None)
     return np.asarray(pixels)
@@ -98,7 +101,7 @@ def grey(pixels: Array, order: str = "BGR") -> Array:
     if pixels.shape[2] == 1:
         return pixels
     cv2 = _opencv()
-    pixels = np.ascontiguousarray(pixels if pixels.dtype == np.uint8 else pixels.astype(np.float32))
+    pixels = np.ascontiguousarray(pixels if pixels.dtype in (np.uint8, np.uint16) else pixels.astype(np.float32))
     return np.asarray(cv2.cvtColor(pixels, getattr(cv2, f"COLOR_{order}2GRAY")))[..., None]
 
 

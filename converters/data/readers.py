@@ -7,22 +7,24 @@ import math
 import os
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Callable, NamedTuple
 
 import numpy as np
 
 from ..contracts import (
     BadSample,
     ChangingIvectors,
+    DeepPictures,
     DynamicWindow,
     Fed,
+    Note,
     NothingForInput,
     Sampling,
     UnequalInputs,
     UnreadableFile,
 )
 from ..runtime.streams import Array, Feed
-from . import arrays, fitting, images
+from . import arrays, audio, fitting, images
 from .images import Picture
 
 
@@ -43,6 +45,18 @@ class Sample(NamedTuple):
     group: str
     feed: Feed
     picture: Picture | None = None
+
+
+class Tally:
+    """How many samples something holds for, and the first of them."""
+
+    count, first = 0, ""
+
+    def add(self, name: str) -> None:
+        self.count, self.first = self.count + 1, self.first or name
+
+    def told(self, note: Callable[[int, str], Note]) -> list[Note]:
+        return [note(self.count, self.first)] if self.count else []
 
 
 def files_in(folder: str) -> list[str]:
@@ -67,6 +81,13 @@ class Reader:
         self._folder, self._tensor, self._alone = folder, tensor, alone
         self._steps, self._reshape, self._hop = options["preprocessing"], options["allow_reshape_input"], options["hop"]
         self.files = [name for name in files_in(folder) if self._takes(name)]
+        self.skimming = False
+        """The items then have only their names."""
+        self._sounds, self._deep = audio.Sounds(options["sample_rate"]), Tally()
+        self._in_bytes = bool({tensor["type"], tensor["precision"]} & {"U8", "I8"})
+
+    def notes(self) -> list[Note]:
+        return self._sounds.notes() + self._deep.told(lambda count, first: DeepPictures(count, first, self._in_bytes))
 
     def _takes(self, name: str) -> bool:
         pattern = self._tensor.get("value")
@@ -80,9 +101,8 @@ class Reader:
         for name in self.files:
             path = f"{self._folder}/{name}"
             suffix = os.path.splitext(name)[1].lower()
-            read = {".npy": self._numpy, ".npz": self._numpy, ".ark": self._ark, ".wav": self._wav}.get(
-                suffix, self._image
-            )
+            read = {".npy": self._numpy, ".npz": self._numpy, ".ark": self._ark}.get(suffix, self._image)
+            read = self._sound if suffix in audio.SUFFIXES else read
             try:
                 yield from read(name, path)
             except (BadSample, UnreadableFile) as error:
@@ -90,10 +110,18 @@ class Reader:
                 raise
 
     def _item(self, name: str, group: str, array: Array) -> Item:
+        if self.skimming:
+            return Item(name, group, array)
         return Item(name, group, *fitting.fit(array, self._tensor, self._steps, self._reshape))
 
     def _image(self, name: str, path: str) -> Iterator[Item]:
+        if self.skimming:
+            yield Item(name, name, np.empty(0))
+            return
         pixels = images.read(path)
+        if pixels.dtype == np.uint16:
+            self._deep.add(name)
+            pixels = (pixels >> 8).astype(np.uint8) if self._in_bytes else pixels
         if fitting.is_image(self._tensor):
             yield Item(name, name, *fitting.from_pixels(pixels, self._tensor, self._steps, self._reshape))
             return
@@ -126,18 +154,19 @@ class Reader:
             for index, frame in enumerate(matrix[:1] if per_group else matrix):
                 yield self._item(f"{key} frame {index}", key, frame)._replace(per_group=per_group)
 
-    def _wav(self, name: str, path: str) -> Iterator[Item]:
+    def _sound(self, name: str, path: str) -> Iterator[Item]:
         sizes = fitting.wanted_shape(self._tensor)
         sizes = sizes[1:] or sizes
         if -1 in sizes:
             raise DynamicWindow(self._tensor["name"])
         length = math.prod(sizes)
-        for index, window in enumerate(arrays.windows(path, length, self._hop or length)):
-            scaled = window if self._tensor["type"].startswith("FP") else np.rint(window * 32768)
+        for index, window in enumerate(self._sounds.windows(path, length, self._hop or length)):
+            scaled = window if self._tensor["type"].startswith("FP") else np.rint(window * 32768).clip(-32768, 32767)
             yield self._item(f"{name} window {index}", name, scaled.reshape(sizes))
 
 
-def read(tensors: list[Fed], options: Sampling) -> Iterator[Sample]:
+def for_inputs(tensors: list[Fed], options: Sampling) -> dict[str, Reader]:
+    """The first names the samples."""
     readers = {tensor["name"]: Reader("in/data", tensor, options, alone=len(tensors) == 1) for tensor in tensors}
     if len(tensors) > 1 and len(left := [tensor for tensor in tensors if not readers[tensor["name"]].files]) == 1:
         rest = Reader("in/data", {**left[0], "value": None}, options, alone=True)  # It gets what the others leave.
@@ -146,7 +175,11 @@ def read(tensors: list[Fed], options: Sampling) -> Iterator[Sample]:
     for name, reader in readers.items():
         if not reader.files:
             raise NothingForInput(name)
-    lead, *others = sorted(readers, key=lambda name: name == "ivector")
+    return dict(sorted(readers.items(), key=lambda item: item[0] == "ivector"))
+
+
+def read(readers: dict[str, Reader]) -> Iterator[Sample]:
+    lead, *others = readers
     streams = {name: iter(readers[name]) for name in others}
     held: dict[str, Item | None] = dict.fromkeys(others)
     for item in itertools.chain(readers[lead], [None]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections import Counter, defaultdict
 from typing import Any
 
@@ -9,51 +10,33 @@ import numpy as np
 
 from ..contracts import WrongAnnotation
 from ..runtime.streams import Array
-from ..scoring import boxes
+from ..scoring import boxes, coco
 from ..scoring.metric import Predictions, need
 
 
-class Metric:
-    def __init__(self, overlap_threshold: float | str, integral: str) -> None:
-        self._coco = overlap_threshold == "coco"
-        self._thresholds = np.linspace(0.5, 0.95, 10) if self._coco else np.array([overlap_threshold])
-        self._integral = "101point" if self._coco else integral
-        default = overlap_threshold == 0.5
-        self.name = "map" if default else f"map@{overlap_threshold}"
+class _Voc:
+    def __init__(self, threshold: float, integral: str) -> None:
+        self._threshold, self._integral = threshold, integral
         self._positives: Counter[int] = Counter()
-        self._found: dict[int, list[Array]] = defaultdict(list)
+        self._found: dict[int, array[float]] = defaultdict(lambda: array("f"))
+        """For each class and detection that counts: its score, and 1 for a hit."""
 
-    def _match(self, box: Array, truth: Array, taken: Array) -> list[int]:
-        """For each threshold: 1 for a hit, 0 for a miss, -1 for a match with a box that does not count."""
-        overlap, ignored = boxes.overlaps(box, truth[:, 1:5], truth[:, 5] == 2), truth[:, 5] > 0
-        marks = []
-        for level, threshold in enumerate(self._thresholds):
-            # VOC looks only at the best box, even if it is taken; COCO goes on to the next.
-            free = np.where(taken[level] | ignored, -1, overlap) if self._coco else overlap
-            best = int(free.argmax()) if len(free) else -1
-            if best >= 0 and free[best] >= threshold:
-                marks.append(-1 if ignored[best] else int(not taken[level, best]))
-                taken[level, best] = True
-            else:
-                marks.append(-1 if self._coco and (overlap[ignored] >= threshold).any() else 0)
-        return marks
+    def add(self, detections: Array, truth: Array, order: int) -> None:
+        self._positives.update(int(row[0]) for row in truth if not row[5])
+        taken = np.zeros(len(truth), bool)
+        for row in detections[np.argsort(-detections[:, 1], kind="stable")]:
+            overlap = np.where(truth[:, 0] == row[0], boxes.overlaps(row[2:], truth[:, 1:5], truth[:, 5] == 2), -1)
+            best = int(overlap.argmax()) if len(overlap) else -1  # VOC looks at no other, even if this one is taken.
+            if best < 0 or not overlap[best] >= self._threshold:
+                self._found[int(row[0])].extend([row[1], 0])
+            elif not truth[best, 5]:
+                self._found[int(row[0])].extend([row[1], float(not taken[best])])
+                taken[best] = True
 
-    def add(self, predictions: Predictions, truth: Any) -> None:
-        for detections, rows in zip(need(predictions, "detections", "map"), truth):
-            if not isinstance(rows, list):
-                raise WrongAnnotation("map", "boxes")
-            marked = np.array(rows, np.float64).reshape(-1, 6)
-            self._positives.update(int(row[0]) for row in marked if not row[5])
-            detections = detections[np.argsort(-detections[:, 1], kind="stable")][: 100 if self._coco else None]
-            for label in set(detections[:, 0].astype(int).tolist()):
-                own, wanted = detections[detections[:, 0] == label], marked[marked[:, 0] == label]
-                taken = np.zeros((len(self._thresholds), len(wanted)), bool)
-                marks = [[row[1], *self._match(row[2:], wanted, taken)] for row in own]
-                self._found[label].append(np.array(marks, np.float32))
-
-    def _average_precision(self, marks: Array, positives: int) -> float:
-        hits = np.cumsum(marks[marks >= 0], dtype=np.float64)
-        recall = hits / positives
+    def _of_class(self, label: int) -> float:
+        table = np.array(self._found[label]).reshape(-1, 2)
+        hits = np.cumsum(table[np.argsort(-table[:, 0], kind="stable"), 1], dtype=np.float64)
+        recall = hits / self._positives[label]
         precision = np.maximum.accumulate((hits / np.arange(1, len(hits) + 1))[::-1])[::-1]
         if self._integral == "max":
             return float((np.diff(recall, prepend=0) * precision).sum())
@@ -61,9 +44,25 @@ class Metric:
         return float(np.append(precision, 0)[places].mean())
 
     def value(self) -> float | None:
-        scores = []
-        for label, positives in self._positives.items():
-            table = np.concatenate(self._found[label] or [np.zeros((0, 1 + len(self._thresholds)))])
-            table = table[np.argsort(-table[:, 0], kind="stable")]
-            scores += [self._average_precision(column, positives) for column in table[:, 1:].T]
-        return float(np.mean(scores)) if scores else None
+        return float(np.mean([self._of_class(label) for label in self._positives])) if self._positives else None
+
+
+class Metric:
+    def __init__(self, overlap_threshold: float | str, integral: str) -> None:
+        self.name = "map" if overlap_threshold == 0.5 else f"map@{overlap_threshold}"
+        self._rule: _Voc | coco.Precision
+        if isinstance(overlap_threshold, str):
+            self._rule = coco.Precision(None)
+        else:
+            self._rule = (
+                coco.Precision([overlap_threshold]) if integral == "coco" else _Voc(overlap_threshold, integral)
+            )
+
+    def add(self, predictions: Predictions, truth: Any) -> None:
+        for detections, marked in zip(need(predictions, "detections", "map"), truth):
+            if not isinstance(marked, dict) or "boxes" not in marked:
+                raise WrongAnnotation("map", "boxes")
+            self._rule.add(detections, np.array(marked["boxes"], np.float64).reshape(-1, 6), marked["order"] or 0)
+
+    def value(self) -> float | None:
+        return self._rule.value()

@@ -23,8 +23,9 @@ class Metric(Mean):
         for got, wanted in zip(need(predictions, "scores" if "scores" in predictions else "values", "psnr"), truth):
             if np.size(got) != np.size(wanted):
                 raise TruthMisfit("psnr", list(got.shape), list(np.shape(wanted)))
-            if wanted.dtype == np.uint8 and (self._peak == 1 or (not self._peak and np.abs(got).max() <= 2)):
-                wanted = wanted / 255  # A picture, for a model that works from 0 to 1.
-            peak = self._peak or (255.0 if np.abs(wanted).max() > 2 else 1.0)
+            white = {"uint8": 255.0, "uint16": 65535.0}.get(wanted.dtype.name)
+            if white and (self._peak == 1 or (not self._peak and np.abs(got).max() <= 2)):
+                wanted = wanted / white  # A picture, for a model that works from 0 to 1.
+            peak = self._peak or (1.0 if np.abs(wanted).max() <= 2 else white or 255.0)
             squared = np.mean((got.reshape(-1).astype(np.float64) - wanted.reshape(-1)) ** 2)
             self.take(min(MAX_PSNR, 10 * math.log10(peak**2 / squared)) if squared else MAX_PSNR, 1)

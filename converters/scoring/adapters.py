@@ -1,6 +1,7 @@
 """Turns one sample's raw outputs into a prediction.
 
-A prediction is `scores` (one for each class), `detections` (in fractions of the network's input) or `values`.
+A prediction is `scores` (one for each class), `detections` or `keypoints` (in fractions of the network's input),
+`masks` (a class for each pixel) or `values`.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ import numpy as np
 from ..contracts import Adapter, AdapterMisfit, SsdRows, WhichOutput
 from ..runtime import loading
 from ..runtime.streams import Array, Feed
-from . import boxes
+from . import boxes, landmarks, segments
 
 Adapt = Callable[[Feed, tuple[int, int], int], Feed]
 """Takes the outputs, the height and width of the network's input, and the sample's place in its batch."""
@@ -93,11 +94,31 @@ def _yolo(outputs: Feed, options: Adapter, size: tuple[int, int]) -> Array:
 _DETECTORS = {"boxes": _boxes, "yolo": _yolo}
 
 
-def make(options: Adapter) -> Adapt:
+def _spatial(options: Adapter, channels_last: bool) -> Adapt:
+    """The output itself is given too, for the metrics that take any."""
+
+    def adapt(outputs: Feed, size: tuple[int, int], image: int) -> Feed:
+        name = chosen(list(outputs), options["output"])
+        output = _output(outputs, name)
+        try:
+            if options["type"] == "keypoints":
+                return {"keypoints": landmarks.decode(output, options, size, channels_last), "values": output}
+            classes, count = segments.decode(output, options, size, channels_last)
+        except (ValueError, IndexError) as error:
+            raise AdapterMisfit(options["type"], {name: list(output.shape)}) from error
+        return {"masks": classes, "classes": np.array(count or 0), "values": output}
+
+    return adapt
+
+
+def make(options: Adapter, *, channels_last: bool = False) -> Adapt:
+    """`channels_last` is the input's order, which an output is taken to have if its shape leaves doubt."""
     kind = options["type"]
     if kind == "plugin":
         function = getattr(loading.load("in/adapter.py"), options["function"])
         return lambda outputs, *_: {key: np.asarray(v) for key, v in function(outputs, options["options"]).items()}
+    if kind in ("segmentation", "keypoints"):
+        return _spatial(options, channels_last)
     if kind in ("classification", "raw"):
         field = "scores" if kind == "classification" else "values"
         return lambda outputs, *_: {field: _output(outputs, options["output"])}

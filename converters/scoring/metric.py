@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from ..contracts import WrongPredictions
 
 Predictions = dict[str, Any]
-"""One of `scores` [samples, classes], `detections` and `values` (a list with an array for each sample)."""
+"""`scores` [samples, classes]; or a list with an item for each sample: `detections`, `keypoints`, `masks`, `values`."""
 
 
 class Measuring(Protocol):

@@ -2,30 +2,41 @@
 
 from __future__ import annotations
 
-import os
+from typing import Any
 
 import numpy as np
 
-from ..contracts import PREDICT, Predicted, Predicting, Prediction
-from ..data import text
+from ..contracts import PREDICT, LabelCount, Predicted, Predicting, Prediction
+from ..data import labels
 from .scorer import Predictor, Runs, stored
 
 
+def _best(field: str, own: Any, top: int, names: dict[int, str]) -> list[Prediction]:
+    def named(index: Any, score: Any, box: list[float] | None = None) -> Prediction:
+        return {"index": int(index), "label": names.get(int(index)), "score": float(score), "box": box}
+
+    if field == "masks":
+        classes, pixels = np.unique(own.classes, return_counts=True)
+        return [named(classes[at], pixels[at] / pixels.sum()) for at in np.argsort(-pixels, kind="stable")[:top]]
+    rows = np.nan_to_num(own)
+    if field == "keypoints":
+        return [{**named(index, row[2]), "point": row[:2].round(1).tolist()} for index, row in enumerate(rows)]
+    if field == "detections":
+        return [named(row[0], row[1], row[2:].round(1).tolist()) for row in rows[np.argsort(-rows[:, 1])[:top]]]
+    scores = rows.reshape(-1)
+    return [named(index, scores[index]) for index in np.argsort(-scores, kind="stable")[:top]]
+
+
 def predictions(options: Predicting, runs: Runs) -> Predicted:
-    """The best classes or detections of each sample."""
-    predictor, top = Predictor(options), options["top_k"]
-    labels = text.read_labels("in/labels") if os.path.exists("in/labels") else {}
-    found: list[list[Prediction]] = []
+    """Each sample's best classes or detections, the classes that cover most of its mask, or all its keypoints."""
+    predictor, names = Predictor(options), labels.given().names
+    found: Predicted = {"predictions": []}
     for chunk, got in runs:
         field, rows = next(iter(predictor(chunk, got).items()))
-        for row in (np.nan_to_num(row) for row in rows):
-            if field == "detections":
-                best = [(int(d[0]), d[1], d[2:].round(1).tolist()) for d in row[np.argsort(-row[:, 1])[:top]]]
-            else:
-                scores = row.reshape(-1)
-                best = [(int(index), scores[index], None) for index in np.argsort(-scores, kind="stable")[:top]]
-            found.append([{"index": i, "label": labels.get(i), "score": float(s), "box": box} for i, s, box in best])
-    return {"predictions": found}
+        found["predictions"] += [_best(field, own, options["top_k"], names) for own in rows]
+        if field == "scores" and names and 1 < rows.shape[1] != max(names) + 1:
+            found["notes"] = [LabelCount(max(names) + 1, rows.shape[1]).told()]
+    return found
 
 
 @PREDICT.serve

@@ -24,6 +24,21 @@ def _png(pixels: Array) -> bytes:
     return b"\x89PNG\r\n\x1a\n" + block(b"IHDR", header) + block(b"IDAT", zlib.compress(rows)) + block(b"IEND", b"")
 
 
+def encoded(pixels: Array) -> str:
+    """RGB bytes as base64 PNG."""
+    return base64.b64encode(_png(pixels)).decode()
+
+
+def _stride(height: int, width: int) -> int:
+    return -(-max(height, width) // _SIDE)
+
+
+def small(height: int, width: int) -> tuple[int, int]:
+    """The size at which such a picture is drawn."""
+    stride = _stride(height, width)
+    return -(-height // stride), -(-width // stride)
+
+
 def draw(array: Array, tensor: Tensor, rgb: bool) -> str | None:
     """One step's input as base64 PNG, if it is a picture. Values other than bytes are stretched to the full range."""
     layout = tensor["layout"] or ""
@@ -31,9 +46,9 @@ def draw(array: Array, tensor: Tensor, rgb: bool) -> str | None:
         return None
     pixels = array[tuple(slice(None) if axis in "HWC" else 0 for axis in layout)]
     pixels = pixels.transpose([[axis for axis in layout if axis in "HWC"].index(axis) for axis in "HWC"])
-    stride = -(-max(pixels.shape[:2]) // _SIDE)
+    stride = _stride(*pixels.shape[:2])
     pixels = pixels[::stride, ::stride, :: 1 if rgb else -1]
     if pixels.dtype != np.uint8:
         values = np.nan_to_num(pixels.astype(np.float64))
         pixels = ((values - values.min()) * 255 / (np.ptp(values) or 1)).astype(np.uint8)
-    return base64.b64encode(_png(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))).decode()
+    return encoded(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))

@@ -6,17 +6,16 @@ import msgspec
 
 from irforge.base.contracts import NARROW, SAMPLES, Fed, Ports, PreprocessingStep, Sampled, Sampling, Signature, Tensor
 from irforge.base.errors import TaskError
-from irforge.engine.action import Action, Files, Result
-from irforge.rules import inputs
+from irforge.engine.action import Action, File, Files, Result
+from irforge.rules import annotations, inputs, media
 from irforge.rules.context import Context
 from irforge.rules.frameworks.base import checked
 from irforge.rules.products import Artifact, stream
 from irforge.spec.manifest.model import Model, Variant
 from irforge.spec.manifest.schema import Calibration, FileSpec, Input
 
-_IMAGES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
-DATA_SUFFIXES = (*_IMAGES, ".wav", ".npy", ".npz", ".ark")
-_ANSWERS = {"expected": (".npz", ".npy", ".ark"), "annotation": (".xml", ".npy", *_IMAGES)}
+_EXPECTED = (".npz", ".npy", ".ark")
+_LABELS = (".json", ".yaml", ".yml", ".pbtxt", ".csv", ".tsv")
 
 
 def calibration_of(model: Model) -> Calibration:
@@ -24,9 +23,15 @@ def calibration_of(model: Model) -> Calibration:
     return given if isinstance(given, Calibration) else Calibration(data=given)
 
 
+def as_labels(file: File) -> Files:
+    """With its suffix, where that says how to read it."""
+    suffix = Path(file.path or "").suffix.lower()
+    return {f"labels{suffix}" if suffix in _LABELS else "labels": file}
+
+
 def labels_file(ctx: Context, model: Model) -> Files:
     spec = model.table.labels
-    return {"labels": checked(ctx, spec, "labels").file} if spec else {}
+    return as_labels(checked(ctx, spec, "labels").file) if spec else {}
 
 
 def preprocessing_of(model: Model) -> list[PreprocessingStep]:
@@ -66,41 +71,67 @@ def _request(model: Model, signature: Signature, tensors: Ports | None = None) -
         "preprocessing": preprocessing_of(model),
         "samples": None,
         "hop": model.validate.hop,
+        "sample_rate": model.validate.sample_rate,
         "allow_reshape_input": False,
         "split": None,
+        "annotation": None,
+        "unread": [],
     }
 
 
-def _tree(ctx: Context, spec: FileSpec, key: str, folder: str, suffixes: tuple[str, ...]) -> Files:
-    path = ctx.locate(spec, key)
-    if not (files := ctx.tree(path, key, suffixes)):
-        raise TaskError(f"{ctx.label(path)} holds no {', '.join(suffixes)} file. Check the path.", key=key)
-    return {f"{folder}/{name}": file for name, file in files.items()}
+def _run(ctx: Context, files: Files, request: Sampling) -> Result[Sampled]:
+    masks = request["annotation"] is not None and request["annotation"]["wanted"] == "masks"
+    return ctx.run(Action.of(SAMPLES, media.toolchain(files, libraries=masks), files, request))
 
 
-def _validation_data(ctx: Context, model: Model, data: FileSpec, *, with_answers: bool) -> Files:
+def _data(ctx: Context, spec: FileSpec, key: str, request: Sampling, answers: list[Path]) -> Files:
     """Expected outputs and annotations may lie in the data's folder, and are then no samples."""
-    folder = ctx.locate(data, "validate.data")
-    answers: Files = {}
-    for name, suffixes in _ANSWERS.items():
-        key, spec = f"validate.{name}", getattr(model.validate, name)
-        if spec and (with_answers or ctx.locate(spec, key).is_relative_to(folder)):
-            answers |= _tree(ctx, spec, key, name, suffixes)
-    files, apart = _tree(ctx, data, "validate.data", "data", DATA_SUFFIXES), {file.path for file in answers.values()}
-    files = {name: file for name, file in files.items() if file.path not in apart} or files
-    if not with_answers:
-        return files
-    return files | answers | (labels_file(ctx, model) if model.validate.annotation else {})
+    path = ctx.locate(spec, key)
+    found = ctx.tree(path, key, (*media.READ, *media.UNREAD))
+    apart = {name for answer in answers if answer != path for name in _below(found, path, answer)}
+    apart |= annotations.masks_beside(list(found)) if any(path.is_relative_to(answer) for answer in answers) else set()
+    found = {name: file for name, file in found.items() if name not in apart} or found
+    request["unread"] = [name for name in found if name.lower().endswith(media.UNREAD) and path.is_dir()]
+    if not (files := {f"data/{name}": found[name] for name in found.keys() - set(request["unread"])}):
+        only = f" irforge does not read such files as {request['unread'][0]}." if found else ""
+        raise TaskError(f"{ctx.label(path)} holds no {', '.join(media.READ)} file.{only} Check the path.", key=key)
+    return dict(sorted(files.items()))
+
+
+def _below(files: Files, folder: Path, inner: Path) -> list[str]:
+    if not inner.is_relative_to(folder):
+        return []
+    prefix = f"{inner.relative_to(folder).as_posix()}/"
+    return [name for name in files if f"{name}/".startswith(prefix)]
+
+
+def _validation_data(ctx: Context, model: Model, data: FileSpec, request: Sampling) -> Files:
+    specs = {"validate.expected": model.validate.expected, "validate.annotation": model.validate.annotation}
+    answers = [ctx.locate(spec, key) for key, spec in specs.items() if spec]
+    return _data(ctx, data, "validate.data", request, answers)
+
+
+def _answers(ctx: Context, model: Model, data: FileSpec, request: Sampling) -> Files:
+    files: Files = {}
+    if spec := model.validate.expected:
+        path = ctx.locate(spec, key := "validate.expected")
+        if not (files := {f"expected/{name}": file for name, file in ctx.tree(path, key, _EXPECTED).items()}):
+            raise TaskError(f"{ctx.label(path)} holds no {', '.join(_EXPECTED)} file. Check the path.", key=key)
+    if spec := model.validate.annotation:
+        paths = ctx.locate(spec, "validate.annotation"), ctx.locate(data, "validate.data")
+        request["annotation"], chosen = annotations.choose(ctx, model, *paths)
+        files |= chosen | labels_file(ctx, model)
+    return files
 
 
 def calibration_run(ctx: Context, model: Model, signature: Signature, count: int) -> Result[Sampled]:
     request, files = _request(model, signature), {}
     if own := calibration_of(model).data:
-        request["samples"], files = count, _tree(ctx, own, "calibration", "data", DATA_SUFFIXES)
+        request["samples"], files = count, _data(ctx, own, "calibration", request, [])
     elif shared := model.validate.data:
         request["split"] = {"part": "calibration", "count": count}
-        files = _validation_data(ctx, model, shared, with_answers=False)
-    return ctx.run(Action.of(SAMPLES, "openvino", files, request))
+        files = _validation_data(ctx, model, shared, request)
+    return _run(ctx, files, request)
 
 
 def for_calibration(ctx: Context, model: Model, signature: Signature, count: int) -> Files:
@@ -116,11 +147,11 @@ def for_the_gate(
     request, files = _request(model, signature, artifact.tensors), {}
     request["samples"], request["allow_reshape_input"] = model.validate.samples, reshape
     if data := model.validate.data:
-        files = _validation_data(ctx, model, data, with_answers=True)
+        files = _validation_data(ctx, model, data, request) | _answers(ctx, model, data, request)
         count = artifact.calibrated_on or (calibration.samples if variant.precision == "INT8" else None)
         if count and not calibration.data:
             request["split"] = {"part": "gate", "count": count}
-    return ctx.run(Action.of(SAMPLES, "openvino", files, request))
+    return _run(ctx, files, request)
 
 
 def of_pictures(
@@ -133,4 +164,4 @@ def of_pictures(
 ) -> Result[Sampled]:
     files = {f"data/{index:06}{path.suffix.lower()}": ctx.file(path, "") for index, path in enumerate(pictures)}
     request: Sampling = {**_request(model, signature, tensors), "preprocessing": steps}
-    return ctx.run(Action.of(SAMPLES, "openvino", files, request))
+    return _run(ctx, files, request)

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from converters.contracts import BadBlob, BadLine, Failure
-from converters.data import text
+from converters.data import label_lines, labels
+from converters.data.annotations import classes as class_lines
 from converters.formats import prototxt
 from converters.myriad.header import read_header
 from irforge.rules.sources import blob_header, sniff
@@ -21,7 +22,15 @@ settings.load_profile("seeded")
 single = st.sampled_from(["CPU", "GPU", "GPU.1", "MYRIAD.1.2-ma2480", "NPU"])
 composite = st.builds(lambda kind, items: f"{kind}:{','.join(items)}", st.sampled_from(["HETERO", "MULTI", "AUTO"]), st.lists(single, min_size=1))  # fmt: skip
 shapes = st.lists(st.integers(1, 10**6) | st.just(-1), min_size=1, max_size=6)
-names = st.lists(st.from_regex(r"[a-z]{3,8}(, [a-z]{3,8})?", fullmatch=True), min_size=2, max_size=8)
+names = st.lists(st.from_regex(r"[a-z]{3,8}(, [a-z]{3,8})?", fullmatch=True), min_size=2, max_size=8, unique=True)
+
+
+def parse_labels(content):
+    return labels.Labels(label_lines.parse(content, "f")).names
+
+
+def parse_classes(content):
+    return class_lines.parse(content, "f", labels.Labels({})).entries
 
 
 @given(st.lists(single | composite, min_size=1))
@@ -42,9 +51,9 @@ def test_any_text_is_parsed_or_refused(written):
         with contextlib.suppress(ValueError):
             assert isinstance(parse(written), list | tuple)
     with contextlib.suppress(Failure):
-        assert all(isinstance(name, str) for name in text.parse_labels(written, "f").values())
+        assert all(isinstance(name, str) for name in parse_labels(written).values())
     with contextlib.suppress(Failure):
-        assert all(isinstance(index, int) for index in text.parse_classes(written, "f", {}).values())
+        assert all(isinstance(index, int) for index in parse_classes(written).values())
 
 
 @given(
@@ -52,28 +61,28 @@ def test_any_text_is_parsed_or_refused(written):
     st.sampled_from(["{n}", "{i},{n}", "{i} {n}", "{i};{n}", '{i},"{n}"', "n0144076{i} {n}", "{i}: '{n}',"]),
     st.booleans(),
 )
-def test_labels_in_every_form(labels, form, header):
-    lines = [form.format(i=index, n=name) for index, name in enumerate(labels)]
+def test_labels_in_every_form(words, form, header):
+    lines = [form.format(i=index, n=name) for index, name in enumerate(words)]
     head = ["index,name"] if header and form.startswith("{i}") else []
-    assert text.parse_labels("\n\n".join(head + lines) + "\n", "f") == dict(enumerate(labels))
+    assert parse_labels("\n".join(head + lines) + "\n\n") == dict(enumerate(words))
 
 
 @given(st.lists(st.integers(0, 999), min_size=1), st.sampled_from([" ", "\t", ",", ";", ", "]), st.booleans())
 def test_annotations_with_every_separator(classes, separator, header):
     lines = [f"dir\\my photo {place}.png{separator}{index}" for place, index in enumerate(classes)]
-    found = text.parse_classes("\n".join([f"file{separator}label"] * header + lines), "f", {})
+    found = parse_classes("\n".join([f"file{separator}label"] * header + lines))
     assert found == {f"dir/my photo {place}.png": index for place, index in enumerate(classes)}
 
 
 def test_a_header_picks_the_columns():
-    assert text.parse_labels("Name;Checked;Index\ncat;yes;1.0\ndog;no;0.0", "f") == {1: "cat", 0: "dog"}
-    assert text.parse_classes('label,file,note\n3,"a,b.png",fine', "f", {}) == {"a,b.png": 3}
+    assert parse_labels("Name;Checked;Index\ncat;yes;1.0\ndog;no;0.0") == {1: "cat", 0: "dog"}
+    assert parse_classes('label,file,note\n3,"a,b.png",fine') == {"a,b.png": 3}
 
 
 @pytest.mark.parametrize("content", ["a.png 1\nb.png two", "a.png 1\na.png 2", "file,label\na.png,\nb.png,1"])
 def test_an_ambiguous_annotation_names_its_line(content):
     with pytest.raises(BadLine) as raised:
-        text.parse_classes(content, "f", {})
+        parse_classes(content)
     assert (raised.value.path, raised.value.line) == ("f", 2)
 
 

@@ -46,7 +46,7 @@ def test_mean_average_precision(threshold, integral, wanted):
     truth = [[1, 0, 0, 10, 10, 0], [1, 20, 0, 30, 10, 0], [1, 40, 0, 50, 10, 1]]
     found = [[1, 0.9, 0, 0, 10, 10], [1, 0.8, 0, 0, 10, 10], [1, 0.7, 40, 0, 50, 10], [1, 0.6, 20, 0, 28.2, 10]]
     metric = precision.Metric(overlap_threshold=threshold, integral=integral)
-    metric.add({"detections": [np.array(found)]}, [truth])
+    metric.add({"detections": [np.array(found)]}, [{"boxes": truth, "order": None}])
     assert metric.value() == pytest.approx(wanted)
 
 

@@ -45,8 +45,8 @@ def test_a_metric_is_one_module_and_one_line(own):
     own.edit("models.toml", "max =", "times = 100000, max =")
     reason = own.run(expect=1).task("validate")["reason"]
     assert "above its max of 0.01" in reason and "mae rose from the source's 0" in reason
-    own.edit("models.toml", "max =", "min =")
-    assert "min: unknown key" in own.run(expect=3).text and '"mae"' in own.run("schema").stdout
+    own.edit("models.toml", "max =", "most =")
+    assert "most: unknown key" in own.run(expect=3).text and '"mae"' in own.run("schema").stdout
 
 
 def test_a_framework_is_one_module_on_each_side_and_one_line(own):

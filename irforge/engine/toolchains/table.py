@@ -46,6 +46,12 @@ SPECS = {
         check="import cv2, kaldiio, onnx, onnxruntime, openvino; openvino.Core().get_property('CPU', 'DEVICE_ID')",
     ),
     "openvino-nncf": Spec("INT8 quantisation", wheels=("nncf",), check="import nncf", base="openvino"),
+    "openvino-data": Spec(
+        "audio, YAML, masks and COCO's metrics",
+        wheels=("soundfile", "soxr", "pycocotools", "pillow", "pyyaml"),
+        check="import PIL.Image, pycocotools.cocoeval, soundfile, soxr, yaml",
+        base="openvino",
+    ),
     "myriad": Spec(
         "MYRIAD compiler and runtime",
         conda=("python=3.9", "libusb", *_RUNTIME),

@@ -25,7 +25,7 @@ from irforge.base.contracts import (
 )
 from irforge.base.errors import OutOfTime, Skipped, TaskError
 from irforge.engine.action import Action, Files, Result
-from irforge.rules import inputs, targets
+from irforge.rules import annotations, inputs, media, targets
 from irforge.rules.context import Context
 from irforge.rules.evaluate import evidence
 from irforge.rules.products import Artifact, Ir, Runner, stream
@@ -74,9 +74,18 @@ def inputs_of(data: Result[Sampled]) -> Files:
 
 
 def _adapter(ctx: Context, model: Model) -> tuple[Adapter, Files]:
-    raw = any(metric.kind.reads == "raw" for metric in model.validate.metrics)
-    adapter, plugin = adapters.resolve(model.table.adapter or ("raw" if raw else "classification"))
+    read = {metric.kind.reads for metric in model.validate.metrics}
+    implied = next((name for name in ("segmentation", "keypoints", "raw") if name in read), "classification")
+    adapter, plugin = adapters.resolve(model.table.adapter or implied)
     return cast(Adapter, adapter), {"adapter.py": ctx.file(Path(plugin), "adapter")} if plugin else {}
+
+
+def _requested(model: Model, metric: Metric) -> MetricRequest:
+    against = metric.kind.against
+    if against == "any":
+        annotated = model.validate.annotation and annotations.wanted(model) == metric.kind.truth
+        against = "annotation" if annotated else "reference"
+    return MetricRequest(type=metric.type, against=against, options=metric.options)
 
 
 def scoring(ctx: Context, subject: Subject, data: Result[Sampled], expected: Files) -> Action[Measurement]:
@@ -89,17 +98,19 @@ def scoring(ctx: Context, subject: Subject, data: Result[Sampled], expected: Fil
     request = Scoring(
         signature=subject.ir.signature,
         adapter=adapter,
-        metrics=[MetricRequest(type=m.type, against=m.kind.against, options=m.options) for m in metrics],
+        metrics=[_requested(model, metric) for metric in metrics],
+        classes=data.data["classes"],
         rgb=any(isinstance(step, BgrToRgb) for step in model.validate.preprocessing),
     )
     files |= inputs_of(data) | expected | stream(data, "truth", "the annotation")
-    return Action.of(SCORE, "openvino", files, request, uses=tuple(f"metrics.{m.type}" for m in metrics))
+    toolchain = media.toolchain((), libraries=any(metric.needs_cocotools for metric in metrics))
+    return Action.of(SCORE, toolchain, files, request, uses=tuple(f"metrics.{m.type}" for m in metrics))
 
 
 def predicting(ctx: Context, subject: Subject, data: Result[Sampled], labels: Files, top_k: int) -> Action[Predicted]:
     adapter, files = _adapter(ctx, subject.variant.model)
     request = Predicting(signature=subject.ir.signature, adapter=adapter, top_k=top_k)
-    return Action.of(PREDICT, "openvino", files | labels | inputs_of(data), request)
+    return Action.of(PREDICT, media.toolchain(labels), files | labels | inputs_of(data), request)
 
 
 class _Uncovered(Exception):
@@ -109,7 +120,8 @@ class _Uncovered(Exception):
 def run_once(ctx: Context, subject: Subject, runner: Runner, data: Result[Sampled], reading: Action[Data]) -> Run[Data]:
     if runner.action.kind == PLUGIN.kind:  # A plug-in for irforge 0.1 does all three in one action.
         options = {"metrics": [], **runner.action.options, **reading.options, "steps": data.data["samples"]}
-        whole = replace(runner.action, options=options, uses=reading.uses)
+        toolchain = reading.toolchain if runner.action.toolchain == media.BASE else runner.action.toolchain
+        whole = replace(runner.action, options=options, uses=reading.uses, toolchain=toolchain)
         ran: Result[Any] = ctx.run(subject.completed(whole, reading.inputs))
         if "outputs.stream" not in ran.entry.files:
             return Run(runner, ran.data, ran)

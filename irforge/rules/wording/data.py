@@ -1,4 +1,4 @@
-"""Data, annotations and labels that cannot be used."""
+"""Data that cannot be used."""
 
 from irforge.base import contracts as said
 from irforge.base.errors import TaskError
@@ -6,19 +6,16 @@ from irforge.base.errors import TaskError
 _FORMATS = {
     "numpy": "a NumPy file",
     "ark": "a Kaldi archive",
-    "wav": "PCM audio",
+    "audio": "audio",
     "picture": "a picture",
     "coco": "COCO JSON",
+    "xml": "XML",
     "voc": "VOC XML",
+    "cvat": "CVAT XML",
+    "pts": "a .pts file",
+    "outline": "outlines",
 }
-_DATA, _ANNOTATION, _EXPECTED = "validate.data", "validate.annotation", "validate.expected"
-_STEPS = "validate.preprocessing"
-_LINES = {
-    "repeated index": ("class {} is listed twice, or is too large. Correct it.", "labels"),
-    "no index": ('"{}" has no class index, but other lines do. Add or remove it.', "labels"),
-    "unknown class": ('"{}" is neither a class index nor a name in labels. Correct it.', _ANNOTATION),
-    "two classes": ("{} has two different classes. Keep one.", _ANNOTATION),
-}
+_DATA, _EXPECTED, _STEPS = "validate.data", "validate.expected", "validate.preprocessing"
 
 Words = tuple[str, str | None]
 """A message, and the manifest key to blame."""
@@ -46,6 +43,8 @@ def _sample(failure: said.BadSample) -> Words | None:
             return f"has i-vectors that change within {utterance}. Give one for each utterance.", failure.key
         case said.DynamicWindow(tensor):
             return f"is cut into windows of the size of {tensor}, which is dynamic. Give its shape.", failure.key
+        case said.MixedRates(rate, other, other_rate):
+            return f"is at {rate} Hz, and {other} at {other_rate} Hz. Give the model's as validate.sample_rate.", _DATA
         case said.NotNumbers(kind):
             return f"cannot be read as a NumPy file: it holds {kind}, not numbers. Save it again.", failure.key
     return None
@@ -72,6 +71,8 @@ def _data(failure: said.Failure) -> Words | None:
             return f"The data for {one} and for {other} differ in number or order. Give both the same samples.", _DATA
         case said.NoSamples():
             return "The data holds no sample to use. Add some; INT8 keeps every fifth for calibration.", _DATA
+        case said.NoPictureInput("annotation"):
+            return "This annotation needs an input that is a picture. Give that input's layout in inputs.", "inputs"
         case said.NoPictureInput():
             return "An IMAGE_INFO input needs another input that is a picture.", "inputs"
         case said.BadConstant(tensor, shape):
@@ -84,28 +85,6 @@ def _data(failure: said.Failure) -> Words | None:
     return None
 
 
-def _annotations(failure: said.Failure) -> Words | None:
-    match failure:
-        case said.UnknownVocClass(path, name):
-            return f'{path} has the class "{name}". List the classes, in order, in the labels file.', _ANNOTATION
-        case said.AnnotationCount(path, None):
-            return f"{path} has more entries than the data has samples. Give one for each.", _ANNOTATION
-        case said.AnnotationCount(path, entries):
-            return f"{path} has {entries} entries, and the data has more. Give one for each.", _ANNOTATION
-        case said.AnnotatedButAbsent(path, first, count):
-            more = f" and {count - 1} more" if count > 1 else ""
-            return f"{path} names {first}{more}, which the data does not have. Correct either.", _ANNOTATION
-        case said.NotUtf8(path, key):
-            return f"{path} is not UTF-8 text. Save it as UTF-8.", key
-        case said.NoLabels(path):
-            return f"{path} has no labels. Write one on each line.", "labels"
-        case said.NoClasses(path):
-            return f'{path} has no line of the form "<file> <class index>".', _ANNOTATION
-        case said.BadLine(path, line, problem, text):
-            return f"{path}:{line}: {_LINES[problem][0].format(text)}", _LINES[problem][1]
-    return None
-
-
 def error(failure: said.Failure) -> TaskError | None:
-    found = _data(failure) or _annotations(failure)
+    found = _data(failure)
     return TaskError(found[0], key=found[1]) if found else None

@@ -5,10 +5,19 @@ from collections.abc import Mapping
 
 from irforge.base.contracts import Bug, Failure
 from irforge.base.errors import InternalError, TaskError
-from irforge.rules.wording import blobs, converting, data, devices, general, narrowing, scoring
+from irforge.rules.wording import annotations, blobs, converting, data, devices, general, narrowing, scoring
 
 # The last takes what any tool said.
-_TOPICS = (blobs.error, converting.error, data.error, devices.error, narrowing.error, scoring.error, general.error)
+_TOPICS = (
+    annotations.error,
+    blobs.error,
+    converting.error,
+    data.error,
+    devices.error,
+    narrowing.error,
+    scoring.error,
+    general.error,
+)
 
 
 def _with_labels(message: str, labels: Mapping[str, str]) -> str:

@@ -1,19 +1,21 @@
 """What workers remark on without failing."""
 
 from irforge.base import contracts as said
+from irforge.rules.wording import samples
 
 
 def note(told: said.Told | str) -> str:
     """A plug-in words its own."""
     if isinstance(told, str):
         return told
-    match said.Note.heard(told):
+    heard = said.Note.heard(told)
+    if words := samples.note(heard):
+        return words
+    match heard:
         case said.Quantised(inferences):
             return f"Quantised with NNCF on {inferences} inferences."
         case said.SeededAt(tensor, shape):
             return f"{tensor} has dynamic axes, and was validated at {shape}."
-        case said.Unannotated(samples):
-            return f"{samples} samples have no annotation, and were left out."
         case said.RanInTurn():
             return "Each step needs the state of the one before, so the model ran synchronously."
         case said.RanAtOnce(requests):

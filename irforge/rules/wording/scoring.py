@@ -2,8 +2,7 @@
 
 from irforge.base import contracts as said
 from irforge.base.errors import TaskError
-
-_ANNOTATIONS = {"classes": "a class for each sample", "boxes": "boxes: COCO JSON or VOC XML"}
+from irforge.rules.wording.annotations import NEEDED
 
 
 def _adapter(failure: said.Failure) -> str | None:
@@ -23,9 +22,25 @@ def _adapter(failure: said.Failure) -> str | None:
 def _annotation(failure: said.Failure) -> str | None:
     match failure:
         case said.WrongAnnotation(metric, needs):
-            return f"{metric} needs an annotation with {_ANNOTATIONS[needs]}."
+            return f"{metric} needs an annotation with {NEEDED[needs]}."
         case said.ClassOutOfRange(index, classes):
             return f"The annotation has class {index}, and the model has {classes}. Count from 0."
+        case said.ClassCount(implied, classes):
+            return (
+                f"The annotation has {implied} classes, and the model has {classes}, so their order cannot number "
+                "them. List the model's classes in a labels file."
+            )
+        case said.MaskOutOfRange(index, classes):
+            return (
+                f"A mask has the value {index}, and the model has {classes} classes. Save the masks as PNG, with "
+                f"classes from 0; or give ignore_label = {index} if such pixels are not to count."
+            )
+        case said.PointCount("annotation", given, needed):
+            return f"The model gives {given} keypoints, and the annotation has {needed}. Check the adapter's options."
+        case said.PointCount("sigmas", given, needed):
+            return f"The model gives {given} keypoints, and oks has {needed} sigmas. Give sigmas: one, or one for each."
+        case said.PointCount(_, given, needed):
+            return f"normalize names point {needed - 1}, and the model gives {given}. Count from 0."
         case said.TruthMisfit(metric, shape, truth):
             return f"{metric} cannot compare {shape} with {truth}."
     return None

@@ -1,6 +1,6 @@
 """The options of the adapters, which turn raw outputs into predictions. `converters/scoring/` runs them."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -8,11 +8,26 @@ from irforge.base import entry_points
 from irforge.base.errors import suggest
 from irforge.spec.manifest.problems import Problems
 from irforge.spec.manifest.text import KeyPath
-from irforge.spec.manifest.values import Fraction, Positive, Table
+from irforge.spec.manifest.values import Finite, Fraction, Positive, Table
 
 
 class OneOutput(Table):
     output: str | None = None
+
+
+class Spatial(OneOutput):
+    layout: Literal["CHW", "HWC"] | None = None
+
+
+class Segmentation(Spatial):
+    threshold: Finite | None = None
+
+
+class Keypoints(Spatial):
+    units: Literal["fractions", "pixels", "centred"] | None = None
+    order: Literal["xy", "yx", "xxyy"] = "xy"
+    values_per_point: Annotated[int, msgspec.Meta(ge=2)] | None = None
+    cell_offset: Fraction = 0.5
 
 
 class Detector(Table):
@@ -54,6 +69,8 @@ BUILT_IN: dict[str, type[Table]] = {
     "ssd": Ssd,
     "boxes": Boxes,
     "yolo": Yolo,
+    "segmentation": Segmentation,
+    "keypoints": Keypoints,
 }
 
 

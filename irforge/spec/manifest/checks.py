@@ -6,11 +6,14 @@ from typing import Any
 
 from irforge.spec.manifest import adapters, schema
 from irforge.spec.manifest.catalogue import SourceKind
-from irforge.spec.manifest.metrics import threshold_key
+from irforge.spec.manifest.metrics import RESERVED, threshold_key
 from irforge.spec.manifest.mo_options import FILE_OPTIONS
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.problems import Problems
 from irforge.spec.manifest.text import KeyPath
+
+_OF_THEIR_OWN = ("segmentation", "keypoints")
+"""Adapters whose metrics take no other."""
 
 
 def find_framework(
@@ -105,8 +108,12 @@ def _check_validate(validate: schema.Validate, adapter: str | None, path: KeyPat
         where, kind = [*path, "metrics", index], metric.kind
         if kind.against == "annotation" and not validate.annotation:
             problems.add(where, "this metric needs an annotation.")
-        if kind.reads == "detections" and adapter in (None, "classification", "raw"):
+        if kind.reads == "detections" and adapter in (None, "classification", "raw", *_OF_THEIR_OWN):
             problems.add(where, f"{metric.type} needs a detection adapter, such as ssd, boxes or yolo.")
+        if kind.reads in _OF_THEIR_OWN and adapter in adapters.BUILT_IN and adapter != kind.reads:
+            problems.add(where, f'{metric.type} needs adapter = "{kind.reads}", and the model has {adapter}.')
+        if metric.name in (*RESERVED, *(earlier.name for earlier in validate.metrics[:index] if earlier.name)):
+            problems.add([*where, "name"], f'"{metric.name}" is taken. Give each metric a name of its own.')
         if kind.against == "either" and metric.max_drop is not None and not validate.annotation:
             against = f"without an annotation, {metric.type} is measured against the source itself."
             problems.add(where, f"{against} Gate it with {threshold_key(kind)}.")

@@ -4,40 +4,64 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
+from irforge.base.contracts import TruthForm
 from irforge.spec.manifest.values import Finite, Fraction, Positive, Table
+
+RESERVED = ("max_abs_error", "latency_ms", "samples")
+"""What every report has beside the metrics."""
 
 
 class Kind(NamedTuple):
     higher_is_better: bool
-    """Its threshold is then `min`, and otherwise `max`. A `max_drop` is towards the worse side."""
-    against: Literal["annotation", "reference", "either"]
-    """`either` is an annotation of arrays if there is one, and else the reference's outputs."""
+    """A `max_drop` is towards the worse side."""
+    against: Literal["annotation", "reference", "either", "any"]
+    """The last two take an annotation of their kind of `truth` if there is one, and else the reference's outputs.
+    With `either`, the reference has no figure against itself."""
     share: bool
     """It runs from 0 to 1, so that INT8 can be given a default `max_drop`."""
-    reads: Literal["classification", "detections", "raw"]
-    """What it needs from the adapter. The first and last are also adapters, used if the model names none."""
+    reads: Literal["classification", "detections", "raw", "segmentation", "keypoints"]
+    """What it needs from the adapter. All but `detections` are also adapters, used if the model names none."""
     options: dict[str, tuple[Any, Any]] = {}
     """The type and default of each."""
+    truth: TruthForm | None = None
 
 
-_Overlap = Fraction | Literal["coco"]
-_Integral = Literal["max", "11point", "101point"]
-_Peak = Annotated[float, msgspec.Meta(gt=0, le=1e300)] | None
+_Above0 = Annotated[float, msgspec.Meta(gt=0, le=1e300)]
+_Pair = Annotated[list[Annotated[int, msgspec.Meta(ge=0)]], msgspec.Meta(min_length=2, max_length=2)]
+_Name = Annotated[str, msgspec.Meta(pattern=r"^[^\s\x00-\x1f]([^\x00-\x1f]*[^\s\x00-\x1f])?$(?!\n)", max_length=80)]
+
+_MAP: dict[str, tuple[Any, Any]] = {
+    "overlap_threshold": (Fraction | Literal["coco"], 0.5),
+    "integral": (Literal["max", "11point", "101point", "coco"], "max"),
+}
+_MASKS = {"ignore_label": (int | None, None)}
+_SIZE = {"normalize": (Literal["box", "diagonal", "pixel"] | _Pair, "box")}
 
 METRICS = {
-    "accuracy": Kind(True, "annotation", True, "classification", {"top_k": (Positive, 1)}),
-    "map": Kind(
-        True, "annotation", True, "detections", {"overlap_threshold": (_Overlap, 0.5), "integral": (_Integral, "max")}
-    ),
-    "psnr": Kind(True, "either", False, "raw", {"peak": (_Peak, None)}),
+    "accuracy": Kind(True, "annotation", True, "classification", {"top_k": (Positive, 1)}, "classes"),
+    "map": Kind(True, "annotation", True, "detections", _MAP, "boxes"),
+    "psnr": Kind(True, "either", False, "raw", {"peak": (_Above0 | None, None)}, "arrays"),
     "agreement": Kind(True, "reference", True, "classification"),
+    "mean_iou": Kind(True, "any", True, "segmentation", _MASKS, "masks"),
+    "pixel_accuracy": Kind(True, "any", True, "segmentation", _MASKS, "masks"),
+    "cosine": Kind(True, "any", True, "raw", {"over": (Literal["mean", "worst"], "mean")}, "arrays"),
+    "keypoint_error": Kind(False, "any", False, "keypoints", _SIZE, "keypoints"),
+    "pck": Kind(True, "any", True, "keypoints", {"within": (_Above0, 0.1), **_SIZE}, "keypoints"),
+    "oks": Kind(True, "any", True, "keypoints", {"sigmas": (_Above0 | list[_Above0] | None, None)}, "keypoints"),
 }
 
 
 class Metric(Table, tag_field="type", kw_only=True):
-    """An entry of `validate.metrics`. Each line of the table has a subclass, with its threshold and its options."""
+    """An entry of `validate.metrics`. Each line of the table has a subclass, with its options."""
 
+    name: _Name | None = None
+    min: Finite | None = None
+    max: Finite | None = None
     max_drop: Finite | None = None
+
+    def __post_init__(self) -> None:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is above max, so nothing could pass")
 
     @property
     def type(self) -> str:
@@ -49,8 +73,12 @@ class Metric(Table, tag_field="type", kw_only=True):
 
     @property
     def threshold(self) -> float | None:
-        found: float | None = getattr(self, threshold_key(self.kind))
-        return found
+        """The limit on its worse side."""
+        return self.min if self.kind.higher_is_better else self.max
+
+    @property
+    def needs_cocotools(self) -> bool:
+        return self.type == "oks" or "coco" in self.options.values()
 
     @property
     def options(self) -> dict[str, Any]:
@@ -62,7 +90,7 @@ def threshold_key(kind: Kind) -> str:
 
 
 def _table(name: str, kind: Kind) -> Any:
-    fields = [(threshold_key(kind), Finite | None, None), *((key, *option) for key, option in kind.options.items())]
+    fields = [(key, *option) for key, option in kind.options.items()]
     return msgspec.defstruct(name.title(), fields, bases=(Metric,), tag=name, kw_only=True)
 
 

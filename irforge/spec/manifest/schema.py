@@ -154,6 +154,7 @@ class Validate(Table):
     evidence: Evidence | None = None
     samples: Positive | None = None
     hop: Positive | None = None
+    sample_rate: Annotated[int, Meta(ge=100, le=1_000_000)] | None = None
 
 
 class Calibration(Table):

@@ -35,7 +35,8 @@ def _predict(ctx: Recorder, variant: Deployment, options: Any) -> measuring.Run[
     runner, pictures = subject.runner(ctx), [Path(name).absolute() for name in options.pictures]
     steps = _preprocessing(model, options)
     data = samples.of_pictures(ctx, model, subject.ir.signature, subject.artifact.tensors, pictures, steps)
-    labels = {"labels": ctx.file(options.labels.absolute(), "")} if options.labels else samples.labels_file(ctx, model)
+    own = options.labels and samples.as_labels(ctx.file(options.labels.absolute(), ""))
+    labels = own or samples.labels_file(ctx, model)
     reading = measuring.predicting(ctx, subject, data, labels, options.top_k)
     done = measuring.run(ctx, subject, runner, data, reading, lambda done: True)
     if done.inferred.get("overflows"):
@@ -86,5 +87,6 @@ def main(arguments: list[str], settings: Settings) -> int:
         print(name)
         for item in best:
             score = format(item["score"], "8.4f" if abs(item["score"]) < 1e9 else "8.2e")
-            print(f"  {score}  {item['label'] or 'class'} ({item['index']})  {item['box'] or ''}".rstrip())
+            label, place = item["label"] or ("point" if "point" in item else "class"), item.get("point", item["box"])
+            print(f"  {score}  {label} ({item['index']})  {place or ''}".rstrip())
     return 0

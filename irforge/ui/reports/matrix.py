@@ -2,8 +2,7 @@
 
 from irforge.rules.stages import STAGES
 from irforge.run.outcome import Outcome
-
-_GENERAL = ("max_abs_error", "latency_ms", "samples")
+from irforge.spec.manifest.metrics import RESERVED
 
 
 def cells(outcomes: list[Outcome]) -> tuple[list[str], dict[tuple[str, str], dict[str, Outcome]]]:
@@ -18,7 +17,7 @@ def cells(outcomes: list[Outcome]) -> tuple[list[str], dict[tuple[str, str], dic
 
 
 def quality(outcome: Outcome) -> dict[str, float | None]:
-    return {name: value for name, value in (outcome.metrics or {}).items() if name not in _GENERAL}
+    return {name: value for name, value in (outcome.metrics or {}).items() if name not in RESERVED}
 
 
 def number(value: float | None) -> str:

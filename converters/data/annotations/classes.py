@@ -1,0 +1,101 @@
+"""A class for each sample: from lines, from a table, or from the folder that it is in."""
+
+from __future__ import annotations
+
+import re
+
+from ...contracts import BadLine, NoClasses, NumberedInOrder
+from .. import text
+from ..labels import Labels
+from .source import KEY, Source
+
+_CLASS = ("label", "class", "class_id", "class_index", "class_name", "target", "category", "index")
+_AFTER_A_FILE = re.compile(r"(.*?\.(?:jpe?g|png|bmp|webp|tiff?|wav|flac|npy)) +([^,;|\t]+)", re.IGNORECASE)
+
+
+def _fields(line: str, labels: Labels) -> list[str]:
+    """The file and the class. A file's name may hold spaces and commas, so the last separator counts."""
+    line = line.rstrip(",;\t| ")
+    if text.unquote(line) in labels:
+        return [text.unquote(line)]
+    for separator in "\t;|,":
+        if separator in line:
+            cells = [cell for cell in text.cells(line, separator) if cell]
+            if len(cells) > 1 and not (separator == "," and re.fullmatch(r".*\.\w+\s+\S+", cells[-1])):
+                return [text.unquote(separator.join(cells[:-1])), text.unquote(cells[-1])]
+    if (match := _AFTER_A_FILE.fullmatch(line)) and text.unquote(match[2]) in labels:
+        return [text.unquote(part) for part in match.groups()]
+    return [text.unquote(part) for part in line.rsplit(None, 1)]
+
+
+def _one_hot(lines: text.Lines, path: str, labels: Labels) -> Source | None:
+    """A column for each class, as in Roboflow's _classes.csv."""
+    if not (table := text.table(lines, text.FILE_COLUMNS)) or table.column(_CLASS) is not None:
+        return None
+    file = table.column(text.FILE_COLUMNS) or 0
+    columns = [column for column, name in enumerate(table.head) if name and column != file]
+    if len(columns) < 2 or any(text.integer(row[column]) not in (0, 1) for _, row in table.rows for column in columns):
+        return None
+    entries = {}
+    for number, row in table.rows:
+        if len(marked := [column for column in columns if text.integer(row[column])]) != 1:
+            raise BadLine(path, number, "not one class", row[file])
+        entries[row[file]] = labels.index(table.head[marked[0]], path) if labels else columns.index(marked[0])
+    if labels:
+        return Source(path, entries)
+    return Source(path, entries, implied=len(columns), notes=(NumberedInOrder([table.head[c] for c in columns[:4]]),))
+
+
+def from_pairs(rows: list[tuple[int, str, str]], path: str, labels: Labels) -> Source:
+    """Each row has its line, its sample and its class. A number is an index, unless the classes are named so."""
+    words = {word for _, _, word in rows}
+    named = all(word in labels for word in words) and any(text.integer(word) not in labels.names for word in words)
+    entries: dict[str, int] = {}
+    for number, name, word in rows:
+        index = None if named else text.integer(word)
+        if index is None and not labels:
+            raise BadLine(path, number, "unknown class", word[:60])
+        if index is None:
+            index = labels.index(word, f"{path}:{number}" if number else path)
+        if entries.setdefault(name.replace("\\", "/").removeprefix("./"), index) != index:
+            raise BadLine(path, number, "two classes", name)
+    if not entries:
+        raise NoClasses(path)
+    return Source(path, entries)
+
+
+def parse(content: str, path: str, labels: Labels) -> Source:
+    """Lines of `<file> <class>`, the class by index or by name. A class alone is for the sample at its place."""
+    lines = text.lines(content)
+    if found := _one_hot(lines, path, labels):
+        return found
+    rows: list[tuple[int, str, str]] = []
+    headed = alone = False
+    for number, line in text.two_columns(lines, text.FILE_COLUMNS, _CLASS):
+        *names, word = _fields(line, labels)
+        is_header = not rows and text.as_heading(word) in _CLASS and text.as_heading(line) != text.as_heading(word)
+        if (text.integer(word) is None and word not in labels) or (is_header and "." not in line):
+            if line.startswith("#"):
+                continue
+            if not rows and not re.search(r"\.\w{3,4}$", (names or [word])[0]):
+                headed = True  # Or else a first row with a mistake in it.
+                continue
+        alone |= not names
+        rows.append((number, names[0] if names else str(len(rows)), word))
+    return from_pairs(rows, path, labels)._replace(in_order=alone, may_stop=not headed)
+
+
+def read(path: str, labels: Labels) -> Source:
+    return parse(text.read_text(path, KEY), path, labels)
+
+
+def from_folders(files: list[str], labels: Labels) -> Source:
+    folders = {name: text.composed(name.partition("/")[0]) for name in files if "/" in name}
+    names, path = sorted(set(folders.values())), "The annotation's folder"
+    numbers = all(name.isdecimal() for name in names) and not all(name in labels for name in names)
+    if labels or numbers:
+        indices = {name: int(name) if numbers else labels.index(name, path) for name in names}
+        return Source(path, {file: indices[name] for file, name in folders.items()})
+    indices = {name: index for index, name in enumerate(names)}
+    entries = {file: indices[name] for file, name in folders.items()}
+    return Source(path, entries, implied=len(names), notes=(NumberedInOrder(names[:4]),))

@@ -1,0 +1,70 @@
+"""COCO JSON, as COCO, CVAT and Roboflow write it."""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any
+
+from ...contracts import BadEntry, CountsFromOne, Note, TruthForm
+from .. import arrays, text
+from ..labels import Labels
+from . import classes
+from .source import CROWD, FOLDER, KEY, Scene, Source, Thing
+
+
+def _thing(item: dict[str, Any], label: int) -> Thing:
+    left, top, width, height = map(float, item.get("bbox") or (0, 0, 0, 0))
+    points = [float(value) for value in item.get("keypoints") or ()]
+    return Thing(
+        label,
+        [left, top, left + width, top + height] if item.get("bbox") else None,
+        CROWD * bool(int(item.get("iscrowd") or 0)),
+        item.get("segmentation") or None,
+        [points[place : place + 3] for place in range(0, len(points), 3)] or None,
+        float(item.get("area") or 0) or None,
+    )
+
+
+def _scenes(coco: dict[str, Any], path: str, labels: Labels, notes: list[Note]) -> dict[str, Scene]:
+    categories = {str(item["id"]): item for item in coco.get("categories", ())}
+    used = dict.fromkeys(str(item["category_id"]) for item in coco["annotations"])
+    named = {own for own in used if labels and own in categories}
+    indices = {own: labels.index(str(categories[own]["name"]), path) if own in named else int(own) for own in used}
+    # Roboflow puts the project's name first, and its classes from 1.
+    if not labels and "0" not in used and categories.get("0", {}).get("supercategory") == "none":
+        notes.append(CountsFromOne(categories["0"]["name"]))
+    found: dict[str, Scene] = {}
+    by_id: dict[str, Scene] = {}
+    for image in coco["images"]:
+        size = (int(image["height"]), int(image["width"])) if image.get("height") and image.get("width") else None
+        scene = Scene([], size, order=image["id"] if isinstance(image["id"], int) else None)
+        name = os.path.join(os.path.dirname(path[len(FOLDER) + 1 :]), image["file_name"].replace("\\", "/"))
+        if str(image["id"]) in by_id:
+            raise ValueError(f"two images have the id {image['id']}")
+        by_id[str(image["id"])] = found.setdefault(name, scene)
+    for item in coco["annotations"]:
+        if str(item["image_id"]) not in by_id:
+            raise ValueError(f"an annotation is for the image {item['image_id']}, which is not listed")
+        by_id[str(item["image_id"])].things.append(_thing(item, indices[str(item["category_id"])]))
+    return found
+
+
+def read(paths: list[str], labels: Labels, wanted: TruthForm | None) -> Source:
+    def slim(item: dict[str, Any]) -> dict[str, Any]:
+        """Outlines are most of a file."""
+        if wanted != "masks":
+            item.pop("segmentation", None)
+        return item
+
+    entries: dict[str, Scene] = {}
+    notes: list[Note] = []
+    for path in paths:
+        with arrays.reading(path, "coco"):
+            tree = json.loads(text.read_text(path, KEY), object_hook=slim)
+            if not isinstance(tree, dict) or not isinstance(tree.get("images"), list):
+                if isinstance(tree, dict) and tree and all(isinstance(own, (str, int)) for own in tree.values()):
+                    return classes.from_pairs([(0, name, str(word)) for name, word in tree.items()], path, labels)
+                raise BadEntry(path, "", "other JSON")
+            entries |= _scenes(tree, path, labels if wanted != "keypoints" else Labels({}), notes)
+    return Source(paths[0], entries, notes=tuple(notes[: wanted != "keypoints"]))

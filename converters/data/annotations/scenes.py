@@ -1,0 +1,36 @@
+"""Turns what is marked in a picture into the truth that a metric takes, in the picture's own pixels."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...contracts import LacksTruth
+from .source import Scene, Size, Thing
+
+
+def _scaled(thing: Thing, size: Size) -> Thing:
+    def pixels(values: list[float]) -> list[float]:
+        return [value * size[1 - place % 2] for place, value in enumerate(values)]
+
+    return thing._replace(
+        box=thing.box and pixels(thing.box),
+        outline=thing.outline and [pixels(polygon) for polygon in thing.outline],
+        points=thing.points and [[*pixels(point[:2]), point[2]] for point in thing.points],
+    )
+
+
+def in_pixels(scene: Scene, size: Size) -> Scene:
+    return Scene([_scaled(thing, size) for thing in scene.things], size) if scene.in_fractions else scene
+
+
+def boxes(scene: Scene, path: str) -> dict[str, Any]:
+    """Each has its class, left, top, right and bottom, and then 1 if it is difficult or 2 if it is a crowd."""
+    if any(thing.box is None for thing in scene.things):
+        raise LacksTruth(path, "boxes")
+    return {"boxes": [[thing.label, *(thing.box or ()), thing.flag] for thing in scene.things], "order": scene.order}
+
+
+def keypoints(scene: Scene) -> dict[str, Any] | None:
+    """None if no point is marked."""
+    marked = [thing for thing in scene.things if any(point[2] > 0 for point in thing.points or ())]
+    return {"objects": [{"points": own.points, "box": own.box, "area": own.area} for own in marked]} if marked else None

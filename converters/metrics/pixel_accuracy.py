@@ -1,0 +1,14 @@
+"""The share of all pixels that have the right class."""
+
+from __future__ import annotations
+
+from ..scoring.confusion import Confusion
+
+
+class Metric(Confusion):
+    name = "pixel_accuracy"
+
+    def value(self) -> float | None:
+        counted = self.counted()
+        right = sum(count for (wanted, got), count in counted.items() if wanted == got >= 0)
+        return right / sum(counted.values()) if counted else None

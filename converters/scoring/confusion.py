@@ -1,0 +1,55 @@
+"""Counts pixels by their true and their predicted class, for the metrics of segmentation."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from ..contracts import MaskOutOfRange
+from .metric import Predictions, need
+
+WHITE = 255
+_STRIDE = 1 << 17
+
+
+class Confusion:
+    name = ""
+
+    def __init__(self, ignore_label: int | None) -> None:
+        self._ignored = ignore_label
+        self._pixels: Counter[tuple[int, int]] = Counter()
+        self._classes: int | None = None
+        self._annotated = False
+
+    def add(self, predictions: Predictions, truth: Any) -> None:
+        self._annotated = not isinstance(truth, dict)
+        for index, mask in enumerate(need(predictions, "masks", self.name)):
+            got, wanted = mask.over(truth[index]) if self._annotated else (mask.classes, truth["masks"][index].classes)
+            self._classes = mask.known or self._classes
+            if got.shape != wanted.shape:
+                got = np.full(wanted.shape, -1)
+            codes, counts = np.unique(wanted.astype(np.int64) * _STRIDE + got + 1, return_counts=True)
+            for code, count in zip(codes.tolist(), counts.tolist()):
+                self._pixels[code // _STRIDE, code % _STRIDE - 1] += count
+
+    def counted(self) -> Counter[tuple[int, int]]:
+        """Without the pixels that are ignored. Only all the masks together tell what white means in them."""
+        true = {wanted for wanted, _ in self._pixels}
+        if not self._annotated:
+            one_class = len(true | {got for _, got in self._pixels}) < 2  # Any model that gives a constant agrees.
+            return Counter({pair: n for pair, n in self._pixels.items() if pair[0] != self._ignored and not one_class})
+        classes = self._classes or max((got + 1 for _, got in self._pixels), default=0)
+        ignored = WHITE if self._ignored is None and classes <= WHITE else self._ignored
+        black_and_white = self._ignored is None and classes <= WHITE and WHITE in true and true <= {0, WHITE}
+        if black_and_white and classes > 2:
+            raise MaskOutOfRange(WHITE, classes)
+        counted: Counter[tuple[int, int]] = Counter()
+        for (wanted, got), count in self._pixels.items():
+            wanted = 1 if black_and_white and wanted == WHITE else wanted
+            if wanted >= 0 and wanted != ignored:
+                if self._classes and wanted >= self._classes:
+                    raise MaskOutOfRange(wanted, self._classes)
+                counted[wanted, got] += count
+        return counted
