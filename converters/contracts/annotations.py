@@ -45,6 +45,11 @@ class OtherSizes(Note):
     first: str
 
 
+class OutlinedAsBackground(Note):
+    count: int
+    first: str
+
+
 class ShapesLeftOut(Note):
     count: int
     kinds: list[str]
@@ -138,6 +143,7 @@ LineProblem = Literal[
     "header or name",
     "one line",
     "columns",
+    "open quote",
     "unknown class",
     "two classes",
     "not one class",

@@ -77,10 +77,14 @@ def _in_order(lines: Lines, path: str) -> list[str]:
         if places[number] != index and not double_spaced:
             raise BadLine(path, lines[index][0], "blank", "")
     is_table = path.lower().endswith((".csv", ".tsv"))
-    if len(kept) > 1 and text.as_heading(kept[0][1]) in _HEADERS:
-        if not is_table:
-            raise BadLine(path, kept[0][0], "header or name", kept[0][1])
+    if is_table and kept and text.as_heading(kept[0][1]) in (*_HEADERS, "index", "id"):
         kept = kept[1:]
+    elif len(kept) > 1:
+        for number, line in kept[: 2 if is_table else 1]:  # A table may have a title.
+            if text.as_heading(line) in _HEADERS:
+                raise BadLine(path, number, "header or name", line)
+    if unclosed := [row for row in kept if is_table and row[1].count('"') % 2]:
+        raise BadLine(path, unclosed[0][0], "open quote", unclosed[0][1][:60])
     for number, line in kept if is_table or len(kept) == 1 else ():
         several = any(len(list(filter(None, text.cells(line, separator)))) > 1 for separator in "\t;,")
         if several and not re.match(r"n[0-9]{8}\b", line):

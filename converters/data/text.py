@@ -29,14 +29,14 @@ def read_text(path: str, key: str) -> str:
 
 
 def composed(text: str) -> str:
-    """macOS stores an accent apart from its letter."""
-    return unicodedata.normalize("NFC", text)
+    """macOS stores an accent apart from its letter, and pasted text has spaces that do not break."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def all_lines(text: str) -> Lines:
     """Without Excel's `sep=` line."""
     split = enumerate(re.split(r"\r\n?|\n", text), 1)
-    found = ((number, line.replace("\xa0", " ").strip().strip("\ufeff\u200b\x1a")) for number, line in split)
+    found = ((number, line.strip().strip("\ufeff\u200b\x1a")) for number, line in split)
     return [(number, line) for number, line in found if not re.fullmatch('"?sep=.?"?', line)]
 
 

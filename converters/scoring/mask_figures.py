@@ -35,6 +35,12 @@ def _drawn(classes: Array, size: tuple[int, int], geometry: list[float]) -> str:
     return thumbnails.encoded(np.array([_colour(label) for label in labels.tolist()], np.uint8)[places.reshape(size)])
 
 
+def _as_classes(truth: Array, own: Mask) -> Array:
+    """White is class 1 in the black and white masks of a model with two classes."""
+    two = (own.known or own.classes.max() + 1) <= 2
+    return truth // WHITE if two and np.isin(truth, (0, WHITE)).all() else truth
+
+
 def _differing(own: Mask, source: Mask | None, truth: Array | None) -> float | None:
     """From the reference if there is one, as that is the artifact's own doing."""
     if source:
@@ -42,8 +48,6 @@ def _differing(own: Mask, source: Mask | None, truth: Array | None) -> float | N
     if truth is None:
         return None
     got, wanted = own.over(truth)
-    if (own.known or got.max(initial=0) + 1) <= 2 and not (wanted == 1).any():
-        wanted = np.where(wanted == WHITE, 1, wanted)
     return float(((got != wanted) & (wanted != WHITE) & (wanted >= 0)).sum() / max(got.size, 1))
 
 
@@ -70,7 +74,7 @@ class MaskFigures:
     def add(self, chunk: Chunk, masks: list[Mask], sources: list[Mask] | None, truths: Any) -> None:
         for index, own in enumerate(masks):
             source = sources[index] if sources else None
-            truth = truths[index] if truths and getattr(truths[index], "ndim", 0) == 2 else None
+            truth = _as_classes(truths[index], own) if truths and getattr(truths[index], "ndim", 0) == 2 else None
             differing = _differing(own, source, truth)
             if len(self.worst) < _SAMPLES or (differing or 0) > (self.worst[-1]["differing"] or 0):
                 self.worst.append({**self._figure(chunk, index, own, source, truth), "differing": differing})

@@ -37,7 +37,7 @@ class Pose(NamedTuple):
 def _pose(points: Any, box: list[float] | None = None, area: float | None = None) -> Pose:
     rows = np.array(points, np.float64)
     marked = rows[rows[:, 2] > 0, :2]
-    box = box or [*marked.min(axis=0), *marked.max(axis=0)]
+    box = box if box and box[:2] != box[2:] else [*marked.min(axis=0), *marked.max(axis=0)]
     return Pose(rows, box, area or (box[2] - box[0]) * (box[3] - box[1]))
 
 

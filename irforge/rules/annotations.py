@@ -2,8 +2,9 @@
 
 import posixpath
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from irforge.base.contracts import Annotating, TruthForm
 from irforge.base.errors import TaskError
@@ -15,11 +16,13 @@ from irforge.spec.manifest.model import Model
 _KEY = "validate.annotation"
 _TABLES = (".csv", ".tsv")
 _DOCUMENTS = (".xml", ".json", ".txt", ".pts", *_TABLES, ".yaml", ".yml", ".names", ".labels")
-_NAMES = re.compile(r"data(set)?\.ya?ml|.*\.(names|labels)|(classes|labelmap)\.txt|class_dict\.csv|.*\.ya?ml")
+_NAMES = re.compile(r".*\.(names|labels)|(classes|labelmap)\.txt|class_dict\.csv|.*\.ya?ml")
 _PROSE = re.compile(r"(readme|licen[cs]e)\b.*|notes\.json|dataset_meta\.json")
 _PARALLEL = ("images", "labels", "jpegimages", "annotations", "masks", "")
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 _CLASS_MASKS = ("segmentationclass", "masks")
+_COLOURS = ("labelmap.txt", "class_dict.csv")
+_OF_ADAPTERS: dict[str, TruthForm] = {"segmentation": "masks", "keypoints": "keypoints"}
 
 
 class Chosen(NamedTuple):
@@ -27,10 +30,15 @@ class Chosen(NamedTuple):
     files: Files
 
 
+def _adapter(model: Model) -> dict[str, Any]:
+    given = model.table.adapter
+    return given if isinstance(given, dict) else {"type": given}
+
+
 def wanted(model: Model) -> TruthForm | None:
     """A metric that cannot do without an annotation decides, and else the first that can use one."""
     kinds = sorted((metric.kind for metric in model.validate.metrics), key=lambda kind: kind.against != "annotation")
-    return next((kind.truth for kind in kinds if kind.truth), None)
+    return next((kind.truth for kind in kinds if kind.truth), _OF_ADAPTERS.get(str(_adapter(model).get("type"))))
 
 
 def masks_beside(names: list[str]) -> set[str]:
@@ -63,8 +71,8 @@ class _Folder:
         self.within = "/".join(data.relative_to(path).parts) if data.is_relative_to(path) else ""
         found = ctx.tree(path, _KEY, _DOCUMENTS)
         names = [name for name in found if _NAMES.fullmatch(_own_name(name))]
-        nearest = min(names, key=lambda name: (not _own_name(name).startswith("data"), name.count("/")), default="")
-        self.names = {f"names{posixpath.splitext(nearest)[1].lower()}": found[nearest]} if nearest else {}
+        nearest_first = sorted(names, key=lambda name: (not _own_name(name).startswith("data"), name.count("/")))
+        self._names = {name: found[name] for name in nearest_first}
         kept = {name: file for name, file in found.items() if name not in names}
         self._documents = {name: file for name, file in kept.items() if not _PROSE.fullmatch(_own_name(name))}
 
@@ -97,7 +105,8 @@ class _Folder:
         return _having(found, *PICTURES) or found
 
     def class_folders(self) -> list[str]:
-        if self._form != "classes" or self._of_kind(".xml") or _having(self._documents, "_classes.csv"):
+        possible = self._form == "classes" or (not self._form and self._data == self._path and not self._names)
+        if not possible or self._of_kind(".xml", *[".json"] * (not self._form), "_classes.csv"):
             return []
         names = [name for name in self._ctx.tree(self._path, _KEY, READ) if "/" in name]
         folders = {name.partition("/")[0] for name in names}
@@ -108,14 +117,33 @@ class _Folder:
             )
         return [] if {folder.lower() for folder in folders} <= {*_PARALLEL, *_SPLITS} else names
 
+    def _choices(self) -> Iterator[Files]:
+        """By how surely each is the annotation."""
+        form, texts = self._form, self._of_kind(".txt")
+        if form in ("arrays", "masks"):
+            yield self._arrays()
+        yield self._of_kind(".xml") or self._of_kind(".pts")
+        if form == "classes":
+            yield _having(self._arrays(), ".npy")
+        elif self._names:
+            yield texts
+        yield self._json() or self._one(self._of_kind(*_TABLES))
+        if form in (None, "keypoints"):
+            yield _having(self._arrays(), ".npy")
+        yield self._one(texts) if form == "classes" else texts
+        if not form:
+            yield self._arrays()
+
+    def names(self, files: Files) -> Files:
+        """The file that names the classes of these, unless they name their own."""
+        if _having(files, *PICTURES) and self._form == "masks":
+            found = _having(self._names, *_COLOURS)
+        else:
+            found = self._names if not files or _having(files, ".txt", *_TABLES) else {}
+        return {f"names{posixpath.splitext(name)[1].lower()}": found[name] for name in list(found)[:1]}
+
     def files(self) -> Files:
-        if self._form in ("arrays", "masks") and (found := self._arrays()):
-            return found
-        texts = self._of_kind(".txt")
-        found = self._of_kind(".xml") or self._of_kind(".pts") or self._json() or self._one(self._of_kind(*_TABLES))
-        found = found or (self._one(texts) if self._form == "classes" else texts if self._form else {})
-        arrays = {} if found else self._arrays()
-        if not (found := found or _having(arrays, ".npy") or (texts or arrays if not self._form else {})):
+        if not (found := next(filter(None, self._choices()), None)):
             raise self._refuse(
                 "holds no annotation: no folder for each class, no masks apart from the data, and no COCO, VOC, CVAT "
                 "or YOLO files. Check the path."
@@ -140,14 +168,15 @@ def _of_yaml(ctx: Context, file: File, data: Path) -> Files:
 
 
 def choose(ctx: Context, model: Model, path: Path, data: Path) -> Chosen:
-    adapter, form = model.table.adapter, wanted(model)
-    output = adapter.get("output") if isinstance(adapter, dict) and form == "arrays" else None
+    form = wanted(model)
+    output = _adapter(model).get("output") if form == "arrays" else None
     request = Annotating(wanted=form, within="", folders=[], output=output)
     names: Files = {}
     if path.is_dir():
         folder = _Folder(ctx, path, data, form)
-        request["within"], request["folders"], names = folder.within, folder.class_folders(), folder.names
+        request["within"], request["folders"] = folder.within, folder.class_folders()
         files = {} if request["folders"] else folder.files()
+        names = folder.names(files)
     elif is_yaml(path.name):
         names = {"names.yaml": ctx.file(path, _KEY)}
         files = _of_yaml(ctx, names["names.yaml"], data)
@@ -155,6 +184,4 @@ def choose(ctx: Context, model: Model, path: Path, data: Path) -> Chosen:
         files = {path.name: ctx.file(path, _KEY)}
         if data.is_dir() and data.is_relative_to(path.parent):
             request["within"] = "/".join(data.relative_to(path.parent).parts)
-    if not (request["folders"] or _having(files, ".xml", ".txt", *_TABLES, *PICTURES)):
-        names = {}
     return Chosen(request, {f"annotation/{name}": file for name, file in files.items()} | names)

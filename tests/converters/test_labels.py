@@ -63,6 +63,8 @@ def test_the_right_names(tmp_path, name, content, wanted):
         ("a.txt", "café\nthé".encode("cp1252"), "is not UTF-8"),
         ("a.txt", "cat\ndog".encode("utf-16-le"), "is not UTF-8"),
         ("a.csv", "cat,furry\ndog,loyal", "has several columns"),
+        ("a.csv", "My classes\nname\ncat", 'a.csv:2: "name" may be a header'),
+        ("a.csv", 'name\n"sea\nlion"', "is not closed on its line"),
         ("a.json", '[\n"cat",\n"dog"\n"bird"]', "line 4"),
         ("a.json", '{"0": "cat", "0": "dog"}', 'has "0" twice'),
         ("a.json", '{"cat": 0, "dog": 0}', 'has "0" twice'),

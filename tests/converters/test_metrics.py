@@ -1,5 +1,8 @@
 """COCO's metrics against pycocotools on whole data sets; masks, embeddings and keypoints against worked values."""
 
+import gc
+import tracemalloc
+
 import numpy as np
 import pytest
 from pycocotools.coco import COCO
@@ -196,3 +199,21 @@ def test_no_metric_hides_another():
     gated = gates.apply([TABLES["map"](**entry) for entry in entries], measured, quantised=False)
     assert gated.metrics == {"map": 0.1, "map(integral=11point)": 0.2, "map@0.7'": 0.3, "map@0.7": 0.4}
     assert gated.problems == ["map@0.7 is 0.4, above its max of 0.3."]
+
+
+def test_only_map_holds_more_with_more_samples():
+    def held(metric, predictions, truth):
+        metric.add(predictions, truth)
+        tracemalloc.start()
+        for _ in range(100):
+            metric.add(predictions, truth)
+        gc.collect()
+        size = tracemalloc.get_traced_memory()[0]
+        tracemalloc.stop()
+        return size / 100
+
+    assert held(mean_iou.Metric(None), {"masks": [Mask(LABELS, 3, [600, 400, 0, 0])]}, [np.zeros((40, 60), "u1")]) < 50
+    assert held(cosine.Metric("mean"), {"values": [np.ones(512)]}, [np.ones(512)]) < 50
+    found = {"detections": [np.array([[1, 0.9, 0, 0, 9, 9]] * 20)]}
+    for threshold in (0.5, "coco"):
+        assert held(precision.Metric(threshold, "max"), found, [{"boxes": [[1, 0, 0, 9, 9, 0]], "order": 0}]) < 20 * 40

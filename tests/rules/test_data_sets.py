@@ -88,6 +88,12 @@ def class_folders(project):
     return entry("classes", "sorted", "sorted")
 
 
+@right(2, "0 is blue, 1 is red", figure=None)
+def class_folders_and_no_metric(project):
+    picture(project, "two/blue/1.png", "blue"), picture(project, "two/red/1.png", "red")
+    return entry("classes", "two", "two", metrics=" ")
+
+
 @refused("has 2 classes, and the model has 3")
 def a_class_with_no_folder(project):
     picture(project, "few/blue/1.png", "blue"), picture(project, "few/red/1.png", "red")
@@ -264,6 +270,12 @@ def masks_from_cvat(project):
     return entry("masks", "scenes", "outlines.xml", "colours.txt")
 
 
+@right(2, "Class 0 is outlined in 1 picture (a.png)", "1 picture (b.png) with no .txt", figure=None)
+def masks_from_yolo_with_no_background(project):
+    project.write("outlined/a.txt", "0 .25 .25 .75 .25 .75 .75 .25 .75")
+    return entry("masks", "scenes", "outlined", "colours.txt")
+
+
 @right(2)
 def masks_against_the_source(project):
     return entry("masks", "scenes", None)
@@ -293,8 +305,15 @@ def keypoints_from_yolo(project):
 
 @right(2)
 def keypoints_from_a_table(project):
-    project.write("points.csv", "x1,x2,File,y1,y2\n10,30,a.png,5,10\n10,,b.png,5,")
+    project.write("points.csv", "x2,x1,File,y1,y2\n30,10,a.png,5,10\n,10,b.png,5,")
     return entry("points", "scenes", "points.csv")
+
+
+@right(2)
+def keypoints_from_pts(project):
+    for name in "ab":
+        project.write(f"pts/{name}.pts", "version: 1\nn_points: 2\n{\n10.5 5.5\n30.5 10.5\n}")
+    return entry("points", "scenes", "pts")
 
 
 @right(2)

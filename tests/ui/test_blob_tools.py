@@ -142,6 +142,13 @@ def test_pictures_as_people_save_them(made, tmp_path, mode):
     assert set(irforge.Blob(made / "planar.blob").run({"x": path})["x_out"].flat) == {204}
 
 
+def test_a_float_input_gets_all_16_bits(made, tmp_path):
+    Image.new("I;16", (30, 20), 1000).save(tmp_path / "deep.png")
+    blob = irforge.Blob(made / "net.blob")
+    wanted = blob.run({"image": np.full((3, 8, 8), 1000)})["scores"]
+    assert wanted.any() and np.array_equal(blob.run({"image": tmp_path / "deep.png"})["scores"], wanted)
+
+
 @pytest.mark.parametrize(
     ("given", "words"),
     [

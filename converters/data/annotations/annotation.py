@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from ...contracts import (
     NoPictureInput,
     Note,
     OtherSizes,
+    OutlinedAsBackground,
     WithoutObjects,
 )
 from ...runtime.streams import Array
@@ -44,16 +47,19 @@ class Annotation:
         self._unused = dict.fromkeys(() if source.in_order else pairing.of_this_part(source.entries, within))
         self._by_file = pairing.pairs(files, self._unused, within, source.path)
         self._names, self._highest = len(self._unused), -1
-        self._empty, self._other_sizes = Tally(), Tally()
+        self._empty, self._other_sizes, self._as_background = Tally(), Tally(), Tally()
+        names = labels.given().names
         # YOLO's outlines have no class for the background, which a mask needs.
-        self._first = int(bool(source.unmentioned) and self._wanted == "masks" and not labels.given())
+        self._first = int(source.unmentioned is not None and not names)
+        self._has_background = bool(self._first or re.search("back|bg", names.get(0, ""), re.IGNORECASE))
 
     def _name(self, sample: Sample, position: int) -> str | None:
+        group, within_file = text.composed(sample.group), sample.id != sample.group
         names: list[str | None] = [str(position)]
-        if not self._source.in_order:
-            own = text.composed(sample.group) if sample.id != sample.group and not self._by_file else None
-            whole = self._by_file.get(sample.group, own)
-            names = [sample.id if sample.id != sample.group else None, whole, *names[: not self._by_file]]
+        if self._by_file:
+            names = [sample.id if within_file else None, self._by_file.get(sample.group)]
+        elif not self._source.in_order:  # The samples are rows of an array, or utterances.
+            names = [sample.id, group, os.path.splitext(os.path.basename(group))[0], *names]
         name = next((name for name in names if name is not None and name in self._source.entries), None)
         self._unused.pop(name or "", None)
         return name
@@ -83,6 +89,8 @@ class Annotation:
             self._other_sizes.add(sample.id)
         scene = scenes.in_pixels(scene, size) if size else scene
         if size and self._wanted == "masks":
+            if not self._has_background and any(thing.label == 0 for thing in scene.things):
+                self._as_background.add(sample.id)
             return self._mask(masks.from_scene(scene, scene.size or size, self._first, path), sample, size, path)
         return scenes.keypoints(scene) if self._wanted == "keypoints" else scenes.boxes(scene, path)
 
@@ -96,6 +104,8 @@ class Annotation:
         if self._wanted == "boxes":
             raise LacksTruth(path, "boxes")
         if path.lower().endswith(images.SUFFIXES):
+            if self._wanted == "classes" or not fitting.is_image(self._output):
+                raise LacksTruth(path, self._wanted or "arrays")
             return fitting.from_pixels(array, self._output, [], True)[0]
         if self._wanted == "classes" or array.size == 1:
             return self._class(array, name)
@@ -137,6 +147,7 @@ class Annotation:
         if absent and (len(absent) == self._names or isinstance(source.entries[absent[0]], int)):
             raise AnnotatedButAbsent(source.path, absent[0], len(absent))
         notes = [*source.notes, *self._empty.told(WithoutObjects), *self._other_sizes.told(OtherSizes)]
+        notes += self._as_background.told(OutlinedAsBackground)
         return [*notes, AbsentSamples(len(absent), absent[0])] if absent else notes
 
     def classes(self) -> Classes | None:

@@ -10,7 +10,8 @@ from ..labels import Labels
 from .source import KEY, Source
 
 _CLASS = ("label", "class", "class_id", "class_index", "class_name", "target", "category", "index")
-_AFTER_A_FILE = re.compile(r"(.*?\.(?:jpe?g|png|bmp|webp|tiff?|wav|flac|npy)) +([^,;|\t]+)", re.IGNORECASE)
+_SUFFIX = r"(?i:\.(?:jpe?g|png|bmp|webp|tiff?|wav|flac|npy)\b)"
+_AFTER_A_FILE = re.compile(rf"(.*?{_SUFFIX}) +([^,;|\t]+)")
 
 
 def _fields(line: str, labels: Labels) -> list[str]:
@@ -77,7 +78,7 @@ def parse(content: str, path: str, labels: Labels) -> Source:
         if (text.integer(word) is None and word not in labels) or (is_header and "." not in line):
             if line.startswith("#"):
                 continue
-            if not rows and not re.search(r"\.\w{3,4}$", (names or [word])[0]):
+            if not rows and not re.search(rf"\.\w{{3,4}}$|{_SUFFIX}", (names or [word])[0]):
                 headed = True  # Or else a first row with a mistake in it.
                 continue
         alone |= not names

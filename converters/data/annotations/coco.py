@@ -16,6 +16,8 @@ from .source import CROWD, FOLDER, KEY, Scene, Source, Thing
 def _thing(item: dict[str, Any], label: int) -> Thing:
     left, top, width, height = map(float, item.get("bbox") or (0, 0, 0, 0))
     points = [float(value) for value in item.get("keypoints") or ()]
+    if len(points) % 3:
+        raise ValueError("keypoints are not x, y and visibility for each point")
     return Thing(
         label,
         [left, top, left + width, top + height] if item.get("bbox") else None,

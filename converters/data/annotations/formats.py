@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Mapping
 
-from ...contracts import Annotating
+from ...contracts import Annotating, LacksTruth
 from ...runtime.streams import Array
 from .. import arrays, images, labels
 from ..readers import files_in
@@ -57,7 +57,7 @@ def source_of(options: Annotating, samples: list[str]) -> Source:
     by_stem = {os.path.splitext(name)[0]: path for name, path in zip(names, paths)}
     many = len(paths) > 1 or _is_for_one(paths[0], samples)
     if suffix == ".xml":
-        return cvat.read(paths, model, wanted) if cvat.is_cvat(paths[0]) else voc.read(paths, model or own)
+        return cvat.read(paths, model, wanted) if cvat.is_cvat(paths[0]) else voc.read(paths, model)
     if suffix == ".json":
         return coco.read(paths, model, wanted)
     if suffix == ".pts":
@@ -71,7 +71,11 @@ def source_of(options: Annotating, samples: list[str]) -> Source:
     if suffix in images.SUFFIXES:
         return Source(paths[0], by_stem, images.read)
     if suffix == ".txt" and (len(paths) > 1 or (wanted != "classes" and (many or own))):
-        return yolo.read(paths, samples, own, model, wanted)
+        return yolo.read(paths, samples, own, labels.Labels({}) if wanted == "keypoints" else model, wanted)
     if wanted == "keypoints":
         return points.read_table(paths[0])
-    return (wanted != "classes" and box_tables.read(paths[0], model or own)) or classes.read(paths[0], model or own)
+    if wanted != "classes" and (table := box_tables.read(paths[0], model or own)):
+        return table
+    if wanted in ("boxes", "masks"):
+        raise LacksTruth(paths[0], wanted)
+    return classes.read(paths[0], model or own)

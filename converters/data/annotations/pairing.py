@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from collections import defaultdict
@@ -43,17 +44,21 @@ def of_this_part(names: Iterable[str], within: str) -> list[str]:
 
 def pairs(files: list[str], names: Iterable[str], within: str, path: str) -> dict[str, str]:
     """The name for each file that has one. A name may lack the file's suffix and folders, or have more folders."""
-    named: dict[str, list[str]] = defaultdict(list)
-    masks: dict[str, list[str]] = defaultdict(list)
-    for name in names:
-        named[own := _parts(name)[0].casefold()].append(name)
-        if _MASK.search(own):
-            masks[_MASK.sub("", own)].append(name)
+    named: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for name in names:  # With its folder too, as there may be a 1.jpg for each of a thousand classes.
+        own, *folders = (part.casefold() for part in _parts(name))
+        for key in {own, _MASK.sub("/mask", own)}:
+            named[key,].append(name)
+            if folders:
+                named[key, folders[0]].append(name)
     claims: dict[str, list[tuple[tuple[int, ...], str]]] = defaultdict(list)
     for file in files:
         parts = _parts(f"{within}/{file}")
-        stem = os.path.splitext(own := parts[0].casefold())[0]
-        if fitting := [*named.get(own, ()), *named.get(stem, ())] or masks.get(stem):
+        own, *folders = (part.casefold() for part in parts)
+        stem = os.path.splitext(own)[0]
+        tries = itertools.product((folders[:1], []), ({own, stem}, {f"{stem}/mask"}))
+        found = ([name for key in keys for name in named.get((key, *folder), ())] for folder, keys in tries)
+        if fitting := next(filter(None, found), None):
             likeness, name = _best([(_likeness(parts, _parts(name)), name) for name in fitting], file, path)
             claims[name].append((likeness, file))
     return {_best(claimants, name, path)[1]: name for name, claimants in claims.items()}

@@ -50,7 +50,11 @@ def _columns(head: list[str]) -> list[dict[str, int]]:
     for column, cell in enumerate(head):
         if match := _AXIS.fullmatch(text.as_heading(cell)):
             points.setdefault((match[2] or match[3] or "").strip("_."), {})[(match[1] or match[4])[0]] = column
-    return list(points.values()) if all({"x", "y"} <= point.keys() for point in points.values()) else []
+    if not all({"x", "y"} <= point.keys() for point in points.values()):
+        return []
+    numbers = {name: int(match[0]) for name in points if (match := re.search("[0-9]+$", name))}
+    numbered = len(set(numbers.values())) == len(points)
+    return [points[name] for name in (sorted(numbers, key=numbers.__getitem__) if numbered else points)]
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -76,6 +76,7 @@ def inputs_of(data: Result[Sampled]) -> Files:
 def _adapter(ctx: Context, model: Model) -> tuple[Adapter, Files]:
     read = {metric.kind.reads for metric in model.validate.metrics}
     implied = next((name for name in ("segmentation", "keypoints", "raw") if name in read), "classification")
+    implied = "classification" if annotations.wanted(model) == "classes" else implied
     adapter, plugin = adapters.resolve(model.table.adapter or implied)
     return cast(Adapter, adapter), {"adapter.py": ctx.file(Path(plugin), "adapter")} if plugin else {}
 

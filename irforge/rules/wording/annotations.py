@@ -12,6 +12,7 @@ _LABEL_LINES = {
     "blank": "this line is blank, and may or may not stand for a class. Remove it, or give that class a name.",
     "header or name": '"{}" may be a header or a class. Remove it, or start each line with its index, as in "0,name".',
     "one line": '"{}" may be one name or several. Write one on each line, and quote a name that has a comma.',
+    "open quote": "the quote in {} is not closed on its line. Write each name on one line.",
     "columns": '"{}" has several columns. Add a header with "name" over the names, or quote a name that has a comma.',
 }
 _LINES = {
@@ -47,7 +48,7 @@ _ENTRIES = {
 }
 NEEDED = {
     "classes": "a class for each sample: a folder for each class, lines of <file> <class>, or a .npy",
-    "boxes": "boxes: COCO JSON, VOC or CVAT XML, or YOLO text",
+    "boxes": "boxes: COCO JSON, VOC or CVAT XML, YOLO text, or a table of filename, class, xmin, ymin, xmax and ymax",
     "masks": "masks: pictures, a .npy, or outlines in COCO JSON, CVAT XML or YOLO text",
     "keypoints": "keypoints: COCO JSON, CVAT XML, YOLO text, .pts files, a table or a .npy",
     "arrays": "an array for each sample: a .npy, or a folder of them",

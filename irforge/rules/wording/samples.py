@@ -22,6 +22,11 @@ def note(told: said.Note) -> str | None:
                 f"The annotation states another size for {_some(count, 'picture', first)}. If pictures were resized "
                 "or turned since, their annotations are misplaced."
             )
+        case said.OutlinedAsBackground(count, first):
+            return (
+                f"Class 0 is outlined in {_some(count, 'picture', first)}, and is also the class of what is not "
+                'outlined. If the model has a class for that, list it first in labels, as "background".'
+            )
         case said.ShapesLeftOut(count, kinds):
             return f"Left out {count} of the annotation's shapes, which enclose nothing: {', '.join(kinds)}."
         case said.NumberedInOrder(names):

@@ -38,10 +38,13 @@ def _picture(path: Path, tensor: Port, rgb: bool) -> Array:
             )
         size = dict(zip(layout, tensor["shape"], strict=True))
         picture = ImageOps.exif_transpose(opened)
-        picture = picture.point(lambda value: value / 256) if picture.mode.startswith("I") else picture
-        picture = picture.convert({1: "L", 3: "RGB", 4: "RGBA"}[size["C"]])
+        if picture.mode.startswith(("I", "F")) and tensor["precision"] != "U8":
+            picture = picture.convert("F")  # It keeps its values.
+        else:
+            picture = picture.point(lambda value: value / 256) if picture.mode.startswith("I") else picture
+            picture = picture.convert({1: "L", 3: "RGB", 4: "RGBA"}[size["C"]])
         pixels = np.atleast_3d(np.asarray(picture.resize((size["W"], size["H"]), Image.Resampling.BILINEAR)))
-    pixels = pixels if rgb or size["C"] == 1 else pixels[..., [2, 1, 0, 3][: size["C"]]]
+    pixels = pixels if rgb or pixels.shape[2] == 1 else pixels[..., [2, 1, 0, 3][: size["C"]]]
     return np.broadcast_to(pixels.transpose(["HWC".index(axis) for axis in layout if axis != "N"]), tensor["shape"])
 
 

@@ -26,7 +26,10 @@ _ADAPTERS = {"ultra_lightweight_face_detection": {"type": "boxes"}, "super_resol
 _ADAPTERS |= {"yolo_v2": {"type": "yolo", "version": 2}, "yolo_v3": {"type": "yolo", "version": 3}}  # type: ignore[dict-item]
 _METRICS = {"coco_precision": {"type": "map", "overlap_threshold": "coco"}}
 _METRICS["coco_orig_precision"] = _METRICS["coco_precision"]
+_METRICS["segmentation_accuracy"] = {"type": "pixel_accuracy"}
 _ANNOTATION_KEYS = {
+    "cls_dataset_folder": "data_dir",
+    "common_semantic_segmentation": "masks_dir",
     "imagenet": "annotation_file",
     "mscoco_detection": "annotation_file",
     "voc_detection": "annotations_dir",
