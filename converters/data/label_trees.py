@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import json
 from typing import Any
 
@@ -39,6 +40,7 @@ def load_yaml(content: str, path: str) -> Any:
     """Every scalar stays text, as a class may be named `no` or `007`."""
     import yaml
 
+    @functools.cache  # An alias is built once, however often it is used.
     def plain(node: Any) -> Any:
         if isinstance(node, yaml.MappingNode):
             return _once([(str(key.value), plain(value)) for key, value in node.value], path)

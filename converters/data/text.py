@@ -16,6 +16,8 @@ FILE_COLUMNS = ("file", "filename", "file_name", "image", "image_id", "image_nam
 _INTEGER = re.compile(r"\+?([0-9]{1,9})(?:[.,]0*)?")
 _TITLE_ROWS = 5
 
+csv.field_size_limit(1 << 30)  # A file of the wrong kind may be one long line, and is refused for what it is.
+
 
 def read_text(path: str, key: str) -> str:
     try:

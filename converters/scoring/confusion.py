@@ -8,10 +8,21 @@ from typing import Any
 import numpy as np
 
 from ..contracts import MaskOutOfRange
+from ..runtime.streams import Array
 from .metric import Predictions, need
 
 WHITE = 255
-_STRIDE = 1 << 17
+
+
+def _pairs(wanted: Array, got: Array) -> dict[tuple[int, int], int]:
+    """Masks are mostly long runs, so those are what is sorted."""
+    if not len(got):
+        return {}
+    starts = np.flatnonzero(np.append(True, (wanted[1:] != wanted[:-1]) | (got[1:] != got[:-1])))
+    span = int(got.max()) + 2
+    codes, places = np.unique(wanted[starts].astype(np.int64) * span + got[starts] + 1, return_inverse=True)
+    counts = np.bincount(places, np.diff(starts, append=len(got)))
+    return {(code // span, code % span - 1): int(count) for code, count in zip(codes.tolist(), counts)}
 
 
 class Confusion:
@@ -30,9 +41,7 @@ class Confusion:
             self._classes = mask.known or self._classes
             if got.shape != wanted.shape:
                 got = np.full(wanted.shape, -1)
-            codes, counts = np.unique(wanted.astype(np.int64) * _STRIDE + got + 1, return_counts=True)
-            for code, count in zip(codes.tolist(), counts.tolist()):
-                self._pixels[code // _STRIDE, code % _STRIDE - 1] += count
+            self._pixels.update(_pairs(wanted.ravel(), got.ravel()))
 
     def counted(self) -> Counter[tuple[int, int]]:
         """Without the pixels that are ignored. Only all the masks together tell what white means in them."""

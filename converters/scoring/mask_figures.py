@@ -38,7 +38,7 @@ def _drawn(classes: Array, size: tuple[int, int], geometry: list[float]) -> str:
 def _as_classes(truth: Array, own: Mask) -> Array:
     """White is class 1 in the black and white masks of a model with two classes."""
     two = (own.known or own.classes.max() + 1) <= 2
-    return truth // WHITE if two and np.isin(truth, (0, WHITE)).all() else truth
+    return truth // WHITE if two and ((truth == 0) | (truth == WHITE)).all() else truth
 
 
 def _differing(own: Mask, source: Mask | None, truth: Array | None) -> float | None:

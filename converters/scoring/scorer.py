@@ -14,7 +14,7 @@ from ..runtime.streams import Chunk, Feed, Steps
 from . import adapters
 from .mask_figures import MaskFigures
 from .metric import Measuring, Predictions
-from .segments import Mask
+from .segments import NO_CLASS, Mask
 
 Runs = Iterable[tuple[Chunk, dict[str, Steps]]]
 """Each chunk of inputs, with its outputs."""
@@ -34,7 +34,7 @@ def _in_the_original(adapted: Feed, geometry: Sequence[float]) -> dict[str, Any]
         rows = placed["keypoints"] = np.array(placed["keypoints"], np.float64).reshape(-1, 3)
         rows[:, :2] = rows[:, :2] * geometry[:2] + geometry[2:]
     if "masks" in placed:
-        classes = placed["masks"].reshape(placed["masks"].shape[-2:]).astype(np.int32)
+        classes = placed["masks"].reshape(placed["masks"].shape[-2:]).astype(np.int32).clip(min=NO_CLASS)
         placed["masks"] = Mask(classes, int(placed.pop("classes", 0)) or None, list(geometry))
     return placed
 

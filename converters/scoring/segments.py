@@ -29,7 +29,7 @@ class Mask(NamedTuple):
             inside = np.flatnonzero((fractions >= 0) & (fractions < 1))
             places.append((inside, (fractions[inside] * own).astype(int)))
         (rows, own_rows), (columns, own_columns) = places
-        return self.classes[own_rows[:, None], own_columns], truth[rows[:, None], columns]
+        return self.classes.take(own_columns, 1).take(own_rows, 0), truth.take(rows, 0).take(columns, 1)
 
 
 def planes(output: Array, layout: str | None, size: tuple[int, int], channels_last: bool) -> Array:

@@ -62,7 +62,9 @@ def _of_this_part(files: Files, within: str) -> Files:
         return [part for part in name.split("/")[:-1] if part.lower() not in _PARALLEL]
 
     part = folders(f"{within}/")
-    return {name: file for name, file in files.items() if folders(name)[: len(part)] == part} or files
+    others = _SPLITS - set(part) if _SPLITS & set(part) else set()
+    own = {name: file for name, file in files.items() if folders(name)[: len(part)] == part}
+    return own or {name: file for name, file in files.items() if others.isdisjoint(folders(name))}
 
 
 class _Folder:

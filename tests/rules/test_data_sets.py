@@ -173,6 +173,12 @@ def yolo_by_its_folder(project):
     return entry("boxes", "yolo/valid/images", "yolo", "colours.txt")
 
 
+@refused("yolo holds no annotation")
+def a_split_does_not_take_the_labels_of_another(project):
+    scene(project, "yolo/test/images/a.png")
+    return entry("boxes", "yolo/test/images", "yolo")
+
+
 @refused('pixels/a.txt:1: "2 20 10 20 10" is not in fractions')
 def yolo_in_pixels(project):
     project.write("pixels/a.txt", "2 20 10 20 10")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 from typing import Any
 
@@ -13,9 +14,16 @@ from . import classes
 from .source import CROWD, FOLDER, KEY, Scene, Source, Thing
 
 
+def _id(value: Any) -> str:
+    """1, 1.0 and "1" are the same."""
+    return str(value).removesuffix(".0")
+
+
 def _thing(item: dict[str, Any], label: int) -> Thing:
     left, top, width, height = map(float, item.get("bbox") or (0, 0, 0, 0))
     points = [float(value) for value in item.get("keypoints") or ()]
+    if not math.isfinite(left + top + width + height + sum(points)):
+        raise ValueError(f"an annotation of the image {item['image_id']} has NaN or infinity")
     if len(points) % 3:
         raise ValueError("keypoints are not x, y and visibility for each point")
     return Thing(
@@ -29,8 +37,8 @@ def _thing(item: dict[str, Any], label: int) -> Thing:
 
 
 def _scenes(coco: dict[str, Any], path: str, labels: Labels, notes: list[Note]) -> dict[str, Scene]:
-    categories = {str(item["id"]): item for item in coco.get("categories", ())}
-    used = dict.fromkeys(str(item["category_id"]) for item in coco["annotations"])
+    categories = {_id(item["id"]): item for item in coco.get("categories", ())}
+    used = dict.fromkeys(_id(item["category_id"]) for item in coco["annotations"])
     named = {own for own in used if labels and own in categories}
     indices = {own: labels.index(str(categories[own]["name"]), path) if own in named else int(own) for own in used}
     # Roboflow puts the project's name first, and its classes from 1.
@@ -40,15 +48,15 @@ def _scenes(coco: dict[str, Any], path: str, labels: Labels, notes: list[Note]) 
     by_id: dict[str, Scene] = {}
     for image in coco["images"]:
         size = (int(image["height"]), int(image["width"])) if image.get("height") and image.get("width") else None
-        scene = Scene([], size, order=image["id"] if isinstance(image["id"], int) else None)
+        scene = Scene([], size, order=int(own) if (own := _id(image["id"])).isdecimal() else None)
         name = os.path.join(os.path.dirname(path[len(FOLDER) + 1 :]), image["file_name"].replace("\\", "/"))
-        if str(image["id"]) in by_id:
+        if _id(image["id"]) in by_id:
             raise ValueError(f"two images have the id {image['id']}")
-        by_id[str(image["id"])] = found.setdefault(name, scene)
+        by_id[_id(image["id"])] = found.setdefault(name, scene)
     for item in coco["annotations"]:
-        if str(item["image_id"]) not in by_id:
+        if _id(item["image_id"]) not in by_id:
             raise ValueError(f"an annotation is for the image {item['image_id']}, which is not listed")
-        by_id[str(item["image_id"])].things.append(_thing(item, indices[str(item["category_id"])]))
+        by_id[_id(item["image_id"])].things.append(_thing(item, indices[_id(item["category_id"])]))
     return found
 
 
