@@ -11,6 +11,7 @@ from irforge.base.errors import TaskError
 from irforge.engine.action import File, Files
 from irforge.rules.context import Context
 from irforge.rules.media import PICTURES, READ, is_yaml
+from irforge.rules.wording.annotations import NEEDED
 from irforge.spec.manifest.model import Model
 
 _KEY = "validate.annotation"
@@ -146,10 +147,8 @@ class _Folder:
 
     def files(self) -> Files:
         if not (found := next(filter(None, self._choices()), None)):
-            raise self._refuse(
-                "holds no annotation: no folder for each class, no masks apart from the data, and no COCO, VOC, CVAT "
-                "or YOLO files. Check the path."
-            )
+            needed = f" The metrics need {NEEDED[self._form]}." if self._form else ""
+            raise self._refuse(f"holds no annotation for this data.{needed} Check the path.")
         return found
 
 

@@ -445,3 +445,16 @@ def test_windows_do_not_depend_on_the_blocks_that_are_read(count, length, hop):
     wanted = [np.append(sound, np.zeros(length))[start : start + length].tolist() for start in starts]
     for blocks in (1, 3, count):
         assert [own.tolist() for own in audio._windows(iter(np.array_split(sound, blocks)), length, hop)] == wanted
+
+
+def test_mistakes_in_metrics_stop_the_build(project):
+    head = '[models.{}]\nonnx_model = "m.onnx"\nadapter = "ssd"\nvalidate.metrics = [{}]\n'
+    cases = {
+        '{ type = "psnr", name = "a" }, { type = "cosine", name = "a" }': '"a" is taken',
+        '{ type = "psnr", name = "samples" }': '"samples" is taken',
+        '{ type = "psnr", min = 2, max = 1 }': "min is above max",
+        '{ type = "psnr", name = "" }': "is not empty",
+        '{ type = "mean_iou" }': 'mean_iou needs adapter = "segmentation"',
+    }
+    text = project.manifest("".join(head.format(f"m{n}", own) for n, own in enumerate(cases))).run(expect=3).text
+    assert [words for words in cases.values() if words not in text] == []

@@ -28,7 +28,6 @@ class Kind(NamedTuple):
 
 _Above0 = Annotated[float, msgspec.Meta(gt=0, le=1e300)]
 _Pair = Annotated[list[Annotated[int, msgspec.Meta(ge=0)]], msgspec.Meta(min_length=2, max_length=2)]
-_Name = Annotated[str, msgspec.Meta(pattern=r"^[^\s\x00-\x1f]([^\x00-\x1f]*[^\s\x00-\x1f])?$(?!\n)", max_length=80)]
 
 _MAP: dict[str, tuple[Any, Any]] = {
     "overlap_threshold": (Fraction | Literal["coco"], 0.5),
@@ -54,12 +53,14 @@ METRICS = {
 class Metric(Table, tag_field="type", kw_only=True):
     """An entry of `validate.metrics`. Each line of the table has a subclass, with its options."""
 
-    name: _Name | None = None
+    name: str | None = None
     min: Finite | None = None
     max: Finite | None = None
     max_drop: Finite | None = None
 
     def __post_init__(self) -> None:
+        if self.name is not None and not (self.name.strip() and self.name.isprintable()):
+            raise ValueError("a name is one line of text, and is not empty")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is above max, so nothing could pass")
 

@@ -1,0 +1,37 @@
+"""The count of samples that were meant to be used and were not."""
+
+import json
+
+import numpy as np
+import pytest
+
+from converters.data import samples
+
+TENSOR = {"name": "x", "aliases": [], "shape": [1, 4], "type": "FP32", "layout": "NC", "role": "INPUT"}
+TENSOR |= dict.fromkeys(("value", "given_shape", "range", "precision", "taken_as"))
+
+
+@pytest.mark.parametrize(
+    ("changes", "used", "left_out"),
+    [
+        ({}, 5, 4),
+        ({"unread": ["6.heic", "7.heic", "8.heic", "9.heic"]}, 5, 5),
+        ({"samples": 3}, 3, 0),
+        ({"samples": 7}, 5, 2),
+        ({"split": {"part": "gate", "count": 1}}, 4, 4),
+    ],
+)
+def test_what_is_cut_on_purpose_is_not_missing(project, monkeypatch, changes, used, left_out):
+    """Of the files 0 to 5, 1 has no annotation; 6, 7 and 8 are annotated and absent."""
+    pictures = [{"id": index, "file_name": f"{index}.npy"} for index in range(9) if index != 1]
+    project.write("in/annotation/a.json", json.dumps({"images": pictures, "annotations": []}))
+    for folder in ("in/data", "out"):
+        (project / folder).mkdir()
+    for index in range(6):
+        np.save(project / f"in/data/{index}.npy", np.ones((1, 4)))
+    monkeypatch.chdir(project.root)
+    request = {"inputs": [TENSOR], "outputs": [TENSOR], "states": [], "preprocessing": [], "unread": []}
+    request |= dict.fromkeys(("samples", "hop", "sample_rate", "allow_reshape_input", "split"))
+    request["annotation"] = {"wanted": "boxes", "within": "", "folders": [], "output": None}
+    result = samples.run(request | changes)
+    assert (result["samples"], result["left_out"]) == (used, left_out)
