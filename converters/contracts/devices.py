@@ -78,7 +78,7 @@ class OpenVinoCompilation(OnDevice, _Offline):
     tensors: Ports
 
 
-class OpenVinoCompiled(TypedDict):
+class OpenVinoCompiled(Noted):
     devices: list[str]
     settings: Settings
 

@@ -41,6 +41,7 @@ def run(options: OpenVinoCompilation) -> OpenVinoCompiled:
         model = inference.read(core)
         if shapes := options.get("shapes"):
             model.reshape(shapes)
+        notes = [note.told() for note in openvino_core.spare_the_cpu(core, model, options)]
         compiled = core.compile_model(openvino_core.prepared(model, options, options["tensors"]), device, settings)
     except RuntimeError as error:
         raise CannotCompile(str(error), device) from error
@@ -49,4 +50,4 @@ def run(options: OpenVinoCompilation) -> OpenVinoCompiled:
     with open("out/model.blob", "wb") as file:
         file.write(blob.getbuffer())
     devices = [device] if options.get("offline") else openvino_core.execution_devices(compiled)
-    return {"devices": devices, "settings": options["settings"]}
+    return {"devices": devices, "settings": options["settings"], "notes": notes}

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import Any
 
 from openvino.preprocess import PrePostProcessor
 
-from ..contracts import SIDES, CannotImport, NoDevice, OnDevice, Ports, SettingRefused
+from ..contracts import SIDES, CannotImport, FloatKernels, NoDevice, Note, OnDevice, Ports, SettingRefused
 from ..ir import element_types, inference
 from ..ir.api import Model, element_type, ov, type_name
+
+_LOW_PRECISION = "LP_TRANSFORMS_MODE"
 
 
 def members(device: str) -> list[str]:
@@ -41,6 +44,27 @@ def open_core(options: OnDevice, *, need_device: bool = True) -> tuple[Any, dict
     if os.path.exists("in/extensions/gpu.xml"):
         core.set_property("GPU", {"CONFIG_FILE": os.path.abspath("in/extensions/gpu.xml")})
     return core, dict(options["settings"].get(device.partition(":")[0], {}))
+
+
+def _overflows_without_vnni(model: Model) -> bool:
+    """Those kernels add two products of bytes in 16 bits, which is safe only for weights of 7 bits."""
+    nodes = model.get_ordered_ops()
+    if model.has_rt_info("nncf") or not any(node.get_type_name() == "FakeQuantize" for node in nodes):
+        return False  # NNCF allows for it, and what it makes is held to metrics.
+    weights = (n.get_data() for n in nodes if n.get_type_name() == "Constant" and n.get_element_type().bitwidth == 8)
+    if not any(array.size > 1 and (array.min() < -64 or array.max() > 64) for array in weights):
+        return False
+    with open("/proc/cpuinfo") as file:
+        return not re.search(r"\b(avx512_vnni|avx_vnni|amx_int8)\b", file.read())
+
+
+def spare_the_cpu(core: Any, model: Model, options: OnDevice) -> list[Note]:
+    """Has the CPU compute a quantised model in FP32, where its integer kernels would be wrong."""
+    chosen = _LOW_PRECISION in options["settings"].get("CPU", {})
+    if chosen or "CPU" not in members(options["device"]) or not _overflows_without_vnni(model):
+        return []
+    core.set_property("CPU", {_LOW_PRECISION: "NO"})
+    return [FloatKernels()]
 
 
 def prepared(model: Model, options: OnDevice, tensors: Ports) -> Model:

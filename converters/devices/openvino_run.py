@@ -39,6 +39,7 @@ class Session:
             self._settings["PERFORMANCE_HINT"] = "THROUGHPUT"
         self._lowered = options.get("lowered")
         self._shapes: list[Any] = []
+        self.notes: list[Note] = []
         self._load({})
 
     def _load(self, shapes: dict[str, list[int]]) -> None:
@@ -49,6 +50,7 @@ class Session:
             model = inference.read(self._core)
             if shapes:
                 model.reshape(shapes)
+            self.notes = openvino_core.spare_the_cpu(self._core, model, self._options)
             model = model if self._lowered else openvino_core.prepared(model, self._options, self._tensors)
             self.compiled = self._core.compile_model(model, device, self._settings)
         if device.startswith("MULTI"):  # It would quietly leave out a device that cannot compile the model.
@@ -137,6 +139,7 @@ def _load(options: OpenVinoRun, interface: Interface, timing: bool) -> running.L
 
     def notes() -> list[Note]:
         found: list[Note] = [RanAtOnce(session.requests) if at_once else RanInTurn()] if asked else []
+        found += session.notes
         chooses = options["device"].startswith(("AUTO", "MULTI"))
         return [*found, RanOn(openvino_core.execution_devices(session.compiled))] if chooses else found
 
