@@ -68,6 +68,8 @@ class Sampled(Noted):
     """Samples that were meant to be used and were not. Those that `samples` or a `split` cuts off do not count."""
     reshaped: bool
     classes: Classes | None
+    rounded: bool
+    """The artifact's integer type loses fractions that the reference gets."""
 
 
 SAMPLES = Contract("data.samples", Sampling, Sampled)

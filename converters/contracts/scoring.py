@@ -1,14 +1,104 @@
-"""From an artifact's outputs to their errors against the reference."""
+"""What kind each output is, and how far an artifact's are from the reference's."""
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import Literal, TypedDict
 
-from .core import Contract, Note, Told
+from .core import Contract, Failure, Note, Told
 from .metrics import MetricValue, WithMetrics
+from .tensors import Signed
+
+PartKind = Literal["values", "probabilities", "quantised", "labels", "exact"]
 
 
-class Scoring(WithMetrics):
+class Part(TypedDict):
+    """Elements of one output that share a kind and a scale."""
+
+    kind: PartKind
+    step: float
+    """Of what is quantised or rounded, in the output's units."""
+    classes: int
+    """Probabilities: those of the softmax, or 1. Labels: how many are ranked."""
+    decided: bool
+    """Labels whose scores the graph shows, so that a near-tie can be told from an error."""
+
+
+class Parts(TypedDict):
+    parts: list[Part]
+    runs: list[list[int]]
+    """For each axis, the lengths of the stretches over which nothing changes. Empty for a single part."""
+    table: list[int]
+    """The part of each block that the runs cut out."""
+
+
+class Selection(TypedDict):
+    """Outputs that list what a layer such as NMS or TopK has kept. Side by side, they are one table."""
+
+    axes: dict[str, int]
+    """The axis of each that counts the rows, from the end."""
+    count: str | None
+    """An output that says how many rows are valid."""
+    fixed: bool
+    """The lists have room for only so many rows."""
+    marked: bool
+    """DetectionOutput's rows, which an image index of -1 ends."""
+    threshold: float
+    overlap: float | None
+    """Boxes that overlap more are suppressed. None where nothing is."""
+    voted: bool
+    """A row's class is the best of several scores."""
+    staged: bool
+    """An earlier selection decides what is computed for this one."""
+
+
+class Columns(TypedDict):
+    scales: list[float]
+    exact: list[int]
+    score: int | None
+    ordered: bool
+    """By falling score."""
+    box: int | None
+    """The first of four."""
+    corners: bool
+    """Otherwise a box is a centre and a size."""
+
+
+class Rows(Selection):
+    columns: Columns
+
+
+class Declared(TypedDict):
+    """What the manifest says of an output."""
+
+    kind: PartKind | Literal["rows"] | None
+    parts: list[int] | None
+    axis: int | None
+
+
+class Surveying(Signed):
+    declared: dict[str, Declared]
+    ssd: str | None
+    """The output that the adapter reads as DetectionOutput's."""
+
+
+class Kinds(TypedDict):
+    outputs: dict[str, Parts]
+    rows: list[Rows]
+
+
+class Surveyed(Kinds):
+    variation: dict[str, float]
+    """How far each output of the reference moves from sample to sample, as a share of its largest magnitude."""
+    inputs_vary: bool
+
+
+class Comparing(TypedDict):
+    kinds: Kinds
+    shares: list[float]
+    """Rows are matched at each of these."""
+
+
+class Scoring(WithMetrics, Comparing):
     pass
 
 
@@ -24,27 +114,86 @@ class Point(TypedDict):
     index: list[int]
 
 
+class PartErrors(TypedDict):
+    front: list[Point]
+    """The elements that are the worst for some atol and rtol."""
+    lowest: float
+    highest: float
+    """These two are the reference's."""
+    count: int
+    unequal: int
+    squared_error: float
+    squared_size: float
+
+
 class OutputErrors(TypedDict):
     fault: Told | None
     """What no tolerance excuses."""
     fault_step: int | None
-    front: list[Point]
-    """The elements that are the worst for some atol and rtol."""
-    max_abs_error: float | None
-    scale: float
-    relative_rms: float
-    integer: bool
+    of_rows: bool
+    """The fault holds for rows as a set too, whose number and order are free."""
+    parts: list[PartErrors]
+    not_finite: int
+    """Elements that are NaN or infinite, as the reference's are."""
+
+
+class Stray(TypedDict):
+    """A row that the other side lacks."""
+
+    row: list[float]
+    nearest: list[float] | None
+    ours: bool
+    """The artifact has it. Otherwise the reference does."""
+    sample: str
+    step: int
+
+
+class Tally(TypedDict):
+    """Of the rows of both sides, at one share."""
+
+    rows: int
+    matched: int
+    firm: int
+    """Clear of the score at which the other side's list is cut off."""
+    firm_matched: int
+    tied: int
+    """Firm and unmatched, where a near-tie in suppression or of classes explains it."""
+    strays: int
+    confident_strays: int
+    stray: Stray | None
+    """The one with the highest score."""
+    disordered: Stray | None
 
 
 class Measurement(TypedDict):
     outputs: dict[str, OutputErrors]
-    unordered: list[str]
+    rows: list[list[Tally]]
     metrics: list[MetricValue]
     samples: int
 
 
+class TieBreaking(Signed):
+    shares: dict[str, float]
+    """For each output whose labels differ."""
+    steps: float
+    """The same for quantised scores."""
+
+
+class Ties(TypedDict):
+    clear: int
+    """The labels that differ although their scores are no near-tie."""
+    worst: Point | None
+    """Its `error` is the margin, and its `size` the scale of the scores."""
+
+
+class TiesBroken(TypedDict):
+    outputs: dict[str, Ties]
+
+
+SURVEY = Contract("comparing.survey", Surveying, Surveyed)
 SCORE = Contract("scoring.score", Scoring, Measurement)
 """Also writes detail.json, with the plots and pictures for the HTML report."""
+BREAK_TIES = Contract("comparing.ties", TieBreaking, TiesBroken)
 
 
 class OtherShape(Note):
@@ -59,3 +208,9 @@ class NotFinite(Note):
     value: str
     expected: str | None
     sample: str
+
+
+class DeclaredMisfit(Failure):
+    output: str
+    shape: list[int]
+    problem: Literal["axis", "parts", "rows"]

@@ -27,6 +27,7 @@ class Narrowing:
         types = {"model": tensor["type"], "inputs": tensor["precision"], "artifact": tensor["taken_as"]}
         self._types = {origin: own for origin, own in types.items() if own and _is_integer(own)}
         self._lowest, self._highest, self._fractions = math.inf, -math.inf, False
+        self.rounded = False
 
     def stored(self, array: Array) -> Array:
         """In the narrowest type that loses nothing. Bytes stay bytes, and are widened when fed."""
@@ -38,7 +39,9 @@ class Narrowing:
         elif array.dtype != np.uint8:
             array = cast(array, self._tensor["type"])
         narrow = cast(array, self._tensor["taken_as"]) if self._tensor["taken_as"] else array
-        return narrow if narrow is array or np.array_equal(narrow, array) else array
+        whole = narrow is array or np.array_equal(narrow, array)
+        self.rounded |= not whole
+        return narrow if whole else array
 
     def check(self, steps: list[PreprocessingStep]) -> None:
         low, high, built_in = self._lowest, self._highest, self._tensor.get("preprocessing")

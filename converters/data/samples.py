@@ -142,4 +142,5 @@ def run(options: Sampling) -> Sampled:
         "reshaped": writer.reshaped,
         "classes": rows.annotation.classes() if rows.annotation else None,
         "notes": [note.told() for note in rows.notes],
+        "rounded": any(narrowing.rounded for narrowing in writer.narrowings.values()),
     }

@@ -14,6 +14,7 @@ from .api import Model, Node, ov, shape_of, type_name
 
 _CORES: list[Any] = []
 """An extension's operations live only as long as the core that loaded it."""
+_EXACT = {"INFERENCE_PRECISION_HINT": "f32", "LP_TRANSFORMS_MODE": "NO"}
 _PART = re.compile(r"/(WithoutBiases|Fused_).*")
 """A converter adds this to the name of a layer that it splits or fuses."""
 _NOT_IN_ONNX = re.compile(
@@ -35,6 +36,18 @@ def read(core: Any = None) -> Model:
 
 def port_named(ports: Any, name: str) -> int:
     return next(index for index, port in enumerate(ports) if name in port.get_names())
+
+
+def results(model: Model, names: list[str]) -> dict[str, Any]:
+    """The tensor behind each of these outputs."""
+    return {name: model.get_results()[port_named(model.outputs, name)].input_value(0) for name in names}
+
+
+def fit(model: Model, feed: Feed) -> None:
+    """Gives the model the shapes of these inputs."""
+    shapes = {port_named(model.inputs, name): ov.PartialShape(array.shape) for name, array in feed.items()}
+    if any(model.input(index).get_partial_shape() != shape for index, shape in shapes.items()):
+        model.reshape(shapes)
 
 
 def _source_name(node: Node, later: dict[str, str]) -> str:
@@ -107,7 +120,7 @@ def on_the_cpu(model: Model, signature: Signature, axes: dict[str, list[int]] | 
             model.reshape({index: list(array.shape) for index, array in arrays.items()})
             compiled.clear()
         if not compiled:
-            compiled.append(new_core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}))
+            compiled.append(new_core().compile_model(model, "CPU", _EXACT))
         return dict(zip(labels, compiled[0]({index: array.copy() for index, array in arrays.items()}).to_tuple()))
 
     return infer

@@ -1,4 +1,4 @@
-"""The share of samples with the reference's top class, or of confident detections that the other side has too."""
+"""The share of the reference's decisions that the artifact makes too: top classes, labels or confident detections."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..runtime.streams import Array
 from ..scoring import boxes
 from ..scoring.metric import Mean, Predictions
 
@@ -13,25 +14,35 @@ _CONFIDENT = 0.3
 
 
 class Metric(Mean):
+    """The host says what the output is: `form` is scores, probabilities or labels, and the `classes` of each place,
+    or its ranked labels, lie `stride` elements apart. With no `classes`, a sample is one place."""
+
     name = "agreement"
 
-    def __init__(self) -> None:
-        self._detections = False
+    def __init__(self, form: str = "scores", classes: int | None = None, stride: int | None = 1) -> None:
+        self._form, self._classes, self._stride = form, classes, stride
+
+    def _decisions(self, values: Array) -> Array:
+        classes = self._classes or (1 if self._form == "labels" else values.size)
+        places = values.reshape(-1, classes, self._stride or values.size // classes)
+        if self._form == "labels":
+            return places[:, 0]
+        if classes > 1:
+            return np.asarray(places.argmax(axis=1))
+        return np.asarray(places[:, 0] > (0.5 if self._form == "probabilities" else 0))
 
     def add(self, predictions: Predictions, truth: Any) -> None:
         if "detections" in predictions:
-            self._detections = True
             for pair in zip(predictions["detections"], truth["detections"]):
                 for own, other in (pair, pair[::-1]):
                     for row in own[own[:, 1] >= _CONFIDENT]:
                         alike = other[(other[:, 0] == row[0]) & (np.abs(other[:, 1] - row[1]) <= 0.1)]
                         self.take(bool((boxes.overlaps(row[2:], alike[:, 2:]) >= 0.8).any()), 1)
-        elif "scores" in predictions:
-            same = predictions["scores"].argmax(axis=1) == truth["scores"].argmax(axis=1)
-            self.take(same.sum(), len(same))
-        else:
-            for got, wanted in zip(predictions["values"], truth["values"]):
-                self.take(got.argmax() == wanted.argmax(), 1)
-
-    def value(self) -> float | None:
-        return 1.0 if self._detections and not self._count else super().value()
+            return
+        field = next(iter(predictions))
+        for got, wanted in zip(predictions[field], truth[field]):
+            if np.size(got) != np.size(wanted):
+                self.take(0, 1)
+            elif np.size(got):
+                same = self._decisions(np.asarray(got)) == self._decisions(np.asarray(wanted))
+                self.take(same.mean(), 1)

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..contracts import SCORE, Measurement, Scoring
+from ..comparing.elements import LOWEST, Errors
+from ..comparing.rows import Matching
+from ..contracts import SCORE, Measurement, OtherShape, Scoring
 from ..runtime import streams
 from ..runtime.streams import Array, Chunk, Feed, Steps
-from . import adapters, thumbnails
-from .errors import LOWEST, Errors
+from . import thumbnails
 from .scorer import Runs, Scorer, stored
 
 _WORST_SAMPLES = 4
@@ -28,6 +29,14 @@ def _compare(errors: Errors, got: Steps, expected: Steps | None, chunk: Chunk, o
         return errors.add(got, expected, chunk, 0, offset)
     pairs = ((got[step][None], None if expected is None else expected[step][None]) for step in range(len(got)))
     return np.concatenate([errors.add(own, other, chunk, step, offset) for step, (own, other) in enumerate(pairs)])
+
+
+def _match(matching: Matching, errors: Errors, got: Chunk, expected: Chunk, chunk: Chunk, offset: int) -> None:
+    for step in range(chunk.meta["steps"]):
+        ours, theirs, sample = got.feed(step), expected.feed(step), chunk.sample_id(step)
+        if not matching.add(ours, theirs, sample, offset + step):
+            shapes = (list(side[matching.names[0]].shape) for side in (ours, theirs))
+            errors.fail(OtherShape(next(shapes), next(shapes), sample), offset + step, of_rows=True)
 
 
 def _write_detail(
@@ -48,14 +57,20 @@ def _write_detail(
 
 def measurement(options: Scoring, runs: Runs) -> Measurement:
     scorer = Scorer(options)
+    kinds = options["kinds"]
     outputs: dict[str, Errors] = {}
+    matchings = [Matching(selection, options["shares"]) for selection in kinds["rows"]]
     worst: list[tuple[float, str, Feed]] = []
     offset = samples = 0
     for (chunk, got), expected, annotation in zip(runs, _optional("expected"), _optional("truth")):
         by_step = np.zeros(chunk.meta["steps"])
         for name, steps in got.items():
+            errors = outputs.get(name) or outputs.setdefault(name, Errors(kinds["outputs"].get(name)))
             reference = expected.arrays.get(name) if expected else None
-            by_step = np.maximum(by_step, _compare(outputs.setdefault(name, Errors()), steps, reference, chunk, offset))
+            by_step = np.maximum(by_step, _compare(errors, steps, reference, chunk, offset))
+        for matching in matchings:
+            if expected and got.keys() >= set(matching.names):
+                _match(matching, outputs[matching.names[0]], Chunk(chunk.meta, got), expected, chunk, offset)
         scorer.add(chunk, got, expected, annotation)
         for step in np.argsort(-by_step, kind="stable")[: _WORST_SAMPLES if expected else 0]:
             if len(worst) < _WORST_SAMPLES or by_step[step] > worst[-1][0]:
@@ -63,10 +78,9 @@ def measurement(options: Scoring, runs: Runs) -> Measurement:
                 worst = sorted(worst, key=lambda item: -item[0])[:_WORST_SAMPLES]
         offset, samples = offset + chunk.meta["steps"], samples + len(chunk.meta["ids"])
     _write_detail(options, outputs, worst, scorer)
-    adapter = options["adapter"]
     return {
         "outputs": {name: errors.summary() for name, errors in outputs.items()},
-        "unordered": [adapters.chosen(list(outputs), adapter["output"])] if adapter["type"] == "ssd" else [],
+        "rows": [matching.tallies for matching in matchings],
         "metrics": scorer.results(),
         "samples": samples,
     }

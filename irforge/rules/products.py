@@ -90,8 +90,8 @@ class Runner(NamedTuple):
 class Report(NamedTuple):
     """What a stage that passes a verdict adds to its entry of last-run.json, whether it passes or fails."""
 
-    evidence: Literal["device", "proxy"]
-    ran_on: Where
+    evidence: Literal["device", "proxy", "none"]
+    ran_on: Where | None
     metrics: dict[str, float | None]
     source_metrics: dict[str, float | None]
     detail: dict[str, Any]

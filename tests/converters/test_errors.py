@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from converters.scoring.errors import Errors
 
 from converters.runtime.streams import Chunk
-from converters.scoring.errors import Errors
 from irforge.rules.wording.notes import note
 
 

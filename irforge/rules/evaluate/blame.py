@@ -10,6 +10,7 @@ from irforge.base.contracts import (
     LayerRecording,
     Located,
     Locating,
+    Measurement,
     Nothing,
     SourceLayers,
     Traced,
@@ -20,7 +21,8 @@ from irforge.engine.action import Action, Files
 from irforge.rules import convert, extensions
 from irforge.rules.context import Context
 from irforge.rules.evaluate import reference
-from irforge.rules.evaluate.measuring import Subject
+from irforge.rules.evaluate.bench import Bench
+from irforge.rules.evaluate.measuring import Run, Subject
 from irforge.rules.evaluate.verdict import Verdict
 from irforge.rules.products import stream
 from irforge.rules.targets import myriad, myriad_lowering
@@ -55,9 +57,10 @@ def clipping(subject: Subject, layers: SourceLayers) -> str:
     return f"The weights of {listed} pass {HALF_MAX:.0f}, and the FP16 IR has clipped them."
 
 
-def _traced(ctx: Context, subject: Subject, streams: Files, step: int | None, tolerance: float) -> Traced | None:
+def _traced(ctx: Context, subject: Subject, streams: Files, verdict: Verdict, tolerance: float) -> Traced | None:
     """Compares the IR with the source, layer by layer."""
     variant, ir, tool = subject.variant, subject.ir, subject.ir.source.reference
+    step = verdict.wrong[1].step if verdict.wrong else None
     if step is None or not (tool and tool.traces) or variant.precision == "INT8" or variant.model.validate.expected:
         return None
     request = LayerRecording(step=step, framework=ir.source.form["framework"], signature=ir.signature)
@@ -68,8 +71,8 @@ def _traced(ctx: Context, subject: Subject, streams: Files, step: int | None, to
     return None
 
 
-def in_the_ir(ctx: Context, subject: Subject, streams: Files, verdict: Verdict) -> list[str]:
-    found = _traced(ctx, subject, streams, verdict.worst_step, verdict.relative_tolerance)
+def _in_the_ir(ctx: Context, subject: Subject, streams: Files, verdict: Verdict) -> list[str]:
+    found = _traced(ctx, subject, streams, verdict, verdict.shares.values)
     if found and found["layer"]:
         return [_layer(found)]
     if found and found["compared"] and not subject.variant.model.validate.tolerance:
@@ -84,9 +87,10 @@ def _within(folder: str, files: Files) -> Files:
 def _locate(ctx: Context, subject: Subject, files: Files, verdict: Verdict) -> Located:
     variant, ir, artifact = subject
     files = files | ir.files | {"model.blob": artifact.files[".blob"]} | extensions.for_the_cpu(ctx, variant.model)
+    assert verdict.wrong
     request = Locating(
-        step=verdict.worst_step or 0,
-        outputs=verdict.wrong_outputs,
+        step=verdict.wrong[1].step or 0,
+        outputs=[verdict.wrong[0]],
         signature=ir.signature,
         tensors=artifact.tensors,
         axes=myriad_lowering.plugin_axes(artifact.tensors),
@@ -99,7 +103,7 @@ def _locate(ctx: Context, subject: Subject, files: Files, verdict: Verdict) -> L
     return found
 
 
-def in_the_blob(ctx: Context, subject: Subject, streams: Files, verdict: Verdict, against: str) -> list[str]:
+def _in_the_blob(ctx: Context, subject: Subject, streams: Files, verdict: Verdict, against: str) -> list[str]:
     """For a blob that was emulated. `streams` has the inputs and the reference's outputs."""
     if not subject.artifact.lowered:
         return []
@@ -112,6 +116,12 @@ def in_the_blob(ctx: Context, subject: Subject, streams: Files, verdict: Verdict
         return [f'{clipped} With precisions = ["FP32"] the IR keeps them, and rescale can divide them until they fit.']
     first: Divergence | None = found
     if found["cause"] == "conversion":
-        first = _traced(ctx, subject, streams, verdict.worst_step, verdict.relative_tolerance / 4)
+        first = _traced(ctx, subject, streams, verdict, verdict.shares.values / 4)
     where = _WHERE[found["cause"]].format(against=against)
     return [f"{where} {_layer(first)}" if first and first["layer"] else where]
+
+
+def explained(bench: Bench, subject: Subject, done: Run[Measurement], verdict: Verdict) -> list[str]:
+    if "overflows" in done.inferred:
+        return _in_the_blob(bench.ctx, subject, bench.streams, verdict, bench.against)
+    return _in_the_ir(bench.ctx, subject, bench.streams, verdict)

@@ -97,6 +97,8 @@ def scoring(ctx: Context, subject: Subject, data: Result[Sampled], expected: Fil
     if adapter["type"] == "ssd" and not any(metric.type == "agreement" for metric in metrics):
         metrics.append(TABLES["agreement"]())
     request = Scoring(
+        kinds={"outputs": {}, "rows": []},
+        shares=[],
         signature=subject.ir.signature,
         adapter=adapter,
         metrics=[_requested(model, metric) for metric in metrics],

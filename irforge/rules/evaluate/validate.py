@@ -5,14 +5,15 @@ import io
 
 import msgspec
 
-from irforge.base.contracts import LayerTime, Measurement, Sampled, StageOverflow
+from irforge.base.contracts import LayerTime, Sampled
 from irforge.base.errors import Skipped, TaskError
-from irforge.engine.action import File, Files, Result
+from irforge.engine.action import File, Result
 from irforge.rules import samples
 from irforge.rules.context import Context
-from irforge.rules.evaluate import blame, evidence, measuring, overflow, reference
-from irforge.rules.evaluate.measuring import Run, Subject, inputs_of
-from irforge.rules.evaluate.verdict import Verdict, judge
+from irforge.rules.evaluate import blame, emptiness, evidence, measuring, overflow, reference
+from irforge.rules.evaluate.bench import Bench
+from irforge.rules.evaluate.emptiness import Ground
+from irforge.rules.evaluate.measuring import Subject, inputs_of
 from irforge.rules.products import Artifact, Ir, Made, Report, Runner
 from irforge.spec.manifest.model import Deployment
 
@@ -42,15 +43,6 @@ def _data(ctx: Context, subject: Subject, runner: Runner) -> tuple[Result[Sample
     return data, runner
 
 
-def _explained(
-    ctx: Context, subject: Subject, done: Run[Measurement], verdict: Verdict, streams: Files, against: str
-) -> list[str]:
-    """Where a mismatch arose."""
-    if "overflows" in done.inferred:
-        return blame.in_the_blob(ctx, subject, streams, verdict, against)
-    return blame.in_the_ir(ctx, subject, streams, verdict)
-
-
 def _profile(rows: list[LayerTime]) -> bytes:
     table = io.StringIO()
     writer = csv.DictWriter(table, list(rows[0]), lineterminator="\n")
@@ -66,25 +58,23 @@ def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[R
     _check_comparable(subject)
     data, runner = _data(ctx, subject, runner)
     expected, against = reference.outputs(ctx, variant.model, subject.ir, data)
-    scoring = measuring.scoring(ctx, subject, data, expected)
-
-    def judged(done: Run[Measurement]) -> Verdict:
-        return judge(subject, done.read.data, done.runner.arithmetic)
-
-    def trial(other: Subject, emulator: Runner) -> tuple[list[StageOverflow], bool]:
-        tried = measuring.run_once(ctx, other, emulator, data, scoring)
-        return tried.inferred["overflows"], not judged(tried).problems
-
-    done = measuring.run(ctx, subject, runner, data, scoring, lambda done: judged(done).agrees)
-    runner, verdict, timed = done.runner, judged(done), measuring.timed(ctx, subject, done, data)
+    bench = Bench.of(ctx, subject, data, expected, against)
+    done = measuring.run(ctx, subject, runner, data, bench.scoring, lambda done: bench.judged(subject, done).agrees)
+    runner, verdict, timed = done.runner, bench.judged(subject, done), measuring.timed(ctx, subject, done, data)
     emulated = ctx.run(subject.completed(runner.ranges, inputs_of(data))).data if runner.ranges else done.inferred
     if "overflows" in emulated:
-        overflows = overflow.emulated(ctx, subject, emulated["overflows"], trial)
+        overflows = overflow.emulated(ctx, subject, emulated["overflows"], bench.trial)
     else:
         overflows = overflow.scanned(ctx, subject, runner.half_model | inputs_of(data)) if runner.half_model else []
-    problems = overflows + verdict.problems
-    if verdict.worst_step is not None and expected and not overflows:
-        problems += _explained(ctx, subject, done, verdict, inputs_of(data) | expected, against)
+    problems, empty = overflows + verdict.problems, None
+    if verdict.wrong and expected and not overflows:
+        problems += blame.explained(bench, subject, done, verdict)
+    if not problems:
+        ground = Ground(subject, data.data, bench.surveyed, done.read.data, verdict)
+        for note in () if (empty := ground.why_empty()) else ground.notes():
+            ctx.note(note)
+    if empty and emptiness.is_gated(subject):
+        problems = [empty]
     if not (problems or ir.source.reference or validate.expected) and ir.files:
         ctx.note("There is no source model, so the artifact was compared with its own IR on the CPU.")
 
@@ -93,14 +83,14 @@ def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[R
         files[".csv"] = _profile(timed["profile"])
         ctx.note(f"The time and kernel of each layer are in {ctx.stem}.csv.")
     slowest = sorted(timed["profile"], key=lambda row: -row["microseconds"])[:_SLOWEST_LAYERS]
-    detail = {"against": against, "ranges": emulated.get("ranges"), "share": verdict.share, "profile": slowest}
+    detail = {"against": against, "ranges": emulated.get("ranges"), "profile": slowest}
     report = Report(
-        evidence=runner.evidence,
-        ran_on=runner.where,
+        evidence="none" if empty else runner.evidence,
+        ran_on=None if empty else runner.where,
         metrics=verdict.metrics | {"latency_ms": timed["latency_ms"], "samples": done.read.data["samples"]},
         source_metrics=verdict.source_metrics,
-        detail={"allowed": verdict.allowed} | {name: value for name, value in detail.items() if value},
+        detail=verdict.detail | {name: value for name, value in detail.items() if value},
         figures=done.read.file("detail.json", "the measurement"),
-        thresholds=str(msgspec.to_builtins([validate.tolerance, validate.metrics])),
+        thresholds=str(msgspec.to_builtins([validate.tolerance, validate.metrics, validate.outputs])),
     )
-    return Made(report, files, report=report, problems=problems)
+    return Made(report, files, skipped=empty, report=report, problems=problems)

@@ -1,130 +1,164 @@
-"""Applies tolerances and thresholds to a measurement. docs/validation.md explains the defaults."""
+"""Chooses a comparison for each output, and passes the verdict on a measurement."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
-from irforge.base.contracts import SIDES, Measurement, OutputErrors, Told
-from irforge.rules.evaluate import gates
+from irforge.base.contracts import Measurement, OutputErrors, Part, PartErrors, Rows, Surveyed, Tally, Ties
+from irforge.rules.evaluate import comparisons, gates, kinds, limits
+from irforge.rules.evaluate.comparisons import Finding
+from irforge.rules.evaluate.limits import Shares
 from irforge.rules.evaluate.measuring import Subject
-from irforge.rules.products import Arithmetic
 from irforge.rules.wording.notes import note
-from irforge.spec.manifest.schema import Tolerance, Validate
+from irforge.spec.manifest.schema import Compared, Tolerance
 
-# The default atol, as a share of the largest magnitude that the reference gives for that output.
-EXACT = 1e-3
-HALF_WEIGHTS = 2e-2
-HALF_ARITHMETIC = 5e-2
-EMULATED = 4e-2
-# A quantised model is judged by its metrics, and by the size of its error as a whole.
-INT8_RELATIVE_RMS = 0.1
-# Detections are ordered by score, so rounding reorders them and they cannot be compared element by element.
-DETECTION_AGREEMENT = 0.95
-_FLOOR = 1e-6
+BreakTies = Callable[[dict[str, float]], dict[str, Ties]]
+"""Looks at the scores behind the labels of these outputs, each with its share."""
+
+_DETECTIONS = 0.95
+"""The `agreement` that an ssd needs beside a tolerance, which cannot match its rows."""
 
 
 class Verdict(NamedTuple):
     problems: list[str]
     agrees: bool
     """The outputs match the reference, whatever the metrics say."""
-    worst_step: int | None
-    relative_tolerance: float
+    findings: list[tuple[str, Finding]]
+    """Each with its output."""
+    shares: Shares
     metrics: dict[str, float | None]
     source_metrics: dict[str, float | None]
-    allowed: dict[str, dict[str, float]]
-    wrong_outputs: list[str]
-    share: float | None
-    """The largest error of a floating-point output, as a share of that output's largest magnitude."""
+
+    @property
+    def wrong(self) -> tuple[str, Finding] | None:
+        """The first failure that has a sample to show it."""
+        return next((pair for pair in self.findings if pair[1].problem and pair[1].step is not None), None)
+
+    @property
+    def detail(self) -> dict[str, Any]:
+        """For last-run.json and the HTML report."""
+        widest = sorted((own.limit, name) for name, own in self.findings if own.limit is not None)
+        allowed = {name: {"log": math.log10(limit or 1e-30)} for limit, name in widest}
+        rows = [
+            {"output": name, "how": own.how, "found": own.found, "allowed": own.allowed, "passed": not own.problem}
+            for name, own in self.findings
+        ]
+        shares = [own.share for _, own in self.findings if own.share]
+        return {"allowed": allowed, "comparisons": rows} | ({"share": max(shares)} if shares else {})
 
 
-def _rounds_tensors(subject: Subject) -> bool:
-    """Whether the artifact takes or gives in FP16 what the model has in a wider type."""
-    types = {(side, t["name"]): t["type"] for side in SIDES for t in subject.ir.signature[side]}
-    ports = ((side, port) for side in SIDES for port in subject.artifact.tensors[side])
-    return any(port["precision"] == "FP16" != types.get((side, port["name"])) for side, port in ports)
+class Judge(NamedTuple):
+    subject: Subject
+    surveyed: Surveyed
+    shares: Shares
+    break_ties: BreakTies
 
+    def _declared(self, name: str) -> Compared:
+        return kinds.declared(self.subject).get(name) or Compared()
 
-def _share(subject: Subject, arithmetic: Arithmetic) -> float:
-    if arithmetic in ("FP16", "emulated"):
-        return HALF_ARITHMETIC if arithmetic == "FP16" else EMULATED
-    rounded = subject.variant.precision == "FP16" or subject.artifact.lowered or _rounds_tensors(subject)
-    return HALF_WEIGHTS if rounded else EXACT
+    def _tolerance(self, name: str) -> Tolerance | None:
+        """An output's own entry comes before the tolerance for all."""
+        own = self._declared(name)
+        return own.tolerance or (None if own != Compared() else self.subject.variant.model.validate.tolerance)
 
+    def _share(self, name: str, kind: str = "probabilities") -> float:
+        own = self._declared(name).share
+        return own if own is not None else self.shares.values if kind == "values" else self.shares.probabilities
 
-class _Comparison:
-    """Of the outputs with the reference's."""
+    def _left_to_metrics(self, name: str) -> bool:
+        metrics = self.subject.variant.model.validate.metrics
+        return self.shares is limits.INT8 and bool(metrics) and self._declared(name) == Compared()
 
-    def __init__(self, validate: Validate, share: float, emulated: bool) -> None:
-        self._validate, self._share, self._emulated = validate, share, emulated
-        self.problems: list[str] = []
-        self.allowed: dict[str, dict[str, float]] = {}
-        self.wrong: dict[str, int | None] = {}
-        """The step at which each wrong output is worst."""
+    def _least(self, name: str, in_int8: float) -> float | None:
+        own = self._declared(name).agreement
+        return in_int8 if own is None and self.shares is limits.INT8 else own
 
-    def fault(self, name: str, fault: Told, step: int | None) -> None:
-        self.problems.append(f'Output "{name}" {note(fault)}.')
-        self.wrong[name] = step
+    def _part(self, name: str, part: Part, errors: PartErrors, where: str, ties: dict[str, Ties]) -> Finding:
+        if part["kind"] == "exact":
+            return comparisons.exact(errors, where)
+        if part["kind"] == "labels":
+            own = ties.get(name) if part["decided"] else None
+            return comparisons.labels(part, errors, where, own, self._least(name, limits.TIED_LABELS))
+        if self.shares is limits.INT8 and self._declared(name).share is None:
+            return comparisons.as_a_whole(part, errors, where)
+        emulated = self.shares is limits.EMULATED
+        return comparisons.on_its_scale(part, errors, where, self._share(name, part["kind"]), emulated=emulated)
 
-    def as_a_whole(self, name: str, output: OutputErrors) -> None:
-        if not self._validate.metrics and output["relative_rms"] > INT8_RELATIVE_RMS:
-            self.problems.append(
-                f'Output "{name}" has an RMS error of {output["relative_rms"]:.1%} of its size, past the '
-                f"{INT8_RELATIVE_RMS:.0%} allowed in INT8. Calibrate on more data, or gate it with a metric."
-            )
-
-    def by_element(self, name: str, output: OutputErrors) -> None:
-        # An output that lies wholly under the floor would pass although FP16 makes zeros of it.
-        floor = 0 if self._emulated and 0 < output["scale"] < _FLOOR else _FLOOR
-        default = Tolerance(atol=0 if output["integer"] else self._share * output["scale"] + floor)
-        tolerance = self._validate.tolerance or default
-        point = max(output["front"], key=lambda point: point["error"] - tolerance.rtol * point["size"])
-        limit = tolerance.atol + tolerance.rtol * point["size"]
-        self.allowed[name] = {"log": math.log10(limit or 1e-30)}
-        if point["error"] > limit:
-            self.wrong[name] = point["step"]
-            self.problems.append(
-                f'Output "{name}" is off by {point["error"]:.4g} on {point["sample"]}, where {limit:.3g} is allowed: '
-                f"{point['got']:.6g} against the reference's {point['expected']:.6g} at {point['index']}."
-            )
-
-    def as_detections(self, measurement: Measurement) -> None:
-        agreement = next((m["value"] for m in measurement["metrics"] if m["name"] == "agreement"), None)
-        if agreement is not None and agreement < DETECTION_AGREEMENT:
-            self.problems.append(f"Only {agreement:.1%} of the detections agree with the reference's.")
-            for name in measurement["unordered"]:
-                self.wrong[name] = next((point["step"] for point in measurement["outputs"][name]["front"][-1:]), None)
-
-
-def _compared(measurement: Measurement, validate: Validate, comparison: _Comparison, quantised: bool) -> _Comparison:
-    for name, output in measurement["outputs"].items():
+    def _output(self, name: str, output: OutputErrors, ties: dict[str, Ties]) -> Iterator[Finding]:
+        front = [point for errors in output["parts"] for point in errors["front"]]
         if output["fault"]:
-            comparison.fault(name, output["fault"], output.get("fault_step"))
-        elif output["front"] and (validate.tolerance or name not in measurement["unordered"]):
-            (comparison.as_a_whole if quantised and not validate.tolerance else comparison.by_element)(name, output)
-    if measurement["unordered"] and not quantised:
-        comparison.as_detections(measurement)
-    return comparison
+            yield Finding("each element", "", "", note(output["fault"]), output["fault_step"])
+        elif front and (tolerance := self._tolerance(name)):
+            yield comparisons.by_tolerance(front, tolerance)
+        elif front and not self._left_to_metrics(name):
+            layout = self.surveyed["outputs"][name]
+            for index, (part, errors) in enumerate(zip(layout["parts"], output["parts"], strict=True)):
+                if errors["front"]:
+                    yield self._part(name, part, errors, comparisons.place(layout, index), ties)
+
+    def _rows(self, selection: Rows, tallies: list[Tally]) -> Finding:
+        names = list(selection["axes"])
+        lead = next((name for name in names if self._declared(name) != Compared()), names[0])
+        share = self._share(lead)
+        tally = tallies[kinds.row_shares(self.subject).index(share)]
+        finding = comparisons.rows(selection, tally, share, self._least(lead, limits.UNSCORED_ROWS))
+        others = [name for name in (*names[1:], selection["count"]) if name]
+        return finding._replace(how=finding.how + (f", with {', '.join(others)}" if others else ""))
+
+    def _ties(self, outputs: dict[str, OutputErrors]) -> dict[str, Ties]:
+        differing = {
+            name: self._share(name)
+            for name, output in outputs.items()
+            if name in self.surveyed["outputs"] and not (output["fault"] or self._tolerance(name))
+            for part, errors in zip(self.surveyed["outputs"][name]["parts"], output["parts"], strict=True)
+            if part["decided"] and errors["unequal"]
+        }
+        return self.break_ties(differing) if differing and self.shares is not limits.INT8 else {}
+
+    def _findings(self, measurement: Measurement) -> Iterator[tuple[str, Finding]]:
+        outputs = dict(measurement["outputs"])
+        for selection, tallies in zip(self.surveyed["rows"], measurement["rows"], strict=True):
+            names = [name for name in (*selection["axes"], selection["count"]) if name]
+            if not all(name in outputs for name in names) or outputs[names[0]]["of_rows"]:
+                continue
+            if as_sets := [name for name in names if not self._tolerance(name)]:
+                if not self._left_to_metrics(names[0]):
+                    yield names[0], self._rows(selection, tallies)
+                outputs = {name: output for name, output in outputs.items() if name not in as_sets}
+        ties = self._ties(outputs)
+        for name, output in outputs.items():
+            yield from ((name, finding) for finding in self._output(name, output, ties))
+
+    def _absent(self, measurement: Measurement) -> list[str]:
+        subject = self.subject
+        hidden = {state["output"] for state in subject.ir.signature["states"]} | measurement["outputs"].keys()
+        names = (tensor["name"] for tensor in subject.artifact.tensors["outputs"] if tensor["name"] not in hidden)
+        return [f'The artifact gave no output "{name}". Check how its target runs it.' for name in names]
+
+    def __call__(self, measurement: Measurement) -> Verdict:
+        validate, quantised = self.subject.variant.model.validate, self.shares is limits.INT8
+        findings = list(self._findings(measurement))
+        problems = [f'Output "{name}" {own.problem}.' for name, own in findings if own.problem]
+        problems += self._absent(measurement)
+        asked = len(validate.metrics)  # One that irforge has added is reported only if it had something to measure.
+        measured = [
+            own for index, own in enumerate(measurement["metrics"]) if index < asked or own["value"] is not None
+        ]
+        gated = gates.apply(validate.metrics, measured, quantised=quantised)
+        metrics, agreement = dict(gated.metrics), gated.metrics.get("agreement")
+        as_elements = any(own["marked"] and self._tolerance(next(iter(own["axes"]))) for own in self.surveyed["rows"])
+        if as_elements and not quantised and agreement is not None and agreement < _DETECTIONS:
+            problems.append(f"Only {agreement:.1%} of the detections agree with the reference's.")
+        if matching := [own.matching for _, own in findings if own.matching is not None]:
+            metrics.setdefault("matching", min(matching))
+        metrics |= _largest_error(measurement, findings)
+        return Verdict(problems + gated.problems, not problems, findings, self.shares, metrics, gated.source_metrics)
 
 
-def judge(subject: Subject, measurement: Measurement, arithmetic: Arithmetic) -> Verdict:
-    validate, outputs = subject.variant.model.validate, measurement["outputs"].values()
-    quantised, share = "INT8" in (subject.variant.precision, arithmetic), _share(subject, arithmetic)
-    comparison = _compared(measurement, validate, _Comparison(validate, share, arithmetic == "emulated"), quantised)
-    hidden = {state["output"] for state in subject.ir.signature["states"]} | measurement["outputs"].keys()
-    absent = (tensor["name"] for tensor in subject.artifact.tensors["outputs"] if tensor["name"] not in hidden)
-    comparison.problems += [f'The artifact gave no output "{name}". Check how its target runs it.' for name in absent]
-    gated = gates.apply(validate.metrics, measurement["metrics"], quantised=quantised)
-    metrics = dict(gated.metrics)
-    if errors := [output["max_abs_error"] for output in outputs if output["front"] or output["fault"]]:
-        metrics["max_abs_error"] = None if None in errors else max(error or 0.0 for error in errors)
-    floats = (output for output in outputs if output["scale"] and not output["integer"])
-    return Verdict(
-        problems=comparison.problems + gated.problems,
-        agrees=not comparison.problems,
-        worst_step=next(iter(comparison.wrong.values()), None),
-        relative_tolerance=share,
-        metrics=metrics,
-        source_metrics=gated.source_metrics,
-        allowed=comparison.allowed,
-        wrong_outputs=list(comparison.wrong)[:1],
-        share=max((o["max_abs_error"] / o["scale"] for o in floats if o["max_abs_error"] is not None), default=None),
-    )
+def _largest_error(measurement: Measurement, findings: list[tuple[str, Finding]]) -> dict[str, float | None]:
+    """Element by element, whatever the kind."""
+    if any(own.problem and not own.found for _, own in findings):
+        return {"max_abs_error": None}
+    parts = (part for output in measurement["outputs"].values() for part in output["parts"])
+    errors = [part["front"][-1]["error"] for part in parts if part["front"]]
+    return {"max_abs_error": max(errors)} if errors else {}

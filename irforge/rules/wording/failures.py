@@ -5,12 +5,13 @@ from collections.abc import Mapping
 
 from irforge.base.contracts import Bug, Failure
 from irforge.base.errors import InternalError, TaskError
-from irforge.rules.wording import annotations, blobs, converting, data, devices, general, narrowing, scoring
+from irforge.rules.wording import annotations, blobs, comparing, converting, data, devices, general, narrowing, scoring
 
 # The last takes what any tool said.
 _TOPICS = (
     annotations.error,
     blobs.error,
+    comparing.error,
     converting.error,
     data.error,
     devices.error,

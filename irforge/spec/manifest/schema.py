@@ -131,7 +131,7 @@ class Compared(Table):
 
     kind: Literal["values", "probabilities", "quantised", "labels", "rows", "exact"] | None = None
     parts: Annotated[list[Positive], Meta(min_length=1)] | None = None
-    axis: int = -1
+    axis: int | None = None
     share: Annotated[float, Meta(ge=0, le=0.25)] | None = None
     agreement: Fraction | None = None
     tolerance: Tolerance | None = None
