@@ -107,7 +107,8 @@ def _trace(network: Network, options: Tracing) -> Traced:
 
     sizes = {index: error for index, (error, _) in errors.items()}
     if (first := divergence.first(sizes, layers.meta["next"], options["tolerance"])) is None:
-        return {"layer": None, "error": None, "compared": len(errors)}
+        agree = all(error <= options["tolerance"] for error in sizes.values())
+        return {"layer": None, "error": None, "compared": len(errors) if agree else 0}
     error, name = errors[first]
     return {
         "layer": name.removesuffix(":0"),
