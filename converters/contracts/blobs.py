@@ -9,11 +9,12 @@ from .references import Divergence
 from .tensors import Axes, Ports, Side, Signed
 
 
-class _Rescaling(TypedDict, total=False):
+class _Cures(TypedDict, total=False):
     rescale: dict[str, float]
+    precise: list[str]
 
 
-class Lowering(_Rescaling):
+class Lowering(_Cures):
     shapes: dict[str, list[int]]
     names: list[str]
     """Of the outputs."""
@@ -136,6 +137,11 @@ class OutputIsInput(Failure):
     name: str
     others: list[str]
     """The input's other names."""
+
+
+class NoLayerWithWeights(Failure):
+    name: str
+    near: list[str]
 
 
 class NoLayerToRescale(Failure):

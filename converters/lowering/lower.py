@@ -10,7 +10,7 @@ import numpy as np
 from ..contracts import LOWER, Lowered, Lowering, OutputIsInput, ShapesRefused
 from ..ir import element_types, inference, signature
 from ..ir.api import Model, Node, ops, ov, shape_of
-from . import integers, onnx_meanings, rescaling, rules, support
+from . import integers, onnx_meanings, precise, rescaling, rules, support
 from .toolkit import LATE, consumers, fold_constants, is_real, like, out, reshape, transpose
 
 _MAX_ROUNDS = 30
@@ -133,6 +133,9 @@ def run(options: Lowering) -> Lowered:
     model = ov.Model(results, source.get_parameters(), "model")
     del source, ends
     lower(model)
+    if layers := options.get("precise"):
+        precise.apply(model, layers, sources)
+        lower(model)
     rescaling.apply(model, options.get("rescale", {}), sources)
     support.check(model, sources)
     _name_outputs(model, names)

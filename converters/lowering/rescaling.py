@@ -16,9 +16,7 @@ from ..contracts import NoLayerToRescale
 from ..ir.api import Model, Node, Output, ops
 from .toolkit import consumers, is_real, known, like, older, opset_of, out, scaled
 
-_WEIGHTED = frozenset(
-    "Convolution GroupConvolution ConvolutionBackpropData GroupConvolutionBackpropData MatMul".split()
-)
+WEIGHTED = frozenset("Convolution GroupConvolution ConvolutionBackpropData GroupConvolutionBackpropData MatMul".split())
 # The factor of the first input is the result's.
 _SUMMING = frozenset("AvgPool ReduceSum ReduceMean ReduceL1 ReduceL2 PRelu".split())
 _PASSING = _SUMMING | frozenset(
@@ -49,7 +47,7 @@ def _times(value: Output, factor: float) -> Output:
         return value
     if (constant := known(value)) is not None:
         return out(like(value, constant * factor))
-    if node.get_type_name() in _WEIGHTED and known(node.input_value(1)) is not None and len(consumers(value)) == 1:
+    if node.get_type_name() in WEIGHTED and known(node.input_value(1)) is not None and len(consumers(value)) == 1:
         node.set_argument(1, _times(node.input_value(1), factor))
         return value
     return out(scaled(value, factor))
@@ -60,12 +58,13 @@ def _replace(node: Node, new: Any) -> None:
         port.replace_source_output(new.output(0))
 
 
-def _follow(node: Node, build: Callable[[Output], Node]) -> None:
+def follow(node: Node, build: Callable[[Output], Node]) -> Node:
     """Puts more layers between a node and its readers."""
     readers = node.output(0).get_target_inputs()
     result = build(node.output(0))
     for port in readers:
         port.replace_source_output(result.output(0))
+    return result
 
 
 def _is_rectifying(node: Node) -> bool:
@@ -89,7 +88,7 @@ def _carry(node: Node, held: list[float], wanted: float) -> float:
         for index in (index for index, value in enumerate(values) if is_real(value)):
             hold(index, factor)
         return factor
-    if kind in (*_WEIGHTED, "Multiply"):
+    if kind in (*WEIGHTED, "Multiply"):
         fixed = next((index for index in (1, 0) if known(values[index]) is not None), None)
         factor = max(held[0] * held[1], wanted) if fixed is None or kind == "Multiply" else wanted
         hold(fixed or 0, factor / held[1 - (fixed or 0)])
@@ -109,10 +108,10 @@ def _carry(node: Node, held: list[float], wanted: float) -> float:
         bound = _STRAIGHT / held[0]
         node.set_argument(0, out(scaled(ops.clamp(values[0], -bound, bound), held[0])))
         beyond = ops.relu(ops.add(values[0], like(values[0], -bound)))
-        _follow(node, lambda near: ops.add(scaled(near, 1 / held[0]), beyond))
+        follow(node, lambda near: ops.add(scaled(near, 1 / held[0]), beyond))
         return held[0]
     if kind == "Log" and held[0] != 1:
-        _follow(node, lambda less: ops.add(less, like(less, math.log(held[0]))))
+        follow(node, lambda less: ops.add(less, like(less, math.log(held[0]))))
         return 1
     if kind in _SATURATING and held[0] != 1:
         values[0] = out(ops.clamp(values[0], -_LARGE / held[0], _LARGE / held[0]))
@@ -124,14 +123,14 @@ def _carry(node: Node, held: list[float], wanted: float) -> float:
     return 1
 
 
-def _name_new_nodes(end: Node, name: str, old: set[str]) -> None:
+def name_new_nodes(end: Node, name: str, old: set[str]) -> None:
     """After the layer that they serve, so that an overflow in one names a layer of the source."""
     if end.get_name() not in old:
         old.add(end.get_name())
         end.set_friendly_name(f"{name}~")
     for source in (value.get_node() for value in end.input_values()):
         if source.get_name() not in old:
-            _name_new_nodes(source, name, old)
+            name_new_nodes(source, name, old)
 
 
 def apply(model: Model, factors: dict[str, float], sources: dict[str, str]) -> None:
@@ -155,5 +154,5 @@ def apply(model: Model, factors: dict[str, float], sources: dict[str, str]) -> N
             end = reader.get_source_output().get_node() if reader else node  # Other layers may give its result now.
             divided[end.get_name()] = factor
             for last in (node, end):
-                _name_new_nodes(last, layer_name(served), old)
+                name_new_nodes(last, layer_name(served), old)
     model.validate_nodes_and_infer_types()

@@ -49,6 +49,10 @@ def lower(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Files, Ports]:
                 raise TaskError(f"{message} Change {side[:-1]}_precision.", key="targets")
     names, rescale = [tensor["name"] for tensor in planned["outputs"]], variant.model.table.rescale
     request = Lowering(shapes=shapes, names=names, axes=plugin_axes(planned), rescale=rescale)
+    if precise := variant.model.table.precise:
+        request["precise"] = precise
+        if variant.precision == "FP16":
+            ctx.note('precise does little here: an FP16 IR has lost the digits. Set precisions = ["FP32"].')
     result = ctx.run(Action.of(LOWER, "openvino", ir.files, request))
     for tensor in planned["outputs"]:
         tensor["shape"] = result.data["shapes"][tensor["name"]]

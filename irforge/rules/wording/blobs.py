@@ -108,6 +108,9 @@ def error(failure: said.Failure) -> TaskError | None:
             if others:
                 advice = f'List the inputs in mo_params.input, this one as "{others[0]}".'
             return TaskError(f'A blob cannot have an input and an output that are both named "{name}". {advice}')
+        case said.NoLayerWithWeights(name, near):
+            message = f'The model has no layer "{name}" with weights.{did_you_mean(name, near)}'
+            return TaskError(f"{message} A failure from rounding names the layers.", key="precise")
         case said.NoLayerToRescale(name, near):
             message = f'The model has no layer "{name}" to rescale.{did_you_mean(name, near)}'
             return TaskError(f"{message} An overflow names the layers.", key="rescale")

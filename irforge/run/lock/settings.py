@@ -69,5 +69,5 @@ def digest_as_released(work: Work) -> str:
     if target:
         options = structs.replace(target.options, optional=False, evidence=None)
         parts += [target.device, options, target.config, [(item.name, item.layout) for item in table.inputs]]
-        parts += [table.rescale] if table.rescale else []
+        parts += [cure for cure in (table.rescale, table.precise) if cure]
     return digest_of(parts)
