@@ -6,6 +6,7 @@ from typing import TypedDict
 
 from .converting import SourceModel
 from .core import Contract, Failure, Nothing
+from .scoring import Parts
 from .tensors import Signed
 
 
@@ -26,11 +27,37 @@ class Divergence(TypedDict):
 
 class Traced(Divergence):
     compared: int
+    """0 if some differ, although none can be blamed."""
 
 
 class LayerRecording(Signed):
     step: int
     framework: str
+
+
+class Rounding(Signed):
+    step: int
+    output: str
+    parts: Parts | None
+    element: list[int] | None
+    """Only its part of the output is looked at."""
+
+
+class Sensitive(TypedDict):
+    layer: str
+    share: float
+    """Of the squared error that the layers give, each rounded by itself."""
+    multiplies: bool
+    """It has more than a bias, so `precise` applies to it."""
+
+
+class Rounded(TypedDict):
+    explains: bool
+    """The IR under test is no further from FP32 than rounding takes it, so it has no other fault."""
+    error: float
+    """The largest that rounding all weights gives."""
+    layers: list[Sensitive]
+    """The most sensitive first."""
 
 
 class LayerOverflow(TypedDict):
@@ -50,6 +77,8 @@ REFERENCE = Contract("references", Reference, Nothing)
 TRACE = Contract("references:trace", Tracing, Traced)
 IR_REFERENCE = Contract("references.ir", Signed, Nothing)
 RECORD_LAYERS = Contract("ir.layers", LayerRecording, Nothing)
+ROUND_WEIGHTS = Contract("comparing.sensitivity", Rounding, Rounded)
+"""Takes the FP32 IR, and the one under test in tested/."""
 SCAN_FOR_OVERFLOW = Contract("ir.overflow", Signed, Scanned)
 
 

@@ -20,7 +20,7 @@ from irforge.base.readers import HALF_MAX
 from irforge.engine.action import Action, Files
 from irforge.rules import convert, extensions
 from irforge.rules.context import Context
-from irforge.rules.evaluate import reference
+from irforge.rules.evaluate import reference, rounding
 from irforge.rules.evaluate.bench import Bench
 from irforge.rules.evaluate.measuring import Run, Subject
 from irforge.rules.evaluate.verdict import Verdict
@@ -103,8 +103,8 @@ def _locate(ctx: Context, subject: Subject, files: Files, verdict: Verdict) -> L
     return found
 
 
-def _in_the_blob(ctx: Context, subject: Subject, streams: Files, verdict: Verdict, against: str) -> list[str]:
-    """For a blob that was emulated. `streams` has the inputs and the reference's outputs."""
+def _in_the_blob(bench: Bench, subject: Subject, verdict: Verdict) -> list[str]:
+    ctx, streams = bench.ctx, bench.streams
     if not subject.artifact.lowered:
         return []
     try:
@@ -117,11 +117,24 @@ def _in_the_blob(ctx: Context, subject: Subject, streams: Files, verdict: Verdic
     first: Divergence | None = found
     if found["cause"] == "conversion":
         first = _traced(ctx, subject, streams, verdict, verdict.shares.values / 4)
-    where = _WHERE[found["cause"]].format(against=against)
-    return [f"{where} {_layer(first)}" if first and first["layer"] else where]
+    where = _WHERE[found["cause"]].format(against=bench.against)
+    layer = f" {_layer(first)}" if first and first["layer"] else ""
+    if found["cause"] not in ("weights", "arithmetic"):
+        return [where + layer]
+    rounded, point = rounding.weights(bench, subject, verdict), verdict.wrong and verdict.wrong[1].point
+    if (
+        rounded
+        and rounded["layers"]
+        and found["cause"] == "weights"
+        and not (point and point["error"] > 4 * rounded["error"])
+    ):
+        where, layer = "It arises in FP16 rounding, most of all of the weights.", rounding.sensitive(rounded)
+    return [f"{where}{layer} {rounding.for_a_blob(bench, subject, rounded)}"]
 
 
 def explained(bench: Bench, subject: Subject, done: Run[Measurement], verdict: Verdict) -> list[str]:
     if "overflows" in done.inferred:
-        return _in_the_blob(bench.ctx, subject, bench.streams, verdict, bench.against)
+        return _in_the_blob(bench, subject, verdict)
+    if cause := rounding.on_a_device(bench, subject, done, verdict):
+        return [cause]
     return _in_the_ir(bench.ctx, subject, bench.streams, verdict)

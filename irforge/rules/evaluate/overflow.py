@@ -1,23 +1,19 @@
 """Words an FP16 overflow and, on MYRIAD, looks for a line of the manifest that cures it."""
 
-import json
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
-
-from msgspec.structs import replace
 
 from irforge.base.contracts import SCAN_FOR_OVERFLOW, LayerOverflow, Signed, StageOverflow
 from irforge.base.errors import TaskError
 from irforge.base.readers import HALF_MAX
 from irforge.engine.action import Action, Files
-from irforge.rules import convert
 from irforge.rules.context import Context
 from irforge.rules.evaluate import blame
+from irforge.rules.evaluate.cures import Cure, table_of
 from irforge.rules.evaluate.measuring import Subject
 from irforge.rules.products import Runner
 from irforge.rules.targets import myriad
-from irforge.spec.manifest.model import Deployment, Model, Variant
+from irforge.spec.manifest.model import Deployment, Model
 
 _HEADROOM = 4
 _ROUNDS = 4
@@ -26,13 +22,6 @@ _HINT = "If the data lacks the model's normalisation, add mean_values and scale_
 
 Trial = Callable[[Subject, Runner], tuple[list[StageOverflow], bool]]
 """Emulates another blob of the model on the same data: its overflows, and whether it passes otherwise."""
-
-
-class Cure(NamedTuple):
-    settings: dict[str, str]
-    factors: dict[str, float]
-    in_fp32: bool
-    """Whether it needs the FP32 IR, which has the weights that FP16 clips."""
 
 
 def _listed(overflows: list[LayerOverflow]) -> str:
@@ -84,14 +73,6 @@ def _named(ctx: Context, subject: Subject, overflows: list[StageOverflow]) -> li
     return [{"layer": name(o), "peak": o["peak"], "inside": o["inside"], "sample": o["sample"]} for o in overflows]
 
 
-def _with(variant: Deployment, cure: Cure) -> Deployment:
-    """As it would be if the manifest had the cure."""
-    model, target, device = variant.model, variant.target, variant.target.device.name
-    target = replace(target, config=target.config | {device: target.config.get(device, {}) | cure.settings})
-    model = replace(model, table=replace(model.table, rescale=model.table.rescale | cure.factors))
-    return replace(variant, model=model, target=target, precision="FP32" if cure.in_fp32 else variant.precision)
-
-
 def _stronger(model: Model, cure: Cure, overflows: list[LayerOverflow]) -> Cure:
     """Layers whose own values are too large come first, as rescaling them may end the sums' overflow too."""
     if values := [overflow for overflow in overflows if not overflow["inside"]]:
@@ -106,49 +87,21 @@ def _stronger(model: Model, cure: Cure, overflows: list[LayerOverflow]) -> Cure:
     return cure._replace(factors=cure.factors | needed)
 
 
-def _inline(table: dict[str, Any]) -> str:
-    import tomlkit
-
-    pairs = (
-        f"{tomlkit.key(key).as_string()} = {_inline(value) if isinstance(value, dict) else json.dumps(value)}"
-        for key, value in table.items()
-    )
-    return f"{{ {', '.join(pairs)} }}"
-
-
-def _lines(model: Model, cure: Cure) -> str:
-    table, lines = model.table, []
-    if cure.settings and isinstance(table.device_config, str):
-        lines += [
-            f'# and in {table.device_config}, under MYRIAD: {key}: "{text}"' for key, text in cure.settings.items()
-        ]
-    elif cure.settings:
-        config = table.device_config if isinstance(table.device_config, dict) else {}
-        lines.append(f"device_config = {_inline(config | {'MYRIAD': config.get('MYRIAD', {}) | cure.settings})}")
-    if cure.factors:
-        lines.insert(0, f"rescale = {_inline(table.rescale | cure.factors)}")
-    if cure.in_fp32:
-        precisions = dict.fromkeys("FP32" if own == "FP16" else own for own in model.precisions)
-        lines.insert(0, f"precisions = {json.dumps(list(precisions))}")
-    return "\n".join(lines)
-
-
 def _cured(ctx: Context, subject: Subject, named: list[LayerOverflow], trial: Trial, *, in_fp32: bool) -> str:
-    model, cure = subject.variant.model, Cure({}, {}, in_fp32)
+    model, cure = subject.variant.model, Cure(in_fp32=in_fp32)
     for _ in range(_ROUNDS):
         cure = _stronger(model, cure, named)
-        variant = _with(subject.variant, cure)
         try:
-            ir = convert.run(ctx, Variant(model, "FP32")).product if in_fp32 else subject.ir
-            other = Subject(variant, ir, myriad.compile(ctx, variant, ir))
+            other = cure.applied(ctx, subject)
         except TaskError as error:
             return f"No line of the manifest cures it. {error} {_HINT}"
         overflows, passes = trial(other, myriad.emulator(ctx, other.artifact))
         if passes and not overflows:
-            where = f"[models.{model.name}]" if model.name.isidentifier() else "the model's table"
-            return f"With this in {where} the blob passes by emulation:\n{_lines(model, cure)}"
+            return f"With this in {table_of(model)} the blob passes by emulation:\n{cure.lines(subject.variant)}"
         if not overflows:
-            return f"This in the model's table ends the overflow, but the blob still fails:\n{_lines(model, cure)}"
+            return (
+                f"This in the model's table ends the overflow, but the blob still fails:\n{cure.lines(subject.variant)}"
+            )
         named = _named(ctx, other, overflows)
     return f"No line of the manifest that was tried cures it. {_HINT}"
 

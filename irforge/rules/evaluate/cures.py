@@ -1,0 +1,67 @@
+"""A change to a model's table that may cure a failure: the artifact that it gives, and the lines that say it."""
+
+import json
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from irforge.rules import convert, targets
+from irforge.rules.context import Context
+from irforge.rules.evaluate.measuring import Subject
+from irforge.spec.manifest.model import Deployment, Model, Variant
+
+
+def _inline(table: dict[str, Any]) -> str:
+    import tomlkit
+
+    pairs = (
+        f"{tomlkit.key(key).as_string()} = {_inline(value) if isinstance(value, dict) else json.dumps(value)}"
+        for key, value in table.items()
+    )
+    return f"{{ {', '.join(pairs)} }}"
+
+
+def table_of(model: Model) -> str:
+    return f"[models.{model.name}]" if model.name.isidentifier() else "the model's table"
+
+
+class Cure(NamedTuple):
+    settings: dict[str, str] = {}
+    """Of the device."""
+    factors: dict[str, float] = {}
+    in_fp32: bool = False
+    """Whether it needs the FP32 IR, which has the weights that FP16 clips or rounds."""
+    precise: list[str] = []
+
+    def _variant(self, variant: Deployment) -> Deployment:
+        model, target, device = variant.model, variant.target, variant.target.device.name
+        target = replace(target, config=target.config | {device: target.config.get(device, {}) | self.settings})
+        table = replace(model.table, rescale=model.table.rescale | self.factors, precise=self._precise(model))
+        precision = "FP32" if self.in_fp32 else variant.precision
+        return replace(variant, model=replace(model, table=table), target=target, precision=precision)
+
+    def _precise(self, model: Model) -> list[str]:
+        return list(dict.fromkeys([*model.table.precise, *self.precise]))
+
+    def applied(self, ctx: Context, subject: Subject) -> Subject:
+        """As it would be if the manifest had the cure."""
+        variant = self._variant(subject.variant)
+        ir = convert.run(ctx, Variant(subject.variant.model, "FP32")).product if self.in_fp32 else subject.ir
+        return Subject(variant, ir, targets.family(variant.target.device.kind).compile(ctx, variant, ir))
+
+    def lines(self, variant: Deployment) -> str:
+        model, table, device, lines = variant.model, variant.model.table, variant.target.device.kind, []
+        if self.in_fp32:
+            precisions = dict.fromkeys("FP32" if own == "FP16" else own for own in model.precisions)
+            lines.append(f"precisions = {json.dumps(list(precisions))}")
+        if self.factors:
+            lines.append(f"rescale = {_inline(table.rescale | self.factors)}")
+        if self.precise:
+            lines.append(f"precise = {json.dumps(self._precise(model), ensure_ascii=False)}")
+        if self.settings and isinstance(table.device_config, str):
+            where = f"# and in {table.device_config}, under {device}"
+            lines += [f'{where}: {key}: "{text}"' for key, text in self.settings.items()]
+        elif self.settings:
+            config = table.device_config if isinstance(table.device_config, dict) else {}
+            lines.append(f"device_config = {_inline(config | {device: config.get(device, {}) | self.settings})}")
+        return "\n".join(lines)
