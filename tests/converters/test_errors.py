@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from converters.scoring.errors import Errors
 
+from converters.comparing.elements import Errors
 from converters.runtime.streams import Chunk
 from irforge.rules.wording.notes import note
 
@@ -22,7 +22,7 @@ def test_the_summary_answers_for_any_tolerance(rtol):
         )
         errors.add(got, expected, chunk(50), 0, 50 * part)
         worst = max(worst, (np.abs(got - expected) - rtol * np.abs(expected.astype(float))).max())
-    front = errors.summary()["front"]
+    front = errors.summary()["parts"][0]["front"]
     assert len(front) < 30
     assert max(point["error"] - rtol * point["size"] for point in front) == pytest.approx(worst)
 
@@ -30,13 +30,14 @@ def test_the_summary_answers_for_any_tolerance(rtol):
 @pytest.mark.parametrize(
     ("got", "expected", "fault"),
     [
-        (np.nan, np.nan, "is NaN on s1"),
+        (np.nan, 1, "is NaN on s1"),
+        (np.nan, np.nan, None),
         (np.inf, 1, "is inf on s1"),
         (1, np.nan, "is 1 on s1"),
         (-np.inf, -np.inf, None),
     ],
 )
-def test_nan_always_fails_and_an_infinity_must_match(got, expected, fault):
+def test_nan_or_an_infinity_must_match(got, expected, fault):
     errors = Errors()
     errors.add(np.array([[0], [got]], "f4"), np.array([[0], [expected]], "f4"), chunk(2), 0, 0)
     assert note(errors.summary()["fault"] or "").partition(",")[0] == (fault or "")

@@ -53,7 +53,7 @@ def test_every_fact_has_words(kind):
         ("convert/ovc.py", 'options["fp16"]', "convert"),
         ("lowering/lower.py", 'options["names"]', "compile"),
         ("references/base.py", 'signature = options["signature"]', "validate"),
-        ("scoring/score.py", 'options["adapter"]', "validate"),
+        ("scoring/score.py", 'options["kinds"]', "validate"),
     ],
 )
 def test_an_unexpected_exception_in_a_worker_is_irforges_bug(project, monkeypatch, file, old, step):

@@ -6,6 +6,7 @@ from irforge.base.contracts import Measurement, Sampled, Surveyed
 from irforge.rules.evaluate import limits
 from irforge.rules.evaluate.measuring import Subject
 from irforge.rules.evaluate.verdict import Verdict
+from irforge.spec.manifest.metrics import Metric
 
 _CONSTANT = 1e-3
 """An output that moves by less than this share of its size is within one step of FP16."""
@@ -102,8 +103,8 @@ class Ground(NamedTuple):
         return found
 
 
-def _has_threshold(metric: object) -> bool:
-    return any(getattr(metric, key, None) is not None for key in ("min", "max"))
+def _has_threshold(metric: Metric) -> bool:
+    return metric.min is not None or metric.max is not None
 
 
 def is_gated(subject: Subject) -> bool:
