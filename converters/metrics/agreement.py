@@ -41,7 +41,9 @@ class Metric(Mean):
             return
         field = next(iter(predictions))
         for got, wanted in zip(predictions[field], truth[field]):
-            if np.size(got) != np.size(wanted):
+            if field == "masks":
+                self.take(np.mean(got.classes == wanted.classes), 1)
+            elif np.size(got) != np.size(wanted):
                 self.take(0, 1)
             elif np.size(got):
                 same = self._decisions(np.asarray(got)) == self._decisions(np.asarray(wanted))
