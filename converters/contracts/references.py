@@ -75,7 +75,6 @@ class Scanned(TypedDict):
 REFERENCE = Contract("references", Reference, Nothing)
 """Writes expected.stream. Each framework's module serves it, and `TRACE` if it can show its layers."""
 TRACE = Contract("references:trace", Tracing, Traced)
-IR_REFERENCE = Contract("references.ir", Signed, Nothing)
 RECORD_LAYERS = Contract("ir.layers", LayerRecording, Nothing)
 ROUND_WEIGHTS = Contract("comparing.sensitivity", Rounding, Rounded)
 """Takes the FP32 IR, and the one under test in tested/."""

@@ -108,8 +108,8 @@ def _inner_tensor(model: Model, name: str, option: str) -> Output:
     raise NoSuchName(name, option, [port.get_node().get_friendly_name() for port in model.inputs])
 
 
-def _from_ir(options: Conversion) -> Model:
-    core, params = inference.new_core(), options["params"]
+def from_ir(params: Params) -> Model:
+    core = inference.new_core()
     for extension in params.get("extensions", ()):
         core.add_extension(f"in/{extension}")
     model = core.read_model("in/model.xml")
@@ -125,7 +125,7 @@ def _from_ir(options: Conversion) -> Model:
     return model
 
 
-def _freeze(model: Model, params: Params) -> None:
+def freeze(model: Model, params: Params) -> None:
     values = cuts.frozen(params)
     for parameter in model.get_parameters():
         for name in preprocessing.names_of(parameter.output(0)) & values.keys():
@@ -172,8 +172,8 @@ def run(options: Conversion) -> Signed:
     sources.prepare(options)
     tf_graph.require_cuts(options)
     try:
-        model = _from_ir(options) if is_ir else _from_source(options)
-        _freeze(model, params)
+        model = from_ir(params) if is_ir else _from_source(options)
+        freeze(model, params)
         if "batch" in params:
             shapes = {index: shape_of(port) for index, port in enumerate(model.inputs)}
             model.reshape({index: [params["batch"], *shape[1:]] for index, shape in shapes.items() if shape})

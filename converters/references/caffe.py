@@ -12,10 +12,20 @@ from ..runtime.streams import Feed
 from . import base
 
 
+def _with_defaults(message: prototxt.Message) -> prototxt.Message:
+    """OpenCV clips prior boxes unless it is told not to, and Caffe only if it is told to."""
+    fields: prototxt.Message = []
+    for key, item in message:
+        if key == "prior_box_param" and not prototxt.values(item, "clip"):
+            item = [*item, ("clip", "false")]
+        fields.append((key, _with_defaults(item) if key == "layer" else item))
+    return fields
+
+
 class Network:
     def __init__(self, options: Reference) -> None:
         self._signature = options["signature"]
-        self._text = prototxt.for_inference(prototxt.load("in/model.prototxt"))
+        self._text = _with_defaults(prototxt.for_inference(prototxt.load("in/model.prototxt")))
         self._cut = "output" in options["params"]
         self._nets: dict[str, Any] = {}
         layers = prototxt.layers(self._text)

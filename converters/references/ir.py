@@ -1,15 +1,32 @@
-"""For a model that is only IR: that IR on the CPU, in FP32."""
+"""For a model that is only IR: the user's own files on the CPU in FP32, cut as the options say and no more."""
 
 from __future__ import annotations
 
-from ..contracts import IR_REFERENCE, Nothing, Signed
-from ..ir import inference
-from ..runtime import streams
-from ..runtime.stepping import Stepper
+from ..contracts import Reference
+from ..convert import ovc
+from ..ir import inference, preprocessing, state
+from ..runtime.streams import Feed
+from . import base
 
 
-@IR_REFERENCE.serve
-def run(options: Signed) -> Nothing:
-    signature = options["signature"]
-    streams.write_all("expected", Stepper(inference.on_the_cpu(inference.read(), signature), signature))
-    return {}
+class Network:
+    def __init__(self, options: Reference) -> None:
+        params, signature = options["params"], options["signature"]
+        model = ovc.from_ir(params)
+        ovc.freeze(model, params)
+        # What an earlier build has put into this IR is in the signature too, and must not be applied again.
+        for tensor, detail in zip(signature["inputs"], preprocessing.describe(model, params, "ir").inputs):
+            tensor["preprocessing"] = detail["preprocessing"]
+        state.expose(model)
+        for tensor, port in zip(signature["inputs"] + signature["outputs"], [*model.inputs, *model.outputs]):
+            port.get_tensor().add_names({tensor["name"]})
+        self._infer = inference.on_the_cpu(model, signature)
+
+    def run(self, feed: Feed) -> Feed:
+        return self._infer(feed)
+
+    def layers(self, feed: Feed, names: list[str]) -> Feed:
+        return {}
+
+
+run, trace = base.actions(Network)

@@ -1,6 +1,6 @@
 """Runs what an artifact is compared with."""
 
-from irforge.base.contracts import IR_REFERENCE, REFERENCE, TRACE, Reference, Sampled, Signed, Traced, Tracing
+from irforge.base.contracts import REFERENCE, TRACE, Reference, Sampled, Traced, Tracing
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action, Files, Result
 from irforge.rules import extensions
@@ -36,8 +36,9 @@ def outputs(ctx: Context, model: Model, ir: Ir, data: Result[Sampled]) -> tuple[
             advice = "To validate without running the source, give validate.data and validate.expected."
             raise TaskError(f"The source model does not run: {error}\n{advice}", log=error.log) from None
     elif ir.files:
-        against, files = "the IR on the CPU", ir.plain | inputs_of(data) | extensions.for_the_cpu(ctx, model)
-        result = ctx.run(Action.of(IR_REFERENCE, "openvino", files, Signed(signature=ir.signature)))
+        against, (files, request) = "the IR on the CPU", _source(ctx, model, ir)
+        files |= staged_params(ctx, model)[1] | inputs_of(data) | extensions.for_the_cpu(ctx, model)
+        result = ctx.run(Action.of(REFERENCE.at("references.ir"), "openvino", files, request))
     else:
         return {}, "the annotation"
     return stream(result, "expected", "the source's outputs"), against
