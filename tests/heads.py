@@ -160,6 +160,11 @@ def suppressed(path, fault=None, bias=-2.0):
     head.save(path, y=head.add("Gather", head.add("Concat", *pieces, axis=1), cells, axis=0))
 
 
+def masked(path, fault=None):
+    """One class is ruled out, by a score that would dwarf any error in the others."""
+    Head(4, [1, 1, 1, -1 if fault else 1], bias=[-1e4, 0, 0, 0]).save(path, y="map")
+
+
 def not_finite(path, fault=None):
     """The root of a negative number is NaN."""
     head = Head(2, bias=[-100, 100] if not fault else [-100, -100])

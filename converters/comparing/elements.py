@@ -8,7 +8,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..contracts import Note, NotFinite, OtherShape, OutputErrors, PartErrors, Parts, Point
+from ..contracts import MASKED, Note, NotFinite, OtherShape, OutputErrors, PartErrors, Parts, Point
 from ..runtime.streams import Array, Chunk
 from . import parts
 
@@ -86,6 +86,7 @@ class Errors:
         self._elements: tuple[tuple[int, ...], list[Array] | None] | None = None
         self._fault: Note | None = None
         self._fault_step: int | None = None
+        self._masked = bool(layout and layout["masked"])
         self._of_rows = False
         self._not_finite = 0
 
@@ -104,6 +105,8 @@ class Errors:
         dtype: Any = np.float64 if expected is not None and expected.dtype.kind != "f" else np.float32
         own = np.asarray(got, dtype).reshape(count, -1)
         other = own if expected is None else np.asarray(expected, dtype).reshape(count, -1)
+        if self._masked:
+            own, other = (np.where(array < MASKED, -np.inf, array) for array in (own, other))
         with np.errstate(invalid="ignore", over="ignore"):
             error = np.abs(own - other)
         worst = error.max(axis=1)

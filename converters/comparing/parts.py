@@ -11,7 +11,7 @@ from ..runtime.streams import Array
 
 
 def single(part: Part) -> Parts:
-    return {"parts": [part], "runs": [], "table": [0]}
+    return {"parts": [part], "runs": [], "table": [0], "masked": False}
 
 
 def packed(parts: list[Part], places: Array) -> Parts:
@@ -24,7 +24,7 @@ def packed(parts: list[Part], places: Array) -> Parts:
         starts = np.flatnonzero([True, *(np.diff(places, axis=axis) != 0).any(axis=others)])
         runs.append(np.diff(starts, append=size).tolist())
         places = places.take(starts, axis)
-    return {"parts": parts, "runs": runs, "table": places.reshape(-1).tolist()}
+    return {"parts": parts, "runs": runs, "table": places.reshape(-1).tolist(), "masked": False}
 
 
 def elements(parts: Parts, shape: tuple[int, ...]) -> list[Array] | None:

@@ -14,6 +14,7 @@ from ..ir.api import Output
 from ..runtime import streams
 from ..runtime.streams import Array, Feed
 from . import parts, selections, tables
+from .extent import Extent
 from .origins import Origins, Source, split
 
 _ALIKE = 4
@@ -24,38 +25,11 @@ _STEPS = {"values": 128, "probabilities": 24}
 _NOTHING: Declared = {"kind": None, "parts": None, "axis": None}
 
 
-class _Extent:
-    """The lowest and the highest value of each element of an output, over the samples that have its first shape."""
-
-    def __init__(self, first: Array) -> None:
-        self.first, self.reshaped = np.array(first), False
-        self.lowest, self.highest = np.full(first.shape, np.inf), np.full(first.shape, -np.inf)
-
-    def add(self, steps: streams.Steps) -> None:
-        for block in (step[None] for step in steps) if isinstance(steps, list) else [steps]:
-            if block.shape[1:] != self.first.shape:
-                self.reshaped = True
-                continue
-            block = block if block.dtype.kind == "f" else block.astype(np.float64)
-            finite = block if np.isfinite(block).all() else np.where(np.isfinite(block), block, np.nan)
-            self.lowest = np.fmin(self.lowest, np.fmin.reduce(finite, axis=0))
-            self.highest = np.fmax(self.highest, np.fmax.reduce(finite, axis=0))
-
-    @property
-    def sizes(self) -> Array:
-        return np.asarray(np.maximum(-self.lowest, self.highest).clip(0))
-
-    @property
-    def variation(self) -> float:
-        spread = float(np.max(self.highest - self.lowest, initial=0))
-        return 1.0 if self.reshaped else spread / (float(self.sizes.max(initial=0)) or 1)
-
-
 def _part(source: Source) -> Part:
     return {"kind": source.kind, "step": source.step, "classes": source.classes, "decided": bool(source.decision)}
 
 
-def _by_value(extent: _Extent) -> tuple[list[Source], Array]:
+def _by_value(extent: Extent) -> tuple[list[Source], Array]:
     """For values that the graph says no more of: a distribution, or a few coordinates beside scores."""
     first, sizes, whole = extent.first, extent.sizes, np.zeros(extent.first.shape, np.intp)
     unit = (extent.lowest >= 0) & (extent.highest <= 1)
@@ -71,7 +45,7 @@ def _by_value(extent: _Extent) -> tuple[list[Source], Array]:
     return [Source("values")], whole
 
 
-def _merged(sources: list[Source], places: Array, extent: _Extent, quantised: bool) -> Parts:
+def _merged(sources: list[Source], places: Array, extent: Extent, quantised: bool) -> Parts:
     """One part for each kind, but for values, which have one for each scale."""
     used, places = np.unique(places, return_inverse=True)
     scales = np.zeros(len(used))
@@ -104,10 +78,11 @@ def _declared_parts(name: str, declared: Declared, shape: tuple[int, ...]) -> Pa
     if sum(sizes) != shape[axis]:
         raise DeclaredMisfit(name, list(shape), "parts")
     runs = [sizes if own == axis % len(shape) else [size] for own, size in enumerate(shape)]
-    return {"parts": [_part(Source("values")) for _ in sizes], "runs": runs, "table": list(range(len(sizes)))}
+    own = [_part(Source("values")) for _ in sizes]
+    return {"parts": own, "runs": runs, "table": list(range(len(sizes))), "masked": False}
 
 
-def _parts_of(name: str, declared: Declared, extent: _Extent, origins: Origins | None, value: Output) -> Parts:
+def _parts_of(name: str, declared: Declared, extent: Extent, origins: Origins | None, value: Output) -> Parts:
     first = extent.first
     if declared["parts"]:
         return _declared_parts(name, declared, first.shape)
@@ -181,10 +156,11 @@ def _inputs_vary(first: Feed) -> bool:
 @SURVEY.serve
 def run(options: Surveying) -> Surveyed:
     feed, first = next(streams.read("inputs")).feed(0), next(streams.read("expected")).feed(0)
-    extents = {name: _Extent(array) for name, array in first.items()}
+    extents = {name: Extent(array) for name, array in first.items()}
     for chunk in streams.read("expected"):
         for name, steps in chunk.arrays.items():
             extents[name].add(steps)
+    masked = {name: extent.settle() for name, extent in extents.items()}
     origins, values, found = None, dict.fromkeys(first), []
     if os.path.exists("in/model.xml"):
         model = inference.read()
@@ -196,7 +172,10 @@ def run(options: Surveying) -> Surveyed:
     declared = options["declared"]
     return {
         "outputs": {
-            name: _parts_of(name, declared.get(name, _NOTHING), extent, origins, values[name])
+            name: {
+                **_parts_of(name, declared.get(name, _NOTHING), extent, origins, values[name]),
+                "masked": masked[name],
+            }
             for name, extent in extents.items()
         },
         "rows": rows,

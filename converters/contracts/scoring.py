@@ -9,6 +9,7 @@ from .metrics import MetricValue, WithMetrics
 from .tensors import Signed
 
 PartKind = Literal["values", "probabilities", "quantised", "labels", "exact"]
+MASKED = -5000
 
 
 class Part(TypedDict):
@@ -29,6 +30,8 @@ class Parts(TypedDict):
     """For each axis, the lengths of the stretches over which nothing changes. Empty for a single part."""
     table: list[int]
     """The part of each block that the runs cut out."""
+    masked: bool
+    """Its values below `MASKED` stand for minus infinity, so their size means nothing."""
 
 
 class Selection(TypedDict):

@@ -63,6 +63,8 @@ def _source_name(node: Node, later: dict[str, str]) -> str:
             and _is_fixed(node.input_value(1))
         ):
             return str(layer)
+    if kind.endswith("Convolution") and re.fullmatch(r"Multiply_n?\d+", own):  # It has taken up a normalisation.
+        kind, tensors = "Multiply", []
     if not (numbered := re.fullmatch(rf"{kind}_(n?)\d+", own)):
         return own
     if exported := [found[1] for name in tensors if (found := re.fullmatch(r"(.+)_output_\d+", name))]:

@@ -16,6 +16,7 @@ from . import base
 from .kaldi_prepare import kaldi
 
 _MODEL = "in/model.nnet"
+_NEVER, _RULED_OUT = 1e-10, 1e38
 
 
 def _write_features(signature: Signature) -> int:
@@ -78,11 +79,12 @@ def _forward(options: Reference, tensor: Tensor, longest: int) -> Iterator[Array
         if any(tensor["name"] == "ivector" for tensor in options["signature"]["inputs"]):
             command.append("--ivectors=ark:tmp/ivectors.ark")
     kaldi(*command, model, "ark:tmp/features.ark", f"ark:{result}")
-    priors = 0.0
+    priors: Array | float = 0.0
     for name in params.get("counts", ()):
         with open(f"in/{name}") as file:
             counts = np.array(file.read().strip("[] \n").split(), np.float64)
-        priors = np.log(np.maximum(counts, 1e-20) / counts.sum())
+        # Kaldi rules out a class that it has never seen, with a prior that stands for infinity.
+        priors = np.where(counts < _NEVER, _RULED_OUT, np.log(np.maximum(counts, _NEVER) / counts.sum()))
     for _, scores in kaldiio.load_ark(result):
         scores = scores - priors
         if softmax and not params.get("remove_output_softmax"):

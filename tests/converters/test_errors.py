@@ -5,6 +5,7 @@ import pytest
 
 from converters.comparing.elements import Errors
 from converters.runtime.streams import Chunk
+from converters.scoring import divergence
 from irforge.rules.wording.notes import note
 
 
@@ -41,3 +42,17 @@ def test_nan_or_an_infinity_must_match(got, expected, fault):
     errors = Errors()
     errors.add(np.array([[0], [got]], "f4"), np.array([[0], [expected]], "f4"), chunk(2), 0, 0)
     assert note(errors.summary()["fault"] or "").partition(",")[0] == (fault or "")
+
+
+@pytest.mark.parametrize(
+    ("errors", "first"),
+    [
+        ([0.001, 1.72, 0.008, 0.021], 3),  # A folded BatchNorm, in a model that rounding takes past the tolerance.
+        ([0.001, 1.72, 0.9, 0.001, 0.5], 4),  # A convolution and its bias, both folded.
+        ([0.001, 0.3, 0.2, 0.1], 1),
+        ([0.001, 1.72, 0.001, 0.001], None),
+    ],
+)
+def test_a_layer_is_not_blamed_for_being_fused(errors, first):
+    following = [[index + 1] for index in range(len(errors) - 1)] + [[]]
+    assert divergence.first(dict(enumerate(errors)), following, 0.02) == first

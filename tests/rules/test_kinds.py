@@ -24,10 +24,11 @@ HEADS = {
     "top_rows": (["rows, as sets"], ["inverted", "weaker", "shifted", "renamed"]),
     "top_lists": (["rows, as sets, with scores, classes"], ["shifted", "renamed"]),
     "suppressed": (["rows, as sets"], ["shifted", "crowded", "weaker"]),
+    "masked": (["values"], ["inverted"]),
     "not_finite": (["values at 0:2 of axis 1", "values at 2:10 of axis 1"], ["more"]),
 }
 FAULTS = [(head, fault) for head, (_, faults) in HEADS.items() for fault in faults]
-ON_MYRIAD = ["joined", "label_map", "ranking", "mask", "top_rows", "suppressed", "quantised"]
+ON_MYRIAD = ["joined", "label_map", "ranking", "mask", "top_rows", "quantised"]
 TIED = ["label_map", "ranking", "mask", "top_rows"]
 
 
@@ -88,7 +89,7 @@ def test_near_ties_did_flip_in_those_that_passed(sound, head):
 
 def test_values_that_are_not_finite_on_both_sides_get_a_note(sound):
     assert sound.task("validate", "not_finite")["notes"] == [
-        '4,096 values of "y" are NaN or infinite, as the reference\'s are.'
+        '4,096 values of "y" are NaN, infinite or masked, as the reference\'s are.'
     ]
 
 
@@ -102,7 +103,7 @@ def test_a_fault_fails(faulty, head, fault):
 def test_the_manifest_has_the_last_word(project, faulty):
     keys = {head: with_expected(project, head) for head in ("joined", "label_map", "top_rows", "top_lists", "pixels")}
     cases = {
-        "whole": ("joined-inverted", 'outputs.y.kind = "values"', None),
+        "whole": ("joined-inverted", "outputs.y = { parts = [7], axis = 1 }", None),
         "parts": ("joined-inverted", "outputs.y = { parts = [4, 3], axis = 1 }", "for its values at 4:7 of axis 1"),
         "wider": ("joined-weaker", "outputs.y.share = 0.25", None),
         "as-before": ("joined-inverted", "tolerance.atol = 1", None),

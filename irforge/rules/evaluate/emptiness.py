@@ -88,7 +88,7 @@ class Ground(NamedTuple):
             found.append(f"validate.expected has nothing for {_quoted(names)}, which went unchecked.")
         if counts := {name: own["not_finite"] for name, own in outputs.items() if own["not_finite"]}:
             total, names = sum(counts.values()), list(counts)
-            found.append(f"{total:,} values of {_quoted(names)} are NaN or infinite, as the reference's are.")
+            found.append(f"{total:,} values of {_quoted(names)} are NaN, infinite or masked, as the reference's are.")
         idle = {name: why for name, why in self._idle_outputs().items() if why}
         for why in dict.fromkeys(idle.values()):
             found.append(f"Little is shown by {_quoted([n for n in idle if idle[n] == why])}, which {why}.")

@@ -1,0 +1,100 @@
+"""A failure that FP16 causes says so, and the cure that it prints works."""
+
+import re
+
+import numpy as np
+import pytest
+
+from tests import networks
+from tests.networks import node
+
+
+def fragile(path, gain=1.0):
+    """The layer "cancelling" takes the small difference of large weights, on inputs that are all alike."""
+    random = np.random.default_rng(0)
+    large = np.repeat(random.uniform(30, 60, (8, 4, 1, 1)), 2, axis=1) * np.tile([1, -1], 4).reshape(8, 1, 1)
+    weights = {
+        "w1": np.repeat(random.normal(0, 0.3, (4, 3, 3, 3)), 2, axis=0),
+        "w2": large + random.normal(0, 0.1, large.shape),
+        "w3": random.normal(0, 0.3, (4, 8, 3, 3)) * gain,
+        **{name: random.uniform(2, 4, 8) for name in ("scale", "shift", "mean", "variance")},
+    }
+    nodes = [
+        node("Conv", ["image", "w1"], ["a"], "first"),
+        node("Relu", ["a"], ["b"]),
+        node("Conv", ["b", "w2"], ["c"], "cancelling"),
+        node("BatchNormalization", ["c", "scale", "shift", "mean", "variance"], ["d"], "norm"),
+        node("Sub", ["d", "level"], ["e"], "centring"),
+        node("Tanh", ["e"], ["f"]),
+        node("Conv", ["f", "w3"], ["y"], "last"),
+    ]
+    level = weights["shift"] - weights["mean"] * weights["scale"] / np.sqrt(weights["variance"])
+    networks.save(path, nodes, {"image": [1, 3, 12, 12]}, ["y"], weights | {"level": level.reshape(8, 1, 1)})
+
+
+@pytest.mark.parametrize("target", ["CPU", "MYRIAD"])
+def test_the_sensitive_layer_is_named_and_the_cure_works(project, target):
+    fragile(project / "m.onnx")
+    manifest = f'[models.m]\nonnx_model = "m.onnx"\ntargets = ["{target}"]\n'
+    reason = project.manifest(manifest).run(expect=1).task("validate")["reason"]
+    assert "rounding" in reason and "diverges" not in reason
+    assert re.search(r'most sensitive layer is "(cancelling|norm|centring)": its weights give (9\d|100)%', reason)
+    lines = reason.partition("[models.m]")[2].partition("\n")[2]
+    assert lines.startswith('precisions = ["FP32"]') and ("precise" in lines) == (target == "MYRIAD")
+    assert project.manifest(manifest + lines).run().task("validate")["detail"]["share"] < 0.01
+
+
+def test_a_fault_is_put_down_neither_to_rounding_nor_to_a_fused_layer(project):
+    fragile(project / "m.onnx")
+    fragile(project / "wrong.onnx", gain=3)
+    project.manifest(
+        '[build]\ntargets = ["CPU"]\n[models.m]\nonnx_model = "m.onnx"\n[models.wrong]\nonnx_model = "wrong.onnx"'
+    )
+    project.run("convert")
+    project.plant("m", "wrong")
+    reason = project.run("model=m", expect=1).task("validate")["reason"]
+    error = re.search(r'first layer that diverges is "\w+", by ([\d.]+)%', reason)
+    assert "rounding" not in reason and ('"last"' in reason or '"y"' in reason or float(error[1]) < 30), reason
+
+
+def test_precise_names_a_layer_with_weights(project):
+    fragile(project / "m.onnx")
+    run = project.manifest('[models.m]\nonnx_model = "m.onnx"\ntargets = ["MYRIAD"]\nprecise = ["frist"]').run(expect=1)
+    assert 'no layer "frist" with weights. Did you mean "first"?' in run.task("compile")["reason"]
+
+
+def test_an_ir_with_options_is_compared_with_the_users_own(project):
+    networks.convnet(project / "m.onnx")
+    project.manifest('[models.m]\nonnx_model = "m.onnx"\nmo_params.scale_values = [2]').run("convert")
+    for suffix in ("xml", "bin"):
+        project.write(f"own.{suffix}", (project / f"cache/ir/m/FP16/m.{suffix}").read_bytes())
+    project.manifest("""
+        [defaults]
+        model = "own.xml"
+        targets = ["CPU"]
+        [models.plain]
+        [models.right]
+        mo_params = { mean_values = [120, 110, 100], scale_values = [30], batch = 2 }
+        mo_flags = ["reverse_input_channels"]
+        [models.wrong]
+        extends = "right"
+        mo_params.mean_values = [100, 110, 120]
+    """).run()
+    project.plant("right", "wrong")
+    assert project.run("model=right", expect=1).task("validate")["reason"].startswith('Output "scores" is off')
+
+
+def test_kaldi_counts_with_a_zero(project):
+    project.with_examples().write("counts", "[ 0 2 3 4 5 6 7 8 9 10 ]\n")
+    run = project.manifest("""
+        [build]
+        targets = ["CPU", "MYRIAD"]
+        [models.scores]
+        kaldi_model = "models/digits.nnet"
+        mo_params.counts = "counts"
+        mo_flags = ["remove_output_softmax"]
+        [models.posteriors]
+        kaldi_model = "models/digits.nnet"
+        mo_params.counts = "counts"
+    """).run()
+    assert run.statuses <= {"built", "restored"}
