@@ -1,9 +1,9 @@
-"""How far FP16 takes right blobs from their sources, by emulation. The default tolerance for blobs rests on this.
+"""How far FP16 takes right blobs from their sources, by emulation. The limits for blobs rest on this.
 
 Usage: python -m benchmarks.half_errors [--folder DIR]
 
 Each model of the corpus runs on seeded inputs, and those that take pictures also on the corpus's photographs. An error
-is the largest difference in any output, as a share of that output's largest magnitude.
+is the largest difference in any output, as a share of the scale of its part.
 """
 
 import argparse
@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import irforge
-from irforge.rules.evaluate import verdict
+from irforge.rules.evaluate import limits
 from tests import corpus_models
 from tests.project import Project
 
@@ -46,7 +46,8 @@ def main() -> None:
             print(f"{task['step']} {task['model']} fails: {task['reason']}")
     for name, share in sorted(shares.items(), key=lambda item: item[1]):
         print(f"{share:8.2%}  {name}")
-    print(f"{len(shares)} runs, median {statistics.median(shares.values()):.2%}; the default is {verdict.EMULATED:.0%}")
+    allowed = f"{limits.EMULATED.values:.0%} for values and {limits.EMULATED.probabilities:.0%} for probabilities"
+    print(f"{len(shares)} runs, median {statistics.median(shares.values()):.2%}; the limits are {allowed}")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How far an output may be from the reference's by default. docs/validation.md gives the reasons."""
+"""How far an output may be from the reference's by default. docs/verdicts.md gives the reasons."""
 
 import math
 from typing import NamedTuple
