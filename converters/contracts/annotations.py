@@ -147,6 +147,7 @@ LineProblem = Literal[
     "unknown class",
     "two classes",
     "not one class",
+    "no class column",
     "not YOLO",
     "not fractions",
     "unnamed class",

@@ -68,6 +68,11 @@ def _index_last(lines: Lines, path: str) -> dict[int, str] | None:
     return _numbered(rows, path)
 
 
+def _check_quotes(lines: Lines, path: str) -> None:
+    if unclosed := [row for row in lines if row[1].count('"') % 2]:
+        raise BadLine(path, unclosed[0][0], "open quote", unclosed[0][1][:60])
+
+
 def _in_order(lines: Lines, path: str) -> list[str]:
     """Only its place gives a name its index, so whatever might take a place is refused."""
     kept = [(number, line) for number, line in lines if len(line) == 1 or not text.is_blank(line)]
@@ -83,8 +88,8 @@ def _in_order(lines: Lines, path: str) -> list[str]:
         for number, line in kept[: 2 if is_table else 1]:  # A table may have a title.
             if text.as_heading(line) in _HEADERS:
                 raise BadLine(path, number, "header or name", line)
-    if unclosed := [row for row in kept if is_table and row[1].count('"') % 2]:
-        raise BadLine(path, unclosed[0][0], "open quote", unclosed[0][1][:60])
+    if is_table:
+        _check_quotes(kept, path)
     for number, line in kept if is_table or len(kept) == 1 else ():
         several = any(len(list(filter(None, text.cells(line, separator)))) > 1 for separator in "\t;,")
         if several and not re.match(r"n[0-9]{8}\b", line):
@@ -100,6 +105,7 @@ def parse(content: str, path: str) -> dict[int, str]:
     if labels := _index_first(lines, path) or (lines and _index_last(lines, path)):
         return labels
     if whole := text.table(lines, _NAME):
+        _check_quotes(lines, path)
         column = whole.column(_NAME) or 0
         every = [(number, row[column]) for number, row in whole.rows]
         if blank := [number for number, name in every if not name]:

@@ -58,11 +58,12 @@ def _with_colours(content: str) -> Labels | None:
     columns = (("name", "label", "class"), ("r", "red"), ("g", "green"), ("b", "blue"))
     if table := text.table(lines, *columns):
         rows = [tuple(row[table.column(words) or 0] for words in columns) for _, row in table.rows]
-    if not rows or (not table and len(rows) < len(lines)) or not all(c.isdecimal() for row in rows for c in row[1:]):
+    shades = [[shade for cell in row[1:] if (shade := text.integer(cell)) is not None] for row in rows]
+    if not rows or (not table and len(rows) < len(lines)) or any(len(own) < 3 for own in shades):
         return None
     names = label_lines.parse(content, "") if table and table.column(("index", "id")) is not None else {}
     indices = list(names) or range(len(rows))
-    colours = {(int(red), int(green), int(blue)): index for index, (_, red, green, blue) in zip(indices, rows)}
+    colours = {(red, green, blue): index for index, (red, green, blue) in zip(indices, shades)}
     return Labels({index: row[0].strip() for index, row in zip(indices, rows)}, colours)
 
 

@@ -65,6 +65,7 @@ def test_the_right_names(tmp_path, name, content, wanted):
         ("a.csv", "cat,furry\ndog,loyal", "has several columns"),
         ("a.csv", "My classes\nname\ncat", 'a.csv:2: "name" may be a header'),
         ("a.csv", 'name\n"sea\nlion"', "is not closed on its line"),
+        ("a.csv", 'name,r,g,b\n"sea\nlion",0,0,0', "is not closed on its line"),
         ("a.json", '[\n"cat",\n"dog"\n"bird"]', "line 4"),
         ("a.json", '{"0": "cat", "0": "dog"}', 'has "0" twice'),
         ("a.json", '{"cat": 0, "dog": 0}', 'has "0" twice'),
@@ -92,8 +93,28 @@ def test_or_a_message(tmp_path, name, content, words):
         ("a.png 30\nb.png 20", {0: "20", 1: "30"}, {"a.png": 1, "b.png": 0}),
         ("a.png n02084071", {0: "n02123045 cat", 1: "n02084071 dog"}, {"a.png": 1}),
         ("filename, dog, cat\na.png, 1, 0\nb.png, 0, 1", PETS, {"a.png": 1, "b.png": 0}),
+        ("filename,dog,cat\na.png,1,\nb.png,,1", PETS, {"a.png": 1, "b.png": 0}),
+        ("index,filename,breed\n0,a.png,dog\n1,b.png,cat", PETS, {"a.png": 1, "b.png": 0}),
+        (",filename,breed\n0,a.png,dog\n1,b.png,cat", PETS, {"a.png": 1, "b.png": 0}),
         ("file,label\na.png,label", {0: "logo", 1: "label"}, {"a.png": 1}),
     ],
 )
 def test_classes_by_their_names(content, names, wanted):
     assert classes.parse(content, "f", labels.Labels(names)).entries == wanted
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("filename,dog,cat\na.png,1,0\nb.png,n/a,1", "f:3: b.png has no class, or several"),
+        ("filename,breed,age\na.png,1,2\nb.png,0,1", "f:1: none of the columns filename, breed, age is known"),
+    ],
+)
+def test_the_last_column_is_not_taken_for_the_class(content, words):
+    with pytest.raises(Failure) as raised:
+        classes.parse(content, "f", labels.Labels(PETS))
+    assert words in str(failures.error(contracts.Failure.heard(raised.value.told()), {}))
+
+
+def test_colours_as_a_spreadsheet_writes_them(tmp_path):
+    assert read(tmp_path, "a.csv", "Name;R;G;B\ncat;0,0;128,0;0,0").colours == {(0, 128, 0): 0}

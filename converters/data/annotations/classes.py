@@ -35,16 +35,32 @@ def _one_hot(lines: text.Lines, path: str, labels: Labels) -> Source | None:
         return None
     file = table.column(text.FILE_COLUMNS) or 0
     columns = [column for column, name in enumerate(table.head) if name and column != file]
-    if len(columns) < 2 or any(text.integer(row[column]) not in (0, 1) for _, row in table.rows for column in columns):
+    marks = [{column: text.integer(row[column] or "0") for column in columns} for _, row in table.rows]
+    named = all(table.head[column] in labels for column in columns)
+    if len(columns) < 2 or not marks or not (named or all(set(own.values()) <= {0, 1} for own in marks)):
         return None
     entries = {}
-    for number, row in table.rows:
-        if len(marked := [column for column in columns if text.integer(row[column])]) != 1:
+    for (number, row), own in zip(table.rows, marks):
+        if len(marked := [column for column in columns if own[column] != 0]) != 1 or own[marked[0]] != 1:
             raise BadLine(path, number, "not one class", row[file])
         entries[row[file]] = labels.index(table.head[marked[0]], path) if labels else columns.index(marked[0])
     if labels:
         return Source(path, entries)
     return Source(path, entries, implied=len(columns), notes=(NumberedInOrder([table.head[c] for c in columns[:4]]),))
+
+
+def _file_and_class(lines: text.Lines, path: str) -> text.Lines:
+    """Of a table with further columns. pandas numbers the rows in the first, under "index" or under nothing."""
+    table = text.table(lines, text.FILE_COLUMNS)
+    if not table or not table.rows or not any(table.head[2:]):
+        return text.two_columns(lines, text.FILE_COLUMNS, _CLASS)
+    file = table.column(text.FILE_COLUMNS) or 0
+    if text.as_heading(table.head[0]) == "index":
+        table = table._replace(head=["", *table.head[1:]])
+    others = [column for column, name in enumerate(table.head) if name and column != file]
+    if (column := others[0] if len(others) == 1 else table.column(_CLASS)) is None:
+        raise BadLine(path, table.rows[0][0] - 1, "no class column", ", ".join(filter(None, table.head))[:60])
+    return [(number, f"{row[file]}\t{row[column]}") for number, row in table.rows]
 
 
 def from_pairs(rows: list[tuple[int, str, str]], path: str, labels: Labels) -> Source:
@@ -72,7 +88,7 @@ def parse(content: str, path: str, labels: Labels) -> Source:
         return found
     rows: list[tuple[int, str, str]] = []
     headed = alone = False
-    for number, line in text.two_columns(lines, text.FILE_COLUMNS, _CLASS):
+    for number, line in _file_and_class(lines, path):
         *names, word = _fields(line, labels)
         is_header = not rows and text.as_heading(word) in _CLASS and text.as_heading(line) != text.as_heading(word)
         if (text.integer(word) is None and word not in labels) or (is_header and "." not in line):

@@ -19,6 +19,8 @@ _LINES = {
     "unknown class": '"{}" is not a class index. Correct it, or list the names of the classes in a labels file.',
     "two classes": "{} has two different classes. Keep one.",
     "not one class": "{} has no class, or several. Mark exactly one.",
+    "no class column": 'none of the columns {} is known to be the class. Name it "label", or give each class a column '
+    "of 0 and 1.",
     "not YOLO": '"{}" is not a class followed by a box or an outline. Correct it; for points, give kpt_shape.',
     "not fractions": '"{}" is not in fractions of the picture. Divide by its width and its height.',
     "unnamed class": "class {} is not among the names. Count from 0, or add its name.",
