@@ -1,6 +1,7 @@
-"""The count of samples that were meant to be used and were not."""
+"""The count of samples that were meant to be used and were not, and the memory that samples take."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -35,3 +36,22 @@ def test_what_is_cut_on_purpose_is_not_missing(project, monkeypatch, changes, us
     request["annotation"] = {"wanted": "boxes", "within": "", "folders": [], "output": None}
     result = samples.run(request | changes)
     assert (result["samples"], result["left_out"]) == (used, left_out)
+
+
+def test_memory_does_not_grow_with_the_samples(project, monkeypatch):
+    tensor = TENSOR | {"shape": [1, 1 << 16]}
+    request = {"inputs": [tensor], "outputs": [tensor], "states": [], "preprocessing": [], "unread": []}
+    request |= dict.fromkeys(("samples", "hop", "sample_rate", "allow_reshape_input", "split", "annotation"))
+    for folder in ("in/data", "out"):
+        (project / folder).mkdir(parents=True)
+    monkeypatch.chdir(project.root)
+
+    def peak(count):
+        np.save("in/data/x.npy", np.ones((count, 1 << 16), np.float32))
+        tracemalloc.start()
+        assert samples.run(request)["samples"] == count
+        found = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return found
+
+    assert peak(320) < 1.1 * peak(40)

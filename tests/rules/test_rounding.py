@@ -57,6 +57,14 @@ def test_a_fault_is_put_down_neither_to_rounding_nor_to_a_fused_layer(project):
     assert "rounding" not in reason and ('"last"' in reason or '"y"' in reason or float(error[1]) < 30), reason
 
 
+def test_the_name_of_a_device_config_widens_no_limit(project):
+    networks.convnet(project / "m.onnx")
+    project.write("FP16.yml", "INFERENCE_PRECISION_HINT: f32")
+    keys = 'onnx_model = "m.onnx"\ntargets = ["CPU"]\nprecisions = ["FP32"]\ndevice_config = "FP16.yml"'
+    (row,) = project.manifest(f"[models.m]\n{keys}").run().task("validate")["detail"]["comparisons"]
+    assert row["allowed"].startswith("0.1% of")
+
+
 def test_precise_names_a_layer_with_weights(project):
     fragile(project / "m.onnx")
     run = project.manifest('[models.m]\nonnx_model = "m.onnx"\ntargets = ["MYRIAD"]\nprecise = ["frist"]').run(expect=1)
