@@ -89,6 +89,11 @@ def offset(path, fault=None):
     Head(4, [0.4, 0.4, 0.4, 0.0 if fault else 0.15], bias=100).save(path, y="map")
 
 
+def biased(path, fault=None):
+    """Only a bias sets the boxes apart from the scores."""
+    Head(5, [0.4] * 4 + [0.0 if fault else 0.15], bias=[200] * 4 + [0]).save(path, y="table")
+
+
 def label_map(path, fault=None):
     head = Head(5, [1, 1, 1, 1, 0.7 if fault == "weaker" else 1], side=48)
     labels = head.add("ArgMax", "map", axis=1)
@@ -106,6 +111,32 @@ def ranking(path, fault=None):
 def mask(path, fault=None):
     head = Head(1, side=64)
     head.save(path, y=head.add("Cast", head.add("Greater", head.add("Sigmoid", "map"), 0.6 if fault else 0.5), to=1))
+
+
+def sparse(path, fault=None):
+    """Two conditions, which few pixels meet."""
+    head = Head(2, [1, 0 if fault else 1], side=64)
+    first, second = head.part("map", 0, 1), head.part("map", 1, 2)
+    high = head.add("Greater", second, head.add("Mul", head.add("ReduceMax", second), 0.7))
+    both = head.add("And", head.add("Greater", first, -3.0), high)
+    head.save(path, y=head.add("Cast", both, to=1))
+
+
+def planes(path, fault=None):
+    """A label map with a plane for each class, and in colours."""
+    head = Head(4, [1, 1, 1, 0.7 if fault else 1], side=48)
+    labels = head.add("ArgMax", "map", axis=1, keepdims=0)
+    colours = head.add("Gather", np.arange(12.0).reshape(4, 3) * 20, labels)
+    head.save(path, y=head.add("OneHot", labels, np.int64(4), np.array([0.0, 1.0]), axis=1), colours=colours)
+
+
+def peaks(path, fault=None):
+    """The column and row of each heatmap's peak."""
+    head = Head(17, [1] * 16 + [0 if fault else 1])
+    places = head.add("ArgMax", "table", axis=2)
+    rows = head.add("Div", places, _ints(SIDE))
+    columns = head.add("Sub", places, head.add("Mul", rows, _ints(SIDE)))
+    head.save(path, y=head.add("Cast", head.add("Concat", columns, rows, axis=2), to=1))
 
 
 def voted(path, fault=None):
@@ -147,6 +178,16 @@ def top_rows(path, fault=None, apart=False):
 
 def top_lists(path, fault=None):
     top_rows(path, fault, apart=True)
+
+
+def top_points(path, fault=None):
+    """Rows with a point in pixels, and an angle."""
+    head = Head(8, [1] * 5 + [60, 60, -0.3 if fault else 0.3])
+    boxes, scores = head.detections(None)
+    score = head.part(scores, 0, 1)
+    _, places = head.add("TopK", head.add("Flatten", score), _ints(20), out=["v", "i"])
+    table = head.add("Transpose", head.add("Concat", boxes, score, head.part("table", 5, 8), axis=1), perm=[0, 2, 1])
+    head.save(path, y=head.add("Gather", table, head.add("Reshape", places, _ints(-1)), axis=1))
 
 
 def suppressed(path, fault=None, bias=-2.0):

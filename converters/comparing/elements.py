@@ -39,13 +39,15 @@ def _hull(points: list[Point]) -> list[Point]:
 
 
 class _Part:
-    def __init__(self) -> None:
+    def __init__(self, *, labels: bool) -> None:
+        self._labels = labels
         self.found: PartErrors = {
             "front": [],
             "lowest": math.inf,
             "highest": -math.inf,
             "count": 0,
             "unequal": 0,
+            "uncommon": 0,
             "squared_error": 0.0,
             "squared_size": 0.0,
         }
@@ -58,6 +60,8 @@ class _Part:
         found["count"] += error.size
         # A label that is a fraction is still itself once it is rounded to FP16.
         found["unequal"] += int(np.count_nonzero(error > np.minimum(size * 1e-3, 0.5)))
+        if self._labels:
+            found["uncommon"] += int(np.count_nonzero(other != np.median(other)))
         found["squared_error"] += _squares(error)
         found["squared_size"] += _squares(size)
         beyond = self._beyond_front(size.reshape(-1), error.reshape(-1))
@@ -82,7 +86,9 @@ class Errors:
     def __init__(self, layout: Parts | None = None) -> None:
         self.counts = np.zeros(BINS, np.int64)
         self._layout = layout if layout and layout["runs"] else None
-        self._parts = [_Part() for _ in (layout["parts"] if layout else [None])]
+        self._parts = (
+            [_Part(labels=own["kind"] == "labels") for own in layout["parts"]] if layout else [_Part(labels=False)]
+        )
         self._elements: tuple[tuple[int, ...], list[Array] | None] | None = None
         self._fault: Note | None = None
         self._fault_step: int | None = None

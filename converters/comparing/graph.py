@@ -9,6 +9,7 @@ from ..runtime.streams import Array
 
 WEIGHTED = frozenset("Convolution GroupConvolution ConvolutionBackpropData GroupConvolutionBackpropData MatMul".split())
 COMPARING = frozenset("Greater GreaterEqual Less LessEqual Equal NotEqual".split())
+RESHAPING = frozenset("Reshape Squeeze Unsqueeze Identity".split())
 _DEEPEST = 24
 """A constant is seldom more than a few layers from its data, and the rest of the network always is."""
 

@@ -14,10 +14,9 @@ from ..contracts import PartKind
 from ..ir.api import Model, Node, Output, shape_of
 from ..runtime.streams import Array
 from . import graph
-from .graph import COMPARING, WEIGHTED, is_real, static_shape
+from .graph import COMPARING, RESHAPING, WEIGHTED, is_real, static_shape
 
-_RESHAPING = frozenset("Reshape Squeeze Unsqueeze Identity".split())
-_MOVING = _RESHAPING | frozenset(
+_MOVING = RESHAPING | frozenset(
     """
     BatchToSpace Broadcast DepthToSpace Gather Interpolate ReverseSequence Roll ShuffleChannels Slice SpaceToBatch
     SpaceToDepth Split StridedSlice Tile Transpose VariadicSplit
@@ -162,16 +161,32 @@ class Origins:
         live = [own for own in node.input_values() if self.constant(own) is None]
         if kind in COMPARING and live and is_real(live[0]) and not self._is_discrete(live[0]):
             return self._decided(value, Decision(node.input_value(0), node.input_value(1)))
+        if kind in _BY_ELEMENT and len(live) > 1 and all(map(self._is_discrete, live)):
+            return self._of_labels(value, live)
         if kind == "Multiply" and len(live) == 2:
             return self._product(value, *live)
         if kind in _BY_ELEMENT and len(live) == 1:
             return self._by_element(value, node, live[0])
         if kind == "Gather" and live == [node.input_value(1)] and shape_of(value) == shape_of(live[0]):
             return self._by_element(value, node, live[0]) if self._is_discrete(live[0]) else None  # A table of labels.
+        if (kind == "OneHot" and live) or (kind == "Gather" and live == [node.input_value(1)]):
+            source = self.only(live[0])  # Labels as planes, or in the colours of a palette.
+            return self._new(Source("labels")) if source and source.kind == "labels" else None
         return self._moved(value, node) if kind in _MOVING or kind in _AVERAGING else None
 
     def _is_discrete(self, value: Output) -> bool:
         return bool((source := self.only(value)) and source.kind in ("labels", "exact"))
+
+    def _of_labels(self, value: Output, live: list[Output]) -> Ids | None:
+        """What is worked out from one decision, as a column is from a place and its row, shares its near-ties."""
+        sources = [source for own in live if (source := self.only(own))]
+        if all(source.kind == "exact" for source in sources):
+            return None
+        decisions = {source.decision and source.decision._replace(direct=False) for source in sources}
+        places = [split(self.of(own))[1] for own in live]
+        if len(decisions) > 1 or not all(np.array_equal(own, places[0]) for own in places):
+            return self._new(Source("labels"))
+        return self._changed(self.of(live[0]), lambda source: source._replace(decision=decisions.copy().pop()))
 
     def _probabilities(self, node: Node) -> Ids:
         before = self.only(node.input_value(0))
@@ -276,7 +291,7 @@ class Origins:
             return self._new(source) if source and source.kind != "labels" and not value.get_index() else None
         if isinstance(ids, int):
             return ids
-        if shape is None or kind in _RESHAPING:
+        if shape is None or kind in RESHAPING:
             return None if shape is None else ids.reshape(shape)
         rest = [self.constant(own) for own in node.input_values()[1:]]
         dtype = np.dtype(np.float32 if kind == "Interpolate" else np.int32)

@@ -13,7 +13,7 @@ from ..ir import inference
 from ..ir.api import Output
 from ..runtime import streams
 from ..runtime.streams import Array, Feed
-from . import parts, selections, tables
+from . import offsets, parts, selections, tables
 from .extent import Extent
 from .origins import Origins, Source, split
 
@@ -71,6 +71,16 @@ def _merged(sources: list[Source], places: Array, extent: Extent, quantised: boo
     return parts.packed([part for part, _ in found], renumbered[places].reshape(extent.first.shape))
 
 
+def _by_offset(sources: list[Source], places: Array, added: Array, extent: Extent) -> tuple[list[Source], Array]:
+    sources, parted = list(sources), np.array(places)
+    for index in np.unique(places) if added.shape == places.shape and places.size > 1 else ():
+        if sources[index].kind == "values":
+            levels = offsets.levels(added, extent, within := places == index)
+            parted[within] = len(sources) + levels
+            sources += [sources[index]] * (levels.max() + 1)
+    return sources, parted
+
+
 def _declared_parts(name: str, declared: Declared, shape: tuple[int, ...]) -> Parts:
     sizes, axis = declared["parts"] or [], -1 if declared["axis"] is None else declared["axis"]
     if not -len(shape) <= axis < len(shape):
@@ -89,6 +99,7 @@ def _parts_of(name: str, declared: Declared, extent: Extent, origins: Origins | 
     sources, places = [Source("values" if first.dtype.kind == "f" else "labels")], np.zeros(first.shape, np.intp)
     if origins and (found := split(origins.of(value))[0]).size in (1, first.size):
         sources, places = origins.sources, places + (found.reshape(first.shape) if found.size > 1 else found.item())
+        sources, places = _by_offset(sources, places, offsets.added(value, origins.constant), extent)
     quantised = bool(origins and origins.is_quantised(value))
     whole = _merged(sources, places, extent, quantised) if first.size else parts.single(_part(Source("exact")))
     if (kind := declared["kind"]) and kind != "rows":

@@ -106,6 +106,8 @@ class Survey:
         for owner in range(len(self._widths)):
             if (wide := (owners == owner) & ~(exact | boxed | unit)).any():
                 scales[wide] = sizes[wide].max()
+                small = wide & (sizes * _PIXELS < scales)  # An angle or a depth beside points in pixels.
+                scales[small] = np.minimum(scales[small], sizes[small].max(initial=1))
         scales[boxed] = sizes[boxed].max(initial=0) or 1
         if score is not None:
             scales[score] = (probability_scale(sizes[score]) if unit[score] else sizes[score]) or 1

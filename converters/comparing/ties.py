@@ -16,6 +16,8 @@ from .origins import Decision, Origins, split
 
 _OFFSET = 4
 """Scores are judged on their spread, but on no less than their size over this."""
+_HEATMAP = 64
+"""So many scores are not all the same by chance."""
 
 
 class _Choice(NamedTuple):
@@ -47,7 +49,10 @@ class _Witness:
         self.infer = inference.on_the_cpu(model, signature)
 
 
-def _by_rank(choice: _Choice, scores: Array, places: Array, got: Array, wanted: Array) -> tuple[Array, float]:
+def _by_rank(
+    choice: _Choice, scores: Array, places: Array, got: Array, wanted: Array, *, in_the_ir: Array
+) -> tuple[Array, float]:
+    """`in_the_ir` says where the IR's own label is not the reference's either."""
     decision = choice.decision
     shape = [decision.ranked if axis == decision.axis else size for axis, size in enumerate(scores.shape)]
     where = list(np.unravel_index(places, shape))
@@ -57,14 +62,17 @@ def _by_rank(choice: _Choice, scores: Array, places: Array, got: Array, wanted: 
     best, middle = scores.max(axis=-1), np.median(scores, axis=-1)
     spread = np.minimum(np.abs(best).max(), 2 * (best - middle).max())
     scale, own = float(max(spread, np.abs(best).max() / _OFFSET)), np.arange(len(places))
+    # A channel that has died ties with itself throughout, which excuses nothing.
+    may_be_dead = decision.ranked == 1 and not choice.step and lists.shape[1] >= _HEATMAP
+    dead = may_be_dead & in_the_ir & (np.ptp(lists, axis=1) == 0)
     if decision.direct:
         valid = (got >= 0) & (got < lists.shape[1]) & (got == np.rint(got))
         first, second = (
             lists[own, np.clip(np.nan_to_num(a), 0, lists.shape[1] - 1).astype(int)] for a in (got, wanted)
         )
-        return np.where(valid, np.abs(first - second), np.inf), scale
+        return np.where(valid & ~dead, np.abs(first - second), np.inf), scale
     gaps = np.pad(-np.diff(-np.sort(-lists, axis=1), axis=1), [(0, 0), (1, 1)], constant_values=np.inf)
-    return np.minimum(gaps[own, ranks], gaps[own, ranks + 1]), scale
+    return np.where(dead, np.inf, np.minimum(gaps[own, ranks], gaps[own, ranks + 1])), scale
 
 
 def _by_side(scores: Array, against: Array, places: Array) -> tuple[Array, float]:
@@ -87,11 +95,15 @@ class _Judge:
     def add(self, inner: Feed, got: Feed, expected: Feed, sample: str, step: int) -> None:
         for index, choice in enumerate(self._witness.choices):
             name, scores, against = choice.output, inner[f"#{2 * index}"], inner[f"#{2 * index + 1}"]
-            own, wanted = (np.asarray(side[name], np.float64).reshape(-1)[choice.elements] for side in (got, expected))
-            if not len(odd := np.flatnonzero(~np.isclose(own, wanted, rtol=0 if choice.decision.direct else 1e-3))):
+            own, wanted, exact = (
+                np.asarray(side[name], np.float64).reshape(-1)[choice.elements] for side in (got, expected, inner)
+            )
+            unlike = ~np.isclose([own, exact], wanted, rtol=0 if choice.decision.direct else 1e-3)
+            if not len(odd := np.flatnonzero(unlike[0])):
                 continue
             if choice.decision.against is None:
-                margins, scale = _by_rank(choice, scores, choice.places[odd], own[odd], wanted[odd])
+                places, in_the_ir = choice.places[odd], unlike[1, odd]
+                margins, scale = _by_rank(choice, scores, places, own[odd], wanted[odd], in_the_ir=in_the_ir)
             else:
                 margins, scale = _by_side(scores, against, choice.places[odd])
             allowed = max(self._options["shares"][name] * scale, self._options["steps"] * choice.step)

@@ -125,6 +125,8 @@ class PartErrors(TypedDict):
     """These two are the reference's."""
     count: int
     unequal: int
+    uncommon: int
+    """Of labels: the reference's that are not the one that fills most of a sample, or of a few."""
     squared_error: float
     squared_size: float
 

@@ -15,6 +15,10 @@ HEADS = {
     "multiplied": (["values at 0:4 of axis 1", "probabilities at 4:7 of axis 1"], ["inverted"]),
     "linear": (["values at 0:4 of axis 1", "values at 4:7 of axis 1"], ["inverted"]),
     "offset": (["values"], ["zeroed"]),
+    "biased": (["values at 0:4 of axis 1", "values at 4:5 of axis 1"], ["zeroed"]),
+    "sparse": (["labels"], ["blank"]),
+    "planes": (["labels", "labels"], ["weaker"]),
+    "peaks": (["labels"], ["dead"]),
     "label_map": (["labels"], ["weaker", "renamed"]),
     "ranking": (["values", "labels"], ["weaker", "renamed"]),
     "mask": (["labels"], ["stricter"]),
@@ -23,6 +27,7 @@ HEADS = {
     "quantised": (["quantised values"], ["biased"]),
     "top_rows": (["rows, as sets"], ["inverted", "weaker", "shifted", "renamed"]),
     "top_lists": (["rows, as sets, with scores, classes"], ["shifted", "renamed"]),
+    "top_points": (["rows, as sets"], ["turned"]),
     "suppressed": (["rows, as sets"], ["shifted", "crowded", "weaker"]),
     "masked": (["values"], ["inverted"]),
     "not_finite": (["values at 0:2 of axis 1", "values at 2:10 of axis 1"], ["more"]),
@@ -98,6 +103,11 @@ def test_a_fault_fails(faulty, head, fault):
     assert faulty.task("validate", head)["status"] == "built"
     task = faulty.task("validate", f"{head}-{fault}")
     assert task["status"] == "failed" and task["reason"].startswith('Output "') and "rounding" not in task["reason"]
+
+
+def test_a_blank_mask_fails_although_nearly_every_pixel_agrees(faulty):
+    task = faulty.task("validate", "sparse-blank")
+    assert task["metrics"]["matching"] > 0.99 and "are not the background" in task["reason"]
 
 
 def test_the_manifest_has_the_last_word(project, faulty):

@@ -109,11 +109,14 @@ def labels(part: Part, errors: PartErrors, where: str, ties: Ties | None, least:
         needed = 0 if part["classes"] > 1 else min(needed, max(1 - 2 / count, 0))
     problem, found = None, f"{agreement:.2%} agree"
     if ties and (worst := ties["worst"]) and (least is None or 1 - ties["clear"] / count < least):
-        apart = f"whose scores are {worst['error']:.3g} apart" if worst["error"] < 1e30 else "which is no label"
+        apart = f"whose scores are {worst['error']:.3g} apart" if worst["error"] < 1e30 else "which no score explains"
         which = f"{ties['clear']:,} of {count:,} labels{where} that differ and are no near-tie"
         problem, point = f"has {which}. On {worst['sample']} it gives {_where(worst)}, {apart}", worst
     elif agreement < needed and not (ties and least is not None):
         which = f"{agreement:.1%} of its labels{where} as the reference has them, where {needed:.0%} are needed"
+        problem = f"has {which}. On {point['sample']} it gives {_where(point)}"
+    elif least is None and not seen and unequal > limits.lost_of(errors["uncommon"]):
+        which = f"{unequal:,} labels{where} that differ, where only {errors['uncommon']:,} are not the background"
         problem = f"has {which}. On {point['sample']} it gives {_where(point)}"
     elif ties:
         found += f", and {unequal - ties['clear']:,} are near-ties"

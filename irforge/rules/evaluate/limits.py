@@ -62,6 +62,11 @@ def shares(subject: Subject, arithmetic: Arithmetic, *, rounded_data: bool) -> S
     return HALF_WEIGHTS if rounded or rounded_data else EXACT
 
 
+def lost_of(uncommon: int) -> float:
+    """How many labels may differ in a mask that is nearly all background, and so agrees whatever it marks."""
+    return 2 + uncommon / 4
+
+
 def size(errors: PartErrors) -> float:
     return max(-errors["lowest"], errors["highest"])
 
