@@ -24,6 +24,8 @@ class Lowering(_Cures):
 class Lowered(TypedDict):
     shapes: dict[str, list[int]]
     """Of the outputs."""
+    padded: list[str]
+    """The outputs whose number of rows depends on the data, and which have room for the most."""
 
 
 class MyriadCompilation(TypedDict):

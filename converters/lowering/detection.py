@@ -9,7 +9,7 @@ import numpy as np
 
 from ..contracts import InterpolatingPooling
 from ..ir.api import Node, Output, ops
-from .toolkit import consumers, known, like, make, older, opset_of, part, reshape, rule, scaled, shape, take, transpose
+from .toolkit import known, like, make, older, opset_of, part, reshape, rule, scaled, shape, take, transpose
 
 
 @rule("DetectionOutput")
@@ -171,23 +171,3 @@ def prior_grid(node: Node) -> Any:
     strides = [attributes["stride_x"] or shape(image)[3] / width, attributes["stride_y"] or shape(image)[2] / height]
     centres = (np.indices((height, width))[::-1].reshape(2, -1).T + 0.5) * strides
     return reshape(ops.add(like(priors, np.tile(centres, 2)[:, None]), priors), shape(node))
-
-
-def _is_result(value: Output) -> bool:
-    return all(
-        user.get_type_name() == "Result" or (user.get_type_name() == "Convert" and _is_result(user.output(0)))
-        for user in consumers(value)
-    )
-
-
-@rule("NonMaxSuppression")
-def non_max_suppression(node: Node) -> Any:
-    """The forms differ in soft suppression. The oldest has room for every box, and the blob says how many it found."""
-    sigma = known(node.input_value(5)) if node.get_input_size() > 5 else np.zeros(1)
-    if opset_of(node) < 5 or sigma is None or sigma.any():
-        return None
-    if _is_result(node.output(0)) and not consumers(node.output(1)) and not consumers(node.output(2)):
-        inputs = [*node.input_values()[:2], *(reshape(limit, []) for limit in node.input_values()[2:5])]
-        rows = older(node, 4, inputs)
-        return [ops.maximum(rows, like(rows, -1))]  # Without a layer after it, the compiler would rename the output.
-    return older(node, 5).outputs() if opset_of(node) >= 9 else None

@@ -10,7 +10,7 @@ import numpy as np
 from ..contracts import LOWER, Lowered, Lowering, OutputIsInput, ShapesRefused
 from ..ir import element_types, inference, signature
 from ..ir.api import Model, Node, ops, ov, shape_of
-from . import integers, onnx_meanings, precise, rescaling, rules, support
+from . import integers, lists, onnx_meanings, precise, rescaling, rules, support
 from .toolkit import LATE, consumers, fold_constants, is_real, like, out, reshape, transpose
 
 _MAX_ROUNDS = 30
@@ -56,7 +56,7 @@ def _apply_rules(model: Model, phase: str = "") -> bool:
 def lower(model: Model) -> None:
     for _ in range(_MAX_ROUNDS):
         fold_constants(model)
-        if not (_apply_rules(model) or _apply_rules(model, LATE)):
+        if not (_apply_rules(model) or lists.pad(model) or _apply_rules(model, LATE)):
             return
         model.validate_nodes_and_infer_types()
 
@@ -146,4 +146,4 @@ def run(options: Lowering) -> Lowered:
     model.set_rt_info(json.dumps(options["axes"]["inputs"]), "irforge_axes")
     model.get_rt_info()["version"] = 10
     ov.serialize(model, "out/model.xml", "out/model.bin", "IR_V10")
-    return {"shapes": shapes}
+    return {"shapes": shapes, "padded": [name for name, end in zip(names, results) if lists.is_padded(end)]}

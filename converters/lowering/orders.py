@@ -24,9 +24,10 @@ _UNARY = (
     "Ceiling Clamp Convert Elu Erf Exp Floor Gelu HSwish Log LogicalNot Mish Negative Relu Round Sigmoid SoftPlus Sqrt "
     "Swish Tanh"
 )
+ELEMENTWISE = frozenset([*_BINARY.split(), *_UNARY.split()])
 
 
-@late_rule(*_BINARY.split(), *_UNARY.split())
+@late_rule(*ELEMENTWISE)
 def equal_ranks(node: Node) -> Any:
     """An operand of a lower rank keeps its own order, and is broadcast along other axes. Nor may the rank be 0."""
     rank, values = max(len(shape(node)), 1), node.input_values()

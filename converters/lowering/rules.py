@@ -14,6 +14,7 @@ from . import (
     orders,
     products,
     recurrent,
+    suppression,
     weights,
     windows,
 )
@@ -34,6 +35,7 @@ _MODULES = (
     orders,
     products,
     recurrent,
+    suppression,
     weights,
     windows,
 )

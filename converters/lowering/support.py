@@ -26,11 +26,25 @@ NATIVE = frozenset(
 )
 
 
+_REFUSED: dict[str, str] = {}
+
+
+def refuse(node: Node, form: str) -> None:
+    """Marks a layer that no rule can make right. `form` follows its type in the message."""
+    _REFUSED[node.get_name()] = form
+
+
 def _fits(node: Node) -> bool:
     """The compiler takes any LSTM sequence, and is right only for those that lowering has made."""
+    if node.get_name() in _REFUSED:
+        return False
     if node.get_type_name() == "LSTMSequence":
         return is_settled(node)
     return node.get_type_name() in NATIVE and opset_of(node) <= NEWEST_OPSET
+
+
+def _is_dynamic(node: Node) -> bool:
+    return any(value.get_partial_shape().is_dynamic for value in (*node.input_values(), *node.outputs()))
 
 
 def _named_before(value: Output, seen: set[str]) -> list[str]:
@@ -49,12 +63,16 @@ def check(model: Model, sources: dict[str, str]) -> None:
     refused: dict[str, list[str]] = {}
     tainted: set[str] = set()
     frontier: list[Output] = []
-    for node in model.get_ordered_ops():
+    nodes = model.get_ordered_ops()
+    marked = any(node.get_name() in _REFUSED for node in nodes)
+    for node in nodes:
         kind = node.get_type_name()
-        unfit = not _fits(node)
+        # The other layers of a list stay as they were, only because of the one that is marked.
+        unfit = not _fits(node) and (node.get_name() in _REFUSED or not (marked and _is_dynamic(node)))
         if unfit:
             own = node.get_friendly_name().split("~")[0]
-            refused.setdefault(kind, []).append(sources.get(own, own))
+            form = f"{kind} {_REFUSED.get(node.get_name(), '')}".strip()
+            refused.setdefault(form, []).append(sources.get(own, own))
         clean = [value for value in node.input_values() if value.get_node().get_name() not in tainted]
         if unfit or len(clean) < node.get_input_size():
             tainted.add(node.get_name())

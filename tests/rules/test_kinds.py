@@ -33,7 +33,7 @@ HEADS = {
     "not_finite": (["values at 0:2 of axis 1", "values at 2:10 of axis 1"], ["more"]),
 }
 FAULTS = [(head, fault) for head, (_, faults) in HEADS.items() for fault in faults]
-ON_MYRIAD = ["joined", "label_map", "ranking", "mask", "top_rows", "quantised"]
+ON_MYRIAD = ["joined", "label_map", "ranking", "mask", "top_rows", "quantised", "suppressed"]
 TIED = ["label_map", "ranking", "mask", "top_rows"]
 
 

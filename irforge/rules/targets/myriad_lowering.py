@@ -56,6 +56,8 @@ def lower(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Files, Ports]:
     result = ctx.run(Action.of(LOWER, "openvino", ir.files, request))
     for tensor in planned["outputs"]:
         tensor["shape"] = result.data["shapes"][tensor["name"]]
+    if padded := result.data["padded"]:
+        ctx.note(f"In {', '.join(padded)}, the blob has room for the most rows. Those past the last are -1 throughout.")
     return ir_files(result, "the lowered IR"), planned
 
 

@@ -6,10 +6,11 @@ import numpy as np
 import openvino as ov
 from openvino import opset16 as ops
 
-from converters.lowering import lower, support
+from converters.contracts import NoEquivalent
+from converters.lowering import lists, lower, support
 from converters.lowering.toolkit import RULES, make
-from tests.converters.lowering import lowering_cases_numeric  # noqa: F401
-from tests.converters.lowering.lowering_kit import CASES, case, floats, indices, number, random, weights
+from tests.converters.lowering import lowering_cases_lists, lowering_cases_numeric  # noqa: F401
+from tests.converters.lowering.lowering_kit import CASES, REFUSED, case, floats, indices, number, random, weights
 
 FIRED = set()
 
@@ -267,7 +268,9 @@ case(
     "nms",
     [1, 1, 4],
     lambda x: number(
-        ops.non_max_suppression(ops.abs(weights(1, 4, 4)), ops.abs(x), [3], floats(0.5), floats(0.0)).output(0)
+        ops.non_max_suppression(
+            ops.abs(weights(1, 4, 4)), ops.abs(x), [3], floats(0.5), floats(0.0), None, "corner", False
+        ).output(0)
     ),
 )
 
@@ -403,15 +406,36 @@ def run(model, data):
     return ov.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(data).to_tuple()
 
 
-def distance(shape, build):
+def padded(array, shape):
+    return np.pad(array, [(0, room - size) for room, size in zip(shape, array.shape, strict=True)], constant_values=-1)
+
+
+def model_of(shape, build):
     x = ops.parameter(shape, np.float32)
     results = build(x)
-    model = ov.Model([ops.result(value) for value in (results if isinstance(results, list) else [results])], [x])
+    return ov.Model([ops.result(value) for value in (results if isinstance(results, list) else [results])], [x])
+
+
+def refusal(shape, build, kind):
+    """The operation that should be named, and those that are."""
+    lower.lower(model := model_of(shape, build))
+    try:
+        support.check(model, {})
+    except NoEquivalent as failure:
+        return kind, list(failure.layers)
+    return kind, []
+
+
+def distance(shape, build):
+    model = model_of(shape, build)
     data = random.normal(size=shape).astype(np.float32)
     expected = run(model, data)
     lower.lower(model)
     support.check(model, {})
-    pairs = list(zip(run(model, data), expected, strict=True))
+    pairs = [
+        (got, padded(want, got.shape) if lists.is_padded(result) else want)
+        for got, want, result in zip(run(model, data), expected, model.get_results(), strict=True)
+    ]
     assert all(got.shape == want.shape for got, want in pairs), [(got.shape, want.shape) for got, want in pairs]
     return max(float(np.abs(got - want).max() / (np.abs(want).max() + 1e-6)) for got, want in pairs)
 
@@ -430,4 +454,5 @@ if __name__ == "__main__":
             found[name] = distance(shape, build)
         except Exception as error:
             found[name] = repr(error)[:600]
-    print(json.dumps({"distances": found, "unused": sorted(every_rule - FIRED)}))
+    refused = {name: refusal(*own) for name, own in REFUSED.items()}
+    print(json.dumps({"distances": found, "unused": sorted(every_rule - FIRED), "refused": refused}))

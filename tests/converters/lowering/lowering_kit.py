@@ -4,7 +4,7 @@ import numpy as np
 from openvino import opset16 as ops
 
 random = np.random.default_rng(0)
-CASES = {}
+CASES, REFUSED = {}, {}
 
 
 def weights(*shape):
@@ -29,3 +29,7 @@ def number(test):
 
 def case(name, shape, build):
     CASES[name] = (shape, build)
+
+
+def refused(name, shape, build, kind):
+    REFUSED[name] = (shape, build, kind)

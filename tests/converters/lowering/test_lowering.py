@@ -11,3 +11,5 @@ def test_every_rule_is_used_and_keeps_the_result():
     wrong = {name: value for name, value in found["distances"].items() if isinstance(value, str) or not value < 1e-4}
     assert not wrong, json.dumps(wrong, indent=1)
     assert found["unused"] == []
+    for name, (kind, named) in found["refused"].items():
+        assert [own.split()[0] for own in named] == [kind], name

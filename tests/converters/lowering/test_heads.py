@@ -1,0 +1,87 @@
+"""The tails of today's detectors, and other operations that the compiler lacks, from an ONNX file to a verdict."""
+
+import numpy as np
+import onnx
+import onnx.parser
+import onnx.reference
+import pytest
+
+import irforge
+from tests.project import Project
+
+pytestmark = pytest.mark.xdist_group("heads")
+
+_CANDIDATES = """
+    unit = Sigmoid(x)
+    sizes = Constant<value_ints = [4, 2]>()
+    boxes, classes = Split<axis = 2>(unit, sizes)
+    scores = Transpose<perm = [0, 2, 1]>(classes)
+"""
+_SUPPRESSED = f"""{_CANDIDATES}
+    most = Constant<value_ints = [30]>()
+    overlap = Constant<value_floats = [0.4]>()
+    least = Constant<value_floats = [0.6]>()
+    kept = NonMaxSuppression<center_point_box = 1>(boxes, scores, most, overlap, least)
+    one = Constant<value_int = 1>()
+    two = Constant<value_int = 2>()
+    cells = Gather<axis = 1>(kept, two)
+"""
+MODELS = {
+    "nms_tail": f"(float[1, 64, 6] x) => (float[1, N, 6] y) {{ {_SUPPRESSED} y = Gather<axis = 1>(unit, cells) }}",
+    "nms_lists": f"""(float[1, 64, 6] x) => (float[1, N, 4] y, int64[N] labels, int64[1] count) {{ {_SUPPRESSED}
+        y = Gather<axis = 1>(boxes, cells)
+        labels = Gather<axis = 1>(kept, one)
+        count = Shape(cells)
+    }}""",
+}
+REFUSED = {
+    "nms_mean": f"""(float[1, 64, 6] x) => (float[1, 1, 6] y) {{ {_SUPPRESSED}
+        rows = Gather<axis = 1>(unit, cells)
+        y = ReduceMean<axes = [1]>(rows)
+    }}""",
+}
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    return Project(tmp_path_factory.mktemp("heads"))
+
+
+@pytest.fixture(scope="module")
+def built(project):
+    manifest = '[defaults]\ntargets = ["MYRIAD"]\n'
+    for name, text in (MODELS | REFUSED).items():
+        model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["" : 17]> {name} {text}')
+        onnx.save(model, project / f"{name}.onnx")
+        manifest += f'[models.{name}]\nonnx_model = "{name}.onnx"\n'
+    return project.manifest(manifest).run(expect=None)
+
+
+def both(project, name, x):
+    """The blob's outputs, and the source's."""
+    source = onnx.reference.ReferenceEvaluator(str(project / f"{name}.onnx"))
+    got = irforge.Blob(project / f"cache/blobs/{name}/FP16/MYRIAD/{name}.blob").run({"x": x})
+    return got, dict(zip(source.output_names, source.run(None, {"x": x}), strict=True))
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_it_passes_by_emulation(built, name):
+    assert built.task("compile", name)["status"] == "built", built.task("compile", name)["reason"]
+    task = built.task("validate", name)
+    assert (task["status"], task["ran_on"]) == ("built", "emulator"), task["reason"]
+
+
+@pytest.mark.parametrize("shift", [0, -9])
+def test_rows_past_the_last_are_minus_one(project, built, shift):
+    x = (np.random.default_rng(0).permutation(384).reshape(1, 64, 6) / 96 - 2 + shift).astype(np.float32)
+    got, wanted = both(project, "nms_lists", x)
+    (count,) = wanted["count"]
+    assert bool(count) != bool(shift) and got["count"].tolist() == [count] and got["y"].shape == (1, 60, 4)
+    assert got["labels"].tolist() == [*wanted["labels"], *[-1] * (60 - count)]
+    np.testing.assert_allclose(got["y"][:, :count], wanted["y"], atol=1e-3)
+    assert (got["y"][:, count:] == -1).all()
+    assert "In y, labels, the blob has room for the most rows" in str(built.task("compile", "nms_lists")["notes"])
+
+
+def test_a_layer_that_mixes_the_rows_is_refused_by_name(built):
+    assert "ReduceMean over a number of rows that depends on the data: y" in built.task("compile", "nms_mean")["reason"]
