@@ -122,6 +122,19 @@ def sparse(path, fault=None):
     head.save(path, y=head.add("Cast", both, to=1))
 
 
+def rounded(path, fault=None):
+    """A sparse mask that is made by rounding."""
+    head = Head(1, side=64)
+    height = head.add("Div", head.add("Relu", "map"), head.add("ReduceMax", "map"))
+    head.save(path, y=head.add("Round", head.add("Mul", height, 0.3 if fault else 0.7)))
+
+
+def signs(path, fault=None):
+    """A binary hash."""
+    head = Head(2, [1, -1 if fault else 1], side=48)
+    head.save(path, y=head.add("Sign", "map"))
+
+
 def planes(path, fault=None):
     """A label map with a plane for each class, and in colours."""
     head = Head(4, [1, 1, 1, 0.7 if fault else 1], side=48)

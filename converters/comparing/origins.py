@@ -30,6 +30,7 @@ _BY_ELEMENT = _BOUNDING | frozenset(
     LogicalOr Mish Mod Multiply Negative NotEqual PRelu Power Select SoftPlus Sqrt Subtract Swish
     """.split()
 )
+_WHOLE = _BOUNDING | frozenset("Abs Add FloorMod Mod Multiply Negative Select Subtract".split())
 _ROUNDING = frozenset("Ceiling Floor Round".split())
 _DEEPEST = 64
 _GAP = 8
@@ -161,6 +162,8 @@ class Origins:
         live = [own for own in node.input_values() if self.constant(own) is None]
         if kind in COMPARING and live and is_real(live[0]) and not self._is_discrete(live[0]):
             return self._decided(value, Decision(node.input_value(0), node.input_value(1)))
+        if kind == "Sign" and live and is_real(live[0]) and not self._is_discrete(live[0]):
+            return self._decided(value, Decision(live[0], 0.0))
         if kind in _BY_ELEMENT and len(live) > 1 and all(map(self._is_discrete, live)):
             return self._of_labels(value, live)
         if kind == "Multiply" and len(live) == 2:
@@ -265,11 +268,12 @@ class Origins:
         sizes = np.abs(np.asarray(next(others, 1), np.float64))
         scaling = kind == "Multiply" or (kind == "Divide" and live == node.input_value(0))
         factor = float(sizes.max()) if kind == "Multiply" else 1 / float(sizes.min() or 1) if scaling else 1
+        stays_whole = not is_real(value) or (kind in _WHOLE and not (sizes[np.isfinite(sizes)] % 1).any())
 
         def changed(source: Source) -> Source:
-            if source.kind in ("labels", "exact"):
+            if source.kind == "labels" or (source.kind == "exact" and stays_whole):
                 return source._replace(decision=source.decision and source.decision._replace(direct=False))
-            if kind in _BOUNDING:
+            if kind in _BOUNDING and source.kind != "exact":
                 return source
             if scaling or kind in ("Add", "Subtract", "Negative"):
                 return Source("quantised" if source.kind == "quantised" else "values", source.step * factor)

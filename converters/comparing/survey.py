@@ -56,7 +56,10 @@ def _merged(sources: list[Source], places: Array, extent: Extent, quantised: boo
     found: list[tuple[Part, float]] = []
     renumbered = np.zeros(len(used), np.int16)
     for index in np.argsort(-scales, kind="stable"):
-        part, scale = _part(sources[used[index]]), float(scales[index])
+        source, scale = sources[used[index]], float(scales[index])
+        # A step of rounding is forgiven, and in a mask of 0 and 1 it is all there is.
+        is_mask = source.kind == "values" and 0 < scale <= source.step and extent.first.size > 1
+        part = _part(Source("labels") if is_mask else source)
         for number, (other, largest) in enumerate(found):
             near = part["kind"] != "values" or scale * _ALIKE >= largest
             if near and all(part[field] == other[field] for field in ("kind", "step", "decided")):

@@ -11,8 +11,9 @@ from ..scoring.metric import Mean, Predictions, need
 
 
 class Metric(Mean):
-    def __init__(self, top_k: int) -> None:
-        self._top = top_k
+    def __init__(self, top_k: int, ranked: bool = False) -> None:
+        """With `ranked`, the model gives its best classes in order, and no scores."""
+        self._top, self._ranked = top_k, ranked
         self.name = f"accuracy@top{self._top}"
 
     def add(self, predictions: Predictions, truth: Any) -> None:
@@ -20,6 +21,9 @@ class Metric(Mean):
         if not isinstance(truth[0], int):
             raise WrongAnnotation("accuracy", "classes")
         classes = np.array(truth)
+        if self._ranked:
+            self.take((scores[:, : self._top] == classes[:, None]).any(axis=1).sum(), len(classes))
+            return
         if scores.shape[1] == 1:  # The model gives the class itself, or the probability of class 1.
             self.take((np.rint(scores[:, 0]) == classes).sum(), len(classes))
             return

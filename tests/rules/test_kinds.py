@@ -3,8 +3,9 @@
 import numpy as np
 import onnx.reference
 import pytest
+from onnx import TensorProto
 
-from tests import heads
+from tests import heads, networks
 from tests.project import Project
 
 pytestmark = pytest.mark.xdist_group("kinds")
@@ -17,6 +18,8 @@ HEADS = {
     "offset": (["values"], ["zeroed"]),
     "biased": (["values at 0:4 of axis 1", "values at 4:5 of axis 1"], ["zeroed"]),
     "sparse": (["labels"], ["blank"]),
+    "rounded": (["labels"], ["blank"]),
+    "signs": (["labels"], ["inverted"]),
     "planes": (["labels", "labels"], ["weaker"]),
     "peaks": (["labels"], ["dead"]),
     "label_map": (["labels"], ["weaker", "renamed"]),
@@ -40,6 +43,13 @@ TIED = ["label_map", "ranking", "mask", "top_rows"]
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     return Project(tmp_path_factory.mktemp("kinds"))
+
+
+def save_typed(path, nodes, weights, takes, gives):
+    networks.save(path, nodes, {"x": [1, 6]}, ["y"], weights)
+    model = onnx.load(path)
+    model.graph.input[0].type.tensor_type.elem_type, model.graph.output[0].type.tensor_type.elem_type = takes, gives
+    onnx.save(model, path)
 
 
 def entry(name, source, more=""):
@@ -166,3 +176,21 @@ def test_agreement_counts_the_pixels_of_a_map(project, faulty):
     renamed, labels, scores = (run.task("validate", name)["metrics"] for name in names)
     assert renamed["agreement"] == 0 and 0.8 < labels["agreement"] < 0.99
     assert labels["agreement"] == pytest.approx(labels["matching"]) == pytest.approx(scores["agreement"], abs=1e-3)
+
+
+def test_accuracy_reads_a_ranking_as_classes(project):
+    nodes = [networks.node("TopK", ["x", "k"], ["best", "y"])]
+    save_typed(project / "best.onnx", nodes, {"k": np.array([3])}, TensorProto.FLOAT, TensorProto.INT64)
+    np.save(project / "x.npy", np.float32([[0, 1, 2, 3, 4, 5], [5, 4, 3, 2, 1, 0], [1, 2, 5, 0, 4, 3]]))
+    np.save(project / "classes.npy", [5, 1, 0])
+    metrics = '[{ type = "accuracy" }, { type = "accuracy", top_k = 2 }]'
+    keys = f'targets = ["CPU"]\nvalidate = {{ data = "x.npy", annotation = "classes.npy", metrics = {metrics} }}'
+    found = project.manifest(entry("best", "best", keys)).run().task("validate")["metrics"]
+    assert (found["accuracy@top1"], found["accuracy@top2"]) == pytest.approx((1 / 3, 2 / 3))
+
+
+def test_fractions_of_an_integer_input_are_not_exact(project):
+    nodes = [networks.node("Cast", ["x"], ["real"], to=1), networks.node("Div", ["real", "white"], ["y"])]
+    save_typed(project / "bytes.onnx", nodes, {"white": 255.0}, TensorProto.UINT8, TensorProto.FLOAT)
+    task = project.manifest(entry("bytes", "bytes", 'targets = ["CPU"]\nconverter = "ovc"')).run().task("validate")
+    assert [row["how"] for row in task["detail"]["comparisons"]] == ["values"]

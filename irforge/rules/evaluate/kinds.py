@@ -72,13 +72,14 @@ def row_shares(subject: Subject) -> list[float]:
 def told(scoring: Action[Measurement], subject: Subject, surveyed: Surveyed) -> Action[Measurement]:
     request: Any = scoring.options
     tensor = _read_by(request["adapter"], subject) if request["adapter"]["type"] in ("classification", "raw") else None
-    metrics = [
-        {**metric, "options": _for_agreement(tensor, surveyed)} if tensor and metric["type"] == "agreement" else metric
-        for metric in request["metrics"]
-    ]
+    form = _for_agreement(tensor, surveyed) if tensor else {}
+    ranked = form.get("form") == "labels" and form["classes"] > 1
+    more: dict[str, dict[str, Any]] = {"agreement": form, "accuracy": {"ranked": True} if ranked else {}}
+    metrics = [{**own, "options": own["options"] | more.get(own["type"], {})} for own in request["metrics"]]
     whole: Scoring = request | {
         "kinds": {"outputs": surveyed["outputs"], "rows": surveyed["rows"]},
         "shares": row_shares(subject) if surveyed["rows"] else [],
         "metrics": metrics,
+        "classes": None if ranked else request["classes"],
     }
     return replace(scoring, options=whole)
