@@ -20,6 +20,8 @@ from .origins import Origins, Source, split
 _ALIKE = 4
 """Values whose scales are within this factor are one part."""
 _BOXES, _PIXELS = range(2, 9), 8
+_MASK = 256
+"""Fewer values may all be 0 or 1 because they are saturated."""
 _STEPS = {"values": 128, "probabilities": 24}
 """Behind quantised layers, a scale is as coarse as this many steps, as it would be if the output were quantised too."""
 _NOTHING: Declared = {"kind": None, "parts": None, "axis": None}
@@ -30,8 +32,10 @@ def _part(source: Source) -> Part:
 
 
 def _by_value(extent: Extent) -> tuple[list[Source], Array]:
-    """For values that the graph says no more of: a distribution, or a few coordinates beside scores."""
+    """For values that the graph says no more of: a mask, a distribution, or a few coordinates beside scores."""
     first, sizes, whole = extent.first, extent.sizes, np.zeros(extent.first.shape, np.intp)
+    if first.size >= _MASK and np.isin([first, extent.lowest, extent.highest], (0, 1)).all():
+        return [Source("labels")], whole
     unit = (extent.lowest >= 0) & (extent.highest <= 1)
     for axis, count in enumerate(first.shape):
         if count > 1 and unit.all() and np.allclose(first.sum(axis), 1, atol=1e-3):

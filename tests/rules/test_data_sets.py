@@ -185,10 +185,10 @@ def yolo_in_pixels(project):
     return entry("boxes", "scenes", "pixels")
 
 
-@right(1, "Left out 1 annotated sample (valid/gone.png)", "Left out 1 sample (b.png) with no annotation")
+@right(2, "Left out 1 annotated sample (valid/gone.png)", "Left out 1 sample (b.png) with no annotation")
 def roboflow_coco(project):
-    scene(project, "robo/valid/a.png", "robo/valid/b.png", "robo/train/b.png")
-    project.write("robo/valid/_annotations.coco.json", coco(["a.png", "gone.png"]))
+    scene(project, "robo/valid/a.png", "robo/valid/b.png", "robo/valid/c.png", "robo/train/b.png")
+    project.write("robo/valid/_annotations.coco.json", coco(["a.png", "c.png", "gone.png"]))
     project.write("robo/train/_annotations.coco.json", coco(["b.png"]))
     return entry("boxes", "robo/valid", "robo", "colours.txt")
 
@@ -445,6 +445,13 @@ def test_windows_do_not_depend_on_the_blocks_that_are_read(count, length, hop):
     wanted = [np.append(sound, np.zeros(length))[start : start + length].tolist() for start in starts]
     for blocks in (1, 3, count):
         assert [own.tolist() for own in audio._windows(iter(np.array_split(sound, blocks)), length, hop)] == wanted
+
+
+def test_mistakes_in_outputs_name_their_key(project):
+    keys = 'validate.outputs = { y.knid = "rows", z = { kind = "labels", parts = [1, 2] } }'
+    text = project.manifest(f'[models.m]\nonnx_model = "m.onnx"\n{keys}').run(expect=3).text
+    assert 'outputs.y.knid: unknown key. Did you mean "kind"?' in text
+    assert 'outputs.z: parts go with kind = "values".' in text
 
 
 def test_mistakes_in_metrics_stop_the_build(project):

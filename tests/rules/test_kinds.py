@@ -152,6 +152,7 @@ def test_the_manifest_has_the_last_word(project, faulty):
 
 def test_a_blob_with_no_graph_is_judged_by_the_values_expected_of_it(project, faulty):
     names = ["joined", "joined-inverted", "top_rows", "top_rows-shifted", "label_map", "label_map-renamed"]
+    names += ["mask", "mask-stricter"]
     project.manifest('[build]\ntargets = ["MYRIAD"]\n' + "".join(entry(name, name) for name in names)).run("compile")
     entries = []
     for name in names:

@@ -46,6 +46,10 @@ class Problems(list[Problem]):
             tables = [choice for choice in choices if isinstance(choice, msgspec.StructMeta)]
             if tables:
                 self._look_inside_table(value, tables, path)
+            for choice in (choice for choice in choices if typing.get_origin(choice) is dict):
+                if isinstance(table := typing.get_args(choice)[1], msgspec.StructMeta):
+                    for key, item in value.items():
+                        self.convert(item, typing.cast(Any, table), [*path, key])
 
     def _look_inside_table(self, value: dict[str, Any], tables: list[Any], path: KeyPath) -> None:
         table = tables[0]
