@@ -28,6 +28,8 @@ class Classes(TypedDict):
     highest: int
     implied: int | None
     """How many the model must have, where only their order numbers them."""
+    named: int | None
+    """How many the labels have places for."""
 
 
 class AbsentSamples(Note):

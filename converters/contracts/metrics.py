@@ -117,6 +117,7 @@ class WrongAnnotation(Failure):
 class ClassOutOfRange(Failure):
     index: int
     classes: int
+    labels: int | None
 
 
 class ClassCount(Failure):

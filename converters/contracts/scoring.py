@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict
 
-from .core import Contract, Failure, Note, Told
+from .core import Contract, Failure, Note, Noted, Told
 from .metrics import MetricValue, WithMetrics
 from .tensors import Signed
 
@@ -170,7 +170,7 @@ class Tally(TypedDict):
     disordered: Stray | None
 
 
-class Measurement(TypedDict):
+class Measurement(Noted):
     outputs: dict[str, OutputErrors]
     rows: list[list[Tally]]
     metrics: list[MetricValue]

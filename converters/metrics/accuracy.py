@@ -28,7 +28,7 @@ class Metric(Mean):
             self.take((np.rint(scores[:, 0]) == classes).sum(), len(classes))
             return
         if classes.max() >= scores.shape[1] or classes.min() < 0:
-            raise ClassOutOfRange(int(classes.max()), scores.shape[1])
+            raise ClassOutOfRange(int(classes.max()), scores.shape[1], None)
         own = scores[np.arange(len(classes)), classes][:, None]
         ahead = (scores > own) | ((scores == own) & (np.arange(scores.shape[1]) < classes[:, None]))
         self.take(((ahead.sum(axis=1) < self._top) & ~np.isnan(scores).any(axis=1)).sum(), len(classes))

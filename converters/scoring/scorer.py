@@ -8,7 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from ..contracts import Adapting, ClassCount, Classes, ClassOutOfRange, MetricRequest, MetricValue, WithMetrics
+from ..contracts import (
+    Adapting,
+    ClassCount,
+    Classes,
+    ClassOutOfRange,
+    LabelCount,
+    MetricRequest,
+    MetricValue,
+    Told,
+    WithMetrics,
+)
 from ..runtime import streams
 from ..runtime.streams import Chunk, Feed, Steps
 from . import adapters
@@ -75,12 +85,14 @@ def _make(metric: MetricRequest) -> Measuring:
     return made
 
 
-def _check_classes(annotated: Classes, count: int) -> None:
+def _check_classes(annotated: Classes, count: int) -> list[Told]:
     """A single output is the class itself, or the probability of class 1."""
     if count > 1 and annotated["implied"] not in (None, count):
         raise ClassCount(annotated["implied"] or 0, count)
     if 1 < count <= annotated["highest"]:
-        raise ClassOutOfRange(annotated["highest"], count)
+        raise ClassOutOfRange(annotated["highest"], count, annotated["named"])
+    named = annotated["named"]
+    return [LabelCount(named, count).told()] if named and 1 < count != named else []
 
 
 class Scorer:
@@ -91,6 +103,7 @@ class Scorer:
             options.get("classes") if any(m["against"] == "annotation" for m in options["metrics"]) else None
         )
         self._masks = MaskFigures(self._predict.image if self._predict else None, options["rgb"])
+        self.notes: list[Told] = []
 
     def add(self, chunk: Chunk, got: dict[str, Steps], expected: Chunk | None, annotation: Chunk | None) -> None:
         if not self._predict:
@@ -99,7 +112,7 @@ class Scorer:
         source = self._predict(chunk, expected.arrays) if expected else None
         truth: Any = annotation and (annotation.meta["truth"] or annotation.arrays["truth"])
         if self._classes and "scores" in own:
-            _check_classes(self._classes, own["scores"].shape[1])
+            self.notes = _check_classes(self._classes, own["scores"].shape[1])
         if "masks" in own:
             self._masks.add(chunk, own["masks"], source["masks"] if source else None, truth)
         for metric, ours, theirs in self._metrics:

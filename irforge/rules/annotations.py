@@ -20,6 +20,7 @@ _DOCUMENTS = (".xml", ".json", ".txt", ".pts", *_TABLES, ".yaml", ".yml", ".name
 _NAMES = re.compile(r".*\.(names|labels)|(classes|labelmap)\.txt|class_dict\.csv|.*\.ya?ml")
 _PROSE = re.compile(r"(readme|licen[cs]e)\b.*|notes\.json|dataset_meta\.json")
 _PARALLEL = ("images", "labels", "jpegimages", "annotations", "masks", "")
+_LABELS_FOR = {"images": "labels", "Images": "Labels"}
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "testing"}
 _CLASS_MASKS = ("segmentationclass", "masks")
 _COLOURS = ("labelmap.txt", "class_dict.csv")
@@ -92,6 +93,9 @@ class _Folder:
 
     def _json(self) -> Files:
         files = self._of_kind(".json")
+        pictures = self._ctx.tree(self._data, "validate.data", PICTURES) if len(files) > 1 else {}
+        if len({Path(name).stem for name in files} & {Path(name).stem for name in pictures}) > 1:
+            raise self._refuse("has a JSON file for each picture, as from LabelMe. Export them as one COCO file.")
         return files if len({posixpath.dirname(name) for name in files}) == len(files) else self._one(files)
 
     def _arrays(self) -> Files:
@@ -155,8 +159,8 @@ class _Folder:
 def _of_yaml(ctx: Context, file: File, data: Path) -> Files:
     """As Ultralytics does, the last `images` in the data's path stands for `labels`."""
     parts = list(data.parts)
-    if "images" in parts:
-        parts[len(parts) - 1 - parts[::-1].index("images")] = "labels"
+    if places := [place for place, part in enumerate(parts) if part in _LABELS_FOR]:
+        parts[places[-1]] = _LABELS_FOR[parts[places[-1]]]
     folder = Path(*parts) if ctx.exists(Path(*parts)) else data
     if not (files := _having(ctx.tree(folder, _KEY, (".txt",)), ".txt")):
         where = " or in ".join(dict.fromkeys(ctx.label(path) for path in (Path(*parts), data)))

@@ -105,6 +105,18 @@ def class_folders_with_labels(project):
     return entry("classes", "few", "few", "colours.txt")
 
 
+@right(1, "There are 4 labels, and the model has 3 classes", figure=0)
+def a_header_that_is_taken_for_a_class(project):
+    project.write("shades.csv", "\n".join(["shade", *COLOURS]))
+    project.write("first.txt", "blue")
+    return entry("classes", "plain", "first.txt", "shades.csv", ", samples = 1")
+
+
+@refused("There are 4 labels: look for a header")
+def a_header_that_pushes_a_class_out(project):
+    return entry("classes", "few", "few", "shades.csv")
+
+
 @refused("holds test and train, which are no classes")
 def splits_are_no_classes(project):
     picture(project, "split/train/blue/1.png", "blue"), picture(project, "split/test/red/1.png", "red")
@@ -183,6 +195,31 @@ def a_split_does_not_take_the_labels_of_another(project):
 def yolo_in_pixels(project):
     project.write("pixels/a.txt", "2 20 10 20 10")
     return entry("boxes", "scenes", "pixels")
+
+
+@refused("for points, give kpt_shape")
+def yolo_points_are_no_outline(project):
+    project.write("posed/a.txt", "0 .5 .5 .5 .5 .25 .25 2 .75 .5 2")
+    return entry("boxes", "scenes", "posed")
+
+
+@right(1)
+def yolo_folders_with_capitals(project):
+    scene(project, "Set/Images/a.png"), project.write("Set/Labels/a.TXT", "2 .5 .5 .5 .5")
+    project.write("Set/data.yaml", "names: [blue, green, red]")
+    return entry("boxes", "Set/Images", "Set/data.yaml")
+
+
+@refused("has a JSON file for each picture")
+def labelme(project):
+    project.write("labelme/a.json", '{"shapes": []}'), project.write("labelme/b.json", '{"shapes": []}')
+    return entry("boxes", "scenes", "labelme")
+
+
+@right(2, "map is 0 for the source too, so its max_drop shows nothing", figure=0)
+def a_drop_from_nothing(project):
+    project.write("other-numbers.json", coco(["a.png", "b.png"]).replace('"none"', '"all"'))
+    return entry("boxes", "scenes", "other-numbers.json", metrics='{ type = "map", max_drop = 0.01 }')
 
 
 @right(2, "Left out 1 annotated sample (valid/gone.png)", "Left out 1 sample (b.png) with no annotation")

@@ -49,6 +49,7 @@ class Annotation:
         self._names, self._highest = len(self._unused), -1
         self._empty, self._other_sizes, self._as_background = Tally(), Tally(), Tally()
         names = labels.given().names
+        self._named = max(names) + 1 if names else None
         # YOLO's outlines have no class for the background, which a mask needs.
         self._first = int(source.unmentioned is not None and not names)
         self._has_background = bool(self._first or re.search("back|bg", names.get(0, ""), re.IGNORECASE))
@@ -151,4 +152,6 @@ class Annotation:
         return [*notes, AbsentSamples(len(absent), absent[0])] if absent else notes
 
     def classes(self) -> Classes | None:
-        return {"highest": self._highest, "implied": self._source.implied} if self._highest >= 0 else None
+        if self._highest < 0:
+            return None
+        return {"highest": self._highest, "implied": self._source.implied, "named": self._named}

@@ -12,6 +12,8 @@ from .source import FOLDER, KEY, Scene, Source, Thing, box_around
 
 _FURTHEST = 2
 """An object may reach past its picture, but not this far."""
+_VISIBLE = 2
+"""The mark of a keypoint, which no outline has."""
 _ROW = re.compile(rb"(\xef\xbb\xbf)?\s*($|[0-9.]+[\s,;]+-?[0-9.])")
 
 
@@ -24,7 +26,8 @@ def _thing(label: int, values: list[float], points: tuple[int, int] | None) -> T
     if points and len(values) != 4 + points[0] * points[1]:
         return None
     if not points and len(values) != 4:
-        return Thing(label, box_around(values), outline=[values]) if len(values) > 4 and not len(values) % 2 else None
+        is_outline = len(values) > 4 and not len(values) % 2 and _VISIBLE not in values[6::3]
+        return Thing(label, box_around(values), outline=[values]) if is_outline else None
     x, y, width, height, *rest = values
     marks = [rest[place : place + points[1]] for place in range(0, len(rest), points[1])] if points else []
     marks = [mark if len(mark) == 3 else [*mark, any(mark) and min(mark) >= 0] for mark in marks]

@@ -92,6 +92,12 @@ class Ground(NamedTuple):
         idle = {name: why for name, why in self._idle_outputs().items() if why}
         for why in dict.fromkeys(idle.values()):
             found.append(f"Little is shown by {_quoted([n for n in idle if idle[n] == why])}, which {why}.")
+        for metric, own in zip(self.subject.variant.model.validate.metrics, self.measurement["metrics"], strict=False):
+            if metric.max_drop is not None and metric.kind.share and own["source"] == 0:
+                found.append(
+                    f"{metric.name or own['name']} is 0 for the source too, so its max_drop shows nothing. "
+                    "Check the preprocessing, and that the annotation numbers the classes as the model does."
+                )
         sizes = [
             limits.size(errors)
             for name, layout in self.surveyed["outputs"].items()

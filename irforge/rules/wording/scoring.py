@@ -23,8 +23,10 @@ def _annotation(failure: said.Failure) -> str | None:
     match failure:
         case said.WrongAnnotation(metric, needs):
             return f"{metric} needs an annotation with {NEEDED[needs]}."
-        case said.ClassOutOfRange(index, classes):
-            return f"The annotation has class {index}, and the model has {classes}. Count from 0."
+        case said.ClassOutOfRange(index, classes, labels):
+            shifted = f"There are {labels} labels: look for a header or a background among them."
+            advice = shifted if labels and labels > classes else "Count from 0."
+            return f"The annotation has class {index}, and the model has {classes}. {advice}"
         case said.ClassCount(implied, classes):
             return (
                 f"The annotation has {implied} classes, and the model has {classes}, so their order cannot number "
