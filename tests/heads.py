@@ -135,6 +135,25 @@ def signs(path, fault=None):
     head.save(path, y=head.add("Sign", "map"))
 
 
+def masks(path, fault=None):
+    """One for each class. A zeroed score lies exactly on the threshold."""
+    head = Head(12, [1] * 11 + [0 if fault else 1])
+    head.save(path, y=head.add("Cast", head.add("Greater", head.add("Sigmoid", "map"), 0.5), to=1))
+
+
+def tags(path, fault=None):
+    """The same for a whole picture."""
+    head = Head(40, [1] * 39 + [0 if fault else 1], bias=[0] * 39 + [0 if fault else 5])
+    scores = head.add("Flatten", head.add("GlobalMaxPool", head.part(head.part("map", 7, 8, 2), 7, 8, 3)))
+    head.save(path, y=head.add("Cast", head.add("Greater", scores, 0.0), to=1))
+
+
+def rankings(path, fault=None):
+    """The best places in each heatmap."""
+    head = Head(3, [1, 1, 0 if fault else 1])
+    head.save(path, y=(head.add("TopK", "table", _ints(8), out=["v", "i"])[1], TensorProto.INT64))
+
+
 def planes(path, fault=None):
     """A label map with a plane for each class, and in colours."""
     head = Head(4, [1, 1, 1, 0.7 if fault else 1], side=48)

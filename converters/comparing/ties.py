@@ -18,6 +18,7 @@ _OFFSET = 4
 """Scores are judged on their spread, but on no less than their size over this."""
 _HEATMAP = 64
 """So many scores are not all the same by chance."""
+_TAGS = 512
 
 
 class _Choice(NamedTuple):
@@ -28,6 +29,15 @@ class _Choice(NamedTuple):
     elements: Array
     places: Array
     """Of those elements, in the decision."""
+
+
+class _Margins(NamedTuple):
+    """For each label that differs."""
+
+    sizes: Array
+    scale: float
+    dead: Array
+    """Its channel is flat, and so ties throughout, with itself or with a threshold."""
 
 
 class _Witness:
@@ -49,10 +59,7 @@ class _Witness:
         self.infer = inference.on_the_cpu(model, signature)
 
 
-def _by_rank(
-    choice: _Choice, scores: Array, places: Array, got: Array, wanted: Array, *, in_the_ir: Array
-) -> tuple[Array, float]:
-    """`in_the_ir` says where the IR's own label is not the reference's either."""
+def _by_rank(choice: _Choice, scores: Array, places: Array, got: Array, wanted: Array) -> _Margins:
     decision = choice.decision
     shape = [decision.ranked if axis == decision.axis else size for axis, size in enumerate(scores.shape)]
     where = list(np.unravel_index(places, shape))
@@ -62,23 +69,33 @@ def _by_rank(
     best, middle = scores.max(axis=-1), np.median(scores, axis=-1)
     spread = np.minimum(np.abs(best).max(), 2 * (best - middle).max())
     scale, own = float(max(spread, np.abs(best).max() / _OFFSET)), np.arange(len(places))
-    # A channel that has died ties with itself throughout, which excuses nothing.
-    may_be_dead = decision.ranked == 1 and not choice.step and lists.shape[1] >= _HEATMAP
-    dead = may_be_dead & in_the_ir & (np.ptp(lists, axis=1) == 0)
+    # Runtimes agree on the first of equal scores, but not on the order of those that a ReLU has levelled.
+    unclamped = (decision.ranked == 1) | ((scores.min() < lists[:, 0]) & (lists[:, 0] < scores.max()))
+    dead = (lists.shape[1] >= _HEATMAP) & unclamped & (np.ptp(lists, axis=1) == 0)
     if decision.direct:
         valid = (got >= 0) & (got < lists.shape[1]) & (got == np.rint(got))
         first, second = (
             lists[own, np.clip(np.nan_to_num(a), 0, lists.shape[1] - 1).astype(int)] for a in (got, wanted)
         )
-        return np.where(valid & ~dead, np.abs(first - second), np.inf), scale
+        return _Margins(np.where(valid, np.abs(first - second), np.inf), scale, dead)
     gaps = np.pad(-np.diff(-np.sort(-lists, axis=1), axis=1), [(0, 0), (1, 1)], constant_values=np.inf)
-    return np.where(dead, np.inf, np.minimum(gaps[own, ranks], gaps[own, ranks + 1])), scale
+    return _Margins(np.minimum(gaps[own, ranks], gaps[own, ranks + 1]), scale, dead)
 
 
-def _by_side(scores: Array, against: Array, places: Array) -> tuple[Array, float]:
+def _dead_channels(sides: Array) -> Array:
+    """`sides` is the scores less their threshold. A map's channels lie along its shortest axis."""
+    sides = np.atleast_1d(np.squeeze(sides))
+    channels = np.moveaxis(sides, axis := int(np.argmin(sides.shape)), 0).reshape(sides.shape[axis], -1)
+    if channels.shape[1] < _HEATMAP:  # Of a map's many scores, one may hit the threshold by chance.
+        return np.asarray((sides == 0) & (sides.size <= _TAGS and sides.min() < 0 < sides.max()))
+    others = [own for own in range(sides.ndim) if own != axis]
+    return np.broadcast_to(np.expand_dims(np.ptp(channels, axis=1) == 0, others), sides.shape)
+
+
+def _by_side(scores: Array, against: Array, places: Array) -> _Margins:
     margins = np.abs(scores - against)
     scale = max(margins[np.isfinite(margins)].max(initial=0), np.abs(against).max() / _OFFSET)
-    return margins.reshape(-1)[places], float(scale)
+    return _Margins(margins.reshape(-1)[places], float(scale), _dead_channels(scores - against).reshape(-1)[places])
 
 
 class _Judge:
@@ -102,10 +119,11 @@ class _Judge:
             if not len(odd := np.flatnonzero(unlike[0])):
                 continue
             if choice.decision.against is None:
-                places, in_the_ir = choice.places[odd], unlike[1, odd]
-                margins, scale = _by_rank(choice, scores, places, own[odd], wanted[odd], in_the_ir=in_the_ir)
+                margins, scale, dead = _by_rank(choice, scores, choice.places[odd], own[odd], wanted[odd])
             else:
-                margins, scale = _by_side(scores, against, choice.places[odd])
+                margins, scale, dead = _by_side(scores, against, choice.places[odd])
+            if not choice.step:  # Where the IR's own label is the reference's, its channel is as it should be.
+                margins = np.where(dead & unlike[1, odd], np.inf, margins)
             allowed = max(self._options["shares"][name] * scale, self._options["steps"] * choice.step)
             beyond = np.nan_to_num(margins / allowed, nan=1e30, posinf=1e30) if allowed else np.full(len(odd), 1e30)
             self.found[name]["clear"] += int((beyond > 1).sum())
