@@ -52,6 +52,10 @@ def lock_wheels(name: str) -> None:
             constraints.write_text("\n".join(pins))
             command += ["--constraint", str(constraints)]
             left_out += [pin.split("==")[0] for pin in pins]
+        if spec.supplied:
+            excluded = Path(scratch, "supplied.txt")
+            excluded.write_text("\n".join(spec.supplied))
+            command += ["--excludes", str(excluded)]
         command += [f"--no-emit-package={package}" for package in left_out]
         text = subprocess.check_output(command, input="\n".join(spec.wheels), text=True)
     (LOCKS / f"{name}.txt").write_text("".join(f"{line}\n" for line in text.splitlines() if line and line[0] != "#"))

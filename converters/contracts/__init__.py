@@ -4,12 +4,14 @@ Both sides import these, so mypy checks one against the other. They are TypedDic
 package in a toolchain. Nothing here computes a result, so no key covers it, and nothing here has words for the user.
 """
 
+from .advice import *
 from .annotations import *
 from .blobs import *
 from .converting import *
 from .core import *
 from .data import *
 from .devices import *
+from .exporting import *
 from .metrics import *
 from .references import *
 from .scoring import *

@@ -17,8 +17,10 @@ class KaldiFacts(TypedDict, total=False):
 
 
 class _Variants(KaldiFacts, total=False):
-    format: Literal["frozen", "text", "meta", "saved_model"]
+    format: Literal["frozen", "text", "meta", "saved_model", "pt2", "torchscript", "hub"]
     checkpoint: str
+    ends: dict[str, dict[str, str]]
+    """For an export that has made the cuts: the file's own name for each of the "inputs" and "outputs"."""
 
 
 class Form(_Variants):

@@ -97,6 +97,31 @@ def _from_source(options: Conversion) -> Model:
     return model
 
 
+def _reshape(model: Model, params: Params) -> None:
+    given = [cut for cut in params.get("input", ()) if cut["shape"] is not None]
+    shapes = preprocessing.assign(given, list(model.inputs), "input")
+    if given:
+        model.reshape({index: _partial_shape(cut["shape"] or []) for index, cut in enumerate(shapes) if cut})
+
+
+def _from_export(options: Conversion) -> Model:
+    """The export has made the cuts and set the shapes, and only the names remain."""
+    form = options["form"]
+    if form["path"].endswith(".xml"):
+        return inference.new_core().read_model(f"in/{form['path']}")
+    ends = form["ends"]
+    model = _from_source({**options, "params": {}})
+    outputs = [model.output(own) for own in ends["outputs"].values()]
+    inputs = {name: port for name, own in ends["inputs"].items() for port in model.inputs if own in port.get_names()}
+    for name, port in (*inputs.items(), *zip(ends["outputs"], outputs)):
+        port.get_node().set_friendly_name(name)
+        port.get_tensor().set_names({name})
+    results, parameters = [port.get_node() for port in outputs], [port.get_node() for port in inputs.values()]
+    exported = ov.Model(results, parameters, model.get_friendly_name())
+    _reshape(exported, options["params"])
+    return exported
+
+
 def _inner_tensor(model: Model, name: str, option: str) -> Output:
     for node in model.get_ordered_ops():
         for output in node.outputs():
@@ -118,10 +143,7 @@ def from_ir(params: Params) -> Model:
         for name, output in zip(params["output"], outputs):
             output.get_tensor().add_names({name})
         model = ov.Model(outputs, model.get_sinks(), model.get_parameters(), model.get_friendly_name())
-    given = [cut for cut in params.get("input", ()) if cut["shape"] is not None]
-    shapes = preprocessing.assign(given, list(model.inputs), "input")
-    if given:
-        model.reshape({index: _partial_shape(cut["shape"] or []) for index, cut in enumerate(shapes) if cut})
+    _reshape(model, params)
     return model
 
 
@@ -172,7 +194,7 @@ def run(options: Conversion) -> Signed:
     sources.prepare(options)
     tf_graph.require_cuts(options)
     try:
-        model = from_ir(params) if is_ir else _from_source(options)
+        model = from_ir(params) if is_ir else _from_export(options) if "ends" in form else _from_source(options)
         freeze(model, params)
         if "batch" in params:
             shapes = {index: shape_of(port) for index, port in enumerate(model.inputs)}

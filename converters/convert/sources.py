@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import mmap
 import re
+from pathlib import Path
 
 from ..contracts import Form, Params, SourceModel, TrainingPrototxt, UnreadableComponents
 from ..formats import prototxt
@@ -32,11 +34,33 @@ def _upgraded(layer: prototxt.Message) -> prototxt.Message:
     return [("type", f'"{name}"'), *((key, item) for key, item in layer if key not in ("type", *_OLD_FIELDS))]
 
 
+def _is_named(layer: prototxt.Message, params: Params) -> bool:
+    names = {name.partition(":")[0] for name in params.get("output", ())} | {*params.get("output", ())}
+    return not names.isdisjoint([prototxt.value(layer, "name"), *prototxt.values(layer, "top")])
+
+
+def _mxnet(params: Params) -> None:
+    """Model Optimizer reads every node before it cuts, so those beyond the cut are taken out first."""
+    _rewrite_text(path := "in/model-symbol.json")
+    if not (outputs := params.get("output")):
+        return
+    graph = json.loads(Path(path).read_text("utf-8"))
+    places = {node["name"]: index for index, node in enumerate(graph["nodes"])}
+    if all(name in places for name in outputs):
+        count = max(places[name] for name in outputs) + 1
+        graph["nodes"], graph["heads"] = graph["nodes"][:count], [[places[name], 0, 0] for name in outputs]
+        graph["arg_nodes"] = [index for index in graph["arg_nodes"] if index < count]
+        graph.pop("node_row_ptr", None)
+        Path(path).write_text(json.dumps(graph), "utf-8")
+
+
 def _caffe(params: Params) -> None:
     net = prototxt.for_inference(prototxt.load("in/model.prototxt"))
     net = [("layer", _upgraded(item)) if key == "layers" else (key, item) for key, item in net]
     if not prototxt.values(net, "input") and not any("input" in prototxt.kind(layer) for layer in prototxt.layers(net)):
         raise TrainingPrototxt("in/model.prototxt")
+    ends = [index for index, (key, item) in enumerate(net) if key == "layer" and _is_named(item, params)]
+    net = [field for index, field in enumerate(net) if field[0] != "layer" or index <= max(ends, default=index)]
     if "batch" in params:  # MO changes a batch only if it is 1.
         net = prototxt.with_batch_of_one(net)
     prototxt.save(net, "in/model.prototxt")
@@ -61,7 +85,7 @@ def prepare(options: SourceModel) -> None:
     if form["framework"] == "caffe":
         _caffe(options["params"])
     elif form["framework"] == "mxnet":
-        _rewrite_text("in/model-symbol.json")
+        _mxnet(options["params"])
     elif form["framework"] == "kaldi":
         _kaldi(form)
     elif form.get("format") == "text":

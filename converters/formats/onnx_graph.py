@@ -16,9 +16,9 @@ def tensor_names(graph: Any, side: str) -> dict[str, str]:
     return known
 
 
-def _reads(node: Any) -> set[str]:
+def reads(node: Any) -> set[str]:
     bodies = [graph for attribute in node.attribute for graph in (attribute.g, *attribute.graphs)]
-    return set(node.input).union(*(_reads(inner) for graph in bodies for inner in graph.node))
+    return set(node.input).union(*(reads(inner) for graph in bodies for inner in graph.node))
 
 
 def extract(model: Any, path: str, inputs: list[Any], outputs: list[str], optional: list[str] | None = None) -> str:
@@ -31,7 +31,7 @@ def extract(model: Any, path: str, inputs: list[Any], outputs: list[str], option
     for node in reversed(graph.node):
         if needed.intersection(node.output):
             kept.append(node)
-            needed |= _reads(node) - given
+            needed |= reads(node) - given
     weights = [weight for weight in graph.initializer if weight.name in needed]
     others = needed - {weight.name for weight in weights}
     made = {name for node in kept for name in node.output}

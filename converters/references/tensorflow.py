@@ -10,51 +10,31 @@ os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"  # Read on import. Without it, NCHW gr
 
 import numpy as np
 import tensorflow as tf
-from google.protobuf import text_format
 
-from ..contracts import Reference, Tensor
+from ..contracts import Params, Reference, Tensor
 from ..convert import cuts
+from ..exports import tf_graphs
 from ..runtime.streams import UNNAMED, Feed
 from . import base
 
 v1 = tf.compat.v1
 
 
-def _saved_model(options: Reference) -> tuple[Any, dict[str, str]]:
-    """A SavedModel's serving function as a plain graph, and its tensors by the signature's keys."""
-    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
-
-    tags = options["params"].get("saved_model_tags", "serve").split(",")
-    if "output" in options["params"]:  # Inner names exist only once the function is inlined.
-        loaded = tf.saved_model.load("in/saved", tags=tags)
-        function = loaded.signatures.get("serving_default") or next(iter(loaded.signatures.values()))
-        return convert_variables_to_constants_v2(function).graph.as_graph_def(), {}
-    # This loader also reads what older Keras saved, whose optimizers the newer one cannot rebuild.
-    with tf.Graph().as_default(), v1.Session() as session:
-        meta = v1.saved_model.loader.load(session, tags, "in/saved")
-        signatures = {key: value for key, value in meta.signature_def.items() if not key.startswith("__")}
-        signature = signatures.get("serving_default") or next(iter(signatures.values()))
-        keys = {key: info.name for side in (signature.inputs, signature.outputs) for key, info in side.items()}
-        ends = [info.name.partition(":")[0] for info in signature.outputs.values()]
-        return v1.graph_util.convert_variables_to_constants(session, meta.graph_def, ends), keys
-
-
-def _graph_def(options: Reference) -> Any:
-    form, graph_def = options["form"], v1.GraphDef()
-    if form["format"] == "text":
-        with open("in/model.pbtxt", encoding="utf-8-sig") as text:
-            return text_format.Parse(text.read(), graph_def)
-    with open(f"in/{form['path']}", "rb") as file:
-        content = file.read()
-    return (
-        v1.MetaGraphDef.FromString(content).graph_def if form["format"] == "meta" else v1.GraphDef.FromString(content)
-    )
+def _saved_model(params: Params) -> tuple[Any, dict[str, str]]:
+    """As a plain graph, with its tensors by the signature's keys."""
+    names = [*params.get("output", ()), *(cut["name"] or "" for cut in params.get("input", ()))]
+    if not any("PartitionedCall/" in name for name in names):
+        # This fails for what tf.saved_model.save makes of a Keras 3 model, whose variables it does not restore.
+        with contextlib.suppress(tf.errors.FailedPreconditionError):
+            return tf_graphs.served(params)
+    return tf_graphs.inlined(params), {}
 
 
 class Network:
     def __init__(self, options: Reference) -> None:
         form, signature = options["form"], options["signature"]
-        graph_def, self._keys = _saved_model(options) if form["format"] == "saved_model" else (_graph_def(options), {})
+        saved = form["format"] == "saved_model"
+        graph_def, self._keys = _saved_model(options["params"]) if saved else (tf_graphs.plain(options), {})
         self._nodes = {node.name: node for node in graph_def.node}
         self._inputs = {tensor["name"]: self._tensor(tensor) for tensor in signature["inputs"]}
         self._outputs = {tensor["name"]: self._tensor(tensor) for tensor in signature["outputs"]}

@@ -1,6 +1,7 @@
 """The failures that irforge expects. Anything else is a bug."""
 
 from collections.abc import Iterable
+from typing import Self
 
 
 class IrforgeError(Exception):
@@ -28,7 +29,28 @@ class TaskError(IrforgeError):
 
 
 class UnreadableModel(TaskError):
-    """The tool could not read the model, or crashed on it. Another tool may do better."""
+    """The tool could not read the model, or crashed on it. Another tool may do better, and so may a cut."""
+
+    suspects: tuple[str, ...] = ()
+    """The layers that it spoke of, by name or by kind."""
+
+    def of(self, suspects: Iterable[str]) -> Self:
+        self.suspects = tuple(suspects)
+        return self
+
+
+class NeedsShapes(TaskError):
+    """The model does not say enough of its inputs. `ends` has likely inputs and outputs, if it does not name them."""
+
+    ends: tuple[list[str], list[str]] | None = None
+
+
+class Advised(TaskError):
+    """A failure, with the `mo_params` that irforge has seen to cure it."""
+
+    changes: dict[str, str | list[str]] = {}
+    only_shapes = False
+    """They leave the model whole."""
 
 
 class Unavailable(TaskError):

@@ -1,5 +1,6 @@
 """All that a rule may do. Whatever it learns through this is recorded, so its task runs again when that changes."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
@@ -55,6 +56,9 @@ class Context(Protocol):
         """From a store, or not at all."""
 
     def key(self, action: Action[Any]) -> str: ...
+
+    def trying(self) -> AbstractContextManager[None]:
+        """For builds that the user did not ask for. Their notes are dropped, and their logs kept apart."""
 
     def note(self, text: str) -> None:
         """A warning, or a choice that was made for the user."""

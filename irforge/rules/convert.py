@@ -1,8 +1,9 @@
 """The convert stage: a source becomes IR, through Model Optimizer or today's OpenVINO."""
 
 from pathlib import Path
+from typing import cast
 
-from irforge.base.contracts import MO, OVC, Conversion, Signed
+from irforge.base.contracts import EXPORT, MO, OVC, Conversion, Form, Params, Signed, SourceModel
 from irforge.base.errors import TaskError, UnreadableModel
 from irforge.engine.action import Action, Files, Result
 from irforge.rules import extensions, inputs, quantize
@@ -15,6 +16,8 @@ from irforge.spec.manifest.model import Model, Variant
 
 _MO_ONLY = {"transformations_config", "tensorflow_object_detection_api_pipeline_config", "use_legacy_frontend"}
 _MO_ONLY |= {"tensorflow_custom_layer_libraries", "transform"}
+
+_FOR_EXPORTS = ("input", "output", "batch", "saved_model_tags")
 
 
 def _needs_no_conversion(variant: Variant, source: Source) -> bool:
@@ -36,7 +39,8 @@ def run(ctx: Context, variant: Variant) -> Made[Ir]:
     # INT8 is made from the FP32 conversion, which it then shares with the FP32 task.
     request = Conversion(form=source.form, params=params, fp16=variant.precision == "FP16")
     try:
-        result, converter = _convert(ctx, model, source, source.files | files, request)
+        readable, request["form"] = _exported(ctx, source, params)
+        result, converter = _convert(ctx, model, source, readable | files, request)
     except TaskError as error:
         error.key = error.key or (next(iter(model.sources)) if error.log else None)
         raise
@@ -46,6 +50,16 @@ def run(ctx: Context, variant: Variant) -> Made[Ir]:
     if variant.precision == "INT8":
         ir = quantize.run(ctx, variant, ir)
     return Made(ir, {Path(name).suffix: file for name, file in ir.files.items()})
+
+
+def _exported(ctx: Context, source: Source, params: Params) -> tuple[Files, Form]:
+    """It sees only the options that cut and shape the model, so a new mean does not start the framework again."""
+    if not (tool := source.export):
+        return source.files, source.form
+    own = cast(Params, {key: value for key, value in params.items() if key in _FOR_EXPORTS})
+    request = SourceModel(form=source.form, params=own)
+    result = ctx.run(Action.of(EXPORT.at(tool.kind), tool.toolchain, source.files, request, warm=tool.warm))
+    return {name: result.file(name, "the exported model") for name in result.entry.files}, result.data["form"]
 
 
 def _model_optimizer(ctx: Context, source: Source, files: Files, request: Conversion) -> Action[Signed]:
@@ -61,7 +75,7 @@ def _convert(
     framework, choice = FRAMEWORKS[model.framework], model.table.converter
     ovc_files = files | extensions.for_the_cpu(ctx, model)
     only_mo = sorted(_MO_ONLY & request["params"].keys())
-    if choice == "ovc" or framework.ready:
+    if choice == "ovc" or framework.ready or not framework.mo:
         if only_mo:
             message = f"Only Model Optimizer takes {only_mo[0]}, and this model does not go through it. Remove it."
             raise TaskError(message, key=f"mo_params.{only_mo[0]}")
@@ -84,14 +98,13 @@ def _convert(
     return result, "ovc"
 
 
-def _second_try(ctx: Context, ovc: Action[Signed], first: TaskError) -> Result[Signed]:
+def _second_try(ctx: Context, ovc: Action[Signed], first: UnreadableModel) -> Result[Signed]:
     try:
         return ctx.run(ovc)
     except UnreadableModel as second:
-        said = str(first).splitlines()[0]
-        other = "fails in the same way." if said in str(second) else f"said: {said}"
-        message = f"{second}\nThat is from ovc. Model Optimizer {other}"
-        raise TaskError(message, key=second.key, log=second.log) from None
+        other = "fails in the same way." if first.suspects == second.suspects else "fails too."
+        second.args = (f"{second}\nThat is from ovc. Model Optimizer {other}",)
+        raise
 
 
 def _blob(ctx: Context, model: Model, source: Source) -> Made[Ir]:

@@ -11,13 +11,15 @@ Where = Literal["device", "emulator", "cpu"]
 
 
 class Tool(NamedTuple):
-    """A module of `converters/references/`, the toolchain that it runs in, and the imports to do ahead of it."""
+    """A module of `converters/`, the toolchain that it runs in, and the imports to do ahead of it."""
 
     kind: str
     toolchain: str
     warm: tuple[str, ...] = ()
     traces: bool = False
     """It can show its layers, so that a mismatch can be followed to the first one."""
+    fits: bool = False
+    """It can tell which input shapes suit the weights, for a source that does not convert without one."""
 
 
 class Source(NamedTuple):
@@ -31,6 +33,10 @@ class Source(NamedTuple):
     """The function of `mo/warm.py` that loads Model Optimizer's Python front end for it."""
     made_for: str | None = None
     """The kind of device, for a blob that says so itself."""
+    export: Tool | None = None
+    """A module of `converters/exports/`, for a source that OpenVINO cannot read as it is."""
+    outline: Tool | None = None
+    """A module of `converters/outlines/`, which lists the layers, so that irforge can look for a cut that builds."""
 
 
 class Ir(NamedTuple):

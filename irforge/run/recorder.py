@@ -1,7 +1,9 @@
 """The context that a rule gets. It records all that the rule observes."""
 
+import contextlib
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +35,7 @@ class Recorder(Observed):
         self.made: Made[Any] = Made(None)
         self.outputs: dict[Path, File | bytes] = {}
         self._earlier: dict[str, Recorder] = {}
+        self._trying = False
 
     def finish(self, made: Made[Any]) -> None:
         self.made, self.outputs = made, {Path(self._stem + suffix): file for suffix, file in made.files.items()}
@@ -48,8 +51,16 @@ class Recorder(Observed):
         return self._earlier[step]
 
     def note(self, text: str) -> None:
-        if text not in self.notes:
+        if text not in self.notes and not self._trying:
             self.notes.append(text)
+
+    @contextlib.contextmanager
+    def trying(self) -> Iterator[None]:
+        earlier, self._trying = self._trying, True
+        try:
+            yield
+        finally:
+            self._trying = earlier
 
     def host(self, kind: str) -> dict[str, Any]:
         self.watch(f"host:{kind}")
@@ -118,6 +129,7 @@ class Recorder(Observed):
         self.see(action)
         work = self.work
         parts = [work.step, work.precision, work.target.folder if work.target else None, action.kind.replace(":", ".")]
+        parts.insert(0, "tried" if self._trying else None)
         log = self.build.places.logs / work.model.name / f"{'-'.join(filter(None, parts))}.log"
         timeout, force = work.model.table.timeout, self.build.settings.force
         try:

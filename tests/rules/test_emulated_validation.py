@@ -80,7 +80,8 @@ def test_rounding_is_named_as_the_cause(project, offset, weight, words, precisio
     np.save(project / "x.npy", np.ones((1, 1, 4, 4), np.float32))
     run = project.manifest(f'{MODEL}precisions = ["{precision}"]\nvalidate.data = "x.npy"').run(expect=1)
     reason = run.task("validate")["reason"]
-    assert "arises in FP16 rounding" in reason and words in reason and 'diverges is "' in reason
+    assert "arises in FP16 rounding" in reason and words in reason
+    assert ('diverges is "' if offset else 'most sensitive layer is "first"') in reason
 
 
 def test_a_kind_that_is_not_covered_falls_back_with_a_note(built):

@@ -18,8 +18,8 @@ def kernel(gain, before=8):
 
 def large_sums(path):
     """Small weights, which the compiler multiplies by 256, over large values."""
-    nodes = [node("Mul", ["x", "x"], ["a"]), node("Add", ["a", "c"], ["b"]), node("Conv", ["b", "w"], ["d"], "wide")]
-    weights = {"c": 300.0, "w": np.abs(random.normal(0, 0.005, (8, 64, 3, 3)))}
+    nodes = [node("Mul", ["x", "k"], ["a"]), node("Add", ["a", "c"], ["b"]), node("Conv", ["b", "w"], ["d"], "wide")]
+    weights = {"k": 200.0, "c": 300.0, "w": np.abs(random.normal(0, 0.005, (8, 64, 3, 3)))}
     networks.save(path, [*nodes, node("Sqrt", ["d"], ["y"])], {"x": [1, 64, 6, 6]}, ["y"], weights)
 
 
@@ -57,8 +57,9 @@ def squares(path):
 
 def saturated(path):
     nodes = [node("Conv", ["x", "w0"], ["a"]), node("Relu", ["a"], ["b"]), node("Conv", ["b", "w1"], ["c"], "wide")]
-    weights = {"w0": kernel(300), "w1": np.abs(kernel(1000))}
-    networks.save(path, [*nodes, node("Sigmoid", ["c"], ["y"])], {"x": [1, 8, 8, 8]}, ["y"], weights)
+    nodes += [node("Sigmoid", ["c"], ["gate"]), node("Conv", ["b", "w2"], ["d"]), node("Mul", ["gate", "d"], ["y"])]
+    weights = {"w0": kernel(300), "w1": np.abs(kernel(1000)), "w2": kernel(0.01)}
+    networks.save(path, nodes, {"x": [1, 8, 8, 8]}, ["y"], weights)
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ def test_rewording_and_the_code_of_other_actions(edited):
     edited.edit("own/irforge/converters/myriad/blob.py", "has the unknown operation", "has the strange operation")
     edited.append("own/irforge/converters/metrics/psnr.py", "# edited")
     assert edited.stale() == {} and edited.actions() == set()
-    edited.append("own/irforge/converters/scoring/errors.py", "# edited")
+    edited.append("own/irforge/converters/comparing/elements.py", "# edited")
     assert edited.stale() == {} and edited.actions() == {"scoring.score"}
     edited.append("own/irforge/converters/lowering/windows.py", "# edited")
     assert edited.stale() == {COMPILE: "irforge's lowering.lower changed"} and edited.actions() == {"lowering.lower"}
@@ -96,7 +96,7 @@ def test_metrics_thresholds_and_adapters_run_no_compile_and_no_inference(project
     project.edit("models.toml", "0.5", "1.5")
     assert project.actions(expect=1) == set() and project.stale() == {}
     project.manifest(MODEL.replace('"MYRIAD"', '"MYRIAD", "CPU"') + 'validate.metrics = [{ type = "psnr" }]')
-    assert project.actions() == {"scoring.score"}
+    assert project.actions() == {"comparing.survey", "scoring.score"}  # The adapter had told the output's kind.
 
 
 COMPILE_TOOL = '#!/bin/sh\nwhile [ "$1" != -o ]; do shift; done\necho blob > "$2"\n'

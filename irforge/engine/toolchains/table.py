@@ -21,6 +21,8 @@ class Spec(NamedTuple):
     base: str | None = None
     """An add-on has no interpreter: its wheels extend this toolchain."""
     platform: str = "linux-64"
+    supplied: tuple[str, ...] = ()
+    """Packages that its wheels ask for, and that it has from conda-forge or under another name."""
 
 
 SPECS = {
@@ -63,6 +65,27 @@ SPECS = {
         conda=("python=3.12", "kaldi 5.5.* cpu*", *_RUNTIME),
         wheels=("numpy", "kaldiio"),
         check="import kaldiio, subprocess; subprocess.run(['nnet3-info', '--help'], check=True)",
+    ),
+    "pytorch": Spec(
+        "PyTorch, transformers and timm sources and references",
+        # PyPI's torch is a CUDA build of several GB.
+        conda=("python=3.12", "pytorch * cpu_generic*", "torchvision * cpu*", *_RUNTIME),
+        wheels=("openvino==2026.5.1", "transformers", "timm"),
+        check="import openvino, timm, torch, torchvision, transformers",
+        supplied=("torch", "torchvision", "numpy"),
+    ),
+    "keras": Spec(
+        "Keras sources and references",
+        conda=("python=3.12", *_RUNTIME),
+        wheels=("tensorflow-cpu", "keras", "tf-keras", "h5py"),
+        check="import keras, tf_keras",
+        supplied=("tensorflow",),
+    ),
+    "paddle": Spec(
+        "Paddle references, and Paddle 3 sources",
+        conda=("python=3.12", *_RUNTIME),
+        wheels=("paddlepaddle", "paddle2onnx", "setuptools", "packaging"),
+        check="import paddle, paddle2onnx",
     ),
     "npu-windows": Spec(
         "NPU compiler, run under Wine",

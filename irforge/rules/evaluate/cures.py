@@ -1,28 +1,15 @@
 """A change to a model's table that may cure a failure: the artifact that it gives, and the lines that say it."""
 
 import json
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from irforge.rules import convert, targets
 from irforge.rules.context import Context
 from irforge.rules.evaluate.measuring import Subject
+from irforge.rules.wording.lines import inline
 from irforge.spec.manifest.model import Deployment, Model, Variant
-
-
-def _inline(table: dict[str, Any]) -> str:
-    import tomlkit
-
-    pairs = (
-        f"{tomlkit.key(key).as_string()} = {_inline(value) if isinstance(value, dict) else json.dumps(value)}"
-        for key, value in table.items()
-    )
-    return f"{{ {', '.join(pairs)} }}"
-
-
-def table_of(model: Model) -> str:
-    return f"[models.{model.name}]" if model.name.isidentifier() else "the model's table"
 
 
 class Cure(NamedTuple):
@@ -55,7 +42,7 @@ class Cure(NamedTuple):
             precisions = dict.fromkeys("FP32" if own == "FP16" else own for own in model.precisions)
             lines.append(f"precisions = {json.dumps(list(precisions))}")
         if self.factors:
-            lines.append(f"rescale = {_inline(table.rescale | self.factors)}")
+            lines.append(f"rescale = {inline(table.rescale | self.factors)}")
         if self.precise:
             lines.append(f"precise = {json.dumps(self._precise(model), ensure_ascii=False)}")
         if self.settings and isinstance(table.device_config, str):
@@ -63,5 +50,5 @@ class Cure(NamedTuple):
             lines += [f'{where}: {key}: "{text}"' for key, text in self.settings.items()]
         elif self.settings:
             config = table.device_config if isinstance(table.device_config, dict) else {}
-            lines.append(f"device_config = {_inline(config | {device: config.get(device, {}) | self.settings})}")
+            lines.append(f"device_config = {inline(config | {device: config.get(device, {}) | self.settings})}")
         return "\n".join(lines)

@@ -9,10 +9,11 @@ from irforge.base.readers import HALF_MAX
 from irforge.engine.action import Action, Files
 from irforge.rules.context import Context
 from irforge.rules.evaluate import blame
-from irforge.rules.evaluate.cures import Cure, table_of
+from irforge.rules.evaluate.cures import Cure
 from irforge.rules.evaluate.measuring import Subject
 from irforge.rules.products import Runner
 from irforge.rules.targets import myriad
+from irforge.rules.wording.lines import table_of
 from irforge.spec.manifest.model import Deployment, Model
 
 _HEADROOM = 4

@@ -8,10 +8,11 @@ from irforge.base.errors import InternalError, TaskError
 from irforge.engine.action import Action
 from irforge.rules import convert, extensions
 from irforge.rules.evaluate.bench import Bench
-from irforge.rules.evaluate.cures import Cure, table_of
+from irforge.rules.evaluate.cures import Cure
 from irforge.rules.evaluate.measuring import Run, Subject, inputs_of
 from irforge.rules.evaluate.verdict import Verdict
 from irforge.rules.targets import myriad
+from irforge.rules.wording.lines import table_of
 from irforge.spec.manifest.model import Variant
 
 _LAYER_COUNTS = (1, 2, 4, 16)

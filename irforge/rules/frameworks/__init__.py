@@ -24,6 +24,8 @@ class Framework(NamedTuple):
     """For a key whose file is much slower to convert than weights are, as a prototxt with its many layers is."""
     ready: bool = False
     """It needs no Model Optimizer, and may be another task's output."""
+    mo: bool = True
+    """Whether Model Optimizer is used for it."""
 
     def gather(self, ctx: "Context", model: Model) -> "Source":
         """Finds the model's files, side files included."""
@@ -49,5 +51,9 @@ FRAMEWORKS = {
     "onnx": Framework("onnx", (("onnx_model",),), ovc=True, seconds=0.2),
     "kaldi": Framework("kaldi", (("kaldi_model",),), ovc=False, seconds=0.5),
     "tflite": Framework("tflite", (("tflite_model",),), ovc=True, seconds=0.2),
+    "pytorch": Framework("pytorch", (("pytorch_model",),), ovc=True, mo=False, seconds=6),
+    "keras": Framework("keras", (("keras_model",),), ovc=True, mo=False, seconds=8),
+    "paddle": Framework("paddle", (("paddle_model",),), ovc=True, mo=False, seconds=0.3),
+    "hf": Framework("hub", (("hf_model",),), ovc=True, mo=False, seconds=15),
     "ready": Framework("ready", (("model",), ("model", "weights")), ovc=True, seconds=0.1, ready=True),
 }

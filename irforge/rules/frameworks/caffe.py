@@ -12,4 +12,7 @@ def gather(ctx: Context, model: Model) -> Source:
         "model.caffemodel": own(ctx, model, "caffe_weights", "caffemodel").file,
     }
     reference = Tool("references.caffe", "openvino", traces=True)
-    return Source(files, {"framework": "caffe", "path": "model.caffemodel"}, reference, mo_warm="caffe")
+    outline = Tool("outlines.caffe", "openvino")
+    return Source(
+        files, {"framework": "caffe", "path": "model.caffemodel"}, reference, mo_warm="caffe", outline=outline
+    )

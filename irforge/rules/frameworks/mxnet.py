@@ -32,4 +32,8 @@ def gather(ctx: Context, model: Model) -> Source:
     # Model Optimizer insists on these names.
     files = {"model-0000.params": weights.file, "model-symbol.json": symbol.file}
     form: Form = {"framework": "mxnet", "path": "model-0000.params"}
-    return Source(files, form, Tool("references.mxnet", "mo-mxnet", traces=True), "mo-mxnet", mo_warm="mxnet")
+    reference, outline = (
+        Tool("references.mxnet", "mo-mxnet", traces=True),
+        Tool("outlines.mxnet", "mo-mxnet", fits=True),
+    )
+    return Source(files, form, reference, "mo-mxnet", mo_warm="mxnet", outline=outline)

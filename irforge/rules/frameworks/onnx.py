@@ -35,4 +35,5 @@ def with_external_data(ctx: Context, found: Found, key: str) -> Source:
         files[f"onnx/{name}"] = checked(ctx, path, key).file
     main = "onnx/model.onnx" if "onnx/model.onnx" not in files else "onnx/irforge-model.onnx"
     form: Form = {"framework": "onnx", "path": main}
-    return Source(files | {main: found.file}, form, Tool("references.onnx", "openvino", traces=True))
+    reference = Tool("references.onnx", "openvino", traces=True)
+    return Source(files | {main: found.file}, form, reference, outline=Tool("outlines.onnx", "openvino"))

@@ -6,7 +6,7 @@ from irforge.base.errors import TaskError
 from irforge.rules.context import Context
 from irforge.rules.frameworks.base import Found, checked, contains, own
 from irforge.rules.frameworks.onnx import with_external_data
-from irforge.rules.products import Source
+from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
 OLDEST_IR = 10
@@ -46,4 +46,4 @@ def _ir(ctx: Context, model: Model, found: Found) -> Source:
         beside = [name for name in ctx.siblings(found.path) if name.lower() == f"{found.path.stem}.bin".lower()]
         path = found.path.with_name(beside[0]) if beside else found.path.with_suffix(".bin")
         files["model.bin"] = checked(ctx, path, "model").file
-    return Source(files, {"framework": "ir", "path": "model.xml"}, None)
+    return Source(files, {"framework": "ir", "path": "model.xml"}, None, outline=Tool("outlines.ir", "openvino"))

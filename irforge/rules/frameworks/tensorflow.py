@@ -40,7 +40,16 @@ def gather(ctx: Context, model: Model) -> Source:
             form["checkpoint"] = "checkpoint"
     needs_tensorflow = not ctx.tuning or not _LEGACY_OPTIONS.isdisjoint(model.params)
     reference = Tool("references.tensorflow", "mo-tensorflow", traces=True)
-    return Source(files, form, reference, "mo-tensorflow" if needs_tensorflow else "mo")
+    names = [*model.params.get("output", ()), *(cut["name"] or "" for cut in model.params.get("input", ()))]
+    cut_inside = found.kind == "saved_model" and any("PartitionedCall/" in name for name in names)
+    return Source(
+        files,
+        form,
+        reference,
+        "mo-tensorflow" if needs_tensorflow else "mo",
+        export=Tool("exports.tensorflow", "mo-tensorflow") if cut_inside else None,
+        outline=Tool("outlines.tensorflow", "mo-tensorflow"),
+    )
 
 
 def _saved_model(ctx: Context, found: Found) -> Files:

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from irforge.base.readers import header, protobuf
+from irforge.rules.sources import zipped
 
 HEAD_BYTES = 4096
 MXNET_MAGIC = (0x112).to_bytes(8, "little")
@@ -21,11 +22,22 @@ KINDS = {
     "onnx": ("an ONNX model", "onnx_model"),
     "kaldi": ("a Kaldi model", "kaldi_model"),
     "tflite": ("a TFLite model", "tflite_model"),
+    "pt2": ("a PyTorch program", "pytorch_model"),
+    "torchscript": ("TorchScript", "pytorch_model"),
+    "keras": ("a Keras model", "keras_model"),
+    "hdf5": ("a Keras model in HDF5", "keras_model"),
+    "paddle": ("a Paddle model", "paddle_model"),
+    "pir": ("a Paddle 3 model", "paddle_model"),
+    "safetensors": ("a file of safetensors", "hf_model"),
     "ir": ("OpenVINO IR", "model"),
     "blob": ("a MYRIAD blob", "model"),
 }
 _PROTOBUF = ("caffemodel", "graphdef", "saved_model", "meta", "onnx")
-_TEXT = (
+_STARTS = (
+    ("hdf5", rb"\A\x89HDF\r\n"),
+    ("paddle", rb"\A\n[\x80-\xff]{0,4}.\x08\x00\x10\xff{9}\x01"),  # Its first block has the parent -1.
+    ("pir", rb'\A\s*\{\s*"base_code"\s*:\s*\{\s*"magic"\s*:\s*"pir"'),
+    ("safetensors", rb'\A.{4}\x00{4}\{\s*".{0,2000}?"(dtype|format)"\s*:'),
     ("kaldi", rb"\A(\x00B)?\s*<(Nnet3?|TransitionModel)>"),
     ("ir", rb"\A\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*<net[\s>]"),
     ("symbol", rb'\A\s*\{.*"(nodes|arg_nodes)"\s*:'),
@@ -43,10 +55,8 @@ def impostor(content: protobuf.Buffer) -> str | None:
         return "is a Git LFS pointer, not the file itself. Run `git lfs pull`"
     if re.match(rb"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body|Error>)", head, re.IGNORECASE):
         return "is an HTML error page, saved in place of the file. Download it again from the raw file's address"
-    if head.startswith(b"\x89HDF") or (head.startswith(b"PK\x03\x04") and b"metadata.json" in head):
-        return "is a Keras file. Export it with model.export(folder), and give that folder as tf_model"
-    if (head.startswith(b"PK\x03\x04") and b"data.pkl" in head) or head.startswith(b"\x80\x02\x8a\nl\xfc\x9cF"):
-        return "is a PyTorch checkpoint. Export it with torch.onnx.export, and give that as onnx_model"
+    if head.startswith(b"\x80\x02\x8a\nl\xfc\x9cF"):
+        return zipped.checkpoint(content[: 1 << 20])
     if head.startswith((b"PK\x03\x04", b"\x1f\x8b\x08")):
         return "is an archive. Unpack it, and name the model inside"
     return None
@@ -86,7 +96,7 @@ def identify(content: protobuf.Buffer) -> str | None:
         return "params"
     if header.is_blob(head):
         return "blob"
-    return next((kind for kind, start in _TEXT if re.match(start, head, re.DOTALL)), None) or _identify_protobuf(
+    return next((kind for kind, start in _STARTS if re.match(start, head, re.DOTALL)), None) or _identify_protobuf(
         content
     )
 
@@ -106,11 +116,12 @@ def _cut_short(content: protobuf.Buffer, kinds: tuple[str, ...]) -> bool:
 def examine(path: Path, kinds: tuple[str, ...]) -> tuple[str | None, str | None]:
     """The file's kind, and the end of a sentence about it if it is plainly none of those expected."""
     with protobuf.mapped(path) as content:
-        if problem := impostor(content):
+        kind, problem = zipped.examine(path) if content[:4] == b"PK\x03\x04" else (None, None)
+        if not kind and (problem := problem or impostor(content)):
             return None, problem
         if _cut_short(content, kinds):
             return None, f"is cut short at {len(content):,} bytes, like half a download. Download or copy it again"
-        kind = identify(content)
+        kind = kind or identify(content)
     # Two protobuf formats can look alike, and raw weights like anything, so only a clear mismatch is refused.
     if kind and kinds and kind not in kinds and not (kind in _PROTOBUF and kind != "onnx" and "onnx" not in kinds):
         return kind, f"is {KINDS[kind][0]}. Give it as {KINDS[kind][1]}"

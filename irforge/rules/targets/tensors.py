@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from irforge.base.contracts import Port, Ports, Signature, Tensor
-from irforge.base.errors import TaskError
+from irforge.base.errors import NeedsShapes, TaskError
 from irforge.rules.context import Context
 from irforge.rules.inputs import declared, find_tensor
 from irforge.spec.manifest.model import Deployment
@@ -95,14 +95,5 @@ def static_shapes(ctx: Context, variant: Deployment, signature: Signature) -> di
             open_ended.append(f"{name} is {str(shape).replace('-1', '?')}, dynamic in {', '.join(axes)}")
         shapes[name] = shape
     if open_ended:
-        guesses = {
-            name: [n if n > 0 else 224 if i else 1 for i, n in enumerate(shape)] for name, shape in shapes.items()
-        }
-        texts = {name: str(shape).replace(" ", "") for name, shape in guesses.items()}
-        named = ",".join(name + text for name, text in texts.items())
-        setting = f'input = "{named}"' if len(texts) > 1 else f'input_shape = "{"".join(texts.values())}"'
-        raise TaskError(
-            f"{variant.target.device.kind} needs fixed shapes, but input {'; '.join(open_ended)}. Add this to "
-            f"[models.{variant.model.name}], with your own sizes:\nmo_params = {{ {setting} }}"
-        )
+        raise NeedsShapes(f"{variant.target.device.kind} needs fixed shapes, but input {'; '.join(open_ended)}.")
     return shapes

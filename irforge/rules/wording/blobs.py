@@ -1,7 +1,7 @@
 """Lowering and compiling for MYRIAD, and blobs that cannot be read, held or emulated."""
 
 from irforge.base import contracts as said
-from irforge.base.errors import TaskError, did_you_mean
+from irforge.base.errors import TaskError, UnreadableModel, did_you_mean
 from irforge.rules.wording import vendors
 
 _AREAS = {"input": "inputs", "output": "outputs", "constants": "weights", "bss": "working memory"}
@@ -66,22 +66,20 @@ def _compiler(text: str, settings: list[str]) -> TaskError:
     if key := vendors.refused_setting(text, settings):
         message = f"The MYRIAD compiler does not take {key}: {gist}\nCorrect device_config."
         return TaskError(message, key="device_config")
-    advice = "Cut the model before that layer with mo_params.output, and do the rest on the host."
     if vendors.myriad_memory(text):
-        advice = "The model does not fit the device's memory. Give it more shaves, or a smaller input_shape."
-    return TaskError(f"The MYRIAD compiler failed: {gist}\n{advice}")
+        advice = "Give it more shaves, or a smaller input_shape."
+        return TaskError(f"The model does not fit the device's memory. {advice} The MYRIAD compiler said:\n{gist}")
+    return UnreadableModel(f"The MYRIAD compiler cannot take the model. It said:\n{gist}").of(
+        vendors.lowered_layers(text)
+    )
 
 
-def _no_equivalent(layers: dict[str, list[str]], cut: list[str]) -> str:
+def _no_equivalent(layers: dict[str, list[str]]) -> TaskError:
     lines = ["MYRIAD has no equivalent of these operations, in the form that they have here:"]
     for kind, names in layers.items():
         more = f" and {len(names) - 8} more" if len(names) > 8 else ""
         lines.append(f"  {kind}: {', '.join(list(dict.fromkeys(names))[:8])}{more}")
-    advice = "They read the model's inputs, so do that part on the host and cut after it with mo_params.input."
-    if cut:
-        option = f'mo_params = {{ output = "{",".join(cut)}" }}'
-        advice = f"Cut the model before them, and do the rest on the host: {option}"
-    return "\n".join([*lines, advice])
+    return UnreadableModel("\n".join(lines)).of(name for names in layers.values() for name in names)
 
 
 def error(failure: said.Failure) -> TaskError | None:
@@ -95,14 +93,12 @@ def error(failure: said.Failure) -> TaskError | None:
         case said.MyriadCompilerFailed(text, settings):
             return _compiler(text, settings)
         case said.ShapesRefused(text, shapes):
-            return TaskError(f"The model cannot take the shapes {shapes}: {vendors.gist(text, 2)}", key="mo_params")
-        case said.NoEquivalent(layers, cut):
-            return TaskError(_no_equivalent(layers, cut))
+            message = f"The model's layers do not fit the shapes {shapes}. Give it the ones that it was made for."
+            return TaskError(f"{message} OpenVINO said:\n{vendors.gist(text, 2)}", key="mo_params")
+        case said.NoEquivalent(layers):
+            return _no_equivalent(layers)
         case said.InterpolatingPooling(layer):
-            return TaskError(
-                f"MYRIAD would average in the PSROIPooling {layer}, which interpolates. Cut the model before it with "
-                "mo_params.output, and do the rest on the host."
-            )
+            return UnreadableModel(f"MYRIAD would average in the PSROIPooling {layer}, which interpolates.").of([layer])
         case said.OutputIsInput(name, others):
             advice = "Leave that output out with mo_params.output."
             if others:

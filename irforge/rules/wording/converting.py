@@ -1,24 +1,20 @@
 """Failures of the converters, and of running a source."""
 
 from irforge.base import contracts as said
-from irforge.base.errors import TaskError, UnreadableModel, did_you_mean
+from irforge.base.errors import NeedsShapes, TaskError, UnreadableModel, did_you_mean
 from irforge.rules.wording import vendors
 
-_CUT = "Cut the model before or after it with mo_params.input or mo_params.output"
 _AGAIN = "It may be cut short, like half a download: download or export it again"
-_FIX_SHAPES = 'Give every input its right, fixed shape, and freeze any that picks a branch: input = "x[1,8],flag->1".'
 
-# UnreadableModel where another converter could do better.
+# UnreadableModel where another converter, or a cut, could do better.
 _CAUSES: dict[vendors.ConverterCause, TaskError] = {
-    "no rule": UnreadableModel(
-        f"The converter has no rule for the operation {{}}. {_CUT}, or export the model without it."
-    ),
+    "no rule": UnreadableModel("The converter has no rule for the operation {}."),
     "unknown layer": UnreadableModel(
-        f"Model Optimizer does not know the layer or operation {{}}. {_CUT}, or add it with mo_params.extensions."
+        "Model Optimizer does not know the layer or operation {}. mo_params.extensions can add it."
     ),
-    "caffe fork": TaskError(
-        'The prototxt uses "{}", which comes from a fork of Caffe. Remove it, or give that fork\'s caffe_pb2.py '
-        "folder as mo_params.caffe_parser_path."
+    "caffe fork": UnreadableModel(
+        'The prototxt uses "{}", which comes from a fork of Caffe. mo_params.caffe_parser_path takes the folder of '
+        "that fork's caffe_pb2.py."
     ),
     "no name": TaskError(
         'The model has nothing named "{}". Check the names in mo_params; `irforge add` lists inputs and outputs.',
@@ -27,10 +23,7 @@ _CAUSES: dict[vendors.ConverterCause, TaskError] = {
     "mxnet weights": TaskError(f"MXNet cannot read the weights file. {_AGAIN}."),
     "ir weights": TaskError(f"The .bin does not hold the weights that the .xml lists. {_AGAIN}."),
     "kaldi ends": TaskError(f"The Kaldi model ends too early. {_AGAIN}."),
-    "no shape": TaskError(
-        'The model does not state its input\'s shape. Add it: mo_params = {{ input_shape = "[1,3,224,224]" }}.',
-        key="mo_params",
-    ),
+    "no shape": NeedsShapes("The model does not state its input's shape.", key="mo_params"),
 }
 
 
@@ -38,12 +31,13 @@ def _converter(text: str) -> TaskError:
     found = vendors.converter(text)
     if not isinstance(found, vendors.Unrecognised):
         pattern = _CAUSES[found[0]]
-        return type(pattern)(str(pattern).format(found[1]), key=pattern.key)
-    operation = f"its operation {found.operation} fails.\n" if found.operation else ""
-    advice = f"If it names an operation: c{_CUT[1:]}, or export the model again."
-    return UnreadableModel(
-        f"The model cannot be converted: {operation}{found.gist}\n{_FIX_SHAPES if found.about_shapes else advice}"
-    )
+        error = type(pattern)(str(pattern).format(found[1]), key=pattern.key)
+        return error.of(found[1].split(", ")) if isinstance(error, UnreadableModel) else error
+    cause = "the shapes of its tensors do not work out" if found.about_shapes else "the converter fails on it"
+    if found.operation:
+        cause = f"its operation {found.operation} fails" + " on the shapes that it gets" * found.about_shapes
+    error = UnreadableModel(f"The model cannot be converted: {cause}. The converter said:\n{found.gist}")
+    return error.of(filter(None, [found.operation]))
 
 
 def _options(failure: said.Failure) -> tuple[str, str] | None:
@@ -75,8 +69,6 @@ def _options(failure: said.Failure) -> tuple[str, str] | None:
             has = ", ".join(f"{name} {shape}" for name, shape in shapes.items())
             message = f"reverse_input_channels needs an input with 3 channels, and this model has {has}. Remove it."
             return message, "reverse_input_channels"
-        case said.ShapeUnstated(name):
-            return f'The model does not state the shape of {name}. Add it: input = "{name}[1,3,224,224]".', ""
     return None
 
 
@@ -84,23 +76,10 @@ def _sources(failure: said.Failure) -> str | None:
     match failure:
         case said.KaldiFailed(text, program):
             return f"Kaldi's {program} failed: {vendors.kaldi(text)}"
-        case said.Misread(what):
-            return (
-                f"The converter ignores {what}, so the blob would be wrong. Export the model without that, or cut it "
-                "before that node with mo_params.output."
-            )
-        case said.StringInput(tensor):
-            return f"{tensor} is a string, which no target takes. Cut after it with mo_params.input."
         case said.BrokenPrototxt(path):
             return f"{path} is cut short, or its braces do not match. Download it again, or correct it."
         case said.TrainingPrototxt(path):
             return f"{path} declares no input; it looks like a training network. Give its deploy.prototxt."
-        case said.TrainingGraph(path, inputs, outputs):
-            return (
-                f"{path} is a training graph, so say which part to convert. Likely inputs: {', '.join(inputs)}. "
-                f"Likely outputs: {', '.join(outputs)}. For example, with your own shape:\n"
-                f'mo_params = {{ input = "{"".join(inputs[:1])}[1,224,224,3]", output = "{"".join(outputs[:1])}" }}'
-            )
         case said.UnreadableComponents(path, names):
             return (
                 f"Model Optimizer cannot read the nnet1 component <{'>, <'.join(names)}> in {path}. Remove it with "
@@ -113,11 +92,31 @@ def _sources(failure: said.Failure) -> str | None:
     return None
 
 
+def _curable(failure: said.Failure) -> TaskError | None:
+    """`rules/advice` looks for the options that get past these."""
+    match failure:
+        case said.ConverterFailed(text):
+            return _converter(text)
+        case said.Misread(what, True):
+            return UnreadableModel(f'Model Optimizer ignores {what}. Use converter = "ovc".')
+        case said.Misread(what):
+            error = UnreadableModel(f"The converter ignores {what}, so the blob would be wrong.")
+            return error.of(vendors.quoted(what))
+        case said.StringInput(tensor):
+            return UnreadableModel(f"{tensor} is a string, which no target takes.").of([tensor])
+        case said.ShapeUnstated(name):
+            return NeedsShapes(f"The model does not state the shape of {name}.", key="mo_params")
+        case said.TrainingGraph(path, inputs, outputs):
+            unnamed = NeedsShapes(
+                f"{path} is a training graph, so say which part to convert. Likely inputs: {', '.join(inputs)}. "
+                f"Likely outputs: {', '.join(outputs)}."
+            )
+            unnamed.ends = inputs, outputs
+            return unnamed
+    return None
+
+
 def error(failure: said.Failure) -> TaskError | None:
-    if isinstance(failure, said.ConverterFailed):
-        return _converter(failure.text)
-    if isinstance(failure, said.Misread) and failure.only_by_mo:
-        return UnreadableModel(f'Model Optimizer ignores {failure.what}. Use converter = "ovc".')
     if found := _options(failure):
         return TaskError(found[0], key=f"mo_params.{found[1]}".rstrip("."))
-    return TaskError(message) if (message := _sources(failure)) else None
+    return TaskError(message) if (message := _sources(failure)) else _curable(failure)

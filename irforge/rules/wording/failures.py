@@ -5,7 +5,18 @@ from collections.abc import Mapping
 
 from irforge.base.contracts import Bug, Failure
 from irforge.base.errors import InternalError, TaskError
-from irforge.rules.wording import annotations, blobs, comparing, converting, data, devices, general, narrowing, scoring
+from irforge.rules.wording import (
+    annotations,
+    blobs,
+    comparing,
+    converting,
+    data,
+    devices,
+    exporting,
+    general,
+    narrowing,
+    scoring,
+)
 
 # The last takes what any tool said.
 _TOPICS = (
@@ -15,6 +26,7 @@ _TOPICS = (
     converting.error,
     data.error,
     devices.error,
+    exporting.error,
     narrowing.error,
     scoring.error,
     general.error,
@@ -34,5 +46,6 @@ def error(failure: Failure, labels: Mapping[str, str], log: str | None = None) -
         return InternalError(failure.error, log)
     for topic in _TOPICS:
         if found := topic(failure):
-            return type(found)(_with_labels(str(found), labels), key=found.key, log=log)
+            found.args, found.log = (_with_labels(str(found), labels),), log
+            return found
     return InternalError(f"no words for {failure.told()}", log)

@@ -23,7 +23,7 @@ def _ended(text: str, action: str, status: int) -> TaskError:
         advice = " Check that the disk is not full." if vendors.full_disk(text) else ""
         return TaskError(f"{action} ended with status {status}.{advice}{last}")
     if -status in _CRASHES:
-        return UnreadableModel(f"{action} crashed with {signal.Signals(-status).name}.{last}")
+        return UnreadableModel(f"{action} crashed with {signal.Signals(-status).name}.{vendors.dying_words(text)}")
     return TaskError(f"{action} was killed by signal {-status}. If memory ran out, lower jobs=.")
 
 

@@ -16,7 +16,7 @@ ConverterCause = Literal[
 ]
 _CONVERTERS: dict[ConverterCause, str] = {
     "no rule": r"(?:No conversion rule found for operations?|[Nn]o translator found for(?: operation\(s\))?"
-    r"|does not support the following ONNX operations):? ([^\n]+)",
+    r"|does not support the following ONNX operations):? ([^\n]+)|No creator found for (\S+) node",
     "unknown layer": r"Found custom layer \"([^\"]+)\"|Unsupported operations?:? ?([^\n]*)"
     r"|Operation '([^']+)' not supported",
     "caffe fork": r"has no field named \"(\w+)\"",
@@ -45,6 +45,12 @@ def last_lines(text: str, count: int) -> str:
     return "\n".join([line.strip()[:300] for line in text.splitlines() if line.strip()][-count:])
 
 
+def dying_words(text: str) -> str:
+    """A further sentence. Paddle says why before its account of the signal."""
+    words = last_lines("\n".join(re.findall(r"(?<=\[ERROR\]).*", text)) or text, 1)
+    return f" Its last words: {words}" if words else ""
+
+
 def _group(match: re.Match[str]) -> str:
     return next((group for group in match.groups() if group), "").strip(" .")
 
@@ -58,6 +64,15 @@ def converter(text: str) -> tuple[ConverterCause, str] | Unrecognised:
     if operation := re.search(r"failed for (\S+) operation|^-- (\S+) with a message|<Node\((\w+)\)", text, re.M):
         summary = "\n".join(line for line in summary.split("\n") if "with a message" not in line)
     return Unrecognised(summary, operation and _group(operation), bool(re.search("(?i)shape|dimension|rank", summary)))
+
+
+def quoted(text: str) -> list[str]:
+    return re.findall(r'"([^"]+)"', text)
+
+
+def lowered_layers(text: str) -> list[str]:
+    """Those that the MYRIAD compiler speaks of, without the numbers that lowering gave them."""
+    return re.findall(r"""([^\s"'\[(]+?)~\d+""", text)
 
 
 def kaldi(text: str) -> str:

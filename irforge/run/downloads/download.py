@@ -2,7 +2,6 @@
 
 import base64
 import http.client
-import os
 import time
 import urllib.error
 import urllib.parse
@@ -13,6 +12,7 @@ from pathlib import Path
 from irforge.base.errors import TaskError
 from irforge.base.redact import redact
 from irforge.base.version import __version__
+from irforge.run.downloads import hub
 
 TRIES = 4
 SILENCE_SECONDS = 30
@@ -26,16 +26,7 @@ def file_name(url: str) -> str:
 
 
 def _request(url: str) -> urllib.request.Request:
-    """`hf://owner/repo/file` or `hf://owner/repo@revision/file` is a file on the Hugging Face Hub."""
-    token = None
-    if url.startswith("hf://"):
-        parts = url.removeprefix("hf://").split("/", 2)
-        if len(parts) < 3 or not all(parts):
-            raise TaskError(f"{url} does not name a file. Write hf://owner/repo/file or hf://owner/repo@revision/file.")
-        repository, _, revision = parts[1].partition("@")
-        endpoint = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
-        url = f"{endpoint}/{parts[0]}/{repository}/resolve/{revision or 'main'}/{parts[2]}"
-        token = os.environ.get("HF_TOKEN") and f"Bearer {os.environ['HF_TOKEN']}"
+    url, token = hub.request(on_the_hub) if (on_the_hub := hub.address(url)) else (url, None)
     split = urllib.parse.urlsplit(url)
     if split.username:
         login = urllib.parse.unquote(f"{split.username}:{split.password or ''}")
@@ -77,10 +68,13 @@ def _attempt(url: str, path: Path, size: int | None, deadline: float, tell: Call
 
 
 def download(url: str, path: Path, *, size: int | None, timeout: float, tell: Callable[[str], None]) -> None:
-    """`path` keeps what has arrived, for the next try or the next build."""
+    """`path` keeps what has arrived, for the next try or the next build. A repository gives its listing."""
     deadline = time.monotonic() + timeout
     tell(f"Downloading {redact(url)}")
     path.parent.mkdir(parents=True, exist_ok=True)
+    if (on_the_hub := hub.address(url)) and not on_the_hub.file:
+        path.write_bytes(hub.listing(on_the_hub, min(timeout, SILENCE_SECONDS)))
+        return None
     for attempt in range(1, TRIES + 1):
         try:
             return _attempt(url, path, size, deadline, tell)

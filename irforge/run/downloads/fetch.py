@@ -1,5 +1,6 @@
 """Makes a `{ url = … }` a local file: a cached step that needs no toolchain."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -9,12 +10,12 @@ from irforge.base.errors import TaskError, suggest
 from irforge.base.files import digest_of, hash_file
 from irforge.base.readers import protobuf
 from irforge.base.redact import redact
-from irforge.engine.action import File, Result
+from irforge.engine.action import File, Files, Result
 from irforge.engine.engine import WouldRun
 from irforge.engine.store.entry import Entry
 from irforge.engine.store.local import file_lock
-from irforge.rules.sources import sniff
-from irforge.run.downloads import archives
+from irforge.rules.sources import repositories, sniff
+from irforge.run.downloads import archives, hub
 from irforge.run.downloads.download import download, file_name
 from irforge.run.observed import Observed
 from irforge.run.placing import place
@@ -92,12 +93,23 @@ def _replaced(task: Observed, spec: Download, file: File) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
+def _repository(task: Observed, url: str, listing: File, timeout: float) -> Files:
+    """The files of its model, from the commit that the listing names."""
+    listed, whole = json.loads(task.build.engine.readable(listing).read_bytes()), hub.address(url)
+    assert whole
+    pinned = whole._replace(revision=listed["revision"])
+    names = repositories.needed(listed["files"], redact(url))
+    return {name: _fetched(task, Download(url=str(pinned._replace(file=name))), timeout) for name in names}
+
+
 def fetch(task: Observed, spec: Download, key: str, timeout: float) -> Path:
     """The file, or with `member` that file or folder of the archive, with its side files around it."""
     try:
         file = _fetched(task, spec, timeout)
         files, wanted = {file_name(spec.url): file}, file_name(spec.url)
-        if spec.member is not None:
+        if hub.is_repository(spec.url):
+            files, wanted = _repository(task, spec.url, file, timeout), "."
+        elif spec.member is not None:
             result, wanted = _unpacked(task, spec, file), os.path.normpath(spec.member.replace("\\", "/"))
             files = {name: result.file(name, f"{file.label} ({name})") for name in result.entry.files}
             if wanted != "." and not any(name == wanted or name.startswith(f"{wanted}/") for name in files):

@@ -19,6 +19,9 @@ class SourceKind(Protocol):
     @property
     def ovc(self) -> bool: ...
 
+    @property
+    def mo(self) -> bool: ...
+
 
 class TargetKind(Protocol):
     @property

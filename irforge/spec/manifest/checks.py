@@ -53,6 +53,8 @@ def check_model(model: Model, framework: SourceKind, path: KeyPath, problems: Pr
             problems.add([*path, *key], problem)
     if table.converter == "ovc" and not framework.ovc:
         problems.add([*path, "converter"], f'only Model Optimizer reads {model.framework} sources. Use "mo" or "auto".')
+    if table.converter == "mo" and not framework.mo:
+        problems.add([*path, "converter"], f'only ovc reads {model.framework} sources. Use "ovc" or "auto".')
     names = [target.folder.casefold() for target in model.targets]
     if len(set(names)) < len(names):
         problems.add(
@@ -80,6 +82,8 @@ def _file_problem(spec: Any) -> str | None:
     elif isinstance(spec, str):
         if not spec.strip() or any(ord(character) < 32 for character in spec):
             return "this path is empty or has a control character. Write Windows paths with / or in 'single quotes'."
+        if spec.startswith("hf://"):
+            return f'write a download as {{ url = "{spec}" }}.'
         if spec.startswith(("http://", "https://")):
             return 'write a download as { url = "…", sha256 = "…" }. `irforge add URL` finds the checksum.'
     return None

@@ -73,7 +73,7 @@ REFUSED = {
     **dict.fromkeys(["disable_resnet_optimization", "generate_deprecated_IR_V7", "enable_concat_optimization"], _GONE),
     **dict.fromkeys(["mean_file", "mean_file_offsets"], f"{_GONE}; use mean_values"),
     "output_dir": "use converted_model_dir",
-    "example_input": "it is for PyTorch objects; export the model to ONNX",
+    "example_input": "give the shapes with input_shape",
 }
 
 

@@ -3,10 +3,19 @@
 import re
 from pathlib import Path
 
+from irforge.run.downloads import hub
 from irforge.spec.settings import Settings
 from irforge.ui.commands import Parser
-from irforge.ui.importers import model_file
-from irforge.ui.importers.editor import Editor
+from irforge.ui.importers import hub_model, looking, model_file
+from irforge.ui.importers.editor import Draft, Editor
+
+
+def _draft(source: str, editor: Editor) -> Draft:
+    if (address := hub.address(source)) and not address.file:
+        return hub_model.from_repository(address)
+    if re.match(r"(https?|hf)://", source):
+        return model_file.from_url(source, editor)
+    return model_file.from_path(Path(source), editor)
 
 
 def main(arguments: list[str], settings: Settings) -> int:
@@ -15,16 +24,14 @@ def main(arguments: list[str], settings: Settings) -> int:
     parser.add_argument("--name", help="the model's name in the manifest")
     options = parser.parse_intermixed_args(arguments)
     editor = Editor(settings)
-    drafts = []
-    for source in options.sources:
-        is_url = re.match(r"(https?|hf)://", source)
-        drafts.append(model_file.from_url(source, editor) if is_url else model_file.from_path(Path(source), editor))
-    for draft in model_file.joined(drafts):
+    for draft in model_file.joined([_draft(source, editor) for source in options.sources]):
         draft.name = options.name or draft.name
         if settings.targets:
             draft.table["targets"] = settings.targets
         editor.name(draft, exact=bool(options.name))
-        model_file.look_inside(draft, editor)
+        if "hf_model" in draft.table:
+            hub_model.complete(draft, editor)
+        looking.look_inside(draft, editor)
         print(editor.append(draft))
         print(f"Added to {settings.manifest}. Build it with: irforge model={draft.name}")
     return 0

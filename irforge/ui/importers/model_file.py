@@ -1,22 +1,19 @@
 """A manifest entry for a model's file, folder or URL."""
 
 import re
-import sys
+import zipfile
 from pathlib import Path
 from typing import Any
 
-from irforge.base.contracts import SIDES, Tensor
-from irforge.base.errors import ConfigError, IrforgeError, Skipped, TaskError
+from irforge.base.errors import ConfigError, TaskError
 from irforge.base.files import digest_of
 from irforge.base.redact import redact
 from irforge.engine.store.entry import Entry
 from irforge.rules.frameworks.mxnet import symbol_beside
-from irforge.rules.products import Ir
-from irforge.rules.sources import sniff
+from irforge.rules.sources import sniff, zipped
 from irforge.run import probes
 from irforge.run.build import Build
 from irforge.run.downloads import archives, download
-from irforge.run.performing import finished, retrying
 from irforge.spec.manifest.schema import Download
 from irforge.ui.importers.editor import Draft, Editor
 
@@ -31,7 +28,16 @@ _VAGUE_NAMES = {
     "onnx",
     "download",
     "weights",
+    "inference",
+    "__model__",
 }
+_BESIDE_WEIGHTS = (
+    ("bin", ".xml"),
+    (r"index|data-\d+-of-\d+", ".meta"),
+    ("pdiparams", ".pdmodel"),
+    ("pdiparams", ".json"),
+)
+"""Raw weights lead to their model."""
 _MAX_LOOKED_AT = 2000
 
 Files = dict[Path, str]
@@ -40,7 +46,9 @@ Files = dict[Path, str]
 
 def _recognise(paths: list[Path]) -> Files:
     kinds = {
-        path: sniff.examine(path, ())[0] for path in paths[:_MAX_LOOKED_AT] if path.is_file() and path.suffix != ".bin"
+        path: sniff.examine(path, ())[0]
+        for path in paths[:_MAX_LOOKED_AT]
+        if path.is_file() and path.suffix not in (".bin", ".pdiparams")
     }
     return {path: kind for path, kind in kinds.items() if kind}
 
@@ -50,18 +58,28 @@ def _main_file(path: Path, label: str) -> tuple[Path, str]:
         raise ConfigError(f"{label} does not exist. Check the path.")
     if path.is_dir():
         found = _recognise([Path(inside) for _, inside in probes.walk(str(path))])
+        saved = [file.parent for file, kind in found.items() if kind == "saved_model"]
+        # The other .pb files of a SavedModel describe it, and a model's safetensors may be in several parts.
+        found = {file: kind for file, kind in found.items() if kind == "saved_model" or file.parent not in saved}
+        found = {file.with_name("config.json") if kind == "safetensors" else file: kind for file, kind in found.items()}
+        if found.get(path / "config.json"):
+            return path / "config.json", "safetensors"
         mains = [file for file, kind in found.items() if kind not in ("prototxt", "symbol", "blob")] or list(found)
         if len(mains) != 1:
             names = ", ".join(str(file.relative_to(path)) for file in mains[:8])
             raise ConfigError(f"{label} holds {len(mains)} models{names and f' ({names})'}. Name the file itself.")
         return mains[0], found[mains[0]]
-    for suffix in (".xml", ".meta"):  # Raw weights lead to their model.
-        beside = path.with_name(re.sub(r"\.(bin|index|data-\d+-of-\d+)$", suffix, path.name))
+    for weights, suffix in _BESIDE_WEIGHTS:
+        beside = path.with_name(re.sub(rf"\.({weights})$", suffix, path.name))
         path = beside if beside.is_file() else path
+    if path.name == "config.json" and any(path.parent.glob("*.safetensors")):
+        return path, "safetensors"
     kind, problem = sniff.examine(path, tuple(kind for kind in sniff.KINDS if kind != "kaldi"))
+    if kind == "safetensors" and not path.with_name("config.json").is_file():
+        raise TaskError(f"{label} {zipped.LONE_WEIGHTS}.")
     if kind:
         return path, kind
-    known = "is not a Caffe, TensorFlow, TFLite, MXNet, ONNX or Kaldi model, IR or a MYRIAD blob. Check the file"
+    known = "is in none of the formats that irforge reads. Check the file; docs/sources.md lists them"
     raise TaskError(f"{label} {problem or known}.")
 
 
@@ -88,7 +106,7 @@ def _table(specs: dict[str, Any]) -> dict[str, Any]:
 
 def _files(path: Path, label: str) -> dict[str, Path]:
     path, kind = _main_file(path, label)
-    files = {kind: path.parent if kind == "saved_model" else path}
+    files = {kind: path.parent if kind in ("saved_model", "safetensors") else path}
     if kind in _PARTNERS and (other := _companion(path, kind)):
         files[_PARTNERS[kind]] = other
     if "params" in files and files.get("symbol") == symbol_beside(files["params"]):
@@ -111,7 +129,7 @@ def from_url(url: str, editor: Editor) -> Draft:
         with build.store.scratch() as folder:
             path = folder / "download" / download.file_name(url)
             download.download(url, path, size=None, timeout=1800, tell=print)
-            packed = archives.is_archive(path)
+            packed = archives.is_archive(path) and not any(zipped.examine(path) if zipfile.is_zipfile(path) else ())
             if packed:
                 archives.unpack(path, folder / "inside", Download(url=url).max_unpacked, redact(url))
             files = _files(folder / "inside" if packed else path, redact(url))
@@ -146,45 +164,3 @@ def joined(drafts: list[Draft]) -> list[Draft]:
             if have in draft.table and need not in draft.table:
                 raise TaskError(f"{draft.name} needs its {what} file, and no single one is beside it. Name both files.")
     return whole
-
-
-def _describe(tensor: Tensor) -> str:
-    return (
-        f"{tensor['name']} {str(tensor['shape']).replace('-1', '?')} {tensor['type']} {tensor['layout'] or ''}".rstrip()
-    )
-
-
-def look_inside(draft: Draft, editor: Editor) -> None:
-    """Converts the model, which its first build then finds in the store, and notes what that shows."""
-    build = Build(
-        editor.settings._replace(models=[draft.name], precisions=[], shard=None), content=editor.content(draft)
-    )
-    build.tell = lambda message: print(message, file=sys.stderr)
-    work = build.works[0]
-    try:
-        ir: Ir = retrying(build, work, lambda task: finished(build, work, task))[1].made.product
-    except (IrforgeError, Skipped) as error:
-        draft.remarks += [
-            "Its inputs and outputs could not be read, and it will not build until this is mended:",
-            str(error),
-        ]
-        return
-    finally:
-        build.close()
-    signature = ir.signature
-    draft.remarks += [f"{side[:-1]}: {_describe(t)}" for side in SIDES for t in signature[side]]
-    inputs = signature["inputs"]
-    if ir.source.made_for:
-        draft.table.setdefault("targets", [ir.source.made_for])
-        return
-    if any(-1 in tensor["shape"][1:] for tensor in inputs):
-        cuts = ",".join(f"{t['name']}{[1 if n < 0 and not i else n for i, n in enumerate(t['shape'])]}" for t in inputs)
-        example = cuts.replace(" ", "").replace("-1", "N")
-        draft.remarks.append(
-            f'Not inferred: the dynamic sizes, which MYRIAD and NPU need. mo_params = {{ input = "{example}" }}'
-        )
-    if any(set("CHW") <= set(tensor["layout"] or "") for tensor in inputs):
-        draft.remarks.append(
-            "Not inferred: the mean, scale and channel order that it was trained with. Build them in with "
-            'mo_params = { mean_values = […], scale_values = […] } and mo_flags = ["reverse_input_channels"].'
-        )

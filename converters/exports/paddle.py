@@ -1,0 +1,23 @@
+"""The action that writes a Paddle 3 model as ONNX, since OpenVINO reads only the earlier form."""
+
+from __future__ import annotations
+
+import paddle
+import paddle2onnx
+
+from ..contracts import EXPORT, Exported, SourceModel
+from .paddle_programs import Program
+
+_OPSET = 17
+
+
+@EXPORT.serve
+def run(options: SourceModel) -> Exported:
+    source = Program(options)
+    starts = [source.tensors[name] for name in source.inputs]
+    paddle.static.save_inference_model("tmp/cut", starts, source.ends, source.executor, program=source.program)
+    # Its optimiser would install packages from the network. It aborts on an operation that it lacks.
+    paddle2onnx.export("tmp/cut.json", "tmp/cut.pdiparams", "out/model.onnx", _OPSET, optimize_tool=None)
+    outputs = {name: f"fetch_name_{index}" for index, name in enumerate(source.outputs)}
+    ends = {"inputs": {name: name for name in source.inputs}, "outputs": outputs}
+    return {"form": {"framework": "onnx", "path": "model.onnx", "ends": ends}}

@@ -1,0 +1,109 @@
+"""A program from torch.export, as a plain graph from tensors to tensors."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from openvino.frontend.pytorch.fx_decoder import TorchFXPythonDecoder
+from torch.utils import _pytree as pytree
+
+from ..contracts import ExportedInTraining, Layer, NoSuchName
+from .torch_graph import Input, named
+
+_LISTS = (list, tuple)
+
+
+def _is_tensor(node: Any) -> bool:
+    return isinstance(node, torch.fx.Node) and torch.is_tensor(node.meta.get("val"))
+
+
+def _input(node: Any) -> Input:
+    value = node.meta["val"]
+    hints = [size if isinstance(size, int) else size.node.hint for size in value.shape]
+    shape = [size if isinstance(size, int) else -1 for size in value.shape]
+    return Input(value.dtype, shape, None if None in hints else [int(size) for size in hints])
+
+
+def _trains(node: Any) -> bool:
+    """Whether it is a dropout or a batch normalisation that still does what it does in training."""
+    if not (schema := getattr(node.target, "_schema", None)):
+        return False
+    given = dict(zip((argument.name for argument in schema.arguments), node.args), **node.kwargs)
+    return bool((given.get("train") and given.get("p")) or (given.get("training") and given.get("running_mean")))
+
+
+def _writes(node: Any) -> bool:
+    return bool(getattr(getattr(node.target, "_schema", None), "is_mutable", False))
+
+
+class Program:
+    """OpenVINO applies a write through a view twice, so only `as_it_is` keeps the operations that work in place."""
+
+    def __init__(self, program: Any, *, as_it_is: bool = False) -> None:
+        if training := next(filter(_trains, program.graph.nodes), None):
+            raise ExportedInTraining(training.name)
+        if not as_it_is and any(map(_writes, program.graph.nodes)):
+            program = program.run_decompositions({})
+        self._module = program.module(check_guards=False)
+        self._graph = graph = self._module.graph
+        graph.set_codegen(torch.fx.graph.CodeGen())
+        self._module._forward_pre_hooks.clear()
+        for node in graph.find_nodes(op="placeholder"):
+            if not _is_tensor(node) and not node.users:  # Export has built a number's value into the graph.
+                graph.erase_node(node)
+        ends = pytree.tree_leaves(graph.output_node().args)
+        self._ends = named(pytree.tree_unflatten(ends, program.call_spec.out_spec), _is_tensor)
+        self._settle()
+
+    def _settle(self) -> None:
+        self._graph.output_node().args = (tuple(self._ends.values()),)
+        self._module.recompile()
+        self.inputs = {node.name: _input(node) for node in self._graph.find_nodes(op="placeholder")}
+        self.outputs = list(self._ends)
+
+    def _node(self, name: str, option: str) -> Any:
+        tensors = {node.name: node for node in self._graph.nodes if _is_tensor(node)} | self._ends
+        if name not in tensors:
+            raise NoSuchName(name, option, list(self.inputs))
+        return tensors[name]
+
+    def cut(self, inputs: list[str], outputs: list[str]) -> None:
+        starts = [self._node(name, "input") for name in inputs]
+        self._ends = {name: self._node(name, "output") for name in outputs} or self._ends
+        needed, pending = set(), list(self._ends.values())
+        while pending:
+            if (node := pending.pop()) not in needed:
+                needed.add(node)
+                pending += [] if node in starts else node.all_input_nodes
+        self._graph.output_node().args = (tuple(self._ends.values()),)
+        for node in reversed(list(self._graph.nodes)):
+            if node in starts and node.op != "placeholder":
+                node.op, node.target, node.args, node.kwargs = "placeholder", node.name, (), {}
+                next(iter(self._graph.nodes)).prepend(node)
+            elif node not in needed and node.op != "output":
+                self._graph.erase_node(node)
+        self._settle()
+
+    def run(self, tensors: list[Any]) -> list[Any]:
+        return list(self._module(*tensors))
+
+    def convertible(self) -> Any:
+        return TorchFXPythonDecoder(self._module)
+
+    def layers(self) -> list[Layer]:
+        return [
+            {
+                "name": node.name,
+                "kind": str(getattr(node.target, "__name__", node.target)).partition(".")[0],
+                "inputs": [earlier.name for earlier in node.all_input_nodes],
+                "outputs": [node.name, *(name for name, end in self._ends.items() if end is node)],
+                "role": "data"
+                if _is_tensor(node)
+                else "bundle"
+                if isinstance(node.meta.get("val"), _LISTS)
+                else "shape",
+            }
+            for node in self._graph.nodes
+            if node.op == "call_function"
+        ]

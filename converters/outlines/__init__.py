@@ -1,0 +1,1 @@
+"""Lists a source's layers, by the names that a cut takes."""

@@ -1,0 +1,70 @@
+"""Finds the layers that a model cannot be built with, and the least that must be left to the host."""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from irforge.base.contracts import Layer, Shapes
+from irforge.rules.advice.graph import Graph
+
+_ROUNDS = 4
+_HEADS = 3
+_HEAD = 0.25
+"""A layer that is within this share of the start may be part of the preprocessing."""
+
+
+class Cut(NamedTuple):
+    culprits: list[Layer]
+    kept: int
+    """Of the layers."""
+    outputs: list[str] = []
+    inputs: Shapes = {}
+
+
+Builds = Callable[[Cut], bool]
+
+
+def _tail(graph: Graph, culprits: Collection[int], more: Collection[int] = ()) -> Cut:
+    dropped = graph.from_on({*culprits, *more})
+    return Cut(
+        [graph.layers[place] for place in sorted(culprits)], len(graph.layers) - len(dropped), graph.without(dropped)
+    )
+
+
+def _first_failing(graph: Graph, culprits: set[int], builds: Builds) -> int | None:
+    """By halves, among the layers that do not depend on a known culprit, which together fail."""
+    dropped = graph.from_on(culprits)
+    places = [place for place in range(len(graph.layers)) if place not in dropped]
+    good, bad = 0, len(places)
+    while bad - good > 1:
+        cut = _tail(graph, culprits, places[(middle := (good + bad) // 2) :])
+        good, bad = (middle, bad) if not cut.outputs or builds(cut) else (good, middle)
+    return places[good] if places else None
+
+
+def _head(graph: Graph, culprits: set[int], shapes: Shapes, builds: Builds) -> Cut | None:
+    if not culprits or min(culprits) > max(_HEAD * len(graph.layers), 1):
+        return None
+    later = [(place, name) for place, name in graph.narrows() if place >= max(culprits) and name in shapes]
+    for place, name in [(place, name) for place, name in later if shapes[name] and -1 not in shapes[name][1:]][:_HEADS]:
+        shape = [max(size, 1) for size in shapes[name]]
+        cut = Cut([graph.layers[own] for own in sorted(culprits)], len(graph.layers) - place - 1, inputs={name: shape})
+        if builds(cut):
+            return cut
+    return None
+
+
+def find(graph: Graph, suspects: Collection[str], shapes: Shapes, builds: Builds) -> Cut:
+    """One with neither inputs nor outputs names the culprits, although no cut gets past them."""
+    culprits = graph.named(suspects)
+    if len(culprits) > len(graph.layers) / 4 and len(culprits) > _ROUNDS:
+        culprits = set()  # A kind that is all over the model fails in only some of its uses.
+    for _ in range(_ROUNDS):
+        tail = _tail(graph, culprits)
+        if cut := _head(graph, culprits, shapes, builds):
+            return cut
+        if culprits and (not tail.outputs or builds(tail)):
+            return tail
+        if (found := _first_failing(graph, culprits, builds)) is None:
+            break
+        culprits.add(found)
+    return Cut(_tail(graph, culprits).culprits, 0)

@@ -1,0 +1,67 @@
+"""Tries shapes and then cuts, and words what it has found."""
+
+import contextlib
+
+from irforge.base.errors import Advised, NeedsShapes, TaskError, UnreadableModel
+from irforge.rules.advice import cuts, shapes
+from irforge.rules.advice.graph import Graph
+from irforge.rules.advice.trials import Changes, GaveUp, Trials
+from irforge.rules.context import Context
+from irforge.rules.wording import advice
+from irforge.spec.manifest.model import Deployment, Variant
+
+_ENDS = 3
+
+
+def _with(trials: Trials, changes: Changes, cut: cuts.Cut) -> Changes:
+    if cut.inputs:
+        return shapes.as_input(trials, {key: text for key, text in changes.items() if key != "input"}, cut.inputs)
+    return changes | {"output": cut.outputs[0] if len(cut.outputs) == 1 else cut.outputs}
+
+
+def _starts(error: TaskError) -> list[Changes]:
+    if not (isinstance(error, NeedsShapes) and error.ends and all(error.ends)):
+        return [{}]
+    return [{"input": error.ends[0][0], "output": name} for name in error.ends[1][:_ENDS]]
+
+
+def _search(trials: Trials, error: TaskError) -> advice.Found:
+    outline, changes = trials.outline(), {}
+    for start in _starts(error):
+        changes = shapes.settled(trials, start, outline)
+        if not (failure := trials(changes).error):
+            return advice.Found(changes)
+    if not outline or not isinstance(failure, UnreadableModel):
+        return advice.Found({})
+    params = trials.params(changes)
+    graph = Graph(outline, [cut["name"] for cut in params.get("input", ()) if cut["name"]], params.get("output", []))
+
+    def whole(cut: cuts.Cut) -> Changes:
+        return shapes.settled(trials, _with(trials, changes, cut), outline)
+
+    cut = cuts.find(graph, failure.suspects, outline.get("shapes", {}), lambda cut: not trials(whole(cut)).error)
+    return advice.Found(
+        whole(cut) if cut.inputs or cut.outputs else {}, cut.culprits, cut.kept, len(graph.layers), bool(cut.inputs)
+    )
+
+
+def advised(ctx: Context, variant: Variant, error: TaskError) -> TaskError:
+    found, trials = advice.Found({}), Trials(ctx, variant)
+    if not isinstance(variant, Deployment):
+        trials.failed(error)
+    with ctx.trying(), contextlib.suppress(GaveUp):
+        found = _search(trials, error)
+    message = advice.worded(variant.model, error, found, trials.target)
+    cured = Advised(message, key=error.key, log=error.log)
+    cured.changes, cured.only_shapes = found.changes, found.changes.keys() == {"input"} and not found.culprits
+    return cured
+
+
+def fixed_shapes(ctx: Context, variant: Variant) -> Changes:
+    """For a model that converts with open shapes: ones with which it runs, if there are any."""
+    trials = Trials(ctx, variant)
+    trials.target = None
+    with ctx.trying(), contextlib.suppress(GaveUp):
+        changes = shapes.settled(trials, {}, trials.outline() if trials.source.export else None)
+        return {} if trials(changes).error else changes
+    return {}

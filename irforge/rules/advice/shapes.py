@@ -1,0 +1,116 @@
+"""Proposes fixed shapes for inputs that a model leaves open."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Mapping
+
+from irforge.base.contracts import FIT, Fitting, Outline, Shapes
+from irforge.base.errors import NeedsShapes, TaskError, UnreadableModel
+from irforge.engine.action import Action, Files
+from irforge.rules import extensions
+from irforge.rules.advice.trials import Changes, Trials
+from irforge.rules.products import Ir, Tool
+
+# The usual ones first. A layer with weights for each position allows only a few.
+_SIDES = (224, 256, 320, 128, 112, 96, 64, 48, 32, 28, 24, 300, 299, 227, 384, 416, 512, 640, *range(8, 641))
+_LENGTHS = (512, 16000, 128, 64, 16, 1)
+_TOKENS = (128, 64, 16, 1)
+_RANKS = (4, 2, 3, 5)
+_CURABLE = (NeedsShapes, UnreadableModel)
+_OF_THE_IR = Tool("outlines.ir", "openvino")
+
+
+def _filled(shape: list[int], channels: int | None, values: tuple[int, int]) -> list[int]:
+    """`channels` is their axis, and `values` has their number and the size of any other axis."""
+    batch = int(len(shape) > 1)
+    return [own if own > 0 else 1 if axis < batch else values[axis != channels] for axis, own in enumerate(shape)]
+
+
+def candidates(shapes: Shapes, layouts: Mapping[str, str | None], *, tokens: bool = False) -> list[Shapes]:
+    """The input with the most open axes leads. Those of another rank, such as a state, first get a batch of 1."""
+    lead = max(shapes.values(), key=lambda shape: shape.count(-1))
+    sizes = _SIDES if len(lead) > 3 else _TOKENS if tokens else _LENGTHS
+    found: dict[str, Shapes] = {}
+    for size, count, shared in itertools.product(dict.fromkeys(sizes), (3, 1, 4), (False, True)):
+        own = {}
+        for name, shape in shapes.items():
+            axis = (layouts.get(name) or "NC").find("C") if len(shape) > 3 else None
+            own[name] = _filled(shape, axis, (count, size if shared or len(shape) == len(lead) else 1))
+        found[str(own)] = own
+    return list(found.values())
+
+
+def _spelt(name: str, shape: list[int]) -> str:
+    return name + str(shape).replace(" ", "").replace("-1", "?")
+
+
+def as_input(trials: Trials, changes: Changes, shapes: Shapes, switches: Mapping[str, int] = {}) -> Changes:
+    """The `input` option for these shapes, with the types and the frozen inputs that it has already."""
+    given = {cut["name"]: cut for cut in trials.params(changes).get("input", ()) if cut["name"]}
+    parts = [f"{name}->{value}" for name, value in switches.items()]
+    parts += [f"{name}->{cut['value']}" for name, cut in given.items() if cut["value"] and name not in switches]
+    for name, shape in reversed(shapes.items()):
+        name = next((own for own in (f"{name}:0", name) if own in given), name)
+        kind = given.get(name, {}).get("type")
+        parts.insert(0, _spelt(name, shape) + (f"{{{kind}}}" if kind else ""))
+    return changes | {"input": ",".join(parts)}
+
+
+def _first(trials: Trials, tool: Tool, files: Files, proposed: list[Shapes]) -> Shapes | None:
+    with contextlib.suppress(TaskError):
+        found = trials.ctx.run(Action.of(FIT.at(tool.kind), tool.toolchain, files, Fitting(candidates=proposed)))
+        return None if found.data["first"] is None else proposed[found.data["first"]]
+    return None
+
+
+def _for_an_ir(trials: Trials, changes: Changes, ir: Ir, examples: Shapes) -> Changes | None:
+    inputs = ir.signature["inputs"]
+    tokens = all(tensor["type"] in ("I32", "I64") for tensor in inputs if -1 in tensor["shape"])
+    shapes, layouts = {t["name"]: t["shape"] for t in inputs}, {t["name"]: t["layout"] for t in inputs}
+    proposed = [examples] * (examples.keys() == shapes.keys()) + candidates(shapes, layouts, tokens=tokens)
+    if not (found := _first(trials, _OF_THE_IR, ir.files | extensions.for_the_cpu(trials.ctx, trials.model), proposed)):
+        return None
+    for tensor in inputs:  # The option has the source's order of axes.
+        own = found[tensor["name"]]
+        found[tensor["name"]] = [own[axis] for axis in tensor.get("source_axes") or range(len(own))]
+    return as_input(trials, changes, found)
+
+
+def _for_a_source(trials: Trials, changes: Changes, outline: Outline) -> Iterator[Changes]:
+    """What may get it through the converter."""
+    given = [cut for cut in trials.params(changes).get("input", ()) if not cut["value"]]
+    if any(cut["shape"] and -1 not in cut["shape"] for cut in given):
+        return
+    switches, known = outline.get("switches", {}), outline.get("shapes", {}) | outline.get("examples", {})
+    names = [cut["name"] for cut in given if cut["name"]] or [n for n in outline["inputs"] if n not in switches]
+    stated = {name: known.get(name.removesuffix(":0")) for name in names}
+    tool = trials.source.outline
+    for rank in _RANKS if None in stated.values() else _RANKS[:1]:
+        shapes = {name: [-1] * rank if shape is None else shape for name, shape in stated.items()}
+        if tool and tool.fits:
+            if found := _first(trials, tool, trials.source.files, candidates(shapes, {})):
+                yield as_input(trials, changes, found)
+        elif None in stated.values():
+            yield as_input(trials, changes, shapes, switches)
+        elif switches or any(-1 in shape for shape in shapes.values()):
+            last = {name: "NHWC" for name, shape in shapes.items() if shape[-1:] != [-1] and len(shape) == 4}
+            yield from (as_input(trials, changes, own, switches) for own in candidates(shapes, last)[:2])
+
+
+def is_open(ir: Ir) -> bool:
+    return any(-1 in tensor["shape"][len(tensor["shape"]) > 1 :] for tensor in ir.signature["inputs"])
+
+
+def settled(trials: Trials, changes: Changes, outline: Outline | None) -> Changes:
+    """The changes with shapes that get the model further, if it needs any and there are such."""
+    ir, error = trials(changes)
+    examples = outline.get("examples", {}) if outline else {}
+    if ir:
+        return (is_open(ir) and _for_an_ir(trials, changes, ir, examples)) or changes
+    blocked = []
+    for own in _for_a_source(trials, changes, outline) if outline and isinstance(error, _CURABLE) else ():
+        ir, failure = trials(own)
+        if ir and (found := _for_an_ir(trials, own, ir, examples) if is_open(ir) else own):
+            return found
+        blocked += [own] * (isinstance(error, NeedsShapes) and isinstance(failure, UnreadableModel) and not ir)
+    return blocked[0] if blocked else changes  # With those, a layer is in the way.

@@ -1,0 +1,55 @@
+"""What a search for other `mo_params` has found."""
+
+from typing import NamedTuple
+
+from irforge.base.contracts import Layer
+from irforge.base.errors import NeedsShapes, TaskError
+from irforge.rules.wording.lines import inline, table_of
+from irforge.spec.manifest import mo_options
+from irforge.spec.manifest.model import Model, Target
+
+_LISTED = 3
+_SAID_BY_INPUT = ("input_shape", "batch")
+
+
+class Found(NamedTuple):
+    changes: dict[str, str | list[str]]
+    """Empty if nothing builds."""
+    culprits: list[Layer] = []
+    kept: int = 0
+    layers: int = 0
+    at_the_start: bool = False
+
+
+def merged(given: dict[str, object], changes: dict[str, str | list[str]]) -> dict[str, object]:
+    """A model's whole `mo_params`, with the changes."""
+    replaced = {*changes, *(_SAID_BY_INPUT if "input" in changes else ())}
+    return {key: value for key, value in given.items() if mo_options.canonical_name(key) not in replaced} | changes
+
+
+def _culprits(layers: list[Layer]) -> str:
+    names = ", ".join(f'"{layer["name"]}" ({layer["kind"]})' for layer in layers[:_LISTED])
+    more = f" and {len(layers) - _LISTED} more" if len(layers) > _LISTED else ""
+    return f"In the source, that is the layer{'s' * (len(layers) > 1)} {names}{more}."
+
+
+def worded(model: Model, error: TaskError, found: Found, target: Target | None) -> str:
+    lines = [str(error)]
+    if found.culprits:
+        lines.append(
+            ("With fixed shapes, a layer stops it. " if isinstance(error, NeedsShapes) else "")
+            + _culprits(found.culprits)
+        )
+    if not found.changes:
+        if isinstance(error, NeedsShapes) and not found.culprits:
+            lines.append("None of the usual shapes fits. Give each input's own in mo_params.input, after its name.")
+        else:
+            lines.append("irforge found no cut that builds. Export the model again without that operation.")
+        return "\n".join(lines)
+    result = f"compiles for {target.device.kind}" if target else "converts"
+    how = "Put in your own sizes if they differ"
+    if found.culprits:
+        part = "start" if found.at_the_start else "end"
+        how = f"It keeps {found.kept} of {found.layers} layers, and leaves the {part} to your application"
+    line = f"mo_params = {inline(merged(model.table.mo_params, found.changes))}"
+    return "\n".join([*lines, f"With this in {table_of(model)} it {result}. {how}:", line])

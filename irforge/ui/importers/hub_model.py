@@ -1,0 +1,55 @@
+"""A manifest entry for a transformers or timm model, from its own configs."""
+
+import json
+from typing import Any
+
+from irforge.base.contracts import DESCRIBE_HUB, HubFacts, Nothing, Pictures
+from irforge.base.files import write_atomically
+from irforge.engine.action import Action
+from irforge.rules.frameworks import FRAMEWORKS
+from irforge.run.downloads import download, hub
+from irforge.run.recorder import Recorder
+from irforge.ui.importers.editor import Draft, Editor
+from irforge.ui.importers.looking import with_task
+
+
+def from_repository(address: hub.Address) -> Draft:
+    revision = json.loads(hub.listing(address, download.SILENCE_SECONDS))["revision"]
+    url = str(address._replace(revision=revision))
+    return Draft(address.repository.rpartition("/")[2], {"hf_model": {"url": url}})
+
+
+def _facts(task: Recorder) -> HubFacts:
+    source = FRAMEWORKS["hf"].gather(task, task.work.model)
+    configs = {name: file for name, file in source.files.items() if name.endswith(".json")}
+    return task.run(Action.of(DESCRIBE_HUB, "pytorch", configs, Nothing(), warm=("exports.torch_loading",))).data
+
+
+def _steps(pictures: Pictures) -> list[dict[str, Any]]:
+    resize = {"type": "resize", "interpolation": pictures["interpolation"]}
+    if not pictures["resized"]:
+        return [resize]
+    return [resize | {"size": pictures["resized"], "aspect_ratio_scale": "greater"}, {"type": "crop"}]
+
+
+def _write_labels(labels: list[str], draft: Draft, editor: Editor) -> str:
+    content = json.dumps(labels, ensure_ascii=False, indent=0).encode() + b"\n"
+    names = (f"labels/{draft.name}{f'-{number}' * (number > 1)}.json" for number in range(1, 1000))
+    name = next(n for n in names if not (editor.root / n).exists() or (editor.root / n).read_bytes() == content)
+    write_atomically(editor.root / name, content)
+    return name
+
+
+def complete(draft: Draft, editor: Editor) -> None:
+    facts, table = with_task(draft, editor, _facts), draft.table
+    shapes = (own["name"] + str(own["shape"]).replace(" ", "") for own in facts["inputs"])
+    table["mo_params"] = {"input": ",".join(shapes)}
+    table["inputs"] = [{"name": own["name"], "range": own["range"]} for own in facts["inputs"] if own["range"]]
+    table["adapter"] = facts["task"]
+    if pictures := facts["pictures"]:
+        table["mo_params"] |= {"mean_values": pictures["mean"], "scale_values": pictures["scale"]}
+        table["mo_flags"] = ["reverse_input_channels"] * pictures["rgb"]
+        table["validate"] = {"preprocessing": _steps(pictures)}
+        draft.remarks.append("Its mean, scale and channel order are built in, so it takes BGR pixels from 0 to 255.")
+    if facts["labels"]:
+        table["labels"] = _write_labels(facts["labels"], draft, editor)

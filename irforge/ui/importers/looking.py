@@ -1,0 +1,79 @@
+"""Builds a draft entry, and adds to it what that shows: its tensors, a shape that works, and an adapter."""
+
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+from irforge.base.contracts import SIDES, Tensor
+from irforge.base.errors import Advised, IrforgeError, Skipped
+from irforge.rules.advice import adapters, search, shapes
+from irforge.rules.products import Ir
+from irforge.rules.wording.advice import merged
+from irforge.run.build import Build
+from irforge.run.performing import finished, retrying
+from irforge.run.recorder import Recorder
+from irforge.ui.importers.editor import Draft, Editor
+
+T = TypeVar("T")
+
+
+def with_task(draft: Draft, editor: Editor, use: Callable[[Recorder], T]) -> T:
+    """Gives the context of the draft's convert task. Its first build finds in the store whatever ran here."""
+    settings = editor.settings._replace(models=[draft.name], precisions=[], shard=None)
+    build = Build(settings, content=editor.content(draft))
+    build.tell = lambda message: print(message, file=sys.stderr)
+    try:
+        return retrying(build, build.works[0], use)[1]
+    finally:
+        build.close()
+
+
+def _describe(tensor: Tensor) -> str:
+    shape = str(tensor["shape"]).replace("-1", "?")
+    return f"{tensor['name']} {shape} {tensor['type']} {tensor['layout'] or ''}".rstrip()
+
+
+def _converted(task: Recorder) -> Ir:
+    ir: Ir = finished(task.build, task.work, task).made.product
+    return ir
+
+
+def _proposed(task: Recorder) -> dict[str, str | list[str]]:
+    """Shapes that the model builds with, if it leaves any open."""
+    try:
+        ir = _converted(task)
+    except Advised as error:
+        if not error.only_shapes:
+            raise
+        return error.changes
+    return search.fixed_shapes(task, task.work.variant) if ir.files and shapes.is_open(ir) else {}
+
+
+def _described(task: Recorder, draft: Draft) -> None:
+    ir = _converted(task)
+    draft.remarks[:0] = [f"{side[:-1]}: {_describe(t)}" for side in SIDES for t in ir.signature[side]]
+    if ir.source.made_for:
+        draft.table.setdefault("targets", [ir.source.made_for])
+    if not ir.files:
+        return
+    if not (draft.table.get("adapter") or task.work.model.table.adapter):
+        draft.table["adapter"] = adapters.guess(task, ir)
+    if shapes.is_open(ir):
+        draft.remarks.append("Not inferred: the open sizes, which MYRIAD and NPU need. Give them in mo_params.input.")
+    pictures = (tensor for tensor in ir.signature["inputs"] if set("CHW") <= set(tensor["layout"] or ""))
+    if any(not tensor.get("preprocessing") for tensor in pictures):
+        draft.remarks.append(
+            "Not inferred: the mean, scale and channel order that it was trained with. Build them in with mean_values "
+            'and scale_values in mo_params, and mo_flags = ["reverse_input_channels"].'
+        )
+
+
+def look_inside(draft: Draft, editor: Editor) -> None:
+    try:
+        if changes := with_task(draft, editor, _proposed):
+            draft.table["mo_params"] = merged(draft.table.get("mo_params", {}), changes)
+            draft.remarks.append("The model leaves its shape open. This one builds; put in your own if it differs.")
+        with_task(draft, editor, lambda task: _described(task, draft))
+    except (IrforgeError, Skipped) as error:
+        mend = "Its inputs and outputs could not be read, and it will not build until this is mended:"
+        draft.remarks += [mend, str(error)]

@@ -1,0 +1,1 @@
+"""Scripts that write small models, each in its own toolchain."""

@@ -1,0 +1,45 @@
+import keras
+import tensorflow as tf
+import tf_keras
+
+
+def functional(library):
+    layers = library.layers
+    picture, extra = library.Input((16, 16, 3), name="picture"), library.Input((4,), name="extra")
+    features = layers.ReLU(name="features")(layers.BatchNormalization()(layers.Conv2D(4, 3)(picture)))
+    pooled = layers.Dropout(0.5)(layers.GlobalAveragePooling2D(name="pooled")(features)) * 4 + extra
+    return library.Model([picture, extra], [layers.Dense(3, "softmax", name="scores")(pooled), features])
+
+
+def sequential(library, shape, *layers):
+    return library.Sequential([library.Input(shape, name="x"), *layers])
+
+
+for version, library in ((3, keras), (2, tf_keras)):
+    library.utils.set_random_seed(0)
+    layers = library.layers
+    for suffix in ("keras", "h5"):
+        model = sequential(library, (8, 8, 1), layers.Conv2D(4, 3), layers.Flatten(), layers.Dense(3, name="scores"))
+        model.compile("adam", "mse")
+        model.save(f"plain-{version}.{suffix}")
+    functional(library).save(f"functional-{version}.{'keras' if version == 3 else 'h5'}")
+    sequential(library, (4,), layers.Lambda(lambda x: x * 2, name="twice")).save(f"lambda-{version}.h5")
+
+layers = keras.layers
+sequential(keras, (6, 4), layers.Bidirectional(layers.GRU(5, return_sequences=True)), layers.LSTM(3)).save(
+    "recurrent.keras"
+)
+sequential(keras, (None, None, 1), layers.Conv2D(2, 3)).save("open.keras")
+x = keras.Input((8, 8, 3), name="x")
+keras.Model(x, keras.ops.erfinv(layers.Conv2D(4, 3, activation="sigmoid", name="last")(x) / 2) + 1).save(
+    "odd-tail.keras"
+)
+model.save_weights("only.h5")
+
+
+class Own(layers.Layer):
+    def call(self, x):
+        return tf.nn.relu(x)
+
+
+sequential(keras, (4,), Own()).save("own.keras")

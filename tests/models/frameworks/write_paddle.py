@@ -1,0 +1,24 @@
+import sys
+
+import paddle
+from paddle import nn
+
+paddle.seed(0)
+
+
+class Net(nn.Layer):
+    def __init__(self, odd_tail):
+        super().__init__()
+        self.body = nn.Sequential(nn.Conv2D(3, 4, 3), nn.BatchNorm2D(4), nn.ReLU(), nn.Conv2D(4, 4, 3), nn.Hardswish())
+        self.head = nn.Linear(4, 5)
+        self.last = (lambda x: paddle.digamma(x + 1)) if odd_tail else nn.Identity()
+
+    def forward(self, x):
+        return self.last(nn.functional.softmax(self.head(self.body(x).mean([2, 3]) * 4)))
+
+
+for name, odd_tail in (("net", False), ("odd-tail", True)):
+    net = Net(odd_tail)
+    net.eval()
+    picture = paddle.static.InputSpec([None, 3, 16, 16], "float32", "image")
+    paddle.jit.save(net, f"{sys.argv[1]}/{name}/inference", [picture])
