@@ -26,6 +26,7 @@ def with_task(draft: Draft, editor: Editor, use: Callable[[Recorder], T]) -> T:
         return retrying(build, build.works[0], use)[1]
     finally:
         build.close()
+        build.lock.save(lambda task: True)  # It has the checksums of what was downloaded.
 
 
 def _describe(tensor: Tensor) -> str:
