@@ -12,11 +12,11 @@ from tests import corpus_models
 LEFT_OUT = {
     "blob/*": "compiled already, with no source to compare and no IR to plant in",
     "caffe/faster-rcnn-zf-prototxt-only": "has no weights",
-    "kaldi/phonvoc-feature-transform-nnet1": "Model Optimizer cannot read <Splice>",
+    "kaldi/phonvoc-feature-transform-nnet1": "has no weights to plant a fault in, and no prediction",
     "keras/resnet8": "Keras files are refused",
-    "tflite/blazeface-sparse": "converts, but its reference crashes",
-    "tflite/person-detect-int8": "neither converter reads its quantised biases",
-    "tflite/selfie-segmentation": "ends in a custom operation",
+    "tflite/blazeface-sparse": "has no rule here for what counts as its prediction",
+    "tflite/person-detect-int8": "has no rule here for what counts as its prediction",
+    "tflite/selfie-segmentation": "has no rule here for what counts as its prediction",
 }
 # Each of its blobs takes the compiler over a minute, and as long again to name the layers after a failure.
 SLOW_ON_MYRIAD = {"gtcrn"}

@@ -12,6 +12,8 @@ class KaldiFacts(TypedDict, total=False):
     generation: int
     left: int
     right: int
+    splices: int
+    """How many an nnet1 has that take other frames than the present one."""
     outputs: dict[str, str]
     """The node that feeds each output of an nnet3."""
 
@@ -184,3 +186,7 @@ class TrainingGraph(Failure):
 class UnreadableComponents(Failure):
     path: str
     names: list[str]
+
+
+class SpliceNotStreamable(Failure):
+    where: Literal["nested", "recurrent"]

@@ -15,6 +15,7 @@ from openvino.preprocess import PrePostProcessor
 from ..contracts import OVC, BadFrozenValue, Conversion, Cut, NoSuchName, Params, ShapeCount, Signed
 from ..ir import inference, onnx_repairs, padding, preprocessing, signature
 from ..ir.api import Model, Output, ops, ov, shape_of
+from ..tflite import rules as tflite_rules
 from . import cuts, failing, sources, tf_graph
 
 
@@ -63,6 +64,8 @@ def _from_source(options: Conversion) -> Model:
     for extension in [*glob.glob("in/extensions/cpu.so"), *(f"in/{name}" for name in params.get("extensions", ()))]:
         front_end.add_extension(os.path.abspath(extension))
     path = f"in/{form['path']}"
+    for extension in tflite_rules.extensions(path) if form["framework"] == "tflite" else ():
+        front_end.add_extension(extension)
     if form["framework"] == "onnx" and params.keys() & {"input", "output"}:
         path, params = _cut_onnx(path, params)
     if form["framework"] == "onnx":

@@ -9,14 +9,14 @@ from pathlib import Path
 
 from ..contracts import Form, Params, SourceModel, TrainingPrototxt, UnreadableComponents
 from ..formats import prototxt
+from ..tflite import cutting
 
 # The old enum's names that are not simply the new name in capitals.
 _OLD_TYPES = {"RELU": "ReLU", "LRN": "LRN", "TANH": "TanH", "ABSVAL": "AbsVal", "ARGMAX": "ArgMax", "BNLL": "BNLL"}
 _OLD_TYPES.update(MVN="MVN", SOFTMAX_LOSS="SoftmaxWithLoss")
 _OLD_FIELDS = ("blobs_lr", "weight_decay", "param", "blob_share_mode")
 _NNET1_UNREADABLE = (
-    rb"<(Splice|Tanh|Dropout|BlockSoftmax|HiddenSoftmax|LinearTransform|ParametricRelu|LengthNormComponent|Rbm|KlHmm"
-    rb"|AveragePoolingComponent|BlstmProjected|RecurrentComponent|FramePoolingComponent|MultiBasisComponent"
+    rb"<(Rbm|KlHmm|AveragePoolingComponent|BlstmProjected|RecurrentComponent|FramePoolingComponent|MultiBasisComponent"
     rb"|SentenceAveragingComponent|SimpleSentenceAveragingComponent)> \x04"
 )
 
@@ -88,5 +88,7 @@ def prepare(options: SourceModel) -> None:
         _mxnet(options["params"])
     elif form["framework"] == "kaldi":
         _kaldi(form)
+    elif form["framework"] == "tflite":
+        cutting.prepare(Path("in/model.tflite"), options["params"])
     elif form.get("format") == "text":
         _rewrite_text("in/model.pbtxt")

@@ -15,7 +15,7 @@ from ..contracts import MO, Conversion, OptionsRefused, Signed
 from ..convert import failing, sources, tf_graph
 from ..ir import padding, preprocessing, signature
 from ..ir.api import Model
-from . import arguments
+from . import arguments, nnet1
 
 _BOILERPLATE = ("Unexpected exception happened", "Please contact Model Optimizer", "Traceback (most recent")
 
@@ -57,6 +57,8 @@ def convert(options: Conversion) -> tuple[Model, preprocessing.Details]:
 
     mo_preprocessing.apply_preprocessing = moc_emit_ir.apply_preprocessing = describe_and_apply
     convert_impl.driver = remember_failure
+    if options["form"].get("generation") == 1:
+        nnet1.announce()
     sys.argv = ["mo", *arguments.command_line(options)]
     print(*sys.argv)
     try:

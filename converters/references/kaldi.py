@@ -19,7 +19,12 @@ _MODEL = "in/model.nnet"
 _NEVER, _RULED_OUT = 1e-10, 1e38
 
 
-def _write_features(signature: Signature) -> int:
+def _margins(form: Form) -> tuple[int, int]:
+    """An nnet1 pads at each <Splice>. With several, its features are padded beforehand, as those of an nnet3 are."""
+    return (form["left"], form["right"]) if form.get("splices", 0) > 1 else (0, 0)
+
+
+def _write_features(signature: Signature, margins: tuple[int, int]) -> int:
     """Returns the length of the longest utterance."""
     states = {state["input"] for state in signature["states"]}
     tensors = [tensor for tensor in signature["inputs"] if tensor["name"] not in states]
@@ -29,7 +34,7 @@ def _write_features(signature: Signature) -> int:
         for index, chunk in enumerate(streams.read("inputs")):
             for tensor in tensors:
                 steps = np.asarray(chunk.arrays[tensor["name"]])
-                frames = base.to_source(tensor, steps.reshape(-1, steps.shape[-1]))
+                frames = np.pad(base.to_source(tensor, steps.reshape(-1, steps.shape[-1])), (margins, (0, 0)), "edge")
                 is_ivector = tensor["name"] == "ivector"
                 kaldiio.save_ark(
                     ivectors if is_ivector else features, {f"u{index}": frames[0] if is_ivector else frames}
@@ -60,7 +65,7 @@ def _select_output(form: Form, tensor: Tensor, params: Params) -> tuple[str, str
         raise KaldiCannotCut()
     info = kaldi("nnet-info" if form["generation"] == 1 else "raw-nnet-info", _MODEL)
     components = re.findall(r"^component \d+ : <?(\w+)", info, re.MULTILINE)
-    if not cut_softmax or not components[-1].startswith("Softmax"):
+    if not cut_softmax or not components[-1].startswith(("Softmax", "HiddenSoftmax")):
         return _MODEL, None
     if form["generation"] == 1:
         kaldi("nnet-copy", "--remove-last-components=1", _MODEL, "tmp/cut.nnet")
@@ -85,8 +90,9 @@ def _forward(options: Reference, tensor: Tensor, longest: int) -> Iterator[Array
             counts = np.array(file.read().strip("[] \n").split(), np.float64)
         # Kaldi rules out a class that it has never seen, with a prior that stands for infinity.
         priors = np.where(counts < _NEVER, _RULED_OUT, np.log(np.maximum(counts, _NEVER) / counts.sum()))
+    left, right = _margins(form)
     for _, scores in kaldiio.load_ark(result):
-        scores = scores - priors
+        scores = scores[left : len(scores) - right] - priors
         if softmax and not params.get("remove_output_softmax"):
             scores = scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
             scores = scores if softmax.startswith("Log") else np.exp(scores)
@@ -96,7 +102,7 @@ def _forward(options: Reference, tensor: Tensor, longest: int) -> Iterator[Array
 @REFERENCE.serve
 def run(options: Reference) -> Nothing:
     signature = options["signature"]
-    longest = _write_features(signature)
+    longest = _write_features(signature, _margins(options["form"]))
     states = {state["output"] for state in signature["states"]}
     results = {t["name"]: _forward(options, t, longest) for t in signature["outputs"] if t["name"] not in states}
 

@@ -6,7 +6,7 @@ import mmap
 import re
 import subprocess
 
-from ..contracts import KALDI_PREPARE, KaldiFacts, KaldiFailed, Nothing
+from ..contracts import KALDI_PREPARE, KaldiFacts, KaldiFailed, Nothing, SpliceNotStreamable
 
 
 def kaldi(*command: str) -> str:
@@ -15,6 +15,21 @@ def kaldi(*command: str) -> str:
     if done.returncode:
         raise KaldiFailed(done.stderr[-20_000:], command[0])
     return done.stdout
+
+
+def _nnet1(info: str) -> KaldiFacts:
+    """Each <Splice> repeats the first and last frames of its own input, and a stream can repeat only the features."""
+    spans: list[tuple[int, int]] = []
+    for match in re.finditer(r"<Splice>.*\s+frame_offsets \[([^\]]*)", info):
+        offsets, before = [0, *map(int, match[1].split())], info[: match.start()]
+        if any(offsets):
+            if before.count("{") > before.count("}"):
+                raise SpliceNotStreamable("nested")
+            if "<Lstm" in (info if spans else before):
+                raise SpliceNotStreamable("recurrent")
+            spans.append((-min(offsets), max(offsets)))
+    left, right = map(sum, zip((0, 0), *spans))
+    return {"generation": 1, "left": left, "right": right, "splices": len(spans)}
 
 
 @KALDI_PREPARE.serve
@@ -29,7 +44,7 @@ def run(_: Nothing) -> KaldiFacts:
             text.write(clean)
     if generation == 1:
         kaldi("nnet-copy", source, binary)
-        return {"generation": 1, "left": 0, "right": 0}
+        return _nnet1(kaldi("nnet-info", binary))
     if generation == 2:
         kaldi("nnet-to-raw-nnet" if acoustic else "raw-nnet-copy", source, binary)
         info = kaldi("raw-nnet-info", binary)

@@ -1,39 +1,127 @@
-"""TFLite models, on TensorFlow's interpreter."""
+"""TFLite models, on TensorFlow's interpreter, in stretches between the custom operations that it lacks.
+
+The file is read and cut with TensorFlow's own schema, so the conversion's reader is checked too.
+"""
 
 from __future__ import annotations
 
+import copy
+from typing import Any, Callable
+
+import numpy as np
 import tensorflow as tf
+from tensorflow.lite.tools import flatbuffer_utils
 
 from ..contracts import Reference
-from ..runtime.streams import Feed
-from . import base
+from ..runtime.streams import Array, Feed
+from . import base, mediapipe
+
+Values = dict[int, Array]
+"""By the tensor's place in the main graph."""
+Step = Callable[[Values], Values]
+
+
+def _needed(operations: list[Any], inputs: set[int], outputs: set[int]) -> list[Any]:
+    """One with no output, such as a table's initialiser, works on the side."""
+    wanted, found = outputs - inputs, []
+    for operation in reversed(operations):
+        if not len(operation.outputs) or wanted.intersection(operation.outputs):
+            wanted |= set(operation.inputs) - inputs
+            found.append(operation)
+    return found[::-1]
+
+
+class _Stretch:
+    def __init__(
+        self, model: Any, operations: list[Any], inputs: list[int], outputs: list[int], delegated: bool
+    ) -> None:
+        model, graph = copy.copy(model), copy.copy(model.subgraphs[0])
+        graph.operators, graph.inputs, graph.outputs = operations, inputs, outputs
+        model.subgraphs, model.signatureDefs = [graph, *model.subgraphs[1:]], None
+        self._content = bytes(flatbuffer_utils.convert_object_to_bytearray(model))
+        self._inputs, self._outputs = inputs, outputs
+        self._has_state = any(tensor.isVariable for tensor in graph.tensors)
+        kernels = tf.lite.experimental.OpResolverType
+        self._kernels = kernels.AUTO if delegated else kernels.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+        self._shapes: list[tuple[int, ...]] | None = None
+
+    def __call__(self, values: Values) -> Values:
+        if self._shapes != (shapes := [values[place].shape for place in self._inputs]):
+            self._shapes = shapes
+            self._interpreter = tf.lite.Interpreter(
+                model_content=self._content, experimental_op_resolver_type=self._kernels
+            )
+            for place, shape in zip(self._inputs, shapes):
+                self._interpreter.resize_tensor_input(place, shape)
+            self._interpreter.allocate_tensors()
+        if self._has_state:
+            self._interpreter.reset_all_variables()
+        for place in self._inputs:
+            self._interpreter.set_tensor(place, values[place])
+        self._interpreter.invoke()
+        return {place: self._interpreter.get_tensor(place) for place in self._outputs}
+
+
+def _custom(graph: Any, operation: Any, kernel: mediapipe.Kernel) -> Step:
+    options = np.frombuffer(bytes(operation.customOptions), "<i4").tolist()
+    stated = [list(graph.tensors[places[0]].shape) for places in (operation.inputs, operation.outputs)]
+    return lambda values: dict(zip(operation.outputs, kernel([values[i] for i in operation.inputs], options, stated)))
+
+
+def _steps(model: Any, inputs: set[int], outputs: set[int]) -> list[Step]:
+    graph = model.subgraphs[0]
+    operations, known, live = _needed(graph.operators or [], inputs, outputs), set(inputs), set(inputs)
+    steps: list[Step] = []
+
+    def compute(wanted: set[int]) -> None:
+        # The default delegate folds weights away, and cannot give them out.
+        for own, delegated in ((wanted & live - known, True), (wanted - live - known, False)):
+            if own:
+                stretch = _needed(operations, known & live, own)
+                steps.append(_Stretch(model, stretch, sorted(_read(stretch) & known & live), sorted(own), delegated))
+                known.update(own)
+
+    for place, operation in enumerate(operations):
+        if kernel := mediapipe.KERNELS.get(model.operatorCodes[operation.opcodeIndex].customCode):
+            compute(set(operation.inputs) | (live & (outputs | _read(operations[place:]))))
+            steps.append(_custom(graph, operation, kernel))
+            known.update(operation.outputs)
+        if kernel or live.intersection(operation.inputs):
+            live.update(operation.outputs)
+    compute(outputs)
+    return steps
+
+
+def _read(operations: list[Any]) -> set[int]:
+    return {int(place) for operation in operations for place in operation.inputs}
+
+
+def _load() -> Any:
+    model = flatbuffer_utils.read_model("in/model.tflite")
+    for tensor in model.subgraphs[0].tensors:
+        if tensor.quantization and tensor.shape is not None and len(tensor.shape) == 1:
+            tensor.quantization.quantizedDimension = 0  # The interpreter refuses what early converters wrote here.
+    return model
 
 
 class Network:
     def __init__(self, options: Reference) -> None:
-        signature = options["signature"]
-        keep = "output" in options["params"]
-        self._interpreter = tf.lite.Interpreter("in/model.tflite", experimental_preserve_all_tensors=keep)
-        known = {detail["name"]: detail["index"] for detail in self._interpreter.get_tensor_details()}
-        inputs = {detail["name"]: detail["index"] for detail in self._interpreter.get_input_details()}
-        for key in self._interpreter.get_signature_list():
-            runner = self._interpreter.get_signature_runner(key)
-            inputs.update((name, detail["index"]) for name, detail in runner.get_input_details().items())
-            known.update((name, detail["index"]) for name, detail in runner.get_output_details().items())
-        self._inputs = {tensor["name"]: inputs[base.pick(tensor, inputs)] for tensor in signature["inputs"]}
-        self._outputs = {tensor["name"]: known[base.pick(tensor, known)] for tensor in signature["outputs"]}
-        self._shapes: list[tuple[int, ...]] = []
+        signature, model = options["signature"], _load()
+        graph = model.subgraphs[0]
+        places = [*graph.inputs, *graph.outputs, *range(len(graph.tensors))]
+        known = {(graph.tensors[own].name or b"").decode(errors="replace"): int(own) for own in reversed(places)}
+        main = [own for own in model.signatureDefs or () if not own.subgraphIndex]
+        starts = {end.name.decode(): end.tensorIndex for own in main for end in own.inputs or ()} | known
+        ends = {end.name.decode(): end.tensorIndex for own in main for end in own.outputs or ()} | known
+        self._inputs = {tensor["name"]: starts[base.pick(tensor, starts)] for tensor in signature["inputs"]}
+        self._outputs = {tensor["name"]: ends[base.pick(tensor, ends)] for tensor in signature["outputs"]}
+        self._steps = _steps(model, set(self._inputs.values()), set(self._outputs.values()))
 
     def run(self, feed: Feed) -> Feed:
-        if self._shapes != (shapes := [array.shape for array in feed.values()]):
-            for name, array in feed.items():
-                self._interpreter.resize_tensor_input(self._inputs[name], array.shape)
-            self._interpreter.allocate_tensors()
-            self._shapes = shapes
-        for name, array in feed.items():
-            self._interpreter.set_tensor(self._inputs[name], array)
-        self._interpreter.invoke()
-        return {name: self._interpreter.get_tensor(index) for name, index in self._outputs.items()}
+        values = {self._inputs[name]: array for name, array in feed.items()}
+        for step in self._steps:
+            values.update(step(values))
+        return {name: values[place] for name, place in self._outputs.items()}
 
     def layers(self, feed: Feed, names: list[str]) -> Feed:
         return {}

@@ -3,12 +3,12 @@
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from converters.formats import protobuf
+    from converters.formats import protobuf, tflite
     from converters.formats.half import HALF_MAX
     from converters.myriad import blob, header, summary
 else:
-    from irforge.converters.formats import protobuf
+    from irforge.converters.formats import protobuf, tflite
     from irforge.converters.formats.half import HALF_MAX
     from irforge.converters.myriad import blob, header, summary
 
-__all__ = ["HALF_MAX", "blob", "header", "protobuf", "summary"]
+__all__ = ["HALF_MAX", "blob", "header", "protobuf", "summary", "tflite"]

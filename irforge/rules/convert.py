@@ -75,7 +75,9 @@ def _convert(
     framework, choice = FRAMEWORKS[model.framework], model.table.converter
     ovc_files = files | extensions.for_the_cpu(ctx, model)
     only_mo = sorted(_MO_ONLY & request["params"].keys())
-    if choice == "ovc" or framework.ready or not framework.mo:
+    if choice == "mo" and source.wrong_in_mo:
+        raise TaskError(f"Model Optimizer converts {source.wrong_in_mo} wrongly. Remove this line.", key="converter")
+    if choice == "ovc" or framework.ready or not framework.mo or source.wrong_in_mo:
         if only_mo:
             message = f"Only Model Optimizer takes {only_mo[0]}, and this model does not go through it. Remove it."
             raise TaskError(message, key=f"mo_params.{only_mo[0]}")

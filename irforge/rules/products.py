@@ -37,6 +37,8 @@ class Source(NamedTuple):
     """A module of `converters/exports/`, for a source that OpenVINO cannot read as it is."""
     outline: Tool | None = None
     """A module of `converters/outlines/`, which lists the layers, so that irforge can look for a cut that builds."""
+    wrong_in_mo: str | None = None
+    """What it is, if Model Optimizer would convert it wrongly with no error."""
 
 
 class Ir(NamedTuple):

@@ -43,8 +43,6 @@ FAILING = {
     "no-variables": ('tf_model = "files/saved_model.pb"', "variables/ is missing"),
     "no-branch": ('onnx_model = "c/onnx/silero-vad/silero_vad_16k_op15.onnx"', "operation Conv", "freeze"),
     "audio-ops": ('tf_model = "c/tf/kws-lstm-s-frozen/LSTM_S.pb"', "Mfcc", "mo_params.input"),
-    "aborts": ('tflite_model = "c/tflite/person-detect-int8/person_detect.tflite"', "SIGABRT"),
-    "splice": ('kaldi_model = "c/kaldi/phonvoc-feature-transform-nnet1/final.feature_transform"', "<Splice>"),
     "bin": (f'model = "{IR}.bin"', "SampLeNet.xml"),
     "old-ir": ('model = "files/old.xml"', "version 5", "too old", "source"),
     "half-bin": (f'model = "{IR}.xml"\nweights = "files/half.bin"', "half a download"),

@@ -6,7 +6,7 @@ from irforge.base.contracts import KALDI_PREPARE, Form, KaldiFacts, Nothing
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action
 from irforge.rules.context import Context
-from irforge.rules.frameworks.base import own
+from irforge.rules.frameworks.base import contains, own
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
@@ -19,7 +19,7 @@ def gather(ctx: Context, model: Model) -> Source:
     with open(found.path, "rb") as file:
         plain_nnet1 = re.match(rb"\0B<Nnet> \s*<(?!NumComponents)", file.read(64))
     file_for_mo, facts = found.file, KaldiFacts(generation=1, left=0, right=0)
-    if not plain_nnet1:
+    if not plain_nnet1 or contains(found.path, b"<Splice> "):
         # Kaldi's own tools make it binary, and know how many frames of context it needs.
         result = ctx.run(Action.of(KALDI_PREPARE, "kaldi", {"model": found.file}, Nothing()))
         file_for_mo, facts = result.file("model.nnet", found.file.label), result.data

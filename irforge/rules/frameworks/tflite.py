@@ -1,5 +1,8 @@
 """TensorFlow Lite."""
 
+import struct
+
+from irforge.base.errors import TaskError
 from irforge.rules.context import Context
 from irforge.rules.frameworks.base import own
 from irforge.rules.products import Source, Tool
@@ -7,6 +10,23 @@ from irforge.spec.manifest.model import Model
 
 
 def gather(ctx: Context, model: Model) -> Source:
-    files = {"model.tflite": own(ctx, model, "tflite_model", "tflite").file}
-    reference = Tool("references.tflite", "mo-tensorflow", ("references.tensorflow",))
-    return Source(files, {"framework": "tflite", "path": "model.tflite"}, reference)
+    from irforge.base.readers import protobuf, tflite
+
+    found = own(ctx, model, "tflite_model", "tflite")
+    try:
+        with protobuf.mapped(found.path) as content:
+            graph = tflite.Graph(content)
+            quantised = graph.computes_in_integers()
+    except (struct.error, IndexError):
+        message = "is no whole TFLite model. It may be cut short, like half a download: download or export it again"
+        raise TaskError(f"{found.file.label} {message}.", key="tflite_model") from None
+    if len(graph.signatures) > 1:
+        first = next((key for key, place in graph.signatures.items() if not place), "its first graph")
+        ctx.note(f"Of the signatures {', '.join(graph.signatures)}, only {first} is built.")
+    return Source(
+        {"model.tflite": found.file},
+        {"framework": "tflite", "path": "model.tflite"},
+        Tool("references.tflite", "mo-tensorflow", ("references.tensorflow",)),
+        outline=Tool("outlines.tflite", "openvino"),
+        wrong_in_mo="a quantised TFLite model" if quantised else None,
+    )

@@ -85,6 +85,12 @@ def _sources(failure: said.Failure) -> str | None:
                 f"Model Optimizer cannot read the nnet1 component <{'>, <'.join(names)}> in {path}. Remove it with "
                 "nnet-copy (--remove-first-components), and apply it to the features in your application."
             )
+        case said.SpliceNotStreamable(where):
+            place = "inside a <ParallelComponent>" if where == "nested" else "after the first, or after its LSTM"
+            return (
+                f"The network has a <Splice> {place}, so a frame at a time it would not give what Kaldi gives. Split "
+                "it there with nnet-copy (--remove-first-components, --remove-last-components), and build each part."
+            )
         case said.NoSuchTensor(name):
             return f"it has no tensor that matches the IR's {name}."
         case said.KaldiCannotCut():

@@ -1,0 +1,77 @@
+"""FlatBuffers without a schema, and the few edits that need no new table. The host and `mo` have no library for it."""
+
+from __future__ import annotations
+
+import struct
+from typing import Any, NamedTuple
+
+
+class Table(NamedTuple):
+    """A field is known by its number in the schema. A `code` is one of `struct`'s."""
+
+    content: Any
+    start: int
+
+    def _number(self, code: str, place: int) -> int:
+        if place < 0:
+            raise struct.error("an offset points before the start")
+        return int(struct.unpack_from(f"<{code}", self.content, place)[0])
+
+    def _target(self, place: int) -> int:
+        return place + self._number("I", place)
+
+    def _place(self, field: int) -> int:
+        """0 for a field that is absent."""
+        layout, entry = self.start - self._number("i", self.start), 4 + 2 * field
+        offset = self._number("H", layout + entry) if entry < self._number("H", layout) else 0
+        return offset and self.start + offset
+
+    def _vector(self, field: int) -> tuple[int, int]:
+        """Where its first element is, and how many it has."""
+        if not (place := self._place(field)):
+            return 0, 0
+        return self._target(place) + 4, self._number("I", self._target(place))
+
+    def number(self, field: int, code: str) -> int:
+        return self._number(code, place) if (place := self._place(field)) else 0
+
+    def numbers(self, field: int, code: str = "i") -> list[Any]:
+        first, count = self._vector(field)
+        return list(struct.unpack_from(f"<{count}{code}", self.content, first))
+
+    def length(self, field: int) -> int:
+        return self._vector(field)[1]
+
+    def data(self, field: int) -> bytes:
+        first, count = self._vector(field)
+        return bytes(self.content[first : first + count])
+
+    def text(self, field: int) -> str:
+        return self.data(field).decode(errors="replace")
+
+    def table(self, field: int) -> Table | None:
+        return Table(self.content, self._target(place)) if (place := self._place(field)) else None
+
+    def tables(self, field: int) -> list[Table]:
+        first, count = self._vector(field)
+        return [Table(self.content, self._target(first + 4 * index)) for index in range(count)]
+
+    def set_number(self, field: int, code: str, value: int) -> None:
+        """This and the next two change a field that is present, in a bytearray."""
+        struct.pack_into(f"<{code}", self.content, self._place(field), value)
+
+    def set_integers(self, field: int, values: list[int]) -> None:
+        """The new vector goes at the end, as an offset may point any distance forward."""
+        self.content.extend(bytes(-len(self.content) % 4))
+        self.set_number(field, "I", len(self.content) - self._place(field))
+        self.content.extend(struct.pack(f"<I{len(values)}i", len(values), *values))
+
+    def keep(self, field: int, tables: list[Table]) -> None:
+        """Leaves only these in a vector of tables."""
+        if first := self._vector(field)[0]:
+            offsets = [table.start - first - 4 * index for index, table in enumerate(tables)]
+            struct.pack_into(f"<{len(tables) + 1}I", self.content, first - 4, len(tables), *offsets)
+
+
+def root(content: Any) -> Table:
+    return Table(content, struct.unpack_from("<I", content)[0])

@@ -1,0 +1,117 @@
+"""The main graph of a TFLite file. The numbers of fields and operations are those of its schema."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from . import flatbuffer
+from .flatbuffer import Table
+
+_BUILT_IN = """
+ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE EMBEDDING_LOOKUP FLOOR
+FULLY_CONNECTED HASHTABLE_LOOKUP L2_NORMALIZATION L2_POOL_2D LOCAL_RESPONSE_NORMALIZATION LOGISTIC LSH_PROJECTION LSTM
+MAX_POOL_2D MUL RELU RELU_N1_TO_1 RELU6 RESHAPE RESIZE_BILINEAR RNN SOFTMAX SPACE_TO_DEPTH SVDF TANH CONCAT_EMBEDDINGS
+SKIP_GRAM CALL CUSTOM EMBEDDING_LOOKUP_SPARSE PAD UNIDIRECTIONAL_SEQUENCE_RNN GATHER BATCH_TO_SPACE_ND SPACE_TO_BATCH_ND
+TRANSPOSE MEAN SUB DIV SQUEEZE UNIDIRECTIONAL_SEQUENCE_LSTM STRIDED_SLICE BIDIRECTIONAL_SEQUENCE_RNN EXP TOPK_V2 SPLIT
+LOG_SOFTMAX DELEGATE BIDIRECTIONAL_SEQUENCE_LSTM CAST PRELU MAXIMUM ARG_MAX MINIMUM LESS NEG PADV2 GREATER GREATER_EQUAL
+LESS_EQUAL SELECT SLICE SIN TRANSPOSE_CONV SPARSE_TO_DENSE TILE EXPAND_DIMS EQUAL NOT_EQUAL LOG SUM SQRT RSQRT SHAPE POW
+ARG_MIN FAKE_QUANT REDUCE_PROD REDUCE_MAX PACK LOGICAL_OR ONE_HOT LOGICAL_AND LOGICAL_NOT UNPACK REDUCE_MIN FLOOR_DIV
+REDUCE_ANY SQUARE ZEROS_LIKE FILL FLOOR_MOD RANGE RESIZE_NEAREST_NEIGHBOR LEAKY_RELU SQUARED_DIFFERENCE MIRROR_PAD ABS
+SPLIT_V UNIQUE CEIL REVERSE_V2 ADD_N GATHER_ND COS WHERE RANK ELU REVERSE_SEQUENCE MATRIX_DIAG QUANTIZE MATRIX_SET_DIAG
+ROUND HARD_SWISH IF WHILE NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 SCATTER_ND SELECT_V2 DENSIFY SEGMENT_SUM
+BATCH_MATMUL PLACEHOLDER_FOR_GREATER_OP_CODES CUMSUM CALL_ONCE BROADCAST_TO RFFT2D CONV_3D IMAG REAL COMPLEX_ABS
+HASHTABLE HASHTABLE_FIND HASHTABLE_IMPORT HASHTABLE_SIZE REDUCE_ALL CONV_3D_TRANSPOSE VAR_HANDLE READ_VARIABLE
+ASSIGN_VARIABLE BROADCAST_ARGS RANDOM_STANDARD_NORMAL BUCKETIZE RANDOM_UNIFORM MULTINOMIAL GELU DYNAMIC_UPDATE_SLICE
+RELU_0_TO_1 UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM ATAN2 UNSORTED_SEGMENT_MIN SIGN BITCAST
+BITWISE_XOR RIGHT_SHIFT
+""".split()
+_FLOAT32 = 0
+_GRAPHS, _SIGNATURES = 2, 7
+_INPUTS, _OUTPUTS, _OPERATIONS = 1, 2, 3
+_AXIS = 6
+
+
+class Tensor(NamedTuple):
+    name: str
+    shape: list[int]
+    open_shape: list[int]
+    """With -1 for each axis that may change."""
+    is_float: bool
+    scales: int
+    """How many it is quantised with."""
+    quantisation: Table | None
+
+
+class Operation(NamedTuple):
+    kind: str
+    is_custom: bool
+    inputs: list[int]
+    """-1 for an optional one that is absent."""
+    outputs: list[int]
+    table: Table
+
+    @property
+    def options(self) -> Table | None:
+        return self.table.table(4)
+
+    @property
+    def custom_options(self) -> bytes:
+        return self.table.data(5)
+
+
+def _tensor(table: Table) -> Tensor:
+    shape, quantisation = table.numbers(0), table.table(4)
+    scales = quantisation.length(2) if quantisation else 0
+    return Tensor(
+        table.text(3), shape, table.numbers(7) or shape, table.number(1, "b") == _FLOAT32, scales, quantisation
+    )
+
+
+def _kind(code: Table) -> tuple[str, bool]:
+    number = max(code.number(0, "b"), code.number(3, "i"))
+    name = _BUILT_IN[number] if number < len(_BUILT_IN) else f"BUILTIN_{number}"
+    return (code.text(1), True) if name == "CUSTOM" else (name, False)
+
+
+class Graph:
+    """Tensors are known by their places in `tensors`. A damaged file raises struct.error or IndexError."""
+
+    def __init__(self, content: Any) -> None:
+        self._model = flatbuffer.root(content)
+        graphs, kinds = self._model.tables(_GRAPHS), list(map(_kind, self._model.tables(1)))
+        self._main = graphs[0]
+        self.tensors = list(map(_tensor, self._main.tables(0)))
+        self.inputs: list[int] = self._main.numbers(_INPUTS)
+        self.outputs: list[int] = self._main.numbers(_OUTPUTS)
+        self.operations, *self.other_graphs = (
+            [Operation(*kinds[own.number(0, "I")], own.numbers(1), own.numbers(2), own) for own in tables]
+            for tables in (graph.tables(_OPERATIONS) for graph in graphs)
+        )
+        self.signatures = {own.text(2): own.number(4, "I") for own in self._model.tables(_SIGNATURES)}
+        """The graph of each, where the main one is 0."""
+
+    def computes_in_integers(self) -> bool:
+        """Whether anything is quantised but weights."""
+        live = set(self.inputs)
+        for operation in self.operations:
+            live.update(operation.outputs if live.intersection(operation.inputs) else ())
+        return any(self.tensors[place].scales and not self.tensors[place].is_float for place in live)
+
+    def cut(self, inputs: list[int], outputs: list[int], operations: list[Operation]) -> None:
+        """This and the next two edit the content, which must be a bytearray."""
+        self.inputs, self.outputs, self.operations, self.signatures = inputs, outputs, operations, {}
+        self._main.set_integers(_INPUTS, inputs)
+        self._main.set_integers(_OUTPUTS, outputs)
+        self._main.keep(_OPERATIONS, [operation.table for operation in operations])
+        self._model.keep(_SIGNATURES, [])
+
+    def drop_other_graphs(self) -> None:
+        self.other_graphs = []
+        self._model.keep(_GRAPHS, [self._main])
+        self._model.keep(_SIGNATURES, [own for own in self._model.tables(_SIGNATURES) if not own.number(4, "I")])
+
+    def mend_bias_axes(self) -> None:
+        """Early converters gave a depthwise layer's bias the axis of its weights, which TFLite Micro never reads."""
+        for tensor in self.tensors:
+            if len(tensor.shape) == 1 and tensor.quantisation and tensor.quantisation.number(_AXIS, "i"):
+                tensor.quantisation.set_number(_AXIS, "i", 0)
