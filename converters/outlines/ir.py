@@ -6,9 +6,9 @@ import contextlib
 
 import numpy as np
 
-from ..contracts import FIT, OUTLINE, Fitted, Fitting, Layer, Outline, Role, SourceModel
+from ..contracts import FIT, OUTLINE, Fitted, Fitting, Layer, Outline, Role, Shapes, SourceModel
 from ..ir import inference
-from ..ir.api import Node, Output, shape_of
+from ..ir.api import Model, Node, Output, shape_of
 
 
 def _name(value: Output) -> str:
@@ -42,15 +42,33 @@ def run(options: SourceModel) -> Outline:
     }
 
 
+def _reshaped(model: Model, shapes: Shapes) -> Model | None:
+    trial = model.clone()
+    with contextlib.suppress(RuntimeError):
+        trial.reshape({inference.port_named(trial.inputs, name): shape for name, shape in shapes.items()})
+        return None if any(0 in (shape_of(port) or ()) for port in trial.outputs) else trial
+    return None
+
+
+def _runs(model: Model) -> bool:
+    """A branch's shapes show only then."""
+    feed = [np.ones(shape_of(port) or (), port.get_element_type().to_dtype()) for port in model.inputs]
+    with contextlib.suppress(RuntimeError):
+        return bool(inference.new_core().compile_model(model, "CPU")(feed))
+    return False
+
+
+def _spills(model: Model) -> bool:
+    """Flattening by [-1, size] takes any multiple of the right input, and makes a batch of it."""
+    return any(len(shape := shape_of(port) or []) == 2 and shape[0] > 1 for port in model.outputs)
+
+
 @FIT.serve
 def fit(options: Fitting) -> Fitted:
-    model = inference.read()
+    model, spilling = inference.read(), None
     for index, shapes in enumerate(options["candidates"]):
-        with contextlib.suppress(RuntimeError):
-            trial = model.clone()
-            trial.reshape({inference.port_named(trial.inputs, name): shape for name, shape in shapes.items()})
-            if not any(0 in (shape_of(port) or ()) for port in trial.outputs):
-                feed = [np.ones(shape_of(port) or (), port.get_element_type().to_dtype()) for port in trial.inputs]
-                inference.new_core().compile_model(trial, "CPU")(feed)  # A branch's shapes show only when it runs.
+        if (trial := _reshaped(model, shapes)) and (spilling is None or not _spills(trial)) and _runs(trial):
+            if not _spills(trial):
                 return {"first": index}
-    return {"first": None}
+            spilling = index
+    return {"first": spilling}

@@ -6,14 +6,14 @@ A prediction is `scores` (one for each class), `detections` or `keypoints` (in f
 
 from __future__ import annotations
 
-from typing import Any, Callable
+from typing import Callable
 
 import numpy as np
 
 from ..contracts import Adapter, AdapterMisfit, SsdRows, WhichOutput
 from ..runtime import loading
 from ..runtime.streams import Array, Feed
-from . import boxes, landmarks, segments
+from . import boxes, landmarks, segments, yolo
 
 Adapt = Callable[[Feed, tuple[int, int], int], Feed]
 """Takes the outputs, the height and width of the network's input, and the sample's place in its batch."""
@@ -50,45 +50,8 @@ def _boxes(outputs: Feed, options: Adapter, size: tuple[int, int]) -> Array:
     return boxes.select(corners, scores[:, skip:], options, first_class=skip)
 
 
-def _sigmoid(values: Array) -> Array:
-    return np.asarray(0.5 + 0.5 * np.tanh(values / 2))
-
-
-def _yolo_grid(grid: Array, anchors: Array, options: Adapter, size: tuple[int, int]) -> tuple[Array, Array]:
-    grid = grid.reshape(grid.shape[-3:])
-    depth = len(anchors) * (5 + options["classes"]) if options["classes"] else None
-    planar = grid.shape[0] == depth if depth else grid.shape[0] % len(anchors) == 0 and grid.shape[0] != grid.shape[1]
-    grid = grid.transpose(1, 2, 0) if planar else grid
-    rows, columns = grid.shape[:2]
-    cells = grid.reshape(rows, columns, len(anchors), -1)
-    offsets, objectness, classes = cells[..., :2], cells[..., 4:5], cells[..., 5:]
-    if options["raw_output"]:
-        offsets, objectness = _sigmoid(offsets), _sigmoid(objectness)
-        exponent = np.exp(classes - classes.max(axis=-1, keepdims=True))
-        classes = exponent / exponent.sum(axis=-1, keepdims=True) if options["version"] == 2 else _sigmoid(classes)
-    places = np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=-1)[:, :, None]
-    unit = [columns, rows] if options["version"] == 2 else size[::-1]  # Version 2 gives anchors in cells, 3 in pixels.
-    extents = np.exp(np.minimum(cells[..., 2:4], 20)) * anchors / unit
-    centres = np.concatenate([(places + offsets) / [columns, rows], extents], axis=-1).reshape(-1, 4)
-    return boxes.corners_of(centres), (objectness * classes).reshape(len(centres), -1)
-
-
 def _yolo(outputs: Feed, options: Adapter, size: tuple[int, int]) -> Array:
-    arrays = [_output(outputs, name) for name in options["outputs"] or outputs]
-    if options["anchors"]:
-        anchors = np.array(options["anchors"], np.float32).reshape(-1, 2)
-        arrays = (
-            arrays if options["outputs"] else sorted(arrays, key=np.size)
-        )  # The coarsest grid has the last anchors.
-        masks: list[Any] = options["anchor_masks"] or np.array_split(np.arange(len(anchors)), len(arrays))[::-1]
-        parts = [_yolo_grid(array, anchors[mask], options, size) for array, mask in zip(arrays, masks)]
-        return boxes.select(np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts]), options)
-    table = arrays[0].reshape(arrays[0].shape[-2:])
-    # Version 5 has a row for each box, with an objectness; version 8 has a column, without.
-    version = options["version"] or (5 if table.shape[0] > table.shape[1] else 8)
-    table = table if version == 5 else table.T
-    scores = table[:, 5:] * table[:, 4:5] if version == 5 else table[:, 4:]
-    return boxes.select(boxes.corners_of(table) / np.tile(size[::-1], 2), scores, options)
+    return yolo.decode([_output(outputs, name) for name in options["outputs"] or outputs], options, size)
 
 
 _DETECTORS = {"boxes": _boxes, "yolo": _yolo}

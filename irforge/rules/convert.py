@@ -104,7 +104,7 @@ def _second_try(ctx: Context, ovc: Action[Signed], first: UnreadableModel) -> Re
     try:
         return ctx.run(ovc)
     except UnreadableModel as second:
-        other = "fails in the same way." if first.suspects == second.suspects else "fails too."
+        other = "fails in the same way." if first.suspects == second.suspects != () else "fails too."
         second.args = (f"{second}\nThat is from ovc. Model Optimizer {other}",)
         raise
 

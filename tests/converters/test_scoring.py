@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from converters.contracts import AdapterMisfit
 from converters.metrics import accuracy, psnr
 from converters.metrics import map as precision
 from converters.scoring import adapters as workers
@@ -104,3 +105,20 @@ def test_map_from_coco_and_voc_through_a_letterbox(project):
     """).run()
     for name in ("voc", "coco"):
         assert run.task("validate", name)["metrics"].items() >= {"map@0.95": 0.5, "agreement": 1}.items()
+
+
+def test_yolo_rows_that_the_model_has_chosen():
+    rows = np.zeros((1, 300, 6))
+    rows[0, :2] = [[10, 20, 30, 40, 0.9, 61], [11, 20, 30, 40, 0.5, 61]]
+    found = detect("yolo", out=rows)
+    assert found[:, :2] == pytest.approx(np.array([[61, 0.9], [61, 0.5]]))
+    assert found[0, 2:] == pytest.approx(np.array([10, 20, 30, 40]) / [200, 100, 200, 100])
+
+
+def test_the_three_heads_of_a_camera():
+    heads = {f"output{n}_yolov6r2": np.zeros((1, 8, 16 >> n, 32 >> n)) for n in (1, 2, 3)}
+    heads["output2_yolov6r2"][0, :, 1, 2] = [0.5, 1.5, 1.5, 0.5, 0.8, 0, 0, 0.8]
+    assert detect("yolo", **heads) == pytest.approx(np.array([[2, 0.8, 2 / 8, 0, 4 / 8, 2 / 4]]))
+    heads["output1_yolov6r2"][0, 4] = 0.7
+    with pytest.raises(AdapterMisfit):
+        detect("yolo", **heads)

@@ -18,22 +18,22 @@ def test_add_recognises_content_finds_companions_and_keeps_the_file(project):
     sources = ["digits.prototxt", "digits.pb", "digits-symbol.json", "mystery.dat", "digits.nnet"]
     printed = project.run("add", *(f"models/{name}" for name in sources)).stdout
     assert (project / "models.toml").read_bytes().startswith(before)
-    assert list(models_of(project).values()) == [
+    assert [{key: own[key] for key in own if key != "adapter"} for own in models_of(project).values()] == [
         {"caffe_model": "models/digits.prototxt", "caffe_weights": "models/digits.caffemodel"},
         {"tf_model": "models/digits.pb"},
-        {"mxnet_weights": "models/digits-0000.params"},
+        {"mxnet_weights": "models/digits-0000.params", "mo_params": {"input": "data[1,1,8,8]"}},
         {"onnx_model": "models/mystery.dat"},
         {"kaldi_model": "models/digits.nnet"},
     ]
+    assert {own.get("adapter") for own in models_of(project).values()} == {"classification"}
     assert "# input: image [1, 8, 8, 1] FP32 NHWC" in printed and "Not inferred: the mean" in printed
-    assert "Not inferred: the dynamic sizes" in printed
     assert project.run("convert").statuses == {"restored"}
 
 
 def test_add_refuses_what_is_no_model_and_writes_nothing(project):
     project.write("notes.txt", "hello")
     project.write("pointer.onnx", "version https://git-lfs.github.com/spec/v1\n")
-    assert "is not a Caffe" in project.run("add", "notes.txt", expect=1).text
+    assert "none of the formats" in project.run("add", "notes.txt", expect=1).text
     assert "Git LFS" in project.run("add", "pointer.onnx", expect=1).text
     assert not (project / "models.toml").exists()
 

@@ -15,7 +15,9 @@ _ENDS = 3
 
 def _with(trials: Trials, changes: Changes, cut: cuts.Cut) -> Changes:
     if cut.inputs:
-        return shapes.as_input(trials, {key: text for key, text in changes.items() if key != "input"}, cut.inputs)
+        port = ":0" * (trials.source.form["framework"] == "tf")  # Without one, the cut is in front of the node.
+        inputs = {name + port * (":" not in name): shape for name, shape in cut.inputs.items()}
+        return shapes.as_input(trials, {key: text for key, text in changes.items() if key != "input"}, inputs)
     return changes | {"output": cut.outputs[0] if len(cut.outputs) == 1 else cut.outputs}
 
 

@@ -16,7 +16,6 @@ _SIDES = (224, 256, 320, 128, 112, 96, 64, 48, 32, 28, 24, 300, 299, 227, 384, 4
 _LENGTHS = (512, 16000, 128, 64, 16, 1)
 _TOKENS = (128, 64, 16, 1)
 _RANKS = (4, 2, 3, 5)
-_CURABLE = (NeedsShapes, UnreadableModel)
 _OF_THE_IR = Tool("outlines.ir", "openvino")
 
 
@@ -68,7 +67,10 @@ def _for_an_ir(trials: Trials, changes: Changes, ir: Ir, examples: Shapes) -> Ch
     tokens = all(tensor["type"] in ("I32", "I64") for tensor in inputs if -1 in tensor["shape"])
     shapes, layouts = {t["name"]: t["shape"] for t in inputs}, {t["name"]: t["layout"] for t in inputs}
     proposed = [examples] * (examples.keys() == shapes.keys()) + candidates(shapes, layouts, tokens=tokens)
-    if not (found := _first(trials, _OF_THE_IR, ir.files | extensions.for_the_cpu(trials.ctx, trials.model), proposed)):
+    tool, files = trials.source.outline, trials.source.files
+    if not (tool and tool.fits):
+        tool, files = _OF_THE_IR, ir.files | extensions.for_the_cpu(trials.ctx, trials.model)
+    if not (found := _first(trials, tool, files, proposed)):
         return None
     for tensor in inputs:  # The option has the source's order of axes.
         own = found[tensor["name"]]
@@ -101,16 +103,27 @@ def is_open(ir: Ir) -> bool:
     return any(-1 in tensor["shape"][len(tensor["shape"]) > 1 :] for tensor in ir.signature["inputs"])
 
 
+def _switched(trials: Trials, changes: Changes, switches: Mapping[str, int]) -> Changes:
+    """With one branch chosen, if the model builds only then."""
+    if not switches or not (tried := trials(changes)).error or not tried.ir:
+        return changes
+    shapes = {t["name"]: t["shape"] for t in tried.ir.signature["inputs"] if t["name"] not in switches}
+    return changes if trials(own := as_input(trials, changes, shapes, switches)).error else own
+
+
 def settled(trials: Trials, changes: Changes, outline: Outline | None) -> Changes:
     """The changes with shapes that get the model further, if it needs any and there are such."""
     ir, error = trials(changes)
     examples = outline.get("examples", {}) if outline else {}
     if ir:
-        return (is_open(ir) and _for_an_ir(trials, changes, ir, examples)) or changes
+        changes = (is_open(ir) and _for_an_ir(trials, changes, ir, examples)) or changes
+        return _switched(trials, changes, outline.get("switches", {})) if outline else changes
+    if not outline or not isinstance(error, (NeedsShapes, UnreadableModel)):
+        return changes
     blocked = []
-    for own in _for_a_source(trials, changes, outline) if outline and isinstance(error, _CURABLE) else ():
+    for own in _for_a_source(trials, changes, outline):
         ir, failure = trials(own)
         if ir and (found := _for_an_ir(trials, own, ir, examples) if is_open(ir) else own):
-            return found
+            return _switched(trials, found, outline.get("switches", {}))
         blocked += [own] * (isinstance(error, NeedsShapes) and isinstance(failure, UnreadableModel) and not ir)
     return blocked[0] if blocked else changes  # With those, a layer is in the way.

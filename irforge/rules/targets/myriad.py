@@ -20,7 +20,7 @@ from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.rules.targets import archive, runtime
 from irforge.rules.targets.base import Family
-from irforge.rules.targets.myriad_lowering import compilation, lower, settings, summary
+from irforge.rules.targets.myriad_lowering import compilation, lower, settings, summary, with_lowered_ir
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
 
@@ -31,6 +31,7 @@ class Options(TensorOptions):
     shaves: Count | None = None
     cmx_slices: Count | None = None
     archive: str | None = None
+    lowered_ir: bool = False
 
     def __post_init__(self) -> None:
         if self.cmx_slices and self.cmx_slices < (self.shaves or 17):
@@ -38,8 +39,12 @@ class Options(TensorOptions):
 
 
 def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
-    if variant.target.options.archive:
-        return archive.compile(ctx, variant, ir)
+    options = variant.target.options
+    artifact = archive.compile(ctx, variant, ir) if options.archive else _compiled(ctx, variant, ir)
+    return with_lowered_ir(artifact) if getattr(options, "lowered_ir", False) else artifact
+
+
+def _compiled(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     (lowered, planned), config = lower(ctx, variant, ir), settings(variant)
     result = ctx.run(Action.of(MYRIAD_COMPILE, "myriad", lowered, compilation(planned, config)))
     facts = {"options": config, "blob": summary(ctx, result.data, "The blob")}

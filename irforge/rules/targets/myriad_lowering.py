@@ -16,7 +16,7 @@ from irforge.base.contracts import (
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action, Files
 from irforge.rules.context import Context
-from irforge.rules.products import Ir, ir_files
+from irforge.rules.products import Artifact, Ir, ir_files
 from irforge.rules.targets import tensors
 from irforge.rules.wording import blobs
 from irforge.spec.manifest.model import Deployment
@@ -73,6 +73,26 @@ def plugin_axes(planned: Ports) -> Axes:
     """The compiler knows NCHW and its NHWC memory order, so tensors with other axes are transposed in the IR."""
     inputs, outputs = ({t["name"]: axes for t in planned[side] if (axes := _plugin_axes(t, side))} for side in SIDES)
     return {"inputs": inputs, "outputs": outputs}
+
+
+def with_lowered_ir(artifact: Artifact) -> Artifact:
+    """The same artifact with that IR among its files, and with what an application must know to load it."""
+    assert artifact.lowered
+    axes, described = plugin_axes(artifact.tensors), {}
+    for side in SIDES:
+        described[side] = [_as_lowered(tensor, axes[side].get(tensor["name"])) for tensor in artifact.tensors[side]]
+    config = {"MYRIAD_DETECT_NETWORK_BATCH": "NO"} | artifact.facts["options"]
+    files = {name.removeprefix("model"): file for name, file in artifact.lowered.items()}
+    return artifact._replace(
+        files=artifact.files | files, facts=artifact.facts | {"lowered_ir": described | {"config": config}}
+    )
+
+
+def _as_lowered(tensor: Port, axes: list[int] | None) -> dict[str, object]:
+    shape, layout = tensor["shape"], tensor["layout"]
+    if axes and layout:
+        shape, layout = [shape[axis] for axis in axes], "".join(layout[axis] for axis in axes)
+    return {"name": tensor["name"], "shape": shape, "layout": layout}
 
 
 def _interleaved(planned: Ports) -> list[str]:

@@ -30,7 +30,7 @@ def merged(given: dict[str, object], changes: dict[str, str | list[str]]) -> dic
 def _culprits(layers: list[Layer]) -> str:
     names = ", ".join(f'"{layer["name"]}" ({layer["kind"]})' for layer in layers[:_LISTED])
     more = f" and {len(layers) - _LISTED} more" if len(layers) > _LISTED else ""
-    return f"In the source, that is the layer{'s' * (len(layers) > 1)} {names}{more}."
+    return f"In the source, {'those are the layers' if layers[1:] else 'that is the layer'} {names}{more}."
 
 
 def worded(model: Model, error: TaskError, found: Found, target: Target | None) -> str:

@@ -37,7 +37,7 @@ def _converter(text: str) -> TaskError:
     if found.operation:
         cause = f"its operation {found.operation} fails" + " on the shapes that it gets" * found.about_shapes
     error = UnreadableModel(f"The model cannot be converted: {cause}. The converter said:\n{found.gist}")
-    return error.of(filter(None, [found.operation]))
+    return error.of(vendors.nodes(text))
 
 
 def _options(failure: said.Failure) -> tuple[str, str] | None:

@@ -4,7 +4,7 @@ import re
 from typing import Literal, NamedTuple
 
 _NOISE = re.compile(
-    r"^(?:Errors during|Graph execution error|Detected at node|Original stack trace|Model wasn't fully).*"
+    r"^(?:Errors during|Graph execution error|Detected at node|Original stack trace|While validating|Model wasn't fully).*"
     r"|^Exception from .*|Check '.*?' failed at \S+"
     r"|^FrontEnd API failed with \w+:|^-+$|^-{5,} .*|^Summary:|^\S+\.[ch]pp:\d+:?"
     r"|For more information please refer to .*|Exception occurred during running replacer .*?'>\)\"?:",
@@ -64,6 +64,11 @@ def converter(text: str) -> tuple[ConverterCause, str] | Unrecognised:
     if operation := re.search(r"failed for (\S+) operation|^-- (\S+) with a message|<Node\((\w+)\)", text, re.M):
         summary = "\n".join(line for line in summary.split("\n") if "with a message" not in line)
     return Unrecognised(summary, operation and _group(operation), bool(re.search("(?i)shape|dimension|rank", summary)))
+
+
+def nodes(text: str) -> list[str]:
+    """Those that a converter names as it fails."""
+    return [_group(match) for match in re.finditer(r"<Node\(\w+\): (.+?)>|TensorFlow node '(.+?)'", text)]
 
 
 def quoted(text: str) -> list[str]:

@@ -51,7 +51,7 @@ class Boxes(Suppressing):
 
 
 class Yolo(Suppressing):
-    version: Literal[2, 3, 5, 8] | None = None
+    version: Literal[2, 3, 5, 8, 10] | None = None
     classes: Positive | None = None
     anchors: list[float] = []
     anchor_masks: list[list[int]] = []

@@ -1,0 +1,105 @@
+"""Takes every runnable model of the corpus from `irforge add` to a MYRIAD verdict, as a newcomer would.
+
+Usage: python -m benchmarks.corpus [--folder DIR] [--only PATTERN]
+
+Each gets a project of its own. A model is through when its blob passes by emulation. Following the advice means pasting
+the lines that a failure prints, up to three times; where one asks for data, the corpus's photographs or speech are given.
+A shipped blob has no source to be checked against, so it is through when `irforge run` runs it.
+"""
+
+import argparse
+import collections
+import re
+import shutil
+import sys
+import tempfile
+import time
+from fnmatch import fnmatch
+from pathlib import Path
+
+import tomlkit
+
+from tests.project import CORPUS, Project, Run
+
+GOAL = 0.95
+_ROUNDS = 3
+_HEAD = '[build]\ntargets = ["MYRIAD"]\n[targets.MYRIAD]\nshaves = 6\n'
+_NO_MODELS = ("data/", "configs/")
+_OUTCOMES = ("untouched", "after the advice", "not at all")
+
+
+def models() -> list[str]:
+    """All that SOURCES.tsv lists, but data, configurations, and a prototxt without weights."""
+    paths = [line.split("\t")[0] for line in (CORPUS / "SOURCES.tsv").read_text().splitlines()[1:]]
+    return [path for path in paths if not path.startswith(_NO_MODELS) and not path.endswith((".ark", ".prototxt"))]
+
+
+def _arguments(path: str) -> list[str]:
+    """A symbol file that is named unlike its weights is named too."""
+    symbols = list((CORPUS / path).parent.glob("symbol*.json"))
+    return [f"c/{path}", *(f"c/{symbol.relative_to(CORPUS)}" for symbol in symbols[:1])]
+
+
+def _trouble(run: Run) -> str | None:
+    if run.task("validate")["status"] not in ("failed", "skipped") and run.task("validate")["ran_on"] == "emulator":
+        return None
+    failed = (task for task in run.tasks if task["status"] == "failed")
+    return str(next(failed, run.task("validate"))["reason"])
+
+
+def _follow(project: Project, reason: str) -> str | None:
+    """Does what it says, and returns that."""
+    manifest = tomlkit.parse((project / "models.toml").read_text())
+    lines = re.findall(r"^\w+ = .*", reason, re.MULTILINE)
+    if not lines and "give validate.data" in reason:
+        pictures = (
+            "C" in (project.sidecar("m")["inputs"][0]["layout"] or "")[1:]
+            and "H" in project.sidecar("m")["inputs"][0]["layout"]
+        )
+        data = '"c/data/photos", preprocessing = [{ type = "resize" }]' if pictures else '"c/data/speech-commands"'
+        lines = [f"validate = {{ data = {data} }}"]
+    manifest["models"]["m"].update(tomlkit.parse("\n".join(lines)))  # type: ignore[index, union-attr]
+    (project / "models.toml").write_text(tomlkit.dumps(manifest))
+    return "; ".join(lines) or None
+
+
+def take(project: Project, path: str) -> tuple[str, str]:
+    """The outcome, and what was pasted or what stopped it."""
+    added = project.manifest(_HEAD).run("add", *_arguments(path), "--name", "m", expect=None)
+    if added.code:
+        return _OUTCOMES[2], added.text
+    if path.endswith(".blob"):
+        ran = project.run("run", f"c/{path}", expect=None)
+        return (_OUTCOMES[2], ran.text) if ran.code else (_OUTCOMES[0], "")
+    pasted: list[str] = []
+    while reason := _trouble(project.run(expect=None)):
+        if len(pasted) == _ROUNDS or not (lines := _follow(project, reason)) or lines in pasted:
+            return _OUTCOMES[2], reason
+        pasted.append(lines)
+    return _OUTCOMES[bool(pasted)], "; ".join(pasted)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--folder", type=Path, help="keep the builds here, to run again incrementally")
+    parser.add_argument("--only", default="*", help="a pattern for the paths in the corpus")
+    options, counts = parser.parse_args(), collections.Counter[str]()
+    with tempfile.TemporaryDirectory() as scratch:
+        for path in (path for path in models() if fnmatch(path, options.only)):
+            project = Project((options.folder or Path(scratch)).absolute() / path.replace("/", "-"))
+            if not (project / "c").exists():
+                project.with_corpus()
+            shutil.rmtree(project / "cache/state", ignore_errors=True)
+            started = time.monotonic()
+            outcome, detail = take(project, path)
+            counts[outcome] += 1
+            print(f"{outcome:17}{time.monotonic() - started:4.0f} s  {path}", flush=True)
+            print(*(f"{'':25}{line}\n" for line in detail.splitlines()), sep="", end="")
+    through = 1 - counts[_OUTCOMES[2]] / counts.total()
+    print(f"\nOf {counts.total()} models:", ", ".join(f"{counts[outcome]} {outcome}" for outcome in _OUTCOMES))
+    print(f"{through:.0%} get through. The goal is {GOAL:.0%}{'' if through >= GOAL else ': MISSED'}.")
+    return int(through < GOAL)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
