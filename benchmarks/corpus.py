@@ -3,7 +3,8 @@
 Usage: python -m benchmarks.corpus [--folder DIR] [--only PATTERN]
 
 Each gets a project of its own. A model is through when its blob passes by emulation. Following the advice means pasting
-the lines that a failure prints, up to three times; where one asks for data, the corpus's photographs or speech are given.
+the lines that a failure prints, up to three times. Where one asks for data, the corpus's photographs or speech are
+given.
 A shipped blob has no source to be checked against, so it is through when `irforge run` runs it.
 """
 

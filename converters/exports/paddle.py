@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import paddle
 import paddle2onnx
 
 from ..contracts import EXPORT, Exported, SourceModel
@@ -14,10 +13,9 @@ _OPSET = 17
 @EXPORT.serve
 def run(options: SourceModel) -> Exported:
     source = Program(options)
-    starts = [source.tensors[name] for name in source.inputs]
-    paddle.static.save_inference_model("tmp/cut", starts, source.ends, source.executor, program=source.program)
+    prefix = source.saved()
     # Its optimiser would install packages from the network. It aborts on an operation that it lacks.
-    paddle2onnx.export("tmp/cut.json", "tmp/cut.pdiparams", "out/model.onnx", _OPSET, optimize_tool=None)
+    paddle2onnx.export(f"{prefix}.json", f"{prefix}.pdiparams", "out/model.onnx", _OPSET, optimize_tool=None)
     outputs = {name: f"fetch_name_{index}" for index, name in enumerate(source.outputs)}
     ends = {"inputs": {name: name for name in source.inputs}, "outputs": outputs}
     return {"form": {"framework": "onnx", "path": "model.onnx", "ends": ends}}

@@ -37,12 +37,12 @@ class Program:
         for option, names, known in (("input", self.inputs, inputs), ("output", self.outputs, self.tensors)):
             for name in (name for name in names if name not in known):
                 raise NoSuchName(name, option, own)
-        if self.inputs != own:
-            self.program = self.program._prune_with_input(self.inputs, self.ends)
 
-    @property
-    def ends(self) -> list[Any]:
-        return [self.tensors[name] for name in self.outputs]
+    def saved(self) -> str:
+        """Writes the part between the inputs and the outputs, and returns its files' prefix."""
+        starts, ends = ([self.tensors[name] for name in names] for names in (self.inputs, self.outputs))
+        paddle.static.save_inference_model("tmp/cut", starts, ends, self.executor, program=self.program)
+        return "tmp/cut"
 
     def dtype(self, name: str) -> str:
         return str(paddle.base.data_feeder.convert_dtype(self.tensors[name].dtype))

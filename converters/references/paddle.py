@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+import paddle
 
 from ..contracts import Reference
 from ..convert import cuts
@@ -13,21 +14,21 @@ from . import base
 
 class Network:
     def __init__(self, options: Reference) -> None:
-        self._source, signature = Program(options), options["signature"]
-        self._constants = cuts.frozen(options["params"])
-        self._inputs, self._outputs = (
-            {tensor["name"]: base.pick(tensor, self._source.tensors) for tensor in tensors}
-            for tensors in (signature["inputs"], signature["outputs"])
-        )
-        shape = self._source.tensors[next(iter(self._inputs.values()))].shape
+        source, signature = Program(options), options["signature"]
+        self._inputs = {tensor["name"]: base.pick(tensor, source.inputs) for tensor in signature["inputs"]}
+        self._outputs = {tensor["name"]: base.pick(tensor, source.outputs) for tensor in signature["outputs"]}
+        self._types = {name: source.dtype(name) for name in source.inputs}
+        shape = source.tensors[next(iter(self._inputs.values()))].shape
         self._batch = shape[0] if len(shape) and shape[0] > 0 else None
+        self._constants, self._executor = cuts.frozen(options["params"]), source.executor
+        self._program, _, ends = paddle.static.load_inference_model(source.saved(), source.executor)
+        self._ends = dict(zip(source.outputs, ends))
 
     def _run(self, feed: Feed) -> Feed:
-        source = self._source
         given = self._constants | {self._inputs[name]: array for name, array in feed.items()}
-        typed = {name: np.asarray(own, source.dtype(name)) for name, own in given.items()}
-        ends = [source.tensors[name] for name in self._outputs.values()]
-        return dict(zip(self._outputs, source.executor.run(source.program, feed=typed, fetch_list=ends)))
+        typed = {name: np.asarray(own, self._types[name]) for name, own in given.items()}
+        results = dict(zip(self._ends, self._executor.run(self._program, typed, list(self._ends.values()))))
+        return {name: results[own] for name, own in self._outputs.items()}
 
     def run(self, feed: Feed) -> Feed:
         return base.in_batches_of(self._batch, self._run, feed)

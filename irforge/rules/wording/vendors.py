@@ -4,7 +4,8 @@ import re
 from typing import Literal, NamedTuple
 
 _NOISE = re.compile(
-    r"^(?:Errors during|Graph execution error|Detected at node|Original stack trace|While validating|Model wasn't fully).*"
+    r"^(?:Errors during|Graph execution error|Detected at node|Original stack trace|Model wasn't fully).*"
+    r"|^While validating.*"
     r"|^Exception from .*|Check '.*?' failed at \S+"
     r"|^FrontEnd API failed with \w+:|^-+$|^-{5,} .*|^Summary:|^\S+\.[ch]pp:\d+:?"
     r"|For more information please refer to .*|Exception occurred during running replacer .*?'>\)\"?:",

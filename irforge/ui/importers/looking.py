@@ -10,6 +10,7 @@ from irforge.rules.advice import adapters, search, shapes
 from irforge.rules.products import Ir
 from irforge.rules.wording.advice import merged
 from irforge.run.build import Build
+from irforge.run.lockfile import LockFile
 from irforge.run.performing import finished, retrying
 from irforge.run.recorder import Recorder
 from irforge.ui.importers.editor import Draft, Editor
@@ -21,6 +22,7 @@ def with_task(draft: Draft, editor: Editor, use: Callable[[Recorder], T]) -> T:
     """Gives the context of the draft's convert task. Its first build finds in the store whatever ran here."""
     settings = editor.settings._replace(models=[draft.name], precisions=[], shard=None)
     build = Build(settings, content=editor.content(draft))
+    build.lock = LockFile(editor.root / settings.manifest.with_suffix(".lock").name, build.places.state)
     build.tell = lambda message: print(message, file=sys.stderr)
     try:
         return retrying(build, build.works[0], use)[1]
