@@ -1,12 +1,13 @@
-"""ONNX nodes that OpenVINO reads as something else, without a word.
+"""ONNX nodes that OpenVINO cannot read, or reads as something else without a word.
 
-Those that ONNX defines by simpler nodes are spelt out first. The rest are noted in the IR, so that no blob is made.
+Those that simpler nodes can define are spelt out first. Other misread ones are noted in the IR, which bars a blob.
 """
 
 from __future__ import annotations
 
 import mmap
 import os
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,11 +18,20 @@ from .api import Model, ops
 
 # Loading a model takes longer than a search of its bytes. \x18\x01 is an attribute's value of 1.
 _SPELT_OUT = (b"Attention", b"MeanVarianceNormalization", b"SpaceToDepth")
-_LOST = (b"LSTM", b"RoiAlign", b"exclude_outside\x18\x01", b"not_larger", b"not_smaller")
+_UNREAD = (
+    "CausalConvWithState FlexAttention GeGLU GroupedMatMul LinearAttention LogCumSumExp Pack SwiGLU Unpack".split()
+)
+"""ONNX has a function for each."""
+_DEFINED = "BitShift CumProd DFT Dropout Expm1 Log1p Mod Scan".split()
+# As a node's type and an attribute's text are encoded. For these, onnx_definitions.py may have a definition.
+_REPLACED = (*(b'"%c%s' % (len(own), own.encode()) for own in (*_UNREAD, *_DEFINED, "wrap", "mean")), *_SPELT_OUT)
+_LOST = (b'"\x03DFT', b"LSTM", b"RoiAlign", b"exclude_outside\x18\x01", b"not_larger", b"not_smaller")
+_DOMAINS = ("", "ai.onnx.preview")
 _EDITED = "irforge-spelt-out.onnx"
 _BODIES = {"If", "Loop", "TensorIterator"}
 _BECAME = {
     "Attention": {"ScaledDotProductAttention", "Softmax"},
+    "DFT": {"DFT", "IDFT", "RDFT", "IRDFT"},
     "LSTM": {"LSTMSequence", "LSTMCell"},
     "MeanVarianceNormalization": {"MVN"},
     "Resize": {"Interpolate"},
@@ -34,7 +44,9 @@ def _load_if_it_has(path: str, words: tuple[bytes, ...]) -> Any:
     if not os.path.getsize(path):
         return None
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        if all(content.find(word) < 0 for word in words):
+        typed = b"|".join(re.escape(word[1:]) for word in words if word[:1] == b'"')  # One pass finds any of these.
+        others = (word for word in words if word[:1] != b'"')
+        if not (typed and re.search(b'"(?:%s)' % typed, content)) and all(content.find(word) < 0 for word in others):
             return None
     import onnx
     from google.protobuf.message import DecodeError
@@ -71,14 +83,16 @@ def _misread(node: Any) -> str | None:
     return "mode" if node.op_type == "SpaceToDepth" and given.get("mode") == b"CRD" else None
 
 
-def spelt_out(path: str) -> str:
-    """The path of a model that means the same, and that OpenVINO reads as ONNX defines it."""
-    model = _load_if_it_has(path, _SPELT_OUT)
-    kinds = {node.op_type for node in _nodes(model.graph) if _misread(node)} if model else ()
-    if not kinds:
-        return path
+def _inlined(model: Any) -> Any:
+    """With ONNX's own functions in place of the nodes that need it, or None."""
     import onnx.inliner
 
+    from .onnx_editing import graphs
+
+    every = (node for graph in graphs(model.graph) for node in graph.node)
+    kinds = {(node.domain, node.op_type) for node in every if node.op_type in _UNREAD and node.domain in _DOMAINS}
+    if not (kinds := kinds | {("", node.op_type) for node in _nodes(model.graph) if _misread(node)}):
+        return None
     typed = onnx.shape_inference.infer_shapes(model)
     declared = {value.name for value in (*typed.graph.input, *typed.graph.value_info)}
     typed.graph.value_info.extend(
@@ -87,8 +101,19 @@ def spelt_out(path: str) -> str:
         if own.name not in declared
     )
     try:
-        whole = onnx.inliner.inline_selected_functions(typed, [("", kind) for kind in sorted(kinds)], False, True)
-    except RuntimeError:  # An input's type is not known. `lost` then finds the node as it was.
+        return onnx.inliner.inline_selected_functions(typed, sorted(kinds), False, True)
+    except RuntimeError:  # An input's type is not known. `lost` or the converter then finds the node as it was.
+        return None
+
+
+def spelt_out(path: str) -> str:
+    """The path of a model that means the same, and that OpenVINO reads as ONNX defines it."""
+    if not (model := _load_if_it_has(path, _REPLACED)):
+        return path
+    from . import onnx_definitions
+
+    inlined = _inlined(model)
+    if not (whole := onnx_definitions.applied(inlined or model) or inlined):
         return path
     edited = os.path.join(os.path.dirname(path), _EDITED)
     with open(edited, "wb") as file:
@@ -119,6 +144,8 @@ def _lost_from(node: Any, graph: Any) -> str | None:
         return "keep_aspect_ratio_policy"
     if node.op_type == "Resize" and given.get("exclude_outside") and given.get("mode") == b"cubic":
         return "exclude_outside"
+    if node.op_type == "DFT" and any(node.input[2:3]):
+        return "axis"
     if node.op_type == "RoiAlign" and given.get("mode") == b"max":
         return "way of taking the maximum"
     if node.op_type == "LSTM" and any(node.input[7:8]):
@@ -139,8 +166,11 @@ def lost(path: str, converted: Model) -> list[str]:
     for node in _nodes(model.graph):
         if node.op_type not in _BECAME or not kinds & (_BECAME[node.op_type] | _BODIES):
             continue
+        name = f"{node.op_type} {node.name or max(node.output)}"
         if what := _misread(node) or _lost_from(node, model.graph):
-            found.append(f"the {what} of the {node.op_type} {node.name or max(node.output)}")
-        if _misread(node) and converted.has_rt_info("MO_version"):
+            found.append(f"the {what} of the {name}")
+        if converted.has_rt_info("MO_version") and node.op_type == "DFT" and _attributes(node).get("onesided"):
+            raise Misread(f"the last axis of the {name}", True)
+        if converted.has_rt_info("MO_version") and what and (_misread(node) or node.op_type == "DFT"):
             raise Misread(found[-1], True)
     return found
