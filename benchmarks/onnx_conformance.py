@@ -35,7 +35,7 @@ SEVERAL_DATA_INPUTS = set(
     "GreaterOrEqual BitwiseAnd BitwiseOr BitwiseXor BitShift Attention".split()
 )
 NUMBERS = {np.dtype(name) for name in ("float16", "float32", "float64", "bool", "int8", "uint8", "int32", "int64")}
-LISTED = ("beyond FP16", "misread by the converter")
+LISTED = ("beyond FP16", "a step off", "nothing to compare", "misread by the converter")
 SOUND = ("right", "refused by convert", "refused by compile", *LISTED)
 FAULTS = ("not emulated", "wrong", "silently wrong")
 STRICT = 3e-3
@@ -155,6 +155,22 @@ def _wrong_outputs(path: Path, given: dict[str, Array], wanted: dict[str, Array]
     return {name: got[name] for name in wanted if not is_right(got[name], wanted[name])}
 
 
+def excuse(got: Array, wanted: Array) -> str | None:
+    """Why validation may pass an output that is not right. It still does not count."""
+    if got.squeeze().shape != wanted.squeeze().shape:
+        return None
+    got = got.reshape(wanted.shape)
+    if wanted.dtype in (np.int8, np.uint8):
+        return "a step off" if np.abs(got.astype(int) - wanted).max() == 1 else None
+    if wanted.dtype.kind != "f" or not np.isnan(got[missing := np.isnan(wanted)]).all():
+        return None
+    return "beyond FP16" if missing.any() and is_right(got[~missing], wanted[~missing]) else None
+
+
+def _is_quantised(path: Path) -> bool:
+    return any("Quantize" in node.op_type or node.op_type.startswith("QLinear") for node in onnx.load(path).graph.node)
+
+
 def outcome(folder: Path, tasks: dict[str, dict[str, Any]]) -> tuple[str, str]:
     """From a case's task for each step, one of `SOUND` or `FAULTS` and the reason for it."""
     for step in ("convert", "compile"):
@@ -163,11 +179,18 @@ def outcome(folder: Path, tasks: dict[str, dict[str, Any]]) -> tuple[str, str]:
     validation = tasks["validate"]
     given, wanted = (_arrays(folder / f"{validation['model']}-{side}.npz") for side in ("in", "out"))
     passed, reason = validation["status"] not in ("failed", "skipped"), validation["reason"]
-    if passed and validation["ran_on"] == "emulator":
+    empty = not passed and "Nothing was really compared" in reason
+    if empty or (passed and validation["ran_on"] == "emulator"):
         path = next(path for path in tasks["compile"]["outputs"] if path.endswith(".blob"))
         if not (wrong := _wrong_outputs(folder / path, given, wanted)):
-            return "right", ""
-        return "silently wrong", f"It passes, but {', '.join(wrong)} is off."
+            return ("nothing to compare", reason) if empty else ("right", "")
+        excuses, off = {excuse(got, wanted[name]) for name, got in wrong.items()}, f"{', '.join(wrong)} is off."
+        if excuses == {"beyond FP16"}:
+            return "beyond FP16", "It gives NaN where it should."
+        if excuses == {"a step off"} and _is_quantised(folder / f"{validation['model']}.onnx"):
+            return "a step off", off
+        if passed:
+            return "silently wrong", f"It passes, but {off}"
     if passed:
         return "not emulated", reason
     if any(map(_beyond_half, (*given.values(), *wanted.values()))) or "arises in FP16 rounding" in reason:

@@ -168,7 +168,7 @@ def _with_columns(found: list[Selection], first: Feed) -> list[Rows]:
 
 def _inputs_vary(first: Feed) -> bool:
     feeds = (chunk.feed(step) for chunk in streams.read("inputs") for step in range(chunk.meta["steps"]))
-    return any(not np.array_equal(array, first[name]) for feed in feeds for name, array in feed.items())
+    return any(not np.array_equal(array, first[name], equal_nan=True) for feed in feeds for name, array in feed.items())
 
 
 @SURVEY.serve

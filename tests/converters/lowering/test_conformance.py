@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.onnx_conformance import is_right
+from benchmarks.onnx_conformance import excuse, is_right
 
 
 @pytest.mark.parametrize(
@@ -26,3 +26,18 @@ from benchmarks.onnx_conformance import is_right
 )
 def test_only_rounding_of_floats_is_forgiven(got, wanted, right):
     assert is_right(np.array(got), np.array(wanted)) is right
+
+
+@pytest.mark.parametrize(
+    ("got", "wanted", "why"),
+    [
+        ([25, 3], np.uint8([26, 3]), "a step off"),
+        ([24, 3], np.uint8([26, 3]), None),
+        ([25, 3], np.int32([26, 3]), None),
+        ([np.nan, 1.0], [np.nan, 1.0], "beyond FP16"),
+        ([np.nan, 2.0], [np.nan, 1.0], None),
+        ([0.0, 1.0], [np.nan, 1.0], None),
+    ],
+)
+def test_little_excuses_a_pass_that_is_not_right(got, wanted, why):
+    assert excuse(np.array(got), np.array(wanted)) == why and not is_right(np.array(got), np.array(wanted))
