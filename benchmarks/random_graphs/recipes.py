@@ -262,7 +262,7 @@ def _positive(g: Builder, x: str) -> str:
 @recipe(1.5)
 def on_positives(g: Builder) -> Any:
     x, kind = _positive(g, g.pick()), g.one("Log", "Sqrt", "Reciprocal", "Pow", "Pow")
-    exponent = g.one(0.5, -0.5, -1.0, 1.5, None) or g.operand(_broadcastable(g, x))
+    exponent = g.one(0.5, -0.5, -1.0, 1.5, None) or g.operand(broadcastable(g, x))
     return g.add(kind, x, *[exponent] * (kind == "Pow"))
 
 
@@ -271,7 +271,7 @@ def rounding(g: Builder) -> Any:
     return g.add(g.one("Floor", "Ceil", "Round", "Sign", "ThresholdedRelu"), g.pick(exact=True))
 
 
-def _broadcastable(g: Builder, x: str, *, grows: bool = True) -> list[int]:
+def broadcastable(g: Builder, x: str, *, grows: bool = True) -> list[int]:
     shape = g.shape(x)
     if g.chance(0.35):
         return shape
@@ -284,7 +284,7 @@ def _broadcastable(g: Builder, x: str, *, grows: bool = True) -> list[int]:
 
 def _pair(g: Builder, kinds: str, *, exact: bool = False) -> list[str]:
     x = g.pick(kinds, exact=exact)
-    return [x, g.operand(_broadcastable(g, x), g.dtype(x), exact=exact)][:: g.one(1, 1, -1)]
+    return [x, g.operand(broadcastable(g, x), g.dtype(x), exact=exact)][:: g.one(1, 1, -1)]
 
 
 @recipe(8)
@@ -306,7 +306,7 @@ def integer_arithmetic(g: Builder) -> Any:
 @recipe(2.5)
 def division(g: Builder) -> Any:
     x = g.pick(g.one("f", "i"), exact=(remainder := g.chance(0.4)))
-    shape, real = _broadcastable(g, x), g.dtype(x).kind == "f"
+    shape, real = broadcastable(g, x), g.dtype(x).kind == "f"
     sizes = g.random.choice([0.5, 0.75, 1.25, 2, 3] if real else [1, 2, 3, 7, 10], shape)
     divisor = np.asarray(sizes * g.random.choice([-1, 1], shape), g.dtype(x))
     given = g.input(divisor) if shape and g.chance(0.4) else divisor
@@ -328,7 +328,7 @@ def logic(g: Builder) -> Any:
 def where(g: Builder) -> Any:
     values = _pair(g, "fi")
     widest = max(values, key=lambda name: len(g.shape(name)))
-    return g.add("Where", g.operand(_broadcastable(g, widest), np.dtype(bool)), *values)
+    return g.add("Where", g.operand(broadcastable(g, widest), np.dtype(bool)), *values)
 
 
 @recipe(2.5)
@@ -345,7 +345,7 @@ def cast(g: Builder) -> Any:
 @recipe(1.5)
 def parametric_relu(g: Builder) -> Any:
     x = g.pick()
-    shape = _broadcastable(g, x, grows=False)
+    shape = broadcastable(g, x, grows=False)
     return g.add("PRelu", x, g.weights(shape) if g.chance(0.8) else g.operand(shape))
 
 
@@ -465,7 +465,7 @@ def rarities(g: Builder) -> Any:
     match g.between(0, 4):
         case 0:
             x = g.pick()
-            others = [g.operand(_broadcastable(g, x, grows=False)) for _ in range(2)]
+            others = [g.operand(broadcastable(g, x, grows=False)) for _ in range(2)]
             return g.add(g.one("Sum", "Max", "Min"), x, *others)
         case 1:
             x = g.pick()
@@ -574,7 +574,7 @@ def blocks(g: Builder) -> Any:
     return g.add("Reshape", g.add("Transpose", grouped, perm=[0, 2, 1, 3, 4]), g.shape(x))
 
 
-def _indices(g: Builder, values: np.ndarray, size: Any) -> str:
+def indices_of(g: Builder, values: np.ndarray, size: Any) -> str:
     values = np.asarray(values - size * (g.random.random(values.shape) < g.one(0, 0.3)), np.int64)
     return g.input(values) if values.ndim and g.chance(0.5) else g.constant(values)
 
@@ -585,17 +585,17 @@ def gather(g: Builder) -> Any:
     shape, axis = g.shape(x), g.axis(x)
     if g.chance(0.55):
         counts = [g.between(1, 5) for _ in range(g.one(0, 1, 1, 2))]
-        indices = _indices(g, np.asarray(g.random.integers(0, shape[axis], counts)), shape[axis])
+        indices = indices_of(g, np.asarray(g.random.integers(0, shape[axis], counts)), shape[axis])
         return g.add("Gather", x, indices, axis=axis)
     if g.chance(0.5):
         counts = [g.between(1, 6) if index == axis % len(shape) else n for index, n in enumerate(shape)]
         return g.add(
-            "GatherElements", x, _indices(g, g.random.integers(0, shape[axis], counts), shape[axis]), axis=axis
+            "GatherElements", x, indices_of(g, g.random.integers(0, shape[axis], counts), shape[axis]), axis=axis
         )
     batch = g.between(0, min(len(shape) - 1, 2)) * g.chance(0.4)
     sizes = np.array(shape[batch : g.between(batch + 1, len(shape))])
     indices = g.random.integers(0, sizes, [*shape[:batch], g.between(1, 4), len(sizes)])
-    return g.add("GatherND", x, _indices(g, indices, sizes), batch_dims=batch)
+    return g.add("GatherND", x, indices_of(g, indices, sizes), batch_dims=batch)
 
 
 @recipe(1.5)
@@ -606,7 +606,9 @@ def scatter(g: Builder) -> Any:
         rows = g.random.permutation(shape[0])[: g.between(1, shape[0]), None]
         return g.add("ScatterND", x, rows, g.operand([len(rows), *shape[1:]], g.dtype(x)))
     places = g.random.random(shape).argsort(axis).take(range(g.between(1, shape[axis])), axis)
-    return g.add("ScatterElements", x, _indices(g, places, shape[axis]), g.operand(places.shape, g.dtype(x)), axis=axis)
+    return g.add(
+        "ScatterElements", x, indices_of(g, places, shape[axis]), g.operand(places.shape, g.dtype(x)), axis=axis
+    )
 
 
 @recipe(2)

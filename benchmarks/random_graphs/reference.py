@@ -22,7 +22,7 @@ _LARGEST = 500
 
 _JUMPS = set(
     "Floor Ceil Round Sign Mod Cast Equal Less LessOrEqual Greater GreaterOrEqual TopK ArgMax ArgMin Hardmax NonZero "
-    "ThresholdedRelu Shrink".split()
+    "ThresholdedRelu Shrink NonMaxSuppression".split()
 )
 _KEEP_EXACT = _JUMPS | set(
     "Add Sub Mul Neg Abs Min Max Sum Relu Clip Where Identity Concat Split Slice Pad Tile Expand Transpose Reshape "

@@ -57,6 +57,8 @@ def _mismatches(case: Case, got: dict[str, Any], arrays: dict[str, Any], toleran
     """Every element counts."""
     for name, array in arrays.items():
         own, wanted = got[name].astype(float), _in_order(case, name, array).astype(float)
+        if own.shape[1:] == wanted.shape[1:] and any(node.op_type == "NonMaxSuppression" for node in case.nodes):
+            wanted = np.concatenate([wanted, np.full_like(own[len(wanted) :], -1)])  # The blob has room for the most.
         if own.shape != wanted.shape:
             return f"{name} has the shape {list(own.shape)}, not {list(wanted.shape)}"
         errors = np.nan_to_num(np.abs(own - wanted), nan=np.inf)
@@ -142,7 +144,8 @@ class Bench:
         """What the converter's IR computes, before any lowering."""
         path = self.folder / "lowering.lower/in/model.xml"
         settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
-        results = openvino.Core().compile_model(path, "CPU", settings)(case.inputs)
+        feed = {name: array.view(array.dtype.name) for name, array in case.inputs.items()}  # It takes no long long.
+        results = openvino.Core().compile_model(path, "CPU", settings)(feed)
         return {name: results[name] for name in case.outputs}
 
     def _blame(self, case: Case, values: dict[str, Value], got: dict[str, np.ndarray]) -> str:
