@@ -14,7 +14,7 @@ from .api import Model, Node, ov, shape_of, type_name
 
 _CORES: list[Any] = []
 """An extension's operations live only as long as the core that loaded it."""
-_EXACT = {"INFERENCE_PRECISION_HINT": "f32", "LP_TRANSFORMS_MODE": "NO"}
+EXACT = {"INFERENCE_PRECISION_HINT": "f32", "LP_TRANSFORMS_MODE": "NO"}
 _PART = re.compile(r"/(WithoutBiases|Fused_).*")
 """A converter adds this to the name of a layer that it splits or fuses."""
 _NOT_IN_ONNX = re.compile(
@@ -122,7 +122,7 @@ def on_the_cpu(model: Model, signature: Signature, axes: dict[str, list[int]] | 
             model.reshape({index: list(array.shape) for index, array in arrays.items()})
             compiled.clear()
         if not compiled:
-            compiled.append(new_core().compile_model(model, "CPU", _EXACT))
+            compiled.append(new_core().compile_model(model, "CPU", EXACT))
         return dict(zip(labels, compiled[0]({index: array.copy() for index, array in arrays.items()}).to_tuple()))
 
     return infer

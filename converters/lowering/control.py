@@ -1,4 +1,4 @@
-"""Branches and loops, written out where the model's constants decide them."""
+"""Branches and loops, written out."""
 
 from __future__ import annotations
 
@@ -8,7 +8,18 @@ import numpy as np
 
 from ..ir.api import Model, Node, Output, ops
 from .recurrent import MAX_STEPS
-from .toolkit import evaluate, known, like, out, part, rule, shape
+from .toolkit import evaluate, known, like, out, part, reshape, rule, shape
+
+
+def with_bodies(model: Model) -> list[Model]:
+    """It, and all of its branches and loops."""
+    found = [model]
+    for node in model.get_ordered_ops():
+        if node.get_type_name() == "If":
+            found += with_bodies(node.get_function(0)) + with_bodies(node.get_function(1))
+        elif node.get_type_name() in ("Loop", "TensorIterator"):
+            found += with_bodies(node.get_function())
+    return found
 
 
 def _inline(body: Model, values: dict[int, Output]) -> list[Output]:
@@ -25,17 +36,23 @@ def _inline(body: Model, values: dict[int, Output]) -> list[Output]:
     return [result.input_value(0) for result in copy.get_results()]
 
 
-@rule("If")
-def branch(node: Node) -> Any:
-    if (condition := known(node.input_value(0))) is None:
-        return None
-    which = 0 if condition.flat[0] else 1
+def _branch(node: Node, which: int) -> list[Output]:
     values = {
         item.body_parameter_index: node.input_value(item.input_index) for item in node.get_input_descriptions(which)
     }
     results = _inline(node.get_function(which), values)
     ends = {item.output_index: results[item.body_value_index] for item in node.get_output_descriptions(which)}
     return [ends[index] for index in range(node.get_output_size())]
+
+
+@rule("If")
+def branch(node: Node) -> Any:
+    """Where the data decides, both branches run, and one's results are chosen."""
+    if (condition := known(node.input_value(0))) is not None:
+        return _branch(node, 0 if condition.flat[0] else 1)
+    if any(value.get_partial_shape().is_dynamic for value in (*node.input_values(), *node.outputs())):
+        return None
+    return [ops.select(reshape(node.input_value(0), []), *pair) for pair in zip(_branch(node, 0), _branch(node, 1))]
 
 
 def _truth(value: Output) -> bool | None:
@@ -45,6 +62,8 @@ def _truth(value: Output) -> bool | None:
 
 @rule("Loop", "TensorIterator")
 def loop(node: Node) -> Any:
+    if any(value.get_partial_shape().is_dynamic for value in node.input_values()):
+        return None
     body, inputs = node.get_function(), node.get_input_descriptions()
     sliced = [item for item in inputs if hasattr(item, "part_size")]
     counts = [shape(node.input_value(item.input_index))[item.axis] // item.part_size for item in sliced]

@@ -14,11 +14,11 @@ TRANSPOSED = ("ConvolutionBackpropData", "GroupConvolutionBackpropData")
 _EVERY = ("Convolution", "GroupConvolution", *TRANSPOSED)
 
 
-def _explicit(node: Node) -> dict[str, Any]:
-    """The attributes, with the padding that the sizes imply."""
+def explicit(node: Node, port: int = 1) -> dict[str, Any]:
+    """The attributes, with the padding that the sizes imply. `port` has the weights."""
     attributes, transposed = node.get_attributes(), node.get_type_name() in TRANSPOSED
     before, after = shape(node.input_value(0))[2:], shape(node)[2:]
-    kernel = shape(node.input_value(1))[-len(before) :]
+    kernel = shape(node.input_value(port))[-len(before) :]
     reach = (np.array(kernel) - 1) * attributes["dilations"] + 1
     starts = np.array(attributes["pads_begin"] or [0] * len(before))
     coarse, fine = (before, after) if transposed else (after, before)
@@ -32,7 +32,7 @@ def _explicit(node: Node) -> dict[str, Any]:
 def one_dimensional_convolution(node: Node) -> Any:
     if len(shape(node)) != 3:
         return None
-    attributes = _explicit(node) if node.get_input_size() > 2 else node.get_attributes()
+    attributes = explicit(node) if node.get_input_size() > 2 else node.get_attributes()
     neutral = {"strides": 1, "dilations": 1, "pads_begin": 0, "pads_end": 0, "output_padding": 0}
     changes = {name: [fill, *attributes[name]] for name, fill in neutral.items() if attributes.get(name)}
     inputs = [reshape(value, [*shape(value)[:-1], 1, shape(value)[-1]]) for value in node.input_values()[:2]]
@@ -45,7 +45,7 @@ def three_dimensional_convolution(node: Node) -> Any:
     value, weights = node.input_values()[:2]
     if len(shape(node)) != 5:
         return None
-    attributes, (batch, channels, depth, height, width) = _explicit(node), shape(value)
+    attributes, (batch, channels, depth, height, width) = explicit(node), shape(value)
     *lead, outer, inner, taps, down, across = shape(weights)
     planes, stride, pad = shape(node)[2], attributes["strides"][0], attributes["pads_begin"][0]
     places, offsets = np.arange(planes)[:, None], np.arange(taps) * attributes["dilations"][0]
@@ -69,11 +69,14 @@ def three_dimensional_convolution(node: Node) -> Any:
 
 @late_rule("Convolution", "GroupConvolution")
 def computed_kernel(node: Node) -> Any:
-    """The compiler takes only constant weights. With others, as in a tracker's correlation, it is a matrix product."""
+    """The compiler takes only constant weights. With others, as in a tracker's correlation, it is a matrix product.
+
+    So it is for integers.
+    """
     value, weights = node.input_values()
-    if len(shape(node)) != 4 or not is_real(node) or weights.get_node().get_type_name() == "Constant":
+    if len(shape(node)) != 4 or (is_real(node) and weights.get_node().get_type_name() == "Constant"):
         return None
-    attributes, (batch, channels, *_), grid = _explicit(node), shape(value), shape(node)[2:]
+    attributes, (batch, channels, *_), grid = explicit(node), shape(value), shape(node)[2:]
     *lead, outputs, _, down, across = shape(weights)
     if any(attributes["pads_begin"] + attributes["pads_end"]):
         margins = [[0, 0, *attributes[side]] for side in ("pads_begin", "pads_end")]
@@ -97,7 +100,7 @@ def dilated_deconvolution(node: Node) -> Any:
     reach = [(size - 1) * step + 1 for size, step in zip(weights.shape[-2:], dilations)]
     spread = np.zeros([*weights.shape[:-2], *reach])
     spread[..., :: dilations[0], :: dilations[1]] = weights
-    return older(node, 1, [node.input_value(0), like(node, spread)], **{**_explicit(node), "dilations": [1, 1]})
+    return older(node, 1, [node.input_value(0), like(node, spread)], **{**explicit(node), "dilations": [1, 1]})
 
 
 @rule("GroupConvolutionBackpropData")
@@ -110,4 +113,4 @@ def grouped_deconvolution(node: Node) -> Any:
     weights = reshape(weights, [groups * inputs, *rest])
     starts = range(0, groups * inputs, inputs)
     parts = ([part(value, 1, start, start + inputs), part(weights, 0, start, start + inputs)] for start in starts)
-    return ops.concat([make("ConvolutionBackpropData", 1, own, **_explicit(node)) for own in parts], 1)
+    return ops.concat([make("ConvolutionBackpropData", 1, own, **explicit(node)) for own in parts], 1)

@@ -121,25 +121,6 @@ def atanh(node: Node) -> Any:
     return scaled(ops.log(ops.divide(ops.add(value, like(value, 1)), scaled(value, -1, 1))), 0.5)
 
 
-@rule("Sin", "Cos")
-def sine(node: Node) -> Any:
-    """Folded into a quarter turn each way, where five terms of the series are good to 4e-6."""
-    value = node.input_value(0)
-    turns = scaled(value, 1 / math.tau, 0.25 if node.get_type_name() == "Sin" else 0.5)
-    angle = scaled(
-        ops.absolute(ops.subtract(turns, ops.floor(ops.add(turns, like(value, 0.5))))), math.tau, -math.pi / 2
-    )
-    square, series = ops.multiply(angle, angle), like(value, 1 / math.factorial(9))
-    for power in (7, 5, 3, 1):
-        series = ops.add(ops.multiply(series, square), like(value, (-1) ** (power // 2) / math.factorial(power)))
-    return ops.multiply(series, angle)
-
-
-@rule("Tan")
-def tangent(node: Node) -> Any:
-    return ops.divide(ops.sin(node.input_value(0)), ops.cos(node.input_value(0)))
-
-
 @rule("Mod")
 def remainder(node: Node) -> Any:
     """The device has FloorMod. Spelt out with a rounded quotient, a whole multiple could leave the whole divisor."""
@@ -209,8 +190,15 @@ def comparison(node: Node) -> Any:
 
 @rule("FakeQuantize")
 def fake_quantize(node: Node) -> Any:
+    """An empty or inverted range counts from `low` all the same, and jumps to the outer values at its ends."""
     value, low, high, out_low, out_high = node.input_values()
-    steps = like(value, node.get_attributes()["levels"] - 1)
-    inside = ops.subtract(ops.minimum(ops.maximum(value, low), high), low)
-    level = out(ops.round(ops.multiply(inside, ops.divide(steps, ops.subtract(high, low))), "half_to_even"))
-    return ops.add(ops.multiply(level, ops.divide(ops.subtract(out_high, out_low), steps)), out_low)
+    steps, bounds = like(value, node.get_attributes()["levels"] - 1), [known(low), known(high)]
+    rising = bounds[0] is not None and bounds[1] is not None and (bounds[0] < bounds[1]).all()
+    least, most, span = ops.minimum(low, high), ops.maximum(low, high), ops.subtract(high, low)
+    span = span if rising else ops.select(ops.equal(low, high), like(value, 1), span)
+    inside = ops.subtract(ops.minimum(ops.maximum(value, least), most), low)
+    level = out(ops.round(ops.multiply(inside, ops.divide(steps, span)), "half_to_even"))
+    result = ops.add(ops.multiply(level, ops.divide(ops.subtract(out_high, out_low), steps)), out_low)
+    if rising:
+        return result
+    return ops.select(ops.greater(value, most), out_high, ops.select(ops.greater(value, least), result, out_low))

@@ -11,7 +11,7 @@ from ..ir.api import Model, Node, Output, ops
 from .toolkit import is_real, is_settled, known, late_rule, like, make, out, reshape, rule, settled, shape, take
 
 _NARROW = ("i8", "u8", "i16", "u16")
-_OUTGROW = ("Convert", "ConvertLike", "Add", "Subtract", "Multiply", "Negative", "MatMul", "CumSum", "ReduceSum")
+_OUTGROW = "Add BitwiseNot Convert ConvertLike CumSum MatMul Multiply Negative Power ReduceSum Subtract".split()
 _KEEP_BOUNDS = ("Convert", "Round", "Floor", "Ceiling", "Reshape", "Transpose")
 
 

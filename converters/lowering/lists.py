@@ -33,7 +33,12 @@ _BY_TRIAL = ELEMENTWISE | frozenset(
     """.split()
 )
 _BY_ITEM = "AvgPool BatchNormInference Convolution ConvolutionBackpropData GroupConvolution MaxPool PRelu".split()
-_SIZE_PORTS = {"Reshape": 1, "Broadcast": 1, "Tile": 1, "Range": 1, "Pad": 2, "Slice": 2, "StridedSlice": 2}
+_SIZE_PORTS = {
+    **dict.fromkeys(["Broadcast", "Range", "Reshape", "Tile"], (1,)),
+    **dict.fromkeys(["Slice", "StridedSlice"], (2,)),
+    "Pad": (1, 2),
+}
+_TAKE_FLATTENED = ("Pad", "Reshape", "ShapeOf")
 _NEUTRAL = {"ReduceSum": 0, "ReduceMax": -1, "ReduceMin": 1}
 
 
@@ -55,7 +60,7 @@ def _inputs(node: Node, given: list[Any], probe: int) -> list[Any] | None:
     """For the layer itself (0), or for its trial (1). Each size must be fixed, or go up or down with the length."""
     inputs = []
     for port, own in enumerate(given):
-        if isinstance(own, Sizes) and port == _SIZE_PORTS.get(node.get_type_name()):
+        if isinstance(own, Sizes) and port in _SIZE_PORTS.get(node.get_type_name(), ()):
             most, more, none = own.probes
             if (most - none != (more - most) * own.rows.room).any():
                 return None
@@ -74,9 +79,12 @@ def _by_trial(node: Node, given: list[Any]) -> list[Any] | None:
     made = []
     for value, other in zip(_again(node, inputs).outputs(), _again(node, longer).outputs()):
         growth = np.subtract(shape(other), shape(value))
-        if np.abs(growth).sum() != 1 or shape(value)[axis := int(growth.argmax())] != rows.room or growth[axis] != 1:
+        axis, each = int(growth.argmax()), int(growth.max())
+        if np.count_nonzero(growth) != 1 or shape(value)[axis] != rows.room * each:
             return None
-        made.append(Rows(value, axis, rows.length))
+        if each != 1 and node.get_type_name() != "Reshape":
+            return None
+        made.append(Rows(value, axis, rows.length, each))
     return made
 
 
@@ -127,7 +135,8 @@ def _padded(node: Node, given: list[Any]) -> list[Any] | None:
     rows, inputs, longer = given[0], _inputs(node, given, 0), _inputs(node, given, 1)
     if not isinstance(rows, Rows) or inputs is None or longer is None or _list_of(given) is None:
         return None
-    if (before := known(given[1])) is None or before[rows.axis] or node.get_attributes()["pad_mode"] != "constant":
+    befores = (known(out(own[1])) for own in (inputs, longer))
+    if any(own is None or own[rows.axis] for own in befores) or node.get_attributes()["pad_mode"] != "constant":
         return None
     inputs[0] = filled(rows, given[3] if len(given) > 3 else 0)
     result, trial = (make("Pad", 12, own, pad_mode="constant") for own in (inputs, longer))
@@ -210,9 +219,12 @@ _FOLLOWERS: dict[str, Follower] = {
 
 def _follow(node: Node, given: list[Any]) -> list[Any] | None:
     kind = node.get_type_name()
-    sized = [port for port, own in enumerate(given) if isinstance(own, Sizes)]
+    sized = {port for port, own in enumerate(given) if isinstance(own, Sizes)}
+    lists = [own for own in given if isinstance(own, Rows)]
+    if kind not in _TAKE_FLATTENED and any(own.each != 1 for own in lists):
+        return None
     try:
-        if sized and _SIZE_PORTS.get(kind) not in sized and not any(isinstance(own, Rows) for own in given):
+        if sized and not lists and sized.isdisjoint(_SIZE_PORTS.get(kind, ())):
             made = _of_sizes(node, given)
         else:
             made = _FOLLOWERS[kind](node, given) if kind in _FOLLOWERS else None
@@ -226,7 +238,7 @@ def _starts(nodes: list[Node]) -> set[str]:
     found: set[str] = set()
     leading: set[str] = set()
     for node in reversed(nodes):
-        if node.get_type_name() in _SUPPRESSING and node.get_output_size() > 1:
+        if node.get_type_name() in _SUPPRESSING and node.get_output_size() > 1 and not suppression.ends_the_model(node):
             found.add(node.get_name())
         elif node.get_name() not in leading:
             continue

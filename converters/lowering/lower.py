@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from typing import Any
 
@@ -10,11 +11,11 @@ import numpy as np
 from ..contracts import LOWER, Lowered, Lowering, OutputIsInput, ShapesRefused
 from ..ir import element_types, inference, signature
 from ..ir.api import Model, Node, ops, ov, shape_of
-from . import integers, lists, onnx_meanings, precise, rescaling, rules, support
+from . import constants, control, integers, lists, onnx_meanings, precise, rescaling, rules, support
 from .toolkit import LATE, consumers, fold_constants, is_real, like, out, reshape, transpose
 
-_MAX_ROUNDS = 30
-_WHATEVER_THE_SHAPE = ("NonMaxSuppression", "Convert", "ConvertLike", "Identity", "If", "Loop")
+_MAX_ROUNDS = 100
+_WHATEVER_THE_SHAPE = ("NonMaxSuppression", "Convert", "ConvertLike", "Identity", "If", "Loop", "TensorIterator")
 # The plugin computes in FP16 and in 32-bit integers, and narrows FP32 and I64 by itself.
 _PLUGIN_TYPES: dict[str, Any] = dict.fromkeys(["f16", "f64"], np.float32)
 _PLUGIN_TYPES.update(dict.fromkeys(["i8", "u8", "i16", "u16", "u32", "u64"], np.int32))
@@ -53,10 +54,20 @@ def _apply_rules(model: Model, phase: str = "") -> bool:
     return changed
 
 
+_STEPS = (
+    constants.fold_the_rest,
+    lists.pad,
+    _apply_rules,
+    functools.partial(_apply_rules, phase=LATE),
+    constants.anchor_outputs,
+)
+"""Each waits until those before it change nothing."""
+
+
 def lower(model: Model) -> None:
     for _ in range(_MAX_ROUNDS):
         fold_constants(model)
-        if not (_apply_rules(model) or lists.pad(model) or _apply_rules(model, LATE)):
+        if not any(step(model) for step in _STEPS):
             return
         model.validate_nodes_and_infer_types()
 
@@ -80,6 +91,19 @@ def _fit_inputs(model: Model, options: Lowering) -> None:
             port.replace_source_output(value)
         model.replace_parameter(index, new)
         new.output(0).get_tensor().set_names({name})
+
+
+def _fit_types(model: Model) -> None:
+    for own in control.with_bodies(model):
+        element_types.decompress(own)
+    fold_constants(model)
+    for own in control.with_bodies(model):
+        integers.wrap_narrow(own)
+        element_types.retype(own, _PLUGIN_TYPES)
+        for parameter in own.get_parameters():
+            if new := _PLUGIN_TYPES.get(parameter.get_element_type().get_type_name()):
+                parameter.set_element_type(ov.Type(new))
+    model.validate_nodes_and_infer_types()
 
 
 def _name_outputs(model: Model, names: list[str]) -> None:
@@ -120,11 +144,7 @@ def run(options: Lowering) -> Lowered:
     sources = inference.source_names(source)
     _fit_inputs(source, options)
     onnx_meanings.restore(source)
-    element_types.decompress(source)
-    fold_constants(source)
-    integers.wrap_narrow(source)
-    element_types.retype(source, _PLUGIN_TYPES)
-    source.validate_nodes_and_infer_types()
+    _fit_types(source)
     ends = {name: source.get_results()[place].input_value(0) for name, place in places.items()}
     results = [ops.result(transpose(value, options["axes"]["outputs"].get(name, []))) for name, value in ends.items()]
     results = [

@@ -37,7 +37,7 @@ def squeeze(node: Node) -> Any:
 @rule("Reshape")
 def reshape_chain(node: Node) -> Any:
     source = node.input_value(0)
-    if earlier := producer(source, "Reshape"):
+    if (earlier := producer(source, "Reshape")) and earlier.get_input_partial_shape(0).is_static:
         return reshape(earlier.input_value(0), shape(node))
     return source if shape(source) == shape(node) else None
 
@@ -59,7 +59,7 @@ def transpose_chain(node: Node) -> Any:
     return reshape(source, shape(node)) if moved == sorted(moved) else None
 
 
-def _positions(node: Node, first: int) -> dict[int, range] | None:
+def slice_positions(node: Node, first: int) -> dict[int, range] | None:
     """For a slice whose start, stop, step and axes are the inputs from `first` on."""
     sizes, given = shape(node.input_value(0)), [known(value) for value in node.input_values()[first:]]
     if any(value is None for value in given):
@@ -73,44 +73,13 @@ def _positions(node: Node, first: int) -> dict[int, range] | None:
 
 @rule("Slice")
 def slice_(node: Node) -> Any:
-    value, positions = node.input_value(0), _positions(node, 1)
+    value, positions = node.input_value(0), slice_positions(node, 1)
     if positions is None or not all(positions.values()):
         return None
     return sliced(value, positions)
 
 
-@rule("SliceScatter")
-def slice_scatter(node: Node) -> Any:
-    data, updates = node.input_values()[:2]
-    if (positions := _positions(node, 2)) is None:
-        return None
-    sizes = shape(data)
-    places = np.arange(math.prod(sizes)).reshape(sizes)[
-        np.ix_(*(positions.get(i, range(n)) for i, n in enumerate(sizes)))
-    ]
-    return _overwrite(data, updates, places)
-
-
-def _overwrite(data: Any, updates: Any, places: Any) -> Any:
-    """`data` with the elements at these flat positions taken from `updates`: a gather from the two joined."""
-    size, count = math.prod(shape(data)), math.prod(shape(updates))
-    sources = np.arange(size)
-    sources[places.reshape(-1)] = size + np.arange(count)
-    joined = ops.concat([reshape(data, [size]), reshape(updates, [count])], 0)
-    return reshape(take(joined, 0, sources.tolist()), shape(data))
-
-
-@rule("ScatterNDUpdate")
-def scatter_nd(node: Node) -> Any:
-    data, indices, updates = node.input_values()
-    if (index := known(indices)) is None or node.get_attributes().get("reduction", "none") != "none":
-        return None
-    return _overwrite(
-        data, updates, np.arange(math.prod(shape(data))).reshape(shape(data))[tuple(np.moveaxis(index, -1, 0))]
-    )
-
-
-def _from_the_start(indices: Any, size: Any) -> Any:
+def from_the_start(indices: Any, size: Any) -> Any:
     """Old operations take no negative index. The plugin's integers have 32 bits."""
     if (values := known(indices)) is not None:
         return ops.constant(np.where(values < 0, values + np.array(size), values).astype(np.int32))
@@ -124,21 +93,19 @@ def gather(node: Node) -> Any:
     if opset_of(node) == 1 or (given := known(axis_value)) is None:
         return None
     sizes = shape(data)
-    axis, batch = int(given.flat[0]) % len(sizes), node.get_attributes()["batch_dims"] % max(len(shape(indices)), 1)
-    indices = _from_the_start(indices, sizes[axis])
+    axis, batch = int(given.flat[0]) % len(sizes), node.get_attributes()["batch_dims"]
+    batch += len(shape(indices)) * (batch < 0)
+    indices = from_the_start(indices, sizes[axis])
     if (values := known(indices.output(0))) is not None and values.ndim <= 1 and not batch:
         return reshape(take(data, axis, values.reshape(-1).tolist()), shape(node))
     if not batch:
         flat = reshape(indices, [math.prod(shape(indices))])
         return reshape(make("Gather", 1, [data, flat, axis]), shape(node))
-    if batch != axis:
-        return None
-    count = math.prod(sizes[:batch])
-    offsets = ops.constant((np.arange(count, dtype=np.int32) * sizes[axis]).reshape(count, 1))
-    flat = reshape(
-        ops.add(reshape(indices, [count, math.prod(shape(indices)) // count]), offsets), [math.prod(shape(indices))]
-    )
-    return reshape(make("Gather", 1, [reshape(data, [count * sizes[axis], *sizes[axis + 1 :]]), flat, 0]), shape(node))
+    count, lists = math.prod(sizes[:batch]), math.prod(sizes[:axis])
+    offsets = like(indices, (np.arange(lists) * sizes[axis]).reshape(count, -1, 1))
+    places = ops.add(reshape(indices, [count, 1, math.prod(shape(indices)) // count]), offsets)
+    table = reshape(data, [lists * sizes[axis], math.prod(sizes[axis + 1 :])])
+    return reshape(make("Gather", 1, [table, reshape(places, [math.prod(shape(places))]), 0]), shape(node))
 
 
 @rule("GatherND")
@@ -147,7 +114,7 @@ def gather_nd(node: Node) -> Any:
     if opset_of(node) < 8:
         return None
     batch = node.get_attributes()["batch_dims"]
-    indices = _from_the_start(indices, shape(data)[batch : batch + shape(indices)[-1]])
+    indices = from_the_start(indices, shape(data)[batch : batch + shape(indices)[-1]])
     return reshape(older(node, 5, [data, indices]), shape(node))
 
 
@@ -158,7 +125,7 @@ def gather_elements(node: Node) -> Any:
     if (index := known(indices)) is None:
         if is_settled(node):
             return None
-        return settled(older(node, 6, [data, _from_the_start(indices, sizes[axis])], axis=axis % len(sizes)))
+        return settled(older(node, 6, [data, from_the_start(indices, sizes[axis])], axis=axis % len(sizes)))
     grid = list(np.indices(index.shape))
     grid[axis] = index % sizes[axis]
     return reshape(
@@ -166,15 +133,24 @@ def gather_elements(node: Node) -> Any:
     )
 
 
-@rule("ScatterElementsUpdate")
-def scatter_elements(node: Node) -> Any:
-    data, indices, updates, axis = node.input_values()
-    if opset_of(node) < 12 or node.get_attributes()["reduction"] != "none" or (given := known(axis)) is None:
+@rule("Concat")
+def join_without_empties(node: Node) -> Any:
+    """The compiler takes no tensor without elements."""
+    full = [value for value in node.input_values() if all(shape(value))]
+    if len(full) in (0, node.get_input_size()):
         return None
-    position = int(given.flat[0]) % len(shape(data))
-    return older(
-        node, 3, [data, _from_the_start(indices, shape(data)[position]), updates, ops.constant(np.int32(position))]
-    )
+    return older(node, 1, full) if len(full) > 1 else full[0]
+
+
+@rule("VariadicSplit")
+def split_without_empties(node: Node) -> Any:
+    if (given := known(node.input_value(1))) is None or all(all(shape(own)) for own in node.outputs()):
+        return None
+    value, axis, start, parts = node.input_value(0), int(given.flat[0]), 0, []
+    for sizes in map(shape, node.outputs()):
+        parts.append(part(value, axis, start, start + sizes[axis]) if all(sizes) else like(value, np.zeros(sizes)))
+        start += sizes[axis]
+    return parts
 
 
 @rule("Pad")
@@ -253,7 +229,7 @@ def roll(node: Node) -> Any:
 @rule("TopK")
 def top_k(node: Node) -> Any:
     attributes = node.get_attributes()
-    if opset_of(node) == 1:
+    if opset_of(node) == 1 or not is_real(node.input_value(0)):
         return None
     axis = attributes["axis"] % len(shape(node.input_value(0)))
     values, indices = older(node, 1, axis=axis, index_element_type="i32").outputs()
@@ -268,6 +244,6 @@ def one_hot(node: Node) -> Any:
     sizes = shape(node)
     axis, classes = node.get_attributes()["axis"] % len(sizes), int(count.flat[0])
     wraps = node.get_attributes().get("negative_indices_mode") == "normalize"
-    indices = _from_the_start(indices, classes) if wraps else ops.convert(indices, np.int32)
+    indices = from_the_start(indices, classes) if wraps else ops.convert(indices, np.int32)
     steps = np.arange(classes, dtype=np.int32).reshape([classes if index == axis else 1 for index in range(len(sizes))])
     return ops.select(ops.equal(reshape(indices, [*sizes[:axis], 1, *sizes[axis + 1 :]]), ops.constant(steps)), on, off)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..ir.api import Node, ops
-from .toolkit import known, late_rule, like, producer, reshape, rule, shape, transpose
+from .toolkit import known, late_rule, like, producer, reshape, rule, shape, swap_last, transpose
 
 _FEW_ROWS = 4
 
@@ -28,7 +28,7 @@ def weights_as_convolution(node: Node) -> Any:
     ):
         return None
     if attributes["transpose_a"] and len(shape(value)) > 1:
-        return ops.matmul(_swap_last(value), node.input_value(1), False, attributes["transpose_b"])
+        return ops.matmul(swap_last(value), node.input_value(1), False, attributes["transpose_b"])
     matrix = weights.reshape(weights.shape[-2:])
     matrix = matrix if attributes["transpose_b"] else matrix.T
     (width, depth), rows = matrix.shape, math.prod(shape(value)[:-1])
@@ -100,11 +100,11 @@ def stack_of_vectors(node: Node) -> Any:
     sizes = shape(right)
     if known(right) is None or math.prod(sizes[:-2]) == 1 or sum(size > 1 for size in sizes) > 2:
         return None
-    left = _swap_last(left) if attributes["transpose_a"] else left
-    right = _swap_last(right) if attributes["transpose_b"] else right
+    left = swap_last(left) if attributes["transpose_a"] else left
+    right = swap_last(right) if attributes["transpose_b"] else right
     if shape(left)[-1] == 1:
         return ops.multiply(left, right)
-    return ops.reduce_sum(ops.multiply(left, _swap_last(right)), [len(sizes) - 1], True)
+    return ops.reduce_sum(ops.multiply(left, swap_last(right)), [len(sizes) - 1], True)
 
 
 @late_rule("MatMul")
@@ -113,12 +113,7 @@ def weights_on_the_left(node: Node) -> Any:
     (left, right), attributes = node.input_values(), node.get_attributes()
     if known(left) is None or not attributes["transpose_a"]:
         return None
-    return ops.matmul(_swap_last(left), right, False, attributes["transpose_b"])
-
-
-def _swap_last(value: Any) -> Any:
-    rank = len(shape(value))
-    return transpose(value, [*range(rank - 2), rank - 1, rank - 2])
+    return ops.matmul(swap_last(left), right, False, attributes["transpose_b"])
 
 
 Term = tuple[Any, str]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..ir.api import Node, Output, ops, ov
 from ..runtime.streams import Array
-from .toolkit import like, out, part, reshape, shape
+from .toolkit import like, out, part, reshape, scaled, shape
 
 
 class Sizes(NamedTuple):
@@ -25,10 +25,12 @@ class Rows(NamedTuple):
     axis: int
     length: Output
     """How many rows count, from the first on, as one 32-bit integer. The others hold harmless values."""
+    each: int = 1
+    """The places that a row takes along the axis, once it is flattened."""
 
     @property
     def room(self) -> int:
-        return shape(self.value)[self.axis]
+        return shape(self.value)[self.axis] // self.each
 
     @property
     def lengths(self) -> tuple[int, int, int]:
@@ -36,17 +38,16 @@ class Rows(NamedTuple):
         return self.room, self.room + 1, 0
 
     def shape_at(self, length: int) -> list[int]:
-        return [length if axis == self.axis else size for axis, size in enumerate(shape(self.value))]
+        return [length * self.each if axis == self.axis else size for axis, size in enumerate(shape(self.value))]
 
     def number(self, kind: Any) -> Sizes:
         probes = tuple(np.array([length], kind.to_dtype()) for length in self.lengths)
         return Sizes(out(ops.convert(self.length, kind)), self, probes)
 
     def sizes(self, kind: Any) -> Sizes:
-        fixed = [like(self.length, [size]) for size in shape(self.value)]
-        joined = ops.concat([*fixed[: self.axis], self.length, *fixed[self.axis + 1 :]], 0)
+        fixed, growth = self.shape_at(0), np.subtract(self.shape_at(1), self.shape_at(0))
         probes = tuple(np.array(self.shape_at(length), kind.to_dtype()) for length in self.lengths)
-        return Sizes(out(ops.convert(joined if len(fixed) > 1 else self.length, kind)), self, probes)
+        return Sizes(out(ops.convert(scaled(self.length, growth, fixed), kind)), self, probes)
 
 
 VARYING = (Rows, Sizes)
@@ -58,8 +59,8 @@ def counting(count: int) -> Node:
 
 def filled(rows: Rows, fill: Any) -> Output:
     """With `fill`, a number or a tensor, in every row past the last."""
-    spare = ops.greater_equal(counting(rows.room), rows.length)
-    spare = reshape(spare, [rows.room if axis == rows.axis else 1 for axis in range(len(shape(rows.value)))])
+    spare = ops.greater_equal(like(rows.length, np.repeat(range(rows.room), rows.each)), rows.length)
+    spare = reshape(spare, [size if axis == rows.axis else 1 for axis, size in enumerate(shape(rows.value))])
     return out(ops.select(spare, fill if isinstance(fill, ov.Output) else like(rows.value, fill), rows.value))
 
 

@@ -26,12 +26,20 @@ NATIVE = frozenset(
 )
 
 
+_MOST_ELEMENTS = 1 << 23
 _REFUSED: dict[str, str] = {}
 
 
 def refuse(node: Node, form: str) -> None:
     """Marks a layer that no rule can make right. `form` follows its type in the message."""
-    _REFUSED[node.get_name()] = form
+    _REFUSED[node.get_name()] = form or _REFUSED.get(node.get_name(), "")
+
+
+def affordable(node: Node, elements: int) -> bool:
+    """Whether a rule may write out a tensor so large. If not, the layer is marked."""
+    if elements > _MOST_ELEMENTS:
+        refuse(node, "of this size")
+    return elements <= _MOST_ELEMENTS
 
 
 def _fits(node: Node) -> bool:
@@ -64,7 +72,10 @@ def check(model: Model, sources: dict[str, str]) -> None:
     tainted: set[str] = set()
     frontier: list[Output] = []
     nodes = model.get_ordered_ops()
-    marked = any(node.get_name() in _REFUSED for node in nodes)
+    marked = any(node.get_name() in _REFUSED and _is_dynamic(node) for node in nodes)
+    for node in () if marked else filter(_fits, nodes):
+        if _is_dynamic(node) and all(value.get_partial_shape().is_static for value in node.input_values()):
+            refuse(node, "with a shape that depends on the data")
     for node in nodes:
         kind = node.get_type_name()
         # The other layers of a list stay as they were, only because of the one that is marked.

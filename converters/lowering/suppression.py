@@ -11,7 +11,9 @@ import numpy as np
 
 from ..formats.half import HALF_MAX
 from ..ir.api import Node, Output, ops
+from . import class_offsets
 from .rows import VARYING, Rows, counting, filled, shortened
+from .support import affordable, refuse
 from .toolkit import (
     consumers,
     known,
@@ -48,14 +50,21 @@ def _sorts(node: Node, scores: Any) -> bool:
     return bool(node.get_attributes()["sort_result_descending"]) and shape(scores)[:2] != [1, 1]
 
 
+def ends_the_model(node: Node) -> bool:
+    """Whether it gives only its indices, and as the model's own output."""
+    if node.get_type_name() != "NonMaxSuppression" or opset_of(node) < 5 or not _is_hard(node):
+        return False
+    if any(value.get_partial_shape().is_dynamic for value in node.input_values()) or _sorts(node, node.input_value(1)):
+        return False
+    if node.get_input_size() < 3 or known(node.input_value(2)) is None or class_offsets.find(node.input_value(0)):
+        return False
+    return _is_result(node.output(0)) and not consumers(node.output(1)) and not consumers(node.output(2))
+
+
 @rule("NonMaxSuppression")
 def non_max_suppression(node: Node) -> Any:
-    """Where the indices are the model's own output, the blob says how many it found."""
-    if opset_of(node) < 5 or not _is_hard(node):
-        return None
-    if any(value.get_partial_shape().is_dynamic for value in node.input_values()) or _sorts(node, node.input_value(1)):
-        return None
-    if not _is_result(node.output(0)) or consumers(node.output(1)) or consumers(node.output(2)):
+    """The oldest form has room for every box, and the blob says how many it found."""
+    if not ends_the_model(node):
         return None
     inputs = [*node.input_values()[:2], *(reshape(limit, []) for limit in node.input_values()[2:5])]
     rows = older(node, 4, inputs, sort_result_descending=False)
@@ -97,6 +106,37 @@ def _best(rows: Rows, scores: Any, most: int, sort: str = "value") -> Rows:
     return shorter._replace(value=_pick(rows.value, order))
 
 
+def _rows_read(node: Node, most: int) -> int:
+    """No class needs more rows than a slice keeps of all."""
+    readers = [own for value in node.outputs() for own in consumers(value)]
+    while len(readers) == 1 and readers[0].get_type_name() in ("Convert", "Gather", "Reshape", "Squeeze"):
+        if any(known(value) is None for value in readers[0].input_values()[1:]):
+            return most
+        readers = consumers(readers[0].output(0))
+    if len(readers) != 1 or readers[0].get_type_name() != "Slice" or readers[0].get_input_partial_shape(0).rank != 1:
+        return most
+    start, stop, step = (known(value) for value in readers[0].input_values()[1:4])
+    if start is None or stop is None or step is None or (start.item(), step.item()) != (0, 1) or stop.item() <= 0:
+        return most
+    return min(most, int(stop.item()))
+
+
+def _kept_by_label(node: Node, offsets: class_offsets.Offsets, scores: Any, most: int, *limits: Any) -> Rows | None:
+    """Each box scores only for its own class, and the classes' lists are then merged by score."""
+    candidates = shape(scores)[2]
+    if offsets.classes is None:
+        refuse(node, "of boxes that are offset by class, which FP16 is too coarse for")
+    if offsets.classes is None or not affordable(node, 3 * offsets.classes * min(most, candidates)):
+        return None
+    labels = reshape(ops.convert(offsets.labels, np.int32), [1, 1, candidates])
+    own = ops.equal(labels, reshape(counting(offsets.classes), [1, offsets.classes, 1]))
+    apart, boxes = ops.select(own, scores, like(scores, -HALF_MAX)), reshape(offsets.boxes, [1, candidates, 4])
+    overlap, least = limits
+    rows = _kept(boxes, apart, most, overlap, ops.maximum(least, like(least, _NO_THRESHOLD)), "corner")
+    rows = rows._replace(value=out(ops.multiply(rows.value, like(rows.value, [[0, 0, 1]]))))
+    return _best(rows, scores, min(most, candidates))
+
+
 def suppressed(node: Node, given: list[Any]) -> list[Any] | None:
     """The outputs of a NonMaxSuppression, whose candidates may be a list themselves."""
     boxes, scores, *limits = given
@@ -109,8 +149,13 @@ def suppressed(node: Node, given: list[Any]) -> list[Any] | None:
             return None
         scores, least = filled(scores, -HALF_MAX), ops.maximum(least, like(least, _NO_THRESHOLD))
     boxes = boxes.value if isinstance(boxes, Rows) else boxes
-    rows = _kept(boxes, scores, int(most.flat[0]), overlap, least, node.get_attributes()["box_encoding"])
-    rows = _best(rows, scores, rows.room) if _sorts(node, scores) else rows
+    encoding, count = node.get_attributes()["box_encoding"], _rows_read(node, int(most.flat[0]))
+    if encoding == "corner" and shape(scores)[:2] == [1, 1] and (offsets := class_offsets.find(boxes)):
+        if (rows := _kept_by_label(node, offsets, scores, count, overlap, least)) is None:
+            return None
+    else:
+        rows = _kept(boxes, scores, count, overlap, least, encoding)
+        rows = _best(rows, scores, rows.room) if _sorts(node, scores) else rows
     labels = ops.convert(part(rows.value, 1, 0, 2), scores.get_element_type())
     scored = rows._replace(value=out(ops.concat([labels, _scores_of(rows, scores)], 1)))
     whole = node.get_output_element_type(0)

@@ -116,6 +116,11 @@ def transpose(value: Any, order: Sequence[int]) -> Any:
     return value if list(order) == sorted(order) else make("Transpose", 1, [value, list(order)])
 
 
+def swap_last(value: Any) -> Any:
+    rank = len(shape(value))
+    return transpose(value, [*range(rank - 2), rank - 1, rank - 2])
+
+
 def sliced(value: Any, ranges: dict[int, range]) -> Any:
     """Some positions along each of these axes."""
     sizes = shape(value)

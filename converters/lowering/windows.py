@@ -57,11 +57,15 @@ def _native_pool(node: Node) -> Node | None:
     return None
 
 
+def _taps(places: list[list[int]], size: int) -> list[list[int]]:
+    """For each tap of the kernel, the position that it reads in each window. No tap reads the padding."""
+    inside = [[index for index in place if 0 <= index < size] or [0] for place in places]
+    return [[place[min(tap, len(place) - 1)] for place in inside] for tap in range(max(map(len, inside)))]
+
+
 def _maximum_over(value: Any, windows: list[list[list[int]]]) -> Any:
     for axis, places in enumerate(windows, 2):
-        inside = [[index for index in place if 0 <= index < shape(value)[axis]] or [0] for place in places]
-        taps = [[place[min(tap, len(place) - 1)] for place in inside] for tap in range(max(map(len, inside)))]
-        value = functools.reduce(ops.maximum, (take(value, axis, indices) for indices in taps))
+        value = functools.reduce(ops.maximum, (take(value, axis, own) for own in _taps(places, shape(value)[axis])))
     return value
 
 
@@ -77,10 +81,25 @@ def _mean_over(value: Any, windows: list[list[list[int]]], padded: list[range] |
     return value
 
 
+def _maximum_and_place(node: Node) -> list[Any]:
+    """The first of each window's largest elements, and its index among those from the attribute's axis on."""
+    value, windows, sizes = node.input_value(0), _windows(node), shape(node.input_value(0))
+    numbers = np.arange(math.prod(sizes)).reshape(sizes) % math.prod(sizes[node.get_attributes()["axis"] :])
+    places = ops.constant(numbers.astype(np.int32))
+    for axis in reversed(range(2, len(sizes))):
+        first, *others = _taps(windows[axis - 2], sizes[axis])
+        best, where = take(value, axis, first), take(places, axis, first)
+        for indices in others:
+            own = take(value, axis, indices)
+            best, where = ops.maximum(best, own), ops.select(ops.greater(own, best), take(places, axis, indices), where)
+        value, places = best, where
+    return [value, ops.convert(places, node.get_output_element_type(1))]
+
+
 @rule("MaxPool")
 def max_pool(node: Node) -> Any:
     if node.get_output_size() > 1 and consumers(node.output(1)):
-        return None
+        return _maximum_and_place(node)
     if pool := _native_pool(node):
         return [pool] if opset_of(node) > 1 else None
     return [_maximum_over(node.input_value(0), _windows(node))]

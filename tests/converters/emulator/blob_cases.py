@@ -44,7 +44,8 @@ def _wanted(name):
     return fnmatch.fnmatch(name, "".join(sys.argv[2:]) or "*")
 
 
-def from_ir(name, build, *inputs):
+def from_ir(name, build, *inputs, expected=None):
+    """`expected` makes the outputs of the inputs, where the CPU plugin is no reference."""
     if not _wanted(name):
         return
     feed = _feed(inputs)
@@ -55,6 +56,9 @@ def from_ir(name, build, *inputs):
         for index, port in enumerate(ports):
             port.get_tensor().set_names({f"{prefix}{index}"})
     ov.save_model(model, f"{name}.xml", compress_to_fp16=False)
+    if expected:
+        _save(name, feed, expected(*feed.values()))
+        return
     _save(name, feed, ov.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(feed).to_tuple())
 
 

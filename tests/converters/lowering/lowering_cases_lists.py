@@ -36,6 +36,13 @@ def to_length(rows, count):
     return ops.pad(rows, [0, 0], after, "constant", floats(9))
 
 
+def flattened(rows):
+    """PyTorch pads like this."""
+    flat = ops.reshape(rows, [-1], False)
+    margins = ops.concat([ops.constant([0]), ops.subtract(ops.constant([280]), length(flat))], 0)
+    return ops.reshape(ops.pad(flat, *ops.split(margins, 0, 2).outputs(), "constant"), [40, 7], False)
+
+
 def tails(least):
     def build(x):
         rows = kept(x, least)
@@ -51,6 +58,7 @@ def tails(least):
             first(rows, 4),
             first(rows, 50),
             to_length(first(rows, 40), 40),
+            flattened(first(rows, 40)),
         ]
 
     return build
@@ -76,6 +84,21 @@ def thresholded(x):
     return to_length(ops.gather(rows, first(ops.gather(found.output(0), 2, 1), 20), 0), 20)
 
 
+def offset(labels):
+    """As torchvision's batched_nms."""
+
+    def build(x):
+        boxes, scores = (ops.squeeze(own, [0]) for own in candidates(x))
+        best = ops.topk(scores, 1, 0, "max", "value")
+        step = ops.add(ops.reduce_max(boxes, [0, 1]), floats(1))
+        moved = ops.add(boxes, ops.reshape(ops.multiply(number(labels(best.output(1))), step), [-1, 1], False))
+        inputs = [ops.unsqueeze(moved, [0]), ops.unsqueeze(best.output(0), [0]), [2**62], floats(0.2), floats(0)]
+        found = ops.non_max_suppression(*inputs, None, "corner", False)
+        return ops.gather(x, first(ops.gather(found.output(0), 2, 1), 25), 0)
+
+    return build
+
+
 def by_class(**settings):
     def build(x):
         boxes, scores = candidates(x)
@@ -93,6 +116,8 @@ case("no rows after a suppression", TABLE, lambda x: [ops.concat([kept(x, 1.0)] 
 case("sorted suppression", TABLE, lambda x: list(map(number, suppression(x, sort=True, images=2).outputs())))
 case("best rows first", TABLE, best_first)
 case("threshold before a suppression", TABLE, thresholded)
+case("boxes offset by class", TABLE, offset(lambda labels: labels))
+refused("offsets of unknown classes", TABLE, offset(lambda labels: ops.add(labels, labels)), "NonMaxSuppression")
 case("suppression by class", TABLE, by_class())
 case("few by class", TABLE, by_class(keep_top_k=6, nms_top_k=9, background_class=1, normalized=False))
 case("in order of class", TABLE, by_class(keep_top_k=8, sort_result_type="classid"))

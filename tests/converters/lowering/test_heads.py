@@ -7,6 +7,7 @@ import onnx.reference
 import pytest
 
 import irforge
+from tests.converters.emulator.blob_kit import Blobs
 from tests.project import Project
 
 pytestmark = pytest.mark.xdist_group("heads")
@@ -26,7 +27,59 @@ _SUPPRESSED = f"""{_CANDIDATES}
     two = Constant<value_int = 2>()
     cells = Gather<axis = 1>(kept, two)
 """
+_PICTURE = "float[1, 3, 8, 8] x"
 MODELS = {
+    "atan": f"({_PICTURE}) => (float[] y) {{ wide = Exp(x) far = Div(x, wide) y = Atan(far) }}",
+    "constant_gather_nd": """(float[1, 4] x) => (float[] y) {
+        mask = Constant<value = float[1, 4] {1, 0, 1, 1}>()
+        places = Constant<value = int64[1, 4, 2] {0, 3, 0, 1, 0, 2, 0, 0}>()
+        picked = GatherND(mask, places)
+        y = Add(x, picked)
+    }""",
+    "volumes": f"""(float[1, 2, 4, 6, 6] x) => (float[] y) {{
+        kernel = Constant<value = float[2, 2, 2, 3, 3] {{ {", ".join(map(str, np.cos(range(72)) / 4))} }}>()
+        smaller = Conv<pads = [0, 1, 1, 1, 1, 1]>(x, kernel)
+        y = ConvTranspose<strides = [2, 2, 2]>(smaller, kernel)
+    }}""",
+    "grid_sample": f"""({_PICTURE}, float[1, 5, 7, 2] grid) => (float[] y) {{
+        y = GridSample<align_corners = 1>(x, grid)
+    }}""",
+    "integer_tile": """(float[1, 20, 1] x, float[1, 20, 4] boxes) => (float[] y) {
+        count = Constant<value_ints = [5]>()
+        sizes = Constant<value_ints = [1, 5, 4]>()
+        best, places = TopK<axis = 1>(x, count)
+        spread = Expand(places, sizes)
+        y = GatherElements<axis = 1>(boxes, spread)
+    }""",
+    "scatter_at_the_maximum": """(float[16, 1] x, float[16, 4] rows) => (float[] y) {
+        zeros = Constant<value = float[1, 4] {0, 0, 0, 0}>()
+        place = ArgMax(x)
+        y = ScatterND(rows, place, zeros)
+    }""",
+    "top_pairs": """(float[1, 4000] x, float[1, 1000, 4] boxes) => (float[] y) {
+        count = Constant<value_ints = [20]>()
+        classes = Constant<value_int = 4>()
+        last = Constant<value_ints = [2]>()
+        gain = Constant<value_float = 8.0>()
+        sharp = Mul(x, gain)
+        scores = Softmax(sharp)
+        best, places = TopK(scores, count)
+        cells = Div(places, classes)
+        flat = Reshape(cells, count)
+        chosen = Gather<axis = 1>(boxes, flat)
+        labels = Mod(places, classes)
+        numbers = Cast<to = 1>(labels)
+        score = Unsqueeze(best, last)
+        label = Unsqueeze(numbers, last)
+        y = Concat<axis = 2>(chosen, score, label)
+    }""",
+    "spectrogram": """(float[1, 1600, 1] x) => (float[] y) {
+        step = Constant<value_int = 160>()
+        size = Constant<value_int = 400>()
+        window = HannWindow(size)
+        y = STFT(x, step, window)
+    }""",
+    "constant_output": "(float[2, 3] x) => (float[] y, int64[2] sizes) { y = Relu(x) sizes = Shape(x) }",
     "nms_tail": f"(float[1, 64, 6] x) => (float[1, N, 6] y) {{ {_SUPPRESSED} y = Gather<axis = 1>(unit, cells) }}",
     "nms_lists": f"""(float[1, 64, 6] x) => (float[1, N, 4] y, int64[N] labels, int64[1] count) {{ {_SUPPRESSED}
         y = Gather<axis = 1>(boxes, cells)
@@ -85,3 +138,12 @@ def test_rows_past_the_last_are_minus_one(project, built, shift):
 
 def test_a_layer_that_mixes_the_rows_is_refused_by_name(built):
     assert "ReduceMean over a number of rows that depends on the data: y" in built.task("compile", "nms_mean")["reason"]
+
+
+@pytest.fixture(scope="module")
+def blobs(tmp_path_factory):
+    return Blobs(tmp_path_factory.mktemp("forms"), "lowering.head_cases")
+
+
+def test_forms_that_only_an_ir_has(blobs):
+    assert not blobs.wrong(3e-3, blobs.names) and len(blobs.names) > 5
