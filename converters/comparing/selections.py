@@ -81,6 +81,14 @@ def _axis(value: Output, rows: int) -> int | None:
     return next((shape.index(size) - len(shape) for size in (rows, -1) if size in shape), None)
 
 
+def _room(node: Node) -> int | None:
+    """For a layer that gives a varying list a fixed number of rows, that number."""
+    before, after = shape_of(node.input_value(0)) or [], shape_of(node.output(0)) or [-1]
+    if -1 in after or -1 not in before:
+        return None
+    return after[before.index(-1)] if node.get_type_name() == "Pad" else next((own for own in after if own > 1), None)
+
+
 def _carry(model: Model, constant: Constants) -> tuple[dict[graph.Key, _Carried], bool]:
     """What each tensor has of the last selection before it, and whether any layer takes a single best score."""
     carried: dict[graph.Key, _Carried] = {}
@@ -102,6 +110,8 @@ def _carry(model: Model, constant: Constants) -> tuple[dict[graph.Key, _Carried]
             latest = latest._replace(
                 gathered=latest.gathered or bool(by_index), computed=latest.computed or kind in WEIGHTED
             )
+        if latest.listed and latest.selector.rows < 0 and kind in ("Pad", "Reshape") and (room := _room(node)):
+            latest = latest._replace(selector=latest.selector._replace(rows=room))
         for value in node.outputs():
             rows = latest.selector.rows
             folded = kind == "Reshape" and any(size % rows == 0 for size in shape_of(value) or ())

@@ -84,9 +84,9 @@ def _bit_shift(edit: Editor, node: Any, given: dict[str, Any]) -> Any:
     return [edit.Cast(result, to=helper.np_dtype_to_tensor_dtype(dtype))]
 
 
-def _wrapping_pad(edit: Editor, node: Any, given: dict[str, Any]) -> Any:
+def _wrapping_pad(edit: Editor, node: Any, _: dict[str, Any]) -> Any:
     value, sizes, pads = node.input[0], edit.shape(node.input[0]), edit.value(node.input[1])
-    if given.get("mode") != b"wrap" or sizes is None or pads is None:
+    if sizes is None or pads is None:
         return None
     axes = edit.value(node.input[3]) if any(node.input[3:]) else np.arange(len(sizes))
     if axes is None:
@@ -101,7 +101,7 @@ def _wrapping_pad(edit: Editor, node: Any, given: dict[str, Any]) -> Any:
 
 def _scattered_mean(edit: Editor, node: Any, given: dict[str, Any]) -> Any:
     data, indices, updates = node.input
-    if given.get("reduction") != b"mean" or (dtype := edit.dtype(data)) is None:
+    if (dtype := edit.dtype(data)) is None:
         return None
     one, summing = numpy_helper.from_array(np.ones(1, dtype)), {**given, "reduction": "add"}
     ones = [edit.ConstantOfShape(edit.Shape(own), value=one) for own in (data, updates)]
@@ -174,11 +174,18 @@ DEFINITIONS: dict[str, Definition] = {
     "ScatterElements": _scattered_mean,
     "ScatterND": _scattered_mean,
 }
+_ONLY_WITH = {"Pad": b"wrap", "ScatterElements": b"mean", "ScatterND": b"mean"}
+
+
+def _may_need_one(node: Any) -> bool:
+    if node.domain not in ("", "ai.onnx") or node.op_type not in DEFINITIONS:
+        return False
+    return node.op_type not in _ONLY_WITH or any(own.s == _ONLY_WITH[node.op_type] for own in node.attribute)
 
 
 def applied(model: Any) -> Any:
     """A copy with the definitions in place, or None if the model needs none."""
-    if not any(node.op_type in DEFINITIONS for graph in graphs(model.graph) for node in graph.node):
+    if not any(_may_need_one(node) for graph in graphs(model.graph) for node in graph.node):
         return None
     try:
         typed = shape_inference.infer_shapes(model)
@@ -187,7 +194,7 @@ def applied(model: Any) -> Any:
     edit, changed = Editor(typed), False
     for graph in reversed(list(graphs(typed.graph))):
         for place, node in reversed(list(enumerate(graph.node))):
-            if node.domain not in ("", "ai.onnx") or node.op_type not in DEFINITIONS:
+            if not _may_need_one(node):
                 continue
             edit.begin(node)
             given = {own.name: helper.get_attribute_value(own) for own in node.attribute}

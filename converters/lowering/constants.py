@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import Any
 
@@ -21,18 +22,23 @@ def _is_constant(node: Node) -> bool:
     return fixed and node.get_type_name() not in _NOT_FUNCTIONS
 
 
-def _computed(node: Node) -> Any:
-    """On the CPU plugin, held to instructions that any machine has, so that all make the same blob."""
+@functools.cache
+def _core() -> Any:
+    """Its CPU plugin is held to instructions that nearly all machines have, so that they round alike."""
     os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "AVX2")
+    return inference.new_core()
+
+
+def _computed(node: Node) -> Any:
     model = ov.Model([ops.result(value) for value in node.outputs()], []).clone()
     try:
-        return inference.new_core().compile_model(model, "CPU", inference.EXACT)().to_tuple()
+        return _core().compile_model(model, "CPU", inference.EXACT)().to_tuple()
     except RuntimeError:  # A rule may still lower it, or it is refused by name.
         return None
 
 
 def fold_the_rest(model: Model) -> bool:
-    """Folds the layers that OpenVINO's own pass leaves. Returns whether there were any."""
+    """Folds the layers that OpenVINO's own pass leaves, on the CPU plugin. Returns whether there were any."""
     changed = False
     for node in model.get_ordered_ops():
         if not _is_constant(node):

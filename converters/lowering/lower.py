@@ -55,9 +55,9 @@ def _apply_rules(model: Model, phase: str = "") -> bool:
 
 
 _STEPS = (
-    constants.fold_the_rest,
     lists.pad,
     _apply_rules,
+    constants.fold_the_rest,
     functools.partial(_apply_rules, phase=LATE),
     constants.anchor_outputs,
 )

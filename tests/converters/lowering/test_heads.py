@@ -81,6 +81,19 @@ MODELS = {
     }""",
     "constant_output": "(float[2, 3] x) => (float[] y, int64[2] sizes) { y = Relu(x) sizes = Shape(x) }",
     "nms_tail": f"(float[1, 64, 6] x) => (float[1, N, 6] y) {{ {_SUPPRESSED} y = Gather<axis = 1>(unit, cells) }}",
+    "nms_padded": f"""(float[1, 64, 6] x) => (float[1, 70, 6] y) {{ {_SUPPRESSED}
+        flat = Constant<value_ints = [-1]>()
+        none = Constant<value_ints = [0]>()
+        room = Constant<value_ints = [420]>()
+        table = Constant<value_ints = [1, 70, 6]>()
+        rows = Gather<axis = 1>(unit, cells)
+        values = Reshape(rows, flat)
+        size = Shape(values)
+        spare = Sub(room, size)
+        margins = Concat<axis = 0>(none, spare)
+        longer = Pad(values, margins)
+        y = Reshape(longer, table)
+    }}""",
     "nms_lists": f"""(float[1, 64, 6] x) => (float[1, N, 4] y, int64[N] labels, int64[1] count) {{ {_SUPPRESSED}
         y = Gather<axis = 1>(boxes, cells)
         labels = Gather<axis = 1>(kept, one)
@@ -134,6 +147,11 @@ def test_rows_past_the_last_are_minus_one(project, built, shift):
     np.testing.assert_allclose(got["y"][:, :count], wanted["y"], atol=1e-3)
     assert (got["y"][:, count:] == -1).all()
     assert "In y, labels, the blob has room for the most rows" in str(built.task("compile", "nms_lists")["notes"])
+
+
+@pytest.mark.parametrize("name", ["nms_tail", "nms_padded", "top_pairs"])
+def test_its_rows_are_matched_as_sets(built, name):
+    assert built.task("validate", name)["metrics"]["matching"] > 0.9
 
 
 def test_a_layer_that_mixes_the_rows_is_refused_by_name(built):
