@@ -23,7 +23,7 @@ SLOW_ON_MYRIAD = {"gtcrn"}
 _ENTRIES = corpus_models.TEN | corpus_models.OTHERS | corpus_models.REPAIRED | corpus_models.RECENT
 _ENTRIES |= {
     "samplenet-ir": 'model = "c/ir/samplenet-cifar10/SampLeNet.xml"',
-    "resnet8-int8": 'tflite_model = "c/tflite/resnet8-int8/resnet8_int8.tflite"\nconverter = "ovc"',
+    "resnet8-int8": 'tflite_model = "c/tflite/resnet8-int8/resnet8_int8.tflite"',
     "argmax-map": 'onnx_model = "faults/verdicts/argmax-map.onnx"',
 }
 _NORMALISATION = corpus_models.NORMALISATION | {

@@ -152,6 +152,10 @@ class ChannelCount(Failure):
     shape: list[int]
 
 
+class TakesIntegers(Failure):
+    tensor: str
+
+
 class OtherAxes(Failure):
     source: str
     target: str

@@ -12,7 +12,7 @@ from openvino._offline_transformations import apply_moc_transformations, compres
 from openvino.frontend import FrontEndManager
 from openvino.preprocess import PrePostProcessor
 
-from ..contracts import OVC, BadFrozenValue, Conversion, Cut, NoSuchName, Params, ShapeCount, Signed
+from ..contracts import OVC, BadFrozenValue, Conversion, Cut, NoSuchName, Params, ShapeCount, Signed, TakesIntegers
 from ..ir import inference, onnx_repairs, padding, preprocessing, signature
 from ..ir.api import Model, Output, ops, ov, shape_of
 from ..tflite import rules as tflite_rules
@@ -172,6 +172,8 @@ def _preprocess(model: Model, details: preprocessing.Details) -> Model:
         if detail["source_layout"] and (steps or detail["source_axes"]):
             port.model().set_layout(ov.Layout(detail["source_layout"]))
             port.tensor().set_layout(ov.Layout(detail["layout"]))
+        if steps and (steps["mean"] or steps["scale"]) and not model.input(index).get_element_type().is_real():
+            raise TakesIntegers(model.input(index).get_any_name())
         if steps and steps["reverse_channels"]:
             port.preprocess().reverse_channels()
         for name, values in (("mean", steps["mean"]), ("scale", steps["scale"])) if steps else ():

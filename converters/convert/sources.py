@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ..contracts import Form, Params, SourceModel, TrainingPrototxt, UnreadableComponents
 from ..formats import prototxt
-from ..tflite import cutting
+from ..tflite import preparing
 
 # The old enum's names that are not simply the new name in capitals.
 _OLD_TYPES = {"RELU": "ReLU", "LRN": "LRN", "TANH": "TanH", "ABSVAL": "AbsVal", "ARGMAX": "ArgMax", "BNLL": "BNLL"}
@@ -89,6 +89,6 @@ def prepare(options: SourceModel) -> None:
     elif form["framework"] == "kaldi":
         _kaldi(form)
     elif form["framework"] == "tflite":
-        cutting.prepare(Path("in/model.tflite"), options["params"])
+        preparing.prepare(Path("in/model.tflite"), options["params"])
     elif form.get("format") == "text":
         _rewrite_text("in/model.pbtxt")

@@ -31,7 +31,7 @@ def _range(tensor: Fed) -> tuple[float, float, bool]:
         return low, high, given.kind != "f" or (dtype.kind != "f" and high - low >= LEVELS)
     if own.kind == "b" or (own.kind != "f" and re.search("mask|type|segment", tensor["name"])):
         return 0, 1, True
-    if dtype.kind != "f" and dtype.itemsize == 1:
+    if (dtype.kind != "f" and dtype.itemsize == 1) or own == dtype == np.int16:
         return np.iinfo(dtype).min, np.iinfo(dtype).max, True
     if steps and (values := (steps["mean"] or []) + (steps["scale"] or [])):
         return (0, 255, True) if max(map(abs, values)) > 2 or dtype.kind != "f" else (0, 1, False)

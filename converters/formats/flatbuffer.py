@@ -1,4 +1,4 @@
-"""FlatBuffers without a schema, and the few edits that need no new table. The host and `mo` have no library for it."""
+"""FlatBuffers without a schema, and a few edits in place. The host and `mo` have no library for it."""
 
 from __future__ import annotations
 
@@ -35,6 +35,9 @@ class Table(NamedTuple):
     def number(self, field: int, code: str) -> int:
         return self._number(code, place) if (place := self._place(field)) else 0
 
+    def real(self, field: int) -> float:
+        return float(struct.unpack_from("<f", self.content, place)[0]) if (place := self._place(field)) else 0.0
+
     def numbers(self, field: int, code: str = "i") -> list[Any]:
         first, count = self._vector(field)
         return list(struct.unpack_from(f"<{count}{code}", self.content, first))
@@ -57,7 +60,7 @@ class Table(NamedTuple):
         return [Table(self.content, self._target(first + 4 * index)) for index in range(count)]
 
     def set_number(self, field: int, code: str, value: int) -> None:
-        """This and the next two change a field that is present, in a bytearray."""
+        """This and those below change a field that is present, in a bytearray."""
         struct.pack_into(f"<{code}", self.content, self._place(field), value)
 
     def set_integers(self, field: int, values: list[int]) -> None:
@@ -65,6 +68,13 @@ class Table(NamedTuple):
         self.content.extend(bytes(-len(self.content) % 4))
         self.set_number(field, "I", len(self.content) - self._place(field))
         self.content.extend(struct.pack(f"<I{len(values)}i", len(values), *values))
+
+    def set_holder(self, field: int, index: int, data: bytes) -> None:
+        """In a vector of tables, puts one whose only field is these bytes."""
+        self.content.extend(bytes((-len(self.content) - 20) % 16))  # The bytes then start at a multiple of 16.
+        place = self._vector(field)[0] + 4 * index
+        struct.pack_into("<I", self.content, place, len(self.content) + 8 - place)
+        self.content.extend(struct.pack("<4HiII", 6, 8, 4, 0, 8, 4, len(data)) + data)
 
     def keep(self, field: int, tables: list[Table]) -> None:
         """Leaves only these in a vector of tables."""

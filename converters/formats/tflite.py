@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from typing import Any, NamedTuple
 
 from . import flatbuffer
@@ -25,10 +26,18 @@ ASSIGN_VARIABLE BROADCAST_ARGS RANDOM_STANDARD_NORMAL BUCKETIZE RANDOM_UNIFORM M
 RELU_0_TO_1 UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_SUM ATAN2 UNSORTED_SEGMENT_MIN SIGN BITCAST
 BITWISE_XOR RIGHT_SHIFT
 """.split()
+LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
+_LSTM_STATES = (18, 19)
 _FLOAT32 = 0
-_GRAPHS, _SIGNATURES = 2, 7
+_GRAPHS, _BUFFERS, _SIGNATURES = 2, 4, 7
 _INPUTS, _OUTPUTS, _OPERATIONS = 1, 2, 3
 _AXIS = 6
+
+
+def _outside(table: Table, field: int) -> bytes:
+    """Bytes that follow the FlatBuffer, by this field for their place and the next for their size."""
+    start, size = table.number(field, "Q"), table.number(field + 1, "Q")
+    return struct.unpack_from(f"{size}s", table.content, start)[0] if start > 1 else b""
 
 
 class Tensor(NamedTuple):
@@ -44,7 +53,6 @@ class Tensor(NamedTuple):
 
 class Operation(NamedTuple):
     kind: str
-    is_custom: bool
     inputs: list[int]
     """-1 for an optional one that is absent."""
     outputs: list[int]
@@ -56,7 +64,7 @@ class Operation(NamedTuple):
 
     @property
     def custom_options(self) -> bytes:
-        return self.table.data(5)
+        return self.table.data(5) or _outside(self.table, 9)
 
 
 def _tensor(table: Table) -> Tensor:
@@ -67,10 +75,10 @@ def _tensor(table: Table) -> Tensor:
     )
 
 
-def _kind(code: Table) -> tuple[str, bool]:
+def _kind(code: Table) -> str:
     number = max(code.number(0, "b"), code.number(3, "i"))
     name = _BUILT_IN[number] if number < len(_BUILT_IN) else f"BUILTIN_{number}"
-    return (code.text(1), True) if name == "CUSTOM" else (name, False)
+    return code.text(1) if name == "CUSTOM" else name
 
 
 class Graph:
@@ -84,9 +92,12 @@ class Graph:
         self.inputs: list[int] = self._main.numbers(_INPUTS)
         self.outputs: list[int] = self._main.numbers(_OUTPUTS)
         self.operations, *self.other_graphs = (
-            [Operation(*kinds[own.number(0, "I")], own.numbers(1), own.numbers(2), own) for own in tables]
+            [Operation(kinds[own.number(0, "I")], own.numbers(1), own.numbers(2), own) for own in tables]
             for tables in (graph.tables(_OPERATIONS) for graph in graphs)
         )
+        buffers = self._model.tables(_BUFFERS)
+        if any(own.number(1, "Q") + own.number(2, "Q") > len(content) for own in buffers):
+            raise IndexError("a buffer lies past the end")
         self.signatures = {own.text(2): own.number(4, "I") for own in self._model.tables(_SIGNATURES)}
         """The graph of each, where the main one is 0."""
 
@@ -98,7 +109,7 @@ class Graph:
         return any(self.tensors[place].scales and not self.tensors[place].is_float for place in live)
 
     def cut(self, inputs: list[int], outputs: list[int], operations: list[Operation]) -> None:
-        """This and the next two edit the content, which must be a bytearray."""
+        """This and those below edit the content, which must be a bytearray."""
         self.inputs, self.outputs, self.operations, self.signatures = inputs, outputs, operations, {}
         self._main.set_integers(_INPUTS, inputs)
         self._main.set_integers(_OUTPUTS, outputs)
@@ -110,8 +121,21 @@ class Graph:
         self._model.keep(_GRAPHS, [self._main])
         self._model.keep(_SIGNATURES, [own for own in self._model.tables(_SIGNATURES) if not own.number(4, "I")])
 
+    def take_in_weights(self) -> None:
+        """Newer converters put them after the FlatBuffer, where the front end does not look."""
+        for index, buffer in enumerate(self._model.tables(_BUFFERS)):
+            if data := _outside(buffer, 1):
+                self._model.set_holder(_BUFFERS, index, data)
+
     def mend_bias_axes(self) -> None:
         """Early converters gave a depthwise layer's bias the axis of its weights, which TFLite Micro never reads."""
         for tensor in self.tensors:
             if len(tensor.shape) == 1 and tensor.quantisation and tensor.quantisation.number(_AXIS, "i"):
                 tensor.quantisation.set_number(_AXIS, "i", 0)
+
+    def detach_lstm_states(self) -> None:
+        """No operation writes them, which the front end refuses. They and the absent inputs become the first again."""
+        for own in self.operations:
+            if own.kind == LSTM:
+                ports = enumerate(own.inputs)
+                own.table.set_integers(1, [own.inputs[0] if i < 0 or port in _LSTM_STATES else i for port, i in ports])

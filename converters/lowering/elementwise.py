@@ -196,7 +196,11 @@ def fake_quantize(node: Node) -> Any:
     rising = bounds[0] is not None and bounds[1] is not None and (bounds[0] < bounds[1]).all()
     least, most, span = ops.minimum(low, high), ops.maximum(low, high), ops.subtract(high, low)
     span = span if rising else ops.select(ops.equal(low, high), like(value, 1), span)
-    inside = ops.subtract(ops.minimum(ops.maximum(value, least), most), low)
+    bounded = ops.minimum(ops.maximum(value, least), most)
+    if rising and node.get_attributes()["levels"] > 4096:  # FP16 is coarser, and the last of 65,536 would overflow.
+        factor = ops.divide(ops.subtract(out_high, out_low), span)
+        return ops.add(ops.multiply(bounded, factor), ops.subtract(out_low, ops.multiply(low, factor)))
+    inside = ops.subtract(bounded, low)
     level = out(ops.round(ops.multiply(inside, ops.divide(steps, span)), "half_to_even"))
     result = ops.add(ops.multiply(level, ops.divide(ops.subtract(out_high, out_low), steps)), out_low)
     if rising:

@@ -22,10 +22,9 @@ Step = Callable[[Values], Values]
 
 
 def _needed(operations: list[Any], inputs: set[int], outputs: set[int]) -> list[Any]:
-    """One with no output, such as a table's initialiser, works on the side."""
     wanted, found = outputs - inputs, []
     for operation in reversed(operations):
-        if not len(operation.outputs) or wanted.intersection(operation.outputs):
+        if wanted.intersection(operation.outputs):
             wanted |= set(operation.inputs) - inputs
             found.append(operation)
     return found[::-1]
@@ -96,11 +95,39 @@ def _read(operations: list[Any]) -> set[int]:
     return {int(place) for operation in operations for place in operation.inputs}
 
 
+def _widen_weights(model: Any) -> None:
+    """With dynamic-range weights TFLite also rounds each layer's input, for speed. That noise would hide a fault."""
+    tensors, types = model.subgraphs[0].tensors, flatbuffer_utils.schema_fb.TensorType
+    for operation in model.subgraphs[0].operators or ():
+        if not any(place >= 0 and tensors[place].type == types.FLOAT32 for place in operation.inputs):
+            continue
+        for port, tensor in ((port, tensors[place]) for port, place in enumerate(operation.inputs) if place >= 0):
+            data, steps = model.buffers[tensor.buffer].data, tensor.quantization
+            if tensor.type != types.INT8 or data is None or tensor.sparsity or not steps or steps.scale is None:
+                continue
+            along = [-1 if axis == steps.quantizedDimension else 1 for axis in range(len(tensor.shape))]
+            levels = np.frombuffer(bytes(data), np.int8).reshape(tensor.shape) - np.reshape(steps.zeroPoint, along)
+            wide, buffer = copy.copy(tensor), flatbuffer_utils.schema_fb.BufferT()
+            buffer.data = np.frombuffer((levels * np.reshape(steps.scale, along)).astype("<f4").tobytes(), np.uint8)
+            wide.type, wide.quantization, wide.buffer = types.FLOAT32, None, len(model.buffers)
+            operation.inputs[port] = len(tensors)
+            tensors.append(wide)
+            model.buffers.append(buffer)
+
+
 def _load() -> Any:
     model = flatbuffer_utils.read_model("in/model.tflite")
+    for buffer in (own for own in model.buffers if own.offset > 1):
+        buffer.data, buffer.offset = np.fromfile("in/model.tflite", np.uint8, buffer.size, offset=buffer.offset), 0
+    for own in (own for graph in model.subgraphs for own in graph.operators or () if own.largeCustomOptionsOffset > 1):
+        start, own.largeCustomOptionsOffset = own.largeCustomOptionsOffset, 0
+        own.customOptions = np.fromfile("in/model.tflite", np.uint8, own.largeCustomOptionsSize, offset=start)
     for tensor in model.subgraphs[0].tensors:
         if tensor.quantization and tensor.shape is not None and len(tensor.shape) == 1:
             tensor.quantization.quantizedDimension = 0  # The interpreter refuses what early converters wrote here.
+    for own in model.subgraphs[0].operators or ():
+        own.inputs, own.outputs = ([] if places is None else list(places) for places in (own.inputs, own.outputs))
+    _widen_weights(model)
     return model
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from flatbuffers import flexbuffers
 
 from ..formats.tflite import Graph, Operation
 from ..ir.api import Node, ops
@@ -39,6 +38,8 @@ def _suppressed(boxes: Any, scores: Any, each: int, room: int, options: dict[str
 
 def post_process(graph: Graph, operation: Operation) -> Builder | None:
     """Boxes, classes and scores, best first and then zeros, and their count."""
+    from flatbuffers import flexbuffers  # Only here, as a user's own interpreter may lack it.
+
     options = flexbuffers.Loads(operation.custom_options)
     if options["max_classes_per_detection"] != 1:
         return None

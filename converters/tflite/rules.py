@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from openvino.frontend import ConversionExtension
 
-from ..formats.tflite import Graph
+from ..formats.tflite import LSTM, Graph
 from ..ir.api import Output, ops
-from . import detection, mediapipe
+from . import detection, mediapipe, recurrent
 from .toolkit import Builder, Rule
 
 _RULES: dict[str, Rule] = {
@@ -19,6 +19,7 @@ _RULES: dict[str, Rule] = {
     "MaxPoolingWithArgmax2D": mediapipe.pooling_with_argmax,
     "MaxUnpooling2D": mediapipe.unpooling,
     "TFLite_Detection_PostProcess": detection.post_process,
+    LSTM: recurrent.lstm,
 }
 
 

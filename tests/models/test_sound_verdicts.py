@@ -10,7 +10,7 @@ pytestmark = pytest.mark.xdist_group("sound verdicts")
 
 SOUND = {
     "yunet": (models.RECENT["yunet"], "probabilities"),
-    "resnet8-int8": ('tflite_model = "c/tflite/resnet8-int8/resnet8_int8.tflite"\nconverter = "ovc"', "quantised"),
+    "resnet8-int8": ('tflite_model = "c/tflite/resnet8-int8/resnet8_int8.tflite"', "quantised"),
     "ultraface": (
         models.TEN["ultraface-rfb"][0]
         + '\nmo_params = { mean_values = [127], scale_values = [128] }\nmo_flags = ["reverse_input_channels"]'

@@ -23,6 +23,8 @@ def gather(ctx: Context, model: Model) -> Source:
     if len(graph.signatures) > 1:
         first = next((key for key, place in graph.signatures.items() if not place), "its first graph")
         ctx.note(f"Of the signatures {', '.join(graph.signatures)}, only {first} is built.")
+    if any(operation.kind == tflite.LSTM for operation in graph.operations):
+        ctx.note("Its LSTM starts from zero on every run, as TFLite's does after reset_all_variables().")
     return Source(
         {"model.tflite": found.file},
         {"framework": "tflite", "path": "model.tflite"},

@@ -46,6 +46,7 @@ def settings(variant: Deployment, own: dict[str, str] | None = None) -> Settings
     for member in device.physical:
         if member.kind == "CPU":  # CPUs with AMX would otherwise compute in bf16, unasked.
             found.setdefault(member.name, {})["INFERENCE_PRECISION_HINT"] = "f32"
+            found[member.name]["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = "0"  # Or round the input of 8-bit weights.
     if getattr(variant.target.options, "enable_profiling", False):
         found[device.name]["PERF_COUNT"] = "YES"
     for name, config in variant.target.config.items():

@@ -53,6 +53,9 @@ def _options(failure: said.Failure) -> tuple[str, str] | None:
         case said.BadFrozenValue(name, shape):
             fits = f"does not fit its shape, {shape}" if shape is not None else "is no number, boolean or list of those"
             return f"The value that {name} is frozen to {fits}. Correct it.", ""
+        case said.TakesIntegers(tensor):
+            cause = "A quantised model has its own built in"
+            return f"{tensor} takes integers, so it can have no mean or scale. {cause}. Remove them.", ""
         case said.ShapeCount(shapes, count):
             return f"input_shape has {shapes} shapes, but the model has {count} inputs.", ""
         case said.ListCount(option, lists, inputs):

@@ -16,7 +16,8 @@ ConverterCause = Literal[
     "no rule", "unknown layer", "caffe fork", "no name", "mxnet weights", "ir weights", "kaldi ends", "no shape"
 ]
 _CONVERTERS: dict[ConverterCause, str] = {
-    "no rule": r"(?:No conversion rule found for operations?|[Nn]o translator found for(?: operation\(s\))?"
+    "no rule": r"No translator found for (\S+) node"
+    r"|(?:No conversion rule found for operations?|[Nn]o translator found for(?: operation\(s\))?"
     r"|does not support the following ONNX operations):? ([^\n]+)|No creator found for (\S+) node",
     "unknown layer": r"Found custom layer \"([^\"]+)\"|Unsupported operations?:? ?([^\n]*)"
     r"|Operation '([^']+)' not supported",

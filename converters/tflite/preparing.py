@@ -1,4 +1,4 @@
-"""Cuts the file itself, as the front end converts every operation before it cuts."""
+"""Edits the file for the front end, which reads all of it, and converts every operation before it cuts."""
 
 from __future__ import annotations
 
@@ -30,8 +30,10 @@ def _cut(graph: Graph, params: Params) -> None:
 
 def prepare(path: Path, params: Params) -> None:
     graph = Graph(content := bytearray(path.read_bytes()))
+    graph.take_in_weights()
     graph.mend_bias_axes()
     _cut(graph, params)
+    graph.detach_lstm_states()
     if not any(own.kind in _CALLING or own.kind.startswith("BUILTIN_") for own in graph.operations):
         graph.drop_other_graphs()
     path.write_bytes(content)

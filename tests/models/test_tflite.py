@@ -1,0 +1,134 @@
+"""Kinds of TFLite file, each against TFLite's interpreter, on the CPU and as an emulated MYRIAD blob."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import irforge
+from tests.project import Project, in_toolchain
+
+pytestmark = pytest.mark.xdist_group("tflite")
+BOTH = '[build]\ntargets = ["CPU", "MYRIAD"]\n'
+QUANTISED = ["int8", "uint8", "int8-float-io", "int16x8", "bias-axis"]
+PLAIN = "weights-outside sparse metadata signatures transposed ssd ssd-by-class ssd-uint8 lstm lstm-clipped".split()
+PASSING = {name: (name, "") for name in QUANTISED + PLAIN} | {
+    "dynamic-range": ("dynamic-range", 'precisions = ["FP32"]'),
+    "unpooled": ("unpooled", 'validate.data = "levels.npy"'),
+    "overlapping": ("overlapping", 'validate = { data = "levels.npy", tolerance = { atol = 0.01, rtol = 0 } }'),
+    "int16-extremes": ("int16x8", 'validate.data = "extremes.npy"'),
+    "ssd-cut": ("ssd", 'mo_params.output = ["encodings", "predictions"]'),
+    "ssd-uint8-cut": ("ssd-uint8", 'mo_params.output = "bytes5"'),
+    "transposed-inside": ("transposed", 'mo_params = { input = "features[1,7,6,4]", output = "same" }'),
+    "transposed-xnnpack": ("transposed", 'validate = { data = "transposed-x.npy", expected = "transposed-y.npy" }'),
+    "unpooled-xnnpack": ("unpooled", 'validate = { data = "unpooled-x.npy", expected = "unpooled-y.npy" }'),
+}
+ADVISED = {
+    "unknown-tail": ("Mystery", 'output = "features"'),
+    "unknown-head": ("Mystery", 'input = "prepared[1,8,8,3]"'),
+    "ssd-two-classes": ("TFLite_Detection_PostProcess", 'output = ["encodings", "predictions"]'),
+}
+FAILING = {
+    "mo": ("int8", 'converter = "mo"', "converts a quantised TFLite model wrongly"),
+    "mean": ("uint8", "mo_params.mean_values = [128]", "takes integers"),
+    "half": ("half", "", "half a download"),
+    "short": ("short", "", "half a download"),
+    "no-name": ("ssd", 'mo_params.output = "nothing"', 'nothing named "nothing"'),
+}
+
+
+def manifest(models):
+    entries = (f'[models.{name}]\ntflite_model = "{own[0]}.tflite"\n{own[1]}\n' for name, own in models.items())
+    return BOTH + "".join(entries)
+
+
+def assert_passes(run, name):
+    assert not [task["reason"] for task in run.tasks if task["model"] == name and task["status"] == "failed"]
+    for target, where in (("CPU", "device"), ("MYRIAD", "emulator")):
+        task = run.task("validate", name, target)
+        assert task["status"] in ("built", "restored") and task["ran_on"] == where, task["reason"]
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("tflite"))
+    in_toolchain("mo-tensorflow", "python", Path(__file__).parent / "frameworks/write_tflite.py", cwd=project.root)
+    whole = (project / "float16.tflite").read_bytes()
+    project.write("half.tflite", whole[: len(whole) // 2])
+    project.write("short.tflite", (project / "weights-outside.tflite").read_bytes()[:-500])
+    np.save(project / "extremes.npy", np.random.default_rng(0).choice(np.int16([-32767, 0, 32767]), (4, 8, 8, 3)))
+    project.manifest(manifest(PASSING | FAILING | {name: (name, "") for name in ADVISED}))
+    return project, project.run(expect=1)
+
+
+@pytest.mark.parametrize("name", PASSING)
+def test_they_match_tflite(built, name):
+    assert_passes(built[1], name)
+
+
+@pytest.mark.parametrize("name", QUANTISED)
+def test_model_optimizer_never_sees_a_quantised_model(built, name):
+    assert not list((built[0] / f"cache/logs/{name}").glob("*mo.convert*"))
+    assert built[1].task("validate", name, "MYRIAD")["detail"]["comparisons"][0]["how"] == "quantised values"
+
+
+def test_detections_are_matched_as_rows_and_have_fixed_shapes(built):
+    assert built[1].task("validate", "ssd", "CPU")["metrics"]["matching"] == 1
+    shapes = {tensor["name"]: tensor["shape"] for tensor in built[0].sidecar("ssd")["outputs"]}
+    assert shapes == {"boxes": [1, 8, 4], "classes": [1, 8], "scores": [1, 8], "count": [1]}
+
+
+def test_choices_are_noted(built):
+    assert "Of the signatures first, second, only first is built." in built[1].task("convert", "signatures")["notes"]
+    assert "starts from zero" in built[1].task("convert", "lstm")["notes"][0]
+
+
+@pytest.mark.parametrize("name", FAILING)
+def test_failures_say_what_is_wrong(built, name):
+    assert FAILING[name][2] in built[1].task("convert", name)["reason"]
+
+
+def test_the_advised_cuts_build_and_validate(built):
+    project, pasted = built[0], {}
+    for name, (operation, cut) in ADVISED.items():
+        reason = built[1].task("convert", name)["reason"]
+        assert f"no rule for the operation {operation}." in reason and cut in reason
+        pasted[name] = name, re.search(r"^mo_params = .*", reason, re.M)[0]
+    run = project.manifest(manifest(pasted)).run()
+    for name in ADVISED:
+        assert_passes(run, name)
+
+
+@pytest.mark.slow
+def test_public_models(corpus, project):
+    names = ["blazeface-sparse", "person-detect-int8", "resnet8-int8"]
+    models = {name: (next(corpus.glob(f"tflite/{name}/*.tflite")).with_suffix(""), "") for name in names}
+    run = project.manifest(manifest(models)).run()
+    for name in names:
+        assert_passes(run, name)
+    blob = irforge.Blob(project.blob("person-detect-int8"))
+    for label, name in enumerate(["no_person", "person"]):
+        pixels = np.asarray(Image.open(corpus / f"tflite/person-detect-int8/{name}.bmp").convert("L"))
+        (scores,) = blob.run({"input": pixels.astype(np.int8).astype(np.int32)[None, :, :, None]}).values()
+        assert scores.argmax() == label
+
+
+def test_the_selfie_blob_gives_the_mask_of_the_one_that_others_ship(corpus, project):
+    """Rounding to FP16 moves the mask's edge in both, by more than an output may be off."""
+    run = project.manifest(f"""
+        [targets.MYRIAD]
+        input_precision = "U8"
+        [models.selfie]
+        tflite_model = "{corpus}/tflite/selfie-segmentation/selfie_segmentation_landscape.tflite"
+        mo_params.scale = 255
+        validate.samples = 2
+    """).run("validate")
+    assert run.task("validate", "selfie", "CPU")["status"] == "built"
+    project.run("compile", "target=MYRIAD")
+    ours, theirs = (
+        irforge.Blob(path).run({"input_1": corpus / "data/photos/astronaut.png"}, rgb=True)["segment_back"]
+        for path in (project.blob("selfie"), *corpus.glob("blob/selfie*/*.blob"))
+    )
+    assert np.abs(ours - theirs).mean() < 1e-3 and ((ours > 0.5) == (theirs > 0.5)).mean() > 0.999
