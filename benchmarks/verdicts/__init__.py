@@ -24,11 +24,12 @@ code of irforge. A fault changes a prediction if, on any sample, an output is no
     pictures     PSNR against the sound output is under 35 dB
     signals      the ratio of the sound output to the error is under 20 dB: speech spectra, pitch and durations
     speech       the probability crosses 0.5, where the sound one was 0.05 away from it
-    label maps   over 1% of the pixels change
+    label maps   over 1% of the pixels change; for a mask, cut at 0.5
 
 Verdicts (builds.py). A fault is caught if its validate task fails. A task that is skipped, never ran the artifact, or
 says that it compared nothing has no verdict, and is never counted as caught. A model that fails when sound would catch
-every fault, so the rate is also given without such models.
+every fault, so the rate is also given without such models. FP16 really harms FastestDet, so its FP16 runs are counted
+apart: they may fail, but only with rounding as the cause and a cure.
 
 The folder has a project for the sound models, and one for each kind of fault and site, such as `here/wrong-mean-1`.
 Their stores keep the faults, so `irforge model=lenet` there repeats a case. `--cases` lists all, with their projects.

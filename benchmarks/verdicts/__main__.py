@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks import verdicts
 from benchmarks.verdicts import report, revisions
 from benchmarks.verdicts.faults import KINDS
-from benchmarks.verdicts.models import MODELS, SLOW_ON_MYRIAD
+from benchmarks.verdicts.models import MODELS, NOT_IN_THE_FIRST_RELEASE, SLOW_ON_MYRIAD
 from benchmarks.verdicts.trial import Trial
 from tests.project import CORPUS
 
@@ -33,6 +33,7 @@ def main() -> int:
         return [name for name in names if any(fnmatch(name, pattern) for pattern in patterns.split(","))]
 
     names, kinds = chosen(options.models, [model.name for model in MODELS]), chosen(options.kinds, list(KINDS))
+    names = [name for name in names if not (options.against and name in NOT_IN_THE_FIRST_RELEASE)]
     with tempfile.TemporaryDirectory() as scratch:
         irforge, folder = revisions.executable(options.against, (options.folder or Path(scratch)).absolute())
         trial = Trial(irforge, folder, [model for model in MODELS if model.name in names], slow=options.slow)

@@ -55,6 +55,13 @@ def yunet(outputs: Outputs) -> Candidates:
     return Candidates(np.vstack(boxes), np.concatenate(scores), points=np.vstack(points))
 
 
+def blazeface(outputs: Outputs) -> Candidates:
+    rows, centres = _by_width(outputs, 16) / 192, (_cells(48, 48) + 0.5) / 48
+    points = centres[:, None] + rows[:, 4:].reshape(-1, 6, 2)
+    scores = 1 / (1 + np.exp(-_by_width(outputs, 1)[:, 0]))
+    return Candidates(_corners(centres + rows[:, :2], rows[:, 2:4]), scores, points=points)
+
+
 def fastestdet(outputs: Outputs) -> Candidates:
     (grid,) = outputs.values()
     rows, side = grid.reshape(len(grid), -1).T, grid.shape[-1]

@@ -13,27 +13,31 @@ LEFT_OUT = {
     "blob/*": "compiled already, with no source to compare and no IR to plant in",
     "caffe/faster-rcnn-zf-prototxt-only": "has no weights",
     "kaldi/phonvoc-feature-transform-nnet1": "has no weights to plant a fault in, and no prediction",
-    "keras/resnet8": "Keras files are refused",
-    "tflite/blazeface-sparse": "has no rule here for what counts as its prediction",
-    "tflite/person-detect-int8": "has no rule here for what counts as its prediction",
-    "tflite/selfie-segmentation": "has no rule here for what counts as its prediction",
 }
 # Each of its blobs takes the compiler over a minute, and as long again to name the layers after a failure.
 SLOW_ON_MYRIAD = {"gtcrn"}
+NOT_IN_THE_FIRST_RELEASE = {"resnet8-keras", "person-detect", "selfie", "blazeface"}
+"""irforge 0.1 cannot build these, so `--against` leaves them out."""
+HARMED_BY_FP16 = {"fastestdet"}
+"""With its weights rounded to FP16, and nothing else changed, its box values move by a tenth of their range."""
 _ENTRIES = corpus_models.TEN | corpus_models.OTHERS | corpus_models.REPAIRED | corpus_models.RECENT
 _ENTRIES |= {
     "samplenet-ir": 'model = "c/ir/samplenet-cifar10/SampLeNet.xml"',
-    "resnet8-int8": 'tflite_model = "c/tflite/resnet8-int8/resnet8_int8.tflite"',
+    "resnet8-int8": 'tflite_model = "c/tflite/resnet8-int8/resnet8_int8.tflite"\nconverter = "ovc"',
+    "resnet8-keras": 'keras_model = "c/keras/resnet8/resnet8.h5"',
+    "person-detect": 'tflite_model = "c/tflite/person-detect-int8/person_detect.tflite"',
+    "selfie": 'tflite_model = "c/tflite/selfie-segmentation/selfie_segmentation_landscape.tflite"',
+    "blazeface": 'tflite_model = "c/tflite/blazeface-sparse/face_detection_full_range_sparse.tflite"',
     "argmax-map": 'onnx_model = "faults/verdicts/argmax-map.onnx"',
 }
 _NORMALISATION = corpus_models.NORMALISATION | {
-    **dict.fromkeys(("saved", "fsrcnn-text", "fsrcnn-meta"), ([0], [255])),
+    **dict.fromkeys(("saved", "fsrcnn-text", "fsrcnn-meta", "selfie"), ([0], [255])),
     "samplenet-ir": corpus_models.CIFAR,
-    "argmax-map": ([127.5], [127.5]),
+    **dict.fromkeys(("argmax-map", "blazeface"), ([127.5], [127.5])),
 }
 _SHAPES = {
     "saved": "[1,32,32,3]",
-    "resnet8-int8": "[1,32,32,3]",
+    **dict.fromkeys(("resnet8-int8", "resnet8-keras"), "[1,32,32,3]"),
     "ultraface-lite": "[1,240,320,3]",
     "fsrcnn-text": "[1,40,40,1]",  # At fsrcnn's size the two have one IR, and could not have different faults.
 }
@@ -91,13 +95,19 @@ def _luma(side: int) -> Callable[[], np.ndarray]:
 
 _PROBABILITIES, _LOGITS = predictions.classes(), predictions.classes(predictions.softmax)
 _ULTRAFACE = predictions.detections(detectors.ultraface, 0.7)
+_BLAZEFACE = predictions.detections(detectors.blazeface, 0.6)
+_STEPS = predictions.classes(lambda steps: (steps.astype(int) + 128) / 256)
 _CACHES = {name: f"{name}_out" for name in ("conv_cache", "tra_cache", "inter_cache")}
 MODELS = [
     *_alike("lenet", lambda: data.digits(24), _PROBABILITIES),
     *_alike("mnist", lambda: data.digits(24), _LOGITS),
     *_alike("samplenet samplenet-mxnet samplenet-onnx samplenet-tf samplenet-ir", _small, _LOGITS, rgb=True),
     *_alike("saved", lambda: data.channels_last(_small()), _LOGITS, rgb=True),
-    *_alike("resnet8-int8", lambda: data.signed_rgb(_small()), predictions.classes(lambda steps: (steps + 128) / 256)),
+    *_alike("resnet8-int8", lambda: data.signed_rgb(_small()), _STEPS),
+    *_alike("resnet8-keras", lambda: data.channels_last(_small()), _PROBABILITIES, rgb=True),
+    *_alike("person-detect", lambda: data.signed_rgb(data.photographs(12, 96, 96, grey=True)), _STEPS),
+    *_alike("selfie", lambda: data.channels_last(data.photographs(6, 144, 256)), predictions.masks, rgb=True),
+    *_alike("blazeface", lambda: data.channels_last(data.photographs(6, 192, 192)), _BLAZEFACE, rgb=True),
     *_alike("kws-dnn kws-lstm", data.cepstra, _PROBABILITIES),
     *_alike("pnet", _transposed(12), predictions.detections(detectors.mtcnn, 0.6), rgb=True),
     *_alike("rnet", _transposed(24), predictions.detections(detectors.mtcnn, 0.7), rgb=True),

@@ -88,6 +88,10 @@ def label_maps(sound: Outputs, faulty: Outputs) -> str | None:
     return f"{share:.1%} of a map's pixels" if share > SAME_MAP else None
 
 
+def masks(sound: Outputs, faulty: Outputs) -> str | None:
+    return label_maps(*({"mask": _rows(outputs) > 0.5} for outputs in (sound, faulty)))
+
+
 def _overlaps(box: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     shared = (np.minimum(box[2:], boxes[:, 2:]) - np.maximum(box[:2], boxes[:, :2])).clip(0).prod(1)
     areas = (box[2:] - box[:2]).clip(0).prod() + (boxes[:, 2:] - boxes[:, :2]).clip(0).prod(1)

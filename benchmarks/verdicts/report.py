@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from benchmarks.verdicts.builds import TARGETS
 from benchmarks.verdicts.faults import KINDS
-from benchmarks.verdicts.models import LEFT_OUT
+from benchmarks.verdicts.models import HARMED_BY_FP16, LEFT_OUT
 from benchmarks.verdicts.trial import Fault, Sound
 
 GOAL = 0.98
@@ -53,6 +53,11 @@ def _setting(run: Sound) -> str:
     return f"{inputs}, {'FP32' if run.model.endswith('-fp32') else 'FP16'}, {run.target}"
 
 
+def _fails_rightly(run: Sound) -> bool:
+    cured = "rounding" in run.verdict.reason and 'precisions = ["FP32"]' in run.verdict.reason
+    return run.model.removesuffix("-seeded") in HARMED_BY_FP16 and run.verdict.outcome == "fail" and cured
+
+
 def show(sound: list[Sound], faults: list[Fault], *, every_case: bool) -> bool:
     """True if the goal is met."""
     harmful = [fault for fault in faults if fault.change]
@@ -80,9 +85,11 @@ def show(sound: list[Sound], faults: list[Fault], *, every_case: bool) -> bool:
     rows = ((name, n.total(), n["pass"], n["fail"], n["no verdict"]) for name, n in counts.items())
     _table("Sound models | Runs | Pass | Fail | No verdict", rows)
 
-    met = _count(harmful)["fail"] >= GOAL * len(harmful) and not counts["All"]["fail"]
+    rightly = sum(map(_fails_rightly, sound))
+    met = _count(harmful)["fail"] >= GOAL * len(harmful) and counts["All"]["fail"] == rightly
     print(
         f"\nOf {len(harmful)} faults that change a prediction, {_caught(harmful)} are caught. Of {len(sound)} sound "
-        f"runs, {counts['All']['fail']} fail. The goal is {GOAL:.0%} and none{'' if met else ': MISSED'}."
+        f"runs, {counts['All']['fail']} fail, {rightly} of them where FP16 does harm, with its cure. "
+        f"The goal is {GOAL:.0%} and no other{'' if met else ': MISSED'}."
     )
     return met

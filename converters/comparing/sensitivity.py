@@ -8,6 +8,7 @@ from ..contracts import ROUND_WEIGHTS, Rounded, Rounding, Signature, Tensor
 from ..formats.half import HALF_MAX
 from ..ir import inference, layers
 from ..ir.api import Model, ops
+from ..ir.rounding import round_bodies
 from ..runtime.streams import Array, Feed
 from . import parts
 from .graph import WEIGHTED
@@ -77,6 +78,7 @@ def run(options: Rounding) -> Rounded:
 
     tested = errors(inference.on_the_cpu(inference.new_core().read_model("in/tested/model.xml"), signature)(feed)[name])
     by_layer, multiplying = _as_inputs(model)
+    round_bodies(model)
     weights = {key: values for some in by_layer.values() for key, values in some.items()}
     infer = inference.on_the_cpu(model, _with_inputs(signature, weights))
 
@@ -86,6 +88,8 @@ def run(options: Rounding) -> Rounded:
     whole = rounding(weights)
     explains = bool(np.linalg.norm(tested) <= _STANDS_OUT * np.linalg.norm(whole) + 1e-6 * np.abs(exact).max(initial=0))
     sizes = {layer: float(np.square(rounding(some)).sum()) for layer, some in by_layer.items()} if explains else {}
+    if np.square(rounding({})).sum() > np.square(whole).sum() / 2:
+        sizes = {}  # It is mostly from weights that cannot be rounded one by one, as those inside a branch.
     ranked = sorted((layer for layer in sizes if sizes[layer]), key=lambda layer: -sizes[layer])
     return {
         "explains": explains,

@@ -30,7 +30,8 @@ from ..contracts import (
 )
 from ..formats.half import HALF_MAX
 from ..ir import inference, layers
-from ..ir.api import Model, Node, ops
+from ..ir.api import Node, ops
+from ..ir.rounding import round_constants, rounded
 from ..myriad.blob import Address, Buffer, Stage
 from ..myriad.header import logical
 from ..runtime import streams
@@ -64,22 +65,10 @@ def _distance(got: Array, wanted: Array) -> float:
         return float(min(np.nan_to_num(errors.max(initial=0) / scale, nan=_FAR), _FAR))
 
 
-def _rounded(values: Array) -> Array:
-    with np.errstate(over="ignore"):
-        return values.astype(np.float16).astype(values.dtype) if values.dtype.kind == "f" else values
-
-
-def _round_constants(model: Model) -> None:
-    for node in model.get_ordered_ops():
-        if node.get_type_name() == "Constant" and node.get_element_type().get_type_name() == "f32":
-            for port in node.output(0).get_target_inputs():
-                port.replace_source_output(ops.constant(_rounded(node.get_data()).reshape(node.shape)).output(0))
-
-
 def _on_the_cpu(folder: str, signature: Signature, feed: Feed, *, half: bool = False) -> Run:
     model = inference.new_core().read_model(f"in/{folder}model.xml")
     if half:
-        _round_constants(model)
+        round_constants(model)
     axes = inference.lowered_axes(model)
     tensors = [t for t in inference.computed_floats(model) if t.get_node().get_type_name() != "Parameter"]
     named = {tensor.get_node().get_friendly_name(): tensor for tensor in tensors if not tensor.get_index()}
@@ -154,7 +143,7 @@ def run(options: Locating) -> Located:
     signature = options["signature"]
     feed = layers.feed_at(options["step"], signature)
     types = {tensor["name"]: tensor["precision"] for tensor in options["tensors"]["inputs"]}
-    narrowed = {name: _rounded(streams.cast(values, types.get(name, "FP32"))) for name, values in feed.items()}
+    narrowed = {name: rounded(streams.cast(values, types.get(name, "FP32"))) for name, values in feed.items()}
     chain: list[tuple[Cause, Run]] = [("conversion", Run(_expected(options["step"]), {}, []))]
     if os.path.exists("in/exact/model.xml"):
         chain.append(("conversion", _on_the_cpu("exact/", signature, feed)))

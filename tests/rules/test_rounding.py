@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import onnx
 import pytest
 
 from tests import networks
@@ -106,3 +107,36 @@ def test_kaldi_counts_with_a_zero(project):
         mo_params.counts = "counts"
     """).run()
     assert run.statuses <= {"built", "restored"}
+
+
+@pytest.mark.parametrize("target", ["CPU", "MYRIAD"])
+def test_weights_inside_a_branch_are_rounded_too(project, target):
+    fragile(project / "m.onnx")
+    graph = onnx.load(project / "m.onnx").graph
+    result = [onnx.helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)]
+    body = onnx.helper.make_graph(graph.node, "body", [], result, graph.initializer)
+    nodes = [node("ReduceMax", ["image"], ["top"], keepdims=0), node("Less", ["top", "high"], ["usual"])]
+    nodes.append(node("If", ["usual"], ["out"], then_branch=body, else_branch=body))
+    networks.save(project / "m.onnx", nodes, {"image": [1, 3, 12, 12]}, ["out"], {"high": 9.0})
+    reason = (
+        project.manifest(f'[models.m]\nonnx_model = "m.onnx"\ntargets = ["{target}"]')
+        .run(expect=1)
+        .task("validate")["reason"]
+    )
+    assert "rounding" in reason and "in conversion" not in reason and "most sensitive" not in reason
+
+
+def test_a_steep_mask_may_move_at_its_edge_and_not_as_a_whole(project):
+    """Its scores run from -60 to 60, and are made of values near 40, which FP16 holds in steps of 1/32."""
+    for name, shift in (("m", 0), ("shifted", 0.02)):
+        nodes = [node("Conv", ["x", "w", "b"], ["a"]), node("Abs", ["a"], ["c"]), node("Sub", ["c", "level"], ["d"])]
+        nodes += [node("Mul", ["d", "gain"], ["e"]), node("Sigmoid", ["e"], ["y"])]
+        weights = {"w": np.full((1, 3, 1, 1), 1.0), "b": np.array([40.0 + shift * 8]), "level": 40.0, "gain": 20.0}
+        networks.save(project / f"{name}.onnx", nodes, {"x": [1, 3, 32, 48]}, ["y"], weights)
+    tables = "".join(f'[models.{name}]\nonnx_model = "{name}.onnx"\n' for name in ("m", "shifted"))
+    task = project.manifest(f'[build]\ntargets = ["MYRIAD"]\n{tables}').run().task("validate", "m")
+    assert (
+        task["detail"]["comparisons"][0]["how"] == "mask of probabilities" and task["metrics"]["max_abs_error"] > 0.05
+    )
+    project.plant("m", "shifted")
+    assert "is off" in project.run("model=m", expect=1).task("validate")["reason"]

@@ -64,7 +64,7 @@ def exact(errors: PartErrors, where: str) -> Finding:
     return Finding(f"exact{where}", f"{errors['unequal']} differ", "none", problem, point["step"], point=point)
 
 
-def on_its_scale(part: Part, errors: PartErrors, where: str, share: float, *, emulated: bool) -> Finding:
+def on_its_scale(part: Part, errors: PartErrors, where: str, share: float, *, emulated: bool, mask: bool) -> Finding:
     point, scale, noun = errors["front"][-1], limits.scale(part, errors), _NOUNS[part["kind"]]
     # An output that lies wholly under the floor would pass although FP16 makes zeros of it.
     floor = 0 if emulated and part["kind"] == "values" and 0 < scale < limits.FLOOR else limits.FLOOR
@@ -78,6 +78,9 @@ def on_its_scale(part: Part, errors: PartErrors, where: str, share: float, *, em
         step = part["step"] or 1
         found, allowed = f"{point['error'] / step:.2g} steps", f"{limit / step:.2g} steps of {step:.3g}"
     rms, most = _rms(errors), limits.for_the_rms(limit, rounding, errors["count"])
+    if mask and (edge := limits.at_an_edge(errors, share)) > limit:  # Its RMS stays held to the usual limit.
+        limit, noun = edge, "mask of probabilities"
+        found, allowed = f"{point['error']:.2g}, RMS {rms:.2g}", f"{edge:.2g}, RMS {most:.2g}"
     problem, what = None, f" for its {noun}{where}" if where or part["kind"] != "values" else ""
     if point["error"] > limit + rounding:
         problem = _off(point, limit + rounding, what)

@@ -5,13 +5,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from irforge.base.contracts import SURVEY, Declared, Measurement, Sampled, Scoring, Surveyed, Surveying, Tensor
+from irforge.base.contracts import SURVEY, Declared, Measurement, Part, Sampled, Scoring, Surveyed, Surveying, Tensor
 from irforge.engine.action import Action, Files, Result
 from irforge.rules import extensions
 from irforge.rules.context import Context
 from irforge.rules.evaluate import limits
 from irforge.rules.evaluate.measuring import Subject, inputs_of
 from irforge.rules.inputs import find_tensor
+from irforge.rules.targets.tensors import is_image
 from irforge.spec.manifest import adapters
 from irforge.spec.manifest.schema import Compared
 
@@ -22,6 +23,18 @@ def declared(subject: Subject) -> dict[str, Compared]:
     """The manifest's `validate.outputs`, by the name that the IR uses."""
     tensors, given = subject.ir.signature["outputs"], subject.variant.model.validate.outputs
     return {find_tensor(tensors, name, "output", "validate.outputs")["name"]: own for name, own in given.items()}
+
+
+def is_a_mask(subject: Subject, name: str, part: Part) -> bool:
+    """Whether it has one sigmoid or softmax for each pixel of an input of fixed size."""
+    signature = subject.ir.signature
+    shape = next((tensor["shape"] for tensor in signature["outputs"] if tensor["name"] == name), [])
+    sizes, classes = [size for size in shape[1:] if size != 1], [part["classes"]] * (part["classes"] > 1)
+    for tensor in filter(is_image, signature["inputs"]) if part["kind"] == "probabilities" else ():
+        sides = [tensor["shape"][(tensor["layout"] or "").index(axis)] for axis in "HW"]
+        if min(sides) > 1 and sizes in (classes + sides, sides + classes):
+            return True
+    return False
 
 
 def graph(ctx: Context, subject: Subject) -> Files:

@@ -41,6 +41,10 @@ UNSCORED_ROWS = 0.9
 TIED_ROWS = 0.1
 """The share of rows that near-ties may explain."""
 
+EDGE = 0.25
+"""The most by which a pixel of a mask of probabilities may be off."""
+
+_LEAST = 1e-30
 _FEW = 16
 """So many elements may be at the limit, whatever that makes of the RMS."""
 _OFFSET = 4
@@ -79,6 +83,11 @@ def scale(part: Part, errors: PartErrors) -> float:
     # Values that lie far from zero are judged more nearly on their spread, which is what they have to say.
     spread = errors["highest"] - errors["lowest"]
     return max(min(largest, spread), largest / _OFFSET) if errors["count"] > _FEW else largest
+
+
+def at_an_edge(errors: PartErrors, share: float) -> float:
+    """For a mask of probabilities: what that share of its scores makes of one at 0.5, where the slope is a quarter."""
+    return min(share * -math.log(max(errors["lowest"], _LEAST)) / 4, EDGE)
 
 
 def for_the_rms(limit: float, step: float, count: int) -> float:

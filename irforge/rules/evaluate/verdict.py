@@ -82,7 +82,10 @@ class Judge(NamedTuple):
         if self.shares is limits.INT8 and self._declared(name).share is None:
             return comparisons.as_a_whole(part, errors, where)
         emulated = self.shares is limits.EMULATED
-        return comparisons.on_its_scale(part, errors, where, self._share(name, part["kind"]), emulated=emulated)
+        rounds = self.shares is not limits.EXACT and self._declared(name) == Compared()
+        mask = rounds and kinds.is_a_mask(self.subject, name, part)
+        share = self._share(name, part["kind"])
+        return comparisons.on_its_scale(part, errors, where, share, emulated=emulated, mask=mask)
 
     def _output(self, name: str, output: OutputErrors, ties: dict[str, Ties]) -> Iterator[Finding]:
         front = [point for errors in output["parts"] for point in errors["front"]]
