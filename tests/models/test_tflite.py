@@ -116,7 +116,6 @@ def test_public_models(corpus, project):
 
 
 def test_the_selfie_blob_gives_the_mask_of_the_one_that_others_ship(corpus, project):
-    """Rounding to FP16 moves the mask's edge in both, by more than an output may be off."""
     run = project.manifest(f"""
         [targets.MYRIAD]
         input_precision = "U8"
@@ -124,9 +123,8 @@ def test_the_selfie_blob_gives_the_mask_of_the_one_that_others_ship(corpus, proj
         tflite_model = "{corpus}/tflite/selfie-segmentation/selfie_segmentation_landscape.tflite"
         mo_params.scale = 255
         validate.samples = 2
-    """).run("validate")
-    assert run.task("validate", "selfie", "CPU")["status"] == "built"
-    project.run("compile", "target=MYRIAD")
+    """).run("validate", "target=CPU,MYRIAD")
+    assert [run.task("validate", "selfie", target)["ran_on"] for target in ("CPU", "MYRIAD")] == ["device", "emulator"]
     ours, theirs = (
         irforge.Blob(path).run({"input_1": corpus / "data/photos/astronaut.png"}, rgb=True)["segment_back"]
         for path in (project.blob("selfie"), *corpus.glob("blob/selfie*/*.blob"))

@@ -134,9 +134,10 @@ def test_a_steep_mask_may_move_at_its_edge_and_not_as_a_whole(project):
         weights = {"w": np.full((1, 3, 1, 1), 1.0), "b": np.array([40.0 + shift * 8]), "level": 40.0, "gain": 20.0}
         networks.save(project / f"{name}.onnx", nodes, {"x": [1, 3, 32, 48]}, ["y"], weights)
     tables = "".join(f'[models.{name}]\nonnx_model = "{name}.onnx"\n' for name in ("m", "shifted"))
-    task = project.manifest(f'[build]\ntargets = ["MYRIAD"]\n{tables}').run().task("validate", "m")
+    task = project.manifest(f'[build]\ntargets = ["MYRIAD"]\n{tables}').run("model=m").task("validate")
     assert (
         task["detail"]["comparisons"][0]["how"] == "mask of probabilities" and task["metrics"]["max_abs_error"] > 0.05
     )
+    project.run("convert")
     project.plant("m", "shifted")
     assert "is off" in project.run("model=m", expect=1).task("validate")["reason"]
