@@ -122,7 +122,7 @@ def test_the_selfie_blob_gives_the_mask_of_the_one_that_others_ship(corpus, proj
         [models.selfie]
         tflite_model = "{corpus}/tflite/selfie-segmentation/selfie_segmentation_landscape.tflite"
         mo_params.scale = 255
-        validate.samples = 2
+        validate = {{ data = "{corpus}/data/photos", preprocessing = [{{ type = "resize" }}, {{ type = "bgr_to_rgb" }}] }}
     """).run("validate", "target=CPU,MYRIAD")
     assert [run.task("validate", "selfie", target)["ran_on"] for target in ("CPU", "MYRIAD")] == ["device", "emulator"]
     ours, theirs = (

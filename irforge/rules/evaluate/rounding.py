@@ -21,6 +21,10 @@ _NO_CURE = (
     "No line of the manifest that was tried cures it. If a metric on real data shows that the model is good enough, "
     "validate.outputs can allow the error."
 )
+_NO_CURE_ON_NOISE = (
+    "No line of the manifest that was tried cures it. Seeded noise can be harder on FP16 than what the model was "
+    "trained for, so give validate.data."
+)
 
 
 def weights(bench: Bench, subject: Subject, verdict: Verdict) -> Rounded | None:
@@ -96,4 +100,4 @@ def for_a_blob(bench: Bench, subject: Subject, rounded: Rounded | None) -> str:
     cures = _ladder(subject, rounded) if rounded and myriad.compiled_here(subject.variant, subject.artifact) else ()
     if cure := next((cure for cure in cures if _passes(bench, subject, cure)), None):
         return _found(subject, cure, "the blob passes by emulation, for twice the work in the layers named")
-    return _NO_CURE
+    return _NO_CURE if subject.variant.model.validate.data else _NO_CURE_ON_NOISE
