@@ -78,6 +78,8 @@ def _by_trial(node: Node, given: list[Any]) -> list[Any] | None:
         return None
     made = []
     for value, other in zip(_again(node, inputs).outputs(), _again(node, longer).outputs()):
+        if not shape(value) or len(shape(other)) != len(shape(value)):
+            return None
         growth = np.subtract(shape(other), shape(value))
         axis, each = int(growth.argmax()), int(growth.max())
         if np.count_nonzero(growth) != 1 or shape(value)[axis] != rows.room * each:
@@ -138,7 +140,7 @@ def _padded(node: Node, given: list[Any]) -> list[Any] | None:
     befores = (known(out(own[1])) for own in (inputs, longer))
     if any(own is None or own[rows.axis] for own in befores) or node.get_attributes()["pad_mode"] != "constant":
         return None
-    inputs[0] = filled(rows, given[3] if len(given) > 3 else 0)
+    inputs[0] = filled(rows, inputs[3] if len(inputs) > 3 else 0)
     result, trial = (make("Pad", 12, own, pad_mode="constant") for own in (inputs, longer))
     return [out(result)] if shape(result) == shape(trial) else _by_trial(node, given)
 
