@@ -27,6 +27,8 @@ import onnx
 from onnx import numpy_helper
 
 from benchmarks.harness import environment, irforge
+from converters.emulator.machine import Emulator
+from converters.myriad.blob import read as read_blob
 from irforge import Blob
 
 # For these, later inputs are data too. Elsewhere they are weights, axes and sizes, which exporters write as constants.
@@ -167,6 +169,21 @@ def excuse(got: Array, wanted: Array) -> str | None:
     return "beyond FP16" if missing.any() and is_right(got[~missing], wanted[~missing]) else None
 
 
+def _is_right_unrounded(path: Path, given: dict[str, Array], wanted: dict[str, Array]) -> bool:
+    """With FP32 between its stages. Then only rounding has added up, as in a long recurrence."""
+    got = Emulator(read_blob(path.read_bytes()), rounding=False).run(given)
+    return all(array.dtype.kind == "f" and is_right(got[name], array) for name, array in wanted.items())
+
+
+def _overflows_inside(path: Path, given: dict[str, Array]) -> bool:
+    """Whether a tensor of the source itself passes FP16's range, and not only one that lowering made."""
+    from onnx.reference import ReferenceEvaluator
+
+    every: Any = ReferenceEvaluator(str(path)).run(None, given, intermediate=True)
+    floats = (own for own in every.values() if isinstance(own, np.ndarray) and own.dtype.kind == "f")
+    return any((np.abs(own[np.isfinite(own)]) > HALF.max).any() for own in floats)
+
+
 def _is_quantised(path: Path) -> bool:
     return any("Quantize" in node.op_type or node.op_type.startswith("QLinear") for node in onnx.load(path).graph.node)
 
@@ -179,6 +196,7 @@ def outcome(folder: Path, tasks: dict[str, dict[str, Any]]) -> tuple[str, str]:
     validation = tasks["validate"]
     given, wanted = (_arrays(folder / f"{validation['model']}-{side}.npz") for side in ("in", "out"))
     passed, reason = validation["status"] not in ("failed", "skipped"), validation["reason"]
+    source = folder / f"{validation['model']}.onnx"
     empty = not passed and "Nothing was really compared" in reason
     if empty or (passed and validation["ran_on"] == "emulator"):
         path = next(path for path in tasks["compile"]["outputs"] if path.endswith(".blob"))
@@ -187,13 +205,17 @@ def outcome(folder: Path, tasks: dict[str, dict[str, Any]]) -> tuple[str, str]:
         excuses, off = {excuse(got, wanted[name]) for name, got in wrong.items()}, f"{', '.join(wrong)} is off."
         if excuses == {"beyond FP16"}:
             return "beyond FP16", "It gives NaN where it should."
-        if excuses == {"a step off"} and _is_quantised(folder / f"{validation['model']}.onnx"):
+        if excuses == {"a step off"} and _is_quantised(source):
             return "a step off", off
+        if _is_right_unrounded(folder / path, given, {name: wanted[name] for name in wrong}):
+            return "beyond FP16", f"It passes, but through rounding {off}"
         if passed:
             return "silently wrong", f"It passes, but {off}"
     if passed:
         return "not emulated", reason
     if any(map(_beyond_half, (*given.values(), *wanted.values()))) or "arises in FP16 rounding" in reason:
+        return "beyond FP16", reason
+    if "FP16 overflow" in reason and _overflows_inside(source, given):
         return "beyond FP16", reason
     misread = "arises in conversion" in reason or validation["model"] in MISREAD
     if misread or _has_other_shapes(folder, tasks["convert"], wanted):

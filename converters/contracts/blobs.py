@@ -128,7 +128,6 @@ class MyriadCompilerFailed(ToolFailed):
 class NoEquivalent(Failure):
     layers: dict[str, list[str]]
     """By operation."""
-    cut: list[str]
 
 
 class InterpolatingPooling(Failure):

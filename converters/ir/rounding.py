@@ -13,7 +13,7 @@ def rounded(values: Array) -> Array:
         return values.astype(np.float16).astype(values.dtype) if values.dtype.kind == "f" else values
 
 
-def _bodies(node: Node) -> list[Model]:
+def bodies(node: Node) -> list[Model]:
     if node.get_type_name() == "If":
         return [node.get_function(0), node.get_function(1)]
     return [node.get_function()] if node.get_type_name() in ("Loop", "TensorIterator") else []
@@ -21,7 +21,7 @@ def _bodies(node: Node) -> list[Model]:
 
 def round_bodies(model: Model) -> None:
     """Only those inside its branches and loops."""
-    for body in (body for node in model.get_ordered_ops() for body in _bodies(node)):
+    for body in (body for node in model.get_ordered_ops() for body in bodies(node)):
         round_constants(body)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..ir.api import Model, Node, Output, ops
+from ..ir.rounding import bodies
 from .recurrent import MAX_STEPS
 from .toolkit import evaluate, known, like, out, part, reshape, rule, shape
 
@@ -15,10 +16,7 @@ def with_bodies(model: Model) -> list[Model]:
     """It, and all of its branches and loops."""
     found = [model]
     for node in model.get_ordered_ops():
-        if node.get_type_name() == "If":
-            found += with_bodies(node.get_function(0)) + with_bodies(node.get_function(1))
-        elif node.get_type_name() in ("Loop", "TensorIterator"):
-            found += with_bodies(node.get_function())
+        found += [own for body in bodies(node) for own in with_bodies(body)]
     return found
 
 

@@ -1,9 +1,9 @@
-"""Finds what the MYRIAD compiler cannot take, all of it at once, and where to cut the model instead."""
+"""Finds what the MYRIAD compiler cannot take, all of it at once."""
 
 from __future__ import annotations
 
 from ..contracts import NoEquivalent
-from ..ir.api import Model, Node, Output
+from ..ir.api import Model, Node
 from .toolkit import is_settled, opset_of
 
 NEWEST_OPSET = 7
@@ -55,22 +55,9 @@ def _is_dynamic(node: Node) -> bool:
     return any(value.get_partial_shape().is_dynamic for value in (*node.input_values(), *node.outputs()))
 
 
-def _named_before(value: Output, seen: set[str]) -> list[str]:
-    """The nearest tensors upstream that the source has a name for."""
-    node = value.get_node()
-    if node.get_name() in seen or node.get_type_name() in ("Constant", "Parameter"):
-        return []
-    seen.add(node.get_name())
-    if names := value.get_names():
-        return [min(names).removesuffix(":0")]
-    return [name for earlier in node.input_values() for name in _named_before(earlier, seen)]
-
-
 def check(model: Model, sources: dict[str, str]) -> None:
     """`sources` has the source's names for layers."""
     refused: dict[str, list[str]] = {}
-    tainted: set[str] = set()
-    frontier: list[Output] = []
     nodes = model.get_ordered_ops()
     marked = any(node.get_name() in _REFUSED and _is_dynamic(node) for node in nodes)
     for node in () if marked else filter(_fits, nodes):
@@ -84,12 +71,5 @@ def check(model: Model, sources: dict[str, str]) -> None:
             own = node.get_friendly_name().split("~")[0]
             form = f"{kind} {_REFUSED.get(node.get_name(), '')}".strip()
             refused.setdefault(form, []).append(sources.get(own, own))
-        clean = [value for value in node.input_values() if value.get_node().get_name() not in tainted]
-        if unfit or len(clean) < node.get_input_size():
-            tainted.add(node.get_name())
-        if unfit or node.get_name() in tainted or kind == "Result":
-            frontier += clean
-    if not refused:
-        return
-    seen: set[str] = set()
-    raise NoEquivalent(refused, list(dict.fromkeys(name for value in frontier for name in _named_before(value, seen))))
+    if refused:
+        raise NoEquivalent(refused)
