@@ -275,7 +275,9 @@ def main() -> None:
     for kind in LISTED:
         print(f"{kind[0].upper()}{kind[1:]}:", *sorted(name for name, (own, _) in found.items() if own == kind))
     if options.table:
-        options.table.write_text(options.table.read_text().partition("| Operation |")[0] + table(cases, stock, passed))
+        options.table.write_text(
+            options.table.read_text().partition("| Operation | Cases |")[0] + table(cases, stock, passed)
+        )
     if bad := [f"{name} is {own}: {why}" for name, (own, why) in found.items() if own in FAULTS]:
         raise SystemExit("\n".join(bad))
 
