@@ -13,9 +13,13 @@ import numpy as np
 
 from ..ir.api import Node, ops
 from .convolution import explicit
-from .toolkit import is_real, like, make, part, reshape, rule, scaled, shape, take, transpose
+from .toolkit import is_real, like, make, part, reshape, rule, scaled, settled, shape, take, transpose
 
 _CUBIC = -0.75
+_SMALL = 32
+"""Up to this size, FP16 holds a pixel's number with 1/128 of a pixel to spare."""
+_PAIR = 2048
+"""Two pixels, in the units of `_grid_taps`."""
 
 
 class _Taps(NamedTuple):
@@ -45,6 +49,23 @@ def _taps(place: Any, origin: Any, mode: str) -> _Taps:
     weights = [] if mode == "nearest" else (_cubic if mode == "bicubic" else _linear)(ops.subtract(place, whole))
     first = ops.convert(whole, np.int32)
     return _Taps(ops.add(first, like(first, origin - (mode == "bicubic"))), weights)
+
+
+def _grid_taps(grid: Any, size: int, aligned: bool, mode: str) -> _Taps:
+    """For places from -1 to 1. Each is counted from an even pixel, as a tie goes to one."""
+    grid, span = ops.clamp(grid, -1 - 16 / size, 1 + 16 / size), size - aligned
+    if size <= _SMALL:
+        middle = 2 * round((size - 1) / 4)
+        return _taps(scaled(grid, span / 2, (size - 1) / 2 - middle), middle, mode)
+    # The product with the size would be rounded, so that of the grid's leading digits is made in integers.
+    fine, lead = scaled(grid, _PAIR / 4), 6 + size // _PAIR  # Pairs in front of the picture keep it positive.
+    whole = ops.floor(fine)
+    units = scaled(ops.convert(whole, np.int32), span, (size - 1) * _PAIR // 4 + lead * _PAIR)
+    pairs = settled(make("Divide", 1, [units, like(units, _PAIR)], m_pythondiv=False))
+    rest = ops.convert(ops.subtract(units, scaled(pairs, _PAIR)), fine.get_element_type())
+    place = ops.add(scaled(rest, 2 / _PAIR), scaled(ops.subtract(fine, whole), 2 * span / _PAIR))
+    taps = _taps(place, -2 * lead, mode)
+    return taps._replace(first=ops.add(taps.first, scaled(pairs, 2)))
 
 
 def _weighted(values: list[Any], taps: _Taps) -> Any:
@@ -90,14 +111,12 @@ def grid_sample(node: Node) -> Any:
     aligned, padding = attributes["align_corners"], attributes["padding_mode"]
     count, places = shape(grid)[0], math.prod(shape(grid)[1:3])
     grid = reshape(_mirrored(grid) if padding == "reflection" else grid, [count, places, 2])
-    taps = []
-    for axis, size in zip((1, 0), shape(pictures)[2:]):
-        # Counted from a pixel near the middle, where FP16 is finest. An even one, as ties go to even pixels.
-        origin, reach = 2 * round((size - 1) / 4), 1 + 16 / size
-        own = ops.clamp(reshape(part(grid, 2, axis, axis + 1), [count, places]), -reach, reach)
-        taps.append(_taps(scaled(own, (size - aligned) / 2, (size - 1) / 2 - origin), origin, attributes["mode"]))
+    down, across = (
+        _grid_taps(reshape(part(grid, 2, axis, axis + 1), [count, places]), size, aligned, attributes["mode"])
+        for axis, size in zip((1, 0), shape(pictures)[2:])
+    )
     outside = {"zeros": "constant", "border": "edge", "reflection": "reflect" if aligned else "symmetric"}[padding]
-    return reshape(_sampled(pictures, taps[0], taps[1], outside), shape(node))
+    return reshape(_sampled(pictures, down, across, outside), shape(node))
 
 
 @rule("DeformableConvolution")

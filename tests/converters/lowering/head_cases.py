@@ -53,3 +53,9 @@ from_ir(
     expected=quantised,
 )
 from_ir("suppression-by-class", by_class, distinct(1, 40, 4) + np.array([0, 0, 1, 1]), distinct(1, 3, 40))
+from_ir(
+    "wide-grid",
+    lambda x, grid: make("GridSample", 9, [x, grid], align_corners=False, mode="bilinear", padding_mode="zeros"),
+    normal(1, 2, 90, 501),
+    random.uniform(-1.1, 1.1, (1, 9, 9, 2)),
+)

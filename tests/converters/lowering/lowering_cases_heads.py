@@ -16,7 +16,7 @@ def whole(x, factor=9):
 
 def sampled(mode, padding):
     def build(x):
-        grid = ops.reshape(ops.multiply(x, floats(1.5)), [2, 6, 5, 2], False)
+        grid = ops.reshape(ops.multiply(x, floats(1.5)), [2, 6, -1, 2], False)
         settings = {"mode": mode, "padding_mode": padding}
         return [make("GridSample", 9, [x, grid], align_corners=aligned, **settings) for aligned in (False, True)]
 
@@ -71,7 +71,7 @@ def spectra(x, window, step, turned):
 case("atan", [3, 40], lambda x: [ops.atan(ops.multiply(x, floats(factor))) for factor in (1, 3000)])
 case("asin and acos", [3, 40], lambda x: [own(ops.clamp(x, -1, 1)) for own in (ops.asin, ops.acos)])
 for mode, padding in itertools.product(("nearest", "bilinear", "bicubic"), ("zeros", "border", "reflection")):
-    case(f"grid sample, {mode} with {padding}", [2, 3, 4, 5], sampled(mode, padding))
+    case(f"grid sample, {mode} with {padding}", [2, 3, 4, 35], sampled(mode, padding))
 case("deformable convolution", [2, 8, 5, 5], deformed)
 for reduction in ("sum", "sub", "prod", "max", "min"):
     case(f"scatter with {reduction}", [6, 5], scattered(reduction))

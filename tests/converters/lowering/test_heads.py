@@ -27,9 +27,8 @@ _SUPPRESSED = f"""{_CANDIDATES}
     two = Constant<value_int = 2>()
     cells = Gather<axis = 1>(kept, two)
 """
-_PICTURE = "float[1, 3, 8, 8] x"
 MODELS = {
-    "atan": f"({_PICTURE}) => (float[] y) {{ wide = Exp(x) far = Div(x, wide) y = Atan(far) }}",
+    "atan": "(float[1, 3, 8, 8] x) => (float[] y) { wide = Exp(x) far = Div(x, wide) y = Atan(far) }",
     "constant_gather_nd": """(float[1, 4] x) => (float[] y) {
         mask = Constant<value = float[1, 4] {1, 0, 1, 1}>()
         places = Constant<value = int64[1, 4, 2] {0, 3, 0, 1, 0, 2, 0, 0}>()
@@ -41,9 +40,9 @@ MODELS = {
         smaller = Conv<pads = [0, 1, 1, 1, 1, 1]>(x, kernel)
         y = ConvTranspose<strides = [2, 2, 2]>(smaller, kernel)
     }}""",
-    "grid_sample": f"""({_PICTURE}, float[1, 5, 7, 2] grid) => (float[] y) {{
+    "grid_sample": """(float[1, 3, 8, 8] x, float[1, 5, 7, 2] grid) => (float[] y) {
         y = GridSample<align_corners = 1>(x, grid)
-    }}""",
+    }""",
     "integer_tile": """(float[1, 20, 1] x, float[1, 20, 4] boxes) => (float[] y) {
         count = Constant<value_ints = [5]>()
         sizes = Constant<value_ints = [1, 5, 4]>()
