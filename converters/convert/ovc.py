@@ -91,6 +91,8 @@ def _from_source(options: Conversion) -> Model:
     model = front_end.convert(source)
     if form["framework"] == "onnx":
         onnx_repairs.keep_tests_for_masked_rows(model)
+    for port in model.outputs if form["framework"] == "paddle" else ():  # A last sum may have its product's name.
+        port.get_tensor().set_names({port.get_node().get_friendly_name().removesuffix("/Result")})
     for cut, port in zip(
         options["params"]["input"] if inner or (named and params is not options["params"]) else (), model.inputs
     ):

@@ -1,14 +1,32 @@
 """PaddlePaddle's inference models: a .pdmodel, or Paddle 3's .json, with its .pdiparams."""
 
+import contextlib
 from pathlib import Path
 
 from irforge.base.errors import TaskError
+from irforge.base.readers import protobuf
 from irforge.rules.context import Context
-from irforge.rules.frameworks.base import checked, own
+from irforge.rules.frameworks.base import checked, contains, own
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
 _EARLIER_NAMES = ("__params__", "params")
+
+
+def _parts(content: protobuf.Buffer, message: slice, wanted: int) -> list[slice]:
+    return [span for number, span in protobuf.fields(content, message.start, message.stop) if number == wanted and span]
+
+
+def _has_parameters(path: Path, kind: str) -> bool:
+    """Paddle writes no file of weights for a model that has none."""
+    if kind == "pir":
+        return contains(path, b'"#":"p"', b'"#": "p"')
+    with protobuf.mapped(path) as content, contextlib.suppress(ValueError, IndexError):
+        variables = _parts(content, _parts(content, slice(0, len(content)), 1)[0], 3)
+        named = ((content[_parts(content, own, 1)[0]], _parts(content, own, 2)[0].stop) for own in variables)
+        # After its name and its type, a variable says whether it persists.
+        return any(name not in (b"feed", b"fetch") and content[end : end + 2] == b"\x18\x01" for name, end in named)
+    return True
 
 
 def _weights(ctx: Context, path: Path, label: str) -> Path:
@@ -29,9 +47,11 @@ def gather(ctx: Context, model: Model) -> Source:
         message = f"{found.file.label} is no Paddle inference model. Write one with paddle.jit.save."
         raise TaskError(message, key="paddle_model")
     name = "model.json" if found.kind == "pir" else "model.pdmodel"
-    weights = checked(ctx, _weights(ctx, found.path, found.file.label), "paddle_model")
+    files = {name: found.file}
+    if _has_parameters(found.path, found.kind):
+        files["model.pdiparams"] = checked(ctx, _weights(ctx, found.path, found.file.label), "paddle_model").file
     source = Source(
-        {name: found.file, "model.pdiparams": weights.file},
+        files,
         {"framework": "paddle", "path": name},
         Tool("references.paddle", "paddle"),
         outline=Tool("outlines.paddle", "paddle"),

@@ -22,3 +22,6 @@ for name, odd_tail in (("net", False), ("odd-tail", True)):
     net.eval()
     picture = paddle.static.InputSpec([None, 3, 16, 16], "float32", "image")
     paddle.jit.save(net, f"{sys.argv[1]}/{name}/inference", [picture])
+
+for name, net in (("linear", nn.Sequential(nn.Linear(4, 3))), ("weightless", nn.Sequential(nn.ReLU()))):
+    paddle.jit.save(net, f"{sys.argv[1]}/{name}/inference", [paddle.static.InputSpec([None, 4], "float32", "x")])
