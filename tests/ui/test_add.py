@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from irforge.rules.sources import sniff
+from irforge.spec.manifest.text import Lines
 from tests import networks, servers
 from tests.networks import node
 
@@ -41,6 +42,17 @@ def test_a_checkpoint_is_named_and_never_loaded(project, module, words):
     project.manifest('[models.m]\npytorch_model = "best.pt"')
     assert words in project.run(expect=1, env={"IRFORGE_TOOLCHAINS": "/proc/nowhere"}).task("convert")["reason"]
     assert not (project / "ran").exists()
+
+
+@pytest.mark.parametrize("member", ["m__data__constants__opaque_obj_0", "m__data__aotinductor__model__m_DOT_so"])
+def test_a_program_with_a_pickled_object_or_a_library_is_never_loaded(tmp_path, member):
+    program = zipped(tmp_path / "m.pt2", m__models__model_DOT_json="{}", **{member: ""})
+    assert "which PyTorch would run" in sniff.examine(program, ("pt2",))[1]
+
+
+def test_an_error_does_not_point_at_a_remark():
+    text = "[models.a]\n# Give them in mo_params, or so.\n[models.b]\n# As in mo_params.input\nmo_params = {}"
+    assert [Lines(text).find(["models", name, "mo_params"]) for name in "ab"] == [(1, 2), (5, 3)]
 
 
 def test_half_a_zip_file(tmp_path):

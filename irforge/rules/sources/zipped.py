@@ -3,6 +3,10 @@
 import zipfile
 from pathlib import Path, PurePosixPath
 
+KERAS_FOLDER = ("config.json", "metadata.json", "model.weights.h5")
+"""What `model.save(folder, zipped=False)` writes."""
+_RUN_ON_LOADING = ("data/aotinductor/", "opaque_obj_")
+"""Libraries, and pickles that torch reads with no limit."""
 _PICKLE_HEAD = 1 << 20
 _EXPORT = (
     "  program = torch.export.export(model.eval(), (torch.zeros(1, 3, 224, 224),))  # With your own input's shape.\n"
@@ -41,6 +45,11 @@ def examine(path: Path) -> tuple[str | None, str | None]:
             if {"config.json", "metadata.json"} <= set(names):
                 return "keras", None
             if "models/model.json" in inside or "serialized_exported_program.json" in names:
+                if held := next(
+                    (name for name in names if any(part in name.lower() for part in _RUN_ON_LOADING)), None
+                ):
+                    what = f"holds {held}, which PyTorch would run as it loads it, so irforge never does"
+                    return None, f"{what}. Save a program of tensors alone with torch.export.save"
                 return "pt2", None
             if "data.pkl" in inside and "constants.pkl" in inside:
                 return "torchscript", None

@@ -120,11 +120,14 @@ class Lines:
         numbers = self._tables[tuple(keys[:depth])]
         for key in keys[depth:]:
             assignment = re.compile(rf"""(?<![\w])-*{re.escape(key)}["']?\s*[=.,\]]""")
-            start = next((i for i, n in enumerate(numbers) if assignment.search(self.text(n).split(" #")[0])), None)
+            start = next((i for i, n in enumerate(numbers) if assignment.search(self._code(n))), None)
             if start is None:
                 break
             numbers, depth = numbers[start:], depth + 1
         return (numbers[0], depth) if depth and numbers else None
+
+    def _code(self, number: int) -> str:
+        return f" {self.text(number)}".partition(" #")[0]
 
     def text(self, number: int) -> str:
         return self._lines[number - 1].strip()
