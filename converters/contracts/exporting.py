@@ -60,6 +60,19 @@ class KeepsState(Failure):
     pass
 
 
+class NestedInput(Failure):
+    tensor: str
+    kind: str
+
+
+class NeverBuilt(Failure):
+    path: str
+
+
+class NotForHdf5(ToolFailed):
+    path: str
+
+
 class ExportedForShape(Failure):
     tensor: str
     shape: list[int]
@@ -69,7 +82,7 @@ class ExportedForShape(Failure):
 class NeedsCode(Failure):
     """The model is not whole without code that its file or its repository brings or names."""
 
-    what: Literal["lambda", "class", "repository"]
+    what: Literal["lambda", "class", "function", "repository"]
     name: str
 
 

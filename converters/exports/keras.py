@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from ..contracts import EXPORT, Exported, NotExported, SourceModel
+from ..contracts import EXPORT, Exported, KeepsState, NotExported, SourceModel
 from . import asked
 from .keras_files import Network
 
@@ -16,6 +16,8 @@ from .keras_files import Network
 @EXPORT.serve
 def run(options: SourceModel) -> Exported:
     network = Network(options)
+    if any(getattr(layer, "stateful", False) for layer in network.model._flatten_layers()):
+        raise KeepsState()
     own = {name: [size or -1 for size in tensor.shape] for name, tensor in network.inputs.items()}
     shapes = asked.shapes(options["params"], dict(own))
     specs = [

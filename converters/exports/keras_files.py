@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
+import re
 import sys
 import zipfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import h5py
 
-from ..contracts import Failure, NeedsCode, NoSuchName, NotLoaded, OnlyWeights, SourceModel
+from ..contracts import Failure, NeedsCode, NeverBuilt, NoSuchName, NotForHdf5, NotLoaded, OnlyWeights, SourceModel
 from . import asked
 
 _OF_KERAS = ("Functional", "Model", "Sequential", "TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer")
@@ -18,14 +20,23 @@ _OF_KERAS = ("Functional", "Model", "Sequential", "TFOpLambda", "SlicingOpLambda
 
 def _header(path: str) -> tuple[str, Any]:
     """The version of Keras, and the model's config."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as file:
-            return json.loads(file.read("metadata.json"))["keras_version"], json.loads(file.read("config.json"))
+    if not path.endswith(".h5"):
+        root: Any = Path(path) if Path(path).is_dir() else zipfile.Path(path)
+        metadata, config = (json.loads((root / f"{name}.json").read_bytes()) for name in ("metadata", "config"))
+        return metadata["keras_version"], config
     with h5py.File(path, "r") as file:
         if "model_config" not in file.attrs:
             raise OnlyWeights(path)
         version = file.attrs.get("keras_version", "2")
         return version.decode() if isinstance(version, bytes) else version, json.loads(file.attrs["model_config"])
+
+
+def _objects(config: Any) -> Iterator[dict[str, Any]]:
+    """All that Keras would build from the config, wherever it stands."""
+    if isinstance(config, dict) and "class_name" in config:
+        yield config
+    for own in config.values() if isinstance(config, dict) else config if isinstance(config, list) else ():
+        yield from _objects(own)
 
 
 def _layers(config: Any) -> Iterator[dict[str, Any]]:
@@ -39,16 +50,16 @@ def _layers(config: Any) -> Iterator[dict[str, Any]]:
 
 def _is_of_keras(layer: dict[str, Any]) -> bool:
     """For one of Keras 3's operations, which HDF5 keeps without its module."""
-    return str(layer.get("module")).startswith("keras") or hasattr(
-        sys.modules.get("keras.src.ops.numpy"), layer["class_name"]
-    )
+    operations = (module for name, module in list(sys.modules.items()) if name.startswith("keras.src.ops."))
+    return str(layer.get("module")).startswith("keras") or any(hasattr(own, layer["class_name"]) for own in operations)
 
 
 def _check(keras: Any, config: Any) -> None:
+    for own in _objects(config):  # Keras 2 has no safe mode for HDF5.
+        if own["class_name"] == "Lambda":
+            raise NeedsCode("lambda", own["config"].get("name", "Lambda"))
     for layer in _layers(config):
         kind = layer["class_name"]
-        if kind == "Lambda":
-            raise NeedsCode("lambda", layer["config"].get("name", kind))
         if kind not in _OF_KERAS and not hasattr(keras.layers, kind) and not _is_of_keras(layer):
             raise NeedsCode("class", kind)
 
@@ -60,7 +71,17 @@ def _whole(path: str) -> tuple[Any, Any]:
     else:
         import keras
     _check(keras, config)
-    return keras, keras.models.load_model(path, compile=False, safe_mode=True)
+    try:
+        return keras, keras.models.load_model(path, compile=False, safe_mode=True)
+    except Exception as error:
+        cause: BaseException = error
+        while isinstance(cause, TypeError) and cause.__context__:  # Each layer around it adds its whole config.
+            cause = cause.__context__
+        if found := re.search(r"(?:locate function|[Uu]nknown activation function:?|identifier:) '?(\w+)", str(cause)):
+            raise NeedsCode("function", found[1]) from error
+        if path.endswith(".h5") and keras.__name__ == "keras":
+            raise NotForHdf5(str(cause), path) from error
+        raise NotLoaded(str(cause), "Keras", path) from error
 
 
 def _calls(model: Any) -> Iterator[tuple[Any, list[Any], list[Any]]]:
@@ -82,6 +103,8 @@ class Network:
         try:
             keras, model = _whole(path)
             graph = getattr(model, "_functional", None) or model
+            if not model.built:
+                raise NeverBuilt(path)
             self.calls = list(_calls(graph))
         except Failure:
             raise

@@ -11,6 +11,7 @@ _WITH_TORCH = "save it with torch.export.save, and add the .pt2."
 _NEEDS_CODE = {
     "lambda": f'The layer "{{}}" is a Lambda, whose Python irforge does not run. {_FROM_KERAS}',
     "class": f"The model uses {{}}, a class that Keras does not define. {_FROM_KERAS}",
+    "function": f"The model uses {{}}, a function that Keras does not define. {_FROM_KERAS}",
     "repository": "transformers does not define {}, and irforge never runs a repository's own code. If you trust it, "
     f"load the model yourself, {_WITH_TORCH}",
 }
@@ -43,6 +44,21 @@ def error(failure: said.Failure) -> TaskError | None:
             return TaskError(
                 "The model changes its own attributes as it runs, which a blob cannot. Export it with that state as an "
                 "input and an output, and list the input as an LSTM_INPUT."
+            )
+        case said.NestedInput(tensor, kind):
+            return TaskError(
+                f"The model takes {tensor} as {kind}, and a blob takes only tensors. torch.export makes an input of "
+                f"each: export the model with it, {_WITH_TORCH}"
+            )
+        case said.NeverBuilt(path):
+            return TaskError(
+                f"{path} was saved before it had an input, so it has no weights. Start the model with keras.Input, or "
+                "call it once, and save it again."
+            )
+        case said.NotForHdf5(text, path):
+            return TaskError(
+                f"Keras 3 cannot load {path}: {vendors.gist(text, 1)}\nIt cannot read back from HDF5 a model that has "
+                'operations between its layers, such as x + 3. Write it with model.save("model.keras").'
             )
         case said.ExportedForShape(tensor, shape, asked):
             return TaskError(

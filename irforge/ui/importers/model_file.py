@@ -56,6 +56,9 @@ def _recognise(paths: list[Path]) -> Files:
 def _main_file(path: Path, label: str) -> tuple[Path, str]:
     if not path.exists():
         raise ConfigError(f"{label} does not exist. Check the path.")
+    folder = path.parent if path.name in zipped.KERAS_FOLDER else path
+    if all((folder / name).is_file() for name in zipped.KERAS_FOLDER):
+        return folder, "keras"
     if path.is_dir():
         found = _recognise([Path(inside) for _, inside in probes.walk(str(path))])
         saved = [file.parent for file, kind in found.items() if kind == "saved_model"]

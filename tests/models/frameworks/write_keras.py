@@ -43,3 +43,15 @@ class Own(layers.Layer):
 
 
 sequential(keras, (4,), Own()).save("own.keras")
+
+
+def doubled(x):
+    return x * 2
+
+
+sequential(keras, (4,), layers.Dense(2, doubled)).save("function.keras")
+sequential(keras, (4,), layers.Dense(2)).save("unzipped", zipped=False)
+keras.Sequential([layers.Dense(2)]).save("unbuilt.keras")
+keras.Sequential([keras.Input((3, 4), batch_size=1), layers.LSTM(2, stateful=True)]).save("stateful.keras")
+for suffix in ("h5", "keras"):
+    keras.Model(x, keras.ops.relu(x + 3)).save(f"operations.{suffix}")
