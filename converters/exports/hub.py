@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import json
 import os
@@ -108,7 +109,9 @@ def _processed(config: Any) -> tuple[list[int], Pictures | None]:
 
 
 def _token_inputs(config: Any, taken: Any) -> list[HubInput]:
-    shape = [1, min(_TOKENS, getattr(config, "max_position_embeddings", _TOKENS))]
+    # XLNet has -1 for no limit. RoBERTa's family counts its positions from after its padding token, 1.
+    positions = getattr(config, "max_position_embeddings", -1) - 2 * (getattr(config, "pad_token_id", None) == 1)
+    shape = [1, positions if 0 < positions < _TOKENS else _TOKENS]
     ranges = {"input_ids": [0, config.vocab_size - 1], "attention_mask": [0, 1]}
     if getattr(config, "type_vocab_size", 0) > 1:
         ranges["token_type_ids"] = [0, 1]
@@ -189,15 +192,13 @@ def _pretrained() -> tuple[Any, list[str]]:
     config, kind = _architecture()
     config.use_cache = False
     # Named here, as a config could name a kernel to fetch from the Hub.
-    attention = "sdpa" if kind._supports_sdpa else "eager"
-    model, loading = kind.from_pretrained(
-        FOLDER,
-        config=config,
-        dtype=torch.float32,
-        use_safetensors=True,
-        attn_implementation=attention,
-        output_loading_info=True,
+    load = functools.partial(
+        kind.from_pretrained, FOLDER, config=config, dtype=torch.float32, use_safetensors=True, output_loading_info=True
     )
+    try:
+        model, loading = load(attn_implementation="sdpa")
+    except ValueError:  # The model lacks it, or a part does, such as a backbone.
+        model, loading = load(attn_implementation="eager")
     absent = sorted(name for name in loading["missing_keys"] if not name.endswith("masked_spec_embed"))
     if needed := [name for name in absent if not name.startswith("pooler.")]:  # It would make them up at random.
         raise WeightsAbsent(kind.__name__, needed[:3])

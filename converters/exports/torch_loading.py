@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-# A .pt2 may hold pickles, which torch would otherwise run.
+# A .pt2 may hold its tensors as pickles, which torch would otherwise run.
 os.environ["TORCH_FORCE_WEIGHTS_ONLY_LOAD"] = "1"
 os.environ["HF_HUB_OFFLINE"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
@@ -35,7 +35,10 @@ def _program(path: str) -> Any:
 
 
 def _script(path: str) -> Any:
-    return torch.jit.load(path, map_location="cpu", _restore_shapes=True).eval()
+    try:
+        return torch.jit.load(path, map_location="cpu", _restore_shapes=True).eval()
+    except RuntimeError:  # As when an example is not a tensor.
+        return torch.jit.load(path, map_location="cpu").eval()
 
 
 def whole(options: SourceModel, *, as_it_is: bool = False) -> Graph:

@@ -8,7 +8,7 @@ import torch
 from openvino.frontend.pytorch.fx_decoder import TorchFXPythonDecoder
 from torch.utils import _pytree as pytree
 
-from ..contracts import ExportedInTraining, Layer, NoSuchName
+from ..contracts import ExportedInTraining, KeepsState, Layer, NoSuchName
 from .torch_graph import Input, named
 
 _LISTS = (list, tuple)
@@ -37,18 +37,51 @@ def _writes(node: Any) -> bool:
     return bool(getattr(getattr(node.target, "_schema", None), "is_mutable", False))
 
 
+def _functional(program: Any) -> Any:
+    """With no operation that works in place. A buffer may be overwritten, but not carry a value to the next run."""
+    program = program.run_decompositions({})
+    signature = program.graph_signature
+    changed = set(signature.buffers_to_mutate.values())
+    for node in program.graph.find_nodes(op="placeholder"):
+        overwrites = (user.target is torch.ops.aten.copy.default and user.args[1] is not node for user in node.users)
+        if signature.inputs_to_buffers.get(node.name) in changed and not all(overwrites):
+            raise KeepsState()
+    return program
+
+
+def _without_bfloat16(module: Any) -> None:
+    def widened(value: Any) -> Any:
+        if torch.is_tensor(value) and value.dtype == torch.bfloat16:
+            return value.float()
+        return torch.float32 if value is torch.bfloat16 else value
+
+    module._apply(widened)
+    for node in module.graph.nodes:
+        node.args, node.kwargs = torch.fx.node.map_aggregate((node.args, node.kwargs), widened)
+        if "val" in node.meta:
+            node.meta["val"] = pytree.tree_map(widened, node.meta["val"])
+        if node.op == "get_attr":  # A constant is neither a parameter nor a buffer.
+            path, _, name = node.target.rpartition(".")
+            owner = module.get_submodule(path)
+            setattr(owner, name, widened(getattr(owner, name)))
+
+
 class Program:
     """OpenVINO applies a write through a view twice, so only `as_it_is` keeps the operations that work in place."""
 
     def __init__(self, program: Any, *, as_it_is: bool = False) -> None:
         if training := next(filter(_trains, program.graph.nodes), None):
             raise ExportedInTraining(training.name)
-        if not as_it_is and any(map(_writes, program.graph.nodes)):
-            program = program.run_decompositions({})
+        if functional := not as_it_is and any(map(_writes, program.graph.nodes)):
+            program = _functional(program)
         self._module = program.module(check_guards=False)
         self._graph = graph = self._module.graph
         graph.set_codegen(torch.fx.graph.CodeGen())
         self._module._forward_pre_hooks.clear()
+        _without_bfloat16(self._module)
+        for node in graph.find_nodes(op="call_function", target=torch.ops.aten.copy_.default) if functional else ():
+            node.replace_all_uses_with(node.args[1])  # It writes an input back, and OpenVINO would drop that output.
+            graph.erase_node(node)
         for node in graph.find_nodes(op="placeholder"):
             if not _is_tensor(node) and not node.users:  # Export has built a number's value into the graph.
                 graph.erase_node(node)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..contracts import ExportedInTraining, KeepsState, Layer, NoSuchName
+from ..contracts import ExportedInTraining, KeepsState, Layer, NestedInput, NoSuchName
 from .torch_graph import Input, named
 
 _PACKING = ("prim::TupleConstruct", "prim::ListConstruct")
@@ -44,9 +44,35 @@ def _read(node: Any) -> list[Any]:
     return [*node.inputs(), *(value for own in inner for value in _read(own))]
 
 
+def _changes(value: Any) -> bool:
+    """Whether an operation writes to it."""
+    kinds = (use.user.kind() for use in value.uses() if use.offset == 0)
+    return any(kind == "prim::SetAttr" or re.search("[^_]_$", kind) for kind in kinds)
+
+
+def _build_in(graph: Any, value: Any, attribute: Any) -> None:
+    """Freezing leaves any attribute that might be changed, even one that is only put into a list."""
+    if _changes(value):
+        raise KeepsState()
+    if not isinstance(attribute, torch.jit.ScriptModule):
+        with graph.insert_point_guard(next(iter(graph.nodes()))):
+            value.replaceAllUsesWith(graph.insertConstant(attribute.detach() if _is_tensor(value) else attribute))
+    for node in [use.user for use in value.uses()]:
+        if node.kind() != "prim::GetAttr":
+            raise KeepsState()
+        _build_in(graph, node.output(), getattr(attribute, node.s("name")))
+        node.destroy()
+
+
+def _input(traced: Any, usual: Any) -> Input:
+    dtype = (traced and traced.dtype()) or usual
+    return Input(torch.float32 if dtype == torch.bfloat16 else dtype, None, traced and traced.sizes())
+
+
 class Script:
     def __init__(self, module: Any) -> None:
-        self._whole = module
+        self._whole = module._apply(lambda own: own.float() if own.dtype == torch.bfloat16 else own)
+        halves = {own.dtype for own in module.parameters()} == {torch.float16}
         if training := next(filter(_trains, module.inlined_graph.nodes()), None):
             raise ExportedInTraining(training.output().debugName())
         traced = [value.type() if _is_tensor(value) else None for value in module.graph.inputs()][1:]
@@ -54,8 +80,7 @@ class Script:
             value.setType(torch.TensorType.get())  # So that freezing folds no size.
         frozen = torch.jit.freeze(module, optimize_numerics=False) if hasattr(module, "training") else module
         self._graph = graph = frozen.inlined_graph
-        if next(graph.inputs()).uses():
-            raise KeepsState()
+        _build_in(graph, next(graph.inputs()), module)
         graph.eraseInput(0)
         arguments = module.forward.schema.arguments[1:]
         self.inputs: dict[str, Input] = {}
@@ -66,9 +91,10 @@ class Script:
                     value.replaceAllUsesWith(graph.insertConstant(argument.default_value))
                 graph.eraseInput(index)
                 continue
-            own = traced[index]
             name = re.sub(r"\.\d+$", "", argument.name)
-            self.inputs = {name: Input((own and own.dtype()) or torch.float32, None, own and own.sizes())} | self.inputs
+            if value.type().kind() in ("TupleType", "ListType", "DictType"):
+                raise NestedInput(name, str(value.type()))
+            self.inputs = {name: _input(traced[index], torch.float16 if halves else torch.float32)} | self.inputs
             self._values[name] = value
         self._end_at(named(_unpacked(next(graph.outputs())), _is_tensor))
 

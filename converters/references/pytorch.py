@@ -28,13 +28,15 @@ class Network:
 
     def run(self, feed: Feed) -> Feed:
         given = {name: torch.from_numpy(array) for name, array in feed.items()} | self._constants
-        given = {name: tensor.to(self._takes.get(name, tensor.dtype)) for name, tensor in given.items()}
+        given = {name: own.to(self._takes.get(name, own.dtype), copy=True) for name, own in given.items()}
         with torch.no_grad():
             if self._model is not None:
                 outputs = self._model(**given)
             else:
                 outputs = dict(zip(self._graph.outputs, self._graph.run([given[name] for name in self._graph.inputs])))
-        return {name: (own.float() if own.dtype == torch.bfloat16 else own).numpy() for name, own in outputs.items()}
+        return {
+            name: (own.float() if own.dtype == torch.bfloat16 else own).numpy().copy() for name, own in outputs.items()
+        }
 
     def layers(self, feed: Feed, names: list[str]) -> Feed:
         return {}

@@ -28,6 +28,13 @@ ADDED = {
         "vit": "mean_values = [127.5, 102.0, 76.5]",
         "timm/model.safetensors": 'mo_flags = ["reverse_input_channels"]',
         "sentences": "output: sentence_embedding [1, 16]",
+        "echo.pt2": "output: output_3",
+        "bfloat.pt2": "x [1, 1, 28, 28] FP32",
+        "bfloat-traced.pt": "x [1, 1, 28, 28] FP32",
+        "half-scripted.pt": "x [1, 1, 28, 28] FP16",
+        "causal": "output: logits [1, 8, 50]",
+        "roberta": "input_ids[1,8]",
+        "detr": "output: pred_boxes",
     },
     "keras": {
         **{f"plain-{version}.{suffix}": "output: scores [?, 3]" for version in "23" for suffix in ("keras", "h5")},
@@ -36,12 +43,16 @@ ADDED = {
         "recurrent.keras": "input: x [?, 6, 4]",
         "open.keras": "x[1,224,224,1]",
         "odd-tail.keras": "(Erfinv)",
+        "unzipped": 'keras_model = "unzipped"',
+        "operations.keras": "output: relu",
     },
     "paddle": {
         "2/net": 'paddle_model = "2/net/inference.pdmodel"',
         "3/net/inference.pdiparams": 'paddle_model = "3/net/inference.json"',
         "2/odd-tail/inference.pdmodel": "(digamma)",
         "3/odd-tail": '"digamma_0" (digamma)',
+        **{f"{version}/linear": "[?, 3]" for version in "23"},
+        **{f"{version}/weightless": "input: x [?, 4]" for version in "23"},
     },
 }
 # Options, with the shapes of the blob's inputs and outputs, or else words of the failure.
@@ -57,6 +68,10 @@ GIVEN = {
         ('pytorch_model = "traced-training.pt"', "", "training mode"),
         ('pytorch_model = "old-state.pth"', "", "state dict"),
         ('pytorch_model = "whole.pt"', "", "whole model"),
+        ('pytorch_model = "counting.pt2"', "", "changes its own attributes"),
+        ('pytorch_model = "counting-scripted.pt"', "", "changes its own attributes"),
+        ('pytorch_model = "branching.pt"', 'input = "src[5,1,4]"', "torch.export or a trace"),
+        ('pytorch_model = "tuple.pt"', "", "takes pair as Tuple[Tensor, Tensor]"),
         ('hf_model = "vit"', "batch = 2", [[2, 3, 16, 16], [2, 3]]),
         ('hf_model = "vit"', 'output = "conv2d"', [[1, 3, 16, 16], [1, 16, 2, 2]]),
     ],
@@ -76,6 +91,10 @@ GIVEN = {
         ('keras_model = "lambda-3.h5"', "", '"twice" is a Lambda'),
         ('keras_model = "own.keras"', "", "uses Own"),
         ('keras_model = "only.h5"', "", "weights and no model"),
+        ('keras_model = "function.keras"', "", "uses doubled, a function"),
+        ('keras_model = "unbuilt.keras"', "", "before it had an input"),
+        ('keras_model = "stateful.keras"', "", "changes its own attributes"),
+        ('keras_model = "operations.h5"', "", 'model.save("model.keras")'),
     ],
     "paddle": [
         (

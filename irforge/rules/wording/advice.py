@@ -43,6 +43,8 @@ def worded(model: Model, error: TaskError, found: Found, target: Target | None) 
     if not found.changes:
         if isinstance(error, NeedsShapes) and not found.culprits:
             lines.append("None of the usual shapes fits. Give each input's own in mo_params.input, after its name.")
+        elif model.framework == "pytorch" and any(layer["kind"] in ("If", "Loop") for layer in found.culprits):
+            lines.append("irforge found no cut that builds. Save it with torch.export or a trace, which take one path.")
         else:
             lines.append("irforge found no cut that builds. Export the model again without that operation.")
         return "\n".join(lines)

@@ -74,6 +74,39 @@ torch.save(net.state_dict(), "state.pth")
 torch.save(net.state_dict(), "old-state.pth", _use_new_zipfile_serialization=False)
 torch.save(net.body, "whole.pt")
 
+
+class Echo(nn.Module):
+    """It gives an input back, gives a result twice, and writes to another input."""
+
+    def forward(self, pair, *, mask):
+        kept = pair[0].relu() * mask
+        return pair[1].add_(1), kept, kept, pair[0]
+
+
+class Counting(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.zeros(1, 4))
+
+    def forward(self, x):
+        return self.total.add_(x) * 2
+
+
+class Difference(nn.Module):
+    def forward(self, pair):
+        return pair[0] - pair[1]
+
+
+rows = (torch.zeros(1, 4), torch.zeros(1, 4))
+torch.export.save(torch.export.export(Echo(), (rows,), {"mask": rows[0] > 0}), "echo.pt2")
+export("counting", Counting(), rows[0])
+export("bfloat", Fixed().bfloat16(), torch.zeros(1, 1, 28, 28).bfloat16())
+torch.jit.trace(Fixed().bfloat16(), torch.zeros(1, 1, 28, 28).bfloat16()).save("bfloat-traced.pt")
+torch.jit.script(Fixed().half()).save("half-scripted.pt")
+torch.jit.script(Counting()).save("counting-scripted.pt")
+torch.jit.script(nn.TransformerEncoderLayer(4, 2, 4)).save("branching.pt")
+torch.jit.trace(Difference(), (rows,)).save("tuple.pt")
+
 small = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
 labels = {0: "tench, Tinca tinca", 1: "cat", 2: "dog"}
 config = transformers.ViTConfig(**small, image_size=16, patch_size=8, id2label=labels, initializer_range=0.3)
@@ -93,4 +126,12 @@ Path("sentences/1_Pooling").mkdir()
 Path("sentences/1_Pooling/config.json").write_text(
     '{"pooling_mode_mean_tokens": true, "pooling_mode_cls_token": false}'
 )
+config = transformers.GPT2Config(vocab_size=50, n_embd=16, n_layer=1, n_head=2, n_positions=8)
+transformers.GPT2LMHeadModel(config).save_pretrained("causal", max_shard_size="10KB")
+config = transformers.RobertaConfig(**small, vocab_size=50, max_position_embeddings=10, initializer_range=0.3)
+transformers.RobertaForTokenClassification(config).save_pretrained("roberta")
+backbone = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[8], depths=[1], out_features=["stage1"])
+parts = {f"{side}_{key}": 1 for side in ("encoder", "decoder") for key in ("layers", "attention_heads")}
+config = transformers.DetrConfig(backbone_config=backbone, d_model=32, num_queries=5, image_size=16, **parts)
+transformers.DetrForObjectDetection(config).save_pretrained("detr")
 timm.models.save_for_hf(timm.create_model("test_convnext"), "timm", safe_serialization=True)
