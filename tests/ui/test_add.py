@@ -55,6 +55,13 @@ def test_an_error_does_not_point_at_a_remark():
     assert [Lines(text).find(["models", name, "mo_params"]) for name in "ab"] == [(1, 2), (5, 3)]
 
 
+def test_a_name_is_taken_from_an_address_without_its_escapes(project, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    head(site / "my%20net.onnx", [node("Relu", ["a"], ["y"])], ["y"], 3)  # This server undoes no escapes.
+    with servers.serve(site) as (address, _):
+        assert "[models.my-net]" in project.run("add", f"{address}/my%20net.onnx").stdout
+
+
 def test_half_a_zip_file(tmp_path):
     whole = zipped(tmp_path / "m.keras", config_DOT_json="{}", metadata_DOT_json="{}")
     assert sniff.examine(whole, ("keras",)) == ("keras", None)

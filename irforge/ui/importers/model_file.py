@@ -4,6 +4,7 @@ import re
 import zipfile
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from irforge.base.errors import ConfigError, TaskError
 from irforge.base.files import digest_of
@@ -145,7 +146,7 @@ def from_url(url: str, editor: Editor) -> Draft:
         kind: spec | ({"member": f.relative_to(folder / "inside").as_posix()} if packed else {})
         for kind, f in files.items()
     }
-    return Draft(_name(url.partition("?")[0].split("/")[3:] or ["model"]), _table(specs))
+    return Draft(_name(unquote(url.partition("?")[0]).split("/")[3:] or ["model"]), _table(specs))
 
 
 def joined(drafts: list[Draft]) -> list[Draft]:
