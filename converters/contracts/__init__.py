@@ -7,6 +7,7 @@ package in a toolchain. Nothing here computes a result, so no key covers it, and
 from .advice import *
 from .annotations import *
 from .blobs import *
+from .cameras import *
 from .converting import *
 from .core import *
 from .data import *

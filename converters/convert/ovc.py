@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import glob
 import os
-import re
 from typing import Any
 
 import numpy as np
@@ -187,13 +186,6 @@ def _preprocess(model: Model, details: preprocessing.Details) -> Model:
     return editor.build()
 
 
-def _number_generated_names(model: Model) -> None:
-    """OpenVINO's generated names count every node that the process ever made; these count only the model's."""
-    for index, node in enumerate(model.get_ordered_ops()):
-        if node.get_friendly_name() == node.get_name() or re.fullmatch(r"Constant_\d+", node.get_friendly_name()):
-            node.set_friendly_name(f"{node.get_type_name()}_n{index}")
-
-
 @OVC.serve
 def run(options: Conversion) -> Signed:
     form, params = options["form"], options["params"]
@@ -215,7 +207,7 @@ def run(options: Conversion) -> Signed:
             compress_quantize_weights_transformation(model)
     except Exception as error:
         raise failing.converter(error) from error
-    _number_generated_names(model)
+    signature.number_generated_names(model)
     described = signature.finish(model, details, options)
     signature.save(model, fp16=options["fp16"] and (bool(params) or not is_ir))
     return {"signature": described}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import statistics
 import time
 from typing import Callable, NamedTuple, TypeVar, cast
@@ -23,6 +24,8 @@ class Loaded(NamedTuple):
     notes: Callable[[], list[Note]] = list
     profile: Callable[[], list[LayerTime]] = list
     """These two are asked after the runs."""
+    close: Callable[[], object] = list
+    """For a device that must be told that the work is over."""
 
 
 def latency(infer: Infer, feed: Feed) -> float:
@@ -43,11 +46,14 @@ def actions(
     def run(options: _Request) -> Inferred:
         interface = cast(Interface, options)
         loaded = load(options, interface, False)
-        streams.write_all("outputs", loaded.run_chunk or Stepper(loaded.infer, interface["signature"]))
+        with contextlib.closing(loaded):
+            streams.write_all("outputs", loaded.run_chunk or Stepper(loaded.infer, interface["signature"]))
         return {"notes": [note.told() for note in loaded.notes()]}
 
     def timing(interface: Interface) -> Timed:
         loaded = load(cast(_Request, interface), interface, True)
-        return {"latency_ms": latency(loaded.infer, next(streams.read("first")).feed(0)), "profile": loaded.profile()}
+        with contextlib.closing(loaded):
+            taken = latency(loaded.infer, next(streams.read("first")).feed(0))
+        return {"latency_ms": taken, "profile": loaded.profile()}
 
     return contract.serve(run), TIME.serve(timing)

@@ -117,6 +117,13 @@ def refuse_if_misread(model: Model) -> None:
         raise Misread(lost[0], False)
 
 
+def number_generated_names(model: Model) -> None:
+    """OpenVINO's generated names count every node that the process ever made; these count only the model's."""
+    for index, node in enumerate(model.get_ordered_ops()):
+        if node.get_friendly_name() == node.get_name() or re.fullmatch(r"Constant_\d+", node.get_friendly_name()):
+            node.set_friendly_name(f"{node.get_type_name()}_n{index}")
+
+
 def save(model: Model, *, fp16: bool = False) -> None:
     if model.has_rt_info("conversion_parameters"):
         for key, value in model.get_rt_info("conversion_parameters").astype(dict).items():

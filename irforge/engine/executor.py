@@ -1,6 +1,7 @@
 """Performs an action on this machine: stage its inputs, run it in a worker, store its outputs."""
 
 import contextlib
+import functools
 import json
 import shutil
 from collections.abc import Callable, Iterator
@@ -15,7 +16,6 @@ from irforge.engine.action import Action, ActionFailed, File
 from irforge.engine.slots import Slots, claim_device, memory_estimate, usable_memory
 from irforge.engine.store.entry import Entry
 from irforge.engine.store.local import Store
-from irforge.engine.toolchains import table
 from irforge.engine.toolchains.manager import Toolchains
 from irforge.engine.workers import Lost, Workers
 
@@ -30,6 +30,7 @@ class Executor:
         self._toolchains = toolchains
         self._slots = Slots(jobs, memory or usable_memory() * 4 // 5)
         self._workers = Workers(toolchains)
+        self._units = functools.cache(hosts.units)  # One that an action has just used takes a moment to come back.
 
     def execute(self, action: Action[Any], stage: Stage, timeout: float, log: Path) -> Entry:
         for toolchain in (action.toolchain, *action.also_needs):
@@ -65,7 +66,7 @@ class Executor:
         if action.device is None:
             yield action
             return
-        with claim_device(table.home() / "devices", hosts.units(action.device)) as unit:
+        with claim_device(hosts.devices_folder(), self._units(action.device)) as unit:
             yield msgspec.structs.replace(action, options=action.options | {"unit": unit})
 
     def _run(self, action: Action[Any], folder: Path, timeout: float) -> None:

@@ -10,8 +10,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from irforge.engine.slots import is_claimed
+from irforge.engine.toolchains import table
+
 USB_DEVICES = Path("/sys/bus/usb/devices")
 _MOVIDIUS = "03e7"
+_STATES = {"f63b": "busy", "f63c": "cameras", "f63d": "cameras"}
+"""By product: running a program's firmware, or an OAK's bootloader, which only DepthAI can talk to."""
 _LIBRARY_FOLDERS = ("/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib", "/usr/local/lib")
 
 
@@ -38,10 +43,19 @@ def _cpu() -> dict[str, Any]:
     }
 
 
-def _sticks() -> list[str]:
+def _movidius() -> dict[str, list[str]]:
     """USB port paths as the MYRIAD plugin spells them: the kernel's 1-2.3 is 1.2.3."""
-    vendors = USB_DEVICES.glob("*/idVendor")
-    return sorted(path.parent.name.replace("-", ".") for path in vendors if _read(path) == _MOVIDIUS)
+    found: dict[str, list[str]] = {"sticks": []}
+    for vendor in sorted(path for path in USB_DEVICES.glob("*/idVendor") if _read(path) == _MOVIDIUS):
+        port, state = vendor.parent.name.replace("-", "."), _STATES.get(_read(vendor.with_name("idProduct")), "sticks")
+        if state == "busy" and is_claimed(devices_folder(), f"MYRIAD.{port}"):
+            state = "sticks"  # Another build has booted it, and this one can wait its turn.
+        found.setdefault(state, []).append(port)
+    return found
+
+
+def devices_folder() -> Path:
+    return table.home() / "devices"
 
 
 def _gpu() -> dict[str, Any]:
@@ -66,7 +80,7 @@ def _npu() -> dict[str, Any]:
 
 _READERS: dict[str, Callable[[], dict[str, Any]]] = {
     "CPU": _cpu,
-    "MYRIAD": lambda: {"sticks": _sticks()},
+    "MYRIAD": _movidius,
     "GPU": _gpu,
     "NPU": _npu,
 }
@@ -81,5 +95,5 @@ def units(device: str) -> list[str]:
     kind, _, identifier = device.partition(".")
     if kind != "MYRIAD":
         return [device]
-    ports = [identifier.partition("-")[0]] if identifier else _sticks()
+    ports = [identifier.partition("-")[0]] if identifier else _movidius()["sticks"]
     return [f"MYRIAD.{port}" for port in ports] or [device]

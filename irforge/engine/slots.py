@@ -69,10 +69,22 @@ class Slots:
                 self._changed.notify_all()
 
 
+def _lock_of(folder: Path, unit: str) -> Any:
+    return file_lock(folder / re.sub(r"[^\w.-]", "_", unit))
+
+
+def is_claimed(folder: Path, unit: str) -> bool:
+    try:
+        with _lock_of(folder, unit).acquire(blocking=False):
+            return False
+    except TimeoutError:
+        return True
+
+
 @contextlib.contextmanager
 def claim_device(folder: Path, units: Sequence[str]) -> Iterator[str]:
     """Waits until one of these units is free of every build that shares `folder`, and yields its name."""
-    locks = {unit: file_lock(folder / re.sub(r"[^\w.-]", "_", unit)) for unit in units}
+    locks = {unit: _lock_of(folder, unit) for unit in units}
     while True:
         for unit, lock in locks.items():
             try:

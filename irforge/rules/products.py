@@ -2,7 +2,7 @@
 
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from irforge.base.contracts import Form, Inferred, Ports, Signature
+from irforge.base.contracts import Form, Inferred, Nothing, Ports, Signature
 from irforge.engine.action import Action, File, Files, Result
 
 Product = TypeVar("Product")
@@ -68,6 +68,10 @@ class Artifact(NamedTuple):
     """Made from the source and not from the IR, so without the IR's built-in preprocessing."""
     calibrated_on: int | None = None
     """For a compiler that quantises: how many samples it took, which the gate then leaves out."""
+    restoring: Action[Nothing] | None = None
+    """For one that has other outputs than the IR: what makes the IR's of them."""
+    others: "dict[str, Artifact]" = {}
+    """Further blobs that it holds and that must pass too, each by what to call it."""
 
 
 class Runner(NamedTuple):

@@ -30,13 +30,18 @@ class Stage(NamedTuple):
     """A function of the context and the variant that tells, with no store, that its task has no files."""
 
 
+_ON_REQUEST = {".tar.xz": "nn_archive", ".superblob": "superblob", ".xml": "lowered_ir", ".bin": "lowered_ir"}
+
+
 def _ir(variant: Variant) -> tuple[str, ...]:
     return () if frameworks.FRAMEWORKS[variant.model.framework].ready else (".xml", ".bin")
 
 
 def _artifact(variant: Variant) -> tuple[str, ...]:
     suffix = targets.suffix(variant.target.device.kind) if isinstance(variant, Deployment) else ""
-    return (suffix, ".json") if suffix else ()
+    options = variant.target.options if isinstance(variant, Deployment) else None
+    asked = [own for own, option in _ON_REQUEST.items() if getattr(options, option, False)]
+    return (suffix, ".json", *asked) if suffix else ()
 
 
 def _portable(variant: Variant) -> bool:

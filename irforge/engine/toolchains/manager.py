@@ -79,6 +79,8 @@ class Toolchains:
             if not python:
                 raise Unavailable(f"There is no interpreter {override.python}. Correct python in [toolchains.{name}].")
             return Environment.existing(python, override.env)
+        if name in table.EXTRAS:
+            return Environment.existing(sys.executable, {})
         if name not in table.SPECS:
             raise Unavailable(f'Name an interpreter for the {name} toolchain: [toolchains.{name}] python = "…".')
         if problem := platform_problem():

@@ -94,6 +94,8 @@ SPECS = {
         platform="win-64",
     ),
 }
+EXTRAS = ("oak",)
+"""These run in irforge's own Python, which has their packages from the extra of that name."""
 
 
 def home() -> Path:

@@ -2,6 +2,8 @@
 
 import contextlib
 
+from msgspec.structs import replace
+
 from irforge.base.contracts import (
     LOCATE,
     RECORD_LAYERS,
@@ -103,10 +105,26 @@ def _locate(ctx: Context, subject: Subject, files: Files, verdict: Verdict) -> L
     return found
 
 
+def _behind_a_head(bench: Bench, subject: Subject) -> list[str]:
+    """The forms of a model are compared output by output, so this looks into the blob that has the model's own."""
+    target = subject.variant.target
+    variant = replace(subject.variant, target=replace(target, options=replace(target.options, camera_head=False)))
+    try:
+        plain = Subject(variant, subject.ir, myriad.blob(bench.ctx, variant, subject.ir))
+        verdict = bench.judged(plain, bench.run(plain, myriad.emulator(bench.ctx, plain.artifact)))
+    except TaskError:
+        return []
+    if verdict.wrong:
+        return _in_the_blob(bench, plain, verdict)
+    return ["With camera_head = false in the target's table the blob passes, and your application must decode it."]
+
+
 def _in_the_blob(bench: Bench, subject: Subject, verdict: Verdict) -> list[str]:
     ctx, streams = bench.ctx, bench.streams
     if not subject.artifact.lowered:
         return []
+    if subject.artifact.restoring:
+        return _behind_a_head(bench, subject)
     try:
         found = _locate(ctx, subject, streams | _within("lowered", subject.artifact.lowered), verdict)
         clipped = found["cause"] in ("conversion", "weights") and clipping(subject, source_layers(ctx, subject))

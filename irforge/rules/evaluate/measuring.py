@@ -133,6 +133,8 @@ def run_once(ctx: Context, subject: Subject, runner: Runner, data: Result[Sample
     if "not_covered" in ran.data:
         raise _Uncovered(not_covered(ran.data["not_covered"]))
     outputs = stream(ran, "outputs", "the artifact's outputs")
+    if restoring := subject.artifact.restoring:
+        outputs = stream(ctx.run(replace(restoring, inputs=outputs)), "outputs", "the artifact's outputs")
     return Run(runner, ran.data, ctx.run(replace(reading, inputs=reading.inputs | outputs)), outputs)
 
 

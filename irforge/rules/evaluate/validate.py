@@ -43,6 +43,19 @@ def _data(ctx: Context, subject: Subject, runner: Runner) -> tuple[Result[Sample
     return data, runner
 
 
+def _of_the_others(bench: Bench, subject: Subject) -> list[str]:
+    for name, artifact in subject.artifact.others.items():
+        other = subject._replace(artifact=artifact)
+        done = measuring.run(bench.ctx, other, other.runner(bench.ctx), bench.data, bench.scoring, lambda _: True)
+        problems = bench.judged(other, done).problems or ["FP16 overflows in it."] * bool(
+            done.inferred.get("overflows")
+        )
+        if problems:
+            return [f"The blob passes, but {name} does not. Give the target its shaves to see why.", *problems]
+        bench.ctx.note(f"{name[0].upper()}{name[1:]} passes too.")
+    return []
+
+
 def _profile(rows: list[LayerTime]) -> bytes:
     table = io.StringIO()
     writer = csv.DictWriter(table, list(rows[0]), lineterminator="\n")
@@ -69,6 +82,7 @@ def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[R
     problems, empty = overflows + verdict.problems, None
     if verdict.wrong and expected and not overflows:
         problems += blame.explained(bench, subject, done, verdict)
+    problems = problems or _of_the_others(bench, subject)
     if not problems:
         ground = Ground(subject, data.data, bench.surveyed, done.read.data, verdict)
         for note in () if (empty := ground.why_empty()) else ground.notes():

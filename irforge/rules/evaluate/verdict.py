@@ -135,7 +135,8 @@ class Judge(NamedTuple):
     def _absent(self, measurement: Measurement) -> list[str]:
         subject = self.subject
         hidden = {state["output"] for state in subject.ir.signature["states"]} | measurement["outputs"].keys()
-        names = (tensor["name"] for tensor in subject.artifact.tensors["outputs"] if tensor["name"] not in hidden)
+        given = subject.ir.signature if subject.artifact.restoring else subject.artifact.tensors
+        names = (tensor["name"] for tensor in given["outputs"] if tensor["name"] not in hidden)
         return [f'The artifact gave no output "{name}". Check how its target runs it.' for name in names]
 
     def __call__(self, measurement: Measurement) -> Verdict:

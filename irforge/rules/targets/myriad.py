@@ -21,6 +21,7 @@ from irforge.rules.products import Artifact, Ir, Runner
 from irforge.rules.targets import archive, runtime
 from irforge.rules.targets.base import Family
 from irforge.rules.targets.myriad_lowering import compilation, lower, settings, summary, with_lowered_ir
+from irforge.rules.targets.oak import archives, cameras, heads, superblobs
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
 
@@ -32,16 +33,32 @@ class Options(TensorOptions):
     cmx_slices: Count | None = None
     archive: str | None = None
     lowered_ir: bool = False
+    nn_archive: bool = False
+    superblob: bool = False
+    camera_head: bool = False
+    camera: str | bool = False
 
     def __post_init__(self) -> None:
         if self.cmx_slices and self.cmx_slices < (self.shaves or 17):
             raise ValueError("cmx_slices goes with shaves, and cannot be the smaller: each shave needs a slice")
+        if self.superblob and self.archive:
+            raise ValueError("superblob needs the 2021.4 compiler, so it does not go with archive")
+
+
+def blob(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
+    """With none of the files that may go with it."""
+    ir, head = heads.for_the_camera(ctx, variant, ir)
+    artifact = archive.compile(ctx, variant, ir) if variant.target.options.archive else _compiled(ctx, variant, ir)
+    return heads.with_head(artifact, head)
 
 
 def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
-    options = variant.target.options
-    artifact = archive.compile(ctx, variant, ir) if options.archive else _compiled(ctx, variant, ir)
-    return with_lowered_ir(artifact) if getattr(options, "lowered_ir", False) else artifact
+    artifact, options = blob(ctx, variant, ir), variant.target.options
+    if getattr(options, "superblob", False):
+        artifact = superblobs.added(ctx, variant, artifact)
+    if getattr(options, "lowered_ir", False):
+        artifact = with_lowered_ir(artifact)
+    return archives.added(ctx, variant, ir, artifact)
 
 
 def _compiled(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
@@ -83,7 +100,13 @@ def adopt(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     described: object = {key: getattr(header, key) for key in ("version", "stages", "shaves", "cmx_slices")}
     if header.major != 5:
         described = summary(ctx, blob_header.facts(path, file.label)[0], file.label)
-    return Artifact({".blob": file}, header.described(), {"options": {}, "blob": described})
+    if getattr(variant.target.options, "superblob", False):
+        raise TaskError(
+            f"{file.label} is compiled already, so no superblob can be made of it. Give its model.", key="model"
+        )
+    return archives.added(
+        ctx, variant, ir, Artifact({".blob": file}, header.described(), {"options": {}, "blob": described})
+    )
 
 
 def emulator(ctx: Context, artifact: Artifact) -> Runner:
@@ -109,6 +132,8 @@ def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Run
     readable = version[:2] != "5." and (version or not variant.target.options.archive) and ".blob" in artifact.files
     emulated = emulator(ctx, artifact) if readable else None
     ranges = emulated.action if emulated else None
+    if on_a_camera := cameras.runner(ctx, variant, artifact):
+        return on_a_camera._replace(ranges=ranges)
     if sticks and variant.target.options.archive:
         return archive.runner(ctx, variant, ir, artifact)._replace(ranges=ranges)
     if sticks:

@@ -24,14 +24,15 @@ from irforge.spec.manifest.model import Deployment
 _TYPES: dict[Side, tuple[str, ...]] = {"inputs": ("FP16", "FP32", "U8", "I32"), "outputs": ("FP16", "FP32", "I32")}
 
 
+def for_shaves(shaves: int, slices: int) -> dict[str, str]:
+    counts = {"MYRIAD_NUMBER_OF_SHAVES": str(shaves), "MYRIAD_NUMBER_OF_CMX_SLICES": str(slices)}
+    return counts | {"MYRIAD_THROUGHPUT_STREAMS": "1"}
+
+
 def settings(variant: Deployment) -> dict[str, str]:
     options, own = variant.target.options, {}
     if shaves := getattr(options, "shaves", None):
-        own = {
-            "MYRIAD_NUMBER_OF_SHAVES": str(shaves),
-            "MYRIAD_NUMBER_OF_CMX_SLICES": str(options.cmx_slices or shaves),
-            "MYRIAD_THROUGHPUT_STREAMS": "1",
-        }
+        own = for_shaves(shaves, options.cmx_slices or shaves)
     return own | variant.target.config.get(variant.target.device.name, {})
 
 

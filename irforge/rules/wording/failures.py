@@ -8,6 +8,7 @@ from irforge.base.errors import InternalError, TaskError
 from irforge.rules.wording import (
     annotations,
     blobs,
+    cameras,
     comparing,
     converting,
     data,
@@ -22,6 +23,7 @@ from irforge.rules.wording import (
 _TOPICS = (
     annotations.error,
     blobs.error,
+    cameras.error,
     comparing.error,
     converting.error,
     data.error,

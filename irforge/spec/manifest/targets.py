@@ -13,6 +13,16 @@ from irforge.spec.manifest.problems import Problems
 from irforge.spec.manifest.schema import DeviceConfig
 from irforge.spec.manifest.text import KeyPath, read_yaml
 
+OAK = {
+    "shaves": 6,
+    "input_precision": "U8",
+    "input_layout": "NCHW",
+    "camera_head": True,
+    "nn_archive": True,
+    "camera": True,
+}
+"""The options of the built-in target of that name, which is a MYRIAD."""
+
 
 class TargetBook:
     """The [targets] tables. Options are layered: the device's table, the named target's, then the model's own."""
@@ -61,10 +71,15 @@ class TargetBook:
     ) -> Target | None:
         spelling, named = self._tables.get(name.casefold(), (name, {}))
         device_text = own.get("device", named.get("device"))
-        device = self._device(str(device_text or name))
+        text = str(device_text or name)
+        oak = text.upper() == "OAK" and not self._catalogue.target("OAK")  # Another package may provide one.
+        device = self._device("MYRIAD" if oak else text)
         if device_text and name != device_text and (problem := name_problem(spelling)):
             raise ValueError(problem)
-        stack = [self._tables.get(key.casefold(), (key, {})) for key in dict.fromkeys([device.kind, str(device), name])]
+        keys = dict.fromkeys(["OAK", name] if oak else [device.kind, str(device), name])
+        stack = [self._tables.get(key.casefold(), (key, {})) for key in keys]
+        if oak:
+            stack = [("OAK", OAK), *(own for own in stack if str(own[1].get("device", "OAK")).upper() == "OAK")]
         places: list[KeyPath] = [*(["targets", key] for key, _ in stack), path]
         tables = [{k: v for k, v in table.items() if k != "device"} for table in (*(t for _, t in stack), own)]
 
@@ -87,7 +102,7 @@ class TargetBook:
         for layer in (*given[:-1], model_config, given[-1], self._command_line_config):
             for key, settings in self._by_device(layer, device).items():
                 config[key] = config.get(key, {}) | settings
-        name = spelling if device_text and name != device_text else str(device)
+        name = spelling if device_text and name != device_text else "OAK" if oak else str(device)
         return Target(name, device, options, config, self._catalogue.provider(device.kind))
 
     def _device(self, text: str) -> Device:
@@ -100,7 +115,7 @@ class TargetBook:
             device = Device(text)
         for member in device.physical:
             if not self._catalogue.target(member.kind):
-                advice = suggest(member.kind, [*self._catalogue.target_kinds(), *named])
+                advice = suggest(member.kind, [*self._catalogue.target_kinds(), "OAK", *named])
                 raise ValueError(f'"{member.kind}" is no device, and no [targets] table with a device key. {advice}')
         if unfit := [member.kind for member in device.members if member.kind not in COMBINABLE]:
             raise ValueError(f"{device.kind} runs on today's OpenVINO, which has no {unfit[0]}. Make it its own target")

@@ -52,6 +52,8 @@ def _devices(toolchains: Toolchains) -> dict[str, tuple[str, str]]:
         "MYRIAD": ("ready", ", ".join(f"MYRIAD.{port}" for port in sticks["sticks"]))
         if sticks["sticks"]
         else ("emulated", "blobs compile and run with no device; attach a stick or an OAK camera to validate on it"),
+        **({"OAK": ("attached", ", ".join(sticks["cameras"]))} if "cameras" in sticks else {}),
+        **({"OAK in use": ("busy", ", ".join(sticks["busy"]))} if "busy" in sticks else {}),
         "GPU": ("driver", ", ".join(gpu["drivers"]))
         if gpu["drivers"]
         else ("absent", "install an OpenCL driver (for Intel: intel-opencl-icd)"),

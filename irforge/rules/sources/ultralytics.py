@@ -1,0 +1,44 @@
+"""What an Ultralytics export says of itself, in its ONNX metadata."""
+
+import ast
+from typing import Any, NamedTuple
+
+from irforge.base.readers import protobuf
+from irforge.rules.context import Context
+from irforge.rules.products import Source
+
+_METADATA = 14
+
+
+class Metadata(NamedTuple):
+    task: str | None = None
+    """None for any other model."""
+    names: list[str] = []
+    size: list[int] = []
+
+
+def _literal(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, MemoryError, RecursionError):
+        return None
+
+
+def metadata(ctx: Context, source: Source) -> Metadata:
+    if source.form["framework"] != "onnx":
+        return Metadata()
+    with protobuf.mapped(ctx.readable(source.files[source.form["path"]])) as content:
+        entries = (
+            [protobuf.spans(content, field, entry) for field in (1, 2)] for entry in protobuf.spans(content, _METADATA)
+        )
+        found = {content[key[0]]: content[text[0]].decode(errors="replace") for key, text in entries if key and text}
+    names, size = (_literal(found.get(key, "")) for key in (b"names", b"imgsz"))
+    if not (b"stride" in found and names and isinstance(names, (dict, list))):
+        return Metadata()
+    listed = (
+        [str(names.get(index, index)) for index in range(len(names))]
+        if isinstance(names, dict)
+        else list(map(str, names))
+    )
+    sized = isinstance(size, list) and len(size) == 2 and all(isinstance(side, int) for side in size)
+    return Metadata(found.get(b"task", "detect"), listed, size if sized else [])

@@ -1,0 +1,118 @@
+"""`nn_archive`: the blob with a config.json that tells DepthAI how to feed it and how to read its outputs."""
+
+from typing import Any
+
+from irforge.base.contracts import HEADS, NN_ARCHIVE, Archiving, Nothing, Port, YoloHead
+from irforge.engine.action import Action
+from irforge.rules import media, samples
+from irforge.rules.context import Context
+from irforge.rules.products import Artifact, Ir
+from irforge.rules.sources import blob_header, ultralytics
+from irforge.rules.targets.oak import heads
+from irforge.spec.manifest.model import Deployment, Model
+from irforge.spec.manifest.schema import Crop, Letterbox, Resize
+
+Json = dict[str, Any]
+
+_TYPES = {"U8": "uint8", "FP16": "float16", "FP32": "float32", "I32": "int32"}
+_LAYOUTS = {1: "C", 2: "NC", 3: "NCD", 4: "NCHW", 5: "NCDHW"}
+_CONFIDENCE, _OVERLAP, _MOST = 0.5, 0.5, 300
+_NO_SUPPRESSION = 0.999
+"""For a model that was trained to give one box for each object."""
+
+
+def _tensor(tensor: Port) -> Json:
+    shape = blob_header.with_memory_shape(tensor)["memory_shape"]
+    layout = tensor["memory_order"] or _LAYOUTS.get(len(shape)) or "NCDEFGHW"[: len(shape)]
+    return {"name": tensor["name"], "dtype": _TYPES[tensor["precision"]], "shape": shape or [1], "layout": layout}
+
+
+def _resize_mode(model: Model) -> Json:
+    modes = {Letterbox: "LETTERBOX", Crop: "CROP", Resize: "STRETCH"}
+    kinds = {type(step) for step in model.validate.preprocessing}
+    return next(({"resize_mode": mode} for kind, mode in modes.items() if kind in kinds), {})
+
+
+def _input(model: Model, tensor: Port) -> Json:
+    """The mean and the scale are in the blob, so none is left to apply."""
+    described = _tensor(tensor)
+    layout, channels = described["layout"], dict(zip(described["layout"], described["shape"], strict=False)).get("C")
+    if not set("CHW") <= set(layout) or channels not in (1, 3):
+        return described | {"input_type": "raw", "preprocessing": {}}
+    frames = {"U8": "GRAY8", "FP16": "GRAYF16"} if channels == 1 else {"U8": "BGR888", "FP16": "BGRF16F16F16"}
+    frame = frames.get(tensor["precision"])
+    frame = frame + ("i" if layout[-1] == "C" else "p") if frame and channels == 3 else frame
+    steps = {"mean": [0] * channels, "scale": [1] * channels, "dai_type": frame, **_resize_mode(model)}
+    return described | {"input_type": "image", "preprocessing": steps}
+
+
+def _detector(given: Json, classes: int, overlap: float = _OVERLAP) -> Json:
+    """An adapter's own defaults are for measuring, and would flood a camera with faint boxes."""
+    return {
+        "n_classes": classes,
+        "iou_threshold": given.get("nms_threshold", overlap),
+        "conf_threshold": given.get("confidence_threshold", _CONFIDENCE),
+        "max_det": given.get("keep_top_k", _MOST),
+    }
+
+
+def _yolo(given: Json, names: list[str], head: YoloHead | None, classes: int = 0) -> Json:
+    own = sorted(name for name in names if "yolo" in name)
+    more = sorted(name for name in names if name.endswith("_masks") or name.startswith("kpt_"))
+    overlap = _NO_SUPPRESSION if head and head["table"] in ("best", "corners") else _OVERLAP
+    metadata = _detector(given, head["classes"] if head else classes, overlap)
+    metadata |= {"yolo_outputs": own, "subtype": "yolov5" if head and head["anchors"] else "yolov8"}
+    if head:
+        metadata |= {"strides": head["strides"], "anchors": head["anchors"]}
+    if head and head["masks"]:
+        metadata |= {
+            "mask_outputs": more,
+            "protos_outputs": names[-1],
+            "n_prototypes": head["masks"],
+            "is_softmax": True,
+        }
+    if head and head["points"]:
+        metadata |= {"keypoints_outputs": more, "n_keypoints": head["points"]}
+    return {"parser": "YOLO", "metadata": metadata, "outputs": names}
+
+
+def _head(ctx: Context, model: Model, ir: Ir, artifact: Artifact) -> Json | None:
+    adapter, outputs = model.table.adapter or {}, artifact.tensors["outputs"]
+    given: Json = {"type": adapter} if isinstance(adapter, str) else adapter
+    names, head = [tensor["name"] for tensor in outputs], artifact.facts.get("camera_head")
+    if head or (heads.has_it(ir) and all("yolov6r2" in name for name in names)):
+        return _yolo(given, names, head, outputs[0]["shape"][1] - 5)
+    chosen = [tensor for tensor in outputs if given.get("output") in (None, tensor["name"])]
+    if len(chosen) != 1 or given.get("type") not in ("ssd", "classification", "segmentation"):
+        return None
+    name, shape, layout = chosen[0]["name"], chosen[0]["shape"], chosen[0]["layout"] or ""
+    if given["type"] == "ssd":
+        return {"parser": "SSD", "metadata": _detector(given, 0), "outputs": [name]}
+    ends = ctx.run(Action.of(HEADS, "openvino", ir.files, Nothing())).data["outputs"] if ir.files else []
+    end = next((own["end"] for t, own in zip(ir.signature["outputs"], ends, strict=False) if t["name"] == name), "")
+    metadata = {"n_classes": max(shape[1:] or shape), "is_softmax": end in ("Softmax", "Sigmoid")}
+    if given["type"] == "segmentation":  # A map of labels, or a single mask, does not show how many there are.
+        channels = shape[layout.index("C")] if len(layout) == len(shape) == 4 else 1
+        metadata["n_classes"] = channels if channels > 1 else 0
+    return {"parser": f"{given['type'].title()}Parser", "metadata": metadata, "outputs": [name]}
+
+
+def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Artifact:
+    if not getattr(variant.target.options, "nn_archive", False):
+        return artifact
+    model, suffix = variant.model, ".superblob" if ".superblob" in artifact.files else ".blob"
+    if head := _head(ctx, model, ir, artifact):
+        names = ultralytics.metadata(ctx, ir.source).names
+        head["metadata"]["classes"] = names if len(names) == head["metadata"]["n_classes"] else []
+    described = {
+        "metadata": {"name": model.name, "path": model.name + suffix, "precision": "float16"},
+        "inputs": [_input(model, tensor) for tensor in artifact.tensors["inputs"]],
+        "outputs": list(map(_tensor, artifact.tensors["outputs"])),
+        "heads": [head] if head else [],
+    }
+    labels = samples.labels_file(ctx, model) if head else {}
+    request = Archiving(config={"config_version": "1.0", "model": described})
+    result = ctx.run(
+        Action.of(NN_ARCHIVE, media.toolchain(labels), {"model": artifact.files[suffix]} | labels, request)
+    )
+    return artifact._replace(files=artifact.files | {".tar.xz": result.file("model.tar.xz", "the archive")})

@@ -1,0 +1,37 @@
+"""`camera`: validation runs on an OAK, through DepthAI."""
+
+import importlib.metadata
+
+from irforge.base.contracts import CAMERA_RUN, CameraRun
+from irforge.base.errors import Unavailable
+from irforge.engine.action import Action
+from irforge.rules.context import Context
+from irforge.rules.products import Artifact, Runner
+from irforge.spec.manifest.model import Deployment
+
+_INSTALL = "Install DepthAI 3 beside irforge: pip install 'irforge[oak]'."
+
+
+def _has_depthai(ctx: Context) -> bool:
+    if ctx.interpreter("oak"):
+        return True
+    return any(own.version.startswith("3.") for own in importlib.metadata.distributions(name="depthai"))
+
+
+def runner(ctx: Context, variant: Deployment, artifact: Artifact) -> Runner | None:
+    """A camera on the network is used only if it is named."""
+    camera, usb = getattr(variant.target.options, "camera", False), ctx.host("MYRIAD")
+    if camera and not (usb["sticks"] or usb.get("cameras")) and usb.get("busy") and not isinstance(camera, str):
+        ctx.note(f"The device at the USB port {usb['busy'][0]} is in use by another program, so it was left alone.")
+    if camera is True:
+        camera = next(iter([*usb.get("cameras", ()), *usb["sticks"]]), False)
+        if camera and not _has_depthai(ctx):
+            ctx.note(f"A device is attached at the USB port {camera}. To run on it as a camera: {_INSTALL}")
+            return None
+    if not isinstance(camera, str):
+        return None
+    if not _has_depthai(ctx):
+        raise Unavailable(f'camera = "{camera}" needs DepthAI. {_INSTALL}', key="targets")
+    files, request = {"model.blob": artifact.files[".blob"]}, CameraRun(camera=camera)
+    action = Action.of(CAMERA_RUN, "oak", files, request, host={"MYRIAD": "attached"}, device=f"MYRIAD.{camera}")
+    return Runner(action, "device", "FP16", half_model=artifact.lowered)

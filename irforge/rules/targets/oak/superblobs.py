@@ -1,0 +1,32 @@
+"""`superblob`: the blobs for all shave counts, in one file."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from irforge.base.contracts import MYRIAD_COMPILE, SUPERBLOB, Nothing
+from irforge.base.errors import TaskError
+from irforge.base.readers import superblob
+from irforge.engine.action import Action, File
+from irforge.rules.context import Context
+from irforge.rules.products import Artifact
+from irforge.rules.targets.myriad_lowering import compilation, for_shaves
+from irforge.spec.manifest.model import Deployment
+
+
+def added(ctx: Context, variant: Deployment, artifact: Artifact) -> Artifact:
+    def compiled(shaves: int) -> File:
+        request = compilation(artifact.tensors, artifact.facts["options"] | for_shaves(shaves, shaves))
+        try:
+            result = ctx.run(Action.of(MYRIAD_COMPILE, "myriad", artifact.lowered or {}, request))
+        except TaskError as error:
+            message = f"A superblob needs every number of shaves, and the model does not compile for {shaves}."
+            raise TaskError(f"{message} Drop superblob.\n{error}", log=error.log) from None
+        return result.file("model.blob", "the blob")
+
+    with ThreadPoolExecutor(len(superblob.SHAVES)) as pool:  # The engine admits as many as there are jobs.
+        blobs = dict(zip(superblob.SHAVES, pool.map(compiled, superblob.SHAVES), strict=True))
+    files = {f"{shaves}.blob": file for shaves, file in blobs.items()}
+    packed = ctx.run(Action.of(SUPERBLOB, "openvino", files, Nothing())).file("model.superblob", "the superblob")
+    usual, others = blobs[superblob.DEFAULT], {}
+    if usual.digest != artifact.files[".blob"].digest:
+        others[f"the superblob's default, for {superblob.DEFAULT} shaves,"] = artifact._replace(files={".blob": usual})
+    return artifact._replace(files=artifact.files | {".superblob": packed}, others=others)

@@ -1,0 +1,27 @@
+"""OAK cameras, and their archives."""
+
+from irforge.base import contracts as said
+from irforge.base.errors import TaskError, Unavailable
+from irforge.rules.wording import vendors
+
+
+def error(failure: said.Failure) -> TaskError | None:
+    match failure:
+        case said.LabelsForAnother(labels, classes):
+            message = (
+                f"labels names {labels} classes, and the model has {classes}. Give the labels that it was trained with."
+            )
+            return TaskError(message, key="labels")
+        case said.CameraFailed(text, camera, "open"):
+            return Unavailable(
+                f"The camera {camera} cannot be opened. Check its cable or address and your udev rules, and close any "
+                f"program that is using it. DepthAI said: {vendors.gist(text, 1)}"
+            )
+        case said.CameraFailed(text, camera):
+            advice = "Check that it has as many shaves free as the blob needs, and enough power."
+            return TaskError(
+                f"The camera {camera} did not run the blob. {advice} DepthAI said: {vendors.gist(text, 2)}"
+            )
+        case said.OtherChip(camera, platform):
+            return Unavailable(f"The camera {camera} has an {platform} chip, and blobs run only on RVC2. Name another.")
+    return None
