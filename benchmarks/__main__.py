@@ -10,7 +10,7 @@ import compileall
 import tempfile
 from pathlib import Path
 
-from benchmarks import builds, emulation, validation, warm
+from benchmarks import builds, emulation, superblob, validation, warm
 from benchmarks.harness import JOBS, ROOT
 from irforge.engine import hosts
 
@@ -18,6 +18,7 @@ CASES = {
     case.__name__: case
     for case in (
         *(builds.cold_compile, builds.cold_convert, builds.warm_worker, builds.sixteen_shaves, builds.large),
+        superblob.superblob,
         *(warm.hundred_tasks, warm.thousand_models, warm.fresh_checkout, warm.shared_store),
         *(validation.throughput, validation.memory),
         *(emulation.emulation_speed, emulation.emulation_memory),

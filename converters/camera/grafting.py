@@ -22,7 +22,7 @@ Scales = list[list[Output]]
 
 _STRIDES = (4, 8, 16, 32, 64, 128)
 _MOST_LAYERS = 400
-_TABLES = ("columns", "corners", "rows", "best")
+_TABLES: tuple[Any, ...] = ("columns", "corners", "rows", "best")
 
 
 def _is_convolution(value: Output) -> bool:
@@ -36,7 +36,7 @@ def _last_convolutions(end: Output, size: list[int]) -> dict[int, list[Output]]:
     """By stride. Each scale's come in the same order, as the tail joins them branch by branch."""
     grids = {(size[0] // stride, size[1] // stride): stride for stride in _STRIDES}
     found: dict[int, list[Output]] = {}
-    seen, pending = set(), [end]
+    seen, pending = set[str](), [end]
     while pending and len(seen) < _MOST_LAYERS:
         node = (value := pending.pop()).get_node()
         if node.get_name() in seen or node.get_type_name() == "ShapeOf":
@@ -101,7 +101,7 @@ def _forms(tail: _Tail, plain: YoloHead) -> Iterator[tuple[tuple[int, ...], Yolo
         return
     for order, table in itertools.product(itertools.permutations(range(len(widths[0]))), _TABLES):
         box, classes, more = [*(widths[0][index] for index in order), 0][:3]
-        own: Any = {**plain, "classes": classes, "bins": box // 4, "table": table}
+        own: YoloHead = {**plain, "classes": classes, "bins": box // 4, "table": table}
         if box % 4 or tail.shape[2 if table in ("rows", "best") else 1] != more + {"rows": classes + 5, "best": 6}.get(
             table, classes + 4
         ):

@@ -23,6 +23,9 @@ class Context(Protocol):
     def locate(self, spec: FileSpec, key: str) -> Path:
         """Where a file or folder of the manifest is, after downloading it if need be."""
 
+    def unpacked(self, file: File, key: str) -> Path:
+        """A folder with the files of an archive, or with a superblob's default as model.blob."""
+
     def label(self, path: Path | str) -> str:
         """A path as messages name it."""
 

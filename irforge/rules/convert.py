@@ -8,7 +8,7 @@ from irforge.base.errors import TaskError, UnreadableModel
 from irforge.engine.action import Action, Files, Result
 from irforge.rules import extensions, inputs, quantize
 from irforge.rules.context import Context
-from irforge.rules.frameworks import FRAMEWORKS
+from irforge.rules.frameworks import FRAMEWORKS, ready
 from irforge.rules.params import staged_params
 from irforge.rules.products import Ir, Made, Source, ir_files
 from irforge.rules.sources import blob_header
@@ -20,14 +20,14 @@ _MO_ONLY |= {"tensorflow_custom_layer_libraries", "transform"}
 _FOR_EXPORTS = ("input", "output", "batch", "saved_model_tags")
 
 
-def _needs_no_conversion(variant: Variant, source: Source) -> bool:
-    as_it_is = not variant.model.params and variant.precision != "INT8"
-    return source.form["framework"] == "blob" or (source.form["framework"] == "ir" and as_it_is)
+def _needs_no_conversion(variant: Variant, form: str) -> bool:
+    return form == "blob" or (form == "ir" and not variant.model.params and variant.precision != "INT8")
 
 
 def places_nothing(ctx: Context, variant: Variant) -> bool:
-    framework = FRAMEWORKS[variant.model.framework]
-    return framework.ready and _needs_no_conversion(variant, framework.gather(ctx, variant.model))
+    return FRAMEWORKS[variant.model.framework].ready and _needs_no_conversion(
+        variant, ready.form_of(ctx, variant.model)
+    )
 
 
 def run(ctx: Context, variant: Variant) -> Made[Ir]:
@@ -45,7 +45,7 @@ def run(ctx: Context, variant: Variant) -> Made[Ir]:
         error.key = error.key or (next(iter(model.sources)) if error.log else None)
         raise
     ir = Ir(ir_files(result), inputs.with_manifest(model, result.data["signature"]), source, converter)
-    if _needs_no_conversion(variant, source):
+    if _needs_no_conversion(variant, source.form["framework"]):
         return Made(ir, skipped=f"{source.files['model.xml'].label} is IR already, and is used as it is.")
     if variant.precision == "INT8":
         ir = quantize.run(ctx, variant, ir)

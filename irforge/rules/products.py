@@ -4,6 +4,7 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from irforge.base.contracts import Form, Inferred, Nothing, Ports, Signature
 from irforge.engine.action import Action, File, Files, Result
+from irforge.rules.sources.nn_archive import Packed
 
 Product = TypeVar("Product")
 Arithmetic = Literal["FP32", "FP16", "INT8", "emulated"]
@@ -37,6 +38,7 @@ class Source(NamedTuple):
     """A module of `converters/exports/`, for a source that OpenVINO cannot read as it is."""
     outline: Tool | None = None
     """A module of `converters/outlines/`, which lists the layers, so that irforge can look for a cut that builds."""
+    packed: Packed | None = None
     wrong_in_mo: str | None = None
     """What it is, if Model Optimizer would convert it wrongly with no error."""
 

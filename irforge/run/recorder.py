@@ -83,6 +83,11 @@ class Recorder(Observed):
             return fetch(self, spec, key, self.work.model.table.timeout)
         return resolve_path(self.build.manifest.root, spec)
 
+    def unpacked(self, file: File, key: str) -> Path:
+        from irforge.run.downloads.fetch import unpacked
+
+        return unpacked(self, file, key)
+
     def exists(self, path: Path) -> bool:
         self.watched.setdefault(f"file:{self.label(path)}", signature(path))
         return path.exists()

@@ -66,14 +66,16 @@ def _is_about_a_blob(arguments: list[str]) -> bool:
     command, first, *_ = [*arguments, "", ""]
     if command != "run":
         return command == "inspect"
-    if any(word.partition("=")[0] in ("--input", "--output", "--rgb", "--help", "-h") for word in arguments):
+    if any(
+        word.partition("=")[0] in ("--input", "--output", "--rgb", "--shaves", "--help", "-h") for word in arguments
+    ):
         return True
     if not os.path.isfile(first):
-        return first.endswith(".blob") and not _is_variable(first) and not _is_built(first)
-    from irforge.base.readers import header
+        return first.endswith((".blob", ".superblob", ".tar.xz")) and not _is_variable(first) and not _is_built(first)
+    from irforge.rules.sources import sniff
 
     with open(first, "rb") as file:
-        return not _is_built(first) or header.is_blob(file.read(64))
+        return not _is_built(first) or sniff.identify(file.read(256)) in ("blob", "superblob", "nn_archive")
 
 
 def _is_built(path: str) -> bool:

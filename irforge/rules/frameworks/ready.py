@@ -1,4 +1,4 @@
-"""`model`: what needs no Model Optimizer. It is IR, ONNX or a compiled blob."""
+"""`model`: what needs no Model Optimizer. It is IR, ONNX or a compiled blob, perhaps in an NN Archive."""
 
 import re
 
@@ -7,9 +7,11 @@ from irforge.rules.context import Context
 from irforge.rules.frameworks.base import Found, checked, contains, own
 from irforge.rules.frameworks.onnx import with_external_data
 from irforge.rules.products import Source, Tool
+from irforge.rules.sources import nn_archive
 from irforge.spec.manifest.model import Model
 
 OLDEST_IR = 10
+_KINDS = ("ir", "onnx", "blob", "superblob")
 
 
 def gather(ctx: Context, model: Model) -> Source:
@@ -18,8 +20,26 @@ def gather(ctx: Context, model: Model) -> Source:
         beside = [name for name in ctx.siblings(path) if name.lower() == f"{path.stem}.xml".lower()]
         where = ctx.label(path.with_name(beside[0])) if beside else "the .xml that goes with it"
         raise TaskError(f"{ctx.label(path)} holds only an IR's weights. Give {where} as model.", key="model")
-    compiled = path.suffix.lower() == ".blob"
-    found = own(ctx, model, "model", *(() if compiled else ("ir", "onnx", "blob")))
+    found = own(ctx, model, "model", *(() if path.suffix.lower() == ".blob" else (*_KINDS, "nn_archive")))
+    if found.kind != "nn_archive":
+        return _source(ctx, model, found)
+    inner, described = nn_archive.read(ctx.unpacked(found.file, "model"), found.file.label)
+    source = _source(ctx, model, checked(ctx, inner, "model", *_KINDS))
+    return source._replace(packed=nn_archive.Packed(found.file, described))
+
+
+def form_of(ctx: Context, model: Model) -> str:
+    """The "framework" that `gather` gives it, found with no store."""
+    found = own(ctx, model, "model")
+    if found.kind == "nn_archive":
+        return {".blob": "blob", ".superblob": "blob", ".xml": "ir"}.get(nn_archive.suffix_inside(found.path), "onnx")
+    return "blob" if found.kind == "superblob" else gather(ctx, model).form["framework"]
+
+
+def _source(ctx: Context, model: Model, found: Found) -> Source:
+    if found.kind == "superblob":
+        found = checked(ctx, ctx.unpacked(found.file, "model") / "model.blob", "model")
+    compiled = found.path.suffix.lower() == ".blob"
     if found.kind == "blob" or (compiled and found.kind != "ir"):
         return Source({"model.blob": found.file}, {"framework": "blob", "path": "model.blob"}, None)
     if found.kind == "ir":

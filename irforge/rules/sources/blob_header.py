@@ -7,7 +7,7 @@ from typing import Any
 
 from irforge.base.contracts import SIDES, BadBlob, BlobFacts, Port, StageSummary
 from irforge.base.errors import TaskError
-from irforge.base.readers import blob, header, protobuf, summary
+from irforge.base.readers import blob, header, protobuf, summary, superblob
 from irforge.rules.wording.blobs import bad_blob
 
 
@@ -24,6 +24,12 @@ def header_of(path: Path, label: str) -> header.Header | None:
     """Also of version 5.0. None for a file that is no MYRIAD blob."""
     with _reading(path, label) as content:
         return header.read_header(content) if header.is_blob(content) else None
+
+
+def of_a_superblob(path: Path, label: str, shaves: int = superblob.DEFAULT) -> bytes | None:
+    """One of its blobs. None for any other file."""
+    with _reading(path, label) as content:
+        return superblob.extract(content, shaves) if superblob.is_superblob(content) else None
 
 
 def describe(own: header.Header) -> str:

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from irforge.base.readers import header, protobuf
+from irforge.base.readers import header, protobuf, superblob
 from irforge.rules.sources import zipped
 
 HEAD_BYTES = 4096
@@ -31,9 +31,12 @@ KINDS = {
     "safetensors": ("a file of safetensors", "hf_model"),
     "ir": ("OpenVINO IR", "model"),
     "blob": ("a MYRIAD blob", "model"),
+    "superblob": ("a superblob", "model"),
+    "nn_archive": ("an NN Archive, or another xz file", "model"),
 }
 _PROTOBUF = ("caffemodel", "graphdef", "saved_model", "meta", "onnx")
 _STARTS = (
+    ("nn_archive", rb"\A\xfd7zXZ\x00"),
     ("hdf5", rb"\A\x89HDF\r\n"),
     ("paddle", rb"\A\n[\x80-\xff]{0,4}.\x08\x00\x10\xff{9}\x01"),  # Its first block has the parent -1.
     ("pir", rb'\A\s*\{\s*"base_code"\s*:\s*\{\s*"magic"\s*:\s*"pir"'),
@@ -96,6 +99,8 @@ def identify(content: protobuf.Buffer) -> str | None:
         return "params"
     if header.is_blob(head):
         return "blob"
+    if superblob.is_superblob(head):
+        return "superblob"
     return next((kind for kind, start in _STARTS if re.match(start, head, re.DOTALL)), None) or _identify_protobuf(
         content
     )

@@ -15,6 +15,8 @@ class Metadata(NamedTuple):
     """None for any other model."""
     names: list[str] = []
     size: list[int] = []
+    channels: int = 3
+    dynamic: bool = False
 
 
 def _literal(text: str) -> Any:
@@ -41,4 +43,8 @@ def metadata(ctx: Context, source: Source) -> Metadata:
         else list(map(str, names))
     )
     sized = isinstance(size, list) and len(size) == 2 and all(isinstance(side, int) for side in size)
-    return Metadata(found.get(b"task", "detect"), listed, size if sized else [])
+    channels, options = _literal(found.get(b"channels", "3")), _literal(found.get(b"args", ""))
+    dynamic = isinstance(options, dict) and bool(options.get("dynamic"))
+    return Metadata(
+        found.get(b"task", "detect"), listed, size if sized else [], channels if channels == 1 else 3, dynamic
+    )

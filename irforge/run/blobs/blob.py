@@ -2,7 +2,10 @@
 
 import functools
 import os
+import shutil
+import tempfile
 import warnings
+import weakref
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,8 +13,10 @@ from typing import TYPE_CHECKING, Any
 from irforge.base.contracts import BadBlob
 from irforge.base.errors import BlobError, TaskError, suggest
 from irforge.base.files import StrPath
+from irforge.base.readers import superblob
 from irforge.rules.sources import blob_header
 from irforge.rules.wording.blobs import bad_blob, oak_warning
+from irforge.run.blobs import unpacking
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,16 +25,26 @@ if TYPE_CHECKING:
 
 
 class Blob:
-    """Reads a blob of version 6.0. Raises BlobError if the file is anything else, or is damaged."""
+    """Reads a blob of version 6.0, also inside an NN Archive or a superblob, of whose blobs `shaves` picks one.
 
-    def __init__(self, path: StrPath) -> None:
-        self.path = Path(path)
+    Raises BlobError if the file is anything else, or is damaged.
+    """
+
+    def __init__(self, path: StrPath, *, shaves: int | None = None) -> None:
+        self.path = self._file = Path(path)
+        if shaves is not None and shaves not in superblob.SHAVES:
+            raise BlobError(f"A blob has 1 to 16 shaves, not {shaves}.")
         try:
-            self._facts, self._stages = blob_header.facts(self.path, os.fspath(path))
+            if unpacking.is_packed(self.path):
+                weakref.finalize(self, shutil.rmtree, scratch := tempfile.mkdtemp(prefix="irforge-"), True)
+                self._file = unpacking.blob_of(self.path, os.fspath(path), Path(scratch), shaves)
+            self._facts, self._stages = blob_header.facts(self._file, os.fspath(path))
         except TaskError as error:
             raise BlobError(str(error)) from None
         except OSError as error:
             raise BlobError(f"{path} cannot be read: {error.strerror}. Give the path of a .blob file.") from None
+        if shaves not in (None, own := self._facts["summary"]["shaves"]):
+            raise BlobError(f"{path} holds one blob, for {own} shaves. Only a superblob has others.")
 
     @property
     def inputs(self) -> list[dict[str, Any]]:
@@ -58,7 +73,7 @@ class Blob:
     def _runs(self) -> "Runs":
         from irforge.run.blobs.running import Runs  # Late, as only running needs numpy.
 
-        return Runs(self.path, self._facts["tensors"])
+        return Runs(self._file, self.path, self._facts["tensors"])
 
     def run(self, inputs: Mapping[str, Any] | None = None, *, rgb: bool = False) -> "dict[str, np.ndarray[Any, Any]]":
         """Emulates one inference, and gives the outputs by name. An FP16 overflow is a RuntimeWarning.

@@ -96,7 +96,9 @@ def _typed(array: Array, tensor: Port, origin: str) -> Array:
 
 
 class Runs:
-    def __init__(self, path: Path, tensors: Ports) -> None:
+    def __init__(self, file: Path, path: Path, tensors: Ports) -> None:
+        """`path` is what the user calls the file."""
+        self._file = file
         self._path, self._inputs, self._outputs = path, tensors["inputs"], tensors["outputs"]
         self._emulator: machine.Emulator | None = None
 
@@ -107,7 +109,7 @@ class Runs:
         return next(seeded.samples([fed], 1)).feed[name]
 
     def _emulate(self, given: Mapping[str, Any], rgb: bool) -> tuple[dict[str, Array], list[str]]:
-        self._emulator = self._emulator or machine.Emulator(blob.read(self._path.read_bytes()))
+        self._emulator = self._emulator or machine.Emulator(blob.read(self._file.read_bytes()))
         feed, places = {}, []
         for tensor in self._inputs:
             name = tensor["name"]

@@ -1,5 +1,6 @@
 """Unpacks zip and tar archives: plain files only, inside their folder, and up to a stated size."""
 
+import io
 import lzma
 import posixpath
 import stat
@@ -12,6 +13,7 @@ from typing import IO
 
 from irforge.base.errors import TaskError
 from irforge.base.files import stays_inside
+from irforge.rules.sources import blob_header
 
 MAX_FILES = 200_000
 
@@ -22,16 +24,19 @@ def is_archive(path: Path) -> bool:
     return head.startswith((b"PK\x03\x04", b"\x1f\x8b", b"BZh", b"\xfd7zXZ")) or head[257:262] == b"ustar"
 
 
-def _members(path: Path) -> Iterator[tuple[str, IO[bytes] | None]]:
-    """Each file's name and content. A link or a device has no content."""
-    if zipfile.is_zipfile(path) and not tarfile.is_tarfile(path):
+def _members(path: Path, label: str) -> Iterator[tuple[str, int, IO[bytes] | None]]:
+    """Each file's name, stated size and content. A link or a device has no content."""
+    if blob := blob_header.of_a_superblob(path, label):
+        yield "model.blob", len(blob), io.BytesIO(blob)
+    elif zipfile.is_zipfile(path) and not tarfile.is_tarfile(path):
         with zipfile.ZipFile(path) as zipped:
             for item in (item for item in zipped.infolist() if not item.is_dir()):
-                yield item.filename, None if stat.S_ISLNK(item.external_attr >> 16) else zipped.open(item)
+                link = stat.S_ISLNK(item.external_attr >> 16)
+                yield item.filename, item.file_size, None if link else zipped.open(item)
     else:
         with tarfile.open(path) as tar:
             for member in (member for member in tar if not member.isdir()):
-                yield member.name, tar.extractfile(member) if member.isfile() else None
+                yield member.name, member.size, tar.extractfile(member) if member.isfile() else None
 
 
 def unpack(path: Path, folder: Path, limit: int, label: str) -> list[str]:
@@ -39,7 +44,7 @@ def unpack(path: Path, folder: Path, limit: int, label: str) -> list[str]:
     names: dict[str, None] = {}
     total = 0
     try:
-        for given, content in _members(path):
+        for given, size, content in _members(path, label):
             name = posixpath.normpath(given.replace("\\", "/"))
             if not stays_inside(name):
                 raise TaskError(f"{label} holds {given!r}, which leads outside its folder. Do not trust this archive.")
@@ -48,15 +53,15 @@ def unpack(path: Path, folder: Path, limit: int, label: str) -> list[str]:
             names[name] = None
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             with open(folder / name, "wb") as file:
-                while total <= limit and (block := content.read(1 << 20)):
+                while max(total, size) <= limit and (block := content.read(1 << 20)):
                     total += file.write(block)
-            if total > limit or len(names) > MAX_FILES:
+            if max(total, size) > limit or len(names) > MAX_FILES:
                 raise TaskError(
                     f"{label} unpacks to more than {limit:,} bytes or {MAX_FILES:,} files. If it really is that large, "
-                    "raise max_unpacked."
+                    "unpack it yourself, or for a download raise max_unpacked."
                 )
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
         raise TaskError(
-            f"{label} cannot be unpacked: {str(error).splitlines()[0]}. Check that it is a zip or tar."
+            f"{label} cannot be unpacked: {str(error).splitlines()[0]}. Check that it is a whole zip or tar."
         ) from None
     return list(names)

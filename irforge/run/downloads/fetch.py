@@ -14,7 +14,7 @@ from irforge.engine.action import File, Files, Result
 from irforge.engine.engine import WouldRun
 from irforge.engine.store.entry import Entry
 from irforge.engine.store.local import file_lock
-from irforge.rules.sources import repositories, sniff
+from irforge.rules.sources import nn_archive, repositories, sniff
 from irforge.run.downloads import archives, hub
 from irforge.run.downloads.download import download, file_name
 from irforge.run.observed import Observed
@@ -121,3 +121,15 @@ def fetch(task: Observed, spec: Download, key: str, timeout: float) -> Path:
     except TaskError as error:
         raise TaskError(str(error), key=key) from None
     return folder / wanted
+
+
+def unpacked(task: Observed, file: File, key: str) -> Path:
+    """The folder into which a user's own archive is unpacked."""
+    folder = task.build.places.cache / "downloads" / digest_of([file.digest, "unpacked"])[:16]
+    try:
+        result = _unpacked(task, Download(url="", max_unpacked=nn_archive.MAX_UNPACKED), file)
+    except TaskError as error:
+        raise TaskError(str(error), key=key) from None
+    for name in result.entry.files:
+        place(task, folder / name, result.file(name, f"{file.label} ({name})"))
+    return folder

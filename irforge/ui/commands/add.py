@@ -6,7 +6,7 @@ from pathlib import Path
 from irforge.run.downloads import hub
 from irforge.spec.settings import Settings
 from irforge.ui.commands import Parser
-from irforge.ui.importers import hub_model, looking, model_file
+from irforge.ui.importers import hub_model, looking, model_file, stated
 from irforge.ui.importers.editor import Draft, Editor
 
 
@@ -31,6 +31,7 @@ def main(arguments: list[str], settings: Settings) -> int:
         editor.name(draft, exact=bool(options.name))
         if "hf_model" in draft.table:
             hub_model.complete(draft, editor)
+        stated.complete(draft, editor)
         looking.look_inside(draft, editor)
         print(editor.append(draft))
         print(f"Added to {settings.manifest}. Build it with: irforge model={draft.name}")

@@ -39,9 +39,10 @@ def _plain(path: Path, found: dict[str, Any]) -> list[str]:
 
 def main(arguments: list[str], _: Settings) -> int:
     parser = Parser("inspect", __doc__)
-    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("file", type=Path, metavar="FILE", help="a blob, a superblob or an NN Archive")
+    parser.add_argument("--shaves", type=int, help="which blob of a superblob; default: 8")
     parser.add_argument("--json", action="store_true", help="with a list of every stage")
     options = parser.parse_args(arguments)
-    found = Blob(options.file).inspect()
+    found = Blob(options.file, shaves=options.shaves).inspect()
     print(json.dumps(found, indent=1) if options.json else "\n".join(_plain(options.file, found)))
     return int(not found["fits"])

@@ -57,7 +57,8 @@ def _line(name: str, array: Any) -> str:
 
 def main(arguments: list[str], _: Settings) -> int:
     parser = Parser("run", __doc__)
-    parser.add_argument("file", type=Path, metavar="FILE")
+    parser.add_argument("file", type=Path, metavar="FILE", help="a blob, a superblob or an NN Archive")
+    parser.add_argument("--shaves", type=int, help="which blob of a superblob; default: 8")
     parser.add_argument(
         "--input", action="append", default=[], metavar="NAME=FILE", help="a .npy or a picture; one input needs no name"
     )
@@ -66,7 +67,7 @@ def main(arguments: list[str], _: Settings) -> int:
     options = parser.parse_args(arguments)
     if options.output and options.output.suffix.lower() != ".npz":
         parser.error(f"--output writes a .npz file, not {options.output}")
-    blob = Blob(options.file)
+    blob = Blob(options.file, shaves=options.shaves)
     given = _given(parser, blob, options.input)
     with warnings.catch_warnings(record=True, action="always") as caught:
         outputs = blob.run(given, rgb=options.rgb)

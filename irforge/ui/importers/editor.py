@@ -1,5 +1,7 @@
 """Appends entries to a manifest. What is there already, comments included, stays byte for byte."""
 
+import itertools
+import json
 import os
 import re
 import textwrap
@@ -10,7 +12,7 @@ from typing import Any
 import tomlkit
 
 from irforge.base.errors import ConfigError
-from irforge.base.files import published
+from irforge.base.files import published, write_atomically
 from irforge.rules.catalogue import CATALOGUE
 from irforge.spec.manifest.load import Manifest
 from irforge.spec.manifest.model import name_problem
@@ -84,6 +86,14 @@ class Editor:
         stem = re.sub(r"[^\w.+-]+", "-", draft.name).encode()[:90].decode(errors="ignore").strip(".-") or "model"
         names = (f"{stem}-{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
         draft.name = next(name for name in names if name.casefold() not in taken)
+
+    def write_labels(self, labels: list[str], draft: Draft) -> str:
+        """Returns the file's name. It overwrites none."""
+        content = json.dumps(labels, ensure_ascii=False, indent=0).encode() + b"\n"
+        names = (f"labels/{draft.name}{f'-{number}' * (number > 1)}.json" for number in itertools.count(1))
+        name = next(n for n in names if not (self.root / n).exists() or (self.root / n).read_bytes() == content)
+        write_atomically(self.root / name, content)
+        return name
 
     def append(self, draft: Draft) -> str:
         """Writes nothing unless the whole manifest is still valid. Returns the new text."""

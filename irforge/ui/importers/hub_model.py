@@ -4,13 +4,12 @@ import json
 from typing import Any
 
 from irforge.base.contracts import DESCRIBE_HUB, HubFacts, Nothing, Pictures
-from irforge.base.files import write_atomically
 from irforge.engine.action import Action
 from irforge.rules.frameworks import FRAMEWORKS
 from irforge.run.downloads import download, hub
 from irforge.run.recorder import Recorder
 from irforge.ui.importers.editor import Draft, Editor
-from irforge.ui.importers.looking import with_task
+from irforge.ui.importers.looking import BUILT_IN, with_task
 
 
 def from_repository(address: hub.Address) -> Draft:
@@ -32,14 +31,6 @@ def _steps(pictures: Pictures) -> list[dict[str, Any]]:
     return [resize | {"size": pictures["resized"], "aspect_ratio_scale": "greater"}, {"type": "crop"}]
 
 
-def _write_labels(labels: list[str], draft: Draft, editor: Editor) -> str:
-    content = json.dumps(labels, ensure_ascii=False, indent=0).encode() + b"\n"
-    names = (f"labels/{draft.name}{f'-{number}' * (number > 1)}.json" for number in range(1, 1000))
-    name = next(n for n in names if not (editor.root / n).exists() or (editor.root / n).read_bytes() == content)
-    write_atomically(editor.root / name, content)
-    return name
-
-
 def complete(draft: Draft, editor: Editor) -> None:
     facts, table = with_task(draft, editor, _facts), draft.table
     shapes = (own["name"] + str(own["shape"]).replace(" ", "") for own in facts["inputs"])
@@ -50,6 +41,6 @@ def complete(draft: Draft, editor: Editor) -> None:
         table["mo_params"] |= {"mean_values": pictures["mean"], "scale_values": pictures["scale"]}
         table["mo_flags"] = ["reverse_input_channels"] * pictures["rgb"]
         table["validate"] = {"preprocessing": _steps(pictures)}
-        draft.remarks.append("Its mean, scale and channel order are built in, so it takes BGR pixels from 0 to 255.")
+        draft.remarks.append(BUILT_IN)
     if facts["labels"]:
-        table["labels"] = _write_labels(facts["labels"], draft, editor)
+        table["labels"] = editor.write_labels(facts["labels"], draft)

@@ -17,6 +17,8 @@ from irforge.ui.importers.editor import Draft, Editor
 
 T = TypeVar("T")
 
+BUILT_IN = "Its mean, scale and channel order are built in, so it takes BGR pixels from 0 to 255."
+
 
 def with_task(draft: Draft, editor: Editor, use: Callable[[Recorder], T]) -> T:
     """Gives the context of the draft's convert task. Its first build finds in the store whatever ran here."""

@@ -1,5 +1,6 @@
 """A manifest entry for a model's file, folder or URL."""
 
+import contextlib
 import re
 import zipfile
 from pathlib import Path
@@ -11,7 +12,7 @@ from irforge.base.files import digest_of
 from irforge.base.redact import redact
 from irforge.engine.store.entry import Entry
 from irforge.rules.frameworks.mxnet import symbol_beside
-from irforge.rules.sources import sniff, zipped
+from irforge.rules.sources import nn_archive, sniff, zipped
 from irforge.run import probes
 from irforge.run.build import Build
 from irforge.run.downloads import archives, download
@@ -39,6 +40,8 @@ _BESIDE_WEIGHTS = (
     ("pdiparams", ".json"),
 )
 """Raw weights lead to their model."""
+_LESSER = ("prototxt", "symbol", "blob", "superblob", "nn_archive")
+"""A folder's model is one of these only if it has no other."""
 _MAX_LOOKED_AT = 2000
 
 Files = dict[Path, str]
@@ -68,7 +71,7 @@ def _main_file(path: Path, label: str) -> tuple[Path, str]:
         found = {file.with_name("config.json") if kind == "safetensors" else file: kind for file, kind in found.items()}
         if found.get(path / "config.json"):
             return path / "config.json", "safetensors"
-        mains = [file for file, kind in found.items() if kind not in ("prototxt", "symbol", "blob")] or list(found)
+        mains = [file for file, kind in found.items() if kind not in _LESSER] or list(found)
         if len(mains) != 1:
             names = ", ".join(str(file.relative_to(path)) for file in mains[:8])
             raise ConfigError(f"{label} holds {len(mains)} models{names and f' ({names})'}. Name the file itself.")
@@ -126,6 +129,12 @@ def from_path(path: Path, editor: Editor) -> Draft:
     )
 
 
+def _is_nn_archive(path: Path, unpacked: Path) -> bool:
+    with contextlib.suppress(TaskError):
+        return sniff.examine(path, ())[0] == "nn_archive" and bool(nn_archive.read(unpacked, ""))
+    return False
+
+
 def from_url(url: str, editor: Editor) -> Draft:
     """Downloads into the store, where the build then finds it."""
     build = Build(editor.settings._replace(models=[], precisions=[]), content=editor.content())
@@ -136,6 +145,7 @@ def from_url(url: str, editor: Editor) -> Draft:
             packed = archives.is_archive(path) and not any(zipped.examine(path) if zipfile.is_zipfile(path) else ())
             if packed:
                 archives.unpack(path, folder / "inside", Download(url=url).max_unpacked, redact(url))
+                packed = not _is_nn_archive(path, folder / "inside")
             files = _files(folder / "inside" if packed else path, redact(url))
             stored = build.store.take(path)
             build.store.put_entry(digest_of(["download", stored.digest]), Entry({"file": stored}, {}))

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from irforge.base.contracts import HEADS, NN_ARCHIVE, Archiving, Nothing, Port, YoloHead
 from irforge.engine.action import Action
 from irforge.rules import media, samples
@@ -97,11 +99,23 @@ def _head(ctx: Context, model: Model, ir: Ir, artifact: Artifact) -> Json | None
     return {"parser": f"{given['type'].title()}Parser", "metadata": metadata, "outputs": [name]}
 
 
+def _carried(ir: Ir, artifact: Artifact) -> Json | None:
+    """The head of the archive that the model came in, if the blob still has its outputs."""
+    names = {tensor["name"] for tensor in artifact.tensors["outputs"]}
+    earlier = ir.source.packed.model.heads or () if ir.source.packed else ()
+    fitting = (head for head in earlier if set(head.outputs or ()) <= names and not artifact.restoring)
+    return next((msgspec.to_builtins(head) for head in fitting if not head.metadata.get("postprocessor_path")), None)
+
+
 def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Artifact:
     if not getattr(variant.target.options, "nn_archive", False):
         return artifact
     model, suffix = variant.model, ".superblob" if ".superblob" in artifact.files else ".blob"
-    if head := _head(ctx, model, ir, artifact):
+    if ir.source.packed and not ir.files:  # Its config says more of the blob than irforge can tell.
+        return artifact._replace(files=artifact.files | {".tar.xz": ir.source.packed.file})
+    if head := _carried(ir, artifact):
+        head["metadata"] = {"n_classes": 0, "classes": []} | head["metadata"]
+    elif head := _head(ctx, model, ir, artifact):
         names = ultralytics.metadata(ctx, ir.source).names
         head["metadata"]["classes"] = names if len(names) == head["metadata"]["n_classes"] else []
     described = {

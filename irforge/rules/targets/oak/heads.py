@@ -1,5 +1,7 @@
 """`camera_head`: a YOLO gets the outputs that the camera's decoder takes."""
 
+import math
+
 from irforge.base.contracts import GRAFT, RESTORE, Grafting, Restoring, YoloHead
 from irforge.engine.action import Action
 from irforge.rules.context import Context
@@ -28,6 +30,11 @@ def for_the_camera(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Ir, YoloH
         request = Grafting(signature=signature, shapes=tensors.static_shapes(ctx, variant, signature))
         result = ctx.run(Action.of(GRAFT, "openvino", ir.files, request))
         if head := result.data["head"]:
+            if any(math.prod(head["size"]) == 3 * head["points"] * stride**2 for stride in head["strides"]):
+                ctx.note(
+                    "One scale has as many cells as a cell has values for its points, and DepthAI then mistakes the "
+                    "one for the other. Export the model at another size."
+                )
             return ir._replace(files=ir_files(result), signature=result.data["signature"]), head
     if _is_a_yolo(ctx, variant, ir):
         ctx.note(

@@ -1,0 +1,91 @@
+"""The config.json of DepthAI's NN Archive, as far as irforge reads it."""
+
+import contextlib
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from irforge.base.errors import TaskError
+from irforge.base.files import stays_inside
+from irforge.engine.action import File
+
+MAX_UNPACKED = 4 << 30
+
+
+class Preprocessing(msgspec.Struct):
+    mean: list[float] | None = None
+    scale: list[float] | None = None
+    dai_type: str | None = None
+    reverse_channels: bool | None = None
+    """What earlier archives say for RGB."""
+    resize_mode: str | None = None
+
+    @property
+    def rgb(self) -> bool:
+        return self.dai_type.startswith("RGB") if self.dai_type else bool(self.reverse_channels)
+
+
+class Input(msgspec.Struct):
+    name: str
+    preprocessing: Preprocessing = msgspec.field(default_factory=Preprocessing)
+
+
+class Head(msgspec.Struct):
+    parser: str
+    metadata: dict[str, Any] = {}
+    outputs: list[str] | None = None
+
+
+class _Metadata(msgspec.Struct):
+    path: str
+
+
+class Described(msgspec.Struct):
+    metadata: _Metadata
+    inputs: list[Input] = []
+    heads: list[Head] | None = None
+
+
+class _Config(msgspec.Struct):
+    model: Described
+
+
+class Packed(NamedTuple):
+    """The archive that a source came in."""
+
+    file: File
+    model: Described
+
+
+def read(folder: Path, label: str) -> tuple[Path, Described]:
+    """Of one that is unpacked there: its model's file, and its config."""
+    try:
+        model = msgspec.json.decode((folder / "config.json").read_bytes(), type=_Config).model
+    except FileNotFoundError:
+        message = (
+            f"{label} has no config.json at its root, so it is no NN Archive. Unpack it, and name the model inside."
+        )
+        raise TaskError(message, key="model") from None
+    except (msgspec.DecodeError, OSError) as error:
+        raise TaskError(
+            f"The config.json of {label} cannot be read: {error}. Get the archive again.", key="model"
+        ) from None
+    if not stays_inside(name := model.metadata.path) or not (folder / name).is_file():
+        raise TaskError(f"{label} does not hold {name!r}, which its config.json names. Get it again.", key="model")
+    return folder / name, model
+
+
+def suffix_inside(path: Path) -> str:
+    """That of its model, without unpacking it. Empty if it cannot be told."""
+    import lzma
+    import tarfile
+
+    with (
+        contextlib.suppress(tarfile.TarError, lzma.LZMAError, EOFError, msgspec.DecodeError),
+        tarfile.open(path) as tar,
+    ):
+        for member in tar:
+            if Path(member.name) == Path("config.json") and (file := tar.extractfile(member)):
+                return Path(msgspec.json.decode(file.read(1 << 24), type=_Config).model.metadata.path).suffix.lower()
+    return ""
