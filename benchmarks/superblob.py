@@ -24,7 +24,7 @@ _LARGER = 0.03
 
 
 def _detector(path: Path) -> None:
-    """3.1 million weights in 60 convolutions, on 640 x 640: a backbone of split blocks, and two branches for each scale."""
+    """About 3 million weights, on 640 x 640: a backbone of split blocks, and two branches for each scale."""
     g = yolos.Graph()
 
     def conv(x: str, before: int, after: int, size: int = 3, stride: int = 1) -> str:

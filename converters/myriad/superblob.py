@@ -34,6 +34,8 @@ def _numbers(content: bytes) -> list[int]:
 
 def _sum(first: bytes, second: bytes) -> bytes:
     """Byte by byte, with no carry."""
+    if first.count(0) == len(first) == len(second):
+        return second
     low = int.from_bytes(b"\x7f" * len(first), "little")
     a, b = int.from_bytes(first, "little"), int.from_bytes(second, "little")
     return ((a & low) + (b & low) ^ (a ^ b) & ~low).to_bytes(len(first), "little")
