@@ -1,7 +1,7 @@
 """Adds to a draft what its file states of itself: an Ultralytics export's metadata, or an NN Archive's config."""
 
-from irforge.rules.frameworks import FRAMEWORKS
-from irforge.rules.sources import nn_archive, ultralytics
+from irforge.rules.frameworks import FRAMEWORKS, ultralytics
+from irforge.rules.sources import nn_archive
 from irforge.run.recorder import Recorder
 from irforge.ui.importers.editor import Draft, Editor
 from irforge.ui.importers.looking import BUILT_IN, with_task

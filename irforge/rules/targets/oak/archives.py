@@ -8,8 +8,9 @@ from irforge.base.contracts import HEADS, NN_ARCHIVE, Archiving, Nothing, Port, 
 from irforge.engine.action import Action
 from irforge.rules import media, samples
 from irforge.rules.context import Context
+from irforge.rules.frameworks import ultralytics
 from irforge.rules.products import Artifact, Ir
-from irforge.rules.sources import blob_header, ultralytics
+from irforge.rules.sources import blob_header
 from irforge.rules.targets.oak import heads
 from irforge.spec.manifest.model import Deployment, Model
 from irforge.spec.manifest.schema import Crop, Letterbox, Resize

@@ -5,8 +5,8 @@ import math
 from irforge.base.contracts import GRAFT, RESTORE, Grafting, Restoring, YoloHead
 from irforge.engine.action import Action
 from irforge.rules.context import Context
+from irforge.rules.frameworks import ultralytics
 from irforge.rules.products import Artifact, Ir, ir_files
-from irforge.rules.sources import ultralytics
 from irforge.rules.targets import tensors
 from irforge.spec.manifest import adapters
 from irforge.spec.manifest.model import Deployment
