@@ -12,7 +12,7 @@ from openvino.frontend import FrontEndManager
 from openvino.preprocess import PrePostProcessor
 
 from ..contracts import OVC, BadFrozenValue, Conversion, Cut, NoSuchName, Params, ShapeCount, Signed, TakesIntegers
-from ..ir import inference, onnx_repairs, padding, preprocessing, signature
+from ..ir import inference, onnx_repairs, padding, preprocessing, signature, slices
 from ..ir.api import Model, Output, ops, ov, shape_of
 from ..tflite import rules as tflite_rules
 from . import cuts, failing, sources, tf_graph
@@ -203,6 +203,7 @@ def run(options: Conversion) -> Signed:
             model = _preprocess(model, details)
         if not is_ir:
             padding.keep_apart(model)
+            slices.keep_before_gathers(model)
             apply_moc_transformations(model, cf=bool(params.get("static_shape")), smart_reshape=True)
             compress_quantize_weights_transformation(model)
     except Exception as error:

@@ -91,3 +91,17 @@ def test_a_node_inside_a_branch_is_refused(project):
     choice = node("If", ["test"], ["y"], then_branch=branch("a", exclude_outside=1), else_branch=branch("b"))
     save(project / "m.onnx", [choice], {"x": [1, 1, 4, 4], "test": ([1], bool)}, ["y"], {"scales": [1.0, 1, 2, 2]})
     assert "the exclude_outside of the Resize a" in build(project).task("compile")["reason"]
+
+
+@pytest.mark.parametrize("axis", [1, -1], ids=["the gathered axis", "another axis"])
+def test_a_slice_before_gather_elements_is_kept(project, axis):
+    nodes = [
+        node("Slice", ["x", "start", "stop", "axis"], ["part"]),
+        node("GatherElements", ["part", "picks"], ["y"], axis=1),
+    ]
+    picks = [[[-1, 0, -2, 1, 2, -3][: 6 if axis == 1 else 4]] * 2]
+    save(
+        project / "m.onnx", nodes, {"x": [1, 8, 6]}, ["y"], {"start": [0], "stop": [4], "axis": [axis], "picks": picks}
+    )
+    done = project.manifest('[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\ntargets = ["MYRIAD"]').run()
+    assert done.task("validate")["ran_on"] == "emulator"
