@@ -1,5 +1,7 @@
 """Unpacks zip and tar archives: plain files only, inside their folder, and up to a stated size."""
 
+import errno
+import gzip
 import io
 import lzma
 import posixpath
@@ -16,6 +18,9 @@ from irforge.base.files import stays_inside
 from irforge.rules.sources import blob_header
 
 MAX_FILES = 200_000
+_PADDING = 1 << 24
+_BAD_NAME = (errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
+_DAMAGED = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 
 
 def is_archive(path: Path) -> bool:
@@ -37,6 +42,8 @@ def _members(path: Path, label: str) -> Iterator[tuple[str, int, IO[bytes] | Non
         with tarfile.open(path) as tar:
             for member in (member for member in tar if not member.isdir()):
                 yield member.name, member.size, tar.extractfile(member) if member.isfile() else None
+            if tar.fileobj:  # The compression's checksum comes after the tar's end.
+                tar.fileobj.read(_PADDING)
 
 
 def unpack(path: Path, folder: Path, limit: int, label: str) -> list[str]:
@@ -60,8 +67,13 @@ def unpack(path: Path, folder: Path, limit: int, label: str) -> list[str]:
                     f"{label} unpacks to more than {limit:,} bytes or {MAX_FILES:,} files. If it really is that large, "
                     "unpack it yourself, or for a download raise max_unpacked."
                 )
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:
+    except _DAMAGED as error:
         raise TaskError(
             f"{label} cannot be unpacked: {str(error).splitlines()[0]}. Check that it is a whole zip or tar."
         ) from None
+    except OSError as error:
+        if error.errno not in _BAD_NAME or not names:
+            raise
+        message = f"{label} holds {list(names)[-1][:80]!r}, which cannot be a file: {error.strerror}. Pack it again."
+        raise TaskError(message) from None
     return list(names)
