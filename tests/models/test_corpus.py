@@ -36,13 +36,13 @@ BUILDING = {
     + 'metrics = [{ type = "agreement", min = 1 }] }',
 }
 FAILING = {
-    "no-shape": ('tf_model = "c/tf/espcn-x2-frozen/ESPCN_x2.pb"\ntargets = ["MYRIAD"]', "IteratorGetNext", "N, H, W", '"[1,224,224,1]"'),
+    "no-shape": ('tf_model = "c/tf/espcn-x2-frozen/ESPCN_x2.pb"\ntargets = ["MYRIAD"]', "IteratorGetNext", "N, H, W", '"IteratorGetNext[1,224,224,1]"'),
     "means": (models.TEN["mnist"][0] + "\nmo_params.mean_values = [1, 2, 3]", "3 values, but Input3 has 1 channel", "models.toml:"),
     "no-cuts": (models.META, "Likely inputs: IteratorGetNext:0", "Likely outputs: NHWC_output"),
     "lone-meta": ('tf_meta = "files/fsrcnn_ckpt.meta"', "fsrcnn_ckpt.index", "fsrcnn_ckpt.data-00000-of-00001"),
     "no-variables": ('tf_model = "files/saved_model.pb"', "variables/ is missing"),
-    "no-branch": ('onnx_model = "c/onnx/silero-vad/silero_vad_16k_op15.onnx"', "operation Conv", "freeze"),
-    "audio-ops": ('tf_model = "c/tf/kws-lstm-s-frozen/LSTM_S.pb"', "Mfcc", "mo_params.input"),
+    "no-branch": ('onnx_model = "c/onnx/silero-vad/silero_vad_16k_op15.onnx"', "operation Conv", "input[1,512]"),
+    "audio-ops": ('tf_model = "c/tf/kws-lstm-s-frozen/LSTM_S.pb"', "DecodeWav", 'input = "Mfcc:0['),
     "bin": (f'model = "{IR}.bin"', "SampLeNet.xml"),
     "old-ir": ('model = "files/old.xml"', "version 5", "too old", "source"),
     "half-bin": (f'model = "{IR}.xml"\nweights = "files/half.bin"', "half a download"),
@@ -52,7 +52,7 @@ FAILING = {
     "half-kaldi": ('kaldi_model = "files/half.nnet"', "half a download"),
     "wrong-key": ('tf_model = "c/onnx/mnist-8/model.onnx"', "is an ONNX model", "onnx_model"),
     "wrong-name": (models.TEN["mnist"][0] + '\nmo_params.output = "nothing"', '"nothing"'),
-    "mxnet-no-shape": (models.TEN["rnet-mxnet"][0].partition("\n")[0] + '\ntargets = ["MYRIAD"]', "input_shape"),
+    "mxnet-no-shape": (models.TEN["rnet-mxnet"][0].partition("\n")[0] + '\ntargets = ["MYRIAD"]', "data[1,3,24,24]"),
     "typo": ('onnx_model = "c/onnx/mnist-8/modle.onnx"', 'Did you mean "model.onnx"'),
 }  # fmt: skip
 PASSING = models.TEN | models.OTHERS | models.REPAIRED | BUILDING

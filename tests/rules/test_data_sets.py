@@ -227,7 +227,7 @@ def roboflow_coco(project):
     scene(project, "robo/valid/a.png", "robo/valid/b.png", "robo/valid/c.png", "robo/train/b.png")
     project.write("robo/valid/_annotations.coco.json", coco(["a.png", "c.png", "gone.png"]))
     project.write("robo/train/_annotations.coco.json", coco(["b.png"]))
-    return entry("boxes", "robo/valid", "robo", "colours.txt", ", samples = 1")
+    return entry("boxes", "robo/valid", "robo", "colours.txt")
 
 
 @right(1, 'keeps class 0 for "things", and counts from 1', figure=0)
