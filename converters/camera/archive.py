@@ -16,11 +16,14 @@ _PRESET = 1
 
 @NN_ARCHIVE.serve
 def run(options: Archiving) -> Nothing:
-    config, names = options["config"], labels.given().names
-    for metadata in (head["metadata"] for head in config["model"]["heads"] or ()):
+    config, offset = options["config"], options["label_offset"]
+    names = {index - offset: name for index, name in labels.given().names.items() if index >= offset}
+    for head in config["model"]["heads"] or ():
+        metadata = head["metadata"]
         count = metadata["n_classes"] or max(names, default=-1) + 1
-        if names and (max(names) >= count or len(names) < count - 1):  # A background may have no name.
-            raise LabelsForAnother(max(names) + 1, count)
+        first = 0 if head["parser"].startswith("YOLO") else 1  # A background may have no name.
+        if names and (max(names) >= count or set(range(first, metadata["n_classes"])) - names.keys()):
+            raise LabelsForAnother(max(names) + 1 if max(names) >= count else len(names), count)
         if count and (names or not metadata["classes"]):
             metadata.update(classes=[names.get(index, str(index)) for index in range(count)], n_classes=count)
     members = {

@@ -50,6 +50,8 @@ class Restoring(TypedDict):
 class Archiving(TypedDict):
     config: dict[str, Any]
     """It lacks only the names of the classes, where the action is given labels."""
+    label_offset: int
+    """The label of the model's class 0."""
 
 
 class CameraRun(TypedDict):

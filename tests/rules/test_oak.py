@@ -177,6 +177,50 @@ def test_other_heads_and_sources(project):
     assert [own["size"] for own in opened] == [[8, 8], [12, 8]]
 
 
+def test_an_archive_feeds_the_blob_what_the_model_needs(project):
+    yolos.save(project / "yolo.onnx")
+    steps = {"mean": [1, 2, 3], "scale": [64, 64, 64], "dai_type": "RGB888p"}
+    members = {"m.onnx": networks.convnet(project / "m.onnx").read_bytes()}
+    archive(project / "m.tar.xz", members, inputs=[{"name": "image", "preprocessing": steps}])
+    project.write("short.txt", "b\nc\n"), project.write("shifted.txt", "background\nx\ny\nz\n")
+    run = project.manifest("""
+        [defaults]
+        converter = "ovc"
+        [models]
+        swapped = { onnx_model = "m.onnx", validate.preprocessing = [{ type = "bgr_to_rgb" }] }
+        normalised = { onnx_model = "m.onnx", validate.preprocessing = [{ type = "normalization", std = 2 }] }
+        packed = { model = "m.tar.xz" }
+        advised = { model = "m.tar.xz", mo_params.mean_values = [1, 2, 3], mo_params.scale_values = [64, 64, 64] }
+        bare = { onnx_model = "yolo.onnx" }
+        scaled = { extends = "bare", mo_params.mean_values = [0], mo_params.scale_values = [255] }
+        short = { extends = "scaled", labels = "short.txt" }
+        shifted = { extends = "scaled", labels = "shifted.txt", adapter = { type = "yolo", label_offset = 1 } }
+    """).run("compile", "target=OAK", expect=1)
+    refusals = {
+        "normalised": "a camera does not",
+        "packed": "mean_values = [1.0, 2.0, 3.0] and mo_params.scale_values = [64.0, 64.0, 64.0]",
+        "bare": "mean_values = [0] and mo_params.scale_values = [255]",
+        "short": "names 2 classes, and the model has 3",
+    }
+    assert run.having("failed") == {f"compile:{name}:OAK" for name in refusals}
+    assert all(words in run.task("compile", name)["reason"] for name, words in refusals.items())
+    for name in ("swapped", "advised", "scaled"):
+        assert config(project, name)["inputs"][0]["preprocessing"]["dai_type"] == "RGB888p"
+    assert config(project, "shifted")["heads"][0]["metadata"]["classes"] == ["x", "y", "z"]
+
+
+def test_add_overrides_defaults_and_takes_no_classifier_for_a_detector(project):
+    yolos.save(project / "yolo.onnx")
+    classifier = onnx.load(networks.convnet(project / "classifier.onnx"))
+    onnx.helper.set_model_props(classifier, {"stride": "32", "names": str(list("abcdefghij"))})
+    onnx.save(onnx.shape_inference.infer_shapes(classifier), project / "classifier.onnx")
+    project.manifest('[defaults]\nconverter = "ovc"\nmo_params = { mean_values = [127.5], scale_values = [127.5] }\n')
+    project.run("add", "yolo.onnx", "classifier.onnx")
+    models = tomllib.loads((project / "models.toml").read_text())["models"]
+    assert models["yolo"]["mo_params"] == {"mean_values": [0], "scale_values": [255]}
+    assert not models["classifier"].keys() & {"mo_params", "validate"}
+
+
 def test_a_shipped_ssd_is_packed_and_decoded(project, corpus):
     blob = corpus / "blob/face-detection-retail-0004/face-detection-retail-0004.blob"
     project.write("labels.txt", "background\nface\n")
@@ -300,6 +344,8 @@ def test_a_bad_archive_is_refused(project):
     (huge := tarfile.TarInfo("m.blob")).size = 7 << 30
     cases = {
         "cannot be unpacked": whole[:-900],
+        "cannot be unpacked: Compressed file ended": whole[:-8],
+        "cannot be a file": archive(project / "a.tar.xz", {"m.onnx": b"x", "m.onnx/y": b"x"}).read_bytes(),
         "unpacks to more than": lzma.compress(huge.tobuf() + bytes(4096)),
         "leads outside": archive(project / "a.tar.xz", {"../../escaped": b"x"}).read_bytes(),
         "does not hold '../whole.tar.xz'": archive(project / "a.tar.xz", {}, "../whole.tar.xz").read_bytes(),

@@ -7,7 +7,8 @@ from irforge.base.readers import protobuf
 from irforge.rules.context import Context
 from irforge.rules.products import Source
 
-_METADATA = 14
+_GRAPH, _METADATA = 7, 14
+_OUTPUT, _TO_ITS_SHAPE, _DIM = 12, (2, 1, 2), 1
 
 
 class Metadata(NamedTuple):
@@ -26,6 +27,14 @@ def _literal(text: str) -> Any:
         return None
 
 
+def _gives_a_table(content: Any) -> bool:
+    """Whether an output has three axes, as a detector's has."""
+    spans = protobuf.spans(content, _GRAPH)
+    for field in (_OUTPUT, *_TO_ITS_SHAPE):
+        spans = [own for span in spans for own in protobuf.spans(content, field, span)]
+    return any(len(protobuf.spans(content, _DIM, shape)) == 3 for shape in spans)
+
+
 def metadata(ctx: Context, source: Source) -> Metadata:
     if source.form["framework"] != "onnx":
         return Metadata()
@@ -34,8 +43,10 @@ def metadata(ctx: Context, source: Source) -> Metadata:
             [protobuf.spans(content, field, entry) for field in (1, 2)] for entry in protobuf.spans(content, _METADATA)
         )
         found = {content[key[0]]: content[text[0]].decode(errors="replace") for key, text in entries if key and text}
+        if b"stride" not in found or not (b"task" in found or _gives_a_table(content)):
+            return Metadata()
     names, size = (_literal(found.get(key, "")) for key in (b"names", b"imgsz"))
-    if not (b"stride" in found and names and isinstance(names, (dict, list))):
+    if not (names and isinstance(names, (dict, list))):
         return Metadata()
     listed = (
         [str(names.get(index, index)) for index in range(len(names))]

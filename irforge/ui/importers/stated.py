@@ -1,5 +1,7 @@
 """Adds to a draft what its file states of itself: an Ultralytics export's metadata, or an NN Archive's config."""
 
+from typing import Any
+
 from irforge.rules.frameworks import FRAMEWORKS, ultralytics
 from irforge.rules.sources import nn_archive
 from irforge.run.recorder import Recorder
@@ -19,8 +21,9 @@ _RESIZING = {
 }
 
 
-def _of_an_export(said: ultralytics.Metadata, draft: Draft) -> list[str]:
-    draft.table["mo_params"] = {"scale": 255}
+def _of_an_export(said: ultralytics.Metadata, draft: Draft, defaults: dict[str, Any]) -> list[str]:
+    own = {"mean_values": [0]} if "mean_values" in defaults else {}
+    draft.table["mo_params"] = own | ({"scale_values": [255]} if "scale_values" in defaults else {"scale": 255})
     draft.table["mo_flags"] = ["reverse_input_channels"] * (said.channels == 3)
     draft.table["validate"] = {"preprocessing": _RESIZING["CROP" if said.task == "classify" else "LETTERBOX"]}
     if said.size and said.dynamic:
@@ -56,7 +59,9 @@ def complete(draft: Draft, editor: Editor) -> None:
         if source.packed:
             return _of_an_archive(source.packed.model, draft, compiled=source.form["framework"] == "blob")
         said = ultralytics.metadata(task, source)
-        return _of_an_export(said, draft) if said.task else []
+        return (
+            _of_an_export(said, draft, editor.content().get("defaults", {}).get("mo_params", {})) if said.task else []
+        )
 
     if draft.table.keys() & {"onnx_model", "model"} and (labels := with_task(draft, editor, read)):
         draft.table["labels"] = editor.write_labels(labels, draft)

@@ -11,7 +11,7 @@ from irforge.rules.context import Context
 from irforge.rules.frameworks import ultralytics
 from irforge.rules.products import Artifact, Ir
 from irforge.rules.sources import blob_header
-from irforge.rules.targets.oak import heads
+from irforge.rules.targets.oak import feeding, heads
 from irforge.spec.manifest.model import Deployment, Model
 from irforge.spec.manifest.schema import Crop, Letterbox, Resize
 
@@ -36,14 +36,15 @@ def _resize_mode(model: Model) -> Json:
     return next(({"resize_mode": mode} for kind, mode in modes.items() if kind in kinds), {})
 
 
-def _input(model: Model, tensor: Port) -> Json:
+def _input(ctx: Context, model: Model, ir: Ir, tensor: Port) -> Json:
     """The mean and the scale are in the blob, so none is left to apply."""
     described = _tensor(tensor)
     layout, channels = described["layout"], dict(zip(described["layout"], described["shape"], strict=False)).get("C")
     if not set("CHW") <= set(layout) or channels not in (1, 3):
         return described | {"input_type": "raw", "preprocessing": {}}
-    frames = {"U8": "GRAY8", "FP16": "GRAYF16"} if channels == 1 else {"U8": "BGR888", "FP16": "BGRF16F16F16"}
-    frame = frames.get(tensor["precision"])
+    order = "RGB" if feeding.takes_rgb(ctx, model, ir, tensor["name"]) else "BGR"
+    colours = {"U8": f"{order}888", "FP16": f"{order}F16F16F16"}
+    frame = ({"U8": "GRAY8", "FP16": "GRAYF16"} if channels == 1 else colours).get(tensor["precision"])
     frame = frame + ("i" if layout[-1] == "C" else "p") if frame and channels == 3 else frame
     steps = {"mean": [0] * channels, "scale": [1] * channels, "dai_type": frame, **_resize_mode(model)}
     return described | {"input_type": "image", "preprocessing": steps}
@@ -113,20 +114,28 @@ def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Arti
         return artifact
     model, suffix = variant.model, ".superblob" if ".superblob" in artifact.files else ".blob"
     if ir.source.packed and not ir.files:  # Its config says more of the blob than irforge can tell.
+        ctx.note("The archive is the source's own, so the labels and thresholds of the manifest are not in it.")
         return artifact._replace(files=artifact.files | {".tar.xz": ir.source.packed.file})
-    if head := _carried(ir, artifact):
+    head, earlier = _carried(ir, artifact), ir.source.packed.model.heads or () if ir.source.packed else ()
+    if lost := len(earlier) - bool(head):
+        ctx.note(
+            f"Left out {lost} of the heads of the source's archive. Only one is carried over, and only if it needs no "
+            "other file and the blob still has its outputs."
+        )
+    if head:
         head["metadata"] = {"n_classes": 0, "classes": []} | head["metadata"]
     elif head := _head(ctx, model, ir, artifact):
         names = ultralytics.metadata(ctx, ir.source).names
         head["metadata"]["classes"] = names if len(names) == head["metadata"]["n_classes"] else []
     described = {
         "metadata": {"name": model.name, "path": model.name + suffix, "precision": "float16"},
-        "inputs": [_input(model, tensor) for tensor in artifact.tensors["inputs"]],
+        "inputs": [_input(ctx, model, ir, tensor) for tensor in artifact.tensors["inputs"]],
         "outputs": list(map(_tensor, artifact.tensors["outputs"])),
         "heads": [head] if head else [],
     }
     labels = samples.labels_file(ctx, model) if head else {}
-    request = Archiving(config={"config_version": "1.0", "model": described})
+    offset = adapter.get("label_offset", 0) if isinstance(adapter := model.table.adapter, dict) else 0
+    request = Archiving(config={"config_version": "1.0", "model": described}, label_offset=offset)
     result = ctx.run(
         Action.of(NN_ARCHIVE, media.toolchain(labels), {"model": artifact.files[suffix]} | labels, request)
     )

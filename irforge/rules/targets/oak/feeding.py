@@ -1,0 +1,60 @@
+"""A camera feeds the blob plain frames, so the archive can state their channel order, and nothing more."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from irforge.base.errors import TaskError
+from irforge.rules.context import Context
+from irforge.rules.frameworks import ultralytics
+from irforge.rules.products import Ir
+from irforge.spec.manifest.model import Model
+from irforge.spec.manifest.schema import BgrToRgb, Linear, Normalization, RgbToBgr
+
+
+class _Wanted(NamedTuple):
+    """What a source's file says of an input."""
+
+    mean: list[float] | None = None
+    scale: list[float] | None = None
+    rgb: bool | None = None
+
+
+def _wanted(ctx: Context, ir: Ir, name: str) -> _Wanted:
+    for own in ir.source.packed.model.inputs if ir.source.packed else ():
+        if own.name == name:
+            steps = own.preprocessing
+            return _Wanted(steps.mean, steps.scale, steps.rgb if steps.dai_type or steps.reverse_channels else None)
+    return _Wanted([0], [255], True) if ultralytics.metadata(ctx, ir.source).task else _Wanted()
+
+
+def _differ(stated: list[float] | None, built: list[float] | None, neutral: int) -> bool:
+    """A file whose values change nothing leaves them to the user."""
+    if not stated or set(stated) == {neutral}:
+        return False
+    built = built or [neutral]
+    return (len(stated) != len(built) and 1 not in (len(stated), len(built))) or not np.allclose(stated, built)
+
+
+def takes_rgb(ctx: Context, model: Model, ir: Ir, name: str) -> bool:
+    """Fails if the picture also needs a mean or a scale that the blob lacks."""
+    steps = model.validate.preprocessing
+    if any(isinstance(step, (Normalization, Linear)) for step in steps):
+        raise TaskError(
+            "validate.preprocessing normalises the picture, and a camera does not. Build that into the blob with "
+            "mo_params.mean_values and scale_values in its place, or set nn_archive = false for this target.",
+            key="validate.preprocessing",
+        )
+    wanted = _wanted(ctx, ir, name)
+    built = next((own.get("preprocessing") for own in ir.signature["inputs"] if own["name"] == name), None)
+    mean, scale = (built["mean"], built["scale"]) if built else (None, None)
+    if _differ(wanted.mean, mean, 0) or _differ(wanted.scale, scale, 1):
+        lines = (("mean_values", wanted.mean), ("scale_values", wanted.scale))
+        raise TaskError(
+            f'The model\'s file states a mean or a scale for "{name}" that the blob lacks, and a camera applies none. '
+            f"Set {' and '.join(f'mo_params.{key} = {values}' for key, values in lines if values)}.",
+            key="mo_params",
+        )
+    if wanted.rgb is None:
+        return sum(isinstance(step, (BgrToRgb, RgbToBgr)) for step in steps) % 2 == 1
+    return wanted.rgb != bool(built and built["reverse_channels"])
