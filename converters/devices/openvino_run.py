@@ -114,7 +114,12 @@ class Session:
 
 
 def _profile(request: Any) -> list[LayerTime]:
-    ran = (item for item in request.profiling_info if item.status == item.Status.EXECUTED)
+    """The CPU plugin calls a layer that took under a microsecond not run, though it names the kernel."""
+    ran = (
+        item
+        for item in request.profiling_info
+        if item.status == item.Status.EXECUTED or item.exec_type.startswith(("jit", "brg", "gemm", "ref"))
+    )
     return [
         {
             "layer": i.node_name,
