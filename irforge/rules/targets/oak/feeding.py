@@ -1,8 +1,7 @@
 """A camera feeds the blob plain frames, so the archive can state their channel order, and nothing more."""
 
+import math
 from typing import NamedTuple
-
-import numpy as np
 
 from irforge.base.errors import TaskError
 from irforge.rules.context import Context
@@ -33,7 +32,9 @@ def _differ(stated: list[float] | None, built: list[float] | None, neutral: int)
     if not stated or set(stated) == {neutral}:
         return False
     built = built or [neutral]
-    return (len(stated) != len(built) and 1 not in (len(stated), len(built))) or not np.allclose(stated, built)
+    count = max(len(stated), len(built))
+    one, other = (own * count if len(own) == 1 else own for own in (stated, built))
+    return len(one) != len(other) or not all(math.isclose(a, b, rel_tol=1e-5) for a, b in zip(one, other, strict=True))
 
 
 def takes_rgb(ctx: Context, model: Model, ir: Ir, name: str) -> bool:
