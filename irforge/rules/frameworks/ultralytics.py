@@ -27,12 +27,12 @@ def _literal(text: str) -> Any:
         return None
 
 
-def _gives_a_table(content: Any) -> bool:
-    """Whether an output has three axes, as a detector's has."""
+def _may_be_a_detector(content: Any) -> bool:
+    """Whether an output has three axes, or none states its shape."""
     spans = protobuf.spans(content, _GRAPH)
     for field in (_OUTPUT, *_TO_ITS_SHAPE):
         spans = [own for span in spans for own in protobuf.spans(content, field, span)]
-    return any(len(protobuf.spans(content, _DIM, shape)) == 3 for shape in spans)
+    return not spans or any(len(protobuf.spans(content, _DIM, shape)) == 3 for shape in spans)
 
 
 def metadata(ctx: Context, source: Source) -> Metadata:
@@ -43,7 +43,7 @@ def metadata(ctx: Context, source: Source) -> Metadata:
             [protobuf.spans(content, field, entry) for field in (1, 2)] for entry in protobuf.spans(content, _METADATA)
         )
         found = {content[key[0]]: content[text[0]].decode(errors="replace") for key, text in entries if key and text}
-        if b"stride" not in found or not (b"task" in found or _gives_a_table(content)):
+        if b"stride" not in found or not (b"task" in found or _may_be_a_detector(content)):
             return Metadata()
     names, size = (_literal(found.get(key, "")) for key in (b"names", b"imgsz"))
     if not (names and isinstance(names, (dict, list))):
