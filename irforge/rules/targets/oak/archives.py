@@ -10,7 +10,7 @@ from irforge.rules import media, samples
 from irforge.rules.context import Context
 from irforge.rules.frameworks import ultralytics
 from irforge.rules.products import Artifact, Ir
-from irforge.rules.sources import blob_header
+from irforge.rules.sources import blob_header, nn_archive
 from irforge.rules.targets.oak import feeding, heads
 from irforge.spec.manifest.model import Deployment, Model
 from irforge.spec.manifest.schema import Crop, Letterbox, Resize
@@ -80,9 +80,8 @@ def _yolo(given: Json, names: list[str], head: YoloHead | None, classes: int = 0
     return {"parser": "YOLO", "metadata": metadata, "outputs": names}
 
 
-def _head(ctx: Context, model: Model, ir: Ir, artifact: Artifact) -> Json | None:
-    adapter, outputs = model.table.adapter or {}, artifact.tensors["outputs"]
-    given: Json = {"type": adapter} if isinstance(adapter, str) else adapter
+def _head(ctx: Context, given: Json, ir: Ir, artifact: Artifact) -> Json | None:
+    outputs = artifact.tensors["outputs"]
     names, head = [tensor["name"] for tensor in outputs], artifact.facts.get("camera_head")
     if head or (heads.has_it(ir) and all("yolov6r2" in name for name in names)):
         return _yolo(given, names, head, outputs[0]["shape"][1] - 5)
@@ -101,10 +100,9 @@ def _head(ctx: Context, model: Model, ir: Ir, artifact: Artifact) -> Json | None
     return {"parser": f"{given['type'].title()}Parser", "metadata": metadata, "outputs": [name]}
 
 
-def _carried(ir: Ir, artifact: Artifact) -> Json | None:
+def _carried(earlier: list[nn_archive.Head], artifact: Artifact) -> Json | None:
     """The head of the archive that the model came in, if the blob still has its outputs."""
     names = {tensor["name"] for tensor in artifact.tensors["outputs"]}
-    earlier = ir.source.packed.model.heads or () if ir.source.packed else ()
     fitting = (head for head in earlier if set(head.outputs or ()) <= names and not artifact.restoring)
     return next((msgspec.to_builtins(head) for head in fitting if not head.metadata.get("postprocessor_path")), None)
 
@@ -116,7 +114,10 @@ def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Arti
     if ir.source.packed and not ir.files:  # Its config says more of the blob than irforge can tell.
         ctx.note("The archive is the source's own, so the labels and thresholds of the manifest are not in it.")
         return artifact._replace(files=artifact.files | {".tar.xz": ir.source.packed.file})
-    head, earlier = _carried(ir, artifact), ir.source.packed.model.heads or () if ir.source.packed else ()
+    adapter = model.table.adapter or {}
+    given: Json = {"type": adapter} if isinstance(adapter, str) else adapter
+    earlier = (ir.source.packed.model.heads or []) if ir.source.packed else []
+    head = _carried(earlier, artifact)
     if lost := len(earlier) - bool(head):
         ctx.note(
             f"Left out {lost} of the heads of the source's archive. Only one is carried over, and only if it needs no "
@@ -124,7 +125,7 @@ def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Arti
         )
     if head:
         head["metadata"] = {"n_classes": 0, "classes": []} | head["metadata"]
-    elif head := _head(ctx, model, ir, artifact):
+    elif head := _head(ctx, given, ir, artifact):
         names = ultralytics.metadata(ctx, ir.source).names
         head["metadata"]["classes"] = names if len(names) == head["metadata"]["n_classes"] else []
     described = {
@@ -134,8 +135,7 @@ def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Arti
         "heads": [head] if head else [],
     }
     labels = samples.labels_file(ctx, model) if head else {}
-    offset = adapter.get("label_offset", 0) if isinstance(adapter := model.table.adapter, dict) else 0
-    request = Archiving(config={"config_version": "1.0", "model": described}, label_offset=offset)
+    request = Archiving(config={"config_version": "1.0", "model": described}, label_offset=given.get("label_offset", 0))
     result = ctx.run(
         Action.of(NN_ARCHIVE, media.toolchain(labels), {"model": artifact.files[suffix]} | labels, request)
     )
