@@ -101,6 +101,17 @@ class Runner(NamedTuple):
         return "device" if self.evidence == "device" else self.ran_on or "cpu"
 
 
+class Kept(NamedTuple):
+    """What a validation leaves for comparing it with another."""
+
+    streams: Files
+    """The inputs, and the artifact's outputs."""
+    spread_ms: list[float] | None
+    """The quartiles on either side of the latency."""
+    host: dict[str, Any] | None
+    """The machine that timed it."""
+
+
 class Report(NamedTuple):
     """What a stage that passes a verdict adds to its entry of last-run.json, whether it passes or fails."""
 
@@ -113,6 +124,7 @@ class Report(NamedTuple):
     """Plots and pictures, for the HTML report."""
     thresholds: str
     """No action sees these, so they are compared apart to say why a verdict was passed again."""
+    kept: Kept | None = None
 
 
 class Made(NamedTuple, Generic[Product]):
@@ -126,6 +138,8 @@ class Made(NamedTuple, Generic[Product]):
     report: Report | None = None
     problems: list[str] = []
     """They fail the task."""
+    about: dict[str, Any] | None = None
+    """Of an artifact, for its entry of last-run.json: the fields of `run/results/about.py` that a rule knows."""
 
 
 def ir_files(result: Result[Any], label: str = "the IR") -> Files:

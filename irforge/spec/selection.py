@@ -50,12 +50,12 @@ def _targets(manifest: Manifest, model: Model, wanted: list[str]) -> list[tuple[
 
 
 def select(manifest: Manifest, settings: Settings) -> list[Chosen]:
-    names = _matching("model", settings.models, manifest.models)
-    models = [model for name, model in manifest.models.items() if name in names]
+    names = _matching("model", settings.models, {*manifest.models, *(m.family for m in manifest.models.values())})
+    models = [model for name, model in manifest.models.items() if name in names or model.family in names]
     precisions = _matching("precision", settings.precisions, {p for model in models for p in model.precisions})
     chosen = []
     for model in models:
         targets = _targets(manifest, model, settings.targets)
-        if not settings.shard or shard_of(model.name, settings.shard[1]) == settings.shard[0]:
+        if not settings.shard or shard_of(model.family, settings.shard[1]) == settings.shard[0]:
             chosen += [Chosen(model, precision, targets) for precision in model.precisions if precision in precisions]
     return chosen

@@ -24,8 +24,11 @@ VARIABLES = {
     "scheduler": "address of a Dask scheduler",
     "shard": "k/n builds the k-th of n parts of the models",
     "tuning": "0 runs Model Optimizer without irforge's speed-ups",
+    "version": "of a release, such as 1.4",
+    "signing_key": "a private key file that signs a release",
 }
-_FROM_ENVIRONMENT = ("remote", "remote_mode")
+_FROM_ENVIRONMENT = ("remote", "remote_mode", "signing_key")
+_MAY_BE_EMPTY = ("remote", "version", "signing_key")
 _SWITCHES = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 
 
@@ -50,6 +53,8 @@ class Settings(NamedTuple):
     scheduler: str | None
     shard: tuple[int, int] | None
     tuning: bool | None
+    version: str | None = None
+    signing_key: Path | None = None
 
     @classmethod
     def parse(cls, given: Mapping[str, str], start: Path) -> Self:
@@ -72,7 +77,7 @@ class Settings(NamedTuple):
             return _SWITCHES.get(values.get(name, "").lower())
 
         for name, value in values.items():
-            if not value.strip(",; ") and name != "remote":
+            if not value.strip(",; ") and name not in _MAY_BE_EMPTY:
                 raise wrong(name, VARIABLES[name])
         if not re.fullmatch(r"[1-9][0-9]{0,2}", values.get("jobs", "1")):
             raise wrong("jobs", "a number from 1 to 999")
@@ -102,4 +107,6 @@ class Settings(NamedTuple):
             scheduler=values.get("scheduler"),
             shard=(int(shard[1]), int(shard[2])) if "shard" in values else None,
             tuning=switch("tuning"),
+            version=values.get("version") or None,
+            signing_key=path("signing_key") if values.get("signing_key") else None,
         )

@@ -65,7 +65,7 @@ def digest_as_released(work: Work) -> str:
     parts: list[Any] = [[model.sources.get(key) for key in FRAMEWORKS[model.framework].keys]]
     parts += [model.params, table.converter, work.precision]
     if work.precision == "INT8":
-        parts += [table.calibration, table.validate, table.inputs]
+        parts += [table.calibration, table.validate, table.inputs, *filter(None, [table.quantize])]
     if target:
         options = structs.replace(target.options, optional=False, evidence=None)
         parts += [target.device, options, target.config, [(item.name, item.layout) for item in table.inputs]]

@@ -35,7 +35,7 @@ def find_framework(
 
 
 def _file_specs(model: Model, path: KeyPath, problems: Problems) -> Iterator[tuple[list[str], Any]]:
-    for key in (*model.sources, "labels", "converted_model_dir"):
+    for key in (*model.sources, "labels", "license_file", "converted_model_dir"):
         yield [key], getattr(model.table, key)
     if validate := model.table.validate:
         yield from ((["validate", key], getattr(validate, key)) for key in ("data", "annotation", "expected"))
@@ -66,11 +66,8 @@ def check_model(model: Model, framework: SourceKind, path: KeyPath, problems: Pr
     adapter = adapters.check(table.adapter, [*path, "adapter"], problems) if table.adapter else None
     if validate:
         _check_validate(validate, adapter, [*path, "validate"], problems)
-    if "INT8" in model.precisions:
-        calibration = table.calibration
-        own_data = calibration.data if isinstance(calibration, schema.Calibration) else calibration
-        if not own_data and not (validate and validate.data):
-            problems.add([*path, "precisions"], "INT8 needs real data. Give calibration or validate.data.")
+    if "INT8" in model.precisions and not model.calibration.data and not (validate and validate.data):
+        problems.add([*path, "precisions"], "INT8 needs real data. Give calibration or validate.data.")
 
 
 def _file_problem(spec: Any) -> str | None:

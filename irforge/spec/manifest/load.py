@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from irforge.base.errors import ConfigError, suggest
-from irforge.spec.manifest import checks, layers, mo_options, schema
+from irforge.spec.manifest import candidates, checks, layers, mo_options, schema
 from irforge.spec.manifest.catalogue import Catalogue
 from irforge.spec.manifest.model import Model, Target, name_problem
 from irforge.spec.manifest.problems import Problem, Problems
@@ -15,7 +15,7 @@ from irforge.spec.manifest.text import KeyPath, Lines, check_depth, parse_toml, 
 
 MAX_MODELS = 20_000
 MAX_PROBLEMS_SHOWN = 50
-SECTIONS = ("build", "defaults", "targets", "toolchains", "models")
+SECTIONS = ("build", "defaults", "targets", "toolchains", "models", "baseline", "release")
 
 
 class Manifest:
@@ -34,11 +34,17 @@ class Manifest:
         raw = parse_toml(self._text, path) if content is None else content
         check_depth(raw, path)
         self._problems = problems = Problems()
-        self._chains: dict[str, list[str]] = {}
+        self._layers: dict[str, list[KeyPath]] = {}
+        """The tables that make up each model, its own first."""
 
         for key in raw.keys() - SECTIONS:
             problems.add([key], f"unknown table. {suggest(key, SECTIONS)}")
         self.build = problems.convert(raw.get("build", {}), schema.Build, ["build"]) or schema.Build()
+        self.release = problems.convert(raw.get("release", {}), schema.Release, ["release"]) or schema.Release()
+        if self.release.name is not None and (problem := name_problem(self.release.name)):
+            problems.add(["release", "name"], problem)
+        self.baseline = problems.convert(raw.get("baseline", {}), schema.Baseline, ["baseline"]) or schema.Baseline()
+        self._baseline = raw.get("baseline", {}) if self.baseline != schema.Baseline() else {}
         self.toolchains = self._interpreters(self._tables(raw, "toolchains"))
         target_tables = self._tables(raw, "targets")
         self.book = TargetBook(target_tables, catalogue, self.root, device_config)
@@ -60,7 +66,7 @@ class Manifest:
         """The file and line of a key, and that line's text. A model's key may stand in a table that it inherits."""
         places = [path]
         if len(path) > 2 and path[0] == "models":
-            tables: list[KeyPath] = [["models", name] for name in self._chains.get(str(path[1]), [str(path[1])])]
+            tables = self._layers.get(str(path[1]), [path[:2]])
             places = [[*table, *path[2:]] for table in (*tables, ["defaults"])]
         if "mo_params" in path:
             places += [[("mo_flags" if part == "mo_params" else part) for part in place] for place in places]
@@ -116,16 +122,31 @@ class Manifest:
         models: dict[str, Model] = {}
         spellings: dict[str, str] = {}
         for name in tables:
-            first = spellings.setdefault(unicodedata.normalize("NFC", name).casefold(), name)
-            if first != name:
-                problems.add(["models", name], f'on many disks this is the same folder as "{first}". Rename one.')
             if problem := name_problem(name):
                 problems.add(["models", name], problem)
-            if chain := layers.ancestry(name, tables, problems):
-                self._chains[name] = chain
-                if model := self._model(name, layers.flatten(chain, tables, defaults, self._source_keys)):
-                    models[name] = model
+            chain = layers.ancestry(name, tables, problems)
+            for own, model in (self._family(chain, tables, defaults) if chain else {name: None}).items():
+                if first := spellings.get(folder := unicodedata.normalize("NFC", own).casefold()):
+                    problems.add(["models", name], f'on many disks this is the same folder as "{first}". Rename one.')
+                spellings.setdefault(folder, own)
+                if model:
+                    models[own] = model
         return models
+
+    def _family(self, chain: list[str], tables: dict[str, layers.Raw], defaults: layers.Raw) -> dict[str, Model | None]:
+        """The model, or in its place its candidates."""
+        name, raw = chain[0], dict(layers.flatten(chain, tables, defaults, self._source_keys))
+        if isinstance(raw.get("baseline"), dict):
+            raw["baseline"] = layers.merge(self._baseline, raw["baseline"])
+        below = self._layers[name] = [["models", link] for link in chain]
+        whole = {}
+        for candidate, table in candidates.tables(name, raw, self._source_keys, self._problems).items():
+            self._layers[f"{name}@{candidate}"] = [*([*path, "candidates", candidate] for path in below), *below]
+            whole[f"{name}@{candidate}"] = table
+        found = {own: self._model(own, table) for own, table in (whole or {name: raw}).items()}
+        if "objective" in raw:
+            found |= {model.name: model for model in candidates.as_rivals(name, list(filter(None, found.values())))}
+        return found
 
     def _model(self, name: str, raw: layers.Raw) -> Model | None:
         path, problems = ["models", name], self._problems

@@ -48,6 +48,20 @@ class Model(Struct, frozen=True):
     targets: list[Target]
     sources: dict[str, schema.FileSpec]
     """Those of its framework's keys that it has."""
+    candidate_of: str | None = None
+    """The model whose objective it competes for, at each of its precisions. That may be itself."""
+    held_out: int | None = None
+    """The most samples on which a rival calibrates. No candidate is scored on those."""
+
+    @property
+    def family(self) -> str:
+        """The name under which it is compared and released."""
+        return self.candidate_of or self.name
+
+    @property
+    def calibration(self) -> schema.Calibration:
+        given = self.table.calibration
+        return given if isinstance(given, schema.Calibration) else schema.Calibration(data=given)
 
     @property
     def validate(self) -> schema.Validate:

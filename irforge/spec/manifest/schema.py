@@ -1,5 +1,6 @@
 """The tables of models.toml. `irforge schema` publishes them as a JSON Schema; docs/manifest.md describes them."""
 
+import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta
@@ -13,6 +14,8 @@ TensorType = Literal["FP32", "FP16", "U8", "U16", "I8", "I16", "I32", "I64"]
 Evidence = Literal["device", "emulated", "proxy"]
 DeviceConfig = str | dict[str, Any]
 TargetList = list[str | dict[str, Any]]
+ACCEPTED = r"^[^:]+:[^:]+$"
+"""A model, and a kind of regression or the mark of one change."""
 
 
 class Replacement(Table):
@@ -162,6 +165,48 @@ class Calibration(Table):
     samples: Positive = 300
 
 
+class IgnoredScope(Table):
+    """Layers that stay in floating point."""
+
+    names: list[str] = []
+    patterns: list[str] = []
+    types: list[str] = []
+
+    def __post_init__(self) -> None:
+        for pattern in self.patterns:
+            try:
+                re.compile(pattern)
+            except re.error as error:
+                raise ValueError(f'"{pattern}" is no regular expression: {error}') from None
+
+
+class Quantize(Table):
+    """NNCF's options for INT8. `max_drop` turns on its accuracy-aware mode."""
+
+    preset: Literal["performance", "mixed"] | None = None
+    ignored_scope: IgnoredScope | None = None
+    max_drop: NonNegative | None = None
+
+
+class Baseline(Table):
+    """What `irforge diff` takes for a regression. An increase is a share: 0.1 is 10%."""
+
+    max_drop: NonNegative = 0.005
+    metrics: dict[str, NonNegative] = {}
+    max_size_increase: NonNegative | None = None
+    max_work_increase: NonNegative | None = None
+    max_latency_increase: NonNegative | None = None
+    max_flipped: Fraction | None = None
+    allow_removal: bool = True
+    accept: list[Annotated[str, Meta(pattern=ACCEPTED)]] = []
+
+
+class Release(Table):
+    name: str | None = None
+    ir: bool = False
+    files: list[str] = []
+
+
 class ModelTable(Table):
     """The catalogue adds each framework's keys."""
 
@@ -188,6 +233,13 @@ class ModelTable(Table):
     calibration: str | Calibration | None = None
     rescale: dict[str, Annotated[float, Meta(ge=1, le=1 << 24)]] = {}
     precise: list[str] = []
+    quantize: Quantize | None = None
+    objective: Literal["smallest", "fastest"] | None = None
+    candidates: dict[str, dict[str, Any]] = {}
+    baseline: Baseline | None = None
+    description: str | None = None
+    license: str | None = None
+    license_file: FileSpec | None = None
 
 
 class TargetOptions(Table):

@@ -23,8 +23,8 @@ def _any_case(node: Any) -> None:
 
 
 def json_schema() -> dict[str, Any]:
-    (build, model, interpreter), definitions = msgspec.json.schema_components(
-        [schema.Build, CATALOGUE.model_table, schema.Interpreter]
+    (build, model, interpreter, baseline, release), definitions = msgspec.json.schema_components(
+        [schema.Build, CATALOGUE.model_table, schema.Interpreter, schema.Baseline, schema.Release]
     )
     options: dict[str, Any] = {"device": {"type": "string"}}
     for kind in targets.kinds():
@@ -43,13 +43,14 @@ def json_schema() -> dict[str, Any]:
         "patternProperties": {"-": {}},
         "additionalProperties": False,
     }
+    definitions["ModelTable"]["properties"]["candidates"] = {"type": "object", "additionalProperties": model}
     target = {"type": "object", "properties": options, "additionalProperties": False}
     tables = {"targets": target, "toolchains": interpreter, "models": model}
     document = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "irforge manifest",
         "type": "object",
-        "properties": {"build": build, "defaults": model}
+        "properties": {"build": build, "defaults": model, "baseline": baseline, "release": release}
         | {name: {"type": "object", "additionalProperties": table} for name, table in tables.items()},
         "additionalProperties": False,
         "$defs": definitions,

@@ -1,0 +1,37 @@
+"""A model's `candidates`: each is a layer over its table, and becomes a model of its own."""
+
+from msgspec.structs import replace
+
+from irforge.spec.manifest import layers
+from irforge.spec.manifest.model import Model, name_problem
+from irforge.spec.manifest.problems import Problems
+
+_SHARED = ("validate", "objective", "candidates", "baseline", "extends")
+"""Candidates are ranked only because these are the same for all."""
+
+
+def tables(name: str, table: layers.Raw, sources: list[tuple[str, ...]], problems: Problems) -> dict[str, layers.Raw]:
+    """The whole table of each candidate, by its name."""
+    listed, found = table.get("candidates"), {}
+    if not isinstance(listed, dict) or not all(isinstance(own, dict) for own in listed.values()):
+        if listed is not None:
+            problems.add(["models", name, "candidates"], "give each a table, such as candidates.small = { … }.")
+            del table["candidates"]
+        return {}
+    if listed and "objective" not in table:
+        problems.add(["models", name, "candidates"], 'say how to choose: objective = "smallest" or "fastest".')
+    shared = {key: value for key, value in table.items() if key != "candidates"}
+    for candidate, own in listed.items():
+        path = ["models", name, "candidates", candidate]
+        if problem := name_problem(candidate) or name_problem(f"{name}@{candidate}"):
+            problems.add(path, problem)
+        for key in own.keys() & _SHARED:
+            problems.add([*path, key], "all candidates share this, so that they can be ranked. Move it to the model.")
+        layer = layers.tidy({key: value for key, value in own.items() if key not in _SHARED}, path, problems)
+        found[candidate] = layers.flatten([candidate], {candidate: layer}, shared, sources)
+    return found
+
+
+def as_rivals(name: str, models: list[Model]) -> list[Model]:
+    counts = [m.calibration.samples for m in models if "INT8" in m.precisions and not m.calibration.data]
+    return [replace(model, candidate_of=name, held_out=max(counts, default=None)) for model in models]
