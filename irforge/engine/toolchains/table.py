@@ -54,6 +54,23 @@ SPECS = {
         check="import PIL.Image, pycocotools.cocoeval, soundfile, soxr, yaml",
         base="openvino",
     ),
+    "openvino-checker": Spec(
+        "Accuracy Checker and the Open Model Zoo's catalogue",
+        # No later wheel has either. Of that wheel's own requirements, most serve only its other tools.
+        wheels=("openvino-dev==2023.3.0", "pycocotools", "lmdb", "shapely", "pyclipper"),
+        check="import defusedxml, lmdb, PIL.Image, pyclipper, pycocotools.cocoeval, scipy.optimize, shapely, tqdm, yaml",
+        base="openvino",
+        supplied=(
+            "openvino",
+            "openvino-telemetry",
+            "opencv-python",
+            "addict",
+            "jstyleson",
+            "networkx",
+            "requests",
+            "texttable",
+        ),
+    ),
     "myriad": Spec(
         "MYRIAD compiler and runtime",
         conda=("python=3.9", "libusb", *_RUNTIME),
