@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal, TypedDict
 
 from .core import Contract, Failure, Note, Noted, Nothing, ToolFailed
+from .metrics import WithMetrics
 from .tensors import Signed
 
 
@@ -83,14 +84,51 @@ class Conversion(SourceModel, _KeyOnly):
     fp16: bool
 
 
+class Scope(TypedDict):
+    names: list[str]
+    patterns: list[str]
+    types: list[str]
+
+
+class Quantising(Signed):
+    preset: str | None
+    ignored: Scope | None
+
+
+class QuantisingWithin(Quantising):
+    max_drop: float
+    scoring: WithMetrics
+    signs: list[int]
+    """For each metric: 1 if higher is better, and else -1."""
+
+
 MO = Contract("mo.convert", Conversion, Signed)
 OVC = Contract("convert.ovc", Conversion, Signed)
 KALDI_PREPARE = Contract("references.kaldi_prepare", Nothing, KaldiFacts)
-QUANTIZE = Contract("ir.quantize", Signed, Noted)
+QUANTIZE = Contract("ir.quantize", Quantising, Noted)
+QUANTIZE_WITHIN = Contract("scoring.quantize_within", QuantisingWithin, Noted)
 
 
 class Quantised(Note):
     inferences: int
+
+
+class KeptAccuracy(Note):
+    metric: str
+    drop: float
+    worst_drop: float
+    """Of all that NNCF tried, from the model with every layer quantised on."""
+    max_drop: float
+
+
+class NothingToIgnore(Failure):
+    key: Literal["names", "patterns", "types"]
+    given: str
+    known: list[str]
+
+
+class NoMetricToKeep(Failure):
+    pass
 
 
 class ConverterFailed(ToolFailed):

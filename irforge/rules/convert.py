@@ -6,7 +6,7 @@ from typing import cast
 from irforge.base.contracts import EXPORT, MO, OVC, Conversion, Form, Params, Signed, SourceModel
 from irforge.base.errors import TaskError, UnreadableModel
 from irforge.engine.action import Action, Files, Result
-from irforge.rules import extensions, inputs, quantize
+from irforge.rules import extensions, inputs
 from irforge.rules.context import Context
 from irforge.rules.frameworks import FRAMEWORKS, ready
 from irforge.rules.params import staged_params
@@ -36,7 +36,7 @@ def run(ctx: Context, variant: Variant) -> Made[Ir]:
     if source.form["framework"] == "blob":
         return _blob(ctx, model, source)
     params, files = staged_params(ctx, model)
-    # INT8 is made from the FP32 conversion, which it then shares with the FP32 task.
+    # `quantize.py` makes INT8 of the FP32 conversion, which it shares with the FP32 task.
     request = Conversion(form=source.form, params=params, fp16=variant.precision == "FP16")
     try:
         readable, request["form"] = _exported(ctx, source, params)
@@ -47,8 +47,6 @@ def run(ctx: Context, variant: Variant) -> Made[Ir]:
     ir = Ir(ir_files(result), inputs.with_manifest(model, result.data["signature"]), source, converter)
     if _needs_no_conversion(variant, source.form["framework"]):
         return Made(ir, skipped=f"{source.files['model.xml'].label} is IR already, and is used as it is.")
-    if variant.precision == "INT8":
-        ir = quantize.run(ctx, variant, ir)
     return Made(ir, {Path(name).suffix: file for name, file in ir.files.items()})
 
 

@@ -53,7 +53,7 @@ STAGES = {
         "Convert the models to OpenVINO IR",
         per="precision",
         needs=(),
-        rule="irforge.rules.advised:convert",
+        rule="irforge.rules.quantize:converted",
         stem="{converted}/{model}/{precision}/{model}",
         suffixes=(".xml", ".bin"),
         declares=_ir,

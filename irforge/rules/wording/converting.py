@@ -1,7 +1,7 @@
 """Failures of the converters, and of running a source."""
 
 from irforge.base import contracts as said
-from irforge.base.errors import NeedsShapes, TaskError, UnreadableModel, did_you_mean
+from irforge.base.errors import NeedsShapes, TaskError, UnreadableModel, did_you_mean, suggest
 from irforge.rules.wording import vendors
 
 _AGAIN = "It may be cut short, like half a download: download or export it again"
@@ -125,7 +125,19 @@ def _curable(failure: said.Failure) -> TaskError | None:
     return None
 
 
+def _quantising(failure: said.Failure) -> TaskError | None:
+    match failure:
+        case said.NothingToIgnore(key, given, known):
+            what = {"names": "is named", "patterns": "has a name that starts as", "types": "is of the type"}[key]
+            message = f'No layer of the model {what} "{given}". {suggest(given, known)}'
+            return TaskError(message, key=f"quantize.ignored_scope.{key}")
+        case said.NoMetricToKeep():
+            cause = "No metric has a value on the calibration samples, so there is no drop to limit"
+            return TaskError(f"{cause}. Give more samples, or remove this key.", key="quantize.max_drop")
+    return None
+
+
 def error(failure: said.Failure) -> TaskError | None:
     if found := _options(failure):
         return TaskError(found[0], key=f"mo_params.{found[1]}".rstrip("."))
-    return TaskError(message) if (message := _sources(failure)) else _curable(failure)
+    return TaskError(message) if (message := _sources(failure)) else _curable(failure) or _quantising(failure)

@@ -14,6 +14,14 @@ def note(told: said.Told | str) -> str:
     match heard:
         case said.Quantised(inferences):
             return f"Quantised with NNCF on {inferences} inferences."
+        case said.KeptAccuracy(metric, drop, worst, limit):
+            if worst <= limit:
+                return f"On those, {metric} is within quantize.max_drop with no layer taken back to floating point."
+            result = "within" if drop <= limit + 1e-12 else "still past"
+            return (
+                f"On those, {metric} was worse by up to {worst:.3g}. With some layers back in floating point that is "
+                f"{max(drop, 0):.3g}, {result} quantize.max_drop."
+            )
         case said.SeededAt(tensor, shape):
             return f"{tensor} has dynamic axes, and was validated at {shape}."
         case said.RanInTurn():

@@ -68,6 +68,8 @@ def check_model(model: Model, framework: SourceKind, path: KeyPath, problems: Pr
         _check_validate(validate, adapter, [*path, "validate"], problems)
     if "INT8" in model.precisions and not model.calibration.data and not (validate and validate.data):
         problems.add([*path, "precisions"], "INT8 needs real data. Give calibration or validate.data.")
+    if table.quantize and table.quantize.max_drop is not None and not model.validate.metrics:
+        problems.add([*path, "quantize", "max_drop"], "this is a drop in the model's metrics. Give validate.metrics.")
 
 
 def _file_problem(spec: Any) -> str | None:

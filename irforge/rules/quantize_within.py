@@ -1,0 +1,54 @@
+"""Accuracy-aware INT8. It is tuned on the calibration samples alone, so the gate's samples still judge it fairly."""
+
+from typing import Any
+
+from irforge.base.contracts import QUANTIZE_WITHIN, MetricRequest, Noted, Quantising, QuantisingWithin, Sampled
+from irforge.engine.action import Action, Result
+from irforge.rules import samples
+from irforge.rules.context import Context
+from irforge.rules.evaluate import kinds, measuring
+from irforge.rules.products import Artifact, Ir
+from irforge.spec.manifest.metrics import METRICS
+from irforge.spec.manifest.model import Deployment, Model, Variant
+
+
+def _within_reach(metric: MetricRequest, annotated: bool) -> MetricRequest:
+    """NNCF's toolchain has no pycocotools, and data that is only for calibration has no annotation."""
+    if not annotated and METRICS[metric["type"]].against in ("annotation", "either"):
+        kind = "agreement" if METRICS[metric["type"]].against == "annotation" else "cosine"
+        return {"type": kind, "against": "reference", "options": {} if kind == "agreement" else {"over": "mean"}}
+    own: MetricRequest = metric if annotated else {**metric, "against": "reference"}
+    if metric["type"] == "oks":
+        return {**own, "type": "pck", "options": {key: usual for key, (_, usual) in METRICS["pck"].options.items()}}
+    if "coco" in metric["options"].values():
+        return {**own, "options": {"overlap_threshold": 0.5, "integral": "101point"}}
+    return own
+
+
+def _annotated(ctx: Context, model: Model, ir: Ir) -> Result[Sampled]:
+    """The calibration samples, with their truth if they are a part of the validation data."""
+    count, shared = model.calibration.samples, model.validate.data
+    if model.calibration.data or not shared:
+        return samples.calibration_run(ctx, model, ir.signature, count)
+    request = samples._request(model, ir.signature)
+    request["split"] = {"part": "calibration", "count": count}
+    files = samples._validation_data(ctx, model, shared, request) | samples._answers(ctx, model, shared, request)
+    return samples._run(ctx, files, request)
+
+
+def action(ctx: Context, variant: Variant, ir: Ir, request: Quantising, max_drop: float) -> Action[Noted]:
+    model = variant.model
+    unbuilt = Artifact({}, {"inputs": [], "outputs": []}, {})
+    subject = measuring.Subject(Deployment(model, variant.precision, model.targets[0]), ir, unbuilt)
+    scoring = kinds.told(measuring.scoring(ctx, subject, _annotated(ctx, model, ir), {}), subject, kinds.NO_REFERENCE)
+    options: Any = scoring.options
+    metrics = [_within_reach(own, "streams/truth.stream" in scoring.inputs) for own in options["metrics"]]
+    signs = [1 if METRICS[own["type"]].higher_is_better else -1 for own in metrics]
+    whole: QuantisingWithin = {
+        **request,
+        "max_drop": max_drop,
+        "scoring": options | {"metrics": metrics},
+        "signs": signs,
+    }
+    uses = tuple(f"metrics.{own['type']}" for own in metrics)
+    return Action.of(QUANTIZE_WITHIN, "openvino-nncf", ir.files | scoring.inputs, whole, uses=uses)
