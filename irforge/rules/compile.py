@@ -32,8 +32,11 @@ def _artifact(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
 
 def run(ctx: Context, variant: Deployment, ir: Ir) -> Made[Artifact]:
     artifact, name, target = _artifact(ctx, variant, ir), variant.model.name, variant.target
+    if held_out := variant.model.held_out:
+        artifact = artifact._replace(calibrated_on=max(held_out, artifact.calibrated_on or 0))
+    about = sidecar.about(ir, artifact)
     if not artifact.files:
-        return Made(artifact, skipped=f"{target.device.kind} has no blob; validation runs the IR.")
+        return Made(artifact, skipped=f"{target.device.kind} has no blob; validation runs the IR.", about=about)
     description = {
         "schema": 1,
         "model": name,
@@ -49,4 +52,5 @@ def run(ctx: Context, variant: Deployment, ir: Ir) -> Made[Artifact]:
             "ir": {name + Path(staged).suffix: file.digest for staged, file in ir.files.items()},
         },
     }
-    return Made(artifact, {**artifact.files, ".json": msgspec.json.format(msgspec.json.encode(description)) + b"\n"})
+    text = msgspec.json.format(msgspec.json.encode(description)) + b"\n"
+    return Made(artifact, {**artifact.files, ".json": text}, about=about)

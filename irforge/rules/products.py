@@ -69,7 +69,7 @@ class Artifact(NamedTuple):
     is_source: bool = False
     """Made from the source and not from the IR, so without the IR's built-in preprocessing."""
     calibrated_on: int | None = None
-    """For a compiler that quantises: how many samples it took, which the gate then leaves out."""
+    """How many samples its compiler, or a rival candidate, calibrated on. The gate leaves those out."""
     restoring: Action[Nothing] | None = None
     """For one that has other outputs than the IR: what makes the IR's of them."""
     others: "dict[str, Artifact]" = {}
@@ -101,17 +101,6 @@ class Runner(NamedTuple):
         return "device" if self.evidence == "device" else self.ran_on or "cpu"
 
 
-class Kept(NamedTuple):
-    """What a validation leaves for comparing it with another."""
-
-    streams: Files
-    """The inputs, and the artifact's outputs."""
-    spread_ms: list[float] | None
-    """The quartiles on either side of the latency."""
-    host: dict[str, Any] | None
-    """The machine that timed it."""
-
-
 class Report(NamedTuple):
     """What a stage that passes a verdict adds to its entry of last-run.json, whether it passes or fails."""
 
@@ -121,10 +110,9 @@ class Report(NamedTuple):
     source_metrics: dict[str, float | None]
     detail: dict[str, Any]
     figures: File
-    """Plots and pictures, for the HTML report."""
+    """Plots and pictures, for the HTML report. `irforge diff` compares the outputs that its action read."""
     thresholds: str
     """No action sees these, so they are compared apart to say why a verdict was passed again."""
-    kept: Kept | None = None
 
 
 class Made(NamedTuple, Generic[Product]):
@@ -139,7 +127,7 @@ class Made(NamedTuple, Generic[Product]):
     problems: list[str] = []
     """They fail the task."""
     about: dict[str, Any] | None = None
-    """Of an artifact, for its entry of last-run.json: the fields of `run/results/about.py` that a rule knows."""
+    """Of an artifact, for its entry of last-run.json: the fields of `run/about.py` that a rule knows."""
 
 
 def ir_files(result: Result[Any], label: str = "the IR") -> Files:

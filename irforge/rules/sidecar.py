@@ -5,9 +5,13 @@ from typing import Any
 from irforge.base.contracts import BuiltIn, Ports, Signature
 from irforge.engine.toolchains import table
 from irforge.rules.context import Context
+from irforge.rules.products import Artifact, Ir
 from irforge.rules.sources.blob_header import with_memory_shape
 
 Json = dict[str, Any]
+
+_REPACKED = (".tar.xz", ".superblob", ".xml", ".bin")
+"""These hold the blob's model over again."""
 
 
 def _preprocessing(steps: BuiltIn | None) -> Json | None:
@@ -55,4 +59,31 @@ def versions(ctx: Context) -> Json:
     return {
         name: {"interpreter": identity} if ctx.interpreter(name) else {"lock": identity, **table.locked_versions(name)}
         for name, identity in sorted(ctx.toolchains().items())
+    }
+
+
+def _work(summary: Any) -> dict[str, int]:
+    """A plug-in may have put anything there."""
+    if not isinstance(summary, dict):
+        return {}
+    found = {name: summary.get(name) for name in ("stages", "multiply_adds", "bytes_moved")}
+    found["memory"] = memory.get("total") if isinstance(memory := summary.get("memory"), dict) else None
+    return {name: count for name, count in found.items() if isinstance(count, int)}
+
+
+def about(ir: Ir, artifact: Artifact) -> Json:
+    """The same in brief, for last-run.json. A target with no blob has this too."""
+    steps = {tensor["name"]: _preprocessing(tensor.get("preprocessing")) for tensor in ir.signature["inputs"]}
+    built_in = not artifact.is_source
+    inputs = [
+        {**port, "preprocessing": (own := steps.get(port["name"])) and own | {"built_in": built_in}}
+        for port in artifact.tensors["inputs"]
+    ]
+    files = artifact.files or {name.removeprefix("model"): file for name, file in ir.files.items()}
+    loaded = [file for suffix, file in files.items() if suffix not in _REPACKED] or list(files.values())
+    return {
+        "interface": {**ir.signature, "inputs": inputs, "outputs": artifact.tensors["outputs"]},
+        "size": sum(file.size for file in loaded),
+        "files": {suffix: file.digest for suffix, file in files.items()},
+        "work": _work(artifact.facts.get("blob")),
     }

@@ -13,6 +13,7 @@ from irforge.engine.code import installation_stamp
 from irforge.engine.slots import usable_cores
 from irforge.engine.store.local import Store
 from irforge.rules.catalogue import CATALOGUE
+from irforge.run.contests import Contests
 from irforge.run.lockfile import LockFile
 from irforge.run.outcome import Outcome
 from irforge.run.places import Places
@@ -46,6 +47,7 @@ class Build:
         if settings.scheduler and not (self.remote and self.remote_writable):
             raise ConfigError("scheduler= passes files through a shared store. Give a writable one with remote=URL.")
         self.outcomes: dict[str, Outcome] = {}
+        self.contests = Contests(self.outcomes)
         self.finished = Once[str, Any]()
         """The recorder of each task that has run, for the tasks that need it."""
         self.tell: Callable[[str], None] = lambda message: None

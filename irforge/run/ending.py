@@ -31,6 +31,7 @@ class Listener(Protocol):
 
 def end(build: Build, selected: list[Work], listener: Listener, stopped_by: BaseException | None) -> int:
     build.interrupted = stopped_by is not None
+    build.contests.end()
     outcomes = [
         build.outcomes.get(w.name) or outcome_of(w, "skipped", "The run was stopped before it.") for w in selected
     ]
@@ -42,7 +43,8 @@ def end(build: Build, selected: list[Work], listener: Listener, stopped_by: Base
     try:
         if outcomes or not build.works:
             listener.write(outcomes)
-        build.lock.save(build.manifest.has_task)
+        lost = {work.name for work in selected if build.contests.lost_before(work)}
+        build.lock.save(lambda task: task not in lost and build.manifest.has_task(task))
     except OSError as error:
         failed = True
         listener.say(f"{error.filename} cannot be written: {error.strerror}. Free some space or allow it.")

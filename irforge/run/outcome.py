@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from irforge.run.about import About, Trial
+
 Status = Literal["built", "restored", "up-to-date", "failed", "skipped"]
 
 
@@ -29,6 +31,14 @@ class Outcome(Struct, omit_defaults=True, kw_only=True):
     log: str | None = None
     detail: dict[str, Any] | None = None
     """For the HTML report: tolerances, and the stored file that holds plots and pictures."""
+    artifact: About | None = None
+    trial: Trial | None = None
+    candidate_of: str | None = None
+    objective: str | None = None
+    lost: bool = False
+    """It is a candidate that failed. That counts as skipped, so long as a rival passes."""
+    blameless: bool = False
+    """It failed for a fault of irforge or of the machine, and so says nothing of the model."""
 
     @property
     def passed(self) -> bool:

@@ -23,6 +23,7 @@ from irforge.run.lock.settings import traced
 from irforge.run.outcome import Outcome, Status
 from irforge.run.placing import place_outputs, remove_outputs
 from irforge.run.recorder import Recorder
+from irforge.run.results import describing
 from irforge.run.stamp import Stamp, explain, outcome_of
 from irforge.run.works import Work
 
@@ -113,6 +114,23 @@ def perform(build: Build, work: Work, previous: Stamp | None) -> tuple[Outcome, 
     return outcome, stamp
 
 
+def evaluate(build: Build, work: Work) -> tuple[Outcome, Recorder]:
+    """As `perform`, but only the store is written to: no output is placed or removed."""
+    tries: list[Recorder] = []
+
+    def attempt(task: Recorder) -> None:
+        tries.append(task)
+        tries.append(finished(build, work, task))
+
+    try:
+        retrying(build, work, attempt)
+        return _success(tries[-1], None, any(tried.ran for tried in tries), True), tries[-1]
+    except Skipped as skip:
+        return outcome_of(work, "skipped", str(skip)), tries[-1]
+    except Exception as error:
+        return _failure(tries[-1], error), tries[-1]
+
+
 def _forget(build: Build, work: Work) -> None:
     build.finished.forget(work.name)
     for earlier in work.earlier:
@@ -124,6 +142,11 @@ def _reported(task: Recorder) -> dict[str, Any]:
     if report := task.made.report:
         fields |= {name: getattr(report, name) for name in ("evidence", "ran_on", "metrics", "source_metrics")}
         fields["detail"] = {"file": report.figures.digest, **report.detail}
+        fields["trial"] = describing.trial(task)
+        if lower := describing.lower_is_better(task, report.metrics):
+            fields["detail"].setdefault("lower_is_better", lower)
+    if task.made.about:
+        fields["artifact"] = describing.about(task, task.made.about)
     return fields
 
 
@@ -170,4 +193,5 @@ def _failure(task: Recorder, error: Exception) -> Outcome:
             write_atomically(Path(log), redact(traceback.format_exc()).encode())
         except OSError:
             log = None
-    return outcome_of(work, "failed", redact(reason), log=log and task.label(log), **_reported(task))
+    fields = _reported(task) | {"log": log and task.label(log), "blameless": not isinstance(error, TaskError)}
+    return outcome_of(work, "failed", redact(reason), **fields)

@@ -81,7 +81,7 @@ class Planner:
         if work.unlisted or not work.stage.locked(work.variant):
             return None
         if not record:
-            return None if self._places_nothing(work) else "it is not recorded"
+            return None if self._has_lost(work) or self._places_nothing(work) else "it is not recorded"
         if difference := records.difference(Recorder(build, work), record):
             return difference
         with contextlib.suppress(WouldRun, Stale, Skipped, TaskError):
@@ -89,6 +89,12 @@ class Planner:
             if fresh and fresh.outputs != record.outputs:
                 return "its outputs changed"
         return None
+
+    def _has_lost(self, work: Work) -> bool:
+        """A candidate that does not build has no record, and the lock is whole if a rival has one."""
+        works = self._build.works if work.model.candidate_of else []
+        rivals = (w for w in works if (w.model.family, w.step) == (work.model.family, work.step))
+        return any(rival.name in self._build.lock.content.artifacts for rival in rivals)
 
     def _places_nothing(self, work: Work) -> bool:
         with contextlib.suppress(WouldRun, Stale, TaskError):

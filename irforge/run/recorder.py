@@ -34,6 +34,8 @@ class Recorder(Observed):
         self.notes: list[str] = []
         self.made: Made[Any] = Made(None)
         self.outputs: dict[Path, File | bytes] = {}
+        self.actions: dict[str, tuple[Action[Any], Result[Any]]] = {}
+        """Those that it asked for, by key."""
         self._earlier: dict[str, Recorder] = {}
         self._trying = False
 
@@ -145,6 +147,7 @@ class Recorder(Observed):
             labels = {name: self.label(file.path or file.label) for name, file in action.inputs.items()}
             raise error(failed.failure, labels, str(log) if log.exists() else None) from None
         self.ran |= ran
+        self.actions[result.key] = action, result
         return self._accept(result)
 
     def find(self, action: Action[Data]) -> Result[Data] | None:

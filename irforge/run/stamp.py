@@ -65,6 +65,8 @@ def explain(previous: Stamp | None, facts: dict[str, str], *, partial: bool = Fa
 def outcome_of(work: Work, status: Status, reason: str, **fields: Any) -> Outcome:
     blank: dict[str, Any] = {"seconds": 0.0, "outputs": []}
     blank |= {"evidence": "none", "metrics": {}} if work.stage.judges else {}
+    if work.model.candidate_of:
+        blank |= {"candidate_of": work.model.candidate_of, "objective": work.model.table.objective}
     return Outcome(
         step=work.step,
         model=work.model.name,

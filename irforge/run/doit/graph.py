@@ -59,8 +59,11 @@ class Node:
     def run(self, task: Any) -> Any:
         from irforge.run.performing import perform
 
-        outcome, stamp = perform(self._build, self._work, self._previous)
-        self._build.outcomes[self._work.name] = outcome
+        if lost := self._build.contests.lost_before(self._work):
+            outcome, stamp = stamps.outcome_of(self._work, "skipped", f"It needs {lost.name}, which failed."), None
+        else:
+            outcome, stamp = perform(self._build, self._work, self._previous)
+        self._build.contests.record(self._work, outcome)
         if stamp:
             task.values["stamp"] = stamp.encode()
             if stamp.lock:

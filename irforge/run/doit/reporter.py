@@ -28,6 +28,7 @@ class Reporter:
         links.link_producers(self._build, tasks)
         wanted = links.with_dependencies(tasks, selected)
         self._selected = [work for work in self._build.works if work.name in wanted]
+        self._build.contests.begin(self._selected)
         self._listener.begin(len(self._selected))
 
     def execute_task(self, task: Any) -> None:

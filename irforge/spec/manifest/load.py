@@ -145,7 +145,8 @@ class Manifest:
             whole[f"{name}@{candidate}"] = table
         found = {own: self._model(own, table) for own, table in (whole or {name: raw}).items()}
         if "objective" in raw:
-            found |= {model.name: model for model in candidates.as_rivals(name, list(filter(None, found.values())))}
+            rivals = candidates.as_rivals(name, list(filter(None, found.values())), self._problems)
+            found |= {model.name: model for model in rivals}
         return found
 
     def _model(self, name: str, raw: layers.Raw) -> Model | None:

@@ -7,10 +7,11 @@ import threading
 from collections import Counter
 from typing import TYPE_CHECKING, Any, TextIO
 
+from irforge.base import words
 from irforge.rules.stages import STAGES
 from irforge.run.outcome import Outcome
 from irforge.run.works import Work
-from irforge.ui.reports import matrix
+from irforge.ui.reports import matrix, ranking
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -49,12 +50,12 @@ class Console:
 
     def finished(self, name: str, outcome: Outcome) -> None:
         self._done += 1
-        line = f"{self._paint(f'{outcome.status:>10}', outcome.status)}  "
+        line = self._paint(("lost" if outcome.lost else outcome.status).rjust(10), outcome.status) + "  "
         if outcome.status == "up-to-date":
             self._write(line + name, flush=False)
         else:
             first, *rest = _CONTROL.sub("?", outcome.reason).split("\n")
-            if outcome.status == "failed":
+            if outcome.status == "failed" or outcome.lost:
                 first, rest = "", [first, *rest]
             rest += [f"note: {_CONTROL.sub('?', note)}" for note in outcome.notes]
             rest += [f"log: {outcome.log}"] if outcome.log else []
@@ -76,10 +77,11 @@ class Console:
             self._write("No model was selected." if self._width else "There are no models yet: `irforge add MODEL`.")
             return
         if 0 < sum(STAGES[outcome.step].judges for outcome in outcomes) <= _MATRIX_ROWS:
-            rows = matrix.rows(outcomes)
-            widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
-            lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
-            self.say("\n" + "\n".join(line.rstrip() for line in lines))
+            self.say("\n".join(["", *words.aligned(matrix.rows(outcomes))]))
+        for choice in ranking.of(outcomes):
+            self.say(
+                "\n".join(["", ranking.title(choice), *words.aligned([ranking.HEAD, *ranking.rows(choice)], "  ")])
+            )
         counts: Counter[str] = Counter(outcome.status for outcome in outcomes)
         parts = [self._paint(f"{counts[status]} {status}", status) for status in _COLOURS if counts[status]]
         self._write(f"\n{', '.join(parts)} in {seconds:.1f}s. Report: {report}")

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+from pathlib import Path
 
 import msgspec
 
@@ -11,6 +12,7 @@ from irforge.engine.code import installation_stamp
 from irforge.engine.hashes import signature
 from irforge.run.build import Build
 from irforge.run.outcome import Outcome
+from irforge.ui.reports import ranking
 
 SCHEMA = 1
 _RENDERED = ("junit.xml", "summary.md", "index.html")
@@ -18,7 +20,8 @@ _RENDERED = ("junit.xml", "summary.md", "index.html")
 
 def write(build: Build, outcomes: list[Outcome]) -> None:
     folder, memo = build.places.reports, build.places.state / "reports"
-    record = msgspec.json.format(msgspec.json.encode({"schema": SCHEMA, "tasks": outcomes})) + b"\n"
+    choices = {"choices": [choice.plain() for choice in found]} if (found := ranking.of(outcomes)) else {}
+    record = msgspec.json.format(msgspec.json.encode({"schema": SCHEMA, "tasks": outcomes, **choices})) + b"\n"
     write_atomically(folder / "last-run.json", record)
 
     def state() -> bytes:
@@ -33,6 +36,11 @@ def write(build: Build, outcomes: list[Outcome]) -> None:
         for name, text in zip(_RENDERED, texts, strict=True):
             write_atomically(folder / name, text.encode(errors="replace"))
         write_atomically(memo, state())
+    add_to_the_job(folder / "summary.md")
+
+
+def add_to_the_job(markdown: Path) -> None:
+    """Appends to the summary of a GitHub Actions job, if this is one."""
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with contextlib.suppress(OSError), open(summary, "ab") as file:
-            file.write((folder / "summary.md").read_bytes())
+            file.write(markdown.read_bytes())

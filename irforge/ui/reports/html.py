@@ -9,19 +9,14 @@ from typing import Any
 
 import jinja2
 
+from irforge.base import words
 from irforge.base.version import __version__
 from irforge.run.build import Build
 from irforge.run.outcome import Outcome
-from irforge.ui.reports import matrix
+from irforge.ui.reports import matrix, ranking
 
 # Plots and pictures for more passing tasks than this would make the page too heavy to open.
 _DETAILS = 100
-
-
-def _size(count: int | None) -> str:
-    if not count:
-        return ""
-    return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.0f} kB"
 
 
 def _details(build: Build, outcomes: list[Outcome]) -> list[tuple[Outcome, dict[str, Any]]]:
@@ -47,20 +42,26 @@ def _blobs(build: Build, outcomes: list[Outcome]) -> list[tuple[Outcome, dict[st
     return found
 
 
-def render(build: Build, outcomes: list[Outcome]) -> str:
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+def template(name: str) -> jinja2.Template:
+    loader = jinja2.FileSystemLoader(Path(__file__).parent)
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters |= {
-        "size": _size,
-        "number": matrix.number,
+        "size": words.size,
+        "number": words.number,
         "verdict": matrix.verdict,
         "quality": matrix.quality,
         "evidence": matrix.evidence,
         "grouped": "{:,}".format,
     }
     environment.filters["base64"] = lambda text: re.sub(r"[^A-Za-z0-9+/=]", "", text)
+    return environment.get_template(name)
+
+
+def render(build: Build, outcomes: list[Outcome]) -> str:
     targets, table = matrix.cells(outcomes)
     details = _details(build, outcomes)
-    return environment.from_string(Path(__file__).with_name("index.html.j2").read_text("utf-8")).render(
+    return template("index.html.j2").render(
+        choices=[(ranking.title(choice), ranking.rows(choice), choice) for choice in ranking.of(outcomes)],
         project=build.manifest.root.name,
         version=__version__,
         outcomes=outcomes,

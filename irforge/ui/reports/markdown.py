@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 
+from irforge.base import words
 from irforge.run.outcome import Outcome
-from irforge.ui.reports import matrix
+from irforge.ui.reports import matrix, ranking
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$!#]|(?<!\w)_|_(?!\w)")
 _LEGEND = {
@@ -21,10 +22,13 @@ def render(outcomes: list[Outcome]) -> str:
     counts = Counter(outcome.status for outcome in outcomes)
     head, *body = matrix.rows(outcomes)
     lines = [f"## irforge: {', '.join(f'{count} {status}' for status, count in counts.items()) or 'no tasks'}", ""]
-    lines += ["| " + " | ".join(map(_text, row)) + " |" for row in (head, ["---"] * len(head), *body)]
+    lines += words.table(list(map(_text, head)), (list(map(_text, row)) for row in body))
     for word, meaning in _LEGEND.items():
         if any(matrix.evidence(outcome) == word for outcome in outcomes):
             lines += ["", f"`{word}`: the device was absent, so {meaning}."]
+    for choice in ranking.of(outcomes):
+        rows = (list(map(_text, row)) for row in ranking.rows(choice))
+        lines += ["", f"### {_text(ranking.title(choice))}", "", *words.table(ranking.HEAD, rows)]
     if failures := [outcome for outcome in outcomes if outcome.status == "failed"]:
         lines += ["", "### Failures", ""]
         for outcome in failures:

@@ -1,5 +1,6 @@
 """The table of models by targets that the terminal, the Markdown summary and the HTML page share."""
 
+from irforge.base.words import number
 from irforge.rules.stages import STAGES
 from irforge.run.outcome import Outcome
 from irforge.spec.manifest.metrics import RESERVED
@@ -12,16 +13,12 @@ def cells(outcomes: list[Outcome]) -> tuple[list[str], dict[tuple[str, str], dic
     for outcome in outcomes:
         row = table.setdefault((outcome.model, outcome.precision), {})
         earlier = row.get(outcome.target or "") or row.get("")
-        row[outcome.target or ""] = earlier if earlier and earlier.status == "failed" else outcome
+        row[outcome.target or ""] = earlier if earlier and (earlier.status == "failed" or earlier.lost) else outcome
     return targets or [""], table
 
 
 def quality(outcome: Outcome) -> dict[str, float | None]:
     return {name: value for name, value in (outcome.metrics or {}).items() if name not in RESERVED}
-
-
-def number(value: float | None) -> str:
-    return "NaN" if value is None else f"{value:.4g}"
 
 
 def evidence(outcome: Outcome) -> str | None:
@@ -33,7 +30,7 @@ def verdict(outcome: Outcome) -> str:
     if outcome.status == "failed":
         return "FAILED" if STAGES[outcome.step].judges else f"FAILED to {outcome.step}"
     if outcome.status == "skipped":
-        return "skipped"
+        return "lost" if outcome.lost else "skipped"
     return f"pass ({evidence(outcome)})" if STAGES[outcome.step].judges else outcome.status
 
 

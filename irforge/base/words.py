@@ -1,0 +1,39 @@
+"""Figures and names as people read them, in a terminal or in Markdown."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+
+def size(count: int | None) -> str:
+    if not count:
+        return ""
+    return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB" if count >= 1e3 else f"{count} B"
+
+
+def number(value: float | None) -> str:
+    return "NaN" if value is None else f"{value:.4g}"
+
+
+def one_line(text: str) -> str:
+    """With nothing in it that a terminal would obey, or that would end a line or turn its direction."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
+
+
+def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
+    cells = [list(map(one_line, row)) for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return [(indent + "  ".join(map(str.ljust, row, widths))).rstrip() for row in cells]
+
+
+def code(text: str) -> str:
+    """A Markdown code span. Only there does a forge make no link, mention or reference of a user's text."""
+    if not (text := one_line(text).strip()):
+        return ""
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    """Its cells are Markdown already."""
+    lines = (" | ".join(cell.replace("|", "\\|") for cell in row) for row in (head, ["---"] * len(head), *rows))
+    return [f"| {line} |" for line in lines]

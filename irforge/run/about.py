@@ -1,0 +1,69 @@
+"""What is recorded of an artifact, so that it can be compared with another long after. Bundles bring these too."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$", max_length=64)]
+
+
+class Preprocessing(Struct, omit_defaults=True):
+    formula: str
+    built_in: bool = True
+
+
+class Tensor(Struct, omit_defaults=True):
+    name: str
+    shape: list[int]
+    precision: str
+    layout: str | None = None
+    memory_order: str | None = None
+    preprocessing: Preprocessing | None = None
+
+
+class State(Struct):
+    input: str
+    output: str
+    hold: int
+
+
+class Interface(Struct, omit_defaults=True):
+    """All that an application must know to feed an artifact and read it."""
+
+    inputs: list[Tensor]
+    outputs: list[Tensor]
+    states: list[State] = []
+    context: tuple[int, int] = (0, 0)
+
+
+class About(Struct, omit_defaults=True):
+    device: str
+    interface: Interface
+    size: int
+    """Bytes of what a device loads: the blob, or the IR where there is none."""
+    files: dict[str, Digest]
+    """By suffix."""
+    sources: dict[str, Digest]
+    options: dict[str, str]
+    """Each setting that is not at its default, as JSON."""
+    toolchains: dict[str, str]
+    work: dict[str, int] = {}
+    """For a MYRIAD blob: stages, multiply_adds, bytes_moved and memory."""
+
+
+class Stream(Struct, array_like=True):
+    digest: Digest
+    size: int
+
+
+class Trial(Struct, omit_defaults=True):
+    """How it was validated."""
+
+    data: str
+    """The same for two trials whose samples of one name are the same."""
+    sources: dict[str, Digest] = {}
+    """Those that only validation read."""
+    inputs: Stream | None = None
+    outputs: Stream | None = None
+    spread_ms: tuple[float, float] | None = None
+    machine: str | None = None

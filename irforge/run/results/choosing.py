@@ -1,0 +1,85 @@
+"""Ranks each model's candidates for each target."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from irforge.run.results.entries import Entry
+
+
+class Choice(NamedTuple):
+    model: str
+    target: str
+    objective: str
+    ranked: list[Entry]
+    """Those that pass come first, the best of them first."""
+    by: str
+    """What decided, in words."""
+
+    @property
+    def winner(self) -> Entry | None:
+        return self.ranked[0] if self.ranked[0].verdict == "passed" else None
+
+    def place(self, entry: Entry) -> str:
+        if entry.verdict != "passed":
+            return "lost" if entry.verdict == "failed" else "unchecked"
+        return "winner" if entry is self.winner else str(self.ranked.index(entry) + 1)
+
+    def plain(self) -> dict[str, Any]:
+        """For last-run.json."""
+
+        def row(entry: Entry) -> dict[str, Any]:
+            named = {"model": entry.name, "precision": entry.precision, "verdict": entry.verdict}
+            return named | {"metrics": entry.quality, "size": entry.size, "latency_ms": entry.latency_ms}
+
+        about = {"model": self.model, "target": self.target, "objective": self.objective, "by": self.by}
+        return about | {"winner": self.winner and row(self.winner), "ranking": list(map(row, self.ranked))}
+
+
+def _size(entry: Entry) -> tuple[float, float]:
+    """Of two that are as small, the better by its first metric."""
+    name, value = next(iter(entry.quality.items()), ("", None))
+    return entry.size or math.inf, math.inf if value is None else value if name in entry.lower_is_better else -value
+
+
+def _spread(entry: Entry) -> tuple[float, float]:
+    return (entry.trial and entry.trial.spread_ms) or (entry.latency_ms or 0, entry.latency_ms or 0)
+
+
+def _by_speed(passed: list[Entry]) -> tuple[list[Entry], str]:
+    timed = all(entry.latency_ms is not None for entry in passed)
+    on_device = timed and all(entry.evidence == "device" for entry in passed)
+    work = {id(entry): entry.artifact.work.get("multiply_adds") for entry in passed if entry.artifact}
+    if not on_device and all(work.get(id(entry)) is not None for entry in passed):
+        ranked = sorted(passed, key=lambda entry: (work[id(entry)], _size(entry)))
+        return ranked, "multiply-adds, as no device was there to time them"
+    if not timed:
+        return sorted(passed, key=_size), "size, as no device was there to time them"
+    ranked = sorted(passed, key=lambda entry: (entry.latency_ms, _size(entry)))
+    by = "latency" if on_device else "latency on the CPU, as no device was there to time them"
+    # Or noise would pick another winner on each machine.
+    best = min((entry for entry in ranked if _spread(entry)[0] <= _spread(ranked[0])[1]), key=_size)
+    if best is not ranked[0]:
+        return [best, *(entry for entry in ranked if entry is not best)], f"{by}; then size, as their spreads overlap"
+    return ranked, by
+
+
+def choices(entries: Iterable[Entry]) -> list[Choice]:
+    contests: dict[tuple[str, str, str], list[Entry]] = {}
+    for entry in entries:
+        if entry.objective:
+            contests.setdefault((entry.model, entry.target, entry.objective), []).append(entry)
+    found = []
+    for (model, target, objective), rivals in contests.items():
+        passed = [entry for entry in rivals if entry.verdict == "passed"]
+        ranked, by = _by_speed(passed) if passed and objective == "fastest" else (sorted(passed, key=_size), "size")
+        others = sorted((e for e in rivals if e.verdict != "passed"), key=lambda e: (e.verdict, _size(e)))
+        entered = [entry for entry in ranked + others if entry.artifact or entry.verdict != "unchecked"]
+        found.append(Choice(model, target, objective, entered or others, by))
+    return found
+
+
+def standing(entries: list[Entry]) -> list[Entry]:
+    """With one in place of each model's candidates: the winner, or where none passes the first of the rest."""
+    first = {id(choice.ranked[0]) for choice in choices(entries)}
+    return [entry for entry in entries if not entry.objective or id(entry) in first]
