@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.random_graphs import head_recipes  # noqa: F401
+from benchmarks.random_graphs import head_recipes, token_recipes  # noqa: F401
 from benchmarks.random_graphs.graph import Builder, Case
 from benchmarks.random_graphs.recipes import RECIPES
 from benchmarks.random_graphs.reference import Unfit

@@ -125,8 +125,8 @@ class Bench:
             for side, names in sides.items()
         }
         shapes = {name: list(array.shape) for name, array in case.inputs.items()}
-        options = {"shapes": shapes, "names": case.outputs, "axes": axes}
-        self._act("openvino", "lowering.lower", self._convert(settings), options)
+        lowering, converter = {"shapes": shapes, "names": case.outputs, "axes": axes}, self._convert(settings)
+        rearranged = self._act("openvino", "lowering.lower", converter, lowering)["rearranged"]
         own = {"MYRIAD_ENABLE_HW_ACCELERATION": "NO"} if "software" in settings else {}
         if shaves := settings.get("shaves"):
             own |= dict.fromkeys(["MYRIAD_NUMBER_OF_SHAVES", "MYRIAD_NUMBER_OF_CMX_SLICES"], str(shaves))
@@ -137,7 +137,15 @@ class Bench:
         }
         interleaved = [name for name, order in orders.items() if order == "NHWC"]
         options = {"precisions": precisions, "interleaved": interleaved, "settings": own}
-        self._act("myriad", "devices.myriad_compile", "lowering.lower", options)
+        try:
+            self._act("myriad", "devices.myriad_compile", "lowering.lower", options)
+        except Refused:
+            if not rearranged:
+                raise
+            for kind in ("lowering.lower", "devices.myriad_compile"):  # As the compile task does.
+                shutil.rmtree(self.folder / kind)
+            self._act("openvino", "lowering.lower", converter, lowering | {"in_order": "refused"})
+            self._act("myriad", "devices.myriad_compile", "lowering.lower", options)
         return (self.folder / "devices.myriad_compile/out/model.blob").read_bytes()
 
     def _converted(self, case: Case) -> dict[str, np.ndarray]:

@@ -12,6 +12,8 @@ from .tensors import Axes, Ports, Side, Signed
 class _Cures(TypedDict, total=False):
     rescale: dict[str, float]
     precise: list[str]
+    in_order: str
+    """Leaves each transposition where the model has it. The text says why, and only sets the key apart."""
 
 
 class Lowering(_Cures):
@@ -26,6 +28,8 @@ class Lowered(TypedDict):
     """Of the outputs."""
     padded: list[str]
     """The outputs whose number of rows depends on the data, and which have room for the most."""
+    rearranged: bool
+    """Whether transpositions were moved."""
 
 
 class MyriadCompilation(TypedDict):

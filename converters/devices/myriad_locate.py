@@ -65,6 +65,11 @@ def _distance(got: Array, wanted: Array) -> float:
         return float(min(np.nan_to_num(errors.max(initial=0) / scale, nan=_FAR), _FAR))
 
 
+def _distance_in_any_order(got: Array, wanted: Array) -> float:
+    """Lowering may keep a layer's result transposed, which another shape shows."""
+    return _distance(got, wanted) if got.shape == wanted.shape else _distance(np.sort(got, None), np.sort(wanted, None))
+
+
 def _on_the_cpu(folder: str, signature: Signature, feed: Feed, *, half: bool = False) -> Run:
     model = inference.new_core().read_model(f"in/{folder}model.xml")
     if half:
@@ -116,12 +121,11 @@ def _source_name(layer: str) -> str:
 
 
 def _first_layer(before: Run, after: Run, tolerance: float) -> Divergence:
-    own = after.inner
-    if list(own) != list(before.inner):  # Of those that replace a layer, the last gives its result.
-        own = {_source_name(name): values for name, values in own.items()}
-    names = list(before.inner)
+    own, names, distance = after.inner, list(before.inner), _distance
+    if list(own) != names:  # Of those that replace a layer, the last gives its result.
+        own, distance = {_source_name(name): values for name, values in own.items()}, _distance_in_any_order
     errors = {
-        index: _distance(own[name], before.inner[name])
+        index: distance(own[name], before.inner[name])
         for index, name in enumerate(names)
         if name in own and own[name].size == before.inner[name].size
     }

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..ir.api import Model, Node, Output, ops
 from ..ir.rounding import bodies
-from .recurrent import MAX_STEPS
+from .sequences import MAX_STEPS
 from .toolkit import evaluate, known, like, out, part, reshape, rule, shape
 
 

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import functools
 import json
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Callable
 
 import numpy as np
 
 from ..contracts import LOWER, Lowered, Lowering, OutputIsInput, ShapesRefused
 from ..ir import element_types, inference, signature
 from ..ir.api import Model, Node, ops, ov, shape_of
-from . import constants, control, integers, lists, onnx_meanings, precise, rescaling, rules, support
+from . import constants, control, integers, layout, lists, onnx_meanings, precise, rescaling, rules, support
 from .toolkit import LATE, consumers, fold_constants, is_real, like, out, reshape, transpose
 
 _MAX_ROUNDS = 100
@@ -27,7 +28,8 @@ def _name_new_nodes(node: Node, name: str, old: set[str]) -> None:
     while pending:
         if (new := pending.pop()).get_name() not in old:
             old.add(new.get_name())
-            new.set_friendly_name(f"{name}~{count}" if count else name)
+            if not rescaling.is_named(new):
+                new.set_friendly_name(f"{name}~{count}" if count else name)
             count += 1
             pending += [value.get_node() for value in new.input_values()]
 
@@ -54,22 +56,25 @@ def _apply_rules(model: Model, phase: str = "") -> bool:
     return changed
 
 
-_STEPS = (
-    lists.pad,
-    _apply_rules,
-    constants.fold_the_rest,
-    functools.partial(_apply_rules, phase=LATE),
-    constants.anchor_outputs,
-)
+_EARLY = (lists.pad, _apply_rules, constants.fold_the_rest)
+_STEPS = (*_EARLY, functools.partial(_apply_rules, phase=LATE), constants.anchor_outputs)
 """Each waits until those before it change nothing."""
 
 
-def lower(model: Model) -> None:
+def _repeat(model: Model, steps: Sequence[Callable[[Model], bool]]) -> None:
     for _ in range(_MAX_ROUNDS):
         fold_constants(model)
-        if not any(step(model) for step in _STEPS):
+        if not any(step(model) for step in steps):
             return
         model.validate_nodes_and_infer_types()
+
+
+def lower(model: Model, *, in_order: bool = False) -> bool:
+    """Whether transpositions were moved."""
+    _repeat(model, _EARLY)
+    rearranged = not in_order and layout.arrange(model)
+    _repeat(model, _STEPS)
+    return rearranged
 
 
 def _fit_inputs(model: Model, options: Lowering) -> None:
@@ -152,10 +157,10 @@ def run(options: Lowering) -> Lowered:
     ]
     model = ov.Model(results, source.get_parameters(), "model")
     del source, ends
-    lower(model)
+    rearranged = lower(model, in_order="in_order" in options)
     if layers := options.get("precise"):
         precise.apply(model, layers, sources)
-        lower(model)
+        _repeat(model, _STEPS)
     rescaling.apply(model, options.get("rescale", {}), sources)
     support.check(model, sources)
     _name_outputs(model, names)
@@ -166,4 +171,5 @@ def run(options: Lowering) -> Lowered:
     model.set_rt_info(json.dumps(options["axes"]["inputs"]), "irforge_axes")
     model.get_rt_info()["version"] = 10
     ov.serialize(model, "out/model.xml", "out/model.bin", "IR_V10")
-    return {"shapes": shapes, "padded": [name for name, end in zip(names, results) if lists.is_padded(end)]}
+    padded = [name for name, end in zip(names, results) if lists.is_padded(end)]
+    return {"shapes": shapes, "padded": padded, "rearranged": rearranged}

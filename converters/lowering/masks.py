@@ -7,7 +7,7 @@ wholly masked: in FP32 it swallows the scores, and the row's weights are equal.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, Callable
+from typing import Any
 
 import numpy as np
 
@@ -29,6 +29,7 @@ from .toolkit import (
     same,
     scaled,
     shape,
+    shared,
 )
 
 _SOFTMAX = ("Softmax", "LogSoftmax")
@@ -110,19 +111,12 @@ def _large(value: Output) -> bool:
     return max(_levels(value), default=0) >= _LARGE
 
 
-def _shared(value: Output, role: str, build: Callable[[], Any]) -> Output:
-    """What `build` makes of a mask, made once for all the layers that use the mask."""
-    found = next((user for user in consumers(value) if role in user.get_rt_info()), None) or build()
-    found.get_rt_info()[role] = "yes"
-    return out(found)
-
-
 def _least(mask: Output, axis: int) -> Output:
     """How much is taken from the least masked place of each row. A maximum would go to the accelerator."""
-    taken = _shared(mask, "negated", lambda: scaled(mask, -1))
+    taken = shared(mask, "negated", lambda: scaled(mask, -1))
     if len(shape(mask)) < -axis:
         return taken
-    return _shared(taken, f"least{axis}", lambda: ops.reduce_min(taken, [len(shape(mask)) + axis], True))
+    return shared(taken, f"least{axis}", lambda: ops.reduce_min(taken, [len(shape(mask)) + axis], True))
 
 
 def _safe_logits(logits: Output, axis: int) -> Any:
@@ -152,7 +146,7 @@ def _safe_logits(logits: Output, axis: int) -> Any:
         constant = known(mask)
         if constant is None or (constant.ndim >= -axis and constant.max(axis).min() <= -_LARGE):
             # A softmax does not change when the whole of a row is raised.
-            return ops.add(scores, _shared(mask, f"raised{axis}", lambda: ops.add(mask, _least(mask, axis))))
+            return ops.add(scores, shared(mask, f"raised{axis}", lambda: ops.add(mask, _least(mask, axis))))
     return None
 
 

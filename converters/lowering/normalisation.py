@@ -15,6 +15,7 @@ from .toolkit import (
     along,
     is_real,
     is_settled,
+    late_rule,
     like,
     make,
     opset_of,
@@ -73,20 +74,49 @@ def _stage(table: Any, epsilon: float, variance: bool = True) -> Node:
 
 
 def _normalised(value: Any, rows: int, epsilon: float, variance: bool = True) -> Any:
-    """Each of `rows` equal parts at zero mean and unit variance, with epsilon inside the root.
+    """Each of `rows` equal parts at zero mean and unit variance, with epsilon inside the root."""
+    table = reshape(value, [1, rows, math.prod(shape(value)) // rows])
+    node = _stage(table, epsilon if variance else _LEAST_EPSILON, variance)
+    if variance:
+        node.get_rt_info()["rows"] = "yes"
+    return reshape(node, shape(value))
 
-    The compiler drops where epsilon goes, and the firmware's choice is not known. So a centred row is lengthened by
-    values that add epsilon to its variance, and the stage needs none.
+
+def is_of_rows(node: Node) -> bool:
+    """Whether it normalises the rows of a table, and has not yet been given its stages."""
+    return "rows" in node.get_rt_info()
+
+
+@late_rule("MVN")
+def epsilon_as_ballast(node: Node) -> Any:
+    """The compiler drops where epsilon goes, and the firmware's choice is not known.
+
+    So a centred row is lengthened by values that add epsilon to its variance, and the stage needs none.
     """
-    width = math.prod(shape(value)) // rows
-    table = reshape(value, [1, rows, width])
-    if not variance or epsilon < _NO_EPSILON:
-        return reshape(_stage(table, _LEAST_EPSILON, variance), shape(value))
+    if not is_of_rows(node):
+        return None
+    table, epsilon, (_, rows, width) = node.input_value(0), node.get_attributes()["eps"], shape(node)
+    if epsilon < _NO_EPSILON:
+        return _stage(table, _LEAST_EPSILON)
     size = max(math.sqrt(width * epsilon / _BALLAST), SMALLEST)
-    ballast = like(value, np.tile([size, -size], (1, rows, _BALLAST // 2)))
+    ballast = like(table, np.tile([size, -size], (1, rows, _BALLAST // 2)))
     longer = _stage(ops.concat([_stage(table, 0, variance=False), ballast], 2), 0)
     own = make("VariadicSplit", 1, [longer, 2, [width, _BALLAST]]).output(0)
-    return scaled(reshape(own, shape(value)), math.sqrt(width / (width + _BALLAST)))
+    return scaled(own, math.sqrt(width / (width + _BALLAST)))
+
+
+def over_channels(picture: Any, epsilon: float) -> Any:
+    """The same for each pixel of a picture: centred channels of unit length, times the root of their number."""
+    _, channels, *plane = shape(picture)
+    mean = ops.reduce_mean(reshape(picture, [1, 1, channels, *plane]), [0, 2], True)  # Two axes apart are no pooling.
+    unit = _length_stage(ops.subtract(picture, reshape(mean, [1, 1, *plane])), epsilon * channels)
+    return scaled(unit, np.full([1, channels, 1, 1], math.sqrt(channels)))
+
+
+def _length_stage(picture: Any, epsilon: float) -> Node:
+    node = make("NormalizeL2", 1, [picture, [1]], eps=max(epsilon, _LEAST_EPSILON), eps_mode="add")
+    node.get_rt_info()["lowered"] = "yes"
+    return node
 
 
 @rule("MVN")
@@ -116,9 +146,7 @@ def _unit_length(value: Any, axes: list[int], epsilon: float) -> Any:
     rest = math.prod(sizes) // count // batch
     forms = [[batch, count, 1, rest], [batch, count, rest, 1], [batch, count]]
     picture = reshape(transpose(value, order), next(form for form in forms if form != sizes))
-    node = make("NormalizeL2", 1, [picture, [1]], eps=max(epsilon, _LEAST_EPSILON), eps_mode="add")
-    node.get_rt_info()["lowered"] = "yes"
-    return transpose(reshape(node, turned), np.argsort(order).tolist())
+    return transpose(reshape(_length_stage(picture, epsilon), turned), np.argsort(order).tolist())
 
 
 @rule("NormalizeL2")

@@ -76,7 +76,7 @@ def constant_in_order(node: Node) -> Any:
     return reshape(older(node, opset_of(node), inputs, **changes), sizes)
 
 
-def _ranges(node: Node) -> list[range] | None:
+def ranges_of(node: Node) -> list[range] | None:
     """For each axis of a StridedSlice's input, the positions that it keeps."""
     given, sizes = [known(value) for value in node.input_values()[1:]], shape(node.input_value(0))
     if any(value is None for value in given):
@@ -102,7 +102,7 @@ def _ranges(node: Node) -> list[range] | None:
 @late_rule("StridedSlice")
 def strided_slice(node: Node) -> Any:
     """Its stage ignores the orders of its input and output, and the compiler misreads some masks."""
-    value, ranges = node.input_value(0), None if is_settled(node) else _ranges(node)
+    value, ranges = node.input_value(0), None if is_settled(node) else ranges_of(node)
     if ranges is None or not all(ranges):
         return None
     return reshape(sliced(value, dict(enumerate(ranges))), shape(node))

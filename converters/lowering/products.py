@@ -8,9 +8,19 @@ from typing import Any
 import numpy as np
 
 from ..ir.api import Node, ops
+from .accelerator import line_of
 from .toolkit import known, late_rule, like, producer, reshape, rule, shape, swap_last, transpose
 
 _FEW_ROWS = 4
+_WIDEST, _WIDEST_AT_NEED = 128, 1024
+
+
+def picture_of(rows: int, channels: int) -> list[int]:
+    """The shape in which the accelerator gets a table. It tiles a picture by lines, and pads each line."""
+    widths = [width for width in range(1, min(rows, _WIDEST_AT_NEED) + 1) if rows % width == 0]
+    width = min(widths, key=lambda own: (line_of(own) > 1.25 * own, max(own, _WIDEST), line_of(own) / own, -own))
+    width = width if line_of(width) <= 1.25 * width else widths[-1]
+    return [1, channels, rows // width, width]
 
 
 @rule("MatMul")
@@ -39,9 +49,7 @@ def weights_as_convolution(node: Node) -> Any:
             if plain
             else reshape(ops.matmul(reshape(value, [rows, depth]), like(value, matrix), False, True), shape(node))
         )
-    # The hardware unit tiles rows of pixels, so a squarer picture suits it better than one long line.
-    columns = max(n for n in range(1, min(rows, 128) + 1) if rows % n == 0)
-    picture = transpose(reshape(value, [1, rows // columns, columns, depth]), [0, 3, 1, 2])
+    picture = transpose(reshape(value, [1, *picture_of(rows, depth)[2:], depth]), [0, 3, 1, 2])
     kernel = like(value, matrix.reshape(width, depth, 1, 1))
     product = ops.convolution(picture, kernel, [1, 1], [0, 0], [0, 0], [1, 1])
     return reshape(transpose(product, [0, 2, 3, 1]), shape(node))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..ir.api import Node, ops
+from .sequences import ACTIVATIONS, MAX_STEPS, activate, directions, joined
 from .toolkit import (
     consumers,
     is_settled,
@@ -24,18 +24,6 @@ from .toolkit import (
     shape,
     sliced,
 )
-
-MAX_STEPS = 512
-_ACTIVATIONS = {"sigmoid": ops.sigmoid, "tanh": ops.tanh, "relu": ops.relu}
-
-
-def _directions(node: Node) -> list[bool]:
-    """Whether each runs backwards."""
-    return {"forward": [False], "reverse": [True]}.get(node.get_attributes()["direction"], [False, True])
-
-
-def _joined(parts: Sequence[Any], axis: int) -> Any:
-    return ops.concat(list(parts), axis) if len(parts) > 1 else parts[0]
 
 
 def _is_usual(node: Node) -> bool:
@@ -59,8 +47,8 @@ def sequence(node: Node) -> Any:
     frames = [reshape(part(value, 1, step, step + 1), [batch, depth]) for step in range(steps)]
     column, zeros = reshape(lengths, [batch, 1]), like(value, np.zeros((batch, size)))
     within = {step: ops.greater(column, like(lengths, step)) for step in range(shortest, longest)}
-    directions = []
-    for index, backwards in enumerate(_directions(node)):
+    ways = []
+    for index, backwards in enumerate(directions(node)):
         state = [reshape(part(item, 1, index, index + 1), [batch, size]) for item in states]
         own = [reshape(part(item, 0, index, index + 1), shape(item)[1:]) for item in (weights, recurrence, bias)]
         outputs = [zeros] * steps
@@ -70,9 +58,9 @@ def sequence(node: Node) -> Any:
             if step in within:
                 outputs[step] = ops.select(within[step], state[0], zeros)
                 state = [ops.select(within[step], new, old) for new, old in zip(state, before)]
-        joined = _joined([reshape(output, [batch, 1, 1, size]) for output in outputs], 2)
-        directions.append([joined, *(reshape(item, [batch, 1, size]) for item in state)])
-    return [_joined(parts, 1) for parts in zip(*directions)]
+        every = joined([reshape(output, [batch, 1, 1, size]) for output in outputs], 2)
+        ways.append([every, *(reshape(item, [batch, 1, size]) for item in state)])
+    return [joined(parts, 1) for parts in zip(*ways)]
 
 
 @rule("LSTMSequence")
@@ -95,16 +83,10 @@ def long_lstm(node: Node) -> Any:
         stage = settled(older(node, 5, inputs, direction="reverse" if backwards else "forward"))
         return ops.concat([reshape(result, [1, 1, shape(result)[-2], size]) for result in stage.outputs()], 2)
 
-    items = [_joined([alone(item, *way) for way in enumerate(_directions(node))], 1) for item in range(batch)]
-    results = _joined(items, 0)
+    items = [joined([alone(item, *way) for way in enumerate(directions(node))], 1) for item in range(batch)]
+    results = joined(items, 0)
     states = [reshape(part(results, 2, row, row + 1), shape(hidden)) for row in (steps, steps + 1)]
     return [part(results, 2, 0, steps), *states]
-
-
-def _activate(node: Node, index: int, value: Any) -> Any:
-    attributes = node.get_attributes()
-    clipped = ops.clamp(value, -attributes["clip"], attributes["clip"]) if 0 < attributes["clip"] < 1e30 else value
-    return _ACTIVATIONS[attributes["activations"][index].lower()](clipped)
 
 
 def _gates(value: Any, size: int) -> list[Any]:
@@ -118,7 +100,7 @@ def _project(value: Any, weights: Any) -> Any:
 @rule("RNNCell")
 def rnn_cell(node: Node) -> Any:
     value, hidden, weights, recurrence, bias = node.input_values()
-    return _activate(node, 0, ops.add(ops.add(_project(value, weights), bias), _project(hidden, recurrence)))
+    return activate(node, 0, ops.add(ops.add(_project(value, weights), bias), _project(hidden, recurrence)))
 
 
 @rule("GRUCell")
@@ -127,12 +109,12 @@ def gru_cell(node: Node) -> Any:
     size = node.get_attributes()["hidden_size"]
     inputs = _gates(ops.add(_project(value, weights), part(bias, 0, 0, 3 * size)), size)
     own = [part(recurrence, 0, start, start + size) for start in range(0, 3 * size, size)]
-    update, reset = (_activate(node, 0, ops.add(inputs[gate], _project(hidden, own[gate]))) for gate in (0, 1))
+    update, reset = (activate(node, 0, ops.add(inputs[gate], _project(hidden, own[gate]))) for gate in (0, 1))
     if node.get_attributes()["linear_before_reset"]:
         memory = ops.multiply(reset, ops.add(_project(hidden, own[2]), part(bias, 0, 3 * size, 4 * size)))
     else:
         memory = _project(ops.multiply(reset, hidden), own[2])
-    candidate = _activate(node, 1, ops.add(inputs[2], memory))
+    candidate = activate(node, 1, ops.add(inputs[2], memory))
     return ops.add(ops.multiply(scaled(update, -1, 1), candidate), ops.multiply(update, hidden))
 
 
@@ -154,7 +136,7 @@ def _spelt_out(node: Node) -> Any:
     value, hidden, cell, weights, recurrence, bias = node.input_values()
     total = ops.add(ops.add(_project(value, weights), bias), _project(hidden, recurrence))
     forget, admit, candidate, emit = (
-        _activate(node, int(i == 2), g) for i, g in enumerate(_gates(total, attributes["hidden_size"]))
+        activate(node, int(i == 2), g) for i, g in enumerate(_gates(total, attributes["hidden_size"]))
     )
     cell = ops.add(ops.multiply(forget, cell), ops.multiply(admit, candidate))
-    return [ops.multiply(emit, _ACTIVATIONS[attributes["activations"][2].lower()](cell)), cell]
+    return [ops.multiply(emit, ACTIVATIONS[attributes["activations"][2].lower()](cell)), cell]

@@ -36,8 +36,17 @@ _STRAIGHT = 32
 
 def layer_name(node: Node) -> str:
     """As messages give it."""
-    own = node.get_friendly_name()
-    return str(node.get_type_name() if own == node.get_name() else own.split("~")[0])
+    return str(node.get_friendly_name().split("~")[0] if is_named(node) else node.get_type_name())
+
+
+def is_named(node: Node) -> bool:
+    return bool(node.get_friendly_name() != node.get_name())
+
+
+def named_after(layer: Node, new: Node) -> Node:
+    """For a new node that does the work of another layer than the one which is being replaced."""
+    new.set_friendly_name(f"{layer_name(layer)}~")
+    return new
 
 
 def _times(value: Output, factor: float) -> Output:
@@ -127,7 +136,7 @@ def name_new_nodes(end: Node, name: str, old: set[str]) -> None:
     """After the layer that they serve, so that an overflow in one names a layer of the source."""
     if end.get_name() not in old:
         old.add(end.get_name())
-        end.set_friendly_name(f"{name}~")
+        end.set_friendly_name(end.get_friendly_name() if is_named(end) else f"{name}~")
     for source in (value.get_node() for value in end.input_values()):
         if source.get_name() not in old:
             name_new_nodes(source, name, old)

@@ -1,6 +1,7 @@
 """Every rule. Where several take one type of operation, those of an earlier module are tried first."""
 
 from . import (
+    accelerator,
     antialias,
     control,
     convolution,
@@ -8,6 +9,7 @@ from . import (
     elementwise,
     fourier,
     fusions,
+    gated,
     integer_layers,
     integers,
     masks,
@@ -27,6 +29,7 @@ from .toolkit import RULES
 
 __all__ = ["RULES"]
 _MODULES = (
+    accelerator,
     antialias,
     control,
     convolution,
@@ -34,6 +37,7 @@ _MODULES = (
     elementwise,
     fourier,
     fusions,
+    gated,
     integer_layers,
     integers,
     masks,

@@ -176,6 +176,13 @@ def consumers(value: Output) -> list[Node]:
     return [port.get_node() for port in value.get_target_inputs()]
 
 
+def shared(value: Output, role: str, build: Callable[[], Any]) -> Output:
+    """What `build` makes of a tensor, made once for all the layers that need it."""
+    found = next((user for user in consumers(value) if role in user.get_rt_info()), None) or build()
+    found.get_rt_info()[role] = "yes"
+    return out(found)
+
+
 def same(first: Output, second: Output) -> bool:
     return bool(first.get_node().get_name() == second.get_node().get_name() and first.get_index() == second.get_index())
 

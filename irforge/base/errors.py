@@ -39,6 +39,10 @@ class UnreadableModel(TaskError):
         return self
 
 
+class DoesNotFit(TaskError):
+    """The compiler found no room for the model in the device's memory."""
+
+
 class NeedsShapes(TaskError):
     """The model does not say enough of its inputs. `ends` has likely inputs and outputs, if it does not name them."""
 

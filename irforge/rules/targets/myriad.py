@@ -13,6 +13,7 @@ from irforge.base.contracts import (
     BlobNames,
     MyriadRun,
     Nothing,
+    Ports,
 )
 from irforge.base.errors import Skipped, TaskError, Unavailable
 from irforge.engine.action import Action, Files
@@ -20,7 +21,7 @@ from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.rules.targets import archive, runtime
 from irforge.rules.targets.base import Family
-from irforge.rules.targets.myriad_lowering import compilation, lower, settings, summary, with_lowered_ir
+from irforge.rules.targets.myriad_lowering import compilation, compiled, settings, summary, with_lowered_ir
 from irforge.rules.targets.oak import archives, cameras, heads, superblobs
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
@@ -45,30 +46,34 @@ class Options(TensorOptions):
             raise ValueError("superblob needs the 2021.4 compiler, so it does not go with archive")
 
 
-def blob(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
-    """With none of the files that may go with it."""
+def blob(ctx: Context, variant: Deployment, ir: Ir, *, superblob: bool = False) -> Artifact:
+    """With none of the files that may go with it, but for a superblob on request."""
     ir, head = heads.for_the_camera(ctx, variant, ir)
-    artifact = archive.compile(ctx, variant, ir) if variant.target.options.archive else _compiled(ctx, variant, ir)
-    return heads.with_head(artifact, head)
+    if variant.target.options.archive:
+        return heads.with_head(archive.compile(ctx, variant, ir), head)
+
+    def build(lowered: Files, planned: Ports) -> Artifact:
+        artifact = heads.with_head(_compiled(ctx, settings(variant), lowered, planned), head)
+        return superblobs.added(ctx, variant, artifact) if superblob else artifact
+
+    return compiled(ctx, variant, ir, build)
 
 
 def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
-    artifact, options = blob(ctx, variant, ir), variant.target.options
-    if getattr(options, "superblob", False):
-        artifact = superblobs.added(ctx, variant, artifact)
+    options = variant.target.options
+    artifact = blob(ctx, variant, ir, superblob=getattr(options, "superblob", False))
     if getattr(options, "lowered_ir", False):
         artifact = with_lowered_ir(artifact)
     return archives.added(ctx, variant, ir, artifact)
 
 
-def _compiled(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
-    (lowered, planned), config = lower(ctx, variant, ir), settings(variant)
+def _compiled(ctx: Context, config: dict[str, str], lowered: Files, planned: Ports) -> Artifact:
     result = ctx.run(Action.of(MYRIAD_COMPILE, "myriad", lowered, compilation(planned, config)))
     facts = {"options": config, "blob": summary(ctx, result.data, "The blob")}
     found = {side: {tensor["name"] for tensor in result.data["tensors"][side]} for side in SIDES}
     if unread := {t["name"] for t in planned["inputs"]} - found["inputs"]:
         ctx.note(f"Nothing reads {', '.join(sorted(unread))}, so the blob has no such input.")
-        planned["inputs"] = [tensor for tensor in planned["inputs"] if tensor["name"] not in unread]
+        planned = {**planned, "inputs": [tensor for tensor in planned["inputs"] if tensor["name"] not in unread]}
     for side in SIDES:
         if found[side] != (wanted := {t["name"] for t in planned[side]}):
             message = f"The compiler named the {side} {sorted(found[side])}, not {sorted(wanted)}. Please report this."

@@ -1,5 +1,8 @@
 """What both of MYRIAD's compilers need, the wheel's and an archive's: the lowered IR, and how to ask for its blob."""
 
+import contextlib
+from collections.abc import Callable
+
 from irforge.base.contracts import (
     LOWER,
     SIDES,
@@ -7,14 +10,16 @@ from irforge.base.contracts import (
     BadBlob,
     BlobFacts,
     BlobSummary,
+    Lowered,
     Lowering,
     MyriadCompilation,
     Port,
     Ports,
     Side,
 )
-from irforge.base.errors import TaskError
-from irforge.engine.action import Action, Files
+from irforge.base.errors import DoesNotFit, TaskError, UnreadableModel
+from irforge.base.files import digest_of
+from irforge.engine.action import Action, Files, Result
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, ir_files
 from irforge.rules.targets import tensors
@@ -36,8 +41,7 @@ def settings(variant: Deployment) -> dict[str, str]:
     return own | variant.target.config.get(variant.target.device.name, {})
 
 
-def lower(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Files, Ports]:
-    """The IR at version 10, and the blob's tensors. Every shave count and precision of a model shares the former."""
+def _planned(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Lowering, Ports]:
     shapes = tensors.static_shapes(ctx, variant, ir.signature)
     planned = tensors.plan(ctx, variant, tensors.with_shapes(ir.signature, shapes), half=True)
     for side, allowed in _TYPES.items():
@@ -54,12 +58,47 @@ def lower(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Files, Ports]:
         request["precise"] = precise
         if variant.precision == "FP16":
             ctx.note('precise does little here: an FP16 IR has lost the digits. Set precisions = ["FP32"].')
-    result = ctx.run(Action.of(LOWER, "openvino", ir.files, request))
+    return request, planned
+
+
+def _lowering(ir: Ir, request: Lowering) -> Action[Lowered]:
+    return Action.of(LOWER, "openvino", ir.files, request)
+
+
+def _lowered(ctx: Context, result: Result[Lowered], planned: Ports) -> tuple[Files, Ports]:
     for tensor in planned["outputs"]:
         tensor["shape"] = result.data["shapes"][tensor["name"]]
     if padded := result.data["padded"]:
         ctx.note(f"In {', '.join(padded)}, the blob has room for the most rows. Those past the last are -1 throughout.")
     return ir_files(result, "the lowered IR"), planned
+
+
+def lower(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Files, Ports]:
+    """The IR at version 10, and the blob's tensors, for a compiler whose memory planning irforge has not tried."""
+    request, planned = _planned(ctx, variant, ir)
+    return _lowered(ctx, ctx.run(_lowering(ir, {**request, "in_order": "archive"})), planned)
+
+
+def compiled(ctx: Context, variant: Deployment, ir: Ir, build: Callable[[Files, Ports], Artifact]) -> Artifact:
+    """What `build` makes of the lowered IR, which every shave count and precision of a model shares.
+
+    With transpositions moved, a result can wait in on-chip memory, and the compiler now and then fails to clear it.
+    """
+    request, planned = _planned(ctx, variant, ir)
+    moved = ctx.run(_lowering(ir, request))
+    if not moved.data["rearranged"]:
+        return build(*_lowered(ctx, moved, planned))
+    # A failure is never stored. That this variant of the action is in a store shows that the other has failed before.
+    tried = [moved.key, compilation(planned, settings(variant)), getattr(variant.target.options, "superblob", False)]
+    in_order = _lowering(ir, {**request, "in_order": digest_of(tried)})
+    if not (result := ctx.find(in_order)):
+        with contextlib.suppress(DoesNotFit, UnreadableModel):
+            return build(*_lowered(ctx, moved, planned))
+    artifact = build(*_lowered(ctx, result or ctx.run(in_order), planned))
+    ctx.note(
+        "The compiler fails on this model with its transpositions merged, so the blob has them all, and is slower."
+    )
+    return artifact
 
 
 def _plugin_axes(tensor: Port, side: str) -> list[int] | None:

@@ -1,7 +1,7 @@
 """Lowering and compiling for MYRIAD, and blobs that cannot be read, held or emulated."""
 
 from irforge.base import contracts as said
-from irforge.base.errors import TaskError, UnreadableModel, did_you_mean
+from irforge.base.errors import DoesNotFit, TaskError, UnreadableModel, did_you_mean
 from irforge.rules.wording import vendors
 
 _AREAS = {"input": "inputs", "output": "outputs", "constants": "weights", "bss": "working memory"}
@@ -68,7 +68,7 @@ def _compiler(text: str, settings: list[str]) -> TaskError:
         return TaskError(message, key="device_config")
     if vendors.myriad_memory(text):
         advice = "Give it more shaves, or a smaller input_shape."
-        return TaskError(f"The model does not fit the device's memory. {advice} The MYRIAD compiler said:\n{gist}")
+        return DoesNotFit(f"The model does not fit the device's memory. {advice} The MYRIAD compiler said:\n{gist}")
     return UnreadableModel(f"The MYRIAD compiler cannot take the model. It said:\n{gist}").of(
         vendors.lowered_layers(text)
     )

@@ -9,7 +9,12 @@ from openvino import opset16 as ops
 from converters.contracts import NoEquivalent
 from converters.lowering import lists, lower, support
 from converters.lowering.toolkit import RULES, make
-from tests.converters.lowering import lowering_cases_heads, lowering_cases_lists, lowering_cases_numeric  # noqa: F401
+from tests.converters.lowering import (  # noqa: F401
+    lowering_cases_heads,
+    lowering_cases_lists,
+    lowering_cases_numeric,
+    lowering_cases_tokens,
+)
 from tests.converters.lowering.lowering_kit import CASES, REFUSED, case, floats, indices, number, random, weights
 
 FIRED = set()

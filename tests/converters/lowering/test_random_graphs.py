@@ -26,3 +26,8 @@ def test_a_fault_is_found_shrunk_and_saved(tmp_path):
         model = onnx.load(tmp_path / f"seed-{result['seed']}.onnx")
         assert [node.op_type for node in model.graph.node] in (["PRelu"], ["LeakyRelu"])
         assert np.load(tmp_path / f"seed-{result['seed']}.npz").files == [port.name for port in model.graph.input]
+
+
+def test_no_random_transformer_gives_a_wrong_blob(tmp_path):
+    results = hunt(iter(range(6)), 6, tmp_path, only="tokens")
+    assert [result["status"] for result in results] == ["right"] * 6

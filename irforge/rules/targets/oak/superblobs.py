@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from irforge.base.contracts import MYRIAD_COMPILE, SUPERBLOB, Nothing
-from irforge.base.errors import TaskError
+from irforge.base.errors import DoesNotFit, TaskError, UnreadableModel
 from irforge.base.readers import superblob
 from irforge.engine.action import Action, File
 from irforge.rules.context import Context
@@ -19,7 +19,8 @@ def added(ctx: Context, variant: Deployment, artifact: Artifact) -> Artifact:
             result = ctx.run(Action.of(MYRIAD_COMPILE, "myriad", artifact.lowered or {}, request))
         except TaskError as error:
             message = f"A superblob needs every number of shaves, and the model does not compile for {shaves}."
-            raise TaskError(f"{message} Drop superblob.\n{error}", log=error.log) from None
+            kind = DoesNotFit if isinstance(error, DoesNotFit | UnreadableModel) else TaskError
+            raise kind(f"{message} Drop superblob.\n{error}", log=error.log) from None
         return result.file("model.blob", "the blob")
 
     with ThreadPoolExecutor(len(superblob.SHAVES)) as pool:  # The engine admits as many as there are jobs.

@@ -1,0 +1,47 @@
+"""Cases for the rules that keep a transformer's layers on the accelerator, and a GRU's steps short."""
+
+import numpy as np
+from openvino import opset16 as ops
+
+from converters.lowering.toolkit import make
+from tests.converters.lowering.lowering_kit import case, floats, weights
+
+
+def convolution(x, kernel, stride=1):
+    return ops.convolution(x, ops.multiply(kernel, floats(0.1)), [stride] * 2, [0, 0], [0, 0], [1, 1])
+
+
+def normalised_tokens(x):
+    tokens = ops.transpose(x, [0, 2, 1])
+    return ops.transpose(ops.multiply(ops.mvn(tokens, [2], True, 1e-5, "inside_sqrt"), weights(8, 6)), [0, 2, 1])
+
+
+def gru(size, direction):
+    def build(x):
+        ways = 1 + (direction == "bidirectional")
+        matrices = [weights(ways, 3 * size, 5), ops.multiply(weights(ways, 3 * size, size), floats(0.3))]
+        inputs = [x, weights(2, ways, size), np.array([4, 4]), *matrices, weights(ways, 4 * size)]
+        form = {"hidden_size": size, "direction": direction, "linear_before_reset": True}
+        return make("GRUSequence", 5, inputs, activations=["sigmoid", "tanh"], **form).outputs()
+
+    return build
+
+
+case("patches", [2, 3, 18, 27], lambda x: convolution(x, weights(4, 3, 9, 9), 9))
+case(
+    "many channels",
+    [1, 4, 2, 120],
+    lambda x: ops.tanh(ops.add(convolution(x, weights(1400, 4, 1, 1)), weights(1, 1400, 1, 1))),
+)
+case(
+    "a prime number of tokens",
+    [1, 512, 1, 131],
+    lambda x: [
+        ops.add(convolution(x, weights(4, 512, 1, 1)), weights(1, 4, 1, 1)),
+        convolution(x, weights(3, 512, 1, 1)),
+    ],
+)
+case("a factor for each normalised token", [1, 6, 8], normalised_tokens)
+case("both ways of a GRU as one cell", [2, 4, 5], gru(3, "bidirectional"))
+case("both ways of a wide GRU", [2, 4, 5], gru(33, "bidirectional"))
+case("a GRU backwards", [2, 4, 5], gru(3, "reverse"))
