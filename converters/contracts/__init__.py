@@ -8,6 +8,7 @@ from .advice import *
 from .annotations import *
 from .blobs import *
 from .cameras import *
+from .checker import *
 from .converting import *
 from .core import *
 from .data import *

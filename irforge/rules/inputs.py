@@ -17,10 +17,13 @@ def find_tensor(tensors: list[Tensor], name: str, what: str, key: str) -> Tensor
     return named[0]
 
 
+def _by_name(items: list[Input], signature: Signature) -> dict[str, Input]:
+    return {find_tensor(signature["inputs"], item.name, "input", "inputs")["name"]: item for item in items}
+
+
 def declared(model: Model, signature: Signature) -> dict[str, Input]:
     """The manifest's `inputs`, by the name that the IR uses."""
-    items = model.table.inputs
-    return {find_tensor(signature["inputs"], item.name, "input", "inputs")["name"]: item for item in items}
+    return _by_name(model.table.inputs, signature)
 
 
 def _fits(layout: str | None, shape: list[int]) -> bool:
@@ -29,10 +32,14 @@ def _fits(layout: str | None, shape: list[int]) -> bool:
 
 def with_manifest(model: Model, signature: Signature) -> Signature:
     """The signature with the layouts and the recurrent state that the manifest declares."""
-    if not model.table.inputs:
+    return with_items(model.table.inputs, signature)
+
+
+def with_items(given: list[Input], signature: Signature) -> Signature:
+    if not given:
         return signature
     signature = copy.deepcopy(signature)
-    items = declared(model, signature)
+    items = _by_name(given, signature)
     for tensor in signature["inputs"]:
         if not (item := items.get(tensor["name"])):
             continue

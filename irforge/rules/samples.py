@@ -1,13 +1,25 @@
 """Prepares the data that a model is run on."""
 
 from pathlib import Path
+from typing import cast
 
 import msgspec
 
-from irforge.base.contracts import NARROW, SAMPLES, Fed, Ports, PreprocessingStep, Sampled, Sampling, Signature, Tensor
+from irforge.base.contracts import (
+    NARROW,
+    SAMPLES,
+    Fed,
+    Ports,
+    PreprocessingStep,
+    Sampled,
+    Sampling,
+    Signature,
+    Tensor,
+)
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action, File, Files, Result
 from irforge.rules import annotations, inputs, media
+from irforge.rules.checker import running, steps
 from irforge.rules.context import Context
 from irforge.rules.frameworks.base import checked
 from irforge.rules.products import Artifact, stream
@@ -35,8 +47,18 @@ def labels_file(ctx: Context, model: Model) -> Files:
 
 
 def preprocessing_of(model: Model) -> list[PreprocessingStep]:
-    steps: list[PreprocessingStep] = msgspec.to_builtins(model.validate.preprocessing)
-    return steps
+    return cast(list[PreprocessingStep], msgspec.to_builtins(model.validate.preprocessing))
+
+
+def for_pictures(ctx: Context, model: Model) -> list[PreprocessingStep]:
+    """The preprocessing of pictures that are no part of the validation's data."""
+    nearest, unknown = steps.preprocessing(ctx, model)
+    if unknown:
+        raise TaskError(
+            f"Accuracy Checker's {unknown[0]} runs only on its own data set. Give validate.preprocessing for pictures.",
+            key="validate.accuracy_checker",
+        )
+    return cast(list[PreprocessingStep], msgspec.to_builtins(nearest))
 
 
 def _fed(tensor: Tensor, item: Input) -> Fed:
@@ -128,6 +150,11 @@ def calibration_run(ctx: Context, model: Model, signature: Signature, count: int
     request, files = _request(model, signature), {}
     if own := calibration_of(model).data:
         request["samples"], files = count, _data(ctx, own, "calibration", request, [])
+        if any(name.lower().endswith(media.PICTURES) for name in files):
+            request["preprocessing"] = for_pictures(ctx, model)
+    elif checker := running.of(ctx, model, signature):
+        ctx.note("The calibration samples are among those that Accuracy Checker scores. Give calibration for others.")
+        return cast(Result[Sampled], checker.prepare(count))
     elif shared := model.validate.data:
         request["split"] = {"part": "calibration", "count": count}
         files = _validation_data(ctx, model, shared, request)
@@ -160,8 +187,8 @@ def of_pictures(
     signature: Signature,
     tensors: Ports,
     pictures: list[Path],
-    steps: list[PreprocessingStep],
+    preprocessing: list[PreprocessingStep],
 ) -> Result[Sampled]:
     files = {f"data/{index:06}{path.suffix.lower()}": ctx.file(path, "") for index, path in enumerate(pictures)}
-    request: Sampling = {**_request(model, signature, tensors), "preprocessing": steps}
+    request: Sampling = {**_request(model, signature, tensors), "preprocessing": preprocessing}
     return _run(ctx, files, request)

@@ -9,6 +9,7 @@ from irforge.engine.action import Stale, tree_digest
 from irforge.engine.engine import WouldRun
 from irforge.engine.store.entry import FORMAT
 from irforge.engine.toolchains import table
+from irforge.rules.checker import files
 from irforge.rules.frameworks import FRAMEWORKS
 from irforge.rules.params import staged_params
 from irforge.rules.samples import calibration_of
@@ -33,5 +34,8 @@ def cache_key(build: Build) -> str:
         for spec in (validate.data, validate.annotation, validate.expected, calibration_of(model).data):
             with contextlib.suppress(TaskError):
                 parts.append(isinstance(spec, str) and tree_digest(task.tree(task.locate(spec, ""), "")))
+        if checker := validate.accuracy_checker:
+            with contextlib.suppress(WouldRun, Stale, TaskError):
+                files.read_declared(task, model, checker)
         parts += [model, {k: v for k, v in task.sources.items() if "://" not in k and not k.startswith(downloads)}]
     return f"irforge-store{FORMAT}-{digest_of([parts, build.lock.content.downloads])[:32]}"

@@ -58,7 +58,7 @@ SPECS = {
         "Accuracy Checker and the Open Model Zoo's catalogue",
         # No later wheel has either. Of that wheel's own requirements, most serve only its other tools.
         wheels=("openvino-dev==2023.3.0", "pycocotools", "lmdb", "shapely", "pyclipper"),
-        check="import defusedxml, lmdb, PIL.Image, pyclipper, pycocotools.cocoeval, scipy.optimize, shapely, tqdm, yaml",
+        check="import defusedxml, lmdb, PIL.Image, pyclipper, pycocotools.mask, scipy.optimize, shapely, tqdm, yaml",
         base="openvino",
         supplied=(
             "openvino",

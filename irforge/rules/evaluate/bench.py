@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from irforge.base.contracts import BREAK_TIES, Measurement, Sampled, StageOverflow, Surveyed, TieBreaking, Ties
+from irforge.base.errors import TaskError
 from irforge.engine.action import Action, Files, Result
+from irforge.rules.checker.running import Checker
 from irforge.rules.context import Context
 from irforge.rules.evaluate import kinds, limits, measuring
 from irforge.rules.evaluate.measuring import Run, Subject, inputs_of
@@ -19,12 +21,21 @@ class Bench(NamedTuple):
     """What to call the reference."""
     surveyed: Surveyed
     scoring: Action[Measurement]
+    checker: Checker | None
 
     @classmethod
-    def of(cls, ctx: Context, subject: Subject, data: Result[Sampled], expected: Files, against: str) -> "Bench":
+    def of(
+        cls,
+        ctx: Context,
+        subject: Subject,
+        data: Result[Sampled],
+        expected: Files,
+        against: str,
+        checker: Checker | None,
+    ) -> "Bench":
         surveyed = kinds.survey(ctx, subject, data, expected)
         scoring = kinds.told(measuring.scoring(ctx, subject, data, expected), subject, surveyed)
-        return cls(ctx, data, expected, against, surveyed, scoring)
+        return cls(ctx, data, expected, against, surveyed, scoring, checker)
 
     @property
     def streams(self) -> Files:
@@ -39,7 +50,23 @@ class Bench(NamedTuple):
             return self.ctx.run(Action.of(BREAK_TIES, "openvino", files, request)).data["outputs"]
 
         own = limits.shares(subject, done.runner.arithmetic, rounded_data=self.data.data["rounded"])
-        return Judge(subject, self.surveyed, shares or own, break_ties)(done.read.data)
+        verdict = Judge(subject, self.surveyed, shares or own, break_ties)(done.read.data)
+        return self._with_the_checker(self.checker, verdict, done.outputs) if self.checker else verdict
+
+    def _with_the_checker(self, checker: Checker, verdict: Verdict, outputs: Files) -> Verdict:
+        try:
+            gated = checker.gated(self.data, outputs, self.expected, quantised=verdict.shares is limits.INT8)
+        except TaskError as error:
+            if verdict.agrees:
+                raise
+            return verdict._replace(problems=[*verdict.problems, str(error)])  # Wrong outputs may be the cause.
+        return verdict._replace(
+            problems=verdict.problems + gated.problems,
+            metrics=verdict.metrics | gated.metrics,
+            source_metrics=verdict.source_metrics | gated.source_metrics,
+            of_metrics=gated.detail,
+            anchored=gated.anchored,
+        )
 
     def run(self, subject: Subject, runner: Runner) -> Run[Measurement]:
         return measuring.run_once(self.ctx, subject, runner, self.data, self.scoring)

@@ -30,7 +30,7 @@ class Ground(NamedTuple):
 
     @property
     def _advice(self) -> str:
-        if self.subject.variant.model.validate.data:
+        if self.subject.variant.model.validate.has_data:
             return "Check the data, its preprocessing, and the mean and scale in mo_params."
         return "Seeded noise cannot exercise this model, so it needs data: give validate.data."
 
@@ -72,7 +72,7 @@ class Ground(NamedTuple):
                 f"Only {used:,} of {used + missing:,} samples could be used, so the result says little of the data. "
                 f"Complete the data or the annotation, or set validate.samples = {used} to mean it."
             )
-        if self._held_to_the_truth():
+        if self.verdict.anchored or self._held_to_the_truth():
             return None
         if not self.surveyed["outputs"]:
             return "Nothing was checked, as a blob has no source. Give validate.expected, or a metric a min or a max."
@@ -117,5 +117,5 @@ def is_gated(subject: Subject) -> bool:
     """Whether the manifest counts on this validation, so that an empty one must fail."""
     model, target = subject.variant.model, subject.variant.target
     metrics = model.validate.metrics
-    asked = model.validate.evidence or target.options.evidence
+    asked = model.validate.evidence or target.options.evidence or model.validate.accuracy_checker
     return bool(asked) or any(_has_threshold(metric) or metric.max_drop is not None for metric in metrics)

@@ -3,9 +3,7 @@
 from typing import NamedTuple
 
 from irforge.base.contracts import MetricValue
-from irforge.spec.manifest.metrics import Metric, threshold_key
-
-INT8_MAX_DROP = 0.01
+from irforge.spec.manifest.metrics import INT8_MAX_DROP, Metric, threshold_key
 
 
 class Gated(NamedTuple):

@@ -9,6 +9,8 @@ from irforge.base.contracts import LayerTime, Sampled
 from irforge.base.errors import Skipped, TaskError
 from irforge.engine.action import File, Result
 from irforge.rules import samples
+from irforge.rules.checker import running
+from irforge.rules.checker.running import Checker
 from irforge.rules.context import Context
 from irforge.rules.evaluate import blame, emptiness, evidence, measuring, overflow, reference
 from irforge.rules.evaluate.bench import Bench
@@ -22,20 +24,23 @@ _SLOWEST_LAYERS = 20
 
 def _check_comparable(subject: Subject) -> None:
     validate = subject.variant.model.validate
-    if not (subject.ir.files or validate.expected or validate.metrics):
+    if not (subject.ir.files or validate.expected or validate.metrics or validate.accuracy_checker):
         advice = "Give validate.data with expected, or with metrics."
         if evidence.asked_for(subject.variant) == "emulated":
             raise TaskError(f'evidence = "emulated" needs something to check the blob against. {advice}')
         raise Skipped(f"A blob has no source to compare with. {advice}")
 
 
-def _data(ctx: Context, subject: Subject, runner: Runner) -> tuple[Result[Sampled], Runner]:
+def _data(ctx: Context, subject: Subject, runner: Runner, checker: Checker | None) -> tuple[Result[Sampled], Runner]:
     """The samples, and the runner that can take them."""
     variant, ir, artifact = subject
-    reshape = variant.model.table.allow_reshape_input
+    reshape = checker.reshapes if checker else variant.model.table.allow_reshape_input
     if reshape and not runner.reshaping:
         ctx.note(f"allow_reshape_input does not apply: a {variant.target.device.kind} artifact has fixed shapes.")
-    data = samples.for_the_gate(ctx, variant, ir.signature, artifact, reshape=reshape and bool(runner.reshaping))
+    if checker:
+        data = checker.for_the_gate(variant.model.validate.samples, artifact.tensors, reshape=bool(runner.reshaping))
+    else:
+        data = samples.for_the_gate(ctx, variant, ir.signature, artifact, reshape=reshape and bool(runner.reshaping))
     if data.data["reshaped"] and runner.reshaping:
         runner = runner._replace(action=runner.reshaping, evidence="proxy", ran_on=None)
         ctx.note("The data has other shapes than the blob, so the reshaped IR ran in its place.")
@@ -66,12 +71,14 @@ def _profile(rows: list[LayerTime]) -> bytes:
 
 def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[Report]:
     subject, validate = Subject.of(variant, ir, artifact), variant.model.validate
+    if checker := running.of(ctx, variant.model, subject.ir.signature):
+        subject = subject._replace(ir=subject.ir._replace(signature=checker.signature))
     runner = subject.runner(ctx)
     evidence.check(variant, runner)
     _check_comparable(subject)
-    data, runner = _data(ctx, subject, runner)
+    data, runner = _data(ctx, subject, runner, checker)
     expected, against = reference.outputs(ctx, variant.model, subject.ir, data)
-    bench = Bench.of(ctx, subject, data, expected, against)
+    bench = Bench.of(ctx, subject, data, expected, against, checker)
     done = measuring.run(ctx, subject, runner, data, bench.scoring, lambda done: bench.judged(subject, done).agrees)
     runner, verdict, timed = done.runner, bench.judged(subject, done), measuring.timed(ctx, subject, done, data)
     emulated = ctx.run(subject.completed(runner.ranges, inputs_of(data))).data if runner.ranges else done.inferred
@@ -98,6 +105,7 @@ def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[R
         ctx.note(f"The time and kernel of each layer are in {ctx.stem}.csv.")
     slowest = sorted(timed["profile"], key=lambda row: -row["microseconds"])[:_SLOWEST_LAYERS]
     detail = {"against": against, "ranges": emulated.get("ranges"), "profile": slowest}
+    limits = [checker.spec, checker.metrics] if checker else []
     report = Report(
         evidence="none" if empty else runner.evidence,
         ran_on=None if empty else runner.where,
@@ -105,6 +113,6 @@ def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[R
         source_metrics=verdict.source_metrics,
         detail=verdict.detail | {name: value for name, value in detail.items() if value},
         figures=done.read.file("detail.json", "the measurement"),
-        thresholds=str(msgspec.to_builtins([validate.tolerance, validate.metrics, validate.outputs])),
+        thresholds=str(msgspec.to_builtins([validate.tolerance, validate.metrics, validate.outputs, *limits])),
     )
     return Made(report, files, skipped=empty, report=report, problems=problems)

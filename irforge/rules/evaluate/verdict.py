@@ -28,6 +28,10 @@ class Verdict(NamedTuple):
     shares: Shares
     metrics: dict[str, float | None]
     source_metrics: dict[str, float | None]
+    of_metrics: dict[str, Any] = {}
+    """How to read those that Accuracy Checker gave."""
+    anchored: bool = False
+    """One of them shows the artifact right, whatever the reference does."""
 
     @property
     def wrong(self) -> tuple[str, Finding] | None:
@@ -44,7 +48,7 @@ class Verdict(NamedTuple):
             for name, own in self.findings
         ]
         shares = [own.share for _, own in self.findings if own.share]
-        return {"allowed": allowed, "comparisons": rows} | ({"share": max(shares)} if shares else {})
+        return {"allowed": allowed, "comparisons": rows} | self.of_metrics | ({"share": max(shares)} if shares else {})
 
 
 class Judge(NamedTuple):
@@ -66,8 +70,9 @@ class Judge(NamedTuple):
         return own if own is not None else self.shares.values if kind == "values" else self.shares.probabilities
 
     def _left_to_metrics(self, name: str) -> bool:
-        metrics = self.subject.variant.model.validate.metrics
-        return self.shares is limits.INT8 and bool(metrics) and self._declared(name) == Compared()
+        validate = self.subject.variant.model.validate
+        measured = bool(validate.metrics or validate.accuracy_checker)
+        return self.shares is limits.INT8 and measured and self._declared(name) == Compared()
 
     def _least(self, name: str, in_int8: float) -> float | None:
         own = self._declared(name).agreement

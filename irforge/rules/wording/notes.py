@@ -24,6 +24,8 @@ def note(told: said.Told | str) -> str:
             )
         case said.SeededAt(tensor, shape):
             return f"{tensor} has dynamic axes, and was validated at {shape}."
+        case said.CheckerWarned(text):
+            return f"Accuracy Checker warns: {text}"
         case said.RanInTurn():
             return "Each step needs the state of the one before, so the model ran synchronously."
         case said.RanAtOnce(requests):

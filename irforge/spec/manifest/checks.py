@@ -39,6 +39,9 @@ def _file_specs(model: Model, path: KeyPath, problems: Problems) -> Iterator[tup
         yield [key], getattr(model.table, key)
     if validate := model.table.validate:
         yield from ((["validate", key], getattr(validate, key)) for key in ("data", "annotation", "expected"))
+    if checker := validate and validate.accuracy_checker:
+        yield from ((["validate", "accuracy_checker", key], spec) for key, spec in checker.paths().items())
+        yield from ((["validate", "accuracy_checker", "files", key], spec) for key, spec in checker.files.items())
     for key in model.params.keys() & FILE_OPTIONS:
         specs = model.params[key]
         for index, spec in enumerate(specs):
@@ -66,7 +69,7 @@ def check_model(model: Model, framework: SourceKind, path: KeyPath, problems: Pr
     adapter = adapters.check(table.adapter, [*path, "adapter"], problems) if table.adapter else None
     if validate:
         _check_validate(validate, adapter, [*path, "validate"], problems)
-    if "INT8" in model.precisions and not model.calibration.data and not (validate and validate.data):
+    if "INT8" in model.precisions and not model.calibration.data and not (validate and validate.has_data):
         problems.add([*path, "precisions"], "INT8 needs real data. Give calibration or validate.data.")
     if table.quantize and table.quantize.max_drop is not None and not model.validate.metrics:
         problems.add([*path, "quantize", "max_drop"], "this is a drop in the model's metrics. Give validate.metrics.")
@@ -104,6 +107,11 @@ def _input_problem(item: schema.Input) -> str | None:
 
 
 def _check_validate(validate: schema.Validate, adapter: str | None, path: KeyPath, problems: Problems) -> None:
+    if validate.accuracy_checker:
+        for key in ("data", "annotation", "expected", "metrics", "hop", "sample_rate"):
+            if getattr(validate, key):
+                problems.add([*path, key], "accuracy_checker's configuration says this already. Keep one of the two.")
+        return
     for key in ("annotation", "expected"):
         if getattr(validate, key) and not validate.data:
             problems.add([*path, key], "this goes with data, which is missing.")

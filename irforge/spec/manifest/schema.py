@@ -5,6 +5,10 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
+from irforge.spec.manifest.checker import AccuracyChecker
+from irforge.spec.manifest.files import Download as Download
+from irforge.spec.manifest.files import FileSpec as FileSpec
+from irforge.spec.manifest.files import Replacement as Replacement
 from irforge.spec.manifest.metrics import AnyMetric
 from irforge.spec.manifest.values import Finite, Fraction, NonNegative, Positive, Seconds, Table
 
@@ -16,25 +20,6 @@ DeviceConfig = str | dict[str, Any]
 TargetList = list[str | dict[str, Any]]
 ACCEPTED = r"^[^:]+:[^:]+$"
 """A model, and a kind of regression or the mark of one change."""
-
-
-class Replacement(Table):
-    pattern: str
-    replacement: str
-    count: Annotated[int, Meta(ge=0)] = 0
-
-
-class Download(Table):
-    url: str
-    sha256: Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{64}$")] | None = None
-    sha384: Annotated[str, Meta(pattern=r"^[0-9a-fA-F]{96}$")] | None = None
-    size: Positive | None = None
-    member: str | None = None
-    max_unpacked: Positive = 8 << 30
-    replace: list[Replacement] = []
-
-
-FileSpec = str | Download
 
 
 class Build(Table):
@@ -158,6 +143,11 @@ class Validate(Table):
     samples: Positive | None = None
     hop: Positive | None = None
     sample_rate: Annotated[int, Meta(ge=100, le=1_000_000)] | None = None
+    accuracy_checker: AccuracyChecker | None = None
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self.data or self.accuracy_checker)
 
 
 class Calibration(Table):

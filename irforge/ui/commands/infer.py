@@ -22,9 +22,10 @@ from irforge.spec.settings import Settings
 from irforge.ui.commands import Parser
 
 
-def _preprocessing(model: Model, options: Any) -> list[PreprocessingStep]:
-    steps = samples.preprocessing_of(model)
-    if options.a is not None or options.b is not None or options.reverse_channels:
+def _preprocessing(ctx: Recorder, model: Model, options: Any) -> list[PreprocessingStep]:
+    if options.a is None and options.b is None and not options.reverse_channels:
+        steps = samples.for_pictures(ctx, model)
+    else:
         steps = [{"type": "bgr_to_rgb"}] if options.reverse_channels else []
         steps.append({"type": "linear", "a": 1 if options.a is None else options.a, "b": options.b or 0})
     return [*steps, {"type": "resize"}]
@@ -33,7 +34,7 @@ def _preprocessing(model: Model, options: Any) -> list[PreprocessingStep]:
 def _predict(ctx: Recorder, variant: Deployment, options: Any) -> measuring.Run[Predicted]:
     subject, model = measuring.Subject.of(variant, *products(ctx)), variant.model
     runner, pictures = subject.runner(ctx), [Path(name).absolute() for name in options.pictures]
-    steps = _preprocessing(model, options)
+    steps = _preprocessing(ctx, model, options)
     data = samples.of_pictures(ctx, model, subject.ir.signature, subject.artifact.tensors, pictures, steps)
     own = options.labels and samples.as_labels(ctx.file(options.labels.absolute(), ""))
     labels = own or samples.labels_file(ctx, model)

@@ -7,6 +7,7 @@ import msgspec
 from irforge.base.contracts import HEADS, NN_ARCHIVE, Archiving, Nothing, Port, YoloHead
 from irforge.engine.action import Action
 from irforge.rules import media, samples
+from irforge.rules.checker.steps import preprocessing
 from irforge.rules.context import Context
 from irforge.rules.frameworks import ultralytics
 from irforge.rules.products import Artifact, Ir
@@ -30,9 +31,9 @@ def _tensor(tensor: Port) -> Json:
     return {"name": tensor["name"], "dtype": _TYPES[tensor["precision"]], "shape": shape or [1], "layout": layout}
 
 
-def _resize_mode(model: Model) -> Json:
+def _resize_mode(ctx: Context, model: Model) -> Json:
     modes = {Letterbox: "LETTERBOX", Crop: "CROP", Resize: "STRETCH"}
-    kinds = {type(step) for step in model.validate.preprocessing}
+    kinds = {type(step) for step in preprocessing(ctx, model)[0]}
     return next(({"resize_mode": mode} for kind, mode in modes.items() if kind in kinds), {})
 
 
@@ -46,7 +47,7 @@ def _input(ctx: Context, model: Model, ir: Ir, tensor: Port) -> Json:
     colours = {"U8": f"{order}888", "FP16": f"{order}F16F16F16"}
     frame = ({"U8": "GRAY8", "FP16": "GRAYF16"} if channels == 1 else colours).get(tensor["precision"])
     frame = frame + ("i" if layout[-1] == "C" else "p") if frame and channels == 3 else frame
-    steps = {"mean": [0] * channels, "scale": [1] * channels, "dai_type": frame, **_resize_mode(model)}
+    steps = {"mean": [0] * channels, "scale": [1] * channels, "dai_type": frame, **_resize_mode(ctx, model)}
     return described | {"input_type": "image", "preprocessing": steps}
 
 

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from irforge.base.errors import TaskError
+from irforge.rules.checker.steps import preprocessing
 from irforge.rules.context import Context
 from irforge.rules.frameworks import ultralytics
 from irforge.rules.products import Ir
@@ -39,12 +40,13 @@ def _differ(stated: list[float] | None, built: list[float] | None, neutral: int)
 
 def takes_rgb(ctx: Context, model: Model, ir: Ir, name: str) -> bool:
     """Fails if the picture also needs a mean or a scale that the blob lacks."""
-    steps = model.validate.preprocessing
+    steps = preprocessing(ctx, model)[0]
     if any(isinstance(step, (Normalization, Linear)) for step in steps):
+        key = "validate.preprocessing" if model.validate.preprocessing else "validate.accuracy_checker"
         raise TaskError(
-            "validate.preprocessing normalises the picture, and a camera does not. Build that into the blob with "
+            f"{key} normalises the picture, and a camera does not. Build that into the blob with "
             "mo_params.mean_values and scale_values in its place, or set nn_archive = false for this target.",
-            key="validate.preprocessing",
+            key=key,
         )
     wanted = _wanted(ctx, ir, name)
     built = next((own.get("preprocessing") for own in ir.signature["inputs"] if own["name"] == name), None)

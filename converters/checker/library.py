@@ -1,0 +1,45 @@
+"""Imports Accuracy Checker, whose last release is older than this OpenVINO and this numpy."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import math
+import os
+import sys
+from typing import Any
+
+import numpy as np
+import openvino
+
+PACKAGE = "openvino.tools.accuracy_checker"
+
+if os.path.isdir("in/packages"):
+    sys.path.append(os.path.abspath("in/packages"))
+if not importlib.util.find_spec("openvino.runtime"):
+    sys.modules["openvino.runtime"] = openvino
+for name, heir in {"trapz": getattr(np, "trapezoid", None), "math": math, "Infinity": math.inf}.items():
+    vars(np).setdefault(name, heir)
+
+# The add-on's folder comes after OpenVINO's on the path, and holds only a part of that package.
+_tools = importlib.import_module("openvino.tools")
+_tools.__path__ = [*_tools.__path__, *(os.path.join(folder, "openvino", "tools") for folder in sys.path)]
+
+
+def _module(name: str) -> Any:
+    return importlib.import_module(f"{PACKAGE}.{name}")
+
+
+adapters = _module("adapters")
+config = _module("config")
+converters = _module("annotation_converters")
+dataset = _module("dataset")
+dependency = _module("dependency")
+evaluators = _module("evaluators")
+launcher = _module("launcher")
+metrics = _module("metrics")
+openvino_launcher = _module("launcher.openvino_launcher")
+postprocessor = _module("postprocessor")
+preprocessor = _module("preprocessor")
+readers = _module("data_readers")
+utils = _module("utils")

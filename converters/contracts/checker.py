@@ -1,0 +1,131 @@
+"""Accuracy Checker's part in a validation."""
+
+from __future__ import annotations
+
+from typing import TypedDict
+
+from .core import Contract, Failure, Note, Noted, Told
+from .data import Sampled
+from .tensors import Signature
+
+
+class Configured(TypedDict):
+    """One launcher and one data set of a configuration, as YAML. Their paths lead into in/data."""
+
+    launcher: str
+    dataset: str
+    signature: Signature
+
+
+class Staged(Configured):
+    known: list[str]
+    """Paths below in/data that are there with all that they hold, or that the user does not have either."""
+    folders: list[str]
+    """These exist, whatever they hold."""
+
+
+class Ask(TypedDict):
+    """A path below in/data of which the action was told nothing."""
+
+    path: str
+    listed: bool
+
+
+class Asking(Noted, total=False):
+    asked: Ask
+    """The action stopped there, and has no other result."""
+
+
+class Loaded(Noted):
+    unbuilt: dict[str, str]
+    """Components whose options are in order but that cannot be made without the data, and what each said."""
+
+
+class Preparing(Staged):
+    samples: int | None
+
+
+class Prepared(Sampled, Asking):
+    total: int
+    """The samples that the configuration asks for."""
+    unfit: dict[str, dict[str, Told]]
+    """For each input, the narrow integer types that cannot hold its data, each with its `CannotHold`."""
+    rounding: dict[str, list[str]]
+    """And those that would lose fractions."""
+
+
+class Figure(TypedDict):
+    metric: str
+    """Its name in the configuration."""
+    part: str | None
+    """For a metric that is printed as a vector."""
+    value: float | None
+    scale: float
+    """100 for a share, which is printed as a percentage."""
+    lower_is_better: bool
+    own_threshold: bool
+    """Its `threshold` is an option of the metric, and so no tolerance."""
+
+
+class Figures(Asking):
+    figures: list[Figure]
+
+
+CHECKER_LOAD = Contract("checker.load", Configured, Loaded)
+CHECKER_PREPARE = Contract("checker.prepare", Preparing, Prepared)
+"""Writes inputs.stream and first.stream; records.stream, with what scoring needs to know of each sample; and
+made.stream, with any files that the annotation's converter wrote."""
+CHECKER_SCORE = Contract("checker.score", Staged, Figures)
+
+
+class CheckerWarned(Note):
+    text: str
+
+
+class UnknownComponent(Failure):
+    role: str
+    name: str
+    known: list[str]
+
+
+class ComponentNeeds(Failure):
+    component: str
+    package: str
+
+
+class CheckerRefused(Failure):
+    """`text` is Accuracy Checker's own."""
+
+    doing: str
+    text: str
+    sample: str | None
+
+
+class DataMissing(Failure):
+    path: str
+
+
+class ReadOutside(Failure):
+    path: str
+
+
+class PickleRefused(Failure):
+    name: str
+
+
+class NotRecorded(Failure):
+    type: str
+
+
+class CheckerMisfit(Failure):
+    tensor: str
+    given: list[int]
+    shape: list[int]
+    stated: bool
+    """The configuration states that shape. Otherwise its preprocessing gives it."""
+
+
+class CheckerNamesNoTensor(Failure):
+    side: str
+    name: str
+    known: list[str]

@@ -1,0 +1,1 @@
+"""Validation that Accuracy Checker does, with irforge as its launcher."""
