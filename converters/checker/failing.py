@@ -52,9 +52,10 @@ class Doing:
             raise
         except library.dependency.UnregisteredProviderException as error:
             raise _unknown(error) from error
-        except ModuleNotFoundError as error:
-            raise ComponentNeeds(what, str(error.name)) from error
         except Exception as error:
+            for link in (error, error.__cause__):
+                if isinstance(link, ModuleNotFoundError):
+                    raise ComponentNeeds(what, str(link.name)) from error
             about_files = isinstance(error, (FileNotFoundError, library.config.ConfigError))
             missing = self._watch.missing if self._watch and about_files and _ABSENT.search(str(error)) else None
             if missing and missing.rpartition("/")[2] in str(error):

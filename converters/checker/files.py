@@ -76,7 +76,7 @@ class Watch:
         self._allowed += (os.path.dirname(os.path.dirname(__file__)) + "/",)
         self.missing: str | None = None
         """The last path that was looked for in vain."""
-        for folder in ("", *staged["folders"]):
+        for folder in ("", *staged["directories"]):
             os.makedirs(os.path.join(ROOT, folder), exist_ok=True)
         self._stat, self._scandir, listdir, imread = os.stat, os.scandir, os.listdir, cv2.imread
         vars(os).update(

@@ -7,6 +7,7 @@ import importlib.util
 import math
 import os
 import sys
+import types
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ if os.path.isdir("in/packages"):
     sys.path.append(os.path.abspath("in/packages"))
 if not importlib.util.find_spec("openvino.runtime"):
     sys.modules["openvino.runtime"] = openvino
+sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 for name, heir in {"trapz": getattr(np, "trapezoid", None), "math": math, "Infinity": math.inf}.items():
     vars(np).setdefault(name, heir)
 
@@ -26,10 +28,23 @@ _tools = importlib.import_module("openvino.tools")
 _tools.__path__ = [*_tools.__path__, *(os.path.join(folder, "openvino", "tools") for folder in sys.path)]
 
 
+class _Deferred(types.ModuleType):
+    """Parts of SciPy that few components use take most of the time to import."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return lambda *values, **named: getattr(importlib.import_module(self.__name__), name)(*values, **named)
+
+
 def _module(name: str) -> Any:
     return importlib.import_module(f"{PACKAGE}.{name}")
 
 
+# Its launchers import every framework that is installed. None of them runs here.
+_HELD: dict[str, Any] = {name: _Deferred(name) for name in ("scipy.signal", "scipy.stats", "scipy.optimize")}
+_HELD = {name: stand_in for name, stand_in in (_HELD | {"onnxruntime": None}).items() if name not in sys.modules}
+sys.modules.update(_HELD)
 adapters = _module("adapters")
 config = _module("config")
 converters = _module("annotation_converters")
@@ -43,3 +58,5 @@ postprocessor = _module("postprocessor")
 preprocessor = _module("preprocessor")
 readers = _module("data_readers")
 utils = _module("utils")
+for name in _HELD:
+    del sys.modules[name]

@@ -36,7 +36,9 @@ class Writer:
         self._values.append(self._plain(value) if value is not self._shared else self._whole(value))
 
     def flush(self, steps: int) -> None:
-        streams.write(self._file, {"steps": steps, "truth": self._values}, {"arrays": self._arrays})
+        streams.write(
+            self._file, {"steps": steps, "truth": self._values}, {"arrays": self._arrays} if self._arrays else {}
+        )
         self._values, self._arrays, self.elements = [], [], 0
 
     def _plain(self, value: Any) -> Any:

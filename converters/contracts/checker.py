@@ -20,7 +20,7 @@ class Configured(TypedDict):
 class Staged(Configured):
     known: list[str]
     """Paths below in/data that are there with all that they hold, or that the user does not have either."""
-    folders: list[str]
+    directories: list[str]
     """These exist, whatever they hold."""
 
 

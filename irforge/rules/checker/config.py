@@ -72,7 +72,7 @@ class Config(NamedTuple):
             for key in defined.keys() & _STEPS:
                 steps = _tables(defined, key, self.definitions_label)
                 defined[key] = [_filled(step, self._defined(key), "type") for step in steps]
-            yield defined | copy.deepcopy(own)
+            yield {key: value for key, value in (defined | copy.deepcopy(own)).items() if value is not None}
 
     def _one(self, items: list[Section], key: str, wanted: str | None) -> Section:
         names = [str(item.get("name")) for item in items]
@@ -100,7 +100,7 @@ class Config(NamedTuple):
         models = [own for own in models if self._matching(own, spec.launcher)] or models
         models = [own for own in models if own.get("name") == name] or models
         if spec.dataset is not None:
-            having = [own for own in models if any(str(d["name"]) == spec.dataset for d in self.datasets(own))]
+            having = [own for own in models if any(str(d.get("name")) == spec.dataset for d in self.datasets(own))]
             models = having or models
         if len(models) > 1 and len({str(own.get("name")) for own in models}) == 1:
             raise ConfigError(f'{self.label} has several models called "{models[0].get("name")}". Rename one.')
@@ -117,7 +117,7 @@ class Config(NamedTuple):
         return Chosen(self.label, feeding(launchers[0]), dataset)
 
     def _check(self, dataset: Section, launcher: Section) -> None:
-        name = dataset["name"]
+        name = dataset.setdefault("name", "unnamed")
         for parent, key in (*((dataset, key) for key in _STEPS), (launcher, "inputs")):
             _tables(parent, key, self.label)
         if not isinstance(dataset.get("annotation_conversion") or {}, dict):

@@ -133,7 +133,7 @@ class Gates(NamedTuple):
             headline, referenced = _headline(own), referenced or bool(references)
             if self.quantised and not references and headline["scale"] == 100 and sources:
                 drops.setdefault(name_of(headline), INT8_MAX_DROP)
-            for figure in own:
+            for figure in sorted(own, key=lambda figure: figure is not headline):
                 name = name_of(figure)
                 matters = figure is headline or name in references or name in drops
                 shown += [figure] * (matters or len(own) <= _MOST_PARTS)

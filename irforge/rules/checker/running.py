@@ -109,7 +109,7 @@ class Checker:
         self, staging: Staging, action: Callable[[Staged], Action[Answer]], base: Configured
     ) -> Result[Answer]:
         for _ in range(_MOST_ROUNDS):
-            asking = action({**base, "known": sorted(staging.known), "folders": sorted(staging.folders)})
+            asking = action({**base, "known": sorted(staging.known), "directories": sorted(staging.folders)})
             result = self._run(
                 msgspec.structs.replace(asking, inputs=asking.inputs | dict(sorted(staging.files.items())))
             )

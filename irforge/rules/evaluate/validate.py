@@ -109,7 +109,8 @@ def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[R
     report = Report(
         evidence="none" if empty else runner.evidence,
         ran_on=None if empty else runner.where,
-        metrics=verdict.metrics | {"latency_ms": timed["latency_ms"], "samples": done.read.data["samples"]},
+        metrics=verdict.metrics
+        | {"latency_ms": timed["latency_ms"], "samples": (data if checker else done.read).data["samples"]},
         source_metrics=verdict.source_metrics,
         detail=verdict.detail | {name: value for name, value in detail.items() if value},
         figures=done.read.file("detail.json", "the measurement"),
