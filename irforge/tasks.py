@@ -36,7 +36,7 @@ except ConfigError as _error:
 
 DOIT_CONFIG = loader.doit_config(_build, Display(_build, sys.stdout))
 _creators = loader.creators(_build, _check_variables)
-globals().update(_creators)  # task_convert, task_compile and so on, one for each stage.
+globals().update(_creators)  # task_convert, task_compile and so on, one for each stage, and task_release.
 
 __all__ = ["DOIT_CONFIG", "variable"]
 __all__ += list(_creators)

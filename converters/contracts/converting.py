@@ -6,6 +6,11 @@ from typing import Literal, TypedDict
 
 from .core import Contract, Failure, Note, Noted, Nothing, ToolFailed
 from .metrics import WithMetrics
+from .moving import MOVE as MOVE
+from .moving import Distance as Distance
+from .moving import Flip as Flip
+from .moving import Moved as Moved
+from .moving import Moving as Moving
 from .tensors import Signed
 
 

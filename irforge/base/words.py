@@ -3,6 +3,17 @@
 import re
 from collections.abc import Iterable, Sequence
 
+WORK = {"stages": "stages", "multiply_adds": "multiply-adds", "bytes_moved": "bytes moved", "memory": "bytes of memory"}
+"""What is counted of a MYRIAD blob."""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def some(names: Sequence[str], shown: int = 5) -> str:
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown:,} more" if len(names) > shown else "")
+
 
 def size(count: int | None) -> str:
     if not count:
@@ -31,6 +42,12 @@ def code(text: str) -> str:
         return ""
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
+
+
+def block(text: str) -> list[str]:
+    """A Markdown code block, for a user's text of several lines."""
+    fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
+    return [f"{fence}text", *map(one_line, text.strip().splitlines()), fence]
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:

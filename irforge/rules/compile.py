@@ -30,19 +30,14 @@ def _artifact(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     return family.adopt(ctx, variant, ir)
 
 
-def run(ctx: Context, variant: Deployment, ir: Ir) -> Made[Artifact]:
-    artifact, name, target = _artifact(ctx, variant, ir), variant.model.name, variant.target
-    if held_out := variant.model.held_out:
-        artifact = artifact._replace(calibrated_on=max(held_out, artifact.calibrated_on or 0))
-    about = sidecar.about(ir, artifact)
-    if not artifact.files:
-        return Made(artifact, skipped=f"{target.device.kind} has no blob; validation runs the IR.", about=about)
-    description = {
+def description(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact, name: str) -> sidecar.Json:
+    """`name` is that of its files."""
+    return {
         "schema": 1,
         "model": name,
         "precision": variant.precision,
-        "target": target.name,
-        "device": str(target.device),
+        "target": variant.target.name,
+        "device": str(variant.target.device),
         **sidecar.interface(ir.signature, artifact.tensors, built_in=not artifact.is_source),
         **artifact.facts,
         "converter": ir.converter,
@@ -52,5 +47,14 @@ def run(ctx: Context, variant: Deployment, ir: Ir) -> Made[Artifact]:
             "ir": {name + Path(staged).suffix: file.digest for staged, file in ir.files.items()},
         },
     }
-    text = msgspec.json.format(msgspec.json.encode(description)) + b"\n"
-    return Made(artifact, {**artifact.files, ".json": text}, about=about)
+
+
+def run(ctx: Context, variant: Deployment, ir: Ir) -> Made[Artifact]:
+    artifact = _artifact(ctx, variant, ir)
+    if held_out := variant.model.held_out:
+        artifact = artifact._replace(calibrated_on=max(held_out, artifact.calibrated_on or 0))
+    about = sidecar.about(ir, artifact)
+    if not artifact.files:
+        return Made(artifact, skipped=f"{variant.target.device.kind} has no blob; validation runs the IR.", about=about)
+    text = msgspec.json.format(msgspec.json.encode(description(ctx, variant, ir, artifact, variant.model.name)))
+    return Made(artifact, {**artifact.files, ".json": text + b"\n"}, about=about)

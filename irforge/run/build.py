@@ -39,7 +39,7 @@ class Build:
         # A manifest made in Python has no file for its lock to stand beside.
         beside = settings.manifest.absolute() if content is None else self.places.state / settings.manifest.name
         self.lock = LockFile(beside.with_suffix(".lock"), self.places.state)
-        self.works = tasks_of(selection.select(self.manifest, settings))
+        self.works = tasks_of(self.select())
         self.jobs = settings.jobs or usable_cores()
         self.tuning = self.manifest.build.tuning if settings.tuning is None else settings.tuning
         self.remote = self._remote_url()
@@ -67,6 +67,17 @@ class Build:
     def threads(self) -> int:
         """Tasks in flight. Those that wait for the network need no core."""
         return max(self.jobs, _THREADS_FOR_NETWORK) if self.remote else self.jobs
+
+    def select(self) -> list[selection.Chosen]:
+        return selection.select(self.manifest, self.settings)
+
+    def located(self, path: Path) -> Path:
+        """Where a file that the manifest names is. This and the next differ only for a revision that is compared."""
+        return path
+
+    def lasting(self, path: str) -> str:
+        """The path under which to remember a file's hash."""
+        return path
 
     def host(self, kind: str) -> dict[str, Any]:
         """Facts of the machine that does the work for this kind of device."""

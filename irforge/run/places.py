@@ -33,6 +33,9 @@ class Places:
         """As the manifest would name it. Paths outside the project stay absolute."""
         return os.fspath(path).removeprefix(self._prefix)
 
+    def bundle(self, version: str) -> Path:
+        return self.cache / "release" / f"{self._manifest.project}-{version}.tar.gz"
+
     def _parts(self, model: Model, precision: str) -> dict[str, str]:
         own = model.table.converted_model_dir
         moved = {"converted": str(resolve_path(self.root, own))} if own else {}

@@ -83,7 +83,7 @@ class Recorder(Observed):
             from irforge.run.downloads.fetch import fetch
 
             return fetch(self, spec, key, self.work.model.table.timeout)
-        return resolve_path(self.build.manifest.root, spec)
+        return self.build.located(resolve_path(self.build.manifest.root, spec))
 
     def unpacked(self, file: File, key: str) -> Path:
         from irforge.run.downloads.fetch import unpacked
@@ -103,7 +103,7 @@ class Recorder(Observed):
         try:
             if path.exists() and not path.is_file():
                 raise TaskError(f"{label} is not a file. Name the file itself.", key=key)
-            digest, self.watched[f"file:{label}"] = self.build.engine.hashes.digest(str(path))
+            digest, self.watched[f"file:{label}"] = self.build.engine.hashes.digest(self.build.lasting(str(path)))
         except FileNotFoundError:
             advice = suggest(path.name, self.siblings(path))
             advice = advice if advice.startswith("Did") else "Paths are relative to the manifest."
@@ -120,7 +120,7 @@ class Recorder(Observed):
         self.watched[f"folder:{label}"] = probes.folder_state(str(path), settled_signature)
         for name, inside in probes.walk(str(path)):
             if not suffixes or _LIBRARY_VERSION.sub("", name.lower()).endswith(suffixes):
-                digest = self.build.engine.hashes.digest(inside)[0]
+                digest = self.build.engine.hashes.digest(self.build.lasting(inside))[0]
                 files[name] = File(digest, os.path.getsize(inside), label, path=inside)
         self.sources[f"{label}/"], self.filters[f"{label}/"] = tree_digest(files), list(suffixes)
         return files

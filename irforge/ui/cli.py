@@ -18,6 +18,8 @@ COMMANDS = {
     "import": "add the models of Accuracy Checker or Open Model Zoo YAML",
     "doctor": "show toolchains and devices, and how to get what is missing",
     "plan": "say what a build would do, and why",
+    "diff": "compare with a git revision, a release bundle or a saved report",
+    "verify": "check a release bundle's files and signature",
     "infer": "print a model's top labels for some pictures",
     "inspect": "show a MYRIAD blob's inputs, outputs, memory and stages",
     "run": "run a MYRIAD blob in the emulator, on arrays or pictures",
@@ -29,19 +31,21 @@ _DOIT_COMMANDS = ("run", "list", "info", "clean", "forget", "ignore", "help", "d
 
 def _usage() -> str:
     from irforge.rules.stages import STAGES
+    from irforge.run.doit import release
 
     def section(title: str, rows: dict[str, str]) -> str:
         return f"\n\n{title}:" + "".join(f"\n  {name:<22}{text}" for name, text in rows.items())
 
-    tasks = {"(none)": "all of these, for all that the manifest asks for"}
-    tasks |= {name: stage.doc[0].lower() + stage.doc[1:] for name, stage in STAGES.items()}
+    docs = {name: stage.doc for name, stage in STAGES.items()} | {release.NAME: release.DOC}
+    tasks = {"(none)": "all of these but release, for all that the manifest asks for"}
+    tasks |= {name: doc[0].lower() + doc[1:] for name, doc in docs.items()}
     own = COMMANDS | {"list, info, clean, …": "doit's own commands; see `irforge help`"}
     return (
         "usage: irforge [TASK… | COMMAND] [variable=value…]"
         + section("tasks", tasks)
         + section("commands (each takes --help)", own)
         + section("variables", {f"{name}=": text for name, text in VARIABLES.items()})
-        + "\n\nexit status: 0 all well, 1 some model failed, 3 wrong manifest or command line"
+        + "\n\nexit status: 0 all well, 1 some model failed or regressed, 3 wrong manifest or command line"
     )
 
 
@@ -90,13 +94,14 @@ def _command(name: str, arguments: list[str], settings: Settings) -> int:
 def _check_task(word: str) -> None:
     from irforge.rules.stages import STAGES
 
-    known = [*COMMANDS, *_DOIT_COMMANDS, *STAGES]
+    known = [*COMMANDS, *_DOIT_COMMANDS, *STAGES, "release"]
     if word not in known and word.replace("-", "").isalpha() and not word.startswith("-"):
         raise ConfigError(f'"{word}" is no task or command. {suggest(word, known)}')
 
 
 def _dispatch(arguments: list[str]) -> int:
-    if _is_about_a_blob(arguments):  # These take no variables, and `--input NAME=FILE` looks like one.
+    # These take no variables, and `--input NAME=FILE` looks like one.
+    if _is_about_a_blob(arguments) or arguments[:1] == ["verify"]:
         return _command(arguments[0], arguments[1:], Settings.parse({}, Path.cwd()))
     variables = dict(argument.split("=", 1) for argument in arguments if _is_variable(argument))
     words = [argument for argument in arguments if argument and not _is_variable(argument)]

@@ -16,6 +16,7 @@ from irforge.rules.stages import STAGES
 from irforge.run.build import Build
 from irforge.run.doit.database import usable_database
 from irforge.run.doit.graph import Graph
+from irforge.run.doit.release import ReleaseTask
 from irforge.run.doit.reporter import Reporter
 from irforge.run.ending import INTERRUPTED, Listener
 from irforge.spec.settings import Settings
@@ -73,7 +74,7 @@ class Creator:
         self.create_doit_tasks = create
 
 
-def creators(build: Build, before: Callable[[], None] = lambda: None) -> dict[str, Creator]:
+def creators(build: Build, before: Callable[[], None] = lambda: None) -> dict[str, Creator | ReleaseTask]:
     @functools.cache
     def graph() -> Graph:
         before()
@@ -84,4 +85,4 @@ def creators(build: Build, before: Callable[[], None] = lambda: None) -> dict[st
                 raise InvalidDodoFile(str(error)) from None
         return Graph(build)
 
-    return {f"task_{step}": Creator(step, graph) for step in STAGES}
+    return {**{f"task_{step}": Creator(step, graph) for step in STAGES}, "task_release": ReleaseTask(build, graph)}

@@ -8,6 +8,7 @@ from doit.globals import Globals
 from irforge.rules.stages import STAGES
 from irforge.run.build import Build
 from irforge.run.doit import database, links
+from irforge.run.doit.release import ReleaseTask
 from irforge.run.ending import INTERRUPTED, Listener, end
 from irforge.run.stamp import outcome_of
 from irforge.run.works import Work
@@ -27,6 +28,8 @@ class Reporter:
         database.share(self._manager or Globals.dep_manager)
         links.link_producers(self._build, tasks)
         wanted = links.with_dependencies(tasks, selected)
+        if "release" in wanted and (release := ReleaseTask.of(tasks["release"])):
+            release.prepare()
         self._selected = [work for work in self._build.works if work.name in wanted]
         self._build.contests.begin(self._selected)
         self._listener.begin(len(self._selected))
@@ -34,7 +37,7 @@ class Reporter:
     def execute_task(self, task: Any) -> None:
         if task.name in self._works:
             self._listener.started(task.name)
-        elif task.actions:
+        elif task.actions and not ReleaseTask.of(task):
             self._listener.say(f".  {task.title()}")
 
     def add_success(self, task: Any) -> None:
@@ -51,6 +54,9 @@ class Reporter:
             self.add_success(task)
         elif task.name in self._works:
             self._skip(task.name, f"It needs {failure.message}, which did not succeed.")
+        elif release := ReleaseTask.of(task):
+            self._other_failures += 1
+            self._listener.say(failure.get_msg().strip() if task.executed else release.prepare().refusal())
         elif task.name not in STAGES:
             self._other_failures += 1
             output = "".join(f"{action.out or ''}{action.err or ''}" for action in task.actions if task.executed)

@@ -42,10 +42,6 @@ def _size(entry: Entry) -> tuple[float, float]:
     return entry.size or math.inf, math.inf if value is None else value if name in entry.lower_is_better else -value
 
 
-def _spread(entry: Entry) -> tuple[float, float]:
-    return (entry.trial and entry.trial.spread_ms) or (entry.latency_ms or 0, entry.latency_ms or 0)
-
-
 def _by_speed(passed: list[Entry]) -> tuple[list[Entry], str]:
     timed = all(entry.latency_ms is not None for entry in passed)
     on_device = timed and all(entry.evidence == "device" for entry in passed)
@@ -58,7 +54,7 @@ def _by_speed(passed: list[Entry]) -> tuple[list[Entry], str]:
     ranked = sorted(passed, key=lambda entry: (entry.latency_ms, _size(entry)))
     by = "latency" if on_device else "latency on the CPU, as no device was there to time them"
     # Or noise would pick another winner on each machine.
-    best = min((entry for entry in ranked if _spread(entry)[0] <= _spread(ranked[0])[1]), key=_size)
+    best = min((entry for entry in ranked if entry.spread[0] <= ranked[0].spread[1]), key=_size)
     if best is not ranked[0]:
         return [best, *(entry for entry in ranked if entry is not best)], f"{by}; then size, as their spreads overlap"
     return ranked, by

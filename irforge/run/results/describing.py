@@ -77,7 +77,8 @@ def trial(task: Recorder) -> Trial:
     data: object = validate.data or inputs
     if isinstance(validate.data, str):
         label = task.label(resolve_path(task.build.manifest.root, validate.data))
-        data = task.sources.get(label) or task.sources.get(f"{label}/") or inputs
+        own = task.sources.get(label)  # The samples of one file are named after it.
+        data = [own, os.path.basename(label)] if own else task.sources.get(f"{label}/") or inputs
     timing, timed = next((pair for pair in task.actions.values() if pair[0].alone), (None, None))
     earlier, spread = task.earlier("compile").sources, timed and timed.data.get("spread_ms")
     return Trial(

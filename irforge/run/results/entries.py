@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from irforge.base import words
 from irforge.run.about import About, Trial
@@ -48,6 +49,10 @@ class Entry(Struct, omit_defaults=True, kw_only=True):
         return words.number(None if value is None else value * self.scales.get(metric, 1))
 
     @property
+    def of_the_source(self) -> "Entry":
+        return replace(self, metrics=self.source_metrics)
+
+    @property
     def variant(self) -> str:
         """What tells it from the model's other artifacts for the target."""
         return (
@@ -55,6 +60,10 @@ class Entry(Struct, omit_defaults=True, kw_only=True):
             if self.name != self.model
             else self.precision
         )
+
+    @property
+    def spread(self) -> tuple[float, float]:
+        return (self.trial and self.trial.spread_ms) or (self.latency_ms or 0, self.latency_ms or 0)
 
     @property
     def latency(self) -> str:

@@ -53,6 +53,14 @@ class Manifest:
         if problems:
             raise ConfigError(self._describe(problems))
 
+    @property
+    def project(self) -> str:
+        return self.release.name or self.root.resolve().name
+
+    def limits(self) -> dict[str, schema.Baseline]:
+        """For each model, by the name under which it is compared."""
+        return {model.family: model.table.baseline or self.baseline for model in self.models.values()}
+
     def has_task(self, task: str) -> bool:
         """Whether a task of this name can be asked for."""
         parts = task.split(":")

@@ -1,0 +1,61 @@
+"""The `release` task. It is no stage: it is one task for the whole project, and runs only when it is asked for."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from doit.exceptions import InvalidCommand, TaskFailed
+
+from irforge.base.errors import ConfigError, IrforgeError
+from irforge.rules.stages import STAGES
+from irforge.run.build import Build
+
+if TYPE_CHECKING:
+    from irforge.run.release.releasing import Releaser
+
+NAME = "release"
+DOC = "Validate, then pack what passed as a bundle; it takes version="
+
+
+class ReleaseTask:
+    def __init__(self, build: Build, before: Callable[[], object]) -> None:
+        self._build = build
+        self._releaser: Releaser | None = None
+
+        def create() -> dict[str, Any]:
+            before()
+            version = build.settings.version
+            return {
+                "doc": DOC,
+                "actions": [self._run],
+                "task_dep": list(STAGES),
+                "targets": [str(build.places.bundle(version))] if version else [],
+                "io": {"capture": False},
+                "meta": {"irforge": self},
+            }
+
+        create.basename = NAME  # type: ignore[attr-defined]
+        self.create_doit_tasks = create
+
+    @staticmethod
+    def of(task: Any) -> "ReleaseTask | None":
+        """None for any other task, such as a `release` of the user's own."""
+        found = (task.meta or {}).get("irforge")
+        return found if isinstance(found, ReleaseTask) else None
+
+    def prepare(self) -> "Releaser":
+        from irforge.run.release.releasing import Releaser
+
+        try:
+            self._releaser = self._releaser or Releaser(self._build)
+        except ConfigError as error:
+            raise InvalidCommand(str(error)) from None
+        return self._releaser
+
+    def _run(self) -> Any:
+        try:
+            self.prepare().run()
+        except IrforgeError as error:
+            return TaskFailed(str(error))
+        except OSError as error:
+            return TaskFailed(f"Nothing was released. {error.filename}: {error.strerror}. Free some space or allow it.")
+        return None

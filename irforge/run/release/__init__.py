@@ -1,0 +1,1 @@
+"""Release bundles: what goes into one, how it is packed and signed, and how it is checked."""

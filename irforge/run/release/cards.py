@@ -1,0 +1,115 @@
+"""The pages of a bundle that people read: a card for each model, and an index. Users' text goes in code spans."""
+
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from irforge.base import words
+from irforge.base.words import code
+from irforge.run.release.contents import Shipped
+from irforge.run.release.statement import PROVENANCE, Release
+from irforge.run.results.entries import Entry
+
+_EVIDENCE = {
+    "device": "The artifact ran on its target.",
+    "emulated": "The artifact's own bytes ran in an emulator, and not on a device.",
+    "proxy": "An equivalent ran on the CPU. The artifact itself has not run.",
+}
+
+
+def _quality(entry: Entry) -> str:
+    return ", ".join(f"{code(name)} {entry.shown(name)}" for name in entry.quality)
+
+
+def _origin(release: Release) -> str:
+    if not release.commit:
+        return "Built outside a git repository."
+    changes = f", **with uncommitted changes** to {words.some(list(map(code, release.dirty)))}" if release.dirty else ""
+    return f"Built from commit `{release.commit}`{changes}."
+
+
+def _interface(item: Shipped) -> Iterator[str]:
+    rows = []
+    for side in ("inputs", "outputs"):
+        for tensor in item.sidecar[side]:
+            steps = tensor.get("preprocessing") or tensor.get("preprocessing_to_apply")
+            does = f"{'built in' if tensor.get('preprocessing') else 'to apply'}: `{steps['formula']}`" if steps else ""
+            named = [code(tensor[key] or "") for key in ("name", "precision", "layout", "memory_order")]
+            rows.append([side[:-1], named[0], f"`{tensor['shape']}`", *named[1:], does])
+    yield from words.table(["", "Name", "Shape", "Type", "Layout", "In memory", "Preprocessing"], rows)
+    if state := item.sidecar["state"]:
+        yield from ["", f"It has state, which its .json lists. {state['how']}"]
+
+
+def _validation(entry: Entry) -> Iterator[str]:
+    data = (entry.artifact.options if entry.artifact else {}).keys()
+    kind = "" if any(key.startswith("validate.data") for key in data) else " seeded"
+    yield f"It passed on {int(entry.metrics.get('samples') or 0):,}{kind} samples. {_EVIDENCE[entry.evidence or '']}"
+    sourced = entry.of_the_source
+    rows = [
+        [code(name), entry.shown(name), sourced.shown(name) if name in sourced.metrics else ""]
+        for name in entry.metrics
+        if name != "samples"
+    ]
+    yield from ["", *words.table(["Metric", "Artifact", "Source model"], rows)]
+
+
+def _artifact(item: Shipped, rivals: list[Entry]) -> Iterator[str]:
+    entry, about = item.entry, item.entry.artifact
+    assert about
+    yield from [f"## {code(entry.target)}, {entry.precision}", "", *_validation(entry), "", *_interface(item), ""]
+    if item.sidecar.get("host"):
+        yield from ["This blob loads only on the kind of machine and the OpenVINO version that its .json names.", ""]
+    files = item.files | item.labels
+    sizes = ((name, len(file) if isinstance(file, bytes) else file.size) for name, file in sorted(files.items()))
+    yield from words.table(["File", "Size"], ([code(name), words.size(size)] for name, size in sizes))
+    if about.work:
+        yield from ["", ", ".join(f"{count:,} {words.WORK[name]}" for name, count in about.work.items()) + "."]
+    if rivals:
+        rows = ([code(own.variant), own.verdict, _quality(own), words.size(own.size)] for own in (entry, *rivals))
+        yield from ["", f"{code(entry.variant)} was chosen as the {entry.objective} candidate that passes.", ""]
+        yield from words.table(["Candidate", "Verdict", "Metric", "Size"], rows)
+    yield ""
+
+
+def card(release: Release, items: list[Shipped], inherited: list[str]) -> bytes:
+    """`inherited` are the project's licence files."""
+    name, table = items[0].entry.model, items[0].work.model.table
+    lines = [f"# {code(name)}", "", f"Of {code(release.project)} {code(release.version)}. {_origin(release)}", ""]
+    lines += [*words.block(table.description), ""] if table.description else []
+    licences = [item.work.model.table.license or "" for item in items]
+    licences += [own for item in items for own in item.licences] or [f"../../{own}" for own in inherited]
+    lines += [f"Licence: {', '.join(map(code, dict.fromkeys(filter(None, licences)))) or 'none is stated'}.", ""]
+    for item in items:
+        alike = (own for own in release.left_out if (own.model, own.target) == (name, item.entry.target))
+        lines += _artifact(item, [own for own in alike if own.objective and (own.artifact or own.verdict == "failed")])
+    sources = {label: digest for item in items for label, digest in item.entry.sources.items()}
+    lines += ["## Made and validated from", ""]
+    lines += words.table(["File", "SHA-256"], ([code(label), f"`{digest}`"] for label, digest in sources.items()))
+    lines += ["", f"The options and toolchains are in `../../{PROVENANCE}`."]
+    return "\n".join([*lines, ""]).encode(errors="replace")
+
+
+def index(release: Release) -> bytes:
+    def row(entry: Entry) -> list[str]:
+        link = f"[{code(entry.model)}](models/{quote(entry.model)}/README.md)"
+        return [
+            link,
+            code(entry.target),
+            entry.precision,
+            entry.evidence or "",
+            _quality(entry),
+            words.size(entry.size),
+        ]
+
+    lines = [f"# {code(release.project)} {code(release.version)}", "", _origin(release), ""]
+    lines += words.table(["Model", "Target", "Precision", "Evidence", "Metric", "Size"], map(row, release.artifacts))
+    found = {entry.evidence for entry in release.artifacts}
+    lines += ["", *(f"- {word}: {meaning}" for word, meaning in _EVIDENCE.items() if word in found)]
+    if unchecked := [entry for entry in release.left_out if entry.verdict == "unchecked" and not entry.objective]:
+        lines += ["", "## Left out", ""]
+        lines += [f"- {code(f'{e.model} {e.precision} {e.target}')}: {code(e.reason)}" for e in unchecked]
+    lines += [
+        "",
+        f"`irforge verify` checks these files against `{PROVENANCE}`. So, in part, does `sha256sum -c SHA256SUMS`.",
+    ]
+    return "\n".join([*lines, ""]).encode(errors="replace")

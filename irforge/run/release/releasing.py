@@ -1,0 +1,165 @@
+"""Cuts a release from a build that has validated its models."""
+
+import hashlib
+import os
+import re
+from pathlib import Path
+
+from irforge.base import words
+from irforge.base.errors import ConfigError, TaskError
+from irforge.base.files import hash_file, published, stays_inside
+from irforge.engine.action import File, Stale
+from irforge.run.build import Build
+from irforge.run.git import GitFailed, Repository
+from irforge.run.recorder import Recorder
+from irforge.run.release import cards, contents, packing, statement
+from irforge.run.release.contents import Contents, Shipped
+from irforge.run.release.statement import Release
+from irforge.run.results.choosing import standing
+from irforge.run.results.entries import Entry, entries_of
+from irforge.spec.manifest.model import name_problem
+
+
+def _digests(files: Contents) -> dict[str, str]:
+    return {name: f.digest if isinstance(f, File) else hashlib.sha256(f).hexdigest() for name, f in files.items()}
+
+
+def _title(entry: Entry) -> str:
+    return f"{entry.model} {entry.precision} on {entry.target}"
+
+
+class Releaser:
+    """Making one checks the command line, so that a mistake there costs no build."""
+
+    def __init__(self, build: Build) -> None:
+        self._build, settings = build, build.settings
+        self._project, self._version = build.manifest.project, settings.version or ""
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._+~-]{0,63}", self._version):
+            given = f"version={self._version} is not valid" if self._version else "A release needs a version"
+            raise ConfigError(f"{given}. Give up to 64 letters, digits and . _ + ~ -, as in `release version=1.4`.")
+        if name_problem(self._project):
+            raise ConfigError(f'The folder "{self._project}" cannot name a bundle. Give [release] a name.')
+        if settings.shard and settings.shard[1] > 1:
+            raise ConfigError("A release is not made in shards. Build them into a shared store, then release from it.")
+        self.path = build.places.bundle(self._version)
+        self._signer = None
+        if settings.signing_key:
+            from irforge.run.release import signing
+
+            self._signer = signing.signer(settings.signing_key)
+
+    def refusal(self) -> str:
+        failed = [own for own in standing(self._entries()) if own.verdict == "failed"]
+        cause = f"{words.some(list(map(_title, failed)))} failed" if failed else "a task that it needs did not succeed"
+        kept = f" {self._label} is from an earlier run." if self.path.exists() else ""
+        return f"Nothing was released, as {cause}.{kept}"
+
+    def run(self) -> None:
+        build, entries = self._build, self._entries()
+        chosen = standing(entries)
+        if any(entry.verdict == "failed" for entry in chosen):
+            raise TaskError(self.refusal())
+        for entry in (own for own in chosen if own.verdict != "passed"):
+            build.tell(f"Left out, as it was not validated: {_title(entry)}. {entry.reason}")
+        if not (passed := [entry for entry in chosen if entry.verdict == "passed"]):
+            raise TaskError("Nothing was released, as no artifact passed validation.")
+        works = {(w.model.name, w.precision, w.target.name): w for w in build.works if w.step == "compile" and w.target}
+        items = [contents.shipped(build, works[e.name, e.precision, e.target], statement.timeless(e)) for e in passed]
+        taken = set(map(id, passed))
+        self._write(self._bundle(items, [statement.timeless(own) for own in entries if id(own) not in taken]))
+        signed = f", signed by the key {self._signer.public_key.keyid[:16]}" if self._signer else ""
+        size = words.size(self.path.stat().st_size)
+        build.tell(f"Released {words.count(len(items), 'artifact')} in {self._label} ({size}){signed}.")
+
+    @property
+    def _label(self) -> str:
+        return os.path.relpath(self.path)
+
+    def _entries(self) -> list[Entry]:
+        build = self._build
+        return entries_of(build.outcomes[w.name] for w in build.works if w.name in build.outcomes and not w.unlisted)
+
+    def _origin(self, sources: list[str]) -> tuple[str | None, list[str]]:
+        """The commit, and what differs from it. What a build writes does not count, nor a new file that none reads."""
+        build, places = self._build, self._build.places
+        try:
+            repository = Repository.around(places.root)
+            commit, (changed, new) = repository.find("HEAD"), repository.unsaved()
+        except GitFailed as error:
+            build.tell(f"The bundle names no commit. {error}")
+            return None, []
+
+        def below(names: list[str], paths: list[Path]) -> list[str]:
+            folders = tuple(os.path.join(os.path.realpath(path), "") for path in paths)
+            return [name for name in names if f"{repository.top / name}/".startswith(folders)]
+
+        written = below(changed + new, [build.lock.path, places.cache, places.converted, places.compiled])
+        dirty = sorted({*changed, *below(new, [places.root / label for label in sources])} - set(written))
+        if not commit:
+            build.tell("The working tree is dirty: nothing is committed yet, so the bundle names no commit.")
+        elif dirty:
+            build.tell(f"The working tree is dirty, and the bundle says so. Not committed: {words.some(dirty)}.")
+        return commit, dirty
+
+    def _bundle(self, items: list[Shipped], left_out: list[Entry]) -> Contents:
+        build, settings = self._build, self._build.settings
+        task = Recorder(build, items[0].work)
+        shared = contents.of_the_project(task)
+        manifest = task.file(build.manifest.path.absolute(), "")
+        read = [manifest, *shared.values(), *(f for own in items for f in (own.labels | own.licences).values())]
+        sources = {label: digest for item in items for label, digest in item.entry.sources.items()}
+        sources |= {f.label: f.digest for f in read if not Path(str(f.path)).is_relative_to(build.places.cache)}
+        commit, dirty = self._origin(list(sources))
+        release = Release(
+            project=self._project,
+            version=self._version,
+            commit=commit,
+            dirty=dirty,
+            artifacts=[item.entry for item in items],
+            left_out=left_out,
+        )
+        files: Contents = {**shared, "README.md": cards.index(release)}
+        models: dict[str, list[Shipped]] = {}
+        for item in items:
+            models.setdefault(item.entry.model, []).append(item)
+        for name, own in models.items():
+            inside = self._of_a_model(own) | {
+                "README.md": cards.card(release, own, [f for f in shared if "/" not in f])
+            }
+            files |= {f"models/{name}/{path}": file for path, file in inside.items()}
+        if odd := [name for name in files if not (stays_inside(name) and words.one_line(name) == name)]:
+            raise TaskError(f"{odd[0]!r} is no name that every system can unpack. Rename that file.")
+        chosen = {"model": settings.models, "target": settings.targets, "precision": settings.precisions}
+        given = {"manifest": manifest.label, "version": self._version} | {k: v for k, v in chosen.items() if v}
+        toolchains = {name: own for item in items for name, own in item.sidecar["toolchains"].items()}
+        return self._sealed(files, statement.encode(release, _digests(files), sources, given, toolchains))
+
+    def _of_a_model(self, items: list[Shipped]) -> Contents:
+        """Winners on two targets may have licences that differ under one name."""
+        files: Contents = {}
+        for item in items:
+            for name, file in list(item.licences.items()):
+                if _digests(files).get(name, file.digest) != file.digest:
+                    item.licences[f"{item.entry.name}-{name}"] = item.licences.pop(name)
+            files |= item.files | item.labels | item.licences
+        return files
+
+    def _sealed(self, files: Contents, provenance: bytes) -> Contents:
+        if len(provenance) > statement.MAX_BYTES:
+            raise TaskError("These are too many artifacts for one bundle. Release them in parts, with model=.")
+        files = files | {statement.PROVENANCE: provenance}
+        if self._signer:
+            from irforge.run.release import signing
+
+            files[statement.ENVELOPE] = signing.sign(provenance, self._signer)
+        return files | {statement.SUMS: statement.sums(_digests(files))}
+
+    def _write(self, files: Contents) -> None:
+        before = self.path.is_file() and hash_file(self.path)
+        try:
+            with published(self.path) as temporary:
+                packing.pack(self._build.engine, temporary, self.path.name.removesuffix(".tar.gz"), files)
+        except Stale as stale:
+            raise TaskError(f"Nothing was released: {stale}. Release again, if need be with force=1.") from None
+        if before and before != hash_file(self.path):
+            self._build.tell(f"{self._label} held another bundle of this version, which this one replaces.")

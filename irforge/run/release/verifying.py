@@ -1,0 +1,95 @@
+"""Holds a bundle's files against its provenance, and that against its checksums and its signature."""
+
+import contextlib
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import msgspec
+
+from irforge.run.release import statement
+from irforge.run.release.scanning import NoBundle, Scan, scan
+from irforge.run.release.statement import ENVELOPE, PROVENANCE, SUMS, OfIrforge, Release, Statement
+
+if TYPE_CHECKING:
+    from securesystemslib.signer import SSlibKey
+
+_UNREADABLE = (ValueError, msgspec.DecodeError, RecursionError)
+
+
+class Problem(NamedTuple):
+    what: str
+    """changed, missing, added, repeated, damaged or signature."""
+    name: str
+    detail: str = ""
+
+
+class Verified(NamedTuple):
+    release: Release | None
+    files: int
+    problems: list[Problem]
+    signed: bool
+
+
+def _statement(text: bytes | None) -> Statement[OfIrforge] | None:
+    with contextlib.suppress(*_UNREADABLE):
+        return msgspec.json.decode(text or b"", type=Statement[OfIrforge])
+    return None
+
+
+def _listed(found: Scan) -> dict[str, str]:
+    lines = (line.removesuffix(b"\n").decode(errors="replace") for line in io.BytesIO(found.records.get(SUMS, b"")))
+    return {line[66:]: line[:64] for line in lines if line[64:66] == "  "}
+
+
+def _signature(found: Scan, key: "SSlibKey | None") -> tuple[bytes | None, list[Problem]]:
+    """The statement that the key has signed, if it has."""
+    if ENVELOPE not in found.records:
+        return None, [Problem("signature", ENVELOPE, "the bundle is not signed")] if key else []
+    from irforge.run.release import signing
+
+    try:
+        signed = msgspec.json.decode(found.records[ENVELOPE], type=signing.Signed)
+    except _UNREADABLE:
+        return None, [Problem("changed", ENVELOPE)]
+    if key and not signing.is_by(signed, key):
+        return None, [Problem("signature", ENVELOPE, "this key has not signed it")]
+    if signed.payload != found.records.get(PROVENANCE, signed.payload):
+        return signed.payload if key else None, [Problem("changed", PROVENANCE)]
+    return signed.payload if key else None, []
+
+
+def _compared(expected: dict[str, str], present: dict[str, str | None]) -> list[Problem]:
+    problems = [Problem("missing", name) for name in expected if name not in present]
+    for name, digest in present.items():
+        if digest is None or digest != expected.get(name):
+            problems.append(
+                Problem("changed" if name in expected else "added", name, "" if digest else "no plain file")
+            )
+    return problems
+
+
+def verify(path: Path, key: "SSlibKey | None" = None) -> Verified:
+    found = scan(path)
+    top = found.top or ""
+    present = {name.removeprefix(top): digest for name, digest in found.digests.items() if name.startswith(top)}
+    trusted, problems = _signature(found, key)
+    stated, listed = _statement(trusted or found.records.get(PROVENANCE)), _listed(found)
+    if not stated and PROVENANCE not in listed:
+        cause = f"is damaged: {found.damage}" if found.damage else f"has no {PROVENANCE} that this irforge can read"
+        raise NoBundle(f"{path} {cause}. Give a whole bundle that `irforge release` wrote, or its unpacked folder.")
+    expected = listed
+    if stated and (trusted or listed.get(PROVENANCE) in (None, present.get(PROVENANCE))):
+        own = {name: listed.get(name) or present.get(name) or "" for name in (PROVENANCE, ENVELOPE)}
+        expected = {subject.name: subject.digest.sha256 for subject in stated.subject}
+        expected |= {name: digest for name, digest in own.items() if digest or name == PROVENANCE}
+    if SUMS not in present or found.records.get(SUMS) != statement.sums(expected):
+        problems.append(Problem("changed" if SUMS in present else "missing", SUMS))
+    if not stated and PROVENANCE in present:
+        problems.append(Problem("changed", PROVENANCE))
+    problems += _compared(expected, {name: digest for name, digest in present.items() if name != SUMS})
+    problems += [Problem("added", name, "outside its folder") for name in found.digests if not name.startswith(top)]
+    problems += [Problem("repeated", name.removeprefix(top)) for name in found.repeated]
+    problems += [Problem("damaged", path.name, found.damage)] if found.damage else []
+    release = stated.predicate.irforge_release if stated else None
+    return Verified(release, len(present), sorted(set(problems)), ENVELOPE in present)

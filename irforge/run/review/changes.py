@@ -1,0 +1,143 @@
+"""What differs between two entries, and why. It passes no verdict."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct
+
+from irforge.base import words
+from irforge.run.about import Interface, Tensor
+from irforge.run.results.entries import Entry
+
+_OF_A_TENSOR = {"shape": "shape", "precision": "type", "layout": "layout", "memory_order": "memory order"}
+
+
+class Change(Struct):
+    kind: str
+    subject: str
+    """Such as the metric's name. With the kind, it says what is compared."""
+    before: Any
+    after: Any
+    """None for what that side lacks."""
+    shown: tuple[str, str, str]
+    """Those two and their difference, in words."""
+    regression: str | None = None
+    """The limit that it passes."""
+    accepted: bool = False
+
+    @property
+    def differs(self) -> bool:
+        """No two timings are alike."""
+        return bool(self.regression) or (self.before != self.after and self.kind != "latency")
+
+
+def worded(kind: str, subject: str, before: Any, after: Any) -> Change:
+    return Change(
+        kind, subject, before, after, ("" if before is None else str(before), "" if after is None else str(after), "")
+    )
+
+
+def _growth(before: float | None, after: float | None) -> str:
+    return f"{after / before - 1:+.1%}" if before and after and before != after else ""
+
+
+def _formula(tensor: Tensor) -> str | None:
+    steps = tensor.preprocessing
+    return steps.formula + " (to apply)" * (not steps.built_in) if steps else None
+
+
+def _tensors(side: str, before: list[Tensor], after: list[Tensor]) -> Iterator[Change]:
+    old, new = ({tensor.name: tensor for tensor in tensors} for tensors in (before, after))
+    gone, come = [name for name in old if name not in new], [name for name in new if name not in old]
+    names = {name: name for name in old if name in new}
+    for name in gone:  # Renamed, if a new one has its shape, or if as many came as went.
+        if same := [own for own in come if own not in names.values() and new[own].shape == old[name].shape]:
+            names[name] = same[0]
+    if len(gone) == len(come):
+        names |= dict(
+            zip([n for n in gone if n not in names], [n for n in come if n not in names.values()], strict=True)
+        )
+    for name, tensor in old.items():
+        if name not in names:
+            yield worded("interface", side, f"{name} {tensor.shape}", None)
+            continue
+        twin = new[names[name]]
+        yield worded("interface", f"{side} name", name, twin.name)
+        for field, word in _OF_A_TENSOR.items():
+            yield worded("interface", f"{word} of {twin.name}", getattr(tensor, field), getattr(twin, field))
+        yield worded("interface", f"preprocessing of {twin.name}", _formula(tensor), _formula(twin))
+    yield from (worded("interface", side, None, f"{n} {new[n].shape}") for n in new if n not in names.values())
+    yield worded(
+        "interface", f"{side} order", [names[n] for n in old if n in names], [n for n in new if n in names.values()]
+    )
+
+
+def _interface(before: Interface, after: Interface) -> Iterator[Change]:
+    yield from _tensors("input", before.inputs, after.inputs)
+    yield from _tensors("output", before.outputs, after.outputs)
+    states = ([f"{own.output} to {own.input}, held {own.hold}" for own in side.states] for side in (before, after))
+    yield worded("interface", "state", *states)
+    yield worded("interface", "frames of context", list(before.context), list(after.context))
+
+
+def _metrics(before: Entry, after: Entry) -> Iterator[Change]:
+    for name in dict.fromkeys([*after.metrics, *before.metrics]):
+        old, new = before.metrics.get(name), after.metrics.get(name)
+        scale = (before.scales | after.scales).get(name, 1)
+        first, second = (
+            words.number(own and own * scale) if name in side.metrics else ""
+            for own, side in ((old, before), (new, after))
+        )
+        step = f"{(new - old) * scale:+.3g}" if old is not None and new is not None and old != new else ""
+        if name != "samples":
+            yield Change("error" if name == "max_abs_error" else "metric", name, old, new, (first, second, step))
+        elif step:
+            yield worded("samples", "", int(old or 0), int(new or 0))
+
+
+def between(before: Entry, after: Entry) -> list[Change]:
+    """The metrics, the size, the work and the latency are listed even where they are the same."""
+    found = [worded("verdict", "", before.verdict, after.verdict)]
+    found += [worded("candidate" if after.objective else "precision", "", before.variant, after.variant)]
+    if before.evidence and after.evidence:
+        found.append(worded("evidence", "", before.evidence, after.evidence))
+    if before.artifact and after.artifact:
+        found += [worded("interface", "device", before.artifact.device, after.artifact.device)]
+        found += _interface(before.artifact.interface, after.artifact.interface)
+    found = [change for change in found if change.differs]
+    found += _metrics(before, after)
+    if (old := before.size) and after.size:
+        found.append(
+            Change("size", "", old, after.size, (words.size(old), words.size(after.size), _growth(old, after.size)))
+        )
+    work = [entry.artifact.work if entry.artifact else {} for entry in (before, after)]
+    for name in (name for name in words.WORK if name in work[0] and name in work[1]):
+        old, new = work[0][name], work[1][name]
+        found.append(Change("work", name, old, new, (f"{old:,}", f"{new:,}", _growth(old, new))))
+    if before.latency or after.latency:
+        step = _growth(before.latency_ms, after.latency_ms) if timed_alike(before, after) else ""
+        found.append(Change("latency", "", before.latency_ms, after.latency_ms, (before.latency, after.latency, step)))
+    return found
+
+
+def timed_alike(before: Entry, after: Entry) -> bool:
+    machines = {entry.trial.machine if entry.trial and entry.latency_ms else None for entry in (before, after)}
+    return len(machines) == 1 and None not in machines and before.evidence == after.evidence
+
+
+def _keyed(kind: str, before: dict[str, str], after: dict[str, str], length: int) -> Iterator[Change]:
+    for key in dict.fromkeys([*after, *before]):
+        if (old := before.get(key)) != (new := after.get(key)):
+            yield Change(kind, key, old, new, ((old or "")[:length], (new or "")[:length], ""))
+
+
+def causes(before: Entry, after: Entry) -> list[Change]:
+    """The files, options and toolchains that differ."""
+    if not ((old := before.artifact) and (new := after.artifact)):
+        return []
+    sources = (before.sources, after.sources) if before.trial and after.trial else (old.sources, new.sources)
+    return [
+        *_keyed("source", *sources, 8),
+        *_keyed("option", old.options, new.options, 400),
+        *_keyed("toolchain", old.toolchains, new.toolchains, 8),
+    ]

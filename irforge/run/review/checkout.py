@@ -1,0 +1,147 @@
+"""A revision's files in a folder of their own: git writes those that differ, and the rest are links to the user's."""
+
+import contextlib
+import functools
+import os
+import shutil
+from collections.abc import Iterable
+from pathlib import Path, PurePosixPath
+
+from irforge.base.errors import ConfigError
+from irforge.run.git import Repository
+
+_LINK, _SUBMODULE = "120000", "160000"
+
+
+def _folders_of(names: Iterable[str]) -> set[str]:
+    found: set[str] = set()
+    for name in names:
+        while name and (name := name.rpartition("/")[0]) not in found:
+            found.add(name)
+    return found
+
+
+class Checkout:
+    """It repeats the repository's whole path below `folder`, so that a path with `..` can be made to lead somewhere.
+
+    Its names are relative to the repository's top.
+    """
+
+    def __init__(self, repository: Repository, commit: str, folder: Path) -> None:
+        self._git, self._commit, self._folder = repository, commit, folder
+        self.top = self._mirrored(repository.top)
+        self.top.mkdir(parents=True, exist_ok=True)
+        scratch = folder / os.urandom(6).hex()
+        self._index, self._its_index = scratch.with_suffix(".now"), scratch.with_suffix(".then")
+        with contextlib.suppress(FileNotFoundError):  # `git diff` refreshes the index that it reads.
+            shutil.copy2(repository.top / repository.text("rev-parse", "--git-path", "index"), self._index)
+        repository.run("read-tree", commit, index=self._its_index)
+        rows = (item.split("\t", 1) for item in repository.items("ls-files", "--stage", index=self._its_index))
+        self._held = {name: facts.split()[:2] for facts, name in rows}
+        """The mode and the hash of each file of the revision."""
+        self._changed = self._differing()
+        self._written: set[str] = set()
+
+    def inside(self, path: Path) -> Path:
+        """Where a path of the working tree is in here. One outside the repository stays."""
+        return self._mirrored(path) if path.is_relative_to(self._git.top) else path
+
+    def write(self, names: Iterable[str]) -> None:
+        wanted = [name for name in names if name in self._held and name not in self._written]
+        if files := [name for name in wanted if self._held[name][0] != _SUBMODULE]:
+            arguments = ("--force", "--ignore-skip-worktree-bits") if self._is_sparse() else ("--force",)
+            self._git.run(
+                "checkout-index",
+                *arguments,
+                f"--prefix={self.top}/",
+                "-z",
+                "--stdin",
+                index=self._its_index,
+                given=files,
+            )
+        self._written.update(wanted)
+
+    def complete(self, named: set[Path], climb: int) -> None:
+        """`named` are the paths that the manifest may mean, and `climb` how many folders they go above the top.
+
+        What git does not track is lent to the revision, but for a new file in a folder that is read as a whole.
+        """
+        for name in self._git.items("ls-files", "--others", "--exclude-standard", "--directory", index=self._index):
+            if named & set((self._git.top / name).parents[: name.rstrip("/").count("/")]):
+                self._changed.add(name.rstrip("/"))
+        links = {name for name, (mode, _) in self._held.items() if mode == _LINK}
+        self.write(own := self._changed | links)
+        for name in own & self._held.keys():
+            if self._held[name][0] == _SUBMODULE:
+                self._submodule(name, named)
+            elif name in links and (self.top / name).is_symlink():
+                climb = max(climb, PurePosixPath(os.readlink(self.top / name)).parts.count("..") - name.count("/"))
+        opened = _folders_of(own) | {""}
+        for folder in sorted(opened):
+            if folder not in self._held and (folder in self._holding or folder not in self._changed):
+                self._lend(self._git.top / folder, own | opened)
+        for parent in self._git.top.parents[:climb]:
+            self._lend(parent, set())
+
+    def touches(self, path: Path, *, listing: bool = False) -> bool:
+        """Whether a file or folder of the working tree may differ here. With `listing`, only a folder's names count."""
+        for name in filter(None, map(self._name, {Path(os.path.normpath(path)), path.resolve()})):
+            parts = PurePosixPath(name).parts
+            if any("/".join(parts[:end]) in self._changed for end in range(1, len(parts) + 1)):
+                return True
+            if "/".join(parts) in (self._renamed_in if listing else self._changed_in):
+                return True
+        return False
+
+    def lends(self, path: Path) -> bool:
+        """Whether what a path in here leads to is the working tree's, and no part of the revision."""
+        real = path.resolve()
+        if real.is_relative_to(self._folder.resolve()):
+            return False
+        if not (name := self._name(real)):
+            return True
+        above = (str(parent) for parent in PurePosixPath(name).parents)
+        return not (name in self._held or name in self._holding or any(own in self._held for own in above))
+
+    @functools.cached_property
+    def _holding(self) -> set[str]:
+        return _folders_of(self._held)
+
+    @functools.cached_property
+    def _changed_in(self) -> set[str]:
+        return _folders_of(self._changed)
+
+    @functools.cached_property
+    def _renamed_in(self) -> set[str]:
+        return _folders_of(n for n in self._changed if (n in self._held) != os.path.lexists(self._git.top / n))
+
+    def _is_sparse(self) -> bool:
+        return self._git.text("config", "--type=bool", "--default=false", "core.sparseCheckout") == "true"
+
+    def _mirrored(self, path: Path) -> Path:
+        return self._folder / "tree" / path.relative_to(path.anchor)
+
+    def _name(self, path: Path) -> str | None:
+        return path.relative_to(self._git.top).as_posix() if path.is_relative_to(self._git.top) else None
+
+    def _differing(self) -> set[str]:
+        options = ("--name-only", "--no-renames", "--no-relative", "--ignore-submodules=untracked")
+        found = set(self._git.items("diff", *options, self._commit, "--", index=self._index))
+        flagged = (row for row in self._git.items("ls-files", "-v", index=self._index) if row[0] != "H")
+        # git takes these for unchanged without looking.
+        return found | {row[2:] for row in flagged if os.path.lexists(self._git.top / row[2:])}
+
+    def _submodule(self, name: str, named: set[Path]) -> None:
+        inner, commit = Repository(self._git.top / name), self._held[name][1]
+        if not ((inner.top / ".git").exists() and inner.find(commit)):
+            advice = f"Run `git submodule update --init`, and `git -C {name} fetch origin {commit}`."
+            raise ConfigError(f"The submodule {name} was at {commit[:10]}, which this clone lacks. {advice}")
+        Checkout(inner, commit, self._folder).complete(named, 0)
+
+    def _lend(self, folder: Path, apart: set[str]) -> None:
+        mirror = self._mirrored(folder)
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            for path in [own for own in folder.iterdir() if own.name != ".git" and self._name(own) not in apart]:
+                mirror.mkdir(parents=True, exist_ok=True)
+                with contextlib.suppress(FileExistsError):
+                    (mirror / path.name).symlink_to(path)

@@ -1,0 +1,81 @@
+"""Says which changes are regressions, by the `baseline` table, and which of those are accepted."""
+
+from fnmatch import fnmatchcase
+
+from irforge.base.files import digest_of
+from irforge.run.results.entries import Entry
+from irforge.run.review.changes import Change, timed_alike
+from irforge.spec.manifest.schema import Baseline
+
+_ROUNDING = 1e-12
+
+
+def key_of(limits: Baseline, metric: str) -> str | None:
+    """`accuracy` stands for `accuracy@top1` too."""
+    return next((key for key in (metric, metric.partition("@")[0].partition("(")[0]) if key in limits.metrics), None)
+
+
+def _metric(change: Change, limits: Baseline, before: Entry, after: Entry) -> str | None:
+    if change.before is None or change.subject not in after.metrics:
+        return None
+    if change.after is None:
+        return "it has no value now"
+    limit = limits.metrics.get(key_of(limits, change.subject) or "", limits.max_drop)
+    sign = 1 if change.subject in before.lower_is_better + after.lower_is_better else -1
+    worse = sign * (change.after - change.before) > limit + _ROUNDING
+    return f"worse by more than {limit * after.scales.get(change.subject, 1):g}" if worse else None
+
+
+def _growth(change: Change, limit: float | None) -> str | None:
+    return (
+        f"up by more than {limit * 100:g}%"
+        if limit is not None and change.after > change.before * (1 + limit)
+        else None
+    )
+
+
+def _latency(change: Change, limits: Baseline, before: Entry, after: Entry) -> str | None:
+    """Only past the noise: the same bytes are as fast as they were, and so is one whose spread meets the other's."""
+    if not timed_alike(before, after) or (
+        before.artifact and after.artifact and before.artifact.files == after.artifact.files
+    ):
+        return None
+    return _growth(change, limits.max_latency_increase) if after.spread[0] > before.spread[1] else None
+
+
+def broken_by(change: Change, limits: Baseline, before: Entry, after: Entry) -> str | None:
+    match change.kind:
+        case "verdict" if change.before == "passed":
+            return "it no longer passes"
+        case "interface":
+            return "the interface changed"
+        case "metric":
+            return _metric(change, limits, before, after)
+        case "size":
+            return _growth(change, limits.max_size_increase)
+        case "work" if change.subject == "multiply_adds":
+            return _growth(change, limits.max_work_increase)
+        case "latency":
+            return _latency(change, limits, before, after)
+        case "flipped" if limits.max_flipped is not None and change.after > limits.max_flipped:
+            return f"more than {limits.max_flipped * 100:g}%"
+    return None
+
+
+def mark(model: str, changes: list[Change], causes: list[Change]) -> str:
+    """Names one change of a model. A later change has another, so a mark that is left in the manifest hides nothing."""
+    made = [[own.kind, own.subject, own.before, own.after] for own in causes if own.kind != "toolchain"]
+    found = [
+        [own.kind, own.subject, own.shown[:2] if own.kind != "latency" else ""] for own in changes if own.regression
+    ]
+    return f"{model}:{digest_of(made or found)[:8]}"
+
+
+def is_accepted(change: Change, mark: str, accepted: list[str]) -> bool:
+    model, _, own = mark.rpartition(":")
+    names = {own, change.kind} | (
+        {change.subject, change.subject.partition("@")[0]} if change.kind == "metric" else set()
+    )
+    return any(
+        fnmatchcase(model, pattern) and what in names for pattern, _, what in (a.partition(":") for a in accepted)
+    )

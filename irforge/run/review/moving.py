@@ -1,0 +1,50 @@
+"""Measures how far an artifact's outputs are from an earlier one's."""
+
+from typing import Any
+
+from irforge.base.contracts import MOVE, Moved, Moving
+from irforge.engine.action import Action, File
+from irforge.rules import media, samples
+from irforge.run.build import Build
+from irforge.run.performing import evaluate
+from irforge.run.results import describing
+from irforge.run.results.entries import Entry
+from irforge.run.works import Work
+
+_OWN = ("streams/inputs.stream", "streams/outputs.stream", "streams/truth.stream", "adapter.py")
+
+
+def is_measurable(entry: Entry) -> bool:
+    return bool(entry.artifact and entry.trial and entry.trial.inputs and entry.trial.outputs)
+
+
+def _streams(entry: Entry) -> dict[str, File]:
+    kept = {"inputs": entry.trial.inputs, "outputs": entry.trial.outputs} if entry.trial else {}
+    return {
+        f"streams/earlier-{name}.stream": File(own.digest, own.size, f"the baseline's {name}")
+        for name, own in kept.items()
+        if own
+    }
+
+
+def measure(build: Build, work: Work, before: Entry, after: Entry) -> Moved:
+    """`work` validates `after`. Raises Stale if no store holds the earlier streams."""
+    assert before.artifact and before.trial and after.trial
+    task = evaluate(build, work)[1]
+    scoring = describing.scoring(task)
+    assert scoring
+    options: Any = scoring.options
+    model = work.model
+    # With neither, the adapter is only a default. With a `stride`, a sample has an answer for each of many places.
+    readable = bool(model.table.adapter or model.validate.metrics)
+    readable = readable and not any(metric["options"].get("stride", 1) != 1 for metric in options["metrics"])
+    request = Moving(
+        signature=options["signature"],
+        adapter=options["adapter"] if readable else None,
+        rgb=options["rgb"],
+        earlier_layouts={tensor.name: tensor.layout for tensor in before.artifact.interface.inputs},
+        by_content=before.trial.data != after.trial.data,
+    )
+    labels = samples.labels_file(task, model)
+    files = {name: file for name, file in scoring.inputs.items() if name in _OWN} | _streams(before) | labels
+    return task.run(Action.of(MOVE, media.toolchain(labels), files, request)).data

@@ -1,0 +1,156 @@
+"""The results of a git revision. What it shares with the working tree is not looked at twice."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from irforge.base import words
+from irforge.base.errors import ConfigError
+from irforge.run.build import Build
+from irforge.run.git import Repository
+from irforge.run.results.entries import entries_of
+from irforge.run.review.checkout import Checkout
+from irforge.run.review.gathering import Gathered, gather
+from irforge.run.review.side import Side
+from irforge.run.works import Work
+from irforge.spec import selection
+from irforge.spec.manifest.model import resolve_path
+from irforge.spec.manifest.text import check_depth, parse_toml, read_text
+
+if TYPE_CHECKING:
+    from irforge.engine.engine import Engine
+
+
+class _Earlier(Build):
+    """The revision's manifest and files, with the working tree's stores and workers."""
+
+    def __init__(self, now: Build, checkout: Checkout, manifest: Path) -> None:
+        self._now, self._checkout = now, checkout
+        mode = "read-write" if now.remote_writable else "read-only"
+        super().__init__(now.settings._replace(manifest=manifest, remote=now.remote or "", remote_mode=mode))
+        self.store, self.tell, self.places.logs = now.store, now.tell, now.places.logs / ".baseline"
+        self.places.cache, self.places.state = now.places.cache, now.places.state
+
+    @property
+    def engine(self) -> "Engine":
+        return self._now.engine if self.manifest.toolchains == self._now.manifest.toolchains else super().engine
+
+    def select(self) -> list[selection.Chosen]:
+        return selection.select(self.manifest, self.settings, lenient=True)
+
+    def located(self, path: Path) -> Path:
+        return path if path.is_relative_to(self.root) else self._checkout.inside(path)
+
+    def lasting(self, path: str) -> str:
+        return os.path.realpath(path)
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str) and value and "\0" not in value:
+        yield value
+    elif isinstance(value, dict | list):
+        for own in value.values() if isinstance(value, dict) else value:
+            yield from _texts(own)
+
+
+def _reached(root: Path, manifest: Path, top: Path) -> tuple[set[Path], int]:
+    """The paths that its strings would be, and how many folders above `top` the furthest goes."""
+    check_depth(raw := parse_toml(read_text(manifest), manifest), manifest)
+    paths = {text: Path(os.path.normpath(resolve_path(root, text))) for text in set(_texts(raw))}
+    outside = (path for text, path in paths.items() if ".." in text)
+    shared = (len(Path(os.path.commonpath([top, path])).parts) for path in outside)
+    return set(paths.values()), len(top.parts) - min(shared, default=len(top.parts))
+
+
+class Revision:
+    """It is laid out at once, so that a mistake shows before anything is built."""
+
+    def __init__(self, now: Build, repository: Repository, label: str, commit: str, scratch: Path) -> None:
+        self._now, self._side = now, Side(kind="revision", label=label, commit=commit)
+        self._checkout = checkout = Checkout(repository, commit, scratch)
+        self._root = now.manifest.root.resolve()
+        self._build: Build | None = None
+        self._touched: dict[tuple[str, bool], bool] = {}
+        own = (self._root / now.manifest.path.name).resolve()
+        manifest = checkout.inside(self._root / now.manifest.path.name)
+        if own.is_relative_to(repository.top):
+            checkout.write([own.relative_to(repository.top).as_posix()])
+        if not own.is_relative_to(repository.top) or not checkout.inside(own).is_file():
+            self._side.notes.append(f"{label} has no {now.manifest.path.name}, so every model is new.")
+            return
+        try:
+            checkout.complete(*_reached(self._root, checkout.inside(own), repository.top))
+            self._build = _Earlier(now, checkout, manifest)
+        except ConfigError as error:
+            raise ConfigError(f"{label} cannot be built: {self._plainly(str(error))}") from None
+
+    def close(self, *, interrupted: bool) -> None:
+        if self._build:
+            self._build.interrupted = interrupted
+            self._build.close()
+
+    def side(self, known: dict[str, Gathered]) -> Side:
+        """`known` are the working tree's results."""
+        side, build = self._side, self._build
+        if not build:
+            return side
+        works = [work for work in build.works if not work.unlisted]
+        twins = {work.name: work for work in self._now.works}
+        own = {w.model.name for w in works if not self._is_shared(build, w, twins.get(w.name), known.get(w.name))}
+
+        def tell(name: str) -> None:
+            build.tell(f"built {name} of {side.label}")
+
+        found = known | gather(build, [work for work in works if work.model.name in own], {}, tell)
+        outcomes = [found[work.name].outcome for work in works]
+        for outcome in (outcome for outcome in outcomes if outcome.model in own):
+            outcome.reason = self._plainly(outcome.reason)
+        side.entries = entries_of(outcomes)
+        self._note_what_is_lent(build, works)
+        limits = self._now.manifest.limits()
+        if moved := [name for name, old in build.manifest.limits().items() if limits.get(name, old) != old]:
+            side.notes.append(f"The baseline table has changed for {words.some(moved)}. The working tree's applies.")
+        return side
+
+    def _plainly(self, text: str) -> str:
+        """Without the folder that the revision was written to."""
+        folder = self._checkout.inside(self._root)
+        return text.replace(f"{folder}/", "").replace(f"{os.path.relpath(folder)}/", "")
+
+    def _is_shared(self, build: Build, work: Work, twin: Work | None, result: Gathered | None) -> bool:
+        """Whether it has the settings of the working tree's task, and all that this observed is the same for it."""
+        now = self._now
+        if not (twin and result) or result.stops or work.variant != twin.variant:
+            return False
+        if (build.manifest.toolchains, build.tuning) != (now.manifest.toolchains, now.tuning):
+            return False
+        for kind, _, subject in (probe.partition(":") for probe in result.probes):
+            if kind == "pin" and build.lock.pin(subject) != now.lock.pin(subject):
+                return False
+            if kind in ("file", "folder", "names") and self._touches(subject, kind == "names"):
+                return False
+        return True
+
+    def _touches(self, label: str, listing: bool) -> bool:
+        if (label, listing) not in self._touched:
+            self._touched[label, listing] = self._checkout.touches(self._root / label, listing=listing)
+        return self._touched[label, listing]
+
+    def _note_what_is_lent(self, build: Build, works: list[Work]) -> None:
+        """Both sides read the same file where git holds none. Only the revision's lock can show that it differed."""
+        side = self._side
+        labels = {label for entry in side.entries for label in entry.sources if "://" not in label}
+        paths = {label: build.located(resolve_path(build.manifest.root, label)) for label in sorted(labels)}
+        lent = [label for label, path in paths.items() if path.exists() and self._checkout.lends(path)]
+        if lent:
+            side.notes.append(f"{side.label} does not hold {words.some(lent)}, so both sides read the working tree's.")
+        sources = {entry.name: entry.sources for entry in side.entries}
+        for work in works if lent else ():
+            record, read = build.lock.content.artifacts.get(work.name), sources.get(work.model.name, {})
+            for label, digest in record.sources.items() if record else ():
+                if read.get(label, digest) != digest and label in lent:
+                    side.unknown[work.model.family] = (
+                        f"The lock of {side.label} records another {label} than the working tree has, and git does "
+                        "not hold that file. Compare with a bundle or a saved report of it."
+                    )

@@ -1,0 +1,59 @@
+"""Checks a release bundle, packed or unpacked, and names each file that is changed, missing or added.
+
+It needs no project and no toolchain, and unpacks nothing. Only a signature shows who made the bundle.
+"""
+
+import json
+from pathlib import Path
+
+from irforge.base import words
+from irforge.base.errors import ConfigError
+from irforge.run.release.verifying import Verified, verify
+from irforge.spec.settings import Settings
+from irforge.ui.commands import Parser
+
+_SHOWN = 1000
+
+
+def _sound(found: Verified, key: Path | None) -> list[str]:
+    release = found.release
+    assert release
+    commit = f"commit {release.commit}" if release.commit else "no commit"
+    state = ", with uncommitted changes (dirty)" if release.dirty else ""
+    lines = [
+        f"{release.project} {release.version}: all {found.files:,} files are as its provenance says.",
+        f"{words.count(len(release.artifacts), 'artifact')}, from {commit}{state}.",
+    ]
+    if key:
+        return [*lines, f"It is signed by {key}."]
+    if found.signed:
+        return [*lines, "It is signed, but the signature was not checked. Give the public key with --key."]
+    return [*lines, "It is not signed, so this shows that it is whole, and not who made it."]
+
+
+def main(arguments: list[str], settings: Settings) -> int:
+    parser = Parser("verify", __doc__)
+    parser.add_argument("bundle", type=Path, help="a .tar.gz, or its unpacked folder")
+    parser.add_argument("--key", type=Path, help="a public key, in PEM or OpenSSH form, that must have signed it")
+    parser.add_argument("--json", action="store_true")
+    options, key = parser.parse_args(arguments), None
+    if not options.bundle.exists():
+        raise ConfigError(f"{options.bundle} does not exist. Check the path.")
+    if options.key:
+        from irforge.run.release import signing
+
+        key = signing.public_key(options.key)
+    found = verify(options.bundle, key)
+    if options.json:
+        about = {name: getattr(found.release, name, None) for name in ("project", "version", "commit", "dirty")}
+        wrong = any(problem.what == "signature" for problem in found.problems)
+        signature = "wrong" if wrong else "none" if not found.signed else "checked" if key else "unchecked"
+        problems = [problem._asdict() for problem in found.problems]
+        print(json.dumps({"schema": 1, "ok": not problems, **about, "signature": signature, "problems": problems}))
+    elif found.problems:
+        for what, name, detail in found.problems[:_SHOWN]:
+            print(words.one_line(f"{what:>9}  {name}{f' ({detail})' if detail else ''}"))
+        print(words.one_line(f"{options.bundle} has {words.count(len(found.problems), 'problem')}. Do not use it."))
+    else:
+        print(*(words.one_line(line[:500]) for line in _sound(found, options.key)), sep="\n")
+    return int(bool(found.problems))
