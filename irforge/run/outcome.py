@@ -21,8 +21,8 @@ class Outcome(Struct, omit_defaults=True, kw_only=True):
     """Relative to the manifest."""
     evidence: Literal["device", "proxy", "none"] | None = None
     ran_on: Literal["device", "emulator", "cpu"] | None = None
-    metrics: dict[str, float | None] | None = None
-    source_metrics: dict[str, float | None] | None = None
+    metrics: dict[str, int | float | None] | None = None
+    source_metrics: dict[str, int | float | None] | None = None
     """The same metrics for the source model."""
     notes: list[str] = []
     """Warnings, and choices that irforge made."""
