@@ -18,3 +18,4 @@ from .metrics import *
 from .references import *
 from .scoring import *
 from .tensors import *
+from .zoo import *

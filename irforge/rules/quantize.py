@@ -1,7 +1,9 @@
 """The end of the convert stage: for INT8, post-training quantisation of the FP32 IR."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
+
+from msgspec.structs import replace
 
 from irforge.base.contracts import QUANTIZE, Quantising, Scope
 from irforge.engine.action import Action
@@ -9,7 +11,7 @@ from irforge.rules import advised, samples
 from irforge.rules.context import Context
 from irforge.rules.products import Ir, Made, ir_files
 from irforge.spec.manifest.model import Variant
-from irforge.spec.manifest.schema import Quantize
+from irforge.spec.manifest.schema import Precision, Quantize, ReadyIr
 
 
 def _action(ctx: Context, variant: Variant, ir: Ir) -> Action[Any]:
@@ -26,7 +28,19 @@ def _action(ctx: Context, variant: Variant, ir: Ir) -> Action[Any]:
     return Action.of(QUANTIZE, "openvino-nncf", ir.files | data, request)
 
 
+def _ready_made(ctx: Context, variant: Variant, given: ReadyIr) -> Made[Ir]:
+    """The IR that its authors made for this precision. An INT8 one is still judged against `model`."""
+    sources = {"model": given.model} | ({"weights": given.weights} if given.weights else {})
+    made = advised.convert(ctx, replace(variant, model=replace(variant.model, sources=sources)))
+    if variant.precision != "INT8":
+        return made
+    plain = advised.convert(ctx, variant).product
+    return made._replace(product=made.product._replace(source=plain.source, unquantised=plain.files))
+
+
 def converted(ctx: Context, variant: Variant) -> Made[Ir]:
+    if given := variant.model.table.irs.get(cast(Precision, variant.precision)):
+        return _ready_made(ctx, variant, given)
     made = advised.convert(ctx, variant)
     if variant.precision != "INT8" or made.skipped:
         return made

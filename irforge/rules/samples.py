@@ -158,6 +158,8 @@ def calibration_run(ctx: Context, model: Model, signature: Signature, count: int
     elif shared := model.validate.data:
         request["split"] = {"part": "calibration", "count": count}
         files = _validation_data(ctx, model, shared, request)
+    elif model.validate.accuracy_checker:
+        raise TaskError("Quantising needs real data, and the data set is absent. Give calibration.", key="precisions")
     return _run(ctx, files, request)
 
 
@@ -175,7 +177,8 @@ def for_the_gate(
     request["samples"], request["allow_reshape_input"] = model.validate.samples, reshape
     if data := model.validate.data:
         files = _validation_data(ctx, model, data, request) | _answers(ctx, model, data, request)
-        count = artifact.calibrated_on or (calibration.samples if variant.precision == "INT8" else None)
+        quantised_here = variant.precision == "INT8" and "INT8" not in model.table.irs
+        count = artifact.calibrated_on or (calibration.samples if quantised_here else None)
         if count and not calibration.data:
             request["split"] = {"part": "gate", "count": count}
     return _run(ctx, files, request)

@@ -127,6 +127,16 @@ class Checker:
                 staging.declare(table[key].removeprefix(ROOT), whole=wanted)
         return staging
 
+    def absent(self) -> str | None:
+        """A path of the data set, if none of them exists."""
+        names = [table[key].removeprefix(ROOT) for table, key in self._mounts.declared]
+        paths = [
+            self._mounts.path(name)
+            for name in names
+            if "/" in name and not name.startswith(("file", "model_attributes"))
+        ]
+        return self._ctx.label(paths[0]) if paths and not any(map(self._ctx.exists, paths)) else None
+
     def load(self) -> dict[str, str]:
         """Returns what each component said that could not be made without the data."""
         return self._run(Action.of(CHECKER_LOAD, TOOLCHAIN, {}, self._request(self._launcher, self._dataset))).data[
@@ -183,4 +193,8 @@ class Checker:
 
 def of(ctx: Context, model: Model, signature: Signature) -> Checker | None:
     spec = model.validate.accuracy_checker
-    return Checker(ctx, model, spec, signature) if spec else None
+    checker = Checker(ctx, model, spec, signature) if spec else None
+    if checker and checker.spec.optional and (absent := checker.absent()):
+        ctx.note(f"{absent} does not exist, and accuracy_checker is optional, so no accuracy was measured.")
+        return None
+    return checker

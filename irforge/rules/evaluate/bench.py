@@ -50,7 +50,7 @@ class Bench(NamedTuple):
             return self.ctx.run(Action.of(BREAK_TIES, "openvino", files, request)).data["outputs"]
 
         own = limits.shares(subject, done.runner.arithmetic, rounded_data=self.data.data["rounded"])
-        verdict = Judge(subject, self.surveyed, shares or own, break_ties)(done.read.data)
+        verdict = Judge(subject, self.surveyed, shares or own, break_ties, bool(self.checker))(done.read.data)
         return self._with_the_checker(self.checker, verdict, done.outputs) if self.checker else verdict
 
     def _with_the_checker(self, checker: Checker, verdict: Verdict, outputs: Files) -> Verdict:

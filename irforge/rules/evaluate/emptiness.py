@@ -30,7 +30,7 @@ class Ground(NamedTuple):
 
     @property
     def _advice(self) -> str:
-        if self.subject.variant.model.validate.has_data:
+        if self.subject.variant.model.validate.data or self.verdict.of_metrics:
             return "Check the data, its preprocessing, and the mean and scale in mo_params."
         return "Seeded noise cannot exercise this model, so it needs data: give validate.data."
 
@@ -116,6 +116,6 @@ def _has_threshold(metric: Metric) -> bool:
 def is_gated(subject: Subject) -> bool:
     """Whether the manifest counts on this validation, so that an empty one must fail."""
     model, target = subject.variant.model, subject.variant.target
-    metrics = model.validate.metrics
-    asked = model.validate.evidence or target.options.evidence or model.validate.accuracy_checker
+    metrics, checker = model.validate.metrics, model.validate.accuracy_checker
+    asked = model.validate.evidence or target.options.evidence or (checker and not checker.optional)
     return bool(asked) or any(_has_threshold(metric) or metric.max_drop is not None for metric in metrics)

@@ -100,4 +100,4 @@ def for_a_blob(bench: Bench, subject: Subject, rounded: Rounded | None) -> str:
     cures = _ladder(subject, rounded) if rounded and myriad.compiled_here(subject.variant, subject.artifact) else ()
     if cure := next((cure for cure in cures if _passes(bench, subject, cure)), None):
         return _found(subject, cure, "the blob passes by emulation, for twice the work in the layers named")
-    return _NO_CURE if subject.variant.model.validate.has_data else _NO_CURE_ON_NOISE
+    return _NO_CURE if subject.variant.model.validate.data or bench.checker else _NO_CURE_ON_NOISE

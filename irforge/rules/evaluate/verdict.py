@@ -56,6 +56,8 @@ class Judge(NamedTuple):
     surveyed: Surveyed
     shares: Shares
     break_ties: BreakTies
+    delegated: bool = False
+    """Accuracy Checker has metrics for it."""
 
     def _declared(self, name: str) -> Compared:
         return kinds.declared(self.subject).get(name) or Compared()
@@ -70,8 +72,7 @@ class Judge(NamedTuple):
         return own if own is not None else self.shares.values if kind == "values" else self.shares.probabilities
 
     def _left_to_metrics(self, name: str) -> bool:
-        validate = self.subject.variant.model.validate
-        measured = bool(validate.metrics or validate.accuracy_checker)
+        measured = bool(self.subject.variant.model.validate.metrics) or self.delegated
         return self.shares is limits.INT8 and measured and self._declared(name) == Compared()
 
     def _least(self, name: str, in_int8: float) -> float | None:

@@ -55,5 +55,6 @@ FRAMEWORKS = {
     "keras": Framework("keras", (("keras_model",),), ovc=True, mo=False, seconds=8),
     "paddle": Framework("paddle", (("paddle_model",),), ovc=True, mo=False, seconds=0.3),
     "hf": Framework("hub", (("hf_model",),), ovc=True, mo=False, seconds=15),
+    "omz": Framework("zoo", (("omz_model",),), ovc=True, seconds=8),
     "ready": Framework("ready", (("model",), ("model", "weights")), ovc=True, seconds=0.1, ready=True),
 }

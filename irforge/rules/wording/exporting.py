@@ -20,6 +20,7 @@ _UNSUPPORTED = {
     "input": "The model takes {}, and irforge can make up inputs only for pictures, tokens or sound. Load it yourself,",
     "module": "irforge does not have the sentence-transformers module {}. Load the model yourself,",
 }
+_BY_HAND = "Run the zoo's omz_converter, and give the file that it makes as onnx_model or tf_model."
 
 
 def _shape(sizes: list[int]) -> str:
@@ -28,6 +29,10 @@ def _shape(sizes: list[int]) -> str:
 
 def error(failure: said.Failure) -> TaskError | None:
     match failure:
+        case said.ZooCodeNeeds(package):
+            return TaskError(f"The zoo's code for this model needs the package {package}. {_BY_HAND}", key="omz_model")
+        case said.ZooCodeFailed(text):
+            return TaskError(f"The zoo's code for this model failed: {text[:500]}\n{_BY_HAND}", key="omz_model")
         case said.NotLoaded(text, library, path):
             return TaskError(
                 f"{library} cannot load {path}: {vendors.gist(text, 2)}\nThe file may be damaged, or from a later "

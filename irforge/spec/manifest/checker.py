@@ -17,6 +17,8 @@ class AccuracyChecker(Table):
     files: dict[str, FileSpec] = {}
     """What to take for a path that the configuration names."""
     packages: str | None = None
+    optional: bool = False
+    """Without the data set, the artifact is compared with its source on seeded noise."""
     reference: bool = True
     max_drop: NonNegative | dict[str, NonNegative] | None = None
 

@@ -37,6 +37,8 @@ def find_framework(
 def _file_specs(model: Model, path: KeyPath, problems: Problems) -> Iterator[tuple[list[str], Any]]:
     for key in (*model.sources, "labels", "license_file", "converted_model_dir"):
         yield [key], getattr(model.table, key)
+    for precision, own in model.table.irs.items():
+        yield from ((["irs", precision, key], getattr(own, key)) for key in ("model", "weights"))
     if validate := model.table.validate:
         yield from ((["validate", key], getattr(validate, key)) for key in ("data", "annotation", "expected"))
     if checker := validate and validate.accuracy_checker:
@@ -69,7 +71,14 @@ def check_model(model: Model, framework: SourceKind, path: KeyPath, problems: Pr
     adapter = adapters.check(table.adapter, [*path, "adapter"], problems) if table.adapter else None
     if validate:
         _check_validate(validate, adapter, [*path, "validate"], problems)
-    if "INT8" in model.precisions and not model.calibration.data and not (validate and validate.has_data):
+    if table.irs and "model" not in model.sources:
+        problems.add([*path, "irs"], "these stand in for an IR that is given as model. Remove them, or give that.")
+    if (
+        "INT8" in model.precisions
+        and "INT8" not in table.irs
+        and not model.calibration.data
+        and not (validate and validate.has_data)
+    ):
         problems.add([*path, "precisions"], "INT8 needs real data. Give calibration or validate.data.")
     if table.quantize and table.quantize.max_drop is not None and not model.validate.metrics:
         problems.add([*path, "quantize", "max_drop"], "this is a drop in the model's metrics. Give validate.metrics.")

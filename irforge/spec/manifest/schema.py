@@ -197,6 +197,11 @@ class Release(Table):
     files: list[str] = []
 
 
+class ReadyIr(Table):
+    model: FileSpec
+    weights: FileSpec | None = None
+
+
 class ModelTable(Table):
     """The catalogue adds each framework's keys."""
 
@@ -206,6 +211,8 @@ class ModelTable(Table):
     mo_flags: list[str] = []
     batch: Positive | None = None
     precisions: Annotated[list[Precision], Meta(min_length=1)] | None = None
+    irs: dict[Precision, ReadyIr] = {}
+    run_downloaded_code: bool = False
     converted_model_dir: str | None = None
     targets: TargetList | None = None
     timeout: Seconds = 1800

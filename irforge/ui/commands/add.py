@@ -1,12 +1,14 @@
 """Adds a model to the manifest: recognises its framework, finds its companion files, and reads its inputs."""
 
+import argparse
 import re
 from pathlib import Path
 
 from irforge.run.downloads import hub
 from irforge.spec.settings import Settings
 from irforge.ui.commands import Parser
-from irforge.ui.importers import hub_model, looking, model_file, stated
+from irforge.ui.importers import catalogue, configurations, hub_model, looking, model_file, stated
+from irforge.ui.importers.delegating import Prefixes
 from irforge.ui.importers.editor import Draft, Editor
 
 
@@ -18,13 +20,37 @@ def _draft(source: str, editor: Editor) -> Draft:
     return model_file.from_path(Path(source), editor)
 
 
+def _from_the_zoo(name: str, editor: Editor, options: argparse.Namespace) -> bool:
+    """Nothing is downloaded before the first build. Without --source, the data set may come later."""
+    prefixes = Prefixes(source=options.source or editor.root / "datasets", optional=not options.source)
+    added = []
+    for path in configurations.files([catalogue.copied(name, editor)]):
+        if path.name != "model.yml":
+            print(f"{editor.relative(path)} drives several networks from Python, so each is checked by itself.")
+            continue
+        for draft in configurations.drafts(path, editor, prefixes, consent=options.run_downloaded_code):
+            draft.table["targets"] = editor.settings.targets
+            draft.name = draft.name.replace(name, options.name or name, 1)
+            exact = draft.name == options.name
+            added.append(draft if configurations.add(Path(editor.relative(path)), draft, editor, exact=exact) else None)
+    if names := [draft.name for draft in added if draft]:
+        print(f"Added to {editor.settings.manifest}. Build it with: irforge model={','.join(names)}")
+    return all(added)
+
+
 def main(arguments: list[str], settings: Settings) -> int:
     parser = Parser("add", __doc__)
-    parser.add_argument("sources", nargs="+", metavar="PATH|URL", help="a model's file or folder, https://… or hf://…")
+    parser.add_argument(
+        "sources", nargs="+", metavar="PATH|URL", help="a file or folder, https://…, hf://… or omz:NAME"
+    )
     parser.add_argument("--name", help="the model's name in the manifest")
+    parser.add_argument("-s", "--source", type=Path, help="for omz:NAME, the folder that holds its data set")
+    parser.add_argument("--run-downloaded-code", action="store_true", help="let the zoo's own code build a model")
     options = parser.parse_intermixed_args(arguments)
     editor = Editor(settings)
-    for draft in model_file.joined([_draft(source, editor) for source in options.sources]):
+    added = [_from_the_zoo(source[4:], editor, options) for source in options.sources if source.startswith("omz:")]
+    others = [source for source in options.sources if not source.startswith("omz:")]
+    for draft in model_file.joined([_draft(source, editor) for source in others]):
         draft.name = options.name or draft.name
         if settings.targets:
             draft.table["targets"] = settings.targets
@@ -35,4 +61,4 @@ def main(arguments: list[str], settings: Settings) -> int:
         looking.look_inside(draft, editor)
         print(editor.append(draft))
         print(f"Added to {settings.manifest}. Build it with: irforge model={draft.name}")
-    return 0
+    return int(not all(added))

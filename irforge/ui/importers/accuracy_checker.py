@@ -1,14 +1,17 @@
 """Accuracy Checker's YAML: an entry for each launcher, or for several that differ only in their device."""
 
+import copy
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import msgspec
-
+from irforge.base.errors import ConfigError
+from irforge.rules.checker.config import FOR_IR, Section, feeding
 from irforge.rules.frameworks import FRAMEWORKS
-from irforge.spec.manifest import adapters, layers, mo_syntax, schema
+from irforge.rules.sources.zoo import Described
+from irforge.spec.manifest import layers, schema
 from irforge.spec.manifest.problems import Problems
-from irforge.ui.importers import mo_arguments
+from irforge.ui.importers import mo_arguments, native
+from irforge.ui.importers.delegating import Delegate, Prefixes
 from irforge.ui.importers.editor import Draft, Editor
 
 _SOURCES = [key for framework in FRAMEWORKS.values() for key in framework.keys]
@@ -22,28 +25,8 @@ _OTHER_LAUNCHERS = {
 }
 _SAME_KEYS = ("batch", "async_mode", "num_requests", "allow_reshape_input", "device_config", "cpu_extensions")
 _SAME_KEYS += ("gpu_extensions", "bitstream", "converted_model_dir")  # type: ignore[assignment]
-_ADAPTERS = {"ultra_lightweight_face_detection": {"type": "boxes"}, "super_resolution": {"type": "raw"}}
-_ADAPTERS |= {"yolo_v2": {"type": "yolo", "version": 2}, "yolo_v3": {"type": "yolo", "version": 3}}  # type: ignore[dict-item]
-_METRICS = {"coco_precision": {"type": "map", "overlap_threshold": "coco"}}
-_METRICS["coco_orig_precision"] = _METRICS["coco_precision"]
-_METRICS["segmentation_accuracy"] = {"type": "pixel_accuracy"}
-_ANNOTATION_KEYS = {
-    "cls_dataset_folder": "data_dir",
-    "common_semantic_segmentation": "masks_dir",
-    "imagenet": "annotation_file",
-    "mscoco_detection": "annotation_file",
-    "voc_detection": "annotations_dir",
-}
-
-
-class Prefixes(NamedTuple):
-    models: Path | None
-    source: Path | None
-    definitions: dict[str, Any]
-
-
-def _with_definition(item: dict[str, Any], known: Any, key: str) -> dict[str, Any]:
-    return next((layers.merge(other, item) for other in known or () if other.get(key) == item.get(key)), item)
+_OF_ITS_OWN_RUN = ("output_names", "execution_providers", "tags")
+"""How another framework ran the source. irforge runs it from the IR's tensors."""
 
 
 def _accepted(draft: Draft, item: dict[str, Any], kind: Any, where: str) -> dict[str, Any] | None:
@@ -59,14 +42,6 @@ def _accepted(draft: Draft, item: dict[str, Any], kind: Any, where: str) -> dict
             return None
         draft.left_out(f"{where}.{key[0]}", "irforge has no equivalent" if "unknown key" in message else message)
         item = {name: value for name, value in item.items() if name != key[0]}
-
-
-def _numbers(value: Any) -> Any:
-    """Accuracy Checker also takes "(1, 2, 3)" for a list."""
-    try:
-        return mo_syntax.channel_values(value)[0]["values"] if isinstance(value, str) else value
-    except ValueError:
-        return value
 
 
 class _Launcher:
@@ -106,8 +81,7 @@ class _Launcher:
             return
         options = dict.fromkeys(launcher.pop("mo_flags", None) or (), True) | (launcher.pop("mo_params", None) or {})
         if "model" in draft.table:  # Accuracy Checker ignores these for IR, which has them built in.
-            for key in options:
-                draft.left_out(f"mo_params.{key}", "the model needs no conversion")
+            draft.remarks += [f"It needs no conversion, so {key} is ignored, as before." for key in options]
         else:
             own = next(name for name, framework in FRAMEWORKS.items() if draft.table.keys() & set(framework.keys))
             mo_arguments.carry(draft, options, own, self._model_path)
@@ -119,106 +93,69 @@ class _Launcher:
                 "precisions", tags[:1] if "data_type" not in draft.table.get("mo_params", {}) else None
             )
         if launcher.get("cpu_extensions") == "AUTO" and not self._editor.settings.extensions:
-            launcher.pop("cpu_extensions")
-            draft.left_out("cpu_extensions", "AUTO named a library whose layers are now built into the CPU plugin")
+            launcher.pop("cpu_extensions")  # It named a library whose layers are now built into the CPU plugin.
         same = layers.tidy({key: launcher.pop(key) for key in _SAME_KEYS if key in launcher}, [], Problems())
-        if "model" in draft.table and same.pop("batch", None):
-            draft.left_out("batch", "the batch size comes from the model")
+        if "model" in draft.table and same.pop("batch", 1) != 1:
+            draft.remarks.append("Its batch is the model's own. That changes no figure.")
         draft.table |= _accepted(draft, same, schema.ModelTable, "launcher") or {}
-        items = layers.tidy({"inputs": launcher.pop("inputs", None) or []}, [], Problems())["inputs"]
-        draft.table["inputs"] = list(
-            filter(None, (_accepted(draft, i, schema.Input, f"inputs.{i.get('name')}") for i in items))
-        )
-        if adapter := launcher.pop("adapter", None):
-            self._adapter({"type": adapter} if isinstance(adapter, str) else adapter)
-        for key in launcher:
+        for key in launcher.keys() - feeding(launcher).keys() - set(_OF_ITS_OWN_RUN):
             draft.left_out(f"launcher.{key}")
 
-    def _adapter(self, given: dict[str, Any]) -> None:
-        adapter = (
-            given
-            | _ADAPTERS.get(given["type"], {})
-            | ({"anchors": _numbers(given["anchors"])} if "anchors" in given else {})
-        )
-        kind = adapter.pop("type")
-        if kind not in adapters.BUILT_IN:
-            self._draft.left_out(f"adapter {kind}")
-        elif (options := _accepted(self._draft, adapter, adapters.BUILT_IN[kind], "adapter")) is not None:
-            self._draft.table["adapter"] = {"type": kind, **options} if options else kind
+    def inputs(self, launcher: dict[str, Any]) -> None:
+        """For a model with no data set, where no Accuracy Checker reads them."""
+        items = layers.tidy({"inputs": launcher.get("inputs") or []}, [], Problems())["inputs"]
+        kept = (_accepted(self._draft, item, schema.Input, f"inputs.{item.get('name')}") for item in items)
+        self._draft.table["inputs"] = list(filter(None, kept))
 
-    def dataset(self, dataset: dict[str, Any]) -> None:
-        draft = self._draft
-        validate: dict[str, Any] = {}
-        conversion = dataset.pop("annotation_conversion", None) or {}
-        annotation = conversion.get(_ANNOTATION_KEYS.get(conversion.get("converter", ""), ""))
-        if conversion and not annotation:
-            draft.left_out(
-                "annotation_conversion", f"write {conversion.get('converter')} as lines of <file> <class>, COCO or VOC"
-            )
-        if str(dataset.get("annotation", "")).lower().endswith((".txt", ".csv", ".npy")):
-            annotation = dataset.pop("annotation")
-        for key, value in (("data", dataset.pop("data_source", None)), ("annotation", annotation)):
-            if value and (key == "data" or "data" in validate):
-                if (path := self._find(value, self._prefixes.source)).exists() or self._prefixes.source:
-                    validate[key] = self._editor.relative(path)
-                else:
-                    draft.left_out(
-                        "data_source" if key == "data" else key, f"{value} is not here; -s gives the data's folder"
-                    )
-        if isinstance(dataset.get("subsample_size"), int):
-            validate["samples"] = dataset.pop("subsample_size")
-        step_type, metric_type = (self._item_type(name) for name in ("preprocessing", "metrics"))
-        for step in dataset.pop("preprocessing", None) or ():
-            step = layers.fold_case(step) | {key: _numbers(step[key]) for key in ("mean", "std") if key in step}
-            if step := _accepted(draft, step, step_type, f"preprocessing.{step.get('type')}"):
-                validate.setdefault("preprocessing", []).append(step)
-        for metric in dataset.pop("metrics", None) or ():
-            where = f"metrics.{metric.get('type')}"
-            metric = {k: v for k, v in metric.items() if k != "name"} | _METRICS.get(metric.get("type"), {})
-            if not (metric := _accepted(draft, metric, metric_type, where)):
-                continue
-            if "annotation" in validate and (metric["type"] != "map" or "adapter" in draft.table):
-                validate.setdefault("metrics", []).append(metric)
-            else:
-                draft.left_out(
-                    where, f"it needs an annotation and an adapter; then add {msgspec.json.encode(metric).decode()}"
-                )
-        for key in dataset.keys() - {"name"}:
-            draft.left_out(f"dataset.{key}")
-        draft.table["validate"] = validate
 
-    @staticmethod
-    def _item_type(name: str) -> Any:
-        return next(field.type for field in msgspec.structs.fields(schema.Validate) if field.name == name).__args__[0]
+def _validated(
+    draft: Draft, delegate: Delegate, model: Section, launcher: Section, zoo: Described | None
+) -> list[Draft]:
+    """An entry has one data set, so each further one gets an entry of its own."""
+    draft.table["adapter"], drafts = native.adapter(launcher.get("adapter")), []
+    for index, dataset in enumerate(delegate.config.datasets(model)):
+        own = copy.deepcopy(draft)
+        own.name += f"-{dataset.get('name')}" if index else ""
+        try:
+            own.table["validate"] = delegate.table(own, model, launcher, dataset, zoo)
+        except ConfigError as error:
+            own.left_out(f"dataset {dataset.get('name')}", str(error))
+        drafts.append(own)
+    return drafts or [draft]
+
+
+def with_a_zoo_model(draft: Draft, zoo: Described, delegate: Delegate) -> list[Draft]:
+    """Its launcher for IR says how to feed the model. One for its framework is the source's run, which is irforge's."""
+    pairs = [(model, own) for model in delegate.config.models() for own in delegate.config.launchers(model)]
+    pairs = [pair for pair in pairs if pair[1].get("framework") in FOR_IR]
+    if not (pairs := [pair for pair in pairs if pair[0].get("name") == draft.name] or pairs):
+        draft.left_out(delegate.config.label, "it has no launcher for the converted model")
+        return [draft]
+    return _validated(draft, delegate, *pairs[0], zoo)
 
 
 def read(content: dict[str, Any], path: Path, editor: Editor, prefixes: Prefixes) -> list[Draft]:
-    drafts: list[Draft] = []
-    for model in content["models"]:
-        own: list[tuple[Draft, list[str]]] = []
-        launchers, datasets = model.get("launchers") or [{}], model.get("datasets") or []
-        for given in launchers:
-            launcher = dict(_with_definition(given, prefixes.definitions.get("launchers"), "framework"))
+    delegate, drafts = Delegate(content, path, editor, prefixes), []
+    for model in delegate.config.models():
+        own: list[tuple[Draft, Section, list[str]]] = []
+        for given in delegate.config.launchers(model) or [{}]:
+            launcher = copy.deepcopy(given)
             suffix = "-".join(map(str, launcher.get("tags") or [launcher.get("framework", "")])).lower()
             draft, device = Draft(f"{model['name']}-{suffix}"), launcher.pop("device", None)
             reader = _Launcher(draft, path, editor, prefixes)
             reader.source(launcher, str(model["name"]))
             if not draft.obstacle:
                 reader.options(launcher)
-                for dataset in datasets[:1]:
-                    reader.dataset(dict(_with_definition(dataset, prefixes.definitions.get("datasets"), "name")))
-                for key in [
-                    *(f"dataset {other.get('name')}" for other in datasets[1:]),
-                    *model.keys() - {"name", "launchers", "datasets"},
-                ]:
-                    draft.left_out(
-                        key, "an entry has one data set" if key.startswith("dataset ") else "irforge has no equivalent"
-                    )
-            if not (twin := next((pair for pair in own if pair[0].table == draft.table and not draft.obstacle), None)):
-                own.append(twin := (draft, []))
-            twin[1].extend([str(device)] if device else [])
-        for draft, devices in own:
+                if not model.get("datasets"):
+                    reader.inputs(launcher)
+                for key in model.keys() - {"name", "launchers", "datasets"}:
+                    draft.left_out(str(key))
+            twins = (row for row in own if (row[0].table, feeding(row[1])) == (draft.table, feeding(given)))
+            if draft.obstacle or not (twin := next(twins, None)):
+                own.append(twin := (draft, given, []))
+            twin[2].extend([str(device)] if device else [])
+        for draft, given, devices in own:
             draft.name = draft.name if len(own) > 1 else str(model["name"])
             draft.table["targets"] = list(dict.fromkeys(devices))
-            drafts.append(draft)
+            drafts += [draft] if draft.obstacle else _validated(draft, delegate, model, given, None)
     return drafts

@@ -19,6 +19,9 @@ from irforge.spec.manifest.model import name_problem
 from irforge.spec.manifest.text import parse_toml, read_text
 from irforge.spec.settings import Settings
 
+_NESTED = ("irs", "validate", "accuracy_checker")
+"""These get a header of their own."""
+
 
 @dataclass
 class Draft:
@@ -29,7 +32,11 @@ class Draft:
     obstacle: str | None = None
     """Why there can be no entry."""
 
+    whole: bool = True
+    """Nothing was left out that could change a result."""
+
     def left_out(self, key: str, why: str = "irforge has no equivalent") -> None:
+        self.whole = False
         self.remarks.append(f"not carried over: {key}: {why}")
 
 
@@ -45,17 +52,20 @@ def _inline(value: Any) -> Any:
     return value
 
 
+def _table(header: str, table: dict[str, Any]) -> list[str]:
+    given = {key: value for key, value in table.items() if value not in (None, [], {})}
+    own = [f"{key} = {tomlkit.item(_inline(value)).as_string()}" for key, value in given.items() if key not in _NESTED]
+    nested = [line for key in _NESTED if key in given for line in _table(f"{header}.{key}", given[key])]
+    return ([f"[{header}]", *own, ""] if own else []) + nested
+
+
 def _render(draft: Draft) -> str:
     printable = (
         "".join(c if c.isprintable() else " " for c in line) for text in draft.remarks for line in text.split("\n")
     )
     lines = [f"# {part}" for line in printable for part in textwrap.wrap(line, 116, subsequent_indent="  ")]
     header = f"models.{tomlkit.key(draft.name).as_string()}"
-    own = {key: value for key, value in draft.table.items() if key != "validate" and value not in (None, [], {})}
-    for name, table in ((header, own), (f"{header}.validate", draft.table.get("validate"))):
-        if table:
-            lines += [f"[{name}]", *(f"{key} = {tomlkit.item(_inline(v)).as_string()}" for key, v in table.items()), ""]
-    return "\n".join(lines)
+    return "\n".join(lines + _table(header, draft.table))
 
 
 class Editor:
@@ -94,6 +104,12 @@ class Editor:
         name = next(n for n in names if not (self.root / n).exists() or (self.root / n).read_bytes() == content)
         write_atomically(self.root / name, content)
         return name
+
+    def copy(self, file: Path, name: str) -> Path:
+        """Into the project. A file that is there already is the user's, and stays."""
+        if not (self.root / name).exists():
+            write_atomically(self.root / name, file.read_bytes())
+        return self.root / name
 
     def append(self, draft: Draft) -> str:
         """Writes nothing unless the whole manifest is still valid. Returns the new text."""

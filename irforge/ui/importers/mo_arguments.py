@@ -19,7 +19,7 @@ def carry(draft: Draft, options: dict[str, Any], framework: str, locate: Callabl
         if problems:
             draft.left_out(name, problems[0].message)
         elif name in mo_options.WITHOUT_EFFECT:
-            draft.left_out(name, "it has no effect on the IR")
+            continue
         elif name in mo_options.FILE_OPTIONS and (value := locate(name, value)) is None:
             draft.left_out(name, "its file cannot be had")
         elif value is True:

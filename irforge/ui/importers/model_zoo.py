@@ -1,65 +1,66 @@
 """Open Model Zoo's model.yml."""
 
 import posixpath
+import re
 from pathlib import Path
 from typing import Any
 
+from irforge.rules.sources.zoo import PRE_CONVERT, Described
 from irforge.ui.importers import mo_arguments
 from irforge.ui.importers.editor import Draft, Editor
 
-_READ = {"files", "postprocessing", "model_optimizer_args", "framework", "license", "description"}
+_SAYS_NOTHING_OF_THE_BUILD = {"task_type", "quantizable", "quantized", "model_stages"}
 _MAIN_KEYS = {
     "caffe": "caffe_weights",
     "tf": "tf_model",
     "mxnet": "mxnet_weights",
     "onnx": "onnx_model",
     "kaldi": "kaldi_model",
+    "paddle": "paddle_model",
 }
+_FOLDERS = {"FP16": ("FP16",), "FP32": ("FP32",), "INT8": ("FP16-INT8", "FP32-INT8")}
 
 
-class _Downloads:
-    """The manifest's download for each file that the zoo would have put in `$dl_dir`."""
-
-    def __init__(self, content: dict[str, Any], draft: Draft) -> None:
-        self.files: dict[str, dict[str, Any]] = {}
-        self._archives: list[str] = []
-        self._edits: dict[str, list[dict[str, Any]]] = {}
-        for item in content["files"]:
-            source = item["source"]
-            url = source.get("url") if isinstance(source, dict) else source
-            checksum = item.get("checksum") or {}
-            checksum = checksum if isinstance(checksum, dict) else {"$type": "sha384", "value": checksum}
-            sums = {"sha256": item["sha256"]} if "sha256" in item else {checksum["$type"]: checksum.get("value")}
-            if url:
-                self.files[item["name"]] = {"url": url, **sums, "size": item.get("size")}
-            else:
-                draft.left_out(f"files.{item['name']}", f"irforge cannot download from {source.get('$type')}")
-        for step in content.get("postprocessing") or ():
-            if step["$type"] == "unpack_archive":
-                self._archives.append(step["file"])
-            elif step["$type"] == "regex_replace":
-                edit = {key: step[key] for key in ("pattern", "replacement", "count") if key in step}
-                self._edits.setdefault(step["file"], []).append(edit)
-            else:
-                draft.left_out(f"postprocessing.{step['$type']}")
-
-    def spec(self, name: str) -> dict[str, Any] | None:
-        edits = {"replace": self._edits.get(name)}
-        if name in self.files:
-            return self.files[name] | edits
-        holders = [a for a in self._archives if a in self.files and name.startswith(posixpath.dirname(a))]
-        holders = [a for a in holders if posixpath.basename(a).partition(".")[0] in name] or holders
-        if len(holders) != 1:
-            return None
-        return (
-            self.files[holders[0]] | {"member": posixpath.relpath(name, posixpath.dirname(holders[0]) or ".")} | edits
-        )
+def _inputs(described: Described) -> dict[str, str]:
+    """The options that the zoo's converter makes of `input_info`."""
+    items = described.input_info
+    options = {
+        "input": ",".join(str(own.name) for own in items),
+        "input_shape": ",".join(str(own.shape).replace(" ", "") for own in items if own.shape),
+        "layout": ",".join(f"{own.name}({own.layout})" for own in items if own.layout),
+    }
+    return {name: value for name, value in options.items() if value}
 
 
-def read(content: dict[str, Any], path: Path, editor: Editor) -> Draft:
-    draft = Draft(path.absolute().parent.name if path.stem == "model" else path.stem)
-    downloads, framework = _Downloads(content, draft), content.get("framework")
+def _ready_made(draft: Draft, described: Described) -> None:
+    """Intel's own models come as IR, a folder for each precision."""
+    names = {name.partition("/")[0]: name for name in described.downloads() if name.endswith(".xml")}
+    chosen = {ours: next((names[own] for own in theirs if own in names), None) for ours, theirs in _FOLDERS.items()}
+    irs = {
+        precision: {"model": described.download(name), "weights": described.download(f"{name[:-4]}.bin")}
+        for precision, name in chosen.items()
+        if name
+    }
+    if not names:
+        draft.obstacle = "it has neither model_optimizer_args nor an IR among its files."
+        return
+    main = next((name for name in chosen.values() if name), min(names.values()))
+    draft.table |= {"model": described.download(main), "weights": described.download(f"{main[:-4]}.bin")}
+    draft.table["irs"] = {precision: own for precision, own in irs.items() if chosen[precision] != main}
+    if chosen["INT8"] == main:
+        draft.table |= {"precisions": ["INT8"], "irs": irs}
+    elif draft.table["irs"]:
+        draft.remarks.append(f"Intel's other IRs are built by precision={' or precision='.join(draft.table['irs'])}.")
+    for name in set(names.values()) - {main, *chosen.values()}:
+        draft.remarks.append(f"{name} is the same model at a precision that the entry has already.")
+    draft.table["inputs"] = [
+        {"name": str(own.name), "shape": own.shape if own.shape and min(own.shape) > 0 else None, "layout": own.layout}
+        for own in described.input_info
+        if own.layout is None or re.fullmatch("[A-Z]{1,6}", own.layout)
+    ]
 
+
+def _converted(draft: Draft, described: Described, path: Path, editor: Editor, consent: bool) -> None:
     def locate(_: str, value: Any) -> Any:
         variable, _, rest = str(value).replace("{", "").replace("}", "").partition("/")
         if variable == "$config_dir":
@@ -68,44 +69,48 @@ def read(content: dict[str, Any], path: Path, editor: Editor) -> Draft:
             return editor.relative(path.parent / rest)
         if variable in ("$mo_dir", "$mo_ext_dir"):
             return posixpath.basename(rest)
-        return downloads.spec(rest) if variable == "$dl_dir" else None
+        return described.download(rest) if variable == "$dl_dir" else None
 
-    pairs = (str(argument).lstrip("-").partition("=") for argument in content.get("model_optimizer_args") or ())
-    options: dict[str, Any] = {name: value if equals else True for name, equals, value in pairs}
-    if "license" in content:
-        draft.remarks.append(f"licence: {content['license']}")
-    for key in content.keys() - _READ:
-        draft.left_out(str(key))
-    if not options:
-        return _ready_made(draft, downloads)
-    given = next(
-        (options.pop(key) for key in ("input_model", "saved_model_dir", "input_meta_graph") if key in options), ""
-    )
-    if (main := locate("", given)) is None or framework not in _MAIN_KEYS:
+    (given, options), framework = described.options(), described.framework
+    scripted = described.conversion_to_onnx_args or (path.parent / PRE_CONVERT).exists()
+    stem = given.partition("/")[2].rpartition(".")[0]
+    if given.startswith("$conv_dir/") and framework in ("pytorch", "tf") and scripted:
+        framework = "omz"
+        draft.table |= {"omz_model": editor.relative(path), "run_downloaded_code": consent or None}
+        if not consent:
+            draft.remarks.append("The zoo builds it by running Python code. To allow that: run_downloaded_code = true")
+    elif (main := locate("", given)) is None or framework not in _MAIN_KEYS:
         draft.obstacle = (
             f"its source, {given}, is not among its downloads: the zoo makes it from a {framework} model by a script. "
-            "Export it to ONNX, then `irforge add` that file."
+            "Run the zoo's omz_converter, then `irforge add` the file that it makes."
         )
-        return draft
-    stem = given.partition("/")[2].rpartition(".")[0]
-    if framework == "caffe":
-        draft.table["caffe_model"] = locate("", options.pop("input_proto", f"$dl_dir/{stem}.prototxt"))
-    draft.table["tf_meta" if given.endswith(".meta") else _MAIN_KEYS[framework]] = main
+        return
+    else:
+        if framework == "caffe":
+            draft.table["caffe_model"] = locate("", options.pop("input_proto", f"$dl_dir/{stem}.prototxt"))
+        draft.table["tf_meta" if given.endswith(".meta") else _MAIN_KEYS[framework]] = main
     if framework == "mxnet":
         options.setdefault("input_symbol", f"$dl_dir/{stem.rpartition('-')[0]}-symbol.json")
-    mo_arguments.carry(draft, options, framework, locate)
-    return draft
+    stated = _inputs(described) | ({"input": options["input"]} if "input" in options else {})
+    mo_arguments.carry(draft, stated | options | stated, framework, locate)
 
 
-def _ready_made(draft: Draft, downloads: _Downloads) -> Draft:
-    """Intel's own models come as IR, a folder for each precision."""
-    names = sorted(
-        (name for name in downloads.files if name.endswith(".xml")), key=lambda name: not name.startswith("FP16/")
-    )
-    if not names:
-        draft.obstacle = "it has neither model_optimizer_args nor an IR among its files."
-        return draft
-    draft.table |= {"model": downloads.spec(names[0]), "weights": downloads.spec(f"{names[0][:-4]}.bin")}
-    for name in names[1:]:
-        draft.left_out(f"files.{name}", "an entry has one source")
-    return draft
+def read(content: dict[str, Any], path: Path, editor: Editor, *, consent: bool = False) -> tuple[Draft, Described]:
+    draft = Draft(path.absolute().parent.name if path.stem == "model" else path.stem)
+    described = Described.of(content, path)
+    for key in content.keys() - {*Described.__struct_fields__, *_SAYS_NOTHING_OF_THE_BUILD}:
+        draft.left_out(str(key))
+    for name, download in described.downloads().items():
+        if not download:
+            draft.left_out(f"files.{name}", "it has no URL")
+    for kind in {step.type for step in described.postprocessing} - {"unpack_archive", "regex_replace"}:
+        draft.left_out(f"postprocessing.{kind}")
+    if described.model_optimizer_args:
+        _converted(draft, described, path, editor, consent)
+    else:
+        _ready_made(draft, described)
+    sentence = re.split(r"(?<=[a-z)`\"]{2}\.) ", " ".join(described.description.split()))[0]
+    draft.table |= {"description": sentence or None, "license": described.license}
+    if isinstance(labels := described.model_info.get("labels"), list) and not draft.obstacle:
+        draft.table["labels"] = editor.write_labels(list(map(str, labels)), draft)
+    return draft, described

@@ -1,0 +1,120 @@
+"""Imports the Open Model Zoo's whole catalogue, and loads each accuracy configuration in Accuracy Checker.
+
+    python -m benchmarks.zoo_configs
+
+Nothing is downloaded: a model's inputs come from its model.yml. A configuration counts if it is imported whole, every
+component accepts its options with irforge as the launcher, and irforge picks the very sections that Accuracy
+Checker's own reader gives.
+"""
+
+import collections
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from irforge.base.contracts import Signature, Tensor
+from irforge.base.errors import IrforgeError
+from irforge.rules.checker import config
+from irforge.rules.checker.running import Checker
+from irforge.rules.sources.zoo import Described
+from irforge.run.build import Build
+from irforge.run.recorder import Recorder
+from irforge.spec.manifest.text import read_yaml
+from irforge.spec.settings import Settings
+from irforge.ui.importers import catalogue
+from tests.project import in_toolchain
+
+_TARGET = 0.9
+_ITS_OWN_READER = """
+import argparse, json, pathlib, sys
+sys.path.append(sys.path.pop(1))
+import converters.checker.library as library
+found, reader = {}, library.config.ConfigReader
+for path in sys.argv[2:]:
+    arguments = argparse.Namespace(config=pathlib.Path(path), definitions=pathlib.Path(sys.argv[1]))
+    definitions, own = reader._read_configs(arguments)
+    reader._prepare_global_configs(definitions)
+    found[path] = reader._merge_configs(definitions, own, arguments, "models")["models"]
+print(json.dumps(found))
+"""
+
+
+def _signature(described: Described, launcher: config.Section) -> Signature:
+    def tensor(name: object, shape: list[int] | None = None, layout: str | None = None) -> Tensor:
+        return Tensor(name=str(name), shape=shape or [1], type="FP32", aliases=[], layout=layout)
+
+    states = [own["value"] for own in launcher.get("inputs", ()) if own.get("type") == "LSTM_INPUT"]
+    outputs = [tensor(name) for name in ("output", *states, *launcher.get("outputs", ()))]
+    inputs = [tensor(own.name, own.shape, own.layout) for own in described.input_info]
+    return {"inputs": inputs, "outputs": outputs, "states": [], "context": [0, 0]}
+
+
+def _problem(task: Recorder, theirs: list[Any], unbuilt: collections.Counter[str]) -> str | None:
+    model = task.work.model
+    spec = model.validate.accuracy_checker
+    assert spec and isinstance(spec.config, str)
+    spec = msgspec.structs.replace(spec, files={name: name for name in spec.files})
+    chosen = config.read(task, model, spec)
+    sections = [
+        [config.feeding(launcher), {key: value for key, value in dataset.items() if value is not None}]
+        for own in theirs
+        for launcher in own["launchers"]
+        for dataset in own["datasets"]
+        if launcher["framework"] in config.FOR_IR
+    ]
+    if json.loads(json.dumps(chosen[1:])) not in sections:
+        return "MEANS SOMETHING ELSE"
+    described = Described.of(read_yaml(task.locate(spec.config, "").with_name("model.yml")), model.name)
+    try:
+        unbuilt.update(Checker(task, model, spec, _signature(described, chosen.launcher)).load().keys())
+    except IrforgeError as error:
+        package = re.search(r"needs the package (\S+),", str(error))
+        return f"needs {package[1]}" if package else str(error).partition(": ")[2][:150]
+    return None
+
+
+def main() -> int:
+    zoo = catalogue.folder()
+    configs = sorted((zoo / "models").rglob("accuracy-check.yml"))
+    causes = {path: "drives several networks (evaluations:)" for path in configs if "evaluations" in read_yaml(path)}
+    plain = [path for path in configs if path not in causes]
+    definitions = zoo / "data" / catalogue.DEFINITIONS
+    theirs = json.loads(in_toolchain("openvino-checker", "python", "-c", _ITS_OWN_READER, definitions, *plain).stdout)
+    unbuilt = collections.Counter[str]()
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        command = [sys.executable, "-m", "irforge", "import", str(zoo / "models")]
+        printed = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+        seconds, seen = time.perf_counter() - started, set()
+        build = Build(Settings(manifest=Path(folder, "models.toml")))
+        for work in {work.model.name: work for work in build.works}.values():
+            task, spec = Recorder(build, work), work.model.validate.accuracy_checker
+            if spec and (path := task.locate(spec.config, "").resolve()) in plain:
+                seen.add(path)
+                if problem := _problem(task, theirs[str(path)], unbuilt):
+                    causes[path] = problem
+        build.close()
+    for said in re.split(r"^(?=\S)", printed, flags=re.M):
+        path = Path(said.partition(": ")[0]).with_name("accuracy-check.yml") if said else None
+        if path in plain and (lost := re.search(r"not carried over: .*|is not imported: .*", said)):
+            causes[path] = re.sub(r"its source, \S+,", "its source", lost[0])[:150]
+    causes |= {path: "has no model.yml beside it" for path in plain if path not in seen and path not in causes}
+    good = len(configs) - len(causes)
+    missed = "" if good >= _TARGET * len(configs) else ", MISSED"
+    print(f"{good} of {len(configs)} import and load: {good / len(configs):.1%} (target {_TARGET:.0%}{missed})")
+    print(f"{printed.count(': added ')} entries were written in {seconds:.1f} s.")
+    print(f"Options accepted, but made only with the data: {dict(unbuilt.most_common())}\n\n| Cause | Models |\n|---|---|")
+    for cause, _ in collections.Counter(causes.values()).most_common():
+        print(f"| {cause} | {', '.join(path.parent.name for path, own in causes.items() if own == cause)} |")
+    return int(bool(missed) or "MEANS SOMETHING ELSE" in causes.values())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

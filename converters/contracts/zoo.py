@@ -1,0 +1,29 @@
+"""Building a model of the Open Model Zoo from its code."""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+from .core import Contract, Failure, Nothing
+
+
+class ZooBuilding(TypedDict):
+    """The downloads are in in/dl, and the zoo's own scripts in in/config."""
+
+    edits: dict[str, list[dict[str, Any]]]
+    script: str | None
+    arguments: list[str]
+    """For the export to ONNX."""
+    made: str
+
+
+ZOO_BUILD = Contract("exports.zoo", ZooBuilding, Nothing)
+"""Writes model.onnx, model.pb or saved/."""
+
+
+class ZooCodeNeeds(Failure):
+    package: str
+
+
+class ZooCodeFailed(Failure):
+    text: str

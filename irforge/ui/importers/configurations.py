@@ -1,0 +1,75 @@
+"""Finds the entries in a file or folder of Accuracy Checker's or the Open Model Zoo's, and adds them."""
+
+import copy
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from irforge.base.errors import ConfigError, IrforgeError
+from irforge.spec.manifest.text import read_yaml
+from irforge.ui.importers import accuracy_checker, model_zoo
+from irforge.ui.importers.delegating import Delegate, Prefixes
+from irforge.ui.importers.editor import Draft, Editor
+
+_MODEL = "model.yml"
+_CHECKS = "accuracy-check*.yml"
+
+
+def files(paths: Iterable[Path]) -> list[Path]:
+    """Each once. A model.yml stands for the accuracy configurations beside it."""
+    found: dict[Path, Path] = {}
+    for path in paths:
+        inside = sorted([*path.rglob(_MODEL), *path.rglob(_CHECKS)]) or [path / _MODEL] if path.is_dir() else [path]
+        for file in inside:
+            own = file.with_name(_MODEL) if file.match(_CHECKS) and file.with_name(_MODEL).is_file() else file
+            found.setdefault(own.resolve(), own)
+    return list(found.values())
+
+
+def _of_the_zoo(
+    content: dict[str, object], path: Path, editor: Editor, prefixes: Prefixes, consent: bool
+) -> Iterator[Draft]:
+    draft, described = model_zoo.read(content, path, editor, consent=consent)
+    checks = sorted(path.parent.glob(_CHECKS), key=lambda own: own.stem) if path.name == _MODEL else []
+    if draft.obstacle or not checks:
+        yield draft
+        return
+    for index, check in enumerate(checks):
+        own = copy.deepcopy(draft)
+        try:
+            drafts = accuracy_checker.with_a_zoo_model(
+                own, described, Delegate(read_yaml(check), check, editor, prefixes)
+            )
+        except ConfigError as error:
+            own.left_out(check.name, str(error))
+            drafts = [own]
+        for each in drafts:
+            each.name += check.stem.removeprefix("accuracy-check") if index else ""
+            yield each
+
+
+def drafts(path: Path, editor: Editor, prefixes: Prefixes, *, consent: bool = False) -> list[Draft]:
+    content = read_yaml(path)
+    try:
+        if isinstance(content, dict) and content.keys() & {"models", "evaluations"}:
+            return accuracy_checker.read(content, path, editor, prefixes)
+        if isinstance(content, dict) and "files" in content:
+            return list(_of_the_zoo(content, path, editor, prefixes, consent))
+    except (TypeError, AttributeError, KeyError, ValueError, IndexError) as error:
+        raise ConfigError(f"{path} does not have the structure of its format ({error!r}). Correct it.") from None
+    raise ConfigError(f"{path} has neither Accuracy Checker's `models:` nor Open Model Zoo's `files:`. Check the file.")
+
+
+def add(path: Path, draft: Draft, editor: Editor, *, exact: bool = False) -> bool:
+    """Prints what became of it, and returns whether it is in the manifest."""
+    try:
+        if draft.obstacle:
+            raise IrforgeError(draft.obstacle)
+        editor.name(draft, exact=exact)
+        editor.append(draft)
+        print(f"{path}: added {draft.name}")
+    except IrforgeError as error:
+        draft.obstacle = str(error)
+        print(f"{path}: {draft.name} is not imported: {error}")
+    for line in draft.remarks:
+        print(f"  {line}")
+    return not draft.obstacle

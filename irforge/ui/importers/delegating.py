@@ -1,0 +1,125 @@
+"""Writes the `validate` table for one launcher and one data set of an Accuracy Checker configuration."""
+
+import copy
+import itertools
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from irforge.base.errors import ConfigError
+from irforge.rules.checker import files
+from irforge.rules.checker.config import Config, Section, feeding
+from irforge.rules.sources.zoo import Described
+from irforge.spec.manifest.checker import AccuracyChecker
+from irforge.spec.manifest.text import read_yaml
+from irforge.ui.importers import catalogue, native
+from irforge.ui.importers.editor import Draft, Editor
+
+
+class Prefixes(NamedTuple):
+    """Accuracy Checker's own arguments."""
+
+    models: Path | None = None
+    source: Path | None = None
+    definitions: Path | None = None
+    annotations: Path | None = None
+    model_attributes: Path | None = None
+    optional: bool = False
+
+
+def _with(config: Config, path: Path) -> Config:
+    return config._replace(definitions=read_yaml(path), definitions_label=str(path))
+
+
+def _undefined(config: Config) -> set[Any]:
+    datasets = (dataset for model in config.models() for dataset in config.datasets(model))
+    return {own.get("name") for own in datasets if not own.keys() & {"annotation", "annotation_conversion"}}
+
+
+class Delegate:
+    def __init__(self, content: Any, path: Path, editor: Editor, prefixes: Prefixes) -> None:
+        self._path, self._editor, self._prefixes = path, editor, prefixes
+        self.config, self._definitions = Config(str(path), content), prefixes.definitions
+        self.config.models()
+        if not self._definitions and (named := content.get("global_definitions")):
+            self.config = _with(self.config, path.parent / str(named))
+        elif found := self._definitions or (_undefined(self.config) and self._zoos()):
+            self.config, self._definitions = _with(self.config, found), found
+
+    def _zoos(self) -> Path | None:
+        """The zoo's definitions: those of a checkout that holds the file, or else the catalogue's."""
+        places = itertools.product(
+            self._path.absolute().parents[:5], (catalogue.DEFINITIONS, f"data/{catalogue.DEFINITIONS}")
+        )
+        if near := next((folder / name for folder, name in places if (folder / name).is_file()), None):
+            return near
+        helps = _undefined(_with(self.config, catalogue.folder() / "data" / catalogue.DEFINITIONS)) != _undefined(
+            self.config
+        )
+        return catalogue.definitions(self._editor) if helps else None
+
+    def _choice(self, model: Section, launcher: Section, dataset: Section) -> dict[str, Any]:
+        """The fewest keys that lead to exactly these."""
+        position = self.config.launchers(model).index(launcher) + 1
+        ways = itertools.product(
+            (None, launcher.get("framework"), position),
+            (None, str(model.get("name"))),
+            (None, str(dataset.get("name"))),
+        )
+        error = ConfigError(f"{self._path} has another model of the same name. Rename one.")
+        for which, called, on in ways:
+            keys: dict[str, Any] = {"model": called, "dataset": on, "launcher": which}
+            try:
+                # Under a name that no model has, as the entry may be renamed.
+                chosen = self.config.chosen(AccuracyChecker(config="", **keys), "")
+            except ConfigError as refusal:
+                error = refusal
+                continue
+            if (chosen.launcher, chosen.dataset) == (feeding(launcher), {"name": "unnamed"} | dataset):
+                return keys
+        raise error
+
+    def _source(self, paths: list[str], draft: Draft) -> Path:
+        """Accuracy Checker takes the working folder. A configuration beside its data works from anywhere."""
+        folders = [self._prefixes.source] if self._prefixes.source else [Path(), self._path.parent]
+        found = next((folder for folder in folders if any((folder / path).exists() for path in paths)), None)
+        if paths and not found:
+            where = self._editor.relative(folders[0] / paths[0])
+            until = "Until then, no accuracy is measured." if self._prefixes.optional else "-s gives the data's folder."
+            draft.remarks.append(f"The data set is not here yet: put it at {where}. {until}")
+        return found or folders[0]
+
+    def table(
+        self, draft: Draft, model: Section, launcher: Section, dataset: Section, zoo: Described | None
+    ) -> Section:
+        """Raises ConfigError if Accuracy Checker could not run it either."""
+        choice, editor, prefixes = self._choice(model, launcher, dataset), self._editor, self._prefixes
+        places = [(table[key], prefix) for table, key, prefix in files.places(launcher, dataset)]
+        source = self._source([path for path, prefix in places if prefix == "source"], draft)
+        exact = None if prefixes.annotations or zoo else native.validation(feeding(launcher), copy.deepcopy(dataset))
+        if exact and _is_a_plain_list(source / exact["annotation"]):
+            return exact | {key: editor.relative(source / exact[key]) for key in ("data", "annotation")}
+        wanted = [path for path, prefix in places if prefix == "model_attributes"]
+        folders = [prefixes.model_attributes, prefixes.models, self._path.parent]
+        holder = next((own for own in folders if own and any((own / path).exists() for path in wanted)), None)
+        absent = [path for path in wanted if not any(own and (own / path).exists() for own in (holder, source))]
+        downloads = {path: own for path in absent if zoo and (own := zoo.download(path))}
+        for path in absent:
+            if path not in downloads and not holder:
+                draft.remarks.append(f"It needs {path}: put that in the data's folder, or give model_attributes.")
+        paths = {
+            "config": self._path,
+            "definitions": self._definitions,
+            "source": source,
+            "annotations": prefixes.annotations,
+            "model_attributes": holder or prefixes.model_attributes,
+        }
+        keys: Section = {key: editor.relative(path) for key, path in paths.items() if path}
+        return {"accuracy_checker": keys | choice | {"files": downloads, "optional": prefixes.optional or None}}
+
+
+def _is_a_plain_list(path: Path) -> bool:
+    """Of `<file> <class>`. Accuracy Checker drops a file's folders, and irforge keeps them."""
+    if not path.is_file() or path.suffix != ".txt":
+        return False
+    rows = [line.split() for line in path.read_bytes().splitlines()]
+    return all(len(row) == 2 and row[1].isdigit() and b"/" not in row[0] for row in rows)

@@ -1,0 +1,80 @@
+"""Says in irforge's own keys what a section of Accuracy Checker's does, where they mean exactly the same."""
+
+from typing import Any
+
+from irforge.rules.checker.config import Section
+from irforge.rules.checker.steps import numbers
+from irforge.spec.manifest import adapters, schema
+from irforge.spec.manifest.problems import Problems
+
+_SIZE = {"size", "dst_width", "dst_height"}
+_STEPS = {"resize": _SIZE, "bgr_to_rgb": set(), "rgb_to_bgr": set(), "normalization": {"mean", "std"}}
+_DATASET = {"name", "data_source", "annotation_conversion", "annotation", "preprocessing", "metrics", "batch", "reader"}
+
+_YOLO = {"classes": "classes", "anchors": "anchors", "threshold": "confidence_threshold", "raw_output": "raw_output"}
+_YOLO |= {"anchor_masks": "anchor_masks", "outputs": "outputs"}
+_YOLO_DEFAULTS = {"type": "yolo", "classes": 20, "confidence_threshold": 0.001, "raw_output": False}
+_ADAPTERS: dict[str, tuple[Section, dict[str, str]]] = {
+    "classification": ({"type": "classification"}, {"classification_output": "output"}),
+    "segmentation": ({"type": "segmentation"}, {"make_argmax": ""}),
+    "ssd": ({"type": "ssd", "confidence_threshold": 0}, {}),
+    "ultra_lightweight_face_detection": (
+        {"type": "boxes", "confidence_threshold": 0.7},
+        {"boxes_out": "boxes_out", "scores_out": "scores_out", "score_threshold": "confidence_threshold"},
+    ),
+    "yolo_v2": (_YOLO_DEFAULTS | {"version": 2}, _YOLO | {"num": "", "coords": "", "cells": ""}),
+    "yolo_v3": (_YOLO_DEFAULTS | {"version": 3, "classes": 80}, _YOLO | {"num": "", "coords": "", "cells": ""}),
+}
+"""With Accuracy Checker's defaults, and our name for each option. One without a name follows from the tensors."""
+
+
+def _fits(value: Any, kind: Any) -> bool:
+    problems = Problems()
+    problems.convert(value, kind, [])
+    return not problems
+
+
+def adapter(given: Any) -> str | Section | None:
+    """For `infer` and for a camera, which run no Accuracy Checker."""
+    options = dict(given) if isinstance(given, dict) else {"type": given}
+    defaults, names = _ADAPTERS.get(str(options.pop("type", None)), ({}, {}))
+    if not defaults or options.keys() - names.keys():
+        return None
+    own = defaults | {names[key]: numbers(v) if key == "anchors" else v for key, v in options.items() if names[key]}
+    if not _fits({key: value for key, value in own.items() if key != "type"}, adapters.BUILT_IN[own["type"]]):
+        return None
+    return own if len(own) > 1 else str(own["type"])
+
+
+def _preprocessing(given: list[Section]) -> list[Section] | None:
+    """Accuracy Checker does not resize what is given no size, and resizes again in floating point."""
+    kinds = [step.get("type") for step in given]
+    known = all(
+        kind in _STEPS and step.keys() - {"type"} <= _STEPS[kind] for kind, step in zip(kinds, given, strict=True)
+    )
+    sized = [step for step in given if step.get("type") == "resize" and step.keys() & _SIZE]
+    if not known or len(sized) != 1 or kinds.count("resize") != 1 or "normalization" in kinds[: kinds.index("resize")]:
+        return None
+    steps = [step | {key: numbers(step[key]) for key in ("mean", "std") if key in step} for step in given]
+    return steps if _fits(steps, schema.Preprocessing) else None
+
+
+def validation(launcher: Section, dataset: Section) -> Section | None:
+    """`data` and `annotation` are as the configuration names them. Only a plain classification gets here.
+
+    Detection does not: `has_background`, `imageset_file`, COCO's numbering and the handling of boxes all differ.
+    """
+    conversion, metrics = dataset.get("annotation_conversion") or {}, dataset.get("metrics") or []
+    plain = (
+        launcher in ({"adapter": "classification"}, {"adapter": {"type": "classification"}})
+        and dataset.keys() <= _DATASET
+        and dataset.get("reader", "opencv_imread") == "opencv_imread"
+        and conversion.keys() == {"converter", "annotation_file"}
+        and conversion["converter"] == "imagenet"
+        and all(own.get("type") == "accuracy" and own.keys() <= {"type", "name", "top_k"} for own in metrics)
+    )
+    if not (plain and "data_source" in dataset and (steps := _preprocessing(dataset.get("preprocessing") or []))):
+        return None
+    table = {"data": dataset["data_source"], "annotation": conversion["annotation_file"]}
+    table |= {"preprocessing": steps, "metrics": metrics}
+    return table if _fits(table, schema.Validate) else None
