@@ -93,7 +93,7 @@ def main() -> int:
         command = [sys.executable, "-m", "irforge", "import", str(zoo / "models")]
         printed = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
         seconds, seen = time.perf_counter() - started, set()
-        build = Build(Settings(manifest=Path(folder, "models.toml")))
+        build = Build(Settings.parse({"manifest": folder}, Path(folder)))
         for work in {work.model.name: work for work in build.works}.values():
             task, spec = Recorder(build, work), work.model.validate.accuracy_checker
             if spec and (path := task.locate(spec.config, "").resolve()) in plain:
@@ -110,7 +110,9 @@ def main() -> int:
     missed = "" if good >= _TARGET * len(configs) else ", MISSED"
     print(f"{good} of {len(configs)} import and load: {good / len(configs):.1%} (target {_TARGET:.0%}{missed})")
     print(f"{printed.count(': added ')} entries were written in {seconds:.1f} s.")
-    print(f"Options accepted, but made only with the data: {dict(unbuilt.most_common())}\n\n| Cause | Models |\n|---|---|")
+    print(
+        f"Options accepted, but made only with the data: {dict(unbuilt.most_common())}\n\n| Cause | Models |\n|---|---|"
+    )
     for cause, _ in collections.Counter(causes.values()).most_common():
         print(f"| {cause} | {', '.join(path.parent.name for path, own in causes.items() if own == cause)} |")
     return int(bool(missed) or "MEANS SOMETHING ELSE" in causes.values())

@@ -10,7 +10,6 @@ from irforge.rules.checker import files
 from irforge.rules.checker.config import Config, Section, feeding
 from irforge.rules.sources.zoo import Described
 from irforge.spec.manifest.checker import AccuracyChecker
-from irforge.spec.manifest.text import read_yaml
 from irforge.ui.importers import catalogue, native
 from irforge.ui.importers.editor import Draft, Editor
 
@@ -26,10 +25,6 @@ class Prefixes(NamedTuple):
     optional: bool = False
 
 
-def _with(config: Config, path: Path) -> Config:
-    return config._replace(definitions=read_yaml(path), definitions_label=str(path))
-
-
 def _undefined(config: Config) -> set[Any]:
     datasets = (dataset for model in config.models() for dataset in config.datasets(model))
     return {own.get("name") for own in datasets if not own.keys() & {"annotation", "annotation_conversion"}}
@@ -41,9 +36,12 @@ class Delegate:
         self.config, self._definitions = Config(str(path), content), prefixes.definitions
         self.config.models()
         if not self._definitions and (named := content.get("global_definitions")):
-            self.config = _with(self.config, path.parent / str(named))
+            self.config = self._with(path.parent / str(named))
         elif found := self._definitions or (_undefined(self.config) and self._zoos()):
-            self.config, self._definitions = _with(self.config, found), found
+            self.config, self._definitions = self._with(found), found
+
+    def _with(self, path: Path) -> Config:
+        return self.config._replace(definitions=self._editor.yaml(path), definitions_label=str(path))
 
     def _zoos(self) -> Path | None:
         """The zoo's definitions: those of a checkout that holds the file, or else the catalogue's."""
@@ -52,9 +50,7 @@ class Delegate:
         )
         if near := next((folder / name for folder, name in places if (folder / name).is_file()), None):
             return near
-        helps = _undefined(_with(self.config, catalogue.folder() / "data" / catalogue.DEFINITIONS)) != _undefined(
-            self.config
-        )
+        helps = _undefined(self._with(catalogue.folder() / "data" / catalogue.DEFINITIONS)) != _undefined(self.config)
         return catalogue.definitions(self._editor) if helps else None
 
     def _choice(self, model: Section, launcher: Section, dataset: Section) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Appends entries to a manifest. What is there already, comments included, stays byte for byte."""
 
+import functools
 import itertools
 import json
 import os
@@ -16,7 +17,7 @@ from irforge.base.files import published, write_atomically
 from irforge.rules.catalogue import CATALOGUE
 from irforge.spec.manifest.load import Manifest
 from irforge.spec.manifest.model import name_problem
-from irforge.spec.manifest.text import parse_toml, read_text
+from irforge.spec.manifest.text import parse_toml, read_text, read_yaml
 from irforge.spec.settings import Settings
 
 _NESTED = ("irs", "validate", "accuracy_checker")
@@ -73,6 +74,9 @@ class Editor:
         self.settings = settings
         self._path = settings.manifest
         self.root = self._path.absolute().parent
+        self._written: dict[bytes, dict[str, Any]] = {}
+        """The file as `append` left it, parsed: a folder may hold hundreds of models."""
+        self.yaml = functools.cache(read_yaml)
         if self._path.exists():
             Manifest(self._path, CATALOGUE)
 
@@ -82,9 +86,14 @@ class Editor:
         near = os.path.commonpath([absolute, self.root]) != self.root.anchor
         return Path(os.path.relpath(absolute, self.root) if near else absolute).as_posix()
 
+    def _bytes(self) -> bytes:
+        return self._path.read_bytes() if self._path.exists() else b""
+
     def content(self, draft: Draft | None = None) -> dict[str, Any]:
-        text = read_text(self._path) if self._path.exists() else ""
-        return parse_toml(f"{text}\n{_render(draft) if draft else ''}", self._path)
+        new = _render(draft) if draft else ""
+        if known := self._written.get(self._bytes()):
+            return known | {"models": known["models"] | parse_toml(new, self._path).get("models", {})}
+        return parse_toml(f"{read_text(self._path) if self._path.exists() else ''}\n{new}", self._path)
 
     def name(self, draft: Draft, *, exact: bool = False) -> None:
         """Makes the draft's name a legal one that no model has yet."""
@@ -112,13 +121,15 @@ class Editor:
         return self.root / name
 
     def append(self, draft: Draft) -> str:
-        """Writes nothing unless the whole manifest is still valid. Returns the new text."""
-        Manifest(self._path, CATALOGUE, content=self.content(draft))
-        old = self._path.read_bytes() if self._path.exists() else b""
+        """Writes nothing unless the manifest is valid with it. Returns the new text."""
+        content, old = self.content(draft), self._bytes()
+        Manifest(self._path, CATALOGUE, content=content | {"models": {draft.name: content["models"][draft.name]}})
         newline, text = b"\r\n" if b"\r\n" in old else b"\n", _render(draft)
         gap = newline * (1 if old.endswith(b"\n") else 2) if old else b""
+        new = old + gap + text.encode().replace(b"\n", newline)
         with published(self._path.resolve()) as temporary:
-            temporary.write_bytes(old + gap + text.encode().replace(b"\n", newline))
+            temporary.write_bytes(new)
             if old:
                 temporary.chmod(self._path.stat().st_mode)
+        self._written = {new: content}
         return text
