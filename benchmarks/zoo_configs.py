@@ -32,6 +32,7 @@ from irforge.ui.importers import catalogue
 from tests.project import in_toolchain
 
 _TARGET = 0.9
+_KNOWN = {"from a paddle model": "Paddle's own tools build it", "does not define it": "no file defines its data set"}
 _ITS_OWN_READER = """
 import argparse, json, pathlib, sys
 sys.path.append(sys.path.pop(1))
@@ -53,6 +54,9 @@ def _signature(described: Described, launcher: config.Section) -> Signature:
     states = [own["value"] for own in launcher.get("inputs", ()) if own.get("type") == "LSTM_INPUT"]
     outputs = [tensor(name) for name in ("output", *states, *launcher.get("outputs", ()))]
     inputs = [tensor(own.name, own.shape, own.layout) for own in described.input_info]
+    named = {own["name"] for own in inputs}
+    # Model Optimizer adds these to a detector, so no model.yml lists them.
+    inputs += [tensor(own["name"]) for own in launcher.get("inputs", ()) if own["name"] in {"image_info"} - named]
     return {"inputs": inputs, "outputs": outputs, "states": [], "context": [0, 0]}
 
 
@@ -70,6 +74,7 @@ def _problem(task: Recorder, theirs: list[Any], unbuilt: collections.Counter[str
         if launcher["framework"] in config.FOR_IR
     ]
     if json.loads(json.dumps(chosen[1:])) not in sections:
+        print(model.name, chosen[1:], sections, sep="\n", file=sys.stderr)
         return "MEANS SOMETHING ELSE"
     described = Described.of(read_yaml(task.locate(spec.config, "").with_name("model.yml")), model.name)
     try:
@@ -82,7 +87,7 @@ def _problem(task: Recorder, theirs: list[Any], unbuilt: collections.Counter[str
 
 def main() -> int:
     zoo = catalogue.folder()
-    configs = sorted((zoo / "models").rglob("accuracy-check.yml"))
+    configs = sorted((zoo / "models").rglob("accuracy-check*.yml"))
     causes = {path: "drives several networks (evaluations:)" for path in configs if "evaluations" in read_yaml(path)}
     plain = [path for path in configs if path not in causes]
     definitions = zoo / "data" / catalogue.DEFINITIONS
@@ -103,8 +108,8 @@ def main() -> int:
         build.close()
     for said in re.split(r"^(?=\S)", printed, flags=re.M):
         path = Path(said.partition(": ")[0]).with_name("accuracy-check.yml") if said else None
-        if path in plain and (lost := re.search(r"not carried over: .*|is not imported: .*", said)):
-            causes[path] = re.sub(r"its source, \S+,", "its source", lost[0])[:150]
+        if path in plain and (lost := re.search(r"not carried over: (?!accuracy-check-).*|is not imported: .*", said)):
+            causes[path] = next((cause for text, cause in _KNOWN.items() if text in lost[0]), lost[0])
     causes |= {path: "has no model.yml beside it" for path in plain if path not in seen and path not in causes}
     good = len(configs) - len(causes)
     missed = "" if good >= _TARGET * len(configs) else ", MISSED"

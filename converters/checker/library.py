@@ -29,7 +29,7 @@ _tools.__path__ = [*_tools.__path__, *(os.path.join(folder, "openvino", "tools")
 
 
 class _Deferred(types.ModuleType):
-    """Parts of SciPy that few components use take most of the time to import."""
+    """Packages that few components use take most of the time to import."""
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
@@ -42,7 +42,8 @@ def _module(name: str) -> Any:
 
 
 # Its launchers import every framework that is installed. None of them runs here.
-_HELD: dict[str, Any] = {name: _Deferred(name) for name in ("scipy.signal", "scipy.stats", "scipy.optimize")}
+_SLOW = ("scipy.signal", "scipy.stats", "scipy.optimize", "sklearn.metrics", "nibabel")
+_HELD: dict[str, Any] = {name: _Deferred(name) for name in _SLOW}
 _HELD = {name: stand_in for name, stand_in in (_HELD | {"onnxruntime": None}).items() if name not in sys.modules}
 sys.modules.update(_HELD)
 adapters = _module("adapters")

@@ -57,10 +57,14 @@ SPECS = {
     "openvino-checker": Spec(
         "Accuracy Checker and the Open Model Zoo's catalogue",
         # No later wheel has either. Of that wheel's own requirements, most serve only its other tools.
-        wheels=("openvino-dev==2023.3.0", "pycocotools", "lmdb", "shapely", "pyclipper"),
-        check="import defusedxml, lmdb, PIL.Image, pyclipper, pycocotools.mask, scipy.optimize, shapely, tqdm, yaml",
+        wheels=(
+            *("openvino-dev==2023.3.0", "pycocotools", "lmdb", "shapely", "pyclipper"),
+            *("nibabel", "scikit-learn", "tokenizers"),
+        ),
+        check="import lmdb, nibabel, PIL.Image, pyclipper, pycocotools.mask, shapely, sklearn, tokenizers, yaml",
         base="openvino",
         supplied=(
+            "huggingface-hub",
             "openvino",
             "openvino-telemetry",
             "opencv-python",
