@@ -20,7 +20,7 @@ CASES = {
         *(builds.cold_compile, builds.cold_convert, builds.warm_worker, builds.sixteen_shaves, builds.large),
         superblob.superblob,
         *(warm.hundred_tasks, warm.thousand_models, warm.fresh_checkout, warm.shared_store),
-        *(validation.throughput, validation.memory),
+        *(validation.throughput, validation.memory, validation.graph_size),
         *(emulation.emulation_speed, emulation.emulation_memory),
     )
 }

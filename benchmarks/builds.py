@@ -45,19 +45,16 @@ def _cold(project: Path, *arguments: str, runs: int = 3, every: float = 0.1) -> 
 
 
 def cold_compile(folder: Path) -> None:
+    """Also with validation by emulation, against the same stock route, which checks nothing."""
     project = sample_project(folder)
     routes = [
         (stock.mo_2021(project, arguments), stock.compile_myriad(project, name, 6))
         for name, arguments in stock.models_of(project).items()
     ]
     theirs = measure(lambda: in_parallel([lambda route=route: [step() for step in route] for route in routes]))
-    faster(
-        "Cold `doit compile target=MYRIAD`",
-        _cold(project, "compile", "target=MYRIAD"),
-        "MO 2021.4 and the plugin",
-        theirs,
-        5,
-    )
+    for step, target in (("compile", 15), ("validate", 8)):
+        ours = _cold(project, step, "target=MYRIAD")
+        faster(f"Cold `doit {step} target=MYRIAD`", ours, "MO 2021.4 and the plugin's compile", theirs, target)
 
 
 def cold_convert(folder: Path) -> None:

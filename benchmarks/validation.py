@@ -1,5 +1,6 @@
 """Validation over many samples, against the least that any program would have to do."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -68,3 +69,37 @@ def memory(folder: Path) -> None:
     ratio = costs[1].megabytes / costs[0].megabytes
     verdict = f"{ratio:.2f}x the memory (target 1.2x{'' if ratio <= 1.2 else ', MISSED'})"
     report("Validating 100,000 samples, cold", costs[1], "10,000 samples", costs[0], verdict)
+
+
+def _deep(folder: Path, count: int) -> Path:
+    """Residual blocks of four nodes, whose weights keep the values in range."""
+    random, nodes, weights = np.random.default_rng(0), [], {"keep": 0.97}
+    for n in range(count // 4):
+        weights[f"w{n}"] = random.normal(0, 0.03, (8, 8, 3, 3))
+        nodes += [
+            networks.node("Conv", [f"x{n}", f"w{n}"], [f"c{n}"], pads=[1] * 4),
+            networks.node("Tanh", [f"c{n}"], [f"a{n}"]),
+            networks.node("Mul", [f"x{n}", "keep"], [f"k{n}"]),
+            networks.node("Add", [f"k{n}", f"a{n}"], [f"x{n + 1}"]),
+        ]
+    networks.save(folder / "m.onnx", nodes, {"x0": [1, 8, 16, 16]}, [f"x{count // 4}"], weights)
+    return Project(folder).manifest('[models.m]\nonnx_model = "m.onnx"\ntargets = ["MYRIAD"]').root
+
+
+def _validating(project: Path) -> Cost:
+    """With the blob in place, and nothing of the validation in the store."""
+    irforge(project, "compile")
+    shutil.copytree(project / "cache/store", project / "compiled")
+
+    def forget() -> None:
+        shutil.rmtree(project / "cache")
+        shutil.copytree(project / "compiled", project / "cache/store")
+        irforge(project, "compile")
+
+    return median(lambda: irforge(project), 3, forget)
+
+
+def graph_size(folder: Path) -> None:
+    small, large, largest = (_validating(_deep(folder / str(count), count)) for count in (160, 1600, 5000))
+    within("Validating a blob of 1,600 nodes", large, "160 nodes", small, 4)
+    within("Validating a blob of 5,000 nodes", largest, "1,600 nodes", large, 5000 / 1600)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.random import RandomState  # numpy would import it late, in every fork.
 
 from ..contracts import Fed
 from ..runtime.streams import DTYPES, Array
@@ -38,14 +39,18 @@ def _range(tensor: Fed) -> tuple[float, float, bool]:
     return (-1, 1, False) if dtype.kind == "f" else (0, 7, True)
 
 
-def _picture(random: np.random.RandomState, height: int, width: int, channels: int) -> Array:
+def _stretched(knots: Array, size: int) -> Array:
+    """Linearly, along the first axis."""
+    places = np.linspace(0, len(knots) - 1, size)
+    below = np.minimum(places.astype(int), len(knots) - 2)
+    near, far = (knots[own] * (1 - np.abs(places - own))[:, None, None] for own in (below, below + 1))
+    return np.asarray(near + far)
+
+
+def _picture(random: RandomState, height: int, width: int, channels: int) -> Array:
     """From 0 to 1. Pure noise looks the same to a network however its channels or axes are swapped; this does not."""
     coarse = random.rand(random.randint(2, 9), random.randint(2, 9), channels).astype(np.float32)
-    rows, columns = (
-        np.maximum(0, 1 - np.abs(np.linspace(0, knots - 1, size)[:, None] - np.arange(knots)))
-        for knots, size in zip(coarse.shape, (height, width))
-    )
-    smooth = np.einsum("wk,hkc->hwc", columns, np.einsum("hj,jkc->hkc", rows, coarse))  # Bilinear.
+    smooth = _stretched(_stretched(coarse, height).swapaxes(0, 1), width).swapaxes(0, 1)
     noise = random.rand() * 0.5
     return np.asarray(smooth * (1 - noise) + random.rand(height, width, channels) * noise)
 
@@ -56,7 +61,7 @@ def shape_of(tensor: Fed) -> list[int]:
     ]
 
 
-def _draw(random: np.random.RandomState, tensor: Fed) -> Array:
+def _draw(random: RandomState, tensor: Fed) -> Array:
     shape, layout = shape_of(tensor), tensor["layout"] or ""
     if fitting.is_image(tensor) and len(layout) == 4 and shape[layout.index("C")] <= 4:
         count, *sizes = (shape[layout.index(axis)] if axis in layout else 1 for axis in "NHWC")
@@ -73,7 +78,7 @@ def _draw(random: np.random.RandomState, tensor: Fed) -> Array:
 
 
 def samples(tensors: list[Fed], count: int | None, *, stateful: bool = False) -> Iterator[Sample]:
-    random = np.random.RandomState(0)
+    random = RandomState(0)
     large = sum(math.prod(shape_of(tensor)) for tensor in tensors) > _LARGE
     count = count or (SEQUENCES * FRAMES if stateful else SAMPLES // 4 if large else SAMPLES)
     feed: dict[str, Array] = {}

@@ -6,11 +6,10 @@ from typing import Any
 
 import tensorflow as tf
 from google.protobuf import text_format
-from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+from tensorflow.core.framework.graph_pb2 import GraphDef
+from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
 
 from ..contracts import Params, SourceModel
-
-v1 = tf.compat.v1
 
 
 def _tags(params: Params) -> list[str]:
@@ -20,6 +19,8 @@ def _tags(params: Params) -> list[str]:
 def inlined(params: Params) -> Any:
     """A SavedModel's serving function with its inner names. Its outputs are nodes that have the signature's keys."""
     loaded = tf.saved_model.load("in/saved", tags=_tags(params))
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
     function = loaded.signatures.get("serving_default") or next(iter(loaded.signatures.values()))
     frozen = convert_variables_to_constants_v2(function, lower_control_flow=False)
     graph, ends = frozen.graph.as_graph_def(), []
@@ -29,11 +30,12 @@ def inlined(params: Params) -> Any:
             graph.node.add(name=key, op="Identity", input=[tensor.name]).attr["T"].type = tensor.dtype.as_datatype_enum
     for node in graph.node:  # They order reads of variables that are constants now, and would outlive a cut.
         node.input[:] = [name for name in node.input if not name.startswith("^")]
-    return v1.graph_util.extract_sub_graph(graph, ends)
+    return tf.compat.v1.graph_util.extract_sub_graph(graph, ends)
 
 
 def served(params: Params) -> tuple[Any, dict[str, str]]:
     """The same with its functions as they are, and its tensors by key. This also reads what older Keras saved."""
+    v1 = tf.compat.v1
     with tf.Graph().as_default(), v1.Session() as session:
         meta = v1.saved_model.loader.load(session, _tags(params), "in/saved")
         signatures = {key: value for key, value in meta.signature_def.items() if not key.startswith("__")}
@@ -50,9 +52,7 @@ def plain(options: SourceModel) -> Any:
     form = options["form"]
     if form["format"] == "text":
         with open("in/model.pbtxt", encoding="utf-8-sig") as text:
-            return text_format.Parse(text.read(), v1.GraphDef())
+            return text_format.Parse(text.read(), GraphDef())
     with open(f"in/{form['path']}", "rb") as file:
         content = file.read()
-    return (
-        v1.MetaGraphDef.FromString(content).graph_def if form["format"] == "meta" else v1.GraphDef.FromString(content)
-    )
+    return MetaGraphDef.FromString(content).graph_def if form["format"] == "meta" else GraphDef.FromString(content)

@@ -2,10 +2,27 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 from typing import Any
 
-import onnx
+from ..runtime import packages
+
+packages.defer("onnx")  # Its messages are all that a cut needs, and the rest takes half a second to import.
+messages = importlib.import_module("onnx.onnx_ml_pb2")
+
+
+def load(path: str) -> Any:
+    """Without any weights that are in other files."""
+    with open(path, "rb") as file:
+        return messages.ModelProto.FromString(file.read())
+
+
+def declared(name: str, element_type: int, sizes: list[int | None]) -> Any:
+    value = messages.ValueInfoProto(name=name)
+    value.type.tensor_type.elem_type = element_type
+    value.type.tensor_type.shape.CopyFrom(messages.TensorShapeProto(dim=[{"dim_value": size} for size in sizes]))
+    return value
 
 
 def tensor_names(graph: Any, side: str) -> dict[str, str]:
@@ -37,8 +54,10 @@ def extract(model: Any, path: str, inputs: list[Any], outputs: list[str], option
     made = {name for node in kept for name in node.output}
     results = dict.fromkeys([*outputs, *(name for name in optional or () if name in made)])
     inputs = [*inputs, *(value for value in graph.input if value.name in others)]
-    declared = [onnx.ValueInfoProto(name=name) for name in results]
-    graph.CopyFrom(onnx.helper.make_graph(kept[::-1], graph.name, inputs, declared, weights))
+    ends = [messages.ValueInfoProto(name=name) for name in results]
+    graph.CopyFrom(
+        messages.GraphProto(node=kept[::-1], name=graph.name, input=inputs, output=ends, initializer=weights)
+    )
     model.ir_version = max(model.ir_version, 4)  # Before 4, every weight had to be an input too.
     edited = os.path.join(os.path.dirname(path), "irforge-cut.onnx")
     with open(edited, "wb") as file:

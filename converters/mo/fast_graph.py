@@ -57,6 +57,23 @@ class NodeMethods:
     def get_outputs(self, edge_attr: Any = None, control_flow: bool = False) -> list[Any]:
         return _edges(self.graph._succ[self.id], edge_attr, control_flow)
 
+    def in_nodes(self, control_flow: bool = False) -> Any:
+        return _neighbours(self, _edges(self.graph._pred[self.id], None, control_flow), "in")
+
+    def out_nodes(self, control_flow: bool = False) -> Any:
+        return _neighbours(self, _edges(self.graph._succ[self.id], None, control_flow), "out")
+
+
+def _neighbours(node: Any, edges: list[Any], side: str) -> Any:
+    """A tensor has a list of them, and an operation has them by port."""
+    graph = node.graph
+    if (kind := graph._node[node.id]["kind"]) != "op":
+        return [Node(graph, other) for other, _ in edges] if kind == "data" else None
+    found = {edge[side]: Node(graph, other) for other, edge in edges}
+    if len(found) < 2:
+        return found
+    return {port: found[port] for port in sorted(found, key=lambda port: int(str(port).replace("control_flow_", "")))}
+
 
 def _edges(neighbours: Any, wanted: Any, control_flow: bool) -> list[Any]:
     return [

@@ -12,19 +12,21 @@ import gc
 import importlib
 import re
 import sys
+from types import SimpleNamespace
 from typing import IO, Any
 
 import numpy as np
 from openvino.tools.mo import convert_impl
 from openvino.tools.mo.front.caffe.extractors import utils as caffe_utils
 from openvino.tools.mo.front.common.partial_infer import utils as infer_utils
+from openvino.tools.mo.graph import connection
 from openvino.tools.mo.graph.graph import Graph, Node
 from openvino.tools.mo.middle import pattern_match
 from openvino.tools.mo.middle.passes import eliminate
 from openvino.tools.mo.utils import class_registration, import_extensions, logger, version
 from openvino.tools.mo.utils.error import Error
 
-from . import fast_graph
+from . import fast_constants, fast_graph
 
 _TUNED_VERSION = "2024.4."
 _KALDI_TAG = re.compile(rb"<[^<>\x80-\xff]*>")
@@ -52,7 +54,8 @@ def _mo_array(value: Any, dtype: Any = None) -> Any:
 def _embed_input(attrs: dict[str, Any], port: int, name: str, value: Any, bin_name: str | None = None) -> None:
     """Caffe's weights would be copied by a Python loop."""
     _stock_embed_input(attrs, port, name, (), bin_name)
-    attrs[name] = np.fromiter(value, np.float32, len(value))
+    is_array = isinstance(value, np.ndarray) and value.ndim == 1
+    attrs[name] = np.array(value, np.float32) if is_array else np.fromiter(value, np.float32, len(value))
 
 
 def _emit_and_release(graph: Any, **arguments: Any) -> None:
@@ -100,6 +103,8 @@ def tune_common() -> None:
     ):
         _replace(getattr(eliminate, name), getattr(fast_graph, name))
     _replace(eliminate.shape_inference, fast_graph.shape_inference)
+    _replace(eliminate.add_constant_operations, fast_constants.add_constant_operations)
+    connection.namedtuple = lambda *_: SimpleNamespace()  # It would make a class for each, to hold two functions.
     _replace(_stock_mo_array, _mo_array)
     _replace(_stock_embed_input, _embed_input)
     convert_impl.prepare_emit_ir = _emit_and_release

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 
+from ..runtime import lazy_mxnet
 from . import convert, tuning
 
 __all__ = ["caffe", "common", "convert", "kaldi", "mxnet"]
@@ -16,6 +17,8 @@ def common() -> None:
 
 
 def _python_front_end(framework: str) -> None:
+    if framework == "mxnet":
+        lazy_mxnet.load()
     if tuning.applies():
         tuning.load_front_end(framework)
     if framework == "caffe":

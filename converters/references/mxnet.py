@@ -6,11 +6,12 @@ import json
 import os
 from typing import Any
 
-import mxnet as mx
-
 from ..contracts import Reference
+from ..runtime import lazy_mxnet
 from ..runtime.streams import Feed
 from . import base
+
+mx = lazy_mxnet.load()
 
 # Its fusion of a convolution with a sum overwrites a tensor that is still in use, and gives wrong results.
 os.environ["MXNET_SUBGRAPH_BACKEND"] = "NONE"

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import onnx
 import onnxruntime
 
 from ..contracts import Reference, Tensor
@@ -24,30 +23,38 @@ def _resolve(graph: Any, tensor: Tensor, side: str) -> str:
     return str(known[base.pick(tensor, known)])
 
 
+def _constant(name: str, value: Any, declared: Any) -> Any:
+    from onnx import helper, numpy_helper
+
+    shape = [size.dim_value for size in declared.shape.dim]
+    array = np.asarray(value, helper.tensor_dtype_to_np_dtype(declared.elem_type))
+    return numpy_helper.from_array(np.resize(array, shape) if all(shape) else array, name)
+
+
+def _type_of(tensor: Tensor) -> int:
+    from onnx import helper
+
+    return int(helper.np_dtype_to_tensor_dtype(np.dtype(DTYPES[tensor["type"]])))
+
+
 def cut(
     options: Reference, extra_outputs: list[str] | None = None, *, fixed_shapes: bool = False
 ) -> tuple[str, dict[str, str], dict[str, str]]:
     """Saves the model as the options cut it. Returns its path, and its input and output names by signature name."""
     path, signature = f"in/{options['form']['path']}", options["signature"]
-    model = onnx.load(path, load_external_data=False)
+    model = onnx_graph.load(path)
     graph = model.graph
     inputs = {tensor["name"]: _resolve(graph, tensor, "input") for tensor in signature["inputs"]}
     outputs = {tensor["name"]: _resolve(graph, tensor, "output") for tensor in signature["outputs"]}
     types = {value.name: value.type.tensor_type for value in graph.input}
     for name, value in cuts.frozen(options["params"]).items():
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(types[name].elem_type)
-        shape = [size.dim_value for size in types[name].shape.dim]
-        array = np.asarray(value, dtype)
-        graph.initializer.append(onnx.numpy_helper.from_array(np.resize(array, shape) if all(shape) else array, name))
+        graph.initializer.append(_constant(name, value, types[name]))
 
     declared = []
     for tensor in signature["inputs"]:
         name, sizes = inputs[tensor["name"]], [n if fixed_shapes and n > 0 else None for n in tensor["shape"]]
-        own = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(DTYPES[tensor["type"]]))
         sizes = [sizes[axis] for axis in tensor.get("source_axes") or range(len(sizes))]
-        declared.append(
-            onnx.helper.make_tensor_value_info(name, types[name].elem_type if name in types else own, sizes)
-        )
+        declared.append(onnx_graph.declared(name, types[name].elem_type if name in types else _type_of(tensor), sizes))
     return onnx_graph.extract(model, path, declared, list(outputs.values()), extra_outputs), inputs, outputs
 
 
@@ -62,7 +69,7 @@ class Network:
     def __init__(self, options: Reference) -> None:
         self._options = options
         self._open()
-        first = onnx.load(f"in/{options['form']['path']}", load_external_data=False).graph.input
+        first = onnx_graph.load(f"in/{options['form']['path']}").graph.input
         sizes = [
             value.type.tensor_type.shape.dim for value in first if value.name == next(iter(self._inputs.values()), "")
         ]

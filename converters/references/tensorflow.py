@@ -1,5 +1,7 @@
 """TensorFlow graphs, SavedModels and checkpoints, on TensorFlow."""
 
+# ruff: noqa: E402
+
 from __future__ import annotations
 
 import contextlib
@@ -8,8 +10,16 @@ from typing import Any
 
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"  # Read on import. Without it, NCHW graphs run on Intel CPUs only.
 
+from ..runtime import packages
+
+# A frozen graph needs only a session, which is a third of TensorFlow's import.
+packages.defer("tensorflow", "2.17.")
+
 import numpy as np
 import tensorflow as tf
+from tensorflow.python import pywrap_tensorflow  # noqa: F401
+from tensorflow.python.client.session import Session
+from tensorflow.python.framework import errors, importer, op_def_registry, ops
 
 from ..contracts import Params, Reference, Tensor
 from ..convert import cuts
@@ -17,7 +27,10 @@ from ..exports import tf_graphs
 from ..runtime.streams import UNNAMED, Feed
 from . import base
 
-v1 = tf.compat.v1
+
+def whole() -> None:
+    """It must come before the first graph is made."""
+    packages.complete("tensorflow")
 
 
 def _saved_model(params: Params) -> tuple[Any, dict[str, str]]:
@@ -25,7 +38,7 @@ def _saved_model(params: Params) -> tuple[Any, dict[str, str]]:
     names = [*params.get("output", ()), *(cut["name"] or "" for cut in params.get("input", ()))]
     if not any("PartitionedCall/" in name for name in names):
         # This fails for what tf.saved_model.save makes of a Keras 3 model, whose variables it does not restore.
-        with contextlib.suppress(tf.errors.FailedPreconditionError):
+        with contextlib.suppress(errors.FailedPreconditionError):
             return tf_graphs.served(params)
     return tf_graphs.inlined(params), {}
 
@@ -34,7 +47,10 @@ class Network:
     def __init__(self, options: Reference) -> None:
         form, signature = options["form"], options["signature"]
         saved = form["format"] == "saved_model"
+        checkpoint = "model" if form["format"] == "meta" else form.get("checkpoint")
         graph_def, self._keys = _saved_model(options["params"]) if saved else (tf_graphs.plain(options), {})
+        if checkpoint or graph_def.library.function or not all(op_def_registry.get(n.op) for n in graph_def.node):
+            whole()
         self._nodes = {node.name: node for node in graph_def.node}
         self._inputs = {tensor["name"]: self._tensor(tensor) for tensor in signature["inputs"]}
         self._outputs = {tensor["name"]: self._tensor(tensor) for tensor in signature["outputs"]}
@@ -46,11 +62,12 @@ class Network:
             if node.op == "Placeholder" and f"{node.name}:0" in self._inputs.values():
                 sizes = node.attr["shape"].shape.dim
                 self._batch = self._batch or (sizes[0].size if sizes and sizes[0].size > 0 else None)
-                node.attr["shape"].shape.CopyFrom(tf.TensorShape(None).as_proto())
-        with tf.Graph().as_default() as graph:
-            v1.import_graph_def(graph_def, name="")
-            self._session = v1.Session(graph=graph)
-            if checkpoint := "model" if form["format"] == "meta" else form.get("checkpoint"):
+                node.attr["shape"].shape.Clear()
+                node.attr["shape"].shape.unknown_rank = True
+        with ops.Graph().as_default() as graph:
+            importer.import_graph_def(graph_def, name="")
+            self._session = Session(graph=graph)
+            if checkpoint:
                 self._restore(f"in/{checkpoint}")
 
     def _restore(self, prefix: str) -> None:
@@ -59,7 +76,7 @@ class Network:
             return
         reader = tf.train.load_checkpoint(prefix)
         writes = [
-            v1.assign(op.outputs[0], reader.get_tensor(op.name))
+            tf.compat.v1.assign(op.outputs[0], reader.get_tensor(op.name))
             if op.type == "VariableV2"
             else tf.raw_ops.AssignVariableOp(resource=op.outputs[0], value=reader.get_tensor(op.name))
             for op in variables
@@ -101,10 +118,10 @@ class Network:
     def layers(self, feed: Feed, names: list[str]) -> Feed:
         found: Feed = {}
         if UNNAMED in names:
-            with contextlib.suppress(tf.errors.OpError, ValueError):
+            with contextlib.suppress(errors.OpError, ValueError):
                 found = self._fetch({name: name for name in self._computed()}, feed)
         for name in (name for name in names if name.partition(":")[0] in self._nodes and name not in found):
-            with contextlib.suppress(tf.errors.OpError, ValueError, KeyError):
+            with contextlib.suppress(errors.OpError, ValueError, KeyError):
                 found.update(self._fetch({name: name if ":" in name else f"{name}:0"}, feed))
         return found
 

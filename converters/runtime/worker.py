@@ -27,6 +27,8 @@ import traceback
 from typing import Any, NoReturn
 
 _PR_SET_PDEATHSIG = 1
+_YOUNG_OBJECTS = 20_000
+"""With the usual 700, the collector walks a graph that is being built again and again."""
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 
@@ -71,6 +73,7 @@ def _perform(request: dict[str, Any]) -> NoReturn:
         os.dup2(log, 1)
         os.dup2(log, 2)
         os.environ["HOME"] = os.environ["TMPDIR"] = os.path.abspath("tmp")
+        gc.set_threshold(_YOUNG_OBJECTS)
         gc.enable()
         from converters.runtime.protocol import perform
 
@@ -97,7 +100,8 @@ def _supervise(channel: socket.socket, request: dict[str, Any]) -> None:
             break  # A fork of the action still holds the pipe.
     os.killpg(child, signal.SIGKILL)
     _, status, usage = os.wait4(child, 0)
-    channel.sendall(json.dumps({"status": os.waitstatus_to_exitcode(status), "peak_kb": usage.ru_maxrss}).encode())
+    cost = {"peak_kb": usage.ru_maxrss, "cpu_ms": round(1000 * (usage.ru_utime + usage.ru_stime))}
+    channel.sendall(json.dumps({"status": os.waitstatus_to_exitcode(status), **cost}).encode())
 
 
 def serve(control: socket.socket) -> None:

@@ -6,6 +6,7 @@ import json
 import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from socket import socket
 from typing import Any
 
 import msgspec
@@ -13,7 +14,7 @@ import msgspec
 from irforge.base.contracts import Ended, Failure, TimedOut, WorkerLost
 from irforge.engine import hosts
 from irforge.engine.action import Action, ActionFailed, File
-from irforge.engine.slots import Slots, claim_device, memory_estimate, usable_memory
+from irforge.engine.slots import BASE_BYTES, Slots, claim_device, memory_estimate, usable_memory
 from irforge.engine.store.entry import Entry
 from irforge.engine.store.local import Store
 from irforge.engine.toolchains.manager import Toolchains
@@ -29,12 +30,21 @@ class Executor:
         self._store = store
         self._toolchains = toolchains
         self._slots = Slots(jobs, memory or usable_memory() * 4 // 5)
-        self._workers = Workers(toolchains)
+        self._workers = Workers(toolchains, lambda: self._slots.take(BASE_BYTES))
         self._units = functools.cache(hosts.units)  # One that an action has just used takes a moment to come back.
 
     def execute(self, action: Action[Any], stage: Stage, timeout: float, log: Path) -> Entry:
         for toolchain in (action.toolchain, *action.also_needs):
             self._toolchains.environment(toolchain)
+        for _ in range(2):
+            with contextlib.suppress(Lost):
+                return self._attempt(self._workers.warm_up(action), action, stage, timeout, log)
+        raise ActionFailed(WorkerLost(action.toolchain))
+
+    def close(self) -> None:
+        self._workers.close()
+
+    def _attempt(self, server: socket, action: Action[Any], stage: Stage, timeout: float, log: Path) -> Entry:
         with (
             self._with_device(action) as action,
             self._slots.take(memory_estimate(action), alone=action.alone),
@@ -46,7 +56,7 @@ class Executor:
                 (folder / "in" / name).parent.mkdir(parents=True, exist_ok=True)
                 stage(file, folder / "in" / name)
             try:
-                self._run(action, folder, timeout)
+                self._run(server, action, folder, timeout)
             finally:
                 with contextlib.suppress(OSError):
                     log.parent.mkdir(parents=True, exist_ok=True)
@@ -58,9 +68,6 @@ class Executor:
             files = {path.relative_to(folder / "out").as_posix(): self._store.take(path) for path in outputs}
             return Entry(files, result["data"])
 
-    def close(self) -> None:
-        self._workers.close()
-
     @contextlib.contextmanager
     def _with_device(self, action: Action[Any]) -> Iterator[Action[Any]]:
         if action.device is None:
@@ -69,22 +76,16 @@ class Executor:
         with claim_device(hosts.devices_folder(), self._units(action.device)) as unit:
             yield msgspec.structs.replace(action, options=action.options | {"unit": unit})
 
-    def _run(self, action: Action[Any], folder: Path, timeout: float) -> None:
+    def _run(self, server: socket, action: Action[Any], folder: Path, timeout: float) -> None:
         try:
-            try:
-                outcome = self._workers.run(action, folder, timeout)
-            except Lost:
-                shutil.rmtree(folder / "out")
-                (folder / "out").mkdir()
-                outcome = self._workers.run(action, folder, timeout)
-        except Lost:
-            raise ActionFailed(WorkerLost(action.toolchain)) from None
+            outcome = self._workers.run(server, action, folder, timeout)
         except TimeoutError:
             raise ActionFailed(TimedOut(action.kind, timeout)) from None
         status, said = outcome["status"], b""
         with contextlib.suppress(OSError):
             said = (folder / "log").read_bytes()[-_LAST_WORDS:] if status else said
             with open(folder / "log", "a") as file:
-                print(f"\n{action.kind}: exit status {status}, peak {outcome['peak_kb'] >> 10} MB", file=file)
+                cost = f"{outcome['cpu_ms']} ms of CPU, peak {outcome['peak_kb'] >> 10} MB"
+                print(f"\n{action.kind}: exit status {status}, {cost}", file=file)
         if status:
             raise ActionFailed(Ended(said.decode(errors="replace"), action.kind, status))

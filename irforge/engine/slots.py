@@ -12,7 +12,7 @@ from typing import Any
 from irforge.engine.action import Action
 from irforge.engine.store.local import file_lock
 
-_BASE_BYTES = 300 << 20
+BASE_BYTES = 300 << 20
 # Converters hold about this many copies of a model. Data is streamed, so it does not count.
 _COPIES = 6
 
@@ -36,7 +36,7 @@ def usable_memory() -> int:
 
 def memory_estimate(action: Action[Any]) -> int:
     model = (file.size for name, file in action.inputs.items() if not name.startswith(("data/", "streams/")))
-    return _BASE_BYTES + _COPIES * sum(model)
+    return BASE_BYTES + _COPIES * sum(model)
 
 
 class Slots:

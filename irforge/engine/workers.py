@@ -1,10 +1,13 @@
 """The host's end of `converters/runtime/worker.py`."""
 
+import contextlib
 import json
 import select
 import socket
 import subprocess
 import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -23,8 +26,10 @@ class Lost(Exception):
 
 
 class Workers:
-    def __init__(self, toolchains: Toolchains) -> None:
+    def __init__(self, toolchains: Toolchains, core: Callable[[], AbstractContextManager[None]]) -> None:
+        """A `core` is held while a server imports. An action that waits for that server needs none."""
         self._toolchains = toolchains
+        self._core = core
         self._servers = Once[tuple[str, ...], socket.socket]()
         self._open: set[socket.socket] = set()
         self._processes: list[subprocess.Popen[bytes]] = []
@@ -40,14 +45,15 @@ class Workers:
             # Only the last step sees an add-on, so that the others are shared with the base toolchain.
             toolchain = action.toolchain if index == len(steps) else base
             name += (toolchain, step)
-            server = self._branch(server, name, toolchain, step)
+            with self._noticing_loss():
+                server = self._branch(server, name, toolchain, step)
         return server
 
-    def run(self, action: Action[Any], folder: Path, timeout: float) -> dict[str, int]:
-        """The exit status and peak memory. Raises TimeoutError, having killed the action, after `timeout` seconds."""
+    def run(self, server: socket.socket, action: Action[Any], folder: Path, timeout: float) -> dict[str, int]:
+        """The exit status and the cost. Raises TimeoutError, having killed the action, after `timeout` seconds."""
         request = {"kind": action.kind, "options": action.options | {"folders": action.folders}, "folder": str(folder)}
-        try:
-            channel = self._send(self.warm_up(action), action.toolchain, request)
+        with self._noticing_loss():
+            channel = self._send(server, action.toolchain, request)
             try:
                 channel.settimeout(timeout)
                 outcome: dict[str, int] = json.loads(channel.recv(256))
@@ -55,9 +61,6 @@ class Workers:
             finally:
                 self._open.discard(channel)
                 channel.close()
-        except (ConnectionError, json.JSONDecodeError) as error:
-            self._servers = Once()
-            raise Lost from error
 
     def close(self) -> None:
         self._closed.set()
@@ -67,6 +70,14 @@ class Workers:
                 channel.close()
         for process in self._processes:
             process.wait()
+
+    @contextlib.contextmanager
+    def _noticing_loss(self) -> Iterator[None]:
+        try:
+            yield
+        except (ConnectionError, json.JSONDecodeError) as error:
+            self._servers = Once()
+            raise Lost from error
 
     def _pair(self) -> tuple[socket.socket, socket.socket]:
         if self._closed.is_set():
@@ -94,10 +105,11 @@ class Workers:
 
     def _branch(self, parent: socket.socket, name: tuple[str, ...], toolchain: str, step: str) -> socket.socket:
         def start() -> socket.socket:
-            server = self._send(parent, toolchain, {"warm": step})
-            if not select.select([server], [], [], _WARM_UP_SECONDS)[0] or not server.recv(1):
-                raise ConnectionError
-            return server
+            with self._core():
+                server = self._send(parent, toolchain, {"warm": step})
+                if not select.select([server], [], [], _WARM_UP_SECONDS)[0] or not server.recv(1):
+                    raise ConnectionError
+                return server
 
         return self._servers.get(name, start)
 

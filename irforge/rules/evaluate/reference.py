@@ -17,10 +17,17 @@ def _source(ctx: Context, model: Model, ir: Ir) -> tuple[Files, Reference]:
     return ir.source.files | counts, {"form": ir.source.form, "params": params, "signature": ir.signature}
 
 
+def _warm(ir: Ir, tool: Tool) -> tuple[str, ...]:
+    """Only a frozen graph runs on a part of TensorFlow."""
+    form = ir.source.form
+    whole = form["framework"] == "tf" and (form["format"] in ("saved_model", "meta") or "checkpoint" in form)
+    return ("runtime.streams", f"{tool.kind}:whole") if whole else tool.warm
+
+
 def traced(ctx: Context, model: Model, ir: Ir, tool: Tool, layers: Files, tolerance: float) -> Traced:
     files, request = _source(ctx, model, ir)
     tracing: Tracing = {**request, "tolerance": tolerance}
-    return ctx.run(Action.of(TRACE.at(tool.kind), tool.toolchain, files | layers, tracing, warm=tool.warm)).data
+    return ctx.run(Action.of(TRACE.at(tool.kind), tool.toolchain, files | layers, tracing, warm=_warm(ir, tool))).data
 
 
 def outputs(ctx: Context, model: Model, ir: Ir, data: Result[Sampled]) -> tuple[Files, str]:
@@ -29,7 +36,9 @@ def outputs(ctx: Context, model: Model, ir: Ir, data: Result[Sampled]) -> tuple[
         return stream(data, "expected", "the expected outputs"), "the expected outputs"
     if tool := ir.source.reference:
         against, (files, request) = f"the {ir.source.form['framework']} source", _source(ctx, model, ir)
-        action = Action.of(REFERENCE.at(tool.kind), tool.toolchain, files | inputs_of(data), request, warm=tool.warm)
+        action = Action.of(
+            REFERENCE.at(tool.kind), tool.toolchain, files | inputs_of(data), request, warm=_warm(ir, tool)
+        )
         try:
             result = ctx.run(action)
         except TaskError as error:
