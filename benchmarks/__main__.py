@@ -10,7 +10,7 @@ import compileall
 import tempfile
 from pathlib import Path
 
-from benchmarks import builds, emulation, superblob, validation, warm
+from benchmarks import builds, emulation, review, superblob, validation, warm
 from benchmarks.harness import JOBS, ROOT
 from irforge.engine import hosts
 
@@ -20,6 +20,7 @@ CASES = {
         *(builds.cold_compile, builds.cold_convert, builds.warm_worker, builds.sixteen_shaves, builds.large),
         superblob.superblob,
         *(warm.hundred_tasks, warm.thousand_models, warm.fresh_checkout, warm.shared_store),
+        review.diff,
         *(validation.throughput, validation.memory, validation.graph_size),
         *(emulation.emulation_speed, emulation.emulation_memory),
     )
