@@ -22,6 +22,7 @@ from irforge.base.errors import ConfigError
 from irforge.run.release import signing
 from irforge.run.release.scanning import NoBundle
 from irforge.run.release.verifying import verify
+from tests.keys import write_key
 from tests.project import Project, sha256
 from tests.repositories import NO_TOOLCHAINS, commit, git
 
@@ -52,16 +53,6 @@ targets = ["AUTO:CPU", {{ name = "NPU", optional = true }}]
 """
 BUNDLE = "cache/release/cam-1.4.tar.gz"
 BLOB = "models/digits/FP16/MYRIAD/digits.blob"
-
-
-def write_key(path, key, form=serialization.PrivateFormat.PKCS8, password=None):
-    lock = serialization.BestAvailableEncryption(password) if password else serialization.NoEncryption()
-    path.write_bytes(key.private_bytes(serialization.Encoding.PEM, form, lock))
-    ssh = serialization.Encoding.OpenSSH, serialization.PublicFormat.OpenSSH
-    pem = serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
-    public = key.public_key().public_bytes(*(ssh if form == serialization.PrivateFormat.OpenSSH else pem))
-    path.with_suffix(".pub").write_bytes(public)
-    return path
 
 
 @pytest.fixture(scope="module")
