@@ -69,7 +69,7 @@ def test_the_worker_and_its_environment(edited, file, old, new):
 
 def test_rewording_and_the_code_of_other_actions(edited):
     for path in (edited / "own/irforge/rules/wording").glob("*.py"):
-        path.write_text(path.read_text().replace("cannot", "can not"))
+        path.write_text(path.read_text().replace(" cannot ", " can not "))
     edited.append("own/irforge/converters/contracts/data.py", "class Another(Failure):\n    pass")
     edited.edit("own/irforge/converters/myriad/blob.py", "has the unknown operation", "has the strange operation")
     edited.append("own/irforge/converters/metrics/psnr.py", "# edited")

@@ -14,6 +14,7 @@ from irforge.base.files import copy_hashed, hash_file, published
 from irforge.base.once import Once
 from irforge.base.redact import redact
 from irforge.engine.store import entry as layout
+from irforge.engine.store.bucket import Bucket
 from irforge.engine.store.entry import Entry, Stored
 from irforge.engine.store.local import Store
 
@@ -111,6 +112,22 @@ class Remote:
         self._warnings.get(topic, lambda: self._warn(redact(message)))
 
     def _connect(self) -> tuple[Any, str]:
+        return self._connect_directly() or self._connect_through_fsspec()
+
+    def _connect_directly(self) -> tuple[Any, str] | None:
+        """To a store on S3 that answers. s3fs also makes a new one, follows a redirect, or says what is wrong."""
+        scheme, _, path = self.url.partition("://")
+        name, _, root = path.rstrip("/").partition("/")
+        try:
+            if scheme not in ("s3", "s3a") or "?" in path or not (bucket := Bucket.named(name)):
+                return None
+            marker = bucket.cat_file(f"{root}/FORMAT")
+        except Exception:
+            return None
+        layout.check_format(marker, redact(self.url))
+        return bucket, root
+
+    def _connect_through_fsspec(self) -> tuple[Any, str]:
         import fsspec
 
         fs, root = fsspec.core.url_to_fs(self.url, **self._options())
