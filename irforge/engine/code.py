@@ -7,6 +7,7 @@ import re
 from pathlib import Path
 
 from irforge.base.files import digest_of
+from irforge.base.once import Once
 from irforge.engine.toolchains.environment import FIXED
 
 _PACKAGE = Path(__file__).parent.parent
@@ -19,6 +20,7 @@ WORKER = ("runtime.worker", "runtime.protocol")
 _RELATIVE_IMPORT = re.compile(r"^\s*from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _WORDS = re.compile(r"""^( *(?:raise \w+\(|return BlobDamaged\(|expect\(.*, ))f?"[^"]*"\)$""", re.MULTILINE)
 """The detail that a failure gives. No failure is stored, so no result depends on it."""
+_DIGESTS = Once[tuple[str, ...], str]()
 
 
 @functools.cache
@@ -37,9 +39,12 @@ def _read(path: Path) -> tuple[str, list[Path]]:
     return hashlib.sha256(_WORDS.sub(r"\1", text).encode()).hexdigest(), imported
 
 
-@functools.cache
 def code_digest(modules: tuple[str, ...]) -> str:
     """Covers these modules of `converters/`, all that they import from it, and the environment that they run in."""
+    return _DIGESTS.get(modules, lambda: _digest(modules))
+
+
+def _digest(modules: tuple[str, ...]) -> str:
     pending = [CONVERTERS.joinpath(*module.split(".")).with_suffix(".py") for module in modules]
     digests: dict[Path, str] = {}
     while pending:

@@ -72,21 +72,26 @@ class Bucket:
     protocol = ("s3",)
     async_impl = True
 
-    def __init__(self, name: str, settings: dict[str, Any]) -> None:
+    def __init__(self, name: str, settings: dict[str, Any], seconds: float | None) -> None:
         from obstore.store import S3Store
 
+        self._name, self._settings = name, {key: value for key, value in settings.items() if value}
+        deadline = timedelta(seconds=seconds) if seconds else timedelta(days=1)
         self._store = S3Store(
             name,
-            client_options={"allow_http": True, "timeout": timedelta(days=1)},  # The caller has its own deadline.
-            retry_config={"max_retries": 2},
-            **{key: value for key, value in settings.items() if value},
+            client_options={"allow_http": True, "timeout": deadline},
+            retry_config={"max_retries": 2, "retry_timeout": deadline},
+            **self._settings,
         )
 
     @classmethod
-    def named(cls, name: str) -> "Bucket | None":
+    def named(cls, name: str, seconds: float) -> "Bucket | None":
         """None if this machine has settings that only s3fs can follow."""
         settings = None if _configured_for_s3fs() else _from_variables() or _from_botocore()
-        return cls(name, settings) if settings else None
+        return cls(name, settings, seconds) if settings else None
+
+    def with_deadline(self, seconds: float | None) -> "Bucket":
+        return Bucket(self._name, self._settings, seconds)
 
     def cat_file(self, path: str) -> bytes:
         with _briefly():

@@ -1,6 +1,7 @@
 """The store on this machine. Everything is published by rename and checked when read, so builds can share it."""
 
 import contextlib
+import itertools
 import os
 import shutil
 import tempfile
@@ -9,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from irforge.base.files import copy_hashed, hash_file, published, write_atomically
+from irforge.base.files import copy_hashed, hash_file, write_atomically
 from irforge.base.once import Once
 from irforge.engine.store import entry as layout
 from irforge.engine.store.entry import Entry, Stored
@@ -34,13 +35,15 @@ class Store:
         self._checked: dict[str, tuple[int, int]] = {}
         """The inode and time of each object that this process has hashed."""
         self._workspace = Once[None, tuple[Path, "BaseFileLock"]]()
+        self._names = itertools.count()
         with contextlib.suppress(OSError):
             layout.check_format((folder / "FORMAT").read_bytes(), str(folder))
 
     def entry(self, key: str) -> Entry | None:
-        path = self.folder / layout.entry_name(key)
+        path = f"{self.folder}/{layout.entry_name(key)}"
         try:
-            entry = layout.decode(key, path.read_bytes())
+            with open(path, "rb", buffering=0) as file:
+                entry = layout.decode(key, file.readall())
         except OSError:
             return None
         with contextlib.suppress(OSError):
@@ -48,8 +51,11 @@ class Store:
         return entry
 
     def put_entry(self, key: str, entry: Entry) -> None:
-        with published(self.folder / layout.entry_name(key), via=self.workspace()) as temporary:
-            temporary.write_bytes(layout.encode(key, entry))
+        self._publish(layout.entry_name(key), layout.encode(key, entry), 0o666)
+
+    def put_object(self, content: bytes, digest: str) -> None:
+        """The caller has checked the digest."""
+        self._publish(layout.object_name(digest), content, 0o444)
 
     def path(self, digest: str) -> Path:
         return self.folder / layout.object_name(digest)
@@ -65,7 +71,7 @@ class Store:
 
     def copy_out(self, digest: str, destination: Path, *, link: bool = False) -> bool:
         """False if the object is missing or damaged. Only a reader may ask for a `link`."""
-        source = self.path(digest)
+        source = f"{self.folder}/{layout.object_name(digest)}"
         try:
             if link and _link(source, destination):
                 identity = _identity(destination)
@@ -78,7 +84,7 @@ class Store:
         if found != digest:
             destination.unlink()
             with contextlib.suppress(OSError):
-                source.unlink()
+                os.unlink(source)
         return found == digest
 
     def lock(self, key: str) -> "BaseFileLock":
@@ -111,6 +117,22 @@ class Store:
             shutil.rmtree(folder, ignore_errors=True)
         self._workspace.forget(None)
 
+    def _publish(self, name: str, content: bytes, mode: int) -> None:
+        """In few system calls: each hands the interpreter to another thread, and a fresh runner makes thousands."""
+        temporary, path = f"{self.workspace()}/{next(self._names)}", f"{self.folder}/{name}"
+        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        try:
+            rest = memoryview(content)
+            while rest:
+                rest = rest[os.write(descriptor, rest) :]
+        finally:
+            os.close(descriptor)
+        try:
+            os.replace(temporary, path)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.replace(temporary, path)
+
     def _open_workspace(self) -> tuple[Path, "BaseFileLock"]:
         (self.folder / "tmp").mkdir(parents=True, exist_ok=True)
         if not (self.folder / "FORMAT").exists():
@@ -128,7 +150,7 @@ def _identity(path: Path) -> tuple[int, int]:
     return status.st_ino, status.st_mtime_ns
 
 
-def _link(source: Path, destination: Path) -> bool:
+def _link(source: str, destination: Path) -> bool:
     try:
         os.link(source, destination)
     except OSError:

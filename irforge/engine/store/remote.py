@@ -34,6 +34,8 @@ class Remote:
         self._timeout = timeout
         self._warn = warn
         self._connection = Once[None, tuple[Any, str]](keep_errors=True)
+        self._prompt: tuple[Bucket, str] | None = None
+        """A connection that keeps the deadline of a small transfer by itself."""
         self._uploads = ThreadPoolExecutor(TRANSFERS, thread_name_prefix="upload")
         self._offered: set[str] = set()
         self._damaged = False
@@ -46,6 +48,8 @@ class Remote:
         entry = None if raw is None or len(raw) > layout.MAX_ENTRY_BYTES else layout.decode(key, raw)
         if raw is not None and entry is None:
             self._report_damage(name)
+        if entry:
+            self._offered.add(key)
         return entry
 
     def has(self, file: Stored) -> bool:
@@ -55,19 +59,20 @@ class Remote:
     def download(self, file: Stored) -> bool:
         """Brings an object into the local store, if the remote has it whole."""
         name = layout.object_name(file.digest)
-        temporary = self._store.workspace() / os.urandom(8).hex()
+        if file.size <= _ONE_REQUEST_BYTES:
+            content = self._call(lambda fs, root: fs.cat_file(f"{root}/{name}"), file.size)
+            if (found := None if content is None else hashlib.sha256(content).hexdigest()) == file.digest:
+                self._store.put_object(content or b"", file.digest)
+        else:
+            temporary = self._store.workspace() / os.urandom(8).hex()
 
-        def fetch(fs: Any, root: str) -> str:
-            if file.size <= _ONE_REQUEST_BYTES:
-                temporary.write_bytes(content := fs.cat_file(f"{root}/{name}"))
-                return hashlib.sha256(content).hexdigest()
-            fs.get_file(f"{root}/{name}", str(temporary))
-            return hash_file(temporary)
+            def fetch(fs: Any, root: str) -> str:
+                fs.get_file(f"{root}/{name}", str(temporary))
+                return hash_file(temporary)
 
-        found = self._call(fetch, file.size)
-        if found == file.digest:
-            self._store.take(temporary, found)
-        elif found:
+            if (found := self._call(fetch, file.size)) == file.digest:
+                self._store.take(temporary, found)
+        if found and found != file.digest:
             self._report_damage(name)
         return found == file.digest
 
@@ -119,13 +124,14 @@ class Remote:
         scheme, _, path = self.url.partition("://")
         name, _, root = path.rstrip("/").partition("/")
         try:
-            if scheme not in ("s3", "s3a") or "?" in path or not (bucket := Bucket.named(name)):
+            if scheme not in ("s3", "s3a") or "?" in path or not (bucket := Bucket.named(name, self._timeout + 1)):
                 return None
             marker = bucket.cat_file(f"{root}/FORMAT")
         except Exception:
             return None
         layout.check_format(marker, redact(self.url))
-        return bucket, root
+        self._prompt = bucket, root
+        return bucket.with_deadline(None), root
 
     def _connect_through_fsspec(self) -> tuple[Any, str]:
         import fsspec
@@ -147,20 +153,14 @@ class Remote:
         return {}
 
     def _call(self, operation: Callable[[Any, str], T], size: int = 0, *, writing: bool = False) -> T | None:
-        """Runs one operation against a deadline, on a thread that may be left behind. None: absent, or given up."""
+        """Runs one operation against a deadline. None: absent, or given up."""
         if self.down or (writing and not self.writable):
             return None
-        outcome: Future[T] = Future()
-
-        def work() -> None:
-            try:
-                outcome.set_result(operation(*self._connection.get(None, self._connect)))
-            except Exception as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=work, daemon=True).start()
         try:
-            return outcome.result(self._timeout + size / _SLOWEST_BYTES_PER_SECOND)
+            if self._prompt and size <= _SLOWEST_BYTES_PER_SECOND:
+                return operation(*self._prompt)
+            deadline = self._timeout + size / _SLOWEST_BYTES_PER_SECOND
+            return _aside(lambda: operation(*self._connection.get(None, self._connect))).result(deadline)
         except FileNotFoundError:
             return None
         except Exception as error:
@@ -177,6 +177,20 @@ class Remote:
         else:
             self.down = True
             self._warn_once("fault", f"Building without the shared store {self.url}: {cause}")
+
+
+def _aside(operation: Callable[[], T]) -> Future[T]:
+    """On a thread that may be left behind."""
+    outcome: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(operation())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return outcome
 
 
 def _put(fs: Any, source: Path, destination: str) -> None:
