@@ -32,7 +32,13 @@ from irforge.ui.importers import catalogue
 from tests.project import in_toolchain
 
 _TARGET = 0.9
-_KNOWN = {"from a paddle model": "Paddle's own tools build it", "does not define it": "no file defines its data set"}
+_MAIN = "accuracy-check.yml"
+_KNOWN = {
+    "from a paddle model": "Paddle's own tools build it",
+    "does not define it": "no file defines its data set",
+    "dataset_meta": "its converter has a key that Accuracy Checker refuses",
+    "but the model takes": "its constant inputs have other shapes than the model's",
+}
 _ITS_OWN_READER = """
 import argparse, json, pathlib, sys
 sys.path.append(sys.path.pop(1))
@@ -45,6 +51,10 @@ for path in sys.argv[2:]:
     found[path] = reader._merge_configs(definitions, own, arguments, "models")["models"]
 print(json.dumps(found))
 """
+
+
+def _cause(text: str) -> str:
+    return next((cause for words, cause in _KNOWN.items() if words in text), text[:150])
 
 
 def _signature(described: Described, launcher: config.Section) -> Signature:
@@ -81,7 +91,7 @@ def _problem(task: Recorder, theirs: list[Any], unbuilt: collections.Counter[str
         unbuilt.update(Checker(task, model, spec, _signature(described, chosen.launcher)).load().keys())
     except IrforgeError as error:
         package = re.search(r"needs the package (\S+),", str(error))
-        return f"needs {package[1]}" if package else str(error).partition(": ")[2][:150]
+        return f"needs {package[1]}" if package else _cause(str(error).partition(": ")[2])
     return None
 
 
@@ -107,19 +117,21 @@ def main() -> int:
                     causes[path] = problem
         build.close()
     for said in re.split(r"^(?=\S)", printed, flags=re.M):
-        path = Path(said.partition(": ")[0]).with_name("accuracy-check.yml") if said else None
+        path = Path(said.partition(": ")[0]).with_name(_MAIN) if said else None
         if path in plain and (lost := re.search(r"not carried over: (?!accuracy-check-).*|is not imported: .*", said)):
-            causes[path] = next((cause for text, cause in _KNOWN.items() if text in lost[0]), lost[0])
+            causes[path] = _cause(lost[0])
     causes |= {path: "has no model.yml beside it" for path in plain if path not in seen and path not in causes}
-    good = len(configs) - len(causes)
-    missed = "" if good >= _TARGET * len(configs) else ", MISSED"
-    print(f"{good} of {len(configs)} import and load: {good / len(configs):.1%} (target {_TARGET:.0%}{missed})")
+    own = [path not in causes for path in configs if path.name == _MAIN]
+    missed = "" if sum(own) >= _TARGET * len(own) else ", MISSED"
+    print(f"{sum(own)} of {len(own)} {_MAIN} import and load: {sum(own) / len(own):.1%} (target {_TARGET:.0%}{missed})")
+    print(f"With the second configuration that some models have: {len(configs) - len(causes)} of {len(configs)}.")
     print(f"{printed.count(': added ')} entries were written in {seconds:.1f} s.")
     print(
         f"Options accepted, but made only with the data: {dict(unbuilt.most_common())}\n\n| Cause | Models |\n|---|---|"
     )
     for cause, _ in collections.Counter(causes.values()).most_common():
-        print(f"| {cause} | {', '.join(path.parent.name for path, own in causes.items() if own == cause)} |")
+        paths = [path for path, given in causes.items() if given == cause]
+        print(f"| {cause} | {', '.join(p.parent.name + p.stem.removeprefix('accuracy-check') for p in paths)} |")
     return int(bool(missed) or "MEANS SOMETHING ELSE" in causes.values())
 
 

@@ -89,6 +89,7 @@ def _build(request: ZooBuilding, folders: dict[str, str]) -> None:
 def run(request: ZooBuilding) -> Nothing:
     # Its checkpoints are older than torch's safe loader, and the code that is running is no safer than they are.
     os.environ.update(TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1", HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
+    os.environ["TF_USE_LEGACY_KERAS"] = "1"  # Its scripts save a SavedModel as Keras 2 does.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, sys.path))  # Some scripts start others.
     sys.dont_write_bytecode, out = True, Path("out").absolute()
     folders = {f"{name}_dir": os.path.abspath(f"in/{name}") for name in ("dl", "config", "conv")}

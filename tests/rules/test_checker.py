@@ -148,7 +148,7 @@ FAULTS = {
     ),
     "sample": (_set(data_source="few"), "data/classification/few/1.jpg does not exist"),
     "undefined": (_set(annotation_conversion=None, annotation=None), "no annotation. If another file defines it"),
-    "package": (_set(reader="nifti_reader"), "needs the package nibabel"),
+    "package": (_set(reader="dicom_reader"), "needs the package pydicom"),
     "input": (lambda launcher, _: launcher.update(inputs=[{"name": "img", "type": "INPUT"}]), 'no input "img"'),
     "list": (_set(preprocessing={"type": "resize"}), "`preprocessing` must be a list"),
     "pickle": (_set(annotation_conversion=None, annotation="calls.pickle"), "would call builtins.print"),

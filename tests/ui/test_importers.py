@@ -4,7 +4,11 @@ import re
 import shutil
 import tomllib
 
-from tests import servers
+import pytest
+import yaml
+
+from irforge.ui.importers import native
+from tests import checker_tasks, servers
 
 
 def models_of(project):
@@ -64,16 +68,73 @@ def test_accuracy_checker_with_prefixes_and_definitions(project):
               - {<<: *first, device: MYRIAD}
             datasets:
               - name: digits
-                preprocessing: [{type: resize, size: 8, use_pillow: yes}, {type: sharpen}]
+                reader: {type: opencv_imread, reading_flag: gray}
+                preprocessing: [{type: resize, size: 8}]
     """)  # fmt: skip
-    printed = project.run("import", "config.yml", "-m", "models", "-s", "data", "-d", "definitions.yml").stdout
-    assert set(re.findall(r"not carried over: (\S+):", printed)) == {
-        "generate_deprecated_IR_V7",
-        "preprocessing.resize.use_pillow",
-        "preprocessing.sharpen",
-    }
+    printed = project.run(
+        "import", "config.yml", "-m", "models", "-s", "data", "-d", "definitions.yml", expect=1
+    ).stdout
+    assert re.findall(r"not carried over: (\S+):", printed) == ["generate_deprecated_IR_V7"]
+    delegated = {"config": "config.yml", "definitions": "definitions.yml", "source": "data"}
+    assert models_of(project)["my-net"]["validate"] == {"accuracy_checker": delegated}
     run = project.run()
-    assert [run.task("validate", "my-net", t, "FP32")["metrics"]["accuracy@top1"] for t in ("CPU", "MYRIAD")] == [1, 1]
+    assert [run.task("validate", "my-net", t, "FP32")["metrics"]["top1"] for t in ("CPU", "MYRIAD")] == [1, 1]
+
+
+def configuration(project, change):
+    checker_tasks.write(project.root, "classification")
+    (project / "models.toml").unlink()
+    content = yaml.safe_load((project / "classification.yml").read_text())
+    [launcher], [dataset] = content["models"][0]["launchers"], content["models"][0]["datasets"]
+    launcher |= {"onnx_model": "classification.onnx", "tags": ["FP32"]}
+    change(launcher, dataset)
+    return project.write("classification.yml", yaml.safe_dump(content))
+
+
+def plain(launcher, dataset):
+    del dataset["reader"]
+    normalization = {"type": "normalization", "mean": "(90, 120, 200)", "std": [50, 60, 20]}
+    dataset["preprocessing"] = [{"type": "resize", "size": 8}, {"type": "bgr_to_rgb"}, normalization]
+
+
+def test_what_is_translated_gives_accuracy_checkers_figure(project):
+    project.run("import", configuration(project, plain), "-s", "data/classification")
+    assert "accuracy_checker" not in models_of(project)["classification"]["validate"]
+    ours = project.run().task("validate")["metrics"]
+    project.edit("classification.yml", "onnx_model: classification.onnx", "")
+    theirs = checker_tasks.by_itself(project.root, "classification", project.ir("classification", "FP32"))
+    assert [ours["top1"], ours["top2"]] == pytest.approx([theirs["top1"], theirs["top2"]])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda dataset: dataset.update(reader="pillow_imread"),
+        lambda dataset: dataset.update(subsample_size=5),
+        lambda dataset: dataset["metrics"][0].update(reference=0.3),
+        lambda dataset: dataset["annotation_conversion"].update(has_background=True),
+        lambda dataset: dataset["preprocessing"][0].update(aspect_ratio_scale="greater"),
+    ],
+)
+def test_what_would_change_its_meaning_is_delegated(project, change):
+    project.run("import", configuration(project, lambda a, b: (plain(a, b), change(b))), "-s", "data/classification")
+    assert list(models_of(project)["classification"]["validate"]) == ["accuracy_checker"]
+
+
+def test_adapters_keep_accuracy_checkers_defaults():
+    tiny = native.adapter({"type": "yolo_v3", "anchors": "tiny_yolo_v3"})
+    assert (tiny["confidence_threshold"], tiny["raw_output"], tiny["anchors"][-2:]) == (0.001, False, [344, 319])
+    assert native.adapter("yolo_v2")["anchors"][0] == 1.3221
+    assert native.adapter("ssd") == {"type": "ssd", "confidence_threshold": 0}
+    assert native.adapter({"type": "yolo_v3", "output_format": "HWB"}) is None
+
+
+def test_one_bad_file_does_not_stop_the_others(project):
+    good, bad = configuration(project, plain), project.write("bad.yml", "models:\n\t- name: x")
+    assert "bad.yml" in project.run("import", bad, expect=3).text
+    run = project.run("import", bad, "absent.yml", good, "-s", "data/classification", expect=1)
+    assert "not valid YAML" in run.text and "absent.yml" in run.text
+    assert list(models_of(project)) == ["classification"]
 
 
 def test_every_corpus_configuration_imports_or_says_why_not(project, corpus):
@@ -83,7 +144,6 @@ def test_every_corpus_configuration_imports_or_says_why_not(project, corpus):
     added = set(re.findall(r"configs/(\S+): added", printed))
     assert refused | added == {str(path.relative_to(corpus / "configs")) for path in files}
     assert {name.rpartition("/")[2] for name in refused - added} == {
-        "model.yml",
         "faster_rcnn_resnet50_coco.yml",
         "mozilla-deepspeech-0.6.1.yml",
     }

@@ -59,7 +59,7 @@ SPECS = {
         # No later wheel has either. Of that wheel's own requirements, most serve only its other tools.
         wheels=(
             *("openvino-dev==2023.3.0", "pycocotools", "lmdb", "shapely", "pyclipper"),
-            *("nibabel", "scikit-learn", "tokenizers"),
+            *("nibabel", "scikit-learn", "tokenizers<1"),  # Version 1 has no SentencePieceBPETokenizer.
         ),
         check="import lmdb, nibabel, PIL.Image, pyclipper, pycocotools.mask, shapely, sklearn, tokenizers, yaml",
         base="openvino",

@@ -17,7 +17,7 @@ from irforge.spec.manifest.schema import Download
 from irforge.spec.manifest.text import read_yaml
 
 _KEY = "omz_model"
-_TOOLCHAINS = {"pytorch": "pytorch", "tf": "mo-tensorflow"}
+_TOOLCHAINS = {"pytorch": "pytorch", "tf": "keras"}
 
 
 def _downloaded(ctx: Context, described: Described, label: str) -> Files:

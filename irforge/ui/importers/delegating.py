@@ -27,7 +27,8 @@ class Prefixes(NamedTuple):
 
 def _undefined(config: Config) -> set[Any]:
     datasets = (dataset for model in config.models() for dataset in config.datasets(model))
-    return {own.get("name") for own in datasets if not own.keys() & {"annotation", "annotation_conversion"}}
+    whole = ({"annotation_conversion"}, {"annotation", "data_source"})
+    return {own.get("name") for own in datasets if not any(keys <= own.keys() for keys in whole)}
 
 
 class Delegate:

@@ -1,5 +1,6 @@
 """Open Model Zoo's model.yml."""
 
+import json
 import posixpath
 import re
 from pathlib import Path
@@ -50,7 +51,9 @@ def _ready_made(draft: Draft, described: Described) -> None:
     if chosen["INT8"] == main:
         draft.table |= {"precisions": ["INT8"], "irs": irs}
     elif draft.table["irs"]:
-        draft.remarks.append(f"Intel's other IRs are built by precision={' or precision='.join(draft.table['irs'])}.")
+        draft.remarks.append(
+            f"To build each of Intel's IRs: precisions = {json.dumps([own for own in chosen if chosen[own]])}"
+        )
     for name in set(names.values()) - {main, *chosen.values()}:
         draft.remarks.append(f"{name} is the same model at a precision that the entry has already.")
     draft.table["inputs"] = [

@@ -14,6 +14,13 @@ _DATASET = {"name", "data_source", "annotation_conversion", "annotation", "prepr
 _YOLO = {"classes": "classes", "anchors": "anchors", "threshold": "confidence_threshold", "raw_output": "raw_output"}
 _YOLO |= {"anchor_masks": "anchor_masks", "outputs": "outputs"}
 _YOLO_DEFAULTS = {"type": "yolo", "classes": 20, "confidence_threshold": 0.001, "raw_output": False}
+_ANCHORS = {
+    "yolo_v2": [1.3221, 1.73145, 3.19275, 4.00944, 5.05587, 8.09892, 9.47112, 4.84053, 11.2364, 10.0071],
+    "tiny_yolo_v2": [1.08, 1.19, 3.42, 4.41, 6.63, 11.38, 9.42, 5.11, 16.62, 10.52],
+    "yolo_v3": [10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326],
+    "tiny_yolo_v3": [10, 14, 23, 27, 37, 58, 81, 82, 135, 169, 344, 319],
+}
+"""Accuracy Checker's names for them. An adapter that is given none has those of its own name."""
 _ADAPTERS: dict[str, tuple[Section, dict[str, str]]] = {
     "classification": ({"type": "classification"}, {"classification_output": "output"}),
     "segmentation": ({"type": "segmentation"}, {"make_argmax": ""}),
@@ -37,10 +44,12 @@ def _fits(value: Any, kind: Any) -> bool:
 def adapter(given: Any) -> str | Section | None:
     """For `infer` and for a camera, which run no Accuracy Checker."""
     options = dict(given) if isinstance(given, dict) else {"type": given}
-    defaults, names = _ADAPTERS.get(str(options.pop("type", None)), ({}, {}))
+    defaults, names = _ADAPTERS.get(kind := str(options.pop("type", None)), ({}, {}))
     if not defaults or options.keys() - names.keys():
         return None
-    own = defaults | {names[key]: numbers(v) if key == "anchors" else v for key, v in options.items() if names[key]}
+    own = defaults | {names[key]: value for key, value in options.items() if names[key]}
+    if "anchors" in names:
+        own["anchors"] = _ANCHORS.get(str(anchors := own.get("anchors", kind))) or numbers(anchors)
     if not _fits({key: value for key, value in own.items() if key != "type"}, adapters.BUILT_IN[own["type"]]):
         return None
     return own if len(own) > 1 else str(own["type"])
