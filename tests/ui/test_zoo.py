@@ -59,7 +59,7 @@ def test_intels_irs_are_built_at_each_precision_and_the_data_may_come_later(proj
     maker = type(project)(tmp_path / "maker")
     checker_tasks.write(maker.root, "classification")
     maker.edit("models.toml", '["FP32"]', '["FP32", "FP16", "INT8"]')
-    maker.run("convert")
+    made = maker.run(expect=None)
     for ours, theirs in {"FP32": "FP32", "FP16": "FP16", "INT8": "FP16-INT8"}.items():
         shutil.copytree(maker.ir("classification", ours).parent, site[0] / theirs, ignore=lambda _, n: [
             name for name in n if not name.endswith((".xml", ".bin"))
@@ -78,8 +78,9 @@ def test_intels_irs_are_built_at_each_precision_and_the_data_may_come_later(proj
     precisions = re.search("precisions = .*", printed)[0]
     project.edit("models.toml", "[models.net]", f"[models.net]\n{precisions}")
     run = project.run("target=CPU")
-    assert run.task("validate", precision="FP16")["metrics"]["top1"] == 0.375
-    assert run.task("validate", precision="INT8")["metrics"]["top1"] == pytest.approx(0.375, abs=0.05)
+    for precision in ("FP32", "FP16", "INT8"):
+        ours, theirs = (own.task("validate", precision=precision)["metrics"] for own in (run, made))
+        assert (ours["top1"], ours["top2"]) == (theirs["top1"], theirs["top2"])
     assert "FakeQuantize" in project.ir("net", "INT8").read_text()
     assert not list(project.root.glob("cache/logs/*/*quantize*"))
 
