@@ -14,6 +14,7 @@ from irforge.run.build import Build
 from irforge.run.doit.loader import run_steps
 from irforge.run.outcome import Status
 from irforge.spec.settings import Settings, check_names
+from irforge.ui.reports import ranking
 from irforge.ui.reports.display import Display
 
 __all__ = ["BuildFailed", "BuildResult", "ConfigError", "IrforgeError", "TaskResult", "build", "build_model"]
@@ -37,6 +38,8 @@ class TaskResult:
     metrics: dict[str, float | None]
     notes: tuple[str, ...]
     ran_on: str | None = None
+    winner_of: str | None = None
+    """The model that this candidate has won for."""
 
 
 @dataclass(frozen=True)
@@ -55,14 +58,17 @@ class BuildResult:
         return self._only("compile", model, precision, target)
 
     def _only(self, *wanted: str | None) -> Path:
+        def fits(task: TaskResult, model: str | None) -> bool:
+            pairs = zip(wanted, (task.step, model, task.precision, task.target), strict=True)
+            return all(want is None or want.casefold() == (have or "").casefold() for want, have in pairs)
+
+        found = [task for task in self.tasks if task.outputs and (fits(task, task.model) or fits(task, task.winner_of))]
+        # A winner stands for its rivals, which are `model@candidate` or the model at another precision.
+        won = {(task.winner_of, task.target) for task in found}
         paths = [
             task.outputs[0]
-            for task in self.tasks
-            if task.outputs
-            and all(
-                want is None or want.casefold() == (have or "").casefold()
-                for want, have in zip(wanted, (task.step, task.model, task.precision, task.target), strict=True)
-            )
+            for task in found
+            if task.winner_of or not {(task.model, task.target), (task.model.rpartition("@")[0], task.target)} & won
         ]
         if len(paths) != 1:
             raise LookupError(f"{len(paths)} outputs match {[want for want in wanted if want]}; expected exactly one.")
@@ -98,7 +104,9 @@ def _run(variables: dict[str, Any], content: dict[str, Any] | None, step: str, q
     given = {name: _text(name, value) for name, value in variables.items() if value is not None}
     run = Build(Settings.parse(given, Path.cwd()), content=content)
     run_steps(run, up_to(step), Display(run, None if quiet else sys.stdout))
-    outcomes = (run.outcomes[work.name] for work in run.works if work.name in run.outcomes)
+    outcomes = [run.outcomes[work.name] for work in run.works if work.name in run.outcomes]
+    winners = (choice.winner for choice in ranking.of(outcomes) if choice.winner)
+    won = {(own.name, own.precision, target): own.model for own in winners for target in (own.target, None)}
     result = BuildResult(
         tuple(
             TaskResult(
@@ -108,6 +116,7 @@ def _run(variables: dict[str, Any], content: dict[str, Any] | None, step: str, q
                 metrics=o.metrics or {},
                 notes=tuple(o.notes),
                 ran_on=o.ran_on,
+                winner_of=won.get((o.model, o.precision, o.target)),
             )
             for o in outcomes
         )

@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pytest
 
+import irforge
 from irforge.run.about import Trial
 from irforge.run.results.choosing import choices
 from irforge.run.results.entries import Entry
@@ -58,6 +59,9 @@ candidates.typo = {{ precisions = ["INT8"], quantize.ignored_scope.types = ["Con
     assert quantisers(spared) < quantisers(plain)
     assert mixed.with_suffix(".bin").read_bytes() != plain.with_suffix(".bin").read_bytes()
     assert project.stale() == {}
+    result = irforge.build(project / "models.toml")
+    assert result.ir() == result.ir("digits") == project.ir("digits@half") and result.ir("digits@int8") == plain
+    assert result.blob("digits").name == "digits@half.blob"
 
     project.edit("models.toml", "min = 0.95", "min = 0.999")
     assert "no candidate passes" in project.run(expect=1).stdout

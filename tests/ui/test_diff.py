@@ -168,6 +168,15 @@ def test_models_that_one_side_lacks_or_cannot_build(clone):
     assert "does not exist" in found.rows["digits", "MYRIAD"]["after"]["reason"]
 
 
+def test_what_is_no_regression_is_still_said(clone):
+    clone.append("models.toml", 'precisions = ["FP32"]\nvalidate.metrics = []\n[models.new]\nonnx_model = "gone.onnx"')
+    said = clone.run("diff").stdout
+    assert "Why: precision was FP16, and is FP32" in said and "a drop would not show: accuracy@top1" in said
+    assert "1 added, 3 unchanged; 1 new and failing" in said
+    clone.run("diff", "mian", expect=3)
+    assert not list((clone / "cache/reports").glob("diff.*"))
+
+
 def test_a_model_that_git_does_not_hold_is_never_called_unchanged_against_the_lock(team, clone):
     git(clone, "rm", "-q", "--cached", "models/steady.onnx")
     clone.append(".gitignore", "steady.onnx")

@@ -17,9 +17,9 @@ from cryptography.hazmat.primitives.asymmetric import ed25519
 
 from irforge.run.release import signing
 from irforge.run.release.verifying import verify
+from tests.keys import write_key
 from tests.project import ROOT, Project
 from tests.repositories import commit, git, worsen
-from tests.keys import write_key
 
 pytestmark = pytest.mark.xdist_group("pipelines")
 
@@ -96,7 +96,9 @@ def test_the_github_example_comments_on_a_regression_and_publishes_a_tag(team, t
             pairs = step.get("env", {}).items()
             return {key: re.sub(r"\$\{\{ (.*) }}", lambda name: known.get(name[1], ""), own) for key, own in pairs}
 
-        return [shell(team, folder, step["run"], variables | given(step)) for step in jobs[job]["steps"] if "run" in step]
+        return [
+            shell(team, folder, step["run"], variables | given(step)) for step in jobs[job]["steps"] if "run" in step
+        ]
 
     clone = checked_out(team, tmp_path, "merged", jobs["review"]["steps"][0]["with"]["fetch-depth"])
     assert run("review", clone, GITHUB_STEP_SUMMARY=str(tmp_path / "summary")) == [0, 1]

@@ -81,6 +81,7 @@ def test_a_bundle_holds_the_winner_and_what_goes_with_it_and_nothing_unchecked(m
         *(f"models/plain/FP16/AUTO-CPU/plain{suffix}" for suffix in (".xml", ".bin", ".json")),
     }
     assert "Left out, as it was not validated: plain FP16 on NPU" in made.run.text and "dirty" not in made.run.text
+    assert made.run.stdout.splitlines()[-1].startswith(f"Released 2 artifacts in {BUNDLE}")
     sidecar = json.loads((top / BLOB).with_suffix(".json").read_text())
     assert (
         sidecar["hashes"]["files"]

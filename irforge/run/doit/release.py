@@ -20,6 +20,8 @@ class ReleaseTask:
     def __init__(self, build: Build, before: Callable[[], object]) -> None:
         self._build = build
         self._releaser: Releaser | None = None
+        self.said: list[str] = []
+        """Shown last, where the build's summary cannot push it off the screen."""
 
         def create() -> dict[str, Any]:
             before()
@@ -46,7 +48,7 @@ class ReleaseTask:
         from irforge.run.release.releasing import Releaser
 
         try:
-            self._releaser = self._releaser or Releaser(self._build)
+            self._releaser = self._releaser or Releaser(self._build, self.said.append)
         except ConfigError as error:
             raise InvalidCommand(str(error)) from None
         return self._releaser

@@ -22,6 +22,7 @@ class Reporter:
         self._works = {work.name: work for work in build.works}
         self._selected: list[Work] = []
         self._other_failures = 0
+        self._last_words: list[str] = []
         build.tell = listener.say
 
     def initialize(self, tasks: dict[str, Any], selected: list[str]) -> None:
@@ -30,6 +31,7 @@ class Reporter:
         wanted = links.with_dependencies(tasks, selected)
         if "release" in wanted and (release := ReleaseTask.of(tasks["release"])):
             release.prepare()
+            self._last_words = release.said
         self._selected = [work for work in self._build.works if work.name in wanted]
         self._build.contests.begin(self._selected)
         self._listener.begin(len(self._selected))
@@ -56,7 +58,7 @@ class Reporter:
             self._skip(task.name, f"It needs {failure.message}, which did not succeed.")
         elif release := ReleaseTask.of(task):
             self._other_failures += 1
-            self._listener.say(failure.get_msg().strip() if task.executed else release.prepare().refusal())
+            release.said.append(failure.get_msg().strip() if task.executed else release.prepare().refusal())
         elif task.name not in STAGES:
             self._other_failures += 1
             output = "".join(f"{action.out or ''}{action.err or ''}" for action in task.actions if task.executed)
@@ -77,6 +79,8 @@ class Reporter:
     def complete_run(self) -> None:
         stopped_by = sys.exception()
         status = end(self._build, self._selected, self._listener, stopped_by) or int(bool(self._other_failures))
+        for line in self._last_words:
+            self._listener.say(line)
         if status == INTERRUPTED or (status and not stopped_by):
             raise SystemExit(status)  # doit would say 2 once a task that depends on a failed one is left out.
 

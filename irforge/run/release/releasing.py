@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from irforge.base import words
@@ -31,8 +32,8 @@ def _title(entry: Entry) -> str:
 class Releaser:
     """Making one checks the command line, so that a mistake there costs no build."""
 
-    def __init__(self, build: Build) -> None:
-        self._build, settings = build, build.settings
+    def __init__(self, build: Build, tell: Callable[[str], None]) -> None:
+        self._build, self._tell, settings = build, tell, build.settings
         self._project, self._version = build.manifest.project, settings.version or ""
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._+~-]{0,63}", self._version):
             given = f"version={self._version} is not valid" if self._version else "A release needs a version"
@@ -60,7 +61,7 @@ class Releaser:
         if any(entry.verdict == "failed" for entry in chosen):
             raise TaskError(self.refusal())
         for entry in (own for own in chosen if own.verdict != "passed"):
-            build.tell(f"Left out, as it was not validated: {_title(entry)}. {entry.reason}")
+            self._tell(f"Left out, as it was not validated: {_title(entry)}. {entry.reason}")
         if not (passed := [entry for entry in chosen if entry.verdict == "passed"]):
             raise TaskError("Nothing was released, as no artifact passed validation.")
         works = {(w.model.name, w.precision, w.target.name): w for w in build.works if w.step == "compile" and w.target}
@@ -69,7 +70,7 @@ class Releaser:
         self._write(self._bundle(items, [statement.timeless(own) for own in entries if id(own) not in taken]))
         signed = f", signed by the key {self._signer.public_key.keyid[:16]}" if self._signer else ""
         size = words.size(self.path.stat().st_size)
-        build.tell(f"Released {words.count(len(items), 'artifact')} in {self._label} ({size}){signed}.")
+        self._tell(f"Released {words.count(len(items), 'artifact')} in {self._label} ({size}){signed}.")
 
     @property
     def _label(self) -> str:
@@ -86,7 +87,7 @@ class Releaser:
             repository = Repository.around(places.root)
             commit, (changed, new) = repository.find("HEAD"), repository.unsaved()
         except GitFailed as error:
-            build.tell(f"The bundle names no commit. {error}")
+            self._tell(f"The bundle names no commit. {error}")
             return None, []
 
         def below(names: list[str], paths: list[Path]) -> list[str]:
@@ -96,9 +97,9 @@ class Releaser:
         written = below(changed + new, [build.lock.path, places.cache, places.converted, places.compiled])
         dirty = sorted({*changed, *below(new, [places.root / label for label in sources])} - set(written))
         if not commit:
-            build.tell("The working tree is dirty: nothing is committed yet, so the bundle names no commit.")
+            self._tell("The working tree is dirty: nothing is committed yet, so the bundle names no commit.")
         elif dirty:
-            build.tell(f"The working tree is dirty, and the bundle says so. Not committed: {words.some(dirty)}.")
+            self._tell(f"The working tree is dirty, and the bundle says so. Not committed: {words.some(dirty)}.")
         return commit, dirty
 
     def _bundle(self, items: list[Shipped], left_out: list[Entry]) -> Contents:
@@ -162,4 +163,4 @@ class Releaser:
         except Stale as stale:
             raise TaskError(f"Nothing was released: {stale}. Release again, if need be with force=1.") from None
         if before and before != hash_file(self.path):
-            self._build.tell(f"{self._label} held another bundle of this version, which this one replaces.")
+            self._tell(f"{self._label} held another bundle of this version, which this one replaces.")

@@ -138,6 +138,7 @@ def causes(before: Entry, after: Entry) -> list[Change]:
     sources = (before.sources, after.sources) if before.trial and after.trial else (old.sources, new.sources)
     return [
         *_keyed("source", *sources, 8),
+        *_keyed("option", {"precision": before.precision}, {"precision": after.precision}, 400),
         *_keyed("option", old.options, new.options, 400),
         *_keyed("toolchain", old.toolchains, new.toolchains, 8),
     ]

@@ -141,8 +141,8 @@ class Comparer:
         if before and model in side.unknown:
             row.changes = [Change("unknown", "", None, None, ("", "", ""), "it cannot be compared")]
             row.moved, row.notes = None, [side.unknown[model]]
-        if any(change.regression for change in row.changes):
-            row.mark = limits.mark(model, row.changes, row.causes)
+        if before and any(change.regression for change in row.changes):
+            row.mark = limits.mark(before, row.changes, row.causes)
         for change in row.changes:
             change.accepted = bool(change.regression) and limits.is_accepted(
                 change, row.mark, own.accept + self._accepted
@@ -152,6 +152,8 @@ class Comparer:
         """A limit that was asked for, and could not be applied, must not look like one that held."""
         before, after = row.before, row.after
         assert before and after
+        if after.verdict == "passed" and (gone := [name for name in before.quality if name not in after.metrics]):
+            row.notes.append(f"No longer measured, so a drop would not show: {words.some(gone)}.")
         work = self._judging.get((after.name, after.precision, after.target))
         if (
             after.verdict == "unchecked"

@@ -33,10 +33,12 @@ def main(arguments: list[str], settings: Settings) -> int:
         parser.error(f"--accept {wrong[0]}: give a model and what to accept, such as digits:interface")
     build = Build(settings)
     build.tell = lambda message: parser.warn(words.one_line(message))
-    comparison = Comparer(build, options.accept).compare(options.baseline)
     forms = {".json": review_forms.json, ".md": review_forms.markdown, ".html": review_forms.html}
-    texts = {suffix: render(comparison).encode(errors="replace") for suffix, render in forms.items()}
     stem = build.places.reports / "diff"
+    for suffix in forms:  # After an error, a pipeline must not post the last run's verdict.
+        stem.with_suffix(suffix).unlink(missing_ok=True)
+    comparison = Comparer(build, options.accept).compare(options.baseline)
+    texts = {suffix: render(comparison).encode(errors="replace") for suffix, render in forms.items()}
     for suffix, text in texts.items():
         write_atomically(stem.with_suffix(suffix), text)
     add_to_the_job(stem.with_suffix(".md"))

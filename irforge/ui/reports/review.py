@@ -1,6 +1,7 @@
 """A comparison in words, as the terminal, the comment and the page share it. `quote` marks what users wrote."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -51,11 +52,15 @@ def headline(comparison: Comparison) -> str:
 
 
 def tally(comparison: Comparison) -> str:
-    states = [row.status for row in comparison.rows]
-    known = (state for state in ("changed", "added", "removed", "unchanged") if state in states)
-    failing = sum(row.status == "unchanged" and row.entry.verdict == "failed" for row in comparison.rows)
-    said = ", ".join(f"{states.count(state):,} {state}" for state in known) or "Neither side has an artifact"
-    return said + (f", of which {failing:,} failed on both sides." if failing else ".")
+    """A model that is new, or failed before too, is no regression. Its failure must still be seen."""
+    counts = Counter[str](row.status for row in comparison.rows)
+    known = (state for state in ("changed", "added", "removed", "unchanged") if counts[state])
+    said = ", ".join(f"{counts[state]:,} {state}" for state in known) or "Neither side has an artifact"
+    failing = [row for row in comparison.rows if row.after and row.after.verdict == "failed"]
+    new = sum(not row.before for row in failing)
+    still = sum(bool(row.before and row.before.verdict == "failed") for row in failing)
+    more = [f"{count:,} {how}" for count, how in ((new, "new and failing"), (still, "failing on both sides")) if count]
+    return f"{said}; {', '.join(more)}." if more else f"{said}."
 
 
 def _line(change: Change, quote: Quote) -> Line:
@@ -115,7 +120,10 @@ def _movement(row: Row, quote: Quote) -> list[str]:
 
 
 def flip(own: Flip, quote: Quote = str) -> str:
-    before, after = (words.some(list(map(quote, names))) for names in (own["before"], own["after"]))
+    def listed(names: list[str]) -> str:
+        return words.some([quote(name) + f" ({count})" * (count > 1) for name, count in Counter(names).items()])
+
+    before, after = listed(own["before"]), listed(own["after"])
     if own["kind"] == "class":
         return f"{before} → {after}" + (f" (truth: {quote(own['truth'])})" if own["truth"] else "")
     if own["kind"] == "detections":
