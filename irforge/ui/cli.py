@@ -3,6 +3,7 @@
 import gc
 import importlib
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -115,6 +116,8 @@ def _dispatch(arguments: list[str]) -> int:
         return 0
     if not own:
         _check_task(first)
+    if first == "release" and (loose := [word for word in words[1:2] if re.fullmatch(r"v?[0-9][\w.+~-]*", word)]):
+        raise ConfigError(f"The version is a variable: `irforge release version={loose[0]}`.")
     check_names(variables)
     settings = Settings.parse(variables, Path.cwd())
     if own:

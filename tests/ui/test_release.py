@@ -140,6 +140,7 @@ def test_another_checkout_gives_the_same_bytes_and_a_dirty_or_failing_one_says_s
     ("given", "said"),
     [
         ([], "needs a version"),
+        (["1.4"], "irforge release version=1.4"),
         (["version=../1"], "is not valid"),
         (["version=1", "signing_key=LICENSE"], "is no private key"),
     ],
