@@ -10,7 +10,7 @@ import compileall
 import tempfile
 from pathlib import Path
 
-from benchmarks import builds, emulation, review, superblob, validation, warm
+from benchmarks import builds, disk, emulation, review, sharing, superblob, validation, warm
 from benchmarks.harness import JOBS, ROOT
 from irforge.engine import hosts
 
@@ -19,7 +19,8 @@ CASES = {
     for case in (
         *(builds.cold_compile, builds.cold_convert, builds.warm_worker, builds.sixteen_shaves, builds.large),
         superblob.superblob,
-        *(warm.hundred_tasks, warm.thousand_models, warm.fresh_checkout, warm.shared_store),
+        *(warm.hundred_tasks, warm.thousand_models, warm.fresh_checkout),
+        *(sharing.shared_store, sharing.shared_store_growth, sharing.cluster, disk.toolchain_size),
         review.diff,
         *(validation.throughput, validation.memory, validation.graph_size),
         *(emulation.emulation_speed, emulation.emulation_memory),

@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 from benchmarks import builds, stock
-from benchmarks.harness import DOIT, Cost, call, faster, irforge, median, report, within
-from tests import networks, servers
+from benchmarks.harness import DOIT, Cost, call, faster, irforge, median, within
+from tests import networks
 from tests.project import Project
 
 _NO_TOOLCHAINS = {"IRFORGE_TOOLCHAINS": "/proc/nowhere"}
@@ -72,42 +72,3 @@ def fresh_checkout(folder: Path) -> None:
     _restoring("sample", builds.sample_project(folder / "sample"), "compile")
     (folder / "large").mkdir()
     _restoring("two 100 MB", builds.large_models(folder / "large"), "convert")
-
-
-def shared_store(folder: Path) -> None:
-    """Fresh runners against S3 on loopback. Each has the sources and nothing else."""
-    (folder / "s3").mkdir()
-    with servers.s3(folder / "s3") as variables:
-        variables |= {"IRFORGE_REMOTE": "s3://store/benchmark"}
-        project = _many(folder / "project", 2000, distinct=True)
-        whole = (project / "models.toml").read_text()
-        irforge(project, "compile", **variables)
-
-        def runner(count: int, runs: int, **more: str) -> Cost:
-            (project / "models.toml").write_text(whole.partition(f"[models.m{count}]")[0])
-            return median(
-                lambda: irforge(project, "compile", **variables, **more), runs, lambda: shutil.rmtree(project / "cache")
-            )
-
-        base = runner(200, 3, **_NO_TOOLCHAINS)
-        for count in (600, 2000):
-            cost = runner(count, 1, **_NO_TOOLCHAINS)
-            growth = (
-                f"{cost.seconds / base.seconds:.1f}x the time and {cost.megabytes / base.megabytes:.1f}x the memory"
-            )
-            report(
-                f"Fresh runner on S3, {count:,} models, none changed",
-                cost,
-                "200 models",
-                base,
-                f"{growth} for {count // 200}x the models",
-            )
-        networks.convnet(project / "models/m0.onnx", 10**6)
-        changed = runner(200, 3, IRFORGE_REMOTE_MODE="read-only")
-        report(
-            "Fresh runner on S3, 200 models, one changed",
-            changed,
-            "none changed",
-            base,
-            f"{changed.seconds - base.seconds:+.1f} s",
-        )

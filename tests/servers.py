@@ -105,7 +105,9 @@ def s3(folder):
             return True
         return False
 
-    with open(Path(folder, "log"), "w") as log, subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as server:
+    # A new server waits 15 s before it adds a second volume, and holds up writes meanwhile.
+    options = {"cwd": folder, "env": os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}}
+    with open(Path(folder, "log"), "w") as log, subprocess.Popen(command, stdout=log, stderr=log, **options) as server:
         try:
             wait_until(ready, 120)
             yield S3_KEYS | {

@@ -40,10 +40,30 @@ def test_a_fresh_runner_builds_only_what_changed_against_s3(team, tmp_path):
         assert fresh.run(env=variables | NO_TOOLCHAINS).statuses == {"restored"}
         assert fresh.outputs() == team.outputs()
 
+        # s3fs cannot be imported here, so these show that variables and a profile both reach the store without it.
+        without = {"PYTHONPATH": str(team.write("blocked/s3fs.py", "raise ImportError").parent)} | NO_TOOLCHAINS
+        settings = "".join(f"{name.lower()} = {value}\n" for name, value in servers.S3_KEYS.items())
+        config = team.write("aws", f"[profile ci]\n{settings}endpoint_url = {variables['AWS_ENDPOINT_URL']}\n")
+        profile = {name: value for name, value in variables.items() if name not in servers.S3_KEYS}
+        profile |= {"AWS_PROFILE": "ci", "AWS_CONFIG_FILE": str(config)}
+        for name, given in (("variables", variables), ("profile", profile)):
+            assert team.copy(tmp_path / name).run("compile", env=given | without).statuses == {"restored"}
+        run = team.copy(tmp_path / "fsspec").run(
+            "compile", env=variables | without | {"FSSPEC_S3_ANON": "no"}, expect=1
+        )
+        assert "without the shared store" in run.text
+
         networks.convnet(team / "m1.onnx", 9)
         for name in ("pull-request", "again"):  # The first leaves nothing for the second.
             run = team.copy(tmp_path / name).run("remote_mode=read-only", env=variables)
             assert run.having("built") == {"convert:m1", "compile:m1:MYRIAD", "validate:m1:MYRIAD"}
+
+        # A second writer, with an output that is too large for one request.
+        networks.convnet(team / "m2.onnx", width=900)
+        assert team.run("convert", "model=m2", env=variables | {"PYTHONPATH": without["PYTHONPATH"]}).having("built")
+        assert team.copy(tmp_path / "large").run("convert", "model=m2", env=variables | without).statuses == {
+            "restored"
+        }
 
         wrong = variables | {"AWS_SECRET_ACCESS_KEY": "the-wrong-secret"}
         run = team.copy(tmp_path / "locked-out").run("convert", env=wrong)
