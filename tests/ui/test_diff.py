@@ -187,6 +187,15 @@ def test_a_model_that_git_does_not_hold_is_never_called_unchanged_against_the_lo
     assert regressions(row) == {"unknown"} and "records another models/steady.onnx" in row["notes"][0]
 
 
+def test_a_baseline_that_git_lfs_left_unfilled_is_not_taken_for_a_model_that_was_mended(clone):
+    clone.write("models/steady.onnx", f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n")
+    commit(clone)
+    assert "neither side builds: steady" in diff(clone, "model=steady").notes[0]
+    git(clone, "checkout", "-q", "HEAD~", "models")
+    (row,) = diff(clone, "model=steady", expect=1).artifacts
+    assert regressions(row) == {"unknown"} and "git gave a Git LFS pointer" in row["notes"][0]
+
+
 def test_other_data_is_compared_on_the_samples_that_are_the_same(clone):
     for name in ("images", "classes"):
         np.save(clone / f"models/digits-{name}.npy", np.load(clone / f"models/digits-{name}.npy")[::-2])

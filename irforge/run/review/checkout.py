@@ -11,6 +11,7 @@ from irforge.base.errors import ConfigError
 from irforge.run.git import Repository
 
 _LINK, _SUBMODULE = "120000", "160000"
+_POINTER = b"version https://git-lfs"
 
 
 def _folders_of(names: Iterable[str]) -> set[str]:
@@ -102,6 +103,15 @@ class Checkout:
             return True
         above = (str(parent) for parent in PurePosixPath(name).parents)
         return not (name in self._held or name in self._holding or any(own in self._held for own in above))
+
+    @functools.cached_property
+    def pointers(self) -> list[Path]:
+        """The files that differ, and that Git LFS did not fill in."""
+        found = []
+        for path in (self.top / name for name in sorted(self._written)):
+            with contextlib.suppress(OSError), open(path, "rb") as file:
+                found += [path.resolve()] if file.read(len(_POINTER)) == _POINTER else []
+        return found
 
     @functools.cached_property
     def _holding(self) -> set[str]:

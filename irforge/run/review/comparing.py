@@ -62,6 +62,9 @@ class Comparer:
         for row in found:
             self._judge(row, side)
         self._note_unused(found, side)
+        failing = (row.entry for row in found if row.status == "unchanged" and row.entry.verdict == "failed")
+        if unbuilt := list(dict.fromkeys(entry.model for entry in failing if not entry.artifact)):
+            side.notes.append(f"Not compared, as neither side builds: {words.some(unbuilt)}. A build says why.")
         return Comparison(build.manifest.project, side, found)
 
     def _close(self, error: BaseException | None) -> None:

@@ -108,6 +108,7 @@ class Revision:
             outcome.reason = self._plainly(outcome.reason)
         side.entries = entries_of(outcomes)
         self._note_what_is_lent(build, works)
+        self._note_pointers(build, [(work, found[work.name]) for work in works if work.model.name in own])
         limits = self._now.manifest.limits()
         if moved := [name for name, old in build.manifest.limits().items() if limits.get(name, old) != old]:
             side.notes.append(f"The baseline table has changed for {words.some(moved)}. The working tree's applies.")
@@ -153,4 +154,15 @@ class Revision:
                     side.unknown[work.model.family] = (
                         f"The lock of {side.label} records another {label} than the working tree has, and git does "
                         "not hold that file. Compare with a bundle or a saved report of it."
+                    )
+
+    def _note_pointers(self, build: Build, results: list[tuple[Work, Gathered]]) -> None:
+        """A model that fails only for those would pass for one that the change has mended."""
+        for work, result in results:
+            for kind, _, label in (probe.partition(":") for probe in result.probes if result.stops):
+                path = build.located(resolve_path(build.manifest.root, label)).resolve()
+                if kind in ("file", "folder") and any(own.is_relative_to(path) for own in self._checkout.pointers):
+                    self._side.unknown[work.model.family] = (
+                        f"For {label} of {self._side.label}, git gave a Git LFS pointer. Run `git lfs install`, "
+                        "without --skip-smudge, and unset GIT_LFS_SKIP_SMUDGE."
                     )

@@ -131,6 +131,10 @@ def flip(own: Flip, quote: Quote = str) -> str:
     return f"{(own['share'] or 0) * 100:.3g}% of it differs"
 
 
+def _is_unknown(row: Row) -> bool:
+    return any(change.kind == "unknown" for change in row.changes)
+
+
 def _section(row: Row, label: str, quote: Quote) -> Section:
     entry, before = row.entry, row.before
     lines = [_line(change, quote) for change in row.changes]
@@ -139,7 +143,7 @@ def _section(row: Row, label: str, quote: Quote) -> Section:
     if not (before and row.after):
         sentences.insert(0, f"Only {label if before else 'the working tree'} has it.")
     reason = row.after.reason if row.after else ""
-    if before and row.after and before.verdict == "failed" and not reason:
+    if before and row.after and before.verdict == "failed" and not reason and not _is_unknown(row):
         reason = f"It failed before: {before.reason}"
     title = f"{quote(entry.model)} {quote(entry.precision)} on {quote(entry.target)}"
     return Section(title, "REGRESSION" if row.regressed else row.status, lines, sentences, reason, row)
