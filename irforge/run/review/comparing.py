@@ -145,7 +145,7 @@ class Comparer:
             row.changes = [Change("unknown", "", None, None, ("", "", ""), "it cannot be compared")]
             row.moved, row.notes = None, [side.unknown[model]]
         if before and any(change.regression for change in row.changes):
-            row.mark = limits.mark(before, row.changes, row.causes)
+            row.mark = limits.mark(before, after, row.changes, row.causes)
         for change in row.changes:
             change.accepted = bool(change.regression) and limits.is_accepted(
                 change, row.mark, own.accept + self._accepted

@@ -62,14 +62,14 @@ def broken_by(change: Change, limits: Baseline, before: Entry, after: Entry) -> 
     return None
 
 
-def mark(before: Entry, changes: list[Change], causes: list[Change]) -> str:
+def mark(before: Entry, after: Entry | None, changes: list[Change], causes: list[Change]) -> str:
     """Names one change of a model. A later change has another, so a mark that is left in the manifest hides nothing."""
     made = [[own.kind, own.subject, own.before, own.after] for own in causes if own.kind != "toolchain"]
     found = [
         [own.kind, own.subject, own.shown[:2] if own.kind != "latency" else ""] for own in changes if own.regression
     ]
-    start: list[object] = [before.artifact.sources, before.artifact.options] if before.artifact else []
-    return f"{before.model}:{digest_of(made if made else (start, found))[:8]}"
+    sides = [(own.artifact.sources, own.artifact.options) for own in (before, after) if own and own.artifact]
+    return f"{before.model}:{digest_of(made if made else (sides, found))[:8]}"
 
 
 def is_accepted(change: Change, mark: str, accepted: list[str]) -> bool:
