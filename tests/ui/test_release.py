@@ -116,7 +116,8 @@ def test_the_card_keeps_the_users_text_as_text(made):
     spans = {html.unescape(span).strip() for span in re.findall("<code.*?>(.*?)</code>", card, re.S)}
     assert {ABOUT, "MIT | <b>", "*hits*|<i>", "blind FP16", "(x - [127.5]) / [127.5]"} <= spans
     assert not re.search("<a |<em>|@|raw HTML", re.sub("<code.*?</code>", "", card, flags=re.S))
-    assert "ran in an emulator, and not on a device" in card
+    assert "passed on 300 samples. The artifact's own bytes ran in an emulator, and not on a device" in card
+    assert "passed on 16 seeded samples" in (made.top / "models/plain/README.md").read_text()
 
 
 def test_another_checkout_gives_the_same_bytes_and_a_dirty_or_failing_one_says_so(made, tmp_path):

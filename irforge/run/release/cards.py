@@ -40,9 +40,8 @@ def _interface(item: Shipped) -> Iterator[str]:
         yield from ["", f"It has state, which its .json lists. {state['how']}"]
 
 
-def _validation(entry: Entry) -> Iterator[str]:
-    data = (entry.artifact.options if entry.artifact else {}).keys()
-    kind = "" if any(key.startswith("validate.data") for key in data) else " seeded"
+def _validation(item: Shipped) -> Iterator[str]:
+    entry, kind = item.entry, "" if item.work.model.validate.has_data else " seeded"
     yield f"It passed on {int(entry.metrics.get('samples') or 0):,}{kind} samples. {_EVIDENCE[entry.evidence or '']}"
     sourced = entry.of_the_source
     rows = [
@@ -56,7 +55,7 @@ def _validation(entry: Entry) -> Iterator[str]:
 def _artifact(item: Shipped, rivals: list[Entry]) -> Iterator[str]:
     entry, about = item.entry, item.entry.artifact
     assert about
-    yield from [f"## {code(entry.target)}, {entry.precision}", "", *_validation(entry), "", *_interface(item), ""]
+    yield from [f"## {code(entry.target)}, {entry.precision}", "", *_validation(item), "", *_interface(item), ""]
     if item.sidecar.get("host"):
         yield from ["This blob loads only on the kind of machine and the OpenVINO version that its .json names.", ""]
     files = item.files | item.labels

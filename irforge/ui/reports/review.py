@@ -114,7 +114,9 @@ def _movement(row: Row, quote: Quote) -> list[str]:
     if moved["flipped"] and moved["broken"] is not None:
         found.append(f"{moved['broken']:,} flipped from right to wrong, and {moved['mended']:,} from wrong to right.")
     found = found or ["No output has kept its shape, so there is no distance to measure."]
-    if any(own and own.metrics.get("samples") != moved["samples"] for own in (row.before, row.after)):
+    # Accuracy Checker counts an utterance as one sample, however many inferences it takes.
+    counts = {own.metrics.get("samples") or 0 for own in (row.before, row.after) if own}
+    if len(counts) > 1 or max(counts) > moved["samples"]:
         found.insert(0, "Each side's metrics are of its own samples, and only some of those are the same.")
     return found
 
