@@ -34,12 +34,13 @@ def diff(folder: Path) -> None:
         call([DOIT.with_name("irforge"), "diff", "main", f"jobs={JOBS}"], project, os.environ | variables)
 
     def compare(where: str, before: Callable[[], None], runs: int, **variables: str) -> None:
-        theirs = median(lambda: irforge(project, **variables), runs, before)
-        ours = median(lambda: review(variables), runs, before)
+        sides = (lambda: irforge(project, **variables), lambda: review(variables))
+        turns = [[median(side, 1, before) for side in sides] for _ in range(runs)]  # In turn, so both meet one load.
+        theirs, ours = (sorted(costs)[runs // 2] for costs in zip(*turns, strict=True))
         rows = json.loads((project / "cache/reports/diff.json").read_text())["artifacts"]
         changed = [row for row in rows if row["status"] != "unchanged"]
         assert len(rows) == _MODELS and [bool(row["moved"]) for row in changed] == [True], changed
         within(f"`irforge diff main`, {_MODELS} models, one changed, {where}", ours, "`doit`", theirs, 2)
 
-    compare("in a built checkout", change, 5)
-    compare("on a fresh runner", start_empty, 3, IRFORGE_REMOTE=shared, IRFORGE_REMOTE_MODE="read-only")
+    compare("in a built checkout", change, 7)
+    compare("on a fresh runner", start_empty, 5, IRFORGE_REMOTE=shared, IRFORGE_REMOTE_MODE="read-only")

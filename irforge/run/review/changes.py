@@ -38,7 +38,7 @@ def worded(kind: str, subject: str, before: Any, after: Any) -> Change:
 
 
 def _growth(before: float | None, after: float | None) -> str:
-    return f"{after / before - 1:+.1%}" if before and after and before != after else ""
+    return f"{after / before - 1:+.1%}" if before and after and abs(after / before - 1) >= 0.0005 else ""
 
 
 def _formula(tensor: Tensor) -> str | None:
