@@ -10,7 +10,7 @@ import compileall
 import tempfile
 from pathlib import Path
 
-from benchmarks import builds, disk, emulation, review, sharing, superblob, validation, warm
+from benchmarks import builds, checker, disk, emulation, review, sharing, superblob, validation, warm
 from benchmarks.harness import JOBS, ROOT
 from irforge.engine import hosts
 
@@ -24,6 +24,7 @@ CASES = {
         review.diff,
         *(validation.throughput, validation.memory, validation.graph_size),
         *(emulation.emulation_speed, emulation.emulation_memory),
+        *(checker.delegated, checker.delegated_memory),
     )
 }
 

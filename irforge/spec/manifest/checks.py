@@ -81,7 +81,10 @@ def check_model(model: Model, framework: SourceKind, path: KeyPath, problems: Pr
     ):
         problems.add([*path, "precisions"], "INT8 needs real data. Give calibration or validate.data.")
     if table.quantize and table.quantize.max_drop is not None and not model.validate.metrics:
-        problems.add([*path, "quantize", "max_drop"], "this is a drop in the model's metrics. Give validate.metrics.")
+        advice = "Give validate.metrics."
+        if model.validate.accuracy_checker:
+            advice = "NNCF cannot search by Accuracy Checker's. Use ignored_scope, or candidates that differ in it."
+        problems.add([*path, "quantize", "max_drop"], f"this is a drop in the model's own metrics. {advice}")
 
 
 def _file_problem(spec: Any) -> str | None:
