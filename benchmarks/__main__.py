@@ -10,7 +10,7 @@ import compileall
 import tempfile
 from pathlib import Path
 
-from benchmarks import builds, checker, disk, emulation, review, sharing, superblob, validation, warm
+from benchmarks import builds, checker, disk, emulation, review, sharing, superblob, validation, warm, watching
 from benchmarks.harness import JOBS, ROOT
 from irforge.engine import hosts
 
@@ -21,7 +21,7 @@ CASES = {
         superblob.superblob,
         *(warm.hundred_tasks, warm.thousand_models, warm.fresh_checkout),
         *(sharing.shared_store, sharing.shared_store_growth, sharing.cluster, disk.toolchain_size),
-        review.diff,
+        *(watching.watch, review.diff),
         *(validation.throughput, validation.memory, validation.graph_size),
         *(emulation.emulation_speed, emulation.emulation_memory),
         *(checker.delegated, checker.delegated_memory),

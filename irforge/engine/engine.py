@@ -16,6 +16,7 @@ from irforge.engine.toolchains.manager import Toolchains
 if TYPE_CHECKING:
     from irforge.engine.executor import Executor
     from irforge.engine.store.remote import Remote
+    from irforge.engine.workers import Pool
 
 
 class WouldRun(Exception):
@@ -48,6 +49,7 @@ class Engine:
         remote: "Remote | None" = None,
         cluster: Elsewhere | None = None,
         dry: bool = False,
+        pool: "Pool | None" = None,
     ) -> None:
         self.store = store
         self.toolchains = toolchains
@@ -55,7 +57,7 @@ class Engine:
         self.remote = remote
         self.cluster = cluster
         self.dry = dry
-        self._limits = (jobs, memory)
+        self._means = (jobs, memory, pool)
         self._executor = Once[None, "Executor"]()
         self._ran: set[str] = set()
         self._lost: set[str] = set()
@@ -133,7 +135,7 @@ class Engine:
 
     def close(self, *, interrupted: bool = False) -> None:
         for executor in self._executor.values():
-            executor.close()
+            executor.close(interrupted=interrupted)
         if self.cluster:
             self.cluster.close()
         if self.remote:
@@ -145,4 +147,4 @@ class Engine:
     def executor(self) -> "Executor":
         from irforge.engine.executor import Executor
 
-        return self._executor.get(None, lambda: Executor(self.store, self.toolchains, *self._limits))
+        return self._executor.get(None, lambda: Executor(self.store, self.toolchains, *self._means))

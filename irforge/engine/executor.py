@@ -18,7 +18,7 @@ from irforge.engine.slots import BASE_BYTES, Slots, claim_device, memory_estimat
 from irforge.engine.store.entry import Entry
 from irforge.engine.store.local import Store
 from irforge.engine.toolchains.manager import Toolchains
-from irforge.engine.workers import Lost, Workers
+from irforge.engine.workers import Lost, Pool, Workers
 
 Stage = Callable[[File, Path], None]
 
@@ -26,11 +26,12 @@ _LAST_WORDS = 2000
 
 
 class Executor:
-    def __init__(self, store: Store, toolchains: Toolchains, jobs: int, memory: int | None) -> None:
+    def __init__(self, store: Store, toolchains: Toolchains, jobs: int, memory: int | None, pool: Pool | None) -> None:
         self._store = store
         self._toolchains = toolchains
         self._slots = Slots(jobs, memory or usable_memory() * 4 // 5)
-        self._workers = Workers(toolchains, lambda: self._slots.take(BASE_BYTES))
+        self._pool, self._lent = pool or Pool(), pool is not None
+        self._workers = Workers(toolchains, lambda: self._slots.take(BASE_BYTES), self._pool)
         self._units = functools.cache(hosts.units)  # One that an action has just used takes a moment to come back.
 
     def execute(self, action: Action[Any], stage: Stage, timeout: float, log: Path) -> Entry:
@@ -41,8 +42,13 @@ class Executor:
                 return self._attempt(self._workers.warm_up(action), action, stage, timeout, log)
         raise ActionFailed(WorkerLost(action.toolchain))
 
-    def close(self) -> None:
-        self._workers.close()
+    def warm_up(self, action: Action[Any]) -> None:
+        with contextlib.suppress(Lost):
+            self._workers.warm_up(action)
+
+    def close(self, *, interrupted: bool) -> None:
+        if interrupted or not self._lent:
+            self._pool.close()
 
     def _attempt(self, server: socket, action: Action[Any], stage: Stage, timeout: float, log: Path) -> Entry:
         with (

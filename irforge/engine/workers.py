@@ -25,21 +25,38 @@ class Lost(Exception):
     """A warm worker ended, killed for memory perhaps, before it could say how an action went."""
 
 
+class Pool:
+    """Warm processes. `irforge watch` keeps one from build to build."""
+
+    def __init__(self) -> None:
+        self.servers = Once[tuple[str, ...], socket.socket]()
+        self.open: set[socket.socket] = set()
+        self.processes: list[subprocess.Popen[bytes]] = []
+        self.closed = threading.Event()
+
+    def close(self) -> None:
+        self.closed.set()
+        for channel in list(self.open):
+            if channel.fileno() >= 0:
+                channel.shutdown(socket.SHUT_RDWR)
+                channel.close()
+        for process in self.processes:
+            process.wait()
+
+
 class Workers:
-    def __init__(self, toolchains: Toolchains, core: Callable[[], AbstractContextManager[None]]) -> None:
+    def __init__(self, toolchains: Toolchains, core: Callable[[], AbstractContextManager[None]], pool: Pool) -> None:
         """A `core` is held while a server imports. An action that waits for that server needs none."""
         self._toolchains = toolchains
         self._core = core
-        self._servers = Once[tuple[str, ...], socket.socket]()
-        self._open: set[socket.socket] = set()
-        self._processes: list[subprocess.Popen[bytes]] = []
-        self._closed = threading.Event()
+        self._pool = pool
 
     def warm_up(self, action: Action[Any]) -> socket.socket:
         """The server that has done this action's imports. Each step forks from the server of the step before."""
-        base = self._toolchains.base(action.toolchain)
-        name: tuple[str, ...] = (base,)
-        server = self._servers.get(name, lambda: self._start(base))
+        base, identity = self._toolchains.base(action.toolchain), self._toolchains.identity
+        # A user's own interpreter may have other packages now than when the pool started it.
+        name: tuple[str, ...] = (base, identity(base))
+        server = self._pool.servers.get(name, lambda: self._start(base))
         steps = action.warm or (_NUMPY, action.module)
         for index, step in enumerate(steps, 1):
             # Only the last step sees an add-on, so that the others are shared with the base toolchain.
@@ -59,31 +76,22 @@ class Workers:
                 outcome: dict[str, int] = json.loads(channel.recv(256))
                 return outcome
             finally:
-                self._open.discard(channel)
+                self._pool.open.discard(channel)
                 channel.close()
-
-    def close(self) -> None:
-        self._closed.set()
-        for channel in list(self._open):
-            if channel.fileno() >= 0:
-                channel.shutdown(socket.SHUT_RDWR)
-                channel.close()
-        for process in self._processes:
-            process.wait()
 
     @contextlib.contextmanager
     def _noticing_loss(self) -> Iterator[None]:
         try:
             yield
         except (ConnectionError, json.JSONDecodeError) as error:
-            self._servers = Once()
+            self._pool.servers = Once()
             raise Lost from error
 
     def _pair(self) -> tuple[socket.socket, socket.socket]:
-        if self._closed.is_set():
+        if self._pool.closed.is_set():
             raise Lost
         ours, theirs = socket.socketpair()
-        self._open.add(ours)
+        self._pool.open.add(ours)
         return ours, theirs
 
     def _start(self, toolchain: str) -> socket.socket:
@@ -100,7 +108,7 @@ class Workers:
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
-        self._processes.append(process)
+        self._pool.processes.append(process)
         return ours
 
     def _branch(self, parent: socket.socket, name: tuple[str, ...], toolchain: str, step: str) -> socket.socket:
@@ -111,7 +119,7 @@ class Workers:
                     raise ConnectionError
                 return server
 
-        return self._servers.get(name, start)
+        return self._pool.servers.get(name, start)
 
     def _send(self, server: socket.socket, toolchain: str, request: dict[str, Any]) -> socket.socket:
         request["paths"] = self._toolchains.environment(toolchain).paths

@@ -25,6 +25,7 @@ from irforge.spec.settings import Settings
 
 if TYPE_CHECKING:
     from irforge.engine.engine import Engine
+    from irforge.engine.workers import Pool
 
 _THREADS_FOR_NETWORK = 16
 
@@ -54,6 +55,8 @@ class Build:
         """Receives progress and warnings that belong to no one task."""
         self.interrupted = False
         self.dry = dry
+        self.pool: Pool | None = None
+        """Warm workers that outlive this build."""
         self._engine = Once[None, "Engine"]()
         self._hosts = Once[str, dict[str, Any]]()
         self._digests: dict[int, str] = {}
@@ -78,6 +81,9 @@ class Build:
     def lasting(self, path: str) -> str:
         """The path under which to remember a file's hash."""
         return path
+
+    def saw(self, watched: dict[str, str]) -> None:
+        """Gets the probes of each task, whether it was up to date, ran or failed."""
 
     def host(self, kind: str) -> dict[str, Any]:
         """Facts of the machine that does the work for this kind of device."""
@@ -140,4 +146,5 @@ class Build:
             remote=remote,
             cluster=cluster,
             dry=self.dry,
+            pool=self.pool,
         )

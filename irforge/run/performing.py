@@ -110,6 +110,7 @@ def perform(build: Build, work: Work, previous: Stamp | None) -> tuple[Outcome, 
         if not build.interrupted:
             remove_outputs(build, work)
         outcome = _failure(tries[-1], error)
+    build.saw(tries[-1].watched)
     outcome.seconds = round(time.monotonic() - started, 3)
     return outcome, stamp
 

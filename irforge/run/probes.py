@@ -45,15 +45,13 @@ def names_state(folder: str) -> str:
         return "absent"
 
 
+OF_FILES: dict[str, Callable[[str], str]] = {"file": signature, "folder": folder_state, "names": names_state}
+
+
 def read(build: Build, probe: str) -> str:
     kind, _, subject = probe.partition(":")
-    path = subject if subject.startswith("/") else f"{build.root}/{subject}"
-    if kind == "file":
-        return signature(path)
-    if kind == "folder":
-        return folder_state(path)
-    if kind == "names":
-        return names_state(path)
+    if kind in OF_FILES:
+        return OF_FILES[kind](subject if subject.startswith("/") else f"{build.root}/{subject}")
     if kind == "host":
         return digest_of(build.host(subject))[:16]
     if kind == "pin":

@@ -109,6 +109,7 @@ class Recorder(Observed):
             advice = advice if advice.startswith("Did") else "Paths are relative to the manifest."
             raise TaskError(f"{label} does not exist. {advice}", key=key) from None
         except OSError as error:
+            self.watch(f"file:{label}")
             raise TaskError(f"{label} cannot be read: {error.strerror}.", key=key) from None
         self.sources[label] = digest
         return File(digest, path.stat().st_size, label, path=str(path))

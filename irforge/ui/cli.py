@@ -18,6 +18,7 @@ COMMANDS = {
     "add": "add a model file or URL to the manifest",
     "import": "add the models of Accuracy Checker or Open Model Zoo YAML",
     "doctor": "show toolchains and devices, and how to get what is missing",
+    "watch": "build again on every change, with the workers kept warm",
     "plan": "say what a build would do, and why",
     "diff": "compare with a git revision, a release bundle or a saved report",
     "verify": "check a release bundle's files and signature",

@@ -66,7 +66,8 @@ def test_intels_irs_are_built_at_each_precision_and_the_data_may_come_later(proj
         ])  # fmt: skip
     describe(project, site, framework="dldt")
     project.write("zoo/net/accuracy-check.yml", (maker / "classification.yml").read_text())
-    assert "put it at" in (printed := project.run("import", "zoo", "-s", "data").stdout)
+    printed = project.run("import", "zoo", "-s", "data").stdout
+    assert "put it at" in printed
     assert list(models_of(project)) == ["net"]
     assert "does not exist" in project.run("target=CPU", expect=1).text
 

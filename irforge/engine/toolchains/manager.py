@@ -60,6 +60,12 @@ class Toolchains:
         """Installs the toolchain if this is its first use on the machine."""
         return self._environments.get(name, lambda: self._prepare(name))
 
+    def is_ready(self, name: str) -> bool:
+        """Whether its environment can be had with no install."""
+        return (
+            bool(self.override(name)) or name not in table.SPECS or table.ready_marker(table.folder_of(name)).exists()
+        )
+
     def close(self) -> None:
         while self._leases:
             self._leases.pop().close()

@@ -48,6 +48,7 @@ class Node:
         if outcome.passed:
             outcome.status, outcome.reason = "up-to-date", "Nothing that it depends on has changed."
         build.outcomes[work.name] = outcome
+        build.saw(stamp.watched)
         if stamp.lock:
             build.lock.record(work.name, stamp.lock)
         return True

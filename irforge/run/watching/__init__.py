@@ -1,0 +1,1 @@
+"""`irforge watch`: what to wait for, and workers that stay warm."""

@@ -1,0 +1,53 @@
+"""The builds of one `irforge watch`, which share their workers."""
+
+import contextlib
+import os
+
+from irforge.base.errors import IrforgeError
+from irforge.engine.action import Stale
+from irforge.engine.engine import WouldRun
+from irforge.engine.workers import Pool
+from irforge.run import probes
+from irforge.run.build import Build
+from irforge.run.performing import finished
+from irforge.run.recorder import Recorder
+from irforge.run.watching.sights import Sights
+from irforge.run.works import Work
+from irforge.spec.settings import Settings
+
+
+class Round(Build):
+    def __init__(self, settings: Settings, pool: Pool, *, dry: bool = False) -> None:
+        super().__init__(settings, dry=dry)
+        self.pool = pool
+        self._seen: set[tuple[str, str]] = set()
+
+    def saw(self, watched: dict[str, str]) -> None:
+        self._seen.update(watched.items())
+
+    def show(self, sights: Sights) -> None:
+        """Not what irforge writes itself: `doit clean` in another terminal should start no build."""
+        outputs = {label for outcome in self.outcomes.values() for label in outcome.outputs}
+        downloads = os.path.join(self.places.cache, "downloads", "")
+        for probe, reading in self._seen:
+            kind, _, label = probe.partition(":")
+            path = os.path.join(self.root, label)
+            if kind in probes.OF_FILES and label not in outputs and not path.startswith(downloads):
+                sights.add(kind, path, reading)
+
+
+def _kind(work: Work) -> tuple[object, ...]:
+    model = work.model
+    return work.step, model.framework, work.precision, work.target and work.target.name, model.validate.has_data
+
+
+def warm_up(settings: Settings, pool: Pool, tasks: set[str]) -> None:
+    """Starts the workers of tasks that were up to date, so that the first edit is as quick as the second."""
+    with contextlib.suppress(IrforgeError, OSError), contextlib.closing(Round(settings, pool, dry=True)) as build:
+        for work in {_kind(work): work for work in build.works if work.name in tasks}.values():
+            task = Recorder(build, work)
+            with contextlib.suppress(WouldRun, Stale, IrforgeError):
+                task = finished(build, work, task)
+            for action, _ in task.actions.values():
+                if build.engine.toolchains.is_ready(action.toolchain):
+                    build.engine.executor().warm_up(action)

@@ -1,0 +1,85 @@
+"""What a build has read, and waiting until some of it reads otherwise."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+
+import watchfiles
+
+from irforge.base.errors import IrforgeError
+from irforge.engine.hashes import UNSETTLED
+from irforge.run import probes
+
+_STEP_MS = 10
+_QUIET_SECONDS = 0.03
+"""Longer than a tick of the file system's clock, so that what is built next can be trusted by its times."""
+_FIRST_LOOK_MS = 200
+
+
+def _existing(path: str) -> str:
+    while not os.path.isdir(path):
+        path = os.path.dirname(path)
+    return path
+
+
+class Sights:
+    """Only the folders of these files are watched, so no other file costs a watch or starts a build."""
+
+    def __init__(self) -> None:
+        self._readings: dict[tuple[str, str], set[str]] = {}
+        """A file that changed between two tasks has two."""
+
+    def __len__(self) -> int:
+        return len({path for _, path in self._readings})
+
+    def add(self, kind: str, path: str, reading: str = UNSETTLED) -> None:
+        reading = probes.OF_FILES[kind](path) if reading == UNSETTLED else reading
+        self._readings.setdefault((kind, path), set()).add(reading)
+
+    def wait(self) -> list[str]:
+        """Returns the paths that changed, once nothing is writing to them."""
+        while not (changed := self._changed()):
+            try:
+                self._wait_in(set(self._folders()))
+            except FileNotFoundError:
+                continue  # A folder went before it was watched.
+            except (OSError, RuntimeError) as error:
+                advice = "Raise fs.inotify.max_user_watches, or set WATCHFILES_FORCE_POLLING=1."
+                raise IrforgeError(f"The files cannot be watched: {error}. {advice}") from None
+        while True:
+            time.sleep(_QUIET_SECONDS)
+            if (later := self._changed()) == changed:
+                return sorted({path for _, path in changed})
+            changed = later
+
+    def _changed(self) -> dict[tuple[str, str], str]:
+        now = ((sight, probes.OF_FILES[sight[0]](sight[1])) for sight in self._readings)
+        return {sight: reading for sight, reading in now if self._readings[sight] != {reading}}
+
+    def _folders(self) -> Iterator[str]:
+        for kind, path in self._readings:
+            for own in {path, os.path.realpath(path)}:
+                yield _existing(os.path.dirname(own))
+                yield _existing(own)
+            if kind == "folder":
+                with contextlib.suppress(OSError):
+                    yield from {os.path.dirname(inside) for _, inside in probes.walk(path)}
+
+    def _wait_in(self, folders: set[str]) -> None:
+        """Until a file has changed, or other folders need watching."""
+        batches = watchfiles.watch(
+            *folders,
+            watch_filter=None,
+            recursive=False,
+            step=_STEP_MS,
+            rust_timeout=_FIRST_LOOK_MS,
+            yield_on_timeout=True,
+            ignore_permission_denied=True,
+        )
+        with contextlib.closing(batches):
+            for index, events in enumerate(batches):
+                # The first look finds what changed while the watches were being set.
+                moved = any(os.path.isdir(path) or path in folders for _, path in events)
+                if (events or not index) and (moved or self._changed()):
+                    return

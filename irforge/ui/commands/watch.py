@@ -1,0 +1,83 @@
+"""Builds, and builds again whenever the manifest or a file that was read changes. The workers stay warm.
+
+It takes the usual variables, as in: irforge watch compile target=MYRIAD model=face. Ctrl-C ends it.
+"""
+
+import os
+import signal
+import sys
+import threading
+
+from irforge.base.errors import ConfigError, IrforgeError
+from irforge.engine.code import installation_stamp
+from irforge.engine.workers import Pool
+from irforge.rules.stages import STAGES
+from irforge.run.doit.loader import run_steps
+from irforge.run.outcome import Outcome
+from irforge.run.watching.rounds import Round, warm_up
+from irforge.run.watching.sights import Sights
+from irforge.spec.settings import Settings
+from irforge.ui.commands import Parser, printable
+from irforge.ui.reports.display import Display
+
+_NAMED = 3
+
+
+class _Changes(Display):
+    def finished(self, name: str, outcome: Outcome) -> None:
+        if outcome.status == "up-to-date" and name not in self._rows:
+            self._done += 1
+        else:
+            super().finished(name, outcome)
+
+
+def _build(steps: list[str], settings: Settings, pool: Pool) -> tuple[Sights, set[str]]:
+    """What it read, and the tasks that passed."""
+    sights = Sights()
+    for path in filter(None, (settings.manifest, settings.device_config)):
+        sights.add("file", os.path.abspath(path))
+    try:
+        build = Round(settings, pool)
+        run_steps(build, steps, _Changes(build, sys.stdout))
+    except (IrforgeError, OSError) as error:
+        print(f"ERROR: {error}", file=sys.stderr, flush=True)
+        return sights, set()
+    build.show(sights)
+    return sights, {name for name, outcome in build.outcomes.items() if outcome.passed}
+
+
+def _start_again(pool: Pool) -> None:
+    """Keys made from the old code must not be given to the results of the new."""
+    print("irforge itself has changed, so it starts again.", flush=True)
+    pool.close()
+    os.execv(sys.executable, sys.orig_argv)
+
+
+def main(arguments: list[str], settings: Settings) -> int:
+    parser = Parser("watch", __doc__)
+    parser.add_argument("steps", nargs="*", metavar="STEP", help=f"{', '.join(STAGES)} (default: all)")
+    steps = parser.parse_args(arguments).steps or list(STAGES)
+    for step in set(steps) - STAGES.keys():
+        parser.error(f'"{step}" is no step. Choose from: {", ".join(STAGES)}.')
+    if not settings.manifest.exists():
+        raise ConfigError(f"{settings.manifest} does not exist. Run `irforge init`, or give manifest=PATH.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    pool, code, building = Pool(), installation_stamp(), True
+    try:
+        sights, passed = _build(steps, settings, pool)
+        settings = settings._replace(force=False)
+        threading.Thread(target=warm_up, args=(settings, pool, passed), daemon=True).start()
+        while True:
+            building = False
+            print(f"Watching {len(sights)} file{'s and folders' * (len(sights) > 1)}. Ctrl-C ends it.", flush=True)
+            names = [printable(os.path.relpath(path)) for path in sights.wait()]
+            more = f" and {len(names) - _NAMED} more" if names[_NAMED:] else ""
+            print(f"\nChanged: {', '.join(names[:_NAMED])}{more}", flush=True)
+            if installation_stamp.__wrapped__() != code:
+                _start_again(pool)
+            building = True
+            sights, _ = _build(steps, settings, pool)
+    except KeyboardInterrupt:
+        return 130 if building else 0
+    finally:
+        pool.close()
