@@ -50,7 +50,12 @@ class LayerTime(TypedDict):
     microseconds: float
 
 
-class Timed(TypedDict):
+class _Spread(TypedDict, total=False):
+    spread_ms: list[float]
+    """The first and the third quartile."""
+
+
+class Timed(_Spread):
     latency_ms: float | None
     profile: list[LayerTime]
 

@@ -14,7 +14,7 @@ from ..runtime.streams import Chunk, Feed, Steps
 
 _Request = TypeVar("_Request")
 
-_LATENCY_SECONDS, _LATENCY_RUNS = 0.05, 15
+_LATENCY_SECONDS, _LATENCY_RUNS, _FEWEST_RUNS = 0.05, 15, 4
 
 
 class Loaded(NamedTuple):
@@ -28,14 +28,18 @@ class Loaded(NamedTuple):
     """For a device that must be told that the work is over."""
 
 
-def latency(infer: Infer, feed: Feed) -> float:
-    """The median of a few single inferences, in milliseconds."""
+def quartiles(infer: Infer, feed: Feed) -> list[float]:
+    """Of a few single inferences, in milliseconds. The first only warms up."""
     times: list[float] = []
-    while len(times) < _LATENCY_RUNS and (len(times) < 2 or sum(times) < _LATENCY_SECONDS):
+    while len(times) < _LATENCY_RUNS and (len(times) < _FEWEST_RUNS or sum(times) < _LATENCY_SECONDS):
         start = time.perf_counter()
         infer(feed)
         times.append(time.perf_counter() - start)
-    return round(statistics.median(times[1:]) * 1000, 4)
+    return [round(own * 1000, 4) for own in statistics.quantiles(times[1:], method="inclusive")]
+
+
+def latency(infer: Infer, feed: Feed) -> float:
+    return quartiles(infer, feed)[1]
 
 
 def actions(
@@ -53,7 +57,7 @@ def actions(
     def timing(interface: Interface) -> Timed:
         loaded = load(cast(_Request, interface), interface, True)
         with contextlib.closing(loaded):
-            taken = latency(loaded.infer, next(streams.read("first")).feed(0))
-        return {"latency_ms": taken, "profile": loaded.profile()}
+            low, median, high = quartiles(loaded.infer, next(streams.read("first")).feed(0))
+        return {"latency_ms": median, "spread_ms": [low, high], "profile": loaded.profile()}
 
     return contract.serve(run), TIME.serve(timing)

@@ -28,7 +28,7 @@ def gather(ctx: Context, model: Model) -> Source:
     return Source(
         {"model.tflite": found.file},
         {"framework": "tflite", "path": "model.tflite"},
-        Tool("references.tflite", "mo-tensorflow", ("references.tensorflow",)),
+        Tool("references.tflite", "mo-tensorflow", ("runtime.streams", "references.tensorflow:whole")),
         outline=Tool("outlines.tflite", "openvino"),
         wrong_in_mo="a quantised TFLite model" if quantised else None,
     )
