@@ -16,10 +16,16 @@ from pathlib import Path
 
 import filelock
 
+from irforge.engine.toolchains import slim
 from irforge.engine.toolchains.environment import Environment
-from irforge.engine.toolchains.table import LOCKS, SPECS, folder_of, home, ready_marker
+from irforge.engine.toolchains.table import LOCKS, SPECS, UNUSED, folder_of, home, ready_marker
 
 PROGRESS = "irforge: "
+
+
+def _downloads(folder: Path) -> Path:
+    """Kept only until the toolchain is whole, so that an interrupted install need not fetch it all again."""
+    return home() / "downloads" / folder.name
 
 
 def install_conda(packages: list[dict[str, str]], prefix: Path, platform: str = "linux-64") -> None:
@@ -38,7 +44,7 @@ def install_conda(packages: list[dict[str, str]], prefix: Path, platform: str = 
         rattler.install(
             records,
             prefix,
-            cache_dir=home() / "downloads" / "conda",
+            cache_dir=_downloads(prefix) / "conda",
             platform=rattler.Subdir(platform),
             show_progress=False,
             client=rattler.Client.default_client(),
@@ -51,7 +57,8 @@ def _install_wheels(name: str, folder: Path, python: str) -> None:
 
     spec = SPECS[name]
     command = [uv.find_uv_bin(), "pip", "install", "--require-hashes", "--no-deps", "--only-binary=:all:"]
-    command += ["--requirements", str(LOCKS / f"{name}.txt"), "--cache-dir", str(home() / "downloads" / "wheels")]
+    command += ["--requirements", str(LOCKS / f"{name}.txt"), "--cache-dir", str(_downloads(folder) / "wheels")]
+    command += ["--link-mode", "hardlink"]  # Whatever the user prefers, as the cache does not stay.
     if spec.platform == "win-64":
         command += ["--python", sys.executable, "--target", str(folder / "Lib" / "site-packages")]
         command += ["--python-platform", "windows", "--python-version", spec.conda[0].removeprefix("python=")]
@@ -71,6 +78,11 @@ def _install(name: str) -> None:
     environment = Environment.managed(name)
     print(f"{PROGRESS}fetching wheels", flush=True)
     _install_wheels(name, folder, environment.python)
+    shutil.rmtree(_downloads(folder), ignore_errors=True)
+    if spec.platform == "linux-64":
+        slim.remove(folder, (*UNUSED, *spec.unused))
+        slim.strip(folder)
+        slim.share(folder, [other for other in home().glob("*-*/") if ready_marker(other).exists()])
     if spec.check:
         print(f"{PROGRESS}checking", flush=True)
         check = f"import sys; sys.path += {list(environment.paths)!r}; {spec.check}"

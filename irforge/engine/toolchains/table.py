@@ -11,6 +11,16 @@ LOCKS = Path(__file__).with_name("locks")
 # Wheels assume that the system has these. Only glibc is taken from the machine.
 _RUNTIME = ("libgcc", "libstdcxx", "libgomp", "libzlib")
 
+_SITE = "lib/python3.*/site-packages"
+UNUSED = (
+    *("include", "man", "share/doc", "share/info", "share/man", "share/terminfo", "lib/terminfo", "lib/*.a"),
+    *("lib/*tcl*", "lib/tk8*", "lib/libtk*", "lib/tdbc*", "lib/sqlite3.*", "bin/*-ld", "x86_64-conda*"),
+    *(f"lib/python3.*/{name}" for name in ("ensurepip", "idlelib", "tkinter", "turtledemo", "config-*/*.a")),
+    *(f"{_SITE}/{name}" for name in ("onnx/backend/test/data", "numpy/*/tests/*", "networkx/**/tests")),
+    f"!{_SITE}/numpy/*/tests/_*",  # numpy.testing imports one.
+)
+"""Headers, manuals, Tk, the linker and test data, which are removed from every toolchain."""
+
 
 class Spec(NamedTuple):
     purpose: str
@@ -23,6 +33,8 @@ class Spec(NamedTuple):
     platform: str = "linux-64"
     supplied: tuple[str, ...] = ()
     """Packages that its wheels ask for, and that it has from conda-forge or under another name."""
+    unused: tuple[str, ...] = ()
+    """What else is removed. It is in no key, so it must be nothing that an action could load."""
 
 
 SPECS = {
@@ -32,13 +44,23 @@ SPECS = {
         conda=("python=3.10", *_RUNTIME),
         wheels=("openvino-dev[caffe,kaldi]==2024.4.0", "numpy==1.23.5", "protobuf==3.20.3", "onnx==1.16.2"),
         check="import openvino.tools.mo.main",
+        # It converts, and runs nothing.
+        unused=(f"{_SITE}/omz_tools/models", f"{_SITE}/openvino/libs/*_intel_*", f"{_SITE}/openvino/libs/cache.json"),
     ),
-    "mo-mxnet": Spec("MXNet sources and references", wheels=("mxnet==1.9.1",), check="import mxnet", base="mo"),
+    "mo-mxnet": Spec(
+        "MXNet sources and references",
+        wheels=("mxnet==1.9.1",),
+        check="import mxnet",
+        base="mo",
+        unused=("mxnet/include",),
+    ),
     "mo-tensorflow": Spec(
         "TensorFlow and TFLite references",
         wheels=("tensorflow-cpu==2.17.1",),
         check="import tensorflow",
         base="mo",
+        # For building operations, the debugger, Google's cloud storage and TensorBoard's server.
+        unused=("tensorflow/include", "clang", "grpc", "tensorflow_io_gcs*", "tensorboard_data*", "tensorboard/*.zip"),
     ),
     "openvino": Spec(
         "ovc, lowering, CPU, GPU, NPU, ONNX Runtime, ONNX and Caffe references",
@@ -46,6 +68,8 @@ SPECS = {
         # OpenCV 5 has no Caffe importer; NNCF holds numpy back.
         wheels=("openvino==2026.5.1", "onnxruntime", "onnx", "opencv-python-headless<5", "kaldiio", "numpy<2.5"),
         check="import cv2, kaldiio, onnx, onnxruntime, openvino; openvino.Core().get_property('CPU', 'DEVICE_ID')",
+        # Python's module has all of ONNX Runtime in itself.
+        unused=(f"{_SITE}/onnxruntime/capi/libonnxruntime.so.*", f"{_SITE}/cv2/data/*.xml"),
     ),
     "openvino-nncf": Spec("INT8 quantisation", wheels=("nncf",), check="import nncf", base="openvino"),
     "openvino-data": Spec(
@@ -80,12 +104,18 @@ SPECS = {
         conda=("python=3.9", "libusb", *_RUNTIME),
         wheels=("openvino==2021.4.2",),
         check="from openvino.inference_engine import IECore; IECore().get_versions('MYRIAD')",
+        unused=(f"{_SITE}/openvino/libs/libclDNN*", f"{_SITE}/openvino/libs/cache.json"),
     ),
     "kaldi": Spec(
         "Kaldi references, contexts and text models",
         conda=("python=3.12", "kaldi 5.5.* cpu*", *_RUNTIME),
-        wheels=("numpy", "kaldiio"),
+        wheels=("numpy<2.5", "kaldiio"),  # As in `openvino`, so that the two share its files.
         check="import kaldiio, subprocess; subprocess.run(['nnet3-info', '--help'], check=True)",
+        # Of 700 programs, those for networks and for copying features stay. Only SQLite needs ICU.
+        unused=(
+            *("bin/*", "!bin/python*", "!bin/*nnet*", "!bin/copy-*"),
+            *("lib/fst", "lib/libfst*script*", "lib/libfstcompact*", "lib/libicu*", "lib/libsqlite*"),
+        ),
     ),
     "pytorch": Spec(
         "PyTorch, transformers and timm sources and references",
@@ -100,6 +130,7 @@ SPECS = {
         conda=("python=3.12", *_RUNTIME),
         wheels=("tensorflow-cpu", "keras", "tf-keras", "h5py"),
         check="import keras, tf_keras",
+        unused=(f"{_SITE}/tensorflow/include", f"{_SITE}/clang"),
         supplied=("tensorflow",),
     ),
     "paddle": Spec(
