@@ -72,15 +72,15 @@ def memory(folder: Path) -> None:
 
 
 def _deep(folder: Path, count: int) -> Path:
-    """Residual blocks of four nodes, whose weights keep the values in range."""
-    random, nodes, weights = np.random.default_rng(0), [], {"keep": 0.97}
+    """Blocks of four nodes. Each adds the input again and damps the rest, so that FP16 is right at any depth."""
+    random, nodes, weights = np.random.default_rng(0), [], {"half": 0.5}
     for n in range(count // 4):
-        weights[f"w{n}"] = random.normal(0, 0.03, (8, 8, 3, 3))
+        weights[f"w{n}"] = random.normal(0, 0.1, (8, 8, 3, 3))
         nodes += [
             networks.node("Conv", [f"x{n}", f"w{n}"], [f"c{n}"], pads=[1] * 4),
             networks.node("Tanh", [f"c{n}"], [f"a{n}"]),
-            networks.node("Mul", [f"x{n}", "keep"], [f"k{n}"]),
-            networks.node("Add", [f"k{n}", f"a{n}"], [f"x{n + 1}"]),
+            networks.node("Mul", [f"a{n}", "half"], [f"k{n}"]),
+            networks.node("Add", [f"k{n}", "x0"], [f"x{n + 1}"]),
         ]
     networks.save(folder / "m.onnx", nodes, {"x0": [1, 8, 16, 16]}, [f"x{count // 4}"], weights)
     return Project(folder).manifest('[models.m]\nonnx_model = "m.onnx"\ntargets = ["MYRIAD"]').root
