@@ -12,13 +12,14 @@ from ..contracts import (
     CheckerRefused,
     CheckerWarned,
     ComponentNeeds,
+    DataIsNoText,
     DataMissing,
     Failure,
     Told,
     UnknownComponent,
 )
 from . import library
-from .files import Watch
+from .files import ROOT, Watch
 
 _MOST_WARNINGS = 5
 _ABSENT = re.compile(r"does not exist|No such file|not found", re.IGNORECASE)
@@ -46,6 +47,8 @@ class Doing:
 
     @contextlib.contextmanager
     def __call__(self, what: str) -> Iterator[None]:
+        if self._watch:
+            self._watch.reading = None
         try:
             yield
         except (Failure, MemoryError):
@@ -60,6 +63,10 @@ class Doing:
             missing = self._watch.missing if self._watch and about_files and _ABSENT.search(str(error)) else None
             if missing and missing.rpartition("/")[2] in str(error):
                 raise DataMissing(missing) from error
+            reading = self._watch and self._watch.reading
+            if reading and isinstance(error, UnicodeDecodeError):
+                raise DataIsNoText(reading) from error
+            what += f" (it last read {ROOT}/{reading})" if reading and not self.sample else ""
             plain = isinstance(error, library.config.ConfigError)
             raise CheckerRefused(
                 what, str(error) if plain else f"{type(error).__name__}: {error}", self.sample

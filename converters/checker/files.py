@@ -6,6 +6,8 @@ nothing, the action stops and asks. The host adds what is there and runs it agai
 
 from __future__ import annotations
 
+import builtins
+import io
 import os
 import stat
 import sys
@@ -76,6 +78,8 @@ class Watch:
         self._allowed += (os.path.dirname(os.path.dirname(__file__)) + "/",)
         self.missing: str | None = None
         """The last path that was looked for in vain."""
+        self.reading: str | None = None
+        """The last file that was opened as text."""
         for folder in ("", *staged["directories"]):
             os.makedirs(os.path.join(ROOT, folder), exist_ok=True)
         self._stat, self._scandir, listdir, imread = os.stat, os.scandir, os.listdir, cv2.imread
@@ -85,7 +89,18 @@ class Watch:
             listdir=lambda path=".": sorted(listdir(self._listed(path))),
         )
         vars(cv2).update(imread=lambda path, *how: (os.path.exists(path), imread(path, *how))[1])
+        self._open = io.open
+        vars(io)["open"] = vars(builtins)["open"] = self._opened
         sys.addaudithook(self._audit)
+
+    def _opened(
+        self, file: Any, mode: str = "r", buffering: int = -1, encoding: str | None = None, *rest: Any, **how: Any
+    ) -> Any:
+        """Accuracy Checker would take a byte order mark for a part of the first name."""
+        if mode in ("r", "rt") and (name := self._inside(file)):
+            self.reading = name
+            encoding = "utf-8-sig" if (encoding or "locale").lower() in ("locale", "utf-8", "utf8") else encoding
+        return self._open(file, mode, buffering, encoding, *rest, **how)
 
     def files(self, folder: str = ROOT) -> Iterator[str]:
         for entry in self._scandir(folder):
@@ -96,7 +111,10 @@ class Watch:
         return whole[len(self._root) + 1 :] if whole.startswith(f"{self._root}/") else None
 
     def _require(self, name: str, *, listed: bool) -> None:
+        """With a slash, a known name stands only for the list of what is in that folder."""
         parts = name.split("/")
+        if listed and f"{name}/" in self._known:
+            return
         if not any("/".join(parts[:count]) in self._known for count in range(1, len(parts) + 1)):
             raise Asked({"path": name, "listed": listed})
 

@@ -105,6 +105,10 @@ class DataMissing(Failure):
     path: str
 
 
+class DataIsNoText(Failure):
+    path: str
+
+
 class ReadOutside(Failure):
     path: str
 

@@ -76,6 +76,23 @@ def test_files_that_no_key_of_the_configuration_names_are_watched_too(project):
     assert "a change to that file would go unseen" in project.run(expect=1).text
 
 
+def test_data_beside_the_manifest_and_saved_on_windows_is_prepared_once(project):
+    tasks.write(project.root, "classification")
+    data = project / "data/classification"
+    for picture in (data / "pictures").iterdir():
+        shutil.copy(picture, project.root)
+    listed = (data / "val.txt").read_text().replace("\n", "\r\n")
+    project.write("val.txt", listed.encode("utf-8-sig"))
+    configure(project, "classification", _set(data_source="."))
+    project.edit("models.toml", '"data/classification"', '"."')
+    assert verdict(project)["metrics"]["top1"] == 0.375
+    assert not project.actions()
+    assert project.run().statuses == {"up-to-date"}
+    for index in range(1, 24):
+        shutil.copy(project / "0.jpg", project / f"{index}.jpg")
+    assert verdict(project, expect=None)["metrics"]["top1"] == pytest.approx(1 / 3)
+
+
 def test_references_and_drops_are_gates_and_changing_them_runs_nothing(project):
     tasks.write(project.root, "classification")
     assert verdict(project)["metrics"]["top1"] == 0.375
@@ -98,6 +115,8 @@ def test_references_and_drops_are_gates_and_changing_them_runs_nothing(project):
     assert "write 0.375" in gated(1, reference=37.5)
     assert "which is no number" in gated(1, reference="high")
     assert "is 0.9" in gated(1, reference={"top1": 0.9})
+    assert 'a reference for "top_1", but top1 gives no such figure' in gated(1, reference={"top_1": 0.9})
+    assert 'a reference for "other"' in gated(0, reference={"top1": 0.375, "other": 0.9})
     project.append("models.toml", "reference = false\nmax_drop = { top1 = 0.0 }")
     project.run()
     project.edit("models.toml", "top1 =", "top7 =")
@@ -146,6 +165,14 @@ FAULTS = {
         _set(annotation_conversion={"converter": "imagenet", "annotation_file": "a/b.txt"}),
         "data/classification/a/b.txt does not exist",
     ),
+    "utf16": (
+        _set(annotation_conversion={"converter": "imagenet", "annotation_file": "wide.txt"}),
+        "data/classification/wide.txt is not UTF-8 text",
+    ),
+    "line": (
+        _set(annotation_conversion={"converter": "imagenet", "annotation_file": "odd.txt"}),
+        "it last read data/classification/odd.txt",
+    ),
     "sample": (_set(data_source="few"), "data/classification/few/1.jpg does not exist"),
     "undefined": (_set(annotation_conversion=None, annotation=None), "no annotation. If another file defines it"),
     "package": (_set(reader="dicom_reader"), "needs the package pydicom"),
@@ -160,6 +187,8 @@ def test_each_fault_names_the_file_and_the_next_step(project):
     entry, config = (project / "models.toml").read_text(), (project / "classification.yml").read_text()
     project.write("data/classification/few/0.jpg", (project / "data/classification/pictures/0.jpg").read_bytes())
     project.write("data/classification/calls.pickle", pickle.dumps(print))
+    project.write("data/classification/wide.txt", "0.jpg 0".encode("utf-16"))
+    project.write("data/classification/odd.txt", "0.jpg;0")
     texts = {"yaml": config.replace("  datasets:", "\tdatasets:"), "empty": ""}
     for name in (*FAULTS, *texts):
         project.write(f"{name}.yml", texts.get(name, config))

@@ -118,6 +118,9 @@ class Staging:
         path = self._mounts.path(name)
         if any(f"{name}/".startswith(f"{own}/") for own in self.known):
             return
+        if self._ctx.locate(".", KEY).resolve().is_relative_to(path.resolve()):
+            self._add_around_the_project(name, path)
+            return
         self.known.add(name)
         if path.is_dir():
             self.files |= {f"data/{name}/{inner}": file for inner, file in self._ctx.tree(path, KEY).items()}
@@ -125,6 +128,18 @@ class Staging:
             self.folders |= {name, *(f"{name}/{own}" for own in inside)}  # An empty folder may be a class.
         elif self._ctx.exists(path):
             self.files[f"data/{name}"] = self._ctx.file(path, KEY)
+
+    def _add_around_the_project(self, name: str, path: Path) -> None:
+        """It holds what each build writes. So only its own files come, and a folder in it when that is read."""
+        self.known.add(f"{name}/")
+        self.folders.add(name)
+        for own in self._ctx.siblings(path / "any"):
+            if own.startswith(".") or own.endswith((".toml", ".lock")) or own == "__pycache__":
+                continue
+            if (path / own).is_dir():
+                self.folders.add(f"{name}/{own}")
+            elif (path / own).is_file():
+                self.files[f"data/{name}/{own}"] = self._ctx.file(path / own, KEY)
 
     def answer(self, ask: Ask) -> None:
         """Each answer costs a run, so a second file from one folder brings the whole folder."""
@@ -138,7 +153,7 @@ class Staging:
             shared = [own for own in shared if len(self._asked) > 8 or own == posixpath.dirname(name)]
             self._asked.append(name)
             if path.exists() or len(self._asked) > 8:
-                name = max(holders or shared or [name], key=len)
+                self._add(max(holders or shared or [name], key=len))
         self._add(name)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from irforge.base.contracts import Figure
 from irforge.base.errors import TaskError, suggest
+from irforge.base.words import some
 from irforge.rules.checker.config import KEY, Section
 from irforge.spec.manifest.checker import AccuracyChecker
 from irforge.spec.manifest.metrics import INT8_MAX_DROP, RESERVED
@@ -61,7 +62,11 @@ class Gates(NamedTuple):
         stated = {key: value for key, value in stated.items() if value is not None}
         if lost := [key for key in stated if key not in parts]:
             more = f" and {len(lost) - 1} more" if lost[1:] else ""
-            notes.append(f'{self.label} has a reference for "{lost[0]}"{more}, but {name} gives no such figure.')
+            said = f'{self.label} has a reference for "{lost[0]}"{more}, but {name} gives no such figure.'
+            if len(lost) == len(stated):  # It would pass with no gate at all.
+                known = some([str(own["part"] or name) for own in figures], _MOST_PARTS)
+                raise TaskError(f"{said} It gives {known}. Correct the reference, or set reference = false.", key=KEY)
+            notes.append(said)
         found = ((parts.get(key), value) for key, value in stated.items())
         return {name_of(own): self._number(value, f"the reference of {name}") for own, value in found if own}
 

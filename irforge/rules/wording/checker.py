@@ -46,6 +46,8 @@ def error(failure: said.Failure) -> TaskError | None:
         case said.DataMissing(path):
             advice = "Put the data set there, or set source to the folder that holds it."
             return TaskError(f"in/data/{path} does not exist. {advice}", key=f"{_KEY}.source")
+        case said.DataIsNoText(path):
+            return TaskError(f"in/data/{path} is not UTF-8 text. Save it as UTF-8.", key=f"{_KEY}.source")
         case said.ReadOutside(path):
             advice = "Move it below source, and name it by a relative path."
             return TaskError(f"the annotation names {path}, so a change to that file would go unseen. {advice}")
