@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from irforge.engine.engine import Engine
     from irforge.engine.workers import Pool
 
-_THREADS_FOR_NETWORK = 16
+_THREADS_FOR_NETWORK = 48
 
 
 class Build:

@@ -156,6 +156,7 @@ class Recorder(Observed):
         if self.build.settings.force or not (result := engine.find(engine.key(action))):
             return None
         self.see(action)
+        self.actions[result.key] = action, result
         return self._accept(result)
 
     def _accept(self, result: Result[Data]) -> Result[Data]:
