@@ -44,7 +44,7 @@ def thousand_models(folder: Path) -> None:
     tasks = 'for n in range(3000):\n        yield {"name": str(n), "actions": [lambda: None], "uptodate": [True]}'
     other.write("dodo.py", f"def task_empty():\n    {tasks}\n")
     theirs = median(lambda: call([DOIT], other.root), 7, every=0.05)
-    within("Nothing to do, 1,000 models (3,000 tasks)", _nothing_to_do(project), "doit, 3,000 empty tasks", theirs, 2.5)
+    within("Nothing to do, 1,000 models (3,000 tasks)", _nothing_to_do(project), "doit, 3,000 empty tasks", theirs, 2)
 
 
 def _restoring(title: str, project: Path, step: str) -> None:

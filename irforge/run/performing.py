@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from irforge.base.errors import ConfigError, InternalError, Skipped, TaskError, Unavailable
@@ -102,7 +103,8 @@ def perform(build: Build, work: Work, previous: Stamp | None) -> tuple[Outcome, 
         restored = retrying(build, work, attempt)[1]
         task = tries[-1]
         outcome = _success(task, previous, any(tried.ran for tried in tries), restored)
-        stamp = Stamp(build.fingerprint(work), task.watched, task.facts, outcome, record_of(task))
+        facts = msgspec.Raw(msgspec.json.encode(task.facts))
+        stamp = Stamp(build.fingerprint(work), task.watched, facts, outcome, record_of(task))
     except Skipped as skip:
         remove_outputs(build, work)
         outcome = outcome_of(work, "skipped", str(skip))

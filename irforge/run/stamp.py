@@ -1,5 +1,6 @@
 """What a task that passed leaves in doit's database: enough to see that it is up to date, or to say what changed."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -19,19 +20,20 @@ _DERIVED += ("the artifact's outputs", "the first sample")
 class Stamp(msgspec.Struct, array_like=True):
     fingerprint: str
     watched: dict[str, str]
-    facts: dict[str, str]
+    facts: msgspec.Raw
+    """Only a task that runs again reads them."""
     outcome: Outcome
     lock: Record | None
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
 
-    def objection(self, build: Build, work: Work) -> str | None:
+    def objection(self, build: Build, work: Work, read: Callable[[str], str] | None = None) -> str | None:
         """Why the task must be looked at again. Only file times are read, so it may yet prove unchanged."""
         if self.fingerprint != build.fingerprint(work):
             return "its settings, or irforge itself, changed"
         for probe, reading in self.watched.items():
-            if reading == UNSETTLED or probes.read(build, probe) != reading:
+            if reading == UNSETTLED or (read(probe) if read else probes.read(build, probe)) != reading:
                 return f"{probe.replace(':', ' ', 1)} may have changed"
         return None
 
@@ -50,7 +52,8 @@ def explain(previous: Stamp | None, facts: dict[str, str], *, partial: bool = Fa
     """A sentence on what changed since the last build, or None if nothing did. `partial`: facts may be missing."""
     if previous is None:
         return "No earlier build is recorded."
-    old = previous.facts
+    old = msgspec.json.decode(bytes(previous.facts))
+    old = old if isinstance(old, dict) else {}
     changed = [name for name in facts if old.get(name) != facts[name]]
     if not partial:
         changed += [name for name in old if name not in facts and name.startswith("option")]

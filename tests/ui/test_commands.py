@@ -3,6 +3,7 @@
 import inspect
 import os
 import pty
+import shutil
 import subprocess
 import sys
 
@@ -151,3 +152,17 @@ def test_the_api_gives_paths_and_results(one):
     with pytest.raises(irforge.BuildFailed, match="does not exist") as caught:
         irforge.build_model(onnx_model="gone.onnx", directory=one.root)
     assert not caught.value.result.ok
+
+
+def test_tasks_that_are_up_to_date_are_listed_once_and_doits_options_still_reach_them(project):
+    for seed, name in enumerate("ab"):
+        networks.convnet(project / f"{name}.onnx", seed)
+    project.manifest('[models.a]\nonnx_model = "a.onnx"\n[models.b]\nonnx_model = "b.onnx"').run("compile")
+    (project / "cache/blobs/a/FP16/CPU/a.json").unlink()
+    run = project.run("compile")
+    assert run.having("restored") == {"compile:a:CPU"} and run.text.count("convert:a:FP16") == 1
+    shutil.rmtree(project / "cache/store")
+    assert project.run("convert").statuses == {"up-to-date"}
+    assert project.run("run", "--always-execute", "convert").statuses == {"built"}
+    project.run("ignore", "convert:b:FP16")
+    assert project.run("compile").having("skipped") == {"convert:b", "compile:b:CPU"}

@@ -6,7 +6,22 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 IN_MEMORY = ":memory:"
+
+
+class Codec:
+    """A damaged row reads as that of a task that has never run."""
+
+    encode = staticmethod(json.dumps)
+
+    @staticmethod
+    def decode(data: str | bytes) -> dict[str, Any]:
+        try:
+            return msgspec.json.decode(data, type=dict)
+        except (msgspec.DecodeError, UnicodeError, TypeError):
+            return {}
 
 
 def usable_database(state: Path) -> str:
@@ -19,11 +34,9 @@ def usable_database(state: Path) -> str:
                 connection.execute(
                     "create table if not exists doit (task_id text not null primary key, task_data json)"
                 )
-                broken = "select count(*) from doit where not json_valid(task_data)"
                 if connection.execute("pragma quick_check").fetchone() == ("ok",):
                     connection.execute("begin immediate")  # Fails on a read-only database.
-                    if connection.execute(broken).fetchone() == (0,):
-                        return str(path)
+                    return str(path)
         except (OSError, sqlite3.OperationalError):
             break
         except (sqlite3.DatabaseError, UnicodeError):
@@ -39,8 +52,8 @@ def read_stamps(state: Path) -> dict[str, Any]:
     with contextlib.suppress(sqlite3.Error, ValueError):
         if path.exists():
             with contextlib.closing(sqlite3.connect(path)) as connection:
-                rows = connection.execute("select task_id, task_data from doit").fetchall()
-            return {task: json.loads(data).get("_values_:", {}).get("stamp") for task, data in rows}
+                rows = connection.execute("select task_id, cast(task_data as blob) from doit").fetchall()
+            return {task: Codec.decode(data).get("_values_:", {}).get("stamp") for task, data in rows}
     return {}
 
 
@@ -51,8 +64,8 @@ def share(manager: Any) -> None:
     database.execute("pragma busy_timeout = 60000")
     database.execute("pragma synchronous = off")
     # doit would read each task's row in a transaction of its own.
-    rows = database.execute("select task_id, task_data from doit")
-    manager.backend._cache.update((row["task_id"], row["task_data"]) for row in rows)
+    rows = database.execute("select task_id, cast(task_data as blob) as data from doit")
+    manager.backend._cache.update((row["task_id"], Codec.decode(row["data"])) for row in rows)
     remove, close = manager.remove, manager.close
 
     def remove_and_commit(task: str) -> None:

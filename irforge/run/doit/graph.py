@@ -3,10 +3,9 @@
 import contextlib
 import inspect
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
-import msgspec
 from doit.exceptions import TaskFailed
 
 from irforge.rules.frameworks import FRAMEWORKS
@@ -36,15 +35,19 @@ class Node:
         self._objection: str | None = None
 
     def __call__(self, task: Any, values: dict[str, Any]) -> bool:
+        return self.holds(values)
+
+    def holds(self, values: dict[str, Any], read: Callable[[str], str] | None = None) -> bool:
         build, work = self._build, self._work
         stamp = self._previous = stamps.decode(values.get("stamp"))
         if stamp is None or build.settings.force:
             self._objection = "force=1 was given" if stamp else "no earlier build is recorded"
             return False
-        self._objection = stamp.objection(build, work)
+        self._objection = stamp.objection(build, work, read)
         if self._objection:
             return False
-        outcome = msgspec.structs.replace(stamp.outcome, seconds=0.0)
+        outcome = stamp.outcome
+        outcome.seconds = 0.0
         if outcome.passed:
             outcome.status, outcome.reason = "up-to-date", "Nothing that it depends on has changed."
         build.outcomes[work.name] = outcome
@@ -101,6 +104,7 @@ class Graph:
                     "name": work.name.partition(":")[2],
                     "actions": [node.run],
                     "uptodate": [node],
+                    "meta": {"node": node},
                     "task_dep": [earlier.name for earlier in work.waits_for],
                     "targets": self._targets(work),
                     "io": _NO_CAPTURE,

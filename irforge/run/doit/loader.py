@@ -14,7 +14,7 @@ from doit.exceptions import InvalidDodoFile
 from irforge.base.errors import ConfigError
 from irforge.rules.stages import STAGES
 from irforge.run.build import Build
-from irforge.run.doit.database import usable_database
+from irforge.run.doit.database import Codec, usable_database
 from irforge.run.doit.graph import Graph
 from irforge.run.doit.release import ReleaseTask
 from irforge.run.doit.reporter import Reporter
@@ -40,6 +40,7 @@ def doit_config(build: Build, listener: Listener) -> dict[str, Any]:
         "num_process": build.threads,
         "continue": True,
         "backend": "sqlite3",
+        "codec_cls": Codec,
         "dep_file": usable_database(build.places.state),
         "reporter": Reporter(build, listener),
     }
@@ -54,7 +55,7 @@ def run_steps(build: Build, steps: Sequence[str], listener: Listener) -> None:
 
     control = TaskControl(load_tasks(creators(build)))
     control.process(list(steps))
-    manager = Dependency(SqliteDB, usable_database(build.places.state))
+    manager = Dependency(SqliteDB, usable_database(build.places.state), codec_cls=Codec)
     runner = MThreadRunner(manager, Reporter(build, listener, manager), continue_=True, num_process=build.threads)
     try:
         runner.run_all(control.task_dispatcher())

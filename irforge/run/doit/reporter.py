@@ -7,7 +7,7 @@ from doit.globals import Globals
 
 from irforge.rules.stages import STAGES
 from irforge.run.build import Build
-from irforge.run.doit import database, links
+from irforge.run.doit import database, idle, links
 from irforge.run.doit.release import ReleaseTask
 from irforge.run.ending import INTERRUPTED, Listener, end
 from irforge.run.stamp import outcome_of
@@ -21,12 +21,13 @@ class Reporter:
         self._build, self._listener, self._manager = build, listener, manager
         self._works = {work.name: work for work in build.works}
         self._selected: list[Work] = []
+        self._settled: set[str] = set()
         self._other_failures = 0
         self._last_words: list[str] = []
         build.tell = listener.say
 
     def initialize(self, tasks: dict[str, Any], selected: list[str]) -> None:
-        database.share(self._manager or Globals.dep_manager)
+        database.share(manager := self._manager or Globals.dep_manager)
         links.link_producers(self._build, tasks)
         wanted = links.with_dependencies(tasks, selected)
         if "release" in wanted and (release := ReleaseTask.of(tasks["release"])):
@@ -35,6 +36,9 @@ class Reporter:
         self._selected = [work for work in self._build.works if work.name in wanted]
         self._build.contests.begin(self._selected)
         self._listener.begin(len(self._selected))
+        for name in idle.settle(self._build, self._selected, tasks, manager):
+            self._settled.add(name)
+            self._listener.finished(name, self._build.outcomes[name])
 
     def execute_task(self, task: Any) -> None:
         if task.name in self._works:
@@ -46,7 +50,9 @@ class Reporter:
         if task.name in self._works:
             self._listener.finished(task.name, self._build.outcomes[task.name])
 
-    skip_uptodate = add_success
+    def skip_uptodate(self, task: Any) -> None:
+        if task.name not in self._settled:
+            self.add_success(task)
 
     def skip_ignore(self, task: Any) -> None:
         self._skip(task.name, "It is marked with `doit ignore`; `doit forget` undoes that.")

@@ -15,27 +15,31 @@ from irforge.run.outcome import Outcome
 from irforge.ui.reports import ranking
 
 SCHEMA = 1
+_RECORD = "last-run.json"
 _RENDERED = ("junit.xml", "summary.md", "index.html")
 
 
 def write(build: Build, outcomes: list[Outcome]) -> None:
     folder, memo = build.places.reports, build.places.state / "reports"
     choices = {"choices": [choice.plain() for choice in found]} if (found := ranking.of(outcomes)) else {}
-    record = msgspec.json.format(msgspec.json.encode({"schema": SCHEMA, "tasks": outcomes, **choices})) + b"\n"
-    write_atomically(folder / "last-run.json", record)
+    record = msgspec.json.encode({"schema": SCHEMA, "tasks": outcomes, **choices})
+    content = hashlib.sha256(record).hexdigest() + installation_stamp()
 
-    def state() -> bytes:
-        files = "".join(signature(folder / name) for name in _RENDERED)
-        return hashlib.sha256(record + (files + installation_stamp()).encode()).hexdigest().encode()
+    def state(*names: str) -> bytes:
+        return " ".join([content, *(signature(folder / name) for name in names)]).encode()
 
-    # Rendering would take most of the time of a run with nothing to do.
-    if not memo.exists() or memo.read_bytes() != state():
+    # Writing them again would take most of the time of a run with nothing to do.
+    known = memo.read_bytes().splitlines() if memo.exists() else []
+    if state(_RECORD) not in known:
+        write_atomically(folder / _RECORD, msgspec.json.format(record) + b"\n")
+    if state(*_RENDERED) not in known:
         from irforge.ui.reports import html, junit, markdown
 
         texts = (junit.render(outcomes), markdown.render(outcomes), html.render(build, outcomes))
         for name, text in zip(_RENDERED, texts, strict=True):
             write_atomically(folder / name, text.encode(errors="replace"))
-        write_atomically(memo, state())
+    if (now := [state(_RECORD), state(*_RENDERED)]) != known:
+        write_atomically(memo, b"\n".join(now))
     add_to_the_job(folder / "summary.md")
 
 

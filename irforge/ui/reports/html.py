@@ -1,6 +1,7 @@
 """index.html: one page with no script and nothing to fetch."""
 
 import contextlib
+import functools
 import json
 import re
 from collections import Counter
@@ -42,9 +43,20 @@ def _blobs(build: Build, outcomes: list[Outcome]) -> list[tuple[Outcome, dict[st
     return found
 
 
+class _Compiled(jinja2.FileSystemBytecodeCache):
+    """Compiling a page takes as long as restoring ten models. A full disk only loses that saving."""
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with contextlib.suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
+@functools.cache
 def template(name: str) -> jinja2.Template:
     loader = jinja2.FileSystemLoader(Path(__file__).parent)
     environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    with contextlib.suppress(OSError, RuntimeError):
+        environment.bytecode_cache = _Compiled(pattern=f"irforge-{__version__}-%s")
     environment.filters |= {
         "size": words.size,
         "number": words.number,
