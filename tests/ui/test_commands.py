@@ -131,7 +131,7 @@ def test_the_public_surface():
     ]
     parameters = {name: list(inspect.signature(getattr(irforge, name)).parameters) for name in irforge.__all__[6:]}
     assert parameters == {
-        "TaskResult": ["step", "model", "precision", "target", "status", "reason", "seconds", "outputs", "evidence", "metrics", "notes", "ran_on"],
+        "TaskResult": ["step", "model", "precision", "target", "status", "reason", "seconds", "outputs", "evidence", "metrics", "notes", "ran_on", "winner_of"],
         "build": ["manifest", "step", "quiet", "check", "variables"],
         "build_model": ["name", "target", "directory", "step", "quiet", "check", "keys"],
     }  # fmt: skip
