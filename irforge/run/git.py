@@ -67,7 +67,15 @@ class Repository:
     def unsaved(self) -> tuple[list[str], list[str]]:
         """The files that differ from HEAD, and those that git neither tracks nor ignores."""
         rows = self.items("status", "--porcelain", "--no-renames", "--untracked-files=all")
-        return [row[3:] for row in rows if row[0] != "?"], [row[3:] for row in rows if row[0] == "?"]
+        changed = [row[3:] for row in rows if row[0] != "?"]
+        return changed + self._changed_unseen(), [row[3:] for row in rows if row[0] == "?"]
+
+    def _changed_unseen(self) -> list[str]:
+        """`git status` does not look at a file that is marked assume-unchanged or skip-worktree."""
+        rows = (row.split("\t", 1) for row in self.items("ls-files", "-v", "--stage") if row[0] != "H")
+        plain = ((name, facts.split()[2]) for facts, name in rows if facts.split()[1].startswith("100"))
+        there = ((name, digest) for name, digest in plain if (self.top / name).is_file())
+        return [name for name, digest in there if self.text("hash-object", "--", name) != digest]
 
     def _is_shallow(self) -> bool:
         return self.text("rev-parse", "--is-shallow-repository") == "true"

@@ -119,6 +119,8 @@ def _dispatch(arguments: list[str]) -> int:
         _check_task(first)
     if first == "release" and (loose := [word for word in words[1:2] if re.fullmatch(r"v?[0-9][\w.+~-]*", word)]):
         raise ConfigError(f"The version is a variable: `irforge release version={loose[0]}`.")
+    if first == "diff" and "" in arguments:  # In a pipeline, HEAD would be compared with itself, and pass.
+        raise ConfigError("The baseline is empty, as from a variable that is not set. Give a revision, or none.")
     check_names(variables)
     settings = Settings.parse(variables, Path.cwd())
     if own:

@@ -80,7 +80,9 @@ QUICK = {"latency_ms": 10, "spread": (9, 11)}
     ("before", "after", "given", "wanted"),
     [
         ({"metrics": {"a": 0.98}}, {"metrics": {"a": 0.975}}, {}, []),
-        ({"metrics": {"a": 0.98}}, {"metrics": {"a": 0.9749}, "scales": {"a": 100}}, {}, ["a"]),
+        ({"metrics": {"a": 0.98}}, {"metrics": {"a": 0.9749}}, {}, ["a"]),
+        ({"metrics": {"a": 0.98}}, {"metrics": {"renamed": 0.98}}, {}, []),
+        ({"metrics": {"a": 0.98, "matching": 1}}, {"metrics": {"renamed": 0.5}, "blob": "b"}, {}, ["a"]),
         ({"metrics": {"a": 0.98}}, {"metrics": {"a": None}}, {}, ["a"]),
         ({"metrics": {"e": 0.2}}, {"metrics": {"e": 0.1}, "lower_is_better": ["e"]}, {}, []),
         ({"metrics": {"e": 0.1}}, {"metrics": {"e": 0.2}, "lower_is_better": ["e"]}, {}, ["e"]),
@@ -107,6 +109,18 @@ def test_a_new_precision_or_winner_is_compared_with_the_one_that_it_replaces():
     rivals = [entry(name=f"m@{size}", objective="smallest", precision="INT8", size=size) for size in (60, 50)]
     (row,) = rows.paired([entry()], rivals)
     assert (row.before.name, row.after.name) == ("m", "m@50")
+    found = rows.paired([entry()], [entry(precision="FP32"), entry(precision="INT8")])
+    assert [(row.before.precision, row.after.precision) for row in found] == [("FP16", "FP32"), ("FP16", "INT8")]
+
+
+@pytest.mark.parametrize("mark", ["--assume-unchanged", "--skip-worktree"])
+def test_an_edit_that_git_is_told_to_overlook_is_still_unsaved(project, mark):
+    for name in ("same", "edited"):
+        project.write(name, "old")
+    commit(project)
+    git(project, "update-index", mark, "same", "edited")
+    project.write("edited", "new")
+    assert Repository.around(project.root).unsaved() == (["edited"], [])
 
 
 def test_a_detection_flips_when_it_is_gone_and_not_when_it_crosses_a_threshold():

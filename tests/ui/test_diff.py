@@ -170,7 +170,8 @@ def test_models_that_one_side_lacks_or_cannot_build(clone):
 
 def test_what_is_no_regression_is_still_said(clone):
     clone.append("models.toml", 'precisions = ["FP32"]\nvalidate.metrics = []\n[models.new]\nonnx_model = "gone.onnx"')
-    said = clone.run("diff").stdout
+    said = clone.run("diff", "--accept", "steady:accuracy").stdout
+    assert "accepted: the artifact changed, and this is no longer measured" in said
     assert "Why: precision was FP16, and is FP32" in said and "a drop would not show: accuracy@top1" in said
     assert "1 added, 3 unchanged; 1 new and failing" in said
     clone.run("diff", "mian", expect=3)
@@ -223,3 +224,7 @@ def test_a_wrong_baseline_gets_a_clear_answer(team, clone, tmp_path):
         "no revision can be read"
         in clone.run("diff", "main", expect=3, env={"GIT_CEILING_DIRECTORIES": str(tmp_path)}).text
     )
+
+
+def test_an_unset_variable_is_not_taken_for_head(project):
+    assert "The baseline is empty" in project.run("diff", "", expect=3).text

@@ -22,6 +22,7 @@ from irforge.base.errors import ConfigError
 from irforge.run.release import signing
 from irforge.run.release.scanning import NoBundle
 from irforge.run.release.verifying import verify
+from tests import checker_tasks
 from tests.keys import write_key
 from tests.project import Project, sha256
 from tests.repositories import NO_TOOLCHAINS, commit, git
@@ -260,3 +261,27 @@ def test_what_is_no_bundle_is_called_that(tmp_path, content):
     (tmp_path / "x.tar.gz").write_bytes(content)
     with pytest.raises(NoBundle, match=r"x\.tar\.gz (is no whole|has no provenance)"):
         verify(tmp_path / "x.tar.gz")
+
+
+def test_records_whose_line_ends_were_converted_are_each_named(made, tmp_path):
+    top = shutil.copytree(made.top, tmp_path / "copy", ignore=shutil.ignore_patterns("*.dsse.json"))
+    for name in ("SHA256SUMS", "provenance.json"):
+        (top / name).write_bytes((top / name).read_bytes().replace(b"\n", b"\r\n"))
+    assert {own.name for own in verify(top).problems if own.what == "changed"} == {"SHA256SUMS", "provenance.json"}
+
+
+def test_a_card_says_whether_accuracy_checker_had_its_data(project):
+    checker_tasks.write(project.root, "classification")
+    project.append("models.toml", "optional = true")
+
+    def released():
+        printed = project.run("release", "version=1").text
+        with tarfile.open(next(project.root.glob("cache/release/*"))) as tar:
+            [card] = [name for name in tar.getnames() if name.endswith("classification/README.md")]
+            return printed, tar.extractfile(card).read().decode()
+
+    printed, card = released()
+    assert "| `top1` | 0.375 | 0.375 |" in card and "not measured" not in card and "No accuracy" not in printed
+    shutil.rmtree(project / "data")
+    printed, card = released()
+    assert "seeded samples" in card and "accuracy was not measured" in card and "No accuracy was measured" in printed

@@ -153,10 +153,7 @@ class Gates(NamedTuple):
         if self.quantised and not (drops or referenced):
             problems.append("In INT8 the metrics are the only gate, so accuracy_checker needs a max_drop.")
         values = {name_of(own): own["value"] for own in shown}
-        detail = {
-            "lower_is_better": [name_of(own) for own in shown if own["lower_is_better"]],
-            "scales": {name_of(own): own["scale"] for own in shown if own["scale"] != 1},
-        }
+        detail = {"lower_is_better": [name_of(own) for own in shown if own["lower_is_better"]]}
         problems[_MOST_PARTS:] = [f"And {len(problems) - _MOST_PARTS} more."] if problems[_MOST_PARTS:] else []
         sourced: dict[str, float | None] = {name: sources[name] for name in values if sources.get(name) is not None}
         anchored = referenced or any(values[name] and sourced.get(name) for name in drops)

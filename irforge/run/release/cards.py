@@ -41,8 +41,10 @@ def _interface(item: Shipped) -> Iterator[str]:
 
 
 def _validation(item: Shipped) -> Iterator[str]:
-    entry, kind = item.entry, "" if item.work.model.validate.has_data else " seeded"
+    entry, kind = item.entry, "" if item.work.model.validate.has_data and not item.unmeasured else " seeded"
     yield f"It passed on {int(entry.metrics.get('samples') or 0):,}{kind} samples. {_EVIDENCE[entry.evidence or '']}"
+    if item.unmeasured:
+        yield "Its data set was absent, so **its accuracy was not measured**."
     sourced = entry.of_the_source
     rows = [
         [code(name), entry.shown(name), sourced.shown(name) if name in sourced.metrics else ""]

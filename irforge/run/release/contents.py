@@ -33,6 +33,8 @@ class Shipped(NamedTuple):
     sidecar: dict[str, Any]
     labels: dict[str, File]
     licences: dict[str, File]
+    unmeasured: bool
+    """Its optional data set was absent, so it was validated on seeded inputs."""
 
 
 def _licences_in(task: Recorder, folder: Path) -> dict[str, File]:
@@ -81,7 +83,8 @@ def shipped(build: Build, work: Work, entry: Entry) -> Shipped:
         labels[f"{folder}/labels{path.suffix.lower()}"] = task.file(path, "labels")
     sidecar = _sidecar(task, ir, entry, named, next((Path(name).name for name in labels), None))
     files[f"{folder}/{entry.model}.json"] = msgspec.json.format(msgspec.json.encode(sidecar)) + b"\n"
-    return Shipped(entry, work, files, sidecar, labels, _licences(task))
+    unmeasured = bool(work.model.validate.accuracy_checker) and not entry.quality.keys() - {"matching"}
+    return Shipped(entry, work, files, sidecar, labels, _licences(task), unmeasured)
 
 
 def of_the_project(task: Recorder) -> dict[str, File]:

@@ -66,6 +66,8 @@ class Releaser:
             raise TaskError("Nothing was released, as no artifact passed validation.")
         works = {(w.model.name, w.precision, w.target.name): w for w in build.works if w.step == "compile" and w.target}
         items = [contents.shipped(build, works[e.name, e.precision, e.target], statement.timeless(e)) for e in passed]
+        if unmeasured := list(dict.fromkeys(item.entry.model for item in items if item.unmeasured)):
+            self._tell(f"No accuracy was measured, as the optional data set is absent: {words.some(unmeasured)}.")
         taken = set(map(id, passed))
         self._write(self._bundle(items, [statement.timeless(own) for own in entries if id(own) not in taken]))
         signed = f", signed by the key {self._signer.public_key.keyid[:16]}" if self._signer else ""

@@ -38,7 +38,7 @@ def _statement(text: bytes | None) -> Statement[OfIrforge] | None:
 
 
 def _listed(found: Scan) -> dict[str, str]:
-    lines = (line.removesuffix(b"\n").decode(errors="replace") for line in io.BytesIO(found.records.get(SUMS, b"")))
+    lines = (line.rstrip(b"\r\n").decode(errors="replace") for line in io.BytesIO(found.records.get(SUMS, b"")))
     return {line[66:]: line[:64] for line in lines if line[64:66] == "  "}
 
 

@@ -32,8 +32,6 @@ class Entry(Struct, omit_defaults=True, kw_only=True):
     metrics: dict[str, float | None] = {}
     source_metrics: dict[str, float | None] = {}
     lower_is_better: list[str] = []
-    scales: dict[str, float] = {}
-    """By which to multiply a metric for people: 100 for a fraction that is shown in percent."""
     latency_ms: float | None = None
     """None for an emulation, whose time says nothing of the device."""
     size: int | None = None
@@ -45,8 +43,7 @@ class Entry(Struct, omit_defaults=True, kw_only=True):
         return {name: value for name, value in self.metrics.items() if name not in RESERVED}
 
     def shown(self, metric: str) -> str:
-        value = self.metrics.get(metric)
-        return words.number(None if value is None else value * self.scales.get(metric, 1))
+        return words.number(self.metrics.get(metric))
 
     @property
     def of_the_source(self) -> "Entry":
@@ -97,7 +94,6 @@ def _entry(target: str, chain: dict[str, Outcome]) -> Entry:
         metrics=metrics,
         source_metrics=last.source_metrics or {},
         lower_is_better=detail.get("lower_is_better", []),
-        scales=detail.get("scales", {}),
         latency_ms=None if last.ran_on == "emulator" else latency,
         size=about.size if about else compiled.size if compiled else None,
         artifact=about,

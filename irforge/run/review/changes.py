@@ -83,12 +83,8 @@ def _interface(before: Interface, after: Interface) -> Iterator[Change]:
 def _metrics(before: Entry, after: Entry) -> Iterator[Change]:
     for name in dict.fromkeys([*after.metrics, *before.metrics]):
         old, new = before.metrics.get(name), after.metrics.get(name)
-        scale = (before.scales | after.scales).get(name, 1)
-        first, second = (
-            words.number(own and own * scale) if name in side.metrics else ""
-            for own, side in ((old, before), (new, after))
-        )
-        step = f"{(new - old) * scale:+.3g}" if old is not None and new is not None and old != new else ""
+        first, second = (side.shown(name) if name in side.metrics else "" for side in (before, after))
+        step = f"{new - old:+.3g}" if old is not None and new is not None and old != new else ""
         if name != "samples":
             yield Change("error" if name == "max_abs_error" else "metric", name, old, new, (first, second, step))
         elif step:

@@ -15,15 +15,22 @@ def key_of(limits: Baseline, metric: str) -> str | None:
     return next((key for key in (metric, metric.partition("@")[0].partition("(")[0]) if key in limits.metrics), None)
 
 
+def _is_rebuilt(before: Entry, after: Entry) -> bool:
+    return not (before.artifact and after.artifact and before.artifact.files == after.artifact.files)
+
+
 def _metric(change: Change, limits: Baseline, before: Entry, after: Entry) -> str | None:
-    if change.before is None or change.subject not in after.metrics:
+    if change.before is None:
         return None
+    if change.subject not in after.metrics:  # Or dropping or renaming a metric would hide what a new model lost.
+        unseen = after.verdict == "passed" and change.subject != "matching" and _is_rebuilt(before, after)
+        return "the artifact changed, and this is no longer measured" if unseen else None
     if change.after is None:
         return "it has no value now"
     limit = limits.metrics.get(key_of(limits, change.subject) or "", limits.max_drop)
     sign = 1 if change.subject in before.lower_is_better + after.lower_is_better else -1
     worse = sign * (change.after - change.before) > limit + _ROUNDING
-    return f"worse by more than {limit * after.scales.get(change.subject, 1):g}" if worse else None
+    return f"worse by more than {limit:g}" if worse else None
 
 
 def _growth(change: Change, limit: float | None) -> str | None:
@@ -36,9 +43,7 @@ def _growth(change: Change, limit: float | None) -> str | None:
 
 def _latency(change: Change, limits: Baseline, before: Entry, after: Entry) -> str | None:
     """Only past the noise: the same bytes are as fast as they were, and so is one whose spread meets the other's."""
-    if not timed_alike(before, after) or (
-        before.artifact and after.artifact and before.artifact.files == after.artifact.files
-    ):
+    if not (timed_alike(before, after) and _is_rebuilt(before, after)):
         return None
     return _growth(change, limits.max_latency_increase) if after.spread[0] > before.spread[1] else None
 

@@ -56,7 +56,7 @@ def _exists(entry: Entry) -> bool:
 
 
 def paired(before: list[Entry], after: list[Entry]) -> list[Row]:
-    """A winner stands for its candidates. A lone precision that took another's place is compared with that."""
+    """A winner stands for its candidates. Precisions that took the place of one are each compared with that."""
     groups: dict[tuple[str, str], tuple[dict[str, Entry], dict[str, Entry]]] = defaultdict(lambda: ({}, {}))
     for side, entries in ((1, after), (0, before)):
         for entry in standing(entries):
@@ -66,8 +66,8 @@ def paired(before: list[Entry], after: list[Entry]) -> list[Row]:
     for old, new in groups.values():
         gone, come = [old[p] for p in old if p not in new], [new[p] for p in new if p not in old]
         rows += [Row(old[precision], entry) for precision, entry in new.items() if precision in old]
-        if len(gone) == len(come) == 1:
-            rows.append(Row(gone[0], come[0]))
+        if len(gone) == 1 and come:
+            rows += [Row(gone[0], entry) for entry in list(filter(_exists, come)) or come[:1]]
         else:
             rows += [Row(None, entry) for entry in come if _exists(entry)] + [Row(entry, None) for entry in gone]
     return rows
