@@ -121,6 +121,34 @@ def test_what_would_change_its_meaning_is_delegated(project, change):
     assert list(models_of(project)["classification"]["validate"]) == ["accuracy_checker"]
 
 
+def test_a_list_of_only_some_of_the_pictures_is_delegated(project):
+    path = configuration(project, plain)
+    project.write("data/classification/val.txt", "0.jpg 0\n1.jpg 1\n")
+    project.run("import", path, "-s", "data/classification")
+    assert list(models_of(project)["classification"]["validate"]) == ["accuracy_checker"]
+
+
+def test_a_converted_annotation_is_found_where_accuracy_checker_keeps_it(project):
+    path = configuration(project, lambda _, dataset: dataset.pop("annotation_conversion"))
+    project.write("imagenet.pickle", "")
+    project.run("import", path, "-s", "data/classification")
+    assert models_of(project)["classification"]["validate"]["accuracy_checker"]["annotations"] == "."
+
+
+def test_a_folder_gives_its_configurations_of_any_name_and_a_second_import_only_what_is_new(project):
+    text = configuration(project, plain).read_text()
+    project.write("configs/first.yml", text)
+    project.write("configs/more/second.yaml", "\ufeffmodels:\r\n\t- name: x")
+    project.write("configs/compose.yml", "services: {}")
+    arguments = ("import", "configs", "-m", ".", "-s", "data/classification")
+    printed = project.run(*arguments, expect=1).text
+    assert "second.yaml:2: this is not valid YAML" in printed and "compose" not in printed
+    project.write("configs/more/second.yaml", text.replace("name: classification\n", "name: other\n"))
+    assert "classification is in the manifest already" in project.run(*arguments).text
+    assert list(models_of(project)) == ["classification", "other"]
+    assert "data holds no model.yml" in project.run("import", "data", expect=3).text
+
+
 def test_adapters_keep_accuracy_checkers_defaults():
     tiny = native.adapter({"type": "yolo_v3", "anchors": "tiny_yolo_v3"})
     assert (tiny["confidence_threshold"], tiny["raw_output"], tiny["anchors"][-2:]) == (0.001, False, [344, 319])

@@ -1,6 +1,7 @@
 """Finds the entries in a file or folder of Accuracy Checker's or the Open Model Zoo's, and adds them."""
 
 import copy
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -12,14 +13,21 @@ from irforge.ui.importers.editor import Draft, Editor
 
 _MODEL = "model.yml"
 _CHECKS = "accuracy-check*.yml"
+_TOP = re.compile(rb"^(\xef\xbb\xbf)?(models|evaluations) *:", re.MULTILINE)
+
+
+def _below(folder: Path) -> list[Path]:
+    """Other YAML is passed over. The text decides, so that a configuration which does not parse is still reported."""
+    paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".yml", ".yaml") and path.is_file())
+    shown = (path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts))
+    return [path for path in shown if path.name == _MODEL or path.match(_CHECKS) or _TOP.search(path.read_bytes())]
 
 
 def files(paths: Iterable[Path]) -> list[Path]:
     """Each once. A model.yml stands for the accuracy configurations beside it."""
     found: dict[Path, Path] = {}
     for path in paths:
-        inside = sorted([*path.rglob(_MODEL), *path.rglob(_CHECKS)]) or [path / _MODEL] if path.is_dir() else [path]
-        for file in inside:
+        for file in _below(path) or [path] if path.is_dir() else [path]:
             own = file.with_name(_MODEL) if file.match(_CHECKS) and file.with_name(_MODEL).is_file() else file
             found.setdefault(own.resolve(), own)
     return list(found.values())
@@ -48,6 +56,8 @@ def _of_the_zoo(
 
 
 def drafts(path: Path, editor: Editor, prefixes: Prefixes, *, consent: bool = False) -> list[Draft]:
+    if path.is_dir():
+        raise ConfigError(f"{path} holds no model.yml, and no YAML file with `models:`. Check the path.")
     content = read_yaml(path)
     try:
         if isinstance(content, dict) and content.keys() & {"models", "evaluations"}:
@@ -64,6 +74,10 @@ def add(path: Path, draft: Draft, editor: Editor, *, exact: bool = False) -> boo
     try:
         if draft.obstacle:
             raise IrforgeError(draft.obstacle)
+        if not exact and (same := editor.has(draft)):
+            draft.name = same
+            print(f"{path}: {same} is in the manifest already")
+            return True
         editor.name(draft, exact=exact)
         editor.append(draft)
         print(f"{path}: added {draft.name}")

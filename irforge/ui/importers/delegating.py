@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -90,10 +91,10 @@ class Delegate:
     ) -> Section:
         """Raises ConfigError if Accuracy Checker could not run it either."""
         choice, editor, prefixes = self._choice(model, launcher, dataset), self._editor, self._prefixes
-        places = [(table[key], prefix) for table, key, prefix in files.places(launcher, dataset)]
+        places = [(table[key].replace("\\", "/"), prefix) for table, key, prefix in files.places(launcher, dataset)]
         source = self._source([path for path, prefix in places if prefix == "source"], draft)
         exact = None if prefixes.annotations or zoo else native.validation(feeding(launcher), copy.deepcopy(dataset))
-        if exact and _is_a_plain_list(source / exact["annotation"]):
+        if exact and _lists_the_folder(source / exact["annotation"], source / exact["data"]):
             return exact | {key: editor.relative(source / exact[key]) for key in ("data", "annotation")}
         wanted = [path for path, prefix in places if prefix == "model_attributes"]
         folders = [prefixes.model_attributes, prefixes.models, self._path.parent]
@@ -103,20 +104,24 @@ class Delegate:
         for path in absent:
             if path not in downloads and not holder:
                 draft.remarks.append(f"It needs {path}: put that in the data's folder, or give model_attributes.")
+        # Accuracy Checker looks for a converted annotation in the working folder, and not among the data.
+        kept = [] if dataset.get("annotation_conversion") else [p for p, prefix in places if prefix == "annotations"]
+        here = Path() if any(Path(path).exists() for path in kept) and source.resolve() != Path.cwd() else None
         paths = {
             "config": self._path,
             "definitions": self._definitions,
             "source": source,
-            "annotations": prefixes.annotations,
+            "annotations": prefixes.annotations or here,
             "model_attributes": holder or prefixes.model_attributes,
         }
         keys: Section = {key: editor.relative(path) for key, path in paths.items() if path}
         return {"accuracy_checker": keys | choice | {"files": downloads, "optional": prefixes.optional or None}}
 
 
-def _is_a_plain_list(path: Path) -> bool:
-    """Of `<file> <class>`. Accuracy Checker drops a file's folders, and irforge keeps them."""
-    if not path.is_file() or path.suffix != ".txt":
+def _lists_the_folder(path: Path, folder: Path) -> bool:
+    """With `<file> <class>`, once for each file. Accuracy Checker goes by the list, and irforge by the folder."""
+    if not (path.is_file() and path.suffix == ".txt" and folder.is_dir()):
         return False
     rows = [line.split() for line in path.read_bytes().splitlines()]
-    return all(len(row) == 2 and row[1].isdigit() and b"/" not in row[0] for row in rows)
+    plain = all(len(row) == 2 and row[1].isdigit() and b"@" not in row[0] for row in rows)
+    return plain and sorted(row[0] for row in rows) == sorted(os.listdir(os.fsencode(folder)))

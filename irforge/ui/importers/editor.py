@@ -69,6 +69,10 @@ def _render(draft: Draft) -> str:
     return "\n".join(lines + _table(header, draft.table))
 
 
+def _stem(name: str) -> str:
+    return re.sub(r"[^\w.+-]+", "-", name).encode()[:90].decode(errors="ignore").strip(".-") or "model"
+
+
 class Editor:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -95,6 +99,13 @@ class Editor:
             return known | {"models": known["models"] | parse_toml(new, self._path).get("models", {})}
         return parse_toml(f"{read_text(self._path) if self._path.exists() else ''}\n{new}", self._path)
 
+    def has(self, draft: Draft) -> str | None:
+        """The entry that an earlier import made of this draft, if it is unchanged."""
+        table = parse_toml(_render(draft), self._path)["models"][draft.name]
+        numbered = re.compile(rf"{re.escape(_stem(draft.name))}(-\d+)?")
+        models = self.content().get("models", {})
+        return next((name for name, own in models.items() if own == table and numbered.fullmatch(name)), None)
+
     def name(self, draft: Draft, *, exact: bool = False) -> None:
         """Makes the draft's name a legal one that no model has yet."""
         taken = {name.casefold() for name in self.content().get("models", {})}
@@ -102,7 +113,7 @@ class Editor:
             if problem := name_problem(draft.name) or (draft.name.casefold() in taken and "it is taken. Pick another."):
                 raise ConfigError(f'--name "{draft.name}": {problem}')
             return
-        stem = re.sub(r"[^\w.+-]+", "-", draft.name).encode()[:90].decode(errors="ignore").strip(".-") or "model"
+        stem = _stem(draft.name)
         names = (f"{stem}-{number}" if number > 1 else stem for number in range(1, len(taken) + 2))
         draft.name = next(name for name in names if name.casefold() not in taken)
 
