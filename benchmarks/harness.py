@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from irforge.engine.slots import usable_cores
+from irforge.engine.capacity import usable_cores
 from irforge.engine.toolchains.environment import Environment
 from irforge.engine.toolchains.manager import Toolchains
 

@@ -107,8 +107,18 @@ class QuantisingWithin(Quantising):
     """For each metric: 1 if higher is better, and else -1."""
 
 
-MO = Contract("mo.convert", Conversion, Signed)
-OVC = Contract("convert.ovc", Conversion, Signed)
+class Largest(TypedDict):
+    layer: str
+    shape: list[int]
+
+
+class Converted(Signed):
+    largest: Largest | None
+    """Of the tensors that an inference computes."""
+
+
+MO = Contract("mo.convert", Conversion, Converted)
+OVC = Contract("convert.ovc", Conversion, Converted)
 KALDI_PREPARE = Contract("references.kaldi_prepare", Nothing, KaldiFacts)
 QUANTIZE = Contract("ir.quantize", Quantising, Noted)
 QUANTIZE_WITHIN = Contract("scoring.quantize_within", QuantisingWithin, Noted)

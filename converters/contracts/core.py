@@ -118,6 +118,14 @@ class OutOfMemory(Failure):
     pass
 
 
+class Killed(Failure):
+    """With SIGKILL, which is how the system frees memory."""
+
+    action: str
+    peak_mb: int
+    free_mb: int
+
+
 class TimedOut(Failure):
     action: str
     seconds: float

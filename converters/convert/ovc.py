@@ -11,7 +11,7 @@ from openvino._offline_transformations import apply_moc_transformations, compres
 from openvino.frontend import FrontEndManager
 from openvino.preprocess import PrePostProcessor
 
-from ..contracts import OVC, BadFrozenValue, Conversion, Cut, NoSuchName, Params, ShapeCount, Signed, TakesIntegers
+from ..contracts import OVC, BadFrozenValue, Conversion, Converted, Cut, NoSuchName, Params, ShapeCount, TakesIntegers
 from ..ir import inference, onnx_repairs, padding, preprocessing, signature, slices
 from ..ir.api import Model, Output, ops, ov, shape_of
 from ..tflite import rules as tflite_rules
@@ -187,7 +187,7 @@ def _preprocess(model: Model, details: preprocessing.Details) -> Model:
 
 
 @OVC.serve
-def run(options: Conversion) -> Signed:
+def run(options: Conversion) -> Converted:
     form, params = options["form"], options["params"]
     is_ir = form["framework"] == "ir"
     sources.prepare(options)
@@ -211,4 +211,4 @@ def run(options: Conversion) -> Signed:
     signature.number_generated_names(model)
     described = signature.finish(model, details, options)
     signature.save(model, fp16=options["fp16"] and (bool(params) or not is_ir))
-    return {"signature": described}
+    return {"signature": described, "largest": signature.largest(model)}

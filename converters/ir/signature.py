@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import json
+import math
 import os
 import re
 from typing import cast
 
-from ..contracts import SIDES, Form, Misread, ShapeUnstated, Signature, SourceModel, StringInput, Tensor
+from ..contracts import SIDES, Form, Largest, Misread, ShapeUnstated, Signature, SourceModel, StringInput, Tensor
 from . import onnx_repairs, state
 from .api import Model, Output, ov, shape_of, type_name
 from .preprocessing import Detail, Details, guess_layout
@@ -110,6 +111,18 @@ def finish(model: Model, details: Details, options: SourceModel) -> Signature:
         note["lost"] = lost
     model.set_rt_info(json.dumps(note), _NOTE)
     return signature
+
+
+def largest(model: Model) -> Largest | None:
+    """Weights are left out, with the layers that only widen them."""
+    most, found = 0, None
+    for node in model.get_ordered_ops():
+        for index in range(0 if node.get_type_name() in ("Constant", "Convert") else node.get_output_size()):
+            if (shape := node.get_output_partial_shape(index)).rank.is_static:
+                sizes = shape.get_min_shape()
+                if (count := math.prod(filter(None, sizes))) > most:
+                    most, found = count, Largest(layer=node.get_friendly_name(), shape=[size or -1 for size in sizes])
+    return found
 
 
 def refuse_if_misread(model: Model) -> None:

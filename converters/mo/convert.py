@@ -11,7 +11,7 @@ from openvino.tools.mo.back import preprocessing as mo_preprocessing
 from openvino.tools.mo.moc_frontend import moc_emit_ir
 from openvino.tools.mo.utils.cli_parser import get_all_cli_parser
 
-from ..contracts import MO, Conversion, OptionsRefused, Signed
+from ..contracts import MO, Conversion, Converted, OptionsRefused
 from ..convert import failing, sources, tf_graph
 from ..ir import padding, preprocessing, signature
 from ..ir.api import Model
@@ -71,10 +71,10 @@ def convert(options: Conversion) -> tuple[Model, preprocessing.Details]:
 
 
 @MO.serve
-def run(options: Conversion) -> Signed:
+def run(options: Conversion) -> Converted:
     sources.prepare(options)
     tf_graph.require_cuts(options)
     model, details = convert(options)
     described = signature.finish(model, details, options)
     signature.save(model)
-    return {"signature": described}
+    return {"signature": described, "largest": signature.largest(model)}

@@ -14,6 +14,7 @@ if __name__ == "__main__":
     sys.path.pop(0)  # This folder's names must not shadow anything.
 
 import array
+import contextlib
 import ctypes
 import gc
 import importlib
@@ -68,6 +69,8 @@ def _perform(request: dict[str, Any]) -> NoReturn:
     try:
         os.setpgid(0, 0)
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+            score.write("1000")  # Short of memory, the system then ends one action and not the build.
         os.chdir(request["folder"])
         log = os.open("log", os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
         os.dup2(log, 1)

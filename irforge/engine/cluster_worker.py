@@ -14,9 +14,9 @@ from irforge.base.errors import TaskError
 from irforge.base.once import Once
 from irforge.engine import hosts
 from irforge.engine.action import Action, ActionFailed, Stale
+from irforge.engine.capacity import usable_cores
 from irforge.engine.engine import Engine
 from irforge.engine.hashes import Hashes
-from irforge.engine.slots import usable_cores
 from irforge.engine.store import entry as layout
 from irforge.engine.store.local import Store
 from irforge.engine.store.remote import Remote

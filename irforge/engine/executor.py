@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import shutil
+import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from socket import socket
@@ -11,10 +12,11 @@ from typing import Any
 
 import msgspec
 
-from irforge.base.contracts import Ended, Failure, TimedOut, WorkerLost
+from irforge.base.contracts import Ended, Failure, Killed, TimedOut, WorkerLost
 from irforge.engine import hosts
 from irforge.engine.action import Action, ActionFailed, File
-from irforge.engine.slots import BASE_BYTES, Slots, claim_device, memory_estimate, usable_memory
+from irforge.engine.capacity import usable_memory
+from irforge.engine.slots import BASE_BYTES, Slots, claim_device, memory_estimate
 from irforge.engine.store.entry import Entry
 from irforge.engine.store.local import Store
 from irforge.engine.toolchains.manager import Toolchains
@@ -23,6 +25,10 @@ from irforge.engine.workers import Lost, Pool, Workers
 Stage = Callable[[File, Path], None]
 
 _LAST_WORDS = 2000
+
+
+class _Crowded(Exception):
+    """The system killed an action while others ran. It may fit by itself."""
 
 
 class Executor:
@@ -38,8 +44,12 @@ class Executor:
         for toolchain in (action.toolchain, *action.also_needs):
             self._toolchains.environment(toolchain)
         for _ in range(2):
-            with contextlib.suppress(Lost):
+            try:
                 return self._attempt(self._workers.warm_up(action), action, stage, timeout, log)
+            except Lost:
+                continue
+            except _Crowded:
+                return self.execute(msgspec.structs.replace(action, alone=True), stage, timeout, log)
         raise ActionFailed(WorkerLost(action.toolchain))
 
     def warm_up(self, action: Action[Any]) -> None:
@@ -93,5 +103,9 @@ class Executor:
             with open(folder / "log", "a") as file:
                 cost = f"{outcome['cpu_ms']} ms of CPU, peak {outcome['peak_kb'] >> 10} MB"
                 print(f"\n{action.kind}: exit status {status}, {cost}", file=file)
+        if status == -signal.SIGKILL:
+            if self._slots.shared:
+                raise _Crowded
+            raise ActionFailed(Killed(action.kind, outcome["peak_kb"] >> 10, usable_memory() >> 20))
         if status:
             raise ActionFailed(Ended(said.decode(errors="replace"), action.kind, status))

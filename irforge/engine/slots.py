@@ -1,7 +1,7 @@
 """Admits actions by cores, memory and devices."""
 
 import contextlib
-import os
+import math
 import re
 import threading
 import time
@@ -15,28 +15,16 @@ from irforge.engine.store.local import file_lock
 BASE_BYTES = 300 << 20
 # Converters hold about this many copies of a model. Data is streamed, so it does not count.
 _COPIES = 6
-
-
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    with contextlib.suppress(OSError, ValueError):
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cores = min(cores, -(-quota // period))
-    return cores
-
-
-def usable_memory() -> int:
-    limits = [1 << 62]
-    with contextlib.suppress(OSError):
-        limits += [int(kb) << 10 for kb in re.findall(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())]
-    with contextlib.suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limits)
+_WIDENING = 32
+"""A network's first layers give this many times the values of its input."""
 
 
 def memory_estimate(action: Action[Any]) -> int:
     model = (file.size for name, file in action.inputs.items() if not name.startswith(("data/", "streams/")))
-    return BASE_BYTES + _COPIES * sum(model)
+    fed = 0
+    with contextlib.suppress(LookupError, TypeError):  # Not every action runs a model.
+        fed = sum(4 * abs(math.prod(own["shape"])) for own in action.options["signature"]["inputs"])
+    return BASE_BYTES + _COPIES * sum(model) + _WIDENING * fed
 
 
 class Slots:
@@ -47,6 +35,10 @@ class Slots:
         self._memory = memory
         self._running: list[int] = []
         self._changed = threading.Condition()
+
+    @property
+    def shared(self) -> bool:
+        return len(self._running) > 1
 
     @contextlib.contextmanager
     def take(self, memory: int, *, alone: bool = False) -> Iterator[None]:

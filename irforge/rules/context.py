@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from irforge.engine.action import Action, File, Files, Result
-from irforge.spec.manifest.schema import FileSpec, Interpreter
+from irforge.spec.manifest.schema import FileSpec, Interpreter, Limits
 
 Data = TypeVar("Data")
 
@@ -17,6 +17,8 @@ class Context(Protocol):
     """Whether Model Optimizer gets irforge's speed-ups."""
     extensions: Path | None
     """The folder of CPU and GPU extensions."""
+    limits: Limits
+    """The manifest's [build.limits]."""
     stem: str
     """Where this task's files go, less their suffixes."""
 

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import cast
 
-from irforge.base.contracts import EXPORT, MO, OVC, Conversion, Form, Params, Signed, SourceModel
+from irforge.base.contracts import EXPORT, MO, OVC, Conversion, Converted, Form, Params, SourceModel
 from irforge.base.errors import TaskError, UnreadableModel
 from irforge.engine.action import Action, Files, Result
-from irforge.rules import extensions, inputs
+from irforge.rules import extensions, inputs, limits
 from irforge.rules.context import Context
 from irforge.rules.frameworks import FRAMEWORKS, ready
 from irforge.rules.params import staged_params
@@ -32,6 +32,7 @@ def places_nothing(ctx: Context, variant: Variant) -> bool:
 
 def run(ctx: Context, variant: Variant) -> Made[Ir]:
     model = variant.model
+    limits.check_options(ctx, model)
     source = FRAMEWORKS[model.framework].gather(ctx, model)
     if source.form["framework"] == "blob":
         return _blob(ctx, model, source)
@@ -44,6 +45,7 @@ def run(ctx: Context, variant: Variant) -> Made[Ir]:
     except TaskError as error:
         error.key = error.key or (next(iter(model.sources)) if error.log else None)
         raise
+    limits.check_converted(ctx, model, result.data["largest"])
     ir = Ir(ir_files(result), inputs.with_manifest(model, result.data["signature"]), source, converter)
     if _needs_no_conversion(variant, source.form["framework"]):
         return Made(ir, skipped=f"{source.files['model.xml'].label} is IR already, and is used as it is.")
@@ -60,7 +62,7 @@ def _exported(ctx: Context, source: Source, params: Params) -> tuple[Files, Form
     return {name: result.file(name, "the exported model") for name in result.entry.files}, result.data["form"]
 
 
-def _model_optimizer(ctx: Context, source: Source, files: Files, request: Conversion) -> Action[Signed]:
+def _model_optimizer(ctx: Context, source: Source, files: Files, request: Conversion) -> Action[Converted]:
     preloaded = source.mo_warm and "extensions" not in request["params"]
     warm = ("mo.warm:common", f"mo.warm:{source.mo_warm}" if preloaded else MO.kind) if ctx.tuning else (MO.kind,)
     tuned: Conversion = {**request, "tuning": ctx.tuning}
@@ -69,7 +71,7 @@ def _model_optimizer(ctx: Context, source: Source, files: Files, request: Conver
 
 def _convert(
     ctx: Context, model: Model, source: Source, files: Files, request: Conversion
-) -> tuple[Result[Signed], str]:
+) -> tuple[Result[Converted], str]:
     framework, choice = FRAMEWORKS[model.framework], model.table.converter
     ovc_files = files | extensions.for_the_cpu(ctx, model)
     only_mo = sorted(_MO_ONLY & request["params"].keys())
@@ -98,7 +100,7 @@ def _convert(
     return result, "ovc"
 
 
-def _second_try(ctx: Context, ovc: Action[Signed], first: UnreadableModel) -> Result[Signed]:
+def _second_try(ctx: Context, ovc: Action[Converted], first: UnreadableModel) -> Result[Converted]:
     try:
         return ctx.run(ovc)
     except UnreadableModel as second:

@@ -18,7 +18,7 @@ from irforge.base.contracts import (
 )
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action, File, Files, Result
-from irforge.rules import annotations, inputs, media
+from irforge.rules import annotations, inputs, limits, media
 from irforge.rules.checker import running, steps
 from irforge.rules.context import Context
 from irforge.rules.frameworks.base import checked
@@ -147,6 +147,7 @@ def _answers(ctx: Context, model: Model, data: FileSpec, request: Sampling) -> F
 
 
 def calibration_run(ctx: Context, model: Model, signature: Signature, count: int) -> Result[Sampled]:
+    limits.check_data(ctx, model)
     request, files = _request(model, signature), {}
     if own := calibration_of(model).data:
         request["samples"], files = count, _data(ctx, own, "calibration", request, [])
@@ -173,6 +174,8 @@ def for_the_gate(
 ) -> Result[Sampled]:
     """Without the samples that the artifact was calibrated on."""
     model, calibration = variant.model, calibration_of(variant.model)
+    limits.check_data(ctx, model)
+    limits.check_validation(ctx, model, signature)
     request, files = _request(model, signature, artifact.tensors), {}
     request["samples"], request["allow_reshape_input"] = model.validate.samples, reshape
     if data := model.validate.data:

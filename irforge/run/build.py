@@ -9,8 +9,8 @@ from irforge.base.errors import ConfigError
 from irforge.base.files import digest_of
 from irforge.base.once import Once
 from irforge.engine import hosts
+from irforge.engine.capacity import usable_cores
 from irforge.engine.code import installation_stamp
-from irforge.engine.slots import usable_cores
 from irforge.engine.store.local import Store
 from irforge.rules.catalogue import CATALOGUE
 from irforge.run.contests import Contests
@@ -107,7 +107,7 @@ class Build:
     @functools.cached_property
     def _common(self) -> str:
         paths = [self.places.converted, self.places.compiled, self.settings.extensions or ""]
-        parts = [self.manifest.toolchains, self.tuning, self.remote, self.remote_writable]
+        parts = [self.manifest.toolchains, self.manifest.build.limits, self.tuning, self.remote, self.remote_writable]
         return digest_of([installation_stamp(), [self.places.relative(path) for path in paths], parts])[:16]
 
     def _digest(self, part: object) -> str:

@@ -29,6 +29,7 @@ class Recorder(Observed):
     def __init__(self, build: Build, work: Work) -> None:
         super().__init__(build)
         self.work, self.tuning, self.extensions = work, build.tuning, build.settings.extensions
+        self.limits = build.manifest.build.limits
         self._stem = build.places.stem(work.stage, work.model, work.precision, work.target)
         self.stem = self.label(self._stem)
         self.notes: list[str] = []

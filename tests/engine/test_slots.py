@@ -29,3 +29,19 @@ def test_timing_runs_with_nothing_beside_it():
     for thread in threads:
         thread.join()
     assert events == ["other", "timing starts", "timing ends", "other"]
+
+
+def test_large_actions_take_turns_while_small_ones_go_on():
+    slots, entered = Slots(8, 1000), threading.Event()
+
+    def large():
+        with slots.take(600):
+            entered.set()
+
+    thread = threading.Thread(target=large)
+    with slots.take(600):
+        thread.start()
+        with slots.take(300):
+            assert not entered.wait(0.1)
+    assert entered.wait(30)
+    thread.join()

@@ -136,10 +136,11 @@ class Toolchains:
                     output.append(line)
             process.wait()
         if process.returncode:
-            from irforge.base.redact import redact
+            from irforge.base.redact import redact, uncoloured
 
+            said = redact(uncoloured("".join(output[-6:])))
             raise TaskError(
-                f"The {name} toolchain could not be installed in {table.home()}:\n{redact(''.join(output[-6:]))}"
+                f"The {name} toolchain could not be installed in {table.home()}:\n{said}"
                 "It needs disk space, PyPI and conda-forge. For mirrors set PIP_INDEX_URL and IRFORGE_CONDA_CHANNEL; "
                 f'with no network, name an interpreter: [toolchains.{name}] python = "…".'
             )

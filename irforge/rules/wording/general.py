@@ -8,6 +8,7 @@ from irforge.rules.wording import vendors
 
 _CRASHES = (signal.SIGABRT, signal.SIGSEGV, signal.SIGFPE, signal.SIGILL)
 _OF_PLUGINS = {"failed": TaskError, "unreadable": UnreadableModel, "unavailable": Unavailable}
+_NEEDS_LESS = "Give the model a smaller batch or smaller inputs, or the machine more memory."
 _CLUSTER = {
     "other version": "A worker runs another version of irforge. Install the same one everywhere.",
     "other machine": "The workers that declare {} differ. Declare it on like machines only.",
@@ -24,7 +25,7 @@ def _ended(text: str, action: str, status: int) -> TaskError:
         return TaskError(f"{action} ended with status {status}.{advice}{last}")
     if -status in _CRASHES:
         return UnreadableModel(f"{action} crashed with {signal.Signals(-status).name}.{vendors.dying_words(text)}")
-    return TaskError(f"{action} was killed by signal {-status}. If memory ran out, lower jobs=.")
+    return TaskError(f"{action} was killed by signal {-status}. Build again.")
 
 
 def error(failure: said.Failure) -> TaskError | None:
@@ -44,9 +45,14 @@ def error(failure: said.Failure) -> TaskError | None:
         case said.SystemRefused(reason):
             return TaskError(f"The system refused a worker: {reason}. Check the disk's space and permissions.")
         case said.OutOfMemory():
-            return TaskError("A worker ran out of memory. Lower jobs=, or give the model smaller inputs.")
+            return TaskError(f"A worker ran out of memory. {_NEEDS_LESS} A damaged file can also ask for too much.")
+        case said.Killed(action, peak, free):
+            facts = f"The system killed it at {peak:,} MB, with no other action running; {free:,} MB are free now."
+            return TaskError(f"{action} ran out of memory, unless someone stopped it. {facts} {_NEEDS_LESS}")
         case said.TimedOut(action, seconds):
             return OutOfTime(f"{action} passed its time-out of {seconds:g} s. Raise timeout if the model needs longer.")
         case said.WorkerLost(toolchain):
-            return TaskError(f"The {toolchain} toolchain's worker ended unexpectedly. `irforge doctor` checks it.")
+            return TaskError(
+                f"The {toolchain} toolchain's worker ended, for lack of memory perhaps. `irforge doctor` checks it."
+            )
     return None

@@ -1,6 +1,7 @@
 """What workers remark on without failing."""
 
 from irforge.base import contracts as said
+from irforge.base.redact import uncoloured
 from irforge.rules.wording import samples
 
 
@@ -25,7 +26,7 @@ def note(told: said.Told | str) -> str:
         case said.SeededAt(tensor, shape):
             return f"{tensor} has dynamic axes, and was validated at {shape}."
         case said.CheckerWarned(text):
-            return f"Accuracy Checker warns: {text}"
+            return f"Accuracy Checker warns: {uncoloured(text)}"
         case said.RanInTurn():
             return "Each step needs the state of the one before, so the model ran synchronously."
         case said.RanAtOnce(requests):

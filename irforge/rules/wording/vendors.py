@@ -37,6 +37,11 @@ class Unrecognised(NamedTuple):
     about_shapes: bool
 
 
+def out_of_memory(text: str) -> bool:
+    said = r"std::bad_alloc|Failed to allocate (\d+ bytes of )?memory|Unable to allocate .* for an array"
+    return bool(re.search(rf"{said}|OOM when allocating|DefaultCPUAllocator: (can't allocate|not enough)", text))
+
+
 def gist(text: str, lines: int = 6) -> str:
     """The few lines of a tool's error that say something about the model."""
     kept = [line.strip()[:400] for line in _NOISE.sub("", text).splitlines() if line.strip(" :")]

@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from irforge.spec.manifest.checker import AccuracyChecker
 from irforge.spec.manifest.files import Download as Download
@@ -22,6 +22,16 @@ ACCEPTED = r"^[^:]+:[^:]+$"
 """A model, and a kind of regression or the mark of one change."""
 
 
+class Limits(Table):
+    """Past these a number is taken for a slip, and refused before it costs any time or memory."""
+
+    tensor_mb: Positive = 8192
+    batch: Positive = 65_536
+    seeded_samples: Positive = 100_000
+    seeded_mb: Positive = 32_768
+    num_requests: Positive = 1024
+
+
 class Build(Table):
     converted_model_dir: str = "cache/ir"
     compiled_model_dir: str = "cache/blobs"
@@ -32,6 +42,7 @@ class Build(Table):
     remote_timeout: Seconds = 15
     tuning: bool = True
     memory_mb: Positive | None = None
+    limits: Limits = field(default_factory=Limits)
 
 
 class Interpreter(Table):

@@ -1,0 +1,49 @@
+"""The cores and the memory that this process may use, in a container too."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+_UNLIMITED = 1 << 60
+
+
+def _read(path: Path) -> str:
+    with contextlib.suppress(OSError):
+        return path.read_text()
+    return ""
+
+
+def _number(path: Path, name: str = "") -> int | None:
+    """None for `max`, -1 or no such file."""
+    found = re.search(rf"^{name}[: ]*(\d+)", _read(path), re.MULTILINE)
+    return int(found[1]) if found else None
+
+
+def _groups(root: Path, controller: str) -> Iterator[Path]:
+    """This process's control group and those above it, in version 1 or 2. A container sees its own as the top one."""
+    for line in _read(root / "proc/self/cgroup").splitlines():
+        _, controllers, name = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            own = Path(name.strip("/"))
+            yield from (root / "sys/fs/cgroup" / (controllers and controller) / part for part in (own, *own.parents))
+
+
+def usable_cores(root: Path = Path("/")) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for group in _groups(root, "cpu"):
+        quota = _number(group / "cpu.max") or _number(group / "cpu.cfs_quota_us")
+        period = _number(group / "cpu.max", r"\w+ ") or _number(group / "cpu.cfs_period_us")
+        cores = min(cores, -(-quota // period)) if quota and period else cores
+    return cores
+
+
+def usable_memory(root: Path = Path("/")) -> int:
+    """Bytes that are free now. Cached files count as free."""
+    free = [(_number(root / "proc/meminfo", "MemAvailable") or _UNLIMITED >> 10) << 10]
+    for group in _groups(root, "memory"):
+        if limit := _number(group / "memory.max") or _number(group / "memory.limit_in_bytes"):
+            used = _number(group / "memory.stat", "anon ") or _number(group / "memory.stat", "total_rss ") or 0
+            free.append(max(limit - used, 0))
+    return min(free)
