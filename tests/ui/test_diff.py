@@ -197,6 +197,17 @@ def test_a_baseline_that_git_lfs_left_unfilled_is_not_taken_for_a_model_that_was
     assert regressions(row) == {"unknown"} and "git gave a Git LFS pointer" in row["notes"][0]
 
 
+def test_a_baseline_whose_source_can_no_longer_be_had_is_not_taken_for_a_model_that_was_mended(clone):
+    git(clone, "rm", "-q", "--cached", "models/steady.onnx")
+    clone.append(".gitignore", "steady*.onnx")
+    commit(clone)
+    (clone / "models/steady.onnx").rename(clone / "models/steady-2.onnx")
+    assert "neither side builds: steady" in diff(clone, "model=steady").notes[0]
+    clone.edit("models.toml", "steady.onnx", "steady-2.onnx")
+    (row,) = diff(clone, "model=steady", expect=1).artifacts
+    assert regressions(row) == {"unknown"} and "models/steady.onnx does not exist" in row["notes"][0]
+
+
 def test_other_data_is_compared_on_the_samples_that_are_the_same(clone):
     for name in ("images", "classes"):
         np.save(clone / f"models/digits-{name}.npy", np.load(clone / f"models/digits-{name}.npy")[::-2])

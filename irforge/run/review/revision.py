@@ -108,7 +108,12 @@ class Revision:
             outcome.reason = self._plainly(outcome.reason)
         side.entries = entries_of(outcomes)
         self._note_what_is_lent(build, works)
-        self._note_pointers(build, [(work, found[work.name]) for work in works if work.model.name in own])
+        results = [(work, found[work.name]) for work in works if work.model.name in own]
+        built = {
+            work.model.family for work in self._now.works if work.name in known and known[work.name].outcome.artifact
+        }
+        self._note_what_is_lost(build, [pair for pair in results if pair[0].model.family in built])
+        self._note_pointers(build, results)
         limits = self._now.manifest.limits()
         if moved := [name for name, old in build.manifest.limits().items() if limits.get(name, old) != old]:
             side.notes.append(f"The baseline table has changed for {words.some(moved)}. The working tree's applies.")
@@ -154,6 +159,18 @@ class Revision:
                     side.unknown[work.model.family] = (
                         f"The lock of {side.label} records another {label} than the working tree has, and git does "
                         "not hold that file. Compare with a bundle or a saved report of it."
+                    )
+
+    def _note_what_is_lost(self, build: Build, results: list[tuple[Work, Gathered]]) -> None:
+        """It did build, as its lock shows, and fails only now: its download is gone, or a file that git never held."""
+        for work, result in results:
+            record = build.lock.content.artifacts.get(work.name) if result.outcome.status == "failed" else None
+            for label in record.sources if record else ():
+                if "://" in label or not build.located(resolve_path(build.manifest.root, label)).exists():
+                    cause = result.outcome.reason.partition("\n")[0]
+                    self._side.unknown[work.model.family] = (
+                        f"The lock of {self._side.label} records that it built, but it does not now: {cause} "
+                        "Bring back its source, or compare with a bundle or a saved report of it."
                     )
 
     def _note_pointers(self, build: Build, results: list[tuple[Work, Gathered]]) -> None:
