@@ -101,13 +101,12 @@ def s3(folder):
         with contextlib.suppress(Exception):
             socket.create_connection(("127.0.0.1", ports["s3.port"]), 1).close()
             client.makedirs("store", exist_ok=True)
-            client.pipe_file("store/ready", bytes(1 << 20))  # The first large write waits for a volume.
+            for _ in range(2):  # The first write waits for a volume, and the second until the server is 15 s old.
+                client.pipe_file("store/ready", bytes(1 << 20))
             return True
         return False
 
-    # A new server waits 15 s before it adds a second volume, and holds up writes meanwhile.
-    options = {"cwd": folder, "env": os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}}
-    with open(Path(folder, "log"), "w") as log, subprocess.Popen(command, stdout=log, stderr=log, **options) as server:
+    with open(Path(folder, "log"), "w") as log, subprocess.Popen(command, cwd=folder, stdout=log, stderr=log) as server:
         try:
             wait_until(ready, 120)
             yield S3_KEYS | {

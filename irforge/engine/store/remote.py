@@ -38,6 +38,7 @@ class Remote:
         """A connection that keeps the deadline of a small transfer by itself."""
         self._uploads = ThreadPoolExecutor(TRANSFERS, thread_name_prefix="upload")
         self._offered: set[str] = set()
+        self._sending: dict[str, threading.Lock] = {}
         self._damaged = False
         """Once any damage is seen, nothing that is there already is taken on trust, and uploads overwrite it."""
         self._warnings = Once[str, None]()
@@ -94,7 +95,8 @@ class Remote:
             _put(fs, source, f"{root}/{name}")
             return True
 
-        return bool(self._call(send, file.size, writing=True))
+        with self._sending.setdefault(file.digest, threading.Lock()):  # Servers make writers of one name queue.
+            return bool(self._call(send, file.size, writing=True))
 
     def close(self, *, wait: bool = True) -> None:
         self.down = self.down or not wait
