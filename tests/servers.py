@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import http.client
 import http.server
 import json
 import os
@@ -11,6 +12,7 @@ import sys
 import threading
 import time
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import filelock
 
@@ -26,18 +28,41 @@ def free_ports(count):
 
 
 @contextlib.contextmanager
-def serve(folder, faults=()):
-    """Yields the address and the list of (path, Range) asked for. Each request takes the next of `faults`."""
-    faults, asked = list(faults), []
+def _listening(handler):
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
-    class Handler(http.server.BaseHTTPRequestHandler):
+
+class _Quiet(http.server.BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+
+@contextlib.contextmanager
+def serve(folder, faults=(), absent=404, logins=None):
+    """Yields the address and the list of (path, Range) asked for. It also answers as a proxy, from the same files.
+
+    Each request takes the next of `faults`, where an address is a redirect, and adds its Authorization to `logins`.
+    """
+    faults, asked, logins = list(faults), [], [] if logins is None else logins
+
+    class Handler(_Quiet):
         def do_GET(self):
             asked.append((self.path, self.headers["Range"]))
-            fault, path = faults.pop(0) if faults else None, Path(folder, self.path.partition("?")[0].lstrip("/"))
+            logins.append(self.headers["Authorization"])
+            fault, path = faults.pop(0) if faults else None, Path(folder, urlsplit(self.path).path.lstrip("/"))
             if fault == "stall":
                 time.sleep(20)
+            if "/" in str(fault):
+                self.send_response(307)
+                self.send_header("Location", fault)
+                return self.end_headers()
             if isinstance(fault, int) or not path.is_file():
-                return self.send_error(fault if isinstance(fault, int) else 404)
+                return self.send_error(fault if isinstance(fault, int) else absent)
             start = int((self.headers["Range"] or "bytes=0-")[6:].split("-")[0])
             content = path.read_bytes()[start:]
             self.send_response(206 if start else 200)
@@ -47,15 +72,37 @@ def serve(folder, faults=()):
                 self.wfile.write(content[: len(content) // 2] if fault == "drop" else content)
             return None
 
-        def log_message(self, *_):
-            pass
+    with _listening(Handler) as address:
+        yield address, asked
 
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}", asked
-        finally:
-            server.shutdown()
+
+@contextlib.contextmanager
+def without_listing(endpoint):
+    """Stands before an S3 server, and answers as AWS does to a user who lacks s3:ListBucket."""
+
+    class Handler(_Quiet):
+        protocol_version = "HTTP/1.1"
+
+        def relay(self):
+            sent = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            with contextlib.closing(http.client.HTTPConnection(urlsplit(endpoint).netloc)) as connection:
+                connection.request(self.command, self.path, sent, dict(self.headers))
+                answer = connection.getresponse()
+                status, headers, body = answer.status, dict(answer.headers), answer.read()
+            if status == 404 or "list-type" in self.path:
+                status, headers = 403, {}
+                body = b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"
+            headers.pop("Transfer-Encoding", None)
+            self.send_response_only(status)
+            for name, value in ({"Content-Length": len(body)} | headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else body)
+
+        do_GET = do_HEAD = do_PUT = relay
+
+    with _listening(Handler) as address:
+        yield address
 
 
 def _install(spec, prefix):

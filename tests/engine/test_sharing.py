@@ -65,6 +65,13 @@ def test_a_fresh_runner_builds_only_what_changed_against_s3(team, tmp_path):
             "restored"
         }
 
+        with servers.without_listing(variables["AWS_ENDPOINT_URL"]) as address:
+            for client, more in (("obstore", {}), ("s3fs", {"FSSPEC_S3_DEFAULT_CACHE_TYPE": "none"})):
+                given = variables | more | {"AWS_ENDPOINT_URL": address, "IRFORGE_REMOTE": f"s3://store/{client}"}
+                for models, statuses in (("m0", {"built"}), ("m0,m1", {"built", "restored"}), ("m1", {"restored"})):
+                    run = team.copy(tmp_path / client / models).run("convert", f"model={models}", env=given)
+                    assert run.statuses == statuses and "shared store" not in run.text
+
         wrong = variables | {"AWS_SECRET_ACCESS_KEY": "the-wrong-secret"}
         run = team.copy(tmp_path / "locked-out").run("convert", env=wrong)
         assert run.text.count("without the shared store") == 1 and "the-wrong-secret" not in run.text
@@ -77,6 +84,20 @@ def test_a_folder_can_be_filled_later_and_read_over_http(team, tmp_path):
         assert team.copy(tmp_path / "fresh").run("compile", f"remote={address}", env=NO_TOOLCHAINS).statuses == {
             "restored"
         }
+
+
+def test_an_http_store_follows_the_proxy_variables_and_may_answer_403_for_a_miss(team, tmp_path):
+    team.run("convert", "model=m1,m2", f"remote={tmp_path}/shared")
+    with (
+        servers.serve(tmp_path / "shared", absent=403) as (address, direct),
+        servers.serve(tmp_path / "shared", absent=403) as (proxy, proxied),
+    ):
+        for name, bypassed, used, unused in (("through", "", proxied, direct), ("past", "127.0.0.1", direct, proxied)):
+            used.clear(), unused.clear()
+            variables = {"http_proxy": proxy, "no_proxy": bypassed, "NO_PROXY": bypassed}
+            run = team.copy(tmp_path / name).run("convert", f"remote={address}", env=variables)
+            assert run.having("restored") == {"convert:m1", "convert:m2"} and "shared store" not in run.text
+            assert used and not unused
 
 
 @pytest.mark.parametrize("fault", ["down", "slow"])

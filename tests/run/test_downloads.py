@@ -1,5 +1,6 @@
 """Sources given by URL."""
 
+import base64
 import hashlib
 import io
 import json
@@ -9,7 +10,7 @@ import zipfile
 import pytest
 
 from irforge.base.errors import TaskError
-from irforge.run.downloads import archives
+from irforge.run.downloads import archives, hub
 from tests import networks, servers
 from tests.project import sha256
 
@@ -63,6 +64,50 @@ def test_a_hub_file_is_pinned_once_fetched(project, site, tmp_path):
         networks.convnet(path, seed=1)
         fresh = project.copy(tmp_path / "fresh").run("convert", env={"HF_ENDPOINT": address}, expect=1)
     assert "models.lock says" in fresh.task("convert")["reason"]
+
+
+def test_a_token_follows_a_redirect_on_its_host_and_goes_to_no_other(project, site):
+    project.manifest('[models.m]\nonnx_model = { url = "hf://owner/old/m.onnx" }')
+    at_the_hub, elsewhere = [], []
+    with (
+        servers.serve(site, logins=elsewhere) as (cdn, _),
+        servers.serve(site, ["/owner/new/resolve/main/m.onnx", f"{cdn}/m.onnx"], logins=at_the_hub) as (address, _),
+    ):
+        project.run("convert", env={"HF_ENDPOINT": address, "HF_TOKEN": "hf_secret"})
+        project.manifest(entry(f"{address}/m.onnx", "0" * 64)).run("convert", env={"HF_TOKEN": "hf_secret"}, expect=1)
+    assert at_the_hub == ["Bearer hf_secret", "Bearer hf_secret", None] and elsewhere == [None]
+
+
+def test_a_login_in_the_address_and_a_proxy_are_used(project, site):
+    logins = []
+    with servers.serve(site) as (address, direct), servers.serve(site, logins=logins) as (proxy, _):
+        project.manifest(entry(address.replace("//", "//me:p%40ss@") + "/m.onnx", sha256(site / "m.onnx")))
+        project.run("convert", env={"http_proxy": proxy, "no_proxy": "", "NO_PROXY": ""})
+    assert logins == [f"Basic {base64.b64encode(b'me:p@ss').decode()}"] and not direct
+
+
+@pytest.mark.parametrize(
+    ("url", "path"),
+    [
+        ("hf://datasets/owner/set/val/a b.zip", "datasets/owner/set/resolve/main/val/a%20b.zip"),
+        ("hf://datasets/owner/set@refs/convert/parquet/0.npy", "datasets/owner/set/resolve/refs%2Fconvert%2Fparquet/0.npy"),
+        ("hf://owner/repo@refs/pr/1/onnx/m.onnx", "owner/repo/resolve/refs%2Fpr%2F1/onnx/m.onnx"),
+        ("hf://owner/repo@feature%2Fx/m%20b.onnx", "owner/repo/resolve/feature%2Fx/m%20b.onnx"),
+        ("hf://models/owner/repo/a@b.onnx", "owner/repo/resolve/main/a%40b.onnx"),
+        ("hf://spaces/owner/demo@v1/m.onnx", "spaces/owner/demo/resolve/v1/m.onnx"),
+    ],
+)  # fmt: skip
+def test_hub_addresses_mean_what_its_library_says(url, path):
+    assert hub.request(hub.address(url))[0].endswith(f"/{path}")
+
+
+@pytest.mark.parametrize(
+    ("url", "words"),
+    [("hf://gpt2", "names no repository"), ("hf://datasets/a/b", "Name one file"), ("hf://buckets/a/b/c", "bucket")],
+)
+def test_hub_addresses_that_cannot_be_pinned_are_refused(url, words):
+    with pytest.raises(TaskError, match=words):
+        hub.address(url)
 
 
 def test_an_archive_brings_its_side_files(project, site):

@@ -65,7 +65,10 @@ def _briefly() -> Iterator[None]:
     except FileNotFoundError:
         raise
     except Exception as error:
-        raise OSError(str(error).partition("\n\nDebug source")[0]) from error
+        from obstore.exceptions import PermissionDeniedError
+
+        kind = PermissionError if isinstance(error, PermissionDeniedError) else OSError
+        raise kind(str(error).partition("\n\nDebug source")[0]) from error
 
 
 class Bucket:

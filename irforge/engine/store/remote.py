@@ -1,5 +1,6 @@
 """A shared store behind an fsspec URL. It only ever saves time: a fault costs one warning, and the build goes on."""
 
+import contextlib
 import hashlib
 import os
 import threading
@@ -42,6 +43,7 @@ class Remote:
         self._damaged = False
         """Once any damage is seen, nothing that is there already is taken on trust, and uploads overwrite it."""
         self._warnings = Once[str, None]()
+        self._may_read = False
 
     def entry(self, key: str) -> Entry | None:
         name = layout.entry_name(key)
@@ -88,8 +90,12 @@ class Remote:
         name = layout.object_name(file.digest)
 
         def send(fs: Any, root: str) -> bool:
-            if not self._damaged and fs.exists(f"{root}/{name}"):
-                return True
+            try:
+                if not self._damaged and fs.exists(f"{root}/{name}"):
+                    return True
+            except Exception as error:
+                if not self._means_absent(error):
+                    raise
             if hash_file(source) != file.digest:
                 return False
             _put(fs, source, f"{root}/{name}")
@@ -119,7 +125,14 @@ class Remote:
         self._warnings.get(topic, lambda: self._warn(redact(message)))
 
     def _connect(self) -> tuple[Any, str]:
-        return self._connect_directly() or self._connect_through_fsspec()
+        connection = self._connect_directly() or self._connect_through_fsspec()
+        self._may_read = True
+        return connection
+
+    def _means_absent(self, error: Exception) -> bool:
+        """S3, and a web server before it, answer 403 for an absent key to a reader who may not list the bucket."""
+        refused = isinstance(error, PermissionError) and "://" in self.url and not self.url.startswith("file:")
+        return self._may_read and (refused or getattr(error, "status", None) == 403)
 
     def _connect_directly(self) -> tuple[Any, str] | None:
         """To a store on S3 that answers. s3fs also makes a new one, follows a redirect, or says what is wrong."""
@@ -132,7 +145,7 @@ class Remote:
         except Exception:
             return None
         layout.check_format(marker, redact(self.url))
-        self._prompt = bucket, root
+        self._prompt, self._may_read = (bucket, root), True
         return bucket.with_deadline(None), root
 
     def _connect_through_fsspec(self) -> tuple[Any, str]:
@@ -146,13 +159,20 @@ class Remote:
             if self.writable:
                 self._store.workspace()
                 _put(fs, self._store.folder / "FORMAT", f"{root}/FORMAT")
+        except PermissionError:
+            if not (self.writable and "s3" in fs.protocol):
+                raise
+            # It may be a new store that this writer may not list. One that has a FORMAT keeps it.
+            with contextlib.suppress(FileExistsError):
+                fs.pipe_file(f"{root}/FORMAT", b"%d\n" % layout.FORMAT, mode="create")
+            layout.check_format(fs.cat_file(f"{root}/FORMAT"), redact(self.url))
         return fs, root
 
     def _options(self) -> dict[str, Any]:
         if urlsplit(self.url).scheme in ("s3", "s3a"):
             limits = {"retries": {"max_attempts": 2}, "max_pool_connections": 2 * TRANSFERS}
             return {"use_listings_cache": False, "config_kwargs": limits}
-        return {}
+        return {"client_kwargs": {"trust_env": True}} if urlsplit(self.url).scheme in ("http", "https") else {}
 
     def _call(self, operation: Callable[[Any, str], T], size: int = 0, *, writing: bool = False) -> T | None:
         """Runs one operation against a deadline. None: absent, or given up."""
@@ -166,7 +186,8 @@ class Remote:
         except FileNotFoundError:
             return None
         except Exception as error:
-            self._give_up(error, writing)
+            if writing or not self._means_absent(error):
+                self._give_up(error, writing)
             return None
 
     def _give_up(self, error: Exception, writing: bool) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import os
-import re
+import urllib.parse
 from typing import NamedTuple
 
 from irforge.base.errors import TaskError
@@ -10,7 +10,7 @@ from irforge.base.version import __version__
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-_ADDRESS = re.compile(r"hf://([^/@]+/[^/@]+)(?:@([^/]+))?(?:/(.*))?")
+WHEN_REFUSED = "Check its name; for a private or gated one, set HF_TOKEN."
 
 
 class Address(NamedTuple):
@@ -18,8 +18,10 @@ class Address(NamedTuple):
     revision: str | None
     file: str | None
     """None for the whole repository."""
+    kind: str = "model"
 
     def __str__(self) -> str:
+        """Of a model at a commit. models.lock pins its files under these names."""
         return "".join(
             ["hf://", self.repository, f"@{self.revision}" * bool(self.revision), f"/{self.file}" * bool(self.file)]
         )
@@ -28,24 +30,32 @@ class Address(NamedTuple):
 def address(url: str) -> Address | None:
     if not url.startswith("hf://"):
         return None
-    if not (parts := _ADDRESS.fullmatch(url)):
-        raise TaskError(f"{url} names no repository. Write hf://owner/repo, with @revision and /file if need be.")
-    return Address(parts[1], parts[2], parts[3] or None)
+    from huggingface_hub import errors, parse_hf_uri
+
+    try:
+        found = parse_hf_uri(url)
+    except errors.HfUriError as error:
+        form = "Write hf://owner/repo or hf://datasets/owner/repo, with @revision and /file if need be."
+        raise TaskError(f"{url} names no repository: {error.msg.rstrip('.')}. {form}") from None
+    if found.is_bucket:
+        raise TaskError(f"{url} is in a bucket, which has no revisions. Give its https:// address and its sha256.")
+    if found.type != "model" and not found.path_in_repo:
+        raise TaskError(f"{url} is a whole {found.type}. Name one file in it; an archive's member may be a folder.")
+    return Address(found.id, found.revision, found.path_in_repo or None, found.type)
 
 
 def is_repository(url: str) -> bool:
     return bool((found := address(url)) and not found.file)
 
 
-def request(file: Address) -> tuple[str, str | None]:
-    """The file's URL, and the Authorization header for it."""
-    import urllib.parse
-
+def request(file: Address) -> tuple[str, dict[str, str]]:
+    """The file's URL, and the headers for it."""
     from huggingface_hub import get_token, hf_hub_url
 
-    name, revision = (text and urllib.parse.unquote(text) for text in (file.file, file.revision))
-    url = hf_hub_url(file.repository, name or "", revision=revision)
-    return url, (token := get_token()) and f"Bearer {token}"
+    url = hf_hub_url(
+        file.repository, urllib.parse.unquote(file.file or ""), repo_type=file.kind, revision=file.revision
+    )
+    return url, {"Authorization": f"Bearer {token}"} if (token := get_token()) else {}
 
 
 def listing(repository: Address, timeout: float) -> bytes:
@@ -59,7 +69,7 @@ def listing(repository: Address, timeout: float) -> bytes:
         raise TaskError(f"{repository} has no such revision. Check it on the repository's page.") from None
     except errors.HfHubHTTPError as error:
         status = error.response.status_code
-        advice = "Check its name; for a private or gated one, set HF_TOKEN." if status < 500 else "Try again later."
+        advice = WHEN_REFUSED if status < 500 else "Try again later."
         raise TaskError(f"{repository} could not be read: HTTP {status}. {advice}") from None
     except Exception as error:  # Those of its HTTP library, which differs between its versions.
         raise TaskError(f"{repository} could not be read: {error}. Check its name, and the network.") from None
