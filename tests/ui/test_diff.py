@@ -12,7 +12,7 @@ import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from tests import servers
+from tests import checker_tasks, servers
 from tests.project import Project
 from tests.repositories import NO_TOOLCHAINS, commit, git, state, worsen
 
@@ -239,3 +239,16 @@ def test_a_wrong_baseline_gets_a_clear_answer(team, clone, tmp_path):
 
 def test_an_unset_variable_is_not_taken_for_head(project):
     assert "The baseline is empty" in project.run("diff", "", expect=3).text
+
+
+def test_data_that_accuracy_checker_finds_above_the_repository_serves_both_sides(tmp_path):
+    project = Project(tmp_path / "project")
+    checker_tasks.write(project.root, "classification")
+    shutil.move(project / "data/classification/pictures", tmp_path / "pictures")
+    project.edit("classification.yml", "data_source: pictures", "data_source: ../../../pictures")
+    project.write(".gitignore", "cache\n")
+    commit(project)
+    project.edit("classification.yml", "top_k: 2", "top_k: 3")
+    (row,) = diff(project).artifacts
+    assert (row["before"]["metrics"]["top1"], row["after"]["metrics"]["top2"]) == (0.375, 1)
+    assert "../pictures/" in row["after"]["trial"]["sources"]

@@ -72,6 +72,12 @@ class Mounts:
         folder = self._folder(mount)
         if not (os.path.isabs(path) or path.split("/")[0] == ".."):
             return posixpath.normpath(f"{mount}/{path}")
+        project = self._ctx.locate(".", KEY)
+        if not os.path.isabs(path) and folder.is_relative_to(project):
+            parts = os.path.relpath(folder / path, project).split("/")
+            above = parts.count("..")
+            self._folders[f"up{above}"] = self._ctx.locate("../" * above or ".", KEY)
+            return posixpath.normpath("/".join([f"up{above}", *parts[above:]]))
         self._folders["root"] = Path("/")
         return f"root{os.path.abspath(folder / path)}"
 

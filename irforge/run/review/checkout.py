@@ -42,6 +42,7 @@ class Checkout:
         """The mode and the hash of each file of the revision."""
         self._changed = self._differing()
         self._written: set[str] = set()
+        self._lent: set[Path] = set()
 
     def inside(self, path: Path) -> Path:
         """Where a path of the working tree is in here. One outside the repository stays."""
@@ -81,8 +82,18 @@ class Checkout:
         for folder in sorted(opened):
             if folder not in self._held and (folder in self._holding or folder not in self._changed):
                 self._lend(self._git.top / folder, own | opened)
+        self._lend_above(climb)
+
+    def reach(self, path: Path) -> None:
+        """Makes a path in here that goes above the top lead somewhere."""
+        shared = Path(os.path.commonpath([self.top, os.path.normpath(path)]))
+        self._lend_above(len(self.top.parts) - len(shared.parts))
+
+    def _lend_above(self, climb: int) -> None:
         for parent in self._git.top.parents[:climb]:
-            self._lend(parent, set())
+            if parent not in self._lent:
+                self._lend(parent, set())
+                self._lent.add(parent)
 
     def touches(self, path: Path, *, listing: bool = False) -> bool:
         """Whether a file or folder of the working tree may differ here. With `listing`, only a folder's names count."""

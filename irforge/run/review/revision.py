@@ -40,7 +40,11 @@ class _Earlier(Build):
         return selection.select(self.manifest, self.settings, lenient=True)
 
     def located(self, path: Path) -> Path:
-        return path if path.is_relative_to(self.root) else self._checkout.inside(path)
+        if not path.is_relative_to(self.root):
+            return self._checkout.inside(path)
+        if ".." in path.parts:  # Not only the manifest names paths: so does a configuration of Accuracy Checker's.
+            self._checkout.reach(path)
+        return path
 
     def lasting(self, path: str) -> str:
         return os.path.realpath(path)
