@@ -238,6 +238,10 @@ class ArchiveFailed(Failure):
     device: str
 
 
+class ProviderIdle(Failure):
+    provider: str
+
+
 class NoProvider(Failure):
     wanted: str
     present: list[str]

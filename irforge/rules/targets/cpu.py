@@ -12,12 +12,20 @@ class Options(TensorOptions):
     enable_profiling: bool = False
 
 
+def _with_advice(artifact: Artifact) -> Artifact:
+    how = (
+        'Pass options["CPU"] to import_model. The blob does not keep them: without them, a processor with AMX '
+        "computes in bf16, which is not what was validated."
+    )
+    return artifact._replace(facts=artifact.facts | {"loading": how})
+
+
 def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
-    return runtime.compile_blob(ctx, variant, ir, runtime.settings(variant))
+    return _with_advice(runtime.compile_blob(ctx, variant, ir, runtime.settings(variant)))
 
 
 def adopt(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
-    return runtime.adopt_blob(ctx, variant, ir, runtime.settings(variant))
+    return _with_advice(runtime.adopt_blob(ctx, variant, ir, runtime.settings(variant)))
 
 
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:

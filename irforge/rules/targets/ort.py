@@ -43,6 +43,8 @@ def _provider(variant: Deployment) -> Provider:
     name, settings = _DEVICE_KINDS[options.device_kind or 0]
     if options.provider:
         name = options.provider.removesuffix("ExecutionProvider") + "ExecutionProvider"
+    if name == "CUDAExecutionProvider":  # It would round the inputs of each product to 10 bits, unasked.
+        settings = {"use_tf32": "0"}
     return {"provider": name, "provider_options": settings | {k: str(v) for k, v in options.provider_options.items()}}
 
 

@@ -42,6 +42,8 @@ def _refused(failure: said.Failure) -> str | None:
                 f"{device} cannot import the blob: {gist(text, 2)}\nA blob holds for one device, machine and OpenVINO "
                 "version. Give the IR or the source instead."
             )
+        case said.ProviderIdle(provider):
+            return f"{provider} took no part of the model, so all of it ran on the CPU. Check its provider_options."
         case said.LeftOutOfMulti(device):
             return f"{device} cannot run the model, so MULTI left it out. target={device} shows why."
         case said.WineFailed(text):
