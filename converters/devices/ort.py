@@ -62,7 +62,7 @@ def compile(options: OrtCompilation) -> SourceNames:
     provider = (options["provider"], options["provider_options"])
     settings, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
     has_kernels = provider[0] in _WITH_KERNELS
-    # The highest level lays out weights for this machine's instruction set. Only the basic one keeps to ONNX's operations.
+    # The highest level lays out weights for this machine. Only the basic one keeps to ONNX's own operations.
     settings.graph_optimization_level = levels.ORT_ENABLE_EXTENDED if has_kernels else levels.ORT_ENABLE_BASIC
     settings.optimized_model_filepath = "out/model.ort"
     settings.add_session_config_entry("session.save_model_format", "ORT")

@@ -44,20 +44,22 @@ def extract(model: Any, path: str, inputs: list[Any], outputs: list[str], option
     `optional` tensors become outputs too, where that part computes them.
     """
     graph, given = model.graph, {value.name for value in inputs}
-    needed, kept = set(outputs) - given, []
-    for node in reversed(graph.node):
-        if needed.intersection(node.output):
-            kept.append(node)
-            needed |= reads(node) - given
+    nodes, needed = list(graph.node), set(outputs) - given
+    makers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
+    pending, chosen = list(needed), set()
+    while pending:  # The nodes may be in any order, as ONNX Runtime's own FP16 converter leaves them.
+        if (index := makers.get(pending.pop())) is not None and index not in chosen:
+            chosen.add(index)
+            pending += (read := reads(nodes[index]) - given)
+            needed |= read
+    kept = [nodes[index] for index in sorted(chosen)]
     weights = [weight for weight in graph.initializer if weight.name in needed]
     others = needed - {weight.name for weight in weights}
     made = {name for node in kept for name in node.output}
     results = dict.fromkeys([*outputs, *(name for name in optional or () if name in made)])
     inputs = [*inputs, *(value for value in graph.input if value.name in others)]
     ends = [messages.ValueInfoProto(name=name) for name in results]
-    graph.CopyFrom(
-        messages.GraphProto(node=kept[::-1], name=graph.name, input=inputs, output=ends, initializer=weights)
-    )
+    graph.CopyFrom(messages.GraphProto(node=kept, name=graph.name, input=inputs, output=ends, initializer=weights))
     model.ir_version = max(model.ir_version, 4)  # Before 4, every weight had to be an input too.
     edited = os.path.join(os.path.dirname(path), "irforge-cut.onnx")
     with open(edited, "wb") as file:

@@ -1,6 +1,7 @@
 """Kaldi's three generations over whole utterances, old Caffe, cuts and the choice of converter."""
 
 import numpy as np
+import onnx
 import pytest
 
 from tests import networks
@@ -158,3 +159,11 @@ def test_auto_falls_back_to_ovc_and_remembers_it(project, tmp_path):
     assert fresh.statuses == {"restored"}
     project.edit("models.toml", "targets", 'converter = "mo"\ntargets')
     assert "RMSNormalization" in project.run(expect=1).task("convert")["reason"]
+
+
+def test_onnx_nodes_may_be_in_any_order(project):
+    model = onnx.load(networks.convnet(project / "m.onnx"))
+    model.graph.node.reverse()
+    onnx.save(model, project / "m.onnx")
+    entries = (f'[models.{name}]\nonnx_model = "m.onnx"\nconverter = "{name}"\n' for name in ("auto", "ovc"))
+    assert project.manifest("".join(entries)).run("target=MYRIAD,ORT").statuses <= {"built", "restored"}
