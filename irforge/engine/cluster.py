@@ -1,5 +1,6 @@
 """Runs actions on a Dask cluster. Only descriptions travel through Dask; files go through the shared store."""
 
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from irforge.engine.store.remote import Remote
 
 _QUEUE_SECONDS = 3600
 """How long an action may wait for a worker, beyond its own time-out."""
+_POLL_SECONDS = 5
 
 
 class Cluster:
@@ -97,16 +99,17 @@ class Cluster:
 
     def _wait(self, future: Any, timeout: float, resources: dict[str, int]) -> Reply:
         """Dask runs an action again elsewhere if its worker dies. This only gives up when no worker is left for it."""
-        alone = 0.0
-        for _ in range(int(timeout) + _QUEUE_SECONDS):
-            try:
-                reply: Reply = future.result(timeout=1)
-                return reply
-            except TimeoutError:
+        done, alone = threading.Event(), 0
+        future.add_done_callback(lambda _: done.set())  # Dask's own time-out fails if the result comes just then.
+        try:
+            for _ in range(0, int(timeout) + _QUEUE_SECONDS, _POLL_SECONDS):
+                if done.wait(_POLL_SECONDS):
+                    reply: Reply = future.result()
+                    return reply
                 able = any(resources.keys() <= info["resources"].keys() for info in self._workers().values())
-                if (alone := 0 if able else alone + 1) > 4 * self._timeout:
+                if (alone := 0 if able else alone + _POLL_SECONDS) > 4 * self._timeout:
                     break
-            except Exception as error:
-                raise TaskError(redact(f"The cluster could not run it: {type(error).__name__}: {error}")) from None
+        except Exception as error:
+            raise TaskError(redact(f"The cluster could not run it: {type(error).__name__}: {error}")) from None
         future.cancel()
         raise TaskError(f"No worker of {redact(self._address)} took it. Start one, or build without scheduler=.")
