@@ -122,6 +122,11 @@ class Recorder(Observed):
         self.watched[f"folder:{label}"] = probes.folder_state(str(path), settled_signature)
         for name, inside in probes.walk(str(path)):
             if not suffixes or _LIBRARY_VERSION.sub("", name.lower()).endswith(suffixes):
+                if not os.path.isfile(inside):
+                    what = (
+                        "a link to nothing" if os.path.islink(inside) and not os.path.exists(inside) else "not a file"
+                    )
+                    raise TaskError(f"{self.label(inside)} is {what}. Restore it, or remove it.", key=key)
                 digest = self.build.engine.hashes.digest(self.build.lasting(inside))[0]
                 files[name] = File(digest, os.path.getsize(inside), label, path=inside)
         self.sources[f"{label}/"], self.filters[f"{label}/"] = tree_digest(files), list(suffixes)

@@ -90,3 +90,10 @@ def test_a_toolchain_that_cannot_exist_says_so(project, monkeypatch):
     monkeypatch.setattr("platform.machine", lambda: "aarch64")
     with pytest.raises(irforge.BuildFailed, match=r"mo toolchain cannot be installed here.*aarch64"):
         irforge.build_model(onnx_model=networks.convnet(project / "a.onnx"), directory=project.root)
+
+
+def test_a_dangling_link_among_the_data_is_named(project):
+    networks.convnet(project / "a.onnx")
+    project.write("data/notes.txt", "").with_name("1.npy").symlink_to("gone.npy")
+    project.manifest('[models.a]\nonnx_model = "a.onnx"\nvalidate.data = "data"')
+    assert "data/1.npy is a link to nothing" in project.run(expect=1).task("validate")["reason"]

@@ -24,6 +24,7 @@ _DEVICE_KINDS: list[tuple[str, dict[str, str]]] = [
     ("DmlExecutionProvider", {"performance_preference": "high_performance", "device_filter": "gpu"}),
     ("DmlExecutionProvider", {"performance_preference": "minimum_power", "device_filter": "gpu"}),
 ]
+_FEWER_BITS = ("use_tf32", "trt_fp16_enable", "trt_bf16_enable")
 
 
 class Options(TargetOptions):
@@ -90,7 +91,10 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
     request: OrtRun = {**_provider(variant), "names": artifact.facts["tensor_names"]}
     files, host = {"model.ort": artifact.files[".ort"]}, {kind: ctx.host(kind) for kind in ("CPU", "GPU")}
-    return Runner(Action.of(ORT_RUN, _toolchain(ctx), files, request, host=host), "device")
+    reduced = any(request["provider_options"].get(key, "").lower() in ("1", "true") for key in _FEWER_BITS)
+    return Runner(
+        Action.of(ORT_RUN, _toolchain(ctx), files, request, host=host), "device", "FP16" if reduced else "FP32"
+    )
 
 
 FAMILY = Family(Options, compile, runner, suffix=".ort")
