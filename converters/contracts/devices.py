@@ -102,7 +102,12 @@ class _Unit(TypedDict, total=False):
     """The engine adds the one that it has claimed."""
 
 
-class MyriadRun(Requests, _Unit):
+class _Imported(TypedDict, total=False):
+    settings: dict[str, str]
+    """For importing the blob."""
+
+
+class MyriadRun(Requests, _Unit, _Imported):
     device: str
 
 
@@ -125,10 +130,11 @@ class InArchive(_Folders):
 
 
 class ArchiveCompilation(InArchive, MyriadCompilation):
-    pass
+    planar: list[str]
+    """The tensors of four axes that are not interleaved."""
 
 
-class ArchiveRun(InArchive):
+class ArchiveRun(InArchive, _Imported):
     program_board: bool
 
 
@@ -229,6 +235,11 @@ class StickClosed(Failure):
     unit: str
 
 
+class MutexClosed(Failure):
+    path: str
+    reason: str
+
+
 class LeftOutOfMulti(Failure):
     device: str
 
@@ -240,6 +251,13 @@ class ArchiveFailed(Failure):
 
 class ProviderIdle(Failure):
     provider: str
+
+
+class CannotName(Failure):
+    """compile_tool has no way to be told of this tensor apart from the others."""
+
+    name: str
+    option: Literal["input_precision", "output_precision", "input_layout", "output_layout"]
 
 
 class NoProvider(Failure):

@@ -25,7 +25,7 @@ from ..contracts import (
     ProgramFailed,
 )
 from ..runtime.streams import DTYPES, Feed
-from . import feeding, running
+from . import archive_flags, feeding, myriad_mutex, running
 
 # It runs in the archive's Python, which may be as old as 3.5, and trades raw tensors over two pipes.
 _SERVER = """
@@ -69,25 +69,35 @@ def _variables() -> dict[str, str]:
     return variables
 
 
-def _run(options: InArchive, *command: str) -> None:
+def _run(options: InArchive, *command: str) -> str:
     done = subprocess.run(
         _in_archive(options, *command), env=_variables(), capture_output=True, text=True, errors="replace"
     )
     print(done.stdout, done.stderr)
     if done.returncode:
         raise ProgramFailed((done.stdout + done.stderr)[-4000:], os.path.basename(command[0]))
+    return done.stdout
 
 
 @ARCHIVE_COMPILE.serve
 def compile(options: ArchiveCompilation) -> Nothing:
     with open("tmp/settings", "w") as file:
         file.writelines(f"{key} {value}\n" for key, value in options["settings"].items())
-    precisions = {name: kind for side in options["precisions"].values() for name, kind in side.items()}
-    command = [options["folders"]["compile_tool"], "-m", "in/model.xml", "-d", options["device"], "-c", "tmp/settings"]
-    command += ["-o", "out/model.blob", "-iop", ",".join(f"{name}:{kind}" for name, kind in precisions.items())]
-    if options["interleaved"]:
-        command += ["-iol", ",".join(f"{name}:NHWC" for name in options["interleaved"])]
-    _run(options, *command)
+    tool = options["folders"]["compile_tool"]
+    flags = archive_flags.for_tensors(options, "in/model.xml", _run(options, tool, "-h"))
+    _run(
+        options,
+        tool,
+        "-m",
+        "in/model.xml",
+        "-d",
+        options["device"],
+        "-c",
+        "tmp/settings",
+        "-o",
+        "out/model.blob",
+        *flags,
+    )
     if not os.path.exists("out/model.blob"):
         raise ArchiveFailed("no blob", options["device"])
     return {}
@@ -106,7 +116,11 @@ def _load(options: ArchiveRun, interface: Interface, timing: bool) -> running.Lo
     tensors, device = interface["tensors"], options["device"]
     (source, to_server), (from_server, sink) = os.pipe(), os.pipe()
     job = {side: [tensor["name"] for tensor in tensors[side]] for side in SIDES}
-    text = json.dumps({**job, "source": source, "sink": sink, "device": device, "settings": {}})
+    text = json.dumps(
+        {**job, "source": source, "sink": sink, "device": device, "settings": options.get("settings", {})}
+    )
+    if device.startswith("MYRIAD"):
+        myriad_mutex.share()
     subprocess.Popen(_in_archive(options, "python3", "-c", _SERVER, text), env=_variables(), pass_fds=(source, sink))
     os.close(sink)
     os.close(source)

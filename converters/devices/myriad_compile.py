@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
-import errno
 import glob
-import struct
 from pathlib import Path
 
 from openvino.inference_engine import IECore
@@ -20,29 +17,7 @@ from ..contracts import (
     MyriadCompilerFailed,
 )
 from ..myriad import blob, dump, summary
-
-_FLOCK = 73
-_PR_SET_SECCOMP, _PR_SET_NO_NEW_PRIVS, _SECCOMP_MODE_FILTER = 22, 38, 2
-
-
-def skip_device_search() -> None:
-    """Makes flock() fail, for this process alone.
-
-    Before compiling, the plugin spends 5 s looking for a stick, under a lock. If it cannot take that lock it skips the
-    search, compiles the same bytes, and cannot seize a camera that is in use. Where seccomp is refused, it just waits.
-    """
-    load_number, jump_if_equal, give = 0x20, 0x15, 0x06
-    program = [
-        (load_number, 0, 0, 0),
-        (jump_if_equal, 0, 1, _FLOCK),
-        (give, 0, 0, 0x50000 | errno.EPERM),
-        (give, 0, 0, 0x7FFF0000),
-    ]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *instruction) for instruction in program))
-    header = ctypes.create_string_buffer(struct.pack("HP", len(program), ctypes.addressof(code)))
-    libc = ctypes.CDLL(None)
-    if libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or libc.prctl(_PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, header, 0, 0):
-        print("seccomp is not available, so the plugin will search for a device first.")
+from .myriad_mutex import skip_device_search
 
 
 def _compile(options: MyriadCompilation, more: dict[str, str]) -> bytes:

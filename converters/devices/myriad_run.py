@@ -11,7 +11,7 @@ from openvino.inference_engine import IECore
 from ..contracts import MYRIAD_RUN, Interface, MyriadRun, Port, Ports, StickClosed, StickRefused
 from ..runtime import streams
 from ..runtime.streams import Chunk, Feed, Steps
-from . import feeding, running
+from . import feeding, myriad_mutex, running
 
 _STICK_REQUESTS = 4
 _REAPPEAR_SECONDS = 10
@@ -44,7 +44,9 @@ class Session:
             return
         count = (options["num_requests"] or _STICK_REQUESTS) if options["async_mode"] else 1
         try:
-            self._network = self._core.import_network("in/model.blob", _stick(self._core, options["unit"]), {}, count)
+            stick = _stick(self._core, options["unit"])
+            myriad_mutex.share()
+            self._network = self._core.import_network("in/model.blob", stick, options["settings"], count)
         except RuntimeError as error:
             raise StickRefused(str(error)) from error
 

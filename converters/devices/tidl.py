@@ -8,14 +8,41 @@ from typing import Any
 import onnx
 import onnxruntime
 
-from ..contracts import TIDL_COMPILE, TIDL_RUN, Interface, SourceNames, Tidl, TidlCompilation, TidlFailed, TidlRun
+from ..contracts import (
+    TIDL_COMPILE,
+    TIDL_RUN,
+    Interface,
+    NoProvider,
+    SourceNames,
+    Tidl,
+    TidlCompilation,
+    TidlFailed,
+    TidlRun,
+)
 from ..references.onnx import cut
 from ..runtime import streams
 from ..runtime.stepping import Stepper
 from . import running
-from .ort import open_session, source_runner
+from .ort import source_runner
 
-_CPU: tuple[str, dict[str, Any]] = ("CPUExecutionProvider", {})
+_COMPILING, _RUNNING = "TIDLCompilationProvider", "TIDLExecutionProvider"
+_META = "in/tidl-meta.prototxt"
+
+
+def _open(path: str, provider: str, given: dict[str, Any]) -> Any:
+    """If TI's provider does not start, ONNX Runtime would only warn and use the CPU."""
+    if provider not in (present := onnxruntime.get_available_providers()):
+        raise NoProvider(provider, present)
+    settings = onnxruntime.SessionOptions()
+    # TI's importer does not know ONNX Runtime's fused operations, and the artifacts refer to nodes by their place.
+    settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    session = onnxruntime.InferenceSession(
+        path, settings, providers=[provider, "CPUExecutionProvider"], provider_options=[given, {}]
+    )
+    session.disable_fallback()
+    if not {_COMPILING, _RUNNING} & {*session.get_providers()}:  # One class serves both, under one name.
+        raise NoProvider(provider, present)
+    return session
 
 
 def _settings(options: Tidl) -> dict[str, Any]:
@@ -37,7 +64,9 @@ def compile(options: TidlCompilation) -> SourceNames:
         "artifacts_folder": os.path.abspath("out/artifacts"),
         "advanced_options:calibration_frames": frames,
     }
-    session = open_session("out/model.onnx", [("TIDLCompilationProvider", given), _CPU], onnxruntime.SessionOptions())
+    if os.path.exists(_META):
+        given["object_detection:meta_layers_names_list"] = os.path.abspath(_META)
+    session = _open("out/model.onnx", _COMPILING, given)
     names: SourceNames = {"inputs": inputs, "outputs": outputs}
     stepper = Stepper(source_runner(session, names, options["signature"]), options["signature"])
     for chunk in streams.read("inputs"):  # The last frame sets off the import.
@@ -49,7 +78,7 @@ def compile(options: TidlCompilation) -> SourceNames:
 
 def _load(options: TidlRun, interface: Interface, timing: bool) -> running.Loaded:
     given = {**_settings(options), "artifacts_folder": os.path.abspath("in/artifacts")}
-    session = open_session("in/model.onnx", [("TIDLExecutionProvider", given), _CPU], onnxruntime.SessionOptions())
+    session = _open("in/model.onnx", _RUNNING, given)
     return running.Loaded(source_runner(session, options["names"], interface["signature"]))
 
 

@@ -9,9 +9,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from irforge.base.errors import Unavailable
+from irforge.base.locks import open_lock
 from irforge.engine.action import Action
-from irforge.engine.store.local import file_lock
 
+MACHINE_FOLDER = Path("/tmp")
+"""Not TMPDIR, which differs between users."""
 BASE_BYTES = 300 << 20
 # Converters hold about this many copies of a model. Data is streamed, so it does not count.
 _COPIES = 6
@@ -61,29 +64,46 @@ class Slots:
                 self._changed.notify_all()
 
 
-def _lock_of(folder: Path, unit: str) -> Any:
-    return file_lock(folder / re.sub(r"[^\w.-]", "_", unit))
+def _try_to_claim(folder: Path, unit: str) -> contextlib.ExitStack | None:
+    """Locks a unit in two places: every user has the machine's folder, and containers may share only the other."""
+    import fcntl
+
+    name, refusals = re.sub(r"[^\w.-]", "_", unit), []
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    paths = (MACHINE_FOLDER / f"irforge-{name}.lock", folder / name)
+    with contextlib.ExitStack() as held:
+        for path in paths:
+            try:
+                fcntl.flock(held.enter_context(open_lock(path)), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return None
+            except OSError as error:
+                refusals.append(f"{path} ({error.strerror})")
+        if len(refusals) == len(paths):
+            raise Unavailable(
+                f"{unit} cannot be reserved, as this user can lock neither {' nor '.join(refusals)}. "
+                "Set IRFORGE_TOOLCHAINS to a folder of your own."
+            )
+        return held.pop_all()
 
 
 def is_claimed(folder: Path, unit: str) -> bool:
     try:
-        with _lock_of(folder, unit).acquire(blocking=False):
-            return False
-    except TimeoutError:
-        return True
+        held = _try_to_claim(folder, unit)
+    except Unavailable:
+        return False
+    with held or contextlib.nullcontext():
+        return held is None
 
 
 @contextlib.contextmanager
 def claim_device(folder: Path, units: Sequence[str]) -> Iterator[str]:
-    """Waits until one of these units is free of every build that shares `folder`, and yields its name."""
-    locks = {unit: _lock_of(folder, unit) for unit in units}
+    """Waits until one of these units is free of every build on this machine or with this `folder`, and yields it."""
     while True:
-        for unit, lock in locks.items():
-            try:
-                held = lock.acquire(blocking=False)
-            except TimeoutError:
-                continue
-            with held:
-                yield unit
-            return
+        for unit in units:
+            if held := _try_to_claim(folder, unit):
+                with held:
+                    yield unit
+                return
         time.sleep(0.05)

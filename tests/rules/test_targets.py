@@ -6,9 +6,11 @@ import shutil
 import numpy as np
 import pytest
 
+import irforge
+from converters.myriad.header import read_header
 from irforge.engine import hosts
-from irforge.engine.toolchains import table
-from tests import networks
+from irforge.rules.targets import tidl
+from tests import networks, stand_ins
 from tests.project import ROOT, in_toolchain
 
 
@@ -70,74 +72,53 @@ def test_npu_under_wine(digits):
     assert run.task("validate", target="NPU")["evidence"] == "proxy"
 
 
-TIDL_STAND_IN = """
-import json, os, onnxruntime as real
-Session = real.InferenceSession
-real.get_available_providers = lambda: ["TIDLCompilationProvider", "TIDLExecutionProvider", "CPUExecutionProvider"]
-class InferenceSession(Session):
-    def __init__(self, path, settings, providers):
-        (self.name, self.given), self.frames = providers[0], 0
-        assert self.name == "TIDLCompilationProvider" or os.path.exists(self.given["artifacts_folder"] + "/net.bin")
-        super().__init__(path, settings, providers=["CPUExecutionProvider"])
-    def get_providers(self):
-        return [self.name]
-    def run(self, *arguments):
-        self.frames += 1
-        if self.frames == self.given.get("advanced_options:calibration_frames"):
-            json.dump({**self.given, "soc": os.environ["SOC"]}, open(self.given["artifacts_folder"] + "/net.bin", "w"))
-        return super().run(*arguments)
-real.InferenceSession = InferenceSession
-"""
-
-
 def test_tidl_calls_with_a_stand_in(digits):
-    in_toolchain("openvino", "true")
-    digits.write("sdk/sitecustomize.py", TIDL_STAND_IN)
-    (digits / "tools").mkdir()
-    variables = f'{{ PYTHONPATH = "{digits / "sdk"}", TIDL_TOOLS_PATH = "{digits / "tools"}" }}'
-    add(digits, f'[toolchains.tidl]\npython = "{table.folder_of("openvino")}/bin/python"\nenv = {variables}')
-    add(
-        digits,
-        '[targets.TIDL]\nsoc = "am68pa"\ncalibration_frames = 7\nquantRangeExpansionFactor = 1.5\nmaxPreEmptDelay = 2',
-    )
-    task = digits.run("target=TIDL").task("validate")
-    assert (task["evidence"], task["metrics"]["samples"]) == ("proxy", 293)
+    library = stand_ins.tidl(digits)
+    digits.write("ssd.prototxt", "anchors")
+    options = """
+        [targets.TIDL]
+        soc = "am68pa"
+        calibration_frames = 7
+        accuracy_level = 2
+        quantRangeExpansionFactor = 1.5
+        writeTraceLevel = 3
+        maxPreEmptDelay = 2
+        object_detection = { meta_arch_type = 3, meta_layers_names_list = "ssd.prototxt", top_k = 200 }
+    """
+    digits.append("models.toml", options)
+    run = digits.run("target=TIDL")
+    assert (run.task("validate")["evidence"], run.task("validate")["metrics"]["samples"]) == ("proxy", 293)
+    assert "no option for quantRangeExpansionFactor" in run.text
     artifact = digits / "cache/blobs/digits/FP16/TIDL/digits-artifacts/net.bin"
-    wanted = {"soc": "am68pa", "tensor_bits": 8, "quant_range_expansion_factor": 1.5}
+    wanted = {"soc": "am68pa", "tensor_bits": 8, "accuracy_level": 2, "quant_range_expansion_factor": 1.5}
+    wanted |= {"debug_level": 4, "meta": "anchors", "object_detection:meta_arch_type": 3, "object_detection:top_k": 200}
     assert json.loads(artifact.read_text()).items() >= wanted.items()
     artifact.unlink()
     assert digits.run("target=TIDL").having("restored") == {"compile:digits:TIDL"}
+    digits.write("ssd.prototxt", "other anchors")
+    assert digits.actions("compile", "target=TIDL") == {"devices.tidl.compile"}
     digits.run("clean")
     assert digits.outputs() == {}
+    library.unlink()
+    assert "TIDLCompilationProvider could not be started" in digits.run("compile", "target=TIDL", expect=1).text
 
 
-COMPILE_TOOL = """#!/usr/bin/env python3
-import json, os, sys
-given = dict(zip(sys.argv[1::2], sys.argv[2::2]))
-blob = {**given, "config": open(given["-c"]).read(), "bitstream": open(os.environ["DLA_AOCX"]).read()}
-blob.update(xml=open(given["-m"]).read(), bin=open(given["-m"][:-3] + "bin", "rb").read().hex())
-json.dump(blob, open(given["-o"], "w"))
-"""
-ARCHIVE_RUNTIME = """
-import json, openvino.inference_engine as engine
-class IECore(engine.IECore):
-    def import_network(self, path, device, settings):
-        blob = json.load(open(path))
-        network = self.read_network(blob["xml"].encode(), bytes.fromhex(blob["bin"]), init_from_buffer=True)
-        return self.load_network(network, "CPU")
-engine.IECore = IECore
-"""
+@pytest.mark.parametrize(
+    ("given", "level"),
+    [
+        *(({"debug_level": level}, level) for level in range(7)),
+        ({"debugTraceLevel": 2}, 2),
+        ({"debugTraceLevel": 5}, 6),
+        ({"writeTraceLevel": 1}, 3),
+        ({"debug_level": 2, "writeTraceLevel": 2}, 5),
+    ],
+)
+def test_tidls_trace_levels_become_its_debug_level(given, level):
+    assert tidl._debug_level(tidl.Options(**given)) == level
 
 
 def test_archive_calls_with_a_stand_in(digits):
-    in_toolchain("myriad", "true")
-    archive = digits / "intel openvino $HOME"
-    digits.write(archive / "tools/compile_tool/compile_tool", COMPILE_TOOL).chmod(0o755)
-    digits.write(archive / "python/sitecustomize.py", ARCHIVE_RUNTIME)
-    digits.write(
-        archive / "setupvars.sh",
-        f"export PATH='{table.folder_of('myriad')}/bin':$PATH PYTHONPATH='{archive}/python' LD_LIBRARY_PATH='{table.folder_of('myriad')}/lib'",
-    )
+    archive = stand_ins.archive(digits, "intel openvino $HOME", "2020.3")
     digits.write("board.aocx", "gates")
     options = (
         'bitstream = "board.aocx"\ninput_precision = "FP32"\noutput_precision = "FP32"\ndevice_config = { A = "b" }'
@@ -145,10 +126,54 @@ def test_archive_calls_with_a_stand_in(digits):
     add(digits, f"[targets.FPGA]\narchive = '{archive}'\n{options}")
     assert digits.run("target=FPGA").task("validate")["metrics"]["accuracy@top1"] > 0.95
     blob = json.loads((digits / "cache/blobs/digits/FP16/FPGA/digits.blob").read_text())
-    assert (
-        blob.items() >= {"-d": "FPGA", "-iop": "image:FP32,prob:FP32", "config": "A b\n", "bitstream": "gates"}.items()
-    )
-    assert 'version="10"' in blob["xml"]
+    wanted = {"-d": "FPGA", "-iop": "image:FP32,prob:FP32", "config": {"A": "b"}, "bitstream": "gates"}
+    assert blob.items() >= wanted.items() and 'version="10"' in blob["xml"]
+
+
+def test_archives_take_awkward_names_and_their_blobs_are_checked(project):
+    nodes = [networks.node("Add", ["x:0", "mask:0"], ["sum"]), networks.node("Softmax", ["sum"], ["y, z"], axis=1)]
+    inputs = {"x:0": [2, 3, 4, 5], "mask:0": [2, 3, 4, 5], "unread": [1]}
+    networks.save(project / "m.onnx", nodes, inputs, ["y, z"])
+    for name, release, ignored in (("new", "2022.3", ""), ("old", "2021.4", ""), ("deaf", "2022.3", "-il")):
+        stand_ins.archive(project, name, release, ignored)
+    mixed = 'input_precision = { "x:0" = "U8" }\ninput_layout = { "x:0" = "NHWC" }'
+    targets = {
+        "new": f'archive = "new"\n{mixed}',
+        "old": 'archive = "old"\ninput_layout = "NHWC"',
+        "mixed": f'archive = "old"\n{mixed}',
+        "deaf": f'archive = "deaf"\n{mixed}',
+    }
+    project.manifest(f'[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\ntargets = {[*targets, "HDDL"]}')
+    project.append("models.toml", 'mo_params.layout = "x:0(nchw),mask:0(nchw)"\n[targets.HDDL]\narchive = "new"')
+    for name, options in targets.items():
+        project.append("models.toml", f'[targets.{name}]\ndevice = "MYRIAD"\n{options}')
+    run = project.run("compile", expect=1)
+    assert run.having("failed") == {"compile:m:mixed", "compile:m:deaf"}, run.text
+    assert 'cannot take the name "mask:0"' in run.task("compile", target="mixed")["reason"]
+    assert "made x:0 U8 NCHW, not U8 NHWC" in run.task("compile", target="deaf")["reason"]
+    for target, wanted in (("new", ["U8 NHWC", "FP16 NCHW"]), ("old", ["FP16 NHWC"] * 2)):
+        header = read_header((project / f"cache/blobs/m/FP16/{target}/m.blob").read_bytes())
+        found = {port.name: f"{port.type} {port.axes}" for port in header.inputs}
+        assert (found, header.batch) == (dict(zip(["x:0", "mask:0"], wanted, strict=True)), 1)
+        assert [tensor["name"] for tensor in project.sidecar("m", target)["inputs"]] == ["x:0", "mask:0"]
+    call = json.loads((project / "cache/blobs/m/FP16/HDDL/m.blob").read_text())
+    assert call["config"] == {"MYRIAD_DETECT_NETWORK_BATCH": "NO"}
+
+
+def test_a_stick_imports_a_blob_with_its_own_count_of_streams(project, monkeypatch):
+    networks.convnet(project / "m.onnx")
+    targets = {"plain": "", "wide": "shaves = 12", "three": "device_config.MYRIAD_THROUGHPUT_STREAMS = 3"}
+    project.manifest(f'[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\ntargets = {[*targets]}')
+    for name, options in targets.items():
+        project.append("models.toml", f'[targets.{name}]\ndevice = "MYRIAD"\n{options}')
+    stand_ins.stick(project, monkeypatch)
+    # The plugin's lock file, which only a stick needs, is the project's and not the machine's.
+    project.append("myriad/sitecustomize.py", f"import os\nopened = os.open\nos.open = lambda path, *rest, **more: opened({str(project / 'mutex')!r} if path == '/tmp/mvnc.mutex' else path, *rest, **more)")  # fmt: skip
+    tasks = irforge.build(project / "models.toml", check=False).tasks
+    reasons = {task.target: task.reason for task in tasks if task.step == "validate"}
+    for target, count in (("plain", 2), ("wide", 1), ("three", 3)):
+        assert f'imported with {{"MYRIAD_THROUGHPUT_STREAMS": "{count}"}}' in reasons[target]
+    assert (project / "mutex").stat().st_mode & 0o777 == 0o666
 
 
 def test_a_compiled_cpu_blob_can_be_the_source(digits):

@@ -1,14 +1,11 @@
 """Keys and the lock are exactly wide enough: each change here runs the actions that it bears on, and no others."""
 
-import json
 import os
 
 import numpy as np
 import pytest
 
-from irforge.engine.toolchains import table
-from tests import networks
-from tests.project import in_toolchain
+from tests import networks, stand_ins
 
 MODEL = '[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\ntargets = ["MYRIAD"]\n'
 COMPILE, CONVERT = "compile:m:FP16:MYRIAD", "convert:m:FP16"
@@ -99,13 +96,9 @@ def test_metrics_thresholds_and_adapters_run_no_compile_and_no_inference(project
     assert project.actions() == {"comparing.survey", "scoring.score"}  # The adapter had told the output's kind.
 
 
-COMPILE_TOOL = '#!/bin/sh\nwhile [ "$1" != -o ]; do shift; done\necho blob > "$2"\n'
-
-
 def test_the_libraries_of_an_archive(project):
     networks.convnet(project / "m.onnx")
-    project.write("sdk/setupvars.sh", "")
-    project.write("sdk/tools/compile_tool/compile_tool", COMPILE_TOOL).chmod(0o755)
+    stand_ins.archive(project, "sdk")
     library = project.write("sdk/runtime/lib/libplugin.so.2022.3.0", "one")
     project.manifest(MODEL + '[targets.MYRIAD]\narchive = "sdk"').run("compile")
     project.write("sdk/docs/notes.txt", "no code")
@@ -117,20 +110,9 @@ def test_the_libraries_of_an_archive(project):
 
 
 def test_the_tools_of_tidl(project):
-    from tests.rules.test_targets import TIDL_STAND_IN
-
-    in_toolchain("openvino", "true")
     networks.convnet(project / "m.onnx")
     data(project, "data.npy")
-    project.write("sdk/sitecustomize.py", TIDL_STAND_IN)
-    tool = project.write("tools/tidl_model_import.so", "one")
-    variables = (
-        f"{{ PYTHONPATH = {json.dumps(str(project / 'sdk'))}, TIDL_TOOLS_PATH = {json.dumps(str(tool.parent))} }}"
-    )
-    project.manifest(MODEL.replace("MYRIAD", "TIDL") + 'validate.data = "data.npy"')
-    project.append(
-        "models.toml", f'[toolchains.tidl]\npython = "{table.folder_of("openvino")}/bin/python"\nenv = {variables}'
-    )
+    tool = stand_ins.tidl(project.manifest(MODEL.replace("MYRIAD", "TIDL") + 'validate.data = "data.npy"'))
     project.run()
     os.utime(tool, (1, 1))
     assert project.actions() == set()

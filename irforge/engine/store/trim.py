@@ -1,12 +1,14 @@
 """Trims the store and the toolchains, least recently used first. What a running build uses stays."""
 
 import contextlib
+import os
 import shutil
 import time
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
+from irforge.base.locks import open_lock
 from irforge.engine.store import entry as layout
 from irforge.engine.store.local import Store, file_lock
 from irforge.engine.toolchains import table
@@ -99,10 +101,12 @@ def folder_size(folder: Path) -> int:
 def _remove_if_idle(folder: Path, *, dry: bool) -> bool:
     import fcntl
 
-    with open(f"{folder}.use.lock", "ab") as lease:
+    if not all(os.access(own, os.W_OK) for own in (folder, folder.parent)):  # Another user's, or part of an image.
+        return False
+    with contextlib.ExitStack() as held:
         try:
-            fcntl.flock(lease, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            fcntl.flock(held.enter_context(open_lock(f"{folder}.use.lock")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError):
             return False
         if not dry:
             table.ready_marker(folder).unlink(missing_ok=True)

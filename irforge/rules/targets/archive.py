@@ -1,9 +1,8 @@
 """HDDL, FPGA and MYRIAD 2022.x, which are in no wheel: through an OpenVINO archive that the user names."""
 
-import contextlib
 from pathlib import Path
 
-from irforge.base.contracts import ARCHIVE_COMPILE, ARCHIVE_RUN, ArchiveCompilation, ArchiveRun
+from irforge.base.contracts import ARCHIVE_COMPILE, ARCHIVE_RUN, SIDES, ArchiveCompilation, ArchiveRun, Ports
 from irforge.base.errors import TaskError, Unavailable
 from irforge.engine.action import Action, Files, tree_digest
 from irforge.rules.context import Context
@@ -58,25 +57,58 @@ def _sdk(ctx: Context, variant: Deployment) -> tuple[dict[str, str], str, Files]
     return {name: str(path) for name, path in paths.items()}, tree_digest(content), files
 
 
+def _settings(variant: Deployment, planned: Ports) -> dict[str, str]:
+    kind, own = variant.target.device.kind, myriad_lowering.settings(variant)
+    if kind == "MYRIAD":
+        return {"MYRIAD_ENABLE_MX_BOOT": "NO"} | myriad_lowering.WHOLE_BATCH | own
+    # HDDL has the same compiler, in a plugin whose source is closed. It is given that key only where it matters.
+    if kind == "HDDL" and any(tensor["shape"][:1] not in ([], [1]) for tensor in planned["inputs"]):
+        return myriad_lowering.WHOLE_BATCH | own
+    return own
+
+
+def _check_buffers(request: ArchiveCompilation, made: Ports) -> None:
+    """An application that trusted the sidecar would misread a buffer for which compile_tool ignored an option."""
+    orders = dict.fromkeys(request["planar"], "NCHW") | dict.fromkeys(request["interleaved"], "NHWC")
+    for side in SIDES:
+        for tensor in made[side]:
+            name, order = tensor["name"], tensor["memory_order"]
+            found = f"{tensor['precision']} {order}"
+            if found != (wanted := f"{request['precisions'][side][name]} {orders.get(name, order)}"):
+                raise TaskError(
+                    f"The archive's compile_tool made {name} {found}, not {wanted}. Use OpenVINO 2022.3's archive.",
+                    key="targets",
+                )
+
+
 def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     from irforge.rules.sources import blob_header
 
     (folders, sdk, files), kind = _sdk(ctx, variant), variant.target.device.kind
     lowered, planned = myriad_lowering.lower(ctx, variant, ir)
-    settings = ({"MYRIAD_ENABLE_MX_BOOT": "NO"} if kind == "MYRIAD" else {}) | myriad_lowering.settings(variant)
-    request: ArchiveCompilation = {**myriad_lowering.compilation(planned, settings), "device": kind, "sdk": sdk}
+    asked = myriad_lowering.compilation(planned, _settings(variant, planned))
+    pictures = [tensor["name"] for side in SIDES for tensor in planned[side] if len(tensor["shape"]) == 4]
+    planar = [name for name in pictures if name not in asked["interleaved"]]
+    request: ArchiveCompilation = {**asked, "device": kind, "sdk": sdk, "planar": planar}
     result = ctx.run(Action.of(ARCHIVE_COMPILE, "openvino", lowered | files, request, host={}, folders=folders))
-    blob, found = result.file("model.blob", "the blob"), None
+    blob = result.file("model.blob", "the blob")
+    facts: dict[str, object] = {"options": asked["settings"]}
     if kind == "MYRIAD":
-        with contextlib.suppress(TaskError):  # An early archive writes an earlier version.
-            found = blob_header.facts(ctx.readable(blob), "")[0]
-    facts = {"blob": myriad_lowering.summary(ctx, found, "The blob")} if found else {}
-    return Artifact({".blob": blob}, planned, {"options": settings, **facts}, lowered)
+        path, label = ctx.readable(blob), "What the archive's compile_tool wrote"
+        if not (header := blob_header.header_of(path, label)):
+            raise TaskError(f"{label} is no MYRIAD blob. Install the archive again.", key="targets")
+        planned = myriad_lowering.as_compiled(ctx, planned, header.described())
+        _check_buffers(request, header.described())
+        if header.major != 5:  # As an early archive writes. Only its header can be read.
+            facts["blob"] = myriad_lowering.summary(ctx, blob_header.facts(path, label)[0], "The blob")
+    return Artifact({".blob": blob}, planned, facts, lowered)
 
 
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
     (folders, sdk, files), device = _sdk(ctx, variant), variant.target.device.name
     request = ArchiveRun(device=device, sdk=sdk, program_board=getattr(variant.target.options, "program_board", False))
+    if variant.target.device.kind == "MYRIAD":
+        request["settings"] = myriad_lowering.import_settings(variant, artifact)
     files |= {"model.blob": artifact.files[".blob"]}
     host = {"CPU": ctx.host("CPU")}
     action = Action.of(ARCHIVE_RUN, "openvino", files, request, host=host, device=device, folders=folders)

@@ -9,7 +9,6 @@ from irforge.base.contracts import (
     MYRIAD_COMPILE,
     MYRIAD_NAMES,
     MYRIAD_RUN,
-    SIDES,
     BlobNames,
     MyriadRun,
     Nothing,
@@ -21,7 +20,15 @@ from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.rules.targets import archive, runtime
 from irforge.rules.targets.base import Family
-from irforge.rules.targets.myriad_lowering import compilation, compiled, settings, summary, with_lowered_ir
+from irforge.rules.targets.myriad_lowering import (
+    as_compiled,
+    compilation,
+    compiled,
+    import_settings,
+    settings,
+    summary,
+    with_lowered_ir,
+)
 from irforge.rules.targets.oak import archives, cameras, heads, superblobs
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
@@ -70,14 +77,7 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
 def _compiled(ctx: Context, config: dict[str, str], lowered: Files, planned: Ports) -> Artifact:
     result = ctx.run(Action.of(MYRIAD_COMPILE, "myriad", lowered, compilation(planned, config)))
     facts = {"options": config, "blob": summary(ctx, result.data, "The blob")}
-    found = {side: {tensor["name"] for tensor in result.data["tensors"][side]} for side in SIDES}
-    if unread := {t["name"] for t in planned["inputs"]} - found["inputs"]:
-        ctx.note(f"Nothing reads {', '.join(sorted(unread))}, so the blob has no such input.")
-        planned = {**planned, "inputs": [tensor for tensor in planned["inputs"] if tensor["name"] not in unread]}
-    for side in SIDES:
-        if found[side] != (wanted := {t["name"] for t in planned[side]}):
-            message = f"The compiler named the {side} {sorted(found[side])}, not {sorted(wanted)}. Please report this."
-            raise TaskError(message)
+    planned = as_compiled(ctx, planned, result.data["tensors"])
     return Artifact({".blob": result.file("model.blob", "the blob")}, planned, facts, lowered)
 
 
@@ -142,7 +142,11 @@ def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Run
     if sticks and variant.target.options.archive:
         return archive.runner(ctx, variant, ir, artifact)._replace(ranges=ranges)
     if sticks:
-        request: MyriadRun = {"device": device.name, **runtime.requests(variant)}
+        request: MyriadRun = {
+            "device": device.name,
+            "settings": import_settings(variant, artifact),
+            **runtime.requests(variant),
+        }
         files = {"model.blob": artifact.files[".blob"]}
         action = Action.of(MYRIAD_RUN, "myriad", files, request, host={"MYRIAD": "attached"}, device=device.name)
         return Runner(action, "device", "FP16", half_model=artifact.lowered, ranges=ranges)

@@ -26,12 +26,15 @@ from irforge.rules.targets import tensors
 from irforge.rules.wording import blobs
 from irforge.spec.manifest.model import Deployment
 
+_STREAMS = "MYRIAD_THROUGHPUT_STREAMS"
+WHOLE_BATCH = {"MYRIAD_DETECT_NETWORK_BATCH": "NO"}
+"""Left to detect a batch, the plugin takes any first axis for one."""
 _TYPES: dict[Side, tuple[str, ...]] = {"inputs": ("FP16", "FP32", "U8", "I32"), "outputs": ("FP16", "FP32", "I32")}
 
 
 def for_shaves(shaves: int, slices: int) -> dict[str, str]:
     counts = {"MYRIAD_NUMBER_OF_SHAVES": str(shaves), "MYRIAD_NUMBER_OF_CMX_SLICES": str(slices)}
-    return counts | {"MYRIAD_THROUGHPUT_STREAMS": "1"}
+    return counts | {_STREAMS: "1"}
 
 
 def settings(variant: Deployment) -> dict[str, str]:
@@ -39,6 +42,17 @@ def settings(variant: Deployment) -> dict[str, str]:
     if shaves := getattr(options, "shaves", None):
         own = for_shaves(shaves, options.cmx_slices or shaves)
     return own | variant.target.config.get(variant.target.device.name, {})
+
+
+def import_settings(variant: Deployment, artifact: Artifact) -> dict[str, str]:
+    """The count of streams that the blob was compiled for, which it does not record.
+
+    Left alone, the plugin starts two, each with all the blob's shaves. One always fits, so a ready-made blob gets one.
+    """
+    own = settings(variant)
+    default = "2" if artifact.lowered and own.get("MYRIAD_ENABLE_HW_ACCELERATION") != "NO" else "1"
+    given = own.get(_STREAMS, "-1")  # The plugin's word for its default.
+    return {_STREAMS: default if given == "-1" else given}
 
 
 def _planned(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Lowering, Ports]:
@@ -121,7 +135,7 @@ def with_lowered_ir(artifact: Artifact) -> Artifact:
     axes, described = plugin_axes(artifact.tensors), {}
     for side in SIDES:
         described[side] = [_as_lowered(tensor, axes[side].get(tensor["name"])) for tensor in artifact.tensors[side]]
-    config = {"MYRIAD_DETECT_NETWORK_BATCH": "NO"} | artifact.facts["options"]
+    config = WHOLE_BATCH | artifact.facts["options"]
     files = {name.removeprefix("model"): file for name, file in artifact.lowered.items()}
     return artifact._replace(
         files=artifact.files | files, facts=artifact.facts | {"lowered_ir": described | {"config": config}}
@@ -152,3 +166,16 @@ def summary(ctx: Context, facts: BlobFacts, name: str) -> BlobSummary:
     if warning := blobs.oak_warning(facts["summary"]["shaves"]):
         ctx.note(warning)
     return facts["summary"]
+
+
+def as_compiled(ctx: Context, planned: Ports, made: Ports) -> Ports:
+    """The planned tensors that the blob's header has too. Only an input that nothing reads may be missing."""
+    found = {side: {tensor["name"] for tensor in made[side]} for side in SIDES}
+    if unread := {t["name"] for t in planned["inputs"]} - found["inputs"]:
+        ctx.note(f"Nothing reads {', '.join(sorted(unread))}, so the blob has no such input.")
+        planned = {**planned, "inputs": [tensor for tensor in planned["inputs"] if tensor["name"] not in unread]}
+    for side in SIDES:
+        if found[side] != (wanted := {t["name"] for t in planned[side]}):
+            message = f"The compiler named the {side} {sorted(found[side])}, not {sorted(wanted)}. Please report this."
+            raise TaskError(message)
+    return planned

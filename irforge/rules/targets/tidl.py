@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta
+from msgspec import Meta, Struct, structs
 
 from irforge.base.contracts import TIDL_COMPILE, TIDL_RUN, Tidl, TidlCompilation, TidlRun
 from irforge.base.errors import TaskError, Unavailable
-from irforge.engine.action import Action, tree_digest
+from irforge.engine.action import Action, Files, tree_digest
 from irforge.rules import samples
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, Runner
@@ -30,24 +30,37 @@ _REFUSED |= dict.fromkeys(
     ["traceDumpBaseName", "flowCtrl", "reservedCtrl"],
     "only the configuration files of TI's test bench take this; onnxruntime-tidl has no option for it. Remove it.",
 )
-# TIDL_CreateParams fields, under the names that TI's importer takes as provider options.
-_IMPORT_FIELDS = {
+# TIDL_CreateParams fields, under the names in the option table of TI's compiler.
+_RANGE_FIELDS = {
     "quantRangeExpansionFactor": "quant_range_expansion_factor",
     "quantRangeUpdateFactor": "quant_range_update_factor",
-    "debugTraceLevel": "debug_trace_level",
-    "writeTraceLevel": "write_trace_level",
 }
+_DEBUG_LEVELS = [(0, 0), (1, 0), (2, 0), (1, 1), (1, 3), (2, 3), (3, 0)]
+"""What each debug_level prints and writes, as debugTraceLevel and writeTraceLevel."""
 Level = Annotated[int, Meta(ge=0, le=6)]
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+
+
+class ObjectDetection(Struct, forbid_unknown_fields=True, frozen=True):
+    """A detector's post-processing, for TIDL to run in place of the model's own layers."""
+
+    meta_arch_type: Annotated[int, Meta(ge=0)]
+    meta_layers_names_list: str
+    confidence_threshold: Fraction | None = None
+    nms_threshold: Fraction | None = None
+    top_k: Positive | None = None
+    keep_top_k: Positive | None = None
 
 
 class Options(TargetOptions):
     soc: str | None = None
     tensor_bits: Literal[8, 16, 32] = 8
-    accuracy_level: Literal[0, 1, 9] = 1
+    accuracy_level: Literal[0, 1, 2, 9] = 1
     debug_level: Level = 0
     calibration_frames: Positive = 20
     deny_list: list[str] = []
     advanced_options: dict[str, str | int | float] = {}
+    object_detection: ObjectDetection | None = None
     max_pre_empt_delay: NonNegative | None = None
     debugTraceLevel: Level | None = None
     maxPreEmptDelay: NonNegative | None = None
@@ -67,6 +80,23 @@ def _sdk(ctx: Context, variant: Deployment) -> Tidl:
     return {"soc": soc and soc.lower(), "tools": tools, "settings": {}}
 
 
+def _debug_level(own: Options) -> int:
+    """The provider has one option for both kinds of trace. The nearest level writes all that is asked."""
+    printing, writing = _DEBUG_LEVELS[own.debug_level]
+    printing, writing = max(printing, own.debugTraceLevel or 0), max(writing, own.writeTraceLevel or 0)
+    enough = [level for level in _DEBUG_LEVELS if level[1] >= writing]
+    return _DEBUG_LEVELS.index(min(enough, key=lambda level: (level[1], abs(level[0] - printing))))
+
+
+def _detection(ctx: Context, given: ObjectDetection | None) -> tuple[dict[str, Any], Files]:
+    if not given:
+        return {}, {}
+    values = structs.asdict(given)
+    file = ctx.file(ctx.locate(values.pop("meta_layers_names_list"), "targets"), "targets")
+    settings = {f"object_detection:{key}": value for key, value in values.items() if value is not None}
+    return settings | {"model_type": "OD"}, {"tidl-meta.prototxt": file}
+
+
 def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     own: Options = variant.target.options
     sdk = _sdk(ctx, variant)
@@ -77,13 +107,17 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     settings: dict[str, Any] = {
         "tensor_bits": own.tensor_bits,
         "accuracy_level": own.accuracy_level,
-        "debug_level": own.debug_level,
+        "debug_level": _debug_level(own),
     }
     settings |= {f"advanced_options:{key}": value for key, value in own.advanced_options.items()}
     settings |= {"deny_list": ", ".join(own.deny_list)} if own.deny_list else {}
-    settings |= {key: value for name, key in _IMPORT_FIELDS.items() if (value := getattr(own, name)) is not None}
+    if ranges := [name for name in _RANGE_FIELDS if getattr(own, name) is not None]:
+        settings |= {_RANGE_FIELDS[name]: getattr(own, name) for name in ranges}
+        ctx.note(f"onnxruntime-tidl documents no option for {' or '.join(ranges)}, and may ignore it.")
+    detection, meta = _detection(ctx, own.object_detection)
+    settings |= detection
     request: TidlCompilation = {**options, **sdk, "settings": settings}
-    result = ctx.run(Action.of(TIDL_COMPILE, "tidl", ir.source.files | data, request))
+    result = ctx.run(Action.of(TIDL_COMPILE, "tidl", ir.source.files | data | meta, request))
     outputs = {
         name.replace("artifacts/", "-artifacts/", 1).replace("model.onnx", ".onnx"): name for name in result.entry.files
     }
@@ -94,7 +128,7 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
 
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
     own: Options = variant.target.options
-    settings: dict[str, Any] = {"debug_level": own.debug_level}
+    settings: dict[str, Any] = {"debug_level": _debug_level(own)}
     if (delay := own.max_pre_empt_delay if own.maxPreEmptDelay is None else own.maxPreEmptDelay) is not None:
         settings["max_pre_empt_delay"] = delay
     files = {"model.onnx" if suffix == ".onnx" else suffix[1:]: file for suffix, file in artifact.files.items()}

@@ -16,6 +16,11 @@ def _absent(failure: said.Failure) -> str | None:
             return f"OpenVINO finds no {name} device. {_DRIVERS.get(name.partition('.')[0], 'Check its driver.')}"
         case said.StickClosed(unit):
             return f"{unit} is attached, but the plugin cannot open it. Check the udev rules for vendor 03e7."
+        case said.MutexClosed(path, reason):
+            return (
+                f"The MYRIAD plugin needs its lock file {path}, which this user cannot open ({reason}). Another user's "
+                "program left it. Have its owner or root remove it while no stick is in use."
+            )
         case said.StickRefused(text):
             return f"The stick cannot load the blob: {gist(text, 2)}. Plug it in again."
         case said.ArchiveFailed("cannot run", device):
@@ -50,6 +55,11 @@ def _refused(failure: said.Failure) -> str | None:
             return f"The NPU compiler failed under Wine: {python_error(text)}"
         case said.ProgramFailed(text, program):
             return f"{program} failed: {gist(last_lines(text, 3))}"
+        case said.CannotName(name, option):
+            return (
+                f'This archive\'s compile_tool cannot take the name "{name}", so that tensor cannot differ from the '
+                f"others. Give them all one {option}, or rename it in the model."
+            )
         case said.ArchiveFailed():
             return "compile_tool reported no error, but wrote no blob. See the log."
         case said.TidlFailed():
