@@ -17,7 +17,10 @@ async def _relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, del
 
 
 async def _serve(listener: socket.socket, port: int, seconds: float) -> None:
+    tasks = []  # The loop keeps only weak references.
+
     async def connect(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        tasks.append(asyncio.current_task())
         await asyncio.sleep(seconds)  # The handshake.
         far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
         await asyncio.gather(_relay(reader, far_writer, seconds / 2), _relay(far_reader, writer, seconds / 2))
