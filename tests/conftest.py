@@ -24,6 +24,11 @@ def pytest_configure(config):
 
 
 @pytest.fixture
+def long(request):
+    return request.config.getoption("--slow")
+
+
+@pytest.fixture
 def project(tmp_path):
     return Project(tmp_path / "project")
 

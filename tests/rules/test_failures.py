@@ -97,3 +97,10 @@ def test_a_dangling_link_among_the_data_is_named(project):
     project.write("data/notes.txt", "").with_name("1.npy").symlink_to("gone.npy")
     project.manifest('[models.a]\nonnx_model = "a.onnx"\nvalidate.data = "data"')
     assert "data/1.npy is a link to nothing" in project.run(expect=1).task("validate")["reason"]
+
+
+def test_a_name_that_the_locale_cannot_spell_fails_its_task(project):
+    networks.convnet(project / "a.onnx")
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    run = project.manifest('[models."mödel"]\nonnx_model = "a.onnx"').run("convert", env=ascii_only, expect=1)
+    assert "'ascii' codec" in run.task("convert")["reason"] and run.statuses == {"failed"}

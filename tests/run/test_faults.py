@@ -14,11 +14,6 @@ from tests import networks
 MODELS = 3
 
 
-@pytest.fixture
-def long(request):
-    return request.config.getoption("--slow")
-
-
 def write(project, seeds, shaves=4, scale=2):
     for index, seed in enumerate(seeds):
         networks.convnet(project / f"m{index}.onnx", seed + 100 * index)
@@ -33,6 +28,15 @@ def clean_build(project, folder):
     started = time.monotonic()
     clean.run("compile")
     return clean.outputs(), time.monotonic() - started
+
+
+def damage(project, chance, count):
+    files = [path for part in ("store", "state") for path in (project / "cache" / part).rglob("*") if path.is_file()]
+    for path in chance.sample(sorted(path for path in files if path.stat().st_size > 2), count):
+        content = bytearray(path.read_bytes())
+        content[chance.randrange(len(content))] ^= 1 << chance.randrange(8)
+        path.unlink()
+        path.write_bytes(content[: chance.choice([len(content), chance.randrange(len(content))])])
 
 
 def entries_in(project):
@@ -97,14 +101,7 @@ def test_damaged_store_and_state_files_are_repaired(project, long):
     write(project, [0] * MODELS).run("compile")
     right = project.outputs()
     for _ in range(30 if long else 3):
-        files = [
-            path for part in ("store", "state") for path in (project / "cache" / part).rglob("*") if path.is_file()
-        ]
-        for path in chance.sample(sorted(path for path in files if path.stat().st_size > 2), 8):
-            content = bytearray(path.read_bytes())
-            content[chance.randrange(len(content))] ^= 1 << chance.randrange(8)
-            path.unlink()
-            path.write_bytes(content[: chance.choice([len(content), chance.randrange(len(content))])])
+        damage(project, chance, 8)
         for folder in ("ir", "blobs"):
             shutil.rmtree(project / "cache" / folder)
         project.run("compile")

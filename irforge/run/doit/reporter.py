@@ -10,6 +10,7 @@ from irforge.run.build import Build
 from irforge.run.doit import database, idle, links
 from irforge.run.doit.release import ReleaseTask
 from irforge.run.ending import INTERRUPTED, Listener, end
+from irforge.run.outcome import Status
 from irforge.run.stamp import outcome_of
 from irforge.run.works import Work
 
@@ -55,13 +56,16 @@ class Reporter:
             self.add_success(task)
 
     def skip_ignore(self, task: Any) -> None:
-        self._skip(task.name, "It is marked with `doit ignore`; `doit forget` undoes that.")
+        self._record(task.name, "skipped", "It is marked with `doit ignore`; `doit forget` undoes that.")
 
     def add_failure(self, task: Any, failure: Any) -> None:
         if task.name in self._build.outcomes:
             self.add_success(task)
+        elif task.name in self._works and task.executed:
+            said = failure.get_msg().strip().rpartition("\n")[2]
+            self._record(task.name, "failed", f"It could not be started or recorded: {said}")
         elif task.name in self._works:
-            self._skip(task.name, f"It needs {failure.message}, which did not succeed.")
+            self._record(task.name, "skipped", f"It needs {failure.message}, which did not succeed.")
         elif release := ReleaseTask.of(task):
             self._other_failures += 1
             release.said.append(failure.get_msg().strip() if task.executed else release.prepare().refusal())
@@ -90,7 +94,7 @@ class Reporter:
         if status == INTERRUPTED or (status and not stopped_by):
             raise SystemExit(status)  # doit would say 2 once a task that depends on a failed one is left out.
 
-    def _skip(self, name: str, reason: str) -> None:
+    def _record(self, name: str, status: Status, reason: str) -> None:
         if work := self._works.get(name):
-            outcome = self._build.outcomes[name] = outcome_of(work, "skipped", reason)
+            outcome = self._build.outcomes[name] = outcome_of(work, status, reason)
             self._listener.finished(name, outcome)

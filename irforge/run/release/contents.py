@@ -63,6 +63,15 @@ def _sidecar(task: Recorder, ir: Ir, entry: Entry, files: dict[str, File], label
     return described | {"labels": labels, "validation": {"passed": True, **verdict}}
 
 
+def _as_placed(task: Recorder, files: dict[str, File]) -> dict[str, File]:
+    """A task stays up to date while its outputs are whole, whatever has become of the store's copies."""
+    paths = {file.digest: path for path, file in task.outputs.items() if isinstance(file, File) and path.is_file()}
+    return {
+        name: msgspec.structs.replace(file, path=str(paths[file.digest])) if file.digest in paths else file
+        for name, file in files.items()
+    }
+
+
 def shipped(build: Build, work: Work, entry: Entry) -> Shipped:
     """`work` compiles it."""
     outcome, task = evaluate(build, work)
@@ -71,8 +80,8 @@ def shipped(build: Build, work: Work, entry: Entry) -> Shipped:
         raise TaskError(f"{work.name}: {cause}")
     assert work.target
     ir: Ir = task.earlier("convert").made.product
-    folder, own = f"{entry.precision}/{work.target.folder}", task.made.product.files
-    portable = {Path(name).suffix: file for name, file in ir.files.items()}
+    folder, own = f"{entry.precision}/{work.target.folder}", _as_placed(task, task.made.product.files)
+    portable = _as_placed(task.earlier("convert"), {Path(name).suffix: file for name, file in ir.files.items()})
     named = {entry.model + suffix: file for suffix, file in (own or portable).items()}
     files: Contents = {f"{folder}/{name}": file for name, file in named.items()}
     if own and build.manifest.release.ir:

@@ -61,8 +61,8 @@ def main(arguments: list[str], settings: Settings) -> int:
     build = Build(settings._replace(models=[options.model]))
     build.tell = lambda message: print(message, file=sys.stderr)
     works = [work for work in build.works if work.stage.judges]
-    if len({work.model.name for work in works}) != 1:
-        raise ConfigError(f'"{options.model}" must name exactly one model.')
+    if len(names := sorted({work.model.name for work in works})) != 1:
+        raise ConfigError(f'"{options.model}" must name exactly one model. It names: {", ".join(names[:9]) or "none"}.')
     variant = works[0].variant
     assert isinstance(variant, Deployment)
     try:
