@@ -44,7 +44,10 @@ class Work(Struct, frozen=True, eq=False):
     @property
     def waits_for(self) -> list["Work"]:
         """Those of the earlier tasks that no other of them needs."""
-        return [] if self.unlisted else [work for work in self.earlier if work.step in _nearest(self.stage.needs)]
+        if self.unlisted or not self.needs:
+            return []
+        nearest = _nearest(self.stage.needs)
+        return [work for work in self.earlier if work.step in nearest]
 
 
 @functools.cache

@@ -17,9 +17,14 @@ _OF_THEIR_OWN = ("segmentation", "keypoints")
 
 
 def find_framework(
-    table: dict[str, Any], frameworks: Mapping[str, SourceKind], path: KeyPath, problems: Problems
+    table: dict[str, Any],
+    frameworks: Mapping[str, SourceKind],
+    owners: Mapping[str, str],
+    path: KeyPath,
+    problems: Problems,
 ) -> str | None:
-    found = [name for name, framework in frameworks.items() if not table.keys().isdisjoint(framework.keys)]
+    """`owners` has the framework of each key that names a source."""
+    found = list(dict.fromkeys(name for key, name in owners.items() if key in table))
     given = [key for name in found for key in frameworks[name].keys if key in table]
     if not found:
         choices = ", ".join(" + ".join(framework.forms[0]) for framework in frameworks.values())

@@ -27,6 +27,7 @@ class Manifest:
         self.path, self._catalogue = path, catalogue
         self._model_table = catalogue.model_table
         self._source_keys = [framework.keys for framework in catalogue.frameworks.values()]
+        self._owners = {key: name for name, framework in catalogue.frameworks.items() for key in framework.keys}
         self.root = path.absolute().parent
         if content is None and not path.exists():
             raise ConfigError(f"There is no {path}. Start one with `irforge init` or `irforge add MODEL`.")
@@ -160,7 +161,7 @@ class Manifest:
     def _model(self, name: str, raw: layers.Raw) -> Model | None:
         path, problems = ["models", name], self._problems
         table = problems.convert(raw, self._model_table, path)
-        framework = checks.find_framework(raw, self._catalogue.frameworks, path, problems)
+        framework = checks.find_framework(raw, self._catalogue.frameworks, self._owners, path, problems)
         # The rest is checked even where the table is wrong, so that all problems come at once.
         flags, given = raw.get("mo_flags"), raw.get("mo_params")
         given = (dict.fromkeys(map(str, flags), True) if isinstance(flags, list) else {}) | (
