@@ -109,7 +109,9 @@ class LacksTruth(Failure):
 class BadEntry(Failure):
     path: str
     entry: str
-    problem: Literal["not one class", "not points", "not a mask", "colours", "unknown colour", "video", "other JSON"]
+    problem: Literal[
+        "not one class", "not finite", "not points", "not a mask", "colours", "unknown colour", "video", "other JSON"
+    ]
 
 
 class MaskMisfit(Failure):

@@ -226,6 +226,11 @@ class StringInput(Failure):
     tensor: str
 
 
+class DamagedModel(Failure):
+    path: str
+    detail: str
+
+
 class BrokenPrototxt(Failure):
     path: str
 

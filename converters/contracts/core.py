@@ -114,6 +114,10 @@ class SystemRefused(Failure):
     reason: str
 
 
+class DamagedStream(Failure):
+    name: str
+
+
 class OutOfMemory(Failure):
     pass
 

@@ -7,7 +7,7 @@ import mmap
 import re
 from pathlib import Path
 
-from ..contracts import Form, Params, SourceModel, TrainingPrototxt, UnreadableComponents
+from ..contracts import DamagedModel, Form, Params, SourceModel, TrainingPrototxt, UnreadableComponents
 from ..formats import prototxt
 from ..tflite import preparing
 
@@ -42,7 +42,15 @@ def _is_named(layer: prototxt.Message, params: Params) -> bool:
 def _mxnet(params: Params) -> None:
     """Model Optimizer reads every node before it cuts, so those beyond the cut are taken out first."""
     _rewrite_text(path := "in/model-symbol.json")
-    if not (outputs := params.get("output")):
+    try:
+        _cut_symbol(path, params.get("output", []))
+    except (ValueError, TypeError, LookupError, RecursionError) as error:
+        detail = f"it has no {error}" if isinstance(error, KeyError) else str(error)
+        raise DamagedModel(path, f"it is no MXNet symbol ({detail})") from error
+
+
+def _cut_symbol(path: str, outputs: list[str]) -> None:
+    if not outputs:
         return
     graph = json.loads(Path(path).read_text("utf-8"))
     places = {node["name"]: index for index, node in enumerate(graph["nodes"])}
@@ -55,7 +63,7 @@ def _mxnet(params: Params) -> None:
 
 
 def _caffe(params: Params) -> None:
-    net = prototxt.for_inference(prototxt.load("in/model.prototxt"))
+    net = prototxt.load_network("in/model.prototxt")
     net = [("layer", _upgraded(item)) if key == "layers" else (key, item) for key, item in net]
     if not prototxt.values(net, "input") and not any("input" in prototxt.kind(layer) for layer in prototxt.layers(net)):
         raise TrainingPrototxt("in/model.prototxt")

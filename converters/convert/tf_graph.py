@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from ..contracts import SourceModel, TrainingGraph
+from ..contracts import DamagedModel, SourceModel, TrainingGraph
 from ..formats import protobuf
 
 _INPUTS = ("Placeholder", "IteratorGetNext", "QueueDequeueManyV2", "QueueDequeueV2")
@@ -32,7 +32,10 @@ def _nodes(path: str) -> list[_Node]:
 def require_cuts(options: SourceModel) -> None:
     if options["form"].get("format") != "meta" or "output" in options["params"]:
         return
-    nodes = _nodes(path := f"in/{options['form']['path']}")
+    try:
+        nodes = _nodes(path := f"in/{options['form']['path']}")
+    except (ValueError, IndexError) as error:
+        raise DamagedModel(path, "its graph cannot be read") from error
     if not any(node.op.startswith(("Apply", "ResourceApply")) or node.op in _INPUTS[1:] for node in nodes):
         return
     live = {node.name for node in nodes if node.op in _INPUTS}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import io
 import math
 import zipfile
 from collections.abc import Iterator
@@ -13,6 +14,9 @@ from numpy.lib import format as npy
 
 from ..contracts import DataFormat, Failure, NotNumbers, UnreadableFile
 from ..runtime.streams import Array
+
+_LONGEST_HEADER = 1 << 16
+_BLOCK = 1 << 26
 
 
 def unreadable(path: str, kind: DataFormat, error: str | None) -> UnreadableFile:
@@ -34,8 +38,13 @@ def reading(path: str, kind: DataFormat) -> Iterator[None]:
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, Any]:
-    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, fortran, dtype = read_header(file)
+    first = npy.read_magic(file) == (1, 0)
+    length = file.read(2 if first else 4)
+    # numpy would ask for as many bytes as the file claims.
+    header = io.BytesIO(length + file.read(min(int.from_bytes(length, "little"), _LONGEST_HEADER)))
+    shape, fortran, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(header)
+    if min(shape, default=0) < 0 or (0 in shape[1:] and shape[0]) or max(shape, default=0) >= 1 << 62:
+        raise ValueError(f"its shape is {list(shape)}")
     if dtype.kind not in "biuf":
         raise NotNumbers(str(dtype))
     return shape, fortran, dtype
@@ -62,6 +71,15 @@ def shape(path: str, member: str | None = None) -> tuple[int, ...]:
         return _header(file)[0]
 
 
+def _read(file: IO[bytes], size: int) -> bytes:
+    """In blocks, so that a size which the file only claims takes no memory."""
+    blocks = []
+    while size and (block := file.read(min(size, _BLOCK))):
+        blocks.append(block)
+        size -= len(block)
+    return b"".join(blocks)
+
+
 def rows(path: str, member: str | None = None, *, whole: bool = False) -> Iterator[Array]:
     """Each entry along the first axis; or, with `whole`, the array as one sample."""
     with _opened(path, member) as file:
@@ -72,7 +90,7 @@ def rows(path: str, member: str | None = None, *, whole: bool = False) -> Iterat
             yield from [array] if whole or not sizes else array
             return
         for _ in range(sizes[0]):
-            row = np.frombuffer(file.read(math.prod(sizes[1:]) * dtype.itemsize), dtype)
+            row = np.frombuffer(_read(file, math.prod(sizes[1:]) * dtype.itemsize), dtype)
             yield row.reshape(sizes[1:]).astype(native, copy=False)
 
 

@@ -5,12 +5,18 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ..contracts import BrokenPrototxt
+from ..contracts import BrokenPrototxt, DamagedModel
 
 Message = list[tuple[str, Any]]
 """Fields in order. A value is a Message, or the text of a scalar with any quotes."""
 
 _TOKEN = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[{}<>\[\]]|[^\s:,;{}<>\[\]#"']+""")
+_DEEPEST = 100
+"""As for protobuf's own parser."""
+_OF_A_LAYER = "layer include input_shape input_param memory_data_param prior_box_param".split()
+_BLOCKS = {"": ["layers", *_OF_A_LAYER], "layer": _OF_A_LAYER, "layers": _OF_A_LAYER, "input_param": ["shape"]}
+_SCALARS = "name type top bottom input input_dim dim phase batch_size channels height width".split()
+"""The fields of a Caffe network that irforge reads: the blocks within each kind of block, and the plain values."""
 
 
 def load(path: str) -> Message:
@@ -24,6 +30,8 @@ def load(path: str) -> Message:
         elif name is None:
             name = token
         elif token in ("{", "<"):
+            if len(nested) > _DEEPEST:
+                raise BrokenPrototxt(path)
             nested.append([])
             nested[-2].append((name, nested[-1]))
             name = None
@@ -36,6 +44,22 @@ def load(path: str) -> Message:
     if len(nested) > 1 or name is not None:
         raise BrokenPrototxt(path)
     return nested[0]
+
+
+def _check(message: Message, inside: str, path: str) -> None:
+    for key, item in message:
+        if key in _BLOCKS.get(inside, ()):
+            if not isinstance(item, list):
+                raise DamagedModel(path, f"{key} is no block in braces")
+            _check(item, key, path)
+        elif key in _SCALARS and isinstance(item, list):
+            raise DamagedModel(path, f"{key} is a block, and not a value")
+
+
+def load_network(path: str) -> Message:
+    """A Caffe network, for inference."""
+    _check(net := load(path), "", path)
+    return for_inference(net)
 
 
 def save(message: Message, path: str) -> None:
@@ -78,7 +102,9 @@ def with_batch_of_one(message: Message, inside: str = "") -> Message:
     fields: Message = []
     sizes = 0
     for key, item in message:
-        if key in ("layer", "input_shape", "input_param") or (inside, key) == ("input_param", "shape"):
+        if isinstance(item, list) and (
+            key in ("layer", "input_shape", "input_param") or (inside, key) == ("input_param", "shape")
+        ):
             item = with_batch_of_one(item, key)
         elif key in ("input_dim", "dim"):
             item, sizes = "1" if not sizes or (key == "input_dim" and not sizes % 4) else item, sizes + 1

@@ -8,7 +8,7 @@ from ..formats import prototxt
 
 @OUTLINE.serve
 def run(options: SourceModel) -> Outline:
-    net = prototxt.for_inference(prototxt.load("in/model.prototxt"))
+    net = prototxt.load_network("in/model.prototxt")
     inputs, layers = prototxt.values(net, "input"), []
     writers: dict[str, str] = {}
     for layer in prototxt.layers(net):

@@ -25,7 +25,7 @@ def _with_defaults(message: prototxt.Message) -> prototxt.Message:
 class Network:
     def __init__(self, options: Reference) -> None:
         self._signature = options["signature"]
-        self._text = _with_defaults(prototxt.for_inference(prototxt.load("in/model.prototxt")))
+        self._text = _with_defaults(prototxt.load_network("in/model.prototxt"))
         self._cut = "output" in options["params"]
         self._nets: dict[str, Any] = {}
         layers = prototxt.layers(self._text)

@@ -6,11 +6,17 @@ The format needs only numpy, of any version, so every toolchain reads it.
 
 from __future__ import annotations
 
+import io
 import json
+import math
+import operator
+import os
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, BinaryIO, Callable, NamedTuple, TypedDict, Union
 
 import numpy as np
+
+from ..contracts import DamagedStream
 
 if TYPE_CHECKING:
     Array = np.ndarray[Any, Any]
@@ -101,17 +107,32 @@ def write_all(name: str, run_chunk: Callable[[Chunk], dict[str, Steps]]) -> None
             write(file, {"steps": chunk.meta["steps"]}, run_chunk(chunk))
 
 
+def _part(file: io.BufferedReader, dtype: str, shape: list[int]) -> Array:
+    size = math.prod(map(operator.index, shape)) * np.dtype(dtype).itemsize
+    if not 0 <= size <= os.fstat(file.fileno()).st_size - file.tell() or np.dtype(dtype).hasobject:
+        raise ValueError("an array does not lie in the file")
+    part = np.empty(shape, dtype)
+    file.readinto(part.reshape(-1).view(np.uint8).data)
+    return part
+
+
+def _chunk(file: io.BufferedReader, line: bytes) -> Chunk:
+    header = json.loads(line)
+    steps = header["meta"]["steps"]
+    arrays: dict[str, Steps] = {}
+    for key, ragged, layouts in header["arrays"]:
+        parts = [_part(file, dtype, shape) for dtype, shape in layouts]
+        constant = not ragged and len(parts[0]) == 1 < steps
+        whole = np.broadcast_to(parts[0], (steps, *parts[0].shape[1:])) if constant else parts[0]
+        arrays[key] = parts if ragged else whole
+    return Chunk(header["meta"], arrays)
+
+
 def read(name: str) -> Iterator[Chunk]:
     with open(f"in/streams/{name}.stream", "rb") as file:
         for line in iter(file.readline, b""):
-            header = json.loads(line)
-            arrays: dict[str, Steps] = {}
-            for key, ragged, layouts in header["arrays"]:
-                parts = [np.empty(shape, dtype) for dtype, shape in layouts]
-                for part in parts:
-                    file.readinto(part.reshape(-1).view(np.uint8).data)
-                steps = header["meta"]["steps"]
-                constant = not ragged and len(parts[0]) == 1 < steps
-                whole = np.broadcast_to(parts[0], (steps, *parts[0].shape[1:])) if constant else parts[0]
-                arrays[key] = parts if ragged else whole
-            yield Chunk(header["meta"], arrays)
+            try:
+                chunk = _chunk(file, line)
+            except (ValueError, TypeError, LookupError, OverflowError, RecursionError, SyntaxError) as error:
+                raise DamagedStream(name) from error
+            yield chunk

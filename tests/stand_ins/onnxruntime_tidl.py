@@ -11,7 +11,7 @@ import onnxruntime as real
 COMPILING, RUNNING, CPU = "TIDLCompilationProvider", "TIDLExecutionProvider", "CPUExecutionProvider"
 RANGES = {"tensor_bits": (8, 16, 32), "accuracy_level": (0, 1, 2, 9), "debug_level": range(7)}
 ALWAYS = {"tidl_tools_path", "artifacts_folder", "debug_level"}
-DETECTION = ("meta_arch_type", "meta_layers_names_list", "confidence_threshold", "nms_threshold", "top_k", "keep_top_k")
+DETECTION = "meta_arch_type meta_layers_names_list confidence_threshold nms_type nms_threshold top_k keep_top_k".split()
 KNOWN = {
     COMPILING: {
         *ALWAYS,

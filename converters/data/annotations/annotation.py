@@ -86,6 +86,8 @@ class Annotation:
     def _of_scene(self, scene: Scene, sample: Sample, size: Size | None, path: str) -> Any:
         if not size and (scene.in_fractions or self._wanted == "masks"):
             raise NoPictureInput("annotation")
+        if not scenes.is_sound(scene):
+            raise BadEntry(path, sample.id, "not finite")
         if size and scene.size and scene.size != size:
             self._other_sizes.add(sample.id)
         scene = scenes.in_pixels(scene, size) if size else scene

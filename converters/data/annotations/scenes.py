@@ -7,6 +7,8 @@ from typing import Any
 from ...contracts import LacksTruth
 from .source import Scene, Size, Thing
 
+_LARGEST = 1e15
+
 
 def _scaled(thing: Thing, size: Size) -> Thing:
     def pixels(values: list[float]) -> list[float]:
@@ -17,6 +19,17 @@ def _scaled(thing: Thing, size: Size) -> Thing:
         outline=thing.outline and [pixels(polygon) for polygon in thing.outline],
         points=thing.points and [[*pixels(point[:2]), point[2]] for point in thing.points],
     )
+
+
+def is_sound(scene: Scene) -> bool:
+    """Whether its numbers could be a picture's. Every reader takes `nan` and `1e999` for numbers."""
+    values = (
+        value
+        for own in scene.things
+        for part in (own.box or (), *(own.points or ()), [own.label, own.area or 0])
+        for value in part
+    )
+    return all(abs(value) <= _LARGEST for value in (*values, *(scene.size or ())))
 
 
 def in_pixels(scene: Scene, size: Size) -> Scene:

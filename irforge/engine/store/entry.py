@@ -55,15 +55,17 @@ def decode(key: str, raw: bytes) -> Entry | None:
         return None
     try:
         entry = msgspec.json.decode(body, type=Entry)
-    except (msgspec.DecodeError, RecursionError):
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
         return None
-    safe = all(stays_inside(name) and _DIGEST.fullmatch(file.digest) for name, file in entry.files.items())
+    safe = all(
+        stays_inside(name) and _DIGEST.fullmatch(file.digest) and file.size >= 0 for name, file in entry.files.items()
+    )
     return entry if safe else None
 
 
 def check_format(text: bytes, where: str) -> None:
     """Refuses a newer store. A marker that is not a number is damage, and every entry is checked anyway."""
-    if text.strip().isdigit() and int(text) > FORMAT:
+    if re.fullmatch(rb"[0-9]{1,9}", text.strip()) and int(text) > FORMAT:
         raise ConfigError(
             f"The store {where} has format {int(text)}, and this irforge reads format {FORMAT}. "
             "Upgrade irforge, or use another store."

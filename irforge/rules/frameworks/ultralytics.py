@@ -1,6 +1,7 @@
 """What an Ultralytics export says of itself, in its ONNX metadata."""
 
 import ast
+import contextlib
 from typing import Any, NamedTuple
 
 from irforge.base.readers import protobuf
@@ -23,7 +24,7 @@ class Metadata(NamedTuple):
 def _literal(text: str) -> Any:
     try:
         return ast.literal_eval(text)
-    except (ValueError, SyntaxError, MemoryError, RecursionError):
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         return None
 
 
@@ -35,16 +36,23 @@ def _may_be_a_detector(content: Any) -> bool:
     return not spans or any(len(protobuf.spans(content, _DIM, shape)) == 3 for shape in spans)
 
 
-def metadata(ctx: Context, source: Source) -> Metadata:
-    if source.form["framework"] != "onnx":
-        return Metadata()
-    with protobuf.mapped(ctx.readable(source.files[source.form["path"]])) as content:
+def _stated(content: protobuf.Buffer) -> dict[bytes, str]:
+    """Nothing for any other model, or for one that is damaged, which the converter then reports."""
+    with contextlib.suppress(ValueError):
         entries = (
             [protobuf.spans(content, field, entry) for field in (1, 2)] for entry in protobuf.spans(content, _METADATA)
         )
         found = {content[key[0]]: content[text[0]].decode(errors="replace") for key, text in entries if key and text}
-        if b"stride" not in found or not (b"task" in found or _may_be_a_detector(content)):
-            return Metadata()
+        if b"stride" in found and (b"task" in found or _may_be_a_detector(content)):
+            return found
+    return {}
+
+
+def metadata(ctx: Context, source: Source) -> Metadata:
+    if source.form["framework"] != "onnx":
+        return Metadata()
+    with protobuf.mapped(ctx.readable(source.files[source.form["path"]])) as content:
+        found = _stated(content)
     names, size = (_literal(found.get(key, "")) for key in (b"names", b"imgsz"))
     if not (names and isinstance(names, (dict, list))):
         return Metadata()

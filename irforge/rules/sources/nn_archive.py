@@ -1,6 +1,6 @@
 """The config.json of DepthAI's NN Archive, as far as irforge reads it."""
 
-import contextlib
+import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -67,25 +67,28 @@ def read(folder: Path, label: str) -> tuple[Path, Described]:
             f"{label} has no config.json at its root, so it is no NN Archive. Unpack it, and name the model inside."
         )
         raise TaskError(message, key="model") from None
-    except (msgspec.DecodeError, OSError) as error:
+    except (msgspec.DecodeError, UnicodeError, RecursionError, OSError) as error:
         raise TaskError(
             f"The config.json of {label} cannot be read: {error}. Get the archive again.", key="model"
         ) from None
-    if not stays_inside(name := model.metadata.path) or not (folder / name).is_file():
+    if not stays_inside(name := model.metadata.path) or not os.path.isfile(folder / name):
         raise TaskError(f"{label} does not hold {name!r}, which its config.json names. Get it again.", key="model")
     return folder / name, model
 
 
 def suffix_inside(path: Path) -> str:
     """That of its model, without unpacking it. Empty if it cannot be told."""
-    import lzma
     import tarfile
 
-    with (
-        contextlib.suppress(tarfile.TarError, lzma.LZMAError, EOFError, msgspec.DecodeError),
-        tarfile.open(path) as tar,
-    ):
-        for member in tar:
-            if Path(member.name) == Path("config.json") and (file := tar.extractfile(member)):
-                return Path(msgspec.json.decode(file.read(1 << 24), type=_Config).model.metadata.path).suffix.lower()
+    from irforge.rules.sources import packed
+
+    try:
+        with tarfile.open(path) as tar:
+            for member in tar:
+                if Path(member.name) == Path("config.json") and member.isfile() and (file := tar.extractfile(member)):
+                    config = msgspec.json.decode(file.read(1 << 24), type=_Config)
+                    return Path(config.model.metadata.path).suffix.lower()
+    except Exception as error:
+        if not (isinstance(error, msgspec.DecodeError) or packed.is_damage(error)):
+            raise
     return ""

@@ -42,7 +42,7 @@ _STARTS = (
     ("pir", rb'\A\s*\{\s*"base_code"\s*:\s*\{\s*"magic"\s*:\s*"pir"'),
     ("safetensors", rb'\A.{4}\x00{4}\{\s*".{0,2000}?"(dtype|format)"\s*:'),
     ("kaldi", rb"\A(\x00B)?\s*<(Nnet3?|TransitionModel)>"),
-    ("ir", rb"\A\s*(<\?xml[^>]*>\s*)?(<!--.*?-->\s*)*<net[\s>]"),
+    ("ir", rb"\A\s*(<\?xml[^>]*>\s*)?(?><!--.*?-->\s*)*<net[\s>]"),
     ("symbol", rb'\A\s*\{.*"(nodes|arg_nodes)"\s*:'),
     ("pbtxt", rb"\A(\s|#[^\n]*\n)*node\s*:?\s*\{"),
     ("prototxt", rb"\A(\s|#[^\n]*\n)*(name|input|layers?|input_shape|input_dim|state|force_backward)\s*[:{]"),

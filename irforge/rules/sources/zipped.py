@@ -3,6 +3,8 @@
 import zipfile
 from pathlib import Path, PurePosixPath
 
+from irforge.rules.sources import packed
+
 KERAS_FOLDER = ("config.json", "metadata.json", "model.weights.h5")
 """What `model.save(folder, zipped=False)` writes."""
 _RUN_ON_LOADING = ("data/aotinductor/", "opaque_obj_")
@@ -58,6 +60,8 @@ def examine(path: Path) -> tuple[str | None, str | None]:
             if "data.pkl" in inside:
                 with file.open(inside["data.pkl"]) as pickle:
                     return None, checkpoint(pickle.read(_PICKLE_HEAD))
-    except (zipfile.BadZipFile, NotImplementedError, RuntimeError):
+    except Exception as error:
+        if not packed.is_damage(error):
+            raise
         return None, "is a zip file that is cut short or damaged, like half a download. Download or copy it again"
     return None, None

@@ -47,6 +47,7 @@ class ObjectDetection(Struct, forbid_unknown_fields=True, frozen=True):
     meta_arch_type: Annotated[int, Meta(ge=0)]
     meta_layers_names_list: str
     confidence_threshold: Fraction | None = None
+    nms_type: Literal[0, 1, 2] | None = None
     nms_threshold: Fraction | None = None
     top_k: Positive | None = None
     keep_top_k: Positive | None = None

@@ -40,6 +40,7 @@ _LABELS = {
 _ENTRIES = {
     "not one class": "gives entry {} no class, or several. Give each sample one index, one tag or a one-hot row.",
     "not points": "has no keypoints in entry {}. Give each sample rows of x and y, or of x, y and visibility.",
+    "not finite": "gives {} a number that is NaN, infinite or absurdly large. Correct it, or remove that object.",
     "not a mask": "has no mask in entry {}. Give each sample a whole number for each pixel, as height x width.",
     "colours": "is in colour, and nothing says which class has which. Give a labelmap.txt with lines such as "
     '"cat:128,0,0::" as labels, or save the masks with a palette or in grey.',

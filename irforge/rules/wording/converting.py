@@ -79,6 +79,8 @@ def _sources(failure: said.Failure) -> str | None:
     match failure:
         case said.KaldiFailed(text, program):
             return f"Kaldi's {program} failed: {vendors.kaldi(text)}"
+        case said.DamagedModel(path, detail):
+            return f"{path} is damaged: {detail}. Download or export it again."
         case said.BrokenPrototxt(path):
             return f"{path} is cut short, or its braces do not match. Download it again, or correct it."
         case said.TrainingPrototxt(path):

@@ -44,6 +44,9 @@ def error(failure: said.Failure) -> TaskError | None:
             return Unavailable(f"The toolchain's interpreter lacks the package {name}. Install it there.")
         case said.SystemRefused(reason):
             return TaskError(f"The system refused a worker: {reason}. Check the disk's space and permissions.")
+        case said.DamagedStream():
+            advice = "Build again with force=1. If a plug-in wrote them, report it to its authors."
+            return TaskError(f"The tensors that an earlier action stored cannot be read. {advice}")
         case said.OutOfMemory():
             return TaskError(f"A worker ran out of memory. {_NEEDS_LESS} A damaged file can also ask for too much.")
         case said.Killed(action, peak, free):

@@ -1,26 +1,22 @@
 """Unpacks zip and tar archives: plain files only, inside their folder, and up to a stated size."""
 
 import errno
-import gzip
 import io
-import lzma
 import posixpath
 import stat
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 from irforge.base.errors import TaskError
 from irforge.base.files import stays_inside
-from irforge.rules.sources import blob_header
+from irforge.rules.sources import blob_header, packed
 
 MAX_FILES = 200_000
 _PADDING = 1 << 24
 _BAD_NAME = (errno.EEXIST, errno.ENOTDIR, errno.EISDIR, errno.ENAMETOOLONG)
-_DAMAGED = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 
 
 def is_archive(path: Path) -> bool:
@@ -67,12 +63,11 @@ def unpack(path: Path, folder: Path, limit: int, label: str) -> list[str]:
                     f"{label} unpacks to more than {limit:,} bytes or {MAX_FILES:,} files. If it really is that large, "
                     "unpack it yourself, or for a download raise max_unpacked."
                 )
-    except _DAMAGED as error:
-        raise TaskError(
-            f"{label} cannot be unpacked: {str(error).splitlines()[0]}. Check that it is a whole zip or tar."
-        ) from None
-    except OSError as error:
-        if error.errno not in _BAD_NAME or not names:
+    except Exception as error:
+        if packed.is_damage(error):
+            cause = str(error).partition("\n")[0] or "it ends too soon"
+            raise TaskError(f"{label} cannot be unpacked: {cause}. Check that it is a whole zip or tar.") from None
+        if not isinstance(error, OSError) or error.errno not in _BAD_NAME or not names:
             raise
         message = f"{label} holds {list(names)[-1][:80]!r}, which cannot be a file: {error.strerror}. Pack it again."
         raise TaskError(message) from None
