@@ -256,7 +256,11 @@ def test_a_bundle_that_unpacks_to_more_than_the_memory_is_handled(made, project,
     assert said in project.run("verify", path, expect=1, preexec_fn=limit).text
 
 
-@pytest.mark.parametrize("content", [b"", b"<html>", gzip.compress(b"text"), gzip.compress(member("a") + bytes(1024))])
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"<html>", gzip.compress(b"text"), gzip.compress(member("a") + bytes(1024))],
+    ids=["empty", "page", "no tar", "another tar"],
+)
 def test_what_is_no_bundle_is_called_that(tmp_path, content):
     (tmp_path / "x.tar.gz").write_bytes(content)
     with pytest.raises(NoBundle, match=r"x\.tar\.gz (is no whole|has no provenance)"):
