@@ -78,6 +78,7 @@ def test_toolchains_take_only_glibc_from_the_system(built, name):
         "libtensorflow_cc.so*",
         "libmyriadPlugin.so",
         "*cpu_plugin.so",
+        "libopenvino_onnx_frontend.so*",
         "cv2.abi3.so",
         "nnet3-compute",
     )

@@ -153,11 +153,11 @@ def test_the_log_is_the_failures_own(project):
 
 def test_an_error_that_names_no_layer_is_traced_to_one(project, monkeypatch):
     """The compiler is made to crash on any graph with a Tanh, as it does on some real ones."""
-    crash = (
-        '    if b"Tanh" in Path("in/model.xml").read_bytes():\n        ctypes.string_at(0)\n    skip_device_search()\n'
-    )
+    crash = '    if b"Tanh" in Path("in/model.xml").read_bytes():\n        __import__("ctypes").string_at(0)\n'
     project.with_own_irforge(monkeypatch).edit(
-        "own/irforge/converters/devices/myriad_compile.py", "    skip_device_search()\n", crash
+        "own/irforge/converters/devices/myriad_compile.py",
+        "    skip_device_search()\n",
+        f"{crash}    skip_device_search()\n",
     )
     kinds = ["Relu", "Sigmoid", "Exp", "Sqrt", "Tanh", "Exp", "Neg"]
     nodes = [node(kind, [f"t{index}"], [f"t{index + 1}"], f"layer{index}") for index, kind in enumerate(kinds)]
