@@ -7,7 +7,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from irforge.engine.toolchains.manager import Toolchains
 ROOT = Path(__file__).parent.parent
 JOBS = usable_cores()
 DOIT = Path(sys.executable).with_name("doit")
+_measured = [DOIT]
 
 
 class Cost(NamedTuple):
@@ -83,7 +84,17 @@ def irforge(folder: Path, *arguments: str, check: bool = True, **variables: str)
     """Through `doit` and a dodo.py, as users run it."""
     if not (folder / "dodo.py").exists():
         (folder / "dodo.py").write_text("from irforge.tasks import *\n")
-    call([DOIT, f"jobs={JOBS}", *arguments], folder, os.environ | variables, check=check)
+    call([_measured[-1], f"jobs={JOBS}", *arguments], folder, os.environ | variables, check=check)
+
+
+@contextlib.contextmanager
+def installed_with(doit: Path) -> Iterator[None]:
+    """Meanwhile, `irforge()` runs the irforge that is installed beside this doit."""
+    _measured.append(doit)
+    try:
+        yield
+    finally:
+        _measured.pop()
 
 
 def in_parallel(jobs: Sequence[Callable[[], object]]) -> None:

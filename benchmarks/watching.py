@@ -27,21 +27,25 @@ def _edits(project: Project, verdict: Callable[[], object]) -> Cost:
     return Cost(statistics.median(seconds), 0)
 
 
-def _loop(project: Project, target: str) -> None:
+def by_doit(project: Project, target: str) -> Cost:
     networks.convnet(project / "m.onnx")
     project.manifest(f'[models.m]\nonnx_model = "m.onnx"\ntargets = ["{target}"]')
     irforge(project.root)
-    theirs = _edits(project, lambda: irforge(project.root))
+    return _edits(project, lambda: irforge(project.root))
+
+
+def by_watch(project: Project) -> Cost:
     with watching(project, f"jobs={JOBS}") as watch:
 
         def verdict() -> None:
             assert "3 built" in watch.round()
 
         watch.round()
-        ours = _edits(project, verdict)
-    faster(f"One small model edited, to its verdict on {target}, under `irforge watch`", ours, "`doit`", theirs, 5)
+        return _edits(project, verdict)
 
 
 def watch(folder: Path) -> None:
     for target in ("MYRIAD", "CPU"):
-        _loop(Project(folder / target), target)
+        theirs = by_doit(project := Project(folder / target), target)
+        title = f"One small model edited, to its verdict on {target}, under `irforge watch`"
+        faster(title, by_watch(project), "`doit`", theirs, 5)
