@@ -103,6 +103,26 @@ def test_a_dodo_can_feed_a_model_and_use_its_blob(project):
     assert (project / "shipped").exists()
 
 
+def test_what_a_dodos_task_writes_unannounced_is_seen_by_the_tasks_after_it(project):
+    networks.convnet(project / "m.onnx")
+    networks.convnet(project / "trained.onnx", 1)
+    project.manifest(MANIFEST).write("dodo.py", """
+        import shutil
+        from irforge.tasks import *
+
+        def train():
+            shutil.copy("trained.onnx", "m.onnx")
+            return {"loss": float("nan")}
+
+        def task_train():
+            return {"actions": [train], "file_dep": ["trained.onnx"]}
+    """)  # fmt: skip
+    project.run("convert", program="doit")
+    for status in ("built", "up-to-date"):
+        run = project.run("train", "convert", "jobs=1", program="doit")
+        assert run.statuses == {status} and (".  train" in run.text) == (status == "built")
+
+
 @pytest.mark.parametrize(("variables", "coloured"), [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_a_terminal_gets_a_live_display(one, variables, coloured):
     ours, theirs = pty.openpty()

@@ -18,10 +18,11 @@ class Codec:
 
     @staticmethod
     def decode(data: str | bytes) -> dict[str, Any]:
-        try:
+        with contextlib.suppress(msgspec.DecodeError, UnicodeError, TypeError):
             return msgspec.json.decode(data, type=dict)
-        except (msgspec.DecodeError, UnicodeError, TypeError):
-            return {}
+        with contextlib.suppress(ValueError, TypeError, RecursionError):  # A user's task may return NaN.
+            return row if isinstance(row := json.loads(data), dict) else {}
+        return {}
 
 
 def usable_database(state: Path) -> str:

@@ -37,7 +37,9 @@ class Reporter:
         self._selected = [work for work in self._build.works if work.name in wanted]
         self._build.contests.begin(self._selected)
         self._listener.begin(len(self._selected))
-        for name in idle.settle(self._build, self._selected, tasks, manager):
+        # A task of the user's own may write what one of ours reads, without having it as a target.
+        foreign = any(tasks[name].actions and not ReleaseTask.of(tasks[name]) for name in wanted - self._works.keys())
+        for name in () if foreign else idle.settle(self._build, self._selected, tasks, manager):
             self._settled.add(name)
             self._listener.finished(name, self._build.outcomes[name])
 
