@@ -1,14 +1,16 @@
 """`irforge watch`."""
 
+import glob
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests import networks
+from tests import networks, servers
 from tests.project import wait_until
 from tests.watching import watching
 
@@ -81,6 +83,25 @@ def test_it_survives_a_broken_manifest_a_half_written_model_and_a_missing_one(tw
         assert two.ir("b").exists()
 
 
+def test_a_model_that_was_still_being_written_as_it_was_read_is_built_again(two, tmp_path):
+    new = networks.convnet(tmp_path / "new.onnx", 7).read_bytes()
+    with watching(two, "convert", "model=a") as watch:
+        while not glob.glob(str(two / "cache/store/tmp/*/*/in/model.onnx")) and not two.ir("a").exists():
+            (two / "a.onnx").touch()
+            time.sleep(0.002)
+        wait_until(lambda: glob.glob(str(two / "cache/store/tmp/*/*/log")) or two.ir("a").exists())
+        replace(two / "a.onnx", new)
+        assert "1 built" in watch.round() and "1 built" in watch.round()
+
+
+def test_it_goes_on_once_a_broken_lock_is_mended(two):
+    two.write("models.lock", "<<<<<<< HEAD")
+    with watching(two, "convert", "model=a") as watch:
+        assert "models.lock cannot be read" in watch.round()
+        (two / "models.lock").unlink()
+        assert "1 built" in watch.round()
+
+
 def test_data_in_a_folder_is_watched_and_the_cache_may_go(two):
     def sample(name, value):
         (two / name).parent.mkdir(parents=True, exist_ok=True)
@@ -115,6 +136,13 @@ def test_it_starts_again_when_irforge_changes(two, monkeypatch):
         replace(two / "models.toml", MANIFEST.encode())
         text = watch.round()
         assert "starts again" in text and "1 built" in text
+
+
+def test_it_outlasts_a_cluster_that_is_down(two, tmp_path):
+    two.manifest(f"[build]\nremote_timeout = 1\n{MANIFEST}")
+    address = f"tcp://127.0.0.1:{servers.free_ports(1)[0]}"
+    with watching(two, f"scheduler={address}", f"remote={tmp_path}/shared") as watch:
+        assert "cannot be reached" in watch.round()
 
 
 def test_a_wrong_command_line_ends_it(project):

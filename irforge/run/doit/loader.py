@@ -53,7 +53,11 @@ def run_steps(build: Build, steps: Sequence[str], listener: Listener) -> None:
     from doit.loader import load_tasks
     from doit.runner import MThreadRunner
 
-    control = TaskControl(load_tasks(creators(build)))
+    try:
+        control = TaskControl(load_tasks(creators(build)))
+    except InvalidDodoFile as error:
+        build.close()
+        raise ConfigError(str(error)) from None
     control.process(list(steps))
     manager = Dependency(SqliteDB, usable_database(build.places.state), codec_cls=Codec)
     runner = MThreadRunner(manager, Reporter(build, listener, manager), continue_=True, num_process=build.threads)

@@ -34,6 +34,8 @@ class Round(Build):
             path = os.path.join(self.root, label)
             if kind in probes.OF_FILES and label not in outputs and not path.startswith(downloads):
                 sights.add(kind, path, reading)
+        if any(probe.startswith("pin:") for probe, _ in self._seen):
+            sights.add("file", str(self.lock.path))
 
 
 def _kind(work: Work) -> tuple[object, ...]:

@@ -26,15 +26,19 @@ def _existing(path: str) -> str:
 class Sights:
     """Only the folders of these files are watched, so no other file costs a watch or starts a build."""
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: "Sights | None" = None) -> None:
+        self._latest: dict[tuple[str, str], str] = earlier._latest if earlier else {}
+        """How each read at the last look. Until `wait`, that is the look which started this build."""
         self._readings: dict[tuple[str, str], set[str]] = {}
         """A file that changed between two tasks has two."""
 
     def __len__(self) -> int:
         return len({path for _, path in self._readings})
 
-    def add(self, kind: str, path: str, reading: str = UNSETTLED) -> None:
-        reading = probes.OF_FILES[kind](path) if reading == UNSETTLED else reading
+    def add(self, kind: str, path: str, reading: str | None = None) -> None:
+        """What was read as it was being written counts as changed, unless it is as it was before the build."""
+        reading = reading or probes.OF_FILES[kind](path)
+        reading = self._latest.get((kind, path), reading) if reading == UNSETTLED else reading
         self._readings.setdefault((kind, path), set()).add(reading)
 
     def wait(self) -> list[str]:
@@ -54,8 +58,8 @@ class Sights:
             changed = later
 
     def _changed(self) -> dict[tuple[str, str], str]:
-        now = ((sight, probes.OF_FILES[sight[0]](sight[1])) for sight in self._readings)
-        return {sight: reading for sight, reading in now if self._readings[sight] != {reading}}
+        self._latest = {sight: probes.OF_FILES[sight[0]](sight[1]) for sight in self._readings}
+        return {sight: reading for sight, reading in self._latest.items() if self._readings[sight] != {reading}}
 
     def _folders(self) -> Iterator[str]:
         for kind, path in self._readings:

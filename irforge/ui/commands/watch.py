@@ -31,9 +31,9 @@ class _Changes(Display):
             super().finished(name, outcome)
 
 
-def _build(steps: list[str], settings: Settings, pool: Pool) -> tuple[Sights, set[str]]:
+def _build(steps: list[str], settings: Settings, pool: Pool, earlier: Sights | None) -> tuple[Sights, set[str]]:
     """What it read, and the tasks that passed."""
-    sights = Sights()
+    sights = Sights(earlier)
     for path in filter(None, (settings.manifest, settings.device_config)):
         sights.add("file", os.path.abspath(path))
     try:
@@ -41,6 +41,7 @@ def _build(steps: list[str], settings: Settings, pool: Pool) -> tuple[Sights, se
         run_steps(build, steps, _Changes(build, sys.stdout))
     except (IrforgeError, OSError) as error:
         print(f"ERROR: {error}", file=sys.stderr, flush=True)
+        sights.add("file", os.path.abspath(settings.manifest.with_suffix(".lock")))
         return sights, set()
     build.show(sights)
     return sights, {name for name, outcome in build.outcomes.items() if outcome.passed}
@@ -64,7 +65,7 @@ def main(arguments: list[str], settings: Settings) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     pool, code, building = Pool(), installation_stamp(), True
     try:
-        sights, passed = _build(steps, settings, pool)
+        sights, passed = _build(steps, settings, pool, None)
         settings = settings._replace(force=False)
         threading.Thread(target=warm_up, args=(settings, pool, passed), daemon=True).start()
         while True:
@@ -76,7 +77,7 @@ def main(arguments: list[str], settings: Settings) -> int:
             if installation_stamp.__wrapped__() != code:
                 _start_again(pool)
             building = True
-            sights, _ = _build(steps, settings, pool)
+            sights, _ = _build(steps, settings, pool, sights)
     except KeyboardInterrupt:
         return 130 if building else 0
     finally:
