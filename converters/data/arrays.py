@@ -17,6 +17,8 @@ from ..runtime.streams import Array
 
 _LONGEST_HEADER = 1 << 16
 _BLOCK = 1 << 26
+_MOST_EMPTY = 1 << 20
+"""Rows that take no bytes, so that the file's end would never stop their reader."""
 
 
 def unreadable(path: str, kind: DataFormat, error: str | None) -> UnreadableFile:
@@ -43,7 +45,7 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, Any]:
     # numpy would ask for as many bytes as the file claims.
     header = io.BytesIO(length + file.read(min(int.from_bytes(length, "little"), _LONGEST_HEADER)))
     shape, fortran, dtype = (npy.read_array_header_1_0 if first else npy.read_array_header_2_0)(header)
-    if min(shape, default=0) < 0 or (0 in shape[1:] and shape[0]) or max(shape, default=0) >= 1 << 62:
+    if min(shape, default=0) < 0 or (0 in shape and max(shape) > _MOST_EMPTY) or max(shape, default=0) >= 1 << 62:
         raise ValueError(f"its shape is {list(shape)}")
     if dtype.kind not in "biuf":
         raise NotNumbers(str(dtype))

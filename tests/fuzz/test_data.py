@@ -145,6 +145,12 @@ def test_arrays(fuzz, name):
     assert fuzz(parse, *((damage.zipped({"x.npy": sound}), in_a_zip) if name.endswith("z") else (sound, damaged)))
 
 
+def test_an_array_may_have_an_empty_axis(tmp_path):
+    """As a decoder's first cache has, and a detector's answer that finds nothing."""
+    np.save(path := tmp_path / "empty.npy", np.ones((2, 4, 0, 8), np.float32))
+    assert [row.shape for row in arrays.rows(str(path))] == [(4, 0, 8)] * 2
+
+
 def test_streams(fuzz):
     given = {
         "x": np.ones((2, 3), np.float32),
