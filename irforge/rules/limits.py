@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from irforge.base.contracts import Largest, Signature
 from irforge.base.errors import TaskError
 from irforge.rules.context import Context
+from irforge.rules.inputs import declared
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import Sized
 
@@ -42,9 +43,13 @@ def check_converted(ctx: Context, model: Model, largest: Largest | None) -> None
         _hold(ctx, "tensor_mb", _megabytes(largest["shape"]), what, next(iter(model.sources)), advice)
 
 
-def check_data(ctx: Context, model: Model) -> None:
+def check_inputs(ctx: Context, model: Model) -> None:
     for item in model.table.inputs:
         _tensor(ctx, f"The input {item.name}", item.shape or (), "inputs")
+
+
+def check_data(ctx: Context, model: Model) -> None:
+    check_inputs(ctx, model)
     for step in model.validate.preprocessing:
         if isinstance(step, Sized):
             sides = (step.size or step.dst_height or 1, step.size or step.dst_width or 1)
@@ -57,5 +62,7 @@ def check_validation(ctx: Context, model: Model, signature: Signature) -> None:
         _hold(ctx, "num_requests", count if isinstance(count, int) else 1, "num_requests is", "num_requests")
     if (count := model.validate.samples) and not model.validate.data:
         _hold(ctx, "seeded_samples", count, "The number of seeded samples is", "validate.samples")
-        size = sum(_megabytes([count, *tensor["shape"]]) for tensor in (*signature["inputs"], *signature["outputs"]))
+        given = {name: item.shape for name, item in declared(model, signature).items()}
+        shapes = (given.get(own["name"]) or own["shape"] for own in (*signature["inputs"], *signature["outputs"]))
+        size = sum(_megabytes([count, *shape]) for shape in shapes)
         _hold(ctx, "seeded_mb", size, f"{count:,} seeded samples would fill", "validate.samples", "Seed fewer")

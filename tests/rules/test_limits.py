@@ -9,12 +9,23 @@ from tests.networks import node
 from tests.rules.test_failures import CAFFE, with_extension
 
 SMALL = 'onnx_model = "m.onnx"\n'
+OPEN = 'onnx_model = "open.onnx"\n'
 CASES = {
     "shape": (SMALL + 'mo_params.input_shape = "[1,3,100000,100000]"', "convert", "tensor_mb"),
     "cut": (CAFFE + 'mo_params.input = "data[1,1,100000,100000]"', "convert", "tensor_mb"),
     "batch": (SMALL + "batch = 100000000", "convert", "batch"),
     "declared": ('onnx_model = "declared.onnx"', "convert", "tensor_mb"),
     "inside": ('onnx_model = "inside.onnx"\nconverter = "ovc"', "convert", "tensor_mb"),
+    "fixed": (
+        OPEN + 'targets = ["MYRIAD"]\ninputs = [{ name = "image", shape = [1, 3, 99999, 99999] }]',
+        "compile",
+        "tensor_mb",
+    ),
+    "fed": (
+        OPEN + 'inputs = [{ name = "image", shape = [1, 3, 900, 900] }]\nvalidate.samples = 100000',
+        "validate",
+        "seeded_mb",
+    ),
     "samples": (SMALL + "validate.samples = 1000000000", "validate", "seeded_samples"),
     "disk": ('onnx_model = "photo.onnx"\nvalidate.samples = 100000', "validate", "seeded_mb"),
     "requests": (SMALL + "num_requests = 100000000", "validate", "num_requests"),
@@ -27,7 +38,7 @@ def capped():
 
 
 def test_each_limit_is_named_under_a_cap_of_4_gb(project):
-    for name, side in (("m", 8), ("photo", 224), ("declared", 100_000)):
+    for name, side in (("m", 8), ("photo", 224), ("declared", 100_000), ("open", None)):
         networks.convnet(project / f"{name}.onnx", shape=(1, 3, side, side))
     nodes = [node("Resize", ["x", "", "scales"], ["wide"], "widen"), node("GlobalMaxPool", ["wide"], ["y"])]
     networks.save(project / "inside.onnx", nodes, {"x": [1, 3, 8, 8]}, ["y"], {"scales": [1, 1, 2e4, 2e4]})

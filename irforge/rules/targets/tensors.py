@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from irforge.base.contracts import Port, Ports, Signature, Tensor
 from irforge.base.errors import NeedsShapes, TaskError
+from irforge.rules import limits
 from irforge.rules.context import Context
 from irforge.rules.inputs import declared, find_tensor
 from irforge.spec.manifest.model import Deployment
@@ -81,6 +82,7 @@ def with_shapes(signature: Signature, shapes: dict[str, list[int]]) -> Signature
 
 def static_shapes(ctx: Context, variant: Deployment, signature: Signature) -> dict[str, list[int]]:
     """Input shapes for a device that needs them fixed. A lone dynamic batch becomes 1."""
+    limits.check_inputs(ctx, variant.model)
     items, shapes, open_ended = declared(variant.model, signature), {}, []
     for tensor in signature["inputs"]:
         name, shape = tensor["name"], tensor["shape"]
