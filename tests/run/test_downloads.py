@@ -82,7 +82,10 @@ def test_a_login_in_the_address_and_a_proxy_are_used(project, site):
     logins = []
     with servers.serve(site) as (address, direct), servers.serve(site, logins=logins) as (proxy, _):
         project.manifest(entry(address.replace("//", "//me:p%40ss@") + "/m.onnx", sha256(site / "m.onnx")))
-        project.run("convert", env={"http_proxy": proxy, "no_proxy": "", "NO_PROXY": ""})
+        variables = {"http_proxy": proxy, "all_proxy": proxy.replace("http", "socks5"), "no_proxy": "", "NO_PROXY": ""}
+        for name, wrong in (("all_proxy", proxy.replace("http", "socks")), ("SSL_CERT_FILE", str(site / "m.onnx"))):
+            assert name in project.run("convert", env=variables | {name: wrong}, expect=1).task("convert")["reason"]
+        project.run("convert", env=variables)
     assert logins == [f"Basic {base64.b64encode(b'me:p@ss').decode()}"] and not direct
 
 

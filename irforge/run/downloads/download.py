@@ -4,11 +4,15 @@ import time
 import urllib.parse
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from irforge.base.errors import TaskError
 from irforge.base.redact import redact
 from irforge.base.version import __version__
 from irforge.run.downloads import hub
+
+if TYPE_CHECKING:
+    import httpx2
 
 TRIES = 4
 SILENCE_SECONDS = 30
@@ -21,16 +25,27 @@ def file_name(url: str) -> str:
     return "".join(c if c.isprintable() and c != ":" else "_" for c in name).lstrip(".")[-100:] or "download"
 
 
-def _attempt(url: str, path: Path, size: int | None, deadline: float, tell: Callable[[str], None]) -> None:
-    """The client hands a token on to a redirect within the same origin, and to no other."""
+def _client(url: str) -> "httpx2.Client":
+    """It hands a token on to a redirect within the same origin, and to no other."""
     import httpx2
 
+    try:
+        return httpx2.Client(follow_redirects=True)
+    except OSError as error:
+        cause, advice = error.strerror or error, "Check SSL_CERT_FILE and SSL_CERT_DIR."
+    except (ValueError, httpx2.InvalidURL):  # Its words may hold a part of the proxy's password.
+        cause = "a proxy's address cannot be read"
+        advice = "Start http_proxy, https_proxy and all_proxy with http:// or socks5://, and %-encode a password."
+    raise TaskError(f"{redact(url)} could not be downloaded: {cause}. {advice}")
+
+
+def _attempt(url: str, path: Path, size: int | None, deadline: float, tell: Callable[[str], None]) -> None:
     address, headers = hub.request(on_the_hub) if (on_the_hub := hub.address(url)) else (url, {})
     headers |= {"User-Agent": f"irforge/{__version__}", "Accept-Encoding": "identity"}
     if have := path.stat().st_size if path.exists() else 0:
         headers["Range"] = f"bytes={have}-"
     patience = max(0.1, min(SILENCE_SECONDS, deadline - time.monotonic()))
-    with httpx2.stream("GET", address, headers=headers, timeout=patience, follow_redirects=True) as response:
+    with _client(url) as client, client.stream("GET", address, headers=headers, timeout=patience) as response:
         response.raise_for_status()
         have = have if response.status_code == 206 else 0
         length = response.headers.get("Content-Length", "")
