@@ -41,10 +41,8 @@ def shared_store(folder: Path, current: bool) -> Rows:
         yield "Fresh runner on S3, 200 models", sharing._runner(project, variables, 3)
         host, _, port = variables["AWS_ENDPOINT_URL"].rpartition(":")
         with latency.delayed(int(port), 0.03) as slow:
-            yield (
-                "The same, 30 ms away",
-                sharing._runner(project, variables | {"AWS_ENDPOINT_URL": f"{host}:{slow}"}, 3),
-            )
+            variables["AWS_ENDPOINT_URL"] = f"{host}:{slow}"
+            yield "The same, 30 ms away", sharing._runner(project, variables, 3)
 
 
 CASES: dict[str, Callable[[Path, bool], Rows]] = {case.__name__: case for case in (cold, idle, edit, shared_store)}

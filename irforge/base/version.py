@@ -1,3 +1,3 @@
 """irforge's version, where the lowest layer can read it."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
