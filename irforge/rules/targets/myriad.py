@@ -29,7 +29,7 @@ from irforge.rules.targets.myriad_lowering import (
     summary,
     with_lowered_ir,
 )
-from irforge.rules.targets.oak import archives, cameras, heads, superblobs
+from irforge.rules.targets.oak import cameras
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
 
@@ -55,6 +55,8 @@ class Options(TensorOptions):
 
 def blob(ctx: Context, variant: Deployment, ir: Ir, *, superblob: bool = False) -> Artifact:
     """With none of the files that may go with it, but for a superblob on request."""
+    from irforge.rules.targets.oak import heads, superblobs  # A run with nothing to do needs only `Options`.
+
     ir, head = heads.for_the_camera(ctx, variant, ir)
     if variant.target.options.archive:
         return heads.with_head(archive.compile(ctx, variant, ir), head)
@@ -71,6 +73,14 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     artifact = blob(ctx, variant, ir, superblob=getattr(options, "superblob", False))
     if getattr(options, "lowered_ir", False):
         artifact = with_lowered_ir(artifact)
+    return _archived(ctx, variant, ir, artifact)
+
+
+def _archived(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Artifact:
+    if not getattr(variant.target.options, "nn_archive", False):
+        return artifact
+    from irforge.rules.targets.oak import archives
+
     return archives.added(ctx, variant, ir, artifact)
 
 
@@ -109,7 +119,7 @@ def adopt(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
         raise TaskError(
             f"{file.label} is compiled already, so no superblob can be made of it. Give its model.", key="model"
         )
-    return archives.added(
+    return _archived(
         ctx, variant, ir, Artifact({".blob": file}, header.described(), {"options": {}, "blob": described})
     )
 

@@ -109,8 +109,6 @@ def _carried(earlier: list[nn_archive.Head], artifact: Artifact) -> Json | None:
 
 
 def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Artifact:
-    if not getattr(variant.target.options, "nn_archive", False):
-        return artifact
     model, suffix = variant.model, ".superblob" if ".superblob" in artifact.files else ".blob"
     if ir.source.packed and not ir.files:  # Its config says more of the blob than irforge can tell.
         ctx.note("The archive is the source's own, so the labels and thresholds of the manifest are not in it.")
