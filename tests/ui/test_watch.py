@@ -75,12 +75,19 @@ def test_it_survives_a_broken_manifest_a_half_written_model_and_a_missing_one(tw
             file.write(whole[len(whole) // 2 :])
         assert "1 restored" in watch.round() and two.ir("a").exists()
 
-        replace(two / "models.toml", MANIFEST.replace("b.onnx", "not/yet/b.onnx").encode())
+        replace(two / "models.toml", MANIFEST.replace("b.onnx", "runs/not/yet/b.onnx").encode())
         assert "does not exist" in watch.round()
-        os.renames(two / "b.onnx", two / "not/yet/b.onnx")
+        os.renames(two / "b.onnx", two / "runs/not/yet/b.onnx")
         while "failed" in watch.round():
             pass
         assert two.ir("b").exists()
+
+        networks.convnet(two / "other/yet/b.onnx", 7)
+        time.sleep(0.5)
+        (two / "runs/not").rename(two / "old")
+        (two / "other").rename(two / "runs/not")
+        while "1 built" not in watch.round():
+            pass
 
 
 def test_a_model_that_was_still_being_written_as_it_was_read_is_built_again(two, tmp_path):
@@ -116,6 +123,17 @@ def test_data_in_a_folder_is_watched_and_the_cache_may_go(two):
         sample("data/deep/2.npy", 2)
         assert "Changed: data\n" in watch.round()
         assert watch.tasks()[-1]["metrics"]["samples"] == 2
+
+        (two / "data/new/empty").mkdir(parents=True)
+        time.sleep(0.5)
+        sample("data/new/empty/3.npy", 3)
+        assert "Changed: data\n" in watch.round()
+
+        replace(two / "models.toml", b'[models.a]\nonnx_model = "a.onnx"\nvalidate.data = "."')
+        watch.round(), watch.round()
+        time.sleep(0.5)  # Its own writes to the cache start no build.
+        replace(two / "data/deep/1.npy", (two / "data/deep/2.npy").read_bytes())
+        assert "Changed: data\n" in watch.round()
 
 
 def test_workers_are_warmed_when_nothing_is_to_do_and_a_killed_one_is_replaced(two, tmp_path):

@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+from pathlib import Path
 
 from irforge.base.errors import IrforgeError
 from irforge.engine.action import Stale
 from irforge.engine.engine import WouldRun
+from irforge.engine.hashes import UNSETTLED
 from irforge.engine.workers import Pool
 from irforge.run import probes
 from irforge.run.build import Build
@@ -33,9 +35,18 @@ class Round(Build):
             kind, _, label = probe.partition(":")
             path = os.path.join(self.root, label)
             if kind in probes.OF_FILES and label not in outputs and not path.startswith(downloads):
-                sights.add(kind, path, reading)
+                self._add(sights, kind, path, reading)
         if any(probe.startswith("pin:") for probe, _ in self._seen):
             sights.add("file", str(self.lock.path))
+
+    def _add(self, sights: Sights, kind: str, path: str, reading: str) -> None:
+        """Each build changes a folder that holds the cache, so its other entries stand for it."""
+        if kind != "folder" or not (cache := self.places.cache.resolve()).is_relative_to(real := Path(path).resolve()):
+            sights.add(kind, path, reading)
+        elif real != cache:
+            sights.add("names", path, UNSETTLED)
+            for own in real.glob("[!.]*"):
+                self._add(sights, "folder" if own.is_dir() else "file", str(own), UNSETTLED)
 
 
 def _kind(work: Work) -> tuple[object, ...]:

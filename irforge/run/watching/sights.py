@@ -4,6 +4,7 @@ import contextlib
 import os
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 import watchfiles
 
@@ -21,6 +22,19 @@ def _existing(path: str) -> str:
     while not os.path.isdir(path):
         path = os.path.dirname(path)
     return path
+
+
+def _below(path: str) -> set[str]:
+    """Empty folders too, and those in which linked files really lie."""
+    found: set[str] = set()
+    holding: set[str] = set()
+    for folder, folders, files in os.walk(path, followlinks=True):
+        real = os.path.realpath(folder)
+        folders[:] = [] if real in found else [name for name in folders if not name.startswith(".")]
+        found.add(real)
+        links = filter(os.path.islink, (os.path.join(folder, name) for name in files))
+        holding.update(_existing(os.path.realpath(link)) for link in links)
+    return found | holding
 
 
 class Sights:
@@ -62,13 +76,16 @@ class Sights:
         return {sight: reading for sight, reading in self._latest.items() if self._readings[sight] != {reading}}
 
     def _folders(self) -> Iterator[str]:
+        here = os.path.join(os.getcwd(), "")
         for kind, path in self._readings:
             for own in {path, os.path.realpath(path)}:
                 yield _existing(os.path.dirname(own))
                 yield _existing(own)
+            for above in map(str, Path(path).parents):  # Such as runs/latest, which may be swapped for another.
+                if os.path.islink(above) or above.startswith(here):
+                    yield _existing(os.path.dirname(above))
             if kind == "folder":
-                with contextlib.suppress(OSError):
-                    yield from {os.path.dirname(inside) for _, inside in probes.walk(path)}
+                yield from _below(path)
 
     def _wait_in(self, folders: set[str]) -> None:
         """Until a file has changed, or other folders need watching."""
