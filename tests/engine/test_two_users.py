@@ -35,7 +35,8 @@ ON_THE_HOST = """
 import fcntl, os, pathlib, pwd, sys
 from irforge.engine import slots
 from irforge.engine.store import trim
-from irforge.engine.toolchains import table
+from irforge.engine.toolchains import manager, table
+table.lock_digest("myriad"), manager.platform_problem()
 user = pwd.getpwnam("nobody")
 os.setgroups([]), os.setgid(user.pw_gid), os.setuid(user.pw_uid)
 slots.MACHINE_FOLDER, devices = pathlib.Path("tmp"), table.home() / "devices"
@@ -139,3 +140,18 @@ def test_gc_leaves_another_users_toolchains(machine):
         (machine / "tools" / name).write_text("x")
     assert on_the_host(machine, "print(trim.trim_toolchains(trim.Limits(0, 0), dry=False)[0])") == ["0"]
     assert (machine / "tools/mo-1/irforge-ready").exists()
+
+
+def test_another_user_holds_roots_toolchain_against_gc(machine, monkeypatch):
+    monkeypatch.setenv("IRFORGE_TOOLCHAINS", str(machine / "tools"))
+    (folder := table.folder_of("myriad")).mkdir(parents=True)
+    table.ready_marker(folder).touch()
+    Path(f"{folder}.use.lock").touch(0o644)
+    held = f"""
+(tools := manager.Toolchains(pathlib.Path(), {{}}, print)).environment("myriad")
+try:
+    fcntl.flock(open("{folder}.use.lock"), fcntl.LOCK_EX | fcntl.LOCK_NB)
+except BlockingIOError:
+    print("held")
+"""
+    assert on_the_host(machine, held) == ["held"]

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from irforge.base.errors import TaskError, Unavailable
+from irforge.base.locks import open_lock
 from irforge.base.once import Once
 from irforge.engine.toolchains import table
 from irforge.engine.toolchains.environment import Environment, Override
@@ -110,7 +111,7 @@ class Toolchains:
         folder = table.folder_of(name)
         with contextlib.suppress(OSError):  # Read-only toolchains, baked into an image, need no lease.
             folder.parent.mkdir(parents=True, exist_ok=True)
-            self._leases.append(open(f"{folder}.use.lock", "ab"))  # noqa: SIM115
+            self._leases.append(open_lock(f"{folder}.use.lock"))
             fcntl.flock(self._leases[-1], fcntl.LOCK_SH)
         return folder
 
