@@ -75,7 +75,8 @@ def test_clean_removes_every_target_and_nothing_of_the_users(one):
     one.run("compile", "target=MYRIAD,CPU")
     assert "compile:m:FP16:CPU" in one.run("list", "--all").text
     notes = one.write("cache/blobs/m/FP16/MYRIAD/notes.txt", "mine")
-    one.run("clean", "--dry-run")
+    said = one.run("clean", "--dry-run").text
+    assert "would remove cache/ir/m/FP16/m.xml" in said and "Python:" not in said
     assert len(one.outputs()) == 7
     one.run("clean")
     assert list(one.outputs()) == ["cache/blobs/m/FP16/MYRIAD/notes.txt"] and notes.read_text() == "mine"

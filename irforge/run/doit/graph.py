@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any, get_args
 
+from doit.action import PythonAction
 from doit.exceptions import TaskFailed
 
 from irforge.rules.frameworks import FRAMEWORKS
@@ -75,6 +76,12 @@ class Node:
         return TaskFailed(outcome.reason) if outcome.status == "failed" else None
 
 
+class _Cleaning(PythonAction):  # type: ignore[misc]
+    def __str__(self) -> str:
+        """`doit clean` prints this for each task."""
+        return "remove its outputs"
+
+
 def _cost(build: Build, model: Model) -> float:
     """A guess at a conversion's seconds. doit starts tasks in the order given, and the longest should be first."""
     framework = FRAMEWORKS[model.framework]
@@ -96,7 +103,7 @@ class Graph:
         self._here = os.path.join(os.getcwd(), "")
 
     def tasks(self, step: str) -> Iterator[dict[str, Any]]:
-        yield {"name": None, "doc": STAGES[step].doc, "clean": [(self._clean, [step])]}
+        yield {"name": None, "doc": STAGES[step].doc, "clean": [_Cleaning(self._clean, [step])]}
         for work in self._works:
             if work.step == step:
                 node = Node(self._build, work)
@@ -108,7 +115,7 @@ class Graph:
                     "task_dep": [earlier.name for earlier in work.waits_for],
                     "targets": self._targets(work),
                     "io": _NO_CAPTURE,
-                    "clean": [(self._clean_one, [step, work.model, work.precision, work.target])],
+                    "clean": [_Cleaning(self._clean_one, [step, work.model, work.precision, work.target])],
                 }
 
     def _targets(self, work: Work) -> list[str]:

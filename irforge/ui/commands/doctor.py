@@ -91,6 +91,6 @@ def main(arguments: list[str], settings: Settings) -> int:
         print(f"No toolchain can be installed here: {problem}. Builds can still restore from a shared store.")
     rows = {name: _toolchain(toolchains, name) for name in dict.fromkeys([*table.SPECS, *overrides])}
     for title, group in ((f"Toolchains, in {table.home()}", rows), ("Devices", _devices(toolchains))):
-        print(f"\n{title}", *(f"  {name:<15}{state:<10}{text}" for name, (state, text) in group.items()), sep="\n")
+        print(f"\n{title}", *(f"  {name:<17} {state:<10}{text}" for name, (state, text) in group.items()), sep="\n")
     toolchains.close()
     return int(any(state == "BROKEN" for state, _ in rows.values()))
