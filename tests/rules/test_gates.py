@@ -66,6 +66,17 @@ def test_a_stick_serves_one_task_at_a_time(tmp_path):
         assert set(pool.map(use, range(12))) == {"MYRIAD.1", "MYRIAD.2"}
 
 
+def test_int8_that_fails_on_seeded_inputs_asks_for_data(digits):
+    digits.manifest("""
+        [models.digits]
+        onnx_model = "models/digits.onnx"
+        precisions = ["INT8"]
+        calibration = { data = "models/digits-images.npy" }
+    """)
+    reason = digits.run(expect=1).task("validate")["reason"]
+    assert "The inputs were seeded" in reason and "Give validate.data" in reason and "Calibrate on" not in reason
+
+
 def test_int8_calibrates_on_data_that_the_gate_leaves_out(digits):
     digits.edit("models.toml", 'adapter = "', 'precisions = ["INT8"]\nadapter = "')
     digits.edit("models.toml", "max_drop = 0.005", "max_drop = 0.02")

@@ -91,14 +91,15 @@ def on_its_scale(part: Part, errors: PartErrors, where: str, share: float, *, em
     return Finding(noun + where, found, allowed, problem, point["step"], limit + rounding, relative, point=point)
 
 
-def as_a_whole(part: Part, errors: PartErrors, where: str) -> Finding:
+def as_a_whole(part: Part, errors: PartErrors, where: str, *, seeded: bool) -> Finding:
     """For INT8, whose largest error says little."""
     ratio = math.sqrt(errors["squared_error"] / errors["squared_size"]) if errors["squared_size"] else _rms(errors)
     most, problem = limits.INT8_RELATIVE_RMS, None
     if ratio > most:
-        problem = (
-            f"has an RMS error of {ratio:.1%} of its size{where}, past the {most:.0%} allowed in INT8. "
-            "Calibrate on more data, or gate it with a metric"
+        problem = f"has an RMS error of {ratio:.1%} of its size{where}, past the {most:.0%} allowed in INT8. " + (
+            "The inputs were seeded, and may lie outside the calibrated ranges. Give validate.data"
+            if seeded
+            else "Calibrate on more data, or gate it with a metric"
         )
     return Finding(f"{_NOUNS[part['kind']]}{where}, as a whole", f"RMS {ratio:.2%}", f"{most:.0%}", problem)
 

@@ -86,7 +86,8 @@ class Judge(NamedTuple):
             own = ties.get(name) if part["decided"] else None
             return comparisons.labels(part, errors, where, own, self._least(name, limits.TIED_LABELS))
         if self.shares is limits.INT8 and self._declared(name).share is None:
-            return comparisons.as_a_whole(part, errors, where)
+            validate = self.subject.variant.model.validate
+            return comparisons.as_a_whole(part, errors, where, seeded=not (validate.data or validate.accuracy_checker))
         emulated = self.shares is limits.EMULATED
         rounds = self.shares is not limits.EXACT and self._declared(name) == Compared()
         mask = rounds and kinds.is_a_mask(self.subject, name, part)
