@@ -155,7 +155,7 @@ def square_before_sum(node: Node) -> Any:
     return ops.multiply(value, value)
 
 
-def _with_constant(node: Node) -> tuple[Output, Output] | None:
+def with_constant(node: Node) -> tuple[Output, Output] | None:
     """The tensor and the constant of a sum or a product of those."""
     if node.get_type_name() not in ("Add", "Subtract", "Multiply", "Divide"):
         return None
@@ -163,15 +163,21 @@ def _with_constant(node: Node) -> tuple[Output, Output] | None:
     return (tensor, other) if producer(other, "Constant") else None
 
 
+def at_rank_five(node: Node) -> Any:
+    """The same, where the compiler folds it into no layer before it."""
+    inputs = [reshape(value, padded_shape(value, 5)) for value in node.input_values()]
+    return reshape(older(node, 1, inputs), shape(node))
+
+
 @late_rule("Multiply", "Divide")
 def factors_after_unit_length(node: Node) -> Any:
     """The compiler gathers the constant factors that follow a NormalizeL2, and takes them for one to each channel."""
-    if len(sizes := shape(node)) != 4 or not (pair := _with_constant(node)):
+    if len(sizes := shape(node)) != 4 or not (pair := with_constant(node)):
         return None
     source, factors = pair
-    while earlier := _with_constant(source.get_node()):
+    while earlier := with_constant(source.get_node()):
         source = earlier[0]
     harmless = shape(factors) == [1, sizes[1], 1, 1] or (max(shape(factors), default=1) == 1 and source is not pair[0])
     if harmless or not producer(source, "NormalizeL2"):
         return None
-    return reshape(older(node, 1, [reshape(value, padded_shape(value, 5)) for value in node.input_values()]), sizes)
+    return at_rank_five(node)

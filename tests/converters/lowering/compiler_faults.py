@@ -68,6 +68,15 @@ def small_weights(g, x):
     return g.add("Conv", g.add("Relu", g.add("Mul", x, 64.0)), g.numbers([8, 16, 3, 3]) / 2**15)
 
 
+def scaled_tokens(g, x):
+    """With its transposition moved, the factor stands next to the convolution."""
+    y = g.add(
+        "Add", g.add("Conv", g.add("Relu", g.add("Mul", x, 64.0)), g.weights([8, 16, 1, 1], 64)), g.weights([8, 1, 1])
+    )
+    y = g.add("Mul", g.add("Transpose", y, perm=[0, 2, 3, 1]), np.linspace(1, 2, 8) / 2**11)
+    return g.add("Transpose", g.add("Tanh", y), perm=[0, 3, 1, 2])
+
+
 def unit_length(g, x):
     return g.add("Div", x, g.add("Add", g.add("Sqrt", g.add("ReduceSum", g.add("Pow", x, 2.0), [1])), 0.001))
 
@@ -132,6 +141,7 @@ fault(
     "computed_kernel",
 )
 fault("small weights", [1, 16, 6, 6], small_weights, "small_weights")
+fault("small factors", [1, 16, 6, 6], scaled_tokens, "small_factors")
 fault("slice of an interleaved input", PICTURE, lambda g, x: g.add("Slice", x, [1], [12], [2], [2]), order="NHWC")
 fault(
     "broadcast to an interleaved input",
