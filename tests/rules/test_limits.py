@@ -70,6 +70,12 @@ def test_a_limit_can_be_raised_and_what_then_does_not_fit_is_out_of_memory(proje
     assert "the limit is 10." in project.run("convert", "model=m", expect=1).text
 
 
+def test_what_is_within_the_limits_and_past_a_myriads_addresses_does_not_fit(project):
+    networks.convnet(project / "m.onnx", shape=(1, 3, 9000, 9000))
+    project.manifest(f'[models.m]\n{SMALL}converter = "ovc"')
+    assert "does not fit the device's memory" in project.run("compile", "target=MYRIAD", expect=1).text
+
+
 def test_a_killed_action_runs_again_alone_and_is_then_out_of_memory(project):
     """Each extension does what the kernel would. The first is killed only while the second runs."""
     beside, killed = (repr(str(project / name)) for name in ("beside", "killed"))

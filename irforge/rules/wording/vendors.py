@@ -101,7 +101,8 @@ def refused_setting(text: str, settings: list[str]) -> str | None:
 
 
 def myriad_memory(text: str) -> bool:
-    return bool(re.search("(?i:allocat)|CMX", gist(text, 3)))
+    """A size of 2 GB or more turns negative in the compiler."""
+    return bool(re.search(r"(?i:allocat)|CMX|value >= 0-\d{7}", gist(text, 3)))
 
 
 def full_disk(text: str) -> bool:
