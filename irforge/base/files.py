@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,11 +15,24 @@ StrPath = str | os.PathLike[str]
 
 _FICLONE = 0x40049409
 _BLOCK = 1 << 18
+_NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0\xf8]\0{6}")
+"""An infinity or NaN, in MessagePack."""
+
+
+def _fits_json(value: Any) -> bool:
+    """JSON has null for None, NaN and both infinities alike."""
+    try:
+        return not _NOT_FINITE.search(msgspec.msgpack.encode(value))
+    except OverflowError:  # An integer past 64 bits.
+        return False
 
 
 def digest_of(value: Any) -> str:
     """The hash of plain data, whatever the order of its tables."""
-    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
+    text = msgspec.json.encode(value, order="sorted")
+    if b"null" in text and not _fits_json(value):
+        text = repr(msgspec.to_builtins(value, order="sorted")).encode()
+    return hashlib.sha256(text).hexdigest()
 
 
 def hash_file(path: StrPath, algorithm: str = "sha256") -> str:

@@ -1,5 +1,6 @@
 """Runs actions on a Dask cluster. Only descriptions travel through Dask; files go through the shared store."""
 
+import json
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -54,7 +55,8 @@ class Cluster:
         for file in action.inputs.values():
             self._share(engine, engine.remote, file)
         inputs = {name: File(file.digest, file.size, file.label) for name, file in action.inputs.items()}
-        request = msgspec.json.encode(msgspec.structs.replace(action, inputs=inputs))
+        plain = msgspec.to_builtins(msgspec.structs.replace(action, inputs=inputs))
+        request = json.dumps(plain).encode()  # msgspec would write an infinity as null.
         resources = dict.fromkeys(action.host or (), 1)
         arguments = (request, key, engine.remote.url, self._timeout, timeout)
         reply = self._wait(

@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import functools
+import json
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -67,7 +68,7 @@ def perform(request: bytes, key: str, url: str, remote_timeout: float, timeout: 
     entry, failure, log = b"", None, b""
     with engine.store.scratch() as folder:
         try:
-            entry = _entry(engine, msgspec.json.decode(request, type=Action), key, timeout, folder / "log")
+            entry = _entry(engine, msgspec.convert(json.loads(request), Action), key, timeout, folder / "log")
         except ActionFailed as failed:
             failure = failed.failure.told()
         with contextlib.suppress(OSError):

@@ -1,10 +1,13 @@
 """Keys and the lock are exactly wide enough: each change here runs the actions that it bears on, and no others."""
 
+import hashlib
+import math
 import os
 
 import numpy as np
 import pytest
 
+from irforge.base.files import digest_of
 from tests import networks, stand_ins
 
 MODEL = '[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\ntargets = ["MYRIAD"]\n'
@@ -25,6 +28,20 @@ def test_the_shape_of_an_input(project):
     project.edit("models.toml", "8, 8", "9, 9")
     assert project.stale() == {COMPILE: "its options changed"}
     assert project.actions("compile") == COMPILING and project.stale() == {}
+
+
+def test_numbers_that_json_cannot_tell_apart(project):
+    nodes = [networks.node("Min", ["x", "limit"], ["least"]), networks.node("Sigmoid", ["least"], ["y"])]
+    networks.save(project / "m.onnx", nodes, {"x": [1, 4], "limit": [1]}, ["y"])
+    project.manifest(
+        '[models.m]\nonnx_model = "m.onnx"\ninputs = [{ name = "limit", type = "CONST_INPUT", value = [inf] }]'
+    )
+    assert project.run().statuses == {"built"}
+    project.edit("models.toml", "[inf]", "[-inf]")
+    assert "zero throughout" in project.run().task("validate")["reason"]
+    values = (None, math.inf, -math.inf, math.nan, 1 << 70)
+    assert len({digest_of([one, other]) for one in values for other in values}) == len(values) ** 2
+    assert digest_of([None, 1.5]) == hashlib.sha256(b"[null,1.5]").hexdigest()  # Locks hold these.
 
 
 def test_calibration_data(project):
