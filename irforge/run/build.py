@@ -33,7 +33,9 @@ _THREADS_FOR_NETWORK = 48
 class Build:
     def __init__(self, settings: Settings, *, content: dict[str, Any] | None = None, dry: bool = False) -> None:
         self.settings = settings
-        self.manifest = Manifest(settings.manifest, CATALOGUE, device_config=settings.device_config, content=content)
+        self.manifest = Manifest(
+            settings.manifest, CATALOGUE, device_config=settings.device_config, content=content, reading=self.reading
+        )
         self.root = str(self.manifest.root)
         self.places = Places(self.manifest, settings)
         self.store = Store(self.places.store)
@@ -81,6 +83,9 @@ class Build:
     def lasting(self, path: str) -> str:
         """The path under which to remember a file's hash."""
         return path
+
+    def reading(self, path: Path) -> None:
+        """Gets the manifest, and each file of settings that it names, before that is read."""
 
     def saw(self, watched: dict[str, str]) -> None:
         """Gets the probes of each task, whether it was up to date, ran or failed."""

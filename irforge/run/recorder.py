@@ -103,6 +103,7 @@ class Recorder(Observed):
         label = self.label(path)
         try:
             if path.exists() and not path.is_file():
+                self.watch(f"file:{label}")
                 raise TaskError(f"{label} is not a file. Name the file itself.", key=key)
             digest, self.watched[f"file:{label}"] = self.build.engine.hashes.digest(self.build.lasting(str(path)))
         except FileNotFoundError:

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests import networks, servers
+from tests import networks, servers, stand_ins
 from tests.project import wait_until
 from tests.watching import watching
 
@@ -107,6 +107,35 @@ def test_it_goes_on_once_a_broken_lock_is_mended(two):
         assert "models.lock cannot be read" in watch.round()
         (two / "models.lock").unlink()
         assert "1 built" in watch.round()
+
+
+def test_the_file_that_a_failure_asks_for_starts_a_build(two):
+    networks.convnet(two / "a.onnx", save_as_external_data=True, location="weights", size_threshold=0)
+    (two / "weights").rename(two / "kept")
+    (two / "b.onnx").rename(two / "kept.onnx")
+    (two / "b.onnx").mkdir()
+    two.manifest(MANIFEST + 'targets = [{ name = "MYRIAD", archive = "sdk" }]')
+    with watching(two, "compile") as watch:
+        assert "2 failed" in watch.round()
+        (two / "kept").rename(two / "weights")
+        assert "2 built, 1 failed" in watch.round()
+        (two / "b.onnx").rmdir()
+        assert "b.onnx does not exist" in watch.round()
+        (two / "kept.onnx").rename(two / "b.onnx")
+        assert "sdk has no setupvars.sh" in watch.round()
+        stand_ins.archive(two, "unpacked")
+        (two / "unpacked").rename(two / "sdk")
+        assert "1 built, 3 up-to-date" in watch.round()
+
+
+def test_a_file_of_device_settings_is_watched(two):
+    two.manifest('[models.a]\nonnx_model = "a.onnx"\ndevice_config = "cpu.yml"')
+    with watching(two, "compile") as watch:
+        assert "cpu.yml cannot be read" in watch.round()
+        for streams in "12":
+            replace(two / "cpu.yml", f"NUM_STREAMS: {streams}".encode())
+            assert "Changed: cpu.yml\n" in watch.round()
+            assert two.sidecar("a", "CPU")["options"]["CPU"]["NUM_STREAMS"] == streams
 
 
 def test_data_in_a_folder_is_watched_and_the_cache_may_go(two):

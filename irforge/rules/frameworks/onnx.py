@@ -27,7 +27,7 @@ def with_external_data(ctx: Context, found: Found, key: str) -> Source:
                 f"{found.file.label} keeps weights in {name}, outside its folder. Export it with its data beside it.",
                 key=key,
             )
-        if not (path := found.path.parent / name).exists():
+        if not ctx.exists(path := found.path.parent / name):
             raise TaskError(
                 f"{found.file.label} keeps weights in {ctx.label(path)}, which is missing. Put that file there.",
                 key=key,

@@ -32,13 +32,17 @@ class Options(TensorOptions):
     program_board: bool = False
 
 
+def _is_file(ctx: Context, path: Path) -> bool:
+    return ctx.exists(path) and path.is_file()
+
+
 def _sdk(ctx: Context, variant: Deployment) -> tuple[dict[str, str], str, Files]:
     """The archive's programs by path, the hash of those and of its libraries, and any bitstream."""
     kind, given = variant.target.device.kind, variant.target.options.archive
     folder = ctx.locate(given, "targets") if given else None
     paths: dict[str, Path] = {}
     for name, places in _PLACES.items():
-        if not folder or not (found := [folder / place for place in places if (folder / place).is_file()]):
+        if not folder or not (found := [folder / place for place in places if _is_file(ctx, folder / place)]):
             problem = f"{ctx.label(folder)} has no {places[0]}" if folder else f"{kind} is in no wheel"
             raise Unavailable(
                 f"{problem}. Install OpenVINO {_LAST_RELEASE[kind]}'s archive, and name its folder: "

@@ -19,15 +19,19 @@ from irforge.spec.settings import Settings
 
 
 class Round(Build):
-    def __init__(self, settings: Settings, pool: Pool, *, dry: bool = False) -> None:
+    def __init__(self, settings: Settings, pool: Pool, sights: Sights, *, dry: bool = False) -> None:
+        self._sights = sights
         super().__init__(settings, dry=dry)
         self.pool = pool
         self._seen: set[tuple[str, str]] = set()
 
+    def reading(self, path: Path) -> None:
+        self._sights.add("file", str(path.absolute()))
+
     def saw(self, watched: dict[str, str]) -> None:
         self._seen.update(watched.items())
 
-    def show(self, sights: Sights) -> None:
+    def show(self) -> None:
         """Not what irforge writes itself: `doit clean` in another terminal should start no build."""
         outputs = {label for outcome in self.outcomes.values() for label in outcome.outputs}
         downloads = os.path.join(self.places.cache, "downloads", "")
@@ -35,18 +39,18 @@ class Round(Build):
             kind, _, label = probe.partition(":")
             path = os.path.join(self.root, label)
             if kind in probes.OF_FILES and label not in outputs and not path.startswith(downloads):
-                self._add(sights, kind, path, reading)
+                self._add(kind, path, reading)
         if any(probe.startswith("pin:") for probe, _ in self._seen):
-            sights.add("file", str(self.lock.path))
+            self._sights.add("file", str(self.lock.path))
 
-    def _add(self, sights: Sights, kind: str, path: str, reading: str) -> None:
+    def _add(self, kind: str, path: str, reading: str) -> None:
         """Each build changes a folder that holds the cache, so its other entries stand for it."""
         if kind != "folder" or not (cache := self.places.cache.resolve()).is_relative_to(real := Path(path).resolve()):
-            sights.add(kind, path, reading)
+            self._sights.add(kind, path, reading)
         elif real != cache:
-            sights.add("names", path, UNSETTLED)
+            self._sights.add("names", path, UNSETTLED)
             for own in real.glob("[!.]*"):
-                self._add(sights, "folder" if own.is_dir() else "file", str(own), UNSETTLED)
+                self._add("folder" if own.is_dir() else "file", str(own), UNSETTLED)
 
 
 def _kind(work: Work) -> tuple[object, ...]:
@@ -56,7 +60,10 @@ def _kind(work: Work) -> tuple[object, ...]:
 
 def warm_up(settings: Settings, pool: Pool, tasks: set[str]) -> None:
     """Starts the workers of tasks that were up to date, so that the first edit is as quick as the second."""
-    with contextlib.suppress(IrforgeError, OSError), contextlib.closing(Round(settings, pool, dry=True)) as build:
+    with (
+        contextlib.suppress(IrforgeError, OSError),
+        contextlib.closing(Round(settings, pool, Sights(), dry=True)) as build,
+    ):
         for work in {_kind(work): work for work in build.works if work.name in tasks}.values():
             task = Recorder(build, work)
             with contextlib.suppress(WouldRun, Stale, IrforgeError):

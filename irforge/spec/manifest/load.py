@@ -2,6 +2,7 @@
 
 import functools
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +20,23 @@ SECTIONS = ("build", "defaults", "targets", "toolchains", "models", "baseline", 
 
 
 class Manifest:
-    """`content` stands in for the file, for a manifest made in Python."""
+    """`content` stands in for the file, for a manifest made in Python. `reading` hears of each file first."""
 
     def __init__(
-        self, path: Path, catalogue: Catalogue, *, device_config: Path | None = None, content: layers.Raw | None = None
+        self,
+        path: Path,
+        catalogue: Catalogue,
+        *,
+        device_config: Path | None = None,
+        content: layers.Raw | None = None,
+        reading: Callable[[Path], None] = lambda path: None,
     ) -> None:
         self.path, self._catalogue = path, catalogue
         self._model_table = catalogue.model_table
         self._source_keys = [framework.keys for framework in catalogue.frameworks.values()]
         self._owners = {key: name for name, framework in catalogue.frameworks.items() for key in framework.keys}
         self.root = path.absolute().parent
+        reading(path)
         if content is None and not path.exists():
             raise ConfigError(f"There is no {path}. Start one with `irforge init` or `irforge add MODEL`.")
         self._text = read_text(path) if content is None else ""
@@ -48,7 +56,7 @@ class Manifest:
         self._baseline = raw.get("baseline", {}) if self.baseline != schema.Baseline() else {}
         self.toolchains = self._interpreters(self._tables(raw, "toolchains"))
         target_tables = self._tables(raw, "targets")
-        self.book = TargetBook(target_tables, catalogue, self.root, device_config)
+        self.book = TargetBook(target_tables, catalogue, self.root, device_config, reading)
         self.book.check(list(target_tables), problems)
         self.models = self._models(raw)
         if problems:

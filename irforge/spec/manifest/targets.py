@@ -1,5 +1,6 @@
 """Resolves a target's name into a device with checked options."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +29,15 @@ class TargetBook:
     """The [targets] tables. Options are layered: the device's table, the named target's, then the model's own."""
 
     def __init__(
-        self, tables: dict[str, dict[str, Any]], catalogue: Catalogue, root: Path, command_line_config: Path | None
+        self,
+        tables: dict[str, dict[str, Any]],
+        catalogue: Catalogue,
+        root: Path,
+        command_line_config: Path | None,
+        reading: Callable[[Path], None],
     ) -> None:
         self._tables = {name.casefold(): (name, layers.fold_case(table)) for name, table in tables.items()}
-        self._root, self._catalogue = root, catalogue
+        self._root, self._catalogue, self._reading = root, catalogue, reading
         self._files: dict[Path, Any] = {}
         self._command_line_config = self._read(command_line_config) if command_line_config else None
         self._resolved: dict[tuple[str, str], Target] = {}
@@ -123,6 +129,7 @@ class TargetBook:
 
     def _read(self, path: Path) -> Any:
         if path not in self._files:
+            self._reading(path)
             self._files[path] = read_yaml(path, typed=False) or {}
             if not isinstance(self._files[path], dict):
                 raise ConfigError(f"{path} must hold `KEY: value` lines, flat or under device names.")

@@ -34,16 +34,14 @@ class _Changes(Display):
 def _build(steps: list[str], settings: Settings, pool: Pool, earlier: Sights | None) -> tuple[Sights, set[str]]:
     """What it read, and the tasks that passed."""
     sights = Sights(earlier)
-    for path in filter(None, (settings.manifest, settings.device_config)):
-        sights.add("file", os.path.abspath(path))
     try:
-        build = Round(settings, pool)
+        build = Round(settings, pool, sights)
         run_steps(build, steps, _Changes(build, sys.stdout))
     except (IrforgeError, OSError) as error:
         print(f"ERROR: {error}", file=sys.stderr, flush=True)
         sights.add("file", os.path.abspath(settings.manifest.with_suffix(".lock")))
         return sights, set()
-    build.show(sights)
+    build.show()
     return sights, {name for name, outcome in build.outcomes.items() if outcome.passed}
 
 
