@@ -1,6 +1,7 @@
 """What other packages add through entry points."""
 
 import functools
+import sys
 from typing import TYPE_CHECKING
 
 from irforge.base.errors import TaskError
@@ -24,3 +25,10 @@ def source_file(module: str) -> str:
     if not spec or not spec.origin:
         raise TaskError(f"An entry point names the module {module}, which is not installed. Reinstall its package.")
     return spec.origin
+
+
+def loaded_files(module: str) -> list[str]:
+    """The source of each module of its package that this process has imported."""
+    package = module.partition(".")[0]
+    own = (found for name, found in list(sys.modules.items()) if name.partition(".")[0] == package)
+    return [path for found in own if (path := getattr(found, "__file__", None))]

@@ -10,6 +10,7 @@ import pytest
 import irforge.plugin
 from tests import networks
 from tests.project import ROOT
+from tests.watching import watching
 
 MODEL = '[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\n'
 EXAMPLE = ROOT / "docs/examples/plugin"
@@ -188,6 +189,21 @@ def test_the_example_plugin(zipped):
     assert "The plug-in for ZIPPED failed (KeyError: 'szie', at" in project.run(expect=1).task("compile")["reason"]
     project.edit(site / "irforge_zipped/inside.py", 'options["method"]', 'options["mehtod"]')
     assert "A plug-in's own code failed (KeyError: 'mehtod')" in project.run(expect=1).task("compile")["reason"]
+
+
+def test_an_edit_to_any_module_of_a_plugin_takes_effect(zipped):
+    project, site = zipped
+    project.edit(site / "irforge_zipped/__init__.py", 'result.data["size"]', "SIZE")
+    project.append(site / "irforge_zipped/__init__.py", "from irforge_zipped.helper import SIZE")
+    for size in (1, 22):
+        project.write(site / "irforge_zipped/helper.py", f"SIZE = {size}")
+        project.run("compile")
+        assert project.sidecar("m", "ZIPPED")["unpacked_bytes"] == size
+    with watching(project, "compile") as watch:
+        watch.round()
+        project.write(site / "new.py", "SIZE = 333").rename(site / "irforge_zipped/helper.py")
+        assert "A plug-in has changed" in watch.round()
+        assert project.sidecar("m", "ZIPPED")["unpacked_bytes"] == 333
 
 
 def test_the_docs_name_all_that_the_public_module_has():

@@ -1,6 +1,5 @@
 """Targets that other packages add. A new version of the package makes its artifacts again."""
 
-import sys
 import traceback
 from collections.abc import Callable
 from functools import partial
@@ -10,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from irforge.base import entry_points
 from irforge.base.errors import ConfigError, IrforgeError, Skipped, TaskError
 from irforge.engine.action import Action, Result, Stale
 from irforge.engine.engine import WouldRun
@@ -47,11 +47,15 @@ def _family(point: EntryPoint) -> Family:
 
 
 def load(point: EntryPoint) -> Family:
-    own, source = _family(point), getattr(sys.modules.get(point.module), "__file__", None)
+    own = _family(point)
+
+    def watch(ctx: Context) -> None:
+        """While a plug-in is being written, it changes and its version does not."""
+        for source in entry_points.loaded_files(point.module):
+            ctx.exists(Path(source))
 
     def call(function: Callable[..., Any], ctx: Context, variant: Deployment, *products: Any) -> Any:
-        if source:  # While a plug-in is being written, it changes and its version does not.
-            ctx.exists(Path(source))
+        watch(ctx)
         try:
             return function(_Provided(ctx, variant.target.provider), variant, *products)
         except (IrforgeError, Skipped, Stale, WouldRun, OSError):
@@ -60,6 +64,8 @@ def load(point: EntryPoint) -> Family:
             last = traceback.extract_tb(error.__traceback__)[-1]
             what = f"{type(error).__name__}: {error}, at {ctx.label(last.filename)}:{last.lineno}"
             raise TaskError(f"The plug-in for {point.name} failed ({what}). Report it to its authors.") from error
+        finally:
+            watch(ctx)  # For the modules that the call imported.
 
     def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
         found: Runner = call(own.runner, ctx, variant, ir, artifact)

@@ -7,7 +7,9 @@ import os
 import signal
 import sys
 import threading
+import time
 
+from irforge.base import entry_points
 from irforge.base.errors import ConfigError, IrforgeError
 from irforge.engine.code import installation_stamp
 from irforge.engine.workers import Pool
@@ -45,9 +47,20 @@ def _build(steps: list[str], settings: Settings, pool: Pool, earlier: Sights | N
     return sights, {name for name, outcome in build.outcomes.items() if outcome.passed}
 
 
-def _start_again(pool: Pool) -> None:
+def _plug_in_changed(since_ns: int) -> bool:
+    """This process would go on with the modules that it has imported."""
+    points = entry_points.named("targets").values()
+    try:
+        return any(
+            os.stat(path).st_ctime_ns > since_ns for own in points for path in entry_points.loaded_files(own.module)
+        )
+    except OSError:
+        return True
+
+
+def _start_again(pool: Pool, changed: str) -> None:
     """Keys made from the old code must not be given to the results of the new."""
-    print("irforge itself has changed, so it starts again.", flush=True)
+    print(f"{changed} has changed, so it starts again.", flush=True)
     pool.close()
     os.execv(sys.executable, sys.orig_argv)
 
@@ -61,7 +74,7 @@ def main(arguments: list[str], settings: Settings) -> int:
     if not settings.manifest.exists():
         raise ConfigError(f"{settings.manifest} does not exist. Run `irforge init`, or give manifest=PATH.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    pool, code, building = Pool(), installation_stamp(), True
+    pool, code, started, building = Pool(), installation_stamp(), time.time_ns(), True
     try:
         sights, passed = _build(steps, settings, pool, None)
         settings = settings._replace(force=False)
@@ -73,7 +86,9 @@ def main(arguments: list[str], settings: Settings) -> int:
             more = f" and {len(names) - _NAMED} more" if names[_NAMED:] else ""
             print(f"\nChanged: {', '.join(names[:_NAMED])}{more}", flush=True)
             if installation_stamp.__wrapped__() != code:
-                _start_again(pool)
+                _start_again(pool, "irforge itself")
+            if _plug_in_changed(started):
+                _start_again(pool, "A plug-in")
             building = True
             sights, _ = _build(steps, settings, pool, sights)
     except KeyboardInterrupt:
