@@ -20,6 +20,12 @@ BASE_BYTES = 300 << 20
 _COPIES = 6
 _WIDENING = 32
 """A network's first layers give this many times the values of its input."""
+_thread = threading.local()
+
+
+def queued() -> float:
+    """The seconds that this thread has waited for slots, in all."""
+    return getattr(_thread, "queued", 0.0)
 
 
 def memory_estimate(action: Action[Any]) -> int:
@@ -54,7 +60,9 @@ class Slots:
             )
 
         with self._changed:
+            since = time.monotonic()
             self._changed.wait_for(fits)
+            _thread.queued = queued() + time.monotonic() - since
             self._running.append(memory)
         try:
             yield

@@ -17,6 +17,7 @@ from irforge.base.errors import ConfigError, InternalError, Skipped, TaskError, 
 from irforge.base.files import write_atomically
 from irforge.base.redact import redact
 from irforge.engine.action import File, Stale
+from irforge.engine.slots import queued
 from irforge.rules.stages import after
 from irforge.run.build import Build
 from irforge.run.lock.records import record_of
@@ -91,7 +92,7 @@ def retrying(build: Build, work: Work, attempt: Callable[[Recorder], T]) -> tupl
 
 def perform(build: Build, work: Work, previous: Stamp | None) -> tuple[Outcome, Stamp | None]:
     """Never raises. Only a task that passed gets a stamp."""
-    started, stamp = time.monotonic(), None
+    started, stamp = _clock(), None
     tries: list[Recorder] = []
 
     def attempt(task: Recorder) -> bool:
@@ -113,7 +114,7 @@ def perform(build: Build, work: Work, previous: Stamp | None) -> tuple[Outcome, 
             remove_outputs(build, work)
         outcome = _failure(tries[-1], error)
     build.saw(tries[-1].watched)
-    outcome.seconds = round(time.monotonic() - started, 3)
+    outcome.seconds = round(_clock() - started, 3)
     return outcome, stamp
 
 
@@ -132,6 +133,11 @@ def evaluate(build: Build, work: Work) -> tuple[Outcome, Recorder]:
         return outcome_of(work, "skipped", str(skip)), tries[-1]
     except Exception as error:
         return _failure(tries[-1], error), tries[-1]
+
+
+def _clock() -> float:
+    """It stands while the task waits for other actions to leave it a core."""
+    return time.monotonic() - queued()
 
 
 def _forget(build: Build, work: Work) -> None:

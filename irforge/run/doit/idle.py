@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import gc
-import inspect
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,14 +10,6 @@ from irforge.rules.stages import STAGES
 from irforge.run import probes
 from irforge.run.build import Build
 from irforge.run.works import Work
-
-
-def _executes_all() -> bool:
-    """`doit --always-execute`. A reporter is told nothing of it, but is called by the runner that knows."""
-    frame = inspect.currentframe()
-    while frame and frame.f_code.co_name != "run_all":
-        frame = frame.f_back
-    return not frame or bool(frame.f_locals["self"].always_execute)
 
 
 @contextlib.contextmanager
@@ -38,7 +29,7 @@ def settle(build: Build, works: list[Work], tasks: dict[str, Any], manager: Any)
     read = functools.cache(functools.partial(probes.read, build))  # Nothing runs yet, so one look serves all tasks.
     settled: dict[str, None] = {}
     with _uncollected():
-        for work in () if _executes_all() else works:
+        for work in works:
             task = tasks[work.name]
             free = all(name in settled for name in task.task_dep) and not manager.status_is_ignore(task)
             if free and task.meta["node"].holds(manager.get_values(work.name), read):

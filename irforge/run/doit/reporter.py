@@ -7,7 +7,7 @@ from doit.globals import Globals
 
 from irforge.rules.stages import STAGES
 from irforge.run.build import Build
-from irforge.run.doit import database, idle, links
+from irforge.run.doit import database, idle, links, runner
 from irforge.run.doit.release import ReleaseTask
 from irforge.run.ending import INTERRUPTED, Listener, end
 from irforge.run.outcome import Status
@@ -39,7 +39,10 @@ class Reporter:
         self._listener.begin(len(self._selected))
         # A task of the user's own may write what one of ours reads, without having it as a target.
         foreign = any(tasks[name].actions and not ReleaseTask.of(tasks[name]) for name in wanted - self._works.keys())
-        for name in () if foreign else idle.settle(self._build, self._selected, tasks, manager):
+        if foreign or not (running := runner.calling()):
+            return
+        runner.run_ahead(running, self._build)
+        for name in () if running.always_execute else idle.settle(self._build, self._selected, tasks, manager):
             self._settled.add(name)
             self._listener.finished(name, self._build.outcomes[name])
 
