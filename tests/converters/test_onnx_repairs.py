@@ -94,7 +94,8 @@ def test_a_node_inside_a_branch_is_refused(project):
 
 
 @pytest.mark.parametrize("axis", [1, -1], ids=["the gathered axis", "another axis"])
-def test_a_slice_before_gather_elements_is_kept(project, axis):
+@pytest.mark.parametrize("converter", ["mo", "ovc"])
+def test_a_slice_before_gather_elements_is_kept(project, axis, converter):
     nodes = [
         node("Slice", ["x", "start", "stop", "axis"], ["part"]),
         node("GatherElements", ["part", "picks"], ["y"], axis=1),
@@ -103,5 +104,5 @@ def test_a_slice_before_gather_elements_is_kept(project, axis):
     save(
         project / "m.onnx", nodes, {"x": [1, 8, 6]}, ["y"], {"start": [0], "stop": [4], "axis": [axis], "picks": picks}
     )
-    done = project.manifest('[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\ntargets = ["MYRIAD"]').run()
+    done = project.manifest(f'[models.m]\nonnx_model = "m.onnx"\nconverter = "{converter}"\ntargets = ["MYRIAD"]').run()
     assert done.task("validate")["ran_on"] == "emulator"
