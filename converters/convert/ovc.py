@@ -115,11 +115,20 @@ def _from_export(options: Conversion) -> Model:
         return inference.new_core().read_model(f"in/{form['path']}")
     ends = form["ends"]
     model = _from_source({**options, "params": {}})
-    outputs = [model.output(own) for own in ends["outputs"].values()]
+    # A result that is an input has only that input's tensor name, and two results may share all their names.
+    by_node = {port.get_node().get_friendly_name(): port for port in model.outputs}
+    outputs = [by_node[own] if own in by_node else model.output(own) for own in ends["outputs"].values()]
     inputs = {name: port for name, own in ends["inputs"].items() for port in model.inputs if own in port.get_names()}
     for name, port in (*inputs.items(), *zip(ends["outputs"], outputs)):
         port.get_node().set_friendly_name(name)
         port.get_tensor().set_names({name})
+    # Both ends get both names, or OpenVINO loses one where a result is an input, or is given twice.
+    for name, port in inputs.items():
+        port.get_tensor().add_names({name})
+    for name, port in zip(ends["outputs"], outputs):
+        source = port.get_node().input_value(0)
+        port.get_tensor().add_names({name, *(source.get_names() & inputs.keys())})
+        source.get_tensor().add_names({name})
     results, parameters = [port.get_node() for port in outputs], [port.get_node() for port in inputs.values()]
     exported = ov.Model(results, parameters, model.get_friendly_name())
     _reshape(exported, options["params"])

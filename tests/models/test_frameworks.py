@@ -87,6 +87,8 @@ GIVEN = {
             [[1, 14, 14, 4], [1, 4]],
         ),
         ('keras_model = "plain-3.keras"', 'batch = 2, scale = 255, layout = "nhwc->nchw"', [[2, 1, 8, 8], [2, 3]]),
+        ('keras_model = "repeats.keras"', "", [[1, 4], [1, 3], [1, 3], [1, 4]]),
+        ('keras_model = "echo.keras"', "", 'an input and an output that are both named "row"'),
         ('keras_model = "lambda-2.h5"', "", '"twice" is a Lambda'),
         ('keras_model = "lambda-3.h5"', "", '"twice" is a Lambda'),
         ('keras_model = "own.keras"', "", "uses Own"),

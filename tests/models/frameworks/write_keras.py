@@ -35,6 +35,10 @@ keras.Model(x, keras.ops.erfinv(layers.Conv2D(4, 3, activation="sigmoid", name="
     "odd-tail.keras"
 )
 model.save_weights("only.h5")
+row = keras.Input((4,), name="row")
+dense = layers.Dense(3)(row)
+keras.Model(row, [dense, layers.Dropout(0.5)(dense), layers.Dropout(0.5)(row)]).save("repeats.keras")
+keras.Model(row, [dense, row]).save("echo.keras")
 
 
 class Own(layers.Layer):
