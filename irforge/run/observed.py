@@ -22,6 +22,8 @@ class Observed:
         self.facts: dict[str, str] = {}
         """What went into this task's own actions, by a name fit to give as the reason for a rebuild."""
         self.ran = False
+        self.unfetched = False
+        """A download could not be had, which says nothing of the model."""
         # The rest is for the lock, and also covers the tasks before.
         self.sources: dict[str, str] = {}
         self.filters: dict[str, list[str]] = {}

@@ -12,7 +12,7 @@ import onnx
 import pytest
 from onnx.reference import ReferenceEvaluator
 
-from tests import checker_tasks, servers
+from tests import checker_tasks, networks, servers
 from tests.project import Project
 from tests.repositories import NO_TOOLCHAINS, commit, git, state, worsen
 
@@ -206,6 +206,24 @@ def test_a_baseline_whose_source_can_no_longer_be_had_is_not_taken_for_a_model_t
     clone.edit("models.toml", "steady.onnx", "steady-2.onnx")
     (row,) = diff(clone, "model=steady", expect=1).artifacts
     assert regressions(row) == {"unknown"} and "models/steady.onnx does not exist" in row["notes"][0]
+
+
+@pytest.mark.parametrize("gone", ["m.onnx", "data.npy"])
+def test_a_baseline_whose_download_fails_is_not_taken_for_a_model_that_was_mended(project, tmp_path, gone):
+    networks.convnet(project / "m.onnx")
+    np.save(project / "data.npy", np.random.default_rng(0).uniform(-1, 1, (4, 3, 8, 8)).astype(np.float32))
+    local = '[models.m]\nonnx_model = "m.onnx"\nvalidate.data = "data.npy"\n'
+    with servers.serve(tmp_path / "nothing") as (address, _):
+        project.manifest(local.replace(f'"{gone}"', f'{{ url = "{address}/{gone}", sha256 = "{"0" * 64}" }}'))
+        project.write(".gitignore", "cache")
+        commit(project)
+        (row,) = diff(project.manifest(local), expect=1).artifacts
+        assert regressions(row) == {"unknown"} and "HTTP 404" in row["notes"][0]
+
+        git(project, "checkout", "-q", "models.toml")
+        project.write("models.lock", "{}")
+        commit(project)
+        diff(project.manifest(local), expect=int(gone == "data.npy"))
 
 
 def test_other_data_is_compared_on_the_samples_that_are_the_same(clone):

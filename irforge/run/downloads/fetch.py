@@ -34,6 +34,14 @@ def _check(path: Path, spec: Download, sha256: str | None) -> None:
 
 
 def _download(task: Observed, spec: Download, sha256: str | None, timeout: float) -> Entry:
+    try:
+        return _download_whole(task, spec, sha256, timeout)
+    except TaskError:
+        task.unfetched = True
+        raise
+
+
+def _download_whole(task: Observed, spec: Download, sha256: str | None, timeout: float) -> Entry:
     store = task.build.store
     store.workspace()
     partial = store.folder / "partial" / digest_of([spec.url, sha256, spec.sha384])

@@ -19,6 +19,8 @@ class Gathered(NamedTuple):
     """All that it observed."""
     stops: bool = False
     """It failed, or a task before it did."""
+    unfetched: bool = False
+    """It failed for want of a download."""
 
 
 def gather(build: Build, works: list[Work], saved: dict[str, Any], tell: Callable[[str], None]) -> dict[str, Gathered]:
@@ -37,7 +39,8 @@ def gather(build: Build, works: list[Work], saved: dict[str, Any], tell: Callabl
             raise TaskError(f"{work.name}: {outcome.reason}" + (f"\nlog: {outcome.log}" if outcome.log else ""))
         if task.ran:
             tell(work.name)
-        return Gathered(outcome, list(task.watched), outcome.status == "failed")
+        failed = outcome.status == "failed"
+        return Gathered(outcome, list(task.watched), failed, failed and task.unfetched)
 
     def result(work: Work) -> Gathered:
         return results.get(work.name, lambda: find(work))

@@ -116,7 +116,9 @@ class Revision:
         built = {
             work.model.family for work in self._now.works if work.name in known and known[work.name].outcome.artifact
         }
-        self._note_what_is_lost(build, [pair for pair in results if pair[0].model.family in built])
+        mended = [pair for pair in results if pair[0].model.family in built]
+        self._note_failed_downloads(build, mended)
+        self._note_what_is_lost(build, mended)
         self._note_pointers(build, results)
         limits = self._now.manifest.limits()
         if moved := [name for name, old in build.manifest.limits().items() if limits.get(name, old) != old]:
@@ -164,6 +166,17 @@ class Revision:
                         f"The lock of {side.label} records another {label} than the working tree has, and git does "
                         "not hold that file. Compare with a bundle or a saved report of it."
                     )
+
+    def _note_failed_downloads(self, build: Build, results: list[tuple[Work, Gathered]]) -> None:
+        """It may have passed while the file was there. Only a lock that lacks the task shows that it never did."""
+        for work, result in results:
+            recorded = build.lock.path.exists() and work.stage.locked(work.variant)
+            if result.unfetched and not (recorded and work.name not in build.lock.content.artifacts):
+                cause = result.outcome.reason.partition("\n")[0]
+                self._side.unknown[work.model.family] = (
+                    f"{self._side.label} needs a download that cannot be had: {cause} "
+                    "Bring it back, or compare with a bundle or a saved report."
+                )
 
     def _note_what_is_lost(self, build: Build, results: list[tuple[Work, Gathered]]) -> None:
         """It did build, as its lock shows, and fails only now: its download is gone, or a file that git never held."""
