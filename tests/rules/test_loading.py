@@ -31,6 +31,19 @@ def test_a_provider_that_takes_no_part_of_the_model_earns_no_pass(digits):
 
 
 @pytest.mark.slow
+def test_a_provider_is_found_by_its_usual_name_and_anothers_options_widen_no_limit(digits):
+    tables = {
+        "plain": 'provider = "cpu"',
+        "odd": "provider_options = { use_tf32 = true, trt_fp16_enable = true }",
+        "nvidia": 'provider = "TensorRT"',
+    }
+    for name, options in tables.items():
+        digits.append("models.toml", f'[targets.{name}]\ndevice = "ORT"\n{options}')
+    run = digits.run(f"target={','.join(tables)}", expect=1)
+    plain, odd = (run.task("validate", target=name)["detail"]["comparisons"] for name in ("plain", "odd"))
+    assert plain == odd and "has no TensorrtExecutionProvider" in run.task("compile", target="nvidia")["reason"]
+
+
 def test_a_provider_that_compiles_gets_a_file_of_plain_operations(digits, tmp_path):
     uv, python = [sys.executable, "-m", "uv"], tmp_path / "venv/bin/python"
     subprocess.run([*uv, "venv", "-q", "--python", sys.executable, tmp_path / "venv"], check=True)

@@ -24,7 +24,13 @@ _DEVICE_KINDS: list[tuple[str, dict[str, str]]] = [
     ("DmlExecutionProvider", {"performance_preference": "high_performance", "device_filter": "gpu"}),
     ("DmlExecutionProvider", {"performance_preference": "minimum_power", "device_filter": "gpu"}),
 ]
-_FEWER_BITS = ("use_tf32", "trt_fp16_enable", "trt_bf16_enable")
+_SPELLINGS = {name.lower(): name for name in ("CPU", "CUDA", "ROCM", "Tensorrt", "OpenVINO", "QNN", "Dml")}
+_SPELLINGS["directml"] = "Dml"
+_FEWER_BITS = {
+    "CUDAExecutionProvider": ("use_tf32",),
+    "TensorrtExecutionProvider": ("trt_fp16_enable", "trt_bf16_enable"),
+}
+"""Another provider may ignore these, and then earns no wider limits by them."""
 
 
 class Options(TargetOptions):
@@ -43,7 +49,8 @@ def _provider(variant: Deployment) -> Provider:
     options: Options = variant.target.options
     name, settings = _DEVICE_KINDS[options.device_kind or 0]
     if options.provider:
-        name = options.provider.removesuffix("ExecutionProvider") + "ExecutionProvider"
+        name = options.provider.removesuffix("ExecutionProvider")
+        name = _SPELLINGS.get(name.lower(), name) + "ExecutionProvider"
     if name == "CUDAExecutionProvider":  # It would round the inputs of each product to 10 bits, unasked.
         settings = {"use_tf32": "0"}
     return {"provider": name, "provider_options": settings | {k: str(v) for k, v in options.provider_options.items()}}
@@ -91,7 +98,8 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
     request: OrtRun = {**_provider(variant), "names": artifact.facts["tensor_names"]}
     files, host = {"model.ort": artifact.files[".ort"]}, {kind: ctx.host(kind) for kind in ("CPU", "GPU")}
-    reduced = any(request["provider_options"].get(key, "").lower() in ("1", "true") for key in _FEWER_BITS)
+    switches = _FEWER_BITS.get(request["provider"], ())
+    reduced = any(request["provider_options"].get(key, "").lower() in ("1", "true") for key in switches)
     return Runner(
         Action.of(ORT_RUN, _toolchain(ctx), files, request, host=host), "device", "FP16" if reduced else "FP32"
     )
