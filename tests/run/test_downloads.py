@@ -66,6 +66,17 @@ def test_a_hub_file_is_pinned_once_fetched(project, site, tmp_path):
     assert "models.lock says" in fresh.task("convert")["reason"]
 
 
+def test_a_login_page_is_not_pinned_and_a_damaged_token_is_not_shown(project, site):
+    path = project.write(site / "owner/repo/resolve/main/m.onnx", "<!DOCTYPE html><title>Log in</title>")
+    project.manifest('[models.m]\nonnx_model = { url = "hf://owner/repo/m.onnx" }')
+    with servers.serve(site) as (address, _):
+        assert "gave a web page" in project.run("convert", env={"HF_ENDPOINT": address}, expect=1).text
+        path.write_bytes((site / "m.onnx").read_bytes())
+        text = project.run("convert", env={"HF_ENDPOINT": address, "HF_TOKEN": "hf_secret\v1"}, expect=1).text
+        assert "Set HF_TOKEN" in text and "hf_secret" not in text
+        project.run("convert", env={"HF_ENDPOINT": address})
+
+
 def test_a_token_follows_a_redirect_on_its_host_and_goes_to_no_other(project, site):
     project.manifest('[models.m]\nonnx_model = { url = "hf://owner/old/m.onnx" }')
     at_the_hub, elsewhere = [], []

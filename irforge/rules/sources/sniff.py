@@ -49,6 +49,11 @@ _STARTS = (
 )
 
 
+def is_web_page(content: protobuf.Buffer) -> bool:
+    head = content[:HEAD_BYTES].removeprefix(b"\xef\xbb\xbf")
+    return bool(re.match(rb"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body|Error>)", head, re.IGNORECASE))
+
+
 def impostor(content: protobuf.Buffer) -> str | None:
     """What a file is, and what to do, if it is one of the usual stand-ins for a model."""
     head = content[:HEAD_BYTES].removeprefix(b"\xef\xbb\xbf")
@@ -56,7 +61,7 @@ def impostor(content: protobuf.Buffer) -> str | None:
         return "is empty. Download or export it again"
     if head.startswith(b"version https://git-lfs"):
         return "is a Git LFS pointer, not the file itself. Run `git lfs pull`"
-    if re.match(rb"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body|Error>)", head, re.IGNORECASE):
+    if is_web_page(head):
         return "is an HTML error page, saved in place of the file. Download it again from the raw file's address"
     if head.startswith(b"\x80\x02\x8a\nl\xfc\x9cF"):
         return zipped.checkpoint(content[: 1 << 20])

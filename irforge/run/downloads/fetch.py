@@ -23,6 +23,15 @@ from irforge.spec.manifest.schema import Download
 
 
 def _check(path: Path, spec: Download, sha256: str | None) -> None:
+    if not (sha256 or spec.sha384):  # Whatever came would be pinned, and the right file then refused for ever.
+        with protobuf.mapped(path) as content:
+            is_page = sniff.is_web_page(content)
+        if is_page:
+            path.unlink()
+            raise TaskError(
+                f"{redact(spec.url)} gave a web page in place of the file. Check HF_ENDPOINT, and whether a proxy or "
+                "the network wants a login. If the file is such a page, give its sha256."
+            )
     for algorithm, wanted in (("sha256", sha256), ("sha384", spec.sha384)):
         if wanted and (found := hash_file(path, algorithm)) != wanted.lower():
             with protobuf.mapped(path) as content:

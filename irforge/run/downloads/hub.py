@@ -48,20 +48,30 @@ def is_repository(url: str) -> bool:
     return bool((found := address(url)) and not found.file)
 
 
+def _token() -> str | None:
+    """An HTTP library would print one that it cannot send."""
+    from huggingface_hub import get_token
+
+    if (token := get_token()) and not (token.isascii() and token.isprintable()):
+        raise TaskError("The Hugging Face token has a character that no token has. Set HF_TOKEN, or log in, again.")
+    return token
+
+
 def request(file: Address) -> tuple[str, dict[str, str]]:
     """The file's URL, and the headers for it."""
-    from huggingface_hub import get_token, hf_hub_url
+    from huggingface_hub import hf_hub_url
 
     url = hf_hub_url(
         file.repository, urllib.parse.unquote(file.file or ""), repo_type=file.kind, revision=file.revision
     )
-    return url, {"Authorization": f"Bearer {token}"} if (token := get_token()) else {}
+    return url, {"Authorization": f"Bearer {token}"} if (token := _token()) else {}
 
 
 def listing(repository: Address, timeout: float) -> bytes:
     """Its commit and the names of its files, as JSON that is the same whenever it is asked for."""
     from huggingface_hub import HfApi, errors
 
+    _token()
     api = HfApi(library_name="irforge", library_version=__version__)
     try:
         found = api.model_info(repository.repository, revision=repository.revision, timeout=timeout)
