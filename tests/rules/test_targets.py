@@ -83,15 +83,18 @@ def test_tidl_calls_with_a_stand_in(digits):
         quantRangeExpansionFactor = 1.5
         writeTraceLevel = 3
         maxPreEmptDelay = 2
+        advanced_options = { "advanced_options:calibration_iterations" = 5, calibration_frames = 3 }
         object_detection = { meta_arch_type = 3, meta_layers_names_list = "ssd.prototxt", top_k = 200 }
     """
     digits.append("models.toml", options)
     run = digits.run("target=TIDL")
     assert (run.task("validate")["evidence"], run.task("validate")["metrics"]["samples"]) == ("proxy", 293)
-    assert "no option for quantRangeExpansionFactor" in run.text
+    assert "no option for quantRangeExpansionFactor" in run.text and "calibration_frames has no effect" in run.text
+    assert "advanced_options:calibration_frames" not in digits.sidecar("digits", "TIDL")["options"]
     artifact = digits / "cache/blobs/digits/FP16/TIDL/digits-artifacts/net.bin"
     wanted = {"soc": "am68pa", "tensor_bits": 8, "accuracy_level": 2, "quant_range_expansion_factor": 1.5}
     wanted |= {"debug_level": 4, "meta": "anchors", "object_detection:meta_arch_type": 3, "object_detection:top_k": 200}
+    wanted |= {"advanced_options:calibration_iterations": 5, "advanced_options:calibration_frames": 7}
     assert json.loads(artifact.read_text()).items() >= wanted.items()
     artifact.unlink()
     assert digits.run("target=TIDL").having("restored") == {"compile:digits:TIDL"}

@@ -17,6 +17,7 @@ from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TargetOptions
 from irforge.spec.manifest.values import NonNegative, Positive
 
+_ADVANCED = "advanced_options:"
 _C_ONLY = "this field of TIDL_CreateParams can be set only from C. Remove it."
 _REFUSED = dict.fromkeys(
     [
@@ -89,6 +90,14 @@ def _debug_level(own: Options) -> int:
     return _DEBUG_LEVELS.index(min(enough, key=lambda level: (level[1], abs(level[0] - printing))))
 
 
+def _advanced(ctx: Context, own: Options) -> dict[str, Any]:
+    """With TI's prefix or without. Its provider ignores a key that it does not know."""
+    given = {key.removeprefix(_ADVANCED): value for key, value in own.advanced_options.items()}
+    if given.pop("calibration_frames", None) is not None:
+        ctx.note("calibration_frames has no effect in advanced_options. Give it as an option of the target.")
+    return {_ADVANCED + key: value for key, value in given.items()}
+
+
 def _detection(ctx: Context, given: ObjectDetection | None) -> tuple[dict[str, Any], Files]:
     if not given:
         return {}, {}
@@ -110,7 +119,7 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
         "accuracy_level": own.accuracy_level,
         "debug_level": _debug_level(own),
     }
-    settings |= {f"advanced_options:{key}": value for key, value in own.advanced_options.items()}
+    settings |= _advanced(ctx, own)
     settings |= {"deny_list": ", ".join(own.deny_list)} if own.deny_list else {}
     if ranges := [name for name in _RANGE_FIELDS if getattr(own, name) is not None]:
         settings |= {_RANGE_FIELDS[name]: getattr(own, name) for name in ranges}
