@@ -107,6 +107,9 @@ class Recorder(Observed):
                 raise TaskError(f"{label} is not a file. Name the file itself.", key=key)
             digest, self.watched[f"file:{label}"] = self.build.engine.hashes.digest(self.build.lasting(str(path)))
         except FileNotFoundError:
+            if path.is_symlink():
+                self.watch(f"file:{label}")
+                raise TaskError(f"{label} is a link to nothing. Restore {path.readlink()}.", key=key) from None
             advice = suggest(path.name, self.siblings(path))
             advice = advice if advice.startswith("Did") else "Paths are relative to the manifest."
             raise TaskError(f"{label} does not exist. {advice}", key=key) from None
