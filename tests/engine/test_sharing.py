@@ -86,7 +86,10 @@ def test_a_folder_can_be_filled_later_and_read_over_http(team, tmp_path):
         }
 
 
-def test_an_http_store_follows_the_proxy_variables_and_may_answer_403_for_a_miss(team, tmp_path):
+@pytest.mark.parametrize(
+    ("variable", "scheme"), [("http_proxy", "http://"), ("http_proxy", ""), ("all_proxy", "http://")]
+)
+def test_an_http_store_follows_the_proxy_variables_and_may_answer_403_for_a_miss(team, tmp_path, variable, scheme):
     team.run("convert", "model=m1,m2", f"remote={tmp_path}/shared")
     with (
         servers.serve(tmp_path / "shared", absent=403) as (address, direct),
@@ -94,7 +97,8 @@ def test_an_http_store_follows_the_proxy_variables_and_may_answer_403_for_a_miss
     ):
         for name, bypassed, used, unused in (("through", "", proxied, direct), ("past", "127.0.0.1", direct, proxied)):
             used.clear(), unused.clear()
-            variables = {"http_proxy": proxy, "no_proxy": bypassed, "NO_PROXY": bypassed}
+            variables = {"http_proxy": "", "no_proxy": bypassed, "NO_PROXY": bypassed}
+            variables[variable] = proxy.replace("http://", scheme)
             run = team.copy(tmp_path / name).run("convert", f"remote={address}", env=variables)
             assert run.having("restored") == {"convert:m1", "convert:m2"} and "shared store" not in run.text
             assert used and not unused

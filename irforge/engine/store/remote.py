@@ -172,7 +172,9 @@ class Remote:
         if urlsplit(self.url).scheme in ("s3", "s3a"):
             limits = {"retries": {"max_attempts": 2}, "max_pool_connections": 2 * TRANSFERS}
             return {"use_listings_cache": False, "config_kwargs": limits}
-        return {"client_kwargs": {"trust_env": True}} if urlsplit(self.url).scheme in ("http", "https") else {}
+        if urlsplit(self.url).scheme in ("http", "https"):
+            return {"client_kwargs": {"trust_env": True}} | _overlooked_proxy(self.url)
+        return {}
 
     def _call(self, operation: Callable[[Any, str], T], size: int = 0, *, writing: bool = False) -> T | None:
         """Runs one operation against a deadline. None: absent, or given up."""
@@ -200,6 +202,18 @@ class Remote:
         else:
             self.down = True
             self._warn_once("fault", f"Building without the shared store {self.url}: {cause}")
+
+
+def _overlooked_proxy(url: str) -> dict[str, str]:
+    """aiohttp reads neither `all_proxy` nor a proxy with no scheme. Downloads follow both, as curl does."""
+    from urllib.request import getproxies, proxy_bypass
+
+    parts, proxies = urlsplit(url), getproxies()
+    own = proxies.get(parts.scheme, "")
+    proxy = own or proxies.get("all", "")
+    if not proxy or "://" in own or proxy.startswith("socks") or proxy_bypass(parts.netloc.rpartition("@")[2]):
+        return {}
+    return {"proxy": proxy if "://" in proxy else f"http://{proxy}"}
 
 
 def _aside(operation: Callable[[], T]) -> Future[T]:
