@@ -36,6 +36,11 @@ def replace(path, content):
     path.with_suffix(".new").replace(path)
 
 
+def heed_interrupts():
+    """A shell starts its background jobs with SIGINT ignored, and their children inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 @pytest.fixture
 def two(project):
     for seed, name in enumerate("ab"):
@@ -44,7 +49,7 @@ def two(project):
 
 
 def test_an_edit_rebuilds_its_model_alone_with_the_same_workers_and_the_same_bytes(two, tmp_path):
-    with watching(two, "target=MYRIAD") as watch:
+    with watching(two, "target=MYRIAD", preexec_fn=heed_interrupts) as watch:
         assert "6 built" in watch.round()
         workers = descendants(watch.process.pid)
         two.write("notes.txt", "no build reads this")
