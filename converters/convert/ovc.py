@@ -12,7 +12,7 @@ from openvino.frontend import FrontEndManager
 from openvino.preprocess import PrePostProcessor
 
 from ..contracts import OVC, BadFrozenValue, Conversion, Converted, Cut, NoSuchName, Params, ShapeCount, TakesIntegers
-from ..ir import inference, onnx_repairs, padding, preprocessing, signature, slices
+from ..ir import guards, inference, onnx_repairs, preprocessing, signature
 from ..ir.api import Model, Output, ops, ov, shape_of
 from ..tflite import rules as tflite_rules
 from . import cuts, failing, sources, tf_graph
@@ -211,8 +211,7 @@ def run(options: Conversion) -> Converted:
         if params:
             model = _preprocess(model, details)
         if not is_ir:
-            padding.keep_apart(model)
-            slices.keep_before_gathers(model)
+            guards.before_transformations(model)
             apply_moc_transformations(model, cf=bool(params.get("static_shape")), smart_reshape=True)
             compress_quantize_weights_transformation(model)
     except Exception as error:

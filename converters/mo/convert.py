@@ -13,7 +13,7 @@ from openvino.tools.mo.utils.cli_parser import get_all_cli_parser
 
 from ..contracts import MO, Conversion, Converted, OptionsRefused
 from ..convert import failing, sources, tf_graph
-from ..ir import padding, preprocessing, signature, slices
+from ..ir import guards, padding, preprocessing, signature
 from ..ir.api import Model
 from . import arguments, nnet1
 
@@ -40,8 +40,7 @@ def convert(options: Conversion) -> tuple[Model, preprocessing.Details]:
         try:
             details.append(preprocessing.describe(ov_function, options["params"], options["form"]["framework"]))
             apply_preprocessing(ov_function=ov_function, argv=argv)
-            padding.keep_apart(ov_function)
-            slices.keep_before_gathers(ov_function)
+            guards.before_transformations(ov_function)
             if options["form"]["framework"] == "onnx":
                 padding.crop_as_onnx_does(ov_function)
         except Exception as error:
