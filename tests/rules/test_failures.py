@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests import networks
-from tests.project import wait_until
+from tests.project import heed_interrupts, wait_until
 
 CAFFE = 'caffe_model = "models/digits.prototxt"\ncaffe_weights = "models/digits.caffemodel"\n'
 
@@ -65,7 +65,7 @@ def test_a_failure_removes_its_outputs_and_those_downstream(project):
 def test_no_worker_outlives_its_build(project, how):
     code = f"import subprocess; open({str(project / 'started')!r}, 'w'); subprocess.run(['sleep', '600'])"
     project.with_examples().manifest(with_extension(project, "hang", code))
-    process = project.start("convert", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler))
+    process = project.start("convert", preexec_fn=heed_interrupts)
     wait_until((project / "started").exists)
     workers = wait_until(lambda: len(found := descendants(process.pid)) >= 5 and found)
     os.kill(process.pid, how)

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from tests import networks, servers, stand_ins
-from tests.project import wait_until
+from tests.project import heed_interrupts, wait_until
 from tests.watching import watching
 
 MANIFEST = '[models.a]\nonnx_model = "a.onnx"\n[models.b]\nonnx_model = "b.onnx"\n'
@@ -34,11 +34,6 @@ def replace(path, content):
     """At once, so that exactly one build follows."""
     path.with_suffix(".new").write_bytes(content)
     path.with_suffix(".new").replace(path)
-
-
-def heed_interrupts():
-    """A shell starts its background jobs with SIGINT ignored, and their children inherit that."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
