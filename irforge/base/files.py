@@ -11,6 +11,8 @@ from typing import Any
 
 import msgspec
 
+from irforge.base import cores
+
 StrPath = str | os.PathLike[str]
 
 _FICLONE = 0x40049409
@@ -37,6 +39,7 @@ def digest_of(value: Any) -> str:
 
 def hash_file(path: StrPath, algorithm: str = "sha256") -> str:
     with open(path, "rb", buffering=0) as file:
+        cores.spread_for(os.fstat(file.fileno()).st_size)
         return hashlib.file_digest(file, algorithm).hexdigest()
 
 
@@ -56,10 +59,10 @@ def copy_hashed(source: StrPath, destination: StrPath) -> str:
     """Copies a file, sharing its blocks where the file system can, and returns the hash of what the copy holds."""
     with open(source, "rb", buffering=0) as reader, open(destination, "wb") as writer:
         if not _reflink(reader.fileno(), writer.fileno()):
-            digest = hashlib.sha256()
+            digest, copied = hashlib.sha256(), 0
             while block := reader.read(_BLOCK):
                 digest.update(block)
-                writer.write(block)
+                cores.spread_for(copied := copied + writer.write(block))
             return digest.hexdigest()
     return hash_file(destination)
 

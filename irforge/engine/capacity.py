@@ -1,10 +1,11 @@
 """The cores and the memory that this process may use, in a container too."""
 
 import contextlib
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+
+from irforge.base import cores
 
 _UNLIMITED = 1 << 60
 
@@ -31,12 +32,12 @@ def _groups(root: Path, controller: str) -> Iterator[Path]:
 
 
 def usable_cores(root: Path = Path("/")) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    usable = cores.count()
     for group in _groups(root, "cpu"):
         quota = _number(group / "cpu.max") or _number(group / "cpu.cfs_quota_us")
         period = _number(group / "cpu.max", r"\w+ ") or _number(group / "cpu.cfs_period_us")
-        cores = min(cores, -(-quota // period)) if quota and period else cores
-    return cores
+        usable = min(usable, -(-quota // period)) if quota and period else usable
+    return usable
 
 
 def usable_memory(root: Path = Path("/")) -> int:

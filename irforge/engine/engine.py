@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
+from irforge.base import cores
 from irforge.base.files import copy_hashed
 from irforge.base.once import Once
 from irforge.engine.action import Action, File, Result, Stale
@@ -95,6 +96,7 @@ class Engine:
             return result, False
         if self.dry:
             raise WouldRun
+        cores.spread()
         with self.store.lock(key):
             if (entry := self.store.entry(key)) and (result := known()):
                 return result, False

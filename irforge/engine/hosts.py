@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from irforge.base import cores
 from irforge.engine.slots import is_claimed
 from irforge.engine.toolchains import table
 
@@ -39,7 +40,7 @@ def _cpu() -> dict[str, Any]:
     return {
         "model": fields.get("model name") or platform.machine(),
         "instructions": hashlib.sha256(" ".join(sorted(fields.get("flags", "").split())).encode()).hexdigest()[:12],
-        "cores": len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
+        "cores": cores.count(),
     }
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from doit.globals import Globals
 
+from irforge.base import cores
 from irforge.rules.stages import STAGES
 from irforge.run.build import Build
 from irforge.run.doit import database, idle, links, runner
@@ -45,6 +46,8 @@ class Reporter:
         for name in () if running.always_execute else idle.settle(self._build, self._selected, tasks, manager):
             self._settled.add(name)
             self._listener.finished(name, self._build.outcomes[name])
+        if not self._manager and len(self._settled) < len(self._selected):  # With a manager, the process is a caller's.
+            cores.gather()
 
     def execute_task(self, task: Any) -> None:
         if task.name in self._works:
@@ -92,6 +95,7 @@ class Reporter:
     teardown_task = get_status
 
     def complete_run(self) -> None:
+        cores.spread()
         stopped_by = sys.exception()
         status = end(self._build, self._selected, self._listener, stopped_by) or int(bool(self._other_failures))
         for line in self._last_words:
