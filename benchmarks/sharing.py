@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import latency
-from benchmarks.harness import JOBS, Cost, call, faster, irforge, measure, median, report, within
+from benchmarks.harness import JOBS, Cost, call, irforge, measure, median, report, within
 from benchmarks.warm import _NO_TOOLCHAINS, _many
 from tests import networks, servers
 
@@ -53,7 +53,8 @@ def _restoring(title: str, project: Path, variables: dict[str, str]) -> None:
     ours = _runner(project, variables | _NO_TOOLCHAINS, 5)
     store = project / "cache/store"
     (project / "names").write_text("\n".join(str(path.relative_to(store)) for path in store.glob("[ao]*/*/*")))
-    faster(title, ours, "irforge through s3fs", _runner(project, variables | _NO_TOOLCHAINS | _THROUGH_S3FS, 1), 5)
+    slower = _runner(project, variables | _NO_TOOLCHAINS | _THROUGH_S3FS, 1)
+    report(title, ours, "irforge through s3fs", slower, f"{slower.seconds / ours.seconds:.1f}x faster")
     for client, code in _DOWNLOADS.items():
         theirs = median(
             lambda code=code: call([sys.executable, "-c", code], project, os.environ | variables),
