@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -89,20 +88,9 @@ def shared_store_growth(folder: Path) -> None:
 @contextlib.contextmanager
 def _cluster(folder: Path, workers: int) -> Iterator[str]:
     """A scheduler and workers of one thread, each a process of its own. Yields its address."""
-    from distributed import Client
-
-    port, dask = servers.free_ports(1)[0], Path(sys.executable).with_name("dask")
-    address = f"tcp://127.0.0.1:{port}"
-    worker = ["worker", address, "--no-nanny", "--nthreads", "1", "--local-directory", "."]
-    with contextlib.ExitStack() as stack:
-        for arguments in (["scheduler", "--port", str(port)], *[worker] * workers):
-            command = [dask, *arguments, "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-            process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            stack.enter_context(process)
-            stack.callback(process.kill)
-        with Client(address, timeout=120) as client:
-            client.wait_for_workers(workers, timeout=120)
-        yield address
+    home = folder / f"cluster-{workers}"
+    with servers.dask(home, [f"worker-{number}" for number in range(workers)]) as (client, _):
+        yield client.scheduler.address
 
 
 def _actions(project: Path) -> list[int]:

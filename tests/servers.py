@@ -1,4 +1,4 @@
-"""Servers on loopback: plain HTTP with ranges and faults, and SeaweedFS as a real S3."""
+"""Servers on loopback: plain HTTP with ranges and faults, SeaweedFS as a real S3, and a Dask cluster."""
 
 import asyncio
 import contextlib
@@ -163,3 +163,30 @@ def s3(folder):
             }
         finally:
             server.kill()
+
+
+@contextlib.contextmanager
+def dask(folder, names, *options):
+    """Yields a client and the workers' processes by name. Each worker has one thread, and a folder of its name."""
+    from distributed import Client
+
+    with contextlib.ExitStack() as stack:
+
+        def start(cwd, *arguments):
+            command = [Path(sys.executable).with_name("dask"), *arguments]
+            command += ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+            cwd.mkdir(exist_ok=True)
+            process = subprocess.Popen(command, cwd=cwd, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        told = folder / "scheduler.json"  # A port that was chosen beforehand could be taken by a worker.
+        start(folder, "scheduler", "--port", "0", "--scheduler-file", told)
+        wait_until(lambda: told.exists() and told.read_text().rstrip().endswith("\n}"), 60)
+        address = json.loads(told.read_text())["address"]
+        options = ("--no-nanny", "--nthreads", "1", "--local-directory", ".", *options)
+        workers = {name: start(folder / name, "worker", address, *options) for name in names}
+        with Client(address, timeout=60, set_as_default=False) as client:
+            client.wait_for_workers(len(workers), timeout=60)
+            yield client, workers

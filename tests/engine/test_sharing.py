@@ -4,9 +4,7 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import time
-from pathlib import Path
 
 import pytest
 
@@ -221,30 +219,13 @@ def test_a_cluster_matches_a_local_build_and_survives_a_killed_worker(team, tmp_
     team.edit("models.toml", '["MYRIAD"]', '["MYRIAD", "CPU"]')
     local = team.copy(tmp_path / "local")
     local.run("compile", "target=MYRIAD")
-    address, dask = f"tcp://127.0.0.1:{servers.free_ports(1)[0]}", Path(sys.executable).with_name("dask")
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    common = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-    processes = [
-        subprocess.Popen([dask, "scheduler", "--port", address.rpartition(":")[2], *common], cwd=tmp_path, **quiet)
-    ]
-    try:
-        for name in ("doomed", "survivor"):
-            (tmp_path / name).mkdir()
-            options = ["--no-nanny", "--nthreads", "1", "--local-directory", ".", "--resources", "CPU=1", *common]
-            processes.append(subprocess.Popen([dask, "worker", address, *options], cwd=tmp_path / name, **quiet))
-        from distributed import Client
-
-        with Client(address, timeout=60) as client:
-            client.wait_for_workers(2, timeout=60)
+    with servers.dask(tmp_path, ["doomed", "survivor"], "--resources", "CPU=1") as (client, workers):
+        address = client.scheduler.address
         # This machine has no toolchain, so the workers must do it all, the CPU's part included.
         build = team.start(f"scheduler={address}", f"remote={tmp_path}/shared", env=NO_TOOLCHAINS)
         wait_until(lambda: list((tmp_path / "doomed").rglob("in")) or build.poll() is not None, 60)
-        processes[1].kill()
+        workers["doomed"].kill()
         assert build.wait(timeout=300) == 0, build.communicate()
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
     assert {name: digest for name, digest in team.outputs().items() if "/CPU/" not in name} == local.outputs()
     assert "cannot be reached" in team.run(f"scheduler={address}", f"remote={tmp_path}/shared", expect=3).text
 
