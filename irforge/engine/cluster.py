@@ -1,5 +1,6 @@
 """Runs actions on a Dask cluster. Only descriptions travel through Dask; files go through the shared store."""
 
+import contextlib
 import json
 import threading
 from collections.abc import Mapping
@@ -42,7 +43,13 @@ class Cluster:
 
         def ask() -> dict[str, Any] | None:
             workers = sorted(name for name, info in self._workers().items() if kind in info["resources"])
-            return self.connect().run(hosts.facts, kind, workers=workers[:1])[workers[0]] if workers else None
+            for worker in workers:
+                with contextlib.suppress(OSError):  # It may have died since the scheduler listed it.
+                    return dict(self.connect().run(hosts.facts, kind, workers=[worker])[worker])
+            if workers:
+                advice = "Check that the scheduler can reach them, or build without scheduler=."
+                raise ConfigError(f"No worker that declares {kind} answered: {', '.join(workers)}. {advice}")
+            return None
 
         return self._facts.get(kind, ask)
 
