@@ -33,7 +33,7 @@ class Cluster:
     def __init__(self, address: str, overrides: Mapping[str, Any], timeout: float) -> None:
         self._address, self._overrides, self._timeout = address, overrides, timeout
         self._clients = Once[None, Any](keep_errors=True)
-        self._facts = Once[str, dict[str, Any] | None]()
+        self._facts = Once[str, dict[str, Any] | None](keep_errors=True)
 
     def connect(self) -> Any:
         return self._clients.get(None, self._connect)
@@ -44,8 +44,9 @@ class Cluster:
         def ask() -> dict[str, Any] | None:
             workers = sorted(name for name, info in self._workers().items() if kind in info["resources"])
             for worker in workers:
-                with contextlib.suppress(OSError):  # It may have died since the scheduler listed it.
-                    return dict(self.connect().run(hosts.facts, kind, workers=[worker])[worker])
+                with contextlib.suppress(OSError):  # It may have died or gone silent since the scheduler listed it.
+                    answers = self.connect().run(hosts.facts, kind, workers=[worker], callback_timeout=self._timeout)
+                    return dict(answers[worker])
             if workers:
                 advice = "Check that the scheduler can reach them, or build without scheduler=."
                 raise ConfigError(f"No worker that declares {kind} answered: {', '.join(workers)}. {advice}")

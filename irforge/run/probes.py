@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator
 
-from irforge.base.errors import TaskError
+from irforge.base.errors import ConfigError, TaskError
 from irforge.base.files import digest_of
 from irforge.engine.hashes import UNSETTLED, signature
 from irforge.run.build import Build
@@ -52,11 +52,9 @@ def read(build: Build, probe: str) -> str:
     kind, _, subject = probe.partition(":")
     if kind in OF_FILES:
         return OF_FILES[kind](subject if subject.startswith("/") else f"{build.root}/{subject}")
-    if kind == "host":
-        return digest_of(build.host(subject))[:16]
     if kind == "pin":
         return build.lock.pin(subject) or "absent"
     try:
-        return build.engine.toolchains.identity(subject)
-    except TaskError:
+        return digest_of(build.host(subject))[:16] if kind == "host" else build.engine.toolchains.identity(subject)
+    except (ConfigError, TaskError):  # The task meets it again, and reports it.
         return "absent"

@@ -2,13 +2,14 @@
 
 import contextlib
 import os
+import signal
 
 import pytest
 
 from irforge.base.errors import ConfigError
 from irforge.engine import hosts
 from irforge.engine.cluster import Cluster
-from tests import servers
+from tests import networks, servers
 from tests.project import wait_until
 
 
@@ -27,3 +28,37 @@ def test_the_next_worker_is_asked_when_one_dies(tmp_path):
         client.run(die_when_asked, workers=[last])
         with pytest.raises(ConfigError, match=f"No worker that declares MYRIAD answered: {last}"):
             cluster.facts("MYRIAD")
+
+
+def test_the_next_worker_is_asked_when_one_is_silent(tmp_path):
+    with (
+        servers.dask(tmp_path, ["one", "two"], "--resources", "CPU=1") as (client, _),
+        contextlib.closing(Cluster(client.scheduler.address, {}, 3)) as cluster,
+    ):
+        client.run(hosts.facts, "CPU")  # The scheduler keeps these connections, so its time to connect plays no part.
+        _, first = min(client.run(os.getpid).items())
+        os.kill(first, signal.SIGSTOP)
+        assert cluster.facts("CPU") == hosts.facts("CPU")
+
+
+def test_a_build_asks_a_broken_worker_once_and_fails_each_task_that_needs_it(project, tmp_path):
+    asked = tmp_path / "asked"
+
+    def break_down():
+        def facts(kind):
+            with open(asked, "a") as record:
+                print(kind, file=record)
+            raise ConnectionResetError
+
+        hosts.facts = facts
+
+    networks.convnet(project / "m.onnx")
+    project.manifest('[models.a]\nonnx_model = "m.onnx"\n[models.b]\nonnx_model = "m.onnx"')
+    with servers.dask(tmp_path, ["one"], "--resources", "CPU=1") as (client, _):
+        command = ("compile", f"scheduler={client.scheduler.address}", f"remote={tmp_path}/shared")
+        wait_until(lambda: project.run(*command).statuses == {"up-to-date"}, 120)
+        client.run(break_down)
+        run = project.run(*command, expect=1)
+    assert run.having("failed") == {"compile:a:CPU", "compile:b:CPU"}
+    assert "No worker that declares CPU answered" in run.text
+    assert asked.read_text() == "CPU\n"
