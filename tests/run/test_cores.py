@@ -66,3 +66,33 @@ def test_only_a_restore_of_small_files_keeps_to_one_core(project):
     forget(project)
     statuses, cores = seen(project)
     assert (statuses, set(cores["outputs"])) == ({"restored"}, {GIVEN})
+
+
+@pytest.mark.parametrize("task", ["late", "with_setup", "with_calc_dep"])
+def test_a_task_of_the_users_has_every_core_however_it_is_reached(project, task):
+    networks.convnet(project / "m.onnx")
+    project.manifest('[models.m]\nonnx_model = "m.onnx"').write("dodo.py", """
+        import os, pathlib
+        from doit import create_after
+        from irforge.tasks import *
+
+        def count():
+            pathlib.Path("cores").write_text(str(len(os.sched_getaffinity(0))))
+
+        def task_count():
+            return {"actions": [count]}
+
+        @create_after(executed="compile")
+        def task_late():
+            return {"actions": [count]}
+
+        def task_with_setup():
+            return {"actions": None, "task_dep": ["compile"], "setup": ["count"]}
+
+        def task_with_calc_dep():
+            return {"actions": None, "task_dep": ["compile"], "calc_dep": ["count"]}
+    """)  # fmt: skip
+    project.run("compile", program="doit")
+    forget(project)
+    assert project.run(task, program="doit").statuses == {"restored"}
+    assert int((project / "cores").read_text()) == GIVEN

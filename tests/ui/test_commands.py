@@ -51,6 +51,13 @@ def test_wrong_command_lines_end_with_3(one, program):
     assert "models.toml:3" in one.run(program=program, expect=3).text
 
 
+def test_doits_process_runner_is_refused_for_irforges_tasks_alone(one):
+    one.write("dodo.py", 'from irforge.tasks import *\ndef task_own():\n    return {"actions": ["touch own"]}')
+    assert "Leave out -P process" in one.run("-n", "2", "-P", "process", program="doit", expect=3).text
+    one.run("-n", "2", "-P", "process", "own", program="doit")
+    assert (one / "own").exists()
+
+
 def test_help_version_and_doctor(project):
     assert irforge.__version__ in project.run("--version").text
     assert all(word in project.run("--help").text for word in ("compile", "doctor", "target=", "exit status"))

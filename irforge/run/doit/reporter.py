@@ -16,6 +16,11 @@ from irforge.run.stamp import outcome_of
 from irforge.run.works import Work
 
 
+def _runs_users_code(task: Any) -> bool:
+    """Itself, or through tasks that doit only makes or selects once the run has begun."""
+    return bool(task.actions or task.loader or task.setup_tasks or task.calc_dep) and not ReleaseTask.of(task)
+
+
 class Reporter:
     desc = "irforge's lines, summary and reports"
 
@@ -32,6 +37,8 @@ class Reporter:
         database.share(manager := self._manager or Globals.dep_manager)
         links.link_producers(self._build, tasks)
         wanted = links.with_dependencies(tasks, selected)
+        if (running := runner.calling()) and wanted & self._works.keys():
+            runner.refuse_processes(running)
         if "release" in wanted and (release := ReleaseTask.of(tasks["release"])):
             release.prepare()
             self._last_words = release.said
@@ -39,8 +46,7 @@ class Reporter:
         self._build.contests.begin(self._selected)
         self._listener.begin(len(self._selected))
         # A task of the user's own may write what one of ours reads, without having it as a target.
-        foreign = any(tasks[name].actions and not ReleaseTask.of(tasks[name]) for name in wanted - self._works.keys())
-        if foreign or not (running := runner.calling()):
+        if not running or any(_runs_users_code(tasks[name]) for name in wanted - self._works.keys()):
             return
         runner.run_ahead(running, self._build)
         for name in () if running.always_execute else idle.settle(self._build, self._selected, tasks, manager):

@@ -3,6 +3,9 @@
 import inspect
 from typing import Any
 
+from doit.exceptions import InvalidCommand
+from doit.runner import MRunner
+
 from irforge.run.build import Build
 
 _TASKS_AHEAD = 6
@@ -14,6 +17,14 @@ def calling() -> Any:
     while frame and frame.f_code.co_name != "run_all":
         frame = frame.f_back
     return frame and frame.f_locals["self"]
+
+
+def refuse_processes(runner: Any) -> None:
+    if type(runner) is MRunner:
+        raise InvalidCommand(
+            "irforge's tasks share one engine, so they run in threads. Leave out -P process, or par_type in "
+            "DOIT_CONFIG; the conversions still run in processes of their own."
+        )
 
 
 def run_ahead(runner: Any, build: Build) -> None:
