@@ -40,6 +40,7 @@ class Build(Table):
     remote: str | None = None
     remote_mode: Literal["read-write", "read-only"] = "read-write"
     remote_timeout: Seconds = 15
+    share_data: bool = False
     tuning: bool = True
     memory_mb: Positive | None = None
     limits: Limits = field(default_factory=Limits)
