@@ -1,7 +1,8 @@
 """Resolve the toolchains again and rewrite irforge/engine/toolchains/locks/.
 
-Usage: python scripts/lock_toolchains.py [NAME...]
+Usage: python scripts/lock_toolchains.py [--keep] [NAME...]
 
+With --keep, every pin that still fits stays as it is, so that a new wheel is the only change.
 A changed lock changes the key of every action that uses it, so users rebuild what that toolchain made.
 The locks hold names, versions and hashes, and no URL, so that they work behind any mirror.
 """
@@ -9,6 +10,7 @@ The locks hold names, versions and hashes, and no URL, so that they work behind 
 import asyncio
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -37,7 +39,7 @@ def lock_conda(name: str) -> None:
     (LOCKS / f"{name}.json").write_text("[\n" + ",\n".join(rows) + "\n]\n")
 
 
-def lock_wheels(name: str) -> None:
+def lock_wheels(name: str, *, keep: bool) -> None:
     spec = SPECS[name]
     python = SPECS[spec.base or name].conda[0].removeprefix("python=")
     platform = "windows" if spec.platform == "win-64" else f"x86_64-manylinux_{GLIBC.replace('.', '_')}"
@@ -56,14 +58,19 @@ def lock_wheels(name: str) -> None:
             excluded = Path(scratch, "supplied.txt")
             excluded.write_text("\n".join(spec.supplied))
             command += ["--excludes", str(excluded)]
+        output = Path(scratch, "lock.txt")
+        if keep:  # uv prefers the versions that it finds in its output file.
+            shutil.copy(LOCKS / f"{name}.txt", output)
         command += [f"--no-emit-package={package}" for package in left_out]
-        text = subprocess.check_output(command, input="\n".join(spec.wheels), text=True)
+        subprocess.run([*command, "--output-file", str(output)], input="\n".join(spec.wheels), text=True, check=True)
+        text = output.read_text()
     (LOCKS / f"{name}.txt").write_text("".join(f"{line}\n" for line in text.splitlines() if line and line[0] != "#"))
 
 
 if __name__ == "__main__":
-    for toolchain in sys.argv[1:] or SPECS:
-        if SPECS[toolchain].conda:
+    keep = "--keep" in sys.argv
+    for toolchain in [word for word in sys.argv[1:] if word != "--keep"] or SPECS:
+        if SPECS[toolchain].conda and not keep:
             lock_conda(toolchain)
-        lock_wheels(toolchain)
+        lock_wheels(toolchain, keep=keep)
         print("locked", toolchain)

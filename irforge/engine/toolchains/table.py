@@ -66,8 +66,12 @@ SPECS = {
         "ovc, lowering, CPU, GPU, NPU, ONNX Runtime, ONNX and Caffe references",
         conda=("python=3.12", *_RUNTIME),
         # OpenCV 5 has no Caffe importer; NNCF holds numpy back.
-        wheels=("openvino==2026.5.1", "onnxruntime", "onnx", "opencv-python-headless<5", "kaldiio", "numpy<2.5"),
-        check="import cv2, kaldiio, onnx, onnxruntime, openvino; openvino.Core().get_property('CPU', 'DEVICE_ID')",
+        wheels=(
+            *("openvino==2026.5.1", "onnxruntime", "onnx", "opencv-python-headless<5", "kaldiio", "numpy<2.5"),
+            "charset-normalizer",
+        ),
+        check="import charset_normalizer, cv2, kaldiio, onnx, onnxruntime, openvino; "
+        "openvino.Core().get_property('CPU', 'DEVICE_ID')",
         # Python's module has all of ONNX Runtime in itself.
         unused=(f"{_SITE}/onnxruntime/capi/libonnxruntime.so.*", f"{_SITE}/cv2/data/*.xml"),
     ),
