@@ -55,9 +55,20 @@ def _reflink(source: int, destination: int) -> bool:
     return True
 
 
+@contextlib.contextmanager
+def naming(path: StrPath, temporary: StrPath | None = None) -> Iterator[None]:
+    """Give this path to an error that names no file, as a full disk's does, or that names only its temporary."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (error.filename is None or str(error.filename) == str(temporary)):
+            error.filename = os.fspath(path)
+        raise
+
+
 def copy_hashed(source: StrPath, destination: StrPath) -> str:
     """Copies a file, sharing its blocks where the file system can, and returns the hash of what the copy holds."""
-    with open(source, "rb", buffering=0) as reader, open(destination, "wb") as writer:
+    with naming(destination), open(source, "rb", buffering=0) as reader, open(destination, "wb") as writer:
         if not _reflink(reader.fileno(), writer.fileno()):
             digest, copied = hashlib.sha256(), 0
             while block := reader.read(_BLOCK):
@@ -73,8 +84,9 @@ def published(path: Path, *, via: Path | None = None) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = (via or path.parent) / f".{path.name[:60]}.{os.urandom(6).hex()}.irforge-tmp"
     try:
-        yield temporary
-        os.replace(temporary, path)
+        with naming(path, temporary):
+            yield temporary
+            os.replace(temporary, path)
     except BaseException:
         with contextlib.suppress(OSError):
             temporary.unlink()

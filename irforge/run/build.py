@@ -16,6 +16,7 @@ from irforge.rules.catalogue import CATALOGUE
 from irforge.run.contests import Contests
 from irforge.run.lockfile import LockFile
 from irforge.run.outcome import Outcome
+from irforge.run.ownership import Owner, check_cache, claim_cache
 from irforge.run.places import Places
 from irforge.run.works import Work, tasks_of
 from irforge.spec import selection
@@ -39,6 +40,7 @@ class Build:
         self.root = str(self.manifest.root)
         self.places = Places(self.manifest, settings)
         self.store = Store(self.places.store)
+        self.has_manifest = content is None
         # A manifest made in Python has no file for its lock to stand beside.
         beside = settings.manifest.absolute() if content is None else self.places.state / settings.manifest.name
         self.lock = LockFile(beside.with_suffix(".lock"), self.places.state)
@@ -49,6 +51,13 @@ class Build:
         self.remote_writable = (settings.remote_mode or self.manifest.build.remote_mode) == "read-write"
         if settings.scheduler and not (self.remote and self.remote_writable):
             raise ConfigError("scheduler= passes files through a shared store. Give a writable one with remote=URL.")
+        self.take_cache(writing=not dry or bool(self.remote))
+        self.selected: set[str] = set()
+        """The names of the tasks that this run was asked for."""
+        self.withheld: set[str] = set()
+        """The tasks whose artifacts failed validation. The lock does not record them."""
+        self.judged_early: dict[str, Outcome] = {}
+        """How validations ended that ran ahead of their own tasks, to see if a failed artifact passes by now."""
         self.outcomes: dict[str, Outcome] = {}
         self.contests = Contests(self.outcomes)
         self.finished = Once[str, Any]()
@@ -60,6 +69,7 @@ class Build:
         self.pool: Pool | None = None
         """Warm workers that outlive this build."""
         self._engine = Once[None, "Engine"]()
+        self._owner = Once[None, Owner]()
         self._hosts = Once[str, dict[str, Any]]()
         self._digests: dict[int, str] = {}
 
@@ -67,6 +77,15 @@ class Build:
     def engine(self) -> "Engine":
         """Made on first use: a run with nothing to do never needs it."""
         return self._engine.get(None, self._start_engine)
+
+    @property
+    def owner(self) -> Owner:
+        return self._owner.get(None, lambda: Owner(self.manifest, self.places, self.store, self.lock))
+
+    def take_cache(self, *, writing: bool) -> None:
+        check_cache(self.places)
+        if writing:
+            claim_cache(self.places)
 
     @property
     def threads(self) -> int:
@@ -105,6 +124,8 @@ class Build:
         return self._common + "".join(map(self._digest, (work.model, *targets))) + str(work.unlisted)
 
     def close(self) -> None:
+        for owner in self._owner.values():
+            owner.save()
         for engine in self._engine.values():
             engine.close(interrupted=self.interrupted)
         self._engine.forget(None)

@@ -43,11 +43,12 @@ def end(build: Build, selected: list[Work], listener: Listener, stopped_by: Base
     try:
         if outcomes or not build.works:
             listener.write(outcomes)
-        lost = {work.name for work in selected if build.contests.lost_before(work)}
+        lost = {work.name for work in selected if build.contests.lost_before(work)} | build.withheld
         build.lock.save(lambda task: task not in lost and build.manifest.has_task(task))
     except OSError as error:
         failed = True
-        listener.say(f"{error.filename} cannot be written: {error.strerror}. Free some space or allow it.")
+        where = error.filename or build.places.cache
+        listener.say(f"{where} cannot be written: {error.strerror}. Free some space or allow it.")
     if isinstance(stopped_by, KeyboardInterrupt):
         listener.say("Interrupted. Finished work is kept; build again to go on.")
         return INTERRUPTED

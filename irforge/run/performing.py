@@ -19,6 +19,7 @@ from irforge.base.redact import redact
 from irforge.engine.action import File, Stale
 from irforge.engine.slots import queued
 from irforge.rules.stages import after
+from irforge.run import rejections
 from irforge.run.build import Build
 from irforge.run.lock.records import record_of
 from irforge.run.lock.settings import traced
@@ -94,28 +95,75 @@ def perform(build: Build, work: Work, previous: Stamp | None) -> tuple[Outcome, 
     """Never raises. Only a task that passed gets a stamp."""
     started, stamp = _clock(), None
     tries: list[Recorder] = []
+    early = build.judged_early.pop(work.name, None)
+    if early and early.status == "failed":
+        return early, None
 
     def attempt(task: Recorder) -> bool:
         tries.append(task)
         tries.append(done := finished(build, work, task))
-        return place_outputs(done, work, done.outputs)
+        return not _still_fails(done) and place_outputs(done, work, done.outputs)
 
     try:
         restored = retrying(build, work, attempt)[1]
         task = tries[-1]
-        outcome = _success(task, previous, any(tried.ran for tried in tries), restored)
-        facts = msgspec.Raw(msgspec.json.encode(task.facts))
-        stamp = Stamp(build.fingerprint(work), task.watched, facts, outcome, record_of(task))
+        ran = any(tried.ran for tried in tries) or bool(early and early.status == "built")
+        outcome = _success(task, previous, ran, restored)
+        if work.name not in build.withheld:
+            facts = msgspec.Raw(msgspec.json.encode(task.facts))
+            stamp = Stamp(build.fingerprint(work), task.watched, facts, outcome, record_of(task))
     except Skipped as skip:
         remove_outputs(build, work)
         outcome = outcome_of(work, "skipped", str(skip))
     except Exception as error:
-        if not build.interrupted:
-            remove_outputs(build, work)
         outcome = _failure(tries[-1], error)
+        if not build.interrupted and work.name not in build.withheld:
+            remove_outputs(build, work)
+            if work.stage.judges and _blames_the_artifact(tries[-1], error):
+                for judged in work.waits_for:
+                    _withhold(finished(build, judged), outcome)
     build.saw(tries[-1].watched)
     outcome.seconds = round(_clock() - started, 3)
     return outcome, stamp
+
+
+def _blames_the_artifact(task: Recorder, error: Exception) -> bool:
+    """An absent device says nothing of the artifact, and neither does a mistake in a line of the manifest."""
+    of_the_model = isinstance(error, TaskError) and not isinstance(error, Unavailable) and not error.key
+    return bool(task.made.problems) or of_the_model
+
+
+def _withhold(task: Recorder, verdict: Outcome) -> None:
+    if folder := rejections.reject(task):
+        verdict.notes = [*verdict.notes, f"The artifact is kept for inspection in {folder}."]
+
+
+def _still_fails(task: Recorder) -> bool:
+    """Validate again an artifact that failed before, as its gates or its data may have changed since.
+
+    If it still fails and its validation is part of this run, that task reports the failure. Otherwise this one does.
+    """
+    build, work = task.build, task.work
+    if not rejections.is_rejected(task):
+        return False
+    judge = next(later for later in build.works if later.stage.judges and work in later.waits_for)
+    started = _clock()
+    verdict = build.judged_early[judge.name] = evaluate(build, judge)[0]
+    verdict.seconds = round(_clock() - started, 3)
+    if verdict.passed or (verdict.status == "skipped" and is_waived(judge)):
+        rejections.lift(task)
+        return False
+    _withhold(task, verdict)
+    if judge.name not in build.selected:
+        lines = ["It failed validation, and is withheld until it passes.", verdict.reason, *verdict.notes[-1:]]
+        raise TaskError("\n".join(lines), log=verdict.log)
+    return True
+
+
+def is_waived(work: Work) -> bool:
+    """Tell whether the manifest asks for no evidence for this artifact."""
+    asked = {work.model.validate.evidence, work.target.options.evidence if work.target else None}
+    return asked - {None} == {"none"}
 
 
 def evaluate(build: Build, work: Work) -> tuple[Outcome, Recorder]:

@@ -1,54 +1,93 @@
 """Puts a task's outputs in their folders, and takes them away when it fails."""
 
+import contextlib
 import hashlib
+import os
+import time
 from pathlib import Path
 
-from irforge.base.errors import TaskError
 from irforge.base.files import hash_file, published
 from irforge.engine.action import File
-from irforge.engine.hashes import signature
+from irforge.engine.hashes import signature, tick_ns
 from irforge.rules import stages
 from irforge.run.build import Build
 from irforge.run.observed import Observed
-from irforge.run.places import backdate, sweep_leftovers
 from irforge.run.works import Work
+
+_LEFTOVER_SECONDS = 600
+
+
+def _digest(content: File | bytes) -> str:
+    return content.digest if isinstance(content, File) else hashlib.sha256(content).hexdigest()
 
 
 def holds(path: Path, content: File | bytes) -> bool:
-    digest = content.digest if isinstance(content, File) else hashlib.sha256(content).hexdigest()
-    return path.is_file() and hash_file(path) == digest
+    return path.is_file() and hash_file(path) == _digest(content)
 
 
-def place(task: Observed, path: Path, content: File | bytes) -> bool:
-    """Makes a file hold this content, as a copy that users may edit. False if it already did."""
-    before, places = signature(path), task.build.places
-    fresh = not holds(path, content)
-    if fresh:
-        if places.is_source(path):
-            raise TaskError(f"{places.relative(path)} is a model's source, and is also an output. Move one of the two.")
-        sweep_leftovers(path)
-        with published(path) as temporary:
-            if isinstance(content, File):
-                task.build.engine.copy(content, temporary)
-            else:
-                temporary.write_bytes(content)
-            backdate(temporary)
-            mine = signature(temporary)
-        # The rename moves ctime; the rest shows that another build has not replaced the file meanwhile.
-        after = signature(path)
-        before = after if after.split(":")[:2] == mine.split(":")[:2] else "replaced"
-    task.watched[f"file:{places.relative(path)}"] = before
-    return fresh
+def _backdate(path: Path) -> None:
+    """Sets a new output's time one tick back, so that any later write, however soon, changes its signature."""
+    past = time.time_ns() - tick_ns(path.stat())
+    os.utime(path, ns=(past, past))
+
+
+def _sweep_leftovers(path: Path) -> None:
+    """Removes the temporary files that a killed build left beside an output."""
+    for leftover in path.parent.glob(".*.irforge-tmp"):
+        with contextlib.suppress(OSError):
+            if time.time() - leftover.stat().st_mtime > _LEFTOVER_SECONDS:
+                leftover.unlink()
+
+
+def _is_current(task: Observed, path: Path, content: File | bytes) -> bool:
+    task.watched[f"file:{task.build.places.relative(path)}"] = signature(path)
+    return holds(path, content)
+
+
+def _write(task: Observed, path: Path, content: File | bytes) -> None:
+    _sweep_leftovers(path)
+    with published(path) as temporary:
+        if isinstance(content, File):
+            task.build.engine.copy(content, temporary)
+        else:
+            temporary.write_bytes(content)
+        _backdate(temporary)
+        mine = signature(temporary)
+    # The rename moves ctime; the rest shows that another build has not replaced the file meanwhile.
+    after = signature(path)
+    reading = after if after.split(":")[:2] == mine.split(":")[:2] else "replaced"
+    task.watched[f"file:{task.build.places.relative(path)}"] = reading
+
+
+def place(task: Observed, path: Path, content: File | bytes) -> None:
+    """Make a file of irforge's own folder of downloads hold this content."""
+    if not _is_current(task, path, content):
+        _write(task, path, content)
 
 
 def place_outputs(task: Observed, work: Work, outputs: dict[Path, File | bytes]) -> bool:
-    """Also removes what an earlier build of the task placed and this one does not."""
-    places = task.build.places
-    places.remove([f for f in places.placed(work.stage, work.model, work.precision, work.target) if f not in outputs])
-    return sum(place(task, path, content) for path, content in outputs.items()) > 0
+    """Make these the task's only files, as copies that users may edit. Return False if they were there already."""
+    build = task.build
+    slot = build.places.slot(work.name)
+    fresh = [path for path, content in outputs.items() if not _is_current(task, path, content)]
+    for line in build.owner.make_way(slot, fresh):
+        build.tell(line)
+    build.owner.remove(slot, but=outputs)
+    for path in fresh:
+        _write(task, path, outputs[path])
+    listed = not work.target or any(target.folder == work.target.folder for target in work.model.targets)
+    build.owner.record(work.name, {path: _digest(content) for path, content in outputs.items()}, listed=listed)
+    return bool(fresh)
 
 
 def remove_outputs(build: Build, work: Work) -> None:
     """Leaves nothing that looks current: neither this task's outputs, nor those made from them."""
+    variant = work.name.partition(":")[2]
     for step in stages.after(work.step):
-        build.places.remove(build.places.placed(stages.STAGES[step], work.model, work.precision, work.target))
+        tasks = [name := f"{step}:{variant}"]
+        if stages.STAGES[step].per != work.stage.per:
+            known = {*build.owner.ledger.copy(), *build.places.tasks_on_disk(step, work.model.name)}
+            tasks = [task for task in known if task.startswith(f"{name}:") or name.startswith(f"{task}:")]
+        for task in tasks:
+            with contextlib.suppress(OSError):  # The task is failing or skipped already, for a reason of its own.
+                build.owner.remove(build.places.slot(task))

@@ -8,6 +8,7 @@ from irforge.base.errors import Skipped, TaskError, Unavailable
 from irforge.base.once import Once
 from irforge.engine.action import File, Stale
 from irforge.engine.engine import WouldRun
+from irforge.run import rejections
 from irforge.run import stamp as stamps
 from irforge.run.build import Build
 from irforge.run.doit.database import read_stamps
@@ -66,6 +67,8 @@ class Planner:
             return "skip" if optional else "fail", str(error)
         if task.made.skipped:
             return "skip", task.made.skipped
+        if rejections.is_rejected(task):
+            return "skip", "It failed validation, and is withheld until it passes."
         cause = stamps.explain(previous, task.facts)
         missing = [content for path, content in task.outputs.items() if not holds(path, content)]
         if not missing and not (work.stage.judges and cause):
@@ -78,6 +81,10 @@ class Planner:
     def lock_problem(self, work: Work) -> str | None:
         """How a task's record differs from the project. Outputs are compared only where a store knows them."""
         build, record = self._build, self._build.lock.content.artifacts.get(work.name)
+        if not work.model.candidate_of and rejections.any_of(build, work):
+            with contextlib.suppress(WouldRun, Stale, Skipped, TaskError):
+                if rejections.is_rejected(finished(build, work)):
+                    return "it failed validation"
         if work.unlisted or not work.stage.locked(work.variant):
             return None
         if not record:

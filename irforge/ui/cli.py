@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from irforge.base.errors import ConfigError, IrforgeError, suggest
+from irforge.base.redact import redact
 from irforge.base.version import __version__
 from irforge.spec.settings import VARIABLES, Settings, check_names
 
@@ -143,15 +144,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except IrforgeError as error:
-        print(f"ERROR: {error}", file=sys.stderr)
+        print(redact(f"ERROR: {error}"), file=sys.stderr)
         return 3 if isinstance(error, ConfigError) else 1
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        print(
-            f"ERROR: {error.filename}: {error.strerror}. Check the path, its permissions and the disk.", file=sys.stderr
-        )
+        cause = ": ".join(str(part) for part in (error.filename, error.strerror or error) if part)
+        print(redact(f"ERROR: {cause}. Check the path, its permissions and the disk."), file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

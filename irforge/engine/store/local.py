@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from irforge.base.files import copy_hashed, hash_file, write_atomically
+from irforge.base.files import copy_hashed, hash_file, naming, write_atomically
 from irforge.base.once import Once
 from irforge.engine.store import entry as layout
 from irforge.engine.store.entry import Entry, Stored
@@ -105,7 +105,7 @@ class Store:
 
     def sweep(self) -> None:
         """Removes the workspaces of builds that were killed."""
-        for folder in (self.folder / "tmp").glob("*"):
+        for folder in (self.folder / "tmp").glob("[0-9a-f]" * 12):
             with contextlib.suppress(OSError):  # filelock's Timeout is one.
                 if time.time() - folder.stat().st_mtime > _CLAIM_SECONDS:
                     with file_lock(folder / "lock").acquire(blocking=False):
@@ -123,8 +123,9 @@ class Store:
         descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:
             rest = memoryview(content)
-            while rest:
-                rest = rest[os.write(descriptor, rest) :]
+            with naming(path):
+                while rest:
+                    rest = rest[os.write(descriptor, rest) :]
         finally:
             os.close(descriptor)
         try:

@@ -13,6 +13,9 @@ from irforge.engine.store import entry as layout
 from irforge.engine.store.local import Store, file_lock
 from irforge.engine.toolchains import table
 
+_HEX = "[0-9a-f]"
+"""Only what has a name of irforge's making is looked at, so any other file stays."""
+
 
 class Limits(NamedTuple):
     size: int | None
@@ -31,7 +34,7 @@ class Trimmed(NamedTuple):
 def _oldest_running_build(store: Store) -> float:
     """When it started; now, if none is running."""
     starts = [time.time()]
-    for lock in (store.folder / "tmp").glob("*/lock"):
+    for lock in (store.folder / "tmp").glob(f"{_HEX * 12}/lock"):
         with contextlib.suppress(FileNotFoundError):
             started = (lock.parent / "started").stat().st_mtime
             try:
@@ -43,7 +46,7 @@ def _oldest_running_build(store: Store) -> float:
 
 def _files(folder: Path) -> dict[str, tuple[float, int]]:
     found = {}
-    for path in folder.glob("*/*"):
+    for path in folder.glob(f"{_HEX * 2}/{_HEX * 62}"):
         with contextlib.suppress(FileNotFoundError):
             status = path.stat()
             found[path.parent.name + path.name] = (
@@ -86,9 +89,9 @@ def trim_store(store: Store, limits: Limits, *, dry: bool) -> Trimmed:
         count += 1
     if not dry:
         store.sweep()
-        for partial in (store.folder / "partial").glob("*"):
+        for partial in (store.folder / "partial").glob(_HEX * 64):
             with contextlib.suppress(OSError):
-                if not partial.suffix and limits.exceeded(total + partial.stat().st_size, partial.stat().st_mtime):
+                if limits.exceeded(total + partial.stat().st_size, partial.stat().st_mtime):
                     with file_lock(partial.with_suffix(".lock")).acquire(blocking=False):
                         partial.unlink()
     return Trimmed(count, before - total, total)
@@ -130,5 +133,6 @@ def trim_toolchains(limits: Limits, *, dry: bool) -> Trimmed:
         if evict and idle:
             count, total = count + 1, total - sizes[folder]
     if count and all_idle and not dry:  # Its files are hard links to the toolchains', and would keep the space in use.
-        shutil.rmtree(table.home() / "downloads", ignore_errors=True)
+        for folder in (table.home() / "downloads").glob(f"*-{_HEX * 16}"):
+            shutil.rmtree(folder, ignore_errors=True)
     return Trimmed(count, before - total, total)

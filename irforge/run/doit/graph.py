@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import os
 from collections.abc import Callable, Iterator
-from typing import Any, get_args
+from typing import Any
 
 from doit.action import PythonAction
 from doit.exceptions import TaskFailed
@@ -13,10 +13,10 @@ from irforge.rules.frameworks import FRAMEWORKS
 from irforge.rules.stages import STAGES
 from irforge.run import stamp as stamps
 from irforge.run.build import Build
+from irforge.run.doit import tidying
 from irforge.run.stamp import Stamp
 from irforge.run.works import Work
-from irforge.spec.manifest.model import Model, Target
-from irforge.spec.manifest.schema import Precision
+from irforge.spec.manifest.model import Model
 
 _BYTES_A_SECOND = 50e6
 # With threads, capturing would swap the one sys.stdout that all tasks share.
@@ -97,8 +97,8 @@ def _cost(build: Build, model: Model) -> float:
 class Graph:
     def __init__(self, build: Build) -> None:
         self._build = build
-        self._models = {work.model.name: work.model for work in build.works}
-        costs = {name: _cost(build, model) for name, model in self._models.items()}
+        models = {work.model.name: work.model for work in build.works}
+        costs = {name: _cost(build, model) for name, model in models.items()}
         self._works = sorted(build.works, key=lambda work: -costs[work.model.name])
         self._here = os.path.join(os.getcwd(), "")
 
@@ -115,7 +115,7 @@ class Graph:
                     "task_dep": [earlier.name for earlier in work.waits_for],
                     "targets": self._targets(work),
                     "io": _NO_CAPTURE,
-                    "clean": [_Cleaning(self._clean_one, [step, work.model, work.precision, work.target])],
+                    "clean": [_Cleaning(self._clean_one, [work.name])],
                 }
 
     def _targets(self, work: Work) -> list[str]:
@@ -125,17 +125,7 @@ class Graph:
         return [stem + suffix for suffix in suffixes]
 
     def _clean(self, step: str, dryrun: bool) -> None:
-        """Cleans every precision and target that the variables do not rule out, listed in the manifest or not."""
-        settings = self._build.settings
-        if not (settings.precisions or (settings.targets and STAGES[step].per == "target")):
-            for model in self._models.values():
-                for precision in get_args(Precision):
-                    self._clean_one(step, model, precision, None, dryrun)
+        tidying.clean(self._build, tidying.of_a_stage(self._build, step), dry=dryrun)
 
-    def _clean_one(self, step: str, model: Model, precision: str, device: Target | None, dryrun: bool) -> None:
-        places = self._build.places
-        files = places.placed(STAGES[step], model, precision, device)
-        for file in places.removable(files):
-            print(f"{'would remove' if dryrun else 'removing'} {places.relative(file)}")
-        if not dryrun:
-            places.remove(files)
+    def _clean_one(self, name: str, dryrun: bool) -> None:
+        tidying.clean(self._build, [name], dry=dryrun)

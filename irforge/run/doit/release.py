@@ -59,5 +59,6 @@ class ReleaseTask:
         except IrforgeError as error:
             return TaskFailed(str(error))
         except OSError as error:
-            return TaskFailed(f"Nothing was released. {error.filename}: {error.strerror}. Free some space or allow it.")
+            where = error.filename or self._build.places.cache
+            return TaskFailed(f"Nothing was released. {where}: {error.strerror}. Free some space or allow it.")
         return None

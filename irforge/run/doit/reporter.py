@@ -8,7 +8,7 @@ from doit.globals import Globals
 from irforge.base import cores
 from irforge.rules.stages import STAGES
 from irforge.run.build import Build
-from irforge.run.doit import database, idle, links, runner
+from irforge.run.doit import database, idle, links, runner, tidying
 from irforge.run.doit.release import ReleaseTask
 from irforge.run.ending import INTERRUPTED, Listener, end
 from irforge.run.outcome import Status
@@ -43,6 +43,11 @@ class Reporter:
             release.prepare()
             self._last_words = release.said
         self._selected = [work for work in self._build.works if work.name in wanted]
+        self._build.selected = wanted
+        try:
+            tidying.tidy(self._build)
+        except OSError as error:
+            self.runtime_error(f"{error.filename} is no longer asked for, and cannot be removed: {error.strerror}.")
         self._build.contests.begin(self._selected)
         self._listener.begin(len(self._selected))
         # A task of the user's own may write what one of ours reads, without having it as a target.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from irforge.base.errors import TaskError
+from irforge.base.files import naming
 from irforge.base.redact import redact
 from irforge.base.version import __version__
 from irforge.run.downloads import hub
@@ -50,7 +51,7 @@ def _attempt(url: str, path: Path, size: int | None, deadline: float, tell: Call
         have = have if response.status_code == 206 else 0
         length = response.headers.get("Content-Length", "")
         total, told = f" of {(have + int(length)) / 1e6:.0f}" if length.isdigit() else "", time.monotonic()
-        with open(path, "ab" if have else "wb") as file:
+        with naming(path), open(path, "ab" if have else "wb") as file:
             for block in response.iter_raw():  # A checksum is of the bytes as they are served.
                 have += file.write(block)
                 if size and have > size:

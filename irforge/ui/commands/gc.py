@@ -10,6 +10,7 @@ from collections.abc import Callable
 from irforge.engine.store.local import Store
 from irforge.engine.store.trim import Limits, Trimmed, trim_store, trim_toolchains
 from irforge.rules.catalogue import CATALOGUE
+from irforge.run.ownership import check_cache
 from irforge.run.places import Places
 from irforge.spec.manifest.load import Manifest
 from irforge.spec.settings import Settings
@@ -51,7 +52,8 @@ def main(arguments: list[str], settings: Settings) -> int:
     unlimited = options.max_size is None and options.max_toolchains_size is None and options.max_age is None
     age, dry = _DEFAULT_AGE if unlimited else options.max_age, options.dry_run
     if settings.manifest.exists():
-        store = Store(Places(Manifest(settings.manifest, CATALOGUE), settings).store)
+        check_cache(places := Places(Manifest(settings.manifest, CATALOGUE), settings))
+        store = Store(places.store)
         _say("store", "results", trim_store(store, Limits(options.max_size, age), dry=dry), dry)
     if age is not None or options.max_toolchains_size is not None:
         _say("toolchains", "toolchains", trim_toolchains(Limits(options.max_toolchains_size, age), dry=dry), dry)

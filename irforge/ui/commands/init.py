@@ -19,7 +19,6 @@ def main(arguments: list[str], settings: Settings) -> int:
     files = {root / "models" / file.name: file.read_bytes() for file in sorted(_STARTER.glob("digits*"))}
     files[root / "dodo.py"] = (_STARTER / "dodo.py.txt").read_bytes()
     files[root / "models.schema.json"] = json.dumps(json_schema()).encode() + b"\n"
-    files[root / "cache" / ".gitignore"] = b"*\n!.gitignore\n"
     files[settings.manifest] = (_STARTER / "models.toml").read_bytes()
     for path, content in files.items():
         if path.exists():

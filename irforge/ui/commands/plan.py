@@ -53,7 +53,7 @@ def _report_lock(build: Build, found: dict[str, str | None], as_json: bool) -> i
         print(json.dumps({"schema": 1, "out_of_date": stale}, indent=1))
     elif stale:
         print(f"{name} is out of date:", *(f"  {task}: {problem}" for task, problem in stale.items()), sep="\n")
-        print(f"Run `irforge compile`, and commit {name}.")
+        print(f"Run `irforge`, mend whatever fails, and commit {name}.")
     else:
         print(f"{name} is up to date.")
     return int(bool(stale))

@@ -1,0 +1,83 @@
+"""Removes the outputs that the manifest no longer asks for, and those that `clean` is asked to."""
+
+from collections.abc import Iterable
+
+from irforge.base.files import hash_file
+from irforge.engine.hashes import signature
+from irforge.rules.stages import STAGES
+from irforge.run import stamp as stamps
+from irforge.run.build import Build
+from irforge.run.doit.database import read_stamps
+
+
+def _adopt(build: Build) -> None:
+    """Start a ledger from what is on disk, for a project that has lost its own or was built before there was one."""
+    if not build.owner.begin():
+        return
+    places, saved = build.places, read_stamps(build.places.state)
+    models = {*build.manifest.models, *(task.split(":")[1] for task in build.lock.content.artifacts if ":" in task)}
+    for task in [task for step in STAGES for model in models for task in places.tasks_on_disk(step, model)]:
+        files = build.owner.files(places.slot(task))
+        if stamp := stamps.decode(saved.get(task)):
+            paths = {label: places.root / label for label in stamp.outcome.outputs}
+            untouched = (p for label, p in paths.items() if stamp.watched.get(f"file:{label}") == signature(p))
+            files |= {path: hash_file(path) for path in untouched if path not in files and path.is_file()}
+        build.owner.record(task, files)
+
+
+def _listed(build: Build) -> set[str]:
+    """Name what the manifest asks for with no variable given, as task names less their step."""
+    names = set()
+    for model in build.manifest.models.values():
+        ends = ["", *(f":{target.folder}" for target in model.targets)]
+        names |= {f"{model.name}:{precision}{end}" for precision in model.precisions for end in ends}
+    return names
+
+
+def unwanted(build: Build) -> list[str]:
+    """Return the tasks whose outputs should go. The variables only ever add to what the manifest asks for."""
+    owner = build.owner
+    _adopt(build)
+    if not build.has_manifest:
+        return []
+    listed, gone = _listed(build), []
+    for task, row in list(owner.ledger.items()):
+        step, _, variant = task.partition(":")
+        if variant in listed and step in STAGES:
+            if not row.listed:
+                owner.mark_listed(task)
+        elif row.listed or not build.manifest.has_task(task):
+            gone.append(task)
+    return gone
+
+
+def tidy(build: Build) -> None:
+    """Remove the unwanted outputs before a build, but for those that `target=` is about to ask for."""
+    if gone := unwanted(build):
+        asked = {work.name for work in build.works if not work.unlisted}
+        for task in gone:
+            if task in asked:
+                build.owner.record(task, build.owner.files(build.places.slot(task)))
+                continue
+            for file in build.owner.remove(build.places.slot(task)):
+                build.tell(f"Removed {build.places.relative(file)}, which the manifest no longer asks for.")
+
+
+def clean(build: Build, tasks: Iterable[str], *, dry: bool) -> None:
+    _adopt(build)
+    for task in tasks:
+        slot = build.places.slot(task)
+        for file in build.owner.files(slot) if dry else build.owner.remove(slot):
+            print(f"{'would remove' if dry else 'removing'} {build.places.relative(file)}")
+
+
+def of_a_stage(build: Build, step: str) -> list[str]:
+    """Return a stage's tasks for every precision and target that the variables do not rule out, listed or not."""
+    settings, gone = build.settings, unwanted(build)
+    if settings.precisions or (settings.targets and STAGES[step].per == "target"):
+        return []
+    models = dict.fromkeys(work.model.name for work in build.works)
+    tasks = [task for model in models for task in build.places.tasks_on_disk(step, model)]
+    tasks += [task for task in build.owner.ledger if task.partition(":")[2].partition(":")[0] in models]
+    tasks += [] if settings.models or settings.shard else gone
+    return [task for task in dict.fromkeys(tasks) if task.startswith(f"{step}:")]

@@ -1,0 +1,223 @@
+"""Decides what irforge may replace or remove.
+
+The cache folder is claimed whole, and only while it holds nothing of anyone else's. Inside it, irforge's own names
+(the store, the state, logs and reports) are then its own. The output folders may hold anything, so a file there is
+irforge's only while something vouches for its bytes: the ledger of what each task placed, the store, the lock or a
+sidecar. Each of these can be lost without harm, so long as another is left.
+"""
+
+import contextlib
+import functools
+import os
+import re
+import shutil
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from irforge.base.errors import ConfigError, TaskError
+from irforge.base.files import digest_of, hash_file, stays_inside, write_atomically
+from irforge.base.words import some
+from irforge.engine.store.local import Store, file_lock
+from irforge.run.lockfile import LockFile
+from irforge.run.places import Places, Slot
+from irforge.spec.manifest.load import Manifest
+from irforge.spec.manifest.model import resolve_path
+
+_MARKER = ".irforge"
+_SIGNS = {
+    "store/FORMAT": rb"\d{1,9}\n\Z",
+    "state/doit.sqlite": rb"SQLite format 3",
+    "reports/last-run.json": rb'\{\s*"schema": \d+,\s*"tasks"',
+}
+"""How the files begin that show a cache folder with no marker to be irforge's, as when CI has restored a part of it."""
+_PROFILE = rb"layer,type,kernel,microseconds\n"
+
+
+def _begins(path: Path, pattern: bytes) -> bool:
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with open(path, "rb") as file:
+                return bool(re.match(pattern, file.read(64)))
+    return False
+
+
+def check_cache(places: Places) -> None:
+    """Refuse a cache folder that holds someone else's files. The output folders inside it are guarded file by file."""
+    cache = places.cache
+    if (cache / _MARKER).exists() or not cache.is_dir():
+        return
+    outputs = (folder for folder in (places.converted, places.compiled) if folder.is_relative_to(cache))
+    harmless = {
+        ".gitignore",
+        ".gitkeep",
+        "lost+found",
+        *(part for o in outputs for part in o.relative_to(cache).parts[:1]),
+    }
+    others = sorted(set(os.listdir(cache)) - (harmless - places.reserved))
+    # Another build may have claimed it since the first look.
+    if others and not (cache / _MARKER).exists() and not any(_begins(cache / n, sign) for n, sign in _SIGNS.items()):
+        raise ConfigError(
+            f"The cache folder {cache} holds {some(others)}, which irforge did not write. Move that out, or set "
+            "cache_dir in [build] to a new folder."
+        )
+
+
+def claim_cache(places: Places) -> None:
+    """Mark the cache folder as irforge's, and make git ignore it."""
+    cache = places.cache
+    with contextlib.suppress(OSError):  # Whatever needs to write there reports the failure.
+        if not (cache / _MARKER).exists():
+            cache.mkdir(parents=True, exist_ok=True)
+            (cache / _MARKER).touch()
+        if not (cache / ".gitignore").exists() and not places.root.resolve().is_relative_to(cache.resolve()):
+            (cache / ".gitignore").write_bytes(b"*\n")
+
+
+class Placed(msgspec.Struct):
+    """The ledger's row for one task."""
+
+    files: dict[str, str]
+    """The hash of each file, by its path from the manifest."""
+    listed: bool = False
+    """The manifest named its target, so it was not built only because of `target=`."""
+
+
+class _Sidecar(NamedTuple):
+    path: Path
+    files: dict[Path, str]
+
+
+def _sidecar(stem: str) -> _Sidecar | None:
+    """Read the .json that irforge wrote beside a blob. One from a release bundle was put there by the user."""
+    path = Path(f"{stem}.json")
+    with contextlib.suppress(OSError, ValueError, msgspec.DecodeError, LookupError, TypeError, AttributeError):
+        described = msgspec.json.decode(path.read_bytes()) if path.is_file() else {}
+        if "irforge" in described["toolchains"] and "validation" not in described:
+            listed = described["hashes"]["files"].items()
+            return _Sidecar(path, {path.parent / name: digest for name, digest in listed if stays_inside(name)})
+    return None
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str) and "\0" not in value:
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
+
+
+class Owner:
+    """Each manifest has a ledger of its own, so that manifests which share a folder leave each other's outputs."""
+
+    def __init__(self, manifest: Manifest, places: Places, store: Store, lock: LockFile) -> None:
+        self._manifest, self._places, self._store, self._lock = manifest, places, store, lock
+        scope = [os.path.relpath(manifest.path, places.cache), places.relative(places.moved_ir or "")]
+        self._path = places.state / f"outputs-{digest_of(list(map(os.fsencode, scope)))[:16]}.json"
+        self._changes: dict[str, Placed | None] = {}
+        known = self._read()
+        self._is_new, self._begun = known is None, False
+        self.ledger = known or {}
+
+    def begin(self) -> bool:
+        """Return True once if there is no ledger yet, for the caller to fill it from what is on disk."""
+        first, self._begun = self._is_new and not self._begun, True
+        return first
+
+    def files(self, slot: Slot, but: Collection[Path] = ()) -> dict[Path, str]:
+        """Return the files of a task that irforge wrote and that nobody has changed since, with their hashes."""
+        recorded = self._recorded(slot.task)
+        sidecars = list(filter(None, map(_sidecar, slot.stems)))
+        listed = {path: digest for sidecar in sidecars for path, digest in sidecar.files.items()}
+        locked = record.outputs.values() if (record := self._lock.content.artifacts.get(slot.task)) else ()
+        vouched = {*recorded.values(), *listed.values(), *locked}
+        found = {}
+        for path in dict.fromkeys([*recorded, *listed, *slot.paths]):
+            with contextlib.suppress(OSError):
+                if path in but or not path.is_file() or path.is_symlink() or self.is_source(path):
+                    continue
+                digest = hash_file(path)
+                evident = any(path == sidecar.path for sidecar in sidecars) or self._is_profile(path)
+                if evident or digest in vouched or self._store.path(digest).exists():
+                    found[path] = digest
+        return found
+
+    def make_way(self, slot: Slot, paths: Collection[Path]) -> list[str]:
+        """Check that these outputs may be written. An output that was edited is moved aside, and that is told."""
+        label = self._places.relative
+        if source := next(filter(self.is_source, paths), None):
+            raise TaskError(f"{label(source)} is a model's source, and is also an output. Move one of the two.")
+        if not (present := [path for path in paths if os.path.lexists(path)]):
+            return []
+        ours, recorded = self.files(slot._replace(paths=present)), self._recorded(slot.task)
+        others = [path for path in present if path not in ours]
+        if foreign := [label(path) for path in others if path not in recorded or not path.is_file()]:
+            raise TaskError(
+                f"{some(foreign)} is in the way of an output, and irforge did not write it. Move it, or choose other "
+                "folders with converted_model_dir and compiled_model_dir in [build]."
+            )
+        return [f"{label(path)} had been changed. That copy is now {label(self._set_aside(path))}." for path in others]
+
+    def record(self, task: str, files: dict[Path, str], *, listed: bool = False) -> None:
+        row = Placed({self._places.relative(path): digest for path, digest in files.items()}, listed) if files else None
+        if row != self.ledger.get(task):
+            self._changes[task] = row
+            self.ledger.pop(task, None)
+            self.ledger.update({task: row} if row else {})
+
+    def mark_listed(self, task: str) -> None:
+        self.ledger[task].listed = True
+        self._changes[task] = self.ledger[task]
+
+    def remove(self, slot: Slot, but: Collection[Path] = ()) -> list[Path]:
+        """Remove those of a task's files that are irforge's, and the folders that this empties."""
+        places, files = self._places, list(self.files(slot, but))
+        for file in files:
+            file.unlink(missing_ok=True)
+            with contextlib.suppress(OSError):
+                for folder in file.parents[:4]:
+                    if folder in (places.converted, places.compiled, places.reports, places.cache, places.root):
+                        break
+                    folder.rmdir()
+        if not but:
+            self.record(slot.task, {})
+        return files
+
+    def is_source(self, path: Path) -> bool:
+        return os.path.realpath(path) in self._sources
+
+    def save(self) -> None:
+        """Merge this run's changes into the ledger. A failure to write it loses only one of the vouchers."""
+        if self._begun if self._is_new else self._changes:
+            with contextlib.suppress(OSError), file_lock(self._path.with_suffix(".lock")):
+                rows = {task: row for task, row in ((self._read() or {}) | self._changes).items() if row}
+                write_atomically(self._path, msgspec.json.encode(rows))
+            self._changes, self._is_new = {}, False
+
+    def _read(self) -> dict[str, Placed] | None:
+        with contextlib.suppress(OSError, ValueError, msgspec.DecodeError):
+            return msgspec.json.decode(self._path.read_bytes(), type=dict[str, Placed])
+        return None
+
+    def _recorded(self, task: str) -> dict[Path, str]:
+        files = row.files if (row := self.ledger.get(task)) else {}
+        return {self._places.root / label: digest for label, digest in files.items()}
+
+    def _is_profile(self, path: Path) -> bool:
+        return path.is_relative_to(self._places.reports) and _begins(path, _PROFILE)
+
+    def _set_aside(self, path: Path) -> Path:
+        kept = self._places.cache / "edited" / hash_file(path)[:12] / path.name
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        return Path(shutil.move(path, kept))
+
+    @functools.cached_property
+    def _sources(self) -> set[str]:
+        """Any text of a model's table may name a file, and an IR's weights lie beside its .xml."""
+        tables = msgspec.to_builtins([model.table for model in self._manifest.models.values()])
+        texts = {text for text in _texts(tables) if "." in text}
+        paths = [resolve_path(self._places.root, text) for text in texts]
+        paths += [path.with_suffix(".bin") for path in paths if path.suffix.lower() == ".xml"]
+        return {os.path.realpath(path) for path in paths}
