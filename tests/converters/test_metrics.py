@@ -1,6 +1,7 @@
 """COCO's metrics against pycocotools on whole data sets; masks, embeddings and keypoints against worked values."""
 
 import gc
+import sys
 import tracemalloc
 
 import numpy as np
@@ -208,6 +209,8 @@ def test_only_map_holds_more_with_more_samples():
         for _ in range(100):
             metric.add(predictions, truth)
         gc.collect()
+        # Python's cache of attributes keeps the names that numpy makes for each call, as many as their addresses allow.
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
         size = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
         return size / 100
