@@ -16,7 +16,7 @@ KNOWN = {
     COMPILING: {
         *ALWAYS,
         *RANGES,
-        "deny_list",
+        "deny_list:layer_type",
         "model_type",
         "quant_range_expansion_factor",
         "quant_range_update_factor",

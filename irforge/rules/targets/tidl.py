@@ -120,7 +120,7 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
         "debug_level": _debug_level(own),
     }
     settings |= _advanced(ctx, own)
-    settings |= {"deny_list": ", ".join(own.deny_list)} if own.deny_list else {}
+    settings |= {"deny_list:layer_type": ", ".join(own.deny_list)} if own.deny_list else {}
     if ranges := [name for name in _RANGE_FIELDS if getattr(own, name) is not None]:
         settings |= {_RANGE_FIELDS[name]: getattr(own, name) for name in ranges}
         ctx.note(f"onnxruntime-tidl documents no option for {' or '.join(ranges)}, and may ignore it.")
