@@ -7,8 +7,7 @@ import json
 import tarfile
 from pathlib import Path
 
-from ..contracts import NN_ARCHIVE, Archiving, LabelsForAnother, Nothing
-from ..data import labels
+from ..contracts import NN_ARCHIVE, Archiving, Nothing
 
 _PRESET = 1
 """Weights hardly compress, however long xz works on them."""
@@ -16,16 +15,7 @@ _PRESET = 1
 
 @NN_ARCHIVE.serve
 def run(options: Archiving) -> Nothing:
-    config, offset = options["config"], options["label_offset"]
-    names = {index - offset: name for index, name in labels.given().names.items() if index >= offset}
-    for head in config["model"]["heads"] or ():
-        metadata = head["metadata"]
-        count = metadata["n_classes"] or max(names, default=-1) + 1
-        first = 0 if head["parser"].startswith("YOLO") else 1  # A background may have no name.
-        if names and (max(names) >= count or set(range(first, metadata["n_classes"])) - names.keys()):
-            raise LabelsForAnother(max(names) + 1 if max(names) >= count else len(names), count)
-        if count and (names or not metadata["classes"]):
-            metadata.update(classes=[names.get(index, str(index)) for index in range(count)], n_classes=count)
+    config = options["config"]
     members = {
         "config.json": json.dumps(config, indent=2).encode() + b"\n",
         config["model"]["metadata"]["path"]: Path("in/model").read_bytes(),

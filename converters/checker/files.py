@@ -16,7 +16,8 @@ from typing import Any
 
 import cv2
 
-from ..contracts import Ask, PickleRefused, ReadOutside, Staged
+from ..contracts import Ask, NotText, PickleRefused, ReadOutside, Staged
+from ..formats.encoding import decoded
 from .library import PACKAGE
 
 ROOT = "in/data"
@@ -96,10 +97,14 @@ class Watch:
     def _opened(
         self, file: Any, mode: str = "r", buffering: int = -1, encoding: str | None = None, *rest: Any, **how: Any
     ) -> Any:
-        """Accuracy Checker would take a byte order mark for a part of the first name."""
+        """Open text as irforge reads it. Accuracy Checker would take a byte order mark for a part of a name."""
         if mode in ("r", "rt") and (name := self._inside(file)):
             self.reading = name
-            encoding = "utf-8-sig" if (encoding or "locale").lower() in ("locale", "utf-8", "utf8") else encoding
+            if (encoding or "locale").lower() in ("locale", "utf-8", "utf8"):
+                with self._open(file, "rb") as raw:
+                    if (text := decoded(raw.read())) is None:
+                        raise NotText(f"{ROOT}/{name}", "validate.accuracy_checker")
+                return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", *rest, **how)
         return self._open(file, mode, buffering, encoding, *rest, **how)
 
     def files(self, folder: str = ROOT) -> Iterator[str]:

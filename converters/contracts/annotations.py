@@ -47,11 +47,6 @@ class OtherSizes(Note):
     first: str
 
 
-class OutlinedAsBackground(Note):
-    count: int
-    first: str
-
-
 class ShapesLeftOut(Note):
     count: int
     kinds: list[str]
@@ -66,9 +61,18 @@ class CountsFromOne(Note):
     placeholder: str
 
 
-class LabelCount(Note):
+class LabelCount(Failure):
     labels: int
     classes: int
+
+
+class OtherSize(Failure):
+    """The annotation states a size that no resizing of the picture explains."""
+
+    path: str
+    sample: str
+    stated: list[int]
+    picture: list[int]
 
 
 class UnknownClass(Failure):
@@ -110,7 +114,16 @@ class BadEntry(Failure):
     path: str
     entry: str
     problem: Literal[
-        "not one class", "not finite", "not points", "not a mask", "colours", "unknown colour", "video", "other JSON"
+        "not one class",
+        "not finite",
+        "not points",
+        "not a mask",
+        "colours",
+        "unknown colour",
+        "video",
+        "other JSON",
+        "class 0",
+        "only alpha",
     ]
 
 
@@ -118,6 +131,11 @@ class MaskMisfit(Failure):
     path: str
     size: list[int]
     picture: list[int]
+
+
+class NotText(Failure):
+    path: str
+    key: str
 
 
 class NotUtf8(Failure):
@@ -131,7 +149,7 @@ class NoLabels(Failure):
 
 class BadLabels(Failure):
     path: str
-    problem: Literal["syntax", "structure", "repeated index", "count", "either way"]
+    problem: Literal["syntax", "structure", "repeated index", "count", "either way", "no name"]
     detail: str
 
 

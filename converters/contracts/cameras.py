@@ -49,9 +49,6 @@ class Restoring(TypedDict):
 
 class Archiving(TypedDict):
     config: dict[str, Any]
-    """It lacks only the names of the classes, where the action is given labels."""
-    label_offset: int
-    """The label of the model's class 0."""
 
 
 class CameraRun(TypedDict):
@@ -67,11 +64,6 @@ SUPERBLOB = Contract("camera.superblob", Nothing, Nothing)
 """Takes 1.blob to 16.blob."""
 NN_ARCHIVE = Contract("camera.archive", Archiving, Nothing)
 CAMERA_RUN = Contract("devices.oak", CameraRun, Inferred)
-
-
-class LabelsForAnother(Failure):
-    labels: int
-    classes: int
 
 
 class CameraFailed(ToolFailed):

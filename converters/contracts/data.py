@@ -152,6 +152,15 @@ class DynamicWindow(BadSample):
     tensor: str
 
 
+class NoWaveform(BadSample):
+    tensor: str
+    shape: list[int]
+
+
+class UnknownDepth(BadSample):
+    tensor: str
+
+
 class MixedRates(BadSample):
     rate: int
     other: str

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from . import images
 from .images import Picture
 
 _CHANNELS = (1, 3, 4)
+_BYTE = 255
 
 
 def wanted_shape(tensor: Fed) -> list[int]:
@@ -28,6 +30,21 @@ def axis_of(tensor: Fed, letter: str) -> int:
 
 def _size(tensor: Fed, axis: str) -> int:
     return wanted_shape(tensor)[axis_of(tensor, axis)]
+
+
+def takes_bytes(tensor: Fed, steps: list[PreprocessingStep]) -> bool | None:
+    """Return whether the model is made for pixels of 8 bits, or None if neither its type nor its scaling shows."""
+    for kind in (tensor["precision"], tensor["type"]):
+        if kind in ("U8", "I8", "U16", "I16"):
+            return kind.endswith("8")
+    if tensor["range"]:
+        return tensor["range"][1] <= _BYTE
+    built_in = tensor.get("preprocessing")
+    numbers: list[Any] = [built_in["mean"] or 0, built_in["scale"] or 0] if built_in else []
+    for step in steps:
+        numbers += [step.get("mean", 0), step.get("std", 0), 1 / (step.get("a") or 1)]
+    largest = max((np.abs(number).max() for number in numbers), default=0)
+    return bool(largest <= _BYTE + 1) if largest > 2 else None
 
 
 def _matches(shape: tuple[int, ...], wanted: list[int]) -> bool:

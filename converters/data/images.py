@@ -12,6 +12,7 @@ from .arrays import reading, unreadable
 
 _MAY_BE_DEEP = (".png", ".ppm", ".pgm", ".pnm", ".tif", ".tiff")
 SUFFIXES = (*_MAY_BE_DEEP, ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".pbm", ".webp", ".gif", ".avif", ".jp2")
+_JPEG = b"\xff\xd8"
 
 
 class Picture(NamedTuple):
@@ -38,12 +39,42 @@ def _opencv() -> Any:
     return cv2
 
 
+def on_paper(pixels: Array) -> Array:
+    """Return a picture that has an alpha channel as a viewer shows it: on white, or on black if it is all white."""
+    white = np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1
+    colours, opacity = pixels[..., :-1], pixels[..., -1:] / np.float32(white)
+    seen = colours[opacity[..., 0] > 0]
+    shown = colours * opacity + (1 - opacity) * (0 if seen.size and seen.min() == white else white)
+    return np.asarray(shown if white == 1 else np.rint(shown), pixels.dtype)
+
+
+def _avif(path: str) -> Array:
+    """Return an AVIF through Pillow, as OpenCV ignores its rotation and its mirroring."""
+    from PIL import Image, ImageOps
+
+    with reading(path, "picture"), Image.open(path) as picture:
+        return on_paper(np.asarray(ImageOps.exif_transpose(picture).convert("RGBA"))[..., [2, 1, 0, 3]])
+
+
 def read(path: str) -> Array:
-    """With as many bits as the file has."""
+    """Return the picture upright and opaque, with as many bits as the file has."""
+    if path.lower().endswith(".avif"):
+        return _avif(path)
     cv2 = _opencv()
     flags = cv2.IMREAD_COLOR | (cv2.IMREAD_ANYDEPTH if path.lower().endswith(_MAY_BE_DEEP) else 0)
     with reading(path, "picture"):
-        pixels: Any = cv2.imdecode(np.fromfile(path, np.uint8), flags)
+        data = np.fromfile(path, np.uint8)
+        if data[:2].tobytes() != _JPEG:
+            # OpenCV gives either the alpha channel or an upright picture, so what has both is saved again between.
+            whole, kinds, metadata = cv2.imdecodeWithMetadata(data, flags=cv2.IMREAD_UNCHANGED)
+            channels = whole.shape[2] if whole is not None and whole.ndim == 3 else 1
+            if channels > 2:
+                whole = on_paper(whole) if channels == 4 else whole
+                if cv2.IMAGE_METADATA_EXIF not in kinds:
+                    return np.asarray(whole)
+                exif = metadata[list(kinds).index(cv2.IMAGE_METADATA_EXIF)]
+                data = cv2.imencodeWithMetadata(".png", whole, [cv2.IMAGE_METADATA_EXIF], [exif])[1]
+        pixels: Any = cv2.imdecode(data, flags)
         if pixels is None:
             raise unreadable(path, "picture", None)
     return np.asarray(pixels)

@@ -103,6 +103,8 @@ def parse(tree: Any, path: str) -> dict[int, str]:
     if any(index is None or index > MAX_CLASSES for index, _ in pairs):
         raise BadLabels(path, "structure", "")
     labels = _once([(index, _name(name, path)) for index, name in pairs], path)
+    if nameless := [index for index, name in labels.items() if not name and path.lower().endswith((".yaml", ".yml"))]:
+        raise BadLabels(path, "no name", str(nameless[0]))
     if count is not None and _index(count) != len(labels):
         raise BadLabels(path, "count", f"nc is {count}, and there are {len(labels)} names")
     return labels

@@ -25,23 +25,29 @@ class Labels:
         self.points: tuple[int, int] | None = None
         """A data.yaml's kpt_shape."""
         self._indices: dict[str, list[int]] = defaultdict(list)
+        self._alike: dict[str, list[int]] = defaultdict(list)
         for index, name in names.items():
             if synset := _SYNSET.fullmatch(name):
                 self._indices[synset[1]].append(index)
             self.names[index] = text.unquote(synset[2]) if synset else name
             self._indices[self.names[index]].append(index)
+            self._alike[text.folded(self.names[index])].append(index)
+
+    def _named(self, name: str) -> list[int]:
+        """Return the classes of this name. Letter case counts only where it tells two apart, as in an alphabet."""
+        return self._indices.get(text.composed(name).strip()) or self._alike.get(text.folded(name), [])
 
     def __bool__(self) -> bool:
         return bool(self.names)
 
     def __contains__(self, name: str) -> bool:
-        return text.composed(name).strip() in self._indices
+        return bool(self._named(name))
 
     def index(self, name: str, path: str) -> int:
         """`path` is the file that has the name."""
         if name not in self:
             raise UnknownClass(path, name, list(self.names.values()))
-        first, *others = self._indices[text.composed(name).strip()]
+        first, *others = self._named(name)
         if others:
             raise RepeatedClass(path, name)
         return first
@@ -83,7 +89,8 @@ def _parse(content: str, path: str) -> Labels:
 
 
 def read(path: str) -> Labels:
-    if not (labels := _parse(text.read_text(path, "labels"), path)):
+    content = (text.read_json if path.lower().endswith(".json") else text.read_text)(path, "labels")
+    if not (labels := _parse(content, path)):
         raise NoLabels(path)
     return labels
 

@@ -19,8 +19,10 @@ from ..contracts import (
     Fed,
     Note,
     NothingForInput,
+    NoWaveform,
     Sampling,
     UnequalInputs,
+    UnknownDepth,
     UnreadableFile,
 )
 from ..runtime.streams import Array, Feed
@@ -84,10 +86,11 @@ class Reader:
         self.skimming = False
         """The items then have only their names."""
         self._sounds, self._deep = audio.Sounds(options["sample_rate"]), Tally()
-        self._in_bytes = bool({tensor["type"], tensor["precision"]} & {"U8", "I8"})
+        self._in_bytes = fitting.takes_bytes(tensor, self._steps)
 
     def notes(self) -> list[Note]:
-        return self._sounds.notes() + self._deep.told(lambda count, first: DeepPictures(count, first, self._in_bytes))
+        cut = bool(self._in_bytes)
+        return self._sounds.notes() + self._deep.told(lambda count, first: DeepPictures(count, first, cut))
 
     def _takes(self, name: str) -> bool:
         pattern = self._tensor.get("value")
@@ -120,6 +123,8 @@ class Reader:
             return
         pixels = images.read(path)
         if pixels.dtype == np.uint16:
+            if self._in_bytes is None:
+                raise UnknownDepth(self._tensor["name"])
             self._deep.add(name)
             pixels = (pixels >> 8).astype(np.uint8) if self._in_bytes else pixels
         if fitting.is_image(self._tensor):
@@ -155,11 +160,13 @@ class Reader:
                 yield self._item(f"{key} frame {index}", key, frame)._replace(per_group=per_group)
 
     def _sound(self, name: str, path: str) -> Iterator[Item]:
-        sizes = fitting.wanted_shape(self._tensor)
-        sizes = sizes[1:] or sizes
+        shape = fitting.wanted_shape(self._tensor)
+        sizes = shape[1:] or shape
+        length = math.prod(sizes)
+        if sum(size != 1 for size in sizes) > 1 or 0 < length < shape[0]:
+            raise NoWaveform(self._tensor["name"], shape)
         if -1 in sizes:
             raise DynamicWindow(self._tensor["name"])
-        length = math.prod(sizes)
         for index, window in enumerate(self._sounds.windows(path, length, self._hop or length)):
             scaled = window if self._tensor["type"].startswith("FP") else np.rint(window * 32768).clip(-32768, 32767)
             yield self._item(f"{name} window {index}", name, scaled.reshape(sizes))

@@ -1,4 +1,4 @@
-"""Lines and tables, however an editor or a spreadsheet saved them. Needs only the standard library."""
+"""Lines and tables, however an editor or a spreadsheet saved them."""
 
 from __future__ import annotations
 
@@ -7,27 +7,40 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from ..contracts import NotUtf8
+from ..contracts import NotText, NotUtf8
+from ..formats.encoding import decoded
 
 Lines = list[tuple[int, str]]
 """Each with its number."""
 
 FILE_COLUMNS = ("file", "filename", "file_name", "image", "image_id", "image_name", "path", "img", "name")
-_INTEGER = re.compile(r"\+?([0-9]{1,9})(?:[.,]0*)?")
+_INTEGER = re.compile(r"\+?[0-9]{1,9}(?:[.,]0*|(?:[.,][0-9]*)?[eE]\+0[0-8])?")
+_NO_CONTENT = re.compile(r'"?sep=.?"?|```\w*')
+_TOTALS = re.compile(r"""(?i)["']?((grand )?totals?|sum|summe|gesamt|totaa?le?):?["']?[\s,;|][-+.,;|"\s0-9]*""")
 _TITLE_ROWS = 5
 
 csv.field_size_limit(1 << 30)  # A file of the wrong kind may be one long line, and is refused for what it is.
 
 
 def read_text(path: str, key: str) -> str:
+    with open(path, "rb") as file:
+        if (text := decoded(file.read())) is None:
+            raise NotText(path, key)
+    return composed(text)
+
+
+def read_json(path: str, key: str) -> str:
+    """Return the text of a JSON file, which its standard has in UTF-8."""
     try:
         with open(path, encoding="utf-8-sig") as file:
-            text = file.read()
-        if "\0" not in text:
-            return composed(text)
+            return composed(file.read())
     except UnicodeDecodeError:
-        pass
-    raise NotUtf8(path, key)
+        raise NotUtf8(path, key) from None
+
+
+def folded(name: str) -> str:
+    """Return what is left of a name when its letter case and the width of its letters do not count."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def composed(text: str) -> str:
@@ -36,10 +49,10 @@ def composed(text: str) -> str:
 
 
 def all_lines(text: str) -> Lines:
-    """Without Excel's `sep=` line."""
+    """Return the lines, without Excel's `sep=` line and the fences of text that was pasted from Markdown."""
     split = enumerate(re.split(r"\r\n?|\n", text), 1)
     found = ((number, line.strip().strip("\ufeff\u200b\x1a")) for number, line in split)
-    return [(number, line) for number, line in found if not re.fullmatch('"?sep=.?"?', line)]
+    return [(number, line) for number, line in found if not _NO_CONTENT.fullmatch(line)]
 
 
 def is_blank(line: str) -> bool:
@@ -50,13 +63,21 @@ def lines(text: str) -> Lines:
     return [(number, line) for number, line in all_lines(text) if not is_blank(line)]
 
 
+def sample_lines(text: str) -> Lines:
+    """Return the lines of a table of samples, without a spreadsheet's last row of totals."""
+    found = lines(text)
+    return found[:-1] if len(found) > 1 and _TOTALS.fullmatch(found[-1][1]) else found
+
+
 def integer(word: str) -> int | None:
-    return int(match[1]) if (match := _INTEGER.fullmatch(word)) else None
+    """Return the whole number, also as a spreadsheet or numpy.savetxt writes it: 3, 3.0 or 3.00e+00."""
+    word = unicodedata.normalize("NFKC", word)
+    return int(value) if _INTEGER.fullmatch(word) and (value := number(word)).is_integer() else None
 
 
 def number(word: str) -> float:
     """Of a cell that was split already, so that a comma in it is a decimal one."""
-    return float(word.replace(",", ".").replace("\u2212", "-"))
+    return float(unicodedata.normalize("NFKC", word).replace(",", ".").replace("\u2212", "-"))
 
 
 def unquote(text: str) -> str:

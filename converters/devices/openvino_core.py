@@ -38,6 +38,8 @@ def open_core(options: OnDevice, *, need_device: bool = True) -> tuple[Any, dict
         for key, value in settings.items():
             try:
                 if name != device.partition(":")[0] or name == "CPU":
+                    if name == "CPU":
+                        core.get_versions(name)  # Until its plugin is loaded, the core keeps a setting unchecked.
                     core.set_property(name, {key: value})
             except RuntimeError as error:
                 raise SettingRefused(str(error), name, key, value) from error

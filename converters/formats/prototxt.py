@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from ..contracts import BrokenPrototxt, DamagedModel
+from .encoding import decoded
 
 Message = list[tuple[str, Any]]
 """Fields in order. A value is a Message, or the text of a scalar with any quotes."""
@@ -20,8 +21,10 @@ _SCALARS = "name type top bottom input input_dim dim phase batch_size channels h
 
 
 def load(path: str) -> Message:
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        tokens = [token for token in _TOKEN.findall(file.read()) if token[0] != "#"]
+    with open(path, "rb") as file:
+        if (text := decoded(file.read())) is None:
+            raise BrokenPrototxt(path)
+    tokens = [token for token in _TOKEN.findall(text) if token[0] != "#"]
     nested: list[Message] = [[]]
     name, in_list = None, False
     for token in tokens:

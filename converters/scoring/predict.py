@@ -35,7 +35,7 @@ def predictions(options: Predicting, runs: Runs) -> Predicted:
         field, rows = next(iter(predictor(chunk, got).items()))
         found["predictions"] += [_best(field, own, options["top_k"], names) for own in rows]
         if field == "scores" and names and 1 < rows.shape[1] != max(names) + 1:
-            found["notes"] = [LabelCount(max(names) + 1, rows.shape[1]).told()]
+            raise LabelCount(max(names) + 1, rows.shape[1])
     return found
 
 

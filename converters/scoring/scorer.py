@@ -85,14 +85,14 @@ def _make(metric: MetricRequest) -> Measuring:
     return made
 
 
-def _check_classes(annotated: Classes, count: int) -> list[Told]:
+def _check_classes(annotated: Classes, count: int) -> None:
     """A single output is the class itself, or the probability of class 1."""
     if count > 1 and annotated["implied"] not in (None, count):
         raise ClassCount(annotated["implied"] or 0, count)
     if 1 < count <= annotated["highest"]:
         raise ClassOutOfRange(annotated["highest"], count, annotated["named"])
-    named = annotated["named"]
-    return [LabelCount(named, count).told()] if named and 1 < count != named else []
+    if annotated["named"] and 1 < count != annotated["named"]:
+        raise LabelCount(annotated["named"], count)
 
 
 class Scorer:
@@ -112,7 +112,7 @@ class Scorer:
         source = self._predict(chunk, expected.arrays) if expected else None
         truth: Any = annotation and (annotation.meta["truth"] or annotation.arrays["truth"])
         if self._classes and "scores" in own:
-            self.notes = _check_classes(self._classes, own["scores"].shape[1])
+            _check_classes(self._classes, own["scores"].shape[1])
         if "masks" in own:
             self._masks.add(chunk, own["masks"], source["masks"] if source else None, truth)
         for metric, ours, theirs in self._metrics:

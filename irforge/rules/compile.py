@@ -6,7 +6,7 @@ import msgspec
 
 from irforge.base.errors import Skipped
 from irforge.base.version import __version__
-from irforge.rules import sidecar, targets
+from irforge.rules import labels, sidecar, targets
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, Made
 from irforge.spec.manifest.model import Deployment
@@ -53,7 +53,7 @@ def run(ctx: Context, variant: Deployment, ir: Ir) -> Made[Artifact]:
     artifact = _artifact(ctx, variant, ir)
     if held_out := variant.model.held_out:
         artifact = artifact._replace(calibrated_on=max(held_out, artifact.calibrated_on or 0))
-    about = sidecar.about(ir, artifact)
+    about = sidecar.about(ir, artifact, labels.for_outputs(ctx, variant.model, ir.signature))
     if not artifact.files:
         return Made(artifact, skipped=f"{variant.target.device.kind} has no blob; validation runs the IR.", about=about)
     text = msgspec.json.format(msgspec.json.encode(description(ctx, variant, ir, artifact, variant.model.name)))

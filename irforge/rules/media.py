@@ -20,5 +20,5 @@ def is_yaml(name: str) -> bool:
 
 def toolchain(names: Iterable[str], *, libraries: bool = False) -> str:
     """The add-on only if `libraries` asks for it, or one of these inputs does."""
-    needed = libraries or any(is_yaml(name) or name.lower().endswith(SOUNDS) for name in names)
+    needed = libraries or any(is_yaml(name) or name.lower().endswith((*SOUNDS, ".avif")) for name in names)
     return WITH_LIBRARIES if needed else BASE

@@ -71,7 +71,20 @@ def _work(summary: Any) -> dict[str, int]:
     return {name: count for name, count in found.items() if isinstance(count, int)}
 
 
-def about(ir: Ir, artifact: Artifact) -> Json:
+def _archive(config: Json | None, labels: dict[int, str]) -> Json:
+    """Return the labels, and what an NN Archive tells a camera to do, each setting by its name in words."""
+    if not config:
+        return {"labels": labels}
+    stated = {
+        f"{key} of {name}": value for name, steps in config["preprocessing"].items() for key, value in steps.items()
+    }
+    for head in config["heads"]:
+        stated |= {"parser": head["parser"], **head["metadata"]}
+    names = labels or dict(enumerate(map(str, stated.get("classes") or ())))
+    return {"labels": names, "archive": {k: str(v) for k, v in stated.items() if v is not None and k != "classes"}}
+
+
+def about(ir: Ir, artifact: Artifact, labels: dict[int, str]) -> Json:
     """The same in brief, for last-run.json. A target with no blob has this too."""
     steps = {tensor["name"]: _preprocessing(tensor.get("preprocessing")) for tensor in ir.signature["inputs"]}
     built_in = not artifact.is_source
@@ -81,8 +94,9 @@ def about(ir: Ir, artifact: Artifact) -> Json:
     ]
     files = artifact.files or {name.removeprefix("model"): file for name, file in ir.files.items()}
     loaded = [file for suffix, file in files.items() if suffix not in _REPACKED] or list(files.values())
+    described = _archive(artifact.facts.get("nn_archive"), labels)
     return {
-        "interface": {**ir.signature, "inputs": inputs, "outputs": artifact.tensors["outputs"]},
+        "interface": {**ir.signature, "inputs": inputs, "outputs": artifact.tensors["outputs"], **described},
         "size": sum(file.size for file in loaded),
         "files": {suffix: file.digest for suffix, file in files.items()},
         "work": _work(artifact.facts.get("blob")),

@@ -34,6 +34,10 @@ class Interface(Struct, omit_defaults=True):
     outputs: list[Tensor]
     states: list[State] = []
     context: tuple[int, int] = (0, 0)
+    labels: dict[int, str] | None = None
+    """The name of each class. It is None where an earlier irforge did not record them."""
+    archive: dict[str, str] | None = None
+    """The settings of an NN Archive, by which a camera feeds the blob and reads its outputs."""
 
 
 class About(Struct, omit_defaults=True):

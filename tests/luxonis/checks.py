@@ -72,6 +72,39 @@ def decoded(*pairs):
     return [_decoded(*pair) for pair in zip(pairs[::2], pairs[1::2], strict=True)]
 
 
+def _parsed(path, outputs):
+    """Runs the node that the head names, on a tensor of the type and the axes that the blob states."""
+    archive = dai.NNArchive(path)
+    (head,) = archive.getConfig().model.heads
+    pipeline = dai.Pipeline(False)
+    parser = pipeline.create(getattr(dai.node, head.parser, None) or getattr(dai.beta.node, head.parser))
+    parser.setNNArchiveHead(head)
+    parser.setRunOnHost(True)
+    inputs, results = parser.input.createInputQueue(), parser.out.createOutputQueue()
+    message = dai.NNData()
+    for name, values in np.load(outputs).items():
+        info = archive.getBlob().networkOutputs[name]
+        assert info.order.name in ("NCHW", "CHW", "NC")
+        message.addTensor(name, np.ascontiguousarray(values).reshape(info.dims[::-1]), info.dataType)
+    message.setTransformation(dai.ImgTransformation(*archive.getInputSize()))
+    pipeline.start()
+    inputs.send(message)
+    result = results.get(datetime.timedelta(seconds=20))
+    pipeline.stop()
+    pipeline.wait()
+    if head.parser == "SegmentationParser":
+        mask = np.reshape(result.getMaskData(), (result.getHeight(), result.getWidth()))
+        return {"mask": mask.tolist(), "labels": result.getLabels()}
+    if head.parser == "RegressionParser":
+        return {"values": [item.prediction for item in result.predictions], "labels": head.metadata.classes}
+    return {"values": np.asarray(result.scores).tolist(), "labels": list(result.classes)}
+
+
+def parsed(*pairs):
+    """Of each archive of a classifier or a mask, with the .npz of its blob's outputs."""
+    return [_parsed(*pair) for pair in zip(pairs[::2], pairs[1::2], strict=True)]
+
+
 def without_a_device():
     """All that the camera's worker asks of DepthAI, as far as that goes with no camera."""
     (

@@ -105,14 +105,14 @@ def class_folders_with_labels(project):
     return entry("classes", "few", "few", "colours.txt")
 
 
-@right(1, "There are 4 labels, and the model has 3 classes", figure=0)
+@refused("labels names 4 classes, and the model has 3")
 def a_header_that_is_taken_for_a_class(project):
     project.write("shades.csv", "\n".join(["shade", *COLOURS]))
     project.write("first.txt", "blue")
     return entry("classes", "plain", "first.txt", "shades.csv", ", samples = 1")
 
 
-@refused("There are 4 labels: look for a header")
+@refused("Remove any header")
 def a_header_that_pushes_a_class_out(project):
     return entry("classes", "few", "few", "shades.csv")
 
@@ -235,9 +235,9 @@ def roboflow_coco_without_labels(project):
     return entry("boxes", "robo/train", "robo/train")
 
 
-@refused('has the class "Red", which labels lacks. Did you mean "red"?')
+@refused('has the class "reds", which labels lacks. Did you mean "red"?')
 def a_class_that_labels_lacks(project):
-    project.write("capital.json", coco(["a.png", "b.png"], "Red"))
+    project.write("capital.json", coco(["a.png", "b.png"], "reds"))
     return entry("boxes", "scenes", "capital.json", "colours.txt")
 
 
@@ -313,7 +313,7 @@ def masks_from_cvat(project):
     return entry("masks", "scenes", "outlines.xml", "colours.txt")
 
 
-@right(2, "Class 0 is outlined in 1 picture (a.png)", "1 picture (b.png) with no .txt", figure=None)
+@refused("outlines class 0 in a.png, which is also the class of all that is not outlined")
 def masks_from_yolo_with_no_background(project):
     project.write("outlined/a.txt", "0 .25 .25 .75 .25 .75 .75 .25 .75")
     return entry("masks", "scenes", "outlined", "colours.txt")
@@ -389,7 +389,8 @@ def fed(project, name, data, values, shape, more=""):
 def sixteen_bits(project):
     depths = np.arange(30, dtype=np.uint16).reshape(5, 6) * 2001
     picture(project, "deep.png", depths)
-    return fed(project, "deep", "deep.png", depths[None, None], [1, 1, 5, 6])
+    ranged = '\ninputs = [{ name = "x", range = [0, 65535] }]'
+    return fed(project, "deep", "deep.png", depths[None, None], [1, 1, 5, 6]) + ranged
 
 
 def tone(rate, count=1600):
@@ -447,7 +448,8 @@ def built(tmp_path_factory):
 
 @pytest.mark.parametrize("name", CASES)
 def test_it_is_read_right_or_refused(built, name):
-    task, (_, samples, words, figure) = built[1].task("validate", name), CASES[name]
+    compiled, (_, samples, words, figure) = built[1].task("compile", name), CASES[name]
+    task = compiled if compiled["status"] == "failed" else built[1].task("validate", name)
     if samples is None:
         assert task["status"] == "failed" and words in task["reason"], task["reason"]
         return

@@ -20,8 +20,8 @@ from ...contracts import (
     MaskMisfit,
     NoPictureInput,
     Note,
+    OtherSize,
     OtherSizes,
-    OutlinedAsBackground,
     WithoutObjects,
 )
 from ...runtime.streams import Array
@@ -32,6 +32,7 @@ from .source import Scene, Size
 
 _SAME_SHAPE = 0.02
 """How far the proportions of a mask may be from its picture's."""
+_BACKGROUND = re.compile(r"backg|back_g|\bbg\b|void|unlabel|ignore|other|none", re.IGNORECASE)
 
 
 def _alike(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
@@ -47,12 +48,12 @@ class Annotation:
         self._unused = dict.fromkeys(() if source.in_order else pairing.of_this_part(source.entries, within))
         self._by_file = pairing.pairs(files, self._unused, within, source.path)
         self._names, self._highest = len(self._unused), -1
-        self._empty, self._other_sizes, self._as_background = Tally(), Tally(), Tally()
+        self._empty, self._other_sizes = Tally(), Tally()
         names = labels.given().names
         self._named = max(names) + 1 if names else None
         # YOLO's outlines have no class for the background, which a mask needs.
         self._first = int(source.unmentioned is not None and not names)
-        self._has_background = bool(self._first or re.search("back|bg", names.get(0, ""), re.IGNORECASE))
+        self._has_background = bool(self._first or _BACKGROUND.search(names.get(0, "")))
 
     def _name(self, sample: Sample, position: int) -> str | None:
         group, within_file = text.composed(sample.group), sample.id != sample.group
@@ -89,12 +90,15 @@ class Annotation:
         if not scenes.is_sound(scene):
             raise BadEntry(path, sample.id, "not finite")
         if size and scene.size and scene.size != size:
+            if scene.size == size[::-1] or not scenes.is_inside(scene):
+                raise OtherSize(path, sample.id, list(scene.size), list(size))
             self._other_sizes.add(sample.id)
-        scene = scenes.in_pixels(scene, size) if size else scene
         if size and self._wanted == "masks":
             if not self._has_background and any(thing.label == 0 for thing in scene.things):
-                self._as_background.add(sample.id)
-            return self._mask(masks.from_scene(scene, scene.size or size, self._first, path), sample, size, path)
+                raise BadEntry(path, sample.id, "class 0")
+            drawn = scene.size or size  # Run lengths fit only the size that they were drawn at.
+            return masks.resized(masks.from_scene(scenes.in_pixels(scene, drawn), drawn, self._first, path), size)
+        scene = scenes.in_pixels(scene, size) if size else scene
         return scenes.keypoints(scene) if self._wanted == "keypoints" else scenes.boxes(scene, path)
 
     def _of_array(self, array: Array, sample: Sample, size: Size | None, name: str, path: str) -> Any:
@@ -144,13 +148,12 @@ class Annotation:
     def finish(self, samples: int, asked: int | None) -> list[Note]:
         """Once all the data's `samples` have been seen. An array may stop after as many as were `asked` for."""
         source, absent = self._source, list(self._unused)
-        stops = len(source.entries) < samples and (source.may_stop or len(source.entries) == asked)
+        stops = len(source.entries) < samples and len(source.entries) == asked
         if source.in_order and len(source.entries) != samples and not stops:
             raise AnnotationCount(source.path, len(source.entries), samples)
         if absent and (len(absent) == self._names or isinstance(source.entries[absent[0]], int)):
             raise AnnotatedButAbsent(source.path, absent[0], len(absent))
         notes = [*source.notes, *self._empty.told(WithoutObjects), *self._other_sizes.told(OtherSizes)]
-        notes += self._as_background.told(OutlinedAsBackground)
         return [*notes, AbsentSamples(len(absent), absent[0])] if absent else notes
 
     def classes(self) -> Classes | None:

@@ -15,7 +15,7 @@ _COLUMNS = (
 
 
 def read(path: str, labels: Labels) -> Source | None:
-    if not (table := text.table(text.lines(text.read_text(path, KEY)), *_COLUMNS)):
+    if not (table := text.table(text.sample_lines(text.read_text(path, KEY)), *_COLUMNS)):
         return None
     entries: dict[str, Scene] = {}
     columns, largest = [table.column(words) or 0 for words in _COLUMNS], 0.0

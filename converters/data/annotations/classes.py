@@ -83,11 +83,11 @@ def from_pairs(rows: list[tuple[int, str, str]], path: str, labels: Labels) -> S
 
 def parse(content: str, path: str, labels: Labels) -> Source:
     """Lines of `<file> <class>`, the class by index or by name. A class alone is for the sample at its place."""
-    lines = text.lines(content)
+    lines = text.sample_lines(content)
     if found := _one_hot(lines, path, labels):
         return found
     rows: list[tuple[int, str, str]] = []
-    headed = alone = False
+    alone = False
     for number, line in _file_and_class(lines, path):
         *names, word = _fields(line, labels)
         is_header = not rows and text.as_heading(word) in _CLASS and text.as_heading(line) != text.as_heading(word)
@@ -95,11 +95,12 @@ def parse(content: str, path: str, labels: Labels) -> Source:
             if line.startswith("#"):
                 continue
             if not rows and not re.search(rf"\.\w{{3,4}}$|{_SUFFIX}", (names or [word])[0]):
-                headed = True  # Or else a first row with a mistake in it.
-                continue
+                continue  # A header or a title. A first row with a mistake in it leaves a sample without a class.
+        if not names and word not in labels and (re.search(_SUFFIX, word) or (rows and not alone)):
+            raise BadLine(path, number, "not one class", word[:60])
         alone |= not names
         rows.append((number, names[0] if names else str(len(rows)), word))
-    return from_pairs(rows, path, labels)._replace(in_order=alone, may_stop=not headed)
+    return from_pairs(rows, path, labels)._replace(in_order=alone)
 
 
 def read(path: str, labels: Labels) -> Source:

@@ -71,7 +71,7 @@ def read(paths: list[str], labels: Labels, wanted: TruthForm | None) -> Source:
     notes: list[Note] = []
     for path in paths:
         with arrays.reading(path, "coco"):
-            tree = json.loads(text.read_text(path, KEY), object_hook=slim)
+            tree = json.loads(text.read_json(path, KEY), object_hook=slim)
             if not isinstance(tree, dict) or not isinstance(tree.get("images"), list):
                 if isinstance(tree, dict) and tree and all(isinstance(own, (str, int)) for own in tree.values()):
                     return classes.from_pairs([(0, name, str(word)) for name, word in tree.items()], path, labels)

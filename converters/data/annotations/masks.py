@@ -42,6 +42,8 @@ def from_picture(path: str, own: Labels, labels: Labels) -> Array:
 
     with arrays.reading(path, "picture"), Image.open(path) as picture:
         pixels = np.asarray(picture)
+    if pixels.ndim == 3 and pixels.shape[2] in (2, 4) and np.ptp(pixels[..., -1]) and not pixels[..., :-1].any():
+        raise BadEntry(path, "", "only alpha")
     if pixels.ndim == 2 or pixels.shape[2] == 2:
         return _compact(np.atleast_3d(pixels)[..., 0])
     if coloured := next((names for names in (own, labels) if names.colours), None):

@@ -18,7 +18,7 @@ _AXIS = re.compile(r"(?:([xyv])[_.]?([0-9]+)|(.*(?:[_.]|[0-9]))?([xyv]|vis|visib
 
 
 def _scene(points: list[list[float]]) -> Scene:
-    points = [[x, y, 1] if seen > 0 and math.isfinite(x + y) else [0, 0, 0] for x, y, seen in points]
+    points = [[x, y, 1] if seen > 0 and not math.isnan(x + y) else [0, 0, 0] for x, y, seen in points]
     in_fractions = all(max(x, y) <= _LARGEST_FRACTION for x, y, _ in points)
     return Scene([Thing(0, points=points)], in_fractions=in_fractions)
 
@@ -70,7 +70,7 @@ def _value(cell: str) -> float:
 
 def read_table(path: str) -> Source:
     """Rows of a file and then x, y, x, y…, or columns that a header names."""
-    lines = [(number, line) for number, line in text.lines(text.read_text(path, KEY)) if not line.startswith("#")]
+    lines = [row for row in text.sample_lines(text.read_text(path, KEY)) if not row[1].startswith("#")]
     if not lines:
         raise LacksTruth(path, "keypoints")
     last = lines[-1][1]

@@ -10,15 +10,23 @@ from .source import Scene, Size, Thing
 _LARGEST = 1e15
 
 
-def _scaled(thing: Thing, size: Size) -> Thing:
+def _scaled(thing: Thing, down: float, across: float) -> Thing:
     def pixels(values: list[float]) -> list[float]:
-        return [value * size[1 - place % 2] for place, value in enumerate(values)]
+        return [value * (down if place % 2 else across) for place, value in enumerate(values)]
 
     return thing._replace(
         box=thing.box and pixels(thing.box),
-        outline=thing.outline and [pixels(polygon) for polygon in thing.outline],
+        outline=list(map(pixels, thing.outline)) if isinstance(thing.outline, list) else thing.outline,
         points=thing.points and [[*pixels(point[:2]), point[2]] for point in thing.points],
+        area=thing.area and thing.area * down * across,
     )
+
+
+def is_inside(scene: Scene) -> bool:
+    """Return whether the middle of each box is within the size that the scene states, so that it can be believed."""
+    height, width = scene.size or (0, 0)
+    boxes = (thing.box for thing in scene.things if thing.box)
+    return all(left + right <= 2 * width and top + bottom <= 2 * height for left, top, right, bottom in boxes)
 
 
 def is_sound(scene: Scene) -> bool:
@@ -33,7 +41,12 @@ def is_sound(scene: Scene) -> bool:
 
 
 def in_pixels(scene: Scene, size: Size) -> Scene:
-    return Scene([_scaled(thing, size) for thing in scene.things], size) if scene.in_fractions else scene
+    """Return the scene in the pixels of a picture of this size."""
+    height, width = (1, 1) if scene.in_fractions else scene.size or size
+    if (height, width) == size:
+        return scene
+    things = [_scaled(thing, size[0] / height, size[1] / width) for thing in scene.things]
+    return scene._replace(things=things, size=size, in_fractions=False)
 
 
 def boxes(scene: Scene, path: str) -> dict[str, Any]:

@@ -31,7 +31,7 @@ class Thing(NamedTuple):
 class Scene(NamedTuple):
     things: list[Thing]
     size: Size | None = None
-    """Of the picture that was annotated, if the file says."""
+    """The size of the picture that was annotated, if the file says. The data's may have been resized since."""
     in_fractions: bool = False
     order: int | None = None
     """COCO's id for the picture, which breaks ties between scores."""
@@ -50,8 +50,6 @@ class Source(NamedTuple):
     """Makes a class, a `Scene` or an array of an entry. A file for each sample is thus read only in its turn."""
     in_order: bool = False
     """The entries are numbered, and each is for the sample at its place."""
-    may_stop: bool = False
-    """They may then be fewer than the samples."""
     implied: int | None = None
     """How many classes there are, if only their order numbers them."""
     notes: tuple[Note, ...] = ()

@@ -6,6 +6,7 @@ import os
 import re
 
 from ...contracts import BadLine, LacksTruth, TruthForm
+from ...formats.encoding import decoded
 from .. import text
 from ..labels import Labels
 from .source import FOLDER, KEY, Scene, Source, Thing, box_around
@@ -14,7 +15,7 @@ _FURTHEST = 2
 """An object may reach past its picture, but not this far."""
 _VISIBLE = 2
 """The mark of a keypoint, which no outline has."""
-_ROW = re.compile(rb"(\xef\xbb\xbf)?\s*($|[0-9.]+[\s,;]+-?[0-9.])")
+_ROW = re.compile(r"\s*($|[0-9.]+[\s,;]+-?[0-9.])")
 
 
 def _numbers(line: str) -> list[float]:
@@ -55,7 +56,7 @@ def _scene(path: str, own: Labels, labels: Labels) -> Scene:
 def _has_rows(path: str) -> bool:
     """Exports also come with a README, and with lists of pictures."""
     with open(path, "rb") as file:
-        return bool(_ROW.match(file.read(64)))
+        return (content := decoded(file.read())) is not None and bool(_ROW.match(content))
 
 
 def read(paths: list[str], samples: list[str], own: Labels, labels: Labels, wanted: TruthForm | None) -> Source:

@@ -21,14 +21,25 @@ class Preprocessing(msgspec.Struct):
     """What earlier archives say for RGB."""
     resize_mode: str | None = None
 
-    @property
-    def rgb(self) -> bool:
-        return self.dai_type.startswith("RGB") if self.dai_type else bool(self.reverse_channels)
-
 
 class Input(msgspec.Struct):
     name: str
+    input_type: str = "image"
+    shape: list[int] = []
+    layout: str | None = None
     preprocessing: Preprocessing = msgspec.field(default_factory=Preprocessing)
+
+    def takes_rgb(self, *, compiled: bool = False) -> bool:
+        """Return whether the model needs RGB.
+
+        Where the archive does not say, modelconverter takes a model for RGB, and DepthAI feeds a `compiled` one BGR.
+        """
+        steps, layout = self.preprocessing, self.layout or ("NHWC" if self.shape[-1:] == [3] else "NCHW")
+        if self.input_type != "image" or dict(zip(layout, self.shape, strict=False)).get("C", 3) != 3:
+            return False
+        if steps.dai_type:
+            return not steps.dai_type.startswith(("BGR", "GRAY"))
+        return not compiled if steps.reverse_channels is None else steps.reverse_channels
 
 
 class Head(msgspec.Struct):

@@ -70,6 +70,10 @@ def blob(ctx: Context, variant: Deployment, ir: Ir, *, superblob: bool = False) 
 
 def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     options = variant.target.options
+    if getattr(options, "nn_archive", False):
+        from irforge.rules.targets.oak import parsers
+
+        variant = parsers.with_planar_masks(variant, ir)
     artifact = blob(ctx, variant, ir, superblob=getattr(options, "superblob", False))
     if getattr(options, "lowered_ir", False):
         artifact = with_lowered_ir(artifact)

@@ -2,6 +2,7 @@
 
 from irforge.base import contracts as said
 from irforge.base.errors import TaskError, suggest
+from irforge.spec.manifest.text import NOT_TEXT
 
 _ANNOTATION = "validate.annotation"
 _NUMBER_THEM = 'Start each line with its index and a comma, as in "0,name".'
@@ -34,6 +35,7 @@ _LABELS = {
     "structure": "is neither a list of names nor a table of indices and names. Write one of those, under `names` if "
     "there are other keys.",
     "repeated index": 'has "{}" twice. Keep one.',
+    "no name": "gives class {} no name. Write one.",
     "count": "contradicts itself: {}. Correct either.",
     "either way": "has numbers on both sides, so either may be the index. Write a list of the names, in order.",
 }
@@ -45,6 +47,9 @@ _ENTRIES = {
     "colours": "is in colour, and nothing says which class has which. Give a labelmap.txt with lines such as "
     '"cat:128,0,0::" as labels, or save the masks with a palette or in grey.',
     "unknown colour": "has the colour {}, which no class has. Add it to the labels, and save masks without smoothing.",
+    "class 0": "outlines class 0 in {}, which is also the class of all that is not outlined. List the model's class "
+    'for that first in labels, as "background".',
+    "only alpha": "has its mask only in its transparency, which names no class. Save it with a palette or in grey.",
     "video": 'is a CVAT export for video. Export it as "CVAT for images".',
     "other JSON": "is neither COCO JSON, which has `images` and `annotations`, nor a table of files and their "
     "classes. Export it as one of those.",
@@ -67,7 +72,12 @@ def _labels(failure: said.Failure) -> str | None:
         case said.BadLine(path, line, kind, text) if kind in _LABEL_LINES:
             return f"{path}:{line}: {_LABEL_LINES[kind].format(text)}"
         case said.RepeatedClass(path, name):
-            return f'{path} has the class "{name}", which labels lists twice. Give each class a name of its own.'
+            return f'{path} has the class "{name}", which fits two of the labels. Give each class a name of its own.'
+        case said.LabelCount(labels, classes):
+            advice = 'Add what is missing, such as a first line "background"'
+            if labels > classes:
+                advice = "Remove any header, title or background from the file, and number its lines from 0"
+            return f"labels names {labels} classes, and the model has {classes}, so names would be shifted. {advice}."
     return None
 
 
@@ -91,6 +101,11 @@ def _annotation(failure: said.Failure) -> str | None:
         case said.MaskMisfit(path, size, picture):
             sizes = f"a mask of {size[1]}x{size[0]} for a picture of {picture[1]}x{picture[0]}"
             return f"{path} has {sizes}. Give each mask the proportions of its picture."
+        case said.OtherSize(path, sample, stated, picture):
+            return (
+                f"{path} states {stated[1]}x{stated[0]} for {sample}, which is {picture[1]}x{picture[0]}. It was "
+                "turned since, or its objects were not marked at that size. Correct the picture or the size."
+            )
         case said.NoClasses(path):
             return f'{path} has no line of the form "<file> <class index>".'
         case said.BadLine(path, line, kind, text):
@@ -100,7 +115,9 @@ def _annotation(failure: said.Failure) -> str | None:
 
 def error(failure: said.Failure) -> TaskError | None:
     if isinstance(failure, said.NotUtf8):
-        return TaskError(f"{failure.path} is not UTF-8 text. Save it as UTF-8.", key=failure.key)
+        return TaskError(f"{failure.path} is not UTF-8 text, as JSON must be. Save it as UTF-8.", key=failure.key)
+    if isinstance(failure, said.NotText):
+        return TaskError(f"{failure.path} {NOT_TEXT}", key=failure.key)
     if message := _labels(failure):
         return TaskError(message, key="labels")
     return TaskError(message, key=_ANNOTATION) if (message := _annotation(failure)) else None

@@ -7,11 +7,6 @@ from irforge.rules.wording import vendors
 
 def error(failure: said.Failure) -> TaskError | None:
     match failure:
-        case said.LabelsForAnother(labels, classes):
-            message = (
-                f"labels names {labels} classes, and the model has {classes}. Give the labels that it was trained with."
-            )
-            return TaskError(message, key="labels")
         case said.CameraFailed(text, camera, "open"):
             return Unavailable(
                 f"The camera {camera} cannot be opened. Check its cable or address and your udev rules, and close any "

@@ -43,6 +43,16 @@ def _sample(failure: said.BadSample) -> Words | None:
             return f"has i-vectors that change within {utterance}. Give one for each utterance.", failure.key
         case said.DynamicWindow(tensor):
             return f"is cut into windows of the size of {tensor}, which is dynamic. Give its shape.", failure.key
+        case said.NoWaveform(tensor, shape):
+            return (
+                f"is sound, but {tensor} is {shape}, which is no waveform: it takes features, such as a spectrogram or "
+                "MFCCs. Compute them as in training, and give them as a .npy."
+            ), failure.key
+        case said.UnknownDepth(tensor):
+            return (
+                f"has 16 bits, and nothing shows whether {tensor} takes 8 or 16. Say which, as in "
+                f'inputs = [{{ name = "{tensor}", range = [0, 255] }}], or with [0, 65535].'
+            ), failure.key
         case said.MixedRates(rate, other, other_rate):
             return f"is at {rate} Hz, and {other} at {other_rate} Hz. Give the model's as validate.sample_rate.", _DATA
         case said.NotNumbers(kind):

@@ -18,15 +18,7 @@ def note(told: said.Note) -> str | None:
         case said.WithoutObjects(count, first):
             return f"Took {_some(count, 'picture', first)} with no .txt file to have no objects, as YOLO does."
         case said.OtherSizes(count, first):
-            return (
-                f"The annotation states another size for {_some(count, 'picture', first)}. If pictures were resized "
-                "or turned since, their annotations are misplaced."
-            )
-        case said.OutlinedAsBackground(count, first):
-            return (
-                f"Class 0 is outlined in {_some(count, 'picture', first)}, and is also the class of what is not "
-                'outlined. If the model has a class for that, list it first in labels, as "background".'
-            )
+            return f"Scaled what is marked in {_some(count, 'picture', first)}, annotated at another size."
         case said.ShapesLeftOut(count, kinds):
             return f"Left out {count} of the annotation's shapes, which enclose nothing: {', '.join(kinds)}."
         case said.NumberedInOrder(names):
@@ -37,10 +29,8 @@ def note(told: said.Note) -> str | None:
                 f'The annotation keeps class 0 for "{placeholder}", and counts from 1. If the model counts from 0, '
                 "give labels, or label_offset = 1 in the adapter."
             )
-        case said.LabelCount(labels, classes):
-            return f"There are {labels} labels, and the model has {classes} classes. Check that the names are right."
         case said.DeepPictures(count, first, cut):
-            fate = "cut to 8 bits, which the input takes" if cut else "fed with values of up to 65535"
+            fate = "scaled to 8 bits, which the model takes" if cut else "fed with values of up to 65535"
             return f"{_some(count, 'picture', first)} of 16 bits: {fate}."
         case said.Resampled(count, rate, wanted):
             return f"Resampled {count} file{'s' * (count > 1)} from {rate} Hz to {wanted} Hz."

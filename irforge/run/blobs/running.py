@@ -15,12 +15,12 @@ from irforge.rules.sources import blob_header
 from irforge.rules.wording.blobs import bad_blob
 
 if TYPE_CHECKING:  # The folder is installed as irforge.converters.
-    from converters.data import seeded
+    from converters.data import images, seeded
     from converters.devices import feeding
     from converters.emulator import half, machine
     from converters.runtime import streams
 else:
-    from irforge.converters.data import seeded
+    from irforge.converters.data import images, seeded
     from irforge.converters.devices import feeding
     from irforge.converters.emulator import half, machine
     from irforge.converters.runtime import streams
@@ -42,6 +42,8 @@ def _picture(path: Path, tensor: Port, rgb: bool) -> Array:
             picture = picture.convert("F")  # It keeps its values.
         else:
             picture = picture.point(lambda value: value / 256) if picture.mode.startswith("I") else picture
+            if picture.has_transparency_data and size["C"] != 4:
+                picture = Image.fromarray(images.on_paper(np.asarray(picture.convert("RGBA"))))
             picture = picture.convert({1: "L", 3: "RGB", 4: "RGBA"}[size["C"]])
         pixels = np.atleast_3d(np.asarray(picture.resize((size["W"], size["H"]), Image.Resampling.BILINEAR)))
     pixels = pixels if rgb or pixels.shape[2] == 1 else pixels[..., [2, 1, 0, 3][: size["C"]]]

@@ -1,5 +1,6 @@
 """Resolves a target's name into a device with checked options."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,9 @@ OAK = {
     "camera": True,
 }
 """The options of the built-in target of that name, which is a MYRIAD."""
+_WITHOUT_A_TARGET = (*COMPOSITES, "BATCH", "GNA", "VPUX")
+"""A device_config that is shared with OpenVINO's own tools may have settings for these."""
+_TAKES_A_KEYWORD = re.compile(r"(HINT|MODE|LEVEL|PRIORITY|THROTTLE|STREAMS|BIND_THREAD|TYPE|POLICY|PROTOCOL|PLATFORM)$")
 
 
 class TargetBook:
@@ -143,6 +147,10 @@ class TargetBook:
         for key, value in (config or {}).items():
             if isinstance(value, dict):
                 named = Device(key.upper()) if key.upper() in COMPOSITES else parse_device(key)
+                if not (named.kind in _WITHOUT_A_TARGET or self._catalogue.target(named.kind)):
+                    advice = suggest(named.kind, self._catalogue.target_kinds())
+                    advice = "An OAK takes the settings of MYRIAD." if named.kind == "OAK" else advice
+                    raise ValueError(f'device_config has settings for "{key}", which is no device. {advice}')
                 for member in (device, *device.members):
                     if named.kind == member.kind and named.identifier in ("", member.identifier):
                         found.setdefault(member.name, {}).update({k: _setting(k, v) for k, v in value.items()})
@@ -155,4 +163,6 @@ def _setting(key: str, value: Any) -> str:
     if isinstance(value, dict | list):
         raise ValueError(f"{key} in device_config must be a single value")
     text = str(value).strip()
+    if _TAKES_A_KEYWORD.search(key):  # OpenVINO spells its types in small letters, and its other keywords in capitals.
+        text = text.lower() if "PRECISION" in key else text.upper()
     return {"true": "YES", "yes": "YES", "false": "NO", "no": "NO"}.get(text.lower(), text)

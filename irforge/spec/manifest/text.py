@@ -11,6 +11,7 @@ from irforge.base.errors import ConfigError
 MAX_BYTES = 8 << 20
 MAX_DEPTH = 32
 MAX_YAML_NODES = 500_000
+NOT_TEXT = "is not text in UTF-8, in UTF-16 with a byte order mark, or in Windows-1252. Save it as UTF-8."
 
 KeyPath = Sequence[str | int]
 
@@ -18,15 +19,21 @@ _KEY = r"""(?:[\w-]+|"[^"\n]*"|'[^'\n]*')"""
 _LONG_KEY = re.compile(rf"(?:\.[ \t]*{_KEY}[ \t]*){{{MAX_DEPTH}}}")
 
 
-def read_text(path: Path) -> str:
+def _read(path: Path) -> bytes:
     try:
         with open(path, "rb") as file:
             raw = file.read(MAX_BYTES + 1)
-        if len(raw) > MAX_BYTES:
-            raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MB. Split it.")
-        return raw.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except OSError as error:
         raise ConfigError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    if len(raw) > MAX_BYTES:
+        raise ConfigError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MB. Split it.")
+    return raw
+
+
+def read_text(path: Path) -> str:
+    """Return the text of a TOML file, which its standard has in UTF-8."""
+    try:
+        return _read(path).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from None
@@ -68,7 +75,11 @@ def read_yaml(path: Path, *, typed: bool = True) -> Any:
     """Without `typed`, every scalar stays the text that was written, so YES is not True."""
     import yaml
 
-    text = read_text(path)
+    from irforge.base.readers import decoded
+
+    if (text := decoded(_read(path))) is None:
+        raise ConfigError(f"{path} {NOT_TEXT}")
+    text = re.sub(r"(?<=:)\xa0", " ", text)  # Text that was pasted from a web page has these.
     try:
         _check_yaml_size(text, path)
         return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader) if typed else yaml.BaseLoader)

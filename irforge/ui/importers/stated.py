@@ -36,7 +36,7 @@ def _of_an_export(said: ultralytics.Metadata, draft: Draft, defaults: dict[str, 
 def _of_an_archive(model: nn_archive.Described, draft: Draft, *, compiled: bool) -> list[str]:
     means = {own.name: own.preprocessing.mean for own in model.inputs if any(own.preprocessing.mean or ())}
     scales = {own.name: own.preprocessing.scale for own in model.inputs if set(own.preprocessing.scale or ()) - {1}}
-    rgb = any(own.preprocessing.rgb for own in model.inputs)
+    rgb = any(tensor.takes_rgb(compiled=compiled) for tensor in model.inputs)
     steps = _RESIZING.get(next((own.preprocessing.resize_mode for own in model.inputs), None) or "", [])
     if compiled:
         steps = [*steps, *[{"type": "bgr_to_rgb"}] * rgb]

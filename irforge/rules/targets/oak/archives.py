@@ -4,15 +4,17 @@ from typing import Any
 
 import msgspec
 
-from irforge.base.contracts import HEADS, NN_ARCHIVE, Archiving, Nothing, Port, YoloHead
-from irforge.engine.action import Action
-from irforge.rules import media, samples
+from irforge.base.contracts import NN_ARCHIVE, Archiving, Port, YoloHead
+from irforge.base.errors import TaskError
+from irforge.engine.action import Action, File
+from irforge.rules import labels
 from irforge.rules.checker.steps import preprocessing
 from irforge.rules.context import Context
 from irforge.rules.frameworks import ultralytics
 from irforge.rules.products import Artifact, Ir
 from irforge.rules.sources import blob_header, nn_archive
-from irforge.rules.targets.oak import feeding, heads
+from irforge.rules.targets.oak import feeding, parsers
+from irforge.rules.targets.oak.heads import has_it
 from irforge.spec.manifest.model import Deployment, Model
 from irforge.spec.manifest.schema import Crop, Letterbox, Resize
 
@@ -84,21 +86,43 @@ def _yolo(given: Json, names: list[str], head: YoloHead | None, classes: int = 0
 def _head(ctx: Context, given: Json, ir: Ir, artifact: Artifact) -> Json | None:
     outputs = artifact.tensors["outputs"]
     names, head = [tensor["name"] for tensor in outputs], artifact.facts.get("camera_head")
-    if head or (heads.has_it(ir) and all("yolov6r2" in name for name in names)):
+    if head or (has_it(ir) and all("yolov6r2" in name for name in names)):
         return _yolo(given, names, head, outputs[0]["shape"][1] - 5)
-    chosen = [tensor for tensor in outputs if given.get("output") in (None, tensor["name"])]
-    if len(chosen) != 1 or given.get("type") not in ("ssd", "classification", "segmentation"):
+    if not (tensor := parsers.output_of(given, artifact.tensors["outputs"], ir)):
         return None
-    name, shape, layout = chosen[0]["name"], chosen[0]["shape"], chosen[0]["layout"] or ""
     if given["type"] == "ssd":
-        return {"parser": "SSD", "metadata": _detector(given, 0), "outputs": [name]}
-    ends = ctx.run(Action.of(HEADS, "openvino", ir.files, Nothing())).data["outputs"] if ir.files else []
-    end = next((own["end"] for t, own in zip(ir.signature["outputs"], ends, strict=False) if t["name"] == name), "")
-    metadata = {"n_classes": max(shape[1:] or shape), "is_softmax": end in ("Softmax", "Sigmoid")}
-    if given["type"] == "segmentation":  # A map of labels, or a single mask, does not show how many there are.
-        channels = shape[layout.index("C")] if len(layout) == len(shape) == 4 else 1
-        metadata["n_classes"] = channels if channels > 1 else 0
-    return {"parser": f"{given['type'].title()}Parser", "metadata": metadata, "outputs": [name]}
+        return {"parser": "SSD", "metadata": _detector(given, 0), "outputs": [tensor["name"]]}
+    return parsers.head(ctx, given, ir, tensor)
+
+
+def _name_the_classes(head: Json, names: labels.Names) -> None:
+    """Write the labels into the head. Classes that have none go by their numbers."""
+    metadata, count = head["metadata"], head["metadata"]["n_classes"]
+    if head["parser"] == "SegmentationParser" and count == 1 and names:  # Its parser has no class for the background.
+        names = {0: names[max(names)]} if max(names) == 1 else names
+    if not (head["parser"] == "RegressionParser" and count == 1):
+        labels.check(names, count, background=not head["parser"].startswith("YOLO"))
+    if (count := max(count, max(names, default=-1) + 1)) and (names or not metadata["classes"]):
+        metadata.update(classes=[names.get(index, str(index)) for index in range(count)], n_classes=count)
+
+
+def _with(artifact: Artifact, file: File, inputs: dict[str, Json], heads: list[Json]) -> Artifact:
+    facts = artifact.facts | {"nn_archive": {"preprocessing": inputs, "heads": heads}}
+    return artifact._replace(files=artifact.files | {".tar.xz": file}, facts=facts)
+
+
+def _copied(ctx: Context, packed: nn_archive.Packed, names: labels.Names, artifact: Artifact) -> Artifact:
+    """Return the artifact with the archive that its blob came in, whose config says more than irforge can tell."""
+    described = msgspec.to_builtins(packed.model)
+    heads = described["heads"] or []
+    if names and heads and list(names.values()) != heads[0]["metadata"].get("classes"):
+        raise TaskError(
+            f"labels differs from the classes in {packed.file.label}, which is copied as it is. Remove labels, or "
+            "unpack the archive and give its blob as the model.",
+            key="labels",
+        )
+    ctx.note("The archive is the source's own, so the thresholds of the manifest are not in it.")
+    return _with(artifact, packed.file, {item["name"]: item["preprocessing"] for item in described["inputs"]}, heads)
 
 
 def _carried(earlier: list[nn_archive.Head], artifact: Artifact) -> Json | None:
@@ -110,11 +134,10 @@ def _carried(earlier: list[nn_archive.Head], artifact: Artifact) -> Json | None:
 
 def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Artifact:
     model, suffix = variant.model, ".superblob" if ".superblob" in artifact.files else ".blob"
-    if ir.source.packed and not ir.files:  # Its config says more of the blob than irforge can tell.
-        ctx.note("The archive is the source's own, so the labels and thresholds of the manifest are not in it.")
-        return artifact._replace(files=artifact.files | {".tar.xz": ir.source.packed.file})
-    adapter = model.table.adapter or {}
-    given: Json = {"type": adapter} if isinstance(adapter, str) else adapter
+    names = labels.read(ctx, model)
+    if ir.source.packed and not ir.files:
+        return _copied(ctx, ir.source.packed, names, artifact)
+    given = parsers.adapter_of(model)
     earlier = (ir.source.packed.model.heads or []) if ir.source.packed else []
     head = _carried(earlier, artifact)
     if lost := len(earlier) - bool(head):
@@ -125,17 +148,19 @@ def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Arti
     if head:
         head["metadata"] = {"n_classes": 0, "classes": []} | head["metadata"]
     elif head := _head(ctx, given, ir, artifact):
-        names = ultralytics.metadata(ctx, ir.source).names
-        head["metadata"]["classes"] = names if len(names) == head["metadata"]["n_classes"] else []
+        stated = ultralytics.metadata(ctx, ir.source).names
+        head["metadata"]["classes"] = stated if len(stated) == head["metadata"]["n_classes"] else []
+    if head:
+        _name_the_classes(head, names)
+    inputs = [_input(ctx, model, ir, tensor) for tensor in artifact.tensors["inputs"]]
+    heads = [head] if head else []
     described = {
         "metadata": {"name": model.name, "path": model.name + suffix, "precision": "float16"},
-        "inputs": [_input(ctx, model, ir, tensor) for tensor in artifact.tensors["inputs"]],
+        "inputs": inputs,
         "outputs": list(map(_tensor, artifact.tensors["outputs"])),
-        "heads": [head] if head else [],
+        "heads": heads,
     }
-    labels = samples.labels_file(ctx, model) if head else {}
-    request = Archiving(config={"config_version": "1.0", "model": described}, label_offset=given.get("label_offset", 0))
-    result = ctx.run(
-        Action.of(NN_ARCHIVE, media.toolchain(labels), {"model": artifact.files[suffix]} | labels, request)
-    )
-    return artifact._replace(files=artifact.files | {".tar.xz": result.file("model.tar.xz", "the archive")})
+    request = Archiving(config={"config_version": "1.0", "model": described})
+    result = ctx.run(Action.of(NN_ARCHIVE, "openvino", {"model": artifact.files[suffix]}, request))
+    file = result.file("model.tar.xz", "the archive")
+    return _with(artifact, file, {item["name"]: item["preprocessing"] for item in inputs}, heads)

@@ -1,6 +1,7 @@
 """`camera`: validation runs on an OAK, through DepthAI."""
 
 import importlib.metadata
+import re
 
 from irforge.base.contracts import CAMERA_RUN, CameraRun
 from irforge.base.errors import Unavailable
@@ -9,13 +10,16 @@ from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Runner
 from irforge.spec.manifest.model import Deployment
 
-_INSTALL = "Install DepthAI 3 beside irforge: pip install 'irforge[oak]'."
+_OLDEST = (3, 12)
+"""Earlier versions of DepthAI ignore an archive's resize_mode, and those before 3.9 its strides too."""
+_INSTALL = "Install DepthAI 3.12 or a later 3.x beside irforge: pip install 'irforge[oak]'."
 
 
 def _has_depthai(ctx: Context) -> bool:
     if ctx.interpreter("oak"):
         return True
-    return any(own.version.startswith("3.") for own in importlib.metadata.distributions(name="depthai"))
+    versions = (re.findall("[0-9]+", found.version) for found in importlib.metadata.distributions(name="depthai"))
+    return any(_OLDEST <= tuple(map(int, version)) < (4,) for version in versions)
 
 
 def runner(ctx: Context, variant: Deployment, artifact: Artifact) -> Runner | None:

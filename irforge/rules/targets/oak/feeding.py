@@ -23,8 +23,7 @@ class _Wanted(NamedTuple):
 def _wanted(ctx: Context, ir: Ir, name: str) -> _Wanted:
     for own in ir.source.packed.model.inputs if ir.source.packed else ():
         if own.name == name:
-            steps = own.preprocessing
-            return _Wanted(steps.mean, steps.scale, steps.rgb if steps.dai_type or steps.reverse_channels else None)
+            return _Wanted(own.preprocessing.mean, own.preprocessing.scale, own.takes_rgb())
     return _Wanted([0], [255], True) if ultralytics.metadata(ctx, ir.source).task else _Wanted()
 
 
