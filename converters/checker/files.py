@@ -16,7 +16,7 @@ from typing import Any
 
 import cv2
 
-from ..contracts import Ask, NotText, PickleRefused, ReadOutside, Staged
+from ..contracts import Ask, DataIsNoText, PickleRefused, ReadOutside, Staged
 from ..formats.encoding import decoded
 from .library import PACKAGE
 
@@ -103,7 +103,7 @@ class Watch:
             if (encoding or "locale").lower() in ("locale", "utf-8", "utf8"):
                 with self._open(file, "rb") as raw:
                     if (text := decoded(raw.read())) is None:
-                        raise NotText(f"{ROOT}/{name}", "validate.accuracy_checker")
+                        raise DataIsNoText(name)
                 return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", *rest, **how)
         return self._open(file, mode, buffering, encoding, *rest, **how)
 

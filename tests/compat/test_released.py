@@ -8,6 +8,7 @@ import pytest
 
 from irforge.engine.store import entry as layout
 from irforge.engine.store.local import Store
+from irforge.engine.toolchains.table import lock_digest
 from tests.compat.record import RELEASED
 from tests.project import Project, sha256
 
@@ -36,6 +37,10 @@ def test_either_store_still_gives_its_download(old, gone, variables):
 
 
 def test_the_lock_is_current_until_the_project_changes(old):
+    assert set(old.stale().values()) == {"the openvino toolchain changed"}
+    recorded = json.loads((old / "models.lock").read_text())["artifacts"]["convert:small:INT8"]["toolchains"]
+    for name, digest in recorded.items():
+        old.edit("models.lock", digest, lock_digest(name))
     before = (old / "models.lock").read_bytes()
     assert old.stale() == {} and (old / "models.lock").read_bytes() == before
     old.edit("models.toml", "shaves = 4", "shaves = 6")

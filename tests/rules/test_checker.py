@@ -82,7 +82,7 @@ def test_data_beside_the_manifest_and_saved_on_windows_is_prepared_once(project)
     for picture in (data / "pictures").iterdir():
         shutil.copy(picture, project.root)
     listed = (data / "val.txt").read_text().replace("\n", "\r\n")
-    project.write("val.txt", listed.encode("utf-8-sig"))
+    project.write("val.txt", listed.encode("utf-16"))
     configure(project, "classification", _set(data_source="."))
     project.edit("models.toml", '"data/classification"', '"."')
     assert verdict(project)["metrics"]["top1"] == 0.375
@@ -187,7 +187,7 @@ def test_each_fault_names_the_file_and_the_next_step(project):
     entry, config = (project / "models.toml").read_text(), (project / "classification.yml").read_text()
     project.write("data/classification/few/0.jpg", (project / "data/classification/pictures/0.jpg").read_bytes())
     project.write("data/classification/calls.pickle", pickle.dumps(print))
-    project.write("data/classification/wide.txt", "0.jpg 0".encode("utf-16"))
+    project.write("data/classification/wide.txt", "0.jpg 0".encode("utf-16-le"))
     project.write("data/classification/odd.txt", "0.jpg;0")
     texts = {"yaml": config.replace("  datasets:", "\tdatasets:"), "empty": ""}
     for name in (*FAULTS, *texts):
