@@ -21,10 +21,10 @@ jobs:
     env:
       IRFORGE_TOOLCHAINS: ${{ github.workspace }}/.toolchains
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           lfs: true
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
           cache: pip
@@ -38,12 +38,12 @@ jobs:
           } >> "$GITHUB_OUTPUT"
 
       # With a shared store, drop both cache steps: a push that changes no model then installs no toolchain.
-      - uses: actions/cache@v4
+      - uses: actions/cache@v6
         with:
           path: cache/store
           key: shard${{ matrix.shard }}-${{ steps.keys.outputs.store }}
           restore-keys: shard${{ matrix.shard }}-irforge-store
-      - uses: actions/cache@v4
+      - uses: actions/cache@v6
         with:
           path: |
             .toolchains/*
@@ -58,7 +58,7 @@ jobs:
           AWS_ACCESS_KEY_ID: ${{ github.ref == 'refs/heads/main' && secrets.STORE_WRITER_ID || secrets.STORE_READER_ID }}
           AWS_SECRET_ACCESS_KEY: ${{ github.ref == 'refs/heads/main' && secrets.STORE_WRITER_KEY || secrets.STORE_READER_KEY }}
       - run: irforge gc --max-size 2GB
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: models-${{ matrix.shard }}
@@ -71,11 +71,11 @@ jobs:
     if: github.event_name == 'pull_request'
     runs-on: ubuntu-24.04
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           lfs: true
           fetch-depth: 2 # The pull request, merged into its base, and that base.
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
           cache: pip
@@ -88,7 +88,7 @@ jobs:
           IRFORGE_REMOTE_MODE: read-only
           AWS_ACCESS_KEY_ID: ${{ secrets.STORE_READER_ID }}
           AWS_SECRET_ACCESS_KEY: ${{ secrets.STORE_READER_KEY }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: diff
@@ -103,7 +103,7 @@ jobs:
     permissions:
       pull-requests: write
     steps:
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           name: diff
       - run: gh pr comment "$NUMBER" --body-file diff.md --edit-last --create-if-none
@@ -120,11 +120,11 @@ jobs:
     permissions:
       contents: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           lfs: true
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
           cache: pip

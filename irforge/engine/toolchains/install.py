@@ -65,7 +65,9 @@ def _install_wheels(name: str, folder: Path, python: str) -> None:
     else:
         command += ["--python", python, *(["--target", str(folder)] if spec.base else [])]
     mirror = {"UV_DEFAULT_INDEX": index} if (index := os.environ.get("PIP_INDEX_URL")) else {}
-    subprocess.run(command, check=True, cwd=home(), env=mirror | dict(os.environ), stdin=subprocess.DEVNULL)
+    # A company's authority is often only in the system's store, and a small container may have no store at all.
+    variables = mirror | {"UV_TLS_CA_STORE": "system,bundled"} | dict(os.environ)
+    subprocess.run(command, check=True, cwd=home(), env=variables, stdin=subprocess.DEVNULL)
 
 
 def _install(name: str) -> None:
