@@ -106,6 +106,21 @@ class ToolFailed(Failure):
     text: str
 
 
+class TouchesFiles(Failure):
+    operation: str
+
+
+TF_FILE_OPERATIONS = (
+    "ReadFile|WriteFile|MatchingFiles|ImmutableConst|Save(?:V2|Slices)?|MergeV2Checkpoints|Restore(?:V2|Slice)?"
+    "|InitializeTableFromTextFile(?:V2)?|LoadAndRemapMatrix|GenerateVocabRemapping|RecordInput|FileSystemSetConfiguration"
+    "|CreateSummary(?:File|Db)Writer|Debug(?:Identity|NanCount|NumericSummary)(?:V[23])?|(?:Eager)?PyFunc(?:Stateless)?"
+    "|(?:WholeFile|TextLine|FixedLengthRecord|TFRecord|LMDB)Reader(?:V2)?|(?:Experimental)?DatasetToTFRecord"
+    "|(?:Experimental)?(?:TextLine|FixedLengthRecord|TFRecord|LMDB|CSV|Sql|Cache|Snapshot|Save|Load|MatchingFiles)"
+    "Dataset(?:V2|Reader)?"
+)
+"""A pattern for TensorFlow's operations that use files or call Python. A TFLite model can hold them too."""
+
+
 class MissingPackage(Failure):
     name: str
 

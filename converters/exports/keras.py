@@ -9,7 +9,7 @@ import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from ..contracts import EXPORT, Exported, KeepsState, NotExported, SourceModel
-from . import asked
+from . import asked, tf_files
 from .keras_files import Network
 
 
@@ -33,6 +33,7 @@ def run(options: SourceModel) -> Exported:
         frozen = convert_variables_to_constants_v2(traced, lower_control_flow=False)
     except Exception as error:
         raise NotExported(str(error), "TensorFlow") from error
+    tf_files.check_whole(traced.graph.as_graph_def())
     Path("out/model.pb").write_bytes(frozen.graph.as_graph_def().SerializeToString(deterministic=True))
     names = {
         "inputs": {name: tensor.name for name, tensor in zip(network.inputs, frozen.inputs)},

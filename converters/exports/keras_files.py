@@ -13,7 +13,7 @@ from typing import Any
 import h5py
 
 from ..contracts import Failure, NeedsCode, NeverBuilt, NoSuchName, NotForHdf5, NotLoaded, OnlyWeights, SourceModel
-from . import asked
+from . import asked, tf_files
 
 _OF_KERAS = ("Functional", "Model", "Sequential", "TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer")
 
@@ -58,6 +58,7 @@ def _check(keras: Any, config: Any) -> None:
     for own in _objects(config):  # Keras 2 has no safe mode for HDF5.
         if own["class_name"] == "Lambda":
             raise NeedsCode("lambda", own["config"].get("name", "Lambda"))
+        tf_files.check_keras_layer(own)
     for layer in _layers(config):
         kind = layer["class_name"]
         if kind not in _OF_KERAS and not hasattr(keras.layers, kind) and not _is_of_keras(layer):

@@ -10,6 +10,7 @@ from tensorflow.core.framework.graph_pb2 import GraphDef
 from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
 
 from ..contracts import Params, SourceModel
+from . import tf_files
 
 
 def _tags(params: Params) -> list[str]:
@@ -18,6 +19,7 @@ def _tags(params: Params) -> list[str]:
 
 def inlined(params: Params) -> Any:
     """A SavedModel's serving function with its inner names. Its outputs are nodes that have the signature's keys."""
+    tf_files.check_saved_model("in/saved")
     loaded = tf.saved_model.load("in/saved", tags=_tags(params))
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
@@ -35,6 +37,7 @@ def inlined(params: Params) -> Any:
 
 def served(params: Params) -> tuple[Any, dict[str, str]]:
     """The same with its functions as they are, and its tensors by key. This also reads what older Keras saved."""
+    tf_files.check_saved_model("in/saved")
     v1 = tf.compat.v1
     with tf.Graph().as_default(), v1.Session() as session:
         meta = v1.saved_model.loader.load(session, _tags(params), "in/saved")

@@ -7,11 +7,12 @@ from typing import Any
 
 import torch
 
-from ..contracts import ExportedInTraining, KeepsState, Layer, NestedInput, NoSuchName
+from ..contracts import ExportedInTraining, KeepsState, Layer, NestedInput, NoSuchName, TouchesFiles
 from .torch_graph import Input, named
 
 _PACKING = ("prim::TupleConstruct", "prim::ListConstruct")
 _SHAPES = ("size", "dim", "len", "numel", "device", "dtype")
+_ON_FILES = ("aten::save", "aten::from_file", "debugprims::load_tensor")
 _TRAINING = {"aten::dropout": 2, "aten::dropout_": 2, "aten::feature_dropout": 2, "aten::batch_norm": 5}
 """The place of the argument that says so."""
 
@@ -71,6 +72,9 @@ def _input(traced: Any, usual: Any) -> Input:
 
 class Script:
     def __init__(self, module: Any) -> None:
+        for kind in _ON_FILES:  # The host has searched the code's text, in which a name can be disguised.
+            if module.inlined_graph.findAllNodes(kind):
+                raise TouchesFiles(kind)
         self._whole = module._apply(lambda own: own.float() if own.dtype == torch.bfloat16 else own)
         halves = {own.dtype for own in module.parameters()} == {torch.float16}
         if training := next(filter(_trains, module.inlined_graph.nodes()), None):

@@ -71,6 +71,7 @@ def install() -> None:
         "scoring.measure": _module(measure=measure),
     }
     for name, module in modules.items():
-        sys.modules[whole := f"converters.{name}"] = module
+        whole = f"converters.{name}"
+        sys.modules[whole] = module
         parent, _, own = whole.rpartition(".")
         setattr(sys.modules[parent], own, module)

@@ -23,7 +23,7 @@ from tensorflow.python.framework import errors, importer, op_def_registry, ops
 
 from ..contracts import Params, Reference, Tensor
 from ..convert import cuts
-from ..exports import tf_graphs
+from ..exports import tf_files, tf_graphs
 from ..runtime.streams import UNNAMED, Feed
 from . import base
 
@@ -55,7 +55,8 @@ class Network:
         self._inputs = {tensor["name"]: self._tensor(tensor) for tensor in signature["inputs"]}
         self._outputs = {tensor["name"]: self._tensor(tensor) for tensor in signature["outputs"]}
         self._constants = {f"{name.removesuffix(':0')}:0": v for name, v in cuts.frozen(options["params"]).items()}
-        self._batch = None
+        self._checked: set[str] = set()
+        self._graph_def, self._batch = graph_def, None
         for node in graph_def.node:
             node.device = ""
             node.attr.pop("_output_shapes", None)
@@ -92,6 +93,11 @@ class Network:
         return base.pick(tensor, ())
 
     def _fetch(self, fetches: dict[str, str], feed: Feed) -> Feed:
+        tf_files.check(
+            self._graph_def, set(fetches.values()) - self._checked, [*self._inputs.values(), *self._constants]
+        )
+        self._checked.update(fetches.values())
+
         def run(part: Feed) -> Feed:
             values = {**self._constants, **{self._inputs[name]: array for name, array in part.items()}}
             return {name: np.asarray(value) for name, value in self._session.run(fetches, values).items()}

@@ -3,7 +3,8 @@
 Requests arrive on the control socket FD, each with a socket of its own. A "warm" request forks another server that
 has imported more; a "run" request forks a supervisor, which forks the action. No server ever touches a model, so
 each action starts from the same state and a crash costs one action. Every process here ends when the socket that
-it watches closes, which the kernel does for a parent that was killed.
+it watches closes, which the kernel does for a parent that was killed. A "run" request also brings the descriptor of
+the Landlock rules that confine its action.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ if __name__ == "__main__":
     sys.path.pop(0)  # This folder's names must not shadow anything.
 
 import array
+import compileall
 import contextlib
 import ctypes
 import gc
@@ -28,6 +30,8 @@ import traceback
 from typing import Any, NoReturn
 
 _PR_SET_PDEATHSIG = 1
+_PR_SET_NO_NEW_PRIVS = 38
+_LANDLOCK_RESTRICT_SELF = 446
 _YOUNG_OBJECTS = 20_000
 """With the usual 700, the collector walks a graph that is being built again and again."""
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
@@ -41,9 +45,9 @@ def _load_package() -> None:
     importlib.import_module("converters.runtime.protocol")  # Once, and not in each fork.
 
 
-def _receive(control: socket.socket) -> socket.socket | None:
-    _, extra, _, _ = control.recvmsg(1, socket.CMSG_LEN(4))
-    return socket.socket(fileno=array.array("i", extra[0][2])[0]) if extra else None
+def _receive(control: socket.socket) -> list[int]:
+    _, extra, _, _ = control.recvmsg(1, socket.CMSG_LEN(8))
+    return list(array.array("i", extra[0][2])) if extra else []
 
 
 def _read_request(channel: socket.socket) -> dict[str, Any]:
@@ -64,7 +68,30 @@ def _warm(request: dict[str, Any]) -> None:
     gc.freeze()  # Keeps the collector from walking, and so copying, the shared pages in each fork.
 
 
-def _perform(request: dict[str, Any]) -> NoReturn:
+def _confine(rules: int) -> None:
+    """Apply the rules to this process, which has one thread as it has just forked, and to all that it starts."""
+    libc = ctypes.CDLL(None, use_errno=True)
+    if libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or libc.syscall(_LANDLOCK_RESTRICT_SELF, rules, 0):
+        raise OSError(ctypes.get_errno(), "Landlock could not be applied")
+    os.close(rules)
+
+
+def _list_imports(earlier: set[str]) -> None:
+    """A confined action cannot save bytecode, so it names the modules that it imported, for its supervisor to."""
+    specs = (getattr(sys.modules[name], "__dict__", {}).get("__spec__") for name in set(sys.modules) - earlier)
+    paths = (str(getattr(spec, "origin", "")) for spec in specs)
+    with open("imported", "w") as file:
+        file.writelines(f"{path}\n" for path in paths if path.endswith(".py"))
+
+
+def _imports(folder: str) -> list[str]:
+    roots = tuple(os.path.join(root, "") for root in (_PACKAGE, *sys.path) if root)
+    with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, "imported")) as file:
+        return [path for path in file.read().splitlines() if os.path.normpath(path).startswith(roots)]
+    return []
+
+
+def _perform(request: dict[str, Any], rules: list[int]) -> NoReturn:
     status = 1
     try:
         os.setpgid(0, 0)
@@ -80,22 +107,28 @@ def _perform(request: dict[str, Any]) -> NoReturn:
         gc.enable()
         from converters.runtime.protocol import perform
 
+        earlier = set(sys.modules)
+        for descriptor in rules:
+            _confine(descriptor)
+            sys.dont_write_bytecode = True
         perform(request["kind"], request["options"])
         status = 0
+        with contextlib.suppress(Exception):
+            _list_imports(earlier)
     except BaseException:
         traceback.print_exc()
     finally:
         os._exit(status)
 
 
-def _supervise(channel: socket.socket, request: dict[str, Any]) -> None:
+def _supervise(channel: socket.socket, request: dict[str, Any], rules: list[int]) -> None:
     """Runs the action in a process group of its own, and kills that group when either side is done."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     ended, alive = os.pipe()
     child = os.fork()
     if not child:
         channel.close()
-        _perform(request)
+        _perform(request, rules)
     os.close(alive)
     os.setpgid(child, child)
     while not select.select([channel.fileno(), ended], [], [], 1.0)[0]:
@@ -104,17 +137,23 @@ def _supervise(channel: socket.socket, request: dict[str, Any]) -> None:
     os.killpg(child, signal.SIGKILL)
     _, status, usage = os.wait4(child, 0)
     cost = {"peak_kb": usage.ru_maxrss, "cpu_ms": round(1000 * (usage.ru_utime + usage.ru_stime))}
+    imported = _imports(request["folder"])
     channel.sendall(json.dumps({"status": os.waitstatus_to_exitcode(status), **cost}).encode())
+    for path in imported:
+        if os.access(os.path.dirname(path), os.W_OK):
+            compileall.compile_file(path, quiet=2)  # It leaves alone what is up to date.
 
 
 def serve(control: socket.socket) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while channel := _receive(control):
+    while descriptors := _receive(control):
         if os.fork():
-            channel.close()
+            for descriptor in descriptors:
+                os.close(descriptor)
             continue
         try:
             control.close()
+            channel = socket.socket(fileno=descriptors[0])
             request = _read_request(channel)
             if "warm" in request:
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
@@ -122,7 +161,7 @@ def serve(control: socket.socket) -> None:
                 channel.sendall(b"\n")
                 serve(channel)
             else:
-                _supervise(channel, request)
+                _supervise(channel, request, descriptors[1:])
         finally:
             os._exit(0)
 

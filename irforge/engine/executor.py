@@ -12,8 +12,8 @@ from typing import Any
 
 import msgspec
 
-from irforge.base.contracts import Ended, Failure, Killed, TimedOut, WorkerLost
-from irforge.engine import hosts
+from irforge.base.contracts import Ended, Failure, Killed, TimedOut, TouchesFiles, WorkerLost
+from irforge.engine import hosts, sandbox
 from irforge.engine.action import Action, ActionFailed, File
 from irforge.engine.capacity import usable_memory
 from irforge.engine.slots import BASE_BYTES, Slots, claim_device, memory_estimate
@@ -33,6 +33,8 @@ class _Crowded(Exception):
 
 class Executor:
     def __init__(self, store: Store, toolchains: Toolchains, jobs: int, memory: int | None, pool: Pool | None) -> None:
+        if shortfall := sandbox.shortfall():
+            toolchains.tell(shortfall)
         self._store = store
         self._toolchains = toolchains
         self._slots = Slots(jobs, memory or usable_memory() * 4 // 5)
@@ -81,6 +83,8 @@ class Executor:
             if "failure" in result:
                 raise ActionFailed(Failure.heard(result["failure"]))
             outputs = sorted(path for path in (folder / "out").rglob("*") if path.is_file())
+            if any(not path.resolve().is_relative_to(folder.resolve()) for path in outputs):
+                raise ActionFailed(TouchesFiles("symlink"))
             files = {path.relative_to(folder / "out").as_posix(): self._store.take(path) for path in outputs}
             return Entry(files, result["data"])
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from irforge.base.once import Once
+from irforge.engine import sandbox
 from irforge.engine.action import Action
 from irforge.engine.code import CONVERTERS
 from irforge.engine.toolchains.manager import Toolchains
@@ -70,7 +71,8 @@ class Workers:
         """The exit status and the cost. Raises TimeoutError, having killed the action, after `timeout` seconds."""
         request = {"kind": action.kind, "options": action.options | {"folders": action.folders}, "folder": str(folder)}
         with self._noticing_loss():
-            channel = self._send(server, action.toolchain, request)
+            with sandbox.rules(action, folder) as rules:
+                channel = self._send(server, action.toolchain, request, *rules)
             try:
                 channel.settimeout(timeout)
                 outcome: dict[str, int] = json.loads(channel.recv(256))
@@ -121,10 +123,10 @@ class Workers:
 
         return self._pool.servers.get(name, start)
 
-    def _send(self, server: socket.socket, toolchain: str, request: dict[str, Any]) -> socket.socket:
+    def _send(self, server: socket.socket, toolchain: str, request: dict[str, Any], *rules: int) -> socket.socket:
         request["paths"] = self._toolchains.environment(toolchain).paths
         ours, theirs = self._pair()
         with theirs:
-            socket.send_fds(server, [b"\n"], [theirs.fileno()])
+            socket.send_fds(server, [b"\n"], [theirs.fileno(), *rules])
         ours.sendall(json.dumps(request).encode() + b"\n")
         return ours

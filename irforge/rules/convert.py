@@ -8,7 +8,7 @@ from irforge.base.errors import TaskError, UnreadableModel
 from irforge.engine.action import Action, Files, Result
 from irforge.rules import extensions, inputs, limits
 from irforge.rules.context import Context
-from irforge.rules.frameworks import FRAMEWORKS, ready
+from irforge.rules.frameworks import FRAMEWORKS, file_operations, ready
 from irforge.rules.params import staged_params
 from irforge.rules.products import Ir, Made, Source, ir_files
 from irforge.rules.sources import blob_header
@@ -36,6 +36,7 @@ def run(ctx: Context, variant: Variant) -> Made[Ir]:
     source = FRAMEWORKS[model.framework].gather(ctx, model)
     if source.form["framework"] == "blob":
         return _blob(ctx, model, source)
+    file_operations.check(ctx, source, next(iter(model.sources)))
     params, files = staged_params(ctx, model)
     # `quantize.py` makes INT8 of the FP32 conversion, which it shares with the FP32 task.
     request = Conversion(form=source.form, params=params, fp16=variant.precision == "FP16")

@@ -37,7 +37,7 @@ class Toolchains:
     def __init__(self, root: Path, overrides: Mapping[str, Override], tell: Callable[[str], None]) -> None:
         self._root = root
         self._overrides = overrides
-        self._tell = tell
+        self.tell = tell
         self._identities = Once[str, str]()
         self._environments = Once[str, Environment](keep_errors=True)
         self._leases: list[IO[bytes]] = []
@@ -118,7 +118,7 @@ class Toolchains:
     def _install(self, name: str) -> None:
         from irforge.engine.toolchains.install import PROGRESS
 
-        self._tell(f"Installing the {name} toolchain ({table.SPECS[name].purpose}), once for this machine")
+        self.tell(f"Installing the {name} toolchain ({table.SPECS[name].purpose}), once for this machine")
         start = f"import sys; sys.path[:] = {sys.path!r}; from {__package__}.install import main; main({name!r})"
         output = []
         with subprocess.Popen(
@@ -132,7 +132,7 @@ class Toolchains:
         ) as process:
             for line in process.stdout or ():
                 if line.startswith(PROGRESS):
-                    self._tell(f"  {name}: {line.removeprefix(PROGRESS).strip()}")
+                    self.tell(f"  {name}: {line.removeprefix(PROGRESS).strip()}")
                 else:
                     output.append(line)
             process.wait()

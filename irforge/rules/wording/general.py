@@ -28,6 +28,13 @@ def _ended(text: str, action: str, status: int) -> TaskError:
     return TaskError(f"{action} was killed by signal {-status}. Build again.")
 
 
+def touches_files(label: str, operation: str) -> str:
+    return (
+        f"{label} has the operation {operation}, which uses files or runs code. A model may only compute, so irforge "
+        "does not run it. If it is yours, export it without that operation."
+    )
+
+
 def error(failure: said.Failure) -> TaskError | None:
     match failure:
         case said.Ended(text, action, status):
@@ -40,6 +47,8 @@ def error(failure: said.Failure) -> TaskError | None:
             return _OF_PLUGINS[kind](message, key=key)
         case said.OnCluster(problem, detail):
             return TaskError(_CLUSTER[problem].format(detail))
+        case said.TouchesFiles(operation):
+            return TaskError(touches_files("The model", operation))
         case said.MissingPackage(name):
             return Unavailable(f"The toolchain's interpreter lacks the package {name}. Install it there.")
         case said.SystemRefused(reason):

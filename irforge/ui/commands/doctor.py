@@ -5,7 +5,7 @@ import subprocess
 
 from irforge.base.errors import ConfigError, TaskError, suggest
 from irforge.base.version import __version__
-from irforge.engine import hosts
+from irforge.engine import hosts, sandbox
 from irforge.engine.toolchains import table
 from irforge.engine.toolchains.manager import Toolchains, platform_problem
 from irforge.rules.catalogue import CATALOGUE
@@ -89,6 +89,7 @@ def main(arguments: list[str], settings: Settings) -> int:
     print(f"irforge {__version__}, Python {platform.python_version()}, {platform.system()} {platform.machine()}")
     if problem := platform_problem():
         print(f"No toolchain can be installed here: {problem}. Builds can still restore from a shared store.")
+    print(sandbox.shortfall() or "Workers are confined with Landlock.")
     rows = {name: _toolchain(toolchains, name) for name in dict.fromkeys([*table.SPECS, *overrides])}
     for title, group in ((f"Toolchains, in {table.home()}", rows), ("Devices", _devices(toolchains))):
         print(f"\n{title}", *(f"  {name:<17} {state:<10}{text}" for name, (state, text) in group.items()), sep="\n")
