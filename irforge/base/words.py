@@ -30,6 +30,12 @@ def one_line(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
 
 
+def cell(value: object) -> object:
+    """Return a value for a CSV file. Text that a spreadsheet would take for a formula gets an apostrophe first."""
+    formula = isinstance(value, str) and (value.lstrip().startswith(tuple("=+-@")) or value.startswith(tuple("\t\r")))
+    return f"'{value}" if formula else value
+
+
 def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
     cells = [list(map(one_line, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

@@ -156,7 +156,7 @@ def test_verify_needs_no_project_and_names_what_is_changed_missing_or_added(made
     public = made.key.with_suffix(".pub")
     assert "signed by" in project.run("verify", made.bundle, "--key", public, env=NO_TOOLCHAINS).stdout
     top = shutil.copytree(made.top, project / "copy")
-    assert "signature was not checked" in project.run("verify", top).stdout
+    assert "To show who made it" in project.run("verify", top).stdout
     (top / BLOB).write_bytes(b"other")
     (top / "LICENSE").unlink()
     (top / "models/new\x1b[2J").symlink_to("digits")
@@ -186,6 +186,8 @@ def test_only_the_key_shows_a_forgery_whose_hashes_agree(made, tmp_path):
     forge(BLOB, b"forged", "provenance.json", "SHA256SUMS")
     assert ("changed", BLOB, "") in verify(top, key).problems
     other = write_key(tmp_path / "other.pem", ed25519.Ed25519PrivateKey.generate())
+    ours, theirs = (signing.public_text(signing.signer(path)).encode() for path in (made.key, other))
+    forge("provenance.json", (top / "provenance.json").read_bytes().replace(ours, theirs), "SHA256SUMS")
     forge(
         "provenance.dsse.json",
         signing.sign((top / "provenance.json").read_bytes(), signing.signer(other)),
@@ -279,6 +281,7 @@ def test_a_card_says_whether_accuracy_checker_had_its_data(project):
     project.append("models.toml", "optional = true")
 
     def released():
+        shutil.rmtree(project / "cache/release", ignore_errors=True)
         printed = project.run("release", "version=1").text
         with tarfile.open(next(project.root.glob("cache/release/*"))) as tar:
             [card] = [name for name in tar.getnames() if name.endswith("classification/README.md")]

@@ -5,6 +5,7 @@ import io
 
 import msgspec
 
+from irforge.base import words
 from irforge.base.contracts import LayerTime, Sampled
 from irforge.base.errors import Skipped, TaskError
 from irforge.engine.action import File, Result
@@ -65,7 +66,7 @@ def _profile(rows: list[LayerTime]) -> bytes:
     table = io.StringIO()
     writer = csv.DictWriter(table, list(rows[0]), lineterminator="\n")
     writer.writeheader()
-    writer.writerows(rows)
+    writer.writerows({name: words.cell(value) for name, value in row.items()} for row in rows)
     return table.getvalue().encode()
 
 

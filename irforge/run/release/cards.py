@@ -41,6 +41,9 @@ def _interface(item: Shipped) -> Iterator[str]:
 
 
 def _validation(item: Shipped) -> Iterator[str]:
+    if item.entry.verdict != "passed":
+        yield '**It was not checked**, as the manifest says `evidence = "none"`. It may not compute the model.'
+        return
     entry, kind = item.entry, "" if item.work.model.validate.has_data and not item.unmeasured else " seeded"
     yield f"It passed on {int(entry.metrics.get('samples') or 0):,}{kind} samples. {_EVIDENCE[entry.evidence or '']}"
     if item.unmeasured:
@@ -58,6 +61,8 @@ def _artifact(item: Shipped, rivals: list[Entry]) -> Iterator[str]:
     entry, about = item.entry, item.entry.artifact
     assert about
     yield from [f"## {code(entry.target)}, {entry.precision}", "", *_validation(item), "", *_interface(item), ""]
+    if item.notes:
+        yield from ["Notes from its build:", "", *(f"- {code(note)}" for note in item.notes), ""]
     if item.sidecar.get("host"):
         yield from ["This blob loads only on the kind of machine and the OpenVINO version that its .json names.", ""]
     files = item.files | item.labels
@@ -97,7 +102,7 @@ def index(release: Release) -> bytes:
             link,
             code(entry.target),
             entry.precision,
-            entry.evidence or "",
+            entry.evidence if entry.evidence and entry.verdict == "passed" else "**not checked**",
             _quality(entry),
             words.size(entry.size),
         ]

@@ -35,6 +35,7 @@ class Shipped(NamedTuple):
     licences: dict[str, File]
     unmeasured: bool
     """Its optional data set was absent, so it was validated on seeded inputs."""
+    notes: list[str]
 
 
 def _licences_in(task: Recorder, folder: Path) -> dict[str, File]:
@@ -60,7 +61,7 @@ def _sidecar(task: Recorder, ir: Ir, entry: Entry, files: dict[str, File], label
     described = compiling.description(task, variant, ir, task.made.product, entry.model)
     described["hashes"]["files"] = {name: file.digest for name, file in files.items()}
     verdict = {"evidence": entry.evidence, "metrics": entry.metrics, "source_metrics": entry.source_metrics}
-    return described | {"labels": labels, "validation": {"passed": True, **verdict}}
+    return described | {"labels": labels, "validation": {"passed": entry.verdict == "passed" or None, **verdict}}
 
 
 def _as_placed(task: Recorder, files: dict[str, File]) -> dict[str, File]:
@@ -70,6 +71,14 @@ def _as_placed(task: Recorder, files: dict[str, File]) -> dict[str, File]:
         name: msgspec.structs.replace(file, path=str(paths[file.digest])) if file.digest in paths else file
         for name, file in files.items()
     }
+
+
+def _notes(build: Build, work: Work) -> list[str]:
+    """Return the notes of an artifact's tasks, but for those that point to a file of this build."""
+    names = [*(earlier.name for earlier in work.earlier), work.name, f"validate:{work.name.partition(':')[2]}"]
+    outcomes = [build.outcomes[name] for name in names if name in build.outcomes]
+    notes = (note for one in outcomes for note in one.notes if not any(path in note for path in one.outputs))
+    return list(dict.fromkeys(notes))
 
 
 def shipped(build: Build, work: Work, entry: Entry) -> Shipped:
@@ -93,7 +102,8 @@ def shipped(build: Build, work: Work, entry: Entry) -> Shipped:
     sidecar = _sidecar(task, ir, entry, named, next((Path(name).name for name in labels), None))
     files[f"{folder}/{entry.model}.json"] = msgspec.json.format(msgspec.json.encode(sidecar)) + b"\n"
     unmeasured = bool(work.model.validate.accuracy_checker) and not entry.quality.keys() - {"matching"}
-    return Shipped(entry, work, files, sidecar, labels, _licences(task), unmeasured)
+    unmeasured &= entry.verdict == "passed"
+    return Shipped(entry, work, files, sidecar, labels, _licences(task), unmeasured, _notes(build, work))
 
 
 def of_the_project(task: Recorder) -> dict[str, File]:

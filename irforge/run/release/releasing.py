@@ -8,16 +8,20 @@ from pathlib import Path
 
 from irforge.base import words
 from irforge.base.errors import ConfigError, TaskError
-from irforge.base.files import hash_file, published, stays_inside
+from irforge.base.files import published, stays_inside
 from irforge.engine.action import File, Stale
+from irforge.engine.store.local import file_lock
 from irforge.run.build import Build
 from irforge.run.git import GitFailed, Repository
+from irforge.run.performing import is_waived
 from irforge.run.recorder import Recorder
-from irforge.run.release import cards, contents, packing, statement
+from irforge.run.release import cards, contents, packing, secrets, statement, verifying
 from irforge.run.release.contents import Contents, Shipped
+from irforge.run.release.scanning import NoBundle
 from irforge.run.release.statement import Release
 from irforge.run.results.choosing import standing
 from irforge.run.results.entries import Entry, entries_of
+from irforge.run.works import Work
 from irforge.spec.manifest.model import name_problem
 
 
@@ -43,11 +47,12 @@ class Releaser:
         if settings.shard and settings.shard[1] > 1:
             raise ConfigError("A release is not made in shards. Build them into a shared store, then release from it.")
         self.path = build.places.bundle(self._version)
-        self._signer = None
+        self._signer, self._public_key = None, None
         if settings.signing_key:
             from irforge.run.release import signing
 
             self._signer = signing.signer(settings.signing_key)
+            self._public_key = signing.public_text(self._signer)
 
     def refusal(self) -> str:
         failed = [own for own in standing(self._entries()) if own.verdict == "failed"]
@@ -60,12 +65,12 @@ class Releaser:
         chosen = standing(entries)
         if any(entry.verdict == "failed" for entry in chosen):
             raise TaskError(self.refusal())
-        for entry in (own for own in chosen if own.verdict != "passed"):
-            self._tell(f"Left out, as it was not validated: {_title(entry)}. {entry.reason}")
-        if not (passed := [entry for entry in chosen if entry.verdict == "passed"]):
-            raise TaskError("Nothing was released, as no artifact passed validation.")
         works = {(w.model.name, w.precision, w.target.name): w for w in build.works if w.step == "compile" and w.target}
-        items = [contents.shipped(build, works[e.name, e.precision, e.target], statement.timeless(e)) for e in passed]
+        work_of = {id(entry): works[entry.name, entry.precision, entry.target] for entry in chosen}
+        passed = [entry for entry in chosen if self._is_packed(entry, work_of[id(entry)])]
+        if not passed:
+            raise TaskError("Nothing was released, as no artifact passed validation.")
+        items = [contents.shipped(build, work_of[id(entry)], statement.timeless(entry)) for entry in passed]
         if unmeasured := list(dict.fromkeys(item.entry.model for item in items if item.unmeasured)):
             self._tell(f"No accuracy was measured, as the optional data set is absent: {words.some(unmeasured)}.")
         taken = set(map(id, passed))
@@ -73,6 +78,23 @@ class Releaser:
         signed = f", signed by the key {self._signer.public_key.keyid[:16]}" if self._signer else ""
         size = words.size(self.path.stat().st_size)
         self._tell(f"Released {words.count(len(items), 'artifact')} in {self._label} ({size}){signed}.")
+
+    def _is_packed(self, entry: Entry, work: Work) -> bool:
+        """Only the manifest can excuse an artifact that was not checked. Any other stops the release."""
+        if entry.verdict == "passed":
+            return True
+        if entry.artifact and is_waived(work):
+            self._tell(f'Packed without a check, as the manifest says evidence = "none": {_title(entry)}.')
+            return True
+        if work.target and work.target.options.optional:
+            self._tell(f"Left out, as it was not validated: {_title(entry)}. {entry.reason}")
+            return False
+        compiled = self._build.outcomes[work.name]
+        lack = f"was not checked. {entry.reason}" if entry.artifact else f"has no artifact. {compiled.reason}"
+        raise TaskError(
+            f"Nothing was released, as {_title(entry)} {lack}\n"
+            'Mend that, or leave it out with model= or target=. `evidence = "none"` allows an unchecked artifact.'
+        )
 
     @property
     def _label(self) -> str:
@@ -110,6 +132,7 @@ class Releaser:
         shared = contents.of_the_project(task)
         manifest = task.file(build.manifest.path.absolute(), "")
         read = [manifest, *shared.values(), *(f for own in items for f in (own.labels | own.licences).values())]
+        secrets.refuse_keys(read[1:])
         sources = {label: digest for item in items for label, digest in item.entry.sources.items()}
         sources |= {f.label: f.digest for f in read if not Path(str(f.path)).is_relative_to(build.places.cache)}
         commit, dirty = self._origin(list(sources))
@@ -120,6 +143,7 @@ class Releaser:
             dirty=dirty,
             artifacts=[item.entry for item in items],
             left_out=left_out,
+            signer=self._public_key,
         )
         files: Contents = {**shared, "README.md": cards.index(release)}
         models: dict[str, list[Shipped]] = {}
@@ -158,11 +182,29 @@ class Releaser:
         return files | {statement.SUMS: statement.sums(_digests(files))}
 
     def _write(self, files: Contents) -> None:
-        before = self.path.is_file() and hash_file(self.path)
+        with file_lock(self._build.places.state / "release.lock"):
+            if os.path.lexists(self.path) and self._is_released(files):
+                return
+            try:
+                with published(self.path) as temporary:
+                    packing.pack(self._build.engine, temporary, self.path.name.removesuffix(".tar.gz"), files)
+            except Stale as stale:
+                raise TaskError(f"Nothing was released: {stale}. Release again, if need be with force=1.") from None
+
+    def _is_released(self, files: Contents) -> bool:
+        """Tell whether the bundle that is there has this content. Other content is replaced only by force."""
         try:
-            with published(self.path) as temporary:
-                packing.pack(self._build.engine, temporary, self.path.name.removesuffix(".tar.gz"), files)
-        except Stale as stale:
-            raise TaskError(f"Nothing was released: {stale}. Release again, if need be with force=1.") from None
-        if before and before != hash_file(self.path):
-            self._tell(f"{self._label} held another bundle of this version, which this one replaces.")
+            found = verifying.verify(self.path) if self.path.is_file() else None
+        except NoBundle:
+            found = None
+        if not found:
+            raise TaskError(f"Nothing was released, as {self._label} is in the way and is no bundle. Move it.")
+        if not found.problems and found.provenance == files[statement.PROVENANCE]:
+            return True
+        if not self._build.settings.force:
+            raise TaskError(
+                f"Nothing was released, as {self._label} holds version {self._version} with other content or another "
+                "signer. Give a new version, or replace it with force=1."
+            )
+        self._tell(f"{self._label} held another bundle of this version, which this one replaces.")
+        return False

@@ -44,6 +44,8 @@ class Release(Struct, kw_only=True):
     artifacts: list[Entry]
     left_out: list[Entry]
     """Those that nothing could validate, and candidates that did not win."""
+    signer: str | None = None
+    """The public key that signs the bundle, so that its signature can be checked with no key given."""
 
 
 class OfIrforge(Struct):

@@ -29,6 +29,7 @@ class Verified(NamedTuple):
     files: int
     problems: list[Problem]
     signed: bool
+    provenance: bytes | None
 
 
 def _statement(text: bytes | None) -> Statement[OfIrforge] | None:
@@ -43,20 +44,28 @@ def _listed(found: Scan) -> dict[str, str]:
 
 
 def _signature(found: Scan, key: "SSlibKey | None") -> tuple[bytes | None, list[Problem]]:
-    """The statement that the key has signed, if it has."""
+    """Return the statement that is signed: by the key that is given, or else by the one that the bundle states."""
+    provenance = found.records.get(PROVENANCE)
     if ENVELOPE not in found.records:
-        return None, [Problem("signature", ENVELOPE, "the bundle is not signed")] if key else []
+        if key:
+            return None, [Problem("signature", ENVELOPE, "the bundle is not signed")]
+        return None, [Problem("missing", ENVELOPE)] if _signer(provenance) else []
     from irforge.run.release import signing
 
     try:
         signed = msgspec.json.decode(found.records[ENVELOPE], type=signing.Signed)
     except _UNREADABLE:
         return None, [Problem("changed", ENVELOPE)]
-    if key and not signing.is_by(signed, key):
-        return None, [Problem("signature", ENVELOPE, "this key has not signed it")]
-    if signed.payload != found.records.get(PROVENANCE, signed.payload):
-        return signed.payload if key else None, [Problem("changed", PROVENANCE)]
-    return signed.payload if key else None, []
+    stated = _signer(signed.payload)
+    checking = key or (stated and signing.stated_key(stated))
+    if not signing.is_by(signed, checking) if checking else stated or signing.is_blank(signed):
+        return None, [Problem("signature", ENVELOPE, "this key has not signed it" if key else "it is not valid")]
+    changed = signed.payload != (provenance if provenance is not None else signed.payload)
+    return signed.payload if checking else None, [Problem("changed", PROVENANCE)] if changed else []
+
+
+def _signer(provenance: bytes | None) -> str | None:
+    return stated.predicate.irforge_release.signer if (stated := _statement(provenance)) else None
 
 
 def _compared(expected: dict[str, str], present: dict[str, str | None]) -> list[Problem]:
@@ -92,4 +101,4 @@ def verify(path: Path, key: "SSlibKey | None" = None) -> Verified:
     problems += [Problem("repeated", name.removeprefix(top)) for name in found.repeated]
     problems += [Problem("damaged", path.name, found.damage)] if found.damage else []
     release = stated.predicate.irforge_release if stated else None
-    return Verified(release, len(present), sorted(set(problems)), ENVELOPE in present)
+    return Verified(release, len(present), sorted(set(problems)), ENVELOPE in present, found.records.get(PROVENANCE))

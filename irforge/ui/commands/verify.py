@@ -26,8 +26,10 @@ def _sound(found: Verified, key: Path | None) -> list[str]:
     ]
     if key:
         return [*lines, f"It is signed by {key}."]
+    if release.signer:
+        return [*lines, "Its signature is valid for the key that it states. To show who made it, give theirs: --key."]
     if found.signed:
-        return [*lines, "It is signed, but the signature was not checked. Give the public key with --key."]
+        return [*lines, "It is signed, but states no key to check that with. Give the public key with --key."]
     return [*lines, "It is not signed, so this shows that it is whole, and not who made it."]
 
 
@@ -47,7 +49,8 @@ def main(arguments: list[str], settings: Settings) -> int:
     if options.json:
         about = {name: getattr(found.release, name, None) for name in ("project", "version", "commit", "dirty")}
         wrong = any(problem.what == "signature" for problem in found.problems)
-        signature = "wrong" if wrong else "none" if not found.signed else "checked" if key else "unchecked"
+        keyless = "intact" if found.release and found.release.signer else "unchecked"
+        signature = "wrong" if wrong else "none" if not found.signed else "checked" if key else keyless
         problems = [problem._asdict() for problem in found.problems]
         print(json.dumps({"schema": 1, "ok": not problems, **about, "signature": signature, "problems": problems}))
     elif found.problems:

@@ -51,13 +51,14 @@ class Console:
     def finished(self, name: str, outcome: Outcome) -> None:
         self._done += 1
         line = self._paint(("lost" if outcome.lost else outcome.status).rjust(10), outcome.status) + "  "
+        notes = [f"note: {_CONTROL.sub('?', note)}" for note in outcome.notes]
         if outcome.status == "up-to-date":
-            self._write(line + name, flush=False)
+            self._write("\n".join([line + name, *(_INDENT + note for note in notes)]), flush=False)
         else:
             first, *rest = _CONTROL.sub("?", outcome.reason).split("\n")
             if outcome.status == "failed" or outcome.lost:
                 first, rest = "", [first, *rest]
-            rest += [f"note: {_CONTROL.sub('?', note)}" for note in outcome.notes]
+            rest += notes
             rest += [f"log: {outcome.log}"] if outcome.log else []
             line += f"{name:<{self._width}} {outcome.seconds:5.1f}s  {first}".rstrip()
             self._write("\n".join([line, *(_INDENT + text for text in rest)]))

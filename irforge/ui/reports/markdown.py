@@ -29,9 +29,11 @@ def render(outcomes: list[Outcome]) -> str:
     for choice in ranking.of(outcomes):
         rows = (list(map(_text, row)) for row in ranking.rows(choice))
         lines += ["", f"### {_text(ranking.title(choice))}", "", *words.table(ranking.HEAD, rows)]
-    if failures := [outcome for outcome in outcomes if outcome.status == "failed"]:
-        lines += ["", "### Failures", ""]
-        for outcome in failures:
+    failures = [(outcome, outcome.reason) for outcome in outcomes if outcome.status == "failed"]
+    notes = [(outcome, note) for outcome in outcomes for note in outcome.notes]
+    for title, items in (("Failures", failures), ("Notes", notes)):
+        lines += ["", f"### {title}", ""] if items else []
+        for outcome, text in items:
             name = " ".join(filter(None, [outcome.step, outcome.model, outcome.precision, outcome.target]))
-            lines.append(f"- **{_text(name)}**: {_text(outcome.reason)}")
+            lines.append(f"- **{_text(name)}**: {_text(text)}")
     return "\n".join(lines) + "\n"
