@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from irforge.engine import privacy
 from tests.project import CORPUS, Project
 
 
@@ -19,7 +20,7 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_configure(config):
-    for name in ("GITHUB_STEP_SUMMARY", "IRFORGE_REMOTE", "IRFORGE_REMOTE_MODE"):
+    for name in ("GITHUB_STEP_SUMMARY", "IRFORGE_REMOTE", "IRFORGE_REMOTE_MODE", *privacy.CI_VARIABLES):
         os.environ.pop(name, None)
 
 

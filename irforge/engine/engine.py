@@ -1,15 +1,19 @@
 """Resolves actions: from this run, the local store or the shared store, and only then by running them."""
 
+import functools
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from irforge.base import cores
+from irforge.base.errors import TaskError
 from irforge.base.files import copy_hashed
 from irforge.base.once import Once
+from irforge.engine import privacy
 from irforge.engine.action import Action, File, Result, Stale
 from irforge.engine.hashes import Hashes
+from irforge.engine.privacy import Private
 from irforge.engine.store.entry import Entry
 from irforge.engine.store.local import Store
 from irforge.engine.toolchains.manager import Toolchains
@@ -51,6 +55,7 @@ class Engine:
         cluster: Elsewhere | None = None,
         dry: bool = False,
         pool: "Pool | None" = None,
+        share_data: bool = False,
     ) -> None:
         self.store = store
         self.toolchains = toolchains
@@ -62,35 +67,54 @@ class Engine:
         self._executor = Once[None, "Executor"]()
         self._ran: set[str] = set()
         self._lost: set[str] = set()
+        self._share_data = share_data
+        self._makers: dict[str, tuple[str, Callable[[], object]]] = {}
+        """For each private file that this run has met, by its hash: the key of its action, and how to run that."""
 
     def key(self, action: Action[Any]) -> str:
         return action.key(self.toolchains.identity(action.toolchain))
 
-    def find(self, key: str) -> Result[Any] | None:
-        """What a store holds for this key, unless its files turned out to be gone."""
-        entry = self.store.entry(key)
-        if key in self._lost:
-            whole = entry and all(self.store.path(file.digest).exists() for file in entry.files.values())
-            return Result(key, entry) if entry and whole else None
-        if self.remote and entry and not self.dry:
-            self.remote.offer(key, entry, replace=False)
-        elif self.remote and not entry and (entry := self.remote.entry(key)) and not self.dry:
-            self.store.put_entry(key, entry)
-        return Result(key, entry) if entry else None
+    def is_private(self, action: Action[Any]) -> bool:
+        """Tell whether an action reads data that the manifest does not share, or anything made of it."""
+        return not self._share_data and any(
+            file.digest in self._makers or privacy.brings_data(action, name, file)
+            for name, file in action.inputs.items()
+        )
+
+    def find(self, action: Action[Any], *, timeout: float, log: Path) -> Result[Any] | None:
+        """Return what a store holds for this action, and run nothing."""
+        result = self._find(self.key(action), private := self._private(action))
+        if result and private:
+            self._remember(action, result, private, timeout, log)
+        return result
 
     def run(self, action: Action[Any], *, timeout: float, log: Path, force: bool = False) -> tuple[Result[Any], bool]:
         """The action's result, and whether this call had to run it."""
+        key, private = self.key(action), self._private(action)
 
         def produce(key: str) -> Entry:
             if self.cluster and self.cluster.takes(action):
-                return self.cluster.execute(self, action, key, timeout, log)
+                if not private:
+                    return self.cluster.execute(self, action, key, timeout, log)
+                if action.host:
+                    raise TaskError(
+                        f"The cluster's {', '.join(action.host)} worker needs your samples, which would pass through "
+                        "the shared store. Allow that with share_data = true in [build], or build without scheduler=."
+                    )
             return self.executor().execute(action, self.stage, timeout, log)
 
-        return self.resolve(self.key(action), produce, force)
+        if private and not self.dry and (force or not self._find(key, private)):
+            self._make_inputs(action)
+        result, ran = self.resolve(key, produce, force, private)
+        if private:
+            self._remember(action, result, private, timeout, log)
+        return result, ran
 
-    def resolve(self, key: str, produce: Callable[[str], Entry], force: bool = False) -> tuple[Result[Any], bool]:
+    def resolve(
+        self, key: str, produce: Callable[[str], Entry], force: bool = False, private: Private | None = None
+    ) -> tuple[Result[Any], bool]:
         def known() -> Result[Any] | None:
-            return None if force and key not in self._ran else self.find(key)
+            return None if force and key not in self._ran else self._find(key, private)
 
         if result := known():
             return result, False
@@ -101,12 +125,55 @@ class Engine:
             if (entry := self.store.entry(key)) and (result := known()):
                 return result, False
             entry = produce(key)
-            self.store.put_entry(key, entry)
+            self._keep(key, entry, private)
             self._ran.add(key)
             self._lost.discard(key)
-        if self.remote:
-            self.remote.offer(key, entry, replace=True)
+        self._offer(key, entry, private, replace=True)
         return Result(key, entry), True
+
+    def _private(self, action: Action[Any]) -> Private | None:
+        return Private.of(action) if self.is_private(action) else None
+
+    def _keep(self, key: str, entry: Entry, private: Private | None) -> None:
+        for digest in private.files(entry) if private else ():
+            self.store.hide(digest)
+        public = private.public(entry) if private else entry
+        if public != entry:
+            self.store.put_entry(key, entry, private=True)
+        if public:
+            self.store.put_entry(key, public)
+
+    def _remember(self, action: Action[Any], result: Result[Any], private: Private, timeout: float, log: Path) -> None:
+        maker = (result.key, functools.partial(self.run, action, timeout=timeout, log=log))
+        for digest in private.files(result.entry):
+            self._makers.setdefault(digest, maker)
+
+    def _make_inputs(self, action: Action[Any]) -> None:
+        """A result from a shared store comes without its private files, so make those that this action needs."""
+        for file in action.inputs.values():
+            if file.digest in self._makers and not file.path and not self.store.path(file.digest).exists():
+                key, run = self._makers[file.digest]
+                self._lost.add(key)
+                try:
+                    run()
+                finally:
+                    self._lost.discard(key)
+
+    def _find(self, key: str, private: Private | None) -> Result[Any] | None:
+        """What a store holds for this key, unless its files turned out to be gone."""
+        entry = self.store.entry(key)
+        if key in self._lost:
+            whole = entry and all(self.store.path(file.digest).exists() for file in entry.files.values())
+            return Result(key, entry) if entry and whole else None
+        if entry and not self.dry:
+            self._offer(key, entry, private, replace=False)
+        elif self.remote and not entry and (entry := self.remote.entry(key)) and not self.dry:
+            self.store.put_entry(key, entry)
+        return Result(key, entry) if entry else None
+
+    def _offer(self, key: str, entry: Entry, private: Private | None, *, replace: bool) -> None:
+        if self.remote and not (private and private.whole):
+            self.remote.offer(key, entry, replace=replace, without=private.files(entry) if private else ())
 
     def stage(self, file: File, destination: Path) -> None:
         """Gives an action its input. Large intermediate files are linked; tools may refuse links to models."""

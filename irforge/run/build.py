@@ -134,6 +134,7 @@ class Build:
     def _common(self) -> str:
         paths = [self.places.converted, self.places.compiled, self.settings.extensions or ""]
         parts = [self.manifest.toolchains, self.manifest.build.limits, self.tuning, self.remote, self.remote_writable]
+        parts.append(self.manifest.build.share_data)
         return digest_of([installation_stamp(), [self.places.relative(path) for path in paths], parts])[:16]
 
     def _digest(self, part: object) -> str:
@@ -173,4 +174,5 @@ class Build:
             cluster=cluster,
             dry=self.dry,
             pool=self.pool,
+            share_data=build.share_data,
         )

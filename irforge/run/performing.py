@@ -53,6 +53,12 @@ def products(task: Recorder) -> list[Any]:
     return [gathered(need) if isinstance(need, list) else product(need) for need in task.work.needs]
 
 
+def _is_private(task: Recorder) -> bool:
+    """Tell whether the figures of a validation show the user's data."""
+    scoring = describing.scoring(task)
+    return bool(scoring and task.build.engine.is_private(scoring))
+
+
 def _apply_rule(task: Recorder) -> Recorder:
     work, variant = task.work, task.work.variant
     if work.unlisted and work.target:
@@ -62,7 +68,7 @@ def _apply_rule(task: Recorder) -> Recorder:
     task.finish(_rule(work.stage.rule)(task, variant, *products(task)))
     if report := task.made.report:
         task.facts["the thresholds"] = report.thresholds
-        if not task.build.dry and not task.build.store.path(report.figures.digest).exists():
+        if not (task.build.dry or _is_private(task) or task.build.store.path(report.figures.digest).exists()):
             task.readable(report.figures)  # Brings it from the shared store, for the HTML report.
     if task.made.problems:
         raise TaskError("\n".join(task.made.problems))
@@ -199,6 +205,7 @@ def _reported(task: Recorder) -> dict[str, Any]:
     if report := task.made.report:
         fields |= {name: getattr(report, name) for name in ("evidence", "ran_on", "metrics", "source_metrics")}
         fields["detail"] = {"file": report.figures.digest, **report.detail}
+        fields["detail"] |= {"private": True} if _is_private(task) else {}
         fields["trial"] = describing.trial(task)
         if lower := describing.lower_is_better(task, report.metrics):
             fields["detail"].setdefault("lower_is_better", lower)

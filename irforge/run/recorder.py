@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from irforge.base.errors import TaskError, suggest
+from irforge.engine import privacy
 from irforge.engine.action import Action, ActionFailed, File, Files, Result, tree_digest
 from irforge.engine.hashes import settled_signature, signature
+from irforge.engine.store.entry import Entry
 from irforge.rules.context import Data
 from irforge.rules.products import Made
 from irforge.rules.wording.notes import note
@@ -143,13 +145,15 @@ class Recorder(Observed):
         self.see(action)
         return self.build.engine.key(action)
 
-    def run(self, action: Action[Data]) -> Result[Data]:
-        self.see(action)
+    def _log(self, action: Action[Any]) -> Path:
         work = self.work
         parts = [work.step, work.precision, work.target.folder if work.target else None, action.kind.replace(":", ".")]
         parts.insert(0, "tried" if self._trying else None)
-        log = self.build.places.logs / work.model.name / f"{'-'.join(filter(None, parts))}.log"
-        timeout, force = work.model.table.timeout, self.build.settings.force
+        return self.build.places.logs / work.model.name / f"{'-'.join(filter(None, parts))}.log"
+
+    def run(self, action: Action[Data]) -> Result[Data]:
+        self.see(action)
+        log, timeout, force = self._log(action), self.work.model.table.timeout, self.build.settings.force
         try:
             result, ran = self.build.engine.run(action, timeout=timeout, log=log, force=force)
         except ActionFailed as failed:
@@ -158,18 +162,19 @@ class Recorder(Observed):
             labels = {name: self.label(file.path or file.label) for name, file in action.inputs.items()}
             raise error(failed.failure, labels, str(log) if log.exists() else None) from None
         self.ran |= ran
-        self.actions[result.key] = action, result
-        return self._accept(result)
+        return self._accept(action, result)
 
     def find(self, action: Action[Data]) -> Result[Data] | None:
-        engine = self.build.engine
-        if self.build.settings.force or not (result := engine.find(engine.key(action))):
+        engine, timeout = self.build.engine, self.work.model.table.timeout
+        if self.build.settings.force or not (result := engine.find(action, timeout=timeout, log=self._log(action))):
             return None
         self.see(action)
-        self.actions[result.key] = action, result
-        return self._accept(result)
+        return self._accept(action, result)
 
-    def _accept(self, result: Result[Data]) -> Result[Data]:
+    def _accept(self, action: Action[Data], result: Result[Data]) -> Result[Data]:
+        if privacy.in_ci() and self.build.engine.is_private(action):
+            result = Result(result.key, Entry(result.entry.files, privacy.without_pictures(result.entry.data)))
+        self.actions[result.key] = action, result
         for told in result.entry.data.get("notes", ()):
             self.note(note(told))
         return result

@@ -108,7 +108,7 @@ def test_metrics_thresholds_and_adapters_run_no_compile_and_no_inference(project
     project.append("models.toml", 'validate.metrics = [{ type = "agreement", min = 0.5 }]')
     assert project.actions() == set()  # An ssd output is judged by its agreement anyway.
     project.edit("models.toml", "0.5", "1.5")
-    assert project.actions(expect=1) == set() and project.stale() == {}
+    assert project.actions(expect=1) == set() and project.stale() == {"compile:m:FP16:MYRIAD": "it is not recorded"}
     project.manifest(MODEL.replace('"MYRIAD"', '"MYRIAD", "CPU"') + 'validate.metrics = [{ type = "psnr" }]')
     assert project.actions() == {"comparing.survey", "scoring.score"}  # The adapter had told the output's kind.
 

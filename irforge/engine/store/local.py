@@ -32,6 +32,8 @@ def file_lock(path: Path) -> "BaseFileLock":
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.private = folder.with_name("private")
+        """The objects and entries that hold the user's data. They lie apart, as CI caches copy the store."""
         self._checked: dict[str, tuple[int, int]] = {}
         """The inode and time of each object that this process has hashed."""
         self._workspace = Once[None, tuple[Path, "BaseFileLock"]]()
@@ -40,38 +42,48 @@ class Store:
             layout.check_format((folder / "FORMAT").read_bytes(), str(folder))
 
     def entry(self, key: str) -> Entry | None:
-        path = f"{self.folder}/{layout.entry_name(key)}"
-        try:
-            with open(path, "rb", buffering=0) as file:
-                entry = layout.decode(key, file.readall())
-        except OSError:
-            return None
-        with contextlib.suppress(OSError):
-            os.utime(path)  # For `irforge gc`, which goes by last use.
-        return entry
+        for top in (self.private, self.folder):  # A private entry may have pictures that the other lacks.
+            path = f"{top}/{layout.entry_name(key)}"
+            with contextlib.suppress(OSError), open(path, "rb", buffering=0) as file:
+                if entry := layout.decode(key, file.readall()):
+                    with contextlib.suppress(OSError):
+                        os.utime(path)  # For `irforge gc`, which goes by last use.
+                    return entry
+        return None
 
-    def put_entry(self, key: str, entry: Entry) -> None:
-        self._publish(layout.entry_name(key), layout.encode(key, entry), 0o666)
+    def put_entry(self, key: str, entry: Entry, *, private: bool = False) -> None:
+        top = self.private if private else self.folder
+        self._publish(f"{top}/{layout.entry_name(key)}", layout.encode(key, entry), 0o666)
 
     def put_object(self, content: bytes, digest: str) -> None:
         """The caller has checked the digest."""
-        self._publish(layout.object_name(digest), content, 0o444)
+        self._publish(f"{self.folder}/{layout.object_name(digest)}", content, 0o444)
 
     def path(self, digest: str) -> Path:
-        return self.folder / layout.object_name(digest)
+        name = layout.object_name(digest)
+        return self.private / name if os.path.exists(f"{self.private}/{name}") else self.folder / name
+
+    def hide(self, digest: str) -> None:
+        hidden = self.private / layout.object_name(digest)
+        hidden.parent.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            os.replace(self.folder / layout.object_name(digest), hidden)
 
     def take(self, file: Path, digest: str | None = None) -> Stored:
         """Moves a file from the workspace into the store."""
         stored = Stored(digest or hash_file(file), file.stat().st_size)
         file.chmod(0o444)
-        self.path(stored.digest).parent.mkdir(parents=True, exist_ok=True)
+        (path := self.path(stored.digest)).parent.mkdir(parents=True, exist_ok=True)
         self._checked[stored.digest] = _identity(file)
-        os.replace(file, self.path(stored.digest))
+        os.replace(file, path)
         return stored
 
     def copy_out(self, digest: str, destination: Path, *, link: bool = False) -> bool:
         """False if the object is missing or damaged. Only a reader may ask for a `link`."""
-        source = f"{self.folder}/{layout.object_name(digest)}"
+        name = layout.object_name(digest)
+        return any(self._copy(f"{top}/{name}", digest, destination, link) for top in (self.folder, self.private))
+
+    def _copy(self, source: str, digest: str, destination: Path, link: bool) -> bool:
         try:
             if link and _link(source, destination):
                 identity = _identity(destination)
@@ -117,9 +129,9 @@ class Store:
             shutil.rmtree(folder, ignore_errors=True)
         self._workspace.forget(None)
 
-    def _publish(self, name: str, content: bytes, mode: int) -> None:
+    def _publish(self, path: str, content: bytes, mode: int) -> None:
         """In few system calls: each hands the interpreter to another thread, and a fresh runner makes thousands."""
-        temporary, path = f"{self.workspace()}/{next(self._names)}", f"{self.folder}/{name}"
+        temporary = f"{self.workspace()}/{next(self._names)}"
         descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:
             rest = memoryview(content)

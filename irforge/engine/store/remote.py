@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
@@ -80,12 +80,13 @@ class Remote:
             self._report_damage(name)
         return found == file.digest
 
-    def offer(self, key: str, entry: Entry, *, replace: bool) -> Future[None] | None:
-        """Uploads an entry in the background, its objects first."""
+    def offer(self, key: str, entry: Entry, *, replace: bool, without: Collection[str] = ()) -> Future[None] | None:
+        """Uploads an entry in the background, its objects first, but for those whose hashes are in `without`."""
         if not self.writable or self.down or (key in self._offered and not replace):
             return None
         self._offered.add(key)
-        return self._uploads.submit(self._upload, key, entry, replace)
+        files = [file for file in entry.files.values() if file.digest not in without]
+        return self._uploads.submit(self._upload, key, files, replace)
 
     def upload_object(self, file: Stored, source: Path) -> bool:
         name = layout.object_name(file.digest)
@@ -109,11 +110,11 @@ class Remote:
         self.down = self.down or not wait
         self._uploads.shutdown(cancel_futures=not wait)
 
-    def _upload(self, key: str, entry: Entry, replace: bool) -> None:
+    def _upload(self, key: str, files: list[Stored], replace: bool) -> None:
         name = layout.entry_name(key)
         if not replace and self._call(lambda fs, root: fs.exists(f"{root}/{name}")):
             return
-        if all(self.upload_object(file, self._store.path(file.digest)) for file in entry.files.values()):
+        if all(self.upload_object(file, self._store.path(file.digest)) for file in files):
             self._call(lambda fs, root: _put(fs, self._store.folder / name, f"{root}/{name}"), writing=True)
 
     def _report_damage(self, name: str) -> None:

@@ -58,11 +58,14 @@ def _files(folder: Path) -> dict[str, tuple[float, int]]:
 
 def trim_store(store: Store, limits: Limits, *, dry: bool) -> Trimmed:
     busy_since = _oldest_running_build(store)
-    objects, entries = _files(store.folder / "objects"), _files(store.folder / "actions")
+    objects = _files(store.folder / "objects") | _files(store.private / "objects")
+    hidden = _files(store.private / "actions")
+    entries = _files(store.folder / "actions") | hidden
     needs: dict[str, set[str]] = {}
     for key in entries:
         with contextlib.suppress(FileNotFoundError):
-            entry = layout.decode(key, (store.folder / layout.entry_name(key)).read_bytes())
+            top = store.private if key in hidden else store.folder
+            entry = layout.decode(key, (top / layout.entry_name(key)).read_bytes())
             needs[key] = {file.digest for file in entry.files.values()} if entry else set()
     users = Counter(digest for digests in needs.values() for digest in digests)
     before = total = sum(size for group in (objects, entries) for _, size in group.values())
@@ -71,7 +74,8 @@ def trim_store(store: Store, limits: Limits, *, dry: bool) -> Trimmed:
         nonlocal total
         total -= size
         if not dry:
-            (store.folder / name).unlink(missing_ok=True)
+            for top in (store.folder, store.private):
+                (top / name).unlink(missing_ok=True)
 
     def release(digests: set[str]) -> None:
         for digest in digests & objects.keys():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from irforge.base.errors import TaskError
 from irforge.base.files import naming
-from irforge.base.redact import redact
+from irforge.base.redact import SECRET_URLS, redact, with_secrets, without_secrets
 from irforge.base.version import __version__
 from irforge.run.downloads import hub
 
@@ -22,7 +22,7 @@ _WORTH_RETRYING = (408, 416, 425, 429, 500, 502, 503, 504)
 
 
 def file_name(url: str) -> str:
-    name = urllib.parse.unquote(urllib.parse.urlsplit(url).path).replace("\\", "/").rpartition("/")[2]
+    name = urllib.parse.unquote(urllib.parse.urlsplit(without_secrets(url)).path).replace("\\", "/").rpartition("/")[2]
     return "".join(c if c.isprintable() and c != ":" else "_" for c in name).lstrip(".")[-100:] or "download"
 
 
@@ -41,7 +41,7 @@ def _client(url: str) -> "httpx2.Client":
 
 
 def _attempt(url: str, path: Path, size: int | None, deadline: float, tell: Callable[[str], None]) -> None:
-    address, headers = hub.request(on_the_hub) if (on_the_hub := hub.address(url)) else (url, {})
+    address, headers = hub.request(on_the_hub) if (on_the_hub := hub.address(url)) else (with_secrets(url), {})
     headers |= {"User-Agent": f"irforge/{__version__}", "Accept-Encoding": "identity"}
     if have := path.stat().st_size if path.exists() else 0:
         headers["Range"] = f"bytes={have}-"
@@ -84,8 +84,8 @@ def download(url: str, path: Path, *, size: int | None, timeout: float, tell: Ca
             cause, final = f"HTTP {status} {error.response.reason_phrase}", status not in _WORTH_RETRYING
             if status == 416:  # What is here already is no part of this file.
                 path.unlink(missing_ok=True)
-            if on_the_hub and status in (401, 403):
-                advice = hub.WHEN_REFUSED
+            if status in (401, 403):
+                advice = hub.WHEN_REFUSED if on_the_hub else f"Give its address with a valid secret in {SECRET_URLS}."
         except (httpx2.HTTPError, httpx2.InvalidURL, TimeoutError, ValueError) as error:
             cause = str(error).rstrip(".") or type(error).__name__
             final = not isinstance(error, httpx2.TransportError) or isinstance(error, httpx2.UnsupportedProtocol)

@@ -12,6 +12,7 @@ from irforge.base.readers import protobuf
 from irforge.base.redact import redact
 from irforge.engine.action import File, Files, Result
 from irforge.engine.engine import WouldRun
+from irforge.engine.privacy import Private
 from irforge.engine.store.entry import Entry
 from irforge.engine.store.local import file_lock
 from irforge.rules.sources import nn_archive, repositories, sniff
@@ -20,6 +21,9 @@ from irforge.run.downloads.download import download, file_name
 from irforge.run.observed import Observed
 from irforge.run.placing import place
 from irforge.spec.manifest.schema import Download
+
+_OF_DATA = ("validate.", "calibration")
+"""How the manifest's keys begin that name the user's data."""
 
 
 def _check(path: Path, spec: Download, sha256: str | None) -> None:
@@ -68,7 +72,7 @@ def _download_whole(task: Observed, spec: Download, sha256: str | None, timeout:
         return Entry({"file": store.take(partial)}, {})
 
 
-def _fetched(task: Observed, spec: Download, timeout: float) -> File:
+def _fetched(task: Observed, spec: Download, timeout: float, private: Private | None) -> File:
     build, sha256 = task.build, spec.sha256 and spec.sha256.lower()
     if not (sha256 or spec.sha384):
         if not build.lock.pin(spec.url):
@@ -76,11 +80,11 @@ def _fetched(task: Observed, spec: Download, timeout: float) -> File:
                 raise WouldRun
             entry = _download(task, spec, None, timeout)
             build.lock.set_pin(spec.url, entry.files["file"].digest)
-            build.engine.resolve(digest_of(["download", entry.files["file"].digest]), lambda _: entry)
+            build.engine.resolve(digest_of(["download", entry.files["file"].digest]), lambda _: entry, private=private)
         task.watch(f"pin:{spec.url}")
         sha256 = build.lock.pin(spec.url)
     key = digest_of(["download", sha256 or str(spec.sha384).lower()])
-    result, ran = build.engine.resolve(key, lambda _: _download(task, spec, sha256, timeout))
+    result, ran = build.engine.resolve(key, lambda _: _download(task, spec, sha256, timeout), private=private)
     task.ran |= ran
     file = result.file("file", redact(spec.url))
     if sha256 and file.digest != sha256:
@@ -89,13 +93,13 @@ def _fetched(task: Observed, spec: Download, timeout: float) -> File:
     return file
 
 
-def _unpacked(task: Observed, spec: Download, file: File) -> Result[Any]:
+def _unpacked(task: Observed, spec: Download, file: File, private: Private | None = None) -> Result[Any]:
     def unpack(_: str) -> Entry:
         with task.build.store.scratch() as folder:
             names = archives.unpack(task.build.engine.readable(file), folder, spec.max_unpacked, file.label)
             return Entry({name: task.build.store.take(folder / name) for name in names}, {})
 
-    return task.build.engine.resolve(digest_of(["unpack", file.digest, spec.max_unpacked]), unpack)[0]
+    return task.build.engine.resolve(digest_of(["unpack", file.digest, spec.max_unpacked]), unpack, private=private)[0]
 
 
 def _replaced(task: Observed, spec: Download, file: File) -> bytes:
@@ -116,18 +120,19 @@ def _repository(task: Observed, url: str, listing: File, timeout: float) -> File
     assert whole
     pinned = whole._replace(revision=listed["revision"])
     names = repositories.needed(listed["files"], redact(url))
-    return {name: _fetched(task, Download(url=str(pinned._replace(file=name))), timeout) for name in names}
+    return {name: _fetched(task, Download(url=str(pinned._replace(file=name))), timeout, None) for name in names}
 
 
 def fetch(task: Observed, spec: Download, key: str, timeout: float) -> Path:
     """The file, or with `member` that file or folder of the archive, with its side files around it."""
+    private = Private() if key.startswith(_OF_DATA) and not task.build.manifest.build.share_data else None
     try:
-        file = _fetched(task, spec, timeout)
+        file = _fetched(task, spec, timeout, private)
         files, wanted = {file_name(spec.url): file}, file_name(spec.url)
         if hub.is_repository(spec.url):
             files, wanted = _repository(task, spec.url, file, timeout), "."
         elif spec.member is not None:
-            result, wanted = _unpacked(task, spec, file), os.path.normpath(spec.member.replace("\\", "/"))
+            result, wanted = _unpacked(task, spec, file, private), os.path.normpath(spec.member.replace("\\", "/"))
             files = {name: result.file(name, f"{file.label} ({name})") for name in result.entry.files}
             if wanted != "." and not any(name == wanted or name.startswith(f"{wanted}/") for name in files):
                 raise TaskError(f'{file.label} has no member "{spec.member}". {suggest(wanted, files)}')

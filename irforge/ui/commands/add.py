@@ -1,9 +1,11 @@
 """Adds a model to the manifest: recognises its framework, finds its companion files, and reads its inputs."""
 
 import argparse
+import os
 import re
 from pathlib import Path
 
+from irforge.base.redact import SECRET_URLS, without_secrets
 from irforge.run.downloads import hub
 from irforge.spec.settings import Settings
 from irforge.ui.commands import Parser
@@ -12,11 +14,21 @@ from irforge.ui.importers.delegating import Prefixes
 from irforge.ui.importers.editor import Draft, Editor
 
 
+def _from_url(url: str, editor: Editor) -> Draft:
+    """A secret goes into this process's environment, where the download finds it, and nowhere else."""
+    if (public := without_secrets(url)) == url:
+        return model_file.from_url(url, editor)
+    os.environ[SECRET_URLS] = f"{url.replace(' ', '%20')} {os.environ.get(SECRET_URLS, '')}"
+    draft = model_file.from_url(public.replace(" ", "%20"), editor)
+    draft.remarks.append(f"Its secret was left out. To download it again, put the whole address in {SECRET_URLS}.")
+    return draft
+
+
 def _draft(source: str, editor: Editor) -> Draft:
     if (address := hub.address(source)) and not address.file:
         return hub_model.from_repository(address)
     if re.match(r"(https?|hf)://", source):
-        return model_file.from_url(source, editor)
+        return _from_url(source, editor)
     return model_file.from_path(Path(source), editor)
 
 

@@ -10,6 +10,7 @@ import msgspec
 from irforge.base.files import write_atomically
 from irforge.engine.code import installation_stamp
 from irforge.engine.hashes import signature
+from irforge.engine.privacy import in_ci
 from irforge.run.build import Build
 from irforge.run.outcome import Outcome
 from irforge.ui.reports import ranking
@@ -23,7 +24,7 @@ def write(build: Build, outcomes: list[Outcome]) -> None:
     folder, memo = build.places.reports, build.places.state / "reports"
     choices = {"choices": [choice.plain() for choice in found]} if (found := ranking.of(outcomes)) else {}
     record = msgspec.json.encode({"schema": SCHEMA, "tasks": outcomes, **choices})
-    content = hashlib.sha256(record).hexdigest() + installation_stamp()
+    content = hashlib.sha256(record).hexdigest() + installation_stamp() + str(in_ci())
 
     def state(*names: str) -> bytes:
         return " ".join([content, *(signature(folder / name) for name in names)]).encode()

@@ -12,6 +12,7 @@ import jinja2
 
 from irforge.base import words
 from irforge.base.version import __version__
+from irforge.engine import privacy
 from irforge.run.build import Build
 from irforge.run.outcome import Outcome
 from irforge.ui.reports import matrix, ranking
@@ -28,6 +29,8 @@ def _details(build: Build, outcomes: list[Outcome]) -> list[tuple[Outcome, dict[
         if index < _DETAILS or not outcome.passed:
             with contextlib.suppress(OSError, ValueError):
                 detail |= json.loads(build.store.path(detail["file"]).read_bytes())
+            if detail.get("private") and privacy.in_ci():
+                detail = privacy.without_pictures(detail)
             found.append((outcome, detail))
     return found
 
