@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 from .converting import Form, SourceModel
-from .core import Contract, Failure, Nothing, ToolFailed
+from .core import Contract, Failure, Note, Nothing, ToolFailed
 
 
 class Exported(TypedDict):
@@ -26,9 +26,8 @@ class Pictures(TypedDict):
     mean: list[float]
     scale: list[float]
     rgb: bool
-    resized: int | None
-    """The shorter side, before a central crop. None where the picture is resized to the input."""
-    interpolation: str
+    steps: list[dict[str, Any]] | None
+    """The resizing and cropping, as validate.preprocessing has them. It is None where that has no such steps."""
 
 
 class HubFacts(TypedDict):
@@ -41,6 +40,13 @@ class HubFacts(TypedDict):
 EXPORT = Contract("exports", SourceModel, Exported)
 """Each framework's module serves it, and makes the cuts that the options ask for."""
 DESCRIBE_HUB = Contract("exports.hub", Nothing, HubFacts)
+
+
+class OtherNormalisation(Note):
+    """The manifest builds in another mean or scale than these, which the model's own processor applies."""
+
+    mean: list[float]
+    scale: list[float]
 
 
 class NotLoaded(ToolFailed):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TypedDict
 
 from .converting import SourceModel
-from .core import Contract, Failure, Nothing
+from .core import Contract, Failure, Noted, Nothing
 from .scoring import Parts
 from .tensors import Signed
 
@@ -72,7 +72,7 @@ class Scanned(TypedDict):
     overflows: list[LayerOverflow]
 
 
-REFERENCE = Contract("references", Reference, Nothing)
+REFERENCE = Contract("references", Reference, Noted)
 """Writes expected.stream. Each framework's module serves it, and `TRACE` if it can show its layers."""
 TRACE = Contract("references:trace", Tracing, Traced)
 RECORD_LAYERS = Contract("ir.layers", LayerRecording, Nothing)

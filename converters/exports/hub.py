@@ -28,7 +28,7 @@ from ..contracts import (
     Pictures,
     WeightsAbsent,
 )
-from . import asked
+from . import asked, processors
 
 FOLDER = Path("in/hub")
 _TOKENS, _AUDIO_SAMPLES, _USUAL_SIDE = 128, 16000, 224
@@ -40,12 +40,8 @@ def _json(name: str) -> Any:
     return json.loads((FOLDER / name).read_bytes())
 
 
-def _in_pixels(values: Any, factor: float) -> list[float]:
-    return [round(float(value) / factor, 6) for value in (values if isinstance(values, (list, tuple)) else [values])]
-
-
 def _timm_facts(config: dict[str, Any]) -> HubFacts:
-    from timm.data import ImageNetInfo, infer_imagenet_subset
+    from timm.data import ImageNetInfo, create_transform, infer_imagenet_subset, resolve_data_config
 
     own = config.get("pretrained_cfg", config)
     channels, height, width = own["input_size"]
@@ -53,14 +49,8 @@ def _timm_facts(config: dict[str, Any]) -> HubFacts:
     labels = config.get("label_names") or own.get("label_names") or []
     if not labels and (subset := infer_imagenet_subset({"num_classes": classes})):
         labels = ImageNetInfo(subset).label_descriptions()
-    cropped = own.get("crop_mode", "center") == "center" and height == width
-    pictures = Pictures(
-        mean=_in_pixels(own["mean"], 1 / 255),
-        scale=_in_pixels(own["std"], 1 / 255),
-        rgb=channels == 3,
-        resized=int(height / own.get("crop_pct", 1)) if cropped else None,
-        interpolation=_INTERPOLATIONS.get(own.get("interpolation", ""), "LINEAR"),
-    )
+    process = create_transform(**resolve_data_config(pretrained_cfg=own))
+    pictures = processors.measured(process, channels, _INTERPOLATIONS.get(own.get("interpolation", ""), "LINEAR"))
     inputs = [HubInput(name="pixel_values", shape=[1, channels, height, width], range=None)]
     return {"inputs": inputs, "pictures": pictures, "labels": labels, "task": "classification" if classes else None}
 
@@ -90,22 +80,14 @@ def _processed(config: Any) -> tuple[list[int], Pictures | None]:
     if not (FOLDER / "preprocessor_config.json").exists():
         side = getattr(config, "image_size", _USUAL_SIDE)
         return [1, channels, *([side, side] if isinstance(side, int) else side)], None
-    own = transformers.AutoImageProcessor.from_pretrained(FOLDER, trust_remote_code=False)
+    processor = transformers.AutoImageProcessor.from_pretrained(FOLDER, trust_remote_code=False)
+
+    def process(picture: Any) -> Any:
+        return processor(images=picture, return_tensors="pt")["pixel_values"]
+
+    interpolation = _INTERPOLATIONS.get(Image.Resampling(getattr(processor, "resample", 2)).name.lower(), "LINEAR")
     picture = Image.new("RGB" if channels == 3 else "L", (_USUAL_SIDE, _USUAL_SIDE))
-    shape = list(own(images=picture, return_tensors="pt")["pixel_values"].shape)
-    factor = own.rescale_factor if getattr(own, "do_rescale", False) else 1
-    normalises, shorter = getattr(own, "do_normalize", False), (getattr(own, "size", None) or {}).get("shortest_edge")
-    if (share := getattr(own, "crop_pct", None)) and shorter and shorter < 384:  # As ConvNeXt's processor has it.
-        shorter = int(shorter / share)
-    elif not getattr(own, "do_center_crop", False):
-        shorter = None
-    return shape, Pictures(
-        mean=_in_pixels(own.image_mean if normalises else 0, factor),
-        scale=_in_pixels(own.image_std if normalises else 1, factor),
-        rgb=channels == 3 and not getattr(own, "do_flip_channel_order", False),
-        resized=shorter,
-        interpolation=_INTERPOLATIONS.get(Image.Resampling(getattr(own, "resample", 2)).name.lower(), "LINEAR"),
-    )
+    return list(process(picture).shape), processors.measured(process, channels, interpolation)
 
 
 def _token_inputs(config: Any, taken: Any) -> list[HubInput]:
@@ -238,7 +220,21 @@ class Model(torch.nn.Module):  # type: ignore[misc]
         inner = [name for name in found if "hidden_state" in name and any("logits" in other for other in found)]
         return {name: tensor for name, tensor in found.items() if name not in (*inner, *self._left_out)}
 
+    def _pool_globally(self) -> None:
+        """Replace each pooling whose window is larger than its input, which EfficientNet has and OpenVINO refuses."""
+        pools = {module: name for name, module in self.named_modules() if isinstance(module, torch.nn.AvgPool2d)}
+
+        def replace(pool: Any, inputs: Any) -> None:
+            if not pool.padding and isinstance(pool.kernel_size, int) and pool.kernel_size > max(inputs[0].shape[-2:]):
+                self.set_submodule(pools[pool], torch.nn.AdaptiveAvgPool2d(1))
+
+        if hooks := [pool.register_forward_pre_hook(replace) for pool in pools if pool.ceil_mode]:
+            self(**self.examples)
+        for hook in hooks:
+            hook.remove()
+
     def exported(self) -> Any:
+        self._pool_globally()
         collection = torch.export.ShapesCollection()
         for name, axes in self._open.items():
             collection[self.examples[name]] = dict.fromkeys(axes, torch.export.Dim.AUTO)

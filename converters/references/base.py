@@ -7,7 +7,7 @@ from typing import Callable, Protocol
 
 import numpy as np
 
-from ..contracts import REFERENCE, TRACE, NoSuchTensor, Nothing, Reference, Signature, Tensor, Traced, Tracing
+from ..contracts import REFERENCE, TRACE, NoSuchTensor, Noted, Reference, Signature, Tensor, Traced, Tracing
 from ..runtime import streams
 from ..runtime.stepping import Stepper
 from ..runtime.streams import Array, Feed
@@ -117,7 +117,7 @@ def _trace(network: Network, options: Tracing) -> Traced:
     }
 
 
-def _expected(network: Network, options: Reference) -> Nothing:
+def _expected(network: Network, options: Reference) -> Noted:
     signature = options["signature"]
     to_ir = {t["name"]: np.argsort(axes) for t in signature["outputs"] if (axes := t.get("source_axes"))}
 
@@ -131,6 +131,6 @@ def _expected(network: Network, options: Reference) -> Nothing:
     return {}
 
 
-def actions(load: Callable[[Reference], Network]) -> tuple[Callable[[Reference], Nothing], Callable[[Tracing], Traced]]:
+def actions(load: Callable[[Reference], Network]) -> tuple[Callable[[Reference], Noted], Callable[[Tracing], Traced]]:
     """A framework's `run`, which writes the source's outputs, and its `trace`, which finds where the IR differs."""
     return REFERENCE.serve(lambda own: _expected(load(own), own)), TRACE.serve(lambda own: _trace(load(own), own))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import kaldiio
 import numpy as np
 
-from ..contracts import REFERENCE, Form, KaldiCannotCut, Nothing, Params, Reference, Signature, Tensor
+from ..contracts import REFERENCE, Form, KaldiCannotCut, Noted, Params, Reference, Signature, Tensor
 from ..runtime import streams
 from ..runtime.streams import Array
 from . import base
@@ -100,7 +100,7 @@ def _forward(options: Reference, tensor: Tensor, longest: int) -> Iterator[Array
 
 
 @REFERENCE.serve
-def run(options: Reference) -> Nothing:
+def run(options: Reference) -> Noted:
     signature = options["signature"]
     longest = _write_features(signature, _margins(options["form"]))
     states = {state["output"] for state in signature["states"]}

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 
-from ..contracts import Reference
+from ..contracts import REFERENCE, TRACE, Noted, OtherNormalisation, Reference, Told, Traced, Tracing
 from ..convert import cuts
 from ..exports import torch_loading
 from ..runtime.streams import Feed
@@ -42,4 +43,36 @@ class Network:
         return {}
 
 
-run, trace = base.actions(Network)
+def _take_the_processors_values(options: Reference) -> list[Told]:
+    """Give a Hub model that takes pixels its own processor's mean and scale, so that it shares no mistake in ours."""
+    tensor = next((t for t in options["signature"]["inputs"] if t["name"] == "pixel_values"), None)
+    built_in = tensor and tensor.get("preprocessing")
+    if options["form"]["format"] != "hub" or not built_in or not (built_in["mean"] or built_in["scale"]):
+        return []
+    from ..exports import hub
+
+    if not (pictures := hub.run({})["pictures"]):
+        return []
+    given = [built_in["mean"] or [0], built_in["scale"] or [1]]
+    in_fractions = max(np.abs(values).max() for values in given) <= 2 < max(pictures["scale"])
+    unit = 255 if in_fractions else 1
+    mean, scale = ([value / unit for value in values] for values in (pictures["mean"], pictures["scale"]))
+    built_in["mean"], built_in["scale"] = mean, scale
+    same = all(np.allclose(ours, theirs, rtol=1e-4) for ours, theirs in zip(given, (mean, scale)))
+    return [] if same else [OtherNormalisation(pictures["mean"], pictures["scale"]).told()]
+
+
+_run, _trace = base.actions(Network)
+
+
+@REFERENCE.serve
+def run(options: Reference) -> Noted:
+    notes = _take_the_processors_values(options)
+    _run(options)
+    return {"notes": notes}
+
+
+@TRACE.serve
+def trace(options: Tracing) -> Traced:
+    _take_the_processors_values(options)
+    return _trace(options)

@@ -27,6 +27,11 @@ def note(told: said.Told | str) -> str:
             return f"{tensor} has dynamic axes, and was validated at {shape}."
         case said.CheckerWarned(text):
             return f"Accuracy Checker warns: {uncoloured(text)}"
+        case said.OtherNormalisation(mean, scale):
+            return (
+                "The source was fed as its own processor feeds it, and mo_params builds in something else. The "
+                f"processor has mean_values = {mean} and scale_values = {scale}."
+            )
         case said.RanInTurn():
             return "Each step needs the state of the one before, so the model ran synchronously."
         case said.RanAtOnce(requests):

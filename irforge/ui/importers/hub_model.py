@@ -1,15 +1,19 @@
 """A manifest entry for a transformers or timm model, from its own configs."""
 
 import json
-from typing import Any
 
-from irforge.base.contracts import DESCRIBE_HUB, HubFacts, Nothing, Pictures
+from irforge.base.contracts import DESCRIBE_HUB, HubFacts, Nothing
 from irforge.engine.action import Action
 from irforge.rules.frameworks import FRAMEWORKS
 from irforge.run.downloads import download, hub
 from irforge.run.recorder import Recorder
 from irforge.ui.importers.editor import Draft, Editor
 from irforge.ui.importers.looking import BUILT_IN, with_task
+
+_OTHER_GEOMETRY = "Its processor does more than resize and crop, so give it pictures of the input's size."
+_UNPROCESSED = (
+    "It has no processor that a mean and a scale could stand for, so it takes the tensors that it was trained on."
+)
 
 
 def from_repository(address: hub.Address) -> Draft:
@@ -24,13 +28,6 @@ def _facts(task: Recorder) -> HubFacts:
     return task.run(Action.of(DESCRIBE_HUB, "pytorch", configs, Nothing(), warm=("exports.torch_loading",))).data
 
 
-def _steps(pictures: Pictures) -> list[dict[str, Any]]:
-    resize = {"type": "resize", "interpolation": pictures["interpolation"]}
-    if not pictures["resized"]:
-        return [resize]
-    return [resize | {"size": pictures["resized"], "aspect_ratio_scale": "greater"}, {"type": "crop"}]
-
-
 def complete(draft: Draft, editor: Editor) -> None:
     facts, table = with_task(draft, editor, _facts), draft.table
     shapes = (own["name"] + str(own["shape"]).replace(" ", "") for own in facts["inputs"])
@@ -40,7 +37,9 @@ def complete(draft: Draft, editor: Editor) -> None:
     if pictures := facts["pictures"]:
         table["mo_params"] |= {"mean_values": pictures["mean"], "scale_values": pictures["scale"]}
         table["mo_flags"] = ["reverse_input_channels"] * pictures["rgb"]
-        table["validate"] = {"preprocessing": _steps(pictures)}
-        draft.remarks.append(BUILT_IN)
+        table["validate"] = {"preprocessing": pictures["steps"]} if pictures["steps"] else None
+        draft.remarks += [BUILT_IN, *[_OTHER_GEOMETRY] * (not pictures["steps"])]
+    elif facts["inputs"][0]["name"] == "pixel_values":
+        draft.remarks.append(_UNPROCESSED)
     if facts["labels"]:
         table["labels"] = editor.write_labels(facts["labels"], draft)
