@@ -6,6 +6,7 @@ from typing import Literal, TypedDict
 
 from .core import Contract
 from .metrics import Adapter
+from .scoring import Kinds
 from .tensors import Signed
 
 
@@ -13,6 +14,7 @@ class Moving(Signed):
     adapter: Adapter | None
     """None for a model that makes no predictions that irforge can read."""
     rgb: bool
+    kinds: Kinds
     earlier_layouts: dict[str, str | None]
     """Of the earlier artifact's inputs, in their order."""
     by_content: bool
@@ -26,6 +28,8 @@ class Distance(TypedDict):
     rms: float
     earlier_rms: float
     """That of the earlier values themselves."""
+    share: float
+    """The mean change as a share of the mean size, in the part that moved most. Of labels, it is those that differ."""
 
 
 class Flip(TypedDict):
@@ -45,6 +49,8 @@ class Moved(TypedDict):
     distances: list[Distance]
     """Of the outputs that have a counterpart of their shape."""
     flipped: int | None
+    ties: int
+    """Of those that flipped: how many were so nearly tied that rounding decides them."""
     broken: int | None
     mended: int | None
     """Of those that flipped: how many were right before, and how many are right now."""

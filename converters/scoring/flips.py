@@ -12,6 +12,7 @@ from . import boxes
 
 _CONFIDENT, _STILL_THERE, _SAME_PLACE = 0.3, 0.2, 0.5
 _PIXELS = 0.01
+_TIE = 0.02
 _OF_THE_EXTENT = 0.05
 
 
@@ -20,6 +21,15 @@ def top_class(scores: Array, ranked: bool) -> int:
     if not np.isfinite(scores).any() or np.isnan(scores).any():
         return -1
     return int(np.rint(scores[0]) if ranked or len(scores) == 1 else scores.argmax())
+
+
+def is_a_tie(before: Array, after: Array) -> bool:
+    """Return whether the two top classes changed places by a hair, compared with how far they stand from the rest."""
+    if before.shape != after.shape or len(before) < 2 or not np.isfinite([before, after]).all():
+        return False
+    old, new = before.argmax(), after.argmax()
+    scale = before[old] - np.median(before) if len(before) > 2 else abs(before[old])
+    return bool(before[old] - before[new] + after[new] - after[old] <= _TIE * scale)
 
 
 def _alone(own: Array, other: Array) -> list[int]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import itertools
-import math
 import os
 import pickle
 import tempfile
@@ -14,23 +13,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..contracts import MOVE, Distance, Failure, Flip, Moved, Moving, Signature
+from ..contracts import MOVE, Failure, Flip, Moved, Moving, Signature
 from ..data import labels
 from ..runtime import streams
 from ..runtime.streams import Array, Chunk, Feed, Steps
 from . import flips, thumbnails
+from .gaps import Gap
 from .scorer import Predictor
 
 _SHOWN = 24
 _ANSWERS = ("scores", "detections", "masks", "keypoints")
 
 
+class _Answer(NamedTuple):
+    field: str
+    prediction: Any
+    scores: Array | None = None
+
+
 class _Sample(NamedTuple):
     name: str
     inputs: Feed
     outputs: Feed
-    answer: tuple[str, Any] | None
-    """Its kind of prediction, and that."""
+    answer: _Answer | None
 
 
 def _shapes(stream: str) -> dict[str, list[int]]:
@@ -73,9 +78,9 @@ class _Side:
         if not (field := next((own for own in _ANSWERS if own in predicted), None)):
             return [None] * len(chunk.meta["ids"])
         if field != "scores":
-            return [(field, own) for own in predicted[field]]
+            return [_Answer(field, prediction) for prediction in predicted[field]]
         ranked = all(steps[0].dtype.kind in "iu" and steps[0].itemsize > 2 for steps in outputs.values())
-        return [(field, flips.top_class(own, ranked)) for own in predicted[field]]
+        return [_Answer(field, flips.top_class(row, ranked), None if ranked else row) for row in predicted[field]]
 
     def __iter__(self) -> Iterator[_Sample]:
         predictor = Predictor({"signature": self._signature, "adapter": self._adapter}) if self._adapter else None
@@ -92,46 +97,27 @@ def _key(sample: _Sample, by_content: bool) -> str:
     return hashlib.sha256(b"".join(array.astype(np.float64).tobytes() for array in sample.inputs.values())).hexdigest()
 
 
-class _Gap:
-    def __init__(self) -> None:
-        self._largest = self._squared = self._size = 0.0
-        self._count = 0
-
-    def add(self, before: Array, after: Array) -> None:
-        before, after = (array.astype(np.float64).ravel() for array in (before, after))
-        finite = np.isfinite(before) & np.isfinite(after)
-        same = np.array_equal(before[~finite], after[~finite], equal_nan=True)
-        errors = np.abs(after[finite] - before[finite])
-        self._largest = max(self._largest, float(errors.max(initial=0)) if same else math.inf)
-        self._squared += float(errors @ errors)
-        self._size += float(before[finite] @ before[finite])
-        self._count += len(errors)
-
-    def distance(self, output: str) -> Distance:
-        rms, size = (math.sqrt(total / max(self._count, 1)) for total in (self._squared, self._size))
-        largest = self._largest if math.isfinite(self._largest) else None
-        return {"output": output, "largest": largest, "rms": rms, "earlier_rms": size}
-
-
 class _Flips:
     def __init__(self, options: Moving) -> None:
         self._options, self._names = options, labels.given().names
-        self.read = self.annotated = self.count = self.broken = self.mended = 0
+        self.read = self.annotated = self.count = self.ties = self.broken = self.mended = 0
         self.shown: list[tuple[bool, Flip]] = []
 
     def _name(self, index: int) -> str:
         return self._names.get(index) or (f"class {index}" if index >= 0 else "none")
 
-    def add(self, before: tuple[str, Any] | None, sample: _Sample, truth: Any) -> None:
-        if not (before and sample.answer and before[0] == sample.answer[0]):
+    def add(self, before: _Answer | None, sample: _Sample, truth: Any) -> None:
+        if not (before and sample.answer and before.field == sample.answer.field):
             return
-        (field, old), new = before, sample.answer[1]
+        field, old, new = before.field, before.prediction, sample.answer.prediction
         known = field == "scores" and isinstance(truth, int)
         self.read, self.annotated = self.read + 1, self.annotated + known
         if not (flip := flips.between(sample.name, field, old, new, self._name)):
             return
         broken = known and old == truth
         self.count, self.broken = self.count + 1, self.broken + broken
+        if before.scores is not None and sample.answer.scores is not None:
+            self.ties += flips.is_a_tie(before.scores, sample.answer.scores)
         self.mended += known and new == truth
         if len(self.shown) < _SHOWN or (broken and not self.shown[-1][0]):
             tensors, rgb = self._options["signature"]["inputs"], self._options["rgb"]
@@ -148,7 +134,7 @@ def _truths() -> Iterator[Any]:
 @MOVE.serve
 def run(options: Moving) -> Moved:
     places: dict[str, deque[int]] = defaultdict(deque)
-    gaps: dict[str, _Gap] = defaultdict(_Gap)
+    gaps: dict[str, Gap] = {}
     found, count = _Flips(options), 0
     with tempfile.TemporaryFile(
         dir="."
@@ -162,13 +148,15 @@ def run(options: Moving) -> Moved:
                 outputs, answer = pickle.load(earlier)
                 for name, before in outputs.items():
                     if np.squeeze(before).shape == np.squeeze(sample.outputs[name]).shape:
+                        gaps[name] = gaps.get(name) or Gap(name, options["kinds"])
                         gaps[name].add(before, sample.outputs[name])
                 found.add(answer, sample, truth)
                 count += 1
     return {
         "samples": count,
-        "distances": [gap.distance(name) for name, gap in gaps.items()],
+        "distances": [gap.distance() for gap in gaps.values()],
         "flipped": found.count if found.read else None,
+        "ties": found.ties,
         "broken": found.broken if found.annotated else None,
         "mended": found.mended if found.annotated else None,
         "flips": [flip for _, flip in found.shown],

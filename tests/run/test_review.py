@@ -101,7 +101,8 @@ QUICK = {"latency_ms": 10, "spread": (9, 11)}
 )
 def test_what_is_a_regression(before, after, given, wanted):
     old, new = entry(**before), entry(**after)
-    found = [own for own in changes.between(old, new) if limits.broken_by(own, Baseline(**given), old, new)]
+    both = [*changes.between(old, new), changes.latency(old, new, in_turn=bool(old.latency_ms))]
+    found = [own for own in both if limits.broken_by(own, Baseline(**given), old, new)]
     assert [own.subject or own.kind for own in found] == wanted
 
 

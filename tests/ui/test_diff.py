@@ -154,18 +154,17 @@ def test_limits_and_acceptance(clone):
 def test_models_that_one_side_lacks_or_cannot_build(clone):
     clone.edit("models.toml", "[models.steady]", "[models.fresh]")
     found = diff(clone, "main", env=NO_TOOLCHAINS)
-    assert [found.rows[name, "CPU"]["status"] for name in ("fresh", "steady", "digits")] == [
-        "added",
-        "removed",
-        "unchanged",
-    ]
+    assert [found.rows[name, "CPU"]["status"] for name in ("fresh", "digits")] == ["changed", "unchanged"]
+    assert found.rows["fresh", "CPU"]["before"]["model"] == "steady"
     assert [row["status"] for row in diff(clone, "main", "model=fresh").artifacts] == ["added"]
     clone.append("models.toml", "[baseline]\nallow_removal = false")
     (clone / "models/digits.onnx").unlink()
     found = diff(clone, expect=1)
-    assert regressions(found.rows["steady", "CPU"]) == {"removed"}
+    assert regressions(found.rows["fresh", "CPU"]) == {"name"}
     assert regressions(found.rows["digits", "MYRIAD"]) == {"verdict"}
     assert "does not exist" in found.rows["digits", "MYRIAD"]["after"]["reason"]
+    clone.edit("models.toml", '[models.fresh]\nonnx_model = "models/steady.onnx"', "")
+    assert regressions(diff(clone, expect=1).rows["steady", "CPU"]) == {"removed"}
 
 
 def test_what_is_no_regression_is_still_said(clone):
@@ -186,6 +185,10 @@ def test_a_model_that_git_does_not_hold_is_never_called_unchanged_against_the_lo
     shutil.copy(team.origin / "models/digits.onnx", clone / "models/steady.onnx")
     (row,) = diff(clone, "model=steady", expect=1).artifacts
     assert regressions(row) == {"unknown"} and "records another models/steady.onnx" in row["notes"][0]
+    git(clone, "rm", "-q", "models.lock")
+    commit(clone)
+    (row,) = diff(clone, "model=steady", expect=1).artifacts
+    assert regressions(row) == {"unknown"} and "Commit models.lock" in row["notes"][0]
 
 
 def test_a_baseline_that_git_lfs_left_unfilled_is_not_taken_for_a_model_that_was_mended(clone):

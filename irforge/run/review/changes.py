@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from irforge.base import words
-from irforge.run.about import Interface, Tensor
+from irforge.run.about import About, Interface, Tensor
 from irforge.run.results.entries import Entry
 
 _OF_A_TENSOR = {"shape": "shape", "precision": "type", "layout": "layout", "memory_order": "memory order"}
@@ -80,6 +80,29 @@ def _interface(before: Interface, after: Interface) -> Iterator[Change]:
     yield worded("interface", "frames of context", list(before.context), list(after.context))
 
 
+def _labels(before: Entry, after: Entry) -> Iterator[Change]:
+    """Labels may be added where there were none. Of an earlier irforge's, only their file's hash is known."""
+    assert before.artifact and after.artifact
+    old, new = before.artifact.interface.labels, after.artifact.interface.labels or {}
+    if old is None:
+        file = before.artifact.options.get("labels", "").strip('"')
+        if (digest := before.sources.get(file)) and digest not in after.sources.values():
+            yield worded("interface", "labels", f"{file} {digest[:8]}", "another file" if new else None)
+    elif old and (changed := [index for index in sorted({*old, *new}) if old.get(index) != new.get(index)]):
+        was, now = ([f"{index} {names[index]}" for index in changed if index in names] for names in (old, new))
+        yield Change("interface", "labels", was, now, (words.some(was), words.some(now), ""))
+
+
+def _feeding(before: About, after: About) -> Iterator[Change]:
+    """These are the steps that an application or a camera applies, and the settings by which a camera decodes."""
+    steps = [about.options.get("validate.preprocessing") for about in (before, after)]
+    if steps[0] or ".tar.xz" in before.files or any(key.startswith("validate.data") for key in before.options):
+        yield worded("interface", "preprocessing", *steps)
+    if (old := before.interface.archive) is not None:
+        new = after.interface.archive or {}
+        yield from (worded("interface", f"archive's {key}", old.get(key), new.get(key)) for key in old | new)
+
+
 def _metrics(before: Entry, after: Entry) -> Iterator[Change]:
     for name in dict.fromkeys([*after.metrics, *before.metrics]):
         old, new = before.metrics.get(name), after.metrics.get(name)
@@ -92,14 +115,16 @@ def _metrics(before: Entry, after: Entry) -> Iterator[Change]:
 
 
 def between(before: Entry, after: Entry) -> list[Change]:
-    """The metrics, the size, the work and the latency are listed even where they are the same."""
-    found = [worded("verdict", "", before.verdict, after.verdict)]
+    """The metrics, the size and the work are listed even where they are the same."""
+    found = [worded("name", "", before.model, after.model), worded("target", "", before.target, after.target)]
+    found += [worded("verdict", "", before.verdict, after.verdict)]
     found += [worded("candidate" if after.objective else "precision", "", before.variant, after.variant)]
     if before.evidence and after.evidence:
         found.append(worded("evidence", "", before.evidence, after.evidence))
     if before.artifact and after.artifact:
         found += [worded("interface", "device", before.artifact.device, after.artifact.device)]
         found += _interface(before.artifact.interface, after.artifact.interface)
+        found += [*_labels(before, after), *_feeding(before.artifact, after.artifact)]
     found = [change for change in found if change.differs]
     found += _metrics(before, after)
     if (old := before.size) and after.size:
@@ -110,15 +135,13 @@ def between(before: Entry, after: Entry) -> list[Change]:
     for name in (name for name in words.WORK if name in work[0] and name in work[1]):
         old, new = work[0][name], work[1][name]
         found.append(Change("work", name, old, new, (f"{old:,}", f"{new:,}", _growth(old, new))))
-    if before.latency or after.latency:
-        step = _growth(before.latency_ms, after.latency_ms) if timed_alike(before, after) else ""
-        found.append(Change("latency", "", before.latency_ms, after.latency_ms, (before.latency, after.latency, step)))
     return found
 
 
-def timed_alike(before: Entry, after: Entry) -> bool:
-    machines = {entry.trial.machine if entry.trial and entry.latency_ms else None for entry in (before, after)}
-    return len(machines) == 1 and None not in machines and before.evidence == after.evidence
+def latency(before: Entry, after: Entry, *, in_turn: bool) -> Change:
+    """Return the two timings, with their difference only if they were taken `in_turn`."""
+    step = (_growth(before.latency_ms, after.latency_ms) or "0%") if in_turn else ""
+    return Change("latency", "", before.latency_ms, after.latency_ms, (before.latency, after.latency, step))
 
 
 def _keyed(kind: str, before: dict[str, str], after: dict[str, str], length: int) -> Iterator[Change]:

@@ -12,10 +12,12 @@ from irforge.engine.action import Stale
 from irforge.run.build import Build
 from irforge.run.doit.database import read_stamps
 from irforge.run.git import GitFailed, Repository
-from irforge.run.results.entries import entries_of
-from irforge.run.review import changes, limits, moving, rows, saved
+from irforge.run.performing import evaluate
+from irforge.run.recorder import Recorder
+from irforge.run.results.entries import Entry, entries_of
+from irforge.run.review import changes, limits, moving, rows, saved, timing, vouching
 from irforge.run.review.changes import Change
-from irforge.run.review.gathering import Gathered, gather
+from irforge.run.review.gathering import Gathered, gather, judging
 from irforge.run.review.revision import Revision
 from irforge.run.review.rows import Row
 from irforge.run.review.side import Side
@@ -36,9 +38,7 @@ class Comparer:
     def __init__(self, build: Build, accepted: list[str]) -> None:
         self._build, self._accepted = build, accepted
         self._works = [work for work in build.works if not work.unlisted]
-        self._judging = {
-            (w.model.name, w.precision, w.target.name): w for w in self._works if w.stage.judges and w.target
-        }
+        self._judging = judging(self._works)
         self._limits = build.manifest.limits()
         self._stack = contextlib.ExitStack()
 
@@ -59,6 +59,8 @@ class Comparer:
                         changes.causes(row.before, row.after),
                     )
             self._measure([row for row in found if row.status == "changed"], side, known)
+            for row in (row for row in found if row.before and row.after):
+                self._time(row, None if isinstance(baseline, Side) else baseline)
         for row in found:
             self._judge(row, side)
         self._note_unused(found, side)
@@ -105,18 +107,25 @@ class Comparer:
             return False
         return True
 
+    def _task(self, entry: Entry) -> Recorder:
+        return evaluate(self._build, self._judging[entry.name, entry.precision, entry.target])[1]
+
+    def _baseline_of(self, row: Row) -> Baseline:
+        return self._limits.get(row.entry.model, self._build.manifest.baseline)
+
     def _measure(self, changed: list[Row], side: Side, known: dict[str, Gathered]) -> None:
         def lacking(row: Row) -> bool:
             before, after = row.before, row.after
             assert before and after
+            if not moving.is_measurable(after):
+                return False
             try:
-                if moving.is_measurable(before) and moving.is_measurable(after):
-                    work = self._judging[after.name, after.precision, after.target]
-                    row.moved = moving.measure(self._build, work, before, after)
+                row.vouched = vouching.vouched(task := self._task(after), before, after)
+                row.moved = moving.measure(task, before, after) if moving.is_measurable(before) else None
             except Stale:
                 return True
             except TaskError as error:
-                row.notes.append(f"The outputs could not be compared: {error}")
+                row.unmeasured = f"The outputs could not be compared: {error}"
             return False
 
         pending = [row for row in changed if not row.same_outputs]
@@ -127,28 +136,46 @@ class Comparer:
             if last or not pending or not self._rebuild(side, known):
                 break
         for row in pending:
-            row.notes.append(f"No store holds the outputs of {side.label}, so how far they moved is not known.")
+            row.unmeasured = f"No store holds the outputs of {side.label}, so how far they moved is not known."
+
+    def _time(self, row: Row, revision: Revision | None) -> None:
+        """Add the latency. A toolchain is installed for it only if there is a limit to hold it to."""
+        before, after, in_turn = row.before, row.after, False
+        assert before and after
+        asked = self._baseline_of(row).max_latency_increase is not None
+        if revision and row.rebuilt and before.latency_ms and after.latency_ms and before.evidence == after.evidence:
+            earlier, task = revision.task(before), self._task(after)
+            old, new = earlier and timing.action_of(earlier), timing.action_of(task)
+            if earlier and old and new and (asked or self._build.engine.toolchains.is_ready(new.toolchain)):
+                try:
+                    row.before, row.after = before, after = timing.in_turn((before, earlier, old), (after, task, new))
+                    in_turn = True
+                except (Stale, TaskError) as error:
+                    row.notes.append(f"The two sides could not be timed: {error}")
+        if before.latency or after.latency:
+            row.changes.append(changes.latency(before, after, in_turn=in_turn))
+        if asked and row.rebuilt and after.latency_ms and not in_turn:
+            why = "max_latency_increase needs both sides timed now, which takes a revision as the baseline"
+            row.changes.append(Change("unknown", "latency", None, None, ("", "", ""), why))
 
     def _judge(self, row: Row, side: Side) -> None:
-        before, after, model = row.before, row.after, row.entry.model
-        own = self._limits.get(model, self._build.manifest.baseline)
+        before, after, baseline = row.before, row.after, self._baseline_of(row)
         if before and after:
-            if (moved := row.moved) and moved["flipped"] is not None:
-                shown = ("", f"{moved['flipped']:,} of {moved['samples']:,}", "")
-                row.changes.append(Change("flipped", "", 0, moved["flipped"] / moved["samples"], shown))
             for change in row.changes:
-                change.regression = limits.broken_by(change, own, before, after)
-            self._note_ungated(row, own)
-        elif before and not own.allow_removal:
+                change.regression = change.regression or limits.broken_by(change, baseline, before, after)
+            row.changes += limits.of_the_outputs(row, baseline)
+            row.notes += filter(None, [row.unmeasured])
+            self._note_ungated(row, baseline)
+        elif before and not baseline.allow_removal:
             row.changes = [Change("removed", "", before.verdict, None, (before.verdict, "", ""), "it is gone")]
-        if before and model in side.unknown:
+        if before and before.model in side.unknown:
             row.changes = [Change("unknown", "", None, None, ("", "", ""), "it cannot be compared")]
-            row.moved, row.notes = None, [side.unknown[model]]
+            row.moved, row.notes = None, [side.unknown[before.model]]
         if before and any(change.regression for change in row.changes):
             row.mark = limits.mark(before, after, row.changes, row.causes)
         for change in row.changes:
             change.accepted = bool(change.regression) and limits.is_accepted(
-                change, row.mark, own.accept + self._accepted
+                change, row.mark, baseline.accept + self._accepted
             )
 
     def _note_ungated(self, row: Row, own: Baseline) -> None:
@@ -169,7 +196,7 @@ class Comparer:
                 change.regression = None
         elif row.rebuilt and after.verdict == "passed":
             asked = {
-                "max_latency_increase": changes.timed_alike(before, after),
+                "max_latency_increase": bool(after.latency_ms),
                 "max_work_increase": any(change.kind == "work" for change in row.changes),
                 "max_flipped": row.same_outputs or any(change.kind == "flipped" for change in row.changes),
             }
@@ -183,7 +210,7 @@ class Comparer:
         asked: set[str] = set()
         used: set[str | None] = set()
         for row in found:
-            own = self._limits.get(row.entry.model, self._build.manifest.baseline)
+            own = self._baseline_of(row)
             asked |= own.metrics.keys()
             used |= {limits.key_of(own, name) for name in row.entry.quality}
         if unused := sorted(asked - used):

@@ -23,6 +23,11 @@ class Gathered(NamedTuple):
     """It failed for want of a download."""
 
 
+def judging(works: list[Work]) -> dict[tuple[str, str, str], Work]:
+    """Return the tasks that pass a verdict, by their model's name, their precision and their target."""
+    return {(w.model.name, w.precision, w.target.name): w for w in works if w.stage.judges and w.target}
+
+
 def gather(build: Build, works: list[Work], saved: dict[str, Any], tell: Callable[[str], None]) -> dict[str, Gathered]:
     """By the task's name. `saved` has the stamps of earlier builds, and `tell` hears of what had to be built."""
     results = Once[str, Gathered]()

@@ -4,10 +4,13 @@ from fnmatch import fnmatchcase
 
 from irforge.base.files import digest_of
 from irforge.run.results.entries import Entry
-from irforge.run.review.changes import Change, timed_alike
+from irforge.run.review.changes import Change
+from irforge.run.review.rows import Row
 from irforge.spec.manifest.schema import Baseline
 
 _ROUNDING = 1e-12
+_UNVOUCHED, _UNVOUCHED_INT8 = (0.01, 0.05), (0.05, 0.15)
+"""These are the shares that may flip and move with no metric against truth. docs/review.md has their measurements."""
 
 
 def key_of(limits: Baseline, metric: str) -> str | None:
@@ -43,7 +46,7 @@ def _growth(change: Change, limit: float | None) -> str | None:
 
 def _latency(change: Change, limits: Baseline, before: Entry, after: Entry) -> str | None:
     """Only past the noise: the same bytes are as fast as they were, and so is one whose spread meets the other's."""
-    if not (timed_alike(before, after) and _is_rebuilt(before, after)):
+    if not (change.shown[2] and _is_rebuilt(before, after)):
         return None
     return _growth(change, limits.max_latency_increase) if after.spread[0] > before.spread[1] else None
 
@@ -62,9 +65,47 @@ def broken_by(change: Change, limits: Baseline, before: Entry, after: Entry) -> 
             return _growth(change, limits.max_work_increase)
         case "latency":
             return _latency(change, limits, before, after)
-        case "flipped" if limits.max_flipped is not None and change.after > limits.max_flipped:
-            return f"more than {limits.max_flipped * 100:g}%"
+        case "name" | "target" if not limits.allow_removal:
+            return "it is gone under its earlier name"
     return None
+
+
+def _past(share: float, given: float | None, default: float, *, vouched: bool) -> str | None:
+    """Return the limit that a share passes. A `given` one always holds, and the default unless it is `vouched`."""
+    if given is not None:
+        return f"more than {given * 100:g}%" if share > given else None
+    unvouched = f"more than {default * 100:g}%, and no metric against truth vouches for it"
+    return unvouched if share > default and not vouched else None
+
+
+def _is_another_model(before: Entry, after: Entry) -> bool:
+    """Two artifacts of the same files were each held to the same source, and so to each other."""
+    old, new = before.artifact, after.artifact
+    return bool(old and new and old.files != new.files and not set(old.sources.values()) <= set(new.sources.values()))
+
+
+def of_the_outputs(row: Row, limits: Baseline) -> list[Change]:
+    """Return the flips and each output's movement, with the limit that it passes. A model that was broken may move."""
+    before, after, moved = row.before, row.after, row.moved
+    assert before and after
+    mended, found = before.verdict == "failed", []
+    if not (moved and moved["samples"]):
+        hidden = after.verdict == "passed" and not (mended or row.vouched or row.same_outputs)
+        hidden = hidden and _is_another_model(before, after)
+        unknown = "the model changed, and neither its outputs nor a metric against truth can be compared"
+        return [Change("unknown", "", None, None, ("", "", ""), unknown)] if hidden else []
+    max_flipped, max_moved = _UNVOUCHED_INT8 if "INT8" in (before.precision, after.precision) else _UNVOUCHED
+    if (flipped := moved["flipped"]) is not None:
+        counted = flipped - moved["ties"] * (limits.max_flipped is None)
+        why = _past(counted / moved["samples"], limits.max_flipped, max_flipped, vouched=mended or bool(row.vouched))
+        shown = ("", f"{flipped:,} of {moved['samples']:,}", "")
+        found.append(Change("flipped", "", 0, flipped / moved["samples"], shown, why))
+    for distance in moved["distances"]:
+        name, finite = distance["output"], distance["largest"] is not None
+        share = distance["share"] if finite else max(distance["share"], 1)
+        why = _past(share, limits.max_moved, max_moved, vouched=mended or name in row.vouched)
+        found += [Change("moved", name, 0, share, ("", f"{share * 100:.3g}%", ""), why)] * bool(share)
+    return found
 
 
 def mark(before: Entry, after: Entry | None, changes: list[Change], causes: list[Change]) -> str:
@@ -74,7 +115,7 @@ def mark(before: Entry, after: Entry | None, changes: list[Change], causes: list
         [own.kind, own.subject, own.shown[:2] if own.kind != "latency" else ""] for own in changes if own.regression
     ]
     sides = [(own.artifact.sources, own.artifact.options) for own in (before, after) if own and own.artifact]
-    return f"{before.model}:{digest_of(made if made else (sides, found))[:8]}"
+    return f"{(after or before).model}:{digest_of(made if made else (sides, found))[:8]}"
 
 
 def is_accepted(change: Change, mark: str, accepted: list[str]) -> bool:

@@ -5,11 +5,9 @@ from typing import Any
 from irforge.base.contracts import MOVE, Moved, Moving
 from irforge.engine.action import Action, File
 from irforge.rules import media, samples
-from irforge.run.build import Build
-from irforge.run.performing import evaluate
+from irforge.run.recorder import Recorder
 from irforge.run.results import describing
 from irforge.run.results.entries import Entry
-from irforge.run.works import Work
 
 _OWN = ("streams/inputs.stream", "streams/outputs.stream", "streams/truth.stream", "adapter.py")
 
@@ -27,21 +25,21 @@ def _streams(entry: Entry) -> dict[str, File]:
     }
 
 
-def measure(build: Build, work: Work, before: Entry, after: Entry) -> Moved:
-    """`work` validates `after`. Raises Stale if no store holds the earlier streams."""
+def measure(task: Recorder, before: Entry, after: Entry) -> Moved:
+    """`task` validated `after`. This raises Stale if no store holds the earlier streams."""
     assert before.artifact and before.trial and after.trial
-    task = evaluate(build, work)[1]
     scoring = describing.scoring(task)
     assert scoring
     options: Any = scoring.options
-    model = work.model
+    model = task.work.model
     # With neither, the adapter is only a default. With a `stride`, a sample has an answer for each of many places.
-    readable = bool(model.table.adapter or model.validate.metrics)
+    readable = bool(model.table.adapter or options["metrics"])
     readable = readable and not any(metric["options"].get("stride", 1) != 1 for metric in options["metrics"])
     request = Moving(
         signature=options["signature"],
         adapter=options["adapter"] if readable else None,
         rgb=options["rgb"],
+        kinds=options["kinds"],
         earlier_layouts={tensor.name: tensor.layout for tensor in before.artifact.interface.inputs},
         by_content=before.trial.data != after.trial.data,
     )

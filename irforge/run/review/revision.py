@@ -9,9 +9,11 @@ from irforge.base import words
 from irforge.base.errors import ConfigError
 from irforge.run.build import Build
 from irforge.run.git import Repository
-from irforge.run.results.entries import entries_of
+from irforge.run.performing import evaluate
+from irforge.run.recorder import Recorder
+from irforge.run.results.entries import Entry, entries_of
 from irforge.run.review.checkout import Checkout
-from irforge.run.review.gathering import Gathered, gather
+from irforge.run.review.gathering import Gathered, gather, judging
 from irforge.run.review.side import Side
 from irforge.run.works import Work
 from irforge.spec import selection
@@ -125,6 +127,11 @@ class Revision:
             side.notes.append(f"The baseline table has changed for {words.some(moved)}. The working tree's applies.")
         return side
 
+    def task(self, entry: Entry) -> Recorder | None:
+        """Return the task that validates one of its entries, from the stores."""
+        work = self._build and judging(self._build.works).get((entry.name, entry.precision, entry.target))
+        return evaluate(self._build, work)[1] if self._build and work else None
+
     def _plainly(self, text: str) -> str:
         """Without the folder that the revision was written to."""
         folder = self._checkout.inside(self._root)
@@ -157,6 +164,13 @@ class Revision:
         lent = [label for label, path in paths.items() if path.exists() and self._checkout.lends(path)]
         if lent:
             side.notes.append(f"{side.label} does not hold {words.some(lent)}, so both sides read the working tree's.")
+        locked = {work.model.name for work in works if work.name in build.lock.content.artifacts}
+        for entry in (entry for entry in side.entries if entry.artifact and entry.name not in locked):
+            if unrecorded := [label for label in lent if entry.artifact and label in entry.artifact.sources]:
+                side.unknown[entry.model] = (
+                    f"{side.label} has neither {unrecorded[0]} nor a lock that records it, so a change to it would not "
+                    "show. Commit models.lock, or compare with a bundle or a saved report."
+                )
         sources = {entry.name: entry.sources for entry in side.entries}
         for work in works if lent else ():
             record, read = build.lock.content.artifacts.get(work.name), sources.get(work.model.name, {})

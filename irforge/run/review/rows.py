@@ -10,6 +10,9 @@ from irforge.run.results.choosing import standing
 from irforge.run.results.entries import Entry
 from irforge.run.review.changes import Change
 
+_Groups = dict[tuple[str, str], tuple[dict[str, Entry], dict[str, Entry]]]
+"""By model and target, each side's entries by their precision."""
+
 
 class Row(Struct):
     before: Entry | None
@@ -17,6 +20,10 @@ class Row(Struct):
     changes: list[Change] = []
     causes: list[Change] = []
     moved: Moved | None = None
+    vouched: set[str] = set()
+    """The outputs that a metric against truth vouches for."""
+    unmeasured: str = ""
+    """Why `moved` is not known."""
     notes: list[str] = []
     mark: str = ""
     """What `baseline.accept` takes to accept its regressions."""
@@ -55,13 +62,43 @@ def _exists(entry: Entry) -> bool:
     return bool(entry.verdict != "unchecked" or entry.artifact)
 
 
+def _likeness(old: Entry, new: Entry) -> tuple[int, ...]:
+    """Return the signs that one is the other under a new name, the surest first."""
+
+    def files(entry: Entry) -> set[str]:
+        return {part for pair in entry.artifact.sources.items() for part in pair} if entry.artifact else set()
+
+    def shapes(entry: Entry) -> object:
+        interface = entry.artifact and entry.artifact.interface
+        return interface and [tensor.shape for tensor in (*interface.inputs, *interface.outputs)]
+
+    devices = {entry.artifact.device for entry in (old, new) if entry.artifact}
+    if old.target != new.target and (old.model != new.model or len(devices) > 1):
+        return ()
+    same_data = bool(old.trial and new.trial and old.trial.sources.keys() & new.trial.sources.keys())
+    broke = old.verdict == "passed" and new.verdict == "failed"  # What does not build shows nothing else of itself.
+    signs = (len(files(old) & files(new)), bool(old.artifact) and shapes(old) == shapes(new), same_data, broke)
+    return (*signs, -len(set(old.model) ^ set(new.model))) if any(signs) else ()
+
+
+def _follow_renames(groups: _Groups) -> None:
+    """Move the entries of each model that is gone to the new one that is most like it."""
+    gone = {key: next(iter(old.values())) for key, (old, new) in groups.items() if not new}
+    come = {key: next(iter(new.values())) for key, (old, new) in groups.items() if not old}
+    alike = ((_likeness(old, new), was, now) for was, old in gone.items() for now, new in come.items())
+    for _, was, now in sorted((match for match in alike if match[0]), reverse=True):
+        if was in groups and not groups[now][0]:
+            groups[now][0].update(groups.pop(was)[0])
+
+
 def paired(before: list[Entry], after: list[Entry]) -> list[Row]:
     """A winner stands for its candidates. Precisions that took the place of one are each compared with that."""
-    groups: dict[tuple[str, str], tuple[dict[str, Entry], dict[str, Entry]]] = defaultdict(lambda: ({}, {}))
+    groups: _Groups = defaultdict(lambda: ({}, {}))
     for side, entries in ((1, after), (0, before)):
         for entry in standing(entries):
             if side or _exists(entry):
                 groups[entry.model, entry.target][side][entry.precision] = entry
+    _follow_renames(groups)
     rows = []
     for old, new in groups.values():
         gone, come = [old[p] for p in old if p not in new], [new[p] for p in new if p not in old]

@@ -199,6 +199,7 @@ class Baseline(Table):
     max_work_increase: NonNegative | None = None
     max_latency_increase: NonNegative | None = None
     max_flipped: Fraction | None = None
+    max_moved: NonNegative | None = None
     allow_removal: bool = True
     accept: list[Annotated[str, Meta(pattern=ACCEPTED)]] = []
 

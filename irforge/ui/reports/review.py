@@ -15,7 +15,7 @@ from irforge.run.review.rows import Row
 Quote = Callable[[str], str]
 
 _LABELS = {"flipped": "predictions flipped", "unknown": "baseline"}
-_FIGURES = ("metric", "error", "size", "work", "latency", "flipped", "samples")
+_FIGURES = ("metric", "error", "size", "work", "latency", "flipped", "moved", "samples")
 _CAUSES = 12
 
 
@@ -68,6 +68,7 @@ def _line(change: Change, quote: Quote) -> Line:
     if change.kind not in _FIGURES:
         before, after = (quote(text) or "none" for text in (before, after)) if change.kind != "unknown" else ("", "")
     what = words.WORK[change.subject] if change.kind == "work" else quote(change.subject)
+    what += " moved" * (change.kind == "moved")
     remark = f"{'accepted' if change.accepted else 'REGRESSION'}: {change.regression}" if change.regression else ""
     regressed = bool(change.regression) and not change.accepted
     return Line(what or _LABELS.get(change.kind, change.kind), before, after, difference, remark, regressed)
@@ -111,6 +112,8 @@ def _movement(row: Row, quote: Quote) -> list[str]:
         else:
             far = "to or from NaN or infinity" if largest is None else f"by up to {largest:.3g}"
             found.append(f"{name} moved {far} on the same {samples}. The RMS change is {own['rms']:.3g}{share}.")
+    if moved["ties"]:
+        found.append(f"{moved['ties']:,} of the flips were near-ties.")
     if moved["flipped"] and moved["broken"] is not None:
         found.append(f"{moved['broken']:,} flipped from right to wrong, and {moved['mended']:,} from wrong to right.")
     found = found or ["No output has kept its shape, so there is no distance to measure."]
