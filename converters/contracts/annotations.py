@@ -75,6 +75,13 @@ class OtherSize(Failure):
     picture: list[int]
 
 
+class MostlyBare(Failure):
+    path: str
+    count: int
+    pictures: int
+    first: str
+
+
 class UnknownClass(Failure):
     path: str
     name: str

@@ -78,8 +78,9 @@ def _archive(config: Json | None, labels: dict[int, str]) -> Json:
     stated = {
         f"{key} of {name}": value for name, steps in config["preprocessing"].items() for key, value in steps.items()
     }
-    for head in config["heads"]:
-        stated |= {"parser": head["parser"], **head["metadata"]}
+    for place, head in enumerate(config["heads"], 1):
+        settings = {"parser": head["parser"], **head["metadata"]}
+        stated |= {key + f" of head {place}" * (place > 1): value for key, value in settings.items()}
     names = labels or dict(enumerate(map(str, stated.get("classes") or ())))
     return {"labels": names, "archive": {k: str(v) for k, v in stated.items() if v is not None and k != "classes"}}
 

@@ -8,7 +8,7 @@ import pytest
 
 import irforge
 from irforge.rules.targets.oak import cameras
-from tests import luxonis, networks
+from tests import luxonis, networks, yolos
 from tests.project import Project
 from tests.rules.test_oak import archive, built_file, config
 
@@ -106,6 +106,20 @@ def test_the_channel_order_of_an_archive_is_modelconverters(project):
     assert {name: "mo_flags" in models[name] for name in cases} == {name: rgb for name, (_, rgb) in cases.items()}
     project.manifest('[models.m]\nmodel = "silent.tar.xz"\nconverter = "ovc"').run("compile", "target=OAK")
     assert config(project, "m")["inputs"][0]["preprocessing"]["dai_type"] == "RGB888p"
+
+
+def test_every_head_of_a_source_is_carried_over(project):
+    networks.passthrough(project / "m.onnx", a=[1, 2], b=[1, 3])
+    heads = [{"parser": "RegressionParser", "metadata": {}, "outputs": [name]} for name in ("a_out", "b_out")]
+    archive(project / "m.tar.xz", {"m.onnx": (project / "m.onnx").read_bytes()}, heads=heads)
+    project.manifest('[models.m]\nmodel = "m.tar.xz"\nconverter = "ovc"').run("compile", "target=OAK")
+    assert [head["outputs"] for head in config(project, "m")["heads"]] == [["a_out"], ["b_out"]]
+
+
+def test_points_that_depthai_would_mistake_for_cells_are_refused(project):
+    yolos.save(project / "m.onnx", points=2)  # The coarsest scale has 2 x 3 cells.
+    project.manifest('[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\nmo_params.scale = 255')
+    assert "Export the model at another size" in project.run("compile", "target=OAK", expect=1).text
 
 
 @pytest.mark.parametrize(("version", "fits"), [("2.30.0.0", False), ("3.4.0", False), ("3.12.0", True), ("4.0", False)])

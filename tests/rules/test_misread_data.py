@@ -27,6 +27,7 @@ REFUSED = {
     "a_missing_class": "has 39 entries, and the data has 40 samples",
     "turned_boxes": "states 20x40 for a.png, which is 40x20",
     "boxes_beyond_their_size": "states 10x5 for a.png, which is 40x20",
+    "few_labels": "3 of 4 pictures, such as b.png, have no file like many/a.txt",
     "features": "is sound, but x is [1, 49, 10, 1], which is no waveform",
     "features_without_a_batch": "is sound, but x is [49, 10, 1], which is no waveform",
     "unknown_depth": "nothing shows whether x takes 8 or 16",
@@ -76,6 +77,9 @@ def built(tmp_path_factory):
         project.write(f"{name}.json", coco(*size))
         models[name] = sets.entry("boxes", "scenes", f"{name}.json", "colours.txt")
     models |= {kind: sets.entry(kind, "scenes", "larger.json", "colours.txt") for kind in ("masks", "points")}
+    sets.scene(project, *(f"many/{name}.png" for name in "abcd"))
+    project.write("many/a.txt", "2 0.5 0.5 0.5 0.5")
+    models["few_labels"] = sets.entry("boxes", "many", "many", "colours.txt")
     project.write("tone.wav", sets.wav(sets.tone(16000).astype("<f4")))
     inputs = {"features": [1, 49, 10, 1], "features_without_a_batch": [49, 10, 1], "unknown_depth": [1, 1, 8, 8]}
     for name, shape in inputs.items():

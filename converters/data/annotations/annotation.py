@@ -18,6 +18,7 @@ from ...contracts import (
     Fed,
     LacksTruth,
     MaskMisfit,
+    MostlyBare,
     NoPictureInput,
     Note,
     OtherSize,
@@ -32,6 +33,8 @@ from .source import Scene, Size
 
 _SAME_SHAPE = 0.02
 """How far the proportions of a mask may be from its picture's."""
+_MOST_BARE = 0.25
+"""YOLO takes a picture with no .txt file to be empty. Past this share of them, files are more likely to be missing."""
 _BACKGROUND = re.compile(r"backg|back_g|\bbg\b|void|unlabel|ignore|other|none", re.IGNORECASE)
 
 
@@ -47,6 +50,9 @@ class Annotation:
         source, within = self._source, options["within"]
         self._unused = dict.fromkeys(() if source.in_order else pairing.of_this_part(source.entries, within))
         self._by_file = pairing.pairs(files, self._unused, within, source.path)
+        bare = [file for file in files if file not in self._by_file] if self._by_file and source.unmentioned else []
+        if len(bare) > max(2, _MOST_BARE * len(files)):
+            raise MostlyBare(source.path, len(bare), len(files), bare[0])
         self._names, self._highest = len(self._unused), -1
         self._empty, self._other_sizes = Tally(), Tally()
         names = labels.given().names

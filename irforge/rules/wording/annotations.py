@@ -106,6 +106,11 @@ def _annotation(failure: said.Failure) -> str | None:
                 f"{path} states {stated[1]}x{stated[0]} for {sample}, which is {picture[1]}x{picture[0]}. It was "
                 "turned since, or its objects were not marked at that size. Correct the picture or the size."
             )
+        case said.MostlyBare(path, count, pictures, first):
+            return (
+                f"{count} of {pictures} pictures, such as {first}, have no file like {path}, and would be scored as "
+                "empty. Add the missing files, or an empty one for each picture that has no objects."
+            )
         case said.NoClasses(path):
             return f'{path} has no line of the form "<file> <class index>".'
         case said.BadLine(path, line, kind, text):

@@ -125,11 +125,11 @@ def _copied(ctx: Context, packed: nn_archive.Packed, names: labels.Names, artifa
     return _with(artifact, packed.file, {item["name"]: item["preprocessing"] for item in described["inputs"]}, heads)
 
 
-def _carried(earlier: list[nn_archive.Head], artifact: Artifact) -> Json | None:
-    """The head of the archive that the model came in, if the blob still has its outputs."""
+def _carried(earlier: list[nn_archive.Head], artifact: Artifact) -> list[Json]:
+    """Return the heads of the archive that the model came in, as far as the blob still has their outputs."""
     names = {tensor["name"] for tensor in artifact.tensors["outputs"]}
     fitting = (head for head in earlier if set(head.outputs or ()) <= names and not artifact.restoring)
-    return next((msgspec.to_builtins(head) for head in fitting if not head.metadata.get("postprocessor_path")), None)
+    return [msgspec.to_builtins(head) for head in fitting if not head.metadata.get("postprocessor_path")]
 
 
 def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Artifact:
@@ -139,21 +139,20 @@ def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Arti
         return _copied(ctx, ir.source.packed, names, artifact)
     given = parsers.adapter_of(model)
     earlier = (ir.source.packed.model.heads or []) if ir.source.packed else []
-    head = _carried(earlier, artifact)
-    if lost := len(earlier) - bool(head):
+    heads = _carried(earlier, artifact)
+    if lost := len(earlier) - len(heads):
         ctx.note(
-            f"Left out {lost} of the heads of the source's archive. Only one is carried over, and only if it needs no "
-            "other file and the blob still has its outputs."
+            f"Left out {lost} of the heads of the source's archive. A head is carried over only if it needs no other "
+            "file and the blob still has its outputs."
         )
-    if head:
-        head["metadata"] = {"n_classes": 0, "classes": []} | head["metadata"]
-    elif head := _head(ctx, given, ir, artifact):
+    if not heads and (head := _head(ctx, given, ir, artifact)):
         stated = ultralytics.metadata(ctx, ir.source).names
         head["metadata"]["classes"] = stated if len(stated) == head["metadata"]["n_classes"] else []
-    if head:
+        heads = [head]
+    for head in heads[:1]:  # The labels are those of the first head.
+        head["metadata"] = {"n_classes": 0, "classes": []} | head["metadata"]
         _name_the_classes(head, names)
     inputs = [_input(ctx, model, ir, tensor) for tensor in artifact.tensors["inputs"]]
-    heads = [head] if head else []
     described = {
         "metadata": {"name": model.name, "path": model.name + suffix, "precision": "float16"},
         "inputs": inputs,

@@ -3,6 +3,7 @@
 import math
 
 from irforge.base.contracts import GRAFT, RESTORE, Grafting, Restoring, YoloHead
+from irforge.base.errors import TaskError
 from irforge.engine.action import Action
 from irforge.rules.context import Context
 from irforge.rules.frameworks import ultralytics
@@ -31,9 +32,10 @@ def for_the_camera(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Ir, YoloH
         result = ctx.run(Action.of(GRAFT, "openvino", ir.files, request))
         if head := result.data["head"]:
             if any(math.prod(head["size"]) == 3 * head["points"] * stride**2 for stride in head["strides"]):
-                ctx.note(
-                    "One scale has as many cells as a cell has values for its points, and DepthAI then mistakes the "
-                    "one for the other. Export the model at another size."
+                raise TaskError(
+                    "One scale has as many cells as a cell has values for its points, and DepthAI would mistake the "
+                    "one for the other. Export the model at another size, or set camera_head = false for this target.",
+                    key="targets",
                 )
             return ir._replace(files=ir_files(result), signature=result.data["signature"]), head
     if _is_a_yolo(ctx, variant, ir):
