@@ -170,6 +170,12 @@ def test_an_overflow_is_a_warning(made):
         assert np.isinf(irforge.Blob(made / "pair.blob").run({"a": [300] * 4, "a=b": [300] * 4})["file"]).all()
 
 
+def test_an_overflow_fails_the_command(made, project):
+    np.save(project / "large.npy", np.full(4, 300.0))
+    run = project.run("run", made / "pair.blob", "--input", "a=large.npy", "--input", "a=b=large.npy", expect=1)
+    assert "FP16 overflow" in run.text and "inf" in run.stdout
+
+
 def test_run_with_tasks_or_their_files_is_still_doits(project):
     networks.convnet(project / "m.onnx")
     project.manifest('[models.m]\nonnx_model = "m.onnx"')

@@ -5,6 +5,7 @@ import csv
 import json
 import shutil
 import subprocess
+import tarfile
 
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
@@ -17,6 +18,7 @@ from irforge.run.release.verifying import verify
 from tests import networks, servers
 from tests.keys import write_key
 from tests.project import Project, sha256
+from tests.repositories import commit
 
 MANIFEST = '[release]\nname = "cam"\nfiles = ["deploy"]\n[models.m]\nonnx_model = "m.onnx"\n'
 BUNDLE, ENVELOPE = "cache/release/cam-1.tar.gz", "provenance.dsse.json"
@@ -165,3 +167,26 @@ def test_a_layers_name_stays_text_in_the_profile(project):
     with open(project / run.task("validate")["outputs"][0]) as file:
         cells = [cell for row in csv.reader(file) for cell in row]
     assert any(cell.startswith("'=cmd()") for cell in cells) and not any(cell.startswith("=") for cell in cells)
+
+
+def test_a_bundle_takes_nothing_of_the_cache_and_sees_a_changed_source_beside_outputs(built):
+    built.manifest(f'{MANIFEST}[build]\ncache_dir = "deploy/cache"\ncompiled_model_dir = "."')
+    commit(built)
+    networks.convnet(built / "m.onnx", seed=1)
+    assert "Not committed: m.onnx." in built.run("release", "version=1").text
+    with tarfile.open(built / "deploy" / BUNDLE) as bundle:
+        assert not [name for name in bundle.getnames() if "cache" in name]
+
+
+def test_an_artifact_that_was_not_checked_stops_a_release(built):
+    built.append("models.toml", '[models.ignored]\nextends = "m"')
+    built.run("ignore", "validate:ignored:FP16:CPU")
+    built.run("release", "version=1", expect=None)
+    assert not (built / BUNDLE).exists()
+    built.manifest(f'{MANIFEST}[models.blob]\nmodel = "m.blob"\ntargets = ["CPU"]')
+    shutil.copy(
+        built / built.run("compile", "model=m", "target=MYRIAD").task("compile")["outputs"][0], built / "m.blob"
+    )
+    assert "Nothing was released, as blob FP16 on CPU" in built.run("release", "version=1", expect=1).text
+    built.edit("models.toml", '["CPU"]', '[{ name = "CPU", optional = true }]')
+    assert "`blob FP16 CPU`" in (unpacked(built) / "README.md").read_text().partition("## Left out")[2]

@@ -118,7 +118,8 @@ def of_the_project(task: Recorder) -> dict[str, File]:
         exact = (manifest.root / relative).exists()
         if not (names := [relative] if exact else glob.glob(relative, root_dir=manifest.root, recursive=True)):
             raise TaskError(f'{where}: release.files has "{pattern}", which matches nothing. Correct it.')
-        for path in (manifest.root / name for name in names):
-            if not path.is_relative_to(task.build.places.cache):
-                found |= {f"files/{task.label(str(file.path))}": file for file in task.tree(path, "").values()}
+        cache = task.build.places.cache  # It holds samples, and earlier bundles.
+        for path in (manifest.root / name for name in names if not (manifest.root / name).is_relative_to(cache)):
+            files = (file for file in task.tree(path, "").values() if not Path(str(file.path)).is_relative_to(cache))
+            found |= {f"files/{task.label(str(file.path))}": file for file in files}
     return found

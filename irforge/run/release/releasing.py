@@ -118,7 +118,8 @@ class Releaser:
             folders = tuple(os.path.join(os.path.realpath(path), "") for path in paths)
             return [name for name in names if f"{repository.top / name}/".startswith(folders)]
 
-        written = below(changed + new, [build.lock.path, places.cache, places.converted, places.compiled])
+        outputs = [places.root / label for row in build.owner.ledger.values() for label in row.files]
+        written = below(changed + new, [build.lock.path, places.cache, *outputs])
         dirty = sorted({*changed, *below(new, [places.root / label for label in sources])} - set(written))
         if not commit:
             self._tell("The working tree is dirty: nothing is committed yet, so the bundle names no commit.")

@@ -38,6 +38,9 @@ class _Earlier(Build):
     def engine(self) -> "Engine":
         return self._now.engine if self.manifest.toolchains == self._now.manifest.toolchains else super().engine
 
+    def take_cache(self, *, writing: bool) -> None:
+        """The revision's own cache folder is never used."""
+
     def select(self) -> list[selection.Chosen]:
         return selection.select(self.manifest, self.settings, lenient=True)
 

@@ -41,7 +41,10 @@ def _predict(ctx: Recorder, variant: Deployment, options: Any) -> measuring.Run[
     reading = measuring.predicting(ctx, subject, data, labels, options.top_k)
     done = measuring.run(ctx, subject, runner, data, reading, lambda done: True)
     if done.inferred.get("overflows"):
-        ctx.note("FP16 overflows on these pictures. `irforge validate` names the layer, if its data does the same.")
+        raise TaskError(
+            "FP16 overflows on these pictures, so the answers would be wrong. With them as validate.data, "
+            "`irforge validate` names the layer and looks for a cure."
+        )
     return done
 
 

@@ -78,4 +78,4 @@ def main(arguments: list[str], _: Settings) -> int:
     print(*(_line(name, array) for name, array in outputs.items()), sep="\n")
     if options.output:
         write_atomically(options.output, _archive(outputs))
-    return 0
+    return int(bool(given) and any(str(warning.message).startswith("FP16 overflow") for warning in caught))
