@@ -77,7 +77,7 @@ def _confine(rules: int) -> None:
 
 
 def _list_imports(earlier: set[str]) -> None:
-    """A confined action cannot save bytecode, so it names the modules that it imported, for its supervisor to."""
+    """A confined action cannot save bytecode, so it lists its imports for its supervisor to compile."""
     specs = (getattr(sys.modules[name], "__dict__", {}).get("__spec__") for name in set(sys.modules) - earlier)
     paths = (str(getattr(spec, "origin", "")) for spec in specs)
     with open("imported", "w") as file:

@@ -37,6 +37,7 @@ jobs:
             echo "toolchains=$(irforge plan --toolchains-key)"
           } >> "$GITHUB_OUTPUT"
 
+      # cache/store and cache/reports hold none of your samples, unless the manifest says share_data = true.
       # With a shared store, drop both cache steps: a push that changes no model then installs no toolchain.
       - uses: actions/cache@v6
         with:

@@ -147,10 +147,10 @@ class Owner:
     def make_way(self, slot: Slot, paths: Collection[Path]) -> list[str]:
         """Check that these outputs may be written. An output that was edited is moved aside, and that is told."""
         label = self._places.relative
-        if source := next(filter(self.is_source, paths), None):
-            raise TaskError(f"{label(source)} is a model's source, and is also an output. Move one of the two.")
         if not (present := [path for path in paths if os.path.lexists(path)]):
             return []
+        if source := next(filter(self.is_source, present), None):
+            raise TaskError(f"{label(source)} is a model's source, and is also an output. Move one of the two.")
         ours, recorded = self.files(slot._replace(paths=present)), self._recorded(slot.task)
         others = [path for path in present if path not in ours]
         if foreign := [label(path) for path in others if path not in recorded or not path.is_file()]:

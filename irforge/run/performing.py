@@ -127,16 +127,18 @@ def perform(build: Build, work: Work, previous: Stamp | None) -> tuple[Outcome, 
             remove_outputs(build, work)
             if work.stage.judges and _blames_the_artifact(tries[-1], error):
                 for judged in work.waits_for:
-                    _withhold(finished(build, judged), outcome)
+                    _withhold(tries[-1].earlier(judged.step), outcome)
     build.saw(tries[-1].watched)
     outcome.seconds = round(_clock() - started, 3)
     return outcome, stamp
 
 
 def _blames_the_artifact(task: Recorder, error: Exception) -> bool:
-    """An absent device says nothing of the artifact, and neither does a mistake in a line of the manifest."""
-    of_the_model = isinstance(error, TaskError) and not isinstance(error, Unavailable) and not error.key
-    return bool(task.made.problems) or of_the_model
+    """Tell whether a verdict went against it, or a tool failed on it. A device or a file that is absent is neither."""
+    if not all(task.follows(judged.step) for judged in task.work.waits_for):
+        return False
+    in_a_tool = isinstance(error, TaskError) and not isinstance(error, Unavailable) and error.log and not error.key
+    return bool(task.made.problems or in_a_tool)
 
 
 def _withhold(task: Recorder, verdict: Outcome) -> None:

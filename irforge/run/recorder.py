@@ -52,6 +52,9 @@ class Recorder(Observed):
         for path in earlier.outputs:
             self.watch(f"file:{self.label(path)}")
 
+    def follows(self, step: str) -> bool:
+        return step in self._earlier
+
     def earlier(self, step: str) -> "Recorder":
         return self._earlier[step]
 
@@ -172,7 +175,7 @@ class Recorder(Observed):
         return self._accept(action, result)
 
     def _accept(self, action: Action[Data], result: Result[Data]) -> Result[Data]:
-        if privacy.in_ci() and self.build.engine.is_private(action):
+        if self.build.engine.is_private(action) and privacy.in_ci():
             result = Result(result.key, Entry(result.entry.files, privacy.without_pictures(result.entry.data)))
         self.actions[result.key] = action, result
         for told in result.entry.data.get("notes", ()):

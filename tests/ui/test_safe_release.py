@@ -181,8 +181,8 @@ def test_a_bundle_takes_nothing_of_the_cache_and_sees_a_changed_source_beside_ou
 def test_an_artifact_that_was_not_checked_stops_a_release(built):
     built.append("models.toml", '[models.ignored]\nextends = "m"')
     built.run("ignore", "validate:ignored:FP16:CPU")
-    built.run("release", "version=1", expect=None)
-    assert not (built / BUNDLE).exists()
+    assert "doit forget" in built.run("release", "version=1", expect=1).text and not (built / BUNDLE).exists()
+    built.run("forget")
     built.manifest(f'{MANIFEST}[models.blob]\nmodel = "m.blob"\ntargets = ["CPU"]')
     shutil.copy(
         built / built.run("compile", "model=m", "target=MYRIAD").task("compile")["outputs"][0], built / "m.blob"

@@ -76,6 +76,9 @@ class Reporter:
 
     def skip_ignore(self, task: Any) -> None:
         self._record(task.name, "skipped", "It is marked with `doit ignore`; `doit forget` undoes that.")
+        if release := ReleaseTask.of(task):
+            self._other_failures += 1
+            release.said.append("Nothing was released, as a task is marked with `doit ignore`. Run `doit forget`.")
 
     def add_failure(self, task: Any, failure: Any) -> None:
         if task.name in self._build.outcomes:
