@@ -69,7 +69,7 @@ class Places:
         stage = STAGES[step]
         for precision in get_args(Precision):
             folder, _, rest = self._stem(stage, model, precision, "\0").partition("\0")
-            with contextlib.suppress(OSError):
+            with contextlib.suppress(OSError, UnicodeError):
                 names = sorted(os.listdir(os.path.dirname(folder)))
                 if stage.per == "precision":
                     yield f"{step}:{model}:{precision}"

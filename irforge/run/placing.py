@@ -89,5 +89,5 @@ def remove_outputs(build: Build, work: Work) -> None:
             known = {*build.owner.ledger.copy(), *build.places.tasks_on_disk(step, work.model.name)}
             tasks = [task for task in known if task.startswith(f"{name}:") or name.startswith(f"{task}:")]
         for task in tasks:
-            with contextlib.suppress(OSError):  # The task is failing or skipped already, for a reason of its own.
+            with contextlib.suppress(OSError, UnicodeError):  # The task has a reason of its own to give.
                 build.owner.remove(build.places.slot(task))

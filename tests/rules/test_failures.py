@@ -63,10 +63,10 @@ def test_a_failure_removes_its_outputs_and_those_downstream(project):
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])
 def test_no_worker_outlives_its_build(project, how):
-    code = f"import subprocess; open({str(project / 'started')!r}, 'w'); subprocess.run(['sleep', '600'])"
+    code = "import subprocess; open('started', 'w'); subprocess.run(['sleep', '600'])"
     project.with_examples().manifest(with_extension(project, "hang", code))
     process = project.start("convert", preexec_fn=heed_interrupts)
-    wait_until((project / "started").exists)
+    wait_until(lambda: list(project.root.glob("cache/store/tmp/*/*/started")))
     workers = wait_until(lambda: len(found := descendants(process.pid)) >= 5 and found)
     os.kill(process.pid, how)
     output = "".join(process.communicate(timeout=30))
@@ -77,8 +77,16 @@ def test_no_worker_outlives_its_build(project, how):
 
 def test_actions_run_side_by_side(project):
     """Each waits for the other to have started."""
-    meet = "import os, time; open({0!r}, 'w')\nwhile not os.path.exists({1!r}): time.sleep(0.05)"
-    names = [str(project / name) for name in ("left", "right")]
+    meet = """
+        import glob, time
+        open("{0}", "w")
+        while not glob.glob("../*/{1}"):  # In the other's scratch folder, which goes when it ends.
+            time.sleep(0.05)
+        open("{0}-saw", "w")
+        while glob.glob("../*/{1}") and not glob.glob("../*/{1}-saw"):
+            time.sleep(0.05)
+    """
+    names = ["left", "right"]
     models = with_extension(project, "a", meet.format(*names)) + with_extension(project, "b", meet.format(*names[::-1]))
     run = project.with_examples().manifest(f"[defaults]\ntimeout = 60\n{models}").run("convert", "jobs=2")
     assert run.having("built") == {"convert:a", "convert:b"}

@@ -1,33 +1,28 @@
 """`jobs` bounds the work that runs at once, and not the tasks that wait."""
 
+import re
 import threading
 
 from irforge.engine.slots import Slots, queued
 from tests.rules.test_failures import with_extension
 
 COUNTING = """
-import os, time
-mine = os.path.join({folder!r}, os.urandom(4).hex())
-os.mkdir(mine)
+import time
+start = time.monotonic()
 time.sleep(0.3)
-with open({folder!r} + ".seen", "a") as file:
-    print(len(os.listdir({folder!r})), file=file)
-os.rmdir(mine)
+print("ran from", start, "to", time.monotonic(), flush=True)
 """
 
 
-def counting(project):
-    (project / "running").mkdir()
-    return COUNTING.format(folder=str(project / "running"))
-
-
 def seen(project):
-    return [int(count) for count in (project / "running.seen").read_text().split()]
+    """How many were running as each began. A worker can write nothing but its log."""
+    logs = "".join(log.read_text() for log in project.root.rglob("*.log"))
+    spans = [(float(start), float(end)) for start, end in re.findall(r"ran from (\S+) to (\S+)", logs)]
+    return [sum(start <= moment < end for start, end in spans) for moment, _ in spans]
 
 
 def test_tasks_run_ahead_and_actions_do_not(project):
-    code = counting(project)
-    project.with_examples().manifest("".join(with_extension(project, f"m{n}", f"{code}# {n}") for n in range(5)))
+    project.with_examples().manifest("".join(with_extension(project, f"m{n}", f"{COUNTING}# {n}") for n in range(5)))
     project.write("dodo.py", """
         import threading
         from irforge.run.doit.graph import Node
@@ -46,14 +41,14 @@ def test_tasks_run_ahead_and_actions_do_not(project):
 
 
 def test_a_users_own_tasks_keep_to_jobs(project):
-    project.manifest("").write("count.py", counting(project))
+    project.manifest("").write("count.py", COUNTING)
     project.write("dodo.py", """
         import sys
         from irforge.tasks import *
 
         def task_train():
             for n in range(5):
-                yield {"name": str(n), "actions": [[sys.executable, "count.py"]]}
+                yield {"name": str(n), "actions": [f"{sys.executable} count.py > {n}.log"]}
     """)  # fmt: skip
     assert project.start("train", "jobs=2", program="doit").wait() == 0
     assert len(seen(project)) == 5 and max(seen(project)) <= 2
