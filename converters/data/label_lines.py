@@ -20,8 +20,8 @@ def _is_header(line: str) -> bool:
     return bool({text.as_heading(cell) for cell in re.split(r'[\s,;|"]+', line)} & {*_INDEX, *_HEADERS})
 
 
-def _has_columns(line: str) -> bool:
-    return any(len(list(filter(None, text.cells(line, separator)))) > 1 for separator in "\t;,")
+def _columns(line: str) -> int:
+    return max(len(list(filter(None, text.cells(line, separator)))) for separator in "\t;,")
 
 
 def _mostly_repeat(matches: list[re.Match[str]]) -> bool:
@@ -46,7 +46,7 @@ def _index_first(lines: Lines, path: str) -> dict[int, str] | None:
     # Whatever its words, a line is a header if it has the rows' columns, or if no index is left for it.
     separator, lowest = matches[0]["gap"].strip(" "), min(int(match["index"]) for match in matches)
     headed = bool(above) and (_is_header(above[-1]) or (len(rows) > 1 and lowest == 0 and not _mostly_repeat(matches)))
-    headed = headed or bool(above and separator and _has_columns(above[-1]))
+    headed = headed or bool(above and separator and _columns(above[-1]) > 1)
     every = len(rows) == len(lines) - len(above) and (headed or not above)
     if not headed and all(match["gap"].strip(" ") == "" for match in matches):
         from_the_start = lowest <= 1
@@ -64,7 +64,7 @@ def _index_first(lines: Lines, path: str) -> dict[int, str] | None:
 
 def _index_last(lines: Lines, path: str) -> dict[int, str] | None:
     """As in Kaldi's tables of symbols."""
-    headed = (_is_header(lines[0][1]) or _has_columns(lines[0][1])) and not _INDEX_LAST.fullmatch(lines[0][1])
+    headed = (_is_header(lines[0][1]) or _columns(lines[0][1]) > 1) and not _INDEX_LAST.fullmatch(lines[0][1])
     lines = lines[headed:]
     rows = [(number, match) for number, line in lines if (match := _INDEX_LAST.fullmatch(line))]
     matches = [match for _, match in rows]
@@ -98,7 +98,7 @@ def _in_order(lines: Lines, path: str) -> list[str]:
     if is_table:
         _check_quotes(kept, path)
     for number, line in kept if is_table or len(kept) == 1 else ():
-        if _has_columns(line) and not re.match(r"n[0-9]{8}\b", line):
+        if _columns(line) > 1 and not re.match(r"n[0-9]{8}\b", line):
             raise BadLine(path, number, "one line" if len(kept) == 1 else "columns", line[:60])
     return [line if len(line) == 1 else text.unquote(line) for _, line in kept]
 
@@ -109,6 +109,9 @@ def parse(content: str, path: str) -> dict[int, str]:
         return {}
     lines = text.two_columns(lines, _INDEX, _NAME)
     if labels := _index_first(lines, path) or (lines and _index_last(lines, path)):
+        for number, line in lines[: len(lines) - len(labels)][-1:]:  # Each name would hold the further columns.
+            if _columns(line) > 2:
+                raise BadLine(path, number, "columns", line[:60])
         return labels
     if whole := text.table(lines, _NAME):
         _check_quotes(lines, path)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ..comparing import parts
 from ..contracts import MASKED, Distance, Kinds
 from ..runtime.streams import Array
 
+_NO_ROW = -1
 _LEAST_PROBABILITY = 0.1
 """A sample's probabilities count as at least this much, so that a change from 0.001 to 0.002 is a small one."""
 
@@ -21,7 +23,8 @@ class Gap:
         self._rows = next((table["axes"][output] for table in kinds["rows"] if output in table["axes"]), None)
         self._kinds = [part["kind"] for part in self._layout["parts"]] if self._layout else ["values"]
         self._places: dict[tuple[int, ...], list[Array] | None] = {}
-        self._changes, self._sizes = np.zeros(len(self._kinds)), np.zeros(len(self._kinds))
+        self._changes: dict[int, float] = defaultdict(float)
+        self._sizes: dict[int, float] = defaultdict(float)
         self._largest = self._squared = self._size = 0.0
         self._count = 0
 
@@ -30,15 +33,23 @@ class Gap:
             self._places[shape] = parts.elements(self._layout, shape) if self._layout and self._layout["runs"] else None
         return self._places[shape] or (slice(None),)
 
+    def _pairs(self, before: Array, after: Array) -> Iterator[tuple[str, Array, Array]]:
+        """Yield each part with its kind. In a list of rows, whose order rounding changes, a sorted column is one."""
+        if self._rows is None or after.ndim < -self._rows:
+            for kind, places in zip(self._kinds, self._parts(after.shape)):
+                yield kind, before.ravel()[places], after.ravel()[places]
+        elif after.size:
+            tables = (np.moveaxis(np.where(array == _NO_ROW, 0, array), self._rows, 0) for array in (before, after))
+            columns = math.prod(after.shape[after.ndim + self._rows + 1 :])
+            old, new = (np.sort(table, axis=0).reshape(-1, columns).T for table in tables)
+            yield from zip(["values"] * columns, old, new)
+
     def _add_by_part(self, before: Array, after: Array) -> None:
         """Count each part on its own scale, so that boxes in pixels do not hide the scores beside them."""
-        if self._rows is not None and after.ndim >= abs(self._rows):  # Rounding changes the order of such rows.
-            before, after = (np.sort(array, axis=self._rows) for array in (before, after))
-        for index, places in enumerate(self._parts(after.shape)):
-            old, new = before.ravel()[places], after.ravel()[places]
+        for index, (kind, old, new) in enumerate(self._pairs(before, after)):
             kept = np.isfinite(old + new) & (np.maximum(old, new) > MASKED)
-            old, new, kind = old[kept], new[kept], self._kinds[index]
-            if kind == "labels" and self._rows is None:
+            old, new = old[kept], new[kept]
+            if kind == "labels":
                 self._changes[index] += np.count_nonzero(old != new)
                 self._sizes[index] += old.size
             else:
@@ -60,11 +71,7 @@ class Gap:
     def distance(self) -> Distance:
         rms, size = (math.sqrt(total / max(self._count, 1)) for total in (self._squared, self._size))
         largest = self._largest if math.isfinite(self._largest) else None
-        shares = (change / size if size else float(change > 0) for change, size in zip(self._changes, self._sizes))
-        return {
-            "output": self._output,
-            "largest": largest,
-            "rms": rms,
-            "earlier_rms": size,
-            "share": float(max(shares)),
-        }
+        changes = self._changes.items()
+        shares = (change / self._sizes[part] if self._sizes[part] else change > 0 for part, change in changes)
+        share = float(max(shares, default=0))
+        return {"output": self._output, "largest": largest, "rms": rms, "earlier_rms": size, "share": share}

@@ -62,6 +62,7 @@ def test_the_right_names(tmp_path, name, content, wanted):
         ("a.txt", '["cat", "dog"', "has a syntax error"),
         ("a.json", '["café", "thé"]'.encode("cp1252"), "is not UTF-8 text, as JSON must be"),
         ("a.txt", "cat\ndog".encode("utf-16-le"), "in UTF-16 with a byte order mark"),
+        ("a.csv", "Nr;Klasse;Anzahl\n0;cat;30\n1;dog;7", 'a.csv:1: "Nr;Klasse;Anzahl" has several columns'),
         ("a.csv", "cat,furry\ndog,loyal", "has several columns"),
         ("a.csv", "My classes\nname\ncat", 'a.csv:2: "name" may be a header'),
         ("a.csv", 'name\n"sea\nlion"', "is not closed on its line"),

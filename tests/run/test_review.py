@@ -83,6 +83,7 @@ QUICK = {"latency_ms": 10, "spread": (9, 11)}
         ({"metrics": {"a": 0.98}}, {"metrics": {"a": 0.9749}}, {}, ["a"]),
         ({"metrics": {"a": 0.98}}, {"metrics": {"renamed": 0.98}}, {}, []),
         ({"metrics": {"a": 0.98, "matching": 1}}, {"metrics": {"renamed": 0.5}, "blob": "b"}, {}, ["a"]),
+        ({"metrics": {"matching": 1}}, {"metrics": {"matching": 0.97}}, {}, []),
         ({"metrics": {"a": 0.98}}, {"metrics": {"a": None}}, {}, ["a"]),
         ({"metrics": {"e": 0.2}}, {"metrics": {"e": 0.1}, "lower_is_better": ["e"]}, {}, []),
         ({"metrics": {"e": 0.1}}, {"metrics": {"e": 0.2}, "lower_is_better": ["e"]}, {}, ["e"]),

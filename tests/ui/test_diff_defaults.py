@@ -182,6 +182,7 @@ def test_rounding_moves_neither_a_tie_nor_the_order_of_rows():
 
 def test_scores_are_not_hidden_by_the_boxes_beside_them():
     parts = {"parts": [{"kind": "values"}, {"kind": "probabilities"}], "runs": [[1], [4, 1]], "table": [0, 1]}
-    gap = Gap("y", {"outputs": {"y": parts}, "rows": []})
-    gap.add(np.array([[100, 100, 300, 300, 0.9]]), np.array([[100, 100, 300, 300, 0.45]]))
-    assert gap.distance()["share"] == pytest.approx(0.5)
+    for kinds in ({"outputs": {"y": parts}, "rows": []}, {"outputs": {}, "rows": [{"axes": {"y": -2}}]}):
+        gap = Gap("y", kinds)
+        gap.add(np.array([[100, 100, 300, 300, 0.9]]), np.array([[100, 100, 300, 300, 0.45]]))
+        assert gap.distance()["share"] == pytest.approx(0.5)

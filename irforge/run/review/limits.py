@@ -30,6 +30,8 @@ def _metric(change: Change, limits: Baseline, before: Entry, after: Entry) -> st
         return "the artifact changed, and this is no longer measured" if unseen else None
     if change.after is None:
         return "it has no value now"
+    if change.subject == "matching" and not key_of(limits, "matching"):
+        return None  # Near-ties lower it. Validation gates it, and the limit on moved outputs covers the rest.
     limit = limits.metrics.get(key_of(limits, change.subject) or "", limits.max_drop)
     sign = 1 if change.subject in before.lower_is_better + after.lower_is_better else -1
     worse = sign * (change.after - change.before) > limit + _ROUNDING
