@@ -16,7 +16,7 @@ from ..contracts import (
 )
 from ..ir import inference, preprocessing
 from ..ir.api import Output, shape_of, type_name
-from . import openvino_core
+from . import cpu_precision, openvino_core
 
 
 def _describe(port: Output) -> Port:
@@ -42,6 +42,7 @@ def run(options: OpenVinoCompilation) -> OpenVinoCompiled:
         if shapes := options.get("shapes"):
             model.reshape(shapes)
         notes = [note.told() for note in openvino_core.spare_the_cpu(core, model, options)]
+        cpu_precision.keep(core, model, options["settings"].get("CPU", {}))
         compiled = core.compile_model(openvino_core.prepared(model, options, options["tensors"]), device, settings)
     except RuntimeError as error:
         raise CannotCompile(str(error), device) from error

@@ -10,9 +10,10 @@ from openvino.preprocess import PrePostProcessor
 
 from ..contracts import SIDES, CannotImport, FloatKernels, NoDevice, Note, OnDevice, Ports, SettingRefused
 from ..ir import element_types, inference
-from ..ir.api import Model, element_type, ov, type_name
+from ..ir.api import Model, element_type, ops, ov, type_name
 
 _LOW_PRECISION = "LP_TRANSFORMS_MODE"
+_FINE_LEVELS = 65535
 
 
 def members(device: str) -> list[str]:
@@ -69,8 +70,17 @@ def spare_the_cpu(core: Any, model: Model, options: OnDevice) -> list[Note]:
     return [FloatKernels()]
 
 
+def _keep_saturation(model: Model) -> None:
+    """The plugins drop a quantiser of 16 bits as too fine to matter, and with it the limits of its range."""
+    for node in model.get_ordered_ops():
+        if node.get_type_name() == "FakeQuantize" and node.get_attributes()["levels"] >= _FINE_LEVELS:
+            value, low, high = node.input_values()[:3]
+            node.input(0).replace_source_output(ops.minimum(ops.maximum(value, low), high).output(0))
+
+
 def prepared(model: Model, options: OnDevice, tensors: Ports) -> Model:
-    """For a GPU that computes in FP32, as it may have no FP16 kernel even to unpack weights."""
+    """Return the model to compile. A GPU that computes in FP32 may have no FP16 kernel even to unpack weights."""
+    _keep_saturation(model)
     gpus = (settings for name, settings in options["settings"].items() if name.startswith("GPU"))
     if any(settings.get("INFERENCE_PRECISION_HINT") == "f32" for settings in gpus):
         element_types.decompress(model)

@@ -24,6 +24,31 @@ def test_the_documented_code_loads_a_cpu_blob_as_it_was_validated(digits):
     assert in_toolchain("openvino", "python", "-c", code, cwd=digits.root).stdout == "<Type: 'float32'> 0\n"
 
 
+_PLAINLY = """
+import numpy as np, openvino
+blob, x = open("cache/blobs/digits/FP16/CPU/digits.blob", "rb").read(), np.load("models/digits-images.npy")[:1]
+core = openvino.Core()
+plain, told = (core.import_model(blob, "CPU", how) for how in ({}, {"INFERENCE_PRECISION_HINT": "f32"}))
+types = {node.get_rt_info()["runtimePrecision"].astype(str) for node in plain.get_runtime_model().get_ordered_ops()}
+print("BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"), "bf16" in types, (plain(x)[0] == told(x)[0]).all())
+"""
+
+
+@pytest.mark.parametrize("source", ["onnx", "old ir"])
+def test_a_cpu_blob_that_is_imported_with_no_options_computes_in_fp32(digits, source):
+    if source == "old ir":
+        digits.run("convert")
+        for suffix in (".xml", ".bin"):
+            content = digits.ir("digits").with_suffix(suffix).read_bytes()
+            digits.write(f"old{suffix}", content.replace(b'version="11"', b'version="10"', suffix == ".xml"))
+        digits.manifest('[models.digits]\nmodel = "old.xml"')
+    digits.run("target=CPU")
+    capable, used, same = in_toolchain("openvino", "python", "-c", _PLAINLY, cwd=digits.root).stdout.split()
+    assert (used, same) == ("False", "True")
+    if capable != "True":
+        pytest.skip("this processor has no bf16, so the blob could not have used it")
+
+
 def test_a_provider_that_takes_no_part_of_the_model_earns_no_pass(digits):
     """Every build of ONNX Runtime has this one, which serves only operations of its own."""
     digits.append("models.toml", '[targets.ORT]\nprovider = "Azure"')

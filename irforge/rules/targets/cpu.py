@@ -12,20 +12,16 @@ class Options(TensorOptions):
     enable_profiling: bool = False
 
 
-def _with_advice(artifact: Artifact) -> Artifact:
-    how = (
-        'Pass options["CPU"] to import_model. The blob does not keep them: without them, a processor with AMX '
-        "computes in bf16, which is not what was validated."
-    )
+def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
+    artifact = runtime.compile_blob(ctx, variant, ir, runtime.settings(variant))
+    how = 'The blob itself keeps FP32 in place of bf16. Pass options["CPU"] to import_model for any other setting.'
     return artifact._replace(facts=artifact.facts | {"loading": how})
 
 
-def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
-    return _with_advice(runtime.compile_blob(ctx, variant, ir, runtime.settings(variant)))
-
-
 def adopt(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
-    return _with_advice(runtime.adopt_blob(ctx, variant, ir, runtime.settings(variant)))
+    artifact = runtime.adopt_blob(ctx, variant, ir, runtime.settings(variant))
+    how = 'Pass options["CPU"] to import_model, or a processor with bf16 computes in that, and not as was validated.'
+    return artifact._replace(facts=artifact.facts | {"loading": how})
 
 
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:

@@ -33,6 +33,8 @@ _OLD_KEYS = {
     "CLDNN_PLUGIN_PRIORITY": ("GPU_QUEUE_PRIORITY", _LEVELS),
     "CLDNN_PLUGIN_THROTTLE": ("GPU_QUEUE_THROTTLE", _LEVELS),
 }
+_EXACT_ON_THE_CPU = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
+"""Unasked, a CPU would compute in bf16 if it can, and round the input of a layer with 8-bit weights."""
 _MISSING = {
     "GPU": "No OpenCL driver is installed. For an Intel GPU install intel-opencl-icd; `irforge doctor` checks it.",
     "NPU": "No NPU is present. Install Intel's NPU driver; `irforge doctor` checks it.",
@@ -44,9 +46,8 @@ def settings(variant: Deployment, own: dict[str, str] | None = None) -> Settings
     device = variant.target.device
     found: Settings = {device.name: dict(own or {})}
     for member in device.physical:
-        if member.kind == "CPU":  # CPUs with AMX would otherwise compute in bf16, unasked.
-            found.setdefault(member.name, {})["INFERENCE_PRECISION_HINT"] = "f32"
-            found[member.name]["DYNAMIC_QUANTIZATION_GROUP_SIZE"] = "0"  # Or round the input of 8-bit weights.
+        if member.kind == "CPU":
+            found.setdefault(member.name, {}).update(_EXACT_ON_THE_CPU)
     if getattr(variant.target.options, "enable_profiling", False):
         found[device.name]["PERF_COUNT"] = "YES"
     for name, config in variant.target.config.items():
@@ -116,6 +117,13 @@ def adopt_blob(ctx: Context, variant: Deployment, ir: Ir, config: Settings) -> A
     return Artifact({".blob": files["model.blob"]}, result.data, {"options": config})
 
 
+def _as_imported_plainly(variant: Deployment, config: Settings) -> Settings:
+    """Drop what irforge has set for the CPU, so that validation shows whether the blob itself keeps it."""
+    stated = {_OLD_KEYS.get(key, (key,))[0] for key in variant.target.config.get("CPU", {})}
+    kept = {key: text for key, text in config.get("CPU", {}).items() if key in stated or key not in _EXACT_ON_THE_CPU}
+    return config | {"CPU": kept} if "CPU" in config else config
+
+
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact, config: Settings) -> Runner:
     request: OpenVinoRun = {**_options(variant, config), **requests(variant)}
     facts, added = host(ctx, variant), extensions.for_the_target(ctx, variant)
@@ -125,8 +133,9 @@ def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact, config
 
     half = arithmetic(variant, artifact.facts.get("options") or config) == "FP16"
     bf16 = any(value == "bf16" for values in config.values() for value in values.values())
+    imported: OpenVinoRun = {**request, "settings": _as_imported_plainly(variant, config)} if ir.files else request
     return Runner(
-        action({"model.blob": artifact.files[".blob"]} if artifact.files else ir.files, request),
+        action({"model.blob": artifact.files[".blob"]}, imported) if artifact.files else action(ir.files, request),
         "device",
         "FP16" if half else "FP32",
         half_model=ir.files | extensions.for_the_cpu(ctx, variant.model) if half and not bf16 and ir.files else None,
