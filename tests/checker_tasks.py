@@ -167,7 +167,7 @@ def text(data, model, random):
     return {"adapter": {"type": "bert_classification", "num_classes": 2}, "inputs": given}, {
         "reader": {"type": "annotation_features_extractor", "features": ["input_ids", "input_mask"]},
         "annotation_conversion": {"converter": "sst-2", "max_seq_length": 8, **files},
-        "metrics": [{"type": "accuracy"}],
+        "metrics": [{"type": "accuracy", "reference": 0.55}],
     }
 
 

@@ -18,7 +18,7 @@ TEN = {
         'mxnet_weights = "c/mxnet/samplenet-cifar10/samplenet-0000.params"' + _shape("[1,3,32,32]"),
         16,
     ),
-    "rnet-mxnet": ('mxnet_weights = "c/mxnet/mtcnn-rnet/det2-0001.params"' + _shape("[1,3,24,24]"), 18),
+    "rnet-mxnet": ('mxnet_weights = "c/mxnet/mtcnn-rnet/det2-0001.params"' + _shape("[1,3,24,24]", 128), 18),
     "mnist": ('onnx_model = "c/onnx/mnist-8/model.onnx"', 8),
     "ultraface-rfb": ('onnx_model = "c/onnx/ultraface-rfb-320/version-RFB-320.onnx"', 141),
     "samplenet-tf": ('tf_model = "c/tf/samplenet-cifar10-frozen/samplenet.pb"', 22),

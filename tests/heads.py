@@ -240,7 +240,7 @@ def masked(path, fault=None):
 
 def not_finite(path, fault=None):
     """The root of a negative number is NaN."""
-    head = Head(2, bias=[-100, 100] if not fault else [-100, -100])
+    head = Head(2, bias=[-100, 2500] if not fault else [-100, -100])
     head.save(path, y=head.add("Concat", head.add("Sqrt", "map"), "relu1", axis=1))
 
 

@@ -10,8 +10,25 @@ from typing import Any, BinaryIO, cast
 
 import numpy as np
 
-from ..contracts import CHECKER_PREPARE, NARROW, CannotHold, Fed, Prepared, Preparing, Signature, Tensor, Told
+from ..contracts import (
+    CHECKER_PREPARE,
+    NARROW,
+    AllCalibrate,
+    AlsoCalibrate,
+    CannotHold,
+    Fed,
+    Inseparable,
+    NoSamples,
+    Prepared,
+    Preparing,
+    Signature,
+    Split,
+    Tensor,
+    Told,
+)
+from ..data import subsets
 from ..data.narrowing import Narrowing
+from ..data.readers import Tally
 from ..runtime import streams
 from ..runtime.streams import Array, Feed
 from . import library, records
@@ -37,6 +54,10 @@ class _Span:
             self._lowest, self._highest = min(self._lowest, float(array.min())), max(self._highest, float(array.max()))
             if array.dtype.kind == "f" and not self._fraction:
                 self._fraction = array[np.abs(array - np.rint(array)) > 1e-3][:1].tolist()
+
+    @property
+    def ends(self) -> list[float]:
+        return [self._lowest, self._highest]
 
     def tried(self) -> tuple[dict[str, Told], list[str]]:
         unfit, rounding = {}, []
@@ -101,11 +122,24 @@ class _Chunks:
         self._feeds, self._ids, self._started = [], [], True
 
 
-def _dataset(config: dict[str, Any], samples: int | None) -> tuple[Any, int]:
-    """With the number of samples that it would have without `samples`."""
+def _are_related(annotation: list[Any]) -> bool:
+    """Say whether these are pairs, or queries with a gallery."""
+    return any(hasattr(annotation[-1], name) for name in ("positive_pairs", "query", "pair_id"))
+
+
+def _part(count: int, split: Split | None) -> list[int]:
+    return sorted(subsets.choose([subsets.Unit(range(place, place + 1), 0) for place in range(count)], split, None))
+
+
+def _dataset(config: dict[str, Any], samples: int | None, split: Split | None) -> tuple[Any, int, bool]:
+    """Return it with the number of samples that the configuration asks for, and whether those are related."""
     annotation, meta = library.dataset.Dataset.load_annotation(config, log=False)
     total, listed = len(annotation), config.keys() & {"subset", "subset_file"}
-    if samples and samples < total and not listed:
+    if (related := bool(annotation) and _are_related(annotation)) and split:
+        raise Inseparable
+    if split and not listed:
+        annotation = [annotation[place] for place in _part(total, split)]
+    if samples and samples < len(annotation) and not listed:
         whole = (meta or {}).get("no_recursion", False)
         annotation = library.dataset.create_subset(annotation, samples, _SEED, True, whole)
     library.dataset.Dataset.load_annotation = staticmethod(lambda *_, **__: (annotation, meta))
@@ -113,9 +147,9 @@ def _dataset(config: dict[str, Any], samples: int | None) -> tuple[Any, int]:
     library.dataset.AnnotationProvider.metadata = meta
     dataset = library.dataset.Dataset(config, log=False)
     if listed:
-        total = len(dataset)
-        dataset.data_provider.subset = sorted(random.sample(range(total), min(samples or total, total)))
-    return dataset, total
+        places = _part(total := len(dataset), split)
+        dataset.data_provider.subset = sorted(random.sample(places, min(samples or total, len(places))))
+    return dataset, total, related
 
 
 def _keep(paths: list[str], file: BinaryIO) -> None:
@@ -130,7 +164,7 @@ def _prepare(request: Preparing, files: dict[str, BinaryIO], notes: list[Told]) 
     doing, before = Doing(watch), set(watch.files())
     launcher_config, config = sections(request)
     with doing("converting the annotation"):
-        dataset, total = _dataset(config, request["samples"])
+        dataset, total, related = _dataset(config, request["samples"], request["split"])
     _keep(sorted(set(watch.files()) - before), files["made"])
     with doing("setting up the preprocessing"):
         launcher = Launcher(launcher_config, request["signature"])
@@ -139,6 +173,7 @@ def _prepare(request: Preparing, files: dict[str, BinaryIO], notes: list[Told]) 
         steps.input_shapes = launcher.inputs_info_for_meta()
     resets = bool(launcher_config.get("reset_memory_state") or launcher_config.get("_list_lstm_inputs"))
     chunks = _Chunks(request["signature"], files, dataset.metadata, resets=resets)
+    held_out, calibrating = set(() if related or dataset.batch > 1 else request["held_out"]), Tally()
     for index in range(math.ceil(len(dataset) / dataset.batch)):
         first = (dataset.data_provider.subset or range(len(dataset)))[index * dataset.batch]
         doing.sample = str(dataset.identifiers[first])[:200]
@@ -148,13 +183,21 @@ def _prepare(request: Preparing, files: dict[str, BinaryIO], notes: list[Told]) 
             meta = library.utils.extract_image_representations(data, meta_only=True)
             feeds = feeder.fill_inputs(data)
             launcher.describe(meta, feeds[-1])
+        if held_out and subsets.fingerprint(feeds[0]) in held_out:
+            calibrating.add(doing.sample)
+            continue
         record = {"numbers": list(numbers), "annotations": annotations, "identifiers": identifiers, "meta": meta}
         chunks.add(feeds, doing.sample, record)
+    if not (used := len(dataset) - calibrating.count):
+        raise AllCalibrate if calibrating.count else NoSamples
     chunks.flush()
+    notes += [note.told() for note in calibrating.told(AlsoCalibrate)]
     tried = {name: span.tried() for name, span in chunks.spans.items()}
     return {
-        "samples": len(dataset),
-        "total": total,
+        "samples": used,
+        "usable": total,
+        "fingerprints": [],
+        "ranges": {name: span.ends for name, span in chunks.spans.items() if math.isfinite(sum(span.ends))},
         "left_out": 0,
         "reshaped": chunks.reshaped,
         "classes": None,

@@ -50,6 +50,7 @@ class _Part:
             "uncommon": 0,
             "squared_error": 0.0,
             "squared_size": 0.0,
+            "total": 0.0,
         }
 
     def add(self, other: Array, error: Array, point: Callable[[int, int], Point]) -> None:
@@ -64,6 +65,7 @@ class _Part:
             found["uncommon"] += int(np.count_nonzero(other != np.median(other)))
         found["squared_error"] += _squares(error)
         found["squared_size"] += _squares(size)
+        found["total"] += float(other.sum(dtype=np.float64))
         beyond = self._beyond_front(size.reshape(-1), error.reshape(-1))
         found["front"] = _hull(found["front"] + [point(*divmod(int(index), error.shape[1])) for index in beyond])
 

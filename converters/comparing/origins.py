@@ -97,6 +97,11 @@ class Origins:
         sources = np.unique(split(self.of(value))[0])
         return self.sources[sources[0]] if len(sources) == 1 else None
 
+    def step(self, value: Output) -> float:
+        """Return the coarsest step of a tensor's quantised elements, or 0 if it has none."""
+        sources = (self.sources[index] for index in np.unique(split(self.of(value))[0]))
+        return max((source.step for source in sources if source.kind == "quantised"), default=0)
+
     def is_quantised(self, value: Output) -> bool:
         """Whether any activation on the way to it is."""
         return self._descent(value)[2]
@@ -192,11 +197,10 @@ class Origins:
         return self._changed(self.of(live[0]), lambda source: source._replace(decision=decisions.copy().pop()))
 
     def _probabilities(self, node: Node) -> Ids:
-        before = self.only(node.input_value(0))
         softmax = node.get_type_name() == "Softmax" and (shape := shape_of(node.output(0)))
         classes = max(shape[node.get_attributes()["axis"]], 1) if softmax and shape else 1
-        if before and before.kind == "quantised":  # A step of the score moves the probability by a quarter at most.
-            return self._new(Source("quantised", before.step / 4, classes))
+        if step := self.step(node.input_value(0)):  # A step of the score moves the probability by a quarter at most.
+            return self._new(Source("quantised", step / 4, classes))
         return self._new(Source("probabilities", 0, classes))
 
     def _quantised(self, node: Node) -> Ids | None:
@@ -205,9 +209,12 @@ class Origins:
             return None
         low, high, first, last = (np.asarray(own, np.float64) for own in bounds)
         taken, given = float(np.abs(high - low).max()), float(np.abs(last - first).max())
-        before = self.only(node.input_value(0))
-        inherited = before.step * given / taken if before and before.kind == "quantised" and taken else 0
-        return self._new(Source("quantised", max(given / (levels - 1), inherited)))
+
+        def stepped(before: Source) -> Source:
+            inherited = before.step * given / taken if before.kind == "quantised" and taken else 0
+            return Source("quantised", max(given / (levels - 1), inherited))
+
+        return self._changed(self.of(node.input_value(0)), stepped)  # What had scales of its own keeps them.
 
     def _ranked(self, value: Output, node: Node) -> Ids | None:
         scores, attributes = node.input_value(0), node.get_attributes()

@@ -16,6 +16,8 @@ _SMALLEST_BOX = 0.25
 """A box is judged on its own size, but on no less than this share of the largest coordinate."""
 _LONG = 8
 """A list of this many rows may have been cut short by a limit that the graph does not show."""
+_CROWDED = 3
+"""So many rows of one class may be all that there is room for."""
 _OVERLAP_SLACK = 0.1
 _FARTHEST = 0.25
 _KEY_COLUMNS = 16
@@ -131,6 +133,17 @@ class Matching:
         lead = np.where(overlapping, self._scores(own)[:, None] - self._scores(other), np.inf)
         return np.asarray(np.minimum(found, np.nan_to_num(lead, nan=np.inf, posinf=np.inf).min(axis=1)))
 
+    def _from_the_last_of_its_class(self, rows: Array, side: _Side, other: _Side) -> Array:
+        """NMS may keep only so many rows of each class. Both sides then have that many, and the last may be another."""
+        found, exact = np.full(len(rows), np.inf), self._columns["exact"]
+        if self._selection["overlap"] is None or self._columns["score"] is None:
+            return found
+        for index, (row, score) in enumerate(zip(rows, self._scores(rows))):
+            ours, theirs = (one.rows[(one.rows[:, exact] == row[exact]).all(axis=1)] for one in (side, other))
+            if len(ours) == len(theirs) >= _CROWDED:
+                found[index] = np.nan_to_num(abs(score - self._scores(theirs).min()), nan=np.inf)
+        return found
+
     def _match(self, ours: _Side, theirs: _Side, sample: str, step: int) -> None:
         distances, loose = _distances(ours.rows, theirs.rows, self._columns)
         pairs = _pairs(distances) if distances.size else np.zeros((0, 2), np.intp)
@@ -143,6 +156,8 @@ class Matching:
             odd = np.flatnonzero(partner > min(self._shares))
             tie = np.full(len(own.rows), np.inf)
             tie[odd] = self._from_a_tie(own.rows[odd], other.rows, near[odd])
+            alone = np.flatnonzero(np.isinf(partner))
+            tie[alone] = np.minimum(tie[alone], self._from_the_last_of_its_class(own.rows[alone], own, other))
 
             def stray(row: int, own: _Side = own, other: _Side = other, near: Array = near) -> Stray:
                 nearest = other.rows[near[row].argmin()][:_SHOWN] if len(other.rows) else None

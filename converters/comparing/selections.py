@@ -120,6 +120,18 @@ def _carry(model: Model, constant: Constants) -> tuple[dict[graph.Key, _Carried]
     return carried, voted
 
 
+def first_selecting(model: Model, constant: Constants) -> list[Node]:
+    """Return the layers that select among candidates which no other layer has selected."""
+    carried, _ = _carry(model, constant)
+    return [
+        node
+        for node in model.get_ordered_ops()
+        if node.get_type_name() in _SELECTING
+        and graph.key(node.output(0)) in carried
+        and not any(graph.key(value) in carried for value in node.input_values())
+    ]
+
+
 def find(model: Model, outputs: dict[str, Output], constant: Constants) -> list[Selection]:
     carried, voted = _carry(model, constant)
     reached = {name: carried[graph.key(value)] for name, value in outputs.items() if graph.key(value) in carried}

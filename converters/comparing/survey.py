@@ -24,6 +24,8 @@ _MASK = 256
 """Fewer values may all be 0 or 1 because they are saturated."""
 _STEPS = {"values": 128, "probabilities": 24}
 """Behind quantised layers, a scale is as coarse as this many steps, as it would be if the output were quantised too."""
+_DECIDED, _LOPSIDED, _BACKGROUND = -16, 8, 0.9
+"""A logit below the first stands for a probability of nothing."""
 _NOTHING: Declared = {"kind": None, "parts": None, "axis": None}
 
 
@@ -49,8 +51,16 @@ def _by_value(extent: Extent) -> tuple[list[Source], Array]:
     return [Source("values")], whole
 
 
+def _are_logits(extent: Extent, within: Array) -> bool:
+    """Say whether values are like a detector's scores: they fall far below zero, and nearly all lie below it."""
+    lowest, highest = extent.lowest[within].min(initial=0), extent.highest[within].max(initial=-np.inf)
+    if not -np.inf < lowest < _DECIDED or highest * _LOPSIDED < lowest:
+        return False
+    return bool(highest * _LOPSIDED < -lowest or (extent.first[within] < 0).mean() >= _BACKGROUND)
+
+
 def _merged(sources: list[Source], places: Array, extent: Extent, quantised: bool) -> Parts:
-    """One part for each kind, but for values, which have one for each scale."""
+    """One part for each kind, but for values and quantised values, which have one for each scale."""
     used, places = np.unique(places, return_inverse=True)
     scales = np.zeros(len(used))
     if len(used) > 1:
@@ -64,8 +74,11 @@ def _merged(sources: list[Source], places: Array, extent: Extent, quantised: boo
         # A step of rounding is forgiven, and in a mask of 0 and 1 it is all there is.
         is_mask = source.kind == "values" and 0 < scale <= source.step and extent.first.size > 1
         part = _part(Source("labels") if is_mask else source)
+        plain = part["kind"] == "values" and not (quantised or source.step) and scale > -_DECIDED
+        if plain and _are_logits(extent, places.reshape(extent.first.shape) == index):
+            part["kind"] = "logits"
         for number, (other, largest) in enumerate(found):
-            near = part["kind"] != "values" or scale * _ALIKE >= largest
+            near = part["kind"] not in ("values", "quantised") or scale * _ALIKE >= largest
             if near and all(part[field] == other[field] for field in ("kind", "step", "decided")):
                 other["classes"], renumbered[index] = max(other["classes"], part["classes"]), number
                 break

@@ -52,7 +52,8 @@ class _Witness:
             for index in np.unique(sources):
                 if decision := origins.sources[index].decision:
                     own, scores = np.flatnonzero(sources == index), origins.only(decision.scores)
-                    self.choices.append(_Choice(decision, scores.step if scores else 0, name, own, places[own]))
+                    step = scores.step if scores else origins.step(decision.scores)
+                    self.choices.append(_Choice(decision, step, name, own, places[own]))
         tensors = (value for choice in self.choices for value in choice.decision[:2])
         wanted = [value if hasattr(value, "get_node") else ops.constant(np.float32(value or 0)) for value in tensors]
         model.add_results([ops.result(ops.convert(value, np.float32)) for value in wanted])

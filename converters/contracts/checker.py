@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TypedDict
 
 from .core import Contract, Failure, Note, Noted, Told
-from .data import Sampled
+from .data import Sampled, Split
 from .tensors import Signature
 
 
@@ -43,15 +43,19 @@ class Loaded(Noted):
 
 class Preparing(Staged):
     samples: int | None
+    split: Split | None
+    held_out: list[str]
 
 
 class Prepared(Sampled, Asking):
-    total: int
-    """The samples that the configuration asks for."""
     unfit: dict[str, dict[str, Told]]
     """For each input, the narrow integer types that cannot hold its data, each with its `CannotHold`."""
     rounding: dict[str, list[str]]
     """And those that would lose fractions."""
+
+
+class Inseparable(Failure):
+    """The samples are scored against one another, so none can be kept for calibration."""
 
 
 class Figure(TypedDict):

@@ -57,6 +57,10 @@ class Sampling(TypedDict):
     sample_rate: int | None
     allow_reshape_input: bool
     split: Split | None
+    fingerprints: bool
+    """Whether to return one for each sample."""
+    held_out: list[str]
+    """The fingerprints of samples that calibrate, and so are left out."""
     annotation: Annotating | None
     unread: list[str]
     """The data's pictures, sounds and films of kinds that no reader takes."""
@@ -64,8 +68,13 @@ class Sampling(TypedDict):
 
 class Sampled(Noted):
     samples: int
+    usable: int
+    """How many the data has, before `samples` or a `split` takes some."""
     left_out: int
-    """Samples that were meant to be used and were not. Those that `samples` or a `split` cuts off do not count."""
+    """How many more it was meant to have."""
+    fingerprints: list[str]
+    ranges: dict[str, list[float]]
+    """The lowest and the highest value of each input."""
     reshaped: bool
     classes: Classes | None
     rounded: bool
@@ -82,6 +91,11 @@ class SeededAt(Note):
 
 
 class Unannotated(Note):
+    count: int
+    first: str
+
+
+class AlsoCalibrate(Note):
     count: int
     first: str
 
@@ -206,6 +220,10 @@ class UnequalInputs(Failure):
 
 
 class NoSamples(Failure):
+    pass
+
+
+class AllCalibrate(Failure):
     pass
 
 

@@ -66,6 +66,8 @@ class MetricValue(TypedDict):
     name: str
     value: float | None
     source: float | None
+    chance: float | None
+    """What the same predictions would score if they ignored their samples. None unless it is against the annotation."""
 
 
 class Predicting(Adapting):

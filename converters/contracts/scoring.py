@@ -8,7 +8,7 @@ from .core import Contract, Failure, Note, Noted, Told
 from .metrics import MetricValue, WithMetrics
 from .tensors import Signed
 
-PartKind = Literal["values", "probabilities", "quantised", "labels", "exact"]
+PartKind = Literal["values", "probabilities", "logits", "quantised", "labels", "exact"]
 MASKED = -5000
 
 
@@ -129,6 +129,8 @@ class PartErrors(TypedDict):
     """Of labels: the reference's that are not the one that fills most of a sample, or of a few."""
     squared_error: float
     squared_size: float
+    total: float
+    """These two are the reference's."""
 
 
 class OutputErrors(TypedDict):
@@ -195,6 +197,16 @@ class TiesBroken(TypedDict):
     outputs: dict[str, Ties]
 
 
+class Uncovering(TypedDict):
+    known: list[str] | None
+    """The source's tensors, if it lists them."""
+
+
+class Uncovered(TypedDict):
+    tensors: list[str]
+
+
+BEFORE_THRESHOLD = Contract("comparing.thresholds", Uncovering, Uncovered)
 SURVEY = Contract("comparing.survey", Surveying, Surveyed)
 SCORE = Contract("scoring.score", Scoring, Measurement)
 """Also writes detail.json, with the plots and pictures for the HTML report."""

@@ -31,8 +31,9 @@ class Narrowing:
 
     def stored(self, array: Array) -> Array:
         """In the narrowest type that loses nothing. Bytes stay bytes, and are widened when fed."""
-        if self._types and array.size:
+        if array.size:
             self._lowest, self._highest = min(self._lowest, float(array.min())), max(self._highest, float(array.max()))
+        if self._types:
             self._fractions |= array.dtype.kind == "f" and bool((np.abs(array - np.rint(array)) > 1e-3).any())
         if precision := self._tensor["precision"]:
             array = cast(array, precision)
@@ -42,6 +43,11 @@ class Narrowing:
         whole = narrow is array or np.array_equal(narrow, array)
         self.rounded |= not whole
         return narrow if whole else array
+
+    @property
+    def span(self) -> list[float] | None:
+        """Return the lowest and the highest value so far, if both are finite."""
+        return [self._lowest, self._highest] if math.isfinite(self._highest - self._lowest) else None
 
     def check(self, steps: list[PreprocessingStep]) -> None:
         low, high, built_in = self._lowest, self._highest, self._tensor.get("preprocessing")

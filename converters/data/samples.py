@@ -138,7 +138,10 @@ def run(options: Sampling) -> Sampled:
         narrowing.check(options["preprocessing"])
     return {
         "samples": writer.count,
+        "usable": rows.usable,
         "left_out": rows.left_out,
+        "fingerprints": rows.fingerprints,
+        "ranges": {name: span for name, narrowing in writer.narrowings.items() if (span := narrowing.span)},
         "reshaped": writer.reshaped,
         "classes": rows.annotation.classes() if rows.annotation else None,
         "notes": [note.told() for note in rows.notes],

@@ -10,8 +10,7 @@ from ..scoring.confusion import Confusion
 class Metric(Confusion):
     name = "mean_iou"
 
-    def value(self) -> float | None:
-        counted = self.counted()
+    def figure(self, counted: Counter[tuple[int, int]]) -> float | None:
         unions: Counter[int] = Counter()
         for pair, count in counted.items():
             unions.update({own: count for own in pair if own >= 0 and own != self._ignored})

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from ..scoring.confusion import Confusion
 
 
 class Metric(Confusion):
     name = "pixel_accuracy"
 
-    def value(self) -> float | None:
-        counted = self.counted()
+    def figure(self, counted: Counter[tuple[int, int]]) -> float | None:
         right = sum(count for (wanted, got), count in counted.items() if wanted == got >= 0)
         return right / sum(counted.values()) if counted else None

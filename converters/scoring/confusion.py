@@ -43,6 +43,22 @@ class Confusion:
                 got = np.full(wanted.shape, -1)
             self._pixels.update(_pairs(wanted.ravel(), got.ravel()))
 
+    def figure(self, counted: Counter[tuple[int, int]]) -> float | None:
+        raise NotImplementedError
+
+    def value(self) -> float | None:
+        return self.figure(self.counted())
+
+    def chance(self) -> float | None:
+        """Return the figure of as many pixels of each class, given with no regard to the truth."""
+        true: Counter[int] = Counter()
+        given: Counter[int] = Counter()
+        for (wanted, got), count in self.counted().items():
+            true[wanted] += count
+            given[got] += count
+        pairs = {(wanted, got): true[wanted] * given[got] for wanted in true for got in given}
+        return self.figure(Counter(pairs)) if len(true) > 1 else None
+
     def counted(self) -> Counter[tuple[int, int]]:
         """Without the pixels that are ignored. Only all the masks together tell what white means in them."""
         true = {wanted for wanted, _ in self._pixels}

@@ -12,7 +12,7 @@ Predictions = dict[str, Any]
 
 
 class Measuring(Protocol):
-    """It is made with its options as keywords."""
+    """It is made with its options as keywords. It has a method `chance` if guessing would score more than nothing."""
 
     name: str
 

@@ -103,6 +103,7 @@ class Scorer:
             options.get("classes") if any(m["against"] == "annotation" for m in options["metrics"]) else None
         )
         self._masks = MaskFigures(self._predict.image if self._predict else None, options["rgb"])
+        self._annotated: set[int] = set()
         self.notes: list[Told] = []
 
     def add(self, chunk: Chunk, got: dict[str, Steps], expected: Chunk | None, annotation: Chunk | None) -> None:
@@ -115,7 +116,7 @@ class Scorer:
             _check_classes(self._classes, own["scores"].shape[1])
         if "masks" in own:
             self._masks.add(chunk, own["masks"], source["masks"] if source else None, truth)
-        for metric, ours, theirs in self._metrics:
+        for index, (metric, ours, theirs) in enumerate(self._metrics):
             if metric["against"] == "reference":
                 if source:
                     ours.add(own, source)
@@ -123,14 +124,24 @@ class Scorer:
             elif metric["against"] == "either" and source and not (truth and isinstance(truth[0], np.ndarray)):
                 ours.add(own, source.get("values", source.get("scores")))
             elif truth:
+                self._annotated.add(index)
                 ours.add(own, truth)
                 if source:
                     theirs.add(source, truth)
 
     def results(self) -> list[MetricValue]:
+        def chance(metric: Measuring) -> float:
+            return float(getattr(metric, "chance", float)() or 0)
+
         return [
-            {"type": metric["type"], "name": ours.name, "value": ours.value(), "source": theirs.value()}
-            for metric, ours, theirs in self._metrics
+            {
+                "type": metric["type"],
+                "name": ours.name,
+                "value": ours.value(),
+                "source": (source := theirs.value()),
+                "chance": chance(ours if source is None else theirs) if index in self._annotated else None,
+            }
+            for index, (metric, ours, theirs) in enumerate(self._metrics)
         ]
 
     def figures(self) -> dict[str, Any]:

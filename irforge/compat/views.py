@@ -49,7 +49,7 @@ def _on_the_cpu(job: Any, files: Any, extra: dict[str, Any] | None = None) -> Ac
 
 
 def _calibration(job: Any, signature: Any, tensors: Any, *, purpose: str, count: int | None = None) -> Result[Any]:
-    return samples.calibration_run(job, job.model, signature, count or samples.calibration_of(job.model).samples)
+    return samples.calibration_run(job, job.model, signature, count or job.model.calibration.samples)
 
 
 def _compile_blob(job: Any, ir: Any, config: Any, extra: dict[str, Any] | None = None) -> Any:

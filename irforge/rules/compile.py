@@ -4,29 +4,31 @@ from pathlib import Path
 
 import msgspec
 
-from irforge.base.errors import Skipped
 from irforge.base.version import __version__
-from irforge.rules import labels, sidecar, targets
+from irforge.rules import evidence, labels, sidecar, targets
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, Made
 from irforge.spec.manifest.model import Deployment
 
 
 def places_nothing(ctx: Context, variant: Deployment) -> bool:
-    return variant.precision not in targets.family(variant.target.device.kind).precisions
+    return variant.precision not in variant.target.precisions and evidence.may_go_unchecked(variant)
 
 
 def _artifact(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     kind = variant.target.device.kind
     family = targets.family(kind)
-    if places_nothing(ctx, variant):
-        raise Skipped(f"{kind} takes {' and '.join(family.precisions)} models, not {variant.precision}.")
+    if variant.precision not in family.precisions:
+        taken = " or ".join(family.precisions)
+        why = f"{kind} takes {taken} models, not {variant.precision}, so nothing is built for {variant.target.name}."
+        raise evidence.unchecked(variant, f"{why} Build {taken} too, or leave that target out.", key="precisions")
     if ir.files:
         return family.compile(ctx, variant, ir)
     made_for = ir.source.made_for
     if (made_for or kind) != kind or not family.adopt or (kind == "MYRIAD" and not made_for):
         label = ir.source.files["model.blob"].label
-        raise Skipped(f"{label} is compiled already, {f'for {made_for}' if made_for else f'and not for {kind}'}.")
+        why = f"{label} is compiled already, {f'for {made_for}' if made_for else f'and not for {kind}'}."
+        raise evidence.unchecked(variant, f"{why} List only its own device in the model's targets.", key="model")
     return family.adopt(ctx, variant, ir)
 
 
@@ -51,8 +53,6 @@ def description(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact, n
 
 def run(ctx: Context, variant: Deployment, ir: Ir) -> Made[Artifact]:
     artifact = _artifact(ctx, variant, ir)
-    if held_out := variant.model.held_out:
-        artifact = artifact._replace(calibrated_on=max(held_out, artifact.calibrated_on or 0))
     about = sidecar.about(ir, artifact, labels.for_outputs(ctx, variant.model, ir.signature))
     if not artifact.files:
         return Made(artifact, skipped=f"{variant.target.device.kind} has no blob; validation runs the IR.", about=about)

@@ -7,7 +7,13 @@ from irforge.base.errors import TaskError, suggest
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import Input
 
+FLOATS = ("FP32", "FP16", "FP64", "BF16")
 _CHANNELS = (1, 3, 4)
+
+
+def is_image(tensor: Tensor) -> bool:
+    layout, shape = tensor["layout"] or "", tensor["shape"]
+    return set("CHW") <= set(layout) and shape[layout.index("C")] in _CHANNELS and tensor["type"] in (*FLOATS, "U8")
 
 
 def find_tensor(tensors: list[Tensor], name: str, what: str, key: str) -> Tensor:

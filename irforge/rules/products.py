@@ -69,7 +69,7 @@ class Artifact(NamedTuple):
     is_source: bool = False
     """Made from the source and not from the IR, so without the IR's built-in preprocessing."""
     calibrated_on: int | None = None
-    """How many samples its compiler, or a rival candidate, calibrated on. The gate leaves those out."""
+    """How many samples its compiler calibrated on. The gate leaves those out."""
     restoring: Action[Nothing] | None = None
     """For one that has other outputs than the IR: what makes the IR's of them."""
     others: "dict[str, Artifact]" = {}

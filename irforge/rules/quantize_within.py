@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from irforge.base.contracts import QUANTIZE_WITHIN, MetricRequest, Noted, Quantising, QuantisingWithin, Sampled
-from irforge.engine.action import Action, Result
+from irforge.base.contracts import QUANTIZE_WITHIN, MetricRequest, Noted, Quantising, QuantisingWithin
+from irforge.engine.action import Action
 from irforge.rules import samples
 from irforge.rules.context import Context
 from irforge.rules.evaluate import kinds, measuring
 from irforge.rules.products import Artifact, Ir
 from irforge.spec.manifest.metrics import METRICS
-from irforge.spec.manifest.model import Deployment, Model, Variant
+from irforge.spec.manifest.model import Deployment, Variant
 
 
 def _within_reach(metric: MetricRequest, annotated: bool) -> MetricRequest:
@@ -25,22 +25,12 @@ def _within_reach(metric: MetricRequest, annotated: bool) -> MetricRequest:
     return own
 
 
-def _annotated(ctx: Context, model: Model, ir: Ir) -> Result[Sampled]:
-    """The calibration samples, with their truth if they are a part of the validation data."""
-    count, shared = model.calibration.samples, model.validate.data
-    if model.calibration.data or not shared:
-        return samples.calibration_run(ctx, model, ir.signature, count)
-    request = samples._request(model, ir.signature)
-    request["split"] = {"part": "calibration", "count": count}
-    files = samples._validation_data(ctx, model, shared, request) | samples._answers(ctx, model, shared, request)
-    return samples._run(ctx, files, request)
-
-
 def action(ctx: Context, variant: Variant, ir: Ir, request: Quantising, max_drop: float) -> Action[Noted]:
     model = variant.model
     unbuilt = Artifact({}, {"inputs": [], "outputs": []}, {})
     subject = measuring.Subject(Deployment(model, variant.precision, model.targets[0]), ir, unbuilt)
-    scoring = kinds.told(measuring.scoring(ctx, subject, _annotated(ctx, model, ir), {}), subject, kinds.NO_REFERENCE)
+    data = samples.calibration_run(ctx, model, ir.signature, model.calibration.samples, annotated=True)
+    scoring = kinds.told(measuring.scoring(ctx, subject, data, {}), subject, kinds.NO_REFERENCE)
     options: Any = scoring.options
     metrics = [_within_reach(own, "streams/truth.stream" in scoring.inputs) for own in options["metrics"]]
     signs = [1 if METRICS[own["type"]].higher_is_better else -1 for own in metrics]

@@ -1,5 +1,6 @@
 """Prepares the data that a model is run on."""
 
+import contextlib
 from pathlib import Path
 from typing import cast
 
@@ -14,11 +15,12 @@ from irforge.base.contracts import (
     Sampled,
     Sampling,
     Signature,
+    Split,
     Tensor,
 )
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action, File, Files, Result
-from irforge.rules import annotations, inputs, limits, media
+from irforge.rules import annotations, inputs, limits, media, normalising
 from irforge.rules.checker import running, steps
 from irforge.rules.context import Context
 from irforge.rules.frameworks.base import checked
@@ -28,11 +30,6 @@ from irforge.spec.manifest.schema import Calibration, FileSpec, Input
 
 _EXPECTED = (".npz", ".npy", ".ark")
 _LABELS = (".json", ".yaml", ".yml", ".pbtxt", ".csv", ".tsv")
-
-
-def calibration_of(model: Model) -> Calibration:
-    given = model.table.calibration
-    return given if isinstance(given, Calibration) else Calibration(data=given)
 
 
 def as_labels(file: File) -> Files:
@@ -96,6 +93,8 @@ def _request(model: Model, signature: Signature, tensors: Ports | None = None) -
         "sample_rate": model.validate.sample_rate,
         "allow_reshape_input": False,
         "split": None,
+        "fingerprints": False,
+        "held_out": [],
         "annotation": None,
         "unread": [],
     }
@@ -146,19 +145,30 @@ def _answers(ctx: Context, model: Model, data: FileSpec, request: Sampling) -> F
     return files
 
 
-def calibration_run(ctx: Context, model: Model, signature: Signature, count: int) -> Result[Sampled]:
+def _calibration_apart(ctx: Context, model: Model, signature: Signature, data: FileSpec, count: int) -> Result[Sampled]:
+    request = _request(model, signature)
+    request["samples"], request["fingerprints"] = count, True
+    files = _data(ctx, data, "calibration", request, [])
+    if any(name.lower().endswith(media.PICTURES) for name in files):
+        request["preprocessing"] = for_pictures(ctx, model)
+    return _run(ctx, files, request)
+
+
+def calibration_run(
+    ctx: Context, model: Model, signature: Signature, count: int, *, annotated: bool = False
+) -> Result[Sampled]:
+    """With `annotated`, samples that are a part of the validation data come with their truth."""
     limits.check_data(ctx, model)
+    if data := model.calibration.data:
+        return _calibration_apart(ctx, model, signature, data, count)
     request, files = _request(model, signature), {}
-    if own := calibration_of(model).data:
-        request["samples"], files = count, _data(ctx, own, "calibration", request, [])
-        if any(name.lower().endswith(media.PICTURES) for name in files):
-            request["preprocessing"] = for_pictures(ctx, model)
-    elif checker := running.of(ctx, model, signature):
-        ctx.note("The calibration samples are among those that Accuracy Checker scores. Give calibration for others.")
-        return cast(Result[Sampled], checker.prepare(count))
-    elif shared := model.validate.data:
-        request["split"] = {"part": "calibration", "count": count}
+    split = Split(part="calibration", count=count)
+    if checker := running.of(ctx, model, signature):
+        return cast(Result[Sampled], checker.prepare(None, split, []))
+    if shared := model.validate.data:
+        request["split"] = split
         files = _validation_data(ctx, model, shared, request)
+        files |= _answers(ctx, model, shared, request) if annotated else {}
     elif model.validate.accuracy_checker:
         raise TaskError("Quantising needs real data, and the data set is absent. Give calibration.", key="precisions")
     return _run(ctx, files, request)
@@ -169,22 +179,43 @@ def for_calibration(ctx: Context, model: Model, signature: Signature, count: int
     return stream(calibration_run(ctx, model, signature, count), "inputs", "the calibration data")
 
 
+def _held_out(ctx: Context, model: Model, signature: Signature, artifact: Artifact) -> tuple[Split | None, list[str]]:
+    """Return the part of the data that calibrates nothing, and the fingerprints of what calibrates from elsewhere."""
+    calibrations = list(model.held_out)
+    if artifact.calibrated_on:
+        calibrations.append(Calibration(data=model.calibration.data, samples=artifact.calibrated_on))
+    fingerprints: set[str] = set()
+    for data, count in ((one.data, one.samples) for one in calibrations if one.data):
+        with ctx.trying(), contextlib.suppress(TaskError):  # The task that quantises says what is wrong with it.
+            fingerprints.update(_calibration_apart(ctx, model, signature, data, count).data["fingerprints"])
+    most = max((one.samples for one in calibrations if not one.data), default=0)
+    return Split(part="gate", count=most) if most else None, sorted(fingerprints)
+
+
 def for_the_gate(
-    ctx: Context, variant: Variant, signature: Signature, artifact: Artifact, *, reshape: bool
+    ctx: Context,
+    variant: Variant,
+    signature: Signature,
+    artifact: Artifact,
+    checker: running.Checker | None,
+    *,
+    reshape: bool,
 ) -> Result[Sampled]:
-    """Without the samples that the artifact was calibrated on."""
-    model, calibration = variant.model, calibration_of(variant.model)
-    limits.check_data(ctx, model)
-    limits.check_validation(ctx, model, signature)
-    request, files = _request(model, signature, artifact.tensors), {}
-    request["samples"], request["allow_reshape_input"] = model.validate.samples, reshape
-    if data := model.validate.data:
-        files = _validation_data(ctx, model, data, request) | _answers(ctx, model, data, request)
-        quantised_here = variant.precision == "INT8" and "INT8" not in model.table.irs
-        count = artifact.calibrated_on or (calibration.samples if quantised_here else None)
-        if count and not calibration.data:
-            request["split"] = {"part": "gate", "count": count}
-    return _run(ctx, files, request)
+    """Return the samples that judge an artifact. They are the same for each precision and candidate of its model."""
+    model, data, count = variant.model, variant.model.validate.data, variant.model.validate.samples
+    split, held_out = _held_out(ctx, model, signature, artifact) if data or checker else (None, [])
+    if checker:
+        result = checker.for_the_gate(checker.prepare(count, split, held_out), artifact.tensors, reshape=reshape)
+    else:
+        limits.check_data(ctx, model)
+        limits.check_validation(ctx, model, signature)
+        request = _request(model, signature, artifact.tensors)
+        request["allow_reshape_input"] = reshape and model.table.allow_reshape_input
+        request["samples"], request["split"], request["held_out"] = count, split, held_out
+        files = _validation_data(ctx, model, data, request) | _answers(ctx, model, data, request) if data else {}
+        result = _run(ctx, files, request)
+    normalising.check(model, signature, result.data["ranges"], seeded=not (data or checker))
+    return result
 
 
 def of_pictures(

@@ -12,7 +12,6 @@ from irforge.engine.toolchains import table
 from irforge.rules.checker import files
 from irforge.rules.frameworks import FRAMEWORKS
 from irforge.rules.params import staged_params
-from irforge.rules.samples import calibration_of
 from irforge.run.build import Build
 from irforge.run.recorder import Recorder
 
@@ -31,7 +30,7 @@ def cache_key(build: Build) -> str:
         for read in (FRAMEWORKS[model.framework].gather, staged_params) if local else ():
             with contextlib.suppress(WouldRun, Stale, TaskError):
                 read(task, model)
-        for spec in (validate.data, validate.annotation, validate.expected, calibration_of(model).data):
+        for spec in (validate.data, validate.annotation, validate.expected, model.calibration.data):
             with contextlib.suppress(TaskError):
                 parts.append(isinstance(spec, str) and tree_digest(task.tree(task.locate(spec, ""), "")))
         if checker := validate.accuracy_checker:

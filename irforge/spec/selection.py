@@ -51,15 +51,43 @@ def _targets(manifest: Manifest, model: Model, wanted: list[str], lenient: bool)
     return list(chosen.values()) if wanted else [(target, False) for target in model.targets]
 
 
+def _served(chosen: list[Chosen]) -> set[tuple[str, str]]:
+    """Return each model and target for which something can be built."""
+    return {
+        (model.family, target.name)
+        for model, precision, targets in chosen
+        for target, unlisted in targets
+        if precision in target.precisions and not unlisted
+    }
+
+
+def _without_lacking(chosen: list[Chosen], served: set[tuple[str, str]]) -> list[Chosen]:
+    """Drop each precision that a target lacks, if it gets another. If it gets none, the task stays, and fails."""
+
+    def stays(model: Model, precision: str, target: Target) -> bool:
+        return precision in target.precisions or (model.family, target.name) not in served
+
+    return [one._replace(targets=[pair for pair in one.targets if stays(*one[:2], pair[0])]) for one in chosen]
+
+
 def select(manifest: Manifest, settings: Settings, *, lenient: bool = False) -> list[Chosen]:
     """With `lenient`, the variables may name what the manifest lacks."""
     known = {*manifest.models, *(model.family for model in manifest.models.values())}
     names = _matching("model", settings.models, known, lenient)
-    models = [model for name, model in manifest.models.items() if name in names or model.family in names]
-    precisions = _matching("precision", settings.precisions, {p for m in models for p in m.precisions}, lenient)
-    chosen = []
-    for model in models:
+    models = {name: model for name, model in manifest.models.items() if name in names or model.family in names}
+    offered = {precision for model in models.values() for precision in model.precisions}
+    precisions = _matching("precision", settings.precisions, offered, lenient)
+    families, whole = {model.family for model in models.values()}, []
+    for model in (model for model in manifest.models.values() if model.family in families):
         targets = _targets(manifest, model, settings.targets, lenient)
-        if not settings.shard or shard_of(model.family, settings.shard[1]) == settings.shard[0]:
-            chosen += [Chosen(model, precision, targets) for precision in model.precisions if precision in precisions]
-    return chosen
+        whole += [Chosen(model, precision, targets) for precision in model.precisions]
+    chosen = [one for one in whole if one.model.name in models and one.precision in precisions]
+    if chosen and settings.targets and not lenient and all(unlisted for one in chosen for _, unlisted in one.targets):
+        raise ConfigError(
+            f"target={','.join(settings.targets)} would build nothing, as each model has targets of its own and this "
+            "is not among them. Add it to a model's targets."
+        )
+    # A target that the command line names must get something from this very run.
+    chosen = _without_lacking(chosen, _served(chosen if settings.targets else whole))
+    shard = settings.shard
+    return [one for one in chosen if not shard or shard_of(one.model.family, shard[1]) == shard[0]]

@@ -17,8 +17,8 @@ TENSOR |= dict.fromkeys(("value", "given_shape", "range", "precision", "taken_as
     [
         ({}, 5, 4),
         ({"unread": ["6.heic", "7.heic", "8.heic", "9.heic"]}, 5, 5),
-        ({"samples": 3}, 3, 0),
-        ({"samples": 7}, 5, 2),
+        ({"samples": 3}, 3, 1),
+        ({"samples": 7}, 5, 4),
         ({"split": {"part": "gate", "count": 1}}, 4, 4),
     ],
 )
@@ -31,8 +31,8 @@ def test_what_is_cut_on_purpose_is_not_missing(project, monkeypatch, changes, us
     for index in range(6):
         np.save(project / f"in/data/{index}.npy", np.ones((1, 4)))
     monkeypatch.chdir(project.root)
-    request = {"inputs": [TENSOR], "outputs": [TENSOR], "states": [], "preprocessing": [], "unread": []}
-    request |= dict.fromkeys(("samples", "hop", "sample_rate", "allow_reshape_input", "split"))
+    request = {"inputs": [TENSOR], "outputs": [TENSOR], "states": [], "preprocessing": [], "unread": [], "held_out": []}
+    request |= dict.fromkeys(("samples", "fingerprints", "hop", "sample_rate", "allow_reshape_input", "split"))
     request["annotation"] = {"wanted": "boxes", "within": "", "folders": [], "output": None}
     result = samples.run(request | changes)
     assert (result["samples"], result["left_out"]) == (used, left_out)
@@ -40,8 +40,10 @@ def test_what_is_cut_on_purpose_is_not_missing(project, monkeypatch, changes, us
 
 def test_memory_does_not_grow_with_the_samples(project, monkeypatch):
     tensor = TENSOR | {"shape": [1, 1 << 16]}
-    request = {"inputs": [tensor], "outputs": [tensor], "states": [], "preprocessing": [], "unread": []}
-    request |= dict.fromkeys(("samples", "hop", "sample_rate", "allow_reshape_input", "split", "annotation"))
+    request = {"inputs": [tensor], "outputs": [tensor], "states": [], "preprocessing": [], "unread": [], "held_out": []}
+    request |= dict.fromkeys(
+        ("samples", "fingerprints", "hop", "sample_rate", "allow_reshape_input", "split", "annotation")
+    )
     for folder in ("in/data", "out"):
         (project / folder).mkdir(parents=True)
     monkeypatch.chdir(project.root)

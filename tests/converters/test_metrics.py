@@ -196,7 +196,10 @@ def test_no_metric_hides_another():
     entries = [{}, {"integral": "11point"}, {"min": 0.1}, {"overlap_threshold": 0.7}, {"name": "map@0.7", "max": 0.3}]
     plain = ["map", "map", "map", "map@0.7", "map"]
     values = [0.1, 0.2, 0.1, 0.3, 0.4]
-    measured = [{"type": "map", "name": n, "value": v, "source": None} for n, v in zip(plain, values, strict=True)]
+    measured = [
+        {"type": "map", "name": n, "value": v, "source": None, "chance": None}
+        for n, v in zip(plain, values, strict=True)
+    ]
     gated = gates.apply([TABLES["map"](**entry) for entry in entries], measured, quantised=False)
     assert gated.metrics == {"map": 0.1, "map(integral=11point)": 0.2, "map@0.7'": 0.3, "map@0.7": 0.4}
     assert gated.problems == ["map@0.7 is 0.4, above its max of 0.3."]

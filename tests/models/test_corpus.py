@@ -76,7 +76,7 @@ def built(corpus, tmp_path_factory):
     shutil.copy(corpus / "tf/samplenet-cifar10-frozen/samplenet.pb", project / "files/samplenet.pb.frozen")
     project.write("files/old.xml", '<?xml version="1.0"?>\n<net name="n" version="5"><layers/></net>')
     project.write("files/pointer.onnx", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n")
-    project.manifest(BOTH + models.manifest(PASSING | FAILING | {"blob": f'model = "{IR}.blob"'}))
+    project.manifest(BOTH + models.manifest(PASSING | FAILING | {"blob": f'model = "{IR}.blob"\ntargets = ["MYRIAD"]'}))
     return project, project.run(expect=1)
 
 
@@ -112,7 +112,7 @@ def test_what_the_build_says(built):
     assert "raw 0 to 255" in run.task("compile", "mnist", "MYRIAD")["notes"][0]
     assert "version 5.0, 14 stages, 12 shaves; inputs data [1, 3, 32, 32]" in run.task("convert", "blob")["reason"]
     assert (run.task("validate", "blob", "MYRIAD")["status"], run.task("validate", "blob", "MYRIAD")["evidence"]) == (
-        "skipped",
+        "failed",
         "none",
     )
     assert "version 6.0, not 5.0" in run.task("validate", "blob", "MYRIAD")["reason"]

@@ -116,23 +116,34 @@ def test_references_and_drops_are_gates_and_changing_them_runs_nothing(project):
     assert "which is no number" in gated(1, reference="high")
     assert "is 0.9" in gated(1, reference={"top1": 0.9})
     assert 'a reference for "top_1", but top1 gives no such figure' in gated(1, reference={"top_1": 0.9})
-    assert 'a reference for "other"' in gated(0, reference={"top1": 0.375, "other": 0.9})
+    assert 'a reference for "other"' in gated(1, reference={"top1": 0.375, "other": 0.9})
     project.append("models.toml", "reference = false\nmax_drop = { top1 = 0.0 }")
     project.run()
     project.edit("models.toml", "top1 =", "top7 =")
     assert 'no metric "top7". Did you mean' in project.run(expect=1).text
 
 
-def test_a_subset_has_no_reference_and_int8_is_held_to_the_source(project):
+def test_a_subset_is_still_held_to_the_reference_and_int8_is_not_scored_on_what_calibrates(project):
     tasks.write(project.root, "classification")
     configure(project, "classification", lambda _, dataset: dataset["metrics"][0].update(reference=0.9))
-    project.edit("models.toml", '["FP32"]', '["INT8"]\nvalidate.samples = 12')
+    project.edit("models.toml", '["FP32"]', '["FP32"]\nvalidate.samples = 23')
     project.edit("models.toml", "[models.classification.validate.accuracy_checker]\n", "")
     for key in ("config", "source"):
         project.edit("models.toml", f"\n{key} =", f"\nvalidate.accuracy_checker.{key} =")
+    assert "allowed for using 23 of 24 samples" in verdict(project, expect=1)["reason"]
+    configure(project, "classification", lambda _, dataset: dataset["metrics"][0].update(reference=0.375))
+    assert verdict(project)["metrics"]["samples"] == 23
+
+    project.edit("models.toml", '["FP32"]', '["FP32", "INT8"]')
     run = project.run()
-    assert run.task("validate")["metrics"]["samples"] == 12
-    assert "takes 12 of 24 samples" in run.text and "calibration samples are among" in run.text
+    assert {task["metrics"]["samples"] for task in run.tasks if task["step"] == "validate"} == {19}
+    assert "on 5 inferences" in run.text
+
+
+def test_a_source_near_chance_fails_where_no_reference_says_what_to_expect(project):
+    tasks.write(project.root, "classification")
+    configure(project, "classification", lambda _, dataset: dataset["metrics"].pop())
+    assert "top1 is 0.375 where guessing would give 0.333" in verdict(project, expect=1)["reason"]
 
 
 def test_a_drop_fails_an_artifact_whose_outputs_are_within_tolerance(project):

@@ -85,13 +85,13 @@ def class_folders(project):
         picture(project, f"sorted/{name}/1.{suffix}", name)
     project.write("sorted/red/z.heic", "?")
     project.write("sorted/README.txt", "Three colours")
-    return entry("classes", "sorted", "sorted")
+    return entry("classes", "sorted", "sorted", more=", samples = 3")
 
 
-@right(2, "0 is blue, 1 is red", figure=None)
-def class_folders_and_no_metric(project):
+@refused("Only 3 of 4 samples could be used")
+def class_folders_with_much_that_is_not_read(project):
     picture(project, "two/blue/1.png", "blue"), picture(project, "two/red/1.png", "red")
-    return entry("classes", "two", "two", metrics=" ")
+    return entry("classes", "sorted", "sorted")
 
 
 @refused("has 2 classes, and the model has 3")
@@ -177,12 +177,12 @@ def yolo_by_its_yaml(project):
     ):
         project.write(f"yolo/{name}.txt", row)
     project.write("yolo/README.roboflow.txt", "Exported on a Monday")
-    return entry("boxes", "yolo/valid/images", "yolo/data.yaml", "colours.txt")
+    return entry("boxes", "yolo/valid/images", "yolo/data.yaml", "colours.txt", ", samples = 2")
 
 
 @right(2, "with no .txt", "Left out 1 annotated sample")
 def yolo_by_its_folder(project):
-    return entry("boxes", "yolo/valid/images", "yolo", "colours.txt")
+    return entry("boxes", "yolo/valid/images", "yolo", "colours.txt", ", samples = 2")
 
 
 @refused("yolo holds no annotation")
@@ -216,7 +216,7 @@ def labelme(project):
     return entry("boxes", "scenes", "labelme")
 
 
-@right(2, "map is 0 for the source too, so its max_drop shows nothing", figure=0)
+@refused("For the source, map is 0, so the metrics show nothing")
 def a_drop_from_nothing(project):
     project.write("other-numbers.json", coco(["a.png", "b.png"]).replace('"none"', '"all"'))
     return entry("boxes", "scenes", "other-numbers.json", metrics='{ type = "map", max_drop = 0.01 }')
@@ -227,10 +227,10 @@ def roboflow_coco(project):
     scene(project, "robo/valid/a.png", "robo/valid/b.png", "robo/valid/c.png", "robo/train/b.png")
     project.write("robo/valid/_annotations.coco.json", coco(["a.png", "c.png", "gone.png"]))
     project.write("robo/train/_annotations.coco.json", coco(["b.png"]))
-    return entry("boxes", "robo/valid", "robo", "colours.txt")
+    return entry("boxes", "robo/valid", "robo", "colours.txt", ", samples = 2")
 
 
-@right(1, 'keeps class 0 for "things", and counts from 1', figure=0)
+@refused("For the source, map@0.99 is 0, so the metrics show nothing")
 def roboflow_coco_without_labels(project):
     return entry("boxes", "robo/train", "robo/train")
 
@@ -339,7 +339,7 @@ def keypoints_from_cvat(project):
     return entry("points", "scenes", "joints.xml")
 
 
-@right(1, "Left out 1 sample (b.png)")
+@right(1)
 def keypoints_from_yolo(project):
     project.write("pose/data.yaml", "kpt_shape: [2, 3]\nnames: {0: body}")
     project.write("pose/labels/a.txt", "0 .5 .5 .5 .5 .25 .25 2 .75 .5 1")

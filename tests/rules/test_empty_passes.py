@@ -26,6 +26,7 @@ def run(tmp_path_factory):
     faint.save(project / "faint.onnx", y=faint.add("Sigmoid", "map"))
     nodes = [node("Abs", ["x"], ["a"]), node("Sub", ["less", "a"], ["b"]), node("Sqrt", ["b"], ["y"])]
     networks.save(project / "nan.onnx", nodes, {"x": [1, 4]}, ["y"], {"less": -1.0})
+    np.save(project / "x.npy", np.random.default_rng(0).uniform(-1, 1, (8, 3, heads.SIDE, heads.SIDE)))
     networks.convnet(project / "net.onnx")
     networks.passthrough(project / "two.onnx", a=[1, 2], b=[1, 2])
     np.savez(project / "two.npz", a=np.eye(2), b=np.eye(2))
@@ -42,11 +43,13 @@ def run(tmp_path_factory):
     models |= {
         "ssd": models["ssd"] + '\ntargets = ["CPU", "MYRIAD"]',
         "weak": models["weak"] + '\nadapter = "ssd"',
-        "required": 'extends = "nothing"\nvalidate.evidence = "device"',
+        "quantised": 'extends = "nothing"\nprecisions = ["INT8"]\ncalibration = "x.npy"',
+        "excused": 'extends = "constant"\nvalidate.evidence = "none"',
+        "required": 'extends = "excused"\ntargets = [{ name = "CPU", evidence = "device" }]',
         "gated": 'extends = "constant"\nvalidate.metrics = [{ type = "agreement", min = 0.9 }]',
         "blind-agreement": 'extends = "blind"\nadapter = "ssd"\nvalidate.metrics = [{ type = "agreement" }]',
         "few": f'{PICTURES}\nvalidate.annotation = "few.txt"',
-        "meant": 'extends = "few"\nvalidate.samples = 2',
+        "meant": 'extends = "few"\nvalidate = { samples = 2, metrics = [{ type = "accuracy", min = 0 }] }',
         "ungated": f'{blob}\nvalidate.annotation = "all.txt"',
         "held": 'extends = "ungated"\nvalidate.metrics = [{ type = "accuracy", top_k = 10, min = 1 }]',
         "partly": 'onnx_model = "two.onnx"\nvalidate = { data = "two.npz", expected = "one.npz" }',
@@ -66,24 +69,27 @@ def test_an_ssd_needs_no_adapter_for_its_end_marker(run, target):
 
 def test_wrong_boxes_fail_although_no_score_is_confident(run):
     task = run[1].task("validate", "weak")
-    assert "does not have the reference's rows" in task["reason"] and "agreement" not in task["metrics"]
+    assert "does not have the reference's rows" in task["reason"]
 
 
 @pytest.mark.parametrize(
     ("model", "words"),
     [
-        ("blind", "has no row, as nothing was detected. Seeded noise cannot exercise this model, so it needs data"),
-        ("nothing", "has no row"),
+        (
+            "quantised",
+            "has no row, as nothing was detected. Seeded inputs do not exercise this model, so it needs data",
+        ),
         ("constant", "is the same for every sample"),
         ("zero", "is zero throughout"),
         ("nan", "is NaN or infinite throughout"),
         ("few", "Only 2 of 5 samples could be used"),
         ("ungated", "Nothing was checked"),
+        ("partly", 'validate.expected has nothing for "b_out"'),
     ],
 )
 def test_it_says_so_and_is_no_evidence(run, model, words):
     task = run[1].task("validate", model)
-    assert (task["status"], task["evidence"], task.get("ran_on")) == ("skipped", "none", None) and words in task[
+    assert (task["status"], task["evidence"], task.get("ran_on")) == ("failed", "none", None) and words in task[
         "reason"
     ]
 
@@ -99,7 +105,7 @@ def test_it_fails_where_the_manifest_counts_on_it(run, model):
     [
         ("half", 'Little is shown by "y", which is the same for every sample'),
         ("faint", "so no confident result was checked"),
-        ("partly", 'has nothing for "b_out", which went unchecked'),
+        ("blind", "also built and compared up to its threshold"),
         ("meant", ""),
         ("held", ""),
     ],
@@ -113,7 +119,7 @@ def test_a_pass_says_what_it_does_not_show(run, model, words):
     )
 
 
-def test_it_is_still_no_pass_on_the_next_run(run):
-    again = run[0].run("model=constant")
+def test_what_the_manifest_excuses_is_still_no_pass_on_the_next_run(run):
+    again = run[0].run("model=excused")
     assert again.task("validate")["status"] == "skipped" and "pass (" not in again.text
     assert "<skipped" in (run[0] / "cache/reports/junit.xml").read_text()

@@ -111,16 +111,16 @@ def test_a_blob_as_the_model_is_checked_against_expected_outputs(built):
     content = built.blob("m").read_bytes()
     built.write("m.blob", blobs.with_words(content, major=2021, minor=4))
     alone = '[models.b]\nmodel = "m.blob"\ntargets = ["MYRIAD"]\n'
-    assert built.manifest(alone).run().task("validate")["status"] == "skipped"
-    assert "something to check" in built.manifest(alone + 'validate.evidence = "emulated"').run(expect=1).text
+    assert "A blob has no source to compare with" in built.manifest(alone).run(expect=1).text
+    assert built.manifest(alone + 'validate.evidence = "none"').run().task("validate")["status"] == "skipped"
     built.manifest(alone + 'validate = { data = "x.npy", expected = "y.npy", evidence = "emulated" }')
     assert built.run().task("validate")["ran_on"] == "emulator"
     built.write("m.blob", blobs.with_flipped_weight(content, 1))
     assert 'Output "scores" is off' in built.run(expect=1).task("validate")["reason"]
     built.write("m.blob", blobs.with_an_uncovered_stage(content))
     built.edit("models.toml", ', evidence = "emulated"', "")
-    task = built.run().task("validate")
-    assert task["status"] == "skipped" and "Custom" in task["reason"]
+    task = built.run(expect=1).task("validate")
+    assert task["status"] == "failed" and "Custom" in task["reason"]
 
 
 def test_a_blob_as_the_model_is_scored_on_annotations_and_infers(project):

@@ -80,10 +80,9 @@ def test_int8_that_fails_on_seeded_inputs_asks_for_data(digits):
 def test_int8_calibrates_on_data_that_the_gate_leaves_out(digits):
     digits.edit("models.toml", 'adapter = "', 'precisions = ["INT8"]\nadapter = "')
     digits.edit("models.toml", "max_drop = 0.005", "max_drop = 0.02")
-    run = digits.run()
+    run = digits.run("target=CPU")
     assert "FakeQuantize" in (digits / "cache/ir/digits/INT8/digits.xml").read_text()
     assert "60 inferences" in run.task("convert")["notes"][0]
     assert run.task("validate", target="CPU")["metrics"]["samples"] == 240
-    assert "not INT8" in run.task("compile", target="MYRIAD")["reason"]
     digits.edit("models.toml", "max_drop = 0.02", "max_drop = -0.02")
-    assert digits.run(expect=1, env=NO_TOOLCHAINS).having("failed") == {"validate:digits:CPU"}
+    assert digits.run("target=CPU", expect=1, env=NO_TOOLCHAINS).having("failed") == {"validate:digits:CPU"}

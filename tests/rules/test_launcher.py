@@ -113,12 +113,21 @@ def every_input_type(project, name):
     }
     values = ([12, 16, 1], [6, 8, 1], [4, 5], np.full((2, 2), 9), [0, 0])
     expected = {key: [value] * 5 for key, value in zip(list(inputs)[1:], values, strict=True)}
+    expected["x"] = PLANAR.repeat(2, axis=2).repeat(2, axis=3)
     extra = """inputs = [
     { name = "info", type = "IMAGE_INFO" }, { name = "original", type = "ORIG_IMAGE_INFO" },
     { name = "listed", type = "CONST_INPUT", value = [[4, 5]] },
     { name = "filled", type = "CONST_INPUT", value = 9, shape = [2, 2] }, { name = "unused", type = "IGNORE_INPUT" },
 ]"""
-    return entry(project, name, inputs, expected, "pictures", extra, ', preprocessing = [{ type = "resize" }]')
+    return entry(
+        project,
+        name,
+        inputs,
+        expected,
+        "pictures",
+        extra,
+        ', preprocessing = [{ type = "resize", interpolation = "NEAREST" }]',
+    )
 
 
 @case

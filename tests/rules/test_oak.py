@@ -265,7 +265,9 @@ def test_a_projects_own_oak_keeps_its_meaning(project):
 def packed(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("superblob"))
     networks.convnet(project / "m.onnx", shape=(1, 3, 96, 96), width=48)
-    each = ", ".join(f'{{ name = "s{n}", device = "OAK", shaves = {n}, nn_archive = false }}' for n in range(1, 17))
+    each = ", ".join(
+        f'{{ name = "s{n}", device = "OAK", shaves = {n}, nn_archive = false, camera = false }}' for n in range(1, 17)
+    )
     project.manifest(f"""
         [models.m]
         onnx_model = "m.onnx"
@@ -326,6 +328,7 @@ def test_archives_as_sources(project, packed, built):
     project.write("plain.superblob", built_file(packed[0], "m", ".superblob").read_bytes())
     project.write("yolo.tar.xz", built_file(built[0], "v8", ".tar.xz").read_bytes())
     project.run("add", "source.tar.xz", "ir.tar.xz", "super.tar.xz", "plain.superblob", "yolo.tar.xz", "target=OAK")
+    project.append("models.toml", '[defaults]\nvalidate.evidence = "none"')  # Three of them are blobs, with no source.
     run, models = project.run(), tomllib.loads((project / "models.toml").read_text())["models"]
     assert {run.task("validate", name)["ran_on"] for name in ("source", "ir")} == {"emulator"}
     assert project.sidecar("source", "OAK")["inputs"][0]["preprocessing"]["formula"].startswith(

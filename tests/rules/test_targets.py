@@ -184,9 +184,9 @@ def test_a_compiled_cpu_blob_can_be_the_source(digits):
     shutil.copy(digits / "cache/blobs/digits/FP16/CPU/digits.blob", digits.root)
     digits.edit("models.toml", 'onnx_model = "models/digits.onnx"\nmo_params', 'model = "digits.blob"\n#')
     digits.edit("models.toml", ", max_drop = 0.005", "")
-    run = digits.run()
+    run = digits.run(expect=1)
     assert run.task("validate", target="CPU")["metrics"]["accuracy@top1"] > 0.95
-    assert run.task("compile", target="MYRIAD")["status"] == "skipped"
+    assert run.having("failed") == {"compile:digits:MYRIAD"} and "and not for MYRIAD" in run.text
 
 
 def test_targets_and_adapters_load_from_entry_points(digits):

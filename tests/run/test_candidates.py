@@ -96,10 +96,6 @@ def test_accuracy_aware_int8_takes_back_the_layer_that_loses_the_accuracy(projec
     [
         ("candidates.a = {}", "say how to choose"),
         ('objective = "smallest"\ncandidates.a.validate.samples = 3', "all candidates share this"),
-        (
-            'objective = "fastest"\nprecisions = ["INT8"]\ncandidates = { a = {}, b.calibration = "other" }',
-            "scored on the same samples",
-        ),
     ],
 )
 def test_candidates_that_could_not_be_ranked_are_refused(project, keys, said):

@@ -38,7 +38,7 @@ def test_numbers_that_json_cannot_tell_apart(project):
     )
     assert project.run().statuses == {"built"}
     project.edit("models.toml", "[inf]", "[-inf]")
-    assert "zero throughout" in project.run().task("validate")["reason"]
+    assert "zero throughout" in project.run(expect=1).task("validate")["reason"]
     values = (None, math.inf, -math.inf, math.nan, 1 << 70)
     assert len({digest_of([one, other]) for one in values for other in values}) == len(values) ** 2
     assert digest_of([None, 1.5]) == hashlib.sha256(b"[null,1.5]").hexdigest()  # Locks hold these.
@@ -48,9 +48,10 @@ def test_calibration_data(project):
     networks.convnet(project / "m.onnx")
     data(project, "calibration/a.npy")
     data(project, "data.npy", 1)
-    project.manifest(MODEL + 'precisions = ["INT8"]\ncalibration = "calibration"\nvalidate.data = "data.npy"').run(
-        "convert"
-    )
+    project.manifest(
+        MODEL.replace("MYRIAD", "CPU")
+        + 'precisions = ["INT8"]\ncalibration = "calibration"\nvalidate.data = "data.npy"'
+    ).run("convert")
     project.write("calibration/README.txt", "no sample")
     data(project, "data.npy", 2)
     project.append("models.toml", 'validate.metrics = [{ type = "agreement" }]')

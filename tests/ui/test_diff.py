@@ -168,7 +168,10 @@ def test_models_that_one_side_lacks_or_cannot_build(clone):
 
 
 def test_what_is_no_regression_is_still_said(clone):
-    clone.append("models.toml", 'precisions = ["FP32"]\nvalidate.metrics = []\n[models.new]\nonnx_model = "gone.onnx"')
+    clone.append(
+        "models.toml",
+        'precisions = ["FP32"]\nvalidate.metrics = [{ type = "accuracy", top_k = 2 }]\n[models.new]\nonnx_model = "gone.onnx"',
+    )
     said = clone.run("diff", "--accept", "steady:accuracy").stdout
     assert "accepted: the artifact changed, and this is no longer measured" in said
     assert "Why: precision was FP16, and is FP32" in said and "a drop would not show: accuracy@top1" in said
@@ -269,7 +272,7 @@ def test_data_that_accuracy_checker_finds_above_the_repository_serves_both_sides
     project.edit("classification.yml", "data_source: pictures", "data_source: ../../../pictures")
     project.write(".gitignore", "cache\n")
     commit(project)
-    project.edit("classification.yml", "top_k: 2", "top_k: 3")
+    project.edit("classification.yml", "top_k: 2", "top_k: 3\n      reference: 1")
     (row,) = diff(project).artifacts
     assert (row["before"]["metrics"]["top1"], row["after"]["metrics"]["top2"]) == (0.375, 1)
     assert "../pictures/" in row["after"]["trial"]["sources"]

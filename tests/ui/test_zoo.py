@@ -58,7 +58,8 @@ def test_a_model_by_name_is_one_entry_with_its_downloads_options_and_accuracy(pr
 def test_intels_irs_are_built_at_each_precision_and_the_data_may_come_later(project, site, tmp_path):
     maker = type(project)(tmp_path / "maker")
     checker_tasks.write(maker.root, "classification")
-    maker.edit("models.toml", '["FP32"]', '["FP32", "FP16", "INT8"]')
+    np.save(maker / "calibration.npy", np.random.default_rng(0).uniform(0, 255, (20, 3, 8, 8)))
+    maker.edit("models.toml", '["FP32"]', '["FP32", "FP16", "INT8"]\ncalibration = "calibration.npy"')
     made = maker.run(expect=None)
     for ours, theirs in {"FP32": "FP32", "FP16": "FP16", "INT8": "FP16-INT8"}.items():
         shutil.copytree(maker.ir("classification", ours).parent, site[0] / theirs, ignore=lambda _, n: [

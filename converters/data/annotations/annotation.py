@@ -140,16 +140,21 @@ class Annotation:
             raise LacksTruth(path, self._wanted)
         return self._of_scene(truth, sample, size, path) if isinstance(truth, Scene) else self._class(truth, name)
 
-    def passed_over(self, sample: Sample, position: int) -> None:
-        """For a sample that is not used. Its entry is checked all the same, unless that takes a picture's reading."""
+    def knows(self, sample: Sample, position: int) -> bool:
+        """Say whether a sample has an entry, or needs none."""
+        return self._name(sample, position) is not None or self._source.unmentioned is not None
+
+    def passed_over(self, sample: Sample, position: int) -> int:
+        """Check a sample's entry, unless that takes a picture's reading. Return its class, or 0 if it has none."""
         if (name := self._name(sample, position)) is None:
-            return
+            return 0
         entry = self._source.entries[name]
         is_file = isinstance(entry, str)
         if self._wanted == "classes" or (is_file and not entry.lower().endswith((*images.SUFFIXES, ".npy"))):
             truth = self._source.read(entry)
             if self._wanted == "classes" and not isinstance(truth, Scene):
-                self._class(truth, name)
+                return self._class(truth, name)
+        return 0
 
     def finish(self, samples: int, asked: int | None) -> list[Note]:
         """Once all the data's `samples` have been seen. An array may stop after as many as were `asked` for."""

@@ -32,9 +32,12 @@ class _Rows(Mapping[str, int]):
 
 
 def _array(path: str, count: int) -> Source:
-    rows = enumerate(arrays.rows(path))
+    rows, last = enumerate(arrays.rows(path)), -1
 
     def row_at(wanted: int) -> Array:
+        """Rows are read in order. Choosing a subset goes through them once before."""
+        nonlocal rows, last
+        rows, last = enumerate(arrays.rows(path)) if wanted <= last else rows, wanted
         return next(row for place, row in rows if place == wanted)
 
     return Source(path, _Rows(count), row_at, in_order=True)

@@ -6,8 +6,8 @@ from typing import Any
 from irforge.base.contracts import HEADS, Head, Nothing, Tensor
 from irforge.engine.action import Action
 from irforge.rules.context import Context
+from irforge.rules.inputs import is_image
 from irforge.rules.products import Ir
-from irforge.rules.targets.tensors import is_image
 
 Adapter = str | dict[str, Any]
 Outputs = list[tuple[Tensor, Head]]

@@ -19,6 +19,7 @@ from irforge.base.contracts import (
     Preparing,
     Sampled,
     Signature,
+    Split,
     Staged,
 )
 from irforge.base.errors import TaskError
@@ -143,20 +144,21 @@ class Checker:
             "unbuilt"
         ]
 
-    def prepare(self, samples: int | None) -> Result[Prepared]:
+    def prepare(self, samples: int | None, split: Split | None, held_out: list[str]) -> Result[Prepared]:
         self.load()
         later = [self._launcher.get("adapter"), *self.metrics, *(self._dataset.get("postprocessing") or ())]
         staging = self._staging(lambda table, _: None if any(table is own for own in later) else True)
         base = self._request(_without(self._launcher, "adapter"), _without(self._dataset, "metrics", "postprocessing"))
-        return self._answered(
-            staging,
-            lambda staged: Action.of(CHECKER_PREPARE, TOOLCHAIN, {}, Preparing(**staged, samples=samples)),
-            base,
-        )
 
-    def for_the_gate(self, samples: int | None, tensors: Ports, *, reshape: bool) -> Result[Sampled]:
+        def action(staged: Staged) -> Action[Prepared]:
+            request = Preparing(**staged, samples=samples, split=split, held_out=held_out)
+            return Action.of(CHECKER_PREPARE, TOOLCHAIN, {}, request)
+
+        return self._answered(staging, action, base)
+
+    def for_the_gate(self, result: Result[Prepared], tensors: Ports, *, reshape: bool) -> Result[Sampled]:
         """The same streams for every target, which may still take a type that does not suit them."""
-        result, rounded = self.prepare(samples), False
+        rounded = False
         if result.data["reshaped"] and not reshape:
             problem = (
                 "its data has other shapes than the artifact, which are fixed. Resize the data to the input's size."
@@ -184,8 +186,10 @@ class Checker:
             raise TaskError("This target's plug-in keeps no outputs for Accuracy Checker to score. Update it.", key=KEY)
         source = [figure for file in expected.values() for figure in self.score(data, file)]
         figures = self.score(data, outputs["streams/outputs.stream"])
-        used, total = data.data["samples"], cast(Prepared, data.data)["total"]
-        gated = gates.Gates(self.label, self.metrics, self.spec, used, total, quantised).apply(figures, source)
+        used, total = data.data["samples"], data.data["usable"]
+        shapes = [tensor["shape"] for tensor in self.signature["outputs"]]
+        classes = max(shapes[0], default=0) if len(shapes) == 1 else 0
+        gated = gates.Gates(self.label, self.metrics, self.spec, used, total, quantised, classes).apply(figures, source)
         for note in gated.notes:
             self._ctx.note(note)
         return gated

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from irforge.base.contracts import BREAK_TIES, Measurement, Sampled, StageOverflow, Surveyed, TieBreaking, Ties
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action, Files, Result
@@ -41,17 +43,25 @@ class Bench(NamedTuple):
     def streams(self) -> Files:
         return inputs_of(self.data) | self.expected
 
-    def judged(self, subject: Subject, done: Run[Measurement], shares: limits.Shares | None = None) -> Verdict:
-        def break_ties(outputs: dict[str, float]) -> dict[str, Ties]:
-            if not done.outputs:  # A plug-in for irforge 0.1 keeps none.
+    def _judged(self, subject: Subject, measured: Measurement, outputs: Files, shares: limits.Shares) -> Verdict:
+        def break_ties(differing: dict[str, float]) -> dict[str, Ties]:
+            if not outputs:  # A plug-in for irforge 0.1 keeps none.
                 return {}
-            request = TieBreaking(signature=subject.ir.signature, shares=outputs, steps=limits.STEPS)
-            files = kinds.graph(self.ctx, subject) | self.streams | done.outputs
+            request = TieBreaking(signature=subject.ir.signature, shares=differing, steps=limits.STEPS)
+            files = kinds.graph(self.ctx, subject) | self.streams | outputs
             return self.ctx.run(Action.of(BREAK_TIES, "openvino", files, request)).data["outputs"]
 
-        own = limits.shares(subject, done.runner.arithmetic, rounded_data=self.data.data["rounded"])
-        verdict = Judge(subject, self.surveyed, shares or own, break_ties, bool(self.checker))(done.read.data)
-        return self._with_the_checker(self.checker, verdict, done.outputs) if self.checker else verdict
+        verdict = Judge(subject, self.surveyed, shares, break_ties, bool(self.checker))(measured)
+        return self._with_the_checker(self.checker, verdict, outputs) if self.checker else verdict
+
+    def judged(self, subject: Subject, done: Run[Measurement]) -> Verdict:
+        shares = limits.shares(subject, done.runner.arithmetic, rounded_data=self.data.data["rounded"])
+        return self._judged(subject, done.read.data, done.outputs, shares)
+
+    def of_outputs(self, subject: Subject, outputs: Files, shares: limits.Shares = limits.EXACT) -> Verdict:
+        """Judge outputs that were made elsewhere."""
+        measured = self.ctx.run(replace(self.scoring, inputs=self.scoring.inputs | outputs)).data
+        return self._judged(subject, measured, outputs, shares)
 
     def _with_the_checker(self, checker: Checker, verdict: Verdict, outputs: Files) -> Verdict:
         try:
@@ -66,6 +76,8 @@ class Bench(NamedTuple):
             source_metrics=verdict.source_metrics | gated.source_metrics,
             of_metrics=gated.detail,
             anchored=gated.anchored,
+            drops=gated.drops,
+            at_chance=gated.at_chance,
         )
 
     def run(self, subject: Subject, runner: Runner) -> Run[Measurement]:

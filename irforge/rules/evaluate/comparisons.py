@@ -74,7 +74,7 @@ def on_its_scale(part: Part, errors: PartErrors, where: str, share: float, *, em
         f"{share:.1%} of {scale:.3g}",
     )
     if part["kind"] == "quantised":
-        limit, rounding = max(limit, limits.STEPS * part["step"]), 0
+        limit, rounding = max(limit, limits.in_steps(part["step"], errors)), 0
         step = part["step"] or 1
         found, allowed = f"{point['error'] / step:.2g} steps", f"{limit / step:.2g} steps of {step:.3g}"
     rms, most = _rms(errors), limits.for_the_rms(limit, rounding, errors["count"])
@@ -91,17 +91,30 @@ def on_its_scale(part: Part, errors: PartErrors, where: str, share: float, *, em
     return Finding(noun + where, found, allowed, problem, point["step"], limit + rounding, relative, point=point)
 
 
-def as_a_whole(part: Part, errors: PartErrors, where: str, *, seeded: bool) -> Finding:
-    """For INT8, whose largest error says little."""
-    ratio = math.sqrt(errors["squared_error"] / errors["squared_size"]) if errors["squared_size"] else _rms(errors)
-    most, problem = limits.INT8_RELATIVE_RMS, None
+def as_logits(errors: PartErrors, where: str, share: float) -> Finding:
+    atol, rtol = (share * factor for factor in limits.LOGITS)
+    point = max(errors["front"], key=lambda point: point["error"] / (atol + rtol * point["size"] + limits.FLOOR))
+    limit = atol + rtol * point["size"] + limits.FLOOR
+    problem = _off(point, limit, f" for its logits{where}") if point["error"] > limit else None
+    found, allowed = f"{point['error']:.3g} at {point['expected']:.3g}", f"{atol:.3g} + {rtol:.1%} of the value"
+    relative = share * point["error"] / limit
+    return Finding(f"logits{where}", found, allowed, problem, point["step"], limit, relative, point=point)
+
+
+def as_a_whole(part: Part, errors: PartErrors, where: str, *, measured: bool, seeded: bool) -> Finding:
+    """For INT8, whose largest error says little. `measured` says that a metric reads the output."""
+    size, spread = limits.size_and_spread(errors)
+    bounds = [(limits.INT8_OF_SPREAD, spread, "spread"), *[(limits.INT8_OF_SIZE, size, "size")] * (not measured)]
+    most, scale, what = min(bounds, key=lambda bound: bound[0] * bound[1])
+    ratio, problem = _rms(errors) / (scale or 1), None
     if ratio > most:
-        problem = f"has an RMS error of {ratio:.1%} of its size{where}, past the {most:.0%} allowed in INT8. " + (
-            "The inputs were seeded, and may lie outside the calibrated ranges. Give validate.data"
-            if seeded
-            else "Calibrate on more data, or gate it with a metric"
+        advice = "Calibrate on more data, or " + (
+            "gate it with a metric" if what == "size" else "keep layers in floating point with quantize.ignored_scope"
         )
-    return Finding(f"{_NOUNS[part['kind']]}{where}, as a whole", f"RMS {ratio:.2%}", f"{most:.0%}", problem)
+        if seeded:
+            advice = "The inputs were seeded, and may lie outside the calibrated ranges. Give validate.data"
+        problem = f"has an RMS error of {ratio:.1%} of its {what}{where}, past the {most:.0%} allowed in INT8. {advice}"
+    return Finding(f"{_NOUNS[part['kind']]}{where}, as a whole", f"RMS {ratio:.2%}", f"{most:.0%} of {what}", problem)
 
 
 def labels(part: Part, errors: PartErrors, where: str, ties: Ties | None, least: float | None) -> Finding:

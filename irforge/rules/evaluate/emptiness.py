@@ -12,6 +12,9 @@ _CONSTANT = 1e-3
 """An output that moves by less than this share of its size is within one step of FP16."""
 _FAINT = 0.05
 _LISTED = 3
+_LEFT_OUT = 0.05
+"""The share of the data that may be unusable."""
+_NOT_FINITE = "is NaN or infinite throughout, in the reference too"
 
 
 def _quoted(names: list[str]) -> str:
@@ -32,7 +35,7 @@ class Ground(NamedTuple):
     def _advice(self) -> str:
         if self.subject.variant.model.validate.data or self.verdict.of_metrics:
             return "Check the data, its preprocessing, and the mean and scale in mo_params."
-        return "Seeded noise cannot exercise this model, so it needs data: give validate.data."
+        return "Seeded inputs do not exercise this model, so it needs data: give validate.data."
 
     def _idle(self, name: str) -> str | None:
         """Why comparing an output shows nothing."""
@@ -44,7 +47,7 @@ class Ground(NamedTuple):
         if any(own.how.startswith("rows") for own in findings):
             return None
         if count == output["not_finite"]:
-            return "is NaN or infinite throughout, in the reference too" if count else "is empty"
+            return _NOT_FINITE if count else "is empty"
         if not any(limits.size(part) for part in output["parts"]):
             return "is zero throughout, in the reference too"
         return "is the same for every sample" if self.surveyed["inputs_vary"] and variation < _CONSTANT else None
@@ -65,39 +68,60 @@ class Ground(NamedTuple):
             if self.subject.variant.model.validate.annotation
         )
 
-    def why_empty(self) -> str | None:
-        used, missing = self.sampled["samples"], self.sampled["left_out"]
-        if missing > used and used != self.subject.variant.model.validate.samples:
+    @property
+    def undetected(self) -> dict[str, str]:
+        """Return the lists that have no row to compare, each with the cause."""
+        return {name: finding.nothing for name, finding in self.verdict.findings if finding.nothing}
+
+    def why_left_out(self) -> str | None:
+        """Say so if too little of the data could be used."""
+        usable, missing = self.sampled["usable"], self.sampled["left_out"]
+        if missing > _LEFT_OUT * (usable + missing) and usable != self.subject.variant.model.validate.samples:
             return (
-                f"Only {used:,} of {used + missing:,} samples could be used, so the result says little of the data. "
-                f"Complete the data or the annotation, or set validate.samples = {used} to mean it."
+                f"Only {usable:,} of {usable + missing:,} samples could be used, so the result says little of the "
+                f"data. Complete the data or the annotation, or set validate.samples = {usable} to mean it."
             )
-        if self.verdict.anchored or self._held_to_the_truth():
+        return None
+
+    def why_at_chance(self) -> str | None:
+        if not self.verdict.at_chance:
+            return None
+        whose = "the source" if self.verdict.source_metrics else "the artifact"
+        limit = "reference" if self.verdict.of_metrics else "min"
+        return (
+            f"For {whose}, {self.verdict.at_chance}, so the metrics show nothing. The likely causes are the "
+            "preprocessing, the mean, scale or order of colours, and an annotation that numbers the classes in "
+            f"another way than the model. If the model is that weak, give the metric a {limit}."
+        )
+
+    def why_idle(self, *, uncovered: bool = False) -> str | None:
+        """Say why an output went unchecked. With `uncovered`, what goes into empty lists has been compared."""
+        outputs, idle = self.measurement["outputs"], self._idle_outputs()
+        if self.surveyed["outputs"] and (names := [name for name in outputs if name not in self.surveyed["outputs"]]):
+            return f"validate.expected has nothing for {_quoted(names)}. Add that, or cut it off by mo_params.output."
+        lacking = {name: _NOT_FINITE for name in idle if idle[name] == _NOT_FINITE}
+        if lacking := lacking | ({} if uncovered else self.undetected):
+            name, why = next(iter(lacking.items()))
+            cause = "Check the model's weights. " * (why == _NOT_FINITE)
+            return f'Nothing was really compared: the output "{name}" {why}. {cause}{self._advice}'
+        if uncovered or self.verdict.anchored or self._held_to_the_truth():
             return None
         if not self.surveyed["outputs"]:
             return "Nothing was checked, as a blob has no source. Give validate.expected, or a metric a min or a max."
-        if all((idle := self._idle_outputs()).values()):
-            name, why = next(iter(idle.items()), ("", "is absent"))
+        if all(idle.values()):
+            first, state = next(iter(idle.items()), ("", "is absent"))
             more = ", and no other output shows more" if len(idle) > 1 else ""
-            return f'Nothing was really compared: the output "{name}" {why}{more}. {self._advice}'
+            return f'Nothing was really compared: the output "{first}" {state}{more}. {self._advice}'
         return None
 
     def notes(self) -> list[str]:
         outputs, found = self.measurement["outputs"], []
-        if names := [name for name in outputs if self.surveyed["outputs"] and name not in self.surveyed["outputs"]]:
-            found.append(f"validate.expected has nothing for {_quoted(names)}, which went unchecked.")
         if counts := {name: own["not_finite"] for name, own in outputs.items() if own["not_finite"]}:
             total, names = sum(counts.values()), list(counts)
             found.append(f"{total:,} values of {_quoted(names)} are NaN, infinite or masked, as the reference's are.")
-        idle = {name: why for name, why in self._idle_outputs().items() if why}
+        idle = {name: why for name, why in self._idle_outputs().items() if why and name not in self.undetected}
         for why in dict.fromkeys(idle.values()):
             found.append(f"Little is shown by {_quoted([n for n in idle if idle[n] == why])}, which {why}.")
-        for metric, own in zip(self.subject.variant.model.validate.metrics, self.measurement["metrics"], strict=False):
-            if metric.max_drop is not None and metric.kind.share and own["source"] == 0:
-                found.append(
-                    f"{metric.name or own['name']} is 0 for the source too, so its max_drop shows nothing. "
-                    "Check the preprocessing, and that the annotation numbers the classes as the model does."
-                )
         sizes = [
             limits.size(errors)
             for name, layout in self.surveyed["outputs"].items()
@@ -111,11 +135,3 @@ class Ground(NamedTuple):
 
 def _has_threshold(metric: Metric) -> bool:
     return metric.min is not None or metric.max is not None
-
-
-def is_gated(subject: Subject) -> bool:
-    """Whether the manifest counts on this validation, so that an empty one must fail."""
-    model, target = subject.variant.model, subject.variant.target
-    metrics, checker = model.validate.metrics, model.validate.accuracy_checker
-    asked = model.validate.evidence or target.options.evidence or (checker and not checker.optional)
-    return bool(asked) or any(_has_threshold(metric) or metric.max_drop is not None for metric in metrics)

@@ -26,14 +26,21 @@ FOR_ROWS = sorted({shares.probabilities for shares in (EXACT, HALF_WEIGHTS, EMUL
 FLOOR = 1e-6
 STEPS = 8
 """Of a quantised output."""
+LOGITS = (8, 4)
+"""The scale of a logit is the first, and the second times its own size: far from zero, an error decides nothing."""
 RMS = 1 / 3
 """Rounding errors peak at several times their RMS, and a fault's need not: so much of the limit holds for the RMS."""
-INT8_RELATIVE_RMS = 0.1
+INT8_OF_SIZE = 0.1
+"""The RMS error, as a share of a part's RMS size. A metric that reads the output takes the place of this limit."""
+INT8_OF_SPREAD = 0.5
+"""The same as a share of its standard deviation, past which little of the signal is left. It always holds."""
 
 LABELS = 0.99
 """The share of labels that must agree, where their scores cannot be seen."""
 TIED_LABELS = 0.9
 """The same where each that differs is a near-tie, and in INT8."""
+AGREEING_BESIDE_A_METRIC = 0.5
+"""In INT8, the share of labels or rows that must agree in an output that a metric reads."""
 ROWS = 0.98
 """The share of rows that must be matched or explained. A confident one always must."""
 UNSCORED_ROWS = 0.9
@@ -48,6 +55,7 @@ _LEAST = 1e-30
 _FEW = 16
 """So many elements may be at the limit, whatever that makes of the RMS."""
 _OFFSET = 4
+_FLAT = 64
 
 
 def _rounds_tensors(subject: Subject) -> bool:
@@ -83,6 +91,18 @@ def scale(part: Part, errors: PartErrors) -> float:
     # Values that lie far from zero are judged more nearly on their spread, which is what they have to say.
     spread = errors["highest"] - errors["lowest"]
     return max(min(largest, spread), largest / _OFFSET) if errors["count"] > _FEW else largest
+
+
+def in_steps(step: float, errors: PartErrors) -> float:
+    """Where `STEPS` would span most of a part's own range, it may be off by half of that range, or by two steps."""
+    return min(STEPS * step, max(2 * step, (errors["highest"] - errors["lowest"]) / 2))
+
+
+def size_and_spread(errors: PartErrors) -> tuple[float, float]:
+    """Return the reference's RMS, and its standard deviation if it has enough values that differ enough to show one."""
+    mean_square = errors["squared_size"] / errors["count"]
+    variance = mean_square - (errors["total"] / errors["count"]) ** 2 if errors["count"] > _FEW else mean_square
+    return math.sqrt(mean_square), math.sqrt(max(variance, mean_square / _FLAT**2))
 
 
 def at_an_edge(errors: PartErrors, share: float) -> float:

@@ -23,11 +23,10 @@ from irforge.base.contracts import (
     Scoring,
     Timed,
 )
-from irforge.base.errors import OutOfTime, Skipped, TaskError
+from irforge.base.errors import OutOfTime, TaskError
 from irforge.engine.action import Action, Files, Result
-from irforge.rules import annotations, inputs, media, targets
+from irforge.rules import annotations, evidence, inputs, media, targets
 from irforge.rules.context import Context
-from irforge.rules.evaluate import evidence
 from irforge.rules.products import Artifact, Ir, Runner, stream
 from irforge.rules.wording.blobs import not_covered
 from irforge.spec.manifest import adapters
@@ -156,7 +155,8 @@ def run(
             message = f'evidence = "{asked}" needs the blob to run. {why}. Attach a stick, or drop the key.'
             raise TaskError(message) from None
         if not runner.fallback:
-            raise Skipped(f"{why}, no stick is attached, and a blob without its IR has no proxy.") from None
+            nothing = f"{why}, and a blob without its IR has no proxy. Attach a stick, or give its model."
+            raise evidence.unchecked(subject.variant, nothing) from None
         ctx.note(f"{why}, so the blob did not run: its lowered IR ran on the CPU in its place.")
         return run(ctx, subject, runner.fallback, data, reading, agrees)
     except TaskError as error:

@@ -22,7 +22,7 @@ _NO_CURE = (
     "validate.outputs can allow the error."
 )
 _NO_CURE_ON_NOISE = (
-    "No line of the manifest that was tried cures it. Seeded noise can be harder on FP16 than what the model was "
+    "No line of the manifest that was tried cures it. Seeded inputs can be harder on FP16 than what the model was "
     "trained for, so give validate.data."
 )
 

@@ -7,13 +7,12 @@ import msgspec
 
 from irforge.base import words
 from irforge.base.contracts import LayerTime, Sampled
-from irforge.base.errors import Skipped, TaskError
 from irforge.engine.action import File, Result
-from irforge.rules import samples
+from irforge.rules import evidence, samples
 from irforge.rules.checker import running
 from irforge.rules.checker.running import Checker
 from irforge.rules.context import Context
-from irforge.rules.evaluate import blame, emptiness, evidence, measuring, overflow, reference
+from irforge.rules.evaluate import blame, measuring, overflow, reference, rivals, uncovering, unquantised
 from irforge.rules.evaluate.bench import Bench
 from irforge.rules.evaluate.emptiness import Ground
 from irforge.rules.evaluate.measuring import Subject, inputs_of
@@ -21,15 +20,14 @@ from irforge.rules.products import Artifact, Ir, Made, Report, Runner
 from irforge.spec.manifest.model import Deployment
 
 _SLOWEST_LAYERS = 20
+_DO_WITHOUT = 'To build it unchecked, set validate.evidence = "none".'
 
 
 def _check_comparable(subject: Subject) -> None:
     validate = subject.variant.model.validate
     if not (subject.ir.files or validate.expected or validate.metrics or validate.accuracy_checker):
-        advice = "Give validate.data with expected, or with metrics."
-        if evidence.asked_for(subject.variant) == "emulated":
-            raise TaskError(f'evidence = "emulated" needs something to check the blob against. {advice}')
-        raise Skipped(f"A blob has no source to compare with. {advice}")
+        advice = f"Give validate.data with expected, or with metrics. {_DO_WITHOUT}"
+        raise evidence.unchecked(subject.variant, f"A blob has no source to compare with. {advice}")
 
 
 def _data(ctx: Context, subject: Subject, runner: Runner, checker: Checker | None) -> tuple[Result[Sampled], Runner]:
@@ -38,10 +36,7 @@ def _data(ctx: Context, subject: Subject, runner: Runner, checker: Checker | Non
     reshape = checker.reshapes if checker else variant.model.table.allow_reshape_input
     if reshape and not runner.reshaping:
         ctx.note(f"allow_reshape_input does not apply: a {variant.target.device.kind} artifact has fixed shapes.")
-    if checker:
-        data = checker.for_the_gate(variant.model.validate.samples, artifact.tensors, reshape=bool(runner.reshaping))
-    else:
-        data = samples.for_the_gate(ctx, variant, ir.signature, artifact, reshape=reshape and bool(runner.reshaping))
+    data = samples.for_the_gate(ctx, variant, ir.signature, artifact, checker, reshape=bool(runner.reshaping))
     if data.data["reshaped"] and runner.reshaping:
         runner = runner._replace(action=runner.reshaping, evidence="proxy", ran_on=None)
         ctx.note("The data has other shapes than the blob, so the reshaped IR ran in its place.")
@@ -60,6 +55,18 @@ def _of_the_others(bench: Bench, subject: Subject) -> list[str]:
             return [f"The blob passes, but {name} does not. Give the target its shaves to see why.", *problems]
         bench.ctx.note(f"{name[0].upper()}{name[1:]} passes too.")
     return []
+
+
+def _grounds(bench: Bench, ground: Ground) -> tuple[list[str], str | None]:
+    """For a verdict without problems: return any that a closer look finds, and why it is no evidence, if it is not."""
+    if left_out := ground.why_left_out():
+        return [], left_out
+    if found := uncovering.problems(bench, ground.subject) if ground.undetected else None:
+        return found, None
+    if not (why := ground.why_idle(uncovered=found is not None) or ground.why_at_chance()):
+        for note in ground.notes():
+            bench.ctx.note(note)
+    return [], why
 
 
 def _profile(rows: list[LayerTime]) -> bytes:
@@ -90,12 +97,11 @@ def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[R
     problems, empty = overflows + verdict.problems, None
     if verdict.wrong and expected and not overflows:
         problems += blame.explained(bench, subject, done, verdict)
-    problems = problems or _of_the_others(bench, subject)
+    problems = unquantised.problems(bench, subject) or problems or _of_the_others(bench, subject)
+    problems = problems or rivals.problems(bench, subject, done, verdict)
     if not problems:
-        ground = Ground(subject, data.data, bench.surveyed, done.read.data, verdict)
-        for note in () if (empty := ground.why_empty()) else ground.notes():
-            ctx.note(note)
-    if empty and emptiness.is_gated(subject):
+        problems, empty = _grounds(bench, Ground(subject, data.data, bench.surveyed, done.read.data, verdict))
+    if empty and not evidence.may_go_unchecked(variant):
         problems = [empty]
     if not (problems or ir.source.reference or validate.expected) and ir.files:
         ctx.note("There is no source model, so the artifact was compared with its own IR on the CPU.")

@@ -9,6 +9,7 @@ from irforge.rules.evaluate import comparisons, gates, kinds, limits
 from irforge.rules.evaluate.comparisons import Finding
 from irforge.rules.evaluate.limits import Shares
 from irforge.rules.evaluate.measuring import Subject
+from irforge.rules.figures import Drop
 from irforge.rules.wording.notes import note
 from irforge.spec.manifest.schema import Compared, Tolerance
 
@@ -32,6 +33,10 @@ class Verdict(NamedTuple):
     """How to read those that Accuracy Checker gave."""
     anchored: bool = False
     """One of them shows the artifact right, whatever the reference does."""
+    drops: dict[str, Drop] = {}
+    """For each metric against the truth: how much worse than a rival's source it may be."""
+    at_chance: str | None = None
+    """What the source scores, if that is no better than guessing."""
 
     @property
     def wrong(self) -> tuple[str, Finding] | None:
@@ -71,13 +76,16 @@ class Judge(NamedTuple):
         own = self._declared(name).share
         return own if own is not None else self.shares.values if kind == "values" else self.shares.probabilities
 
-    def _left_to_metrics(self, name: str) -> bool:
+    def _is_measured(self, name: str) -> bool:
+        """Say whether a metric reads an output."""
         measured = bool(self.subject.variant.model.validate.metrics) or self.delegated
-        return self.shares is limits.INT8 and measured and self._declared(name) == Compared()
+        return measured and name in kinds.read_by_metrics(self.subject)
 
     def _least(self, name: str, in_int8: float) -> float | None:
-        own = self._declared(name).agreement
-        return in_int8 if own is None and self.shares is limits.INT8 else own
+        stated = self._declared(name).agreement
+        if stated is not None or self.shares is not limits.INT8:
+            return stated
+        return limits.AGREEING_BESIDE_A_METRIC if self._is_measured(name) else in_int8
 
     def _part(self, name: str, part: Part, errors: PartErrors, where: str, ties: dict[str, Ties]) -> Finding:
         if part["kind"] == "exact":
@@ -85,9 +93,11 @@ class Judge(NamedTuple):
         if part["kind"] == "labels":
             own = ties.get(name) if part["decided"] else None
             return comparisons.labels(part, errors, where, own, self._least(name, limits.TIED_LABELS))
+        if part["kind"] == "logits":
+            return comparisons.as_logits(errors, where, self._share(name))
         if self.shares is limits.INT8 and self._declared(name).share is None:
-            validate = self.subject.variant.model.validate
-            return comparisons.as_a_whole(part, errors, where, seeded=not (validate.data or validate.accuracy_checker))
+            seeded = not self.subject.variant.model.validate.has_data
+            return comparisons.as_a_whole(part, errors, where, measured=self._is_measured(name), seeded=seeded)
         emulated = self.shares is limits.EMULATED
         rounds = self.shares is not limits.EXACT and self._declared(name) == Compared()
         mask = rounds and kinds.is_a_mask(self.subject, name, part)
@@ -100,7 +110,7 @@ class Judge(NamedTuple):
             yield Finding("each element", "", "", note(output["fault"]), output["fault_step"])
         elif front and (tolerance := self._tolerance(name)):
             yield comparisons.by_tolerance(front, tolerance)
-        elif front and not self._left_to_metrics(name):
+        elif front:
             layout = self.surveyed["outputs"][name]
             for index, (part, errors) in enumerate(zip(layout["parts"], output["parts"], strict=True)):
                 if errors["front"]:
@@ -132,8 +142,7 @@ class Judge(NamedTuple):
             if not all(name in outputs for name in names) or outputs[names[0]]["of_rows"]:
                 continue
             if as_sets := [name for name in names if not self._tolerance(name)]:
-                if not self._left_to_metrics(names[0]):
-                    yield names[0], self._rows(selection, tallies)
+                yield names[0], self._rows(selection, tallies)
                 outputs = {name: output for name, output in outputs.items() if name not in as_sets}
         ties = self._ties(outputs)
         for name, output in outputs.items():
@@ -163,7 +172,8 @@ class Judge(NamedTuple):
         if matching := [own.matching for _, own in findings if own.matching is not None]:
             metrics.setdefault("matching", min(matching))
         metrics |= _largest_error(measurement, findings)
-        return Verdict(problems + gated.problems, not problems, findings, self.shares, metrics, gated.source_metrics)
+        verdict = Verdict(problems + gated.problems, not problems, findings, self.shares, metrics, gated.source_metrics)
+        return verdict._replace(drops=gated.drops, at_chance=gated.at_chance)
 
 
 def _largest_error(measurement: Measurement, findings: list[tuple[str, Finding]]) -> dict[str, float | None]:

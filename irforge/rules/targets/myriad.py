@@ -14,8 +14,9 @@ from irforge.base.contracts import (
     Nothing,
     Ports,
 )
-from irforge.base.errors import Skipped, TaskError, Unavailable
+from irforge.base.errors import TaskError, Unavailable
 from irforge.engine.action import Action, Files
+from irforge.rules import evidence
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.rules.targets import archive, runtime
@@ -30,6 +31,7 @@ from irforge.rules.targets.myriad_lowering import (
     with_lowered_ir,
 )
 from irforge.rules.targets.oak import cameras
+from irforge.rules.wording.blobs import MOST_ON_AN_OAK
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
 
@@ -68,12 +70,23 @@ def blob(ctx: Context, variant: Deployment, ir: Ir, *, superblob: bool = False) 
     return compiled(ctx, variant, ir, build)
 
 
+def _check_room_on_the_camera(options: Options) -> None:
+    needed = getattr(options, "cmx_slices", None) or getattr(options, "shaves", None) or 0
+    if (getattr(options, "nn_archive", False) or getattr(options, "camera", False)) and needed > MOST_ON_AN_OAK:
+        raise TaskError(
+            f"The blob would need {needed} shaves or CMX slices, and an OAK's camera leaves {MOST_ON_AN_OAK} at most, "
+            "so it could not be loaded. Lower shaves, or use the target MYRIAD for a pipeline without a camera.",
+            key="targets",
+        )
+
+
 def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     options = variant.target.options
     if getattr(options, "nn_archive", False):
         from irforge.rules.targets.oak import parsers
 
         variant = parsers.with_planar_masks(variant, ir)
+    _check_room_on_the_camera(options)
     artifact = blob(ctx, variant, ir, superblob=getattr(options, "superblob", False))
     if getattr(options, "lowered_ir", False):
         artifact = with_lowered_ir(artifact)
@@ -171,11 +184,9 @@ def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Run
         ctx.note("The compiler gave no blob of version 6.0, so its lowered IR ran on the CPU in its place.")
         return fallback
     why = f"No MYRIAD stick is attached, and the emulator runs blobs of version 6.0, not {version}."
-    if asked := {"device", "emulated"} & {variant.model.validate.evidence, variant.target.options.evidence}:
-        raise Unavailable(
-            f'evidence = "{min(asked)}" needs the blob to run. {why} Compile it again, or attach a stick.'
-        )
-    raise Skipped(f"{why} Compile it again from its model.")
+    if asked := evidence.asked_for(variant):
+        raise Unavailable(f'evidence = "{asked}" needs the blob to run. {why} Compile it again, or attach a stick.')
+    raise evidence.unchecked(variant, f"{why} Compile it again from its model.")
 
 
 FAMILY = Family(Options, compile, runner, portable=True, adopt=adopt)

@@ -13,6 +13,7 @@ from irforge.base import entry_points
 from irforge.base.errors import ConfigError, IrforgeError, Skipped, TaskError
 from irforge.engine.action import Action, Result, Stale
 from irforge.engine.engine import WouldRun
+from irforge.rules import evidence
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.rules.targets.base import Family
@@ -58,7 +59,9 @@ def load(point: EntryPoint) -> Family:
         watch(ctx)
         try:
             return function(_Provided(ctx, variant.target.provider), variant, *products)
-        except (IrforgeError, Skipped, Stale, WouldRun, OSError):
+        except Skipped as skip:
+            raise evidence.unchecked(variant, str(skip)) from None
+        except (IrforgeError, Stale, WouldRun, OSError):
             raise
         except Exception as error:
             last = traceback.extract_tb(error.__traceback__)[-1]

@@ -4,18 +4,12 @@ from collections.abc import Callable
 
 from irforge.base.contracts import Port, Ports, Signature, Tensor
 from irforge.base.errors import NeedsShapes, TaskError
-from irforge.rules import limits
+from irforge.rules import limits, normalising
 from irforge.rules.context import Context
-from irforge.rules.inputs import declared, find_tensor
+from irforge.rules.inputs import FLOATS, declared, find_tensor, is_image
 from irforge.spec.manifest.model import Deployment
 
-FLOATS = ("FP32", "FP16", "FP64", "BF16")
 _ORDERS = {3: "CHW", 4: "NCHW", 5: "NCDHW"}
-
-
-def is_image(tensor: Tensor) -> bool:
-    layout, shape = tensor["layout"] or "", tensor["shape"]
-    return set("CHW") <= set(layout) and shape[layout.index("C")] in (1, 3, 4) and tensor["type"] in (*FLOATS, "U8")
 
 
 def _setting(
@@ -59,6 +53,8 @@ def _side(
         order = orders.get(name, layout)
         planned.append({"name": name, "shape": shape, "layout": layout, "memory_order": order, "precision": precision})
         normalises = (steps := tensor.get("preprocessing")) and (steps["mean"] or steps["scale"])
+        if side == "input" and precision == "U8" and is_image(tensor):
+            normalising.check_on_bytes(variant.model, tensor)
         if side == "input" and precision == "U8" and own != "U8" and not normalises:
             ctx.note(
                 f"{name} is U8 and has no mean_values or scale_values, so the blob will see raw 0 to 255. "

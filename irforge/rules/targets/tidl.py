@@ -111,7 +111,7 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     own: Options = variant.target.options
     sdk = _sdk(ctx, variant)
     options, planned = ort.from_source(ctx, variant, ir, [], [])
-    if not (variant.model.validate.has_data or samples.calibration_of(variant.model).data):
+    if not (variant.model.validate.has_data or variant.model.calibration.data):
         raise TaskError("TIDL quantises on real data. Give validate.data or calibration.", key="targets")
     data = samples.for_calibration(ctx, variant.model, ir.signature, own.calibration_frames)
     settings: dict[str, Any] = {

@@ -54,6 +54,9 @@ def error(failure: said.Failure) -> TaskError | None:
         case said.PickleRefused(name):
             advice = "Give the data set an annotation_conversion from its original files."
             return TaskError(f"a pickle among its files would call {name}, and only plain data is loaded. {advice}")
+        case said.Inseparable():
+            problem = "its samples are scored against one another, so none can be kept apart to calibrate INT8."
+            return TaskError(f"{problem} Give calibration other data.", key="precisions")
         case said.NotRecorded(kind):
             return TaskError(f"its annotation holds a {kind}, which irforge cannot store. Please report the converter.")
         case said.CheckerMisfit(tensor, given, shape, stated):

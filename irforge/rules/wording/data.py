@@ -80,7 +80,12 @@ def _data(failure: said.Failure) -> Words | None:
         case said.UnequalInputs(one, other):
             return f"The data for {one} and for {other} differ in number or order. Give both the same samples.", _DATA
         case said.NoSamples():
-            return "The data holds no sample to use. Add some; INT8 keeps every fifth for calibration.", _DATA
+            return "The data holds no sample to use. Add some; INT8 keeps one in five for calibration.", _DATA
+        case said.AllCalibrate():
+            return (
+                "Every sample of the validation data also calibrates, so none is left to judge INT8 fairly. Give "
+                "calibration other data, or remove it, and irforge keeps one sample in five for that."
+            ), "calibration"
         case said.NoPictureInput("annotation"):
             return "This annotation needs an input that is a picture. Give that input's layout in inputs.", "inputs"
         case said.NoPictureInput():

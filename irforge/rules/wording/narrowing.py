@@ -7,12 +7,12 @@ _USUAL = ((0, 1), (-1, 1))
 _WHO = {"model": "the model takes", "inputs": "inputs rounds it to", "artifact": "the artifact takes"}
 
 
-def _numbers(values: float | list[float]) -> str:
+def numbers(values: float | list[float]) -> str:
     return f"[{', '.join(f'{value:.6g}' for value in (values if isinstance(values, list) else [values]))}]"
 
 
-def _built_in(mean: float | list[float], scale: float | list[float]) -> str:
-    return f"mo_params = {{ mean_values = {_numbers(mean)}, scale_values = {_numbers(scale)} }}"
+def built_in(mean: float | list[float], scale: float | list[float]) -> str:
+    return f"mo_params = {{ mean_values = {numbers(mean)}, scale_values = {numbers(scale)} }}"
 
 
 def _for_bytes(failure: said.CannotHold) -> str:
@@ -22,7 +22,7 @@ def _for_bytes(failure: said.CannotHold) -> str:
         return f"The IR has a mean or a scale built in, so it takes pixels as they are, from 0 to 255.{more}"
     if len(rescaling) == 1 and (step := rescaling[0]) is failure.steps[-1] and step.get("a", 1):
         factor = step.get("a", 1)
-        line = _built_in(step.get("mean", -step.get("b", 0) / factor + 0.0), step.get("std", 1 / factor))
+        line = built_in(step.get("mean", -step.get("b", 0) / factor + 0.0), step.get("std", 1 / factor))
         moved = f"take {step['type']} out of validate.preprocessing, and add\n{line}"
         return f"Build the mean and scale into the model: {moved}"
     low, high = failure.lowest, failure.highest
@@ -31,7 +31,7 @@ def _for_bytes(failure: said.CannotHold) -> str:
     mean = 0.0 - low * scale
     return (
         "Build the mean and scale into the model, and give the data as it would be stored in bytes. That is\n"
-        f'{_built_in(mean, scale)}\nwith {{ type = "linear", a = {scale:.6g}, b = {mean:.6g} }} as the last step of '
+        f'{built_in(mean, scale)}\nwith {{ type = "linear", a = {scale:.6g}, b = {mean:.6g} }} as the last step of '
         "validate.preprocessing."
     )
 

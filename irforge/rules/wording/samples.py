@@ -13,6 +13,8 @@ def note(told: said.Note) -> str | None:
             return f"Left out {_some(count, 'sample', first)} with no annotation."
         case said.AbsentSamples(count, first):
             return f"Left out {_some(count, 'annotated sample', first)} that the data does not have."
+        case said.AlsoCalibrate(count, first):
+            return f"Left out {_some(count, 'sample', first)} that the calibration data has too."
         case said.UnreadKinds(count, first):
             return f"Left out {_some(count, 'file', first)} of a kind that irforge does not read. Use PNG or WAV."
         case said.WithoutObjects(count, first):

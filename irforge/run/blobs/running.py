@@ -108,7 +108,7 @@ class Runs:
         name, shape, kind = tensor["name"], tensor["shape"], tensor["precision"]
         plain = Tensor(name=name, aliases=[], shape=shape, type=kind, layout=blob_header.picture_layout(shape))
         fed = Fed(**plain, role="INPUT", value=None, given_shape=None, range=None, precision=None, taken_as=None)
-        return next(seeded.samples([fed], 1)).feed[name]
+        return next(seeded.samples([fed], 1, [])).feed[name]
 
     def _emulate(self, given: Mapping[str, Any], rgb: bool) -> tuple[dict[str, Array], list[str]]:
         self._emulator = self._emulator or machine.Emulator(blob.read(self._file.read_bytes()))

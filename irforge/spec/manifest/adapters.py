@@ -3,10 +3,13 @@
 from typing import Annotated, Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from irforge.base import entry_points
 from irforge.base.errors import suggest
+from irforge.spec.manifest.metrics import TABLES
 from irforge.spec.manifest.problems import Problems
+from irforge.spec.manifest.schema import ModelTable
 from irforge.spec.manifest.text import KeyPath
 from irforge.spec.manifest.values import Finite, Fraction, Positive, Table
 
@@ -72,11 +75,28 @@ BUILT_IN: dict[str, type[Table]] = {
     "segmentation": Segmentation,
     "keypoints": Keypoints,
 }
+_USUAL_METRICS = {
+    "classification": "accuracy",
+    "raw": "cosine",
+    **dict.fromkeys(("ssd", "boxes", "yolo"), "map"),
+    "segmentation": "mean_iou",
+    "keypoints": "pck",
+}
 
 
 def _split(spec: str | dict[str, Any]) -> tuple[str, dict[str, Any]]:
     options = {"type": spec} if isinstance(spec, str) else dict(spec)
     return str(options.pop("type", "")), options
+
+
+def with_a_metric(table: ModelTable) -> ModelTable:
+    """Return the table with the adapter's usual metric, if it has an annotation that no metric would read."""
+    validate = table.validate
+    if not (validate and validate.annotation) or any(metric.kind.truth for metric in validate.metrics):
+        return table
+    if not (usual := _USUAL_METRICS.get(_split(table.adapter or "classification")[0])):
+        return table
+    return replace(table, validate=replace(validate, metrics=[*validate.metrics, TABLES[usual]()]))
 
 
 def check(spec: str | dict[str, Any], path: KeyPath, problems: Problems) -> str:

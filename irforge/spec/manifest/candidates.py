@@ -32,9 +32,12 @@ def tables(name: str, table: layers.Raw, sources: list[tuple[str, ...]], problem
     return found
 
 
-def as_rivals(name: str, models: list[Model], problems: Problems) -> list[Model]:
-    counts = [m.calibration.samples for m in models if "INT8" in m.precisions and not m.calibration.data]
-    if counts and any(model.calibration.data for model in models):
-        advice = "Give all of them calibration data, or none, so that they are scored on the same samples."
-        problems.add(["models", name, "candidates"], f"some calibrate on the validation data, and some not. {advice}")
-    return [replace(model, candidate_of=name, held_out=max(counts, default=None)) for model in models]
+def as_rivals(name: str, models: list[Model], plain: Model | None) -> list[Model]:
+    """`plain` is the model without any candidate's keys, if that is whole."""
+    held_out = tuple(calibration for model in models for calibration in model.held_out)
+    standards: list[Model] = []
+    for model in filter(None, [plain, *models]):
+        if all(model.setup != other.setup for other in standards):
+            standards.append(replace(model, candidate_of=name, held_out=held_out))
+    several = tuple(standards) if standards[1:] else ()
+    return [replace(model, candidate_of=name, held_out=held_out, standards=several) for model in models]

@@ -30,6 +30,9 @@ class TargetKind(Protocol):
     @property
     def refused(self) -> Mapping[str, str]: ...
 
+    @property
+    def precisions(self) -> tuple[str, ...]: ...
+
 
 class Catalogue(NamedTuple):
     frameworks: Mapping[str, SourceKind]

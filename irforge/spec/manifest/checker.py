@@ -18,7 +18,7 @@ class AccuracyChecker(Table):
     """What to take for a path that the configuration names."""
     packages: str | None = None
     optional: bool = False
-    """Without the data set, the artifact is compared with its source on seeded noise."""
+    """Without the data set, the artifact is compared with its source on seeded inputs."""
     reference: bool = True
     max_drop: NonNegative | dict[str, NonNegative] | None = None
 

@@ -132,6 +132,8 @@ def _check_validate(validate: schema.Validate, adapter: str | None, path: KeyPat
     for key in ("annotation", "expected"):
         if getattr(validate, key) and not validate.data:
             problems.add([*path, key], "this goes with data, which is missing.")
+    if validate.annotation and not any(metric.kind.truth for metric in validate.metrics):
+        problems.add([*path, "annotation"], f"no metric reads this, and {adapter} has no usual one. Give metrics.")
     for index, metric in enumerate(validate.metrics):
         where, kind = [*path, "metrics", index], metric.kind
         if kind.against == "annotation" and not validate.annotation:

@@ -6,8 +6,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from irforge.base.errors import ConfigError, suggest
-from irforge.spec.manifest import candidates, checks, layers, mo_options, schema
+from irforge.spec.manifest import adapters, candidates, checks, layers, mo_options, schema
 from irforge.spec.manifest.catalogue import Catalogue
 from irforge.spec.manifest.model import Model, Target, name_problem
 from irforge.spec.manifest.problems import Problem, Problems
@@ -134,7 +136,7 @@ class Manifest:
         defaults = layers.tidy(defaults, ["defaults"], problems)
         if not tables:
             problems.convert(defaults, self._model_table, ["defaults"])
-        self._targets(self.build.targets, None, ["build", "targets"])
+        self._targets(self.build.targets, None, ["build", "targets"], problems)
         tables = {name: layers.tidy(table, ["models", name], problems) for name, table in tables.items()}
         models: dict[str, Model] = {}
         spellings: dict[str, str] = {}
@@ -160,14 +162,15 @@ class Manifest:
         for candidate, table in candidates.tables(name, raw, self._source_keys, self._problems).items():
             self._layers[f"{name}@{candidate}"] = [*([*path, "candidates", candidate] for path in below), *below]
             whole[f"{name}@{candidate}"] = table
-        found = {own: self._model(own, table) for own, table in (whole or {name: raw}).items()}
+        found = {own: self._model(own, table, self._problems) for own, table in (whole or {name: raw}).items()}
         if "objective" in raw:
-            rivals = candidates.as_rivals(name, list(filter(None, found.values())), self._problems)
+            plain = self._model(name, raw, lacking := Problems())
+            rivals = candidates.as_rivals(name, list(filter(None, found.values())), None if lacking else plain)
             found |= {model.name: model for model in rivals}
         return found
 
-    def _model(self, name: str, raw: layers.Raw) -> Model | None:
-        path, problems = ["models", name], self._problems
+    def _model(self, name: str, raw: layers.Raw, problems: Problems) -> Model | None:
+        path = ["models", name]
         table = problems.convert(raw, self._model_table, path)
         framework = checks.find_framework(raw, self._catalogue.frameworks, self._owners, path, problems)
         # The rest is checked even where the table is wrong, so that all problems come at once.
@@ -180,17 +183,20 @@ class Manifest:
         params = mo_options.normalise(given, framework, [*path, "mo_params"], problems) if framework else {}
         config = table.device_config if table else None
         if "targets" in raw:
-            targets = self._targets(raw["targets"], config, [*path, "targets"])
+            targets = self._targets(raw["targets"], config, [*path, "targets"], problems)
         else:
-            targets = self._targets(self.build.targets or ["CPU"], config, ["build", "targets"])
+            targets = self._targets(self.build.targets or ["CPU"], config, ["build", "targets"], problems)
         if table is None or framework is None:
             return None
         kind, precisions = self._catalogue.frameworks[framework], list(dict.fromkeys(table.precisions or ["FP16"]))
         sources = {key: getattr(table, key) for key in kind.keys if key in raw}
-        model = Model(name, table, framework, params, precisions, targets, sources)
+        model = Model(name, adapters.with_a_metric(table), framework, params, precisions, targets, sources)
         checks.check_model(model, kind, path, problems)
-        return model
+        quantised_here = "INT8" in precisions and "INT8" not in table.irs
+        return replace(model, held_out=(model.calibration,)) if quantised_here else model
 
-    def _targets(self, items: Any, config: schema.DeviceConfig | None, path: KeyPath) -> list[Target]:
+    def _targets(
+        self, items: Any, config: schema.DeviceConfig | None, path: KeyPath, problems: Problems
+    ) -> list[Target]:
         usable = [item for item in items if isinstance(item, str | dict)] if isinstance(items, list) else []
-        return [target for item in usable if (target := self.book.resolve(item, config, path, self._problems))]
+        return [target for item in usable if (target := self.book.resolve(item, config, path, problems))]

@@ -9,7 +9,6 @@ from irforge.spec.manifest.values import Finite, Fraction, Positive, Table
 
 RESERVED = ("max_abs_error", "latency_ms", "samples")
 """What every report has beside the metrics."""
-INT8_MAX_DROP = 0.01
 
 
 class Kind(NamedTuple):

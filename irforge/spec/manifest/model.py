@@ -1,5 +1,6 @@
 """The manifest once it is checked: defaults merged, options normalised, targets resolved."""
 
+import posixpath
 import re
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,10 @@ def name_problem(name: str) -> str | None:
     return None
 
 
+def _normalised(spec: schema.FileSpec | None) -> object:
+    return posixpath.normpath(spec.replace("\\", "/")) if isinstance(spec, str) else spec
+
+
 class Target(Struct, frozen=True):
     name: str
     device: Device
@@ -33,6 +38,8 @@ class Target(Struct, frozen=True):
     """Plugin settings, by device name."""
     provider: str | None = None
     """The package, with its version, that adds this kind of device."""
+    precisions: tuple[str, ...] = ()
+    """Those that it can be built in."""
 
     @property
     def folder(self) -> str:
@@ -50,8 +57,10 @@ class Model(Struct, frozen=True):
     """Those of its framework's keys that it has."""
     candidate_of: str | None = None
     """The model whose objective it competes for, at each of its precisions. That may be itself."""
-    held_out: int | None = None
-    """The most samples on which a rival calibrates. No candidate is scored on those."""
+    held_out: tuple[schema.Calibration, ...] = ()
+    """What it, or a rival, calibrates on. No precision and no candidate is scored on those samples."""
+    standards: "tuple[Model, ...]" = ()
+    """For a candidate: the model itself and then its candidates, one for each `setup`, if there are several."""
 
     @property
     def family(self) -> str:
@@ -59,9 +68,17 @@ class Model(Struct, frozen=True):
         return self.candidate_of or self.name
 
     @property
+    def setup(self) -> list[object]:
+        """Return all that decides what its source predicts for a sample."""
+        return [self.sources, self.params, self.table.inputs, self.table.adapter]
+
+    @property
     def calibration(self) -> schema.Calibration:
+        """Return its calibration, with no data if that is the validation's, which is then split between the two."""
         given = self.table.calibration
-        return given if isinstance(given, schema.Calibration) else schema.Calibration(data=given)
+        whole = given if isinstance(given, schema.Calibration) else schema.Calibration(data=given)
+        shared = whole.data and _normalised(whole.data) == _normalised(self.validate.data)
+        return schema.Calibration(samples=whole.samples) if shared else whole
 
     @property
     def validate(self) -> schema.Validate:

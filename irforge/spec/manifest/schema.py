@@ -15,7 +15,7 @@ from irforge.spec.manifest.values import Finite, Fraction, NonNegative, Positive
 Layout = Annotated[str, Meta(pattern=r"^[A-Z]{1,6}$")]
 Precision = Literal["FP16", "FP32", "INT8"]
 TensorType = Literal["FP32", "FP16", "U8", "U16", "I8", "I16", "I32", "I64"]
-Evidence = Literal["device", "emulated", "proxy"]
+Evidence = Literal["device", "emulated", "proxy", "none"]
 DeviceConfig = str | dict[str, Any]
 TargetList = list[str | dict[str, Any]]
 ACCEPTED = r"^[^:]+:[^:]+$"
@@ -129,7 +129,7 @@ class Tolerance(Table):
 class Compared(Table):
     """How one output is compared with the reference's."""
 
-    kind: Literal["values", "probabilities", "quantised", "labels", "rows", "exact"] | None = None
+    kind: Literal["values", "probabilities", "logits", "quantised", "labels", "rows", "exact"] | None = None
     parts: Annotated[list[Positive], Meta(min_length=1)] | None = None
     axis: int | None = None
     share: Annotated[float, Meta(ge=0, le=0.25)] | None = None

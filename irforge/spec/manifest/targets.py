@@ -113,7 +113,7 @@ class TargetBook:
             for key, settings in self._by_device(layer, device).items():
                 config[key] = config.get(key, {}) | settings
         name = spelling if device_text and name != device_text else "OAK" if oak else str(device)
-        return Target(name, device, options, config, self._catalogue.provider(device.kind))
+        return Target(name, device, options, config, self._catalogue.provider(device.kind), family.precisions)
 
     def _device(self, text: str) -> Device:
         named = [name for name, table in self._tables.values() if "device" in table]

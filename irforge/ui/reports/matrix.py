@@ -1,5 +1,7 @@
 """The table of models by targets that the terminal, the Markdown summary and the HTML page share."""
 
+from collections import Counter
+
 from irforge.base.words import number
 from irforge.rules.stages import STAGES
 from irforge.run.outcome import Outcome
@@ -34,14 +36,22 @@ def verdict(outcome: Outcome) -> str:
     return f"pass ({evidence(outcome)})" if STAGES[outcome.step].judges else outcome.status
 
 
-def _describe(outcome: Outcome | None) -> str:
+def _describe(outcome: Outcome | None, *, counted: bool) -> str:
     if outcome is None:
         return "-"
-    metrics = quality(outcome) or {k: v for k, v in (outcome.metrics or {}).items() if k == "max_abs_error"}
-    return " ".join([verdict(outcome), *(f"{name} {number(value)}" for name, value in list(metrics.items())[:1])])
+    figures = outcome.metrics or {}
+    metrics = quality(outcome) or {k: v for k, v in figures.items() if k == "max_abs_error"}
+    words = [verdict(outcome), *(f"{name} {number(value)}" for name, value in list(metrics.items())[:1])]
+    return " ".join([*words, f"on {figures['samples']:,} samples"] if counted and quality(outcome) else words)
 
 
 def rows(outcomes: list[Outcome]) -> list[list[str]]:
+    """Where a model has several rows, whose figures invite comparing, each says how many samples it rests on."""
     targets, table = cells(outcomes)
-    body = [[*key, *(_describe(row.get(target)) for target in targets)] for key, row in table.items()]
+    families = {outcome.model: outcome.candidate_of or outcome.model for outcome in outcomes}
+    counts = Counter(families[model] for model, _ in table)
+    body = [
+        [model, precision, *(_describe(row.get(target), counted=counts[families[model]] > 1) for target in targets)]
+        for (model, precision), row in table.items()
+    ]
     return [["model", "precision", *(target or "IR" for target in targets)], *body]

@@ -5,6 +5,7 @@ import math
 from irforge.base.contracts import GRAFT, RESTORE, Grafting, Restoring, YoloHead
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action
+from irforge.rules import inputs
 from irforge.rules.context import Context
 from irforge.rules.frameworks import ultralytics
 from irforge.rules.products import Artifact, Ir, ir_files
@@ -27,7 +28,7 @@ def for_the_camera(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Ir, YoloH
     signature = ir.signature
     if not getattr(variant.target.options, "camera_head", False) or has_it(ir):
         return ir, None
-    if any(map(tensors.is_image, signature["inputs"])) and any(len(t["shape"]) == 3 for t in signature["outputs"]):
+    if any(map(inputs.is_image, signature["inputs"])) and any(len(t["shape"]) == 3 for t in signature["outputs"]):
         request = Grafting(signature=signature, shapes=tensors.static_shapes(ctx, variant, signature))
         result = ctx.run(Action.of(GRAFT, "openvino", ir.files, request))
         if head := result.data["head"]:

@@ -1,0 +1,35 @@
+"""Holds a build to the `evidence` that the manifest asks for."""
+
+from irforge.base.errors import Skipped, TaskError, Unavailable
+from irforge.rules.products import Runner
+from irforge.spec.manifest.model import Deployment
+
+
+def _stated(variant: Deployment) -> set[str | None]:
+    return {variant.model.validate.evidence, variant.target.options.evidence} - {None}
+
+
+def asked_for(variant: Deployment) -> str | None:
+    """Return the stronger of what the model and the target ask for, if either needs the artifact itself to run."""
+    return next((level for level in ("device", "emulated") if level in _stated(variant)), None)
+
+
+def may_go_unchecked(variant: Deployment) -> bool:
+    """Say whether the manifest does without evidence. Where the model and the target differ, evidence is needed."""
+    stated = _stated(variant)
+    return stated == {"none"} or (variant.target.options.optional and not stated)
+
+
+def unchecked(variant: Deployment, why: str, *, key: str | None = None) -> Skipped | TaskError:
+    """Return what ends a task that has nothing to build or to check. It fails, unless the manifest allows that."""
+    return Skipped(why) if may_go_unchecked(variant) else TaskError(why, key=key)
+
+
+def check(variant: Deployment, runner: Runner, why: str = "") -> None:
+    asked, kind = asked_for(variant), variant.target.device.kind
+    if asked == "device" and runner.where != "device" and not why:
+        message = f'evidence = "device" needs a {kind} device, and none is attached. Attach one, or drop the key.'
+        raise Unavailable(message)
+    if asked and runner.where == "cpu":
+        why = why or f"{kind} has no emulator, and no device is attached. Attach one, or drop the key."
+        raise TaskError(f'evidence = "{asked}" needs the artifact itself to run. {why}')
