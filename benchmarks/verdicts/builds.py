@@ -16,6 +16,8 @@ from tests.project import CORPUS, Project, sha256
 TARGETS = ("CPU", "MYRIAD")
 _HEAD = {"build": {"targets": TARGETS}, "targets": {"MYRIAD": {"shaves": 6}}}
 _NOTHING = re.compile(r"compare[sd] nothing|nothing (was|is|could be) (really )?compared", re.IGNORECASE)
+_REFUSED = "This was probably meant"
+"""A mean or a scale may be refused before validation."""
 
 Tables = dict[str, dict[str, Any]]
 
@@ -27,6 +29,9 @@ class Verdict(NamedTuple):
 
 def _verdict(task: dict[str, Any], tasks: list[dict[str, Any]]) -> Verdict:
     reason = task.get("reason") or ""
+    refused = [t["reason"] for t in tasks if t["model"] == task["model"] and _REFUSED in t["reason"]]
+    if refused:
+        return Verdict("fail", refused[0])
     if task["status"] == "skipped":
         failed = (t for t in tasks if t["status"] == "failed" and t["model"] == task["model"])
         earlier = next((t for t in failed if t["step"] != "validate" and t["target"] in (None, task["target"])), None)
@@ -52,17 +57,18 @@ def lay_out(folder: Path, tables: Tables, data: Path) -> Project:
     return project
 
 
-def inherit(project: Project, sound: Project, faulty: dict[str, Path]) -> None:
+def inherit(project: Project, sound: Project, faulty: dict[str, Path], precision: str = "FP16") -> None:
     """Gives the project all that the sound one has built, but with these IRs as its models' conversions."""
     _link(project / "cache/store/objects", sound / "cache/store/objects")
     shutil.copytree(sound / "cache/store/actions", project / "cache/store/actions", dirs_exist_ok=True)
-    project.substitute({sound.ir(name): xml for name, xml in faulty.items()})
+    project.substitute({sound.ir(name, precision): xml for name, xml in faulty.items()})
 
 
-def check_planted(project: Project, faulty: dict[str, Path]) -> None:
+def check_planted(project: Project, faulty: dict[str, Path], precision: str = "FP16") -> None:
     for name, xml in faulty.items():
-        if any(sha256(project.ir(name).with_suffix(s)) != sha256(xml.with_suffix(s)) for s in (".xml", ".bin")):
-            raise SystemExit(f"{project.ir(name)} is not the IR that was planted.")
+        built = project.ir(name, precision)
+        if any(sha256(built.with_suffix(suffix)) != sha256(xml.with_suffix(suffix)) for suffix in (".xml", ".bin")):
+            raise SystemExit(f"{built} is not the IR that was planted.")
 
 
 def build(irforge: Path, project: Project, jobs: int = JOBS) -> dict[tuple[str, str], Verdict]:
@@ -76,4 +82,4 @@ def build(irforge: Path, project: Project, jobs: int = JOBS) -> dict[tuple[str, 
     if done.returncode not in (0, 1) or not report.exists():
         raise SystemExit(f"irforge ended with {done.returncode} in {project.root}:\n{log.read_text()[-2000:]}")
     tasks = json.loads(report.read_text())["tasks"]
-    return {(task["model"], task["target"]): _verdict(task, tasks) for task in tasks if task["step"] == "validate"}
+    return {(t["model"].partition("@")[0], t["target"]): _verdict(t, tasks) for t in tasks if t["step"] == "validate"}

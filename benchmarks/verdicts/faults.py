@@ -169,6 +169,31 @@ def _scaled_output(factor: int, subject: Subject, random: Generator) -> Iterator
             yield partial(edit, site, channels.pop())
 
 
+def _lowered_output(subject: Subject, random: Generator) -> Iterator[Edit]:
+    """One channel of a last layer is lower by 5, which takes a confident score under any threshold."""
+
+    def edit(site: Weighted, channel: int) -> str:
+        bias = subject.ir.read(site.bias)
+        subject.ir.write(site.bias, bias - 5 * (np.arange(bias.size) == channel).reshape(bias.shape))
+        return f"{site.name}, channel {channel}"
+
+    sites = [site for site in _last(subject) if site.bias is not None and subject.ir.read(site.bias).dtype.kind == "f"]
+    return (partial(edit, site, random.integers(subject.ir.read(site.bias).size)) for site in _shuffled(sites, random))
+
+
+def _spoilt_weights(factor: float, last: bool, subject: Subject, random: Generator) -> Iterator[Edit]:
+    """All the weights of a layer, and its bias, are multiplied. Integers hold no NaN."""
+    ir = subject.ir
+
+    def edit(site: Weighted) -> str:
+        for constant in (found for found in (site.weights, site.bias) if found is not None):
+            ir.write(constant, ir.read(constant) * factor)
+        return site.name
+
+    sites = _last(subject) if last else [site for site in subject.layers if ir.read(site.weights).dtype.kind == "f"]
+    return (partial(edit, site) for site in _shuffled(sites, random))
+
+
 KINDS: dict[str, Callable[[Subject, Generator], Iterator[Edit]]] = {
     "flipped-kernel": _flipped_kernel,
     "dropped-bias": _dropped_bias,
@@ -176,6 +201,9 @@ KINDS: dict[str, Callable[[Subject, Generator], Iterator[Edit]]] = {
     "wrong-mean": _wrong_mean,
     "inverted-output": partial(_scaled_output, -1),
     "zeroed-output": partial(_scaled_output, 0),
+    "lowered-output": _lowered_output,
+    "negated-head": partial(_spoilt_weights, -1, True),
+    "nan-weights": partial(_spoilt_weights, np.nan, False),
 }
 
 

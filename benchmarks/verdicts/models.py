@@ -16,8 +16,7 @@ LEFT_OUT = {
 }
 # Each of its blobs takes the compiler over a minute, and as long again to name the layers after a failure.
 SLOW_ON_MYRIAD = {"gtcrn"}
-NOT_IN_THE_FIRST_RELEASE = {"resnet8-keras", "person-detect", "selfie", "blazeface"}
-"""irforge 0.1 cannot build these, so `--against` leaves them out."""
+QUANTISED_ALREADY = {"resnet8-int8", "person-detect"}
 HARMED_BY_FP16 = {"fastestdet"}
 """With its weights rounded to FP16, and nothing else changed, its box values move by a tenth of their range."""
 _ENTRIES = corpus_models.TEN | corpus_models.OTHERS | corpus_models.REPAIRED | corpus_models.RECENT
@@ -97,6 +96,7 @@ _PROBABILITIES, _LOGITS = predictions.classes(), predictions.classes(predictions
 _ULTRAFACE = predictions.detections(detectors.ultraface, 0.7)
 _BLAZEFACE = predictions.detections(detectors.blazeface, 0.6)
 _STEPS = predictions.classes(lambda steps: (steps.astype(int) + 128) / 256)
+CLASSIFYING = (_PROBABILITIES, _LOGITS, _STEPS)
 _CACHES = {name: f"{name}_out" for name in ("conv_cache", "tra_cache", "inter_cache")}
 MODELS = [
     *_alike("lenet", lambda: data.digits(24), _PROBABILITIES),

@@ -45,6 +45,10 @@ def _rows(outputs: Outputs) -> np.ndarray:
     return values.reshape(len(values), -1)
 
 
+def top_classes(outputs: Outputs) -> np.ndarray:
+    return _rows(outputs).argmax(1)
+
+
 def softmax(scores: np.ndarray) -> np.ndarray:
     raised = np.exp(scores - scores.max(-1, keepdims=True))
     return raised / raised.sum(-1, keepdims=True)

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from benchmarks.verdicts.builds import TARGETS
 from benchmarks.verdicts.faults import KINDS
 from benchmarks.verdicts.models import HARMED_BY_FP16, LEFT_OUT
-from benchmarks.verdicts.trial import Fault, Sound
+from benchmarks.verdicts.slips import SLIPS
+from benchmarks.verdicts.trial import PLACES, Fault, Sound
 
 GOAL = 0.98
 
@@ -50,7 +51,8 @@ def _having(outcome: str, cases: Iterable[Sound | Fault]) -> list[str]:
 
 def _setting(run: Sound) -> str:
     inputs = "Seeded inputs" if "-seeded" in run.model else "Data"
-    return f"{inputs}, {'FP32' if run.model.endswith('-fp32') else 'FP16'}, {run.target}"
+    precision = {"fp32": "FP32", "nncf": "INT8"}.get(run.model.rpartition("-")[2], "FP16")
+    return f"{inputs}, {precision}, {run.target}"
 
 
 def _fails_rightly(run: Sound) -> bool:
@@ -71,7 +73,11 @@ def show(sound: list[Sound], faults: list[Fault], *, every_case: bool) -> bool:
     _section("Changes a prediction, with no verdict", _having("no verdict", harmful))
 
     groups = {
-        **{kind: [fault for fault in faults if fault.kind == kind] for kind in KINDS},
+        **{kind: [fault for fault in faults if fault.kind == kind] for kind in (*KINDS, *SLIPS)},
+        **{
+            f"Planted in: {place}": [fault for fault in faults if fault.place == place]
+            for place in (*PLACES, "manifest")
+        },
         **{target: [fault for fault in faults if fault.target == target] for target in TARGETS},
         "Where the sound model passes": [fault for fault in faults if (fault.model, fault.target) in passing],
         "All": faults,

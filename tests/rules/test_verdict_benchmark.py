@@ -40,6 +40,9 @@ def test_faults_are_planted_and_their_effect_is_measured(tmp_path):
         "wrong-mean": scores(samples + offsets[:, None, None]),
         "inverted-output": scaled("inverted-output", -1),
         "zeroed-output": scaled("zeroed-output", 0),
+        "lowered-output": scores(samples) - 5 * (np.arange(4) == int(sites["lowered-output"].split()[-1])),
+        "negated-head": -scores(samples),
+        "nan-weights": scores(samples) * np.nan,
     }
     rule = predictions.classes(predictions.softmax)
     for kind, found in zip(irs, wrong, strict=True):
