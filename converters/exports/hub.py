@@ -40,7 +40,7 @@ def _json(name: str) -> Any:
     return json.loads((FOLDER / name).read_bytes())
 
 
-def _timm_facts(config: dict[str, Any]) -> HubFacts:
+def _timm_facts(config: dict[str, Any], measure: bool) -> HubFacts:
     from timm.data import ImageNetInfo, create_transform, infer_imagenet_subset, resolve_data_config
 
     own = config.get("pretrained_cfg", config)
@@ -50,7 +50,10 @@ def _timm_facts(config: dict[str, Any]) -> HubFacts:
     if not labels and (subset := infer_imagenet_subset({"num_classes": classes})):
         labels = ImageNetInfo(subset).label_descriptions()
     process = create_transform(**resolve_data_config(pretrained_cfg=own))
-    pictures = processors.measured(process, channels, _INTERPOLATIONS.get(own.get("interpolation", ""), "LINEAR"))
+    interpolation = _INTERPOLATIONS.get(own.get("interpolation", ""), "LINEAR")
+    pictures = (
+        processors.measured(process, channels, interpolation) if measure and len(own["mean"]) == channels else None
+    )
     inputs = [HubInput(name="pixel_values", shape=[1, channels, height, width], range=None)]
     return {"inputs": inputs, "pictures": pictures, "labels": labels, "task": "classification" if classes else None}
 
@@ -72,7 +75,7 @@ def _architecture() -> tuple[Any, Any]:
     return config, transformers.MODEL_MAPPING[type(config)]
 
 
-def _processed(config: Any) -> tuple[list[int], Pictures | None]:
+def _processed(config: Any, measure: bool) -> tuple[list[int], Pictures | None]:
     """The shape that the model's own processor gives a square picture, and what it does to it."""
     import transformers
 
@@ -87,7 +90,7 @@ def _processed(config: Any) -> tuple[list[int], Pictures | None]:
 
     interpolation = _INTERPOLATIONS.get(Image.Resampling(getattr(processor, "resample", 2)).name.lower(), "LINEAR")
     picture = Image.new("RGB" if channels == 3 else "L", (_USUAL_SIDE, _USUAL_SIDE))
-    return list(process(picture).shape), processors.measured(process, channels, interpolation)
+    return list(process(picture).shape), processors.measured(process, channels, interpolation) if measure else None
 
 
 def _token_inputs(config: Any, taken: Any) -> list[HubInput]:
@@ -100,13 +103,13 @@ def _token_inputs(config: Any, taken: Any) -> list[HubInput]:
     return [HubInput(name=name, shape=shape, range=own) for name, own in ranges.items() if name in taken]
 
 
-def _transformers_facts() -> HubFacts:
+def _transformers_facts(measure: bool) -> HubFacts:
     config, kind = _architecture()
     taken, main, pictures = inspect.signature(kind.forward).parameters, kind.main_input_name, None
     if "decoder_input_ids" in taken:
         raise HubUnsupported("generates", kind.__name__)
     if main == "pixel_values":
-        shape, pictures = _processed(config)
+        shape, pictures = _processed(config, measure)
         inputs = [HubInput(name=main, shape=shape, range=None)]
     elif main == "input_values":
         inputs = [HubInput(name=main, shape=[1, _AUDIO_SAMPLES], range=None)]
@@ -129,16 +132,21 @@ def _is_timm() -> bool:
     return "architecture" in config and config.get("model_type", "timm_wrapper") == "timm_wrapper"
 
 
-@DESCRIBE_HUB.serve
-def run(_: Nothing) -> HubFacts:
+def facts(*, measure: bool) -> HubFacts:
+    """Return what the configs say, and with `measure` also what the model's processor does to a picture."""
     try:
-        return _timm_facts(_json("config.json")) if _is_timm() else _transformers_facts()
+        return _timm_facts(_json("config.json"), measure) if _is_timm() else _transformers_facts(measure)
     except Failure:
         raise
     except Exception as error:
         raise NotLoaded(
             f"{type(error).__name__}: {error}", "transformers or timm", str(FOLDER / "config.json")
         ) from error
+
+
+@DESCRIBE_HUB.serve
+def run(_: Nothing) -> HubFacts:
+    return facts(measure=True)
 
 
 def _sentence_steps() -> list[str]:
@@ -192,7 +200,7 @@ class Model(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self, params: Params) -> None:
         super().__init__()
-        inputs = run({})["inputs"]
+        inputs = facts(measure=False)["inputs"]
         shapes = asked.shapes(params, {own["name"]: own["shape"] for own in inputs})
         self.examples = {}
         self._open = {name: [axis for axis, n in enumerate(shape or ()) if n < 0] for name, shape in shapes.items()}

@@ -17,6 +17,8 @@ _WHITE = 255
 _OFF = 1.0
 """A measured pixel may be this far from what the measured steps predict, on the scale of 0 to 255."""
 _SQUARE = 224
+_SAME_LENGTH = 1.005
+"""The slope of a ramp gives its length to this factor."""
 
 
 def _through(process: Processor, pixels: Array) -> Array:
@@ -41,15 +43,17 @@ def _colours(process: Processor, channels: int) -> tuple[Array, Array, bool] | N
     return (-black * scale, scale, fitting[0] == 1) if fitting else None
 
 
-def _resized(process: Processor, mean: Array, scale: Array, size: tuple[int, int]) -> list[int] | None:
-    """Return the height and width that a picture of this size has before its middle is cropped.
+def _resized(process: Processor, mean: Array, scale: Array, size: tuple[int, int]) -> tuple[list[int], bool] | None:
+    """Return the height and width that a picture of this size is given, and whether its middle is then cropped.
 
     A ramp from black to white across the picture shows, by its slope, how many pixels its whole length has become.
     """
-    sides = []
+    sides, cropped = [], False
     for axis, length in enumerate(size):
-        ramp = (np.arange(length) + 0.5) / length * _WHITE
-        pixels = np.broadcast_to(np.expand_dims(ramp, (1 - axis, 2)), (*size, len(mean)))
+        ramp = np.expand_dims((np.arange(length) + 0.5) / length * _WHITE, (1 - axis, 2))
+        # Each line of the picture rounds the ramp at other places, so that their mean has no steps.
+        dither = np.expand_dims(np.linspace(-4, 4, size[1 - axis]), (axis, 2))
+        pixels = np.broadcast_to((ramp + dither).clip(0, _WHITE), (*size, len(mean)))
         line = (_through(process, pixels)[0] * scale[0] + mean[0]).mean(axis=1 - axis)
         places = np.arange(len(line)) + 0.5 - len(line) / 2
         inner = slice(len(line) // 8, -(len(line) // 8) or None)  # The edges of a resized picture are blurred.
@@ -57,25 +61,29 @@ def _resized(process: Processor, mean: Array, scale: Array, size: tuple[int, int
         straight = np.abs(line - slope * places - middle).max() < 2 * _OFF + slope
         if slope <= 0 or not straight or abs(middle - _WHITE / 2) > _OFF + slope:
             return None
-        sides.append(max(round(_WHITE / slope), len(line)))
-    return sides
+        whole = _WHITE / slope < len(line) * _SAME_LENGTH
+        sides.append(len(line) if whole else round(_WHITE / slope))
+        cropped |= not whole
+    return sides, cropped
 
 
 def _steps(process: Processor, mean: Array, scale: Array, interpolation: str) -> list[dict[str, Any]] | None:
     """Return the steps of validate.preprocessing that it takes, or None if there are none for it, as for padding."""
-    height, width = _through(process, np.zeros((_SQUARE, _SQUARE, len(mean)))).shape[1:]
-    side = 2 * max(height, width) + 3
-    wide, tall = (_resized(process, mean, scale, size) for size in ((side, 2 * side), (2 * side, side)))
+    side = 2 * max(_through(process, np.zeros((_SQUARE, _SQUARE, len(mean)))).shape) + 3
+    sizes = ((side, 3 * side), (3 * side, side))
+    wide, tall = (_resized(process, mean, scale, size) for size in sizes)
     if not (wide and tall):
         return None
     resize: dict[str, Any] = {"type": "resize", "interpolation": interpolation}
-    # The slope gives a length to about half a percent, so one that near to the input's is the input's.
-    if np.allclose(wide, tall, rtol=0.01):
-        if np.allclose(wide, [height, width], rtol=0.005):
-            return [resize]
-        return [resize | {"dst_height": wide[0], "dst_width": wide[1]}, {"type": "crop"}]
-    if np.allclose([wide[1], *tall], [2 * wide[0], 2 * wide[0], wide[0]], rtol=0.02, atol=1):
-        return [resize | {"size": max(wide[0], height, width), "aspect_ratio_scale": "greater"}, {"type": "crop"}]
+    if not (wide[1] or tall[1]):
+        return [resize]
+    found = np.array([wide[0], tall[0]])
+    height, width = found.min(axis=0).tolist()
+    resize |= {"size": height} if height == width else {"dst_height": height, "dst_width": width}
+    covering = [np.multiply(size, max(height / size[0], width / size[1])) for size in sizes]
+    for expected, more in (([height, width], {}), (covering, {"aspect_ratio_scale": "greater"})):
+        if np.allclose(found, expected, rtol=0.02, atol=1):
+            return [resize | more, {"type": "crop"}]
     return None
 
 
@@ -85,7 +93,7 @@ def _rounded(values: Array) -> list[float]:
 
 def measured(process: Processor, channels: int, interpolation: str) -> Pictures | None:
     """Return what the processor does, or None if a mean and a scale cannot do it."""
-    if not (colours := _colours(process, channels)):
+    if channels not in (1, 3) or not (colours := _colours(process, channels)):
         return None
     mean, scale, rgb = colours
     steps = _steps(process, mean, scale, interpolation)

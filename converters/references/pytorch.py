@@ -51,7 +51,7 @@ def _take_the_processors_values(options: Reference) -> list[Told]:
         return []
     from ..exports import hub
 
-    if not (pictures := hub.run({})["pictures"]):
+    if not (pictures := hub.facts(measure=True)["pictures"]):
         return []
     given = [built_in["mean"] or [0], built_in["scale"] or [1]]
     in_fractions = max(np.abs(values).max() for values in given) <= 2 < max(pictures["scale"])
