@@ -204,3 +204,14 @@ def test_no_sequence_of_commands_touches_a_foreign_file(template, tmp_path, long
             changed = [str(path) for path, text in foreign.items() if not path.is_file() or path.read_text() != text]
             assert not changed, json.dumps([seed, history])
         assert len(foreign) > 30 and not (project / "tools/mo-0123456789abcdef").exists()
+
+
+def test_builds_at_once_both_reach_the_ledger(built):
+    both = '[defaults]\nonnx_model = "m.onnx"\n[models.left]\n[models.right]\n'
+    built.manifest(both)
+    builds = [built.start("compile", f"model={name}") for name in ("left", "right")]
+    assert [(build.communicate(timeout=300), build.returncode)[1] for build in builds] == [0, 0]
+    assert {name.split("/")[2] for name in built.outputs()} == {"left", "right"}
+    (built / "models.lock").unlink()
+    built.manifest("").run()
+    assert not built.outputs()

@@ -8,6 +8,7 @@ from irforge.rules.stages import STAGES
 from irforge.run import stamp as stamps
 from irforge.run.build import Build
 from irforge.run.doit.database import read_stamps
+from irforge.spec.manifest.model import name_problem
 
 
 def _adopt(build: Build) -> None:
@@ -15,7 +16,8 @@ def _adopt(build: Build) -> None:
     if not build.owner.begin():
         return
     places, saved = build.places, read_stamps(build.places.state)
-    models = {*build.manifest.models, *(task.split(":")[1] for task in build.lock.content.artifacts if ":" in task)}
+    locked = (task.partition(":")[2].partition(":")[0] for task in build.lock.content.artifacts)
+    models = {*build.manifest.models, *(name for name in locked if not name_problem(name))}
     for task in [task for step in STAGES for model in models for task in places.tasks_on_disk(step, model)]:
         files = build.owner.files(places.slot(task))
         if stamp := stamps.decode(saved.get(task)):

@@ -86,7 +86,7 @@ class Releaser:
         if entry.artifact and is_waived(work):
             self._tell(f'Packed without a check, as the manifest says evidence = "none": {_title(entry)}.')
             return True
-        if work.target and work.target.options.optional:
+        if is_waived(work) or (work.target and work.target.options.optional):
             self._tell(f"Left out, as it was not validated: {_title(entry)}. {entry.reason}")
             return False
         compiled = self._build.outcomes[work.name]
