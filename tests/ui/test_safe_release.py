@@ -190,3 +190,13 @@ def test_an_artifact_that_was_not_checked_stops_a_release(built):
     assert "Nothing was released, as blob FP16 on CPU" in built.run("release", "version=1", expect=1).text
     built.edit("models.toml", '["CPU"]', '[{ name = "CPU", optional = true }]')
     assert "`blob FP16 CPU`" in (unpacked(built) / "README.md").read_text().partition("## Left out")[2]
+
+
+def test_an_artifact_without_evidence_is_packed_only_if_the_manifest_says_so(built):
+    networks.convnet(built / "m.onnx", gains=(1, 1, float("nan")))
+    assert "Nothing was released" in built.run("release", "version=1", expect=1).text
+    built.append("models.toml", 'validate.evidence = "none"')
+    top = unpacked(built)
+    assert "**It was not checked**" in (top / "models/m/README.md").read_text()
+    assert "**not checked**" in (top / "README.md").read_text() and verify(top).problems == []
+    assert json.loads((top / "models/m/FP16/CPU/m.json").read_text())["validation"]["passed"] is None
