@@ -17,6 +17,8 @@ FILE_COLUMNS = ("file", "filename", "file_name", "image", "image_id", "image_nam
 _INTEGER = re.compile(r"\+?[0-9]{1,9}(?:[.,]0*|(?:[.,][0-9]*)?[eE]\+0[0-8])?")
 _NO_CONTENT = re.compile(r'"?sep=.?"?|```\w*')
 _TOTALS = re.compile(r"""(?i)["']?((grand )?totals?|sum|summe|gesamt|totaa?le?):?["']?[\s,;|][-+.,;|"\s0-9]*""")
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2},[0-9]{3}")
+"""Between commas, "1,200" may be 1200 or 1.2. It keeps its quotes, so that it is refused where a number is needed."""
 _TITLE_ROWS = 5
 
 csv.field_size_limit(1 << 30)  # A file of the wrong kind may be one long line, and is refused for what it is.
@@ -89,7 +91,8 @@ def unquote(text: str) -> str:
 def cells(line: str, separator: str) -> list[str]:
     if separator == " ":
         return line.split()
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    found = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    return [f'"{cell}"' if separator == "," and _THOUSANDS.fullmatch(cell) else cell for cell in found]
 
 
 def as_heading(cell: str) -> str:

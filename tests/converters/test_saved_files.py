@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from converters.contracts import RepeatedClass
+from converters.contracts import BadLine, RepeatedClass
 from converters.data import fitting, labels
 from converters.data.annotations import box_tables, classes, points, yolo
 from converters.formats.encoding import decoded
@@ -61,6 +61,16 @@ def test_tables_with_other_words_letter_case_and_totals(tmp_path, encoding):
     text = "file,x1,y1\nä.png,10,20\nTotal,10,20\n"
     assert list(points.read_table(saved(tmp_path, "c.csv", text, encoding)).entries) == ["ä.png"]
     assert yolo._has_rows(saved(tmp_path, "d.txt", "0 0.5 0.5 0.1 0.1\n", encoding))
+
+
+def test_a_comma_that_may_part_thousands_is_refused_and_a_decimal_one_is_read(tmp_path):
+    def box(row):
+        (tmp_path / "a.csv").write_text(f"filename,class,xmin,ymin,xmax,ymax\n{row}")
+        return box_tables.read(str(tmp_path / "a.csv"), KNOWN).entries["a.png"].things[0].box
+
+    assert box('a.png,0,1,1,"12,5",4') == [1, 1, 12.5, 4]
+    with pytest.raises(BadLine):
+        box('a.png,0,1,1,"1,200",4')
 
 
 def test_letter_case_counts_where_it_tells_classes_apart():

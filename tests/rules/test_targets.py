@@ -80,6 +80,7 @@ def test_tidl_calls_with_a_stand_in(digits):
         soc = "am68pa"
         calibration_frames = 7
         accuracy_level = 2
+        deny_list = ["Softmax", "Reshape"]
         quantRangeExpansionFactor = 1.5
         writeTraceLevel = 3
         maxPreEmptDelay = 2
@@ -95,6 +96,7 @@ def test_tidl_calls_with_a_stand_in(digits):
     wanted = {"soc": "am68pa", "tensor_bits": 8, "accuracy_level": 2, "quant_range_expansion_factor": 1.5}
     wanted |= {"debug_level": 4, "meta": "anchors", "object_detection:meta_arch_type": 3, "object_detection:top_k": 200}
     wanted |= {"advanced_options:calibration_iterations": 5, "advanced_options:calibration_frames": 7}
+    wanted |= {"deny_list:layer_type": "Softmax, Reshape"}
     assert json.loads(artifact.read_text()).items() >= wanted.items()
     artifact.unlink()
     assert digits.run("target=TIDL").having("restored") == {"compile:digits:TIDL"}
