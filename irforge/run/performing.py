@@ -134,11 +134,15 @@ def perform(build: Build, work: Work, previous: Stamp | None) -> tuple[Outcome, 
 
 
 def _blames_the_artifact(task: Recorder, error: Exception) -> bool:
-    """Tell whether a verdict went against it, or a tool failed on it. A device or a file that is absent is neither."""
+    """Tell whether a verdict went against it, a tool failed on it, or what is built into it was refused.
+
+    A device or a file that is absent is none of these.
+    """
     if not all(task.follows(judged.step) for judged in task.work.waits_for):
         return False
-    in_a_tool = isinstance(error, TaskError) and not isinstance(error, Unavailable) and error.log and not error.key
-    return bool(task.made.problems or in_a_tool)
+    if task.made.problems or not isinstance(error, TaskError) or isinstance(error, Unavailable):
+        return bool(task.made.problems)
+    return error.key.startswith("mo_params") if error.key else bool(error.log)
 
 
 def _withhold(task: Recorder, verdict: Outcome) -> None:

@@ -123,6 +123,11 @@ def test_a_failed_artifact_is_withheld_until_it_passes(built):
     assert built.outputs() == good and not (built / kept).exists() and built.stale() == {}
 
 
+def test_an_artifact_whose_scale_is_refused_is_withheld(built):
+    built.manifest(f"{MANIFEST}mo_params.scale = 0.003921").run("target=MYRIAD", expect=1)
+    assert "withheld" in built.run("compile", "target=MYRIAD", expect=1).text and not (built / BLOB).exists()
+
+
 def test_missing_data_does_not_withhold_an_artifact(built):
     built.manifest(f'{MANIFEST}validate.data = "absent.npy"').run(expect=1)
     assert (built / BLOB).exists()
