@@ -5,6 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from irforge.base.errors import ConfigError
 from irforge.base.files import digest_of
 from irforge.base.once import Once
@@ -16,7 +18,7 @@ from irforge.rules.catalogue import CATALOGUE
 from irforge.run.contests import Contests
 from irforge.run.lockfile import LockFile
 from irforge.run.outcome import Outcome
-from irforge.run.ownership import Owner, check_cache, claim_cache
+from irforge.run.ownership import Owner, check_cache, claim_cache, texts_in
 from irforge.run.places import Places
 from irforge.run.works import Work, tasks_of
 from irforge.spec import selection
@@ -81,6 +83,15 @@ class Build:
     @property
     def owner(self) -> Owner:
         return self._owner.get(None, lambda: Owner(self.manifest, self.places, self.store, self.lock))
+
+    def is_private(self, url: str) -> bool:
+        """Tell whether a download holds data that is not shared, even where its labels or its model are asked for."""
+        return not self.manifest.build.share_data and url in self._of_the_data
+
+    @functools.cached_property
+    def _of_the_data(self) -> set[str]:
+        tables = [(model.table.validate, model.table.calibration) for model in self.manifest.models.values()]
+        return set(texts_in(msgspec.to_builtins(tables)))
 
     def take_cache(self, *, writing: bool) -> None:
         check_cache(self.places)

@@ -101,12 +101,12 @@ def _sidecar(stem: str) -> _Sidecar | None:
     return None
 
 
-def _texts(value: Any) -> Iterator[str]:
+def texts_in(value: Any) -> Iterator[str]:
     if isinstance(value, str) and "\0" not in value:
         yield value
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+            yield from texts_in(item)
 
 
 class Owner:
@@ -217,7 +217,7 @@ class Owner:
     def _sources(self) -> set[str]:
         """Any text of a model's table may name a file, and an IR's weights lie beside its .xml."""
         tables = msgspec.to_builtins([model.table for model in self._manifest.models.values()])
-        texts = {text for text in _texts(tables) if "." in text}
+        texts = {text for text in texts_in(tables) if "." in text}
         paths = [resolve_path(self._places.root, text) for text in texts]
         paths += [path.with_suffix(".bin") for path in paths if path.suffix.lower() == ".xml"]
         return {os.path.realpath(path) for path in paths}

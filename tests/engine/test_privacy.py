@@ -102,6 +102,19 @@ def test_downloaded_data_and_calibration_stay_but_the_quantised_model_travels(tm
     assert fresh.outputs() == project.outputs()
 
 
+def test_an_archive_of_data_stays_although_the_labels_come_from_it(tmp_path):
+    project = with_data(tmp_path / "project")
+    project.write("labels.txt", "\n".join("abcdefghij"))
+    subprocess.run(["tar", "cf", "set.tar", "faces.npy", "labels.txt"], cwd=project.root, check=True)
+    with servers.serve(project.root) as (address, _):
+        archive = f'url = "{address}/set.tar", sha256 = "{sha256(project / "set.tar")}"'
+        given = (
+            f'labels = {{ {archive}, member = "labels.txt" }}\nvalidate.data = {{ {archive}, member = "faces.npy" }}'
+        )
+        project.manifest(f'[models.m]\nonnx_model = "m.onnx"\n{given}').run("remote=../remote")
+    assert exposed(tmp_path / "remote") == exposed(project / "cache/store") == []
+
+
 def test_a_cluster_gets_no_samples(tmp_path):
     project = with_data(tmp_path / "project")
     with servers.dask(tmp_path, ["one"], "--resources", "CPU=1") as (client, _):

@@ -22,9 +22,6 @@ from irforge.run.observed import Observed
 from irforge.run.placing import place
 from irforge.spec.manifest.schema import Download
 
-_OF_DATA = ("validate.", "calibration")
-"""How the manifest's keys begin that name the user's data."""
-
 
 def _check(path: Path, spec: Download, sha256: str | None) -> None:
     if not (sha256 or spec.sha384):  # Whatever came would be pinned, and the right file then refused for ever.
@@ -125,7 +122,7 @@ def _repository(task: Observed, url: str, listing: File, timeout: float) -> File
 
 def fetch(task: Observed, spec: Download, key: str, timeout: float) -> Path:
     """The file, or with `member` that file or folder of the archive, with its side files around it."""
-    private = Private() if key.startswith(_OF_DATA) and not task.build.manifest.build.share_data else None
+    private = Private() if task.build.is_private(spec.url) else None
     try:
         file = _fetched(task, spec, timeout, private)
         files, wanted = {file_name(spec.url): file}, file_name(spec.url)
