@@ -65,6 +65,9 @@ def test_no_private_key_is_packed(built):
     kinds = {
         "key.pem": pem.encode(),
         "account.json": json.dumps({"private_key": pem}).encode(),
+        "windows.txt": pem.encode("utf-16"),
+        "secret.yaml": b"tls.key: " + base64.encodebytes(pem.encode()),
+        "key.jwk": json.dumps({"crv": "Ed25519", "d": "A" * 43, "kty": "OKP"}).encode(),
         "id_rsa": KEYS["rsa"].private_bytes(serialization.Encoding.PEM, forms.OpenSSH, serialization.NoEncryption()),
         "old.txt": KEYS["rsa"].private_bytes(serialization.Encoding.PEM, forms.TraditionalOpenSSL, locked),
         "key.bin": KEYS["p256"].private_bytes(serialization.Encoding.DER, forms.PKCS8, locked),

@@ -1,19 +1,24 @@
 """Keeps private keys out of a bundle, whichever key signs it."""
 
+import base64
 import contextlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from irforge.base.errors import TaskError
-from irforge.base.readers import protobuf
+from irforge.base.readers import decoded, protobuf
 from irforge.engine.action import File
 
 _TEXT = re.compile(
     rb"BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?[- ]+(?s:.){0,300}?[A-Za-z0-9+/]{40}"
     rb"|PuTTY-User-Key-File-\d: |AGE-SECRET-KEY-1[A-Z0-9]{50}"
+    rb'|"kty"[^{}]{0,2000}?"d":\s*"[\w-]{40}|"d":\s*"[\w-]{40}[^{}]{0,4000}?"kty"'
 )
-"""PEM, OpenSSH, PGP, PuTTY and age, also where JSON or a script quotes one."""
+"""PEM, OpenSSH, PGP, PuTTY, age and JWK, also where JSON or a script quotes one."""
+_PEM_IN_BASE64 = re.compile(rb"LS0tLS1CRUdJ(?:\s*[A-Za-z0-9+/]{4})+")
+"""CI services and Kubernetes hold a key in this form."""
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _KEY_STORES = (".p12", ".pfx", ".jks", ".keystore")
 _LONGEST_DER = 1 << 14
 
@@ -31,11 +36,17 @@ def _is_der(content: protobuf.Buffer) -> bool:
     return False
 
 
+def _is_text(content: protobuf.Buffer) -> bool:
+    if content[:2] in _UTF16_MARKS:
+        content = (decoded(content[:]) or "").encode() or content
+    return any(map(_TEXT.search, [content, *map(base64.b64decode, _PEM_IN_BASE64.findall(content))]))
+
+
 def refuse_keys(files: Iterable[File]) -> None:
     """These are the user's own files, so each has a path."""
     for file in files:
         with protobuf.mapped(path := Path(str(file.path))) as content:
-            if path.suffix.lower() in _KEY_STORES or _TEXT.search(content) or _is_der(content):
+            if path.suffix.lower() in _KEY_STORES or _is_text(content) or _is_der(content):
                 raise TaskError(
                     f"Nothing was released, as {path} holds a private key. Move it out of what the bundle takes, "
                     "such as the folders in release.files."
