@@ -44,19 +44,23 @@ def _begins(path: Path, pattern: bytes) -> bool:
     return False
 
 
+def _output_names(places: Places) -> set[str]:
+    """Return the folders of the cache that are guarded file by file."""
+    inside = (folder for folder in (places.converted, places.compiled) if folder.is_relative_to(places.cache))
+    names = {part for folder in inside for part in folder.relative_to(places.cache).parts[:1]}
+    return (names - places.reserved) | {"release"}
+
+
+def _others(places: Places) -> set[str]:
+    return set(os.listdir(places.cache)) - {_MARKER, ".gitignore", ".gitkeep", "lost+found"} - _output_names(places)
+
+
 def check_cache(places: Places) -> None:
-    """Refuse a cache folder that holds someone else's files. The output folders inside it are guarded file by file."""
+    """Refuse a cache folder that holds someone else's files."""
     cache = places.cache
     if (cache / _MARKER).exists() or not cache.is_dir():
         return
-    outputs = (folder for folder in (places.converted, places.compiled) if folder.is_relative_to(cache))
-    harmless = {
-        ".gitignore",
-        ".gitkeep",
-        "lost+found",
-        *(part for o in outputs for part in o.relative_to(cache).parts[:1]),
-    }
-    others = sorted(set(os.listdir(cache)) - (harmless - places.reserved))
+    others = sorted(_others(places))
     # Another build may have claimed it since the first look.
     if others and not (cache / _MARKER).exists() and not any(_begins(cache / n, sign) for n, sign in _SIGNS.items()):
         raise ConfigError(
@@ -66,14 +70,16 @@ def check_cache(places: Places) -> None:
 
 
 def claim_cache(places: Places) -> None:
-    """Mark the cache folder as irforge's, and make git ignore it."""
+    """Mark the cache folder as irforge's, and make git ignore all of it but the user's own files."""
     cache = places.cache
     with contextlib.suppress(OSError):  # Whatever needs to write there reports the failure.
         if not (cache / _MARKER).exists():
             cache.mkdir(parents=True, exist_ok=True)
             (cache / _MARKER).touch()
         if not (cache / ".gitignore").exists() and not places.root.resolve().is_relative_to(cache.resolve()):
-            (cache / ".gitignore").write_bytes(b"*\n")
+            own = sorted({_MARKER, ".gitignore", *places.reserved, *_output_names(places)})
+            shared = _others(places) - places.reserved
+            (cache / ".gitignore").write_text("".join(f"/{name}\n" for name in own) if shared else "*\n")
 
 
 class Placed(msgspec.Struct):

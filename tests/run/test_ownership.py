@@ -83,6 +83,20 @@ def test_git_ignores_a_cache_that_add_has_made(project):
     assert (project / "cache/store").is_dir() and staged.stdout.split() == [b"m.onnx", b"models.toml"]
 
 
+def test_git_still_sees_the_users_files_in_a_cache_from_before_it_was_marked(built):
+    for name in (".irforge", ".gitignore"):
+        (built / "cache" / name).unlink()
+    built.write("cache/mine.txt", "mine")
+    built.run("convert")
+    staged = subprocess.check_output("git init -q && git add -A && git ls-files cache", shell=True, cwd=built.root)
+    assert staged.split() == [b"cache/mine.txt"]
+
+
+def test_a_fresh_runner_may_have_a_bundle_in_its_usual_place(project):
+    project.manifest(MANIFEST).write("cache/release/cam-1.tar.gz", "from another job")
+    project.run("gc", "--max-size=0")
+
+
 def test_what_the_manifest_drops_goes_and_what_a_run_leaves_out_stays(built):
     everything = built.outputs()
     built.run("compile", "target=CPU", "model=m"), built.run("convert")
