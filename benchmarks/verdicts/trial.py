@@ -81,7 +81,7 @@ class Trial:
             return self._with_data(model)
         table = self._in_int8(model)
         if kind == "negated-head":  # A metric that reads one output, and cannot fail, must excuse none.
-            first = self.project.sidecar(f"{model.name}-nncf", "CPU", "INT8")["outputs"][0]["name"]
+            first = self.project.sidecar(f"{model.name}-fp32", "CPU", "FP32")["outputs"][0]["name"]
             table["validate"] |= {"metrics": [{"type": "cosine", "min": -1}]}
             table["adapter"] = {"type": "raw", "output": first}
         return table
