@@ -239,9 +239,9 @@ def masked(path, fault=None):
 
 
 def not_finite(path, fault=None):
-    """The root of a negative number is NaN."""
+    """A division by zero is infinite."""
     head = Head(2, bias=[-100, 2500] if not fault else [-100, -100])
-    head.save(path, y=head.add("Concat", head.add("Sqrt", "map"), "relu1", axis=1))
+    head.save(path, y=head.add("Concat", head.add("Div", 1.25e5, head.add("Relu", "map")), "relu1", axis=1))
 
 
 _SSD = """

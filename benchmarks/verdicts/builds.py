@@ -61,6 +61,7 @@ def inherit(project: Project, sound: Project, faulty: dict[str, Path], precision
     """Gives the project all that the sound one has built, but with these IRs as its models' conversions."""
     _link(project / "cache/store/objects", sound / "cache/store/objects")
     shutil.copytree(sound / "cache/store/actions", project / "cache/store/actions", dirs_exist_ok=True)
+    shutil.copy(sound / "cache/store/FORMAT", project / "cache/store")
     project.substitute({sound.ir(name, precision): xml for name, xml in faulty.items()})
 
 

@@ -54,6 +54,10 @@ class Extent:
         return np.asarray(np.maximum(-self.lowest, self.highest).clip(0))
 
     @property
+    def dead(self) -> int:
+        return int((np.isnan(self.first) & (self.lowest > self.highest)).sum()) if self.first.dtype.kind == "f" else 0
+
+    @property
     def variation(self) -> float:
         spread = float(np.max(self.highest - self.lowest, initial=0))
         return 1.0 if self.reshaped else spread / (float(self.sizes.max(initial=0)) or 1)

@@ -211,5 +211,6 @@ def run(options: Surveying) -> Surveyed:
         },
         "rows": rows,
         "variation": {name: extent.variation for name, extent in extents.items()},
+        "dead": {name: extent.dead for name, extent in extents.items()},
         "inputs_vary": _inputs_vary(feed),
     }

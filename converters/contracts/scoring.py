@@ -93,6 +93,8 @@ class Surveyed(Kinds):
     variation: dict[str, float]
     """How far each output of the reference moves from sample to sample, as a share of its largest magnitude."""
     inputs_vary: bool
+    dead: dict[str, int]
+    """How many elements of each output the reference gives as NaN, and as a number for no sample."""
 
 
 class Comparing(TypedDict):

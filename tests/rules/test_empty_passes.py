@@ -81,7 +81,7 @@ def test_wrong_boxes_fail_although_no_score_is_confident(run):
         ),
         ("constant", "is the same for every sample"),
         ("zero", "is zero throughout"),
-        ("nan", "is NaN or infinite throughout"),
+        ("nan", '4 of the values of "y" are NaN for every sample'),
         ("few", "Only 2 of 5 samples could be used"),
         ("ungated", "Nothing was checked"),
         ("partly", 'validate.expected has nothing for "b_out"'),

@@ -21,7 +21,7 @@ LABELS = {
     "a_missing_label": "\n".join(DIGITS[:3] + DIGITS[4:]),
 }
 REFUSED = {
-    "an_unknown_header": "labels names 11 classes, and the model has 10",
+    "an_unknown_header": "labels names 11 classes, counted from 0, and the model has 10",
     "numbers_from_one": "number its lines from 0",
     "a_missing_label": "labels names 9 classes, and the model has 10",
     "a_missing_class": "has 39 entries, and the data has 40 samples",

@@ -105,6 +105,9 @@ validate.metrics = [{{ type = "cosine", min = 0.99 }}]\n"""
 def _models(project):
     networks.convnet(project / "net.onnx")
     networks.convnet(project / "nan.onnx", gains=(np.nan,) * 3)
+    networks.save(
+        project / "one-nan.onnx", [node("Mul", ["x", "w"], ["y"])], {"x": [1, 3]}, ["y"], {"w": [1, np.nan, 2]}
+    )
     (project / "pictures").mkdir()
     for index, pixels in enumerate(np.random.default_rng(0).integers(0, 256, (4, 8, 8, 3), np.uint8)):
         Image.fromarray(pixels).save(project / f"pictures/{index}.png")
@@ -115,6 +118,7 @@ def _models(project):
         **_quantised_scores(project),
         **_two_outputs(project),
         "nan": 'onnx_model = "nan.onnx"\nprecisions = ["FP32"]\n',
+        "one-nan": 'onnx_model = "one-nan.onnx"\n',
         "nan-excused": 'extends = "nan"\nvalidate.evidence = "none"\n',
         "nan-optional": 'extends = "nan"\ntargets = [{ name = "CPU", optional = true }]\n',
         "only-int8": DIGITS + TRUTH + INT8 + 'targets = ["OAK"]\n',
@@ -171,7 +175,8 @@ def run(built):
 @pytest.mark.parametrize(
     ("step", "model", "words"),
     [
-        ("validate", "nan", "is NaN or infinite throughout, in the reference too. Check the model's weights"),
+        ("validate", "nan", "are NaN for every sample, so there is nothing to compare with. Check the model's weights"),
+        ("validate", "one-nan", '1 of the values of "y" are NaN for every sample'),
         ("compile", "only-int8", "not INT8, so nothing is built for OAK"),
         ("validate", "faces-lost", "for its logits: -19.5 against the reference's 0.5"),
         ("validate", "scores-inverted", "for its quantised values at 32:64 of axis 1"),

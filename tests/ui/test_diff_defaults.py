@@ -36,6 +36,9 @@ onnx_model = "flipping.onnx"
 [models.retrained]
 onnx_model = "retrained.onnx"
 {DIGITS}{TRUTH}
+[models.redefined]
+onnx_model = "retrained.onnx"
+{DIGITS}{TRUTH.replace('"accuracy"', '"accuracy", name = "right", top_k = 1')}
 [models.embedding]
 onnx_model = "embedding.onnx"
 validate.metrics = [{{ type = "cosine" }}]
@@ -100,6 +103,7 @@ def changed(tmp_path_factory):
     worsen(project / "new-name.onnx")
     project.edit("models.toml", "old-name", "new-name")
     project.edit("models.toml", '{ type = "resize" }', '{ type = "letterbox" }, { type = "bgr_to_rgb" }')
+    project.edit("models.toml", "top_k = 1", "top_k = 5")
     project.edit("models.toml", '["FP32"]', '["FP16"]')
     return project, {row["model"]: row for row in diff(project, expect=1).artifacts}
 
@@ -111,6 +115,7 @@ WANTED = {
     "labelled": {"labels"},
     "camera": {"preprocessing", "archive's dai_type of image", "archive's resize_mode of image"},
     "new-name": {"accuracy@top1"},
+    "redefined": {"prob"},
     "retrained": set(),
     "resaved": set(),
     "halved": set(),

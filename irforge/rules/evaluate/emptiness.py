@@ -22,6 +22,17 @@ def _quoted(names: list[str]) -> str:
     return ", ".join(f'"{name}"' for name in names[:_LISTED]) + more
 
 
+def why_broken(surveyed: Surveyed, against: str) -> str | None:
+    """Say so if the reference itself gives no number somewhere, whatever the sample."""
+    name, count = max(surveyed["dead"].items(), key=lambda pair: pair[1], default=("", 0))
+    if not (count and surveyed["inputs_vary"]):
+        return None
+    return (
+        f'In {against}, {count:,} of the values of "{name}" are NaN for every sample, so there is nothing to compare '
+        "with. Check the model's weights, and that its inputs are in the range that it takes."
+    )
+
+
 class Ground(NamedTuple):
     """What a verdict without problems stands on."""
 
@@ -102,8 +113,7 @@ class Ground(NamedTuple):
         lacking = {name: _NOT_FINITE for name in idle if idle[name] == _NOT_FINITE}
         if lacking := lacking | ({} if uncovered else self.undetected):
             name, why = next(iter(lacking.items()))
-            cause = "Check the model's weights. " * (why == _NOT_FINITE)
-            return f'Nothing was really compared: the output "{name}" {why}. {cause}{self._advice}'
+            return f'Nothing was really compared: the output "{name}" {why}. {self._advice}'
         if uncovered or self.verdict.anchored or self._held_to_the_truth():
             return None
         if not self.surveyed["outputs"]:

@@ -15,7 +15,7 @@ from irforge.rules.inputs import find_tensor, is_image
 from irforge.spec.manifest import adapters
 from irforge.spec.manifest.schema import Compared
 
-NO_REFERENCE: Surveyed = {"outputs": {}, "rows": [], "variation": {}, "inputs_vary": False}
+NO_REFERENCE: Surveyed = {"outputs": {}, "rows": [], "variation": {}, "inputs_vary": False, "dead": {}}
 
 
 def declared(subject: Subject) -> dict[str, Compared]:
@@ -45,16 +45,6 @@ def _read_by(adapter: dict[str, Any], subject: Subject) -> Tensor | None:
     tensors = [tensor for tensor in subject.ir.signature["outputs"] if tensor["name"] not in hidden]
     named = [tensor for tensor in tensors if adapter.get("output") in (None, tensor["name"])]
     return named[0] if len(named) == 1 else None
-
-
-def read_by_metrics(subject: Subject) -> set[str]:
-    """Return the outputs that the adapter takes. One that names none is taken to read them all."""
-    adapter = adapters.resolve(subject.variant.model.table.adapter or "raw")[0]
-    names = {tensor["name"] for tensor in subject.ir.signature["outputs"]}
-    named = {adapter.get(key) for key in ("output", "boxes_out", "scores_out")} | set(adapter.get("outputs", ()))
-    if adapter["type"] == "boxes" and not (adapter["boxes_out"] and adapter["scores_out"]):
-        return names
-    return names & named or names
 
 
 def survey(ctx: Context, subject: Subject, data: Result[Sampled], expected: Files) -> Surveyed:

@@ -14,7 +14,7 @@ from irforge.rules.checker.running import Checker
 from irforge.rules.context import Context
 from irforge.rules.evaluate import blame, measuring, overflow, reference, rivals, uncovering, unquantised
 from irforge.rules.evaluate.bench import Bench
-from irforge.rules.evaluate.emptiness import Ground
+from irforge.rules.evaluate.emptiness import Ground, why_broken
 from irforge.rules.evaluate.measuring import Subject, inputs_of
 from irforge.rules.products import Artifact, Ir, Made, Report, Runner
 from irforge.spec.manifest.model import Deployment
@@ -87,6 +87,8 @@ def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[R
     data, runner = _data(ctx, subject, runner, checker)
     expected, against = reference.outputs(ctx, variant.model, subject.ir, data)
     bench = Bench.of(ctx, subject, data, expected, against, checker)
+    if broken := why_broken(bench.surveyed, against):
+        raise evidence.unchecked(variant, broken)
     done = measuring.run(ctx, subject, runner, data, bench.scoring, lambda done: bench.judged(subject, done).agrees)
     runner, verdict, timed = done.runner, bench.judged(subject, done), measuring.timed(ctx, subject, done, data)
     emulated = ctx.run(subject.completed(runner.ranges, inputs_of(data))).data if runner.ranges else done.inferred

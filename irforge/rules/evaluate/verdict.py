@@ -11,6 +11,7 @@ from irforge.rules.evaluate.limits import Shares
 from irforge.rules.evaluate.measuring import Subject
 from irforge.rules.figures import Drop
 from irforge.rules.wording.notes import note
+from irforge.spec.manifest import adapters
 from irforge.spec.manifest.schema import Compared, Tolerance
 
 BreakTies = Callable[[dict[str, float]], dict[str, Ties]]
@@ -78,8 +79,9 @@ class Judge(NamedTuple):
 
     def _is_measured(self, name: str) -> bool:
         """Say whether a metric reads an output."""
-        measured = bool(self.subject.variant.model.validate.metrics) or self.delegated
-        return measured and name in kinds.read_by_metrics(self.subject)
+        model = self.subject.variant.model
+        read = adapters.read_by(adapters.resolve(model.table.adapter or "raw")[0], self.subject.ir.signature["outputs"])
+        return bool(model.validate.metrics or self.delegated) and name in read
 
     def _least(self, name: str, in_int8: float) -> float | None:
         stated = self._declared(name).agreement

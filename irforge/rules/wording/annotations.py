@@ -77,7 +77,7 @@ def _labels(failure: said.Failure) -> str | None:
             advice = 'Add what is missing, such as a first line "background"'
             if labels > classes:
                 advice = "Remove any header, title or background from the file, and number its lines from 0"
-            return f"labels names {labels} classes, and the model has {classes}, so names would be shifted. {advice}."
+            return f"labels names {labels} classes, counted from 0, and the model has {classes}. {advice}."
     return None
 
 

@@ -1,13 +1,16 @@
 """Says which outputs a metric against truth vouches for. Those may move, as they do when a model is trained again."""
 
+import json
 from typing import Any
 
 from irforge.rules import annotations
 from irforge.run.recorder import Recorder
 from irforge.run.results import describing
 from irforge.run.results.entries import Entry
+from irforge.spec.manifest import adapters
 
 _AGAINST_THE_SOURCE = ("agreement", "matching")
+_LIMITS = ("min", "max", "max_drop")
 
 
 def _against_truth(task: Recorder, request: dict[str, Any], after: Entry) -> list[str]:
@@ -21,11 +24,17 @@ def _against_truth(task: Recorder, request: dict[str, Any], after: Entry) -> lis
     return [name for name in after.quality if model.validate.annotation and named.get(name, name).startswith(types)]
 
 
-def read_by(adapter: dict[str, Any], outputs: list[Any]) -> set[str]:
-    """Return the outputs that the adapter reads. One that names none reads them all."""
-    given = {adapter.get(key) for key in ("output", "boxes_out", "scores_out")} | set(adapter.get("outputs") or ())
-    whole = given == {None} or (adapter["type"] == "boxes" and not (adapter["boxes_out"] and adapter["scores_out"]))
-    return {tensor["name"] for tensor in outputs if whole or given & {tensor["name"], *tensor["aliases"]}}
+def _measures(entry: Entry) -> list[dict[str, Any]]:
+    """Return the metrics as the manifest gives them, without their limits."""
+    given = json.loads(entry.artifact.options.get("validate.metrics", "[]")) if entry.artifact else []
+    return [{key: value for key, value in metric.items() if key not in _LIMITS} for metric in given]
+
+
+def _redefined(before: Entry, after: Entry) -> tuple[str, ...]:
+    """Return how the names begin of metrics that have kept their name, and now measure something else."""
+    earlier, later = _measures(before), _measures(after)
+    gone = {metric.get("name", metric["type"]) for metric in earlier if metric not in later}
+    return tuple(gone & {metric.get("name", metric["type"]) for metric in later if metric not in earlier})
 
 
 def vouched(task: Recorder, before: Entry, after: Entry) -> set[str]:
@@ -34,6 +43,9 @@ def vouched(task: Recorder, before: Entry, after: Entry) -> set[str]:
         return set()
     request, signature = scoring.options, scoring.options["signature"]
     same_truth = not before.artifact or set(after.trial.sources.values()) <= set(before.sources.values())
-    if not (same_truth and any(before.metrics.get(name) for name in _against_truth(task, request, after))):
+    names = (name for name in _against_truth(task, request, after) if not name.startswith(_redefined(before, after)))
+    if not (same_truth and any(before.metrics.get(name) for name in names)):
         return set()
-    return read_by(request["adapter"], signature["outputs"]) | {state["output"] for state in signature["states"]}
+    return adapters.read_by(request["adapter"], signature["outputs"]) | {
+        state["output"] for state in signature["states"]
+    }

@@ -1,11 +1,13 @@
 """The options of the adapters, which turn raw outputs into predictions. `converters/scoring/` runs them."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec.structs import replace
 
 from irforge.base import entry_points
+from irforge.base.contracts import Tensor
 from irforge.base.errors import suggest
 from irforge.spec.manifest.metrics import TABLES
 from irforge.spec.manifest.problems import Problems
@@ -107,6 +109,13 @@ def check(spec: str | dict[str, Any], path: KeyPath, problems: Problems) -> str:
     elif name not in entry_points.named("adapters"):
         problems.add(path, f'"{name}" is no adapter. {suggest(name, [*BUILT_IN, *entry_points.named("adapters")])}')
     return name
+
+
+def read_by(adapter: Mapping[str, Any], outputs: list[Tensor]) -> set[str]:
+    """Return the outputs that a resolved adapter reads. One that names none reads them all."""
+    given = {adapter.get(key) for key in ("output", "boxes_out", "scores_out")} | set(adapter.get("outputs") or ())
+    whole = given == {None} or (adapter["type"] == "boxes" and not (adapter["boxes_out"] and adapter["scores_out"]))
+    return {tensor["name"] for tensor in outputs if whole or given & {tensor["name"], *tensor["aliases"]}}
 
 
 def resolve(spec: str | dict[str, Any]) -> tuple[dict[str, Any], str | None]:
