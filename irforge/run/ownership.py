@@ -33,6 +33,8 @@ _SIGNS = {
     "reports/last-run.json": rb'\{\s*"schema": \d+,\s*"tasks"',
 }
 """How the files begin that show a cache folder with no marker to be irforge's, as when CI has restored a part of it."""
+_PUNCTUATION = re.compile(r"[-:,()]")
+"""The folder of a composite target differs from its name in these alone."""
 _PROFILE = rb"layer,type,kernel,microseconds\n"
 
 
@@ -96,12 +98,14 @@ class _Sidecar(NamedTuple):
     files: dict[Path, str]
 
 
-def _sidecar(stem: str) -> _Sidecar | None:
-    """Read the .json that irforge wrote beside a blob. One from a release bundle was put there by the user."""
+def _sidecar(task: str, stem: str) -> _Sidecar | None:
+    """Read the .json that irforge wrote beside a blob. One of a bundle, or of another task, is the user's copy."""
     path = Path(f"{stem}.json")
     with contextlib.suppress(OSError, ValueError, msgspec.DecodeError, LookupError, TypeError, AttributeError):
         described = msgspec.json.decode(path.read_bytes()) if path.is_file() else {}
-        if "irforge" in described["toolchains"] and "validation" not in described:
+        own = _PUNCTUATION.sub("", "".join(described[key] for key in ("model", "precision", "target")))
+        is_in_place = own == _PUNCTUATION.sub("", task.partition(":")[2])
+        if is_in_place and "irforge" in described["toolchains"] and "validation" not in described:
             listed = described["hashes"]["files"].items()
             return _Sidecar(path, {path.parent / name: digest for name, digest in listed if stays_inside(name)})
     return None
@@ -135,7 +139,7 @@ class Owner:
     def files(self, slot: Slot, but: Collection[Path] = ()) -> dict[Path, str]:
         """Return the files of a task that irforge wrote and that nobody has changed since, with their hashes."""
         recorded = self._recorded(slot.task)
-        sidecars = list(filter(None, map(_sidecar, slot.stems)))
+        sidecars = [sidecar for stem in slot.stems if (sidecar := _sidecar(slot.task, stem))]
         listed = {path: digest for sidecar in sidecars for path, digest in sidecar.files.items()}
         locked = record.outputs.values() if (record := self._lock.content.artifacts.get(slot.task)) else ()
         vouched = {*recorded.values(), *listed.values(), *locked}
@@ -146,7 +150,7 @@ class Owner:
                     continue
                 digest = hash_file(path)
                 evident = any(path == sidecar.path for sidecar in sidecars) or self._is_profile(path)
-                if evident or digest in vouched or self._store.path(digest).exists():
+                if evident or digest in vouched or self._is_stored(slot.task, digest):
                     found[path] = digest
         return found
 
@@ -210,6 +214,10 @@ class Owner:
     def _recorded(self, task: str) -> dict[Path, str]:
         files = row.files if (row := self.ledger.get(task)) else {}
         return {self._places.root / label: digest for label, digest in files.items()}
+
+    def _is_stored(self, task: str, digest: str) -> bool:
+        """The store knows bytes and not places, so it vouches for none in a folder that no task would write to."""
+        return self._store.path(digest).exists() and self._manifest.has_task(task)
 
     def _is_profile(self, path: Path) -> bool:
         return path.is_relative_to(self._places.reports) and _begins(path, _PROFILE)

@@ -123,6 +123,14 @@ def test_outputs_are_known_without_the_ledger(built, lost):
     assert not built.outputs()
 
 
+def test_the_users_copy_of_an_output_folder_stays(restored):
+    restored.run("compile")
+    copy = shutil.copytree((restored / BLOB).parent, restored / "cache/blobs/m/FP16/MYRIAD-v1")
+    shutil.rmtree(restored / "cache/state")
+    restored.run("compile"), restored.run("clean")
+    assert sorted(path.name for path in copy.iterdir()) == ["m.blob", "m.json"]
+
+
 def test_a_failed_artifact_is_withheld_until_it_passes(built):
     good = built.outputs()
     run = built.manifest(STRICT).run("target=MYRIAD", expect=1)
