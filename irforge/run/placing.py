@@ -72,7 +72,9 @@ def place_outputs(task: Observed, work: Work, outputs: dict[Path, File | bytes])
     fresh = [path for path, content in outputs.items() if not _is_current(task, path, content)]
     for line in build.owner.make_way(slot, fresh):
         build.tell(line)
-    build.owner.remove(slot, but=outputs)
+    for file in build.owner.remove(slot, but=outputs):
+        if not any(file.is_relative_to(os.path.dirname(stem)) for stem in slot.stems):
+            build.tell(f"Removed {build.places.relative(file)}, as the manifest now puts it in another folder.")
     for path in fresh:
         _write(task, path, outputs[path])
     listed = not work.target or any(target.folder == work.target.folder for target in work.model.targets)

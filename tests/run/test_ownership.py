@@ -123,6 +123,11 @@ def test_outputs_are_known_without_the_ledger(built, lost):
     assert not built.outputs()
 
 
+def test_outputs_that_leave_an_old_folder_are_named(built):
+    run = built.manifest(f'{MANIFEST}[build]\ncompiled_model_dir = "v2"').run("compile")
+    assert f"Removed {BLOB}" in run.text and (built / "v2/m/FP16/MYRIAD/m.blob").exists()
+
+
 def test_the_users_copy_of_an_output_folder_stays(restored):
     restored.run("compile")
     copy = shutil.copytree((restored / BLOB).parent, restored / "cache/blobs/m/FP16/MYRIAD-v1")
