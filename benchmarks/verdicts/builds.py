@@ -16,8 +16,6 @@ from tests.project import CORPUS, Project, sha256
 TARGETS = ("CPU", "MYRIAD")
 _HEAD = {"build": {"targets": TARGETS}, "targets": {"MYRIAD": {"shaves": 6}}}
 _NOTHING = re.compile(r"compare[sd] nothing|nothing (was|is|could be) (really )?compared", re.IGNORECASE)
-_REFUSED = "This was probably meant"
-"""A mean or a scale may be refused before validation."""
 
 Tables = dict[str, dict[str, Any]]
 
@@ -27,14 +25,13 @@ class Verdict(NamedTuple):
     reason: str
 
 
-def _verdict(task: dict[str, Any], tasks: list[dict[str, Any]]) -> Verdict:
+def _verdict(task: dict[str, Any], tasks: list[dict[str, Any]], slips: bool) -> Verdict:
     reason = task.get("reason") or ""
-    refused = [t["reason"] for t in tasks if t["model"] == task["model"] and _REFUSED in t["reason"]]
-    if refused:
-        return Verdict("fail", refused[0])
+    steps = [t for t in tasks if t["model"] == task["model"] and t["target"] in (None, task["target"])]
+    if slips and any(t["status"] == "failed" and not t.get("blameless") for t in steps):
+        return Verdict("fail", reason)
     if task["status"] == "skipped":
-        failed = (t for t in tasks if t["status"] == "failed" and t["model"] == task["model"])
-        earlier = next((t for t in failed if t["step"] != "validate" and t["target"] in (None, task["target"])), None)
+        earlier = next((t for t in steps if t["status"] == "failed" and t["step"] != "validate"), None)
         return Verdict("no verdict", f"{earlier['step']} fails: {earlier['reason']}" if earlier else reason)
     if task["status"] == "failed":
         return Verdict("no verdict" if _NOTHING.search(reason) or task.get("evidence") == "none" else "fail", reason)
@@ -72,8 +69,11 @@ def check_planted(project: Project, faulty: dict[str, Path], precision: str = "F
             raise SystemExit(f"{built} is not the IR that was planted.")
 
 
-def build(irforge: Path, project: Project, jobs: int = JOBS) -> dict[tuple[str, str], Verdict]:
-    """By model and target. Every verdict is passed anew, and the store saves the rest."""
+def build(irforge: Path, project: Project, jobs: int = JOBS, *, slips: bool = False) -> dict[tuple[str, str], Verdict]:
+    """By model and target. Every verdict is passed anew, and the store saves the rest.
+
+    `slips` are in the manifest, so they may be refused in any step, before anything is compared.
+    """
     print(f"Building {project.root}", file=sys.stderr, flush=True)
     report, log = project / "cache/reports/last-run.json", project / "build.log"
     report.unlink(missing_ok=True)
@@ -83,4 +83,6 @@ def build(irforge: Path, project: Project, jobs: int = JOBS) -> dict[tuple[str, 
     if done.returncode not in (0, 1) or not report.exists():
         raise SystemExit(f"irforge ended with {done.returncode} in {project.root}:\n{log.read_text()[-2000:]}")
     tasks = json.loads(report.read_text())["tasks"]
-    return {(t["model"].partition("@")[0], t["target"]): _verdict(t, tasks) for t in tasks if t["step"] == "validate"}
+    return {
+        (t["model"].partition("@")[0], t["target"]): _verdict(t, tasks, slips) for t in tasks if t["step"] == "validate"
+    }

@@ -56,6 +56,9 @@ def _setting(run: Sound) -> str:
 
 
 def _fails_rightly(run: Sound) -> bool:
+    """With no metric, INT8 may move an output only a little, and many of these models are harmed more."""
+    if run.model.endswith("-nncf"):
+        return run.verdict.outcome == "fail" and "allowed in INT8" in run.verdict.reason
     cured = "rounding" in run.verdict.reason and 'precisions = ["FP32"]' in run.verdict.reason
     return run.model.removesuffix("-seeded") in HARMED_BY_FP16 and run.verdict.outcome == "fail" and cured
 
@@ -95,7 +98,7 @@ def show(sound: list[Sound], faults: list[Fault], *, every_case: bool) -> bool:
     met = _count(harmful)["fail"] >= GOAL * len(harmful) and counts["All"]["fail"] == rightly
     print(
         f"\nOf {len(harmful)} faults that change a prediction, {_caught(harmful)} are caught. Of {len(sound)} sound "
-        f"runs, {counts['All']['fail']} fail, {rightly} of them where FP16 does harm, with its cure. "
+        f"runs, {counts['All']['fail']} fail, {rightly} of them where FP16 or INT8 does harm. "
         f"The goal is {GOAL:.0%} and no other{'' if met else ': MISSED'}."
     )
     return met

@@ -52,8 +52,8 @@ def _normalised_twice(setting: Setting) -> Table | None:
 
 
 def _wrong_candidate(setting: Setting) -> Table | None:
-    """The only candidate divides by eight times the model's scale."""
-    wrong = setting.scale and {"mo_params": {"scale_values": [8 * scale for scale in setting.scale]}}
+    """The only candidate has a mean and a scale of its own."""
+    wrong = setting.scale and {"mo_params": {"mean_values": [200], "scale_values": [8 * s for s in setting.scale]}}
     return wrong and setting.table | {"objective": "smallest", "candidates": {"wrong": wrong}}
 
 

@@ -126,7 +126,7 @@ class Trial:
                 tables[model.name] = table
         if tables:
             builds.inherit(project := builds.lay_out(folder, tables, self.data), self.project, {})
-            for (name, target), verdict in builds.build(self.irforge, project, jobs).items():
+            for (name, target), verdict in builds.build(self.irforge, project, jobs, slips=True).items():
                 yield Fault(name, target, verdict, folder, "manifest", kind, "its table", "a slip", "")
 
     def _samples(self, model: Model) -> Path:

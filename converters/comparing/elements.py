@@ -14,6 +14,7 @@ from . import parts
 
 LOWEST, BINS = -8, 24
 """The histogram has two bins for each power of ten."""
+_FEWEST_SAMPLES = 3
 _WHOLE: list[Any] = [None]
 
 
@@ -41,6 +42,9 @@ def _hull(points: list[Point]) -> list[Point]:
 class _Part:
     def __init__(self, *, labels: bool) -> None:
         self._labels = labels
+        self._sums: Array | None = None
+        self._steps, self._squares = 0, 0.0
+        """These three are of the samples that have the size of the first."""
         self.found: PartErrors = {
             "front": [],
             "lowest": math.inf,
@@ -50,7 +54,7 @@ class _Part:
             "uncommon": 0,
             "squared_error": 0.0,
             "squared_size": 0.0,
-            "total": 0.0,
+            "variance": None,
         }
 
     def add(self, other: Array, error: Array, point: Callable[[int, int], Point]) -> None:
@@ -64,10 +68,20 @@ class _Part:
         if self._labels:
             found["uncommon"] += int(np.count_nonzero(other != np.median(other)))
         found["squared_error"] += _squares(error)
-        found["squared_size"] += _squares(size)
-        found["total"] += float(other.sum(dtype=np.float64))
+        found["squared_size"] += (squares := _squares(size))
+        if self._sums is None or len(self._sums) == other.shape[1]:
+            self._sums = other.sum(axis=0, dtype=np.float64) + (0 if self._sums is None else self._sums)
+            self._steps, self._squares = self._steps + len(other), self._squares + squares
         beyond = self._beyond_front(size.reshape(-1), error.reshape(-1))
         found["front"] = _hull(found["front"] + [point(*divmod(int(index), error.shape[1])) for index in beyond])
+
+    def summary(self) -> PartErrors:
+        if not self.found["count"]:
+            return {**self.found, "lowest": 0.0, "highest": 0.0}
+        if self._sums is None or self._steps < _FEWEST_SAMPLES:
+            return self.found
+        spread = self._squares - min(float(np.square(self._sums).sum()) / self._steps, self._squares)
+        return {**self.found, "variance": spread / (self._steps - 1) / len(self._sums)}
 
     def _beyond_front(self, size: Array, error: Array) -> Array:
         """Indices of the few elements that may belong to the front."""
@@ -161,11 +175,10 @@ class Errors:
         return wrong
 
     def summary(self) -> OutputErrors:
-        empty: Any = {"lowest": 0.0, "highest": 0.0}
         return {
             "fault": self._fault.told() if self._fault else None,
             "fault_step": self._fault_step,
             "of_rows": self._of_rows,
-            "parts": [part.found if part.found["count"] else {**part.found, **empty} for part in self._parts],
+            "parts": [part.summary() for part in self._parts],
             "not_finite": self._not_finite,
         }

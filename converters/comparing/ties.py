@@ -132,7 +132,7 @@ class _Judge:
                 at, self._furthest[name] = odd[beyond.argmax()], float(beyond.max())
                 where = np.unravel_index(choice.elements[at], got[name].shape or (1,))
                 self.found[name]["worst"] = {
-                    "size": scale,
+                    "size": float(np.nan_to_num(scale)),
                     "error": float(np.nan_to_num(margins[beyond.argmax()], nan=1e30, posinf=1e30)),
                     "got": float(np.nan_to_num(own[at])),
                     "expected": float(np.nan_to_num(wanted[at])),

@@ -131,8 +131,8 @@ class PartErrors(TypedDict):
     """Of labels: the reference's that are not the one that fills most of a sample, or of a few."""
     squared_error: float
     squared_size: float
-    total: float
-    """These two are the reference's."""
+    variance: float | None
+    """Of the reference's elements from sample to sample. None if too few samples have one shape."""
 
 
 class OutputErrors(TypedDict):

@@ -2,11 +2,12 @@
 
 from irforge.base.errors import Skipped, TaskError, Unavailable
 from irforge.rules.products import Runner
-from irforge.spec.manifest.model import Deployment
+from irforge.spec.manifest.model import Deployment, Variant
 
 
-def _stated(variant: Deployment) -> set[str | None]:
-    return {variant.model.validate.evidence, variant.target.options.evidence} - {None}
+def _stated(variant: Variant) -> set[str | None]:
+    of_the_target = variant.target.options.evidence if isinstance(variant, Deployment) else None
+    return {variant.model.validate.evidence, of_the_target} - {None}
 
 
 def asked_for(variant: Deployment) -> str | None:
@@ -14,10 +15,13 @@ def asked_for(variant: Deployment) -> str | None:
     return next((level for level in ("device", "emulated") if level in _stated(variant)), None)
 
 
+def is_waived(variant: Variant) -> bool:
+    """Say whether the manifest asks for no evidence. Where the model and the target differ, evidence is needed."""
+    return _stated(variant) == {"none"}
+
+
 def may_go_unchecked(variant: Deployment) -> bool:
-    """Say whether the manifest does without evidence. Where the model and the target differ, evidence is needed."""
-    stated = _stated(variant)
-    return stated == {"none"} or (variant.target.options.optional and not stated)
+    return is_waived(variant) or (variant.target.options.optional and not _stated(variant))
 
 
 def unchecked(variant: Deployment, why: str, *, key: str | None = None) -> Skipped | TaskError:

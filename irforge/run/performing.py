@@ -18,6 +18,7 @@ from irforge.base.files import write_atomically
 from irforge.base.redact import redact
 from irforge.engine.action import File, Stale
 from irforge.engine.slots import queued
+from irforge.rules.evidence import is_waived
 from irforge.rules.stages import after
 from irforge.run import rejections
 from irforge.run.build import Build
@@ -162,7 +163,7 @@ def _still_fails(task: Recorder) -> bool:
     started = _clock()
     verdict = build.judged_early[judge.name] = evaluate(build, judge)[0]
     verdict.seconds = round(_clock() - started, 3)
-    if verdict.passed or (verdict.status == "skipped" and is_waived(judge)):
+    if verdict.passed or (verdict.status == "skipped" and is_waived(judge.variant)):
         rejections.lift(task)
         return False
     _withhold(task, verdict)
@@ -170,12 +171,6 @@ def _still_fails(task: Recorder) -> bool:
         lines = ["It failed validation, and is withheld until it passes.", verdict.reason, *verdict.notes[-1:]]
         raise TaskError("\n".join(lines), log=verdict.log)
     return True
-
-
-def is_waived(work: Work) -> bool:
-    """Tell whether the manifest asks for no evidence for this artifact."""
-    asked = {work.model.validate.evidence, work.target.options.evidence if work.target else None}
-    return asked - {None} == {"none"}
 
 
 def evaluate(build: Build, work: Work) -> tuple[Outcome, Recorder]:

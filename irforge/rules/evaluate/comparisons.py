@@ -101,20 +101,19 @@ def as_logits(errors: PartErrors, where: str, share: float) -> Finding:
     return Finding(f"logits{where}", found, allowed, problem, point["step"], limit, relative, point=point)
 
 
-def as_a_whole(part: Part, errors: PartErrors, where: str, *, measured: bool, seeded: bool) -> Finding:
+def as_a_whole(part: Part, errors: PartErrors, where: str, *, measured: bool, picture: bool, seeded: bool) -> Finding:
     """For INT8, whose largest error says little. `measured` says that a metric reads the output."""
-    size, spread = limits.size_and_spread(errors)
-    bounds = [(limits.INT8_OF_SPREAD, spread, "spread"), *[(limits.INT8_OF_SIZE, size, "size")] * (not measured)]
-    most, scale, what = min(bounds, key=lambda bound: bound[0] * bound[1])
+    most, scale, what = limits.in_int8(errors, measured=measured, picture=picture)
     ratio, problem = _rms(errors) / (scale or 1), None
     if ratio > most:
         advice = "Calibrate on more data, or " + (
-            "gate it with a metric" if what == "size" else "keep layers in floating point with quantize.ignored_scope"
+            "keep layers in floating point with quantize.ignored_scope" if measured else "gate it with a metric"
         )
         if seeded:
             advice = "The inputs were seeded, and may lie outside the calibrated ranges. Give validate.data"
-        problem = f"has an RMS error of {ratio:.1%} of its {what}{where}, past the {most:.0%} allowed in INT8. {advice}"
-    return Finding(f"{_NOUNS[part['kind']]}{where}, as a whole", f"RMS {ratio:.2%}", f"{most:.0%} of {what}", problem)
+        problem = f"has an RMS error of {ratio:.1%} of its {what}{where}, past the {most:.1%} allowed in INT8. {advice}"
+    noun, allowed = _NOUNS[part["kind"]], f"{most:.1%} of its {what}"
+    return Finding(f"{noun}{where}, as a whole", f"RMS {ratio:.2%}", allowed, problem)
 
 
 def labels(part: Part, errors: PartErrors, where: str, ties: Ties | None, least: float | None) -> Finding:

@@ -15,6 +15,7 @@ from irforge.rules.inputs import find_tensor, is_image
 from irforge.spec.manifest import adapters
 from irforge.spec.manifest.schema import Compared
 
+_COLOURS = 4
 NO_REFERENCE: Surveyed = {"outputs": {}, "rows": [], "variation": {}, "inputs_vary": False, "dead": {}}
 
 
@@ -34,6 +35,16 @@ def is_a_mask(subject: Subject, name: str, part: Part) -> bool:
         if min(sides) > 1 and sizes in (classes + sides, sides + classes):
             return True
     return False
+
+
+def is_a_picture(subject: Subject, name: str, part: Part) -> bool:
+    """Say whether it has up to four values for each pixel of an input, or of a larger picture."""
+    signature = subject.ir.signature
+    shape = next((tensor["shape"] for tensor in signature["outputs"] if tensor["name"] == name), [])
+    if part["kind"] != "values" or len(shape) != 4 or not 0 < min(shape[1:]) <= _COLOURS:
+        return False
+    pictures = (sorted(tensor["shape"][-3:]) for tensor in signature["inputs"] if is_image(tensor))
+    return any(sides[1] > _COLOURS and math.prod(sorted(shape[1:])[1:]) >= math.prod(sides[1:]) for sides in pictures)
 
 
 def graph(ctx: Context, subject: Subject) -> Files:

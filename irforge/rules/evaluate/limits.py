@@ -30,10 +30,8 @@ LOGITS = (8, 4)
 """The scale of a logit is the first, and the second times its own size: far from zero, an error decides nothing."""
 RMS = 1 / 3
 """Rounding errors peak at several times their RMS, and a fault's need not: so much of the limit holds for the RMS."""
-INT8_OF_SIZE = 0.1
-"""The RMS error, as a share of a part's RMS size. A metric that reads the output takes the place of this limit."""
-INT8_OF_SPREAD = 0.5
-"""The same as a share of its standard deviation, past which little of the signal is left. It always holds."""
+INT8_PICTURE_DB = 35
+"""Below this ratio of peak to noise, people see that a picture has changed."""
 
 LABELS = 0.99
 """The share of labels that must agree, where their scores cannot be seen."""
@@ -55,7 +53,6 @@ _LEAST = 1e-30
 _FEW = 16
 """So many elements may be at the limit, whatever that makes of the RMS."""
 _OFFSET = 4
-_FLAT = 64
 
 
 def _rounds_tensors(subject: Subject) -> bool:
@@ -98,11 +95,24 @@ def in_steps(step: float, errors: PartErrors) -> float:
     return min(STEPS * step, max(2 * step, (errors["highest"] - errors["lowest"]) / 2))
 
 
-def size_and_spread(errors: PartErrors) -> tuple[float, float]:
-    """Return the reference's RMS, and its standard deviation if it has enough values that differ enough to show one."""
-    mean_square = errors["squared_size"] / errors["count"]
-    variance = mean_square - (errors["total"] / errors["count"]) ** 2 if errors["count"] > _FEW else mean_square
-    return math.sqrt(mean_square), math.sqrt(max(variance, mean_square / _FLAT**2))
+def in_int8(errors: PartErrors, *, measured: bool, picture: bool) -> tuple[float, float, str]:
+    """Return the tightest limit for a part's RMS error, as a share of a scale, with that scale and its name.
+
+    Anchors and backgrounds make a part large whatever the input, so it is also held to how much it varies. A metric
+    that reads the output judges it where it matters, and the limit then only ensures that a signal is left.
+    """
+    size = math.sqrt(errors["squared_size"] / errors["count"])
+    variation = size if errors["variance"] is None else math.sqrt(errors["variance"])
+
+    def allowed(limit: tuple[float, float, str]) -> float:
+        return limit[0] * limit[1]
+
+    of_variation, of_size = (1 / 2, 0.05) if measured else (1 / 3, 0.01)
+    found = [max((of_variation, variation, "variation between samples"), (of_size, size, "size"), key=allowed)]
+    if not measured:
+        found.append((0.1, size, "size"))
+        found += [(10 ** (-INT8_PICTURE_DB / 20), errors["highest"] - errors["lowest"], "range")] * picture
+    return min(found, key=allowed)
 
 
 def at_an_edge(errors: PartErrors, share: float) -> float:

@@ -99,7 +99,8 @@ class Judge(NamedTuple):
             return comparisons.as_logits(errors, where, self._share(name))
         if self.shares is limits.INT8 and self._declared(name).share is None:
             seeded = not self.subject.variant.model.validate.has_data
-            return comparisons.as_a_whole(part, errors, where, measured=self._is_measured(name), seeded=seeded)
+            measured, picture = self._is_measured(name), kinds.is_a_picture(self.subject, name, part)
+            return comparisons.as_a_whole(part, errors, where, measured=measured, picture=picture, seeded=seeded)
         emulated = self.shares is limits.EMULATED
         rounds = self.shares is not limits.EXACT and self._declared(name) == Compared()
         mask = rounds and kinds.is_a_mask(self.subject, name, part)

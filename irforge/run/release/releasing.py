@@ -11,9 +11,9 @@ from irforge.base.errors import ConfigError, TaskError
 from irforge.base.files import published, stays_inside
 from irforge.engine.action import File, Stale
 from irforge.engine.store.local import file_lock
+from irforge.rules.evidence import is_waived
 from irforge.run.build import Build
 from irforge.run.git import GitFailed, Repository
-from irforge.run.performing import is_waived
 from irforge.run.recorder import Recorder
 from irforge.run.release import cards, contents, packing, secrets, statement, verifying
 from irforge.run.release.contents import Contents, Shipped
@@ -83,10 +83,10 @@ class Releaser:
         """Only the manifest can excuse an artifact that was not checked. Any other stops the release."""
         if entry.verdict == "passed":
             return True
-        if entry.artifact and is_waived(work):
+        if entry.artifact and is_waived(work.variant):
             self._tell(f'Packed without a check, as the manifest says evidence = "none": {_title(entry)}.')
             return True
-        if is_waived(work) or (work.target and work.target.options.optional):
+        if is_waived(work.variant) or (work.target and work.target.options.optional):
             self._tell(f"Left out, as it was not validated: {_title(entry)}. {entry.reason}")
             return False
         compiled = self._build.outcomes[work.name]
