@@ -11,6 +11,7 @@ from irforge.rules.wording.narrowing import built_in, numbers
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import Linear, Normalization
 
+_OPTIONS = ("scale", "scale_values", "mean_values")
 _BYTE = 255
 _MANY_LEVELS = 32
 """Pixels in bytes span more than this, and a mean or a scale for them is larger."""
@@ -47,7 +48,7 @@ def check_on_bytes(model: Model, tensor: Tensor, *, known: bool = True) -> None:
         return
     stated = inline([{"name": name, "range": [0, 1]}])
     otherwise = "" if known else f"\nIf its pixels do run from 0 to 1, say so:\ninputs = {stated}"
-    key = next(f"mo_params.{option}" for option in ("scale", "scale_values", "mean_values") if option in model.params)
+    key = "mo_params" + next((f".{option}" for option in _OPTIONS if option in model.params), "")
     raise TaskError(f"{problem} This was probably meant:\n{built_in(*_for_bytes(means, scales))}{otherwise}", key=key)
 
 

@@ -105,13 +105,15 @@ def as_a_whole(part: Part, errors: PartErrors, where: str, *, measured: bool, pi
     """For INT8, whose largest error says little. `measured` says that a metric reads the output."""
     most, scale, what = limits.in_int8(errors, measured=measured, picture=picture)
     ratio, problem = _rms(errors) / (scale or 1), None
+    advice = "Calibrate on more data, or " + (
+        "keep layers in floating point with quantize.ignored_scope" if measured else "gate it with a metric"
+    )
+    if seeded:
+        advice = "The inputs were seeded, and may lie outside the calibrated ranges. Give validate.data"
     if ratio > most:
-        advice = "Calibrate on more data, or " + (
-            "keep layers in floating point with quantize.ignored_scope" if measured else "gate it with a metric"
-        )
-        if seeded:
-            advice = "The inputs were seeded, and may lie outside the calibrated ranges. Give validate.data"
         problem = f"has an RMS error of {ratio:.1%} of its {what}{where}, past the {most:.1%} allowed in INT8. {advice}"
+    elif part["kind"] == "probabilities" and not measured and errors["front"][-1]["error"] > limits.INT8_PROBABILITY:
+        problem = f"{_off(errors['front'][-1], limits.INT8_PROBABILITY, f' in INT8{where}')}. {advice}"
     noun, allowed = _NOUNS[part["kind"]], f"{most:.1%} of its {what}"
     return Finding(f"{noun}{where}, as a whole", f"RMS {ratio:.2%}", allowed, problem)
 

@@ -30,6 +30,8 @@ LOGITS = (8, 4)
 """The scale of a logit is the first, and the second times its own size: far from zero, an error decides nothing."""
 RMS = 1 / 3
 """Rounding errors peak at several times their RMS, and a fault's need not: so much of the limit holds for the RMS."""
+INT8_PROBABILITY = 0.5
+"""A probability that is off by more has changed its decision. The RMS of a detector's many scores would not show it."""
 INT8_PICTURE_DB = 35
 """Below this ratio of peak to noise, people see that a picture has changed."""
 
