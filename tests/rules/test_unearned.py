@@ -210,6 +210,12 @@ def test_its_sound_twin_passes(run, model):
     assert run.task("validate", model)["status"] in PASSED
 
 
+def test_no_artifact_that_failed_lies_where_a_good_one_would(built):
+    for model in ("nan", "one-nan", "faces-lost", "renumbered", "half", "unit-on-pictures", "factor"):
+        assert not list((built[0] / "cache/blobs" / model).rglob("*.blob")), model
+        assert list((built[0] / "cache/failed" / model).rglob("*.blob")), model
+
+
 @pytest.mark.parametrize("model", ["nan-excused", "nan-optional"])
 def test_only_the_manifest_excuses_a_lack_of_evidence(built, model):
     task = built[0].run(f"model={model}").task("validate")

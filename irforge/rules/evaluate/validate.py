@@ -77,7 +77,7 @@ def _profile(rows: list[LayerTime]) -> bytes:
     return table.getvalue().encode()
 
 
-def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[Report]:
+def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[Report | None]:
     subject, validate = Subject.of(variant, ir, artifact), variant.model.validate
     if checker := running.of(ctx, variant.model, subject.ir.signature):
         subject = subject._replace(ir=subject.ir._replace(signature=checker.signature))
@@ -88,7 +88,7 @@ def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[R
     expected, against = reference.outputs(ctx, variant.model, subject.ir, data)
     bench = Bench.of(ctx, subject, data, expected, against, checker)
     if broken := why_broken(bench.surveyed, against):
-        raise evidence.unchecked(variant, broken)
+        return Made(None, skipped=broken) if evidence.may_go_unchecked(variant) else Made(None, problems=[broken])
     done = measuring.run(ctx, subject, runner, data, bench.scoring, lambda done: bench.judged(subject, done).agrees)
     runner, verdict, timed = done.runner, bench.judged(subject, done), measuring.timed(ctx, subject, done, data)
     emulated = ctx.run(subject.completed(runner.ranges, inputs_of(data))).data if runner.ranges else done.inferred
