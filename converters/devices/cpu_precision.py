@@ -15,6 +15,7 @@ from ..ir.api import Model
 
 _SCRAMBLING = np.array([0x30, 0x60, 0x70, 0x02, 0x04, 0x08, 0x3F, 0x6F, 0x72, 0x74, 0x78, 0x7F], np.uint8)
 """What the plugin XORs its XML with where it has no callback, and so undoes on a plain import."""
+_ATTENTION = ("Softmax", "ScaledDotProductAttention")
 _GROUP_SIZE = "DYNAMIC_QUANTIZATION_GROUP_SIZE"
 
 
@@ -35,3 +36,6 @@ def keep(core: Any, model: Model, settings: dict[str, str]) -> None:
         model.set_rt_info(settings[_GROUP_SIZE], ["runtime_options", _GROUP_SIZE])
     if settings.get("INFERENCE_PRECISION_HINT") == "f32":
         core.set_property("CPU", {"CACHE_ENCRYPTION_CALLBACKS": [_marked, lambda text: text]})
+        attends = any(node.get_type_name() in _ATTENTION for node in model.get_ops())
+        if attends and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES"):
+            core.set_property("CPU", {"SNIPPETS_MODE": "DISABLE"})  # Its fused attention would ignore the marks.

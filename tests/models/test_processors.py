@@ -41,7 +41,9 @@ def test_the_entry_feeds_the_model_what_its_processor_does(added, name):
 def test_the_reference_is_fed_by_the_processor_and_not_by_the_manifest(added):
     added.append("models.toml", '[models.dark]\nextends = "deit"\nmo_params.mean_values = [200, 200, 200]')
     added.append(
-        "models.toml", '[models.unit]\nextends = "deit"\nmo_params = { mean_values = [0.5], scale_values = [0.5] }'
+        "models.toml",
+        '[models.unit]\nextends = "deit"\nmo_params = { mean_values = [0.5], scale_values = [0.5] }\n'
+        'inputs = [{ name = "pixel_values", range = [0, 1] }]',
     )
     run = added.run("model=efficientnet,deit,dark,unit", expect=1)
     assert run.having("failed") == {"validate:dark:CPU"}

@@ -4,8 +4,10 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
+from tests import networks
 from tests.project import ROOT, in_toolchain
 
 
@@ -47,6 +49,23 @@ def test_a_cpu_blob_that_is_imported_with_no_options_computes_in_fp32(digits, so
     assert (used, same) == ("False", "True")
     if capable != "True":
         pytest.skip("this processor has no bf16, so the blob could not have used it")
+
+
+def test_attention_stays_in_fp32_too(project):
+    """Validation imports the blob with no options, so it would fail at the limits of FP32."""
+    node, random = networks.node, np.random.default_rng(0)
+    nodes = [node("MatMul", ["x", name], [name.upper()]) for name in "qkv"]
+    nodes += [
+        node("Transpose", ["K"], ["turned"], perm=[0, 1, 3, 2]),
+        node("MatMul", ["Q", "turned"], ["scores"]),
+        node("Softmax", ["scores"], ["weights"], axis=-1),
+        node("MatMul", ["weights", "V"], ["y"]),
+    ]
+    networks.save(
+        project / "m.onnx", nodes, {"x": [1, 8, 64, 32]}, ["y"], {n: random.normal(0, 0.3, (32, 32)) for n in "qkv"}
+    )
+    run = project.manifest('[models.m]\nonnx_model = "m.onnx"\nprecisions = ["FP32"]\nconverter = "ovc"').run()
+    assert run.task("validate")["metrics"]["max_abs_error"] < 1e-4
 
 
 def test_a_provider_that_takes_no_part_of_the_model_earns_no_pass(digits):
