@@ -20,6 +20,7 @@ def _project(folder: Path, samples: int, photo: tuple[int, int], side: int) -> P
     content = yaml.safe_load((folder / f"{_TASK}.yml").read_text())
     resize, crop = content["models"][0]["datasets"][0]["preprocessing"]
     resize["size"], crop["size"] = side * 8 // 7, side
+    content["models"][0]["datasets"][0]["metrics"][0] |= {"reference": 0.5, "abs_threshold": 1}  # It is untrained.
     project.write(f"{_TASK}.yml", yaml.safe_dump(content))
     irforge(folder, "compile")
     shutil.copytree(folder / "cache/store", folder / "compiled")

@@ -31,7 +31,11 @@ def diff(folder: Path) -> None:
         shutil.rmtree(project / "cache")
 
     def review(variables: dict[str, str]) -> None:
-        call([DOIT.with_name("irforge"), "diff", "main", f"jobs={JOBS}"], project, os.environ | variables)
+        call(
+            [DOIT.with_name("irforge"), "diff", "main", "--accept", "m0:moved", f"jobs={JOBS}"],
+            project,
+            os.environ | variables,
+        )
 
     def compare(where: str, before: Callable[[], None], runs: int, **variables: str) -> None:
         sides = (lambda: irforge(project, **variables), lambda: review(variables))

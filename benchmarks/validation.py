@@ -32,7 +32,7 @@ def _project(folder: Path, samples: int, width: int) -> Path:
         [models.m]
         onnx_model = "m.onnx"
         mo_params.scale = 255
-        validate = { data = "data.npy", annotation = "classes.npy", metrics = [{ type = "accuracy" }] }
+        validate = { data = "data.npy", annotation = "classes.npy", metrics = [{ type = "accuracy", min = 0 }] }
     """
     return Project(folder).manifest(text).root
 
