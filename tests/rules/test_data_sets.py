@@ -105,7 +105,7 @@ def class_folders_with_labels(project):
     return entry("classes", "few", "few", "colours.txt")
 
 
-@refused("labels names 4 classes, and the model has 3")
+@refused("labels names 4 classes, counted from 0, and the model has 3")
 def a_header_that_is_taken_for_a_class(project):
     project.write("shades.csv", "\n".join(["shade", *COLOURS]))
     project.write("first.txt", "blue")

@@ -77,23 +77,28 @@ def test_what_is_within_the_limits_and_past_a_myriads_addresses_does_not_fit(pro
 
 
 def test_a_killed_action_runs_again_alone_and_is_then_out_of_memory(project):
-    """Each extension does what the kernel would. The first is killed only while the second runs."""
-    beside, killed = (repr(str(project / name)) for name in ("beside", "killed"))
-    crowded = f"""
-        import os, time
-        assert open("/proc/self/oom_score_adj").read() == "1000\\n"
-        if not os.path.exists({killed}):
-            while not os.path.exists({beside}): time.sleep(0.02)
-            open({killed}, "w")
-            os.kill(os.getpid(), 9)
-        assert not os.path.exists({beside})
+    """Each extension does what the kernel would. The first is killed only while the second runs.
+
+    A worker writes only in its scratch folder, so each leaves a mark there and reads the other's.
     """
-    other = f"""
-        import os, time
-        open({beside}, "w")
-        while not os.path.exists({killed}): time.sleep(0.02)
+    shared = f"""
+        import glob, os, signal, time
+        signal.alarm(120)
+        def marks(name): return glob.glob({str(project / "cache/store/tmp/*/*")!r} + "/" + name)
+    """
+    crowded = f"""{shared}
+        assert open("/proc/self/oom_score_adj").read() == "1000\\n"
+        open(f"crowded.{{os.getpid()}}", "w")
+        while not os.path.exists({str(project.ir("other"))!r}):
+            if marks("beside"): os.kill(os.getpid(), 9)
+            time.sleep(0.02)
+    """
+    other = f"""{shared}
+        while not (seen := marks("crowded.*")): time.sleep(0.02)
+        open("beside", "w")
+        while os.path.exists("/proc/" + seen[0].rpartition(".")[2]): time.sleep(0.02)
         time.sleep(1.5)
-        os.unlink({beside})
+        os.unlink("beside")
     """
     models = with_extension(project, "crowded", crowded) + with_extension(project, "other", other)
     project.with_examples().manifest(models).run("convert", "jobs=2")

@@ -23,7 +23,7 @@ LABELS = {
 REFUSED = {
     "an_unknown_header": "labels names 11 classes, counted from 0, and the model has 10",
     "numbers_from_one": "number its lines from 0",
-    "a_missing_label": "labels names 9 classes, and the model has 10",
+    "a_missing_label": "labels names 9 classes, counted from 0, and the model has 10",
     "a_missing_class": "has 39 entries, and the data has 40 samples",
     "turned_boxes": "states 20x40 for a.png, which is 40x20",
     "boxes_beyond_their_size": "states 10x5 for a.png, which is 40x20",

@@ -162,7 +162,8 @@ def test_other_heads_and_sources(project):
     nodes = [networks.node("Softmax", ["x"], ["y"], axis=3)]
     networks.save(project / "mask.onnx", nodes, {"x": [1, 8, 12, 3]}, ["y"])
     run = project.run("target=OAK", expect=1)
-    assert run.having("failed") == {"compile:miscounted:OAK"} and "names 10 classes, and the model has 3" in run.text
+    assert run.having("failed") == {"compile:miscounted:OAK"}
+    assert "names 10 classes, counted from 0, and the model has 3" in run.text
     (head,) = config(project, "digits")["heads"]
     assert (head["parser"], head["metadata"]["classes"][3], head["metadata"]["is_softmax"]) == (
         "ClassificationParser",
@@ -200,7 +201,7 @@ def test_an_archive_feeds_the_blob_what_the_model_needs(project):
         "normalised": "a camera does not",
         "packed": "mean_values = [1.0, 2.0, 3.0] and mo_params.scale_values = [64.0, 64.0, 64.0]",
         "bare": "mean_values = [0] and mo_params.scale_values = [255]",
-        "short": "names 2 classes, and the model has 3",
+        "short": "names 2 classes, counted from 0, and the model has 3",
     }
     assert run.having("failed") == {f"compile:{name}:OAK" for name in refusals}
     assert all(words in run.task("compile", name)["reason"] for name, words in refusals.items())
