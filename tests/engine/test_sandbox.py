@@ -14,6 +14,7 @@ from irforge.engine.hashes import Hashes
 from irforge.engine.store.local import Store
 from irforge.engine.toolchains.manager import Toolchains
 from tests.project import ROOT, in_toolchain, sha256, wait_until
+from tests.rules.test_failures import with_extension
 
 confined = pytest.mark.skipif(bool(sandbox.shortfall()), reason="this kernel has no Landlock for files and network")
 
@@ -112,6 +113,14 @@ open("flex.tflite", "wb").write(converter.convert())
 
 def reasons(run):
     return {task["model"]: task["reason"] for task in run.tasks if task["status"] == "failed"}
+
+
+@confined
+def test_an_extension_that_writes_elsewhere_is_told_where_it_may(project):
+    models = with_extension(project, "logging", f"open({str(project / 'log.txt')!r}, 'w')")
+    reason = project.with_examples().manifest(models).run("convert", expect=1).task("convert")["reason"]
+    assert 'log.txt". It can write only in its scratch folder' in reason and "Export the model" not in reason
+    assert not (project / "log.txt").exists()
 
 
 def test_tensorflow_runs_no_operation_on_files(project):

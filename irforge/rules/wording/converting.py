@@ -23,6 +23,10 @@ _CAUSES: dict[vendors.ConverterCause, TaskError] = {
     "mxnet weights": TaskError(f"MXNet cannot read the weights file. {_AGAIN}."),
     "ir weights": TaskError(f"The .bin does not hold the weights that the .xml lists. {_AGAIN}."),
     "kaldi ends": TaskError(f"The Kaldi model ends too early. {_AGAIN}."),
+    "denied": TaskError(
+        'The converter was denied access to "{}". It can write only in its scratch folder, so an extension that '
+        "writes files must put them in $TMPDIR."
+    ),
     "no shape": NeedsShapes("The model does not state its input's shape.", key="mo_params"),
 }
 

@@ -13,9 +13,18 @@ _NOISE = re.compile(
 )
 
 ConverterCause = Literal[
-    "no rule", "unknown layer", "caffe fork", "no name", "mxnet weights", "ir weights", "kaldi ends", "no shape"
+    "no rule",
+    "unknown layer",
+    "caffe fork",
+    "no name",
+    "mxnet weights",
+    "ir weights",
+    "kaldi ends",
+    "no shape",
+    "denied",
 ]
 _CONVERTERS: dict[ConverterCause, str] = {
+    "denied": r"\[Errno 13\] Permission denied: '([^\n]+)'",
     "no rule": r"No translator found for (\S+) node"
     r"|(?:No conversion rule found for operations?|[Nn]o translator found for(?: operation\(s\))?"
     r"|does not support the following ONNX operations):? ([^\n]+)|No creator found for (\S+) node",
