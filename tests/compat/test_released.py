@@ -107,3 +107,15 @@ def test_other_ways_to_use_a_job(old):
     )
     run = old.run("model=net", "target=TWIN")
     assert (run.task("compile")["notes"], run.task("validate")["ran_on"]) == (["2 convert True"], "cpu")
+
+
+def test_a_candidate_is_not_vouched_for_by_a_plugin_that_keeps_no_outputs(old):
+    old.manifest("""
+        [models.net]
+        onnx_model = "net.onnx"
+        targets = [{ name = "BOXED", label = "v1" }]
+        objective = "smallest"
+        candidates.halved.mo_params.scale = 2
+        validate.data = "data.npy"
+    """)
+    assert "keeps no outputs to compare with the model's own source" in old.run(expect=1).text
