@@ -83,7 +83,7 @@ def measurement(options: Scoring, runs: Runs) -> Measurement:
         "rows": [matching.tallies for matching in matchings],
         "metrics": scorer.results(),
         "samples": samples,
-        "notes": scorer.notes,
+        "notes": [],
     }
 
 

@@ -16,7 +16,6 @@ from ..contracts import (
     LabelCount,
     MetricRequest,
     MetricValue,
-    Told,
     WithMetrics,
 )
 from ..runtime import streams
@@ -104,7 +103,6 @@ class Scorer:
         )
         self._masks = MaskFigures(self._predict.image if self._predict else None, options["rgb"])
         self._annotated: set[int] = set()
-        self.notes: list[Told] = []
 
     def add(self, chunk: Chunk, got: dict[str, Steps], expected: Chunk | None, annotation: Chunk | None) -> None:
         if not self._predict:
