@@ -76,6 +76,10 @@ class Artifact(NamedTuple):
     """Further blobs that it holds and that must pass too, each by what to call it."""
 
 
+UNBUILT = Artifact({}, {"inputs": [], "outputs": []}, {})
+"""It stands in where an IR or a source is scored before anything is compiled."""
+
+
 class Runner(NamedTuple):
     """How to run an artifact. Validation adds the data, the signature and the tensors to each action."""
 

@@ -7,7 +7,7 @@ from irforge.engine.action import Action
 from irforge.rules import samples
 from irforge.rules.context import Context
 from irforge.rules.evaluate import kinds, measuring
-from irforge.rules.products import Artifact, Ir
+from irforge.rules.products import UNBUILT, Ir
 from irforge.spec.manifest.metrics import METRICS
 from irforge.spec.manifest.model import Deployment, Variant
 
@@ -27,8 +27,7 @@ def _within_reach(metric: MetricRequest, annotated: bool) -> MetricRequest:
 
 def action(ctx: Context, variant: Variant, ir: Ir, request: Quantising, max_drop: float) -> Action[Noted]:
     model = variant.model
-    unbuilt = Artifact({}, {"inputs": [], "outputs": []}, {})
-    subject = measuring.Subject(Deployment(model, variant.precision, model.targets[0]), ir, unbuilt)
+    subject = measuring.Subject(Deployment(model, variant.precision, model.targets[0]), ir, UNBUILT)
     data = samples.calibration_run(ctx, model, ir.signature, model.calibration.samples, annotated=True)
     scoring = kinds.told(measuring.scoring(ctx, subject, data, {}), subject, kinds.NO_REFERENCE)
     options: Any = scoring.options

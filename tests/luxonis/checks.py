@@ -33,24 +33,29 @@ def opened(*paths):
     return found
 
 
-def _decoded(path, outputs):
-    archive = dai.NNArchive(path)
-    pipeline = dai.Pipeline(False)
-    parser = pipeline.create(dai.node.DetectionParser)
-    parser.setNNArchive(archive)
+def _on_the_host(pipeline, parser, archive, message):
     parser.setRunOnHost(True)
     inputs, results = parser.input.createInputQueue(), parser.out.createOutputQueue()
-    message = dai.NNData()
-    for name, values in np.load(outputs).items():
-        # On the host, an axis of one gets a stride of 0, which the decoder refuses.
-        planes = values[0] if values.ndim == 4 else values.repeat(2, axis=0)
-        message.addTensor(name, planes.astype(np.float32), dai.TensorInfo.StorageOrder.CHW)
     message.setTransformation(dai.ImgTransformation(*archive.getInputSize()))
     pipeline.start()
     inputs.send(message)
     result = results.get(datetime.timedelta(seconds=20))
     pipeline.stop()
     pipeline.wait()
+    return result
+
+
+def _decoded(path, outputs):
+    archive = dai.NNArchive(path)
+    pipeline = dai.Pipeline(False)
+    parser = pipeline.create(dai.node.DetectionParser)
+    parser.setNNArchive(archive)
+    message = dai.NNData()
+    for name, values in np.load(outputs).items():
+        # On the host, an axis of one gets a stride of 0, which the decoder refuses.
+        planes = values[0] if values.ndim == 4 else values.repeat(2, axis=0)
+        message.addTensor(name, planes.astype(np.float32), dai.TensorInfo.StorageOrder.CHW)
+    result = _on_the_host(pipeline, parser, archive, message)
     mask = result.getSegmentationMask()
     return {
         "detections": [
@@ -79,19 +84,12 @@ def _parsed(path, outputs):
     pipeline = dai.Pipeline(False)
     parser = pipeline.create(getattr(dai.node, head.parser, None) or getattr(dai.beta.node, head.parser))
     parser.setNNArchiveHead(head)
-    parser.setRunOnHost(True)
-    inputs, results = parser.input.createInputQueue(), parser.out.createOutputQueue()
     message = dai.NNData()
     for name, values in np.load(outputs).items():
         info = archive.getBlob().networkOutputs[name]
         assert info.order.name in ("NCHW", "CHW", "NC")
         message.addTensor(name, np.ascontiguousarray(values).reshape(info.dims[::-1]), info.dataType)
-    message.setTransformation(dai.ImgTransformation(*archive.getInputSize()))
-    pipeline.start()
-    inputs.send(message)
-    result = results.get(datetime.timedelta(seconds=20))
-    pipeline.stop()
-    pipeline.wait()
+    result = _on_the_host(pipeline, parser, archive, message)
     if head.parser == "SegmentationParser":
         mask = np.reshape(result.getMaskData(), (result.getHeight(), result.getWidth()))
         return {"mask": mask.tolist(), "labels": result.getLabels()}

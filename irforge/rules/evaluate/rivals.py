@@ -16,16 +16,14 @@ from irforge.rules.evaluate import reference
 from irforge.rules.evaluate.bench import Bench
 from irforge.rules.evaluate.measuring import Run, Subject
 from irforge.rules.evaluate.verdict import Verdict
-from irforge.rules.products import Artifact
+from irforge.rules.products import UNBUILT
 from irforge.spec.manifest.model import Model, Variant
-
-_UNBUILT = Artifact({}, {"inputs": [], "outputs": []}, {})
 
 
 def _converted(bench: Bench, subject: Subject, standard: Model) -> Subject:
     precision = "FP32" if standard.precisions[0] == "INT8" else standard.precisions[0]
     ir = convert.run(bench.ctx, Variant(standard, precision)).product
-    return Subject(replace(subject.variant, model=standard, precision=precision), ir, _UNBUILT)
+    return Subject(replace(subject.variant, model=standard, precision=precision), ir, UNBUILT)
 
 
 def _called(standard: Model) -> str:
