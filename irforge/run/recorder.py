@@ -175,7 +175,7 @@ class Recorder(Observed):
         return self._accept(action, result)
 
     def _accept(self, action: Action[Data], result: Result[Data]) -> Result[Data]:
-        if self.build.engine.is_private(action) and privacy.in_ci():
+        if privacy.in_ci() and self.build.engine.is_private(action):
             result = Result(result.key, Entry(result.entry.files, privacy.without_pictures(result.entry.data)))
         self.actions[result.key] = action, result
         for told in result.entry.data.get("notes", ()):

@@ -43,7 +43,8 @@ def vouched(task: Recorder, before: Entry, after: Entry) -> set[str]:
         return set()
     request, signature = scoring.options, scoring.options["signature"]
     same_truth = not before.artifact or set(after.trial.sources.values()) <= set(before.sources.values())
-    names = (name for name in _against_truth(task, request, after) if not name.startswith(_redefined(before, after)))
+    redefined = _redefined(before, after)
+    names = (name for name in _against_truth(task, request, after) if not name.startswith(redefined))
     if not (same_truth and any(before.metrics.get(name) for name in names)):
         return set()
     return adapters.read_by(request["adapter"], signature["outputs"]) | {
