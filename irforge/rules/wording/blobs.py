@@ -6,8 +6,8 @@ from irforge.rules.wording import vendors
 
 _AREAS = {"input": "inputs", "output": "outputs", "constants": "weights", "bss": "working memory"}
 _OAK_SHAVES = {"1080p": 13, "4K": 10}
-MOST_ON_AN_OAK = max(_OAK_SHAVES.values())
 """What an OAK's colour camera leaves free at each resolution."""
+MOST_ON_AN_OAK = max(_OAK_SHAVES.values())
 
 
 def _too_large(needed: int, limit: int, areas: dict[str, int]) -> str:
