@@ -14,6 +14,8 @@ from .core import *
 from .data import *
 from .devices import *
 from .exporting import *
+from .firmware import *
+from .gains import *
 from .metrics import *
 from .references import *
 from .scoring import *

@@ -1,0 +1,1 @@
+"""Blobs that the firmware would refuse."""

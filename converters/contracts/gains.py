@@ -1,0 +1,1 @@
+"""Choosing the gains of a blob's accelerator layers."""
