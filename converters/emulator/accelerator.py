@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,9 +24,8 @@ class _Filter(NamedTuple):
     depthwise: bool
     inputs: Any
     """The channels that have a weight. The compiler pads the input with others, which nothing has written."""
-    bias: Array | None
-    scale: float
-    """The smallest of the final scales, which are folded into the weights and the bias."""
+    bias: Array
+    scales: Array
 
 
 def _whole(site: Site, channels: int) -> Any:
@@ -47,17 +48,17 @@ def _filter(weights: Array, bias: Array | None, scales: Array | None, outputs: i
     """Weights are stored as [outputs / 8][inputs][taps][8]. The result is (sum + bias) * scale."""
     table = weights.reshape(-(-weights.size // (8 * size * _inputs(weights, size))), -1, size, 8)
     table = table.astype(np.float32).transpose(0, 3, 1, 2).reshape(-1, table.shape[1], size)[:outputs]
-    expect(len(table) == outputs, "it has too few weights")
-    factors = np.ones(outputs, np.float32) if scales is None else scales.reshape(-1)[:outputs].astype(np.float32)
-    offsets = None if bias is None else (bias.reshape(-1)[:outputs] * factors)[:, None]
+    offsets, factors = (
+        np.full(outputs, absent, np.float32) if given is None else given.reshape(-1)[:outputs].astype(np.float32)
+        for given, absent in ((bias, 0), (scales, 1))
+    )
+    expect(len(table) == len(offsets) == len(factors) == outputs, "it has too few weights")
     used = (table != 0).any(axis=2)
     live = np.flatnonzero(used.any(axis=0))
-    smallest = float(np.abs(factors).min()) or 1.0
     if 1 < outputs <= table.shape[1] and np.count_nonzero(used) == np.count_nonzero(used.diagonal()):
-        own = table[np.arange(outputs), np.arange(outputs)] * factors[:, None]
-        return _Filter(own, True, slice(outputs), offsets, smallest)
+        return _Filter(table[np.arange(outputs), np.arange(outputs)], True, slice(outputs), offsets, factors)
     inputs: Any = slice(len(live)) if not len(live) or live[-1] == len(live) - 1 else live
-    return _Filter(table[:, inputs].reshape(outputs, -1) * factors[:, None], False, inputs, offsets, smallest)
+    return _Filter(np.ascontiguousarray(table[:, inputs].reshape(outputs, -1)), False, inputs, offsets, factors)
 
 
 def _inputs(weights: Array, size: int) -> int:
@@ -99,26 +100,49 @@ def _plan(site: Site, weights: Array, bias: Array | None, scales: Array | None) 
     return _Plan(operation, own, window, pooling)
 
 
+def _device() -> ModuleType:
+    """Late, as a run without rounding needs no numba."""
+    from . import arithmetic
+
+    return arithmetic
+
+
+def _sums(site: Site, planes: Array, plan: _Plan) -> Array:
+    """With the bias, as [outputs, rows, columns]."""
+    operation, own, window, _ = plan
+    if not own.weights.size:
+        return np.tile(own.bias[:, None, None], (1, *window.grid))
+    covered = taps.padded(planes[own.inputs], window, 0 if operation.padded else np.nan)
+    expect(len(covered) == (len(own.weights) if own.depthwise else own.weights.shape[1] // math.prod(window.kernel)), "its input has too few channels")
+    if site.rounding:
+        return np.asarray(_device().sums(covered, own.weights, own.bias, window, depthwise=own.depthwise))
+    sums = (taps.convolve_each if own.depthwise else taps.convolve)(covered, own.weights, window)
+    sums += own.bias[:, None]
+    return sums.reshape(-1, *window.grid)
+
+
+def _peaks(sums: Array, bias: Array) -> Array:
+    """Return each channel's largest finite magnitude, before its bias is added or after."""
+    rows = sums.reshape(len(sums), -1)
+    ends = np.stack([np.fmin.reduce(rows, 1), np.fmax.reduce(rows, 1)])
+    if np.isinf(ends).any():
+        return _peaks(np.where(np.isinf(rows), np.nan, rows), bias)
+    return np.asarray(np.fmax.reduce(np.abs([*ends, *(ends - bias)]), 0, initial=0))
+
+
+def _stored(site: Site, values: Array) -> Array:
+    site.peak = half.peak(values)
+    return np.asarray(_device().stored(values) if site.rounding else values)
+
+
 @kernel("HwConvolution", "HwConvolutionPool", "HwFullyConnected", planar=True, weighted=True)
 def convolution(site: Site, value: Array, weights: Array, bias: Array | None, scales: Array | None) -> Array:
-    operation, own, window, pooling = site.planned(lambda: _plan(site, weights, bias, scales))
-    if own.weights.size:
-        covered = taps.padded(nchw(site, value)[0, own.inputs], window, 0 if operation.padded else np.nan)
-        sums = (taps.convolve_each if own.depthwise else taps.convolve)(covered, own.weights, window)
-    else:
-        sums = np.zeros((len(own.weights), window.grid[0] * window.grid[1]), np.float32)
-    if own.bias is not None:
-        sums += own.bias
-    below, above = half.reach(sums)
-    site.sum_peak = max(below, above) / own.scale
-    result = _activate(sums, operation).reshape(-1, *window.grid)
-    if pooling:
-        return taps.pool(result, pooling, np.maximum)
-    if not operation.clamps:
-        site.peak = (
-            max(below * abs(operation.below), above * abs(operation.above)) if operation.relu else max(below, above)
-        )
-    return result
+    operation, own, _, pooling = plan = site.planned(lambda: _plan(site, weights, bias, scales))
+    sums = _sums(site, nchw(site, value)[0], plan)
+    site.sum_peaks = _peaks(sums, own.bias)
+    sums *= own.scales[:, None, None]
+    result = _activate(sums, operation)
+    return _stored(site, taps.pool(result, pooling, np.maximum) if pooling else result)
 
 
 @kernel("HwPooling", planar=True)
@@ -132,9 +156,9 @@ def pooling(site: Site, value: Array, *_: None) -> Array:
     window = taps.Window(size, (operation.stride, operation.stride), pad, (height, width))
     planes = value.reshape(-1, *value.shape[2:])
     if operation.average:
-        result = taps.pool(taps.padded(planes, window, 0 if operation.padded else np.nan), window, np.add)
-        result /= np.float32(size[0] * size[1])
-        return _activate(result, operation)
+        covered = taps.padded(planes, window, 0 if operation.padded else np.nan)
+        means = _device().averages(covered, window) if site.rounding else taps.pool(covered, window, np.add) / math.prod(size)
+        return _stored(site, _activate(means, operation))
     covered = taps.padded(planes, window, -np.inf)  # For a maximum, the same as a repeated edge.
     for axis, edge in ((0, _BOTTOM), (1, _RIGHT)):
         if not edges & edge and window.span(axis) > (end := pad[axis] + planes.shape[axis + 1]):

@@ -61,6 +61,8 @@ class Emulator:
         """The largest magnitude that each stage has computed, over all runs."""
         self.sum_peaks = [0.0] * len(blob.stages)
         """The same for the accelerator's sums before their final scale."""
+        self.channel_peaks: dict[int, Array] = {}
+        """Those again by channel, for each stage of the accelerator that has weights."""
         self.overflows: list[Overflow] = []
         """Those of the latest run, in the order of the stages."""
         shared: dict[Any, Any] = {}
@@ -72,9 +74,11 @@ class Emulator:
     def _perform(self, number: int) -> None:
         for step in self._steps[number]:
             step()
-            peak, inside = step.peak, step.site.sum_peak
+            peak, inside = step.peak, float(step.site.sum_peaks.max(initial=0))
             self.peaks[number] = max(self.peaks[number], peak)
             self.sum_peaks[number] = max(self.sum_peaks[number], inside)
+            if inside:
+                self.channel_peaks[number] = np.maximum(self.channel_peaks.get(number, 0), step.site.sum_peaks)
             if max(peak, inside) >= half.OVERFLOWS:
                 fits = peak < half.OVERFLOWS
                 self.overflows.append(

@@ -27,7 +27,7 @@ class Step:
         self.peak = 0.0
         """The largest finite magnitude that the latest run computed, before rounding."""
         self._kernel, self._memory, self._rounding = KERNELS[stage.kind], memory, rounding
-        self.site = Site(stage, self._kernel.planar, shared)
+        self.site = Site(stage, self._kernel.planar, shared, rounding)
         self._dynamic = any(buffer and buffer.shape is None for buffer in (*stage.inputs, *stage.outputs))
         self._inputs: list[Array | None] | None = None
         self._outputs: list[Array | None] = []
@@ -63,22 +63,26 @@ class Step:
             self._store_halves(view, result)
 
     def _store_halves(self, view: Array, result: Array) -> None:
-        if (largest := self.site.peak) is None:
-            borrowed = any(array is not None and np.may_share_memory(result, array) for array in self._inputs or ())
-            result = np.require(result.copy() if borrowed else result, np.float32, ["C", "W"])
-            largest = half.peak(result)
+        largest = half.peak(result) if self.site.peak is None else self.site.peak
         self.peak = max(self.peak, largest)
-        if self._rounding:
-            half.round_into(result, largest, view)
+        if self._rounding and self.site.peak is None:
+            borrowed = any(array is not None and np.may_share_memory(result, array) for array in self._inputs or ())
+            half.round_into(np.require(result.copy() if borrowed else result, np.float32, ["C", "W"]), largest, view)
         else:
             view[...] = result
+
+    def _operands(self, inputs: list[Array | None]) -> list[Array | None]:
+        """Without rounding, kernels compute in FP64. What they store then depends on no processor's order of summing."""
+        if self._rounding or self._kernel.moves:
+            return inputs
+        return [own.astype(np.float64) if own is not None and own.dtype == np.float32 else own for own in inputs]
 
     def __call__(self) -> None:
         try:
             if self._dynamic or self._inputs is None:
                 self._inputs = self._bind()
             self.peak = 0.0
-            results = self._kernel.function(self.site, *self._inputs)
+            results = self._kernel.function(self.site, *self._operands(self._inputs))
             for buffer, view, result in zip(
                 self.stage.outputs, self._outputs, results if isinstance(results, tuple) else (results,)
             ):

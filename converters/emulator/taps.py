@@ -41,14 +41,14 @@ def padded(planes: Array, window: Window, fill: float) -> Array:
     expect(height * width <= most, "its window lies far outside its input")
     inside = planes[:, : max(height - top, 0), : max(width - left, 0)]
     bottom, right = top + inside.shape[1], left + inside.shape[2]
-    whole = np.empty((len(planes), height, width), np.float32)
+    whole = np.empty((len(planes), height, width), planes.dtype)
     whole[:, top:bottom, left:right] = inside
     whole[:, :top] = whole[:, bottom:] = whole[:, :, :left] = whole[:, :, right:] = fill
     return whole
 
 
-def _taps(covered: Array, window: Window) -> Array:
-    """A view [planes, kernel rows, kernel columns, rows, columns]."""
+def of(covered: Array, window: Window) -> Array:
+    """The taps, as a view [planes, kernel rows, kernel columns, rows, columns]."""
     plane, row, column = covered.strides
     (down, across), (skip_down, skip_across) = window.stride, window.dilation
     strides = (plane, row * skip_down, column * skip_across, row * down, column * across)
@@ -59,7 +59,7 @@ def _taps(covered: Array, window: Window) -> Array:
 
 
 def _bands(covered: Array, window: Window) -> Iterator[Array]:
-    taps = _taps(covered, window)
+    taps = of(covered, window)
     rows = max(_MOST_COLUMNS * window.grid[0] // max(taps.size, 1), 1)
     return (taps[:, :, :, start : start + rows] for start in range(0, window.grid[0], rows))
 
@@ -75,12 +75,12 @@ def convolve(covered: Array, weights: Array, window: Window) -> Array:
 def convolve_each(covered: Array, weights: Array, window: Window) -> Array:
     """Each plane with its own row of `weights`, which is [planes, taps]. A few planes at a time stay in the cache."""
     (down, across), (height, width) = window.kernel, window.grid
-    result = np.empty((len(covered), height * width), np.float32)
+    result = np.empty((len(covered), height * width), covered.dtype)
     by_rows = window.stride[0] == 1 < down
     if by_rows:  # Copies each tap of one row only. The kernel's rows are then added, each shifted by its own.
-        taps = _taps(covered, window._replace(kernel=(1, across), grid=(window.span(0), width)))
+        taps = of(covered, window._replace(kernel=(1, across), grid=(window.span(0), width)))
     else:
-        taps = _taps(covered, window)
+        taps = of(covered, window)
     filters = weights.reshape(len(covered), down if by_rows else 1, -1)
     count, shift = max(_CACHED // taps[0].size, 1), window.dilation[0] * width
     for start in range(0, len(covered), count):

@@ -5,7 +5,7 @@ arrives as float32 and is rounded when it is stored; integers arrive as int64. I
 so a kernel must not change them.
 
 Each follows the compiler's serialisation and the reference of a layer test that Intel ran on devices. None may be
-fitted to a model's expected output, as that would hide the compiler's faults.
+fitted to a model's expected output, as that would hide the compiler's faults. `arithmetic` is fitted to devices'.
 """
 
 from __future__ import annotations
@@ -50,15 +50,15 @@ def kernel(*kinds: str, **traits: bool) -> Callable[[Function], Function]:
 class Site:
     """A stage, as its kernel sees it."""
 
-    def __init__(self, stage: Stage, planar: bool, shared: dict[Any, Any]) -> None:
-        self.stage = stage
+    def __init__(self, stage: Stage, planar: bool, shared: dict[Any, Any], rounding: bool) -> None:
+        self.stage, self.rounding = stage, rounding
         self.p = stage.parameters
         self.shape: tuple[int, ...] = ()
         """Of the first output, in the order that the kernel's arrays have."""
-        self.sum_peak = 0.0
-        """The largest sum that the accelerator held before its final scale, in the latest run."""
+        self.sum_peaks: Array = np.zeros(0)
+        """For each channel, the largest sum that the accelerator held before its final scale, in the latest run."""
         self.peak: float | None = None
-        """Set by a kernel that knows its result's largest magnitude. That result is then dense, and its own."""
+        """Set by a kernel that rounds its own result: the largest magnitude before it did."""
         self._planar, self._shared = planar, shared
         self._constant = all(not buffer or buffer.at.place == "constants" for buffer in stage.inputs[1:])
         self._plan: tuple[tuple[int, ...] | None, Any] = None, None

@@ -51,7 +51,7 @@ def depthwise(site: Site, value: Array, weights: Array) -> Array:
 def _spread(planes: Array, window: taps.Window) -> tuple[Array, taps.Window]:
     """A deconvolution is a convolution over the input with zeros between its elements. Its weights come flipped."""
     plain = taps.Window(window.kernel, (1, 1), (0, 0), window.grid)
-    whole = np.zeros((len(planes), plain.span(0), plain.span(1)), np.float32)
+    whole = np.zeros((len(planes), plain.span(0), plain.span(1)), planes.dtype)
     places = [
         np.arange(size) * stride + reach - 1 - pad
         for size, stride, reach, pad in zip(planes.shape[1:], window.stride, window.kernel, window.pad)

@@ -75,6 +75,7 @@ SPECS = {
         # Python's module has all of ONNX Runtime in itself.
         unused=(f"{_SITE}/onnxruntime/capi/libonnxruntime.so.*", f"{_SITE}/cv2/data/*.xml"),
     ),
+    "openvino-numba": Spec("the MYRIAD emulator", wheels=("numba",), check="import numba", base="openvino"),
     "openvino-nncf": Spec("INT8 quantisation", wheels=("nncf",), check="import nncf", base="openvino"),
     "openvino-data": Spec(
         "audio, YAML, masks and COCO's metrics",
