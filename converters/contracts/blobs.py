@@ -30,6 +30,8 @@ class Lowered(TypedDict):
     """The outputs whose number of rows depends on the data, and which have room for the most."""
     rearranged: bool
     """Whether transpositions were moved."""
+    sources: dict[str, str]
+    """The source's name for a layer or an output of the IR, where it is another."""
 
 
 class MyriadCompilation(TypedDict):

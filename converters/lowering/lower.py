@@ -172,4 +172,4 @@ def run(options: Lowering) -> Lowered:
     model.get_rt_info()["version"] = 10
     ov.serialize(model, "out/model.xml", "out/model.bin", "IR_V10")
     padded = [name for name, end in zip(names, results) if lists.is_padded(end)]
-    return {"shapes": shapes, "padded": padded, "rearranged": rearranged}
+    return {"shapes": shapes, "padded": padded, "rearranged": rearranged, "sources": sources}
