@@ -52,6 +52,8 @@ class StageSummary(Work):
     inputs: list[list[int]]
     outputs: list[list[int]]
     runs: int
+    layer: str | None
+    """The source's, which only a sidecar can tell."""
 
 
 class KindSummary(Work):
@@ -93,6 +95,10 @@ class BlobNames(TypedDict):
     tensors: list[NamedBuffer]
 
 
+class MyriadCompiled(BlobFacts):
+    names: BlobNames
+
+
 class Locating(Signed):
     step: int
     outputs: list[str]
@@ -116,9 +122,7 @@ class SourceLayers(TypedDict):
 
 
 LOWER = Contract("lowering.lower", Lowering, Lowered)
-MYRIAD_COMPILE = Contract("devices.myriad_compile", MyriadCompilation, BlobFacts)
-MYRIAD_NAMES = Contract("devices.myriad_compile:names", MyriadCompilation, BlobNames)
-"""Compiles with the compiler's dump."""
+MYRIAD_COMPILE = Contract("devices.myriad_compile", MyriadCompilation, MyriadCompiled)
 LOCATE = Contract("devices.myriad_locate", Locating, Located)
 SOURCE_LAYERS = Contract("devices.myriad_locate:source_layers", Nothing, SourceLayers)
 

@@ -7,20 +7,15 @@ from pathlib import Path
 
 from openvino.inference_engine import IECore
 
-from ..contracts import (
-    MYRIAD_COMPILE,
-    MYRIAD_NAMES,
-    SIDES,
-    BlobFacts,
-    BlobNames,
-    MyriadCompilation,
-    MyriadCompilerFailed,
-)
+from ..contracts import MYRIAD_COMPILE, SIDES, MyriadCompilation, MyriadCompiled, MyriadCompilerFailed
 from ..myriad import blob, dump, summary
 from .myriad_mutex import skip_device_search
 
+_DUMP = {"MYRIAD_DUMP_INTERNAL_GRAPH_FILE_NAME": "tmp/graph.dot", "MYRIAD_DUMP_ALL_PASSES": "NO"}
+"""It changes no byte of the blob, and adds about a fifth to the compiler's time."""
 
-def _compile(options: MyriadCompilation, more: dict[str, str]) -> bytes:
+
+def _compile(options: MyriadCompilation) -> bytes:
     skip_device_search()
     core = IECore()
     # Python's load_network fails once it wants a device, but by then the blob is in the cache.
@@ -36,7 +31,7 @@ def _compile(options: MyriadCompilation, more: dict[str, str]) -> bytes:
                 ports[name].precision = precision
                 if name in options["interleaved"]:
                     ports[name].layout = "NHWC"
-        core.load_network(network, "MYRIAD", {**settings, **more})
+        core.load_network(network, "MYRIAD", {**settings, **_DUMP})
     except Exception as error:
         if not glob.glob("tmp/cache/*.blob"):
             raise MyriadCompilerFailed(str(error), list(options["settings"])) from error
@@ -46,11 +41,6 @@ def _compile(options: MyriadCompilation, more: dict[str, str]) -> bytes:
 
 
 @MYRIAD_COMPILE.serve
-def run(options: MyriadCompilation) -> BlobFacts:
-    return summary.facts(blob.read(_compile(options, {})))
-
-
-@MYRIAD_NAMES.serve
-def names(options: MyriadCompilation) -> BlobNames:
-    _compile(options, {"MYRIAD_DUMP_INTERNAL_GRAPH_FILE_NAME": "tmp/graph.dot", "MYRIAD_DUMP_ALL_PASSES": "NO"})
-    return dump.names(Path("tmp/graph.dot").read_text("utf-8", "replace"))
+def run(options: MyriadCompilation) -> MyriadCompiled:
+    made = blob.read(_compile(options))
+    return {**summary.facts(made), "names": dump.names(Path("tmp/graph.dot").read_bytes().decode("utf-8", "replace"))}

@@ -67,6 +67,7 @@ def stages(blob: Blob) -> list[StageSummary]:
                 "inputs": [_shape(buffer) for buffer in stage.inputs if buffer],
                 "outputs": [_shape(buffer) for buffer in stage.outputs if buffer],
                 "runs": runs,
+                "layer": None,
                 "multiply_adds": multiply_adds(stage) * runs,
                 "bytes_moved": _bytes_moved(stage) * runs,
             }

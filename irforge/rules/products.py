@@ -2,7 +2,7 @@
 
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from irforge.base.contracts import Form, Inferred, Nothing, Ports, Signature
+from irforge.base.contracts import BlobNames, Form, Inferred, Nothing, Ports, Signature
 from irforge.engine.action import Action, File, Files, Result
 from irforge.rules.sources.nn_archive import Packed
 
@@ -74,6 +74,8 @@ class Artifact(NamedTuple):
     """For one that has other outputs than the IR: what makes the IR's of them."""
     others: "dict[str, Artifact]" = {}
     """Further blobs that it holds and that must pass too, each by what to call it."""
+    names: BlobNames = {"layers": [], "tensors": []}
+    """The lowered IR's, for the stages and tensors of a blob. None are known unless the wheel's compiler made it."""
 
 
 UNBUILT = Artifact({}, {"inputs": [], "outputs": []}, {})

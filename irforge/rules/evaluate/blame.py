@@ -96,7 +96,7 @@ def _locate(ctx: Context, subject: Subject, files: Files, verdict: Verdict) -> L
         signature=ir.signature,
         tensors=artifact.tensors,
         axes=myriad_lowering.plugin_axes(artifact.tensors),
-        names=myriad.names(ctx, variant, artifact),
+        names=artifact.names,
     )
     found = ctx.run(Action.of(LOCATE, "openvino", files, request)).data
     if found["cause"] == "conversion" and variant.precision == "FP16" and ir.source.reference:

@@ -50,9 +50,9 @@ def scanned(ctx: Context, subject: Subject, files: Files) -> list[str]:
     return [f"{_message(subject.variant, named)} {_HINT}"]
 
 
-def _at_a_port(ctx: Context, subject: Subject, overflows: list[StageOverflow]) -> bool:
+def _at_a_port(subject: Subject, overflows: list[StageOverflow]) -> bool:
     """Only the stage that gives an output has exactly its name. The layer's earlier stages can be rescaled."""
-    layers = myriad.names(ctx, subject.variant, subject.artifact)["layers"]
+    layers = subject.artifact.names["layers"]
     outputs = {tensor["name"] for tensor in subject.ir.signature["outputs"]}
     return any(
         o["stage"] < 0 or (layers and not o["inside"] and layers[o["stage"]][o["beside"]] in outputs) for o in overflows
@@ -60,7 +60,7 @@ def _at_a_port(ctx: Context, subject: Subject, overflows: list[StageOverflow]) -
 
 
 def _named(ctx: Context, subject: Subject, overflows: list[StageOverflow]) -> list[LayerOverflow]:
-    layers = myriad.names(ctx, subject.variant, subject.artifact)["layers"]
+    layers = subject.artifact.names["layers"]
     sources = blame.source_layers(ctx, subject)["names"] if layers else {}
 
     def name(overflow: StageOverflow) -> str:
@@ -113,7 +113,7 @@ def emulated(ctx: Context, subject: Subject, overflows: list[StageOverflow], tri
     named = _named(ctx, subject, overflows)
     if not myriad.compiled_here(subject.variant, subject.artifact):
         advice = "Check that the data has the range that the blob expects."
-    elif _at_a_port(ctx, subject, overflows):
+    elif _at_a_port(subject, overflows):
         advice = f"Inputs and outputs cannot be rescaled, so no line of the manifest cures it. {_HINT}"
     else:
         clipped = blame.clipping(subject, blame.source_layers(ctx, subject))

@@ -4,16 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from irforge.base.contracts import (
-    EMULATE,
-    MYRIAD_COMPILE,
-    MYRIAD_NAMES,
-    MYRIAD_RUN,
-    BlobNames,
-    MyriadRun,
-    Nothing,
-    Ports,
-)
+from irforge.base.contracts import EMULATE, MYRIAD_COMPILE, MYRIAD_RUN, MyriadRun, Nothing, Ports
 from irforge.base.errors import TaskError, Unavailable
 from irforge.engine.action import Action, Files
 from irforge.rules import evidence
@@ -63,8 +54,8 @@ def blob(ctx: Context, variant: Deployment, ir: Ir, *, superblob: bool = False) 
     if variant.target.options.archive:
         return heads.with_head(archive.compile(ctx, variant, ir), head)
 
-    def build(lowered: Files, planned: Ports) -> Artifact:
-        artifact = heads.with_head(_compiled(ctx, settings(variant), lowered, planned), head)
+    def build(lowered: Files, planned: Ports, sources: dict[str, str]) -> Artifact:
+        artifact = heads.with_head(_compiled(ctx, settings(variant), lowered, planned, sources), head)
         return superblobs.added(ctx, variant, artifact) if superblob else artifact
 
     return compiled(ctx, variant, ir, build)
@@ -101,26 +92,21 @@ def _archived(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> 
     return archives.added(ctx, variant, ir, artifact)
 
 
-def _compiled(ctx: Context, config: dict[str, str], lowered: Files, planned: Ports) -> Artifact:
+def _compiled(
+    ctx: Context, config: dict[str, str], lowered: Files, planned: Ports, sources: dict[str, str]
+) -> Artifact:
     result = ctx.run(Action.of(MYRIAD_COMPILE, "myriad", lowered, compilation(planned, config)))
-    facts = {"options": config, "blob": summary(ctx, result.data, "The blob")}
+    names = result.data["names"]
+    own = (layer.split("~")[0] for stage in names["layers"] for layer in stage)  # Lowering numbers them after a tilde.
+    layers = [sources.get(layer, layer) for layer in own]
+    facts = {"options": config, "blob": summary(ctx, result.data, "The blob"), "stage_layers": layers}
     planned = as_compiled(ctx, planned, result.data["tensors"])
-    return Artifact({".blob": result.file("model.blob", "the blob")}, planned, facts, lowered)
+    return Artifact({".blob": result.file("model.blob", "the blob")}, planned, facts, lowered, names=names)
 
 
 def compiled_here(variant: Deployment, artifact: Artifact) -> bool:
-    """Whether irforge can compile this blob again, to look into it or to try a change."""
+    """Whether irforge can compile this blob again, to try a change."""
     return bool(artifact.lowered) and not getattr(variant.target.options, "archive", None)
-
-
-def names(ctx: Context, variant: Deployment, artifact: Artifact) -> BlobNames:
-    """The layers behind a blob's stages, from compiling it again with a dump; none if that gives another blob."""
-    if artifact.lowered and compiled_here(variant, artifact):
-        request = compilation(artifact.tensors, settings(variant))
-        result = ctx.run(Action.of(MYRIAD_NAMES, "myriad", artifact.lowered, request))
-        if result.file("model.blob", "the blob").digest == artifact.files[".blob"].digest:
-            return result.data
-    return {"layers": [], "tensors": []}
 
 
 def adopt(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:

@@ -79,22 +79,24 @@ def _lowering(ir: Ir, request: Lowering) -> Action[Lowered]:
     return Action.of(LOWER, "openvino", ir.files, request)
 
 
-def _lowered(ctx: Context, result: Result[Lowered], planned: Ports) -> tuple[Files, Ports]:
+def _lowered(ctx: Context, result: Result[Lowered], planned: Ports) -> tuple[Files, Ports, dict[str, str]]:
     for tensor in planned["outputs"]:
         tensor["shape"] = result.data["shapes"][tensor["name"]]
     if padded := result.data["padded"]:
         ctx.note(f"In {', '.join(padded)}, the blob has room for the most rows. Those past the last are -1 throughout.")
-    return ir_files(result, "the lowered IR"), planned
+    return ir_files(result, "the lowered IR"), planned, result.data["sources"]
 
 
 def lower(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Files, Ports]:
     """The IR at version 10, and the blob's tensors, for a compiler whose memory planning irforge has not tried."""
     request, planned = _planned(ctx, variant, ir)
-    return _lowered(ctx, ctx.run(_lowering(ir, {**request, "in_order": "archive"})), planned)
+    return _lowered(ctx, ctx.run(_lowering(ir, {**request, "in_order": "archive"})), planned)[:2]
 
 
-def compiled(ctx: Context, variant: Deployment, ir: Ir, build: Callable[[Files, Ports], Artifact]) -> Artifact:
-    """What `build` makes of the lowered IR, which every shave count and precision of a model shares.
+def compiled(
+    ctx: Context, variant: Deployment, ir: Ir, build: Callable[[Files, Ports, dict[str, str]], Artifact]
+) -> Artifact:
+    """What `build` makes of the lowered IR, its tensors and the source's names. Every shave count shares that IR.
 
     With transpositions moved, a result can wait in on-chip memory, and the compiler now and then fails to clear it.
     """

@@ -14,6 +14,7 @@ from irforge.base.contracts import BadBlob
 from irforge.base.errors import BlobError, TaskError, suggest
 from irforge.base.files import StrPath
 from irforge.base.readers import superblob
+from irforge.rules import sidecar
 from irforge.rules.sources import blob_header
 from irforge.rules.wording.blobs import bad_blob, oak_warning
 from irforge.run.blobs import unpacking
@@ -66,7 +67,7 @@ class Blob:
             "warnings": [text for text in fit if text],
             "inputs": self.inputs,
             "outputs": self.outputs,
-            "stages": self._stages,
+            **sidecar.by_layer(self.path, facts["summary"], self._stages),
         }
 
     @functools.cached_property
