@@ -14,6 +14,7 @@ from . import half, taps
 from .toolkit import Site, expect, kernel, nchw, output_nchw
 
 _RIGHT, _BOTTOM, _TOP, _LEFT = 1, 2, 4, 8
+_LAST_MODE = 4
 _PARTS = ("first", "count", "first_input", "input_count", "accumulates")
 _ON_THE_LAST_PART = ("relu", "threshold", "below", "above")
 
@@ -24,6 +25,8 @@ class _Filter(NamedTuple):
     depthwise: bool
     inputs: Any
     """The channels that have a weight. The compiler pads the input with others, which nothing has written."""
+    edges: Array
+    """Where each bank's taps start, and where the last bank's end."""
     bias: Array
     scales: Array
 
@@ -44,7 +47,7 @@ def _whole(site: Site, channels: int) -> Any:
     return operations[-1]
 
 
-def _filter(weights: Array, bias: Array | None, scales: Array | None, outputs: int, size: int) -> _Filter:
+def _filter(weights: Array, bias: Array | None, scales: Array | None, outputs: int, size: int, banks: int) -> _Filter:
     """Weights are stored as [outputs / 8][inputs][taps][8]. The result is (sum + bias) * scale."""
     table = weights.reshape(-(-weights.size // (8 * size * _inputs(weights, size))), -1, size, 8)
     table = table.astype(np.float32).transpose(0, 3, 1, 2).reshape(-1, table.shape[1], size)[:outputs]
@@ -56,9 +59,12 @@ def _filter(weights: Array, bias: Array | None, scales: Array | None, outputs: i
     used = (table != 0).any(axis=2)
     live = np.flatnonzero(used.any(axis=0))
     if 1 < outputs <= table.shape[1] and np.count_nonzero(used) == np.count_nonzero(used.diagonal()):
-        return _Filter(table[np.arange(outputs), np.arange(outputs)], True, slice(outputs), offsets, factors)
+        return _Filter(
+            table[np.arange(outputs), np.arange(outputs)], True, slice(outputs), np.array([0, size]), offsets, factors
+        )
     inputs: Any = slice(len(live)) if not len(live) or live[-1] == len(live) - 1 else live
-    return _Filter(np.ascontiguousarray(table[:, inputs].reshape(outputs, -1)), False, inputs, offsets, factors)
+    edges = np.searchsorted(live, np.arange(banks + 1) * -(-table.shape[1] // banks)) * size
+    return _Filter(np.ascontiguousarray(table[:, inputs].reshape(outputs, -1)), False, inputs, edges, offsets, factors)
 
 
 def _inputs(weights: Array, size: int) -> int:
@@ -93,7 +99,9 @@ def _plan(site: Site, weights: Array, bias: Array | None, scales: Array | None) 
     size, stride = (operation.kernel_y or 1, operation.kernel_x or 1), operation.stride or 1
     pooled = (operation.pool_y or 1, operation.pool_x or 1)
     expect(max(pooled) <= 16, "its pooling is too wide")
-    own = site.prepared(lambda: _filter(weights, bias, scales, outputs, size[0] * size[1]), outputs, size)
+    expect(0 <= operation.mode <= _LAST_MODE, "it has more banks than the accelerator")
+    form = (outputs, size[0] * size[1], 1 << operation.mode)
+    own = site.prepared(lambda: _filter(weights, bias, scales, *form), form)
     pad = (size[0] // 2, size[1] // 2) if operation.padded else (0, 0)
     window = taps.Window(size, (stride, stride), pad, (height * pooled[0], width * pooled[1]))
     pooling = taps.Window(pooled, pooled, (0, 0), (height, width)) if pooled != (1, 1) else None
@@ -113,9 +121,12 @@ def _sums(site: Site, planes: Array, plan: _Plan) -> Array:
     if not own.weights.size:
         return np.tile(own.bias[:, None, None], (1, *window.grid))
     covered = taps.padded(planes[own.inputs], window, 0 if operation.padded else np.nan)
-    expect(len(covered) == (len(own.weights) if own.depthwise else own.weights.shape[1] // math.prod(window.kernel)), "its input has too few channels")
+    expect(
+        len(covered) == (len(own.weights) if own.depthwise else own.weights.shape[1] // math.prod(window.kernel)),
+        "its input has too few channels",
+    )
     if site.rounding:
-        return np.asarray(_device().sums(covered, own.weights, own.bias, window, depthwise=own.depthwise))
+        return np.asarray(_device().sums(covered, own.weights, own.bias, own.edges, window, depthwise=own.depthwise))
     sums = (taps.convolve_each if own.depthwise else taps.convolve)(covered, own.weights, window)
     sums += own.bias[:, None]
     return sums.reshape(-1, *window.grid)
@@ -157,7 +168,11 @@ def pooling(site: Site, value: Array, *_: None) -> Array:
     planes = value.reshape(-1, *value.shape[2:])
     if operation.average:
         covered = taps.padded(planes, window, 0 if operation.padded else np.nan)
-        means = _device().averages(covered, window) if site.rounding else taps.pool(covered, window, np.add) / math.prod(size)
+        means = (
+            _device().averages(covered, window)
+            if site.rounding
+            else taps.pool(covered, window, np.add) / math.prod(size)
+        )
         return _stored(site, _activate(means, operation))
     covered = taps.padded(planes, window, -np.inf)  # For a maximum, the same as a repeated edge.
     for axis, edge in ((0, _BOTTOM), (1, _RIGHT)):

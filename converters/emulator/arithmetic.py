@@ -1,7 +1,8 @@
 """The accelerator's arithmetic. It alone is fitted to outputs: those of real devices, which docs/emulator.md lists.
 
-Each product is cut toward zero to FP16's 11 significant bits, and floored to a multiple of 2^-11. Their sum is exact,
-and is then cut. So is the sum with the bias, and so is the value that is stored.
+Each product is cut toward zero to FP16's 11 significant bits, and floored to a multiple of 2^-11. The input channels
+lie in up to 16 banks. A bank's sum is exact, and is then cut. The second half of the banks is added to the first until
+one is left, then comes the bias, and each of those sums is cut too. So is the value that is stored.
 
 The signatures make numba compile as this module is imported, where a worker may still save the result.
 """
@@ -22,14 +23,15 @@ from . import taps
 STEPS = 2048.0
 """Of the sum, in one."""
 
-_BLOCK = 512  # Positions whose sums stay in the fastest cache.
+_BLOCK = 256  # Positions whose sums stay in the fastest cache.
 _LANES = 32
 _FEW_POSITIONS = 24
 _WORTH_A_THREAD = 2_000_000
+_CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 def _compiled(signature: str | None = None, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    return numba.njit(signature, nogil=True, cache=True, **options)  # type: ignore[no-any-return]
+    return numba.njit(signature, nogil=True, cache=True, **options)
 
 
 @_compiled(inline="always")
@@ -45,43 +47,61 @@ def _cut(value: Any) -> Any:
 
 
 @_compiled(inline="always")
-def _biased(steps: Any, bias: Any) -> Any:
-    return _cut(_cut(steps / STEPS) + bias)
+def _joined(banks: Array, count: int, bias: Any, out: Array) -> None:
+    """`banks` has their sums in steps, for `count` positions."""
+    for left in (8, 4, 2, 1):
+        if left >= len(banks):
+            continue
+        for bank in range(left):
+            own, other = banks[bank], banks[bank + left]
+            for at in range(count):
+                own[at] = _cut(own[at]) + _cut(other[at])
+    own = banks[0]
+    for at in range(count):
+        out[at] = _cut(_cut(own[at] / STEPS) + bias)
 
 
-@_compiled("void(f4[:, ::1], f4[::1], i8[::1], f4[:, ::1], f4[::1], i8[::1])")
-def _along_planes(weights: Array, bias: Array, starts: Array, out: Array, planes: Array, offsets: Array) -> None:
-    """An output's tap reads `planes` from its start plus the tap's offset. Four taps a pass spare the memory."""
-    fours, block = len(offsets) // 4 * 4, np.empty(_BLOCK)
+@_compiled("void(f4[:, ::1], f4[::1], i8[::1], f4[:, ::1], f4[::1], i8[::1], i8[::1])")
+def _along_planes(
+    weights: Array, bias: Array, starts: Array, out: Array, line: Array, offsets: Array, edges: Array
+) -> None:
+    """An output's tap reads `line` from its start plus the tap's offset. Four taps in a pass spare the memory."""
+    banks = np.empty((len(edges) - 1, _BLOCK))
     for first in range(0, out.shape[1], _BLOCK):
         count = min(_BLOCK, out.shape[1] - first)
         for output in range(len(out)):
-            own, values = weights[output], planes[starts[output] + first :]
-            block[:count] = 0
-            for tap in range(0, fours, 4):
-                a, b = values[offsets[tap] :], values[offsets[tap + 1] :]
-                c, d = values[offsets[tap + 2] :], values[offsets[tap + 3] :]
-                wa, wb, wc, wd = own[tap], own[tap + 1], own[tap + 2], own[tap + 3]
-                for at in range(count):
-                    block[at] += _product(wa, a[at]) + _product(wb, b[at]) + (_product(wc, c[at]) + _product(wd, d[at]))
-            for tap in range(fours, len(offsets)):
-                a, wa = values[offsets[tap] :], own[tap]
-                for at in range(count):
-                    block[at] += _product(wa, a[at])
-            row, offset = out[output, first:], bias[output]
-            for at in range(count):
-                row[at] = _biased(block[at], offset)
+            own, values = weights[output], line[starts[output] + first :]
+            for bank in range(len(banks)):
+                total, stop = banks[bank], edges[bank + 1]
+                fours = stop - (stop - edges[bank]) % 4
+                total[:count] = 0
+                for tap in range(edges[bank], fours, 4):
+                    a, b = values[offsets[tap] :], values[offsets[tap + 1] :]
+                    c, d = values[offsets[tap + 2] :], values[offsets[tap + 3] :]
+                    wa, wb, wc, wd = own[tap], own[tap + 1], own[tap + 2], own[tap + 3]
+                    for at in range(count):
+                        pair = _product(wa, a[at]) + _product(wb, b[at])
+                        total[at] += pair + (_product(wc, c[at]) + _product(wd, d[at]))
+                for tap in range(fours, stop):
+                    a, wa = values[offsets[tap] :], own[tap]
+                    for at in range(count):
+                        total[at] += _product(wa, a[at])
+            _joined(banks, count, bias[output], out[output, first:])
 
 
-@_compiled("void(f4[:, ::1], f4[::1], f4[:, ::1], f4[:, ::1])", fastmath={"reassoc"})
-def _along_weights(weights: Array, bias: Array, out: Array, windows: Array) -> None:
-    """For a few positions, each a row of `windows`. The sum is exact, so its order is free."""
+@_compiled("void(f4[:, ::1], f4[::1], f4[:, ::1], f4[:, ::1], i8[::1])", fastmath={"reassoc"})
+def _along_weights(weights: Array, bias: Array, out: Array, windows: Array, edges: Array) -> None:
+    """For a few positions, each a row of `windows`. A bank's sum is exact, so its order is free."""
+    banks = np.empty((len(edges) - 1, len(windows)))
     for output in range(len(out)):
-        for at in range(len(windows)):
-            own, values, steps = weights[output], windows[at], 0.0
-            for tap in range(len(own)):
-                steps += _product(own[tap], values[tap])
-            out[output, at] = _biased(steps, bias[output])
+        for bank in range(len(banks)):
+            own = weights[output, edges[bank] : edges[bank + 1]]
+            for at in range(len(windows)):
+                values, total = windows[at, edges[bank] :], 0.0
+                for tap in range(len(own)):
+                    total += _product(own[tap], values[tap])
+                banks[bank, at] = total
+        _joined(banks, len(windows), bias[output], out[output])
 
 
 @_compiled("void(f4[::1])")
@@ -95,11 +115,11 @@ def _store(values: Array) -> None:
 @functools.cache
 def _threads(process: int) -> ThreadPoolExecutor:
     """A fork has none of its parent's threads, so each process has its own."""
-    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS)
+    return ThreadPoolExecutor(_CORES)
 
 
 def _on_all_cores(function: Callable[..., None], work: int, by_output: list[Array], *shared: Array) -> None:
-    count = max(min(numba.config.NUMBA_NUM_THREADS, work // _WORTH_A_THREAD), 1)
+    count = max(min(_CORES, work // _WORTH_A_THREAD), 1)
     own, *others = zip(*(np.array_split(array, count) for array in by_output)) if count > 1 else [by_output]
     running = [_threads(os.getpid()).submit(function, *part, *shared) for part in others]
     function(*own, *shared)
@@ -124,13 +144,13 @@ def _by_phase(covered: Array, window: taps.Window, slack: int) -> tuple[Array, A
     return line, offsets, width
 
 
-def sums(covered: Array, weights: Array, bias: Array, window: taps.Window, *, depthwise: bool) -> Array:
-    """Return a convolution's sums with their bias, as [outputs, rows, columns]."""
+def sums(covered: Array, weights: Array, bias: Array, edges: Array, window: taps.Window, *, depthwise: bool) -> Array:
+    """Return a convolution's sums with their bias, as [outputs, rows, columns]. `edges` parts the taps into banks."""
     (height, width), work = window.grid, weights.size * window.grid[0] * window.grid[1]
     if height * width < _FEW_POSITIONS and not depthwise:
         out = np.empty((len(weights), height * width), np.float32)
         windows = np.multiply(taps.of(covered, window).reshape(weights.shape[1], -1).T, STEPS, order="C")
-        _on_all_cores(_along_weights, work, [weights, bias, out], windows)
+        _on_all_cores(_along_weights, work, [weights, bias, out], windows, edges)
         return out.reshape(-1, height, width)
     slack = covered.shape[2] + _LANES
     line, offsets, pitch = _by_phase(covered, window, slack)
@@ -138,7 +158,7 @@ def sums(covered: Array, weights: Array, bias: Array, window: taps.Window, *, de
     if not depthwise:
         starts, offsets = np.zeros(len(weights), np.int64), (starts[:, None] + offsets).reshape(-1)
     out = np.empty((len(weights), -(-height * pitch // _LANES) * _LANES), np.float32)
-    _on_all_cores(_along_planes, work, [weights, bias, starts, out], line, offsets)
+    _on_all_cores(_along_planes, work, [weights, bias, starts, out], line, offsets, edges)
     return np.ascontiguousarray(out[:, : height * pitch].reshape(-1, height, pitch)[:, :, :width])
 
 

@@ -72,7 +72,7 @@ class Step:
             view[...] = result
 
     def _operands(self, inputs: list[Array | None]) -> list[Array | None]:
-        """Without rounding, kernels compute in FP64. What they store then depends on no processor's order of summing."""
+        """Without rounding, kernels compute in FP64. What they store is then the same on every processor."""
         if self._rounding or self._kernel.moves:
             return inputs
         return [own.astype(np.float64) if own is not None and own.dtype == np.float32 else own for own in inputs]
