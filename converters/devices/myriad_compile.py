@@ -21,7 +21,9 @@ def _compile(options: MyriadCompilation) -> bytes:
     # Python's load_network fails once it wants a device, but by then the blob is in the cache.
     core.set_config({"CACHE_DIR": "tmp/cache"}, "")
     # Left to detect a batch, the plugin takes any first axis for one, and compiles the model for a single slice of it.
-    settings = {"VPU_MYRIAD_PLATFORM": "VPU_MYRIAD_2480", "MYRIAD_DETECT_NETWORK_BATCH": "NO", **options["settings"]}
+    settings = {"VPU_MYRIAD_PLATFORM": "VPU_MYRIAD_2480", "MYRIAD_DETECT_NETWORK_BATCH": "NO"}
+    settings["MYRIAD_ENABLE_WEIGHTS_ANALYSIS"] = "NO"  # It would clip a large bias, and `gains` takes its place.
+    settings.update(options["settings"])
     try:
         network = core.read_network("in/model.xml", "in/model.bin")
         for side, ports in zip(SIDES, (network.input_info, network.outputs)):

@@ -24,13 +24,13 @@ _TIMED_RUNS = 15
 class Session:
     """Feeds the blob as an application would, by what its sidecar says of types and memory orders."""
 
-    def __init__(self, tensors: Ports, *, rounding: bool = True) -> None:
+    def __init__(self, tensors: Ports, file: str = "model.blob", *, rounding: bool = True) -> None:
         self._tensors = tensors
         # The emulator rounds to FP16 several times faster than a cast does.
         self._inputs: list[Port] = [
             {**t, "precision": "FP32"} if t["precision"] == "FP16" else t for t in tensors["inputs"]
         ]
-        self.emulator = Emulator(blob.read(Path("in/model.blob").read_bytes()), rounding=rounding)
+        self.emulator = Emulator(blob.read(Path("in", file).read_bytes()), rounding=rounding)
 
     def infer(self, feed: Feed, watch: Watcher | None = None) -> Feed:
         packed = {t["name"]: feeding.pack(t, feed[t["name"]]) for t in self._inputs}

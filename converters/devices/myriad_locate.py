@@ -2,7 +2,7 @@
 
 Each form is compared with the one before it:
 
-    reference -> IR -> lowered IR -> the same with FP16 weights -> blob in FP32 -> blob
+    reference -> IR -> lowered IR -> the same with FP16 weights -> blob unrounded -> blob
         conversion  lowering                 weights            compiler    arithmetic
 
 Given the FP32 conversion of an FP16 model, the first link is split too, into conversion and weights.
@@ -93,7 +93,8 @@ def _as_the_ir_has_them(run: Run, options: Locating) -> Run:
 
 
 def _emulated(options: Locating, feed: Feed, lowered: Run, *, rounding: bool) -> Run:
-    session, inner = Session(options["tensors"], rounding=rounding), {}
+    session = Session(options["tensors"], "model.blob" if rounding else "before-gains.blob", rounding=rounding)
+    inner = {}
     ready: dict[int, list[NamedBuffer]] = {}
     for tensor in options["names"]["tensors"]:
         ready.setdefault(tensor["after"], []).append(tensor)

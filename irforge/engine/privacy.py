@@ -16,6 +16,7 @@ _MAKE_MODELS = (
     contracts.QUANTIZE.kind,
     contracts.QUANTIZE_WITHIN.kind,
     contracts.TIDL_COMPILE.kind,
+    contracts.TUNE_GAINS.kind,
     contracts.PLUGIN.kind,
 )
 CI_VARIABLES = ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD", "JENKINS_URL", "TEAMCITY_VERSION")

@@ -74,6 +74,8 @@ class Artifact(NamedTuple):
     """For one that has other outputs than the IR: what makes the IR's of them."""
     others: "dict[str, Artifact]" = {}
     """Further blobs that it holds and that must pass too, each by what to call it."""
+    before_gains: File | None = None
+    """A MYRIAD blob as the compiler wrote it. Without the device's rounding, only this gives the model's result."""
     names: BlobNames = {"layers": [], "tensors": []}
     """The lowered IR's, for the stages and tensors of a blob. None are known unless the wheel's compiler made it."""
 

@@ -29,6 +29,9 @@ from irforge.spec.manifest.model import Model, Variant
 from irforge.spec.manifest.schema import Calibration, FileSpec, Input
 
 _EXPECTED = (".npz", ".npy", ".ark")
+_PHOTOGRAPHS, _FRAMES_FOR_RANGES = 4, 24
+_OF_VALUES = ("bgr_to_rgb", "linear", "normalization")
+"""The steps that generated pictures get."""
 _LABELS = (".json", ".yaml", ".yml", ".pbtxt", ".csv", ".tsv")
 
 
@@ -177,6 +180,30 @@ def calibration_run(
 def for_calibration(ctx: Context, model: Model, signature: Signature, count: int) -> Files:
     """The stream of inputs that a quantiser gets."""
     return stream(calibration_run(ctx, model, signature, count), "inputs", "the calibration data")
+
+
+def _seeded_for_ranges(ctx: Context, model: Model, request: Sampling) -> tuple[Result[Sampled], dict[str, bool]]:
+    request["samples"] = _FRAMES_FOR_RANGES if request["states"] else _PHOTOGRAPHS
+    request["preprocessing"] = [step for step in request["preprocessing"] if step["type"] in _OF_VALUES]
+    result, unstated = _run(ctx, {}, request), {}
+    rescaled = any(step["type"] != "bgr_to_rgb" for step in request["preprocessing"])
+    for tensor in (own for own in request["inputs"] if own["role"] == "INPUT" and own["type"] in inputs.FLOATS):
+        low, high = result.data["ranges"].get(tensor["name"], (0, 0))
+        if low < 0 < high <= 1 and not (tensor["range"] or (rescaled and inputs.is_image(tensor))):
+            unstated[tensor["name"]] = inputs.is_image(tensor)
+    return result, unstated
+
+
+def for_ranges(ctx: Context, model: Model, signature: Signature, tensors: Ports) -> tuple[Files, dict[str, bool]]:
+    """Return the inputs on which a blob's ranges are measured, and those whose own range is a guess, as in `Tuning`."""
+    limits.check_data(ctx, model)
+    request, given = _request(model, signature, tensors), model.given_calibration
+    unstated: dict[str, bool] = {}
+    if given.data:
+        result = _calibration_apart(ctx, model, signature, given.data, given.samples)
+    else:
+        result, unstated = _seeded_for_ranges(ctx, model, request)
+    return stream(result, "inputs", "the samples that give the blob's ranges"), unstated
 
 
 def _held_out(ctx: Context, model: Model, signature: Signature, artifact: Artifact) -> tuple[Split | None, list[str]]:

@@ -89,6 +89,7 @@ def _within(folder: str, files: Files) -> Files:
 def _locate(ctx: Context, subject: Subject, files: Files, verdict: Verdict) -> Located:
     variant, ir, artifact = subject
     files = files | ir.files | {"model.blob": artifact.files[".blob"]} | extensions.for_the_cpu(ctx, variant.model)
+    files["before-gains.blob"] = artifact.before_gains or artifact.files[".blob"]
     assert verdict.wrong
     request = Locating(
         step=verdict.wrong[1].step or 0,
@@ -98,10 +99,11 @@ def _locate(ctx: Context, subject: Subject, files: Files, verdict: Verdict) -> L
         axes=myriad_lowering.plugin_axes(artifact.tensors),
         names=artifact.names,
     )
-    found = ctx.run(Action.of(LOCATE, "openvino", files, request)).data
+    action = Action.of(LOCATE, "openvino-numba", files, request, warm=myriad.warm(LOCATE.kind))
+    found = ctx.run(action).data
     if found["cause"] == "conversion" and variant.precision == "FP16" and ir.source.reference:
         exact = convert.run(ctx, Variant(variant.model, "FP32")).product
-        found = ctx.run(Action.of(LOCATE, "openvino", files | _within("exact", exact.files), request)).data
+        found = ctx.run(replace(action, inputs=files | _within("exact", exact.files))).data
     return found
 
 

@@ -3,6 +3,7 @@
 import json
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from irforge.rules import convert, targets
@@ -10,6 +11,7 @@ from irforge.rules.context import Context
 from irforge.rules.evaluate.measuring import Subject
 from irforge.rules.wording.lines import inline
 from irforge.spec.manifest.model import Deployment, Model, Variant
+from irforge.spec.manifest.schema import FileSpec
 
 
 class Cure(NamedTuple):
@@ -19,11 +21,15 @@ class Cure(NamedTuple):
     in_fp32: bool = False
     """Whether it needs the FP32 IR, which has the weights that FP16 clips or rounds."""
     precise: list[str] = []
+    calibration: FileSpec | None = None
+    """The data on which a blob's ranges are measured."""
 
     def _variant(self, variant: Deployment) -> Deployment:
         model, target, device = variant.model, variant.target, variant.target.device.name
         target = replace(target, config=target.config | {device: target.config.get(device, {}) | self.settings})
         table = replace(model.table, rescale=model.table.rescale | self.factors, precise=self._precise(model))
+        if self.calibration:
+            table = replace(table, calibration=replace(model.given_calibration, data=self.calibration))
         precision = "FP32" if self.in_fp32 else variant.precision
         return replace(variant, model=replace(model, table=table), target=target, precision=precision)
 
@@ -41,6 +47,9 @@ class Cure(NamedTuple):
         if self.in_fp32:
             precisions = dict.fromkeys("FP32" if own == "FP16" else own for own in model.precisions)
             lines.append(f"precisions = {json.dumps(list(precisions))}")
+        if self.calibration:
+            given = replace(model.given_calibration, data=self.calibration)
+            lines.append(f"calibration = {inline(msgspec.to_builtins(given))}")
         if self.factors:
             lines.append(f"rescale = {inline(table.rescale | self.factors)}")
         if self.precise:

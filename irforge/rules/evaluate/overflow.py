@@ -1,6 +1,5 @@
 """Words an FP16 overflow and, on MYRIAD, looks for a line of the manifest that cures it."""
 
-import math
 from collections.abc import Callable
 
 from irforge.base.contracts import SCAN_FOR_OVERFLOW, LayerOverflow, Signed, StageOverflow
@@ -11,14 +10,14 @@ from irforge.rules.context import Context
 from irforge.rules.evaluate import blame
 from irforge.rules.evaluate.cures import Cure
 from irforge.rules.evaluate.measuring import Subject
-from irforge.rules.products import Runner
-from irforge.rules.targets import myriad
+from irforge.rules.products import Artifact, Runner
+from irforge.rules.targets import myriad, myriad_gains
 from irforge.rules.wording.lines import table_of
-from irforge.spec.manifest.model import Deployment, Model
+from irforge.spec.manifest.model import Deployment
 
-_HEADROOM = 4
-_ROUNDS = 4
-_NO_SCALING = {"MYRIAD_ENABLE_WEIGHTS_ANALYSIS": "NO"}
+_OTHER_RANGES = (
+    "The blob's gains were chosen on samples with smaller values. Give calibration data like the validation's."
+)
 _HINT = "If the data lacks the model's normalisation, add mean_values and scale_values to mo_params."
 
 Trial = Callable[[Subject, Runner], tuple[list[StageOverflow], bool]]
@@ -50,72 +49,61 @@ def scanned(ctx: Context, subject: Subject, files: Files) -> list[str]:
     return [f"{_message(subject.variant, named)} {_HINT}"]
 
 
-def _at_a_port(subject: Subject, overflows: list[StageOverflow]) -> bool:
-    """Only the stage that gives an output has exactly its name. The layer's earlier stages can be rescaled."""
-    layers = subject.artifact.names["layers"]
-    outputs = {tensor["name"] for tensor in subject.ir.signature["outputs"]}
+def _at_a_port(artifact: Artifact, overflows: list[StageOverflow]) -> bool:
+    values = (own for own in overflows if not own["inside"])
     return any(
-        o["stage"] < 0 or (layers and not o["inside"] and layers[o["stage"]][o["beside"]] in outputs) for o in overflows
+        own["stage"] < 0 or myriad_gains.gives_an_output(artifact, own["stage"], own["beside"]) for own in values
     )
 
 
-def _named(ctx: Context, subject: Subject, overflows: list[StageOverflow]) -> list[LayerOverflow]:
-    layers = subject.artifact.names["layers"]
-    sources = blame.source_layers(ctx, subject)["names"] if layers else {}
-
+def _named(artifact: Artifact, overflows: list[StageOverflow]) -> list[LayerOverflow]:
     def name(overflow: StageOverflow) -> str:
         if overflow["stage"] < 0:
             return f"the input {overflow['kind']}"
-        if not layers:
+        if not artifact.names["layers"]:
             return f"stage {overflow['stage']}, {overflow['kind']}"
-        own = layers[overflow["stage"]][overflow["beside"]].split("~")[0]
-        return sources.get(own, own)
+        return myriad_gains.layer_at(artifact, overflow["stage"], overflow["beside"])
 
     return [{"layer": name(o), "peak": o["peak"], "inside": o["inside"], "sample": o["sample"]} for o in overflows]
 
 
-def _stronger(model: Model, cure: Cure, overflows: list[LayerOverflow]) -> Cure:
-    """Layers whose own values are too large come first, as rescaling them may end the sums' overflow too."""
-    if values := [overflow for overflow in overflows if not overflow["inside"]]:
-        overflows = values
-    elif not cure.settings:
-        return cure._replace(settings=_NO_SCALING)
-    factors = model.table.rescale | cure.factors
-    needed: dict[str, float] = {}
-    for overflow in overflows:
-        factor = 2 ** math.ceil(math.log2(overflow["peak"] * _HEADROOM / HALF_MAX))
-        needed[overflow["layer"]] = max(needed.get(overflow["layer"], 1), factor * factors.get(overflow["layer"], 1))
-    return cure._replace(factors=cure.factors | needed)
+def _stronger(cure: Cure, subject: Subject, overflows: list[StageOverflow]) -> Cure | None:
+    """Gains follow the ranges that the compile task saw, so only other ranges end an overflow inside a sum."""
+    model = subject.variant.model
+    if model.validate.data and not model.given_calibration.data:
+        return cure._replace(calibration=model.validate.data)
+    peaks = [(own["layer"], own["peak"]) for own in _named(subject.artifact, overflows) if not own["inside"]]
+    factors = myriad_gains.stronger(subject.artifact.facts.get("rescale", model.table.rescale), peaks)
+    return cure._replace(factors=factors) if peaks else None
 
 
-def _cured(ctx: Context, subject: Subject, named: list[LayerOverflow], trial: Trial, *, in_fp32: bool) -> str:
-    model, cure = subject.variant.model, Cure(in_fp32=in_fp32)
-    for _ in range(_ROUNDS):
-        cure = _stronger(model, cure, named)
+def _cured(ctx: Context, subject: Subject, overflows: list[StageOverflow], trial: Trial, *, in_fp32: bool) -> str:
+    cure = Cure(in_fp32=True) if in_fp32 else _stronger(Cure(), subject, overflows)
+    for _ in range(myriad_gains.ROUNDS):
+        if not cure:
+            return _OTHER_RANGES
         try:
             other = cure.applied(ctx, subject)
         except TaskError as error:
             return f"No line of the manifest cures it. {error} {_HINT}"
-        overflows, passes = trial(other, myriad.emulator(ctx, other.artifact))
+        (overflows, passes), lines = trial(other, myriad.emulator(ctx, other.artifact)), cure.lines(subject.variant)
         if passes and not overflows:
-            return f"With this in {table_of(model)} the blob passes by emulation:\n{cure.lines(subject.variant)}"
+            return f"With this in {table_of(subject.variant.model)} the blob passes by emulation:\n{lines}"
         if not overflows:
-            return (
-                f"This in the model's table ends the overflow, but the blob still fails:\n{cure.lines(subject.variant)}"
-            )
-        named = _named(ctx, other, overflows)
+            return f"This in the model's table ends the overflow, but the blob still fails:\n{lines}"
+        cure = _stronger(cure, other, overflows)
     return f"No line of the manifest that was tried cures it. {_HINT}"
 
 
 def emulated(ctx: Context, subject: Subject, overflows: list[StageOverflow], trial: Trial) -> list[str]:
     if not overflows:
         return []
-    named = _named(ctx, subject, overflows)
+    named = _named(subject.artifact, overflows)
     if not myriad.compiled_here(subject.variant, subject.artifact):
         advice = "Check that the data has the range that the blob expects."
-    elif _at_a_port(subject, overflows):
+    elif _at_a_port(subject.artifact, overflows):
         advice = f"Inputs and outputs cannot be rescaled, so no line of the manifest cures it. {_HINT}"
     else:
         clipped = blame.clipping(subject, blame.source_layers(ctx, subject))
-        advice = f"{clipped} {_cured(ctx, subject, named, trial, in_fp32=bool(clipped))}".lstrip()
+        advice = f"{clipped} {_cured(ctx, subject, overflows, trial, in_fp32=bool(clipped))}".lstrip()
     return [f"{_message(subject.variant, named)} {advice}"]

@@ -10,7 +10,7 @@ from irforge.engine.action import Action, Files
 from irforge.rules import evidence
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, Runner
-from irforge.rules.targets import archive, runtime
+from irforge.rules.targets import archive, myriad_gains, runtime
 from irforge.rules.targets.base import Family
 from irforge.rules.targets.myriad_lowering import (
     as_compiled,
@@ -52,13 +52,18 @@ def blob(ctx: Context, variant: Deployment, ir: Ir, *, superblob: bool = False) 
 
     ir, head = heads.for_the_camera(ctx, variant, ir)
     if variant.target.options.archive:
-        return heads.with_head(archive.compile(ctx, variant, ir), head)
+        artifact = archive.compile(ctx, variant, ir)
+        artifact = (
+            myriad_gains.with_gains(ctx, variant, ir, artifact).artifact if "blob" in artifact.facts else artifact
+        )
+        return heads.with_head(artifact, head)
 
-    def build(lowered: Files, planned: Ports, sources: dict[str, str]) -> Artifact:
-        artifact = heads.with_head(_compiled(ctx, settings(variant), lowered, planned, sources), head)
-        return superblobs.added(ctx, variant, artifact) if superblob else artifact
+    def build(lowered: Files, planned: Ports, sources: dict[str, str]) -> myriad_gains.Fitted:
+        fitted = myriad_gains.with_gains(ctx, variant, ir, _compiled(ctx, settings(variant), lowered, planned, sources))
+        artifact = heads.with_head(fitted.artifact, head)
+        return fitted._replace(artifact=superblobs.added(ctx, variant, ir, artifact) if superblob else artifact)
 
-    return compiled(ctx, variant, ir, build)
+    return myriad_gains.within_range(ctx, variant, lambda rescaled: compiled(ctx, rescaled, ir, build))
 
 
 def _check_room_on_the_camera(options: Options) -> None:
@@ -127,10 +132,17 @@ def adopt(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     )
 
 
+def warm(module: str) -> tuple[str, ...]:
+    """The imports for an action that emulates. numba compiles during the last, where it may save what it makes."""
+    return ("runtime.streams", module, "emulator.arithmetic")
+
+
 def emulator(ctx: Context, artifact: Artifact) -> Runner:
     """Bound to the processor, whose order of summing can move a result by one step of FP16."""
     files = {"model.blob": artifact.files[".blob"]}
-    action = Action.of(EMULATE, "openvino", files, Nothing(), host={"CPU": ctx.host("CPU")})
+    action = Action.of(
+        EMULATE, "openvino-numba", files, Nothing(), host={"CPU": ctx.host("CPU")}, warm=warm(EMULATE.kind)
+    )
     return Runner(action, "proxy", "emulated", ran_on="emulator")
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from typing import TypeVar
 
 from irforge.base.contracts import (
     LOWER,
@@ -25,6 +26,8 @@ from irforge.rules.products import Artifact, Ir, ir_files
 from irforge.rules.targets import tensors
 from irforge.rules.wording import blobs
 from irforge.spec.manifest.model import Deployment
+
+Built = TypeVar("Built")
 
 _STREAMS = "MYRIAD_THROUGHPUT_STREAMS"
 WHOLE_BATCH = {"MYRIAD_DETECT_NETWORK_BATCH": "NO"}
@@ -94,8 +97,8 @@ def lower(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Files, Ports]:
 
 
 def compiled(
-    ctx: Context, variant: Deployment, ir: Ir, build: Callable[[Files, Ports, dict[str, str]], Artifact]
-) -> Artifact:
+    ctx: Context, variant: Deployment, ir: Ir, build: Callable[[Files, Ports, dict[str, str]], Built]
+) -> Built:
     """What `build` makes of the lowered IR, its tensors and the source's names. Every shave count shares that IR.
 
     With transpositions moved, a result can wait in on-chip memory, and the compiler now and then fails to clear it.
@@ -110,11 +113,11 @@ def compiled(
     if not (result := ctx.find(in_order)):
         with contextlib.suppress(DoesNotFit, UnreadableModel):
             return build(*_lowered(ctx, moved, planned))
-    artifact = build(*_lowered(ctx, result or ctx.run(in_order), planned))
+    built = build(*_lowered(ctx, result or ctx.run(in_order), planned))
     ctx.note(
         "The compiler fails on this model with its transpositions merged, so the blob has them all, and is slower."
     )
-    return artifact
+    return built
 
 
 def _plugin_axes(tensor: Port, side: str) -> list[int] | None:

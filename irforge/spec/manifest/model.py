@@ -73,10 +73,14 @@ class Model(Struct, frozen=True):
         return [self.sources, self.params, self.table.inputs, self.table.adapter]
 
     @property
+    def given_calibration(self) -> schema.Calibration:
+        given = self.table.calibration
+        return given if isinstance(given, schema.Calibration) else schema.Calibration(data=given)
+
+    @property
     def calibration(self) -> schema.Calibration:
         """Return its calibration, with no data if that is the validation's, which is then split between the two."""
-        given = self.table.calibration
-        whole = given if isinstance(given, schema.Calibration) else schema.Calibration(data=given)
+        whole = self.given_calibration
         shared = whole.data and _normalised(whole.data) == _normalised(self.validate.data)
         return schema.Calibration(samples=whole.samples) if shared else whole
 

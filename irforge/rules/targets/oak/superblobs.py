@@ -7,12 +7,13 @@ from irforge.base.errors import DoesNotFit, TaskError, UnreadableModel
 from irforge.base.readers import superblob
 from irforge.engine.action import Action, File
 from irforge.rules.context import Context
-from irforge.rules.products import Artifact
+from irforge.rules.products import Artifact, Ir
+from irforge.rules.targets import myriad_gains
 from irforge.rules.targets.myriad_lowering import compilation, for_shaves
 from irforge.spec.manifest.model import Deployment
 
 
-def added(ctx: Context, variant: Deployment, artifact: Artifact) -> Artifact:
+def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Artifact:
     def compiled(shaves: int) -> File:
         request = compilation(artifact.tensors, artifact.facts["options"] | for_shaves(shaves, shaves))
         try:
@@ -21,7 +22,8 @@ def added(ctx: Context, variant: Deployment, artifact: Artifact) -> Artifact:
             message = f"A superblob needs every number of shaves, and the model does not compile for {shaves}."
             kind = DoesNotFit if isinstance(error, DoesNotFit | UnreadableModel) else TaskError
             raise kind(f"{message} Drop superblob.\n{error}", log=error.log) from None
-        return result.file("model.blob", "the blob")
+        tuned = myriad_gains.tuned(ctx, variant, ir, artifact.tensors, result.file("model.blob", "the blob"))
+        return tuned.file("model.blob", "the blob")
 
     with ThreadPoolExecutor(len(superblob.SHAVES)) as pool:  # The engine admits as many as there are jobs.
         blobs = dict(zip(superblob.SHAVES, pool.map(compiled, superblob.SHAVES), strict=True))

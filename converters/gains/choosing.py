@@ -1,0 +1,90 @@
+"""What each channel's weights, bias and scale are multiplied by. docs/arithmetic.md gives the reasons.
+
+Every step is exact or correctly rounded, and the choices are powers of two, so all machines choose alike.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..formats.half import HALF_MAX
+from ..runtime.streams import Array
+from .rewriting import Factors, Layer
+
+HEADROOM = 32
+"""The sums may be so many times what the samples gave, before they overflow."""
+LEAST_HEADROOM = 4
+"""The same for the widest range that an input may have, and for a layer that must be scaled down."""
+
+_SMALLEST_SCALE = 2.0**-14
+_MOST_BY_WEIGHTS = 512
+_TINY = 2.0**-40
+_STEP = 2.0**-10
+"""From 1 to the next value of FP16."""
+_COARSE = 256
+
+
+class Sums(NamedTuple):
+    """The largest of each channel, where the samples showed any."""
+
+    usual: Array | None
+    widest: Array | None
+    """With each input of unknown range at its widest."""
+    of_pixels: bool
+    """Whether that is a picture from 0 to 255, which many models do take. For other inputs it is only a caution."""
+
+
+def _by_channel(values: Array) -> Array:
+    return values.reshape(-1)
+
+
+def _fitting(peaks: Array, headroom: float) -> Array:
+    return np.asarray(HALF_MAX / headroom / np.maximum(peaks, _TINY))
+
+
+def _reach(layer: Layer, lengths: Array, peaks: Array) -> Array:
+    """A channel that the samples left quiet may not stay so: it gets the loudest's sum, for the length of its weights.
+
+    A leaky ReLU multiplies by a whole number, perhaps before the scale.
+    """
+    bias = np.abs(layer.bias)
+    loudest = np.max(np.maximum(peaks - bias, 0) / np.where(lengths > 0, lengths, np.inf))
+    possible = np.minimum(loudest * lengths + bias, peaks.max())
+    return np.asarray(np.maximum(peaks, possible) * max(layer.operation.above, layer.operation.below, 1))
+
+
+def _gains(layer: Layer, sizes: Array, sums: Sums) -> Array:
+    """The larger a gain, the further the products are above the floor, and the nearer the sums are to overflow."""
+    lengths = _by_channel(np.sqrt(np.square(sizes).sum((1, 2), dtype=np.float64)))
+    typical = lengths / np.sqrt(np.maximum(_by_channel(np.count_nonzero(sizes, (1, 2))), 1))
+    wanted = by_weights = np.clip(2 / np.maximum(typical, _TINY), 1, _MOST_BY_WEIGHTS)
+    if sums.usual is not None:
+        reach = _reach(layer, lengths, sums.usual)
+        wanted = np.maximum(_fitting(reach, HEADROOM), np.minimum(_fitting(reach, LEAST_HEADROOM), 1))
+    if sums.widest is not None:
+        safe = _fitting(_reach(layer, lengths, sums.widest), LEAST_HEADROOM)
+        wanted = np.minimum(wanted, np.maximum(safe, 1 if sums.of_pixels else by_weights))
+    largest = np.maximum(_by_channel(sizes.max((1, 2))), np.abs(layer.bias))
+    most = np.minimum(_fitting(largest, 1), np.abs(layer.scales) / _SMALLEST_SCALE)
+    return np.where(lengths > 0, np.ldexp(0.5, np.frexp(np.minimum(wanted, most))[1]), 1)
+
+
+def _steps_lost(layer: Layer, sizes: Array) -> Array:
+    """Return the steps of FP16 by which the cuts toward zero shrink a sum, on average and to the nearest whole one.
+
+    That is 1.2 in one bank, and a quarter more for each doubling. Coarse weights, as those that only pick, add or
+    halve values, have products that are exact.
+    """
+    banks = np.arange(0, sizes.shape[1], -(-sizes.shape[1] >> layer.operation.mode))
+    used = _by_channel(np.logical_or.reduceat(sizes.any(2), banks, 1).sum(1))
+    coarse = (sizes * _COARSE == np.rint(sizes * _COARSE)) | (np.frexp(sizes)[0] == 0.5)
+    return np.where(_by_channel(coarse.all((1, 2))), 0, np.where(used > 2, 2, 1))
+
+
+def factors(layer: Layer, sums: Sums) -> Factors:
+    """The scale takes the gain out again, and gives back what the cuts lose. A bias loses only half a step."""
+    sizes = np.abs(layer.weights, dtype=np.float32)
+    gains, lost = _gains(layer, sizes, sums), _steps_lost(layer, sizes)
+    return Factors(gains, gains * (1 - np.maximum(lost - 0.5, 0) * _STEP), (1 + lost * _STEP) / gains)
