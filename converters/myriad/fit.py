@@ -1,8 +1,10 @@
-"""Whether a device can hold a blob. The compiler does not check."""
+"""Whether a device can hold a blob, and its firmware would run it. The compiler does not check."""
 
 from __future__ import annotations
 
 from ..contracts import BadBlob, BlobTooLarge, TooManyShaves
+from . import firmware
+from .blob import Blob
 from .header import Header
 
 DEVICE_MEMORY = 512 << 20
@@ -15,11 +17,12 @@ def memory(header: Header) -> int:
     return header.size + sum(header.areas[place] for place in ("input", "output", "bss"))
 
 
-def problem(header: Header) -> BadBlob | None:
+def problem(blob: Blob) -> BadBlob | None:
     """Why no device could run it."""
+    header = blob.header
     needed = max(memory(header), header.batch * sum(port.size for port in header.inputs))
     if needed > DEVICE_MEMORY:
         return BlobTooLarge(needed, DEVICE_MEMORY, header.areas)
     if header.shaves > MOST_SHAVES or header.cmx_slices > MOST_SLICES:
         return TooManyShaves(header.shaves, header.cmx_slices, MOST_SHAVES, MOST_SLICES)
-    return None
+    return next(firmware.broken(blob), None)

@@ -8,6 +8,46 @@ _AREAS = {"input": "inputs", "output": "outputs", "constants": "weights", "bss":
 _OAK_SHAVES = {"1080p": 13, "4K": 10}
 """What an OAK's colour camera leaves free at each resolution."""
 MOST_ON_AN_OAK = max(_OAK_SHAVES.values())
+FIRMWARE_WANTS = {
+    "accelerator_order": "tensors of three or four axes whose channels are not innermost",
+    "aligned": "addresses that are multiples of 16",
+    "arithmetic_types": "FP16, or integers in one of a few operations with no activation",
+    "axis_fits": "an axis that fits a shave's memory",
+    "best_fit": "a k whose values and indices fit a shave's memory twice",
+    "broadcasts": "inputs that broadcast to the output",
+    "channels_fit": "weights for each channel that fit half of a shave's memory",
+    "convolution_fits": "a tile and weights that fit the accelerator's blocks",
+    "dense": "tensors without gaps",
+    "dense_if_interleaved": "no gaps in an interleaved tensor",
+    "dense_input": "an input without gaps",
+    "dense_lines": "no gaps along the innermost axis",
+    "dense_output": "an output without gaps",
+    "even_planes": "no gaps between planes",
+    "few_regions": "at most 1,024 regions",
+    "image_size": "three or four values that describe the image",
+    "integer_indices": "indices that are 32-bit integers",
+    "is_sorted": "a sorted result, unless k is 1",
+    "kernel_unlike_input": "a stride above 1 where the kernel has the input's size",
+    "matrices": "tensors of two to four axes, of which the first is not transposed",
+    "nearest": "the nearest neighbour",
+    "not_global": "a maximum of a whole plane to be a global pooling",
+    "one_item": "a batch of 1",
+    "picture": "a planar or an interleaved picture",
+    "picture_or_table": "a planar or an interleaved picture, or a table",
+    "planar": "planar tensors",
+    "planar_if_onnx": "a planar picture for the mode linear_onnx",
+    "pooling_fits": "a tile that fits the accelerator's blocks",
+    "same_but_for_the_axis": "indices with the input's shape, except along the axis",
+    "same_channels": "as many channels in the output as in the input",
+    "same_order": "one memory order for the input and the output",
+    "same_shape": "one shape for the input and the output",
+    "same_strides": "equal strides for the input and the output",
+    "same_type": "one type for the input and the output",
+    "several_scores": "more than one score",
+    "vector_fits": "at most 256 inputs in each of the accelerator's blocks",
+    "windows_inside": "no window that lies wholly in the padding",
+}
+"""By rule of `converters/myriad/firmware.py`."""
 
 
 def _too_large(needed: int, limit: int, areas: dict[str, int]) -> str:
@@ -40,6 +80,12 @@ def bad_blob(name: str, problem: said.BadBlob) -> str:
             what = (
                 f"needs {shaves} shaves and {slices} slices, and a MYRIAD X has {most_shaves} and {most_slices}. "
                 "Compile it with fewer"
+            )
+        case said.BreaksFirmwareRule(stage, kind, shape, rule, file):
+            what = (
+                f"breaks a rule of the firmware at stage {stage} ({kind} of {shape}): {file} wants "
+                f"{FIRMWARE_WANTS[rule]}, and a device would stop there. Build it from its model with irforge. If "
+                "irforge did build it, please report this, and cut the model before that layer with mo_params.output"
             )
         case _:
             what = "is not a MYRIAD blob"
