@@ -53,7 +53,7 @@ class Emulator:
     """
 
     def __init__(self, blob: Blob, *, rounding: bool = True) -> None:
-        if problem := fit.problem(blob.header):
+        if problem := fit.problem(blob):
             raise problem
         _check_covered(blob)
         self.blob, self.memory = blob, Memory(blob)

@@ -106,5 +106,5 @@ def totals(blob: Blob) -> BlobSummary:
 
 def facts(blob: Blob) -> BlobFacts:
     """All that a build needs to know of a blob."""
-    problem = fit.problem(blob.header)
+    problem = fit.problem(blob)
     return {"summary": totals(blob), "tensors": blob.header.described(), "problem": problem.told() if problem else None}
