@@ -6,7 +6,8 @@ A case counts for irforge when it passes validation by emulation, and its blob t
 none of validation's reading or judging of data. The 2021.4 side reads the same file with its own ONNX reader, as
 compile_tool did, and runs it on its CPU plugin.
 
-The exit status is 1 if a blob is wrong and passes, is wrong through lowering or the compiler, or is not emulated.
+The exit status is 1 if a blob is wrong and passes, is wrong through lowering or the compiler, breaks a rule of the
+firmware, or is not emulated.
 """
 
 import argparse
@@ -39,7 +40,7 @@ SEVERAL_DATA_INPUTS = set(
 NUMBERS = {np.dtype(name) for name in ("float16", "float32", "float64", "bool", "int8", "uint8", "int32", "int64")}
 LISTED = ("beyond FP16", "a step off", "nothing to compare", "misread by the converter")
 SOUND = ("right", "refused by convert", "refused by compile", *LISTED)
-FAULTS = ("not emulated", "wrong", "silently wrong")
+FAULTS = ("forbidden", "not emulated", "wrong", "silently wrong")
 STRICT = 3e-3
 """Of an output's largest magnitude. Rounding stays under 0.2% here, and an ignored attribute can cost only 0.6%."""
 MISREAD = ("test_dynamicquantizelinear_zero_input",)
@@ -192,7 +193,8 @@ def outcome(folder: Path, tasks: dict[str, dict[str, Any]]) -> tuple[str, str]:
     """From a case's task for each step, one of `SOUND` or `FAULTS` and the reason for it."""
     for step in ("convert", "compile"):
         if tasks[step]["status"] == "failed":
-            return f"refused by {step}", tasks[step]["reason"]
+            reason = tasks[step]["reason"]
+            return "forbidden" if "breaks a rule of the firmware" in reason else f"refused by {step}", reason
     validation = tasks["validate"]
     given, wanted = (_arrays(folder / f"{validation['model']}-{side}.npz") for side in ("in", "out"))
     passed, reason = validation["status"] not in ("failed", "skipped"), validation["reason"]

@@ -1,6 +1,6 @@
 """Compiles random ONNX graphs for MYRIAD, emulates each blob, and compares it with ONNX Runtime.
 
-It fails if any blob is wrong. Each such graph is shrunk, printed and saved.
+It fails if any blob is wrong, or breaks a rule of the firmware. Each such graph is shrunk, printed and saved.
 """
 
 import argparse
@@ -12,7 +12,7 @@ from collections import Counter
 from pathlib import Path
 
 from benchmarks.harness import JOBS
-from benchmarks.random_graphs.hunt import Result, hunt
+from benchmarks.random_graphs.hunt import FAULTS, Result, hunt
 
 _TALLY_EVERY = 100
 
@@ -28,8 +28,8 @@ class Tally:
         counts = self.counts
         return (
             f"{counts.total()} graphs in {time.monotonic() - self._start:.0f} s: {counts['right']} right, "
-            f"{counts['wrong']} wrong, {counts['misconverted']} misconverted, {counts['overflows']} overflowing and "
-            f"{counts['refused']} refused."
+            f"{counts['wrong']} wrong, {counts['forbidden']} forbidden, {counts['misconverted']} misconverted, "
+            f"{counts['overflows']} overflowing and {counts['refused']} refused."
         )
 
     def tell(self, result: Result) -> None:
@@ -59,7 +59,7 @@ def main() -> None:
         jobs=options.jobs,
         only=options.only,
         without=options.without,
-        shrink=("wrong", "misconverted", "overflows", *["refused"] * options.refusals),
+        shrink=(*FAULTS, "overflows", *["refused"] * options.refusals),
         tell=tally.tell,
     )
     refusals: dict[str, list[int]] = {}
@@ -73,7 +73,7 @@ def main() -> None:
         f"{tally}\nThose that compiled have {len(operations)} nodes of {len(set(operations))} "
         f"operations, and {len(kinds)} stages of {len(set(kinds))} kinds."
     )
-    raise SystemExit(bool(tally.counts["wrong"] + tally.counts["misconverted"]))
+    raise SystemExit(any(tally.counts[status] for status in FAULTS))
 
 
 if __name__ == "__main__":

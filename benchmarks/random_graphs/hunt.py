@@ -11,6 +11,8 @@ from typing import Any
 from benchmarks.harness import ROOT, environment
 
 Result = dict[str, Any]
+FAULTS = ("wrong", "forbidden", "misconverted")
+"""The verdicts that fail a hunt."""
 
 
 def tools() -> dict[str, tuple[str, dict[str, str]]]:
@@ -30,7 +32,7 @@ def hunt(
     jobs: int = 1,
     only: str = "",
     without: str = "",
-    shrink: tuple[str, ...] = ("wrong", "misconverted"),
+    shrink: tuple[str, ...] = FAULTS,
     tell: Callable[[Result], object] = lambda result: None,
 ) -> list[Result]:
     """Tries seeds until `graphs` of them have compiled, or they run out. Shrunk failures are saved in `keep`."""

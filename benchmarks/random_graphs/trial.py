@@ -13,7 +13,7 @@ import openvino
 
 from benchmarks.random_graphs.graph import Case
 from benchmarks.random_graphs.reference import Value
-from converters.contracts import BadBlob, NotCovered
+from converters.contracts import BadBlob, BreaksFirmwareRule, NotCovered
 from converters.emulator.machine import Emulator
 from converters.myriad import blob
 
@@ -31,8 +31,8 @@ _ROUNDED = 8
 
 class Verdict(NamedTuple):
     status: str
-    """right, wrong, misconverted (the IR is wrong already), overflows (a partial result passes FP16's range, which
-    validation reports) or refused (irforge gives an error)."""
+    """right, wrong, forbidden (a stage breaks a rule of the firmware), misconverted (the IR is wrong already),
+    overflows (a partial result passes FP16's range, which validation reports) or refused (irforge gives an error)."""
     reason: str = ""
     kinds: tuple[str, ...] = ()
     """Of the blob's stages."""
@@ -183,6 +183,8 @@ class Bench:
                     return Verdict("overflows", reason, kinds)
                 return Verdict(self._blame(case, values, got), reason, kinds)
             got = (emulator := Emulator(compiled)).run(feed)
+        except BreaksFirmwareRule as error:
+            return Verdict("forbidden", f"stage {error.stage}, {error.kind}, breaks the rule {error.rule}", kinds)
         except (BadBlob, NotCovered) as error:
             return Verdict("wrong", f"the blob cannot be emulated: {error}")
         if not (reason := _mismatches(case, got, wanted, {name: values[name].tolerance * _ROUNDED for name in wanted})):

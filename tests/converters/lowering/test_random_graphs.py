@@ -5,12 +5,12 @@ from collections import Counter
 import numpy as np
 import onnx
 
-from benchmarks.random_graphs.hunt import hunt
+from benchmarks.random_graphs.hunt import FAULTS, hunt
 
 
 def test_no_random_graph_gives_a_wrong_blob(tmp_path):
     results = hunt(iter(range(120)), 120, tmp_path)
-    faulty = [result for result in results if result["status"] in ("wrong", "misconverted")]
+    faulty = [result for result in results if result["status"] in FAULTS]
     assert [f"{r['seed']}: {r['reason']}\n{r['case']}" for r in faulty] == []
     assert Counter(result["status"] for result in results)["right"] >= len(results) - 3  # Not refused, no overflow.
     assert len({kind for result in results for kind in result["kinds"]}) > 50
