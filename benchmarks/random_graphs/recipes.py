@@ -364,6 +364,20 @@ def softmax(g: Builder) -> Any:
     return g.add(g.one("Softmax", "Softmax", "LogSoftmax"), x, axis=g.axis(x))
 
 
+@recipe(0.4)
+def long_axis(g: Builder) -> Any:
+    """More channels than a shave's memory holds, as a vocabulary is."""
+    size, rest = g.between(2000, g.one(14000, 70000)), g.one([], [], [1, 1], [2, 1], [3])
+    x = g.input(g.numbers([g.one(1, 1, 2), 4 if (weighted := len(rest) != 1 and g.chance(0.4)) else size, *rest]))
+    if weighted:
+        weights = g.weights([size, 4, *[1] * len(rest)], 4), g.weights([size])
+        x = g.add("Conv", x, *weights) if rest else g.add("Gemm", x, *weights, transB=1)
+    if g.chance(0.5):
+        return _tail(g, g.add(g.one("Add", "Mul", "PRelu"), x, _per_channel(g, x)))
+    peaks = np.where(np.arange(size) % 9000, 0.0, 10.0).reshape(-1, *[1] * len(rest))
+    return g.add("Softmax", g.add("Add", x, peaks), axis=1)
+
+
 @recipe(0.5)
 def cumulative_sum(g: Builder) -> Any:
     x = g.pick("fi")

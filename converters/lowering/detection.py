@@ -11,6 +11,8 @@ from ..contracts import InterpolatingPooling
 from ..ir.api import Node, Output, ops
 from .toolkit import known, like, make, older, opset_of, part, reshape, rule, scaled, shape, take, transpose
 
+_MOST_REGIONS = 1024
+
 
 @rule("DetectionOutput")
 def detection_output(node: Node) -> Any:
@@ -134,6 +136,16 @@ def pool_by_image(node: Node) -> Any:
     for image, pooled in enumerate(others, 1):
         result = ops.select(ops.equal(images, like(images, image)), pooled, result)
     return result
+
+
+@rule("ROIPooling")
+def regions_in_parts(node: Node) -> Any:
+    """The firmware takes only so many at once."""
+    maps, regions = node.input_values()
+    if (count := shape(regions)[0]) <= _MOST_REGIONS:
+        return None
+    parts = (part(regions, 0, start, start + _MOST_REGIONS) for start in range(0, count, _MOST_REGIONS))
+    return ops.concat([_pooling(node, maps, own, shape(node)[2:]) for own in parts], 0)
 
 
 @rule("ROIPooling")

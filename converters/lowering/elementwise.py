@@ -8,7 +8,25 @@ from typing import Any
 import numpy as np
 
 from ..ir.api import Node, ops, ov
-from .toolkit import is_real, known, like, make, out, padded_shape, reshape, rule, scaled, shape
+from .limits import MOST_CHANNELS
+from .toolkit import (
+    is_real,
+    known,
+    late_rule,
+    like,
+    make,
+    out,
+    padded_shape,
+    producer,
+    reshape,
+    rule,
+    same,
+    scaled,
+    shape,
+)
+
+_LOG_SLOPE, _LOG_POWER = 0.795, -0.6263
+"""From 0 to 1, log(1 + t) is t * (1 + slope * t) ** power, to within 0.015% of itself."""
 
 
 @rule("Identity")
@@ -65,6 +83,35 @@ def gelu(node: Node) -> Any:
 def swish(node: Node) -> Any:
     value, *beta = node.input_values()
     return ops.multiply(value, ops.sigmoid(ops.multiply(value, beta[0]))) if beta else None
+
+
+@rule("Multiply")
+def mish(node: Node) -> Any:
+    """The compiler would fuse it too, but not once its SoftPlus is spelt out."""
+    for value, gate in (node.input_values(), node.input_values()[::-1]):
+        soft = (tanh := producer(gate, "Tanh")) and producer(tanh.input_value(0), "SoftPlus")
+        if soft and same(soft.input_value(0), value):
+            return ops.mish(value)
+    return None
+
+
+@late_rule("SoftPlus")
+def soft_plus(node: Node) -> Any:
+    """Intel's test of the stage failed on devices. In FP16, the logarithm of 1 + exp(x) would lose small results."""
+    value = node.input_value(0)
+    power = ops.exp(ops.minimum(value, scaled(value, -1)))
+    rest = ops.multiply(power, ops.power(scaled(power, _LOG_SLOPE, 1), like(value, _LOG_POWER)))
+    return ops.add(ops.relu(value), rest)
+
+
+@late_rule("SquaredDifference")
+def broadcast_squared_difference(node: Node) -> Any:
+    """Intel's tests of the stage failed on devices where it broadcasts."""
+    left, right = node.input_values()
+    if shape(left) == shape(right):
+        return None
+    difference = ops.subtract(left, right)
+    return ops.multiply(difference, difference)
 
 
 @rule("Selu")
@@ -142,7 +189,7 @@ def parametric_relu(node: Node) -> Any:
     if slopes is not None and is_real(node) and (slopes == slopes.flat[0]).all():
         if slopes.flat[0] >= 0:  # The accelerator holds a leak's inverse without its sign.
             return None if slopes.flat[0] else ops.relu(value)
-    elif slopes is not None and is_real(node) and len(axes) == 1:
+    elif slopes is not None and is_real(node) and len(axes) == 1 and slopes.size <= MOST_CHANNELS:
         if axes == [1] and len(sizes) in (2, 4):
             return None
         picture = reshape(value, [math.prod(sizes[: axes[0]]), slopes.size, 1, math.prod(sizes[axes[0] + 1 :])])

@@ -11,8 +11,10 @@ import numpy as np
 from ..formats.half import HALF_MAX
 from ..ir.api import Node, ops, ov
 from .deviations import SMALLEST, Spread, axes_of, count_of, difference_of, root_of
+from .limits import MOST_ONES
 from .toolkit import (
     along,
+    consumers,
     is_real,
     is_settled,
     late_rule,
@@ -33,7 +35,6 @@ from .toolkit import (
 
 _LEAST_EPSILON = 1e-8  # The compiler keeps eight decimals, and with none a row of zeros would give NaN.
 _NO_EPSILON = 1e-10  # Its root is under FP16's normal numbers.
-_MOST_ONES = 60000
 _BALLAST = 8  # Sixteen bytes, which keeps rows aligned.
 
 
@@ -61,14 +62,16 @@ def log_sum_exp(node: Node) -> Any:
     if is_settled(node) or (shifted and count <= HALF_MAX):
         return None
     shift = ops.clamp(ops.reduce_max(value, axes, True), -HALF_MAX, HALF_MAX)
-    lowered, room = ops.subtract(value, shift), math.log(math.ceil(count / _MOST_ONES))
+    lowered, room = ops.subtract(value, shift), math.log(math.ceil(count / MOST_ONES))
     lowered = ops.subtract(lowered, like(value, room)) if room else lowered
     result = ops.add(settled(ops.log(ops.reduce_sum(ops.exp(lowered), axes, True))), shift)
     return reshape(ops.add(result, like(value, room)) if room else result, shape(node))
 
 
 def _stage(table: Any, epsilon: float, variance: bool = True) -> Node:
-    node = make("MVN", 6, [table, [2]], eps=epsilon, normalize_variance=variance, eps_mode="inside_sqrt")
+    """Over a table's rows, or over the last two axes of a picture."""
+    axes = [2] if len(shape(table)) == 3 else [2, 3]
+    node = make("MVN", 6, [table, axes], eps=epsilon, normalize_variance=variance, eps_mode="inside_sqrt")
     node.get_rt_info()["lowered"] = "yes"
     return node
 
@@ -103,6 +106,24 @@ def epsilon_as_ballast(node: Node) -> Any:
     longer = _stage(ops.concat([_stage(table, 0, variance=False), ballast], 2), 0)
     own = make("VariadicSplit", 1, [longer, 2, [width, _BALLAST]]).output(0)
     return scaled(own, math.sqrt(width / (width + _BALLAST)))
+
+
+@late_rule("MVN")
+def equal_strides(node: Node) -> Any:
+    """The firmware wants them of the input and the output, either of which may be part of a wider tensor.
+
+    What a reshape reads or writes is dense. So the stage gets a shape that no tensor beside it has.
+    """
+    value, attributes, sizes = node.input_value(0), node.get_attributes(), shape(node)
+    view = producer(value, "Reshape")
+    readers = [shape(user) for user in consumers(node.output(0)) if user.get_type_name() == "Reshape"]
+    if "lowered" not in node.get_rt_info() or (view and readers):
+        return None
+    rows, width = sizes[1], math.prod(sizes[2:])
+    taken = [sizes, shape(view.input_value(0) if view else value), *readers]
+    forms = [[1, rows, width], [1, rows, 1, width], [1, rows, width, 1]]
+    form = next((own for own in forms if own not in taken), None)
+    return form and reshape(_stage(reshape(value, form), attributes["eps"], attributes["normalize_variance"]), sizes)
 
 
 def over_channels(picture: Any, epsilon: float) -> Any:

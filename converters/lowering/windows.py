@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..formats.half import HALF_MAX
 from ..ir.api import Node, ops
 from .toolkit import (
     NEARLY_ZERO,
@@ -17,13 +18,17 @@ from .toolkit import (
     is_real,
     is_settled,
     known,
+    late_rule,
     like,
     make,
     older,
     opset_of,
+    producer,
+    reshape,
     rule,
     settled,
     shape,
+    sliced,
     take,
 )
 
@@ -96,10 +101,29 @@ def _maximum_and_place(node: Node) -> list[Any]:
     return [value, ops.convert(places, node.get_output_element_type(1))]
 
 
+def _margins(value: Any, windows: list[list[list[int]]]) -> tuple[list[int], list[int]]:
+    """How far the windows reach past the start and the end of each axis."""
+    after = [max(places[-1][-1] + 1 - size, 0) for places, size in zip(windows, shape(value)[2:])]
+    return [-places[0][0] for places in windows], after
+
+
+def _pools_padding(node: Node) -> bool:
+    """Whether a window lies wholly in the padding, which the firmware does not take."""
+    before, after = _margins(node.input_value(0), _windows(node))
+    return any(max(pads) >= size for *pads, size in zip(before, after, node.get_attributes()["kernel"]))
+
+
+def _padded(value: Any, before: list[int], after: list[int], fill: float) -> Node:
+    return make("Pad", 1, [value, [0, 0, *before], [0, 0, *after], like(value, fill)], pad_mode="constant")
+
+
 @rule("MaxPool")
 def max_pool(node: Node) -> Any:
     if node.get_output_size() > 1 and consumers(node.output(1)):
         return _maximum_and_place(node)
+    if _is_native(node) and _pools_padding(node):
+        whole = _padded(node.input_value(0), *_margins(node.input_value(0), _windows(node)), -HALF_MAX)
+        return [older(node, 1, [whole], rounding_type="floor", auto_pad="valid", pads_begin=[0, 0], pads_end=[0, 0])]
     if pool := _native_pool(node):
         return [pool] if opset_of(node) > 1 else None
     return [_maximum_over(node.input_value(0), _windows(node))]
@@ -119,22 +143,22 @@ def _plane_average(node: Node, windows: list[list[list[int]]], counted: list[ran
     """The accelerator divides by the whole kernel, and pads all sides or none. The shaves know only the leading pads.
 
     So any other padding is written out, every sum is divided by the whole kernel, and the edges are then corrected.
+    So is padding that the firmware forbids: with a kernel of the input's size, or with a window wholly in it.
     """
     value, attributes = node.input_value(0), node.get_attributes()
     kernel, strides, grid = attributes["kernel"], attributes["strides"], shape(node)[2:]
-    before = [-places[0][0] for places in windows]
-    after = [max(places[-1][-1] + 1 - size, 0) for places, size in zip(windows, shape(value)[2:])]
+    before, after = _margins(value, windows)
     down, across = ([sum(i in own for i in place) for place in places] for places, own in zip(windows, counted))
     counts = np.outer(down, across)
     whole, padded = bool((counts == math.prod(kernel)).all()), any(before + after)
     on_shaves = max(grid) <= 5 or (kernel == [3, 3] and strides[1] == 2)
-    excludes = attributes["exclude-pad"] and (not padded or on_shaves)
+    forbidden = padded and (_pools_padding(node) or (kernel == shape(value)[2:] and strides[1] == 1))
+    excludes = attributes["exclude-pad"] and (not padded or on_shaves) and not forbidden
     lopsided = padded and any(last > first or first != size // 2 for first, last, size in zip(before, after, kernel))
     if opset_of(node) == 1 and not any(attributes["pads_end"]) and not padded:
         return None
-    if lopsided and not excludes:
-        margins = [[0, 0, *before], [0, 0, *after], like(value, NEARLY_ZERO)]
-        value, before, after = make("Pad", 1, [value, *margins], pad_mode="constant"), [0, 0], [0, 0]
+    if forbidden or (lopsided and not excludes):
+        value, before, after = _padded(value, before, after, NEARLY_ZERO), [0, 0], [0, 0]
     pads = {"pads_begin": before, "pads_end": after, "auto_pad": "explicit", "exclude-pad": excludes}
     pool = settled(older(node, 1, [value], rounding_type="floor", **pads))
     if excludes or whole:
@@ -186,10 +210,42 @@ def _resize_inputs(node: Node) -> tuple[list[int], list[float]] | None:
     return axes, lists[0 if newest else 1] if by_scale else [after[axis] / before[axis] for axis in axes]
 
 
+def _resized(node: Node, value: Any, plane: list[int], **changes: Any) -> Node:
+    """The stage, over the last two axes."""
+    rank, scales = len(shape(value)), ops.constant((np.array(plane) / shape(value)[-2:]).astype(np.float32))
+    changes = {"shape_calculation_mode": "sizes", "pads_begin": [0] * rank, "pads_end": [0] * rank, **changes}
+    return settled(older(node, 4, [value, plane, scales, [rank - 2, rank - 1]], **changes))
+
+
+def _half_pixel(node: Node, factors: list[int]) -> Any:
+    """Intel tested no half-pixel centres. With whole factors, they lie at asymmetric ones, or midway between two."""
+    value, plane = node.input_value(0), shape(node)[2:]
+    leads = [int(factor > 1 and size > 1) for factor, size in zip(factors, shape(value)[2:])]
+    value = make("Pad", 1, [value, [0, 0, *leads], [0] * 4], pad_mode="edge") if any(leads) else value
+    larger = [size * factor for size, factor in zip(shape(value)[2:], factors)]
+    value = _resized(node, value, larger, mode="linear", coordinate_transformation_mode="asymmetric")
+    kernel = [1 + (lead and not factor % 2) for lead, factor in zip(leads, factors)]
+    starts = [lead * (factor + 1) // 2 for lead, factor in zip(leads, factors)]
+    value = sliced(value, {2 + i: range(starts[i], starts[i] + plane[i] + kernel[i] - 1) for i in (0, 1)})
+    window = {"kernel": kernel, "strides": [1, 1], "pads_begin": [0, 0], "pads_end": [0, 0], "exclude-pad": True}
+    return make("AvgPool", 1, [value], **window) if 2 in kernel else value
+
+
+@late_rule("Interpolate")
+def planar_resize(node: Node) -> Any:
+    """The firmware has the mode linear_onnx only for planar pictures, and a reshape gives one."""
+    value = node.input_value(0)
+    if not is_settled(node) or node.get_attributes()["mode"] != "linear_onnx" or producer(value, "Reshape"):
+        return None
+    *stack, height, width = shape(value)
+    planes = reshape(value, [*[1] * (len(stack) == 1), math.prod(stack), height, width])
+    return reshape(_resized(node, planes, shape(node)[-2:]), shape(node))
+
+
 @rule("Interpolate")
 def interpolate(node: Node) -> Any:
     """The plugin has a few 2-D modes. Any other is linear along each axis, and a run on a unit matrix shows how."""
-    if opset_of(node) == 1 or not (found := _resize_inputs(node)):
+    if opset_of(node) == 1 or is_settled(node) or not (found := _resize_inputs(node)):
         return None
     value, attributes = node.input_value(0), node.get_attributes()
     before, after = shape(value), shape(node)
@@ -198,15 +254,17 @@ def interpolate(node: Node) -> Any:
         return None
     mode, placing = attributes["mode"], attributes["coordinate_transformation_mode"]
     whole = all(factor == after[axis] / before[axis] for axis, factor in factors.items())
-    nearest = mode == "nearest" and placing == "asymmetric" and attributes["nearest_mode"] in ("floor", "simple")
-    nearest &= all(factor == int(factor) for factor in factors.values())
-    linear = mode in ("linear", "linear_onnx") and placing in ("half_pixel", "asymmetric", "align_corners")
-    if len(before) == 4 and set(factors) <= {2, 3} and whole and (nearest or linear) and not attributes["antialias"]:
-        scales = ops.constant(np.array([factors.get(axis, 1) for axis in (2, 3)], np.float32))
-        changes = {"mode": "nearest", "nearest_mode": "floor"} if nearest else {"mode": "linear_onnx"}
-        if opset_of(node) == 4 and found[0] == [2, 3] and changes.items() <= attributes.items():
-            return None
-        return older(node, 4, [value, after[2:], scales, [2, 3]], shape_calculation_mode="sizes", **changes)
+    if len(before) == 4 and set(factors) <= {2, 3} and whole and not attributes["antialias"]:
+        multiples, linear = all(own == int(own) for own in factors.values()), mode in ("linear", "linear_onnx")
+        floors = placing == "asymmetric" and attributes["nearest_mode"] in ("floor", "simple")
+        if mode == "nearest" and multiples and floors:
+            return _resized(node, value, after[2:], nearest_mode="floor")
+        if linear and placing in ("asymmetric", "align_corners"):  # This mode takes both memory orders.
+            return _resized(node, value, after[2:], mode="linear")
+        if linear and multiples and placing in ("half_pixel", "pytorch_half_pixel"):
+            return _half_pixel(node, [int(factors.get(axis, 1)) for axis in (2, 3)])
+        if linear and placing == "half_pixel":
+            return _resized(node, value, after[2:], mode="linear_onnx")
     for axis, factor in factors.items():
         unit = ops.constant(np.eye(before[axis], dtype=np.float32).reshape(1, before[axis], 1, before[axis]))
         by_scale = attributes["shape_calculation_mode"] == "scales"

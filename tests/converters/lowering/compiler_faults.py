@@ -222,6 +222,62 @@ fault("tiling that adds axes", [3, 4], lambda g, x: g.add("Expand", x, [2, 3, 4]
 fault("scatter into an interleaved input", PICTURE, scattered, "ordered_scatter", order="NHWC")
 fault("state of an LSTM", [1, 1, 5], lstm_state, "lstm_cell_for_its_state")
 
+
+def layer_norm(g, x):
+    return g.add("LayerNormalization", x, g.weights(g.shape(x)[-1:]))
+
+
+def normalised_part(g, x):
+    """Its epsilon is too small for ballast."""
+    return g.add("LayerNormalization", g.several(2, "Split", x, [5, 7], axis=2)[0], g.weights([5]), epsilon=1e-12)
+
+
+def resized(placing, *plane):
+    attributes = {"mode": "linear", "coordinate_transformation_mode": placing}
+    return lambda g, x: g.add("Resize", x, "", "", [*g.shape(x)[:2], *plane], **attributes)
+
+
+def sum_of_the_best(g, x):
+    return g.add("ReduceSum", g.several(2, "TopK", x, [3], sorted=0)[0], [1])
+
+
+def long_softmax(g, x):
+    return g.add("Softmax", g.add("Add", x, np.where(np.arange(g.shape(x)[1]) % 9000, 0.0, 10.0)))
+
+
+def wide_layer(g, x):
+    return g.add("Gemm", x, g.weights([4, 30000], 4), g.weights([30000]))
+
+
+def wide_channels(kind):
+    return lambda g, x: g.add(kind, x, g.weights([g.shape(x)[1], 1, 1]))
+
+
+# These break a rule of the firmware without their work-around.
+fault("layer norm", [1, 6, 12], layer_norm, "equal_strides")
+fault(
+    "instance norm",
+    PICTURE,
+    lambda g, x: g.add("InstanceNormalization", x, *map(g.weights, [[4]] * 2)),
+    "equal_strides",
+)
+fault("normalised part", [1, 6, 12], normalised_part, "equal_strides")
+fault("resize of an interleaved input", PICTURE, resized("half_pixel", 17, 7), "planar_resize", order="NHWC")
+fault("resize without the accelerator", [2, 3, 6, 5], resized("half_pixel", 9, 8), "planar_resize", software=True)
+fault("unsorted TopK", [2, 9], sum_of_the_best, "sorted_top_k")
+fault("long softmax", [2, 70000], long_softmax, "long_softmax")
+fault("many biases", [1, 4], wide_layer, "wide_product", software=True)
+fault("many factors", [1, 13000, 1, 2], wide_channels("Mul"), "many_channels")
+# So would these, or Intel did not test their stage's form with success.
+fault("many slopes", [1, 26000, 1, 2], wide_channels("PRelu"))
+fault("average with a kernel of the input's size", [1, 4, 3, 3], average(3, 1, [1] * 4))
+fault("aligned resize of an interleaved input", PICTURE, resized("align_corners", 17, 7), order="NHWC")
+fault("half-pixel doubling", PICTURE, resized("half_pixel", 24, 24))
+fault("half-pixel resize by odd and even factors", [2, 3, 5, 4], resized("pytorch_half_pixel", 15, 16), order="NHWC")
+fault("half-pixel resize of one pixel", [1, 3, 1, 1], resized("half_pixel", 4, 6))
+fault("SoftPlus", [40], lambda g, x: g.add("Softplus", x))
+fault("smallest of a row", [3, 9], lambda g, x: g.add("ArgMin", x, axis=1), converter="mo")
+
 if __name__ == "__main__":
     bench, found = Bench(json.loads(Path("tools.json").read_text()), Path("trial").absolute()), {}
     for name, (case, without) in FAULTS.items():

@@ -10,6 +10,7 @@ from converters.contracts import NoEquivalent
 from converters.lowering import lists, lower, support
 from converters.lowering.toolkit import RULES, make
 from tests.converters.lowering import (  # noqa: F401
+    lowering_cases_firmware,
     lowering_cases_heads,
     lowering_cases_lists,
     lowering_cases_numeric,
