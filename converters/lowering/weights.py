@@ -7,11 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from ..ir.api import Node
+from ..formats.half import HALF_MAX
+from ..ir.api import Model, Node, ops
 from ..runtime.streams import Array
 from .convolution import TRANSPOSED
 from .fusions import at_rank_five, with_constant
-from .toolkit import consumers, is_real, is_settled, known, late_rule, like, older, padded_shape, scaled, settled, shape
+from .rescaling import WEIGHTED, layer_name, name_new_nodes
+from .toolkit import (
+    consumers,
+    is_real,
+    is_settled,
+    known,
+    late_rule,
+    like,
+    older,
+    opset_of,
+    padded_shape,
+    scaled,
+    settled,
+    shape,
+)
 
 _SMALLEST_NORMAL = 2.0**-14
 _BEARABLE = 2.0**-10
@@ -61,3 +76,40 @@ def small_factors(node: Node) -> Any:
     if _loss(rows * factors.reshape(-1, 1)) <= max(_BEARABLE, 2 * _loss(rows)):
         return None
     return at_rank_five(node)
+
+
+def _loses_a_channel(weights: Array) -> bool:
+    """Say whether the weights of one output, or of one input, are too small, whatever the others are."""
+    sizes = np.abs(weights.astype(np.float16), dtype=np.float32)
+    lost = np.square(np.minimum(sizes, np.maximum(_SMALLEST_NORMAL - sizes, 0)))
+    others = [tuple(own for own in range(sizes.ndim) if own != axis) for axis in range(min(sizes.ndim, 2))]
+    return any((lost.sum(axes) > _BEARABLE**2 * np.square(sizes).sum(axes)).any() for axes in others)
+
+
+def _in_half(node: Node, value: Any) -> Node:
+    constant = np.clip(node.input_value(1).get_node().get_data(), -HALF_MAX, HALF_MAX).astype(np.float16)
+    new = older(node, opset_of(node), [value, ops.constant(constant), *node.input_values()[2:]])
+    new.set_friendly_name(node.get_friendly_name())
+    return new
+
+
+def keep_small_channels(model: Model) -> None:
+    """The compiler copies weights that it gets in FP16, subnormal numbers included, and `gains` then scales them up.
+
+    So a layer that needs those is given to it in FP16, with its bias, between two conversions that become no stage.
+    """
+    old = {node.get_name() for node in model.get_ordered_ops()}
+    for node in model.get_ordered_ops():
+        weights = known(node.input_value(1)) if node.get_type_name() in WEIGHTED and is_real(node) else None
+        if weights is None or not _loses_a_channel(weights):
+            continue
+        last, result = node, _in_half(node, ops.convert(node.input_value(0), np.float16))
+        while len(readers := consumers(last.output(0))) == 1 and readers[0].get_type_name() in ("Add", "Multiply"):
+            if known(readers[0].input_value(1)) is None:
+                break
+            last, result = readers[0], _in_half(readers[0], result)
+        result = ops.convert(result, np.float32)
+        for port in last.output(0).get_target_inputs():
+            port.replace_source_output(result.output(0))
+        name_new_nodes(result, layer_name(last), old)
+    model.validate_nodes_and_infer_types()
