@@ -43,6 +43,11 @@ class Inferred(Noted, total=False):
     latency_ms: float
 
 
+class Grain(TypedDict):
+    levels: dict[str, float]
+    """For the pictures among these inputs, the step by which each pixel moves, up or down at random."""
+
+
 class LayerTime(TypedDict):
     layer: str
     type: str
@@ -178,6 +183,7 @@ OPENVINO_ADOPT = Contract("devices.openvino_compile:adopt", OnDevice, Ports)
 OPENVINO_RUN = Contract("devices.openvino_run", OpenVinoRun, Inferred)
 MYRIAD_RUN = Contract("devices.myriad_run", MyriadRun, Inferred)
 EMULATE = Contract("devices.myriad_emulate", Nothing, Inferred)
+EMULATE_UNROUNDED = Contract("devices.myriad_emulate:unrounded", Grain, Inferred)
 WINE_COMPILE = Contract("devices.npu_wine", WineCompilation, Nothing)
 ARCHIVE_COMPILE = Contract("devices.archive:compile", ArchiveCompilation, Nothing)
 ARCHIVE_RUN = Contract("devices.archive", ArchiveRun, Inferred)

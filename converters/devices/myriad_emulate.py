@@ -9,7 +9,19 @@ from typing import cast
 
 import numpy as np
 
-from ..contracts import EMULATE, Inferred, Interface, NotABlob, NotCovered, Nothing, Port, Ports, StageOverflow
+from ..contracts import (
+    EMULATE,
+    EMULATE_UNROUNDED,
+    Grain,
+    Inferred,
+    Interface,
+    NotABlob,
+    NotCovered,
+    Nothing,
+    Port,
+    Ports,
+    StageOverflow,
+)
 from ..emulator import half
 from ..emulator.machine import Emulator, Overflow, Watcher
 from ..myriad import blob
@@ -102,3 +114,22 @@ def run(request: Nothing) -> Inferred:
         "overflows": [recorder.overflows[key] for key in sorted(recorder.overflows)],
         "ranges": {"value": max(emulator.peaks, default=0), "sum": max(emulator.sum_peaks, default=0)},
     }
+
+
+@EMULATE_UNROUNDED.serve
+def unrounded(request: Grain) -> Inferred:
+    options, random = cast(Interface, request), np.random.RandomState(0)
+    session = Session(options["tensors"], rounding=False)
+
+    def infer(feed: Feed) -> Feed:
+        moved = {
+            name: feed[name] + step * random.choice((-1, 1), feed[name].shape)
+            for name, step in request["levels"].items()
+        }
+        return session.infer(feed | moved)
+
+    try:
+        streams.write_all("outputs", Stepper(infer, options["signature"]))
+    except NotCovered as missing:
+        return {"not_covered": missing.told()}
+    return {}

@@ -158,7 +158,7 @@ def run(options: Locating) -> Located:
     chain += [
         ("lowering", _as_the_ir_has_them(lowered, options)),
         ("weights", _as_the_ir_has_them(_on_the_cpu("lowered/", signature, narrowed, half=True), options)),
-        ("compiler", _emulated(options, feed, lowered, rounding=False)),
+        ("compiler", _emulated(options, narrowed, lowered, rounding=False)),
         ("arithmetic", _emulated(options, feed, lowered, rounding=True)),
     ]
     links = [

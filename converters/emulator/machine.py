@@ -49,14 +49,14 @@ def _check_covered(blob: Blob) -> None:
 class Emulator:
     """Raises BadBlob for a blob that no device could run, and NotCovered for one that this cannot.
 
-    Without `rounding`, results stay in FP32 between stages, which tells rounding from a fault of the compiler.
+    Without `rounding`, inputs and results stay in FP32 and products are whole, which tells rounding from a fault of the compiler.
     """
 
     def __init__(self, blob: Blob, *, rounding: bool = True) -> None:
         if problem := fit.problem(blob):
             raise problem
         _check_covered(blob)
-        self.blob, self.memory = blob, Memory(blob)
+        self.blob, self.memory, self._rounding = blob, Memory(blob), rounding
         self.peaks = [0.0] * len(blob.stages)
         """The largest magnitude that each stage has computed, over all runs."""
         self.sum_peaks = [0.0] * len(blob.stages)
@@ -125,7 +125,8 @@ class Emulator:
         view = self.memory.port("input", port)
         if port.type == "FP16" and values.dtype == np.float32:
             view[...] = values
-            half.round_into(view, half.peak(view), view)
+            if self._rounding:
+                half.round_into(view, half.peak(view), view)
         else:
             view[...] = values.astype(DTYPES[port.type])
 

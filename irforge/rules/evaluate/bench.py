@@ -1,5 +1,6 @@
 """The data and the reference of one validation, on which its artifact is judged, and any other that might cure it."""
 
+import contextlib
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -7,12 +8,16 @@ from msgspec.structs import replace
 from irforge.base.contracts import BREAK_TIES, Measurement, Sampled, StageOverflow, Surveyed, TieBreaking, Ties
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action, Files, Result
+from irforge.rules import inputs
 from irforge.rules.checker.running import Checker
 from irforge.rules.context import Context
 from irforge.rules.evaluate import kinds, limits, measuring
 from irforge.rules.evaluate.measuring import Run, Subject, inputs_of
 from irforge.rules.evaluate.verdict import Judge, Verdict
 from irforge.rules.products import Runner
+from irforge.rules.targets import myriad
+
+_LEVELS = 255
 
 
 class Bench(NamedTuple):
@@ -43,7 +48,14 @@ class Bench(NamedTuple):
     def streams(self) -> Files:
         return inputs_of(self.data) | self.expected
 
-    def _judged(self, subject: Subject, measured: Measurement, outputs: Files, shares: limits.Shares) -> Verdict:
+    def _judged(
+        self,
+        subject: Subject,
+        measured: Measurement,
+        outputs: Files,
+        shares: limits.Shares,
+        noisy: Measurement | None = None,
+    ) -> Verdict:
         def break_ties(differing: dict[str, float]) -> dict[str, Ties]:
             if not outputs:  # A plug-in for irforge 0.1 keeps none.
                 return {}
@@ -51,12 +63,28 @@ class Bench(NamedTuple):
             files = kinds.graph(self.ctx, subject) | self.streams | outputs
             return self.ctx.run(Action.of(BREAK_TIES, "openvino", files, request)).data["outputs"]
 
-        verdict = Judge(subject, self.surveyed, shares, break_ties, bool(self.checker))(measured)
+        verdict = Judge(subject, self.surveyed, shares, break_ties, bool(self.checker), noisy)(measured)
         return self._with_the_checker(self.checker, verdict, outputs) if self.checker else verdict
 
     def judged(self, subject: Subject, done: Run[Measurement]) -> Verdict:
         shares = limits.shares(subject, done.runner.arithmetic, rounded_data=self.data.data["rounded"])
-        return self._judged(subject, done.read.data, done.outputs, shares)
+        verdict = self._judged(subject, done.read.data, done.outputs, shares)
+        if verdict.wrong and not done.inferred.get("overflows") and (noisy := self._with_noise(subject, shares)):
+            return self._judged(subject, done.read.data, done.outputs, shares, noisy)
+        return verdict
+
+    def _with_noise(self, subject: Subject, shares: limits.Shares) -> Measurement | None:
+        """Measure what one level of noise in its pictures does to a blob that is right until the device rounds."""
+        blob, spans = subject.artifact.before_gains, self.data.data["ranges"]
+        pictures = (own["name"] for own in subject.ir.signature["inputs"] if inputs.is_image(own))
+        levels = {name: (spans[name][1] - spans[name][0]) / _LEVELS for name in pictures if name in spans}
+        if not (blob and levels):
+            return None
+        with self.ctx.trying(), contextlib.suppress(measuring.Uncovered):
+            exact = self.run(subject, myriad.unrounded(blob, {}))
+            if self._replace(checker=None)._judged(subject, exact.read.data, exact.outputs, shares).agrees:
+                return self.run(subject, myriad.unrounded(blob, levels)).read.data
+        return None
 
     def of_outputs(self, subject: Subject, outputs: Files, shares: limits.Shares = limits.EXACT) -> Verdict:
         """Judge outputs that were made elsewhere."""

@@ -26,6 +26,8 @@ class Finding(NamedTuple):
     nothing: str | None = None
     """Why nothing was really compared."""
     point: Point | None = None
+    sensitive: bool = False
+    """It is past its limit, and passes as the least noise in a picture moves it further."""
 
 
 def place(layout: Parts, index: int) -> str:
@@ -99,6 +101,14 @@ def as_logits(errors: PartErrors, where: str, share: float) -> Finding:
     found, allowed = f"{point['error']:.3g} at {point['expected']:.3g}", f"{atol:.3g} + {rtol:.1%} of the value"
     relative = share * point["error"] / limit
     return Finding(f"logits{where}", found, allowed, problem, point["step"], limit, relative, point=point)
+
+
+def within_noise(found: Finding, errors: PartErrors, noisy: Finding, noise: PartErrors) -> Finding:
+    """Both the largest error and the RMS must be below those that the noise causes."""
+    if not (found.share and noisy.share and found.share <= noisy.share and _rms(errors) <= _rms(noise)):
+        return found
+    allowed = f"{noisy.found}, which one level of noise in the pictures causes"
+    return found._replace(problem=None, allowed=allowed, limit=noise["front"][-1]["error"], sensitive=True)
 
 
 def as_a_whole(part: Part, errors: PartErrors, where: str, *, measured: bool, picture: bool, seeded: bool) -> Finding:

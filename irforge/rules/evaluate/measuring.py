@@ -115,7 +115,7 @@ def predicting(ctx: Context, subject: Subject, data: Result[Sampled], labels: Fi
     return Action.of(PREDICT, media.toolchain(labels), files | labels | inputs_of(data), request)
 
 
-class _Uncovered(Exception):
+class Uncovered(Exception):
     """The emulator could not run the blob, for the reason given."""
 
 
@@ -130,7 +130,7 @@ def run_once(ctx: Context, subject: Subject, runner: Runner, data: Result[Sample
     else:
         ran = ctx.run(subject.completed(runner.action, inputs_of(data)))
     if "not_covered" in ran.data:
-        raise _Uncovered(not_covered(ran.data["not_covered"]))
+        raise Uncovered(not_covered(ran.data["not_covered"]))
     outputs = stream(ran, "outputs", "the artifact's outputs")
     if restoring := subject.artifact.restoring:
         outputs = stream(ctx.run(replace(restoring, inputs=outputs)), "outputs", "the artifact's outputs")
@@ -150,7 +150,7 @@ def run(
         first = run_once(ctx, subject, runner, data, reading)
         if not runner.second_opinion or agrees(first):
             return first
-    except _Uncovered as why:
+    except Uncovered as why:
         if asked := evidence.asked_for(subject.variant):
             message = f'evidence = "{asked}" needs the blob to run. {why}. Attach a stick, or drop the key.'
             raise TaskError(message) from None

@@ -105,6 +105,11 @@ def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[R
         problems, empty = _grounds(bench, Ground(subject, data.data, bench.surveyed, done.read.data, verdict))
     if empty and not evidence.may_go_unchecked(variant):
         problems = [empty]
+    if sensitive := list(dict.fromkeys(name for name, own in verdict.findings if own.sensitive and not problems)):
+        ctx.note(
+            f"The device's rounding moves {words.some(sensitive)} past the usual limit, but less than the model itself "
+            "moves when each pixel changes by one level. Without rounding the blob is within the limit."
+        )
     if not (problems or ir.source.reference or validate.expected) and ir.files:
         ctx.note("There is no source model, so the artifact was compared with its own IR on the CPU.")
 

@@ -64,6 +64,8 @@ class Judge(NamedTuple):
     break_ties: BreakTies
     delegated: bool = False
     """Accuracy Checker has metrics for it."""
+    noisy: Measurement | None = None
+    """Of the same model without rounding, on pictures with one level of noise."""
 
     def _declared(self, name: str) -> Compared:
         return kinds.declared(self.subject).get(name) or Compared()
@@ -107,6 +109,14 @@ class Judge(NamedTuple):
         share = self._share(name, part["kind"])
         return comparisons.on_its_scale(part, errors, where, share, emulated=emulated, mask=mask)
 
+    def _beside_noise(self, name: str, index: int, found: Finding, errors: PartErrors) -> Finding:
+        """A limit that the manifest states is final."""
+        noisy = self.noisy and self.noisy["outputs"].get(name)
+        if not (found.problem and found.share and noisy) or noisy["fault"] or self._declared(name).share is not None:
+            return found
+        part, theirs = self.surveyed["outputs"][name]["parts"][index], noisy["parts"][index]
+        return comparisons.within_noise(found, errors, self._part(name, part, theirs, "", {}), theirs)
+
     def _output(self, name: str, output: OutputErrors, ties: dict[str, Ties]) -> Iterator[Finding]:
         front = [point for errors in output["parts"] for point in errors["front"]]
         if output["fault"]:
@@ -117,7 +127,8 @@ class Judge(NamedTuple):
             layout = self.surveyed["outputs"][name]
             for index, (part, errors) in enumerate(zip(layout["parts"], output["parts"], strict=True)):
                 if errors["front"]:
-                    yield self._part(name, part, errors, comparisons.place(layout, index), ties)
+                    found = self._part(name, part, errors, comparisons.place(layout, index), ties)
+                    yield self._beside_noise(name, index, found, errors)
 
     def _rows(self, selection: Rows, tallies: list[Tally]) -> Finding:
         names = list(selection["axes"])

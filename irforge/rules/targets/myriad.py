@@ -4,9 +4,18 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from irforge.base.contracts import EMULATE, MYRIAD_COMPILE, MYRIAD_RUN, MyriadRun, Nothing, Ports
+from irforge.base.contracts import (
+    EMULATE,
+    EMULATE_UNROUNDED,
+    MYRIAD_COMPILE,
+    MYRIAD_RUN,
+    Grain,
+    MyriadRun,
+    Nothing,
+    Ports,
+)
 from irforge.base.errors import TaskError, Unavailable
-from irforge.engine.action import Action, Files
+from irforge.engine.action import Action, File, Files
 from irforge.rules import evidence
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, Runner
@@ -143,6 +152,12 @@ def emulator(ctx: Context, artifact: Artifact) -> Runner:
     action = Action.of(
         EMULATE, "openvino-numba", files, Nothing(), host={"CPU": ctx.host("CPU")}, warm=warm(EMULATE.kind)
     )
+    return Runner(action, "proxy", "emulated", ran_on="emulator")
+
+
+def unrounded(blob: File, levels: dict[str, float]) -> Runner:
+    """The compiler's blob with no rounding, and with this much noise in its pictures."""
+    action = Action.of(EMULATE_UNROUNDED, "openvino", {"model.blob": blob}, Grain(levels=levels))
     return Runner(action, "proxy", "emulated", ran_on="emulator")
 
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from irforge.base.contracts import MYRIAD_COMPILE, SUPERBLOB, Nothing
 from irforge.base.errors import DoesNotFit, TaskError, UnreadableModel
 from irforge.base.readers import superblob
-from irforge.engine.action import Action, File
+from irforge.engine.action import Action
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir
 from irforge.rules.targets import myriad_gains
@@ -14,7 +14,7 @@ from irforge.spec.manifest.model import Deployment
 
 
 def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Artifact:
-    def compiled(shaves: int) -> File:
+    def compiled(shaves: int) -> Artifact:
         request = compilation(artifact.tensors, artifact.facts["options"] | for_shaves(shaves, shaves))
         try:
             result = ctx.run(Action.of(MYRIAD_COMPILE, "myriad", artifact.lowered or {}, request))
@@ -22,14 +22,14 @@ def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Arti
             message = f"A superblob needs every number of shaves, and the model does not compile for {shaves}."
             kind = DoesNotFit if isinstance(error, DoesNotFit | UnreadableModel) else TaskError
             raise kind(f"{message} Drop superblob.\n{error}", log=error.log) from None
-        tuned = myriad_gains.tuned(ctx, variant, ir, artifact.tensors, result.file("model.blob", "the blob"))
-        return tuned.file("model.blob", "the blob")
+        tuned = myriad_gains.tuned(ctx, variant, ir, artifact.tensors, plain := result.file("model.blob", "the blob"))
+        return artifact._replace(files={".blob": tuned.file("model.blob", "the blob")}, before_gains=plain)
 
     with ThreadPoolExecutor(len(superblob.SHAVES)) as pool:  # The engine admits as many as there are jobs.
         blobs = dict(zip(superblob.SHAVES, pool.map(compiled, superblob.SHAVES), strict=True))
-    files = {f"{shaves}.blob": file for shaves, file in blobs.items()}
+    files = {f"{shaves}.blob": own.files[".blob"] for shaves, own in blobs.items()}
     packed = ctx.run(Action.of(SUPERBLOB, "openvino", files, Nothing())).file("model.superblob", "the superblob")
     usual, others = blobs[superblob.DEFAULT], {}
-    if usual.digest != artifact.files[".blob"].digest:
-        others[f"the superblob's default, for {superblob.DEFAULT} shaves,"] = artifact._replace(files={".blob": usual})
+    if usual.files[".blob"].digest != artifact.files[".blob"].digest:
+        others[f"the superblob's default, for {superblob.DEFAULT} shaves,"] = usual
     return artifact._replace(files=artifact.files | {".superblob": packed}, others=others)
