@@ -54,6 +54,25 @@ class StageSummary(Work):
     runs: int
     layer: str | None
     """The source's, which only a sidecar can tell."""
+    ms: float
+    """Its part of the estimate."""
+
+
+class Estimate(TypedDict):
+    """Of one inference on a device, in milliseconds."""
+
+    ms: float
+    low: float
+    high: float
+    unlike: list[str]
+    """How the blob differs from all that were fitted, so that the range may not hold."""
+
+
+class CostlyLayer(TypedDict):
+    layer: str
+    ms: float
+    stages: int
+    reason: str
 
 
 class KindSummary(Work):
@@ -69,6 +88,7 @@ class BlobSummary(Work):
     cmx_slices: int
     memory: dict[str, int]
     kinds: list[KindSummary]
+    estimate: Estimate
 
 
 class BlobFacts(TypedDict):

@@ -7,14 +7,25 @@ if TYPE_CHECKING:
     from converters.formats import protobuf, tflite
     from converters.formats.encoding import decoded
     from converters.formats.half import HALF_MAX
-    from converters.myriad import blob, header, summary, superblob
+    from converters.myriad import blob, estimate, header, summary, superblob
 else:
     from irforge.converters.formats import protobuf, tflite
     from irforge.converters.formats.encoding import decoded
     from irforge.converters.formats.half import HALF_MAX
-    from irforge.converters.myriad import blob, header, summary, superblob
+    from irforge.converters.myriad import blob, estimate, header, summary, superblob
 
-__all__ = ["HALF_MAX", "blob", "decoded", "header", "labels_in", "protobuf", "summary", "superblob", "tflite"]
+__all__ = [
+    "HALF_MAX",
+    "blob",
+    "decoded",
+    "estimate",
+    "header",
+    "labels_in",
+    "protobuf",
+    "summary",
+    "superblob",
+    "tflite",
+]
 
 
 def labels_in(path: Path) -> dict[int, str]:

@@ -1,7 +1,8 @@
 """Figures and names as people read them, in a terminal or in Markdown."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 WORK = {"stages": "stages", "multiply_adds": "multiply-adds", "bytes_moved": "bytes moved", "memory": "bytes of memory"}
 """What is counted of a MYRIAD blob."""
@@ -23,6 +24,14 @@ def size(count: int | None) -> str:
 
 def number(value: float | None) -> str:
     return "NaN" if value is None else f"{value:.4g}"
+
+
+def estimate(found: Mapping[str, Any] | None) -> str:
+    """A blob's time on a device, never without its range."""
+    if not found:
+        return ""
+    ms, low, high = (f"{found[key]:,.12g}" for key in ("ms", "low", "high"))
+    return f"estimated {ms} ms ({low} to {high}{'; unlike the fitted blobs' * bool(found['unlike'])})"
 
 
 def one_line(text: str) -> str:

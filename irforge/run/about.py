@@ -4,6 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from irforge.base.contracts import Estimate
+
 Digest = Annotated[str, Meta(pattern=r"^[0-9a-f]{64}$", max_length=64)]
 
 
@@ -53,6 +55,10 @@ class About(Struct, omit_defaults=True):
     toolchains: dict[str, str]
     work: dict[str, int] = {}
     """For a MYRIAD blob: stages, multiply_adds, bytes_moved and memory."""
+    estimate: Estimate | None = None
+    """For a MYRIAD blob."""
+    loads: bool = True
+    """False for a camera's blob that needs more shaves than a camera leaves."""
 
 
 class Stream(Struct, array_like=True):
