@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from ..contracts import BlobFacts, BlobSummary, KindSummary, StageSummary
-from . import fit
+from . import estimate, fit
 from .blob import Blob, Buffer, Stage
 from .header import WIDTHS, logical
 
@@ -68,12 +68,13 @@ def stages(blob: Blob) -> list[StageSummary]:
                 "outputs": [_shape(buffer) for buffer in stage.outputs if buffer],
                 "runs": runs,
                 "layer": None,
+                "ms": 0,
                 "multiply_adds": multiply_adds(stage) * runs,
                 "bytes_moved": _bytes_moved(stage) * runs,
             }
         )
         turns = 1 if stage.kind == "LoopEnd" else turns
-    return rows
+    return [{**row, "ms": ms} for row, ms in zip(rows, estimate.times(rows, blob.header.shaves))]
 
 
 def totals(blob: Blob) -> BlobSummary:
@@ -102,6 +103,7 @@ def totals(blob: Blob) -> BlobSummary:
         "multiply_adds": sum(row["multiply_adds"] for row in rows),
         "bytes_moved": sum(row["bytes_moved"] for row in rows),
         "kinds": sorted(kinds.values(), key=lambda row: (-row["multiply_adds"], -row["bytes_moved"], row["kind"])),
+        "estimate": estimate.of(rows, header.shaves),
     }
 
 
