@@ -1,12 +1,14 @@
 """The parts of the .json beside a blob that tell an application how to use it."""
 
+import contextlib
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from irforge.base.contracts import BlobSummary, BuiltIn, Ports, Signature, StageSummary
+from irforge.base.contracts import BlobSummary, BuiltIn, Estimate, Ports, Signature, StageSummary
 from irforge.base.files import hash_file
+from irforge.base.readers import estimate
 from irforge.engine.toolchains import table
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir
@@ -16,6 +18,26 @@ Json = dict[str, Any]
 
 _REPACKED = (".tar.xz", ".superblob", ".xml", ".bin")
 """These hold the blob's model over again."""
+_COSTLIEST = 10
+
+
+class _Hashes(msgspec.Struct):
+    files: dict[str, str]
+
+
+class _Counts(msgspec.Struct):
+    shaves: int
+    cmx_slices: int
+
+
+class _Estimated(_Counts):
+    estimate: Estimate
+
+
+class _Named(msgspec.Struct):
+    hashes: _Hashes
+    blob: _Counts
+    stage_layers: list[str]
 
 
 def _preprocessing(steps: BuiltIn | None) -> Json | None:
@@ -66,13 +88,17 @@ def versions(ctx: Context) -> Json:
     }
 
 
-def _work(summary: Any) -> dict[str, int]:
+def _work(summary: Any) -> Json:
     """A plug-in may have put anything there."""
     if not isinstance(summary, dict):
         return {}
     found = {name: summary.get(name) for name in ("stages", "multiply_adds", "bytes_moved")}
     found["memory"] = memory.get("total") if isinstance(memory := summary.get("memory"), dict) else None
-    return {name: count for name, count in found.items() if isinstance(count, int)}
+    told: Json = {"work": {name: count for name, count in found.items() if isinstance(count, int)}}
+    with contextlib.suppress(msgspec.ValidationError):
+        own = msgspec.convert(summary, _Estimated)
+        told |= {"estimate": own.estimate, "shaves": max(own.shaves, own.cmx_slices)}
+    return told
 
 
 def _archive(config: Json | None, labels: dict[int, str]) -> Json:
@@ -104,23 +130,8 @@ def about(ir: Ir, artifact: Artifact, labels: dict[int, str]) -> Json:
         "interface": {**ir.signature, "inputs": inputs, "outputs": artifact.tensors["outputs"], **described},
         "size": sum(file.size for file in loaded),
         "files": {suffix: file.digest for suffix, file in files.items()},
-        "work": _work(artifact.facts.get("blob")),
+        **_work(artifact.facts.get("blob")),
     }
-
-
-class _Hashes(msgspec.Struct):
-    files: dict[str, str]
-
-
-class _Counts(msgspec.Struct):
-    shaves: int
-    cmx_slices: int
-
-
-class _Named(msgspec.Struct):
-    hashes: _Hashes
-    blob: _Counts
-    stage_layers: list[str]
 
 
 def _layers_beside(path: Path, summary: BlobSummary) -> list[str]:
@@ -138,4 +149,4 @@ def by_layer(path: Path, summary: BlobSummary, stages: list[StageSummary]) -> Js
     """The stages of the blob in that file, each with its layer if irforge built it and its sidecar lies beside it."""
     if len(layers := _layers_beside(path, summary)) == len(stages):
         stages = [{**stage, "layer": layer} for stage, layer in zip(stages, layers, strict=True)]
-    return {"stages": stages}
+    return {"costliest": estimate.costliest(stages)[:_COSTLIEST], "stages": stages}

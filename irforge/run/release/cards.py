@@ -14,6 +14,7 @@ _EVIDENCE = {
     "emulated": "The artifact's own bytes ran in an emulator, and not on a device.",
     "proxy": "An equivalent ran on the CPU. The artifact itself has not run.",
 }
+_ESTIMATED = "This comes from the published timings of other blobs, and was not measured."
 
 
 def _quality(entry: Entry) -> str:
@@ -70,10 +71,16 @@ def _artifact(item: Shipped, rivals: list[Entry]) -> Iterator[str]:
     yield from words.table(["File", "Size"], ([code(name), words.size(size)] for name, size in sizes))
     if about.work:
         yield from ["", ", ".join(f"{count:,} {words.WORK[name]}" for name, count in about.work.items()) + "."]
+    if about.estimate:
+        yield from ["", f"One inference on a device: {words.estimate(about.estimate)}. {_ESTIMATED}"]
     if rivals:
-        rows = ([code(own.variant), own.verdict, _quality(own), words.size(own.size)] for own in (entry, *rivals))
+        head = ["Candidate", "Verdict", "Metric", "Size", *["Time"] * bool(about.estimate)]
+        rows = (
+            [code(own.variant), own.verdict, _quality(own), words.size(own.size), words.estimate(own.estimate)]
+            for own in (entry, *rivals)
+        )
         yield from ["", f"{code(entry.variant)} was chosen as the {entry.objective} candidate that passes.", ""]
-        yield from words.table(["Candidate", "Verdict", "Metric", "Size"], rows)
+        yield from words.table(head, (row[: len(head)] for row in rows))
     yield ""
 
 

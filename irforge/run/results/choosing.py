@@ -30,7 +30,8 @@ class Choice(NamedTuple):
 
         def row(entry: Entry) -> dict[str, Any]:
             named = {"model": entry.name, "precision": entry.precision, "verdict": entry.verdict}
-            return named | {"metrics": entry.quality, "size": entry.size, "latency_ms": entry.latency_ms}
+            speed = {"latency_ms": entry.latency_ms} | ({"estimate": entry.estimate} if entry.estimate else {})
+            return named | {"metrics": entry.quality, "size": entry.size} | speed
 
         about = {"model": self.model, "target": self.target, "objective": self.objective, "by": self.by}
         return about | {"winner": self.winner and row(self.winner), "ranking": list(map(row, self.ranked))}
@@ -42,13 +43,17 @@ def _size(entry: Entry) -> tuple[float, float]:
     return entry.size or math.inf, math.inf if value is None else value if name in entry.lower_is_better else -value
 
 
+def _loads(entry: Entry) -> bool:
+    return not entry.artifact or entry.artifact.loads
+
+
 def _by_speed(passed: list[Entry]) -> tuple[list[Entry], str]:
     timed = all(entry.latency_ms is not None for entry in passed)
     on_device = timed and all(entry.evidence == "device" for entry in passed)
-    work = {id(entry): entry.artifact.work.get("multiply_adds") for entry in passed if entry.artifact}
-    if not on_device and all(work.get(id(entry)) is not None for entry in passed):
-        ranked = sorted(passed, key=lambda entry: (work[id(entry)], _size(entry)))
-        return ranked, "multiply-adds, as no device was there to time them"
+    estimates = {id(entry): entry.estimate["ms"] for entry in passed if entry.estimate}
+    if not on_device and len(estimates) == len(passed):
+        ranked = sorted(passed, key=lambda entry: (estimates[id(entry)], _size(entry)))
+        return ranked, "estimated time, as no device was there to time them"
     if not timed:
         return sorted(passed, key=_size), "size, as no device was there to time them"
     ranked = sorted(passed, key=lambda entry: (entry.latency_ms, _size(entry)))
@@ -69,6 +74,8 @@ def choices(entries: Iterable[Entry]) -> list[Choice]:
     for (model, target, objective), rivals in contests.items():
         passed = [entry for entry in rivals if entry.verdict == "passed"]
         ranked, by = _by_speed(passed) if passed and objective == "fastest" else (sorted(passed, key=_size), "size")
+        if 0 < sum(map(_loads, ranked)) < len(ranked):
+            ranked, by = sorted(ranked, key=_loads, reverse=True), f"{by}, among those that a camera can load"
         others = sorted((e for e in rivals if e.verdict != "passed"), key=lambda e: (e.verdict, _size(e)))
         entered = [entry for entry in ranked + others if entry.artifact or entry.verdict != "unchecked"]
         found.append(Choice(model, target, objective, entered or others, by))

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from irforge.base import words
+from irforge.base.contracts import Estimate
 from irforge.run.about import About, Trial
 from irforge.run.outcome import Outcome
 from irforge.spec.manifest.metrics import RESERVED
@@ -69,6 +70,15 @@ class Entry(Struct, omit_defaults=True, kw_only=True):
             return ""
         spread = " ({:.3g} to {:.3g})".format(*self.trial.spread_ms) if self.trial and self.trial.spread_ms else ""
         return f"{self.latency_ms:.3g} ms{spread}{'' if self.evidence == 'device' else ' on the CPU'}"
+
+    @property
+    def estimate(self) -> Estimate | None:
+        return self.artifact.estimate if self.artifact else None
+
+    @property
+    def speed(self) -> str:
+        """In words: what a device took, else an estimate of that, else what the CPU took."""
+        return self.latency if self.evidence == "device" else words.estimate(self.estimate) or self.latency
 
     @property
     def sources(self) -> dict[str, str]:

@@ -27,8 +27,9 @@ class Change(Struct):
 
     @property
     def differs(self) -> bool:
-        """No two timings are alike."""
-        return bool(self.regression) or (self.before != self.after and self.kind != "latency")
+        """No two timings are alike, and an earlier irforge made no estimate."""
+        noise = self.kind == "latency" or (self.kind == "estimate" and not self.before)
+        return bool(self.regression) or (self.before != self.after and not noise)
 
 
 def worded(kind: str, subject: str, before: Any, after: Any) -> Change:
@@ -115,7 +116,7 @@ def _metrics(before: Entry, after: Entry) -> Iterator[Change]:
 
 
 def between(before: Entry, after: Entry) -> list[Change]:
-    """The metrics, the size and the work are listed even where they are the same."""
+    """The metrics, the size, the work and the estimate are listed even where they are the same."""
     found = [worded("name", "", before.model, after.model), worded("target", "", before.target, after.target)]
     found += [worded("verdict", "", before.verdict, after.verdict)]
     found += [worded("candidate" if after.objective else "precision", "", before.variant, after.variant)]
@@ -135,6 +136,10 @@ def between(before: Entry, after: Entry) -> list[Change]:
     for name in (name for name in words.WORK if name in work[0] and name in work[1]):
         old, new = work[0][name], work[1][name]
         found.append(Change("work", name, old, new, (f"{old:,}", f"{new:,}", _growth(old, new))))
+    if now := after.estimate:
+        was = before.estimate and before.estimate["ms"]
+        shown = (words.estimate(before.estimate), words.estimate(now), _growth(was, now["ms"]))
+        found.append(Change("estimate", "", before.estimate, now, shown))
     return found
 
 

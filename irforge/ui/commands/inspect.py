@@ -1,12 +1,14 @@
 """Shows what a MYRIAD blob takes and gives, the memory that it needs, and the work that it does. It needs no manifest.
 
-The counts are for one inference. They say where the work is, and not how long a device takes for it.
+The counts are for one inference. Its time is an estimate from published timings, and no measurement. Layers have their
+names if irforge built the blob and its .json lies beside it.
 """
 
 import json
 from pathlib import Path
 from typing import Any
 
+from irforge.base import words
 from irforge.run.blobs.blob import Blob
 from irforge.spec.settings import Settings
 from irforge.ui.commands import Parser, printable
@@ -16,6 +18,22 @@ def _tensor(side: str, tensor: dict[str, Any]) -> str:
     turned = tensor["memory_order"] != tensor["layout"]
     order = f", in memory {tensor['memory_order']} {tensor['memory_shape']}" if turned else ""
     return f"{side:<7} {printable(tensor['name'])}  {tensor['precision']} {tensor['shape']}{order}"
+
+
+def _time(found: dict[str, Any]) -> list[str]:
+    own = found["estimate"]
+    lines = [f"time    {words.estimate(own)} for one inference on a device"]
+    if own["unlike"]:
+        lines.append(f"        Its range may not hold. Against the blobs that were fitted, {'; '.join(own['unlike'])}.")
+    return lines
+
+
+def _costliest(found: dict[str, Any]) -> list[str]:
+    rows = [
+        (f"{row['ms'] / found['estimate']['ms']:.1%}", printable(row["layer"]), f"{row['stages']:,}", row["reason"])
+        for row in found["costliest"]
+    ]
+    return words.aligned([("of the estimate", "layer", "stages", "reason"), *rows])
 
 
 def _plain(path: Path, found: dict[str, Any]) -> list[str]:
@@ -30,9 +48,12 @@ def _plain(path: Path, found: dict[str, Any]) -> list[str]:
     return [
         f"{path}: version {found['version']}, {found['shaves']} shaves, {found['cmx_slices']} CMX slices",
         "memory  {total} MiB: blob {blob}, working {working}, inputs {inputs}, outputs {outputs}".format(**memory),
+        *_time(found),
         *(_tensor(side, tensor) for side in ("input", "output") for tensor in found[f"{side}s"]),
         "",
         *("  ".join(f"{cell:{side}{n}}" for cell, side, n in zip(row, "<<>>>", widths, strict=True)) for row in rows),
+        "",
+        *_costliest(found),
         *(f"\nWARNING: {text}" for text in found["warnings"]),
     ]
 

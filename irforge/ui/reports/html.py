@@ -63,6 +63,7 @@ def template(name: str) -> jinja2.Template:
     environment.filters |= {
         "size": words.size,
         "number": words.number,
+        "estimate": words.estimate,
         "verdict": matrix.verdict,
         "quality": matrix.quality,
         "evidence": matrix.evidence,
@@ -84,6 +85,7 @@ def render(build: Build, outcomes: list[Outcome]) -> str:
         targets=targets,
         table=table,
         sizes={(o.model, o.precision, o.target): o.size for o in outcomes if o.size},
+        estimates=matrix.estimates(outcomes),
         details=details,
         blobs=_blobs(build, outcomes),
         anchors={(o.model, o.precision, o.target): f"detail-{index}" for index, (o, _) in enumerate(details)},

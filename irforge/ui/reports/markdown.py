@@ -26,6 +26,9 @@ def render(outcomes: list[Outcome]) -> str:
     for word, meaning in _LEGEND.items():
         if any(matrix.evidence(outcome) == word for outcome in outcomes):
             lines += ["", f"`{word}`: the device was absent, so {meaning}."]
+    if estimates := matrix.estimates(outcomes):
+        rows = ([*map(_text, place), text] for place, text in estimates.items())
+        lines += ["", *words.table(["model", "precision", "target", "one inference on a device"], rows)]
     for choice in ranking.of(outcomes):
         rows = (list(map(_text, row)) for row in ranking.rows(choice))
         lines += ["", f"### {_text(ranking.title(choice))}", "", *words.table(ranking.HEAD, rows)]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from irforge.base.words import number
+from irforge.base.words import estimate, number
 from irforge.rules.stages import STAGES
 from irforge.run.outcome import Outcome
 from irforge.spec.manifest.metrics import RESERVED
@@ -17,6 +17,12 @@ def cells(outcomes: list[Outcome]) -> tuple[list[str], dict[tuple[str, str], dic
         earlier = row.get(outcome.target or "") or row.get("")
         row[outcome.target or ""] = earlier if earlier and (earlier.status == "failed" or earlier.lost) else outcome
     return targets or [""], table
+
+
+def estimates(outcomes: list[Outcome]) -> dict[tuple[str, str, str], str]:
+    """In words, for each MYRIAD blob by its model, precision and target."""
+    found = {(o.model, o.precision, o.target or ""): o.artifact.estimate for o in outcomes if o.artifact}
+    return {place: estimate(own) for place, own in found.items() if own}
 
 
 def quality(outcome: Outcome) -> dict[str, float | None]:

@@ -19,14 +19,9 @@ def title(choice: Choice) -> str:
     return f"{choice.model} on {choice.target}, the {choice.objective}: {result}"
 
 
-def _speed(entry: Entry) -> str:
-    work = entry.artifact.work.get("multiply_adds") if entry.artifact else None
-    return entry.latency or ("" if work is None else f"{work:,} multiply-adds")
-
-
 def rows(choice: Choice) -> list[list[str]]:
     def metrics(entry: Entry) -> str:
         shown = entry.quality or {name: value for name, value in entry.metrics.items() if name == "max_abs_error"}
         return ", ".join(f"{name} {entry.shown(name)}" for name in shown)
 
-    return [[choice.place(e), e.variant, metrics(e), words.size(e.size), _speed(e)] for e in choice.ranked]
+    return [[choice.place(e), e.variant, metrics(e), words.size(e.size), e.speed] for e in choice.ranked]

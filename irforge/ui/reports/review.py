@@ -14,8 +14,8 @@ from irforge.run.review.rows import Row
 
 Quote = Callable[[str], str]
 
-_LABELS = {"flipped": "predictions flipped", "unknown": "baseline"}
-_FIGURES = ("metric", "error", "size", "work", "latency", "flipped", "moved", "samples")
+_LABELS = {"flipped": "predictions flipped", "unknown": "baseline", "estimate": "time on a device"}
+_FIGURES = ("metric", "error", "size", "work", "estimate", "latency", "flipped", "moved", "samples")
 _CAUSES = 12
 
 
@@ -77,6 +77,7 @@ def _line(change: Change, quote: Quote) -> Line:
 def _alone(entry: Entry, added: bool, quote: Quote) -> list[Line]:
     figures = [("verdict", entry.verdict), *((quote(name), entry.shown(name)) for name in entry.quality)]
     figures += [("size", words.size(entry.size)), ("latency", entry.latency)]
+    figures += [(_LABELS["estimate"], words.estimate(entry.estimate))]
     return [Line(what, "" if added else text, text if added else "", "", "", False) for what, text in figures if text]
 
 
