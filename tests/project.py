@@ -1,5 +1,6 @@
 """A project folder that tests build with the real command line."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -156,14 +157,22 @@ class Project:
     def blob(self, model, precision="FP16"):
         return self / f"cache/blobs/{model}/{precision}/MYRIAD/{model}.blob"
 
-    def tamper(self, name, change, having):
-        """Changes a file in the store, as a tool with a bug would have. `having` is a key of its action's result."""
-        store = Store(self / "cache/store")
+    def _entry(self, name, having):
         entries = {
             path: layout.decode(path.parent.name + path.name, path.read_bytes())
             for path in (self / "cache/store/actions").glob("*/*")
         }
-        ((path, entry),) = [(path, e) for path, e in entries.items() if name in e.files and having in e.data]
+        (found,) = [(path, entry) for path, entry in entries.items() if name in entry.files and having in entry.data]
+        return found
+
+    def compilers_blob(self):
+        """The only blob of the project, as it was before it got its gains."""
+        with contextlib.closing(Store(self / "cache/store")) as store:
+            return store.path(self._entry("model.blob", "names")[1].files["model.blob"].digest).read_bytes()
+
+    def tamper(self, name, change, having):
+        """Changes a file in the store, as a tool with a bug would have. `having` is a key of its action's result."""
+        store, (path, entry) = Store(self / "cache/store"), self._entry(name, having)
         changed = store.take(self.write("cache/changed", change(store.path(entry.files[name].digest).read_bytes())))
         path.write_bytes(
             layout.encode(path.parent.name + path.name, layout.Entry(entry.files | {name: changed}, entry.data))

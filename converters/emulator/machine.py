@@ -49,7 +49,8 @@ def _check_covered(blob: Blob) -> None:
 class Emulator:
     """Raises BadBlob for a blob that no device could run, and NotCovered for one that this cannot.
 
-    Without `rounding`, inputs and results stay in FP32 and products are whole, which tells rounding from a fault of the compiler.
+    Without `rounding`, inputs and results stay in FP32 and products are whole. That is no device's arithmetic: it shows
+    how large the values really are, and tells rounding from a fault of the compiler.
     """
 
     def __init__(self, blob: Blob, *, rounding: bool = True) -> None:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from ..contracts import TUNE_GAINS, NotCovered, TooLarge, Tuned, Tuning
 from ..devices.myriad_emulate import Session
+from ..emulator.machine import Emulator
 from ..myriad import blob, summary
 from ..myriad.blob import Blob, Buffer
 from ..runtime import streams
@@ -17,11 +16,25 @@ from ..runtime.stepping import Stepper
 from ..runtime.streams import Array, Feed
 from . import choosing, rewriting
 
+ByWeights = dict[Buffer, Array]
 
-class Measured(NamedTuple):
-    sums: dict[Buffer, Array]
-    """By weights, the largest of each channel."""
-    too_large: list[TooLarge]
+
+def largest_sums(emulator: Emulator) -> ByWeights:
+    """Return each channel's, over all the runs so far and all the tiles of its layer."""
+    sums: ByWeights = {}
+    for weights, stage in rewriting.weighted_stages(emulator.blob):
+        if (seen := emulator.channel_peaks.get(stage.number)) is not None and weights.shape:
+            own = sums.setdefault(weights, np.zeros(weights.shape[0] * rewriting.GROUP))[: len(seen)]
+            np.maximum(own, seen.astype(np.float32), out=own)  # The last digits of FP64 show the order of summing.
+    return sums
+
+
+def with_gains(compiled: Blob, usual: ByWeights, widest: ByWeights, *, of_pixels: bool = False) -> bytes:
+    factors = {}
+    for weights, stage in dict(rewriting.weighted_stages(compiled)).items():
+        sums = choosing.Sums(usual.get(weights), widest.get(weights), of_pixels)
+        factors[weights] = choosing.factors(rewriting.layer_of(compiled, stage), sums)
+    return rewriting.rewritten(compiled, factors)
 
 
 def _widened(feed: Feed, unstated: dict[str, bool]) -> Feed:
@@ -31,39 +44,31 @@ def _widened(feed: Feed, unstated: dict[str, bool]) -> Feed:
     }
 
 
-def _measured(compiled: Blob, options: Tuning, widened: dict[str, bool]) -> Measured:
+def _measured(options: Tuning, widened: dict[str, bool]) -> tuple[ByWeights, list[TooLarge]]:
     session = Session(options["tensors"], rounding=False)
     peaks: dict[tuple[int, bool], float] = {}
 
     def infer(feed: Feed) -> Feed:
         results = session.infer(_widened(feed, widened))
         for own in (own for own in session.emulator.overflows if not own.inside):
-            peaks[own.stage, own.beside] = max(peaks.get((own.stage, own.beside), 0), own.peak)
+            peaks[own.stage, own.beside] = max(peaks.get((own.stage, own.beside), 0), float(np.float32(own.peak)))
         return results
 
     stepper = Stepper(infer, options["signature"])
     for chunk in streams.read("inputs"):
         stepper(chunk)
-    sums: dict[Buffer, Array] = {}
-    for weights, stage in rewriting.weighted_stages(compiled):
-        if (seen := session.emulator.channel_peaks.get(stage.number)) is not None and weights.shape:
-            whole = sums.setdefault(weights, np.zeros(weights.shape[0] * rewriting.GROUP))
-            # In FP32, where the last digits of a sum in FP64 no longer show the order in which it was taken.
-            np.maximum(whole[: len(seen)], seen.astype(np.float32), out=whole[: len(seen)])
-    return Measured(sums, [TooLarge(stage=at, beside=beside, peak=peaks[at, beside]) for at, beside in sorted(peaks)])
+    too_large = [TooLarge(stage=stage, beside=beside, peak=peaks[stage, beside]) for stage, beside in sorted(peaks)]
+    return largest_sums(session.emulator), too_large
 
 
 @TUNE_GAINS.serve
 def run(options: Tuning) -> Tuned:
-    compiled, unstated = blob.read(Path("in/model.blob").read_bytes()), options["unstated"]
-    usual = wide = Measured({}, [])
-    with contextlib.suppress(NotCovered):  # The weights alone decide then, and validation says what is not covered.
-        usual = _measured(compiled, options, {})
-        wide = _measured(compiled, options, unstated) if unstated and usual.sums else wide
-    factors, pixels = {}, any(unstated.values())
-    for weights, stage in dict(rewriting.weighted_stages(compiled)).items():
-        sums = choosing.Sums(usual.sums.get(weights), wide.sums.get(weights), pixels)
-        factors[weights] = choosing.factors(rewriting.layer_of(compiled, stage), sums)
-    content = rewriting.rewritten(compiled, factors)
+    unstated = options["unstated"]
+    try:
+        usual, too_large = _measured(options, {})
+        widest = _measured(options, unstated)[0] if unstated and usual else {}
+    except NotCovered:  # The weights alone decide then, and validation says what the emulator lacks.
+        usual, widest, too_large = {}, {}, []
+    content = with_gains(blob.read(Path("in/model.blob").read_bytes()), usual, widest, of_pixels=any(unstated.values()))
     Path("out/model.blob").write_bytes(content)
-    return {**summary.facts(blob.read(content)), "too_large": usual.too_large}
+    return {**summary.facts(blob.read(content)), "too_large": too_large}
