@@ -37,12 +37,10 @@ def test_people_see_emulated_and_programs_still_see_proxy(built):
 
 def test_one_flipped_weight_fails_and_is_blamed_on_the_compiler(built):
     flip = functools.partial(blobs.with_flipped_weight, layer=1)
-    built.tamper("model.blob", flip, having="summary")
+    built.tamper("model.blob", flip, having="names")
     task = built.run(expect=1).task("validate")
     assert task["ran_on"] == "emulator" and "arises in the compiler" in task["reason"]
-    assert "first layer" not in task["reason"]  # The names come from a second compilation, which gave another blob.
-    built.tamper("model.blob", flip, having="layers")
-    assert re.search('first layer that diverges is "(conv2|after2)"', built.run(expect=1).task("validate")["reason"])
+    assert re.search('first layer that diverges is "(conv2|after2)"', task["reason"])
 
 
 def test_an_output_that_rounds_to_zeros_fails(project):
@@ -85,7 +83,7 @@ def test_rounding_is_named_as_the_cause(project, offset, weight, words, precisio
 
 
 def test_a_kind_that_is_not_covered_falls_back_with_a_note(built):
-    built.tamper("model.blob", blobs.with_an_uncovered_stage, having="summary")
+    built.tamper("model.blob", blobs.with_an_uncovered_stage, having="names")
     run = built.run()
     task = run.task("validate")
     assert (task["evidence"], task["ran_on"]) == ("proxy", "cpu") and "pass (proxy)" in run.text

@@ -1,6 +1,4 @@
-"""An FP16 overflow names its layer, and the line that it offers really cures it."""
-
-import re
+"""The compile task cures the overflows that it sees. Any other names its layer, and the line offered cures it."""
 
 import numpy as np
 import pytest
@@ -17,7 +15,7 @@ def kernel(gain, before=8):
 
 
 def large_sums(path):
-    """Small weights, which the compiler multiplies by 256, over large values."""
+    """Small weights, which the compiler would multiply by 256, over large values."""
     nodes = [node("Mul", ["x", "k"], ["a"]), node("Add", ["a", "c"], ["b"]), node("Conv", ["b", "w"], ["d"], "wide")]
     weights = {"k": 200.0, "c": 300.0, "w": np.abs(random.normal(0, 0.005, (8, 64, 3, 3)))}
     networks.save(path, [*nodes, node("Sqrt", ["d"], ["y"])], {"x": [1, 64, 6, 6]}, ["y"], weights)
@@ -62,21 +60,37 @@ def saturated(path):
     networks.save(path, nodes, {"x": [1, 8, 8, 8]}, ["y"], weights)
 
 
-@pytest.mark.parametrize(
-    ("make", "cure"),
-    [(large_sums, "device_config"), (residual, "rescale"), (squares, "rescale"), (saturated, "rescale")],
-)
-def test_the_line_that_is_offered_cures_it(project, make, cure):
+@pytest.mark.parametrize("make", [large_sums, residual, squares, saturated])
+def test_no_line_is_needed(project, make):
     make(project / "m.onnx")
-    run = project.manifest(MODEL).run(expect=1)
-    assert run.having("failed") == {"validate:m:MYRIAD"}
-    first, *rest = run.task("validate", target="MYRIAD")["reason"].splitlines()
-    assert first.startswith("FP16 overflow") and "passes by emulation" in first, first
-    assert ("in the sum before its final scale" in first) == (make is large_sums)
-    assert "wide (" in first, first
-    lines = [line for line in rest if " = {" in line]
-    assert lines[0].startswith(cure)
-    assert project.manifest(MODEL + "\n".join(lines)).run().task("validate", target="MYRIAD")["ran_on"] == "emulator"
+    run = project.manifest(MODEL).run()
+    assert run.task("validate", target="MYRIAD")["ran_on"] == "emulator"
+    rescaled = any(
+        "holds them divided: wide by" in note for note in run.task("compile", target="MYRIAD").get("notes", [])
+    )
+    assert rescaled == ("wide" in project.sidecar("m").get("rescale", {})) == (make is not large_sums)
+
+
+def louder(project, gain):
+    """A manifest whose data is that much larger than the range which it states."""
+    np.save(project / "x.npy", np.random.default_rng(2).uniform(-gain, gain, (3, 3, 8, 8)).astype(np.float32))
+    return MODEL + 'inputs = [{ name = "image", range = [-1, 1] }]\nvalidate.data = "x.npy"\n'
+
+
+@pytest.mark.parametrize(("gains", "inside"), [((1, 1, 1), True), ((1, 300, 0.01), False)])
+def test_data_past_the_headroom_is_offered_for_calibration(project, gains, inside):
+    networks.convnet(project / "m.onnx", gains=gains)
+    first, lines = offered(project, louder(project, 200 if inside else 2000))
+    assert first.startswith("FP16 overflow") and "in the sum before its final scale" in first, first
+    assert lines == ['calibration = { data = "x.npy" }']
+    assert ("conv2" in project.sidecar("m").get("rescale", {})) != inside
+
+
+def test_calibration_data_that_is_too_quiet_is_named(project):
+    networks.convnet(project / "m.onnx")
+    np.save(project / "quiet.npy", np.random.default_rng(3).uniform(-1, 1, (3, 3, 8, 8)).astype(np.float32))
+    run = project.manifest(louder(project, 200) + 'calibration = "quiet.npy"').run(expect=1)
+    assert "Give calibration data like the validation's" in run.task("validate", target="MYRIAD")["reason"]
 
 
 def ending_in(path, *nodes, **weights):
@@ -116,7 +130,8 @@ HEAD = node("Conv", ["d", "small"], ["y"])
 )
 def test_large_values_are_carried_through(project, nodes):
     ending_in(project / "m.onnx", *nodes, axes=[2, 3])
-    offered(project)
+    project.manifest(MODEL).run()
+    assert project.sidecar("m")["rescale"]["c2"] > 1
 
 
 @pytest.mark.parametrize("kind", ["HardSwish", "Gelu", "Elu", "Softplus", "Mish", "Log"])
@@ -140,27 +155,17 @@ def test_a_layer_that_needs_the_large_values_is_named(project):
 def test_layers_have_the_names_of_the_source(project, converter):
     norm = node("InstanceNormalization", ["c", "ones", "zeros"], ["in_output_0"], "in")
     ending_in(project / "m.onnx", norm, node("Conv", ["in_output_0", "small"], ["y"]))
-    first, lines = offered(project, f'{MODEL}converter = "{converter}"\n')
-    assert re.findall(r"(\S+) \(\d", first) == ["c2", "in"]
-    assert re.fullmatch(r"rescale = { c2 = \d+, in = \d+ }", lines[0])
+    project.manifest(f'{MODEL}converter = "{converter}"').run()
+    assert list(project.sidecar("m")["rescale"]) == ["c2", "in"]
 
 
 def test_weights_that_fp16_clips_need_the_fp32_ir(project):
     nodes = [node("MatMul", ["x", "w1"], ["a"], "fc1"), node("Relu", ["a"], ["b"]), node("MatMul", ["b", "w2"], ["y"])]
     weights = {"w1": random.normal(0, 9e4, (20, 30)), "w2": random.normal(0, 2e-4, (30, 4))}
     networks.save(project / "m.onnx", nodes, {"x": [1, 20]}, ["y"], weights)
-    first, lines = offered(project)
-    assert "The weights of fc1 pass 65504" in first and lines[0] == 'precisions = ["FP32"]'
-    reason = project.manifest(MODEL + lines[1]).run(expect=1).task("validate", target="MYRIAD")["reason"]
-    assert "The weights of fc1 pass 65504" in reason
-
-
-def test_the_line_keeps_the_settings_that_the_model_has(project):
-    large_sums(project / "m.onnx")
-    run = project.manifest(MODEL + 'device_config.MYRIAD.MYRIAD_THROUGHPUT_STREAMS = "1"').run(expect=1)
-    line = run.task("validate", target="MYRIAD")["reason"].splitlines()[1]
-    assert "MYRIAD_THROUGHPUT_STREAMS" in line and "WEIGHTS_ANALYSIS" in line
-    project.manifest(MODEL + line).run()
+    reason = project.manifest(MODEL).run(expect=1).task("validate", target="MYRIAD")["reason"]
+    assert "The weights of fc1 pass 65504" in reason and 'precisions = ["FP32"]' in reason
+    project.manifest(MODEL + 'precisions = ["FP32"]').run()
 
 
 def test_no_line_is_offered_where_the_output_itself_does_not_fit(project):
@@ -193,8 +198,8 @@ def test_rescale_is_in_the_lock(project):
 def test_the_ir_is_scanned_where_the_blob_cannot_run(project):
     from tests import blobs
 
-    networks.convnet(project / "m.onnx", gains=(300, 1000, 1e-3))
-    project.manifest(MODEL).run("compile")
-    project.tamper("model.blob", blobs.with_an_uncovered_stage, having="summary")
+    networks.convnet(project / "m.onnx", gains=(1, 300, 0.01))
+    project.manifest(louder(project, 2000)).run("compile")
+    project.tamper("model.blob", blobs.with_an_uncovered_stage, having="too_large")
     task = project.run(expect=1).task("validate", target="MYRIAD")
     assert task["ran_on"] == "cpu" and "passed in conv2" in task["reason"] and "is off by" not in task["reason"]

@@ -133,7 +133,7 @@ def _in_the_blob(bench: Bench, subject: Subject, verdict: Verdict) -> list[str]:
     except (TaskError, InternalError) as error:
         return [f"Where it arises could not be found: {str(error).splitlines()[0]}"]
     if clipped:
-        return [f'{clipped} With precisions = ["FP32"] the IR keeps them, and rescale can divide them until they fit.']
+        return [f'{clipped} With precisions = ["FP32"] the IR keeps them, and the blob holds them divided.']
     first: Divergence | None = found
     if found["cause"] == "conversion":
         first = _traced(ctx, subject, streams, verdict, verdict.shares.values / 4)
