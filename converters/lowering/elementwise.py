@@ -25,6 +25,8 @@ from .toolkit import (
     shape,
 )
 
+_LEAST_LEAK = 2.0**-5
+"""Divided by the compiler's largest gain, 512, it is the smallest normal number of FP16."""
 _LOG_SLOPE, _LOG_POWER = 0.795, -0.6263
 """From 0 to 1, log(1 + t) is t * (1 + slope * t) ** power, to within 0.015% of itself."""
 
@@ -195,6 +197,18 @@ def parametric_relu(node: Node) -> Any:
         picture = reshape(value, [math.prod(sizes[: axes[0]]), slopes.size, 1, math.prod(sizes[axes[0] + 1 :])])
         return reshape(ops.prelu(picture, like(value, slopes.reshape(1, -1, 1, 1))), sizes)
     return ops.add(ops.relu(value), ops.multiply(ops.minimum(value, like(value, 0)), reshape(slope, own)))
+
+
+@late_rule("PRelu")
+def small_leak(node: Node) -> Any:
+    """A leak whose inverse is whole goes into the accelerator's scale, which may then be too small for the compiler.
+
+    One that differs by less than FP16 can tell keeps its own stage.
+    """
+    value, slopes = node.input_value(0), known(node.input_value(1))
+    if slopes is None or not (slopes == (slope := float(slopes.flat[0]))).all() or not 0 < slope < _LEAST_LEAK:
+        return None
+    return ops.prelu(value, like(value, [slope * (1 + 2**-12)])) if abs(1 / slope - round(1 / slope)) < 1e-3 else None
 
 
 @rule("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot")
