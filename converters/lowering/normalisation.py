@@ -78,6 +78,8 @@ def _stage(table: Any, epsilon: float, variance: bool = True) -> Node:
 
 def _normalised(value: Any, rows: int, epsilon: float, variance: bool = True) -> Any:
     """Each of `rows` equal parts at zero mean and unit variance, with epsilon inside the root."""
+    if math.prod(shape(value)) == rows:
+        return scaled(value, 0)
     table = reshape(value, [1, rows, math.prod(shape(value)) // rows])
     node = _stage(table, epsilon if variance else _LEAST_EPSILON, variance)
     if variance:

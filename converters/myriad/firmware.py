@@ -112,6 +112,12 @@ def dense_output(s: _Seen) -> bool:
     return _is_dense(s.result)
 
 
+def compact_output(s: _Seen) -> bool:
+    """The output is compact, except that its lines may be padded to a multiple of eight values."""
+    *outer, width = _shape(s.result)
+    return dense_output(s) or _is_dense(s.result._replace(shape=(*outer, width + -width % 8)))
+
+
 def dense_if_interleaved(s: _Seen) -> bool:
     """Strides are not supported. The compiler's requirements show that this holds for HWC."""
     return s.source.axes not in _INTERLEAVED or dense(s)
@@ -289,7 +295,6 @@ _TABLE: list[tuple[str, str, tuple[Callable[[_Seen], bool], ...]]] = [
     ("Convolution.cpp", "Convolution Im2ColConvolution", (picture,)),
     ("Convolution.cpp", "DepthwiseConvolution", (picture, same_order, same_channels)),
     ("Deconvolution.cpp", "Deconvolution DepthwiseDeconvolution", (picture,)),
-    ("ConvND.cpp", "ConvolutionND", (same_type, same_order, dense_lines)),
     ("GEMM.cpp", "GEMM", (matrices,)),
     ("Pooling.cpp", "MaxPool", (*_POOLED, windows_inside, not_global)),
     ("Pooling.cpp", "AvgPool", (*_POOLED, windows_inside, kernel_unlike_input)),
@@ -307,7 +312,7 @@ _TABLE: list[tuple[str, str, tuple[Callable[[_Seen], bool], ...]]] = [
     ("TopK.cpp", "TopK", (same_order, is_sorted, best_fit)),
     ("Interp.cpp", "Interp", (same_order, same_channels, picture, planar_if_onnx)),
     ("Resample.cpp", "Resample", (same_order, same_channels, picture, nearest)),
-    ("Upsampling.cpp", "Upsampling", (same_order, one_item, even_planes)),
+    ("Upsampling.cpp", "Upsampling", (same_order, one_item, compact_output)),
     ("Copy.cpp", "Copy", (same_type, same_order, same_shape)),
     ("Permute.cpp", "Permute", (same_type,)),
     ("Concat.cpp", "Concat", (same_type,)),

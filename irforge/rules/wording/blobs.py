@@ -16,6 +16,7 @@ FIRMWARE_WANTS = {
     "best_fit": "a k whose values and indices fit a shave's memory twice",
     "broadcasts": "inputs that broadcast to the output",
     "channels_fit": "weights for each channel that fit half of a shave's memory",
+    "compact_output": "no gaps in the output but those that align its lines",
     "convolution_fits": "a tile and weights that fit the accelerator's blocks",
     "dense": "tensors without gaps",
     "dense_if_interleaved": "no gaps in an interleaved tensor",

@@ -68,6 +68,11 @@ def small_weights(g, x):
     return g.add("Conv", g.add("Relu", g.add("Mul", x, 64.0)), g.numbers([8, 16, 3, 3]) / 2**15)
 
 
+def leaking_layer(g, x):
+    y = g.add("MatMul", g.add("Relu", g.add("Mul", x, 16.0)), g.numbers([64, 8]) / 2**11)
+    return g.add("LeakyRelu", y, alpha=0.01)
+
+
 def scaled_tokens(g, x):
     """With its transposition moved, the factor stands next to the convolution."""
     y = g.add(
@@ -125,6 +130,7 @@ fault(
     lambda g, x: g.add("LeakyRelu", g.add("Conv", x, g.weights([8, 4, 1, 1])), alpha=-0.5),
     "parametric_relu",
 )
+fault("a small leak after small weights", [1, 64], leaking_layer, "small_leak")
 fault("grouped deconvolution", PICTURE, deconvolution(4, 3, 3, 3, group=2), "grouped_deconvolution")
 fault("dilated deconvolution", PICTURE, deconvolution(4, 3, 3, 3, dilations=[2, 2]), "dilated_deconvolution")
 fault(
@@ -227,6 +233,10 @@ def layer_norm(g, x):
     return g.add("LayerNormalization", x, g.weights(g.shape(x)[-1:]))
 
 
+def instance_norm(g, x):
+    return g.add("InstanceNormalization", x, g.weights(g.shape(x)[1:2]), g.weights(g.shape(x)[1:2]))
+
+
 def normalised_part(g, x):
     """Its epsilon is too small for ballast."""
     return g.add("LayerNormalization", g.several(2, "Split", x, [5, 7], axis=2)[0], g.weights([5]), epsilon=1e-12)
@@ -255,12 +265,7 @@ def wide_channels(kind):
 
 # These break a rule of the firmware without their work-around.
 fault("layer norm", [1, 6, 12], layer_norm, "equal_strides")
-fault(
-    "instance norm",
-    PICTURE,
-    lambda g, x: g.add("InstanceNormalization", x, *map(g.weights, [[4]] * 2)),
-    "equal_strides",
-)
+fault("instance norm", PICTURE, instance_norm, "equal_strides")
 fault("normalised part", [1, 6, 12], normalised_part, "equal_strides")
 fault("resize of an interleaved input", PICTURE, resized("half_pixel", 17, 7), "planar_resize", order="NHWC")
 fault("resize without the accelerator", [2, 3, 6, 5], resized("half_pixel", 9, 8), "planar_resize", software=True)
@@ -269,6 +274,7 @@ fault("long softmax", [2, 70000], long_softmax, "long_softmax")
 fault("many biases", [1, 4], wide_layer, "wide_product", software=True)
 fault("many factors", [1, 13000, 1, 2], wide_channels("Mul"), "many_channels")
 # So would these, or Intel did not test their stage's form with success.
+fault("normalised pixel", [1, 3, 1, 1], instance_norm)
 fault("many slopes", [1, 26000, 1, 2], wide_channels("PRelu"))
 fault("average with a kernel of the input's size", [1, 4, 3, 3], average(3, 1, [1] * 4))
 fault("aligned resize of an interleaved input", PICTURE, resized("align_corners", 17, 7), order="NHWC")

@@ -48,6 +48,7 @@ case("wide product", [2, 3], lambda x: ops.matmul(x, weights(3, 26000), False, F
 case("many regions", [1, 2, 8, 8], lambda x: ops.roi_pooling(x, regions(1030), [2, 2], 1.0, "bilinear"))
 case("maximum of padding alone", [1, 2, 4, 4], pooled("MaxPool", 2, 2))
 case("average with a kernel of the input's size", [1, 2, 3, 3], pooled("AvgPool", 3, 1, **{"exclude-pad": True}))
+case("small leak", [3, 4], lambda x: ops.prelu(x, floats(0.01)))
 case("SoftPlus", [200], lambda x: ops.softplus(ops.multiply(x, floats(3))))
 case("spelt Mish", [3, 4], lambda x: ops.multiply(ops.tanh(ops.softplus(x)), x))
 case("broadcast squared difference", [3, 4], lambda x: ops.squared_difference(x, weights(4)))

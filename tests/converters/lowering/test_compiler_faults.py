@@ -23,6 +23,17 @@ REFUSED = (
     "scatter into an interleaved input",
     "state of an LSTM",
 )
+FORBIDDEN = {
+    "layer norm": "same_strides",
+    "instance norm": "same_strides",
+    "normalised part": "same_strides",
+    "resize of an interleaved input": "planar_if_onnx",
+    "resize without the accelerator": "planar_if_onnx",
+    "unsorted TopK": "is_sorted",
+    "long softmax": "axis_fits",
+    "many biases": "channels_fit",
+    "many factors": "channels_fit",
+}
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +51,15 @@ def test_every_blob_is_right(verdicts):
 
 def test_each_is_wrong_or_refused_without_its_rule(verdicts):
     statuses = {name: own["without"]["status"] for name, own in verdicts.items() if "without" in own}
-    assert statuses == dict.fromkeys(statuses, "wrong") | dict.fromkeys(REFUSED, "refused") and len(statuses) > 20
+    others = dict.fromkeys(REFUSED, "refused") | dict.fromkeys(FORBIDDEN, "forbidden")
+    assert statuses == dict.fromkeys(statuses, "wrong") | others and len(statuses) > 20
+    assert {name: verdicts[name]["without"]["reason"].split()[-1] for name in FORBIDDEN} == FORBIDDEN
+
+
+def test_forms_that_intel_tested_take_few_stages(verdicts):
+    assert verdicts["half-pixel doubling"]["with"]["kinds"] == ["Pad", "Interp", "AvgPool"]
+    assert verdicts["half-pixel resize of one pixel"]["with"]["kinds"] == ["Interp"]
+    assert "SoftPlus" not in (kinds := verdicts["SoftPlus"]["with"]["kinds"]) and len(kinds) <= 8
 
 
 def test_the_safe_forms_stay_on_the_accelerator(verdicts):
@@ -59,6 +78,12 @@ def test_a_small_epsilon_still_keeps_a_divisor_from_zero(project):
     nodes = [node("Abs", ["x"], ["a"]), node("Add", ["a", "e"], ["b"]), node("Log", ["b"], ["y"])]
     result = built(project, nodes, [1, 4], {"e": 1e-6}).run({"x": np.array([[0, 1, -2, 0]], np.float32)})["y"]
     np.testing.assert_allclose(result, np.log([[1e-6, 1, 2, 1e-6]]), atol=0.02)
+
+
+def test_soft_plus_keeps_small_results(project):
+    x = np.array([[-9, -6, -3, -0.5, 0, 2, 12, 3000]], np.float32)
+    result = built(project, [node("Softplus", ["x"], ["y"])], [1, 8], {}).run({"x": x})["y"]
+    np.testing.assert_allclose(result, np.logaddexp(x, 0), rtol=2e-3)
 
 
 def test_clamped_pixels_are_cast_to_bytes_with_no_further_stages(project):

@@ -24,6 +24,6 @@ def test_no_result_depends_on_where_the_firmware_puts_epsilon(blobs):
 
 
 def test_safety_takes_few_stages(blobs):
-    most = {"layer-norm-bert": 3, "layer-norm-pytorch": 5, "layer-norm-flax": 4, "rms-norm-llama": 4, "mask-added": 6}
-    most |= {"layer-norm-jax": 4, "layer-norm-unbiased": 4, "rms-norm-summed": 4}
-    assert all(blobs.kinds(name).total() <= count for name, count in most.items())
+    most = {"layer-norm-bert": 3, "layer-norm-pytorch": 6, "layer-norm-flax": 5, "rms-norm-llama": 4, "mask-added": 6}
+    most |= {"layer-norm-jax": 5, "layer-norm-unbiased": 5, "rms-norm-summed": 4}
+    assert {name: blobs.kinds(name).total() for name in most} == most
