@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..ir.api import Node, ops, ov
+from .deviations import with_number
 from .limits import MOST_CHANNELS
 from .toolkit import (
     is_real,
@@ -95,6 +96,14 @@ def mish(node: Node) -> Any:
         if soft and same(soft.input_value(0), value):
             return ops.mish(value)
     return None
+
+
+@rule("Log")
+def spelt_soft_plus(node: Node) -> Any:
+    """The compiler would make its own stage of it."""
+    pair = with_number(node.input_value(0), "Add")
+    power = pair and pair[1] == 1 and producer(pair[0], "Exp")
+    return reshape(ops.softplus(power.input_value(0)), shape(node)) if power else None
 
 
 @late_rule("SoftPlus")

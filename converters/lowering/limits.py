@@ -8,7 +8,7 @@ from typing import Any
 from ..ir.api import Node, ops
 from .fusions import with_constant
 from .support import refuse
-from .toolkit import known, late_rule, like, older, padded_shape, reshape, scaled, shape
+from .toolkit import consumers, known, late_rule, like, older, padded_shape, reshape, scaled, shape
 
 MOST_CHANNELS = 12800
 """A weight and a bias for each fill half of a shave's memory."""
@@ -54,6 +54,17 @@ def wide_product(node: Node) -> Any:
     matrix = weights if node.get_attributes()["transpose_b"] else weights.T
     pixels, kernel = reshape(value, [*shape(value), 1, 1]), like(value, matrix[..., None, None])
     return reshape(ops.convolution(pixels, kernel, [1, 1], [0, 0], [0, 0], [1, 1]), sizes)
+
+
+@late_rule("RegionYolo")
+def dense_regions(node: Node) -> Any:
+    """Its output must be dense, as an output of the model is, and whatever a reshape reads. Each cell stands alone."""
+    value, sizes = node.input_value(0), shape(node)
+    if len(sizes) != 4 or any(user.get_type_name() in ("Reshape", "Result") for user in consumers(node.output(0))):
+        return None
+    cells = math.prod(sizes[2:])
+    form = [*sizes[:2], *([cells, 1] if sizes[3] > 1 else [1, cells])]
+    return reshape(older(node, 1, [reshape(value, form)]), sizes) if cells > 1 else None
 
 
 @late_rule("TopK")
