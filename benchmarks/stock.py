@@ -14,8 +14,9 @@ from irforge.engine.toolchains import table
 _MO_2021 = ["openvino==2021.4.2", "numpy==1.19.5", "networkx==2.5.1", "defusedxml", "protobuf==3.19.6", "onnx==1.10.2"]
 _MO_2021 += ["tensorflow-cpu==2.5.3", "mxnet==1.8.0.post0", "requests"]
 _COMPILE = """
-import glob, sys
+import glob, signal, sys
 from openvino.inference_engine import IECore
+signal.alarm(120)  # It stalls on some models.
 folder, shaves = sys.argv[1:]
 core = IECore()
 core.set_config({"CACHE_DIR": folder + "/blob" + shaves}, "")
