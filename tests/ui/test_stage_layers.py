@@ -59,3 +59,16 @@ def test_a_sidecar_without_usable_names_gives_none(folder, change):
     sidecar = json.loads((folder / "m.v2.json").read_text()) | change
     (folder / "m.v2.json").write_text(json.dumps({key: value for key, value in sidecar.items() if value}))
     assert set(layers(folder / "m.v2.blob")) == {None}
+
+
+def test_a_stage_that_the_compiler_adds_goes_by_the_layer_that_reads_it(project):
+    """It subtracts by a negation and a sum."""
+    nodes = [
+        node("Sub", ["a", "b"], ["d"], name="gap"),
+        node("Tanh", ["d"], ["Tanh_1"]),
+        node("Exp", ["Tanh_1"], ["y"]),
+    ]
+    networks.save(project / "m.onnx", nodes, {"a": [1, 8], "b": [1, 8]}, ["Tanh_1", "y"])
+    project.manifest('[models.m]\nonnx_model = "m.onnx"\ntargets = ["MYRIAD"]').run("compile")
+    named = {stage["kind"]: stage["layer"] for stage in irforge.Blob(project.blob("m")).inspect()["stages"]}
+    assert (named["Power"], named["Sum"], named["Tanh"]) == ("gap", "gap", "Tanh_1")
