@@ -55,6 +55,10 @@ def _is_unpadded(node: Node) -> bool:
     return not any(attributes["pads_begin"] + attributes["pads_end"]) and set(attributes["dilations"]) == {1}
 
 
+def is_pointwise(node: Node) -> bool:
+    return shape(node.input_value(1))[2:] == [1, 1] and _is_unpadded(node)
+
+
 @rule("Convolution")
 def patches_as_channels(node: Node) -> Any:
     """A transformer's patches are too far apart for the accelerator. With each patch as a pixel, the kernel is 1x1."""
@@ -74,7 +78,7 @@ def patches_as_channels(node: Node) -> Any:
 def channels_in_parts(node: Node) -> Any:
     """A tile has all of a result's channels. If they are too many for that, each part of them gets a convolution."""
     value, given = node.input_values()
-    if shape(given)[2:] != [1, 1] or not _is_unpadded(node):
+    if not is_pointwise(node):
         return None
     _, channels, height, width = shape(node)
     most = _TILE // (math.ceil(height / _MOST_TILES) * line_of(width))
@@ -99,7 +103,7 @@ def into_the_parts(node: Node) -> Any:
     return settled(ops.concat([older(node, opset_of(node), own) for own in operands], 1))
 
 
-def _is_bias(node: Node) -> bool:
+def is_bias(node: Node) -> bool:
     weights = node.input_value(1) if node.get_type_name() == "Add" else None
     return bool(weights and producer(weights, "Constant") and shape(weights) == [1, *shape(node)[1:2], 1, 1])
 
@@ -110,16 +114,14 @@ def long_line_folded(node: Node) -> Any:
 
     With a few zeros it folds into a picture whose lines need no padding.
     """
-    product = (
-        producer(node.input_value(0), "Convolution") if _is_bias(node) else producer(node.output(0), "Convolution")
-    )
-    if not product or shape(product.input_value(1))[2:] != [1, 1] or not _is_unpadded(product):
+    product = producer(node.input_value(0), "Convolution") if is_bias(node) else producer(node.output(0), "Convolution")
+    if not product or not is_pointwise(product):
         return None
     (value, weights), readers = product.input_values(), consumers(product.output(0))
     (batch, depth, height, count), channels = shape(value), shape(node)[1]
     if (batch, height) != (1, 1) or shape(node)[3] != count or depth * line_of(count) <= _LINE or count <= _FOLDS[0]:
         return None
-    if (len(readers) == 1 and _is_bias(readers[0])) != (node.get_type_name() == "Add"):
+    if (len(readers) == 1 and is_bias(readers[0])) != (node.get_type_name() == "Add"):
         return None  # A bias stays next to its convolution, where the accelerator adds it.
     width = min(_FOLDS, key=lambda own: -count % own)
     zeros = like(value, np.zeros([1, depth, 1, -count % width]))
@@ -127,5 +129,5 @@ def long_line_folded(node: Node) -> Any:
     result = named_after(
         product, older(product, 1, [reshape(whole, [1, depth, shape(whole)[3] // width, width]), weights])
     )
-    result = ops.add(result, node.input_value(1)) if _is_bias(node) else result
+    result = ops.add(result, node.input_value(1)) if is_bias(node) else result
     return part(reshape(result, [1, channels, 1, shape(whole)[3]]), 3, 0, count)

@@ -1,8 +1,9 @@
 """Leaves tensors in the order in which their stage wrote them, until a reader needs another.
 
 A model has its tokens' channels innermost, and the accelerator outermost, so each product with weights stands between
-two transpositions. Here element-wise layers, slices, normalisation and attention take their inputs as they lie. What is
-left of a chain of transpositions is done at once. The model changes only if less is then transposed in all.
+two transpositions. Here element-wise layers, slices, joins, softmax, normalisation and attention take their inputs as
+they lie. What is left of a chain of transpositions is done at once. The model changes only if less is then transposed
+in all.
 """
 
 from __future__ import annotations
@@ -18,13 +19,14 @@ from .normalisation import is_of_rows, over_channels
 from .orders import ranges_of
 from .products import picture_of
 from .rescaling import layer_name, name_new_nodes, named_after
-from .toolkit import consumers, is_real, known, like, older, opset_of, out, part, producer, reshape, shape
+from .toolkit import consumers, is_real, known, like, make, older, opset_of, out, part, producer, reshape, shape
 from .views import View
 
 _UNARY = "Clamp Elu Erf Exp Gelu HSwish Mish Negative Relu Sigmoid SoftPlus Swish Tanh"
 _BINARY = "Add Subtract Multiply Divide Maximum Minimum Power SquaredDifference"
 _MOVES = ("Reshape", "Transpose")
 _SLICES = ("StridedSlice", "Split", "VariadicSplit")
+_LONGEST_COLUMN = 2048
 
 Key = tuple[str, int]
 
@@ -203,6 +205,36 @@ def _normalisation(plan: _Plan, node: Node) -> Views:
     return [View(out(over_channels(picture, node.get_attributes()["eps"])), ((rows, 1), (width, rows)))]
 
 
+def _softmax(plan: _Plan, node: Node) -> Views:
+    """Its stage takes any axis, so long as a shave's memory holds that."""
+    view, sizes = plan.view(node.input_value(0)), shape(node)
+    axes = None if view.is_plain else view.axes(sizes)
+    if not axes or len(runs := axes[node.get_attributes()["axis"]]) != 1 or runs[0][0] > _LONGEST_COLUMN:
+        return None
+    ((size, stride),) = runs
+    table = reshape(view.value, [1, view.size // (size * stride), size, stride])
+    return [View(out(reshape(make("Softmax", 1, [table], axis=2), shape(view.value))), view.runs)]
+
+
+def _join(plan: _Plan, node: Node) -> Views:
+    """Constant tokens, such as a ViT's class token, join the others as those lie: in a row for each channel."""
+    values, sizes = node.input_values(), shape(node)
+    axis = node.get_attributes()["axis"] % len(sizes)
+    count, width = sizes[axis], math.prod(sizes[axis + 1 :])
+    if math.prod(sizes[:axis]) > 1 or min(count, width) == 1:
+        return None
+    parts = []
+    for value in values:
+        rows, constant = shape(value)[axis], known(value)
+        if constant is not None:
+            parts.append(like(node, constant.reshape(rows, width).T.reshape(1, width, 1, rows)))
+        elif (turned := plan.view(value).transposed([rows, width], [1, 0])) and turned.is_plain:
+            parts.append(turned.written([1, width, 1, rows]))
+        else:
+            return None
+    return [View(out(reshape(ops.concat(parts, 3), picture_of(count, width))), ((count, 1), (width, count)))]
+
+
 def _product(plan: _Plan, node: Node) -> Views:
     """Its right operand may lie either way, and with the operands exchanged the result is written transposed."""
     values, attributes, sizes = node.input_values(), node.get_attributes(), shape(node)
@@ -239,6 +271,8 @@ _FOLLOWERS: dict[str, Callable[[_Plan, Node], Views]] = {
     "Reshape": _reshape,
     "Transpose": _transpose,
     "MVN": _normalisation,
+    "Softmax": _softmax,
+    "Concat": _join,
     "MatMul": _product,
     **dict.fromkeys(_SLICES, _slices),
     **dict.fromkeys([*_UNARY.split(), *_BINARY.split()], _elementwise),

@@ -75,12 +75,12 @@ _MORE_PERCENT = 10
 _MANY_TILES = 4
 _PLAIN = frozenset(
     "Copy Convert Pad Tile Concat Broadcast LoopStart LoopEnd Sum Product Max Min Power Scale Bias ScaleShift Clamp "
-    "Relu LeakyRelu PRelu BiasRelu BiasLeakyRelu SCRelu SquaredDifference Select Floor Ceiling Round Elu "
+    "Relu LeakyRelu PRelu BiasRelu BiasLeakyRelu SCRelu SquaredDifference Select Floor Ceiling Round Elu HSwish "
     "MaxPool AvgPool GlobalMaxPool PoolND Equal NotEqual Greater GreaterEqual Less LessEqual Not And Or Xor".split()
 )
 """They do so little for each value that memory sets their pace, whatever the number of shaves."""
 _FUNCTIONS = frozenset(
-    "Sigmoid Tanh Swish HSwish Mish Gelu Erf SoftPlus Exp Log Pow Divide FloorMod SoftMax LRN InnerLRN MVN GRN "
+    "Sigmoid Tanh Swish Mish Gelu Erf SoftPlus Exp Log Pow Divide FloorMod SoftMax LRN InnerLRN MVN GRN "
     "Normalize Interp Resample ReduceMean ReduceSum ReduceMax ReduceMin ReduceAnd".split()
 )
 """They compute along rows. Any other kind is taken to place its values one at a time."""

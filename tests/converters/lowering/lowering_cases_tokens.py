@@ -46,3 +46,30 @@ case("both ways of a GRU as one cell", [2, 4, 5], gru(3, "bidirectional"))
 case("both ways of a wide GRU", [2, 4, 5], gru(33, "bidirectional"))
 case("a GRU backwards", [2, 4, 5], gru(3, "reverse"))
 case("a small factor", [1, 6, 2, 4], lambda x: ops.multiply(convolution(x, weights(4, 6, 1, 1)), floats(1e-4)))
+
+
+def hard_gated(slope):
+    return lambda x: ops.multiply(x, ops.hard_sigmoid(x, floats(slope), floats(0.5)))
+
+
+def shifted_tokens(x):
+    normalised = ops.add(ops.mvn(ops.transpose(x, [0, 2, 1]), [2], True, 1e-5, "inside_sqrt"), weights(6))
+    return [ops.add(ops.matmul(normalised, weights(6, 5), False, False), weights(5)), normalised]
+
+
+def with_constant_tokens(x):
+    tokens = ops.transpose(ops.reshape(x, [1, 6, 20], False), [0, 2, 1])
+    joined = ops.add(ops.concat([weights(1, 1, 6), tokens, weights(1, 3, 6)], 1), weights(1, 24, 6))
+    return ops.matmul(joined, weights(6, 5), False, False)
+
+
+def softmax_between(first, axis, second):
+    return lambda x: ops.transpose(ops.softmax(ops.transpose(x, first), axis), second)
+
+
+case("a hard swish, spelt out", [2, 50], lambda x: hard_gated(1 / 6)(ops.multiply(x, floats(4))))
+case("a hard gate of another slope", [2, 50], lambda x: hard_gated(0.2)(ops.multiply(x, floats(4))))
+case("a normalisation's shift before a product", [1, 6, 8], shifted_tokens)
+case("constant tokens around the patches", [1, 6, 4, 5], with_constant_tokens)
+case("a softmax between transpositions", [2, 4, 6, 5], softmax_between([0, 3, 1, 2], 3, [0, 3, 2, 1]))
+case("a softmax of the stored rows", [2, 4, 6], softmax_between([2, 0, 1], -3, [1, 2, 0]))

@@ -1,4 +1,4 @@
-"""What transformers and GRUs cost in a real blob, which must also pass by emulation."""
+"""What transformers, detectors and GRUs cost in a real blob, which must also pass by emulation."""
 
 import shutil
 
@@ -36,6 +36,37 @@ def test_tokens_stay_in_the_accelerators_order_from_the_patches_on(project):
         ]
     kinds = stages(project, nodes, [1, 3, 64, 128], "t4", weights)
     assert kinds["Permute"] == 2 and [kind for kind in kinds if "Convolution" in kind] == ["HwConvolution"]
+
+
+def test_a_class_token_and_a_normalisations_shift_cost_no_stage(project):
+    sizes = {"patch": (16, 3, 1, 1), "token": (1, 1, 16), "gain": 16, "shift": 16, "w": (16, 8), "b": 8}
+    nodes = [
+        node("Conv", ["x", "patch"], ["patches"]),
+        node("Constant", [], ["flat"], value_ints=[1, 16, 32]),
+        node("Reshape", ["patches", "flat"], ["table"]),
+        node("Transpose", ["table"], ["tokens"], perm=[0, 2, 1]),
+        node("Concat", ["token", "tokens"], ["all"], axis=1),
+        node("LayerNormalization", ["all", "gain", "shift"], ["normal"]),
+        node("MatMul", ["normal", "w"], ["product"]),
+        node("Add", ["product", "b"], ["y"]),
+    ]
+    weights = {name: RANDOM.normal(0, 0.3, size) for name, size in sizes.items()}
+    kinds = stages(project, nodes, [1, 3, 4, 8], "y", weights)
+    assert kinds["Permute"] == 1 and "ScaleShift" not in kinds
+
+
+def test_a_softmax_takes_its_axis_where_it_lies(project):
+    nodes = [
+        node("Transpose", ["x"], ["rows"], perm=[0, 3, 1, 2]),
+        node("Softmax", ["rows"], ["shares"], axis=3),
+        node("Transpose", ["shares"], ["y"], perm=[0, 2, 3, 1]),
+    ]
+    assert stages(project, nodes, [1, 4, 16, 50], "y", {}) == {"SoftMax": 1}
+
+
+def test_a_hard_swish_that_is_spelt_out_is_one_stage(project):
+    nodes = [node("HardSigmoid", ["x"], ["gate"], alpha=1 / 6), node("Mul", ["gate", "x"], ["y"])]
+    assert stages(project, nodes, [1, 4, 6, 8], "y", {}) == {"HSwish": 1}
 
 
 def test_a_step_of_a_small_gru_takes_one_product_for_both_directions(project):
