@@ -1,4 +1,4 @@
-"""The layers of a transformer, whose tensors lowering keeps transposed. They are drawn only with `--only tokens`."""
+"""The layers of a transformer, whose tensors lowering keeps transposed. They are drawn only with `--only`."""
 
 from typing import Any
 
@@ -69,3 +69,25 @@ def tokens(g: Builder) -> Any:
     y = g.one(_attention, _feed_forward)(g, _normalised(g, x) if first else x)
     y = g.add("Add", x, y) if g.chance(0.8) else y
     return y if first else _normalised(g, y)
+
+
+def _shuffled(g: Builder, x: str) -> str:
+    return g.add("Transpose", x, perm=g.random.permutation(len(g.shape(x))).tolist())
+
+
+@recipe(_ON_REQUEST)
+def savings(g: Builder) -> Any:
+    """The patterns that lowering makes cheaper, among other layers."""
+    if g.tensors and g.chance(0.3):
+        return getattr(recipes, g.one(*_AROUND, "convolution"))(g)
+    if g.chance(0.4):
+        x = _shuffled(g, g.pick("f", (2, 3, 4, 5)))
+        y = g.add("Softmax", x, axis=g.axis(x))
+        return _shuffled(g, y) if g.chance(0.8) else y
+    if g.chance(0.3):
+        x = g.pick()
+        return g.add("Mul", *[x, g.add("HardSigmoid", x, alpha=g.one(1 / 6, 1 / 6, 0.2))][:: g.one(1, -1)])
+    batch, _, width = g.shape(x := _start(g))
+    parts = [g.weights([batch, g.between(1, 3), width]), x, *[g.one(x, g.weights([batch, 2, width]))] * g.chance(0.3)]
+    joined = g.add("Concat", *parts[:: g.one(1, -1)], axis=g.one(1, -2))
+    return g.one(_attention, _feed_forward)(g, _normalised(g, joined))
