@@ -67,6 +67,11 @@ def three_dimensional_convolution(node: Node) -> Any:
     return transpose(reshape(result, [batch, planes, *shape(result)[1:]]), [0, 2, 1, 3, 4])
 
 
+def _padded(value: Any, attributes: dict[str, Any]) -> Any:
+    margins = [[0, 0, *attributes[side]] for side in ("pads_begin", "pads_end")]
+    return make("Pad", 1, [value, *margins], pad_mode="constant") if np.any(margins) else value
+
+
 @late_rule("Convolution", "GroupConvolution")
 def computed_kernel(node: Node) -> Any:
     """The compiler takes only constant weights. With others, as in a tracker's correlation, it is a matrix product.
@@ -78,9 +83,7 @@ def computed_kernel(node: Node) -> Any:
         return None
     attributes, (batch, channels, *_), grid = explicit(node), shape(value), shape(node)[2:]
     *lead, outputs, _, down, across = shape(weights)
-    if any(attributes["pads_begin"] + attributes["pads_end"]):
-        margins = [[0, 0, *attributes[side]] for side in ("pads_begin", "pads_end")]
-        value = make("Pad", 1, [value, *margins], pad_mode="constant")
+    value = _padded(value, attributes)
     for axis, taps in enumerate((down, across)):
         offsets = np.arange(taps)[:, None] * attributes["dilations"][axis]
         value = take(value, 2 + axis, (offsets + np.arange(grid[axis]) * attributes["strides"][axis]).ravel().tolist())
@@ -89,6 +92,19 @@ def computed_kernel(node: Node) -> Any:
     depth = channels // groups * down * across
     factors = reshape(weights, [1, groups, outputs, depth]), reshape(windows, [batch, groups, depth, math.prod(grid)])
     return reshape(ops.matmul(*factors, False, False), shape(node))
+
+
+@late_rule("Convolution", "GroupConvolution")
+def sixteen_taps(node: Node) -> Any:
+    """The compiler halves a kernel of 1x16 for the accelerator, and each half adds the whole bias."""
+    value, given = node.input_values()
+    if len(shape(node)) != 4 or shape(given)[-2:] != [1, 16] or (weights := known(given)) is None:
+        return None
+    attributes = explicit(node)
+    value, apart = _padded(value, attributes), 8 * attributes["dilations"][1]
+    plain, width = {**attributes, "pads_begin": [0, 0], "pads_end": [0, 0]}, shape(value)[3] - apart
+    halves = zip((0, apart), np.split(weights, 2, -1))
+    return ops.add(*(older(node, 1, [part(value, 3, at, at + width), like(node, own)], **plain) for at, own in halves))
 
 
 @rule(*TRANSPOSED)

@@ -126,6 +126,12 @@ fault(
     "parametric_relu",
 )
 fault("grouped deconvolution", PICTURE, deconvolution(4, 3, 3, 3, group=2), "grouped_deconvolution")
+fault(
+    "a kernel of 16 taps",
+    [1, 4, 2, 40],
+    lambda g, x: g.add("Conv", x, g.weights([8, 4, 1, 16], 64), g.weights([8])),
+    "sixteen_taps",
+)
 fault("dilated deconvolution", PICTURE, deconvolution(4, 3, 3, 3, dilations=[2, 2]), "dilated_deconvolution")
 fault(
     "ReLU after a deconvolution",

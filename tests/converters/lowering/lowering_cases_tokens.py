@@ -73,3 +73,11 @@ case("a normalisation's shift before a product", [1, 6, 8], shifted_tokens)
 case("constant tokens around the patches", [1, 6, 4, 5], with_constant_tokens)
 case("a softmax between transpositions", [2, 4, 6, 5], softmax_between([0, 3, 1, 2], 3, [0, 3, 2, 1]))
 case("a softmax of the stored rows", [2, 4, 6], softmax_between([2, 0, 1], -3, [1, 2, 0]))
+case(
+    "a kernel of 1x16",
+    [2, 3, 3, 50],
+    lambda x: [
+        ops.convolution(x, weights(4, 3, 1, 16), [2, 3], [1, 2], [0, 5], [1, 2]),
+        ops.group_convolution(x, weights(3, 1, 1, 1, 16), [1, 1], [0, 0], [0, 0], [1, 1]),
+    ],
+)
