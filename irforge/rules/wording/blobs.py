@@ -85,8 +85,9 @@ def bad_blob(name: str, problem: said.BadBlob) -> str:
         case said.BreaksFirmwareRule(stage, kind, shape, rule, file):
             what = (
                 f"breaks a rule of the firmware at stage {stage} ({kind} of {shape}): {file} wants "
-                f"{FIRMWARE_WANTS[rule]}, and a device would stop there. Build it from its model with irforge. If "
-                "irforge did build it, please report this, and cut the model before that layer with mo_params.output"
+                f"{FIRMWARE_WANTS.get(rule, rule)}, and a device would stop there. Build it from its model with "
+                "irforge. If irforge did build it, please report this, and cut the model before that layer with "
+                "mo_params.output"
             )
         case _:
             what = "is not a MYRIAD blob"
