@@ -36,6 +36,7 @@ def _opencv() -> Any:
     """Late: arrays need no OpenCV, and a user's own interpreter may have none."""
     import cv2
 
+    cv2.ipp.setUseIPP(False)  # Its resizing gives other pixels on another processor.
     return cv2
 
 

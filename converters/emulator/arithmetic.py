@@ -31,7 +31,12 @@ _CORES: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 def _compiled(signature: str | None = None, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    return numba.njit(signature, nogil=True, cache=True, **options)
+    def compile_it(function: Callable[..., Any]) -> Any:
+        # The host and the workers import this file under two names, and numba's cache is good for only one.
+        function.__qualname__ = f"{__package__}.{function.__name__}"
+        return numba.njit(signature, nogil=True, cache=True, **options)(function)
+
+    return compile_it
 
 
 @_compiled(inline="always")

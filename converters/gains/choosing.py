@@ -58,8 +58,8 @@ def _reach(layer: Layer, lengths: Array, peaks: Array) -> Array:
 def _gains(layer: Layer, sizes: Array, sums: Sums) -> Array:
     """The larger a gain, the further the products are above the floor, and the nearer the sums are to overflow."""
     lengths = _by_channel(np.sqrt(np.square(sizes).sum((1, 2), dtype=np.float64)))
-    typical = lengths / np.sqrt(np.maximum(_by_channel(np.count_nonzero(sizes, (1, 2))), 1))
-    wanted = by_weights = np.clip(2 / np.maximum(typical, _TINY), 1, _MOST_BY_WEIGHTS)
+    exponents = np.frexp(sizes)[1].sum((1, 2)) // np.maximum(np.count_nonzero(sizes, (1, 2)), 1)
+    wanted = by_weights = np.clip(np.ldexp(1.0, -_by_channel(exponents)), 1, _MOST_BY_WEIGHTS)  # About Intel's choice.
     if sums.usual is not None:
         reach = _reach(layer, lengths, sums.usual)
         wanted = np.maximum(_fitting(reach, HEADROOM), np.minimum(_fitting(reach, LEAST_HEADROOM), 1))
@@ -75,12 +75,12 @@ def _steps_lost(layer: Layer, sizes: Array) -> Array:
     """Return the steps of FP16 by which the cuts toward zero shrink a sum, on average and to the nearest whole one.
 
     That is 1.2 in one bank, and a quarter more for each doubling. Coarse weights, as those that only pick, add or
-    halve values, have products that are exact.
+    halve values, have products that are exact. A bias at the end of FP16's range is a mask, and must not grow.
     """
     banks = np.arange(0, sizes.shape[1], -(-sizes.shape[1] >> layer.operation.mode))
     used = _by_channel(np.logical_or.reduceat(sizes.any(2), banks, 1).sum(1))
     coarse = (sizes * _COARSE == np.rint(sizes * _COARSE)) | (np.frexp(sizes)[0] == 0.5)
-    return np.where(_by_channel(coarse.all((1, 2))), 0, np.where(used > 2, 2, 1))
+    return np.where(_by_channel(coarse.all((1, 2))) | (np.abs(layer.bias * layer.scales) > HALF_MAX / 2), 0, np.where(used > 2, 2, 1))
 
 
 def factors(layer: Layer, sums: Sums) -> Factors:

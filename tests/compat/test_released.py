@@ -64,7 +64,8 @@ def test_the_dodo_and_the_plugins_build_what_they_did(old):
     assert "no plain MYRIAD blob" in run.task("validate", target="TWIN")["notes"][0]
     records = json.loads((old / "models.lock").read_text())["artifacts"]
     assert records.keys() == lock["artifacts"].keys() and old.stale() == {}
-    portable = [task for task in records if "INT8" not in task]  # Calibration's sums depend on the processor.
+    # Calibration's sums depend on the processor, and today's blobs have gains.
+    portable = [task for task in records if "INT8" not in task and task.startswith("convert")]
     assert [records[task]["outputs"] for task in portable] == [lock["artifacts"][task]["outputs"] for task in portable]
     planned, then = json.loads(old.run("plan", "--json").stdout), json.loads((old / "plan.json").read_text())
     assert planned["schema"] == then["schema"] and list(map(list, planned["tasks"])) == list(map(list, then["tasks"]))

@@ -97,7 +97,7 @@ def test_anyone_compiles_after_a_stock_tool_of_roots(machine, project):
         done = as_user("nobody", machine, COMPILE, cwd=machine / "action")
         assert done.returncode == 0, done.stdout + done.stderr
         assert state(MUTEX) == before
-    assert (machine / "action/out/model.blob").read_bytes() == project.blob("m").read_bytes()
+    assert (machine / "action/out/model.blob").read_bytes() == project.compilers_blob()
 
 
 @pytest.mark.parametrize("users", [("root", "nobody"), ("nobody", "root")])

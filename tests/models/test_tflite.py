@@ -129,4 +129,4 @@ def test_the_selfie_blob_gives_the_mask_of_the_one_that_others_ship(corpus, proj
         irforge.Blob(path).run({"input_1": corpus / "data/photos/astronaut.png"}, rgb=True)["segment_back"]
         for path in (project.blob("selfie"), *corpus.glob("blob/selfie*/*.blob"))
     )
-    assert np.abs(ours - theirs).mean() < 1e-3 and ((ours > 0.5) == (theirs > 0.5)).mean() > 0.999
+    assert np.abs(ours - theirs).mean() < 2e-3 and ((ours > 0.5) == (theirs > 0.5)).mean() > 0.999

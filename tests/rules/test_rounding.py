@@ -11,7 +11,10 @@ from tests.networks import node
 
 
 def fragile(path, gain=1.0):
-    """The layer "cancelling" takes the small difference of large weights, on inputs that are all alike."""
+    """The layer "cancelling" takes the small difference of large weights, on inputs that are all alike.
+
+    The average after it evens out how a MYRIAD cuts each product, and leaves what the rounded weights do.
+    """
     random = np.random.default_rng(0)
     large = np.repeat(random.uniform(30, 60, (8, 4, 1, 1)), 2, axis=1) * np.tile([1, -1], 4).reshape(8, 1, 1)
     weights = {
@@ -26,11 +29,12 @@ def fragile(path, gain=1.0):
         node("Conv", ["b", "w2"], ["c"], "cancelling"),
         node("BatchNormalization", ["c", "scale", "shift", "mean", "variance"], ["d"], "norm"),
         node("Sub", ["d", "level"], ["e"], "centring"),
-        node("Tanh", ["e"], ["f"]),
+        node("AveragePool", ["e"], ["even"], kernel_shape=[12, 12], strides=[8, 8]),
+        node("Tanh", ["even"], ["f"]),
         node("Conv", ["f", "w3"], ["y"], "last"),
     ]
     level = weights["shift"] - weights["mean"] * weights["scale"] / np.sqrt(weights["variance"])
-    networks.save(path, nodes, {"image": [1, 3, 12, 12]}, ["y"], weights | {"level": level.reshape(8, 1, 1)})
+    networks.save(path, nodes, {"image": [1, 3, 38, 38]}, ["y"], weights | {"level": level.reshape(8, 1, 1)})
 
 
 @pytest.mark.parametrize("target", ["CPU", "MYRIAD"])
@@ -127,11 +131,11 @@ def test_weights_inside_a_branch_are_rounded_too(project, target):
 
 
 def test_a_steep_mask_may_move_at_its_edge_and_not_as_a_whole(project):
-    """Its scores run from -60 to 60, and are made of values near 40, which FP16 holds in steps of 1/32."""
+    """Its scores run from -60 to 60, and are made of values near 20, which FP16 holds in steps of 1/64."""
     for name, shift in (("m", 0), ("shifted", 0.02)):
         nodes = [node("Conv", ["x", "w", "b"], ["a"]), node("Abs", ["a"], ["c"]), node("Sub", ["c", "level"], ["d"])]
         nodes += [node("Mul", ["d", "gain"], ["e"]), node("Sigmoid", ["e"], ["y"])]
-        weights = {"w": np.full((1, 3, 1, 1), 1.0), "b": np.array([40.0 + shift * 8]), "level": 40.0, "gain": 20.0}
+        weights = {"w": np.full((1, 3, 1, 1), 1.0), "b": np.array([20.0 + shift * 8]), "level": 20.0, "gain": 20.0}
         networks.save(project / f"{name}.onnx", nodes, {"x": [1, 3, 32, 48]}, ["y"], weights)
     tables = "".join(f'[models.{name}]\nonnx_model = "{name}.onnx"\n' for name in ("m", "shifted"))
     task = project.manifest(f'[build]\ntargets = ["MYRIAD"]\n{tables}').run("model=m").task("validate")

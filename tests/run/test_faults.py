@@ -93,7 +93,7 @@ def test_eight_builds_at_once_run_no_action_twice(project, tmp_path):
     assert [process.returncode for process in processes] == [0] * 8, printed
     assert all(copy.outputs() == right for copy in copies)
     assert sum(out.count("built  convert") for out, _ in printed) == MODELS
-    assert len(seen) == 3 * MODELS and all(len(inodes) == 1 for inodes in seen.values())
+    assert len(seen) == 4 * MODELS + 1 and all(len(inodes) == 1 for inodes in seen.values())
 
 
 def test_damaged_store_and_state_files_are_repaired(project, long):

@@ -12,7 +12,7 @@ from tests import networks, stand_ins
 
 MODEL = '[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\ntargets = ["MYRIAD"]\n'
 COMPILE, CONVERT = "compile:m:FP16:MYRIAD", "convert:m:FP16"
-COMPILING = {"lowering.lower", "devices.myriad_compile"}
+COMPILING = {"lowering.lower", "devices.myriad_compile", "data.samples", "gains.tuning"}
 
 
 def data(project, name, seed=0):
@@ -23,8 +23,11 @@ def data(project, name, seed=0):
 def test_the_shape_of_an_input(project):
     networks.convnet(project / "m.onnx", shape=(1, 3, "h", "w"))
     project.manifest(MODEL + 'inputs = [{ name = "image", shape = [1, 3, 8, 8], range = [0, 1] }]').run("compile")
-    project.edit("models.toml", "[0, 1] }]", "[0, 2] }]\ntimeout = 500\nvalidate.samples = 3")
+    project.edit("models.toml", "[0, 1] }]", "[0, 1] }]\ntimeout = 500\nvalidate.samples = 3")
     assert project.stale() == {} and project.actions("compile") == set()
+    project.edit("models.toml", "[0, 1]", "[0, 2]")
+    assert project.stale() == {COMPILE: "its options changed"}
+    assert project.actions("compile") == {"data.samples", "gains.tuning"}
     project.edit("models.toml", "8, 8", "9, 9")
     assert project.stale() == {COMPILE: "its options changed"}
     assert project.actions("compile") == COMPILING and project.stale() == {}
