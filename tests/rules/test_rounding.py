@@ -121,7 +121,7 @@ def test_weights_inside_a_branch_are_rounded_too(project, target):
     body = onnx.helper.make_graph(graph.node, "body", [], result, graph.initializer)
     nodes = [node("ReduceMax", ["image"], ["top"], keepdims=0), node("Less", ["top", "high"], ["usual"])]
     nodes.append(node("If", ["usual"], ["out"], then_branch=body, else_branch=body))
-    networks.save(project / "m.onnx", nodes, {"image": [1, 3, 12, 12]}, ["out"], {"high": 9.0})
+    networks.save(project / "m.onnx", nodes, {"image": [1, 3, 38, 38]}, ["out"], {"high": 9.0})
     reason = (
         project.manifest(f'[models.m]\nonnx_model = "m.onnx"\ntargets = ["{target}"]')
         .run(expect=1)
