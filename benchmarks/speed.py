@@ -46,10 +46,11 @@ def _models(folder: Path) -> dict[str, str]:
 def _arguments(project: Project) -> list[str]:
     """The model's options as Model Optimizer 2021.4 spells them."""
     source, *others = stock.models_of(project.root)["m"]
-    path, flags = Path(source.partition("=")[2]), {".pbtxt": ["--input_model_is_text"]}
+    path, flags = Path(source.partition("=")[2]), {".pbtxt": ["--input_model_is_text"], "saved_model.pb": ["-b=1"]}
     named = {"saved_model.pb": f"--saved_model_dir={path.parent}", ".meta": f"--input_meta_graph={path}"}
+    kind = path.name if path.name in named else path.suffix
     spaced = [own.replace(",", " ") if own.startswith("--input=") else own for own in others]
-    return [named.get(path.name) or named.get(path.suffix, source), *flags.get(path.suffix, ()), *spaced]
+    return [named.get(kind, source), *flags.get(kind, ()), *spaced]
 
 
 def _stock(project: Project) -> irforge.Blob | None:
@@ -107,8 +108,10 @@ def main() -> int:
                 continue
             remark, usual = "", theirs.inspect()["estimate"]["ms"]
             if ms > usual:
-                wrong = (difference := _difference(ours, theirs)) > _WRONG
-                remark = f"{'The stock blob is off' if wrong else 'SLOWER, and the blobs differ'} by {difference:.1%}"
+                difference = _difference(ours, theirs)
+                wrong = difference > _WRONG and not project.run("validate", expect=None).code
+                remark = "It passes, and the stock blob is off" if wrong else "SLOWER, and the blobs differ"
+                remark += f" by {difference:.1%}"
                 slower += [name] * (not wrong)
             print(f"| {name} | {usual:g} | {ms:g} | {ms / usual:.2f} | {remark} |", flush=True)
     print(f"\nSlower than a sound blob of the stock route: {', '.join(slower) or 'none'}.")
