@@ -30,7 +30,13 @@ from tests.project import Project, in_toolchain
 
 GOAL = 0.5
 _IMAGENET = ([123.675, 116.28, 103.53], [58.395, 57.12, 57.375])
-_CLASSIFIERS = ("resnet18.a1_in1k", "mobilenetv2_100.ra_in1k", "mobilenetv3_small_100.lamb_in1k", "efficientnet_b0.ra_in1k", "densenet121.ra_in1k")
+_CLASSIFIERS = (
+    "resnet18.a1_in1k",
+    "mobilenetv2_100.ra_in1k",
+    "mobilenetv3_small_100.lamb_in1k",
+    "efficientnet_b0.ra_in1k",
+    "densenet121.ra_in1k",
+)
 _EXPORT = """
 import sys, timm, torch
 sys.path.append(sys.argv[3])  # For onnx.
@@ -48,7 +54,10 @@ numpy.savez("reference.npz", *map(numpy.stack, zip(*results)))
 def _entry(name: str, folder: Path) -> str:
     if name in _CLASSIFIERS:
         if not (file := folder / f"{name}.onnx").exists():
-            tools, (packages,) = environment("pytorch"), Path(environment("openvino").python).parents[1].glob("lib/python3.12/site-packages")
+            tools, (packages,) = (
+                environment("pytorch"),
+                Path(environment("openvino").python).parents[1].glob("lib/python3.12/site-packages"),
+            )
             call([tools.python, "-c", _EXPORT, name, file, packages], folder, os.environ | tools.variables)
         table, steps = {"onnx_model": str(file)}, _IMAGENET
     else:
@@ -65,7 +74,9 @@ def _samples(tensor: dict, pictures: list[Path]) -> np.ndarray:
     if len(shape := tensor["shape"]) != 4:
         return np.random.default_rng(1).uniform(-1, 1, (len(pictures), *shape)).astype(np.float32)
     size = dict(zip(tensor["layout"], shape, strict=True))
-    views = (Image.open(own).convert("RGB" if size["C"] == 3 else "L").resize((size["W"], size["H"])) for own in pictures)
+    views = (
+        Image.open(own).convert("RGB" if size["C"] == 3 else "L").resize((size["W"], size["H"])) for own in pictures
+    )
     batch = np.stack([np.asarray(view, np.float32).reshape(1, size["H"], size["W"], -1) for view in views])
     return batch.transpose(0, *(1 + "NHWC".index(axis) for axis in tensor["layout"]))
 
@@ -90,7 +101,9 @@ def _errors(project: Project, entry: str, pictures: list[Path]) -> tuple[float, 
     if not (theirs := speed.stock_blob(project, entry)) or len(theirs.inputs) > 1:
         return None
     ends = f'input_precision = "{theirs.inputs[0]["precision"]}"\nshaves = 6\n'
-    project.manifest(f'[targets.MYRIAD]\n{ends}[models.m]\ntargets = ["MYRIAD"]\nprecisions = ["FP16", "FP32"]\n{entry}')
+    project.manifest(
+        f'[targets.MYRIAD]\n{ends}[models.m]\ntargets = ["MYRIAD"]\nprecisions = ["FP16", "FP32"]\n{entry}'
+    )
     project.run("compile")
     np.save(project / "samples.npy", samples := _samples(project.sidecar("m")["inputs"][0], pictures))
     in_toolchain("openvino", "python", "-c", _REFERENCE, project.ir("m", "FP32"), cwd=project.root)
@@ -112,9 +125,14 @@ def main() -> int:
                 project.with_corpus()
             if errors := _errors(project, _entry(name, folder), sorted(options.pictures.iterdir())):
                 ratios.append(errors[1] / errors[0])
-            print(f"| {name} | {f'{errors[0]:.3%} | {errors[1]:.3%} | {ratios[-1]:.2f}' if errors else 'no blob | |'} |", flush=True)
+            print(
+                f"| {name} | {f'{errors[0]:.3%} | {errors[1]:.3%} | {ratios[-1]:.2f}' if errors else 'no blob | |'} |",
+                flush=True,
+            )
     missed = statistics.median(ratios) > GOAL or max(ratios) > 1
-    print(f"\nOver {len(ratios)} models the median ratio is {statistics.median(ratios):.2f}, and the highest {max(ratios):.2f}.")
+    print(
+        f"\nOver {len(ratios)} models the median ratio is {statistics.median(ratios):.2f}, and the highest {max(ratios):.2f}."
+    )
     print(f"The goals are {GOAL} and 1{': MISSED' * missed}.")
     return int(missed)
 

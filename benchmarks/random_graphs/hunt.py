@@ -1,4 +1,4 @@
-"""Deals seeds to hunters, each a process in the openvino toolchain."""
+"""Deals seeds to hunters, each a process in the emulator's toolchain."""
 
 import json
 import os
@@ -17,7 +17,7 @@ FAULTS = ("wrong", "forbidden", "misconverted")
 
 def tools() -> dict[str, tuple[str, dict[str, str]]]:
     found = {}
-    for name in ("mo", "openvino", "myriad"):
+    for name in ("mo", "openvino", "openvino-numba", "myriad"):
         own = environment(name)
         extra = {"PYTHONPATH": os.pathsep.join([*own.paths, str(ROOT)]), "OPENBLAS_NUM_THREADS": "1"}
         found[name] = (str(own.python), own.variables | extra)
@@ -37,7 +37,7 @@ def hunt(
 ) -> list[Result]:
     """Tries seeds until `graphs` of them have compiled, or they run out. Shrunk failures are saved in `keep`."""
     options = {"tools": tools(), "keep": str(keep.absolute()), "only": only, "without": without, "shrink": shrink}
-    python, variables = options["tools"]["openvino"]
+    python, variables = options["tools"]["openvino-numba"]
     results: list[Result] = []
 
     def work() -> None:

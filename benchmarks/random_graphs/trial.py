@@ -15,6 +15,7 @@ from benchmarks.random_graphs.graph import Case
 from benchmarks.random_graphs.reference import Value
 from converters.contracts import BadBlob, BreaksFirmwareRule, NotCovered
 from converters.emulator.machine import Emulator
+from converters.gains import tuning
 from converters.myriad import blob
 
 _WARM = {
@@ -182,7 +183,8 @@ class Bench:
                 if max(exact.peaks) > 1e30:  # A long product passes even FP32's range before it meets its zero.
                     return Verdict("overflows", reason, kinds)
                 return Verdict(self._blame(case, values, got), reason, kinds)
-            got = (emulator := Emulator(compiled)).run(feed)
+            tuned = blob.read(tuning.with_gains(compiled, tuning.largest_sums(exact), {}))
+            got = (emulator := Emulator(tuned)).run(feed)
         except BreaksFirmwareRule as error:
             return Verdict("forbidden", f"stage {error.stage}, {error.kind}, breaks the rule {error.rule}", kinds)
         except (BadBlob, NotCovered) as error:

@@ -80,7 +80,11 @@ def _steps_lost(layer: Layer, sizes: Array) -> Array:
     banks = np.arange(0, sizes.shape[1], -(-sizes.shape[1] >> layer.operation.mode))
     used = _by_channel(np.logical_or.reduceat(sizes.any(2), banks, 1).sum(1))
     coarse = (sizes * _COARSE == np.rint(sizes * _COARSE)) | (np.frexp(sizes)[0] == 0.5)
-    return np.where(_by_channel(coarse.all((1, 2))) | (np.abs(layer.bias * layer.scales) > HALF_MAX / 2), 0, np.where(used > 2, 2, 1))
+    return np.where(
+        _by_channel(coarse.all((1, 2))) | (np.abs(layer.bias * layer.scales) > HALF_MAX / 2),
+        0,
+        np.where(used > 2, 2, 1),
+    )
 
 
 def factors(layer: Layer, sums: Sums) -> Factors:

@@ -184,7 +184,9 @@ def for_calibration(ctx: Context, model: Model, signature: Signature, count: int
 
 def _seeded_for_ranges(ctx: Context, model: Model, request: Sampling) -> tuple[Result[Sampled], dict[str, bool]]:
     request["samples"] = _FRAMES_FOR_RANGES if request["states"] else _PHOTOGRAPHS
-    kept = ("bgr_to_rgb",) if any(own["taken_as"] for own in request["inputs"]) else _OF_VALUES  # Bytes span their type.
+    kept = (
+        ("bgr_to_rgb",) if any(own["taken_as"] for own in request["inputs"]) else _OF_VALUES
+    )  # Bytes span their type.
     request["preprocessing"] = [step for step in request["preprocessing"] if step["type"] in kept]
     result, unstated = _run(ctx, {}, request), {}
     rescaled = any(step["type"] != "bgr_to_rgb" for step in request["preprocessing"])

@@ -41,7 +41,7 @@ def verdicts(tmp_path_factory):
     folder = tmp_path_factory.mktemp("faults")
     (folder / "tools.json").write_text(json.dumps(tools()))
     return json.loads(
-        in_toolchain("openvino", "python", Path(__file__).with_name("compiler_faults.py"), cwd=folder).stdout
+        in_toolchain("openvino-numba", "python", Path(__file__).with_name("compiler_faults.py"), cwd=folder).stdout
     )
 
 
