@@ -4,7 +4,7 @@ Usage: python -m benchmarks.accuracy PICTURES [--folder DIR] [--only PATTERN]
 
 It takes the corpus and five ImageNet classifiers from the Hugging Face Hub, wherever Model Optimizer 2021.4 and its
 compiler give a blob. Both blobs have the model's mean and scale built in, and the reference is the FP32 IR on the CPU.
-PICTURES is a folder without the four built-in photographs, which chose the gains. Other inputs are uniform from -1 to 1.
+PICTURES is a folder without the four built-in photographs, which chose the gains. Other inputs are uniform noise.
 An error is the RMS over all samples, as a share of the reference's, and the mean of that over the outputs.
 """
 
@@ -129,10 +129,9 @@ def main() -> int:
                 f"| {name} | {f'{errors[0]:.3%} | {errors[1]:.3%} | {ratios[-1]:.2f}' if errors else 'no blob | |'} |",
                 flush=True,
             )
-    missed = statistics.median(ratios) > GOAL or max(ratios) > 1
-    print(
-        f"\nOver {len(ratios)} models the median ratio is {statistics.median(ratios):.2f}, and the highest {max(ratios):.2f}."
-    )
+    median, highest = statistics.median(ratios), max(ratios)
+    missed = median > GOAL or highest > 1
+    print(f"\nOver {len(ratios)} models the median ratio is {median:.2f}, and the highest {highest:.2f}.")
     print(f"The goals are {GOAL} and 1{': MISSED' * missed}.")
     return int(missed)
 

@@ -129,6 +129,9 @@ class Bench:
         lowering, converter = {"shapes": shapes, "names": case.outputs, "axes": axes}, self._convert(settings)
         rearranged = self._act("openvino", "lowering.lower", converter, lowering)["rearranged"]
         own = {"MYRIAD_ENABLE_HW_ACCELERATION": "NO"} if "software" in settings else {}
+        own |= (
+            {"MYRIAD_ENABLE_WEIGHTS_ANALYSIS": "YES"} if "intels_gains" in settings else {}
+        )  # As a `lowered_ir` gets.
         if shaves := settings.get("shaves"):
             own |= dict.fromkeys(["MYRIAD_NUMBER_OF_SHAVES", "MYRIAD_NUMBER_OF_CMX_SLICES"], str(shaves))
             own["MYRIAD_THROUGHPUT_STREAMS"] = "1"

@@ -103,10 +103,13 @@ def integer_running_sum(node: Node) -> Any:
 
 
 @late_rule("ReduceSum", "ReduceMean", "ReduceMax")
-def integer_reduction(node: Node) -> Any:
-    """The compiler turns a reduction over neighbouring axes into a pooling, in FP16. So one axis of 1 is added."""
+def exact_reduction(node: Node) -> Any:
+    """The compiler turns a reduction over neighbouring axes into a pooling, in FP16. So one axis of 1 is added.
+
+    A sum of reals needs that too: as a mean on the accelerator, times the count, three ones make 2.998.
+    """
     value, given, kind = node.input_value(0), known(node.input_value(1)), node.get_type_name()
-    if is_real(node) or given is None or not given.size:
+    if (is_real(node) and kind != "ReduceSum") or given is None or not given.size:
         return None
     sizes = shape(value)
     axes = sorted({int(axis) % len(sizes) for axis in given.flat})

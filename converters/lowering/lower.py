@@ -39,7 +39,8 @@ def _apply_rules(model: Model, phase: str = "") -> bool:
     old = {node.get_name() for node in nodes}
     for node in nodes:
         kind = node.get_type_name()
-        if phase + kind not in rules.RULES:
+        # A late rule takes a layer in the compiler's own form, and would drop what a newer one adds to it.
+        if phase + kind not in rules.RULES or (phase and support.is_beyond_the_compiler(node)):
             continue
         shapes = (value.get_partial_shape() for value in (*node.input_values(), *node.outputs()))
         if not (all(shape.is_static for shape in shapes) or (kind in _WHATEVER_THE_SHAPE and not phase)):

@@ -27,10 +27,10 @@ _PASSING = _SUMMING | frozenset(
 )
 # All real inputs need one factor.
 _ALIKE = frozenset("Add Subtract Maximum Minimum Concat Select Pad Less Greater Equal".split())
-_SATURATING = frozenset("Sigmoid Tanh Erf Clamp".split())
+_SATURATING = frozenset("Sigmoid Tanh Erf Clamp Exp".split())
 _LARGE = 60000
 # Beyond `_STRAIGHT` on either side, these are the identity and a constant.
-_RECTIFYING = frozenset("Swish HSwish Mish Gelu SoftPlus Elu".split())
+_RECTIFYING = frozenset("Swish HSwish Mish Gelu Elu".split())
 _STRAIGHT = 32
 
 

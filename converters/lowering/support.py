@@ -42,13 +42,16 @@ def affordable(node: Node, elements: int) -> bool:
     return elements <= _MOST_ELEMENTS
 
 
+def is_beyond_the_compiler(node: Node) -> bool:
+    """Say whether it has been refused, or is of an opset that may have more options than the compiler's."""
+    return node.get_name() in _REFUSED or opset_of(node) > NEWEST_OPSET
+
+
 def _fits(node: Node) -> bool:
     """The compiler takes any LSTM sequence, and is right only for those that lowering has made."""
-    if node.get_name() in _REFUSED:
+    if is_beyond_the_compiler(node):
         return False
-    if node.get_type_name() == "LSTMSequence":
-        return is_settled(node)
-    return node.get_type_name() in NATIVE and opset_of(node) <= NEWEST_OPSET
+    return is_settled(node) if node.get_type_name() == "LSTMSequence" else node.get_type_name() in NATIVE
 
 
 def _is_dynamic(node: Node) -> bool:

@@ -5,6 +5,7 @@ import os
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from tests import networks
@@ -112,3 +113,11 @@ def test_a_name_that_the_locale_cannot_spell_fails_its_task(project):
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     run = project.manifest('[models."mödel"]\nonnx_model = "a.onnx"').run("convert", env=ascii_only, expect=1)
     assert "'ascii' codec" in run.task("convert")["reason"] and run.statuses == {"failed"}
+
+
+def test_a_scatter_that_cannot_be_lowered_does_not_lose_its_reduction(project):
+    nodes = [networks.node("ScatterElements", ["x", "places", "updates"], ["y"], axis=2, reduction="add")]
+    inputs = {"x": [40, 21, 13], "places": ([20, 21, 2], np.int64), "updates": [20, 21, 2]}
+    networks.save(project / "m.onnx", nodes, inputs, ["y"], opset=18)
+    project.manifest('[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\ntargets = ["MYRIAD"]')
+    assert "ScatterElementsUpdate of this size" in project.run("compile", expect=1).task("compile")["reason"]

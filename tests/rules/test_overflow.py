@@ -124,6 +124,7 @@ HEAD = node("Conv", ["d", "small"], ["y"])
         [node("HardSwish", ["c"], ["d"]), HEAD],
         [node("Gelu", ["c"], ["d"]), HEAD],
         [node("Elu", ["c"], ["d"]), HEAD],
+        [node("Softplus", ["c"], ["d"]), HEAD],
         [node("ReduceMax", ["c", "axes"], ["d"]), node("Log", ["d"], ["y"])],
     ],
     ids=lambda nodes: nodes[0].op_type,

@@ -14,12 +14,14 @@ class Blobs:
         self.project = Project(root)
         in_toolchain("openvino", "python", "-m", "tests.converters.emulator.blob_cases", module, only, cwd=root)
         self.names = sorted(path.stem for path in root.glob(f"{only}.npz"))
-        models = (
-            f'[models.{name}]\nmodel = "{name}.xml"\n'
-            if (root / f"{name}.xml").exists()
-            else f'[models.{name}]\nonnx_model = "{name}.onnx"\nconverter = "{"mo" if name.endswith("-mo") else "ovc"}"\n'
-            for name in self.names
-        )
+        (root / "in").mkdir()
+        models = []
+        for name in self.names:
+            arrays = np.load(root / f"{name}.npz")
+            np.savez(root / f"in/{name}.npz", **{key: arrays[key][None] for key in arrays if key.startswith("x")})
+            onnx = f'onnx_model = "{name}.onnx"\nconverter = "{"mo" if name.endswith("-mo") else "ovc"}"'
+            source = f'model = "{name}.xml"' if (root / f"{name}.xml").exists() else onnx
+            models.append(f'[models.{name}]\n{source}\ncalibration = "in/{name}.npz"\n')
         self.run = self.project.manifest('[build]\ntargets = ["MYRIAD"]\n' + "".join(models)).run(
             "compile", expect=None
         )
@@ -36,7 +38,7 @@ class Blobs:
         """Pairs of the blob's and the reference's. No stage may overflow on the way."""
         emulator, arrays = Emulator(self.blob(name)), np.load(self.project / f"{name}.npz")
         got = emulator.run(arrays)
-        assert not emulator.overflows
+        assert not emulator.overflows and "rescale" not in self.project.sidecar(name)
         return [(got[key], arrays[key]) for key in arrays if key.startswith("y")]
 
     def errors(self, name):

@@ -130,7 +130,7 @@ fault(
     lambda g, x: g.add("LeakyRelu", g.add("Conv", x, g.weights([8, 4, 1, 1])), alpha=-0.5),
     "parametric_relu",
 )
-fault("a small leak after small weights", [1, 64], leaking_layer, "small_leak")
+fault("a small leak after small weights", [1, 64], leaking_layer, "small_leak", intels_gains=True)
 fault("grouped deconvolution", PICTURE, deconvolution(4, 3, 3, 3, group=2), "grouped_deconvolution")
 fault(
     "a kernel of 16 taps",
@@ -152,7 +152,13 @@ fault(
     lambda g, x: g.add("Conv", x, g.input(g.numbers([4, 1, 3, 2])), group=4),
     "computed_kernel",
 )
-fault("small weights", [1, 16, 6, 6], small_weights, "small_weights")
+fault("small weights", [1, 16, 6, 6], small_weights)
+fault(
+    "a sum of whole numbers",
+    [1, 8, 5, 3],
+    lambda g, x: g.add("ReduceSum", g.add("Floor", x), [3]),
+    "exact_reduction",
+)
 fault("small factors", [1, 16, 6, 6], scaled_tokens, "small_factors")
 fault("slice of an interleaved input", PICTURE, lambda g, x: g.add("Slice", x, [1], [12], [2], [2]), order="NHWC")
 fault(
@@ -204,7 +210,7 @@ fault(
     "sum of integers",
     [3, 31],
     lambda g, x: g.add("ReduceSum", g.add("Add", x, np.int32(101)), [1]),
-    "integer_reduction",
+    "exact_reduction",
     np.int32,
 )
 for kind in ("UINT8", "INT8", "UINT16", "INT16"):
