@@ -40,9 +40,7 @@ def test_one_flipped_weight_fails_and_is_blamed_on_the_compiler(built):
     built.tamper("model.blob", flip, having="summary")
     task = built.run(expect=1).task("validate")
     assert task["ran_on"] == "emulator" and "arises in the compiler" in task["reason"]
-    assert "first layer" not in task["reason"]  # The names come from a second compilation, which gave another blob.
-    built.tamper("model.blob", flip, having="layers")
-    assert re.search('first layer that diverges is "(conv2|after2)"', built.run(expect=1).task("validate")["reason"])
+    assert re.search('first layer that diverges is "(conv2|after2)"', task["reason"])
 
 
 def test_an_output_that_rounds_to_zeros_fails(project):

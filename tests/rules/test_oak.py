@@ -291,9 +291,10 @@ def test_depthai_returns_all_16_blobs_byte_for_byte(packed):
 def test_superblobs_are_read_whoever_made_them(packed, tmp_path):
     project, theirs = packed[0], tmp_path / "theirs.superblob"
     luxonis.ask("patched", theirs, "1", *(built_file(project, "m", ".blob", f"s{n}") for n in range(1, 17)))
+    (bare := tmp_path / "3.blob").write_bytes(built_file(project, "m", ".blob", "s3").read_bytes())  # With no sidecar.
     for path in (theirs, built_file(project, "m", ".superblob"), built_file(project, "m", ".tar.xz")):
         assert json.loads(project.run("inspect", path, "--json").stdout)["shaves"] == 8
-        assert irforge.Blob(path, shaves=3).inspect() == irforge.Blob(built_file(project, "m", ".blob", "s3")).inspect()
+        assert irforge.Blob(path, shaves=3).inspect() == irforge.Blob(bare).inspect()
     theirs.write_bytes(theirs.read_bytes()[:-9] + bytes(9))
     assert "does not apply" in project.run("inspect", theirs, "--shaves", "16", expect=1).text
     theirs.write_bytes(theirs.read_bytes()[:-9])
