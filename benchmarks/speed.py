@@ -32,15 +32,15 @@ _EXPORTS = {
     "mobilenetv3_small": 'mo_params = { mean_values = "[123.7,116.3,103.5]", scale_values = "[58.4,57.1,57.4]" }',
     "vit_tiny": 'mo_params = { mean_values = "[127.5,127.5,127.5]", scale_values = "[127.5,127.5,127.5]" }',
 }
+CORPUS = {name: entry for name, (entry, _) in corpus_models.TEN.items()}
+CORPUS |= corpus_models.OTHERS | corpus_models.REPAIRED | corpus_models.RECENT
 
 
 def _models(folder: Path) -> dict[str, str]:
     files = {name: folder / f"{name}.onnx" for name in _EXPORTS}
     if (python := os.environ.get("TORCH_PYTHON")) and not all(map(Path.exists, files.values())):
         call([python, ROOT / "benchmarks/speed_exports.py", folder], folder)
-    corpus = {name: entry for name, (entry, _) in corpus_models.TEN.items()}
-    corpus |= corpus_models.OTHERS | corpus_models.REPAIRED | corpus_models.RECENT
-    return corpus | {name: f'onnx_model = "{file}"\n{_EXPORTS[name]}' for name, file in files.items() if file.exists()}
+    return CORPUS | {name: f'onnx_model = "{file}"\n{_EXPORTS[name]}' for name, file in files.items() if file.exists()}
 
 
 def _arguments(project: Project) -> list[str]:
@@ -53,7 +53,8 @@ def _arguments(project: Project) -> list[str]:
     return [named.get(kind, source), *flags.get(kind, ()), *spaced]
 
 
-def _stock(project: Project) -> irforge.Blob | None:
+def stock_blob(project: Project, entry: str) -> irforge.Blob | None:
+    project.manifest("[models.m]\n" + entry.replace("tf_meta", "tf_model"))
     if not (folder := project / "stock/m").exists():
         try:
             stock.mo_2021(project.root, _arguments(project))()
@@ -101,7 +102,7 @@ def main() -> int:
         for name, entry in ((name, entry) for name, entry in _models(folder).items() if fnmatch(name, options.only)):
             if not ((project := Project(folder / "speed" / name)) / "c").exists():
                 project.with_corpus()
-            theirs = _stock(project.manifest("[models.m]\n" + entry.replace("tf_meta", "tf_model")))
+            theirs = stock_blob(project, entry)
             ms = (ours := _ours(project, entry, theirs)).inspect()["estimate"]["ms"]
             if not theirs:
                 print(f"| {name} | no blob | {ms:g} | | |", flush=True)

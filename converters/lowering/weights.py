@@ -39,18 +39,24 @@ def _loss(sizes: Array) -> float:
     return float(np.linalg.norm(np.minimum(small, _SMALLEST_NORMAL - small)) / (np.linalg.norm(sizes) or 1))
 
 
+def _rounded_away(sizes: Array) -> float:
+    """The same share, where the subnormal numbers are kept."""
+    small = sizes[sizes < _SMALLEST_NORMAL]
+    return float(np.linalg.norm(small - small.astype(np.float16)) / (np.linalg.norm(sizes) or 1))
+
+
 @late_rule("Convolution", "GroupConvolution", *TRANSPOSED, "MatMul")
 def small_weights(node: Node) -> Any:
-    """They come from folding in a division, as of pixels by 255. Some of it is given back to the input."""
+    """Those of an FP32 IR can have more digits than a subnormal number. Some of their size is taken from the input."""
     value, given, *rest = node.input_values()
     if is_settled(node) or not is_real(node) or (weights := known(given)) is None:
         return None
     sizes = np.abs(weights).reshape(-1)
-    if _loss(sizes) <= _BEARABLE:
+    if _rounded_away(sizes) <= _BEARABLE:
         settled(node)
         return None
     factors = (2.0**doublings for doublings in range(1, _MOST_DOUBLINGS + 1))
-    if not (factor := next((own for own in factors if _loss(sizes * own) <= _BEARABLE / 4), 0)):
+    if not (factor := next((own for own in factors if _rounded_away(sizes * own) <= _BEARABLE / 2), 0)):
         return None
     return older(node, 1, [scaled(value, 1 / factor), like(value, weights * factor), *rest])
 

@@ -64,8 +64,8 @@ def pooled_convolution(g, x):
     return g.add("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
 
 
-def small_weights(g, x):
-    return g.add("Conv", g.add("Relu", g.add("Mul", x, 64.0)), g.numbers([8, 16, 3, 3]) / 2**15)
+def small_weights(g, x, divisor=2**15):
+    return g.add("Conv", g.add("Relu", g.add("Mul", x, 64.0)), g.numbers([8, 16, 3, 3]) / divisor)
 
 
 def leaking_layer(g, x):
@@ -153,10 +153,11 @@ fault(
     "computed_kernel",
 )
 fault("small weights", [1, 16, 6, 6], small_weights)
+fault("smaller weights", [1, 16, 6, 6], lambda g, x: small_weights(g, x, 2**23), "small_weights")
 fault(
     "a sum of whole numbers",
-    [1, 8, 5, 3],
-    lambda g, x: g.add("ReduceSum", g.add("Floor", x), [3]),
+    [1, 8, 3, 16],
+    lambda g, x: g.add("ReduceSum", g.add("Floor", x), [2]),
     "exact_reduction",
 )
 fault("small factors", [1, 16, 6, 6], scaled_tokens, "small_factors")
