@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.accuracy PICTURES [--folder DIR] [--only PATTERN]
 
-It takes the corpus and five ImageNet classifiers from the Hugging Face Hub, wherever Model Optimizer 2021.4 and its
+It takes the corpus and six ImageNet classifiers from the Hugging Face Hub, wherever Model Optimizer 2021.4 and its
 compiler give a blob. Both blobs have the model's mean and scale built in, and the reference is the FP32 IR on the CPU.
 PICTURES is a folder without the four built-in photographs, which chose the gains. Other inputs are uniform noise.
 An error is the RMS over all samples, as a share of the reference's, and the mean of that over the outputs.
@@ -36,6 +36,7 @@ _CLASSIFIERS = (
     "mobilenetv3_small_100.lamb_in1k",
     "efficientnet_b0.ra_in1k",
     "densenet121.ra_in1k",
+    "resnet50.a1_in1k",
 )
 _EXPORT = """
 import sys, timm, torch

@@ -9,9 +9,15 @@ from .core import Contract
 from .devices import Interface
 
 
+class Guess(TypedDict):
+    """Of an input whose samples end at 1, as nothing tells its range."""
+
+    signed: bool
+    picture: bool
+
+
 class Tuning(Interface):
-    unstated: dict[str, bool]
-    """The inputs whose samples run from -1 to 1 as nothing tells their range, and whether each takes a picture."""
+    guesses: dict[str, Guess]
 
 
 class TooLarge(TypedDict):

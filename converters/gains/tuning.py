@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..contracts import TUNE_GAINS, NotCovered, TooLarge, Tuned, Tuning
+from ..contracts import TUNE_GAINS, Guess, NotCovered, TooLarge, Tuned, Tuning
 from ..devices.myriad_emulate import Session
 from ..emulator.machine import Emulator
 from ..myriad import blob, summary
@@ -37,14 +37,14 @@ def with_gains(compiled: Blob, usual: ByWeights, widest: ByWeights, *, of_pixels
     return rewriting.rewritten(compiled, factors)
 
 
-def _widened(feed: Feed, unstated: dict[str, bool]) -> Feed:
-    """From -1 to 1, a picture goes to pixels from 0 to 255, and any other input as far on both sides."""
-    return feed | {
-        name: (feed[name] + 1) * 127.5 if picture else feed[name] * 255 for name, picture in unstated.items()
-    }
+def _widened(feed: Feed, guesses: dict[str, Guess]) -> Feed:
+    """A picture goes to pixels from 0 to 255, and any other input becomes 255 times as large."""
+    signed_pictures = (name for name, guess in guesses.items() if guess["picture"] and guess["signed"])
+    feed = feed | {name: (feed[name] + 1) / 2 for name in signed_pictures}
+    return feed | {name: feed[name] * 255 for name in guesses}
 
 
-def _measured(options: Tuning, widened: dict[str, bool]) -> tuple[ByWeights, list[TooLarge]]:
+def _measured(options: Tuning, widened: dict[str, Guess]) -> tuple[ByWeights, list[TooLarge]]:
     session = Session(options["tensors"], rounding=False)
     peaks: dict[tuple[int, bool], float] = {}
 
@@ -63,12 +63,15 @@ def _measured(options: Tuning, widened: dict[str, bool]) -> tuple[ByWeights, lis
 
 @TUNE_GAINS.serve
 def run(options: Tuning) -> Tuned:
-    unstated = options["unstated"]
+    guesses = options["guesses"]
+    pixels = any(guess["picture"] for guess in guesses.values())
     try:
         usual, too_large = _measured(options, {})
-        widest = _measured(options, unstated)[0] if unstated and usual else {}
+        widest, beyond = _measured(options, guesses) if guesses and usual else ({}, [])
     except NotCovered:  # The weights alone decide then, and validation says what the emulator lacks.
-        usual, widest, too_large = {}, {}, []
-    content = with_gains(blob.read(Path("in/model.blob").read_bytes()), usual, widest, of_pixels=any(unstated.values()))
+        usual, widest, too_large, beyond = {}, {}, [], []
+    if pixels and beyond:  # No gain would let this model take raw pixels.
+        widest = {}
+    content = with_gains(blob.read(Path("in/model.blob").read_bytes()), usual, widest, of_pixels=pixels)
     Path("out/model.blob").write_bytes(content)
     return {**summary.facts(blob.read(content)), "too_large": too_large}

@@ -10,6 +10,7 @@ from irforge.base.contracts import (
     NARROW,
     SAMPLES,
     Fed,
+    Guess,
     Ports,
     PreprocessingStep,
     Sampled,
@@ -182,31 +183,31 @@ def for_calibration(ctx: Context, model: Model, signature: Signature, count: int
     return stream(calibration_run(ctx, model, signature, count), "inputs", "the calibration data")
 
 
-def _seeded_for_ranges(ctx: Context, model: Model, request: Sampling) -> tuple[Result[Sampled], dict[str, bool]]:
+def _seeded_for_ranges(ctx: Context, model: Model, request: Sampling) -> tuple[Result[Sampled], dict[str, Guess]]:
     request["samples"] = _FRAMES_FOR_RANGES if request["states"] else _PHOTOGRAPHS
     kept = (
         ("bgr_to_rgb",) if any(own["taken_as"] for own in request["inputs"]) else _OF_VALUES
     )  # Bytes span their type.
     request["preprocessing"] = [step for step in request["preprocessing"] if step["type"] in kept]
-    result, unstated = _run(ctx, {}, request), {}
+    result, guesses = _run(ctx, {}, request), {}
     rescaled = any(step["type"] != "bgr_to_rgb" for step in request["preprocessing"])
     for tensor in (own for own in request["inputs"] if own["role"] == "INPUT" and own["type"] in inputs.FLOATS):
         low, high = result.data["ranges"].get(tensor["name"], (0, 0))
-        if low < 0 < high <= 1 and not (tensor["range"] or (rescaled and inputs.is_image(tensor))):
-            unstated[tensor["name"]] = inputs.is_image(tensor)
-    return result, unstated
+        if 0 < high <= 1 and not (tensor["range"] or (rescaled and inputs.is_image(tensor))):
+            guesses[tensor["name"]] = Guess(signed=low < 0, picture=inputs.is_image(tensor))
+    return result, guesses
 
 
-def for_ranges(ctx: Context, model: Model, signature: Signature, tensors: Ports) -> tuple[Files, dict[str, bool]]:
-    """Return the inputs on which a blob's ranges are measured, and those whose own range is a guess, as in `Tuning`."""
+def for_ranges(ctx: Context, model: Model, signature: Signature, tensors: Ports) -> tuple[Files, dict[str, Guess]]:
+    """Return the inputs on which a blob's ranges are measured, and those whose own range is a guess."""
     limits.check_data(ctx, model)
     request, given = _request(model, signature, tensors), model.given_calibration
-    unstated: dict[str, bool] = {}
+    guesses: dict[str, Guess] = {}
     if given.data:
         result = _calibration_apart(ctx, model, signature, given.data, given.samples)
     else:
-        result, unstated = _seeded_for_ranges(ctx, model, request)
-    return stream(result, "inputs", "the samples that give the blob's ranges"), unstated
+        result, guesses = _seeded_for_ranges(ctx, model, request)
+    return stream(result, "inputs", "the samples that give the blob's ranges"), guesses
 
 
 def _held_out(ctx: Context, model: Model, signature: Signature, artifact: Artifact) -> tuple[Split | None, list[str]]:

@@ -154,3 +154,10 @@ def test_more_shaves_than_an_oak_leaves_are_warned_of(project, shaves, words):
         project.manifest(f"{MODEL}[targets.MYRIAD]\nshaves = {shaves}").run("compile").task("compile").get("notes", [])
     )
     assert [words in note for note in notes] == [True] * bool(words)
+
+
+def test_a_sum_of_whole_numbers_stays_whole(project):
+    nodes = [node("ReduceSum", ["x", "axes"], ["count"]), node("Floor", ["count"], ["y"])]
+    networks.save(project / "m.onnx", nodes, {"x": [1, 8, 3, 16]}, ["y"], {"axes": [2]})
+    project.manifest(MODEL).run("compile")
+    assert (irforge.Blob(project.blob("m")).run({"x": np.ones((1, 8, 3, 16), np.float32)})["y"] == 3).all()

@@ -78,11 +78,28 @@ def test_the_calibration_data_sets_the_headroom(project, model):
     assert 0.5 < largest_sum(project.blob("m").read_bytes(), feed) * choosing.HEADROOM / 65504 < 1.01
 
 
-def test_a_picture_of_unknown_range_may_have_raw_pixels(project, model):
-    project.manifest(MODEL).run("compile")
+@pytest.mark.parametrize("keys", ["", "mo_params = { mean_values = [0], scale_values = [1] }"])
+def test_a_picture_of_unknown_range_may_have_raw_pixels(project, model, keys):
+    project.manifest(MODEL + keys).run("compile")
     assert largest_sum(project.blob("m").read_bytes(), picture(0, 255)) < 65504 / 2
     project.manifest(MODEL + STATED).run("compile")
     assert largest_sum(project.blob("m").read_bytes(), picture(0, 255)) > 65504
+
+
+def test_a_model_that_raw_pixels_would_overflow_gets_the_gains_of_small_ones(project):
+    networks.convnet(project / "m.onnx", shape=SHAPE, gains=(30, 30, 0.01))
+    stated = project.manifest(MODEL + STATED).run("compile") and project.blob("m").read_bytes()
+    assert project.manifest(MODEL).run("compile") and project.blob("m").read_bytes() == stated
+
+
+def test_data_far_below_the_samples_is_offered_for_calibration(project):
+    weights = {"w": np.random.default_rng(0).normal(0, 0.2, (8, 3, 3, 3))}
+    networks.save(project / "m.onnx", [node("Conv", ["image", "w"], ["y"])], {"image": list(SHAPE)}, ["y"], weights)
+    np.save(project / "x.npy", picture(-0.001, 0.001)["image"])
+    text = MODEL + 'validate.data = "x.npy"\n'
+    first, *_, line = project.manifest(text).run(expect=1).task("validate")["reason"].splitlines()
+    assert "is off" in first and line == 'calibration = { data = "x.npy" }'
+    project.manifest(text + line).run()
 
 
 def test_validation_data_changes_no_byte(project, model):
@@ -116,6 +133,13 @@ def test_one_channel_of_tiny_weights_is_kept_at_no_stage(project, precision, act
         return project.sidecar("m", precision=precision)["blob"]["stages"]
 
     assert build(2.5e-5) == build(0.1)
+
+
+def test_an_fp32_ir_keeps_the_digits_of_weights_far_below_the_normal_numbers(project):
+    nodes, weights = [node("Conv", ["x", "w"], ["y"])], {"w": np.random.default_rng(0).normal(0, 2e-7, (8, 16, 3, 3))}
+    networks.save(project / "m.onnx", nodes, {"x": [1, 16, 8, 8]}, ["y"], weights)
+    run = project.manifest(MODEL + 'precisions = ["FP32"]\ninputs = [{ name = "x", range = [-900, 900] }]').run()
+    assert run.task("validate")["detail"]["share"] < 0.003
 
 
 def test_a_blob_that_cannot_be_emulated_gets_gains_from_its_weights(project, model):

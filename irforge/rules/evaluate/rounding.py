@@ -23,7 +23,7 @@ _NO_CURE = (
 )
 _NO_CURE_ON_NOISE = (
     "No line of the manifest that was tried cures it. Seeded inputs can be harder on FP16 than what the model was "
-    "trained for, so give validate.data."
+    "trained for, so give validate.data. The blob is also more exact with the range of its inputs, or calibration data."
 )
 
 
@@ -86,10 +86,17 @@ def on_a_device(bench: Bench, subject: Subject, done: Run[Measurement], verdict:
     return f"{cause} {_found(subject, cure, 'it passes')}"
 
 
-def _ladder(subject: Subject, rounded: Rounded) -> Iterator[Cure]:
+def _ladder(subject: Subject, rounded: Rounded | None) -> Iterator[Cure]:
     """From the cheapest on the device."""
-    given, in_fp32 = subject.variant.model.table.precise, subject.variant.precision == "FP16"
-    layers = [own["layer"] for own in rounded["layers"] if own["multiplies"] and own["layer"] not in given]
+    model, in_fp32 = subject.variant.model, subject.variant.precision == "FP16"
+    if model.validate.data and not model.given_calibration.data:
+        yield Cure(calibration=model.validate.data)
+    given = model.table.precise
+    layers = [
+        own["layer"]
+        for own in (rounded["layers"] if rounded else ())
+        if own["multiplies"] and own["layer"] not in given
+    ]
     if given and in_fp32:
         yield Cure(in_fp32=True)
     for count in dict.fromkeys(min(count, len(layers)) for count in _LAYER_COUNTS if layers):
@@ -97,7 +104,11 @@ def _ladder(subject: Subject, rounded: Rounded) -> Iterator[Cure]:
 
 
 def for_a_blob(bench: Bench, subject: Subject, rounded: Rounded | None) -> str:
-    cures = _ladder(subject, rounded) if rounded and myriad.compiled_here(subject.variant, subject.artifact) else ()
+    cures = _ladder(subject, rounded) if myriad.compiled_here(subject.variant, subject.artifact) else ()
     if cure := next((cure for cure in cures if _passes(bench, subject, cure)), None):
-        return _found(subject, cure, "the blob passes by emulation, for twice the work in the layers named")
+        return _found(
+            subject,
+            cure,
+            "the blob passes by emulation" + ", for twice the work in the layers named" * bool(cure.precise),
+        )
     return _NO_CURE if subject.variant.model.validate.data or bench.checker else _NO_CURE_ON_NOISE

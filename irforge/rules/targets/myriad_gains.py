@@ -29,8 +29,8 @@ class Fitted(NamedTuple):
 
 
 def tuned(ctx: Context, variant: Deployment, ir: Ir, tensors: Ports, blob: File) -> Result[Tuned]:
-    data, unstated = samples.for_ranges(ctx, variant.model, ir.signature, tensors)
-    request = Tuning(signature=ir.signature, tensors=tensors, unstated=unstated)
+    data, guesses = samples.for_ranges(ctx, variant.model, ir.signature, tensors)
+    request = Tuning(signature=ir.signature, tensors=tensors, guesses=guesses)
     return ctx.run(Action.of(TUNE_GAINS, "openvino", data | {"model.blob": blob}, request))
 
 

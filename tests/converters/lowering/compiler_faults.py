@@ -64,12 +64,12 @@ def pooled_convolution(g, x):
     return g.add("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
 
 
-def small_weights(g, x, divisor=2**15):
-    return g.add("Conv", g.add("Relu", g.add("Mul", x, 64.0)), g.numbers([8, 16, 3, 3]) / divisor)
+def small_weights(g, x):
+    return g.add("Conv", g.add("Relu", g.add("Mul", x, 64.0)), g.numbers([8, 16, 3, 3]) / 2**15)
 
 
 def leaking_layer(g, x):
-    y = g.add("MatMul", g.add("Relu", g.add("Mul", x, 16.0)), g.numbers([64, 8]) / 2**11)
+    y = g.add("MatMul", g.add("Relu", g.add("Mul", x, 16.0)), g.numbers([64, 8]) / 2**9)
     return g.add("LeakyRelu", y, alpha=0.01)
 
 
@@ -153,13 +153,6 @@ fault(
     "computed_kernel",
 )
 fault("small weights", [1, 16, 6, 6], small_weights)
-fault("smaller weights", [1, 16, 6, 6], lambda g, x: small_weights(g, x, 2**23), "small_weights")
-fault(
-    "a sum of whole numbers",
-    [1, 8, 3, 16],
-    lambda g, x: g.add("ReduceSum", g.add("Floor", x), [2]),
-    "exact_reduction",
-)
 fault("small factors", [1, 16, 6, 6], scaled_tokens, "small_factors")
 fault("slice of an interleaved input", PICTURE, lambda g, x: g.add("Slice", x, [1], [12], [2], [2]), order="NHWC")
 fault(

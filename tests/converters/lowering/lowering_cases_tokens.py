@@ -46,6 +46,7 @@ case("both ways of a GRU as one cell", [2, 4, 5], gru(3, "bidirectional"))
 case("both ways of a wide GRU", [2, 4, 5], gru(33, "bidirectional"))
 case("a GRU backwards", [2, 4, 5], gru(3, "reverse"))
 case("a small factor", [1, 6, 2, 4], lambda x: ops.multiply(convolution(x, weights(4, 6, 1, 1)), floats(1e-4)))
+case("small weights", [1, 6, 2, 4], lambda x: convolution(x, floats(np.linspace(1e-6, 9e-6, 24).reshape(4, 6, 1, 1))))
 
 
 def hard_gated(slope):
