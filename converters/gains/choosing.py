@@ -19,7 +19,7 @@ LEAST_HEADROOM = 4
 """The same for the widest range that an input may have, and for a layer that must be scaled down."""
 
 _SMALLEST_SCALE = 2.0**-14
-_MOST_BY_WEIGHTS = 512
+_LEAST_GAIN, _MOST_BY_WEIGHTS = 2.0**-8, 512
 _TINY = 2.0**-40
 _STEP = 2.0**-10
 """From 1 to the next value of FP16."""
@@ -68,7 +68,7 @@ def _gains(layer: Layer, sizes: Array, sums: Sums) -> Array:
         wanted = np.minimum(wanted, np.maximum(safe, 1 if sums.of_pixels else by_weights))
     largest = np.maximum(_by_channel(sizes.max((1, 2))), np.abs(layer.bias))
     most = np.minimum(_fitting(largest, 1), np.abs(layer.scales) / _SMALLEST_SCALE)
-    return np.where(lengths > 0, np.ldexp(0.5, np.frexp(np.minimum(wanted, most))[1]), 1)
+    return np.where(lengths > 0, np.ldexp(0.5, np.frexp(np.minimum(np.maximum(wanted, _LEAST_GAIN), most))[1]), 1)
 
 
 def _steps_lost(layer: Layer, sizes: Array) -> Array:

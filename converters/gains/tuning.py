@@ -19,13 +19,18 @@ from . import choosing, rewriting
 ByWeights = dict[Buffer, Array]
 
 
+def _single(peaks: Array | float) -> Array:
+    """In FP32, as the last digits of FP64 show the order in which a processor summed."""
+    return np.asarray(np.minimum(peaks, np.finfo(np.float32).max), np.float32)
+
+
 def largest_sums(emulator: Emulator) -> ByWeights:
     """Return each channel's, over all the runs so far and all the tiles of its layer."""
     sums: ByWeights = {}
     for weights, stage in rewriting.weighted_stages(emulator.blob):
         if (seen := emulator.channel_peaks.get(stage.number)) is not None and weights.shape:
             own = sums.setdefault(weights, np.zeros(weights.shape[0] * rewriting.GROUP))[: len(seen)]
-            np.maximum(own, seen.astype(np.float32), out=own)  # The last digits of FP64 show the order of summing.
+            np.maximum(own, _single(seen), out=own)
     return sums
 
 
@@ -51,7 +56,7 @@ def _measured(options: Tuning, widened: dict[str, Guess]) -> tuple[ByWeights, li
     def infer(feed: Feed) -> Feed:
         results = session.infer(_widened(feed, widened))
         for own in (own for own in session.emulator.overflows if not own.inside):
-            peaks[own.stage, own.beside] = max(peaks.get((own.stage, own.beside), 0), float(np.float32(own.peak)))
+            peaks[own.stage, own.beside] = max(peaks.get((own.stage, own.beside), 0), float(_single(own.peak)))
         return results
 
     stepper = Stepper(infer, options["signature"])

@@ -204,3 +204,10 @@ def test_the_ir_is_scanned_where_the_blob_cannot_run(project):
     project.tamper("model.blob", blobs.with_an_uncovered_stage, having="too_large")
     task = project.run(expect=1).task("validate", target="MYRIAD")
     assert task["ran_on"] == "cpu" and "passed in conv2" in task["reason"] and "is off by" not in task["reason"]
+
+
+def test_values_past_even_fp32_are_an_overflow_like_any_other(project):
+    nodes = [node("Conv", ["xabcdefghi"[index], "w"], ["abcdefghiy"[index]], pads=[1] * 4) for index in range(10)]
+    networks.save(project / "m.onnx", nodes, {"x": [1, 8, 4, 4]}, ["y"], {"w": kernel(30000)})
+    run = project.manifest(MODEL.replace('"CPU", ', "")).run(expect=1)
+    assert run.having("failed") == {"validate:m:MYRIAD"}
