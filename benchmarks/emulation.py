@@ -1,37 +1,35 @@
-"""The MYRIAD emulator: its speed against the CPU proxy, and its memory."""
+"""The MYRIAD emulator: its speed on one core and on all, and its memory."""
 
 import json
-import subprocess
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import Cost, environment, irforge, median, report
+from benchmarks.harness import JOBS, Cost, irforge, median, report
 from tests import corpus_models, networks
-from tests.project import ROOT, Project
+from tests.project import Project, in_toolchain
 
 _MYRIAD = '[build]\ntargets = ["MYRIAD"]\n[targets.MYRIAD]\nshaves = 6\n'
-_TARGET, _ROUNDS = 5, 5
+_TARGET = 8
+"""Billions of multiply-adds a second on one core."""
 
-# Each side is the session that validation uses, in its own toolchain. It prints its median time for a line of input.
+# It prints the median time of the session that validation uses, and the products that are not skipped as zeros.
 _TIMER = """
-import json, statistics, sys, time
+import json, math, statistics, time
 import numpy
-tensors = json.load(open("tensors.json"))
-{session}
-feed = {{t["name"]: numpy.random.RandomState(0).rand(*t["shape"]).astype("f4") for t in tensors["inputs"]}}
-for _ in sys.stdin:
-    times = []
-    for _ in range(21):
-        start = time.perf_counter()
-        session.infer(feed)
-        times.append(time.perf_counter() - start)
-    print(statistics.median(times), flush=True)
+from converters.devices.myriad_emulate import Session
+from converters.gains import rewriting
+session = Session(tensors := json.load(open("tensors.json")))
+feed = {t["name"]: numpy.random.RandomState(0).rand(*t["shape"]).astype("f4") for t in tensors["inputs"]}
+times, blob = [], session.emulator.blob
+for _ in range(21):
+    start = time.perf_counter()
+    session.infer(feed)
+    times.append(time.perf_counter() - start)
+stages = [stage for _, stage in rewriting.weighted_stages(blob)]
+weights = [numpy.count_nonzero(rewriting.layer_of(blob, stage).weights) for stage in stages]
+print(statistics.median(times), sum(n * math.prod(s.outputs[0].shape[-2:]) for n, s in zip(weights, stages)))
 """
-_SESSIONS = {
-    "openvino": "from converters.devices.myriad_emulate import Session; session = Session(tensors)",
-    "myriad": "from converters.devices.myriad_run import Session; session = Session({'device': 'CPU'}, tensors)",
-}
 
 
 def resnet18(path: Path) -> None:
@@ -57,37 +55,13 @@ def resnet18(path: Path) -> None:
     networks.save(path, nodes, {"image": [1, 3, 224, 224]}, [scores], weights)
 
 
-def _stage_inputs(project: Project, name: str) -> Path:
-    """A folder with the blob and its lowered IR, as the two actions get them."""
-    from irforge.run.build import Build
-    from irforge.run.performing import finished
-    from irforge.spec.settings import Settings
-
-    build = Build(Settings.parse({"manifest": str(project / "models.toml"), "model": name}, project.root))
-    artifact = finished(build, next(work for work in build.works if work.step == "compile")).made.product
-    (folder := project / name / "in").mkdir(parents=True)
-    for staged, file in (artifact.lowered | {"model.blob": artifact.files[".blob"]}).items():
-        build.engine.copy(file, folder / staged)
-    build.close()
-    (folder.parent / "tensors.json").write_text(json.dumps(artifact.tensors))
-    return folder.parent
-
-
-def _inference_times(folder: Path) -> list[float]:
-    """The emulator's and the proxy's, taken in turns so that a busy moment costs both."""
-    timers = []
-    for toolchain, session in _SESSIONS.items():
-        tools, pipes = environment(toolchain), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        command, variables = [tools.python, "-c", _TIMER.format(session=session)], {"PYTHONPATH": str(ROOT)}
-        timers.append(subprocess.Popen(command, cwd=folder, env=tools.variables | variables, **pipes))
-    times: list[list[float]] = [[], []]
-    for _ in range(_ROUNDS):
-        for timer, own in zip(timers, times, strict=True):
-            print(file=timer.stdin, flush=True)
-            own.append(float(timer.stdout.readline()))
-    for timer in timers:
-        timer.communicate()
-    return [float(np.median(own)) for own in times]
+def _timed(project: Project, name: str, cores: int) -> tuple[float, float]:
+    """The seconds of one inference, and its multiply-adds."""
+    project.write("in/model.blob", project.blob(name).read_bytes())
+    project.write("tensors.json", json.dumps(project.sidecar(name)))
+    done = in_toolchain("openvino-numba", "env", f"NUMBA_NUM_THREADS={cores}", "python", "-c", _TIMER, cwd=project.root)
+    seconds, work = map(float, done.stdout.split())
+    return seconds, work
 
 
 def emulation_speed(folder: Path) -> None:
@@ -98,11 +72,13 @@ def emulation_speed(folder: Path) -> None:
         "UltraFace-slim": corpus_models.TEN["ultraface-slim"],
     }
     project = Project(folder).with_corpus().manifest(_MYRIAD + corpus_models.manifest(models))
+    project.run("compile")
     for name in models:
-        ours, theirs = _inference_times(_stage_inputs(project, name))
-        verdict = f"{ours / theirs:.1f}x its time (target {_TARGET}x{'' if ours <= _TARGET * theirs else ', MISSED'})"
+        (alone, work), (together, _) = (_timed(project, name, cores) for cores in (1, JOBS))
+        rate, target = work / alone / 1e9, f" (target {_TARGET}{', MISSED' * (work / alone < _TARGET * 1e9)})"
+        verdict = f"{alone / together:.1f}x faster; {rate:.1f} GMAC/s on one core{target * (name == 'ResNet-18')}"
         print(
-            f"| Emulating {name} | {ours * 1e3:.1f} ms | the CPU proxy | {theirs * 1e3:.1f} ms | {verdict} |",
+            f"| Emulating {name} | {together * 1e3:.1f} ms | on one core | {alone * 1e3:.1f} ms | {verdict} |",
             flush=True,
         )
 

@@ -44,8 +44,8 @@ class Inferred(Noted, total=False):
 
 
 class Grain(TypedDict):
-    levels: dict[str, float]
-    """For the pictures among these inputs, the step by which each pixel moves, up or down at random."""
+    pictures: list[str]
+    """The inputs in which each pixel moves up or down by one level, at random."""
 
 
 class LayerTime(TypedDict):

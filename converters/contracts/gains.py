@@ -9,15 +9,16 @@ from .core import Contract
 from .devices import Interface
 
 
-class Guess(TypedDict):
-    """Of an input whose samples end at 1, as nothing tells its range."""
+class Guesses(TypedDict):
+    """The inputs whose samples may be far too small, as nothing tells their range."""
 
-    signed: bool
-    picture: bool
+    pictures: dict[str, bool]
+    """Those for colour pictures, whose samples end at 1, and whether they start at -1."""
+    others: bool
 
 
 class Tuning(Interface):
-    guesses: dict[str, Guess]
+    guesses: Guesses
 
 
 class TooLarge(TypedDict):

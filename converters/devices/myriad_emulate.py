@@ -22,12 +22,13 @@ from ..contracts import (
     Ports,
     StageOverflow,
 )
+from ..data.narrowing import LEVELS
 from ..emulator import half
 from ..emulator.machine import Emulator, Overflow, Watcher
 from ..myriad import blob
 from ..runtime import streams
 from ..runtime.stepping import Stepper
-from ..runtime.streams import Chunk, Feed, Steps
+from ..runtime.streams import Array, Chunk, Feed, Steps
 from . import feeding
 
 _TIMED_RUNS = 15
@@ -116,17 +117,21 @@ def run(request: Nothing) -> Inferred:
     }
 
 
+def _level(picture: Array) -> float:
+    """Return 1 for whole pixels, and else a 255th of their spread, up to 1. A few wild pixels count for nothing."""
+    low, high = np.quantile(picture, (0.02, 0.98))
+    whole = high - low >= LEVELS and np.array_equal(picture, np.rint(picture))
+    return 1.0 if whole else min(float(high - low) / 255, 1)
+
+
 @EMULATE_UNROUNDED.serve
 def unrounded(request: Grain) -> Inferred:
     options, random = cast(Interface, request), np.random.RandomState(0)
     session = Session(options["tensors"], rounding=False)
 
     def infer(feed: Feed) -> Feed:
-        moved = {
-            name: feed[name] + step * random.choice((-1, 1), feed[name].shape)
-            for name, step in request["levels"].items()
-        }
-        return session.infer(feed | moved)
+        noise = {name: _level(feed[name]) * random.choice((-1, 1), feed[name].shape) for name in request["pictures"]}
+        return session.infer(feed | {name: feed[name] + own for name, own in noise.items()})
 
     try:
         streams.write_all("outputs", Stepper(infer, options["signature"]))

@@ -1,4 +1,4 @@
-"""What each channel's weights, bias and scale are multiplied by. docs/arithmetic.md gives the reasons.
+"""What each channel's weights, bias and scale are multiplied by. docs/gains.md gives the reasons.
 
 Every step is exact or correctly rounded, and the choices are powers of two, so all machines choose alike.
 """
@@ -16,10 +16,13 @@ from .rewriting import Factors, Layer
 HEADROOM = 32
 """The sums may be so many times what the samples gave, before they overflow."""
 LEAST_HEADROOM = 4
-"""The same for the widest range that an input may have, and for a layer that must be scaled down."""
+"""The same for pixels that a picture may have, and for a layer that must be scaled down."""
 
 _SMALLEST_SCALE = 2.0**-14
-_LEAST_GAIN, _MOST_BY_WEIGHTS = 2.0**-8, 512
+_LEAST_GAIN, _MOST_BY_WEIGHTS = 2.0**-8, 256
+_LARGE_WEIGHTS, _CAUTION = 16, 32
+_SUM_FOR_EACH_PRODUCT = 1 / 16
+"""With sums this large, the floor costs at most 0.4% of the largest."""
 _TINY = 2.0**-40
 _STEP = 2.0**-10
 """From 1 to the next value of FP16."""
@@ -30,10 +33,10 @@ class Sums(NamedTuple):
     """The largest of each channel, where the samples showed any."""
 
     usual: Array | None
-    widest: Array | None
-    """With each input of unknown range at its widest."""
-    of_pixels: bool
-    """Whether that is a picture from 0 to 255, which many models do take. For other inputs it is only a caution."""
+    of_pixels: Array | None = None
+    """With pixels from 0 to 255, for a picture of unknown range."""
+    caution: float | None = None
+    """Where another input's range is unknown: what to divide the gains by that the weights alone would give."""
 
 
 def _by_channel(values: Array) -> Array:
@@ -55,17 +58,29 @@ def _reach(layer: Layer, lengths: Array, peaks: Array) -> Array:
     return np.asarray(np.maximum(peaks, possible) * max(layer.operation.above, layer.operation.below, 1))
 
 
+def _by_weights(sizes: Array, axes: tuple[int, ...] | None = None) -> Array:
+    """Return the gain that brings a typical weight to about 1, which is what Intel's compiler chooses."""
+    exponents = np.frexp(sizes)[1].sum(axes) // np.maximum(np.count_nonzero(sizes, axes), 1)
+    return np.asarray(np.clip(np.ldexp(1.0, -_by_channel(np.asarray(exponents))), 1, _MOST_BY_WEIGHTS))
+
+
+def caution(first: Layer) -> float:
+    """Large weights in the first layer pass a large input on, so Intel's compiler then lowers every gain."""
+    return _CAUTION if _by_weights(first.weights)[0] < _LARGE_WEIGHTS else 1
+
+
 def _gains(layer: Layer, sizes: Array, sums: Sums) -> Array:
     """The larger a gain, the further the products are above the floor, and the nearer the sums are to overflow."""
     lengths = _by_channel(np.sqrt(np.square(sizes).sum((1, 2), dtype=np.float64)))
-    exponents = np.frexp(sizes)[1].sum((1, 2)) // np.maximum(np.count_nonzero(sizes, (1, 2)), 1)
-    wanted = by_weights = np.clip(np.ldexp(1.0, -_by_channel(exponents)), 1, _MOST_BY_WEIGHTS)  # About Intel's choice.
+    wanted = modest = np.maximum(_by_weights(sizes, (1, 2)) / (sums.caution or 1), 1)
     if sums.usual is not None:
         reach = _reach(layer, lengths, sums.usual)
         wanted = np.maximum(_fitting(reach, HEADROOM), np.minimum(_fitting(reach, LEAST_HEADROOM), 1))
-    if sums.widest is not None:
-        safe = _fitting(_reach(layer, lengths, sums.widest), LEAST_HEADROOM)
-        wanted = np.minimum(wanted, np.maximum(safe, 1 if sums.of_pixels else by_weights))
+        if sums.caution:
+            needed = _by_channel(np.count_nonzero(sizes, (1, 2))) * _SUM_FOR_EACH_PRODUCT / np.maximum(reach, _TINY)
+            wanted = np.minimum(wanted, np.maximum(modest, needed))
+    if sums.of_pixels is not None:
+        wanted = np.minimum(wanted, np.maximum(_fitting(_reach(layer, lengths, sums.of_pixels), LEAST_HEADROOM), 1))
     largest = np.maximum(_by_channel(sizes.max((1, 2))), np.abs(layer.bias))
     most = np.minimum(_fitting(largest, 1), np.abs(layer.scales) / _SMALLEST_SCALE)
     return np.where(lengths > 0, np.ldexp(0.5, np.frexp(np.minimum(np.maximum(wanted, _LEAST_GAIN), most))[1]), 1)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..contracts import TUNE_GAINS, Guess, NotCovered, TooLarge, Tuned, Tuning
+from ..contracts import TUNE_GAINS, NotCovered, TooLarge, Tuned, Tuning
 from ..devices.myriad_emulate import Session
 from ..emulator.machine import Emulator
 from ..myriad import blob, summary
@@ -34,27 +34,26 @@ def largest_sums(emulator: Emulator) -> ByWeights:
     return sums
 
 
-def with_gains(compiled: Blob, usual: ByWeights, widest: ByWeights, *, of_pixels: bool = False) -> bytes:
-    factors = {}
-    for weights, stage in dict(rewriting.weighted_stages(compiled)).items():
-        sums = choosing.Sums(usual.get(weights), widest.get(weights), of_pixels)
-        factors[weights] = choosing.factors(rewriting.layer_of(compiled, stage), sums)
+def with_gains(compiled: Blob, usual: ByWeights, of_pixels: ByWeights, *, cautious: bool = False) -> bytes:
+    layers = {weights: rewriting.layer_of(compiled, stage) for weights, stage in rewriting.weighted_stages(compiled)}
+    caution = choosing.caution(next(iter(layers.values()))) if cautious and layers else None
+    factors = {
+        weights: choosing.factors(layer, choosing.Sums(usual.get(weights), of_pixels.get(weights), caution))
+        for weights, layer in layers.items()
+    }
     return rewriting.rewritten(compiled, factors)
 
 
-def _widened(feed: Feed, guesses: dict[str, Guess]) -> Feed:
-    """A picture goes to pixels from 0 to 255, and any other input becomes 255 times as large."""
-    signed_pictures = (name for name, guess in guesses.items() if guess["picture"] and guess["signed"])
-    feed = feed | {name: (feed[name] + 1) / 2 for name in signed_pictures}
-    return feed | {name: feed[name] * 255 for name in guesses}
+def _as_pixels(feed: Feed, pictures: dict[str, bool]) -> Feed:
+    return feed | {name: (feed[name] + 1) * 127.5 if signed else feed[name] * 255 for name, signed in pictures.items()}
 
 
-def _measured(options: Tuning, widened: dict[str, Guess]) -> tuple[ByWeights, list[TooLarge]]:
+def _measured(options: Tuning, pictures: dict[str, bool]) -> tuple[ByWeights, list[TooLarge]]:
     session = Session(options["tensors"], rounding=False)
     peaks: dict[tuple[int, bool], float] = {}
 
     def infer(feed: Feed) -> Feed:
-        results = session.infer(_widened(feed, widened))
+        results = session.infer(_as_pixels(feed, pictures))
         for own in (own for own in session.emulator.overflows if not own.inside):
             peaks[own.stage, own.beside] = max(peaks.get((own.stage, own.beside), 0), float(_single(own.peak)))
         return results
@@ -68,15 +67,14 @@ def _measured(options: Tuning, widened: dict[str, Guess]) -> tuple[ByWeights, li
 
 @TUNE_GAINS.serve
 def run(options: Tuning) -> Tuned:
-    guesses = options["guesses"]
-    pixels = any(guess["picture"] for guess in guesses.values())
+    pictures, compiled = options["guesses"]["pictures"], blob.read(Path("in/model.blob").read_bytes())
     try:
         usual, too_large = _measured(options, {})
-        widest, beyond = _measured(options, guesses) if guesses and usual else ({}, [])
+        of_pixels, beyond = _measured(options, pictures) if pictures and usual else ({}, [])
     except NotCovered:  # The weights alone decide then, and validation says what the emulator lacks.
-        usual, widest, too_large, beyond = {}, {}, [], []
-    if pixels and beyond:  # No gain would let this model take raw pixels.
-        widest = {}
-    content = with_gains(blob.read(Path("in/model.blob").read_bytes()), usual, widest, of_pixels=pixels)
+        usual, of_pixels, too_large, beyond = {}, {}, [], []
+    if beyond:  # No gain would let this model take raw pixels.
+        of_pixels = {}
+    content = with_gains(compiled, usual, of_pixels, cautious=options["guesses"]["others"] or not usual)
     Path("out/model.blob").write_bytes(content)
     return {**summary.facts(blob.read(content)), "too_large": too_large}

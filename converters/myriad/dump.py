@@ -6,7 +6,7 @@ import re
 
 from ..contracts import BlobNames, NamedBuffer
 
-_NODE = re.compile(r'^ *(\w+) \[\n(?: *\w+=\w+\n)* *label="(.*)"$', re.MULTILINE)
+_NODE = re.compile(r'^ *(\w+) \[\n(?: *\w+=\w+\n)* *label="((?:.*\n)*?.*)"$', re.MULTILINE)
 _PRODUCES = re.compile(r'^ *(stage_\w+) -> (data_\w+) \[\n *label="StageOutput', re.MULTILINE)
 _READS = re.compile(r'^ *(data_\w+) -> (stage_\w+) \[\n *label="StageInput', re.MULTILINE)
 _PORT = re.compile(r"Data (.*?)\\lusage = (?:Input|Output)")
@@ -43,7 +43,7 @@ def names(text: str) -> BlobNames:
 
     `tensors` has those in working memory, each with the stage `after` which it is whole.
     """
-    nodes = dict(_NODE.findall(text))
+    nodes = {node: label.replace("\n", " ") for node, label in _NODE.findall(text)}  # A name may have line breaks.
     named = _layers(text, nodes)
     layers: list[list[str]] = []
     after = {}

@@ -10,7 +10,7 @@ from irforge.base.contracts import (
     NARROW,
     SAMPLES,
     Fed,
-    Guess,
+    Guesses,
     Ports,
     PreprocessingStep,
     Sampled,
@@ -31,6 +31,7 @@ from irforge.spec.manifest.schema import Calibration, FileSpec, Input
 
 _EXPECTED = (".npz", ".npy", ".ark")
 _PHOTOGRAPHS, _FRAMES_FOR_RANGES = 4, 24
+_BYTE_SCALE = 256
 _OF_VALUES = ("bgr_to_rgb", "linear", "normalization")
 """The steps that generated pictures get."""
 _LABELS = (".json", ".yaml", ".yml", ".pbtxt", ".csv", ".tsv")
@@ -152,7 +153,8 @@ def _answers(ctx: Context, model: Model, data: FileSpec, request: Sampling) -> F
 def _calibration_apart(ctx: Context, model: Model, signature: Signature, data: FileSpec, count: int) -> Result[Sampled]:
     request = _request(model, signature)
     request["samples"], request["fingerprints"] = count, True
-    files = _data(ctx, data, "calibration", request, [])
+    shared = not model.calibration.data and data == model.given_calibration.data  # It is the validation's too.
+    files = _validation_data(ctx, model, data, request) if shared else _data(ctx, data, "calibration", request, [])
     if any(name.lower().endswith(media.PICTURES) for name in files):
         request["preprocessing"] = for_pictures(ctx, model)
     return _run(ctx, files, request)
@@ -183,30 +185,44 @@ def for_calibration(ctx: Context, model: Model, signature: Signature, count: int
     return stream(calibration_run(ctx, model, signature, count), "inputs", "the calibration data")
 
 
-def _seeded_for_ranges(ctx: Context, model: Model, request: Sampling) -> tuple[Result[Sampled], dict[str, Guess]]:
-    request["samples"] = _FRAMES_FOR_RANGES if request["states"] else _PHOTOGRAPHS
-    kept = (
-        ("bgr_to_rgb",) if any(own["taken_as"] for own in request["inputs"]) else _OF_VALUES
-    )  # Bytes span their type.
-    request["preprocessing"] = [step for step in request["preprocessing"] if step["type"] in kept]
-    result, guesses = _run(ctx, {}, request), {}
+def _guesses(request: Sampling, spans: dict[str, list[float]]) -> Guesses:
+    guesses = Guesses(pictures={}, others=False)
     rescaled = any(step["type"] != "bgr_to_rgb" for step in request["preprocessing"])
-    for tensor in (own for own in request["inputs"] if own["role"] == "INPUT" and own["type"] in inputs.FLOATS):
-        low, high = result.data["ranges"].get(tensor["name"], (0, 0))
-        if 0 < high <= 1 and not (tensor["range"] or (rescaled and inputs.is_image(tensor))):
-            guesses[tensor["name"]] = Guess(signed=low < 0, picture=inputs.is_image(tensor))
-    return result, guesses
+    for tensor in request["inputs"]:
+        types = {tensor["type"], tensor["precision"], tensor["taken_as"]}
+        if tensor["role"] != "INPUT" or tensor["range"] or types & {*NARROW, "BOOL"}:
+            continue
+        (low, high), steps = spans.get(tensor["name"], (0, 0)), tensor.get("preprocessing")
+        for_bytes = high > 1 and max(map(abs, (steps and steps["scale"]) or [1])) <= _BYTE_SCALE
+        if inputs.is_image(tensor) and (rescaled or for_bytes):
+            continue
+        if inputs.is_image(tensor) and high <= 1 and tensor["shape"][str(tensor["layout"]).index("C")] > 1:
+            guesses["pictures"][tensor["name"]] = low < 0
+        else:  # One channel may as well be a depth, a temperature or a spectrum.
+            guesses["others"] = True
+    return guesses
 
 
-def for_ranges(ctx: Context, model: Model, signature: Signature, tensors: Ports) -> tuple[Files, dict[str, Guess]]:
-    """Return the inputs on which a blob's ranges are measured, and those whose own range is a guess."""
+def for_ranges(ctx: Context, model: Model, signature: Signature, tensors: Ports) -> tuple[Files, Guesses]:
+    """Return the inputs on which a blob's ranges are measured."""
     limits.check_data(ctx, model)
     request, given = _request(model, signature, tensors), model.given_calibration
-    guesses: dict[str, Guess] = {}
     if given.data:
-        result = _calibration_apart(ctx, model, signature, given.data, given.samples)
+        result, guesses = (
+            _calibration_apart(ctx, model, signature, given.data, given.samples),
+            Guesses(pictures={}, others=False),
+        )
+        for name in (own["name"] for own in request["inputs"] if own["role"] == "INPUT"):
+            if name not in result.data["ranges"]:
+                ctx.note(f"The calibration data for {name} has values that are not finite, and those show no range.")
     else:
-        result, guesses = _seeded_for_ranges(ctx, model, request)
+        kept = (
+            ("bgr_to_rgb",) if any(own["taken_as"] for own in request["inputs"]) else _OF_VALUES
+        )  # Bytes have a range.
+        request["preprocessing"] = [step for step in request["preprocessing"] if step["type"] in kept]
+        request["samples"] = _FRAMES_FOR_RANGES if request["states"] else _PHOTOGRAPHS
+        result = _run(ctx, {}, request)
+        guesses = _guesses(request, result.data["ranges"])
     return stream(result, "inputs", "the samples that give the blob's ranges"), guesses
 
 

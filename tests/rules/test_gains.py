@@ -86,6 +86,35 @@ def test_a_picture_of_unknown_range_may_have_raw_pixels(project, model, keys):
     assert largest_sum(project.blob("m").read_bytes(), picture(0, 255)) > 65504
 
 
+@pytest.mark.parametrize(
+    ("shape", "kind"), [([1, 8, 8, 8], np.int32), ([1, 1, 8, 8], np.float32), ([1, 8, 8, 8], np.float32)]
+)
+def test_other_inputs_of_unknown_range_may_be_thousands(project, shape, kind):
+    nodes = [node("Cast", ["x"], ["real"], to=1), node("Conv", ["real", "w"], ["y"])]
+    weights = {"w": np.random.default_rng(0).normal(0, 0.2, (8, shape[1], 3, 3))}
+    networks.save(project / "m.onnx", nodes, {"x": (shape, kind)}, ["y"], weights)
+    project.manifest(MODEL).run()
+    value = np.random.default_rng(1).integers(0, 4000, shape).astype(kind)
+    assert largest_sum(project.blob("m").read_bytes(), {"x": value}) < 65504
+
+
+def test_answers_in_the_datas_folder_are_no_calibration_samples(project, model):
+    (project / "set/want").mkdir(parents=True)
+    np.save(project / "set/a.npy", picture()["image"])
+    np.save(project / "set/want/a.npy", ReferenceEvaluator(str(model)).run(None, picture())[0])
+    text = 'calibration = "set"\nvalidate = { data = "set", expected = "set/want" }'
+    assert project.manifest(MODEL + text).run().task("validate")["ran_on"] == "emulator"
+
+
+def test_an_average_of_small_values_is_offered_the_shaves(project):
+    nodes = [node("AveragePool", ["image"], ["y"], kernel_shape=[2, 2], strides=[2, 2])]
+    networks.save(project / "m.onnx", nodes, {"image": [1, 8, 8, 8]}, ["y"])
+    text = MODEL + 'inputs = [{ name = "image", range = [0, 0.002] }]\n'
+    *_, lead, line = project.manifest(text).run(expect=1).task("validate")["reason"].splitlines()
+    assert "without the accelerator" in lead
+    project.manifest(text + line).run()
+
+
 def test_a_model_that_raw_pixels_would_overflow_gets_the_gains_of_small_ones(project):
     networks.convnet(project / "m.onnx", shape=SHAPE, gains=(30, 30, 0.01))
     stated = project.manifest(MODEL + STATED).run("compile") and project.blob("m").read_bytes()
@@ -195,6 +224,17 @@ def test_rounding_that_stays_below_one_level_of_noise_passes_with_a_note(project
 def test_rounding_above_that_noise_fails(project):
     reason = project.manifest(sensitive(project, 3000.0)).run(expect=1).task("validate")["reason"]
     assert "arises in FP16 rounding" in reason
+
+
+def test_one_wild_pixel_does_not_make_the_noise_larger(project):
+    text = sensitive(project, 3000.0)
+    pixels = np.load(project / "x.npy")
+    pixels[0, 0, -1, -1] = 30000
+    np.save(project / "x.npy", pixels)
+    assert (
+        "is off"
+        in project.manifest(text + "validate.outputs.y.parts = [14, 1]").run(expect=1).task("validate")["reason"]
+    )
 
 
 def test_the_noise_excuses_no_stated_limit_and_no_fault(project, tmp_path):

@@ -72,3 +72,10 @@ def test_a_stage_that_the_compiler_adds_goes_by_the_layer_that_reads_it(project)
     project.manifest('[models.m]\nonnx_model = "m.onnx"\ntargets = ["MYRIAD"]').run("compile")
     named = {stage["kind"]: stage["layer"] for stage in irforge.Blob(project.blob("m")).inspect()["stages"]}
     assert (named["Power"], named["Sum"], named["Tanh"]) == ("gap", "gap", "Tanh_1")
+
+
+def test_a_name_with_a_line_break(project):
+    nodes = [networks.node("Exp", ["x"], ["a"], "one\ntwo"), networks.node("Tanh", ["a"], ["y"])]
+    networks.save(project / "m.onnx", nodes, {"x": [1, 4]}, ["y"])
+    project.manifest('[models.m]\nonnx_model = "m.onnx"\ntargets = ["MYRIAD"]').run()
+    assert len(project.sidecar("m")["stage_layers"]) == project.sidecar("m")["blob"]["stages"] == 2

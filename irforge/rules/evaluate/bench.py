@@ -17,8 +17,6 @@ from irforge.rules.evaluate.verdict import Judge, Verdict
 from irforge.rules.products import Runner
 from irforge.rules.targets import myriad
 
-_LEVELS = 255
-
 
 class Bench(NamedTuple):
     ctx: Context
@@ -75,15 +73,13 @@ class Bench(NamedTuple):
 
     def _with_noise(self, subject: Subject, shares: limits.Shares) -> Measurement | None:
         """Measure what one level of noise in its pictures does to a blob that is right until the device rounds."""
-        blob, spans = subject.artifact.before_gains, self.data.data["ranges"]
-        pictures = (own["name"] for own in subject.ir.signature["inputs"] if inputs.is_image(own))
-        levels = {name: (spans[name][1] - spans[name][0]) / _LEVELS for name in pictures if name in spans}
-        if not (blob and levels):
+        pictures = [own["name"] for own in subject.ir.signature["inputs"] if inputs.is_image(own)]
+        if not (blob := subject.artifact.before_gains) or not pictures:
             return None
         with self.ctx.trying(), contextlib.suppress(measuring.Uncovered):
-            exact = self.run(subject, myriad.unrounded(blob, {}))
+            exact = self.run(subject, myriad.unrounded(blob, []))
             if self._replace(checker=None)._judged(subject, exact.read.data, exact.outputs, shares).agrees:
-                return self.run(subject, myriad.unrounded(blob, levels)).read.data
+                return self.run(subject, myriad.unrounded(blob, pictures)).read.data
         return None
 
     def of_outputs(self, subject: Subject, outputs: Files, shares: limits.Shares = limits.EXACT) -> Verdict:

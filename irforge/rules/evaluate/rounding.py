@@ -17,13 +17,15 @@ from irforge.spec.manifest.model import Variant
 
 _LAYER_COUNTS = (1, 2, 4, 16)
 _IN_FP32 = {"INFERENCE_PRECISION_HINT": "f32"}
+_ON_THE_SHAVES = {"MYRIAD_ENABLE_HW_ACCELERATION": "NO"}
+_CALIBRATED = "The gains suit the calibration data, so check that its values are as large as these. "
 _NO_CURE = (
     "No line of the manifest that was tried cures it. If a metric on real data shows that the model is good enough, "
     "validate.outputs can allow the error."
 )
 _NO_CURE_ON_NOISE = (
     "No line of the manifest that was tried cures it. Seeded inputs can be harder on FP16 than what the model was "
-    "trained for, so give validate.data. The blob is also more exact with the range of its inputs, or calibration data."
+    "trained for, so give validate.data."
 )
 
 
@@ -101,14 +103,15 @@ def _ladder(subject: Subject, rounded: Rounded | None) -> Iterator[Cure]:
         yield Cure(in_fp32=True)
     for count in dict.fromkeys(min(count, len(layers)) for count in _LAYER_COUNTS if layers):
         yield Cure(in_fp32=in_fp32, precise=layers[:count])
+    yield Cure(_ON_THE_SHAVES)
 
 
 def for_a_blob(bench: Bench, subject: Subject, rounded: Rounded | None) -> str:
     cures = _ladder(subject, rounded) if myriad.compiled_here(subject.variant, subject.artifact) else ()
+    model = subject.variant.model
+    lead = _CALIBRATED * bool(model.calibration.data)
     if cure := next((cure for cure in cures if _passes(bench, subject, cure)), None):
-        return _found(
-            subject,
-            cure,
-            "the blob passes by emulation" + ", for twice the work in the layers named" * bool(cure.precise),
-        )
-    return _NO_CURE if subject.variant.model.validate.data or bench.checker else _NO_CURE_ON_NOISE
+        cost = ", for twice the work in the layers named" * bool(cure.precise)
+        cost += ", without the accelerator, which can be many times slower" * bool(cure.settings)
+        return lead + _found(subject, cure, f"the blob passes by emulation{cost}")
+    return lead + (_NO_CURE if model.validate.data or bench.checker else _NO_CURE_ON_NOISE)

@@ -155,9 +155,9 @@ def emulator(ctx: Context, artifact: Artifact) -> Runner:
     return Runner(action, "proxy", "emulated", ran_on="emulator")
 
 
-def unrounded(blob: File, levels: dict[str, float]) -> Runner:
-    """The compiler's blob with no rounding, and with this much noise in its pictures."""
-    action = Action.of(EMULATE_UNROUNDED, "openvino", {"model.blob": blob}, Grain(levels=levels))
+def unrounded(blob: File, noisy: list[str]) -> Runner:
+    """The compiler's blob with no rounding, and with one level of noise in these pictures."""
+    action = Action.of(EMULATE_UNROUNDED, "openvino", {"model.blob": blob}, Grain(pictures=noisy))
     return Runner(action, "proxy", "emulated", ran_on="emulator")
 
 
