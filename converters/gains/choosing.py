@@ -72,13 +72,16 @@ def caution(first: Layer) -> float:
 def _gains(layer: Layer, sizes: Array, sums: Sums) -> Array:
     """The larger a gain, the further the products are above the floor, and the nearer the sums are to overflow."""
     lengths = _by_channel(np.sqrt(np.square(sizes).sum((1, 2), dtype=np.float64)))
-    wanted = modest = np.maximum(_by_weights(sizes, (1, 2)) / (sums.caution or 1), 1)
+    by_weights = _by_weights(sizes, (1, 2))
+    wanted = modest = np.maximum(by_weights / (sums.caution or 1), 1)
     if sums.usual is not None:
         reach = _reach(layer, lengths, sums.usual)
         wanted = np.maximum(_fitting(reach, HEADROOM), np.minimum(_fitting(reach, LEAST_HEADROOM), 1))
         if sums.caution:
             needed = _by_channel(np.count_nonzero(sizes, (1, 2))) * _SUM_FOR_EACH_PRODUCT / np.maximum(reach, _TINY)
-            wanted = np.minimum(wanted, np.maximum(modest, needed))
+            wanted = np.minimum(wanted, np.clip(needed, modest, by_weights))
+        if (sums.usual <= np.abs(layer.bias)).all():  # The samples may not have reached this layer at all.
+            wanted = np.minimum(wanted, modest)
     if sums.of_pixels is not None:
         wanted = np.minimum(wanted, np.maximum(_fitting(_reach(layer, lengths, sums.of_pixels), LEAST_HEADROOM), 1))
     largest = np.maximum(_by_channel(sizes.max((1, 2))), np.abs(layer.bias))
@@ -95,11 +98,8 @@ def _steps_lost(layer: Layer, sizes: Array) -> Array:
     banks = np.arange(0, sizes.shape[1], -(-sizes.shape[1] >> layer.operation.mode))
     used = _by_channel(np.logical_or.reduceat(sizes.any(2), banks, 1).sum(1))
     coarse = (sizes * _COARSE == np.rint(sizes * _COARSE)) | (np.frexp(sizes)[0] == 0.5)
-    return np.where(
-        _by_channel(coarse.all((1, 2))) | (np.abs(layer.bias * layer.scales) > HALF_MAX / 2),
-        0,
-        np.where(used > 2, 2, 1),
-    )
+    masks = np.abs(layer.bias * layer.scales) > HALF_MAX / 2
+    return np.where(_by_channel(coarse.all((1, 2))) | masks, 0, np.where(used > 2, 2, 1))
 
 
 def factors(layer: Layer, sums: Sums) -> Factors:

@@ -75,6 +75,7 @@ def run(options: Tuning) -> Tuned:
         usual, of_pixels, too_large, beyond = {}, {}, [], []
     if beyond:  # No gain would let this model take raw pixels.
         of_pixels = {}
-    content = with_gains(compiled, usual, of_pixels, cautious=options["guesses"]["others"] or not usual)
+    cautious = options["guesses"]["others"] or bool(pictures and not usual)
+    content = with_gains(compiled, usual, of_pixels, cautious=cautious)
     Path("out/model.blob").write_bytes(content)
     return {**summary.facts(blob.read(content)), "too_large": too_large}

@@ -98,6 +98,15 @@ def test_other_inputs_of_unknown_range_may_be_thousands(project, shape, kind):
     assert largest_sum(project.blob("m").read_bytes(), {"x": value}) < 65504
 
 
+def test_a_layer_that_the_samples_leave_silent_gets_a_modest_gain(project):
+    nodes = [node("Sub", ["x", "level"], ["a"]), node("Relu", ["a"], ["b"]), node("Conv", ["b", "w", "bias"], ["y"])]
+    weights = {"level": 300.0, "w": np.random.default_rng(0).normal(0, 0.2, (8, 8, 3, 3)), "bias": np.full(8, 0.01)}
+    networks.save(project / "m.onnx", nodes, {"x": [1, 8, 8, 8]}, ["y"], weights)
+    np.save(project / "x.npy", np.zeros((1, 8, 8, 8), np.float32))
+    project.manifest(MODEL + 'calibration = "x.npy"').run("compile")
+    assert largest_sum(project.blob("m").read_bytes(), {"x": np.full((1, 8, 8, 8), 400, np.float32)}) < 65504
+
+
 def test_answers_in_the_datas_folder_are_no_calibration_samples(project, model):
     (project / "set/want").mkdir(parents=True)
     np.save(project / "set/a.npy", picture()["image"])
@@ -172,7 +181,7 @@ def test_an_fp32_ir_keeps_the_digits_of_weights_far_below_the_normal_numbers(pro
 
 
 def test_a_blob_that_cannot_be_emulated_gets_gains_from_its_weights(project, model):
-    project.manifest(MODEL).run("compile")
+    project.manifest(MODEL + STATED).run("compile")
     project.tamper("model.blob", blobs.with_an_uncovered_stage, having="names")
     project.run("compile")
     compiled = blob.read(project.blob("m").read_bytes())
