@@ -186,7 +186,7 @@ class Bench:
                 if max(exact.peaks) > 1e30:  # A long product passes even FP32's range before it meets its zero.
                     return Verdict("overflows", reason, kinds)
                 return Verdict(self._blame(case, values, got), reason, kinds)
-            tuned = blob.read(tuning.with_gains(compiled, tuning.largest_sums(exact), {}))
+            tuned = blob.read(tuning.with_gains(compiled, tuning.Measured(tuning.largest_sums(exact))))
             got = (emulator := Emulator(tuned)).run(feed)
         except BreaksFirmwareRule as error:
             return Verdict("forbidden", f"stage {error.stage}, {error.kind}, breaks the rule {error.rule}", kinds)

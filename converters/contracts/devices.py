@@ -46,6 +46,7 @@ class Inferred(Noted, total=False):
 class Grain(TypedDict):
     pictures: list[str]
     """The inputs in which each pixel moves up or down by one level, at random."""
+    seed: int
 
 
 class LayerTime(TypedDict):

@@ -14,7 +14,7 @@ class Guesses(TypedDict):
 
     pictures: dict[str, bool]
     """Those for colour pictures, whose samples end at 1, and whether they start at -1."""
-    others: bool
+    others: list[str]
 
 
 class Tuning(Interface):

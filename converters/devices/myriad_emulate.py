@@ -126,7 +126,7 @@ def _level(picture: Array) -> float:
 
 @EMULATE_UNROUNDED.serve
 def unrounded(request: Grain) -> Inferred:
-    options, random = cast(Interface, request), np.random.RandomState(0)
+    options, random = cast(Interface, request), np.random.RandomState(request["seed"])
     session = Session(options["tensors"], rounding=False)
 
     def infer(feed: Feed) -> Feed:

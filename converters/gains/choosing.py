@@ -16,13 +16,13 @@ from .rewriting import Factors, Layer
 HEADROOM = 32
 """The sums may be so many times what the samples gave, before they overflow."""
 LEAST_HEADROOM = 4
-"""The same for pixels that a picture may have, and for a layer that must be scaled down."""
+"""The same for the largest values that an input of unknown range is tried with, and for a layer that must be scaled down."""
 
 _SMALLEST_SCALE = 2.0**-14
 _LEAST_GAIN, _MOST_BY_WEIGHTS = 2.0**-8, 256
 _LARGE_WEIGHTS, _CAUTION = 16, 32
-_SUM_FOR_EACH_PRODUCT = 1 / 16
-"""With sums this large, the floor costs at most 0.4% of the largest."""
+_SUM_FOR_EACH_PRODUCT = 1 / 8
+"""With sums this large, the floor costs at most 0.2% of the largest."""
 _TINY = 2.0**-40
 _STEP = 2.0**-10
 """From 1 to the next value of FP16."""
@@ -37,6 +37,8 @@ class Sums(NamedTuple):
     """With pixels from 0 to 255, for a picture of unknown range."""
     caution: float | None = None
     """Where another input's range is unknown: what to divide the gains by that the weights alone would give."""
+    loud: Array | None = None
+    """With such inputs thousands of times larger. A layer after a tanh or a normalisation hardly notices."""
 
 
 def _by_channel(values: Array) -> Array:
@@ -72,14 +74,14 @@ def caution(first: Layer) -> float:
 def _gains(layer: Layer, sizes: Array, sums: Sums) -> Array:
     """The larger a gain, the further the products are above the floor, and the nearer the sums are to overflow."""
     lengths = _by_channel(np.sqrt(np.square(sizes).sum((1, 2), dtype=np.float64)))
-    by_weights = _by_weights(sizes, (1, 2))
-    wanted = modest = np.maximum(by_weights / (sums.caution or 1), 1)
+    wanted = modest = np.maximum(_by_weights(sizes, (1, 2)) / (sums.caution or 1), 1)
     if sums.usual is not None:
         reach = _reach(layer, lengths, sums.usual)
         wanted = np.maximum(_fitting(reach, HEADROOM), np.minimum(_fitting(reach, LEAST_HEADROOM), 1))
         if sums.caution:
             needed = _by_channel(np.count_nonzero(sizes, (1, 2))) * _SUM_FOR_EACH_PRODUCT / np.maximum(reach, _TINY)
-            wanted = np.minimum(wanted, np.clip(needed, modest, by_weights))
+            safe = 1 if sums.loud is None else _fitting(_reach(layer, lengths, sums.loud), LEAST_HEADROOM)
+            wanted = np.minimum(wanted, np.maximum(np.maximum(needed, modest), safe))
         if (sums.usual <= np.abs(layer.bias)).all():  # The samples may not have reached this layer at all.
             wanted = np.minimum(wanted, modest)
     if sums.of_pixels is not None:

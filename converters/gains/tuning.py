@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 from pathlib import Path
+from typing import Callable, NamedTuple
 
 import numpy as np
 
-from ..contracts import TUNE_GAINS, NotCovered, TooLarge, Tuned, Tuning
+from ..contracts import TUNE_GAINS, BlobDamaged, NotCovered, TooLarge, Tuned, Tuning
 from ..devices.myriad_emulate import Session
 from ..emulator.machine import Emulator
 from ..myriad import blob, summary
@@ -17,6 +19,7 @@ from ..runtime.streams import Array, Feed
 from . import choosing, rewriting
 
 ByWeights = dict[Buffer, Array]
+_LOUDER = np.float32(4096)
 
 
 def _single(peaks: Array | float) -> Array:
@@ -34,13 +37,21 @@ def largest_sums(emulator: Emulator) -> ByWeights:
     return sums
 
 
-def with_gains(compiled: Blob, usual: ByWeights, of_pixels: ByWeights, *, cautious: bool = False) -> bytes:
+class Measured(NamedTuple):
+    """The largest sums of the runs that `choosing.Sums` describes."""
+
+    usual: ByWeights
+    of_pixels: ByWeights = {}
+    loud: ByWeights = {}
+
+
+def with_gains(compiled: Blob, measured: Measured, *, cautious: bool = False) -> bytes:
     layers = {weights: rewriting.layer_of(compiled, stage) for weights, stage in rewriting.weighted_stages(compiled)}
     caution = choosing.caution(next(iter(layers.values()))) if cautious and layers else None
-    factors = {
-        weights: choosing.factors(layer, choosing.Sums(usual.get(weights), of_pixels.get(weights), caution))
-        for weights, layer in layers.items()
-    }
+    factors = {}
+    for weights, layer in layers.items():
+        usual, of_pixels, loud = (own.get(weights) for own in measured)
+        factors[weights] = choosing.factors(layer, choosing.Sums(usual, of_pixels, caution, loud))
     return rewriting.rewritten(compiled, factors)
 
 
@@ -48,12 +59,12 @@ def _as_pixels(feed: Feed, pictures: dict[str, bool]) -> Feed:
     return feed | {name: (feed[name] + 1) * 127.5 if signed else feed[name] * 255 for name, signed in pictures.items()}
 
 
-def _measured(options: Tuning, pictures: dict[str, bool]) -> tuple[ByWeights, list[TooLarge]]:
+def _run(options: Tuning, changed: Callable[[Feed], Feed]) -> tuple[ByWeights, list[TooLarge]]:
     session = Session(options["tensors"], rounding=False)
     peaks: dict[tuple[int, bool], float] = {}
 
     def infer(feed: Feed) -> Feed:
-        results = session.infer(_as_pixels(feed, pictures))
+        results = session.infer(changed(feed))
         for own in (own for own in session.emulator.overflows if not own.inside):
             peaks[own.stage, own.beside] = max(peaks.get((own.stage, own.beside), 0), float(_single(own.peak)))
         return results
@@ -65,17 +76,27 @@ def _measured(options: Tuning, pictures: dict[str, bool]) -> tuple[ByWeights, li
     return largest_sums(session.emulator), too_large
 
 
+def _beyond_the_samples(options: Tuning, measured: Measured) -> Measured:
+    """Integers are not made larger, as they may be indices or counts."""
+    pictures, others = options["guesses"]["pictures"], options["guesses"]["others"]
+    if pictures:
+        sums, too_large = _run(options, lambda feed: _as_pixels(feed, pictures))
+        measured = measured._replace(of_pixels={} if too_large else sums)  # No gain would let it take raw pixels then.
+    if others and all(own["type"].startswith("FP") for own in options["signature"]["inputs"] if own["name"] in others):
+        with contextlib.suppress(BlobDamaged):  # The blob makes a shape of them.
+            sums, _ = _run(options, lambda feed: feed | {name: feed[name] * _LOUDER for name in others})
+            measured = measured._replace(loud=sums)
+    return measured
+
+
 @TUNE_GAINS.serve
 def run(options: Tuning) -> Tuned:
-    pictures, compiled = options["guesses"]["pictures"], blob.read(Path("in/model.blob").read_bytes())
     try:
-        usual, too_large = _measured(options, {})
-        of_pixels, beyond = _measured(options, pictures) if pictures and usual else ({}, [])
+        usual, too_large = _run(options, lambda feed: feed)
     except NotCovered:  # The weights alone decide then, and validation says what the emulator lacks.
-        usual, of_pixels, too_large, beyond = {}, {}, [], []
-    if beyond:  # No gain would let this model take raw pixels.
-        of_pixels = {}
-    cautious = options["guesses"]["others"] or bool(pictures and not usual)
-    content = with_gains(compiled, usual, of_pixels, cautious=cautious)
+        usual, too_large = {}, []
+    measured = _beyond_the_samples(options, Measured(usual)) if usual else Measured(usual)
+    cautious = bool(options["guesses"]["others"] or (options["guesses"]["pictures"] and not usual))
+    content = with_gains(blob.read(Path("in/model.blob").read_bytes()), measured, cautious=cautious)
     Path("out/model.blob").write_bytes(content)
     return {**summary.facts(blob.read(content)), "too_large": too_large}

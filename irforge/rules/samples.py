@@ -186,7 +186,7 @@ def for_calibration(ctx: Context, model: Model, signature: Signature, count: int
 
 
 def _guesses(request: Sampling, spans: dict[str, list[float]]) -> Guesses:
-    guesses = Guesses(pictures={}, others=False)
+    guesses = Guesses(pictures={}, others=[])
     rescaled = any(step["type"] != "bgr_to_rgb" for step in request["preprocessing"])
     for tensor in request["inputs"]:
         types = {tensor["type"], tensor["precision"], tensor["taken_as"]}
@@ -199,7 +199,7 @@ def _guesses(request: Sampling, spans: dict[str, list[float]]) -> Guesses:
         if inputs.is_image(tensor) and high <= 1 and tensor["shape"][str(tensor["layout"]).index("C")] > 1:
             guesses["pictures"][tensor["name"]] = low < 0
         else:  # One channel may as well be a depth, a temperature or a spectrum.
-            guesses["others"] = True
+            guesses["others"].append(tensor["name"])
     return guesses
 
 
@@ -210,7 +210,7 @@ def for_ranges(ctx: Context, model: Model, signature: Signature, tensors: Ports)
     if given.data:
         result, guesses = (
             _calibration_apart(ctx, model, signature, given.data, given.samples),
-            Guesses(pictures={}, others=False),
+            Guesses(pictures={}, others=[]),
         )
         for name in (own["name"] for own in request["inputs"] if own["role"] == "INPUT"):
             if name not in result.data["ranges"]:

@@ -1,6 +1,7 @@
 """The data and the reference of one validation, on which its artifact is judged, and any other that might cure it."""
 
 import contextlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -16,6 +17,9 @@ from irforge.rules.evaluate.measuring import Run, Subject, inputs_of
 from irforge.rules.evaluate.verdict import Judge, Verdict
 from irforge.rules.products import Runner
 from irforge.rules.targets import myriad
+
+_DRAWS = 4
+"""Of noise. One says too little of an output that has a single value for each sample."""
 
 
 class Bench(NamedTuple):
@@ -52,7 +56,7 @@ class Bench(NamedTuple):
         measured: Measurement,
         outputs: Files,
         shares: limits.Shares,
-        noisy: Measurement | None = None,
+        noisy: Sequence[Measurement] = (),
     ) -> Verdict:
         def break_ties(differing: dict[str, float]) -> dict[str, Ties]:
             if not outputs:  # A plug-in for irforge 0.1 keeps none.
@@ -71,16 +75,16 @@ class Bench(NamedTuple):
             return self._judged(subject, done.read.data, done.outputs, shares, noisy)
         return verdict
 
-    def _with_noise(self, subject: Subject, shares: limits.Shares) -> Measurement | None:
+    def _with_noise(self, subject: Subject, shares: limits.Shares) -> list[Measurement]:
         """Measure what one level of noise in its pictures does to a blob that is right until the device rounds."""
         pictures = [own["name"] for own in subject.ir.signature["inputs"] if inputs.is_image(own)]
         if not (blob := subject.artifact.before_gains) or not pictures:
-            return None
+            return []
         with self.ctx.trying(), contextlib.suppress(measuring.Uncovered):
             exact = self.run(subject, myriad.unrounded(blob, []))
             if self._replace(checker=None)._judged(subject, exact.read.data, exact.outputs, shares).agrees:
-                return self.run(subject, myriad.unrounded(blob, pictures)).read.data
-        return None
+                return [self.run(subject, myriad.unrounded(blob, pictures, seed)).read.data for seed in range(_DRAWS)]
+        return []
 
     def of_outputs(self, subject: Subject, outputs: Files, shares: limits.Shares = limits.EXACT) -> Verdict:
         """Judge outputs that were made elsewhere."""

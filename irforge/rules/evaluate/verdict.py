@@ -1,7 +1,7 @@
 """Chooses a comparison for each output, and passes the verdict on a measurement."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from irforge.base.contracts import Measurement, OutputErrors, Part, PartErrors, Rows, Surveyed, Tally, Ties
@@ -64,7 +64,7 @@ class Judge(NamedTuple):
     break_ties: BreakTies
     delegated: bool = False
     """Accuracy Checker has metrics for it."""
-    noisy: Measurement | None = None
+    noisy: Sequence[Measurement] = ()
     """Of the same model without rounding, on pictures with one level of noise."""
 
     def _declared(self, name: str) -> Compared:
@@ -111,11 +111,11 @@ class Judge(NamedTuple):
 
     def _beside_noise(self, name: str, index: int, found: Finding, errors: PartErrors) -> Finding:
         """A limit that the manifest states is final."""
-        noisy = self.noisy and self.noisy["outputs"].get(name)
-        if not (found.problem and found.share and noisy) or noisy["fault"] or self._declared(name).share is not None:
-            return found
-        part, theirs = self.surveyed["outputs"][name]["parts"][index], noisy["parts"][index]
-        return comparisons.within_noise(found, errors, self._part(name, part, theirs, "", {}), theirs)
+        part = self.surveyed["outputs"][name]["parts"][index]
+        for noisy in (own["outputs"][name] for own in self.noisy if self._declared(name).share is None):
+            if found.problem and not noisy["fault"] and (theirs := noisy["parts"][index])["front"]:
+                found = comparisons.within_noise(found, errors, self._part(name, part, theirs, "", {}), theirs)
+        return found
 
     def _output(self, name: str, output: OutputErrors, ties: dict[str, Ties]) -> Iterator[Finding]:
         front = [point for errors in output["parts"] for point in errors["front"]]

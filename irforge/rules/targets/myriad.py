@@ -155,9 +155,9 @@ def emulator(ctx: Context, artifact: Artifact) -> Runner:
     return Runner(action, "proxy", "emulated", ran_on="emulator")
 
 
-def unrounded(blob: File, noisy: list[str]) -> Runner:
+def unrounded(blob: File, noisy: list[str], seed: int = 0) -> Runner:
     """The compiler's blob with no rounding, and with one level of noise in these pictures."""
-    action = Action.of(EMULATE_UNROUNDED, "openvino", {"model.blob": blob}, Grain(pictures=noisy))
+    action = Action.of(EMULATE_UNROUNDED, "openvino", {"model.blob": blob}, Grain(pictures=noisy, seed=seed))
     return Runner(action, "proxy", "emulated", ran_on="emulator")
 
 
