@@ -164,7 +164,7 @@ def run(options: Lowering) -> Lowered:
         _repeat(model, _STEPS)
     rescaling.apply(model, options.get("rescale", {}), sources)
     support.check(model, sources)
-    weights.keep_small_channels(model)
+    weights.keep_subnormals(model)
     _name_outputs(model, names)
     shapes = {}
     for name, port in zip(names, model.outputs):

@@ -28,7 +28,7 @@ from .toolkit import (
     shape,
 )
 
-_SMALLEST_NORMAL = 2.0**-14
+_SMALLEST, _SMALLEST_NORMAL = 2.0**-24, 2.0**-14
 _BEARABLE = 2.0**-10
 """A share of the weights' norm, a few times what rounding them costs."""
 _MOST_DOUBLINGS = 8
@@ -84,12 +84,9 @@ def small_factors(node: Node) -> Any:
     return at_rank_five(node)
 
 
-def _loses_a_channel(weights: Array) -> bool:
-    """Say whether the weights of one output, or of one input, are too small, whatever the others are."""
-    sizes = np.abs(weights.astype(np.float16), dtype=np.float32)
-    lost = np.square(np.minimum(sizes, np.maximum(_SMALLEST_NORMAL - sizes, 0)))
-    others = [tuple(own for own in range(sizes.ndim) if own != axis) for axis in range(min(sizes.ndim, 2))]
-    return any((lost.sum(axes) > _BEARABLE**2 * np.square(sizes).sum(axes)).any() for axes in others)
+def _has_subnormals(weights: Array) -> bool:
+    sizes = np.abs(weights)
+    return bool(((sizes > _SMALLEST / 2) & (sizes < _SMALLEST_NORMAL)).any())
 
 
 def _in_half(node: Node, value: Any) -> Node:
@@ -99,15 +96,15 @@ def _in_half(node: Node, value: Any) -> Node:
     return new
 
 
-def keep_small_channels(model: Model) -> None:
+def keep_subnormals(model: Model) -> None:
     """The compiler copies weights that it gets in FP16, subnormal numbers included, and `gains` then scales them up.
 
-    So a layer that needs those is given to it in FP16, with its bias, between two conversions that become no stage.
+    So a layer that has any is given to it in FP16, with its bias, between two conversions that become no stage.
     """
     old = {node.get_name() for node in model.get_ordered_ops()}
     for node in model.get_ordered_ops():
         weights = known(node.input_value(1)) if node.get_type_name() in WEIGHTED and is_real(node) else None
-        if weights is None or not _loses_a_channel(weights):
+        if weights is None or not _has_subnormals(weights):
             continue
         last, result = node, _in_half(node, ops.convert(node.input_value(0), np.float16))
         while len(readers := consumers(last.output(0))) == 1 and readers[0].get_type_name() in ("Add", "Multiply"):

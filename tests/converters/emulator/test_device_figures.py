@@ -29,10 +29,14 @@ def emulated(content, value):
     return [own.reshape(-1) for own in Emulator(compiled).run({compiled.header.inputs[0].name: value}).values()]
 
 
-def on_the_device(project, nodes, weights, value, outputs=("y",)):
-    """For each output: what the compiler's own blob gives, and how far that is from FP32."""
+def on_the_device(project, nodes, weights, value, outputs=("y",), compiled=None):
+    """For each output: what the compiler's own blob gives, and how far that is from FP32.
+
+    `compiled` has the weights without subnormal numbers, as the compiler makes them where irforge does not step in.
+    """
     value = value.astype(np.float32)
-    path = networks.save(project / "m.onnx", nodes, {"x": list(value.shape)}, outputs, weights)
+    path = networks.save(project / "source.onnx", nodes, {"x": list(value.shape)}, outputs, weights)
+    networks.save(project / "m.onnx", nodes, {"x": list(value.shape)}, outputs, compiled or weights)
     project.manifest(AS_INTEL_COMPILES).run("compile")
     got = Emulator(blob.read(project.compilers_blob())).run({"x": value})
     wanted = ReferenceEvaluator(str(path)).run(None, {"x": value})
@@ -87,13 +91,14 @@ def test_coarse_values_are_exact_with_gains_and_without(project):
 @pytest.mark.parametrize(("layers", "gap"), [(2, 2e-6), pytest.param(7, 0.0003, marks=pytest.mark.slow)])
 def test_long_sums(project, layers, gap):
     random = np.random.default_rng(24)
-    value, nodes, weights, last = random.uniform(-0.5, 0.5, (1, 4096)), [], {}, "x"
+    value, nodes, weights, compiled, last = random.uniform(-0.5, 0.5, (1, 4096)), [], {}, {}, "x"
     for layer in range(1, layers + 1):
         kernel = (random.standard_normal((4096, 4096), np.float32) / 256).astype(np.float16)
-        weights[f"w{layer}"] = kernel.astype(np.float32)
+        normal = np.where(np.abs(kernel) < 2**-15, 0, np.copysign(np.maximum(np.abs(kernel), 2**-14), kernel))
+        weights[f"w{layer}"], compiled[f"w{layer}"] = kernel.astype(np.float32), normal.astype(np.float32)
         nodes += [node("MatMul", [last, f"w{layer}"], [f"a{layer}"]), node("Relu", [f"a{layer}"], [f"b{layer}"])]
         nodes.append(node("Add", [last, f"b{layer}"], [last := f"y{layer}"]))
-    found = on_the_device(project, nodes, weights, value, [f"y{layer}" for layer in range(2, layers + 1)])
+    found = on_the_device(project, nodes, weights, value, [f"y{layer}" for layer in range(2, layers + 1)], compiled)
     assert [errors.max() for _, errors in found] == pytest.approx([*DENSE_ERRORS.values()][: layers - 1], abs=gap)
 
 
