@@ -27,6 +27,8 @@ from .toolkit import (
 )
 
 _BITS = 31
+_WHOLE_IN_HALF = 2048
+"""Up to here, FP16 has every whole number."""
 
 
 def _remainder(value: Any, divisor: Any) -> Node:
@@ -147,9 +149,9 @@ def integer_top_k(node: Node) -> Any:
 
 @rule("ReverseSequence")
 def integer_reversal(node: Node) -> Any:
-    """A gather of the steps, each from the place that it has after the reversal."""
+    """A gather of the steps, each from the place that it has after the reversal. The stage has only FP16 for both."""
     (value, lengths), attributes = node.input_values(), node.get_attributes()
-    if is_real(value):
+    if is_real(value) and shape(value)[attributes["seq_axis"]] <= _WHOLE_IN_HALF:
         return None
     sizes = shape(value)
     first = [attributes[name] % len(sizes) for name in ("batch_axis", "seq_axis")]

@@ -68,6 +68,11 @@ def small_weights(g, x):
     return g.add("Conv", g.add("Relu", g.add("Mul", x, 64.0)), g.numbers([8, 16, 3, 3]) / 2**15)
 
 
+def shared_concatenation(g, x):
+    both = g.add("Concat", np.array([-2, 3], np.float32), x, axis=0)
+    return g.add("Concat", g.add("Abs", both), both, axis=0)
+
+
 def leaking_layer(g, x):
     y = g.add("MatMul", g.add("Relu", g.add("Mul", x, 16.0)), g.numbers([64, 8]) / 2**9)
     return g.add("LeakyRelu", y, alpha=0.01)
@@ -153,6 +158,12 @@ fault(
     "computed_kernel",
 )
 fault("small weights", [1, 16, 6, 6], small_weights)
+fault(
+    "a reversal of an odd 2,051 steps",
+    [1, 2060, 1],
+    lambda g, x: g.add("ReverseSequence", x, [2051], batch_axis=0, time_axis=1),
+)
+fault("a magnitude of a shared concatenation", [2], shared_concatenation)
 fault("small factors", [1, 16, 6, 6], scaled_tokens, "small_factors")
 fault("slice of an interleaved input", PICTURE, lambda g, x: g.add("Slice", x, [1], [12], [2], [2]), order="NHWC")
 fault(
