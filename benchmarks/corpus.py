@@ -10,6 +10,7 @@ A shipped blob has no source to be checked against, so it is through when `irfor
 
 import argparse
 import collections
+import json
 import re
 import shutil
 import sys
@@ -53,10 +54,8 @@ def _follow(project: Project, reason: str) -> str | None:
     manifest = tomlkit.parse((project / "models.toml").read_text())
     lines = re.findall(r"^\w+ = .*", reason, re.MULTILINE)
     if not lines and "give validate.data" in reason:
-        pictures = (
-            "C" in (project.sidecar("m")["inputs"][0]["layout"] or "")[1:]
-            and "H" in project.sidecar("m")["inputs"][0]["layout"]
-        )
+        (sidecar,) = project.root.glob("cache/failed/m/*/MYRIAD/m.json")
+        pictures = {"C", "H"} <= set(json.loads(sidecar.read_text())["inputs"][0]["layout"] or "")
         data = '"c/data/photos", preprocessing = [{ type = "resize" }]' if pictures else '"c/data/speech-commands"'
         lines = [f"validate = {{ data = {data} }}"]
     manifest["models"]["m"].update(tomlkit.parse("\n".join(lines)))  # type: ignore[index, union-attr]

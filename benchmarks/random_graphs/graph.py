@@ -99,6 +99,8 @@ class Builder:
         return self.between(-rank, rank - 1)
 
     def numbers(self, shape: Sequence[int], dtype: Any = np.float32) -> np.ndarray:
+        if np.prod(shape) > 1 << 24:  # As the square of a long axis.
+            raise Unfit("it is too large")
         if np.dtype(dtype).kind == "f":
             return np.asarray(self.random.integers(-48, 49, shape) / 16, dtype)
         if np.dtype(dtype).kind == "b":

@@ -21,10 +21,10 @@ LEAST_HEADROOM = 4
 _SMALLEST_SCALE = 2.0**-14
 _LEAST_GAIN, _MOST_BY_WEIGHTS = 2.0**-8, 256
 _LARGE_WEIGHTS, _CAUTION = 16, 32
-_SUM_FOR_EACH_PRODUCT = 1 / 8
-"""With sums this large, the floor costs at most 0.2% of the largest."""
-_FEW_PRODUCTS = 128
-"""A layer with fewer gets the sums of one with so many, which still leaves room for 4,000 times more."""
+_SUM_FOR_EACH_PRODUCT = 1 / 4
+"""With sums this large, the floor costs at most 0.1% of the largest."""
+_NEEDED_SUMS = (16, 128)
+"""The least and the most of those, which leave room for 4,000 and 500 times more."""
 _TINY = 2.0**-40
 _STEP = 2.0**-10
 """From 1 to the next value of FP16."""
@@ -81,8 +81,8 @@ def _gains(layer: Layer, sizes: Array, sums: Sums) -> Array:
         reach = _reach(layer, lengths, sums.usual)
         wanted = np.maximum(_fitting(reach, HEADROOM), np.minimum(_fitting(reach, LEAST_HEADROOM), 1))
         if sums.caution:
-            products = np.maximum(_by_channel(np.count_nonzero(sizes, (1, 2))), _FEW_PRODUCTS)
-            needed = products * _SUM_FOR_EACH_PRODUCT / np.maximum(reach, _TINY)
+            enough = np.clip(_by_channel(np.count_nonzero(sizes, (1, 2))) * _SUM_FOR_EACH_PRODUCT, *_NEEDED_SUMS)
+            needed = enough / np.maximum(reach, _TINY)
             safe = 1 if sums.loud is None else _fitting(_reach(layer, lengths, sums.loud), LEAST_HEADROOM)
             wanted = np.minimum(wanted, np.maximum(np.maximum(needed, modest), safe))
         if (sums.usual <= np.abs(layer.bias)).all():  # The samples may not have reached this layer at all.
