@@ -12,7 +12,20 @@ import numpy as np
 from ..contracts import LOWER, Lowered, Lowering, OutputIsInput, ShapesRefused
 from ..ir import element_types, inference, signature
 from ..ir.api import Model, Node, ops, ov, shape_of
-from . import constants, control, integers, layout, lists, onnx_meanings, precise, rescaling, rules, support, weights
+from . import (
+    batches,
+    constants,
+    control,
+    integers,
+    layout,
+    lists,
+    onnx_meanings,
+    precise,
+    rescaling,
+    rules,
+    support,
+    weights,
+)
 from .toolkit import LATE, consumers, fold_constants, is_real, like, out, reshape, transpose
 
 _MAX_ROUNDS = 100
@@ -164,6 +177,7 @@ def run(options: Lowering) -> Lowered:
         _repeat(model, _STEPS)
     rescaling.apply(model, options.get("rescale", {}), sources)
     support.check(model, sources)
+    batches.keep_apart(model)
     weights.keep_subnormals(model)
     _name_outputs(model, names)
     shapes = {}

@@ -161,3 +161,12 @@ def test_a_sum_of_whole_numbers_stays_whole(project):
     networks.save(project / "m.onnx", nodes, {"x": [1, 8, 3, 16]}, ["y"], {"axes": [2]})
     project.manifest(MODEL).run("compile")
     assert (irforge.Blob(project.blob("m")).run({"x": np.ones((1, 8, 3, 16), np.float32)})["y"] == 3).all()
+
+
+def test_layers_with_different_batches_get_loops_of_their_own(project):
+    nodes = [node("ConvTranspose", ["x", "w"], ["y"], pads=[1] * 4, strides=[3, 3])]
+    nodes.append(node("Conv", ["other", "v"], ["z"], pads=[2, 0, 2, 0], strides=[3, 3]))
+    random = np.random.default_rng(0)
+    weights = {"w": random.normal(0, 0.2, (8, 8, 3, 3)), "v": random.normal(0, 0.2, (5, 2, 5, 1))}
+    networks.save(project / "m.onnx", nodes, {"x": [2, 8, 7, 7], "other": [4, 2, 3, 19]}, ["y", "z"], weights)
+    assert project.manifest(MODEL + 'converter = "ovc"').run().task("validate")["ran_on"] == "emulator"
