@@ -1,14 +1,14 @@
 """The data and the reference of one validation, on which its artifact is judged, and any other that might cure it."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from irforge.base.contracts import BREAK_TIES, Measurement, Sampled, StageOverflow, Surveyed, TieBreaking, Ties
 from irforge.base.errors import TaskError
-from irforge.engine.action import Action, Files, Result
+from irforge.engine.action import Action, File, Files, Result
 from irforge.rules import inputs
 from irforge.rules.checker.running import Checker
 from irforge.rules.context import Context
@@ -71,20 +71,26 @@ class Bench(NamedTuple):
     def judged(self, subject: Subject, done: Run[Measurement]) -> Verdict:
         shares = limits.shares(subject, done.runner.arithmetic, rounded_data=self.data.data["rounded"])
         verdict = self._judged(subject, done.read.data, done.outputs, shares)
-        if verdict.wrong and not done.inferred.get("overflows") and (noisy := self._with_noise(subject, shares)):
-            return self._judged(subject, done.read.data, done.outputs, shares, noisy)
+        draws: list[Measurement] = []
+        for draw in self._with_noise(subject, shares) if verdict.wrong and not done.inferred.get("overflows") else ():
+            draws.append(draw)
+            if not (verdict := self._judged(subject, done.read.data, done.outputs, shares, draws)).wrong:
+                break
         return verdict
 
-    def _with_noise(self, subject: Subject, shares: limits.Shares) -> list[Measurement]:
+    def _unrounded(self, subject: Subject, blob: File, noisy: list[str], seed: int = 0) -> Run[Measurement]:
+        with self.ctx.trying():
+            return self.run(subject, myriad.unrounded(blob, noisy, seed))
+
+    def _with_noise(self, subject: Subject, shares: limits.Shares) -> Iterator[Measurement]:
         """Measure what one level of noise in its pictures does to a blob that is right until the device rounds."""
         pictures = [own["name"] for own in subject.ir.signature["inputs"] if inputs.is_image(own)]
         if not (blob := subject.artifact.before_gains) or not pictures:
-            return []
-        with self.ctx.trying(), contextlib.suppress(measuring.Uncovered):
-            exact = self.run(subject, myriad.unrounded(blob, []))
+            return
+        with contextlib.suppress(measuring.Uncovered):
+            exact = self._unrounded(subject, blob, [])
             if self._replace(checker=None)._judged(subject, exact.read.data, exact.outputs, shares).agrees:
-                return [self.run(subject, myriad.unrounded(blob, pictures, seed)).read.data for seed in range(_DRAWS)]
-        return []
+                yield from (self._unrounded(subject, blob, pictures, seed).read.data for seed in range(_DRAWS))
 
     def of_outputs(self, subject: Subject, outputs: Files, shares: limits.Shares = limits.EXACT) -> Verdict:
         """Judge outputs that were made elsewhere."""
