@@ -90,7 +90,7 @@ def _has_subnormals(weights: Array) -> bool:
 
 
 def _in_half(node: Node, value: Any) -> Node:
-    constant = np.clip(node.input_value(1).get_node().get_data(), -HALF_MAX, HALF_MAX).astype(np.float16)
+    constant = node.input_value(1).get_node().get_data().astype(np.float16)
     new = older(node, opset_of(node), [value, ops.constant(constant), *node.input_values()[2:]])
     new.set_friendly_name(node.get_friendly_name())
     return new
@@ -106,11 +106,16 @@ def keep_subnormals(model: Model) -> None:
         weights = known(node.input_value(1)) if node.get_type_name() in WEIGHTED and is_real(node) else None
         if weights is None or not _has_subnormals(weights):
             continue
-        last, result = node, _in_half(node, ops.convert(node.input_value(0), np.float16))
-        while len(readers := consumers(last.output(0))) == 1 and readers[0].get_type_name() in ("Add", "Multiply"):
+        chain = [node]
+        while len(readers := consumers(chain[-1].output(0))) == 1 and readers[0].get_type_name() in ("Add", "Multiply"):
             if known(readers[0].input_value(1)) is None:
                 break
-            last, result = readers[0], _in_half(readers[0], result)
+            chain += readers
+        if any(np.abs(own.input_value(1).get_node().get_data()).max() > HALF_MAX for own in chain):
+            continue  # It may fit once the compiler has folded it, in FP32.
+        last, result = chain[-1], ops.convert(node.input_value(0), np.float16)
+        for own in chain:
+            result = _in_half(own, result)
         result = ops.convert(result, np.float32)
         for port in last.output(0).get_target_inputs():
             port.replace_source_output(result.output(0))
