@@ -8,6 +8,8 @@ import pytest
 from PIL import Image
 
 import irforge
+from converters.emulator.machine import Emulator
+from converters.myriad import blob
 from tests.project import Project, in_toolchain
 
 pytestmark = pytest.mark.xdist_group("tflite")
@@ -125,8 +127,12 @@ def test_the_selfie_blob_gives_the_mask_of_the_one_that_others_ship(corpus, proj
         validate = {{ data = "{corpus}/data/photos", preprocessing = [{{ type = "resize" }}, {{ type = "bgr_to_rgb" }}] }}
     """).run("validate", "target=CPU,MYRIAD")
     assert [run.task("validate", "selfie", target)["ran_on"] for target in ("CPU", "MYRIAD")] == ["device", "emulator"]
+    picture = np.asarray(Image.open(corpus / "data/photos/astronaut.png").convert("RGB").resize((256, 144)))[None]
+    exact = Emulator(blob.read(project.compilers_blob()), rounding=False).run({"input_1": picture})["segment_back"]
+    Image.fromarray(picture[0]).save(project / "small.png")
     ours, theirs = (
-        irforge.Blob(path).run({"input_1": corpus / "data/photos/astronaut.png"}, rgb=True)["segment_back"]
+        irforge.Blob(path).run({"input_1": project / "small.png"}, rgb=True)["segment_back"]
         for path in (project.blob("selfie"), *corpus.glob("blob/selfie*/*.blob"))
     )
-    assert np.abs(ours - theirs).mean() < 2e-3 and ((ours > 0.5) == (theirs > 0.5)).mean() > 0.999
+    assert np.abs(ours - exact).mean() < 1e-3 and ((ours > 0.5) == (exact > 0.5)).mean() > 0.999
+    assert np.abs(ours - exact).mean() < np.abs(theirs - exact).mean() < 1e-2  # Theirs has Intel's gains.
