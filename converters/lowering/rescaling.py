@@ -62,7 +62,7 @@ def _times(value: Output, factor: float) -> Output:
     return out(scaled(value, factor))
 
 
-def _replace(node: Node, new: Any) -> None:
+def replace(node: Node, new: Any) -> None:
     for port in node.output(0).get_target_inputs():
         port.replace_source_output(new.output(0))
 
@@ -111,7 +111,7 @@ def _carry(node: Node, held: list[float], wanted: float) -> float:
         return float(factor**power)
     if kind in ("MVN", "NormalizeL2"):
         outside = node.get_attributes().get("eps_mode", "").lower() == "outside_sqrt"
-        _replace(node, older(node, opset_of(node), eps=node.get_attributes()["eps"] / held[0] ** (1 if outside else 2)))
+        replace(node, older(node, opset_of(node), eps=node.get_attributes()["eps"] / held[0] ** (1 if outside else 2)))
         return 1
     if _is_rectifying(node) and held[0] != 1:  # It sees only the values near zero, and the rest pass beside it.
         bound = _STRAIGHT / held[0]

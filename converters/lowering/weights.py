@@ -12,7 +12,7 @@ from ..ir.api import Model, Node, ops
 from ..runtime.streams import Array
 from .convolution import TRANSPOSED
 from .fusions import at_rank_five, with_constant
-from .rescaling import WEIGHTED, layer_name, name_new_nodes
+from .rescaling import WEIGHTED, layer_name, name_new_nodes, replace
 from .toolkit import (
     consumers,
     is_real,
@@ -113,11 +113,9 @@ def keep_subnormals(model: Model) -> None:
             chain += readers
         if any(np.abs(own.input_value(1).get_node().get_data()).max() > HALF_MAX for own in chain):
             continue  # It may fit once the compiler has folded it, in FP32.
-        last, result = chain[-1], ops.convert(node.input_value(0), np.float16)
+        result = ops.convert(node.input_value(0), np.float16)
         for own in chain:
             result = _in_half(own, result)
-        result = ops.convert(result, np.float32)
-        for port in last.output(0).get_target_inputs():
-            port.replace_source_output(result.output(0))
-        name_new_nodes(result, layer_name(last), old)
+        replace(chain[-1], result := ops.convert(result, np.float32))
+        name_new_nodes(result, layer_name(chain[-1]), old)
     model.validate_nodes_and_infer_types()

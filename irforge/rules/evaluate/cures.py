@@ -14,6 +14,11 @@ from irforge.spec.manifest.model import Deployment, Model, Variant
 from irforge.spec.manifest.schema import FileSpec
 
 
+def data_to_calibrate_on(model: Model) -> FileSpec | None:
+    """Return the validation's data, unless the manifest already says where a blob's ranges come from."""
+    return None if model.given_calibration.data else model.validate.data
+
+
 class Cure(NamedTuple):
     settings: dict[str, str] = {}
     """Of the device."""

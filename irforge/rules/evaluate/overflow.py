@@ -8,7 +8,7 @@ from irforge.base.readers import HALF_MAX
 from irforge.engine.action import Action, Files
 from irforge.rules.context import Context
 from irforge.rules.evaluate import blame
-from irforge.rules.evaluate.cures import Cure
+from irforge.rules.evaluate.cures import Cure, data_to_calibrate_on
 from irforge.rules.evaluate.measuring import Subject
 from irforge.rules.products import Artifact, Runner
 from irforge.rules.targets import myriad, myriad_gains
@@ -70,8 +70,8 @@ def _named(artifact: Artifact, overflows: list[StageOverflow]) -> list[LayerOver
 def _stronger(cure: Cure, subject: Subject, overflows: list[StageOverflow]) -> Cure | None:
     """Gains follow the ranges that the compile task saw, so only other ranges end an overflow inside a sum."""
     model = subject.variant.model
-    if model.validate.data and not model.given_calibration.data:
-        return cure._replace(calibration=model.validate.data)
+    if data := data_to_calibrate_on(model):
+        return cure._replace(calibration=data)
     peaks = [(own["layer"], own["peak"]) for own in _named(subject.artifact, overflows) if not own["inside"]]
     factors = myriad_gains.stronger(subject.artifact.facts.get("rescale", model.table.rescale), peaks)
     return cure._replace(factors=factors) if peaks else None

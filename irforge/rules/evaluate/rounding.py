@@ -8,7 +8,7 @@ from irforge.base.errors import InternalError, TaskError
 from irforge.engine.action import Action
 from irforge.rules import convert, extensions
 from irforge.rules.evaluate.bench import Bench
-from irforge.rules.evaluate.cures import Cure
+from irforge.rules.evaluate.cures import Cure, data_to_calibrate_on
 from irforge.rules.evaluate.measuring import Run, Subject, inputs_of
 from irforge.rules.evaluate.verdict import Verdict
 from irforge.rules.targets import myriad
@@ -91,8 +91,8 @@ def on_a_device(bench: Bench, subject: Subject, done: Run[Measurement], verdict:
 def _ladder(subject: Subject, rounded: Rounded | None) -> Iterator[Cure]:
     """From the cheapest on the device."""
     model, in_fp32 = subject.variant.model, subject.variant.precision == "FP16"
-    if model.validate.data and not model.given_calibration.data:
-        yield Cure(calibration=model.validate.data)
+    if data := data_to_calibrate_on(model):
+        yield Cure(calibration=data)
     given = model.table.precise
     layers = [
         own["layer"]
