@@ -4,10 +4,6 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from irforge.base.version import __version__ as __version__
-from irforge.compat import install as _keep_old_names
-from irforge.compat import moved as _moved
-
-_keep_old_names()
 
 __all__ = [
     "Blob",
@@ -29,8 +25,6 @@ if TYPE_CHECKING:
 
 def __getattr__(name: str) -> Any:
     """Late, so that the command line does not pay for it."""
-    if _moved(name):
-        return importlib.import_module(f"irforge.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'irforge' has no attribute {name!r}")
     module = {"Blob": "run.blobs.blob", "BlobError": "base.errors"}.get(name, "api")

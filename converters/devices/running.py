@@ -38,10 +38,6 @@ def quartiles(infer: Infer, feed: Feed) -> list[float]:
     return [round(own * 1000, 4) for own in statistics.quantiles(times[1:], method="inclusive")]
 
 
-def latency(infer: Infer, feed: Feed) -> float:
-    return quartiles(infer, feed)[1]
-
-
 def actions(
     contract: Contract[_Request, Inferred], load: Callable[[_Request, Interface, bool], Loaded]
 ) -> tuple[Callable[[_Request], Inferred], Callable[[Interface], Timed]]:

@@ -7,16 +7,11 @@ from typing import Any
 
 from ..contracts import PLUGIN, PluginFailed
 from ..runtime import loading
-from . import earlier
 
 
 @PLUGIN.serve
 def run(options: dict[str, Any]) -> dict[str, Any]:
-    earlier.install()
-    try:
-        data = loading.load("in/plugin.py").run(options) or {}
-    except earlier.Failure as failure:
-        raise failure.said() from failure
+    data = loading.load("in/plugin.py").run(options) or {}
     try:
         json.dumps({**data}, allow_nan=False)
     except (TypeError, ValueError) as error:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..contracts import PREDICT, LabelCount, Predicted, Predicting, Prediction
 from ..data import labels
-from .scorer import Predictor, Runs, stored
+from .scorer import Predictor, stored
 
 
 def _best(field: str, own: Any, top: int, names: dict[int, str]) -> list[Prediction]:
@@ -27,18 +27,14 @@ def _best(field: str, own: Any, top: int, names: dict[int, str]) -> list[Predict
     return [named(index, scores[index]) for index in np.argsort(-scores, kind="stable")[:top]]
 
 
-def predictions(options: Predicting, runs: Runs) -> Predicted:
+@PREDICT.serve
+def run(options: Predicting) -> Predicted:
     """Each sample's best classes or detections, the classes that cover most of its mask, or all its keypoints."""
     predictor, names = Predictor(options), labels.given().names
     found: Predicted = {"predictions": []}
-    for chunk, got in runs:
+    for chunk, got in stored():
         field, rows = next(iter(predictor(chunk, got).items()))
         found["predictions"] += [_best(field, own, options["top_k"], names) for own in rows]
         if field == "scores" and names and 1 < rows.shape[1] != max(names) + 1:
             raise LabelCount(max(names) + 1, rows.shape[1])
     return found
-
-
-@PREDICT.serve
-def run(options: Predicting) -> Predicted:
-    return predictions(options, stored())

@@ -15,7 +15,7 @@ from ..contracts import SCORE, Measurement, OtherShape, Scoring
 from ..runtime import streams
 from ..runtime.streams import Array, Chunk, Feed, Steps
 from . import thumbnails
-from .scorer import Runs, Scorer, stored
+from .scorer import Scorer, stored
 
 _WORST_SAMPLES = 4
 
@@ -55,14 +55,15 @@ def _write_detail(
         json.dump({"plots": plots, "worst": samples, **scorer.figures()}, file)
 
 
-def measurement(options: Scoring, runs: Runs) -> Measurement:
+@SCORE.serve
+def run(options: Scoring) -> Measurement:
     scorer = Scorer(options)
     kinds = options["kinds"]
     outputs: dict[str, Errors] = {}
     matchings = [Matching(selection, options["shares"]) for selection in kinds["rows"]]
     worst: list[tuple[float, str, Feed]] = []
     offset = samples = 0
-    for (chunk, got), expected, annotation in zip(runs, _optional("expected"), _optional("truth")):
+    for (chunk, got), expected, annotation in zip(stored(), _optional("expected"), _optional("truth")):
         by_step = np.zeros(chunk.meta["steps"])
         for name, steps in got.items():
             errors = outputs.get(name) or outputs.setdefault(name, Errors(kinds["outputs"].get(name)))
@@ -85,8 +86,3 @@ def measurement(options: Scoring, runs: Runs) -> Measurement:
         "samples": samples,
         "notes": [],
     }
-
-
-@SCORE.serve
-def run(options: Scoring) -> Measurement:
-    return measurement(options, stored())

@@ -5,16 +5,13 @@ from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 
-from irforge.base.contracts import PLUGIN, Contract, Failure
+from irforge.base.contracts import Contract, Failure
 from irforge.base.files import digest_of
 from irforge.engine.code import WORKER, code_digest
 from irforge.engine.store.entry import Entry, Stored
 
 Request = TypeVar("Request", bound=Mapping[str, Any])
 Data = TypeVar("Data")
-
-_MOVED = {"plugin": PLUGIN.kind, "ovc": "convert.ovc"}
-"""Kinds that plug-ins know by an earlier name."""
 
 
 class File(msgspec.Struct, frozen=True):
@@ -63,9 +60,6 @@ class Action(msgspec.Struct, Generic[Data], frozen=True):
     """The package, with its version, whose target asked for it."""
     alone: bool = False
     """It measures time, so no other action of the build runs beside it."""
-
-    def __post_init__(self) -> None:
-        msgspec.structs.force_setattr(self, "kind", _MOVED.get(self.kind, self.kind))
 
     @staticmethod
     def of(

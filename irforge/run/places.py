@@ -50,10 +50,6 @@ class Places:
     def stem(self, stage: Stage, model: Model, precision: str, target: Target | None) -> str:
         return self._stem(stage, model.name, precision, target.folder if target else None)
 
-    def artifact_stem(self, model: Model, precision: str, target: Target) -> str:
-        """For plug-ins of irforge 0.1."""
-        return self.stem(STAGES["compile"], model, precision, target)
-
     def slot(self, task: str) -> Slot:
         """The task need not be one of the manifest's any more."""
         step, model, precision, target = [*task.split(":"), "", "", ""][:4]

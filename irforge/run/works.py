@@ -37,11 +37,6 @@ class Work(Struct, frozen=True, eq=False):
         return [work for need in self.needs for work in (need if isinstance(need, list) else [need])]
 
     @property
-    def after(self) -> "Work | None":
-        """The task just before, as plug-ins for irforge 0.1 know it."""
-        return next(iter(self.waits_for), None)
-
-    @property
     def waits_for(self) -> list["Work"]:
         """Those of the earlier tasks that no other of them needs."""
         if self.unlisted or not self.needs:

@@ -61,7 +61,6 @@ def test_the_dodo_and_the_plugins_build_what_they_did(old):
             then.get(key) == now.get(key) for key in ("step", "model", "precision", "target", "outputs", "evidence")
         )
         assert set(then.get("notes", ())) <= set(now.get("notes", ()))
-    assert "no plain MYRIAD blob" in run.task("validate", target="TWIN")["notes"][0]
     records = json.loads((old / "models.lock").read_text())["artifacts"]
     assert records.keys() == lock["artifacts"].keys() and old.stale() == {}
     # Calibration's sums depend on the processor, and today's blobs have gains.
@@ -73,50 +72,3 @@ def test_the_dodo_and_the_plugins_build_what_they_did(old):
 
 def test_the_program_prints_what_it_did(old):
     assert old.run("program.py", program="python").stdout == (old / "program.json").read_text()
-
-
-@pytest.mark.parametrize(("label", "words"), [("refused inside", "too long"), ("refused on the host", "is taken")])
-def test_a_plugin_still_words_its_own_failures(old, label, words):
-    old.edit("models.toml", '"v1"', f'"{label}"')
-    reason = old.run("compile", "model=net", "target=BOXED", expect=1).task("compile")["reason"]
-    assert words in reason and "models.toml:" in reason
-    old.edit("models.toml", "label =", "turbo =")
-    assert "there is none" in old.run(expect=3).text
-
-
-def test_other_ways_to_use_a_job(old):
-    old.write(
-        "site/twin.py",
-        """
-        import copy, msgspec
-        from irforge.sources import blob_header
-        from irforge.targets import myriad
-        from irforge.targets.myriad import *
-
-        def compile(job, ir):
-            other = copy.copy(job)
-            target = msgspec.structs.replace(job.target, options=msgspec.structs.replace(job.target.options, shaves=2))
-            other.work = msgspec.structs.replace(job.work, target=target)
-            artifact = myriad.compile(other, ir)
-            header = blob_header.parse(job.build.engine.readable(artifact.files[".blob"]).read_bytes())
-            job.note(f"{header.shaves} {job.work.after.step} {'myriad' in job.toolchains}")
-            return artifact._replace(facts={"blob": "mine"})
-
-        def runner(job, ir, artifact):
-            return myriad.proxy(job, artifact)
-        """,
-    )
-    run = old.run("model=net", "target=TWIN")
-    assert (run.task("compile")["notes"], run.task("validate")["ran_on"]) == (["2 convert True"], "cpu")
-
-
-def test_a_candidate_is_not_vouched_for_by_a_plugin_that_keeps_no_outputs(old):
-    old.manifest("""
-        [models.net]
-        onnx_model = "net.onnx"
-        targets = [{ name = "BOXED", label = "v1" }]
-        objective = "smallest"
-        candidates.halved.mo_params.scale = 2
-        validate.data = "data.npy"
-    """)
-    assert "keeps no outputs to compare with the model's own source" in old.run(expect=1).text

@@ -59,8 +59,6 @@ class Bench(NamedTuple):
         noisy: Sequence[Measurement] = (),
     ) -> Verdict:
         def break_ties(differing: dict[str, float]) -> dict[str, Ties]:
-            if not outputs:  # A plug-in for irforge 0.1 keeps none.
-                return {}
             request = TieBreaking(signature=subject.ir.signature, shares=differing, steps=limits.STEPS)
             files = kinds.graph(self.ctx, subject) | self.streams | outputs
             return self.ctx.run(Action.of(BREAK_TIES, "openvino", files, request)).data["outputs"]

@@ -7,14 +7,12 @@ from typing import Any, Generic, NamedTuple, TypeVar, cast
 from msgspec.structs import replace
 
 from irforge.base.contracts import (
-    PLUGIN,
     PREDICT,
     SCORE,
     TIME,
     Adapter,
     Inferred,
     Interface,
-    LayerTime,
     Measurement,
     MetricRequest,
     Predicted,
@@ -65,7 +63,7 @@ class Run(NamedTuple, Generic[Data]):
     inferred: Inferred
     read: Result[Data]
     """What was made of its outputs."""
-    outputs: Files = {}
+    outputs: Files
 
 
 def inputs_of(data: Result[Sampled]) -> Files:
@@ -120,15 +118,7 @@ class Uncovered(Exception):
 
 
 def run_once(ctx: Context, subject: Subject, runner: Runner, data: Result[Sampled], reading: Action[Data]) -> Run[Data]:
-    if runner.action.kind == PLUGIN.kind:  # A plug-in for irforge 0.1 does all three in one action.
-        options = {"metrics": [], **runner.action.options, **reading.options, "steps": data.data["samples"]}
-        toolchain = reading.toolchain if runner.action.toolchain == media.BASE else runner.action.toolchain
-        whole = replace(runner.action, options=options, uses=reading.uses, toolchain=toolchain)
-        ran: Result[Any] = ctx.run(subject.completed(whole, reading.inputs))
-        if "outputs.stream" not in ran.entry.files:
-            return Run(runner, ran.data, ran)
-    else:
-        ran = ctx.run(subject.completed(runner.action, inputs_of(data)))
+    ran = ctx.run(subject.completed(runner.action, inputs_of(data)))
     if "not_covered" in ran.data:
         raise Uncovered(not_covered(ran.data["not_covered"]))
     outputs = stream(ran, "outputs", "the artifact's outputs")
@@ -170,8 +160,7 @@ def run(
 
 
 def timed(ctx: Context, subject: Subject, done: Run[Any], data: Result[Sampled]) -> Timed:
-    if "latency_ms" in done.inferred or done.runner.action.kind == PLUGIN.kind:
-        profile: list[LayerTime] = cast(Timed, done.inferred).get("profile", [])
-        return {"latency_ms": done.inferred.get("latency_ms"), "profile": profile}
+    if "latency_ms" in done.inferred:
+        return {"latency_ms": done.inferred["latency_ms"], "profile": []}
     action = cast(Action[Timed], replace(done.runner.action, kind=TIME.at(done.runner.action.module).kind, alone=True))
     return ctx.run(subject.completed(action, stream(data, "first", "the first sample"))).data

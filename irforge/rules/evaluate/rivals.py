@@ -74,8 +74,6 @@ def _by_outputs(bench: Bench, subject: Subject, done: Run[Measurement], verdict:
             ir = _converted(bench, subject, standard).ir
             if _tensors(ir.signature) != _tensors(subject.ir.signature):
                 return [f"It has other inputs or outputs than {_called(standard)}, so nothing vouches for it. {advice}"]
-            if not done.outputs:
-                return [f"This target's plug-in keeps no outputs to compare with {_called(standard)}. Update it."]
             expected, against = reference.outputs(bench.ctx, standard, ir, bench.data)
             theirs = Bench.of(bench.ctx, subject, bench.data, expected, against, None)
             problems = theirs.of_outputs(subject, done.outputs, verdict.shares).problems

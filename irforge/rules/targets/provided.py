@@ -17,7 +17,6 @@ from irforge.rules import evidence
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.rules.targets.base import Family
-from irforge.rules.targets.earlier import family_of
 from irforge.spec.manifest.model import Deployment
 
 
@@ -40,11 +39,13 @@ class _Provided:
 def _family(point: EntryPoint) -> Family:
     try:
         found = point.load()
-        own = getattr(found, "FAMILY", found)
-        return own if isinstance(own, Family) else family_of(found)
+        family = getattr(found, "FAMILY", found)
+        if not isinstance(family, Family):
+            raise TypeError("it is neither a Family nor a module that has one as FAMILY")
     except Exception as error:
         message = f"The plug-in for {point.name}, {point.value}, gives no Family: {type(error).__name__}: {error}"
         raise ConfigError(f"{message}. Upgrade its package, or remove it.") from error
+    return family
 
 
 def load(point: EntryPoint) -> Family:

@@ -1,9 +1,7 @@
 import json
 
-from irforge.errors import ConfigError, IrforgeError
-
 import irforge
-from irforge.api import BuildFailed, BuildResult, TaskResult
+from irforge import BuildFailed, BuildResult, ConfigError, IrforgeError, TaskResult
 
 result = irforge.build("models.toml", model="net", target=["MYRIAD", "BOXED"])
 assert isinstance(result, BuildResult) and result.ok and issubclass(BuildFailed, IrforgeError)
