@@ -17,7 +17,7 @@ _TARGET = 8
 _TIMER = """
 import json, math, statistics, time
 import numpy
-from converters.devices.myriad_emulate import Session
+from converters.targets.myriad.emulate import Session
 from converters.gains import rewriting
 session = Session(tensors := json.load(open("tensors.json")))
 feed = {t["name"]: numpy.random.RandomState(0).rand(*t["shape"]).astype("f4") for t in tensors["inputs"]}

@@ -3,7 +3,7 @@
 Usage: python -m benchmarks.estimates [--rows]
 
 It reads `latency.tsv` and `stages.tar.xz` in the folder `device` beside the corpus. Its last lines are the value of
-`FITTED` in converters/myriad/estimate.py.
+`FITTED` in converters/targets/myriad/blob/estimate.py.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from converters.myriad import estimate
+from converters.targets.myriad.blob import estimate
 from tests.project import CORPUS
 
 DATA = CORPUS.parent / "device"

@@ -28,8 +28,8 @@ import onnx
 from onnx import numpy_helper
 
 from benchmarks.harness import environment, irforge
-from converters.emulator.machine import Emulator
-from converters.myriad.blob import read as read_blob
+from converters.targets.myriad.blob.stages import read as read_blob
+from converters.targets.myriad.emulator.machine import Emulator
 from irforge import Blob
 
 # For these, later inputs are data too. Elsewhere they are weights, axes and sizes, which exporters write as constants.

@@ -13,7 +13,7 @@ from openvino.inference_engine import IECore
 
 sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
 
-from converters.devices.myriad_compile import skip_device_search
+from converters.targets.myriad.compile import skip_device_search
 
 
 def gives_expected(core: IECore, name: str) -> bool:

@@ -20,7 +20,7 @@ __all__ = [
 if TYPE_CHECKING:
     from irforge.api import BuildFailed, BuildResult, ConfigError, IrforgeError, TaskResult, build, build_model
     from irforge.base.errors import BlobError
-    from irforge.run.blobs.blob import Blob
+    from irforge.targets.myriad.blob.api import Blob
 
 
 def __getattr__(name: str) -> Any:

@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-from converters.myriad import blob, kinds
+from converters.targets.myriad.blob import kinds, stages
 
 CUSTOM = 115
 HEADER = {name: 52 + 4 * index for index, name in enumerate("magic size major minor inputs outputs stages input_bytes output_bytes batch bss slices shaves".split())}  # fmt: skip
@@ -19,7 +19,7 @@ def with_words(content, **words):
 
 def with_flipped_weight(content, layer=0):
     """The sign of the largest weight of one of the accelerator's convolutions."""
-    whole = blob.read(content)
+    whole = stages.read(content)
     weights = [stage for stage in whole.stages if stage.kind.startswith("HwConvolution")][layer].inputs[1]
     start = whole.header.constants_at + weights.at.offset
     largest = np.abs(np.frombuffer(content, np.float16, int(np.prod(weights.shape)), start)).argmax()
@@ -30,7 +30,7 @@ def with_flipped_weight(content, layer=0):
 
 def with_an_uncovered_stage(content):
     """The last stage on the shaves, renumbered as a custom layer."""
-    changed, header, heads = bytearray(content), blob.read(content).header, []
+    changed, header, heads = bytearray(content), stages.read(content).header, []
     place = header.stages_at
     for _ in range(header.stages):
         heads.append((place, *struct.unpack_from("<2I", content, place)))

@@ -13,14 +13,14 @@ SECONDS = 60
 
 def _switch_off(names):
     """To show that the hunt finds the faults which these lowering rules avoid."""
-    from converters.lowering.rules import RULES
+    from converters.targets.myriad.lowering.rules import RULES
 
     for rules in RULES.values():
         rules[:] = [rule for rule in rules if rule.__name__ not in names]
 
 
 def _perform(folder, kind, options, without):
-    if without and kind == "lowering.lower":
+    if without and kind == "targets.myriad.lowering.lower":
         _switch_off(without.split(","))
     os.chdir(folder)
     log = os.open("log", os.O_WRONLY | os.O_CREAT, 0o644)

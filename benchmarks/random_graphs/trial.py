@@ -14,14 +14,14 @@ import openvino
 from benchmarks.random_graphs.graph import Case
 from benchmarks.random_graphs.reference import Value
 from converters.contracts import BadBlob, BreaksFirmwareRule, NotCovered
-from converters.emulator.machine import Emulator
-from converters.gains import tuning
-from converters.myriad import blob
+from converters.targets.myriad.blob import stages
+from converters.targets.myriad.emulator.machine import Emulator
+from converters.targets.myriad.gains import tuning
 
 _WARM = {
     "mo": ["converters.mo.warm:common"],
-    "openvino": ["converters.convert.ovc", "converters.lowering.lower"],
-    "myriad": ["converters.devices.myriad_compile"],
+    "openvino": ["converters.convert.ovc", "converters.targets.myriad.lowering.lower"],
+    "myriad": ["converters.targets.myriad.compile"],
 }
 _ORDERS = {3: "CHW", 4: "NCHW"}
 _BELOW_HALF = 2.0**-25
@@ -127,7 +127,7 @@ class Bench:
         }
         shapes = {name: list(array.shape) for name, array in case.inputs.items()}
         lowering, converter = {"shapes": shapes, "names": case.outputs, "axes": axes}, self._convert(settings)
-        rearranged = self._act("openvino", "lowering.lower", converter, lowering)["rearranged"]
+        rearranged = self._act("openvino", "targets.myriad.lowering.lower", converter, lowering)["rearranged"]
         own = {"MYRIAD_ENABLE_HW_ACCELERATION": "NO"} if "software" in settings else {}
         own |= (
             {"MYRIAD_ENABLE_WEIGHTS_ANALYSIS": "YES"} if "intels_gains" in settings else {}
@@ -142,14 +142,14 @@ class Bench:
         interleaved = [name for name, order in orders.items() if order == "NHWC"]
         options = {"precisions": precisions, "interleaved": interleaved, "settings": own}
         try:
-            self._act("myriad", "devices.myriad_compile", "lowering.lower", options)
+            self._act("myriad", "targets.myriad.compile", "targets.myriad.lowering.lower", options)
         except Refused:
             if not rearranged:
                 raise
-            for kind in ("lowering.lower", "devices.myriad_compile"):  # As the compile task does.
+            for kind in ("targets.myriad.lowering.lower", "targets.myriad.compile"):  # As the compile task does.
                 shutil.rmtree(self.folder / kind)
-            self._act("openvino", "lowering.lower", converter, lowering | {"in_order": "refused"})
-            self._act("myriad", "devices.myriad_compile", "lowering.lower", options)
+            self._act("openvino", "targets.myriad.lowering.lower", converter, lowering | {"in_order": "refused"})
+            self._act("myriad", "targets.myriad.compile", "targets.myriad.lowering.lower", options)
         return (self.folder / "devices.myriad_compile/out/model.blob").read_bytes()
 
     def _converted(self, case: Case) -> dict[str, np.ndarray]:
@@ -177,7 +177,7 @@ class Bench:
         feed = {name: _in_order(case, name, array) for name, array in case.inputs.items()}
         wanted = {name: values[name].array for name in case.outputs}
         try:
-            compiled = blob.read(content)
+            compiled = stages.read(content)
             kinds = tuple(stage.kind for stage in compiled.every_stage())
             got = (exact := Emulator(compiled, rounding=False)).run(feed)
             if got.keys() != wanted.keys():  # irforge checks this too.
@@ -186,7 +186,7 @@ class Bench:
                 if max(exact.peaks) > 1e30:  # A long product passes even FP32's range before it meets its zero.
                     return Verdict("overflows", reason, kinds)
                 return Verdict(self._blame(case, values, got), reason, kinds)
-            tuned = blob.read(tuning.with_gains(compiled, tuning.Measured(tuning.largest_sums(exact))))
+            tuned = stages.read(tuning.with_gains(compiled, tuning.Measured(tuning.largest_sums(exact))))
             got = (emulator := Emulator(tuned)).run(feed)
         except BreaksFirmwareRule as error:
             return Verdict("forbidden", f"stage {error.stage}, {error.kind}, breaks the rule {error.rule}", kinds)

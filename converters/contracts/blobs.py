@@ -141,10 +141,10 @@ class SourceLayers(TypedDict):
     """The layers whose weights did not fit the IR's FP16."""
 
 
-LOWER = Contract("lowering.lower", Lowering, Lowered)
-MYRIAD_COMPILE = Contract("devices.myriad_compile", MyriadCompilation, MyriadCompiled)
-LOCATE = Contract("devices.myriad_locate", Locating, Located)
-SOURCE_LAYERS = Contract("devices.myriad_locate:source_layers", Nothing, SourceLayers)
+LOWER = Contract("targets.myriad.lowering.lower", Lowering, Lowered)
+MYRIAD_COMPILE = Contract("targets.myriad.compile", MyriadCompilation, MyriadCompiled)
+LOCATE = Contract("targets.myriad.locate", Locating, Located)
+SOURCE_LAYERS = Contract("targets.myriad.locate:source_layers", Nothing, SourceLayers)
 
 
 class ShapesRefused(ToolFailed):

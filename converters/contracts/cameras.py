@@ -56,14 +56,14 @@ class CameraRun(TypedDict):
     """Its USB port, its address or its id."""
 
 
-GRAFT = Contract("camera.grafting", Grafting, Grafted)
+GRAFT = Contract("targets.myriad.oak.grafting", Grafting, Grafted)
 """Writes the IR with the head that DepthAI decodes, if it finds a YOLO head that it can reproduce."""
-RESTORE = Contract("camera.restoring", Restoring, Nothing)
+RESTORE = Contract("targets.myriad.oak.restoring", Restoring, Nothing)
 """Decodes the outputs of such a blob into those of the model that it was made from."""
-SUPERBLOB = Contract("camera.superblob", Nothing, Nothing)
+SUPERBLOB = Contract("targets.myriad.oak.superblob", Nothing, Nothing)
 """Takes 1.blob to 16.blob."""
-NN_ARCHIVE = Contract("camera.archive", Archiving, Nothing)
-CAMERA_RUN = Contract("devices.oak", CameraRun, Inferred)
+NN_ARCHIVE = Contract("targets.myriad.oak.archive", Archiving, Nothing)
+CAMERA_RUN = Contract("targets.myriad.oak.camera", CameraRun, Inferred)
 
 
 class CameraFailed(ToolFailed):

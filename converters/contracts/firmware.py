@@ -13,6 +13,6 @@ class BreaksFirmwareRule(BadBlob):
     shape: list[int]
     """Of the stage's input, in memory order."""
     rule: str
-    """The name of a function of `converters/myriad/firmware.py`."""
+    """The name of a function of `converters/targets/myriad/blob/firmware.py`."""
     file: str
     """The firmware's source file that asserts it, which a camera's log names too."""

@@ -32,4 +32,4 @@ class Tuned(BlobFacts):
     """The stages whose own results pass FP16's range on the samples. No gain changes those."""
 
 
-TUNE_GAINS = Contract("gains.tuning", Tuning, Tuned)
+TUNE_GAINS = Contract("targets.myriad.gains.tuning", Tuning, Tuned)

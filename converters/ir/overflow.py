@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ..contracts import SCAN_FOR_OVERFLOW, LayerOverflow, Scanned, Signed
-from ..emulator import half
 from ..runtime import streams
 from ..runtime.stepping import Stepper
 from ..runtime.streams import Feed
+from ..targets.myriad.emulator import half
 from . import inference
 from .api import ops
 

@@ -7,12 +7,12 @@ if TYPE_CHECKING:
     from converters.formats import protobuf, tflite
     from converters.formats.encoding import decoded
     from converters.formats.half import HALF_MAX
-    from converters.myriad import blob, estimate, header, summary, superblob
+    from converters.targets.myriad.blob import estimate, header, summary, superblob
 else:
     from irforge.converters.formats import protobuf, tflite
     from irforge.converters.formats.encoding import decoded
     from irforge.converters.formats.half import HALF_MAX
-    from irforge.converters.myriad import blob, estimate, header, summary, superblob
+    from irforge.converters.targets.myriad.blob import estimate, header, summary, superblob
 
 __all__ = [
     "HALF_MAX",

@@ -11,8 +11,8 @@ from irforge.rules.context import Context
 from irforge.rules.frameworks import FRAMEWORKS, file_operations, ready
 from irforge.rules.params import staged_params
 from irforge.rules.products import Ir, Made, Source, ir_files
-from irforge.rules.sources import blob_header
 from irforge.spec.manifest.model import Model, Variant
+from irforge.targets.myriad.blob import reading
 
 _MO_ONLY = {"transformations_config", "tensorflow_object_detection_api_pipeline_config", "use_legacy_frontend"}
 _MO_ONLY |= {"tensorflow_custom_layer_libraries", "transform"}
@@ -115,9 +115,9 @@ def _blob(ctx: Context, model: Model, source: Source) -> Made[Ir]:
     if model.params:
         message = f"{file.label} is compiled already, so mo_params cannot change it. Remove them."
         raise TaskError(message, key="mo_params")
-    if not (header := blob_header.header_of(ctx.readable(file), file.label)):
+    if not (header := reading.header_of(ctx.readable(file), file.label)):
         unknown = inputs.signature_of({"inputs": [], "outputs": []})
         return Made(Ir({}, unknown, source, "none"), skipped=f"{file.label} is a compiled blob.")
     signature = inputs.with_manifest(model, inputs.signature_of(header.described()))
     ir = Ir({}, signature, source._replace(made_for="MYRIAD"), "none")
-    return Made(ir, skipped=f"{file.label} is a MYRIAD blob: {blob_header.describe(header)}.")
+    return Made(ir, skipped=f"{file.label} is a MYRIAD blob: {reading.describe(header)}.")

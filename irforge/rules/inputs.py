@@ -61,7 +61,7 @@ def with_items(given: list[Input], signature: Signature) -> Signature:
 
 def signature_of(tensors: Ports) -> Signature:
     """For a blob that came without an IR."""
-    from irforge.rules.sources.blob_header import picture_layout
+    from irforge.targets.myriad.blob.reading import picture_layout
 
     def described(port: Port) -> Tensor:
         layout = picture_layout(port["shape"]) or "NCHW" if port["layout"] == "NCHW" else port["layout"]

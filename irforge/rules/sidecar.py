@@ -12,7 +12,7 @@ from irforge.base.readers import estimate
 from irforge.engine.toolchains import table
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir
-from irforge.rules.sources.blob_header import with_memory_shape
+from irforge.targets.myriad.blob.reading import with_memory_shape
 
 Json = dict[str, Any]
 

@@ -11,10 +11,11 @@ from converters.contracts import BadBlob, BadLine, Failure
 from converters.data import label_lines, labels
 from converters.data.annotations import classes as class_lines
 from converters.formats import prototxt
-from converters.myriad.header import read_header
-from irforge.rules.sources import blob_header, sniff
+from converters.targets.myriad.blob.header import read_header
+from irforge.rules.sources import sniff
 from irforge.spec.manifest import mo_syntax
 from irforge.spec.manifest.devices import parse_device, split_targets
+from irforge.targets.myriad.blob import reading
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -110,7 +111,7 @@ def test_a_damaged_blob_is_read_or_refused(flips, length):
         content[place] = value
     for damaged in (bytes(content), bytes(content[:length])):
         with contextlib.suppress(BadBlob):
-            assert blob_header.describe(read_header(damaged))
+            assert reading.describe(read_header(damaged))
 
 
 @given(st.binary(max_size=60))

@@ -1,4 +1,4 @@
-"""Model files, and what holds them. tests/ui/test_blob_tools.py damages whole blobs, and runs them."""
+"""Model files, and what holds them. tests/targets/myriad/test_blob_tools.py damages whole blobs, and runs them."""
 
 import bz2
 import functools
@@ -14,15 +14,15 @@ import onnx
 import pytest
 
 from converters.convert import sources, tf_graph
-from converters.myriad import superblob
 from converters.outlines import caffe as caffe_outline
 from converters.outlines import tflite as tflite_outline
+from converters.targets.myriad.blob import superblob
 from irforge.base.errors import TaskError
 from irforge.engine.action import File
 from irforge.rules.frameworks import mxnet, paddle, ready, tflite, ultralytics
-from irforge.rules.sources import blob_header, nn_archive, sniff
-from irforge.run.blobs import unpacking
+from irforge.rules.sources import nn_archive, sniff
 from irforge.run.downloads import archives
+from irforge.targets.myriad.blob import reading, unpacking
 from irforge.ui.importers import stated
 from irforge.ui.importers.editor import Draft
 from tests.converters.test_parsers import blob_with
@@ -239,8 +239,8 @@ def super_blob(steps=(SIZE - 4, 4, 0), size=SIZE):
 
 def test_a_superblob(fuzz):
     def parse(content):
-        if blob := blob_header.of_a_superblob(put("m.superblob", content), "m", 1):
-            blob_header.header_of(put("m.blob", blob), "m")
+        if blob := reading.of_a_superblob(put("m.superblob", content), "m", 1):
+            reading.header_of(put("m.blob", blob), "m")
 
     def damaged(chance):
         numbers = [

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 import irforge
-from converters.emulator.machine import Emulator
-from converters.myriad import blob
+from converters.targets.myriad.blob import stages as blob
+from converters.targets.myriad.emulator.machine import Emulator
 from tests.project import Project, in_toolchain
 
 pytestmark = pytest.mark.xdist_group("tflite")

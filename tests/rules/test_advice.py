@@ -155,7 +155,7 @@ def test_an_error_that_names_no_layer_is_traced_to_one(project, monkeypatch):
     """The compiler is made to crash on any graph with a Tanh, as it does on some real ones."""
     crash = '    if b"Tanh" in Path("in/model.xml").read_bytes():\n        __import__("ctypes").string_at(0)\n'
     project.with_own_irforge(monkeypatch).edit(
-        "own/irforge/converters/devices/myriad_compile.py",
+        "own/irforge/converters/targets/myriad/compile.py",
         "    skip_device_search()\n",
         f"{crash}    skip_device_search()\n",
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import irforge
-from converters.myriad.header import read_header
+from converters.targets.myriad.blob.header import read_header
 from irforge.engine import hosts
 from irforge.rules.targets import tidl
 from tests import networks, stand_ins

@@ -12,7 +12,7 @@ from tests import networks, stand_ins
 
 MODEL = '[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\ntargets = ["MYRIAD"]\n'
 COMPILE, CONVERT = "compile:m:FP16:MYRIAD", "convert:m:FP16"
-COMPILING = {"lowering.lower", "devices.myriad_compile", "data.samples", "gains.tuning"}
+COMPILING = {"targets.myriad.lowering.lower", "targets.myriad.compile", "data.samples", "targets.myriad.gains.tuning"}
 
 
 def data(project, name, seed=0):
@@ -27,7 +27,7 @@ def test_the_shape_of_an_input(project):
     assert project.stale() == {} and project.actions("compile") == set()
     project.edit("models.toml", "[0, 1]", "[0, 2]")
     assert project.stale() == {COMPILE: "its options changed"}
-    assert project.actions("compile") == {"data.samples", "gains.tuning"}
+    assert project.actions("compile") == {"data.samples", "targets.myriad.gains.tuning"}
     project.edit("models.toml", "8, 8", "9, 9")
     assert project.stale() == {COMPILE: "its options changed"}
     assert project.actions("compile") == COMPILING and project.stale() == {}
@@ -89,13 +89,17 @@ def test_rewording_and_the_code_of_other_actions(edited):
     for path in (edited / "own/irforge/rules/wording").glob("*.py"):
         path.write_text(path.read_text().replace(" cannot ", " can not "))
     edited.append("own/irforge/converters/contracts/data.py", "class Another(Failure):\n    pass")
-    edited.edit("own/irforge/converters/myriad/blob.py", "has the unknown operation", "has the strange operation")
+    edited.edit(
+        "own/irforge/converters/targets/myriad/blob/stages.py", "has the unknown operation", "has the strange operation"
+    )
     edited.append("own/irforge/converters/metrics/psnr.py", "# edited")
     assert edited.stale() == {} and edited.actions() == set()
     edited.append("own/irforge/converters/comparing/elements.py", "# edited")
     assert edited.stale() == {} and edited.actions() == {"scoring.score"}
-    edited.append("own/irforge/converters/lowering/windows.py", "# edited")
-    assert edited.stale() == {COMPILE: "irforge's lowering.lower changed"} and edited.actions() == {"lowering.lower"}
+    edited.append("own/irforge/converters/targets/myriad/lowering/windows.py", "# edited")
+    assert edited.stale() == {COMPILE: "irforge's lowering.lower changed"} and edited.actions() == {
+        "targets.myriad.lowering.lower"
+    }
 
 
 def test_metrics_thresholds_and_adapters_run_no_compile_and_no_inference(project):
@@ -105,7 +109,7 @@ def test_metrics_thresholds_and_adapters_run_no_compile_and_no_inference(project
         project / "m.onnx", nodes, {"x": [1, 1, 2, 7]}, ["found"], {"rows": rows, "little": np.eye(7)[3] / 100}
     )
     model = MODEL.replace('"MYRIAD"', '"MYRIAD", "CPU"') + 'adapter = { type = "ssd", confidence_threshold = 0.1 }\n'
-    inference = {"devices.myriad_emulate", "devices.openvino_run", "devices.openvino_run.timing"}
+    inference = {"targets.myriad.emulate", "devices.openvino_run", "devices.openvino_run.timing"}
     assert project.manifest(model).actions() > inference
     project.edit("models.toml", "0.1", "0.2")
     assert project.actions() == {"scoring.score"}

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from openvino.inference_engine import IECore
 
-from converters.devices.myriad_mutex import skip_device_search
+from converters.targets.myriad.mutex import skip_device_search
 
 MODERN = os.environ["RELEASE"] >= "2022"
 FLAGS = ["-m", "-d", "-o", "-c", "-ip", "-op", "-iop", "-il", "-ol", "-iol", *["-ov_api_1_0"] * MODERN]

@@ -16,7 +16,7 @@ from irforge.rules.evaluate import kinds, limits, measuring
 from irforge.rules.evaluate.measuring import Run, Subject, inputs_of
 from irforge.rules.evaluate.verdict import Judge, Verdict
 from irforge.rules.products import Runner
-from irforge.rules.targets import myriad
+from irforge.targets.myriad import family
 
 _DRAWS = 4
 """Of noise. One says too little of an output that has a single value for each sample."""
@@ -78,7 +78,7 @@ class Bench(NamedTuple):
 
     def _unrounded(self, subject: Subject, blob: File, noisy: list[str], seed: int = 0) -> Run[Measurement]:
         with self.ctx.trying():
-            return self.run(subject, myriad.unrounded(blob, noisy, seed))
+            return self.run(subject, family.unrounded(blob, noisy, seed))
 
     def _with_noise(self, subject: Subject, shares: limits.Shares) -> Iterator[Measurement]:
         """Measure what one level of noise in its pictures does to a blob that is right until the device rounds."""

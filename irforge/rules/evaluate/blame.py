@@ -27,8 +27,8 @@ from irforge.rules.evaluate.bench import Bench
 from irforge.rules.evaluate.measuring import Run, Subject
 from irforge.rules.evaluate.verdict import Verdict
 from irforge.rules.products import stream
-from irforge.rules.targets import myriad, myriad_lowering
 from irforge.spec.manifest.model import Variant
+from irforge.targets.myriad import family, lowering
 
 _WHERE = {
     "conversion": "It arises in conversion: the IR already differs from {against}.",
@@ -96,10 +96,10 @@ def _locate(ctx: Context, subject: Subject, files: Files, verdict: Verdict) -> L
         outputs=[verdict.wrong[0]],
         signature=ir.signature,
         tensors=artifact.tensors,
-        axes=myriad_lowering.plugin_axes(artifact.tensors),
+        axes=lowering.plugin_axes(artifact.tensors),
         names=artifact.names,
     )
-    action = Action.of(LOCATE, "openvino-numba", files, request, warm=myriad.warm(LOCATE.kind))
+    action = Action.of(LOCATE, "openvino-numba", files, request, warm=family.warm(LOCATE.kind))
     found = ctx.run(action).data
     if found["cause"] == "conversion" and variant.precision == "FP16" and ir.source.reference:
         exact = convert.run(ctx, Variant(variant.model, "FP32")).product
@@ -112,8 +112,8 @@ def _behind_a_head(bench: Bench, subject: Subject) -> list[str]:
     target = subject.variant.target
     variant = replace(subject.variant, target=replace(target, options=replace(target.options, camera_head=False)))
     try:
-        plain = Subject(variant, subject.ir, myriad.blob(bench.ctx, variant, subject.ir))
-        verdict = bench.judged(plain, bench.run(plain, myriad.emulator(bench.ctx, plain.artifact)))
+        plain = Subject(variant, subject.ir, family.blob(bench.ctx, variant, subject.ir))
+        verdict = bench.judged(plain, bench.run(plain, family.emulator(bench.ctx, plain.artifact)))
     except TaskError:
         return []
     if verdict.wrong:

@@ -11,9 +11,9 @@ from irforge.rules.evaluate import blame
 from irforge.rules.evaluate.cures import Cure, data_to_calibrate_on
 from irforge.rules.evaluate.measuring import Subject
 from irforge.rules.products import Artifact, Runner
-from irforge.rules.targets import myriad, myriad_gains
 from irforge.rules.wording.lines import table_of
 from irforge.spec.manifest.model import Deployment
+from irforge.targets.myriad import family, gains
 
 _OTHER_RANGES = (
     "The blob's gains were chosen on samples with smaller values. Give calibration data like the validation's."
@@ -51,9 +51,7 @@ def scanned(ctx: Context, subject: Subject, files: Files) -> list[str]:
 
 def _at_a_port(artifact: Artifact, overflows: list[StageOverflow]) -> bool:
     values = (own for own in overflows if not own["inside"])
-    return any(
-        own["stage"] < 0 or myriad_gains.gives_an_output(artifact, own["stage"], own["beside"]) for own in values
-    )
+    return any(own["stage"] < 0 or gains.gives_an_output(artifact, own["stage"], own["beside"]) for own in values)
 
 
 def _named(artifact: Artifact, overflows: list[StageOverflow]) -> list[LayerOverflow]:
@@ -62,7 +60,7 @@ def _named(artifact: Artifact, overflows: list[StageOverflow]) -> list[LayerOver
             return f"the input {overflow['kind']}"
         if not artifact.names["layers"]:
             return f"stage {overflow['stage']}, {overflow['kind']}"
-        return myriad_gains.layer_at(artifact, overflow["stage"], overflow["beside"])
+        return gains.layer_at(artifact, overflow["stage"], overflow["beside"])
 
     return [{"layer": name(o), "peak": o["peak"], "inside": o["inside"], "sample": o["sample"]} for o in overflows]
 
@@ -73,20 +71,20 @@ def _stronger(cure: Cure, subject: Subject, overflows: list[StageOverflow]) -> C
     if data := data_to_calibrate_on(model):
         return cure._replace(calibration=data)
     peaks = [(own["layer"], own["peak"]) for own in _named(subject.artifact, overflows) if not own["inside"]]
-    factors = myriad_gains.stronger(subject.artifact.facts.get("rescale", model.table.rescale), peaks)
+    factors = gains.stronger(subject.artifact.facts.get("rescale", model.table.rescale), peaks)
     return cure._replace(factors=factors) if peaks else None
 
 
 def _cured(ctx: Context, subject: Subject, overflows: list[StageOverflow], trial: Trial, *, in_fp32: bool) -> str:
     cure = Cure(in_fp32=True) if in_fp32 else _stronger(Cure(), subject, overflows)
-    for _ in range(myriad_gains.ROUNDS):
+    for _ in range(gains.ROUNDS):
         if not cure:
             return _OTHER_RANGES
         try:
             other = cure.applied(ctx, subject)
         except TaskError as error:
             return f"No line of the manifest cures it. {error} {_HINT}"
-        (overflows, passes), lines = trial(other, myriad.emulator(ctx, other.artifact)), cure.lines(subject.variant)
+        (overflows, passes), lines = trial(other, family.emulator(ctx, other.artifact)), cure.lines(subject.variant)
         if passes and not overflows:
             return f"With this in {table_of(subject.variant.model)} the blob passes by emulation:\n{lines}"
         if not overflows:
@@ -99,7 +97,7 @@ def emulated(ctx: Context, subject: Subject, overflows: list[StageOverflow], tri
     if not overflows:
         return []
     named = _named(subject.artifact, overflows)
-    if not myriad.compiled_here(subject.variant, subject.artifact):
+    if not family.compiled_here(subject.variant, subject.artifact):
         advice = "Check that the data has the range that the blob expects."
     elif _at_a_port(subject.artifact, overflows):
         advice = f"Inputs and outputs cannot be rescaled, so no line of the manifest cures it. {_HINT}"

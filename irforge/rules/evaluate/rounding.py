@@ -11,9 +11,9 @@ from irforge.rules.evaluate.bench import Bench
 from irforge.rules.evaluate.cures import Cure, data_to_calibrate_on
 from irforge.rules.evaluate.measuring import Run, Subject, inputs_of
 from irforge.rules.evaluate.verdict import Verdict
-from irforge.rules.targets import myriad
 from irforge.rules.wording.lines import table_of
 from irforge.spec.manifest.model import Variant
+from irforge.targets.myriad import family
 
 _LAYER_COUNTS = (1, 2, 4, 16)
 _IN_FP32 = {"INFERENCE_PRECISION_HINT": "f32"}
@@ -107,7 +107,7 @@ def _ladder(subject: Subject, rounded: Rounded | None) -> Iterator[Cure]:
 
 
 def for_a_blob(bench: Bench, subject: Subject, rounded: Rounded | None) -> str:
-    cures = _ladder(subject, rounded) if myriad.compiled_here(subject.variant, subject.artifact) else ()
+    cures = _ladder(subject, rounded) if family.compiled_here(subject.variant, subject.artifact) else ()
     model = subject.variant.model
     lead = _CALIBRATED * bool(model.calibration.data)
     if cure := next((cure for cure in cures if _passes(bench, subject, cure)), None):

@@ -48,7 +48,7 @@ FIRMWARE_WANTS = {
     "vector_fits": "at most 256 inputs in each of the accelerator's blocks",
     "windows_inside": "no window that lies wholly in the padding",
 }
-"""By rule of `converters/myriad/firmware.py`."""
+"""By rule of `converters/targets/myriad/blob/firmware.py`."""
 
 
 def _too_large(needed: int, limit: int, areas: dict[str, int]) -> str:

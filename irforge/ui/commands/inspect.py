@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from irforge.base import words
-from irforge.run.blobs.blob import Blob
 from irforge.spec.settings import Settings
+from irforge.targets.myriad.blob.api import Blob
 from irforge.ui.commands import Parser, printable
 
 

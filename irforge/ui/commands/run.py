@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from irforge.base.files import write_atomically
-from irforge.run.blobs.blob import Blob
 from irforge.spec.settings import Settings
+from irforge.targets.myriad.blob.api import Blob
 from irforge.ui.commands import Parser, printable
 
 _SHOWN = 10

@@ -1,0 +1,1 @@
+"""Compiles for each target, and runs its artifacts."""

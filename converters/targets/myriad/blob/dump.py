@@ -1,0 +1,74 @@
+"""Reads the graph that the compiler dumps as it finishes, for the names that a blob lacks."""
+
+from __future__ import annotations
+
+import re
+
+from ....contracts import BlobNames, NamedBuffer
+
+_NODE = re.compile(r'^ *(\w+) \[\n(?: *\w+=\w+\n)* *label="((?:.*\n)*?.*)"$', re.MULTILINE)
+_PRODUCES = re.compile(r'^ *(stage_\w+) -> (data_\w+) \[\n *label="StageOutput', re.MULTILINE)
+_READS = re.compile(r'^ *(data_\w+) -> (stage_\w+) \[\n *label="StageInput', re.MULTILINE)
+_PORT = re.compile(r"Data (.*?)\\lusage = (?:Input|Output)")
+_STAGE = re.compile(r"\[(-?\d+) / -?\d+\] Stage (.*?)\\ltype = (?:\w+\\lorigLayer = \[\\l *name = (.*?)\\l)?")
+_DATA = re.compile(
+    r"Data (.*?)\\lusage = Intermediate.*?type = (\w+).*?dimsOrder = (\w+).*?dims = \[(.*?)\].*?\\lstrides = \[(.*?)\]"
+    r".*?dataLocation = (BSS|CMX)\\ldataOffset = (\d+)\\ldimsLocation = Blob"
+)
+
+
+def _by_axis(text: str, axes: str) -> list[int] | None:
+    found = dict(re.findall(r"(\w) : (\d+)", text))
+    return [int(found[axis]) for axis in axes] if set(axes) == set(found) else None
+
+
+def _layers(text: str, nodes: dict[str, str]) -> dict[str, str]:
+    """By stage. Lowering gives a tilde to every layer but the ports, so any other is one that the compiler has made.
+
+    Such a layer goes by the name of the last that reads it.
+    """
+    ports = {port[1] for label in nodes.values() if (port := _PORT.match(label))}
+    found = {node: own[3] or own[2].split("@")[0] for node, label in nodes.items() if (own := _STAGE.match(label))}
+    places = {node: place for place, node in enumerate(found)}
+    writers = {data: stage for stage, data in _PRODUCES.findall(text)}
+    for data, reader in sorted(_READS.findall(text), key=lambda edge: places.get(edge[1], -1), reverse=True):
+        layer = found.get(writer := writers.get(data, ""))
+        if layer and "~" not in layer and layer not in ports and reader in found:
+            found[writer] = found[reader]
+    return found
+
+
+def names(text: str) -> BlobNames:
+    """`layers` has, for each stage, the layer that it comes from, and then that of any stage beside it.
+
+    `tensors` has those in working memory, each with the stage `after` which it is whole.
+    """
+    nodes = {node: label.replace("\n", " ") for node, label in _NODE.findall(text)}  # A name may have line breaks.
+    named = _layers(text, nodes)
+    layers: list[list[str]] = []
+    after = {}
+    for node, label in nodes.items():
+        if stage := _STAGE.match(label):
+            if int(stage[1]) == len(layers):
+                layers.append([])
+            if int(stage[1]) >= 0:
+                layers[-1].append(named[node])
+            after[node] = len(layers) - 1
+    tensors: list[NamedBuffer] = []
+    for producer, node in _PRODUCES.findall(text):
+        if data := _DATA.match(nodes.get(node, "")):
+            name, kind, axes, sizes, steps, place, offset = data.groups()
+            shape, strides = _by_axis(sizes, axes), _by_axis(steps, axes)
+            if shape and strides and kind == "FP16":
+                tensors.append(
+                    NamedBuffer(
+                        name=name,
+                        axes=axes,
+                        shape=shape,
+                        strides=strides,
+                        place=place.lower(),
+                        offset=int(offset),
+                        after=after[producer],
+                    )
+                )
+    return {"layers": layers, "tensors": tensors}

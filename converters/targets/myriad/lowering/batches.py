@@ -1,0 +1,22 @@
+"""Keeps the compiler from running layers with different batches in one loop."""
+
+from __future__ import annotations
+
+from ....ir.api import Model, Node, ops
+from .rescaling import follow
+from .toolkit import consumers, shape
+
+
+def _batch(node: Node) -> int:
+    """Of a layer with windows, which the compiler runs one item at a time."""
+    windowed = "Convolution" in node.get_type_name() or "Pool" in node.get_type_name()
+    return shape(node.input_value(0))[0] if windowed else 1
+
+
+def keep_apart(model: Model) -> None:
+    """Such a layer joins any loop if no stage comes before it, and then takes that loop's count. So it gets a stage."""
+    if len({_batch(node) for node in model.get_ordered_ops()} - {1}) < 2:
+        return
+    for parameter in model.get_parameters():
+        if any(_batch(reader) > 1 for reader in consumers(parameter.output(0))):
+            follow(parameter, lambda value: ops.maximum(value, value))

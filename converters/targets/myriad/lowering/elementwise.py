@@ -1,0 +1,278 @@
+"""Activations, comparisons and other element-by-element operations."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ....ir.api import Node, ops, ov
+from .deviations import with_number
+from .limits import MOST_CHANNELS
+from .toolkit import (
+    is_real,
+    known,
+    late_rule,
+    like,
+    make,
+    out,
+    padded_shape,
+    producer,
+    reshape,
+    rule,
+    same,
+    scaled,
+    shape,
+)
+
+_LEAST_LEAK = 2.0**-5
+"""Divided by the compiler's largest gain, 512, it is the smallest normal number of FP16."""
+_LOG_SLOPE, _LOG_POWER = 0.795, -0.6263
+"""From 0 to 1, log(1 + t) is t * (1 + slope * t) ** power, to within 0.015% of itself."""
+
+
+@rule("Identity")
+def identity(node: Node) -> Any:
+    return node.input_value(0)
+
+
+@rule("Convert")
+def convert(node: Node) -> Any:
+    source = node.input_value(0)
+    if source.get_element_type() == node.get_element_type():
+        return source
+    if node.get_element_type() == ov.Type.boolean:  # The plugin holds booleans as integers, and would keep a 7.
+        return ops.not_equal(source, like(source, 0))
+    return None
+
+
+@rule("ConvertLike")
+def convert_like(node: Node) -> Any:
+    return ops.convert(node.input_value(0), node.get_element_type())
+
+
+@rule("ConvertPromoteTypes")
+def convert_promote_types(node: Node) -> Any:
+    return [ops.convert(value, node.get_output_element_type(0)) for value in node.input_values()]
+
+
+@rule("HardSigmoid")
+def hard_sigmoid(node: Node) -> Any:
+    value, alpha, beta = node.input_values()
+    return ops.clamp(ops.add(ops.multiply(value, alpha), beta), 0, 1)
+
+
+@rule("HSigmoid")
+def h_sigmoid(node: Node) -> Any:
+    return ops.clamp(scaled(node.input_value(0), 1 / 6, 0.5), 0, 1)
+
+
+@rule("Gelu")
+def gelu(node: Node) -> Any:
+    value, mode = node.input_value(0), node.get_attributes().get("approximation_mode")
+    if mode is None:
+        return None
+    if mode.upper() == "ERF":
+        return make("Gelu", 2, [value])
+    # Beyond 10 the result is x or 0, and the cube would overflow FP16.
+    bounded = ops.clamp(value, -10, 10)
+    slope = 2 * math.sqrt(2 / math.pi)
+    inner = ops.multiply(bounded, scaled(ops.multiply(bounded, bounded), slope * 0.044715, slope))
+    return ops.multiply(value, ops.sigmoid(inner))
+
+
+@rule("Swish")
+def swish(node: Node) -> Any:
+    value, *beta = node.input_values()
+    return ops.multiply(value, ops.sigmoid(ops.multiply(value, beta[0]))) if beta else None
+
+
+@rule("Multiply")
+def mish(node: Node) -> Any:
+    """The compiler would fuse it too, but not once its SoftPlus is spelt out."""
+    for value, gate in (node.input_values(), node.input_values()[::-1]):
+        soft = (tanh := producer(gate, "Tanh")) and producer(tanh.input_value(0), "SoftPlus")
+        if soft and same(soft.input_value(0), value):
+            return ops.mish(value)
+    return None
+
+
+@rule("Log")
+def spelt_soft_plus(node: Node) -> Any:
+    """The compiler would make its own stage of it."""
+    pair = with_number(node.input_value(0), "Add")
+    power = pair and pair[1] == 1 and producer(pair[0], "Exp")
+    return reshape(ops.softplus(power.input_value(0)), shape(node)) if power else None
+
+
+@late_rule("SoftPlus")
+def soft_plus(node: Node) -> Any:
+    """Intel's test of the stage failed on devices. In FP16, the logarithm of 1 + exp(x) would lose small results."""
+    value = node.input_value(0)
+    power = ops.exp(ops.minimum(value, scaled(value, -1)))
+    rest = ops.multiply(power, ops.power(scaled(power, _LOG_SLOPE, 1), like(value, _LOG_POWER)))
+    return ops.add(ops.relu(value), rest)
+
+
+@late_rule("SquaredDifference")
+def broadcast_squared_difference(node: Node) -> Any:
+    """Intel's tests of the stage failed on devices where it broadcasts."""
+    left, right = node.input_values()
+    if shape(left) == shape(right):
+        return None
+    difference = ops.subtract(left, right)
+    return ops.multiply(difference, difference)
+
+
+@rule("Selu")
+def selu(node: Node) -> Any:
+    value, alpha, factor = node.input_values()
+    return None if (number := known(alpha)) is None else ops.multiply(ops.elu(value, float(number.flat[0])), factor)
+
+
+@rule("SoftSign")
+def soft_sign(node: Node) -> Any:
+    value = node.input_value(0)
+    return ops.divide(value, ops.add(ops.absolute(value), like(value, 1)))
+
+
+@rule("Abs")
+def absolute(node: Node) -> Any:
+    value = node.input_value(0)
+    return ops.maximum(value, scaled(value, -1)) if value.get_element_type().is_signed() else value
+
+
+@rule("ReduceL1")
+def sum_of_magnitudes(node: Node) -> Any:
+    """The compiler would spell it with Abs, which it then refuses."""
+    return make("ReduceSum", 1, [ops.absolute(node.input_value(0)), node.input_value(1)], **node.get_attributes())
+
+
+@rule("Sign")
+def sign(node: Node) -> Any:
+    value = node.input_value(0)
+    zero = like(value, 0)
+    return ops.select(
+        ops.greater(value, zero), like(value, 1), ops.select(ops.less(value, zero), like(value, -1), zero)
+    )
+
+
+@rule("Sinh", "Cosh")
+def hyperbolic(node: Node) -> Any:
+    value = node.input_value(0)
+    combine = ops.subtract if node.get_type_name() == "Sinh" else ops.add
+    return scaled(combine(ops.exp(value), ops.exp(scaled(value, -1))), 0.5)
+
+
+@rule("Asinh", "Acosh")
+def inverse_hyperbolic(node: Node) -> Any:
+    value, odd = node.input_value(0), node.get_type_name() == "Asinh"
+    size = ops.absolute(value) if odd else value
+    result = ops.log(ops.add(size, ops.sqrt(ops.add(ops.multiply(value, value), like(value, 1 if odd else -1)))))
+    return ops.multiply(result, ops.sign(value)) if odd else result
+
+
+@rule("Atanh")
+def atanh(node: Node) -> Any:
+    value = node.input_value(0)
+    return scaled(ops.log(ops.divide(ops.add(value, like(value, 1)), scaled(value, -1, 1))), 0.5)
+
+
+@rule("Mod")
+def remainder(node: Node) -> Any:
+    """The device has FloorMod. Spelt out with a rounded quotient, a whole multiple could leave the whole divisor."""
+    left, right = node.input_values()
+    if not is_real(left):
+        return None
+    size = ops.floor_mod(ops.absolute(left), ops.absolute(right))
+    return ops.select(ops.less(left, like(left, 0)), scaled(size, -1), size)
+
+
+@rule("PRelu")
+def parametric_relu(node: Node) -> Any:
+    """The compiler gives the first slopes to the channels, whatever their shape, and at rank 3 those are axis 0."""
+    value, slope = node.input_values()
+    sizes, slopes = shape(value), known(slope)
+    by_channel = len(sizes) > 1 and shape(slope) == sizes[1:2]  # Then a vector is not broadcast from the end.
+    own = [1, sizes[1], *[1] * (len(sizes) - 2)] if by_channel else padded_shape(slope, len(sizes))
+    axes = [axis for axis, size in enumerate(own) if size > 1]
+    if slopes is not None and is_real(node) and (slopes == slopes.flat[0]).all():
+        if slopes.flat[0] >= 0:  # The accelerator holds a leak's inverse without its sign.
+            return None if slopes.flat[0] else ops.relu(value)
+    elif slopes is not None and is_real(node) and len(axes) == 1 and slopes.size <= MOST_CHANNELS:
+        if axes == [1] and len(sizes) in (2, 4):
+            return None
+        picture = reshape(value, [math.prod(sizes[: axes[0]]), slopes.size, 1, math.prod(sizes[axes[0] + 1 :])])
+        return reshape(ops.prelu(picture, like(value, slopes.reshape(1, -1, 1, 1))), sizes)
+    return ops.add(ops.relu(value), ops.multiply(ops.minimum(value, like(value, 0)), reshape(slope, own)))
+
+
+@late_rule("PRelu")
+def small_leak(node: Node) -> Any:
+    """A leak whose inverse is whole goes into the accelerator's scale, which may then be too small for the compiler.
+
+    One that differs by less than FP16 can tell keeps its own stage.
+    """
+    value, slopes = node.input_value(0), known(node.input_value(1))
+    if slopes is None or not (slopes == (slope := float(slopes.flat[0]))).all() or not 0 < slope < _LEAST_LEAK:
+        return None
+    return ops.prelu(value, like(value, [slope * (1 + 2**-12)])) if abs(1 / slope - round(1 / slope)) < 1e-3 else None
+
+
+@rule("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot")
+def bitwise_on_booleans(node: Node) -> Any:
+    if node.get_element_type() != ov.Type.boolean:
+        return None
+    return getattr(ops, node.get_type_name().replace("Bitwise", "logical_").lower())(*node.input_values())
+
+
+@rule("LogicalOr", "LogicalXor")
+def logical_or(node: Node) -> Any:
+    """The plugin has these for FP16 only, and holds booleans as integers."""
+    left, right = node.input_values()
+    either = ops.logical_not(ops.logical_and(ops.logical_not(left), ops.logical_not(right)))
+    return (
+        either
+        if node.get_type_name() == "LogicalOr"
+        else ops.logical_and(either, ops.logical_not(ops.logical_and(left, right)))
+    )
+
+
+@rule("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual")
+def comparison(node: Node) -> Any:
+    """The plugin has <, > and == for FP16, and only >= for integers."""
+    kind, (left, right) = node.get_type_name(), node.input_values()
+    if kind == "NotEqual":
+        return ops.logical_not(ops.equal(left, right))
+    if is_real(left):
+        strict = {"LessEqual": ops.less, "GreaterEqual": ops.greater}.get(kind)
+        return ops.logical_or(strict(left, right), ops.equal(left, right)) if strict else None
+    if left.get_element_type() == ov.Type.boolean:
+        return make(kind, 1, [ops.convert(left, np.int32), ops.convert(right, np.int32)])
+    if kind == "GreaterEqual":
+        return None
+    at_least, at_most = ops.greater_equal(left, right), ops.greater_equal(right, left)
+    if kind in ("Less", "Greater"):
+        return ops.logical_not(at_least if kind == "Less" else at_most)
+    return at_most if kind == "LessEqual" else ops.logical_and(at_least, at_most)
+
+
+@rule("FakeQuantize")
+def fake_quantize(node: Node) -> Any:
+    """An empty or inverted range counts from `low` all the same, and jumps to the outer values at its ends."""
+    value, low, high, out_low, out_high = node.input_values()
+    steps, bounds = like(value, node.get_attributes()["levels"] - 1), [known(low), known(high)]
+    rising = bounds[0] is not None and bounds[1] is not None and (bounds[0] < bounds[1]).all()
+    least, most, span = ops.minimum(low, high), ops.maximum(low, high), ops.subtract(high, low)
+    span = span if rising else ops.select(ops.equal(low, high), like(value, 1), span)
+    bounded = ops.minimum(ops.maximum(value, least), most)
+    if rising and node.get_attributes()["levels"] > 4096:  # FP16 is coarser, and the last of 65,536 would overflow.
+        factor = ops.divide(ops.subtract(out_high, out_low), span)
+        return ops.add(ops.multiply(bounded, factor), ops.subtract(out_low, ops.multiply(low, factor)))
+    inside = ops.subtract(bounded, low)
+    level = out(ops.round(ops.multiply(inside, ops.divide(steps, span)), "half_to_even"))
+    result = ops.add(ops.multiply(level, ops.divide(ops.subtract(out_high, out_low), steps)), out_low)
+    if rising:
+        return result
+    return ops.select(ops.greater(value, most), out_high, ops.select(ops.greater(value, least), result, out_low))

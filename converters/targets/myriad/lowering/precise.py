@@ -1,0 +1,62 @@
+"""Gives some layers their weights with twice the digits of FP16, for twice their work.
+
+The layer keeps the part of each weight that FP16 holds, and a second layer beside it adds what the rest gives.
+"""
+
+from __future__ import annotations
+
+import difflib
+
+import numpy as np
+
+from ....contracts import NoLayerWithWeights
+from ....formats.half import HALF_MAX
+from ....ir.api import Model, Node, ops
+from ....runtime.streams import Array
+from .rescaling import WEIGHTED, follow, layer_name, name_new_nodes
+from .toolkit import consumers, is_real, known, like, older, opset_of, scaled
+
+_GAIN = 256
+"""The rest is taken this much larger, of an input that is this much smaller, as the compiler drops tiny weights."""
+_SMALLEST_NORMAL = 2.0**-14
+
+
+def _kept(values: Array) -> Array:
+    rounded = np.clip(values, -HALF_MAX, HALF_MAX).astype(np.float16).astype(values.dtype)
+    return np.where(np.abs(rounded) < _SMALLEST_NORMAL, 0, rounded)
+
+
+def _rest(node: Node) -> Array | None:
+    """Leaves a layer with what FP16 holds of its constant, and returns the remainder."""
+    if (values := known(node.input_value(1))) is None:
+        return None
+    node.set_argument(1, like(node.output(0), _kept(values)).output(0))
+    return np.asarray(values - _kept(values))
+
+
+def _split(node: Node) -> Node:
+    """Returns the layer that gives the whole result."""
+    value, _, *others = node.input_values()
+    rest, end, readers = np.asarray(_rest(node)), node, consumers(node.output(0))
+    beside = older(node, opset_of(node), [scaled(value, 1 / _GAIN), like(value, rest * _GAIN), *others])
+    if len(readers) == 1 and readers[0].get_type_name() == "Add" and (bias := _rest(readers[0])) is not None:
+        end, beside = readers[0], ops.add(beside, like(value, bias))  # A bias stays with its layer, in one stage.
+    return follow(end, lambda main: ops.add(main, beside))
+
+
+def _has_weights(node: Node) -> bool:
+    weighted = node.get_type_name() in WEIGHTED or node.get_type_name() == "Multiply"
+    return weighted and is_real(node) and known(node.input_value(1)) is not None
+
+
+def apply(model: Model, layers: list[str], sources: dict[str, str]) -> None:
+    """`layers` is the manifest's `precise`, and `sources` has the source's name for a layer of the IR."""
+    nodes = [node for node in model.get_ordered_ops() if _has_weights(node)]
+    names = {(own := layer_name(node)): sources.get(own, own) for node in nodes}
+    for name in (name for name in layers if name not in names and name not in names.values()):
+        raise NoLayerWithWeights(name, difflib.get_close_matches(name, set(names.values()), 1))
+    old = {node.get_name() for node in model.get_ordered_ops()}
+    for node in nodes:
+        if {own := layer_name(node), names[own]} & set(layers):
+            name_new_nodes(_split(node), own, old)
+    model.validate_nodes_and_infer_types()

@@ -1,0 +1,178 @@
+"""Matrix products and attention."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ....ir.api import Node, ops
+from .accelerator import line_of
+from .toolkit import known, late_rule, like, producer, reshape, rule, shape, swap_last, transpose
+
+_FEW_ROWS = 4
+_WIDEST, _WIDEST_AT_NEED = 128, 1024
+
+
+def picture_of(rows: int, channels: int) -> list[int]:
+    """The shape in which the accelerator gets a table. It tiles a picture by lines, and pads each line."""
+    widths = [width for width in range(1, min(rows, _WIDEST_AT_NEED) + 1) if rows % width == 0]
+    width = min(widths, key=lambda own: (line_of(own) > 1.25 * own, max(own, _WIDEST), line_of(own) / own, -own))
+    width = width if line_of(width) <= 1.25 * width else widths[-1]
+    return [1, channels, rows // width, width]
+
+
+@rule("MatMul")
+def weights_as_convolution(node: Node) -> Any:
+    """A product of many rows with constant weights stalls the compiler for minutes; a 1x1 convolution does not."""
+    value, weights = node.input_value(0), known(node.input_value(1))
+    attributes = node.get_attributes()
+    if weights is not None and weights.ndim == 1:
+        return reshape(ops.matmul(value, like(value, weights[:, None]), attributes["transpose_a"], False), shape(node))
+    if (
+        weights is None
+        or weights.ndim < 2
+        or weights.size != math.prod(weights.shape[-2:])
+        or weights.dtype.kind != "f"
+    ):
+        return None
+    if attributes["transpose_a"] and len(shape(value)) > 1:
+        return ops.matmul(swap_last(value), node.input_value(1), False, attributes["transpose_b"])
+    matrix = weights.reshape(weights.shape[-2:])
+    matrix = matrix if attributes["transpose_b"] else matrix.T
+    (width, depth), rows = matrix.shape, math.prod(shape(value)[:-1])
+    if rows <= _FEW_ROWS:
+        plain = len(shape(value)) == weights.ndim == 2
+        return (
+            None
+            if plain
+            else reshape(ops.matmul(reshape(value, [rows, depth]), like(value, matrix), False, True), shape(node))
+        )
+    picture = transpose(reshape(value, [1, *picture_of(rows, depth)[2:], depth]), [0, 3, 1, 2])
+    kernel = like(value, matrix.reshape(width, depth, 1, 1))
+    product = ops.convolution(picture, kernel, [1, 1], [0, 0], [0, 0], [1, 1])
+    return reshape(transpose(product, [0, 2, 3, 1]), shape(node))
+
+
+@rule("Add")
+def bias_into_convolution(node: Node) -> Any:
+    """Moves the bias of such a product in front of the transposition, where the convolution's stage adds it."""
+    for value, other in (node.input_values(), node.input_values()[::-1]):
+        bias, viewed = known(other), producer(value, "Reshape")
+        moved = producer(viewed.input_value(0) if viewed else value, "Transpose")
+        if (
+            bias is None
+            or not moved
+            or not producer(moved.input_value(0), "Convolution")
+            or shape(value) != shape(node)
+        ):
+            continue
+        order = known(moved.input_value(1))
+        width = shape(moved)[-1]
+        if order is not None and order.tolist() == [0, 2, 3, 1] and bias.shape[-1:] == (bias.size,) == (width,):
+            biased = ops.add(moved.input_value(0), like(value, bias.reshape(1, width, 1, 1)))
+            return reshape(transpose(biased, [0, 2, 3, 1]), shape(node))
+    return None
+
+
+@rule("MatMul")
+def product_of_tensors(node: Node) -> Any:
+    """The plugin multiplies stacks of matrices of equal shape, up to rank 4."""
+    left, right = node.input_values()
+    attributes = node.get_attributes()
+    if known(right) is not None and len(shape(left)) == len(shape(right)) == 2:
+        return None
+    if shape(left)[:-2] == shape(right)[:-2] and 2 <= len(shape(left)) == len(shape(right)) <= 4:
+        return None
+    flip_left, flip_right = (
+        attributes["transpose_a"] and len(shape(left)) > 1,
+        attributes["transpose_b"] and len(shape(right)) > 1,
+    )
+    left = reshape(left, [1, *shape(left)]) if len(shape(left)) == 1 else left
+    right = reshape(right, [*shape(right), 1]) if len(shape(right)) == 1 else right
+    batch = list(np.broadcast_shapes(shape(left)[:-2], shape(right)[:-2]))
+
+    def stacked(value: Any) -> Any:
+        whole = [*batch, *shape(value)[-2:]]
+        spread = value if math.prod(whole) == math.prod(shape(value)) else ops.broadcast(value, whole)
+        return reshape(spread, [math.prod(batch), *whole[-2:]])
+
+    return reshape(ops.matmul(stacked(left), stacked(right), flip_left, flip_right), shape(node))
+
+
+@late_rule("MatMul")
+def stack_of_vectors(node: Node) -> Any:
+    """The compiler takes constants with only two axes longer than 1 for a single matrix."""
+    (left, right), attributes = node.input_values(), node.get_attributes()
+    sizes = shape(right)
+    if known(right) is None or math.prod(sizes[:-2]) == 1 or sum(size > 1 for size in sizes) > 2:
+        return None
+    left = swap_last(left) if attributes["transpose_a"] else left
+    right = swap_last(right) if attributes["transpose_b"] else right
+    if shape(left)[-1] == 1:
+        return ops.multiply(left, right)
+    return ops.reduce_sum(ops.multiply(left, swap_last(right)), [len(sizes) - 1], True)
+
+
+@late_rule("MatMul")
+def weights_on_the_left(node: Node) -> Any:
+    """The compiler cannot transpose a constant."""
+    (left, right), attributes = node.input_values(), node.get_attributes()
+    if known(left) is None or not attributes["transpose_a"]:
+        return None
+    return ops.matmul(swap_last(left), right, False, attributes["transpose_b"])
+
+
+Term = tuple[Any, str]
+"""A tensor, and a letter for each of its axes."""
+
+
+def _summed(term: Term, keep: str) -> Term:
+    """Takes diagonals where a letter repeats, and sums over the letters that nothing needs."""
+    value, letters = term
+    while repeated := next((letter for letter in letters if letters.count(letter) > 1), None):
+        first, last = letters.index(repeated), letters.rindex(repeated)
+        sizes = [size if axis in (first, last) else 1 for axis, size in enumerate(shape(value))]
+        value = ops.reduce_sum(ops.multiply(value, like(value, np.eye(sizes[first]).reshape(sizes))), [last], False)
+        letters = letters[:last] + letters[last + 1 :]
+    if axes := [axis for axis, letter in enumerate(letters) if letter not in keep]:
+        value = ops.reduce_sum(value, axes, False)
+    return value, "".join(letter for letter in letters if letter in keep)
+
+
+def _contract(left: Term, right: Term, keep: str) -> Term:
+    left, right = _summed(left, keep + right[1]), _summed(right, keep + left[1])
+    sizes: dict[str, int] = {}
+    for value, letters in (left, right):
+        sizes.update((letter, max(size, sizes.get(letter, 1))) for letter, size in zip(letters, shape(value)))
+    batch, inner = ("".join(x for x in left[1] if x in right[1] and (x in keep) == kept) for kept in (True, False))
+    rows, columns = ("".join(x for x in own[1] if x not in other[1]) for own, other in ((left, right), (right, left)))
+
+    def grouped(term: Term, *groups: str) -> Any:
+        whole = [sizes[letter] for letter in term[1]]
+        value = term[0] if shape(term[0]) == whole else ops.broadcast(term[0], whole)
+        ordered = transpose(value, [term[1].index(letter) for group in groups for letter in group])
+        return reshape(ordered, [math.prod(sizes[letter] for letter in group) for group in groups])
+
+    product = ops.matmul(grouped(left, batch, rows, inner), grouped(right, batch, inner, columns), False, False)
+    return reshape(product, [sizes[letter] for letter in batch + rows + columns]), batch + rows + columns
+
+
+@rule("Einsum")
+def einsum(node: Node) -> Any:
+    inputs, arrow, result = node.get_attributes()["equation"].replace(" ", "").partition("->")
+    spare = "0123456789"  # Letters for the axes of an ellipsis, aligned at their end.
+    counts = [
+        len(shape(value)) - len(text) + 3 if "..." in text else 0
+        for value, text in zip(node.input_values(), inputs.split(","))
+    ]
+    terms = [
+        (v, text.replace("...", spare[10 - n :])) for v, text, n in zip(node.input_values(), inputs.split(","), counts)
+    ]
+    result = result if arrow else "..." + "".join(sorted(x for x in inputs if x.isalpha() and inputs.count(x) == 1))
+    result = result.replace("...", spare[10 - max(counts) :])
+    while len(terms) > 1:
+        terms[:2] = [_contract(terms[0], terms[1], result + "".join(letters for _, letters in terms[2:]))]
+    value, letters = _summed(terms[0], result)
+    return transpose(value, [letters.index(letter) for letter in result])

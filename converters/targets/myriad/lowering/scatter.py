@@ -1,0 +1,183 @@
+"""Operations that write some of a tensor's elements. The device's stages can only overwrite."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ....ir.api import Node, ops
+from ....runtime.streams import Array
+from .movement import from_the_start, slice_positions
+from .support import affordable
+from .toolkit import (
+    along,
+    evaluate,
+    is_real,
+    is_settled,
+    known,
+    like,
+    make,
+    older,
+    opset_of,
+    part,
+    reshape,
+    rule,
+    scaled,
+    settled,
+    shape,
+    take,
+    transpose,
+)
+
+_REDUCTIONS = {
+    "sum": (ops.reduce_sum, ops.add, 0),
+    "sub": (ops.reduce_sum, ops.subtract, 0),
+    "prod": (ops.reduce_prod, ops.multiply, 1),
+    "max": (ops.reduce_max, ops.maximum, None),
+    "min": (ops.reduce_min, ops.minimum, None),
+}
+"""Among the updates; of their result with the data; and the update that changes nothing, if not the data itself."""
+
+
+def _overwrite(data: Any, updates: Any, places: Array) -> Any:
+    """`data` with the elements at these flat positions taken from `updates`: a gather from the two joined."""
+    size, count = math.prod(shape(data)), math.prod(shape(updates))
+    sources = np.arange(size)
+    sources[places.reshape(-1)] = size + np.arange(count)
+    joined = ops.concat([reshape(data, [size]), reshape(updates, [count])], 0)
+    return reshape(take(joined, 0, sources.tolist()), shape(data))
+
+
+def _rows_replaced(rows: Any, places: Any, new: Any) -> Node:
+    """The stage for whole rows takes only real numbers."""
+    count = shape(new)[0]
+    if is_real(rows):
+        return settled(make("ScatterUpdate", 3, [rows, reshape(places, [count]), new, like(places, [0])]))
+    places = ops.broadcast(reshape(places, [count, 1]), shape(new))
+    return make("ScatterElementsUpdate", 3, [rows, places, new, like(places, 0)])
+
+
+def _sources(places: Array, size: int) -> Array:
+    """For each of `size` rows, the numbers of the updates that go to it, and then -1."""
+    order, counts = np.argsort(places, kind="stable"), np.bincount(places, minlength=size)
+    table = np.full((size, counts.max()), -1)
+    table[places[order], np.arange(len(places)) - np.repeat(counts.cumsum() - counts, counts)] = order
+    return table
+
+
+def _combined(node: Node, data: Any, places: Any, updates: Any) -> Any:
+    """Rows of `data` with the rows of `updates`. `places` has a row's number for each update, or for each element."""
+    among, combine, neutral = _REDUCTIONS[node.get_attributes()["reduction"]]
+    (size, width), count = shape(data), shape(updates)[0]
+    if (fixed := evaluate(places)) is not None:
+        if fixed.shape[1] > 1:
+            fixed = fixed * width + np.arange(width)
+            size, width, count = size * width, 1, count * width
+            data, updates = reshape(data, [size, 1]), reshape(updates, [count, 1])
+        if not affordable(node, size * width * int(np.bincount(fixed.ravel()).max())):
+            return None
+        table = _sources(fixed.ravel(), size)
+        spare = data if neutral is None else like(data, np.full([1, width], neutral))
+        table = np.where(table < 0, count + np.arange(size)[:, None] * (neutral is None), table)
+        read = reshape(take(ops.concat([updates, spare], 0), 0, table.ravel().tolist()), [size, table.shape[1], width])
+        return combine(data, among(read, [1], False))
+    by_product = neutral == 0 and is_real(data) and shape(places)[1] == 1
+    if not affordable(node, size * count * (1 if by_product else width)):
+        return None
+    hits = ops.equal(reshape(places, [1, *shape(places)]), like(places, np.arange(size).reshape(size, 1, 1)))
+    if by_product:
+        chosen = ops.convert(reshape(hits, [size, count]), data.get_element_type())
+        return combine(data, ops.matmul(chosen, updates, False, False))
+    spare = reshape(data, [size, 1, width]) if neutral is None else like(data, neutral)
+    return combine(data, among(ops.select(hits, reshape(updates, [1, count, width]), spare), [1], False))
+
+
+@rule("SliceScatter")
+def slice_scatter(node: Node) -> Any:
+    data, updates = node.input_values()[:2]
+    if (positions := slice_positions(node, 2)) is None:
+        return None
+    sizes = shape(data)
+    grid = np.ix_(*(positions.get(axis, range(size)) for axis, size in enumerate(sizes)))
+    return _overwrite(data, updates, np.arange(math.prod(sizes)).reshape(sizes)[grid])
+
+
+@rule("ScatterNDUpdate")
+def scatter_nd(node: Node) -> Any:
+    """The axes that are indexed become one, of rows."""
+    data, indices, updates = node.input_values()
+    sizes, (*lead, depth), reduction = shape(data), shape(indices), node.get_attributes().get("reduction", "none")
+    if (index := known(indices)) is not None and reduction == "none":
+        return _overwrite(data, updates, np.arange(math.prod(sizes)).reshape(sizes)[tuple(np.moveaxis(index, -1, 0))])
+    count, width = math.prod(lead), math.prod(sizes[depth:])
+    indices = reshape(from_the_start(indices, sizes[:depth]), [count, depth])
+    places = part(indices, 1, 0, 1)
+    for axis in range(1, depth):
+        places = ops.add(scaled(places, sizes[axis]), part(indices, 1, axis, axis + 1))
+    data, updates = reshape(data, [math.prod(sizes[:depth]), width]), reshape(updates, [count, width])
+    if reduction == "none":
+        return reshape(_rows_replaced(data, places, updates), sizes)
+    result = _combined(node, data, places, updates)
+    return None if result is None else reshape(result, sizes)
+
+
+@rule("ScatterUpdate")
+def scatter_slices(node: Node) -> Any:
+    """The stage takes only the first axis."""
+    data, indices, updates, given = node.input_values()
+    if is_settled(node) or (number := known(given)) is None:
+        return None
+    sizes, count = shape(data), math.prod(shape(indices))
+    axis = int(number.flat[0]) % len(sizes)
+    before, after = math.prod(sizes[:axis]), math.prod(sizes[axis + 1 :])
+    rows, new = (
+        reshape(transpose(reshape(value, [before, size, after]), [1, 0, 2]), [size, before * after])
+        for value, size in ((data, sizes[axis]), (updates, count))
+    )
+    result = _rows_replaced(rows, from_the_start(indices, sizes[axis]), new)
+    return reshape(transpose(reshape(result, [sizes[axis], before, after]), [1, 0, 2]), sizes)
+
+
+@rule("ScatterElementsUpdate")
+def scatter_elements(node: Node) -> Any:
+    (data, indices, updates, given), attributes = node.input_values(), node.get_attributes()
+    if opset_of(node) < 12 or (number := known(given)) is None:
+        return None
+    sizes, own, axis = shape(data), shape(indices), int(number.flat[0]) % len(shape(data))
+    indices = from_the_start(indices, sizes[axis])
+    if attributes["reduction"] == "none":
+        return older(node, 3, [data, indices, updates, ops.constant(np.int32(axis))])
+    if attributes["reduction"] not in _REDUCTIONS or not attributes["use_init_val"]:
+        return None
+    order = [axis, *(index for index in range(len(sizes)) if index != axis)]
+    if all(own[index] == sizes[index] for index in order[1:]):
+        width = math.prod(sizes) // sizes[axis]
+        tables = [reshape(transpose(value, order), [shape(value)[axis], width]) for value in (data, indices, updates)]
+    else:  # The updates reach only a part of the other axes, so every element is a row.
+        order, grid = sorted(order), np.indices(own)
+        grid[axis] = 0
+        places = scaled(indices, math.prod(sizes[axis + 1 :]), np.ravel_multi_index(tuple(grid), sizes))
+        tables = [reshape(value, [math.prod(shape(value)), 1]) for value in (data, places, updates)]
+    if (result := _combined(node, *tables)) is None:
+        return None
+    return transpose(reshape(result, [sizes[index] for index in order]), np.argsort(order).tolist())
+
+
+@rule("Col2Im")
+def fold_blocks(node: Node) -> Any:
+    """Blocks add up where they overlap, which is a linear map along each axis."""
+    value, attributes, kernel = node.input_value(0), node.get_attributes(), known(node.input_value(2))
+    if kernel is None or not is_real(value):
+        return None
+    matrices = []
+    for axis, (taps, size) in enumerate(zip(kernel.tolist(), shape(node)[-2:])):
+        offsets = np.arange(taps) * attributes["dilations"][axis]
+        before, after = attributes["pads_begin"][axis], attributes["pads_end"][axis]
+        starts = np.arange(-before, size + after - offsets[-1], attributes["strides"][axis])
+        matrices.append(((offsets[:, None] + starts).reshape(-1, 1) == np.arange(size)).astype(np.float32))
+    planes, blocks = math.prod(shape(node)[:-2]), [len(own) // taps for own, taps in zip(matrices, kernel.tolist())]
+    value = transpose(reshape(value, [planes, *kernel.tolist(), *blocks]), [0, 1, 3, 2, 4])
+    value = reshape(value, [planes, *map(len, matrices)])
+    return reshape(along(along(value, 2, matrices[1]), 1, matrices[0]), shape(node))

@@ -1,0 +1,206 @@
+"""What rules are written with.
+
+A rule takes a node and returns what replaces its outputs, or None to leave it. It may use operations that another
+rule lowers further. Shapes are static by the time it runs. A late rule waits until no other matches, so it neither
+hides a pattern from those nor meets an operation that they would replace.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Sequence
+from typing import Any, Callable
+
+import numpy as np
+from openvino import passes
+from openvino.utils.node_factory import NodeFactory
+
+from ....ir.api import Model, Node, Output, ops, ov
+from ....runtime.streams import Array
+
+Rule = Callable[[Node], Any]
+RULES: dict[str, list[Rule]] = {}
+"""By type of operation, which has `LATE` in front of it for late rules."""
+LATE = "late "
+_SETTLED: set[str] = set()
+
+MASKED = -30000.0
+"""Stands for minus infinity before a softmax, and leaves room to add a score in FP16."""
+NEARLY_ZERO = 1e-30
+"""Zero on the device. The compiler does not merge padding of this value into the next layer."""
+
+
+def rule(*types: str) -> Callable[[Rule], Rule]:
+    def register(function: Rule) -> Rule:
+        for name in types:
+            RULES.setdefault(name, []).append(function)
+        return function
+
+    return register
+
+
+def late_rule(*types: str) -> Callable[[Rule], Rule]:
+    return rule(*(LATE + name for name in types))
+
+
+def settled(node: Node) -> Node:
+    """Marks a node that the rule which makes it would otherwise match again."""
+    _SETTLED.add(node.get_name())
+    return node
+
+
+def is_settled(node: Node) -> bool:
+    return node.get_name() in _SETTLED
+
+
+@functools.cache
+def _factory(opset: int) -> Any:
+    return NodeFactory(f"opset{opset}")
+
+
+def opset_of(node: Node) -> int:
+    version = node.get_type_info().version_id
+    return int(version[5:]) if version.startswith("opset") else 99
+
+
+def out(value: Any) -> Output:
+    return value.output(0) if isinstance(value, ov.Node) else value
+
+
+def make(kind: str, opset: int, inputs: Sequence[Any], **attributes: Any) -> Node:
+    """A node of an exact opset. Plain numbers and lists among the inputs become 64-bit constants."""
+    values = [
+        out(v) if isinstance(v, (ov.Node, ov.Output)) else out(ops.constant(np.array(v, np.int64))) for v in inputs
+    ]
+    return _factory(opset).create(kind, values, attributes)
+
+
+def older(node: Node, opset: int, inputs: Sequence[Any] | None = None, **changes: Any) -> Node:
+    """The same operation in an older opset, which takes those attributes that it knows."""
+    given = node.input_values() if inputs is None else inputs
+    return make(node.get_type_name(), opset, given, **{**node.get_attributes(), **changes})
+
+
+def shape(value: Any) -> list[int]:
+    return list(out(value).get_shape())
+
+
+def padded_shape(value: Any, rank: int) -> list[int]:
+    return [1] * (rank - len(shape(value))) + shape(value)
+
+
+def is_real(value: Any) -> bool:
+    return bool(out(value).get_element_type().is_real())
+
+
+def known(value: Output) -> Array | None:
+    """The value of a constant."""
+    node = value.get_node()
+    return np.array(node.get_data()).reshape(shape(value)) if node.get_type_name() == "Constant" else None
+
+
+def like(value: Any, number: Any) -> Node:
+    return ops.constant(np.array(number, out(value).get_element_type().to_dtype()))
+
+
+def scaled(value: Any, factor: Any, offset: Any = None) -> Node:
+    product = ops.multiply(value, like(value, factor))
+    return product if offset is None else ops.add(product, like(value, offset))
+
+
+def reshape(value: Any, sizes: Sequence[int]) -> Any:
+    return value if shape(value) == list(sizes) else make("Reshape", 1, [value, list(sizes)], special_zero=False)
+
+
+def transpose(value: Any, order: Sequence[int]) -> Any:
+    return value if list(order) == sorted(order) else make("Transpose", 1, [value, list(order)])
+
+
+def swap_last(value: Any) -> Any:
+    rank = len(shape(value))
+    return transpose(value, [*range(rank - 2), rank - 1, rank - 2])
+
+
+def sliced(value: Any, ranges: dict[int, range]) -> Any:
+    """Some positions along each of these axes."""
+    sizes = shape(value)
+    ranges = {axis % len(sizes): own for axis, own in ranges.items() if own != range(sizes[axis])}
+    if not ranges:
+        return value
+    ranges = {axis: own if len(own) > 1 else range(own[0], own[0] + 1) for axis, own in ranges.items()}
+    # At rank 4 and without steps it is a view. A stage is right only at a rank that has a single memory order.
+    rank = 5 if any(own.step != 1 for own in ranges.values()) else 4
+    added = rank - len(sizes) if len(sizes) in (3, 4) else 0
+    every = [ranges.get(axis) for axis in range(-added, len(sizes))]
+    starts, steps = [own.start if own else 0 for own in every], [own.step if own else 1 for own in every]
+    stops = [max(own[-1] + (1 if own.step > 0 else -1), 0) if own else 0 for own in every]
+    masks = {
+        "begin_mask": [int(not own) for own in every],
+        "end_mask": [int(not own or (own.step < 0 and own[-1] == 0)) for own in every],
+    }
+    result = make("StridedSlice", 1, [reshape(value, [1] * added + sizes), starts, stops, steps], **masks)
+    return reshape(settled(result), shape(result)[added:])
+
+
+def part(value: Any, axis: int, start: int, stop: int, step: int = 1) -> Any:
+    return sliced(value, {axis: range(shape(value)[axis])[start:stop:step]})
+
+
+def take(value: Any, axis: int, indices: Sequence[int]) -> Any:
+    """Some positions along an axis: a slice where they are evenly spaced and rising, otherwise a gather."""
+    steps = set(np.diff(indices).tolist()) or {1}
+    if len(steps) == 1 and min(steps) > 0:
+        return part(value, axis, indices[0], indices[-1] + 1, min(steps))
+    return make("Gather", 1, [value, ops.constant(np.array(indices, np.int32)), axis])
+
+
+def along(value: Any, axis: int, matrix: Array) -> Any:
+    """Applies a linear map, given as a matrix [old size, new size], along one axis."""
+    sizes = shape(value)
+    if ((matrix == 1).sum(axis=0) == 1).all() and np.count_nonzero(matrix) == matrix.shape[1]:
+        return take(value, axis, matrix.argmax(axis=0).tolist())
+    order = [*(index for index in range(len(sizes)) if index != axis), axis]
+    rows = reshape(transpose(value, order), [int(np.prod(sizes)) // sizes[axis], sizes[axis]])
+    mapped = reshape(
+        ops.matmul(rows, like(value, matrix), False, False), [*(sizes[i] for i in order[:-1]), matrix.shape[1]]
+    )
+    return transpose(mapped, np.argsort(order).tolist())
+
+
+def producer(value: Output, *types: str) -> Node | None:
+    node = value.get_node()
+    return node if node.get_type_name() in types else None
+
+
+def consumers(value: Output) -> list[Node]:
+    return [port.get_node() for port in value.get_target_inputs()]
+
+
+def shared(value: Output, role: str, build: Callable[[], Any]) -> Output:
+    """What `build` makes of a tensor, made once for all the layers that need it."""
+    found = next((user for user in consumers(value) if role in user.get_rt_info()), None) or build()
+    found.get_rt_info()[role] = "yes"
+    return out(found)
+
+
+def same(first: Output, second: Output) -> bool:
+    return bool(first.get_node().get_name() == second.get_node().get_name() and first.get_index() == second.get_index())
+
+
+def fold_constants(model: Model) -> None:
+    manager = passes.Manager()
+    manager.register_pass(passes.ConstantFolding())
+    manager.run_passes(model)
+
+
+def evaluate(value: Any) -> Array | None:
+    """The value of a tensor that depends on constants alone."""
+    pending, seen = [out(value).get_node()], set()
+    while pending:
+        if (node := pending.pop()).get_type_name() == "Parameter":
+            return None
+        seen.add(node.get_name())
+        pending += [source.get_node() for source in node.input_values() if source.get_node().get_name() not in seen]
+    model = ov.Model([out(value)], []).clone()
+    fold_constants(model)
+    return known(model.get_results()[0].input_value(0))

@@ -1,0 +1,127 @@
+"""A tensor that lies in another order than its shape says, so that transpositions can wait, merge and cancel."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, Callable, NamedTuple
+
+import numpy as np
+
+from ....ir.api import Output
+from ....runtime.streams import Array
+from .toolkit import out, reshape, shape, transpose
+
+Run = tuple[int, int]
+"""A number of steps, and how many elements of memory each passes."""
+MOST_RUNS = 5
+"""The highest rank at which Intel tested the device's transposition."""
+
+
+def _merged(runs: Iterable[Run]) -> tuple[Run, ...]:
+    found: list[Run] = []
+    for size, stride in runs:
+        if found and found[-1][1] == size * stride:
+            size *= found.pop()[0]
+        found.append((size, stride))
+    return tuple(found)
+
+
+class View(NamedTuple):
+    """`runs` are nested loops that visit `value`'s memory in the tensor's order. A reshape keeps them."""
+
+    value: Output
+    runs: tuple[Run, ...]
+
+    @classmethod
+    def plain(cls, value: Output) -> View:
+        size = math.prod(shape(value))
+        return cls(value, ((size, 1),) if size > 1 else ())
+
+    @property
+    def size(self) -> int:
+        return math.prod(size for size, _ in self.runs)
+
+    @property
+    def is_plain(self) -> bool:
+        return len(self.runs) < 2
+
+    @property
+    def order(self) -> list[int]:
+        """Its runs, from the outermost in memory."""
+        return sorted(range(len(self.runs)), key=lambda index: -self.runs[index][1])
+
+    def axes(self, sizes: Sequence[int]) -> list[list[Run]] | None:
+        """The runs of each axis of a shape, unless an axis ends in the middle of a step."""
+        pending, found = list(self.runs), []
+        for needed in sizes:
+            own: list[Run] = []
+            while needed > 1:
+                size, stride = pending.pop(0)
+                if needed % size:
+                    if size % needed:
+                        return None
+                    pending.insert(0, (size // needed, stride))
+                    size, stride = needed, stride * (size // needed)
+                own.append((size, stride))
+                needed //= size
+            found.append(own)
+        return found
+
+    def transposed(self, sizes: Sequence[int], order: Sequence[int]) -> View | None:
+        axes = self.axes(sizes)
+        runs = None if axes is None else _merged(run for axis in order for run in axes[axis])
+        return None if runs is None or len(runs) > MOST_RUNS else View(self.value, runs)
+
+    def as_stored_in(self, other: View) -> View | None:
+        """Its elements in the order that `other` has them in memory."""
+        return self.transposed([size for size, _ in other.runs], other.order)
+
+    def sliced(self, sizes: Sequence[int], axis: int, start: int, stop: int, cut: Callable[..., Any]) -> View | None:
+        """If those positions are a range along one axis of `value`, which `cut` takes as `part` does."""
+        axes, stored = self.axes(sizes), shape(self.value)
+        if axes is None or len(axes[axis]) != 1:
+            return None
+        ((size, stride),) = axes[axis]
+        spans = [math.prod(stored[index:]) for index in range(len(stored) + 1)]
+        own = max((index for index, span in enumerate(spans) if span == size * stride), default=None)
+        if own is None or stride % spans[own + 1]:
+            return None
+        axes[axis] = [(stop - start, stride)] * (stop - start > 1)
+        runs = ((n, step // size * (stop - start) if step > stride else step) for runs in axes for n, step in runs)
+        each = stride // spans[own + 1]
+        return View(out(cut(self.value, own, start * each, stop * each)), _merged(runs))
+
+    def beside(self, constant: Array, sizes: Sequence[int]) -> Array | None:
+        """A constant that is broadcast to `sizes`, made fit for `value`, if that takes no more numbers."""
+        places = np.broadcast_to(np.arange(constant.size, dtype=np.int32).reshape(constant.shape), sizes)
+        places = places.reshape([size for size, _ in self.runs]).transpose(self.order).reshape(shape(self.value))
+        for axis in range(places.ndim):
+            if (places == (first := places.take([0], axis))).all():
+                places = first
+        return constant.reshape(-1)[places] if places.size == constant.size else None
+
+    def written(self, sizes: Sequence[int], *, ending_in_shape: bool = False) -> Output:
+        """The tensor itself, by at most one transposition.
+
+        The accelerator's rows are padded, and a reshape next to it would cost a copy. So where it can, the
+        transposition starts from `value`'s own shape, or else ends in the one that is asked for.
+        """
+        if self.is_plain:
+            return out(reshape(self.value, sizes))
+        forms = [self._from_stored_shape(), self._into(sizes)][:: -1 if ending_in_shape else 1]
+        stored, order = next(form for form in (*forms, self._into([size for size, _ in self.runs])) if form)
+        return out(reshape(transpose(reshape(self.value, stored), order), sizes))
+
+    def _into(self, sizes: Sequence[int]) -> tuple[list[int], list[int]] | None:
+        axes = self.axes(sizes)
+        if axes is None or len(sizes) > MOST_RUNS or any(len(runs) > 1 for runs in axes):
+            return None
+        stored = sorted(range(len(sizes)), key=lambda axis: -axes[axis][0][1] if axes[axis] else -self.size)
+        return [sizes[axis] for axis in stored], np.argsort(stored).tolist()
+
+    def _from_stored_shape(self) -> tuple[list[int], list[int]] | None:
+        sizes = [size for size, _ in self.runs]
+        inverse, stored = View.plain(self.value).transposed(sizes, self.order), shape(self.value)
+        form = inverse and inverse._into(stored)
+        return (stored, np.argsort(form[1]).tolist()) if form else None

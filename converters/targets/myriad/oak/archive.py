@@ -1,0 +1,28 @@
+"""The action that writes an NN Archive, whose bytes depend on nothing but its content."""
+
+from __future__ import annotations
+
+import io
+import json
+import tarfile
+from pathlib import Path
+
+from ....contracts import NN_ARCHIVE, Archiving, Nothing
+
+_PRESET = 1
+"""Weights hardly compress, however long xz works on them."""
+
+
+@NN_ARCHIVE.serve
+def run(options: Archiving) -> Nothing:
+    config = options["config"]
+    members = {
+        "config.json": json.dumps(config, indent=2).encode() + b"\n",
+        config["model"]["metadata"]["path"]: Path("in/model").read_bytes(),
+    }
+    with tarfile.open("out/model.tar.xz", "w:xz", preset=_PRESET) as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)  # With no owner, and the time 0.
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return {}

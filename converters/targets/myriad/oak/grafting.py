@@ -1,0 +1,191 @@
+"""The action that gives a YOLO the head that DepthAI decodes.
+
+It takes the last convolutions before the output, and tries each way in which YOLO's versions decode them. One is
+accepted only if it gives what the model's own tail gives, on random values.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ....contracts import GRAFT, Grafted, Grafting, Signature, Tensor, YoloHead
+from ....ir import inference, signature
+from ....ir.api import Model, Output, ops, ov, shape_of
+from ....runtime.streams import Feed
+from . import heads, restoring
+
+Scales = list[list[Output]]
+
+_STRIDES = (4, 8, 16, 32, 64, 128)
+_MOST_LAYERS = 400
+_TABLES: tuple[Any, ...] = ("columns", "corners", "rows", "best")
+
+
+def _is_convolution(value: Output) -> bool:
+    node = value.get_node()
+    if node.get_type_name() == "Add":  # Its bias.
+        return any(own.get_node().get_type_name() == "Convolution" for own in node.input_values()[:1])
+    return bool(node.get_type_name() == "Convolution")
+
+
+def _last_convolutions(end: Output, size: list[int]) -> dict[int, list[Output]]:
+    """By stride. Each scale's come in the same order, as the tail joins them branch by branch."""
+    grids = {(size[0] // stride, size[1] // stride): stride for stride in _STRIDES}
+    found: dict[int, list[Output]] = {}
+    seen, pending = set[str](), [end]
+    while pending and len(seen) < _MOST_LAYERS:
+        node = (value := pending.pop()).get_node()
+        if node.get_name() in seen or node.get_type_name() == "ShapeOf":
+            continue
+        seen.add(node.get_name())
+        if (stride := grids.get(tuple(shape_of(value) or ())[2:])) and _is_convolution(value):  # type: ignore[arg-type]
+            found.setdefault(stride, []).append(value)
+        else:
+            pending += reversed(node.input_values())
+    return {} if pending else dict(sorted(found.items()))
+
+
+def _run(outputs: dict[str, Any], parameters: list[Any], values: list[Any]) -> Feed:
+    model = ov.Model([ops.result(value) for value in outputs.values()], parameters)
+    compiled = inference.new_core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    return dict(zip(outputs, compiled(values).to_tuple()))
+
+
+class _Tail:
+    """A copy of the model that starts at those convolutions."""
+
+    def __init__(self, model: Model, name: str, size: list[int]) -> None:
+        model = model.clone()
+        self._end = inference.results(model, [name])[name]
+        self._model, self.shape = model, shape_of(self._end) or []
+        found = _last_convolutions(self._end, size)
+        self.strides, self.scales = list(found), [list(map(self._opened, own)) for own in found.values()]
+        self.parameters = [value.get_node() for own in self.scales for value in own]
+        self._end = inference.results(model, [name])[name]
+
+    @staticmethod
+    def _opened(value: Output) -> Output:
+        start = ops.parameter(shape_of(value), np.float32).output(0)
+        for port in value.get_target_inputs():
+            port.replace_source_output(start)
+        return start
+
+    def __call__(self, values: list[Any]) -> Any:
+        unread = [np.zeros(own.shape, own.get_element_type().to_dtype()) for own in self._model.get_parameters()]
+        return _run({"": self._end}, self.parameters + self._model.get_parameters(), values + unread)[""]
+
+
+def _anchors(tail: _Tail) -> list[list[list[float]]] | None:
+    """A logit of 0 gives a box the size of its anchor."""
+    counts = [(shape_of(own[0]) or [])[1] // tail.shape[2] for own in tail.scales]
+    cells = [int(np.prod((shape_of(own[0]) or [])[2:])) for own in tail.scales]
+    if tail.shape[2] < 6 or int(np.dot(counts, cells)) != tail.shape[1]:
+        return None
+    sizes = tail([np.zeros(own.shape, np.float32) for own in tail.parameters])[0, :, 2:4].round(3).astype(float)
+    parts = np.split(sizes, np.cumsum(np.multiply(counts, cells))[:-1])
+    return [part[::step].round(3).tolist() for part, step in zip(parts, cells)]
+
+
+def _forms(tail: _Tail, plain: YoloHead) -> Iterator[tuple[tuple[int, ...], YoloHead]]:
+    """Each with the order of the branches that it supposes."""
+    widths = [[(shape_of(value) or [])[1] for value in own] for own in tail.scales]
+    if len(widths) < 2 or any(own != widths[0] for own in widths) or len(widths[0]) > 3:
+        return
+    if len(widths[0]) == 1:
+        if (anchors := _anchors(tail)) and not plain["prototypes"]:
+            yield (0,), {**plain, "classes": tail.shape[2] - 5, "anchors": anchors, "table": "rows"}
+        return
+    for order, table in itertools.product(itertools.permutations(range(len(widths[0]))), _TABLES):
+        box, classes, more = [*(widths[0][index] for index in order), 0][:3]
+        own: YoloHead = {**plain, "classes": classes, "bins": box // 4, "table": table}
+        if box % 4 or tail.shape[2 if table in ("rows", "best") else 1] != more + {"rows": classes + 5, "best": 6}.get(
+            table, classes + 4
+        ):
+            continue
+        if plain["prototypes"] or not more:
+            yield order, {**own, "masks": more}
+        for values, gain in itertools.product((3, 2), (2, 1)) if more and not plain["prototypes"] else ():
+            if not more % values:
+                yield order, {**own, "points": more // values, "point_values": values, "point_gain": gain}
+
+
+def _found(model: Model, plain: YoloHead) -> tuple[tuple[int, ...], YoloHead] | None:
+    tail, random = _Tail(model, plain["output"], plain["size"]), np.random.default_rng(0)
+    values, wanted = [random.normal(0, 2, own.shape).astype(np.float32) for own in tail.parameters], None
+    for order, head in _forms(tail, {**plain, "strides": tail.strides, "rows": tail.shape[1]}):
+        wanted = tail(values) if wanted is None else wanted
+        built = heads.build([[own[index] for index in order] for own in tail.scales], head)
+        got = restoring.restored(_run(built, tail.parameters, values), {**head, "prototypes": None})[head["output"]]
+        # Scores that tie may swap two of the best rows.
+        if got.shape == wanted.shape and np.isclose(got, wanted, 1e-3, 1e-2).mean() > (
+            0.98 if head["table"] == "best" else 0.99999
+        ):
+            return order, head
+    return None
+
+
+def _plain(model: Model, described: Signature) -> YoloHead | None:
+    """For a model of one picture that gives a table, and perhaps the prototypes of masks."""
+    shapes = {
+        t["name"]: shape_of(model.output(inference.port_named(model.outputs, t["name"]))) or []
+        for t in described["outputs"]
+    }
+    tables, maps = (
+        [name for name, shape in shapes.items() if len(shape) == rank and shape[0] == 1 and -1 not in shape]
+        for rank in (3, 4)
+    )
+    layout = described["inputs"][0]["layout"] or ""
+    if (
+        len(described["inputs"]) != 1
+        or sorted(layout) != sorted("NCHW")
+        or len(tables) != 1
+        or len(shapes) != 1 + len(maps[:1])
+    ):
+        return None
+    return {
+        "size": [(shape_of(model.input()) or [])[layout.index(axis)] for axis in "HW"],
+        "strides": [],
+        "classes": 0,
+        "bins": 1,
+        "anchors": None,
+        "table": "columns",
+        "rows": 0,
+        "masks": 0,
+        "points": 0,
+        "point_values": 3,
+        "point_gain": 2,
+        "output": tables[0],
+        "prototypes": maps[0] if maps else None,
+    }
+
+
+@GRAFT.serve
+def run(options: Grafting) -> Grafted:
+    model, described = inference.read(), options["signature"]
+    try:
+        model.reshape({inference.port_named(model.inputs, name): shape for name, shape in options["shapes"].items()})
+    except RuntimeError:  # Lowering says why.
+        return {"head": None, "signature": described}
+    if not (plain := _plain(model, described)) or not (found := _found(model, plain)):
+        return {"head": None, "signature": described}
+    order, head = found
+    ends = inference.results(model, [tensor["name"] for tensor in described["outputs"]])
+    scales = _last_convolutions(ends[head["output"]], head["size"]).values()
+    outputs = heads.build([[own[index] for index in order] for own in scales], head)
+    outputs |= {restoring.PROTOTYPES: ends[head["prototypes"]]} if head["prototypes"] else {}
+    grafted = ov.Model([ops.result(value) for value in outputs.values()], model.get_parameters(), "model")
+    tensors = []
+    for name, port in zip(outputs, grafted.outputs):
+        port.get_tensor().set_names({name})
+        shape = shape_of(port) or []
+        tensors.append(
+            Tensor(name=name, aliases=[], shape=shape, type="FP32", layout="NCHW" if len(shape) == 4 else None)
+        )
+    signature.refuse_if_misread(model)
+    signature.number_generated_names(grafted)
+    signature.save(grafted)
+    return {"head": head, "signature": {**described, "outputs": tensors}}

@@ -1,0 +1,57 @@
+"""Tells an archive's compile_tool the type and the memory order of each tensor.
+
+Its lists by name are split at commas and lose their white space. Before 2022 they are split at every colon too. So a
+tensor with such a name is reached through the flag for all inputs or all outputs, which the lists override.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any, cast
+from xml.etree import ElementTree
+
+from ...contracts import SIDES, ArchiveCompilation, CannotName
+
+_OLD_API = "-ov_api_1_0"
+"""Without it, a 2022 tool treats a layout as preprocessing, which needs the model's own."""
+
+
+def _inputs_in_use(xml: str) -> set[str]:
+    """The tool refuses the name of an input that nothing reads."""
+    root = ElementTree.parse(xml).getroot()
+    read = {edge.get("from-layer") for edge in root.iterfind("edges/edge")}
+    return {own.attrib["name"] for own in root.iterfind("layers/layer[@type='Parameter']") if own.get("id") in read}
+
+
+def _split(values: dict[str, str], option: str, unspoken: str) -> tuple[str | None, dict[str, str]]:
+    """A value for every tensor of one side, if a name calls for that, and those to give by name."""
+    hard = [name for pattern in (unspoken, ":") for name in values if re.search(pattern, name)]
+    common = values[hard[0]] if hard else None
+    named = {name: value for name, value in values.items() if value != common}
+    for name in named:
+        if re.search(unspoken, name):
+            raise CannotName(name, cast(Any, option))
+    return common, named
+
+
+def for_tensors(options: ArchiveCompilation, xml: str, usage: str) -> list[str]:
+    """`usage` is the tool's own, which shows its release."""
+    flags, unspoken = ([_OLD_API], r"[,\s]") if _OLD_API in usage else ([], r"[,\s:]")
+    in_use = _inputs_in_use(xml)
+    orders = {**dict.fromkeys(options["planar"], "NCHW"), **dict.fromkeys(options["interleaved"], "NHWC")}
+    for what in ("precision", "layout"):
+        by_name: dict[str, str] = {}
+        for side in SIDES:
+            values = {
+                name: own for name, own in options["precisions"][side].items() if side == "outputs" or name in in_use
+            }
+            if what == "layout":
+                values = {name: orders[name] for name in values if name in orders}
+                if "NHWC" not in values.values():
+                    continue
+            common, named = _split(values, f"{side[:-1]}_{what}", unspoken)
+            flags += [f"-{side[0]}{what[0]}", common] if common else []
+            by_name.update(named)
+        if by_name:
+            flags += [f"-io{what[0]}", ",".join(f"{name}:{value}" for name, value in by_name.items())]
+    return flags

@@ -1,0 +1,1 @@
+"""The targets that come with irforge. Each folder gives its families as a plug-in does."""

@@ -1,0 +1,141 @@
+"""Feeds a blob's emulator from arrays, files and pictures. This is the only part of the host that imports numpy."""
+
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from irforge.base.contracts import BadBlob, Fed, NotCovered, Port, Ports, Tensor
+from irforge.base.errors import BlobError
+from irforge.base.readers import HALF_MAX, blob
+from irforge.rules.wording.blobs import bad_blob
+from irforge.targets.myriad.blob import reading
+
+if TYPE_CHECKING:  # The folder is installed as irforge.converters.
+    from converters.data import images, seeded
+    from converters.devices import feeding
+    from converters.runtime import streams
+    from converters.targets.myriad.emulator import half, machine
+else:
+    from irforge.converters.data import images, seeded
+    from irforge.converters.devices import feeding
+    from irforge.converters.runtime import streams
+    from irforge.converters.targets.myriad.emulator import half, machine
+
+Array = np.ndarray[Any, Any]
+
+
+def _picture(path: Path, tensor: Port, rgb: bool) -> Array:
+    from PIL import Image, ImageOps
+
+    with Image.open(path) as opened:
+        if not (layout := reading.picture_layout(tensor["shape"])):
+            raise BlobError(
+                f"{path} is a picture, and {tensor['name']} {tensor['shape']} takes none. Give a .npy file."
+            )
+        size = dict(zip(layout, tensor["shape"], strict=True))
+        picture = ImageOps.exif_transpose(opened)
+        if picture.mode.startswith(("I", "F")) and tensor["precision"] != "U8":
+            picture = picture.convert("F")  # It keeps its values.
+        else:
+            picture = picture.point(lambda value: value / 256) if picture.mode.startswith("I") else picture
+            if picture.has_transparency_data and size["C"] != 4:
+                picture = Image.fromarray(images.on_paper(np.asarray(picture.convert("RGBA"))))
+            picture = picture.convert({1: "L", 3: "RGB", 4: "RGBA"}[size["C"]])
+        pixels = np.atleast_3d(np.asarray(picture.resize((size["W"], size["H"]), Image.Resampling.BILINEAR)))
+    pixels = pixels if rgb or pixels.shape[2] == 1 else pixels[..., [2, 1, 0, 3][: size["C"]]]
+    return np.broadcast_to(pixels.transpose(["HWC".index(axis) for axis in layout if axis != "N"]), tensor["shape"])
+
+
+def _loaded(path: Path, tensor: Port, rgb: bool) -> Array:
+    array = path.suffix.lower() == ".npy"
+    if path.suffix.lower() == ".npz":
+        raise BlobError(f"{path} is an archive of arrays. Give one array for each input, as a .npy file.")
+    try:
+        return np.asarray(np.load(path, mmap_mode="r")) if array else _picture(path, tensor, rgb)
+    except BlobError:
+        raise
+    except FileNotFoundError:
+        raise BlobError(f"{path} does not exist. Check the path.") from None
+    except Exception as error:
+        kind = "an array of numbers" if array else "a picture"
+        raise BlobError(f"{path} cannot be read as {kind}: {error}. Give a .npy file or a picture.") from None
+
+
+def _arranged(array: Array, tensor: Port, origin: str) -> Array:
+    """In the order of the tensor's `shape`. Axes of one aside, it comes so, or in memory order, or flat."""
+    sizes, stored = [size for size in array.shape if size != 1], reading.with_memory_shape(tensor)["memory_shape"]
+    plain = [size for size in tensor["shape"] if size != 1]
+    if sizes == plain and list(array.shape) != stored:
+        return array.reshape(tensor["shape"])
+    if list(array.shape) == tensor["shape"]:
+        return array
+    if sizes in ([size for size in stored if size != 1], [math.prod(tensor["shape"])]):
+        return feeding.from_flat(tensor, array)
+    in_memory = f", or {stored} in its memory order" * (stored != tensor["shape"])
+    raise BlobError(
+        f"{origin} has the shape {list(array.shape)}, and the blob takes {tensor['shape']}{in_memory}. "
+        + ("Move its channels to the front." if sizes[-1:] + sizes[:-1] == plain else "Give one sample of that shape.")
+    )
+
+
+def _typed(array: Array, tensor: Port, origin: str) -> Array:
+    precision = tensor["precision"]
+    if array.dtype.kind not in "biuf":
+        raise BlobError(f"{origin} holds {array.dtype}. Give numbers.")
+    with np.errstate(all="ignore"):
+        typed = streams.cast(array, precision)
+    if not precision.startswith("FP") and not np.array_equal(typed, array):
+        limits = np.iinfo(typed.dtype)
+        raise BlobError(
+            f"{origin} has values that {precision} cannot hold: the blob takes whole numbers from {limits.min} to "
+            f"{limits.max}. Give the data before any normalisation."
+        )
+    return typed
+
+
+class Runs:
+    def __init__(self, file: Path, path: Path, tensors: Ports) -> None:
+        """`path` is what the user calls the file."""
+        self._file = file
+        self._path, self._inputs, self._outputs = path, tensors["inputs"], tensors["outputs"]
+        self._emulator: machine.Emulator | None = None
+
+    def _seeded(self, tensor: Port) -> Array:
+        name, shape, kind = tensor["name"], tensor["shape"], tensor["precision"]
+        plain = Tensor(name=name, aliases=[], shape=shape, type=kind, layout=reading.picture_layout(shape))
+        fed = Fed(**plain, role="INPUT", value=None, given_shape=None, range=None, precision=None, taken_as=None)
+        return next(seeded.samples([fed], 1, [])).feed[name]
+
+    def _emulate(self, given: Mapping[str, Any], rgb: bool) -> tuple[dict[str, Array], list[str]]:
+        self._emulator = self._emulator or machine.Emulator(blob.read(self._file.read_bytes()))
+        feed, places = {}, []
+        for tensor in self._inputs:
+            name = tensor["name"]
+            value: Any = given[name] if name in given else self._seeded(tensor)
+            is_path = isinstance(value, str | os.PathLike)
+            origin = f'{value}, for "{name}",' if is_path else f'The array for "{name}"'
+            array = _arranged(_loaded(Path(value), tensor, rgb) if is_path else np.asarray(value), tensor, origin)
+            feed[name] = feeding.pack(tensor, _typed(array, tensor, origin))
+            if tensor["precision"] == "FP16" and (peak := half.peak(array)) >= half.OVERFLOWS:
+                places.append(f"the input {name} reaches {peak:.3g}")
+        results = self._emulator.run(feed)
+        for own in self._emulator.overflows:
+            places.append(f"{'the sum inside ' * own.inside}stage {own.stage} ({own.kind}) reaches {own.peak:.3g}")
+        return {t["name"]: np.ascontiguousarray(feeding.unpack(t, results[t["name"]])) for t in self._outputs}, places
+
+    def run(self, given: Mapping[str, Any], rgb: bool) -> tuple[dict[str, Array], str | None]:
+        """The outputs, and a sentence on any overflow."""
+        try:
+            outputs, places = self._emulate(given, rgb)
+        except BadBlob as problem:
+            raise BlobError(bad_blob(str(self._path), problem)) from None
+        except NotCovered as missing:
+            raise BlobError(
+                f"{self._path} has {missing.what}, which the emulator does not cover. Run it on a device."
+            ) from None
+        wrong = f"past {HALF_MAX:.0f}, so a device would give wrong results for this input"
+        return outputs, f"FP16 overflow: {places[0]}, {wrong}." if places else None

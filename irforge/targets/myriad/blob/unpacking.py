@@ -1,0 +1,30 @@
+"""Finds the blob inside an NN Archive or a superblob."""
+
+from pathlib import Path
+
+from irforge.base.errors import TaskError
+from irforge.base.readers import protobuf, superblob
+from irforge.rules.sources import nn_archive, sniff
+from irforge.run.downloads import archives
+from irforge.targets.myriad.blob import reading
+
+
+def _kind(path: Path) -> str | None:
+    with protobuf.mapped(path) as content:
+        return sniff.identify(content[: sniff.HEAD_BYTES])
+
+
+def is_packed(path: Path) -> bool:
+    return _kind(path) in ("nn_archive", "superblob")
+
+
+def blob_of(path: Path, label: str, scratch: Path, shaves: int | None) -> Path:
+    """It lies in `scratch`."""
+    if _kind(path) == "nn_archive":
+        archives.unpack(path, scratch / "archive", nn_archive.MAX_UNPACKED, label)
+        path = nn_archive.read(scratch / "archive", label)[0]
+        if _kind(path) not in ("blob", "superblob"):
+            raise TaskError(f"{label} holds {path.name}, which is no blob. Build it first: irforge add {label}")
+    if blob := reading.of_a_superblob(path, label, shaves or superblob.DEFAULT):
+        (path := scratch / "model.blob").write_bytes(blob)
+    return path
