@@ -45,7 +45,7 @@ def delegated(folder: Path) -> None:
     within("Accuracy on 2,000 photographs, delegated", ours, "Accuracy Checker by itself", theirs, 1.2)
     ran: set[str] = set()
     second = median(lambda: ran.update(project.actions("target=ORT")), 1)
-    verdict = "prepares the data again, MISSED" if "checker.prepare" in ran else "prepares nothing"
+    verdict = "prepares the data again, MISSED" if "validate.accuracy_checker.prepare" in ran else "prepares nothing"
     report("The same on a second target", second, "the first target", ours, verdict)
 
 

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import irforge
-from irforge.rules.evaluate import limits
+from irforge.validate import limits
 from tests import corpus_models
 from tests.project import Project
 

@@ -21,14 +21,14 @@ import msgspec
 
 from irforge.base.contracts import Signature, Tensor
 from irforge.base.errors import IrforgeError
-from irforge.rules.checker import config
-from irforge.rules.checker.running import Checker
-from irforge.rules.sources.zoo import Described
+from irforge.formats.zoo.described import Described
 from irforge.run.build import Build
 from irforge.run.recorder import Recorder
 from irforge.spec.manifest.text import read_yaml
 from irforge.spec.settings import Settings
 from irforge.ui.importers import catalogue
+from irforge.validate.accuracy_checker import config
+from irforge.validate.accuracy_checker.running import Checker
 from tests.project import in_toolchain
 
 _TARGET = 0.9
@@ -42,7 +42,7 @@ _KNOWN = {
 _ITS_OWN_READER = """
 import argparse, json, pathlib, sys
 sys.path.append(sys.path.pop(1))
-import converters.checker.library as library
+import converters.validate.accuracy_checker.library as library
 found, reader = {}, library.config.ConfigReader
 for path in sys.argv[2:]:
     arguments = argparse.Namespace(config=pathlib.Path(path), definitions=pathlib.Path(sys.argv[1]))

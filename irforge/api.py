@@ -9,11 +9,11 @@ from typing import Any, Literal
 
 from irforge.base.errors import ConfigError, IrforgeError, suggest
 from irforge.base.files import StrPath
-from irforge.rules.stages import STAGES, up_to
 from irforge.run.build import Build
 from irforge.run.doit.loader import run_steps
 from irforge.run.outcome import Status
 from irforge.spec.settings import Settings, check_names
+from irforge.stages.table import STAGES, up_to
 from irforge.ui.reports import ranking
 from irforge.ui.reports.display import Display
 

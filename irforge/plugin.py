@@ -10,13 +10,13 @@ from irforge.base.errors import Skipped, TaskError, Unavailable
 from irforge.engine.action import Action, File, Files, Result
 from irforge.rules import targets
 from irforge.rules.context import Context
+from irforge.rules.family import Family
 from irforge.rules.products import Artifact, Ir, Runner
-from irforge.rules.samples import for_calibration as calibration_data
-from irforge.rules.targets.base import Family
-from irforge.rules.targets.tensors import plan as plan_tensors
-from irforge.rules.targets.tensors import static_shapes
+from irforge.rules.tensors import plan as plan_tensors
+from irforge.rules.tensors import static_shapes
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TargetOptions, TensorOptions
+from irforge.validate.data.samples import for_calibration as calibration_data
 
 __all__ = [
     "Action", "Artifact", "Context", "Deployment", "Family", "File", "Files", "Ir", "Port", "Ports", "Result", "Runner",
@@ -51,4 +51,6 @@ class Script:
         `device` names hardware that only one action at a time may use.
         """
         files, host = self._with_it(ctx, inputs), {"CPU": ctx.host("CPU")}
-        return Action.of(PLUGIN_RUN, self._toolchain, files, dict(options), host=host, device=device)
+        return Action.of(
+            PLUGIN_RUN, self._toolchain, files, dict(options), host=host, device=device, network=bool(device)
+        )

@@ -1,6 +1,6 @@
 """Makes the photographs that seed picture inputs. Usage: make_photographs.py FOLDER, with scikit-image's `data` folder.
 
-The file's name has its hash. Put that name into converters/data/photographs.py, whose code is in the keys.
+The file's name has its hash. Put that name into converters/validate/data/photographs.py, whose code is in the keys.
 """
 
 import hashlib

@@ -15,7 +15,7 @@ from tests.project import in_toolchain
 _BY_ITSELF = """
 import importlib, sys
 sys.path.append(sys.path.pop(1))  # The add-on comes after OpenVINO, as in a worker.
-import converters.checker.library as library
+import converters.validate.accuracy_checker.library as library
 ours = library.openvino_launcher.ov_set_config  # Today's CPU plugin refuses one of its settings.
 library.openvino_launcher.ov_set_config = lambda core, own, **how: "CPU_BIND_THREAD" in own or ours(core, own, **how)
 importlib.import_module(library.PACKAGE + ".main").main()

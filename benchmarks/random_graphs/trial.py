@@ -13,14 +13,14 @@ import openvino
 
 from benchmarks.random_graphs.graph import Case
 from benchmarks.random_graphs.reference import Value
-from converters.contracts import BadBlob, BreaksFirmwareRule, NotCovered
 from converters.targets.myriad.blob import stages
 from converters.targets.myriad.emulator.machine import Emulator
+from converters.targets.myriad.failures import BadBlob, BreaksFirmwareRule, NotCovered
 from converters.targets.myriad.gains import tuning
 
 _WARM = {
-    "mo": ["converters.mo.warm:common"],
-    "openvino": ["converters.convert.ovc", "converters.targets.myriad.lowering.lower"],
+    "mo": ["converters.formats.ir.mo.warm:common"],
+    "openvino": ["converters.formats.ir.ovc", "converters.targets.myriad.lowering.lower"],
     "myriad": ["converters.targets.myriad.compile"],
 }
 _ORDERS = {3: "CHW", 4: "NCHW"}
@@ -110,10 +110,10 @@ class Bench:
         options = {"form": {"framework": "onnx", "path": "model.onnx"}, "params": {}, "fp16": "fp16" in settings}
         if settings.get("converter") == "mo":
             with contextlib.suppress(Refused):
-                self._act("mo", "mo.convert", "source", options | {"tuning": True})
-                return "mo.convert"
-        self._act("openvino", "convert.ovc", "source", options)
-        return "convert.ovc"
+                self._act("mo", "formats.ir.mo.convert", "source", options | {"tuning": True})
+                return "formats.ir.mo.convert"
+        self._act("openvino", "formats.ir.ovc", "source", options)
+        return "formats.ir.ovc"
 
     def compile(self, case: Case, values: dict[str, Value]) -> bytes:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -189,7 +189,7 @@ class Bench:
             tuned = stages.read(tuning.with_gains(compiled, tuning.Measured(tuning.largest_sums(exact))))
             got = (emulator := Emulator(tuned)).run(feed)
         except BreaksFirmwareRule as error:
-            return Verdict("forbidden", f"stage {error.stage}, {error.kind}, breaks the rule {error.rule}", kinds)
+            return Verdict("forbidden", f"{error.stage_kind} breaks the rule {error.rule}", kinds)
         except (BadBlob, NotCovered) as error:
             return Verdict("wrong", f"the blob cannot be emulated: {error}")
         if not (reason := _mismatches(case, got, wanted, {name: values[name].tolerance * _ROUNDED for name in wanted})):

@@ -2,105 +2,63 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, TypedDict
+from typing import Literal
 
-from .converting import Form, SourceModel
-from .core import Contract, Failure, Note, Nothing, ToolFailed
-
-
-class Exported(TypedDict):
-    form: Form
-    """Of the files that the action wrote."""
+from .old import OldFailure, OldToolFailed
 
 
-class HubInput(TypedDict):
-    name: str
-    shape: list[int]
-    range: list[int] | None
-    """Of an integer input."""
-
-
-class Pictures(TypedDict):
-    """How a model's own library prepares a picture, for pixels from 0 to 255."""
-
-    mean: list[float]
-    scale: list[float]
-    rgb: bool
-    steps: list[dict[str, Any]] | None
-    """The resizing and cropping, as validate.preprocessing has them. It is None where that has no such steps."""
-
-
-class HubFacts(TypedDict):
-    inputs: list[HubInput]
-    pictures: Pictures | None
-    labels: list[str]
-    task: Literal["classification", "segmentation"] | None
-
-
-EXPORT = Contract("exports", SourceModel, Exported)
-"""Each framework's module serves it, and makes the cuts that the options ask for."""
-DESCRIBE_HUB = Contract("exports.hub", Nothing, HubFacts)
-
-
-class OtherNormalisation(Note):
-    """The manifest builds in another mean or scale than these, which the model's own processor applies."""
-
-    mean: list[float]
-    scale: list[float]
-
-
-class NotLoaded(ToolFailed):
+class NotLoaded(OldToolFailed):
     library: str
     path: str
 
 
-class NotExported(ToolFailed):
+class NotExported(OldToolFailed):
     library: str
 
 
-class ExportedInTraining(Failure):
+class ExportedInTraining(OldFailure):
     layer: str
 
 
-class KeepsState(Failure):
+class KeepsState(OldFailure):
     pass
 
 
-class NestedInput(Failure):
+class NestedInput(OldFailure):
     tensor: str
-    kind: str
+    kind: str  # type: ignore[assignment]
 
 
-class NeverBuilt(Failure):
+class NeverBuilt(OldFailure):
     path: str
 
 
-class NotForHdf5(ToolFailed):
+class NotForHdf5(OldToolFailed):
     path: str
 
 
-class ExportedForShape(Failure):
+class ExportedForShape(OldFailure):
     tensor: str
     shape: list[int]
     asked: list[int]
 
 
-class NeedsCode(Failure):
+class NeedsCode(OldFailure):
     """The model is not whole without code that its file or its repository brings or names."""
 
     what: Literal["lambda", "class", "function", "repository"]
     name: str
 
 
-class OnlyWeights(Failure):
+class OnlyWeights(OldFailure):
     path: str
 
 
-class WeightsAbsent(Failure):
+class WeightsAbsent(OldFailure):
     architecture: str
     names: list[str]
 
 
-class HubUnsupported(Failure):
+class HubUnsupported(OldFailure):
     what: Literal["generates", "input", "module"]
     name: str

@@ -1,1 +1,1 @@
-"""Model files, read and edited without their frameworks."""
+"""Each folder here reads one format of model. The modules beside them are shared by all formats."""

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Callable, NamedTuple, TypedDict
 
 import numpy as np
 
-from ..contracts import DamagedStream
+from ..contracts import Failure
 
 if TYPE_CHECKING:
     Array = np.ndarray[Any, Any]
@@ -134,5 +134,8 @@ def read(name: str) -> Iterator[Chunk]:
             try:
                 chunk = _chunk(file, line)
             except (ValueError, TypeError, LookupError, OverflowError, RecursionError, SyntaxError) as error:
-                raise DamagedStream(name) from error
+                raise Failure(
+                    "The tensors that an earlier action stored cannot be read. Build again with force=1. If a plug-in "
+                    "wrote them, report it to its authors."
+                ) from error
             yield chunk

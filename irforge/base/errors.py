@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from typing import Self
 
+from irforge.base.contracts import did_you_mean as did_you_mean
+from irforge.base.contracts import suggest as suggest
+
 
 class IrforgeError(Exception):
     """A failure whose message tells the user what to do."""
@@ -75,21 +78,3 @@ class InternalError(IrforgeError):
 
 class Skipped(Exception):
     """There is nothing that this task can do, for the reason given."""
-
-
-def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A further sentence, if one of the known words is near."""
-    import difflib
-
-    return "".join(f' Did you mean "{close}"?' for close in difflib.get_close_matches(word, list(known), n=1))
-
-
-def suggest(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of the known words, or lists them."""
-    import difflib
-
-    by_lower = {name.lower(): name for name in known}
-    if close := difflib.get_close_matches(word.lower(), by_lower, n=1):
-        return f'Did you mean "{by_lower[close[0]]}"?'
-    names = sorted(by_lower.values())
-    return f"Choose from: {', '.join(names[:30])}{', …' if len(names) > 30 else ''}." if names else "There are none."

@@ -41,8 +41,3 @@ def redact(text: str) -> str:
         if len(value) >= 6 and _SECRET_NAME.search(name.upper()):
             text = text.replace(value, "***")
     return text
-
-
-def uncoloured(text: str) -> str:
-    """Without the codes with which a tool colours a terminal, or sets its title."""
-    return re.sub(r"\x1b(?:\[[0-?]*[ -/]*[@-~]?|\][^\x07\x1b]*(?:\x07|\x1b\\)?|\(B)", "", text)

@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 
-from irforge.base.contracts import Contract, Failure
+from irforge.base.contracts import Contract, Privacy
 from irforge.base.files import digest_of
 from irforge.engine.code import WORKER, code_digest
 from irforge.engine.store.entry import Entry, Stored
@@ -60,12 +60,17 @@ class Action(msgspec.Struct, Generic[Data], frozen=True):
     """The package, with its version, whose target asked for it."""
     alone: bool = False
     """It measures time, so no other action of the build runs beside it."""
+    privacy: Privacy | None = None
+    network: bool = False
+    """It reaches its device over the network, so the sandbox leaves that open."""
+    shared_memory: bool = False
+    """Its tool keeps files in /dev/shm, so the sandbox lets it write there."""
 
     @staticmethod
     def of(
         contract: Contract[Request, Data], toolchain: str, inputs: Files, request: Request, **fields: Any
     ) -> "Action[Data]":
-        return Action(contract.kind, toolchain, inputs, dict(request), **fields)
+        return Action(contract.kind, toolchain, inputs, dict(request), privacy=contract.privacy, **fields)
 
     @property
     def module(self) -> str:
@@ -95,13 +100,6 @@ class Result(msgspec.Struct, Generic[Data], frozen=True):
     def file(self, name: str, label: str) -> File:
         stored = self.entry.files[name]
         return File(stored.digest, stored.size, label, origin=self.key)
-
-
-class ActionFailed(Exception):
-    """The engine has no words for a failure: `irforge.rules.wording` has."""
-
-    def __init__(self, failure: Failure) -> None:
-        self.failure = failure
 
 
 class Stale(Exception):

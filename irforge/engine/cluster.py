@@ -15,7 +15,7 @@ from irforge.base.files import write_atomically
 from irforge.base.once import Once
 from irforge.base.redact import redact
 from irforge.engine import hosts
-from irforge.engine.action import Action, ActionFailed, File
+from irforge.engine.action import Action, File
 from irforge.engine.cluster_worker import Reply, perform
 from irforge.engine.engine import Engine
 from irforge.engine.store import entry as layout
@@ -72,7 +72,7 @@ class Cluster:
         )
         write_atomically(log, reply.log)
         if reply.failure:
-            raise ActionFailed(Failure.heard(reply.failure))
+            raise Failure(*reply.failure)
         if not (entry := layout.decode(key, reply.entry)):
             raise TaskError("A worker sent a damaged result. Check that it runs this version of irforge.")
         return entry

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from irforge.base.contracts import OnCluster, Told
+from irforge.base.contracts import Failure
 from irforge.base.errors import TaskError
 from irforge.base.once import Once
 from irforge.engine import hosts
-from irforge.engine.action import Action, ActionFailed, Stale
+from irforge.engine.action import Action, Stale
 from irforge.engine.capacity import usable_cores
 from irforge.engine.engine import Engine
 from irforge.engine.hashes import Hashes
@@ -28,7 +28,7 @@ _ENGINES = Once[str, Engine]()
 
 class Reply(NamedTuple):
     entry: bytes
-    failure: Told | None
+    failure: list[Any] | None
     log: bytes
 
 
@@ -49,17 +49,19 @@ def _entry(engine: Engine, action: Action[Any], key: str, timeout: float, log: P
     assert remote
     remote.down, remote.writable = False, True  # One bad moment must not retire the worker.
     if engine.key(action) != key:
-        raise ActionFailed(OnCluster("other version", ""))
+        raise Failure("A worker runs another version of irforge. Install the same one everywhere.")
     if any(isinstance(facts, dict) and hosts.facts(kind) != facts for kind, facts in (action.host or {}).items()):
-        raise ActionFailed(OnCluster("other machine", ", ".join(action.host or ())))
+        raise Failure(
+            f"The workers that declare {', '.join(action.host or ())} differ. Declare it on like machines only."
+        )
     try:
         entry = engine.executor().execute(action, engine.stage, timeout, log)
     except Stale as stale:
-        raise ActionFailed(OnCluster("cannot read", str(stale))) from None
+        raise Failure(f"On a worker, {stale}. Check that the workers reach remote= too.") from None
     except TaskError as error:
-        raise ActionFailed(OnCluster("no toolchain", str(error))) from None
+        raise Failure(str(error)) from None
     if not all(remote.upload_object(file, engine.store.path(file.digest)) for file in entry.files.values()):
-        raise ActionFailed(OnCluster("cannot write", ""))
+        raise Failure("A worker cannot write to the shared store. Check its credentials and its network.")
     return layout.encode(key, entry)
 
 
@@ -69,8 +71,8 @@ def perform(request: bytes, key: str, url: str, remote_timeout: float, timeout: 
     with engine.store.scratch() as folder:
         try:
             entry = _entry(engine, msgspec.convert(json.loads(request), Action), key, timeout, folder / "log")
-        except ActionFailed as failed:
-            failure = failed.failure.told()
+        except Failure as failed:
+            failure = failed.arguments()
         with contextlib.suppress(OSError):
             log = (folder / "log").read_bytes()[-1 << 20 :]
     return Reply(entry, failure, log)

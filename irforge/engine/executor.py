@@ -12,9 +12,9 @@ from typing import Any
 
 import msgspec
 
-from irforge.base.contracts import Ended, Failure, Killed, TimedOut, TouchesFiles, WorkerLost
-from irforge.engine import hosts, sandbox
-from irforge.engine.action import Action, ActionFailed, File
+from irforge.base.contracts import Failure, TouchesFiles
+from irforge.engine import failures, hosts, sandbox
+from irforge.engine.action import Action, File
 from irforge.engine.capacity import usable_memory
 from irforge.engine.slots import BASE_BYTES, Slots, claim_device, memory_estimate
 from irforge.engine.store.entry import Entry
@@ -52,7 +52,9 @@ class Executor:
                 continue
             except _Crowded:
                 return self.execute(msgspec.structs.replace(action, alone=True), stage, timeout, log)
-        raise ActionFailed(WorkerLost(action.toolchain))
+        raise Failure(
+            f"The {action.toolchain} toolchain's worker ended, for lack of memory perhaps. `irforge doctor` checks it."
+        )
 
     def warm_up(self, action: Action[Any]) -> None:
         with contextlib.suppress(Lost):
@@ -81,10 +83,10 @@ class Executor:
                     shutil.move(folder / "log", log)
             result = json.loads((folder / "result.json").read_bytes())
             if "failure" in result:
-                raise ActionFailed(Failure.heard(result["failure"]))
+                raise failures.heard(result["failure"])
             outputs = sorted(path for path in (folder / "out").rglob("*") if path.is_file())
             if any(not path.resolve().is_relative_to(folder.resolve()) for path in outputs):
-                raise ActionFailed(TouchesFiles("symlink"))
+                raise TouchesFiles("symlink")
             files = {path.relative_to(folder / "out").as_posix(): self._store.take(path) for path in outputs}
             return Entry(files, result["data"])
 
@@ -100,7 +102,8 @@ class Executor:
         try:
             outcome = self._workers.run(server, action, folder, timeout)
         except TimeoutError:
-            raise ActionFailed(TimedOut(action.kind, timeout)) from None
+            message = f"{action.kind} passed its time-out of {timeout:g} s. Raise timeout if the model needs longer."
+            raise Failure(message, kind="out of time") from None
         status, said = outcome["status"], b""
         with contextlib.suppress(OSError):
             said = (folder / "log").read_bytes()[-_LAST_WORDS:] if status else said
@@ -110,6 +113,6 @@ class Executor:
         if status == -signal.SIGKILL:
             if self._slots.shared:
                 raise _Crowded
-            raise ActionFailed(Killed(action.kind, outcome["peak_kb"] >> 10, usable_memory() >> 20))
+            raise failures.killed(action.kind, outcome["peak_kb"] >> 10, usable_memory() >> 20)
         if status:
-            raise ActionFailed(Ended(said.decode(errors="replace"), action.kind, status))
+            raise failures.ended(action.kind, status, said.decode(errors="replace"))

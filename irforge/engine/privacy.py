@@ -7,18 +7,9 @@ for a model that was calibrated on them. Generated samples come from no file, so
 import os
 from typing import Any, NamedTuple
 
-from irforge.base import contracts
 from irforge.engine.action import Action, File
 from irforge.engine.store.entry import Entry
 
-_READ_DATA = (contracts.SAMPLES.kind, contracts.CHECKER_PREPARE.kind, contracts.CHECKER_SCORE.kind)
-_MAKE_MODELS = (
-    contracts.QUANTIZE.kind,
-    contracts.QUANTIZE_WITHIN.kind,
-    contracts.TIDL_COMPILE.kind,
-    contracts.TUNE_GAINS.kind,
-    contracts.PLUGIN.kind,
-)
 CI_VARIABLES = ("CI", "GITHUB_ACTIONS", "GITLAB_CI", "TF_BUILD", "JENKINS_URL", "TEAMCITY_VERSION")
 
 
@@ -28,7 +19,7 @@ def in_ci() -> bool:
 
 def brings_data(action: Action[Any], name: str, file: File) -> bool:
     """Tell whether an input is data in itself. A stream of unknown origin, as a saved report names, may be."""
-    if action.kind in _READ_DATA and name.startswith("data/"):
+    if action.privacy == "reads data" and name.startswith("data/"):
         return True
     return name.endswith(".stream") and not file.origin
 
@@ -42,7 +33,7 @@ class Private(NamedTuple):
 
     @classmethod
     def of(cls, action: Action[Any]) -> "Private":
-        return cls(whole=action.kind == contracts.PREDICT.kind, has_model=action.kind in _MAKE_MODELS)
+        return cls(whole=action.privacy == "never shared", has_model=action.privacy == "makes a model")
 
     def files(self, entry: Entry) -> set[str]:
         """Return their hashes. An empty file tells nothing, and is the same as the weights of a model that has none."""

@@ -10,7 +10,6 @@ from typing import Any
 import landlockpy
 from landlockpy import AccessFS, AccessNet, Ruleset, Scope
 
-from irforge.base.contracts import CAMERA_RUN, PLUGIN, PLUGIN_RUN
 from irforge.engine.action import Action
 
 _READING = AccessFS.EXECUTE | AccessFS.READ_FILE | AccessFS.READ_DIR | AccessFS.IOCTL_DEV | AccessFS.RESOLVE_UNIX
@@ -19,7 +18,6 @@ _IN_A_FOLDER = _WRITING & ~(AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK)
 _TO_A_FILE = AccessFS.WRITE_FILE | AccessFS.TRUNCATE
 _SINKS = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
 _NO_DEVICES = ("shm", "mqueue", "pts", "fd", "block", "disk", "mapper")
-_REACH_DEVICES_BY_NETWORK = (CAMERA_RUN.kind, PLUGIN.kind, PLUGIN_RUN.kind)
 _FIRST_WITH_NETWORK = 4
 
 
@@ -54,11 +52,10 @@ def _for_drivers() -> Iterator[tuple[str, AccessFS]]:
 def rules(action: Action[Any], scratch: Path) -> Iterator[list[int]]:
     """Yield the descriptor of the action's rules, or none on a system with no Landlock."""
     hardware = _drives_hardware(action)
-    online = action.device and action.module in _REACH_DEVICES_BY_NETWORK
     try:
         ruleset = Ruleset(
             handled_fs=_WRITING,
-            handled_net=AccessNet.NONE if online else None,
+            handled_net=AccessNet.NONE if action.network else None,
             scoped=Scope.NONE if hardware else Scope.SIGNAL | Scope.ABSTRACT_UNIX_SOCKET,
         )
     except OSError:
@@ -69,7 +66,7 @@ def rules(action: Action[Any], scratch: Path) -> Iterator[list[int]]:
     with ruleset:
         ruleset.allow_path(scratch, _IN_A_FOLDER)
         allowed = [(sink, _TO_A_FILE) for sink in _SINKS]
-        allowed += [("/dev/shm", _IN_A_FOLDER)] if action.toolchain == "tidl" else []  # Its importer shares memory.
+        allowed += [("/dev/shm", _IN_A_FOLDER)] if action.shared_memory else []
         for path, access in (*allowed, *(_for_drivers() if hardware else ())):
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 ruleset.allow_path(path, access)

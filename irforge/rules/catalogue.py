@@ -2,7 +2,7 @@
 
 from irforge.engine.toolchains.table import EXTRAS, SPECS
 from irforge.rules import targets
-from irforge.rules.frameworks import FRAMEWORKS
+from irforge.rules.formats import FRAMEWORKS
 from irforge.spec.manifest.catalogue import Catalogue
 
 CATALOGUE = Catalogue(FRAMEWORKS, targets.find, targets.kinds, targets.provider, (*SPECS, *EXTRAS))

@@ -6,7 +6,7 @@ from typing import Any, cast
 from irforge.base.contracts import Params
 from irforge.engine.action import Files
 from irforge.rules.context import Context
-from irforge.rules.frameworks.base import checked
+from irforge.rules.files import checked
 from irforge.spec.manifest.mo_options import FILE_OPTIONS
 from irforge.spec.manifest.model import Model
 

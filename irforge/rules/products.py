@@ -2,9 +2,10 @@
 
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from irforge.base.contracts import BlobNames, Form, Inferred, Nothing, Ports, Signature
+from irforge.base.contracts import Form, Inferred, Nothing, Ports, Signature
 from irforge.engine.action import Action, File, Files, Result
-from irforge.rules.sources.nn_archive import Packed
+from irforge.formats.nn_archive import Packed
+from irforge.targets.myriad.contracts import BlobNames
 
 Product = TypeVar("Product")
 Arithmetic = Literal["FP32", "FP16", "INT8", "emulated"]

@@ -9,11 +9,11 @@ from irforge.engine.action import Stale, tree_digest
 from irforge.engine.engine import WouldRun
 from irforge.engine.store.entry import FORMAT
 from irforge.engine.toolchains import table
-from irforge.rules.checker import files
-from irforge.rules.frameworks import FRAMEWORKS
+from irforge.rules.formats import FRAMEWORKS
 from irforge.rules.params import staged_params
 from irforge.run.build import Build
 from irforge.run.recorder import Recorder
+from irforge.validate.accuracy_checker import files
 
 
 def toolchains_key() -> str:

@@ -19,7 +19,6 @@ from irforge.base.redact import redact
 from irforge.engine.action import File, Stale
 from irforge.engine.slots import queued
 from irforge.rules.evidence import is_waived
-from irforge.rules.stages import after
 from irforge.run import rejections
 from irforge.run.build import Build
 from irforge.run.lock.records import record_of
@@ -30,6 +29,7 @@ from irforge.run.recorder import Recorder
 from irforge.run.results import describing
 from irforge.run.stamp import Stamp, explain, outcome_of
 from irforge.run.works import Work
+from irforge.stages.table import after
 
 T = TypeVar("T")
 

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from irforge.base.files import StrPath
-from irforge.rules.stages import STAGES, Stage
 from irforge.spec.manifest.load import Manifest
 from irforge.spec.manifest.model import Model, Target, resolve_path
 from irforge.spec.manifest.schema import Precision
 from irforge.spec.settings import Settings
+from irforge.stages.table import STAGES, Stage
 
 
 class Slot(NamedTuple):

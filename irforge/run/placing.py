@@ -9,10 +9,10 @@ from pathlib import Path
 from irforge.base.files import hash_file, published
 from irforge.engine.action import File
 from irforge.engine.hashes import signature, tick_ns
-from irforge.rules import stages
 from irforge.run.build import Build
 from irforge.run.observed import Observed
 from irforge.run.works import Work
+from irforge.stages import table
 
 _LEFTOVER_SECONDS = 600
 
@@ -85,9 +85,9 @@ def place_outputs(task: Observed, work: Work, outputs: dict[Path, File | bytes])
 def remove_outputs(build: Build, work: Work) -> None:
     """Leaves nothing that looks current: neither this task's outputs, nor those made from them."""
     variant = work.name.partition(":")[2]
-    for step in stages.after(work.step):
+    for step in table.after(work.step):
         tasks = [name := f"{step}:{variant}"]
-        if stages.STAGES[step].per != work.stage.per:
+        if table.STAGES[step].per != work.stage.per:
             known = {*build.owner.ledger.copy(), *build.places.tasks_on_disk(step, work.model.name)}
             tasks = [task for task in known if task.startswith(f"{name}:") or name.startswith(f"{task}:")]
         for task in tasks:

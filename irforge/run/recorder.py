@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from irforge.base.contracts import Failure
 from irforge.base.errors import TaskError, suggest
-from irforge.engine import privacy
-from irforge.engine.action import Action, ActionFailed, File, Files, Result, tree_digest
+from irforge.engine import failures, privacy
+from irforge.engine.action import Action, File, Files, Result, tree_digest
 from irforge.engine.hashes import settled_signature, signature
 from irforge.engine.store.entry import Entry
 from irforge.rules.context import Data
@@ -159,11 +160,9 @@ class Recorder(Observed):
         log, timeout, force = self._log(action), self.work.model.table.timeout, self.build.settings.force
         try:
             result, ran = self.build.engine.run(action, timeout=timeout, log=log, force=force)
-        except ActionFailed as failed:
-            from irforge.rules.wording.failures import error
-
+        except Failure as failure:
             labels = {name: self.label(file.path or file.label) for name, file in action.inputs.items()}
-            raise error(failed.failure, labels, str(log) if log.exists() else None) from None
+            raise failures.error_for(failure, labels, str(log) if log.exists() else None) from None
         self.ran |= ran
         return self._accept(action, result)
 

@@ -4,9 +4,9 @@ import functools
 
 from msgspec import Struct
 
-from irforge.rules.stages import STAGES, Stage, up_to
 from irforge.spec.manifest.model import Deployment, Model, Target, Variant
 from irforge.spec.selection import Chosen
+from irforge.stages.table import STAGES, Stage, up_to
 
 
 class Work(Struct, frozen=True, eq=False):

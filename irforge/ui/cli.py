@@ -33,8 +33,8 @@ _DOIT_COMMANDS = ("run", "list", "info", "clean", "forget", "ignore", "help", "d
 
 
 def _usage() -> str:
-    from irforge.rules.stages import STAGES
     from irforge.run.doit import release
+    from irforge.stages.table import STAGES
 
     def section(title: str, rows: dict[str, str]) -> str:
         return f"\n\n{title}:" + "".join(f"\n  {name:<22}{text}" for name, text in rows.items())
@@ -79,7 +79,7 @@ def _is_about_a_blob(arguments: list[str]) -> bool:
         return True
     if not os.path.isfile(first):
         return first.endswith((".blob", ".superblob", ".tar.xz")) and not _is_variable(first) and not _is_built(first)
-    from irforge.rules.sources import sniff
+    from irforge.rules import sniff
 
     with open(first, "rb") as file:
         return not _is_built(first) or sniff.identify(file.read(256)) in ("blob", "superblob", "nn_archive")
@@ -95,7 +95,7 @@ def _command(name: str, arguments: list[str], settings: Settings) -> int:
 
 
 def _check_task(word: str) -> None:
-    from irforge.rules.stages import STAGES
+    from irforge.stages.table import STAGES
 
     known = [*COMMANDS, *_DOIT_COMMANDS, *STAGES, "release"]
     if word not in known and word.replace("-", "").isalpha() and not word.startswith("-"):

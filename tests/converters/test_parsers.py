@@ -7,12 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from converters.contracts import BadBlob, BadLine, Failure
-from converters.data import label_lines, labels
-from converters.data.annotations import classes as class_lines
-from converters.formats import prototxt
+from converters.base import prototxt
+from converters.contracts import Failure
 from converters.targets.myriad.blob.header import read_header
-from irforge.rules.sources import sniff
+from converters.targets.myriad.failures import BadBlob
+from converters.validate.data import label_lines, labels
+from converters.validate.data.annotations import classes as class_lines
+from converters.validate.data.contracts import BadLine
+from irforge.rules import sniff
 from irforge.spec.manifest import mo_syntax
 from irforge.spec.manifest.devices import parse_device, split_targets
 from irforge.targets.myriad.blob import reading

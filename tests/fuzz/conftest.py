@@ -12,9 +12,8 @@ from pathlib import Path
 import pytest
 
 from converters.contracts import Failure
-from irforge.base import contracts
 from irforge.base.errors import InternalError, IrforgeError
-from irforge.rules.wording import failures
+from irforge.engine import failures
 
 LONG = 40
 """Times as many rounds, under --slow."""
@@ -52,7 +51,7 @@ def _refuses(parse, given):
     except (Failure, IrforgeError) as error:
         if isinstance(error.__context__, MemoryError):
             raise error.__context__ from None
-        worded = failures.error(contracts.Failure.heard(error.told()), {}) if isinstance(error, Failure) else error
+        worded = failures.error_for(error) if isinstance(error, Failure) else error
         assert not isinstance(worded, InternalError) and str(worded)
         return True
     return False

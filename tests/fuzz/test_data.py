@@ -10,12 +10,12 @@ import pytest
 from PIL import Image
 from pycocotools import mask as coco
 
-from converters.data import arrays, labels
-from converters.data.annotations import masks
-from converters.data.annotations.annotation import Annotation
-from converters.data.annotations.source import Scene, Thing
-from converters.data.readers import Sample
 from converters.runtime import streams
+from converters.validate.data import arrays, labels
+from converters.validate.data.annotations import masks
+from converters.validate.data.annotations.annotation import Annotation
+from converters.validate.data.annotations.source import Scene, Thing
+from converters.validate.data.readers import Sample
 from tests.fuzz import damage
 
 LABELS = {

@@ -13,14 +13,16 @@ from types import SimpleNamespace
 import onnx
 import pytest
 
-from converters.convert import sources, tf_graph
-from converters.outlines import caffe as caffe_outline
-from converters.outlines import tflite as tflite_outline
+from converters.formats.caffe import outline as caffe_outline
+from converters.formats.ir.mo import sources
+from converters.formats.tensorflow import training_graphs
+from converters.formats.tflite.graph import outline as tflite_outline
 from converters.targets.myriad.blob import superblob
 from irforge.base.errors import TaskError
 from irforge.engine.action import File
-from irforge.rules.frameworks import mxnet, paddle, ready, tflite, ultralytics
-from irforge.rules.sources import nn_archive, sniff
+from irforge.formats import mxnet, nn_archive, paddle, ready, tflite
+from irforge.formats.onnx import ultralytics
+from irforge.rules import sniff
 from irforge.run.downloads import archives
 from irforge.targets.myriad.blob import reading, unpacking
 from irforge.ui.importers import stated
@@ -156,7 +158,7 @@ def test_a_tensorflow_meta_graph(fuzz):
 
     def parse(content):
         put("in/model.meta", content)
-        tf_graph.require_cuts({"form": {"format": "meta", "path": "model.meta"}, "params": {}})
+        training_graphs.require_cuts({"form": {"format": "meta", "path": "model.meta"}, "params": {}})
 
     assert fuzz(parse, content.replace(b"Apply", b"Other"), functools.partial(damage.binary, content), 200)
 

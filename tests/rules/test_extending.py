@@ -24,7 +24,7 @@ def own(project, monkeypatch):
 
 def test_a_metric_is_one_module_and_one_line(own):
     own.write(
-        "own/irforge/converters/metrics/mae.py",
+        "own/irforge/converters/validate/metrics/mae.py",
         """
         from ..scoring.metric import Mean
 
@@ -55,7 +55,7 @@ def test_a_framework_is_one_module_on_each_side_and_one_line(own):
         "own/irforge/rules/frameworks/backwards.py",
         """
         from irforge.engine.action import Action
-        from irforge.rules.frameworks.base import own
+        from irforge.rules.files import own
         from irforge.rules.products import Source, Tool
 
         def gather(ctx, model):
@@ -77,7 +77,7 @@ def test_a_framework_is_one_module_on_each_side_and_one_line(own):
         """,
     )
     line = '"backwards": Framework("backwards", (("backwards_model",),), ovc=True, seconds=0.2),'
-    own.edit("own/irforge/rules/frameworks/__init__.py", "FRAMEWORKS = {", f"FRAMEWORKS = {{\n    {line}")
+    own.edit("own/irforge/rules/formats.py", "FRAMEWORKS = {", f"FRAMEWORKS = {{\n    {line}")
     own.write("m.xnno", (own / "m.onnx").read_bytes()[::-1])
     assert own.manifest('[models.m]\nbackwards_model = "m.xnno"\nconverter = "ovc"').run().statuses == {"built"}
     assert own.stale() == {} and "backwards_model" in own.run("schema").stdout
@@ -89,8 +89,8 @@ def test_a_target_is_one_module_on_each_side_and_one_line(own):
         """
         from irforge.engine.action import Action
         from irforge.rules.products import Artifact, Runner
-        from irforge.rules.targets.base import Family
-        from irforge.rules.targets.tensors import plan
+        from irforge.rules.family import Family
+        from irforge.rules.tensors import plan
         from irforge.spec.manifest.schema import TargetOptions
 
         def compile(ctx, variant, ir):
@@ -115,7 +115,7 @@ def test_a_target_is_one_module_on_each_side_and_one_line(own):
         run, timing = running.actions(Contract("devices.plain", Nothing, Inferred), _load)
         """,
     )
-    own.edit("own/irforge/rules/targets/__init__.py", "MODULES = {", 'MODULES = {\n    "PLAIN": "plain",')
+    own.edit("own/irforge/rules/targets.py", "MODULES = {", 'MODULES = {\n    "PLAIN": "plain",')
     assert own.manifest(MODEL).run("target=plain").task("validate")["metrics"]["latency_ms"] > 0
 
 
@@ -132,7 +132,7 @@ def test_a_stage_that_gathers_others_is_one_rule_and_one_row(own):
     )
     row = """Stage("Bundle them", "precision", ("convert", "compile", "validate"), "irforge.rules.bundle:run",
         "{compiled}/{model}/{precision}/all", (".txt", ".xml"), locked=lambda variant: True)"""
-    own.edit("own/irforge/rules/stages.py", "    ),\n}", f'    ),\n    "bundle": {row},\n}}')
+    own.edit("own/irforge/stages/table.py", "    ),\n}", f'    ),\n    "bundle": {row},\n}}')
     own.manifest(MODEL + 'targets = ["CPU", "MYRIAD"]')
     assert [task["action"] for task in json.loads(own.run("plan", "--json").stdout)["tasks"]][-1] == "depends"
     assert own.run("bundle").task("bundle")["outputs"] and "bundle them" in own.run("--help").text
@@ -177,11 +177,14 @@ def test_the_example_plugin(zipped):
         and str(site) not in (project / "models.lock").read_text()
     )
     project.append("models.toml", 'validate.metrics = [{ type = "agreement" }]')
-    assert project.actions() == {"scoring.score"} and project.stale() == {}
+    assert project.actions() == {"validate.scoring.score"} and project.stale() == {}
 
     project.edit(site / "irforge_zipped-1.dist-info/METADATA", "1.0", "1.1")
     assert project.stale() == {"compile:m:FP16:ZIPPED": "its target's plug-in changed"}
-    assert project.actions() == {"plugins.action", "plugins.device", "plugins.device.timing"} and project.stale() == {}
+    assert (
+        project.actions() == {"targets.plugin.action", "targets.plugin.run", "plugins.device.timing"}
+        and project.stale() == {}
+    )
 
     project.edit(site / "irforge_zipped/inside.py", "{name: outputs", '{name + "s": outputs')
     assert 'gave no output "scores"' in project.run(expect=1).task("validate")["reason"]

@@ -1,59 +1,20 @@
-"""Workers return typed failures, and the host has words for each."""
+"""A worker's failure is blamed on the right party."""
 
 import subprocess
-import typing
 
 import numpy as np
 import pytest
 
-from irforge.base import contracts
-from irforge.base.errors import InternalError
-from irforge.rules.wording import failures, notes
 from tests import networks
-
-ABSTRACT = (contracts.Failure, contracts.Note, contracts.BadSample)
-FACTS = [kind for kind in contracts.Fact.KINDS.values() if kind not in ABSTRACT]
-
-
-def examples(annotation):
-    origin, inside = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin is typing.Literal:
-        return list(inside)
-    if origin is list:
-        return [examples(inside[0])[:1] * 3]
-    if origin is dict:
-        return [dict.fromkeys(("input", "output", "constants", "bss"), examples(inside[1])[0])]
-    if typing.is_typeddict(annotation):
-        hints = typing.get_type_hints(annotation)
-        return [{key: examples(hints[key])[0] for key in annotation.__required_keys__}]
-    if inside:
-        return [value for member in inside for value in examples(member)]
-    return {str: ["in/x"], int: [2], float: [2.5], bool: [False, True], type(None): [None]}[annotation]
-
-
-@pytest.mark.parametrize("kind", FACTS, ids=lambda kind: kind.__name__)
-def test_every_fact_has_words(kind):
-    choices = {
-        name: examples(hint) for name, hint in typing.get_type_hints(kind).items() if name in kind.__match_args__
-    }
-    first = {name: values[0] for name, values in choices.items()}
-    for fields in [first, *(first | {name: value} for name, values in choices.items() for value in values[1:])]:
-        told = kind(**fields).told()
-        if issubclass(kind, contracts.Note):
-            assert len(notes.note(told)) > 10
-        else:
-            error = failures.error(contracts.Failure.heard(told), {"x": "mine.onnx"})
-            assert isinstance(error, InternalError) == (kind is contracts.Bug)
-            assert kind is contracts.Bug or "in/x" not in str(error)
 
 
 @pytest.mark.parametrize(
     ("file", "old", "step"),
     [
-        ("convert/ovc.py", 'options["fp16"]', "convert"),
-        ("lowering/lower.py", 'options["names"]', "compile"),
-        ("references/base.py", 'signature = options["signature"]', "validate"),
-        ("scoring/score.py", 'options["kinds"]', "validate"),
+        ("formats/ir/ovc.py", 'options["fp16"]', "convert"),
+        ("targets/myriad/lowering/lower.py", 'options["names"]', "compile"),
+        ("formats/references.py", 'signature = options["signature"]', "validate"),
+        ("validate/scoring/score.py", 'options["kinds"]', "validate"),
     ],
 )
 def test_an_unexpected_exception_in_a_worker_is_irforges_bug(project, monkeypatch, file, old, step):

@@ -204,7 +204,7 @@ def test_a_key_covers_the_code_that_an_action_imports(tmp_path, monkeypatch):
             file.write("# edited\n")
         with monkeypatch.context() as patch:
             patch.setattr(code, "CONVERTERS", copy)
-            return [code._digest((module,)) for module in ("targets.myriad.lowering.lower", "mo.convert")]
+            return [code._digest((module,)) for module in ("targets.myriad.lowering.lower", "formats.ir.mo.convert")]
 
     plain, rule, shared = (
         digests("a", "scoring/score.py"),

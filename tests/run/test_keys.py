@@ -12,7 +12,12 @@ from tests import networks, stand_ins
 
 MODEL = '[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\ntargets = ["MYRIAD"]\n'
 COMPILE, CONVERT = "compile:m:FP16:MYRIAD", "convert:m:FP16"
-COMPILING = {"targets.myriad.lowering.lower", "targets.myriad.compile", "data.samples", "targets.myriad.gains.tuning"}
+COMPILING = {
+    "targets.myriad.lowering.lower",
+    "targets.myriad.compile",
+    "validate.data.samples",
+    "targets.myriad.gains.tuning",
+}
 
 
 def data(project, name, seed=0):
@@ -27,7 +32,7 @@ def test_the_shape_of_an_input(project):
     assert project.stale() == {} and project.actions("compile") == set()
     project.edit("models.toml", "[0, 1]", "[0, 2]")
     assert project.stale() == {COMPILE: "its options changed"}
-    assert project.actions("compile") == {"data.samples", "targets.myriad.gains.tuning"}
+    assert project.actions("compile") == {"validate.data.samples", "targets.myriad.gains.tuning"}
     project.edit("models.toml", "8, 8", "9, 9")
     assert project.stale() == {COMPILE: "its options changed"}
     assert project.actions("compile") == COMPILING and project.stale() == {}
@@ -61,7 +66,7 @@ def test_calibration_data(project):
     assert project.stale() == {} and project.actions("convert") == set()
     data(project, "calibration/b.npy", 3)
     assert project.stale() == {"convert:m:INT8": "calibration/ changed"}
-    assert project.actions("convert") == {"data.samples", "ir.quantize"} and project.stale() == {}
+    assert project.actions("convert") == {"validate.data.samples", "formats.ir.quantize"} and project.stale() == {}
 
 
 @pytest.fixture
@@ -82,7 +87,7 @@ def edited(project, monkeypatch):
 def test_the_worker_and_its_environment(edited, file, old, new):
     edited.edit(f"own/irforge/{file}", old, new)
     assert edited.stale().keys() == {CONVERT, COMPILE}
-    assert edited.actions("compile") == {"convert.ovc", *COMPILING} and edited.stale() == {}
+    assert edited.actions("compile") == {"formats.ir.ovc", *COMPILING} and edited.stale() == {}
 
 
 def test_rewording_and_the_code_of_other_actions(edited):
@@ -92,10 +97,10 @@ def test_rewording_and_the_code_of_other_actions(edited):
     edited.edit(
         "own/irforge/converters/targets/myriad/blob/stages.py", "has the unknown operation", "has the strange operation"
     )
-    edited.append("own/irforge/converters/metrics/psnr.py", "# edited")
+    edited.append("own/irforge/converters/validate/metrics/psnr.py", "# edited")
     assert edited.stale() == {} and edited.actions() == set()
-    edited.append("own/irforge/converters/comparing/elements.py", "# edited")
-    assert edited.stale() == {} and edited.actions() == {"scoring.score"}
+    edited.append("own/irforge/converters/validate/compare/elements.py", "# edited")
+    assert edited.stale() == {} and edited.actions() == {"validate.scoring.score"}
     edited.append("own/irforge/converters/targets/myriad/lowering/windows.py", "# edited")
     assert edited.stale() == {COMPILE: "irforge's lowering.lower changed"} and edited.actions() == {
         "targets.myriad.lowering.lower"
@@ -109,16 +114,19 @@ def test_metrics_thresholds_and_adapters_run_no_compile_and_no_inference(project
         project / "m.onnx", nodes, {"x": [1, 1, 2, 7]}, ["found"], {"rows": rows, "little": np.eye(7)[3] / 100}
     )
     model = MODEL.replace('"MYRIAD"', '"MYRIAD", "CPU"') + 'adapter = { type = "ssd", confidence_threshold = 0.1 }\n'
-    inference = {"targets.myriad.emulate", "devices.openvino_run", "devices.openvino_run.timing"}
+    inference = {"targets.myriad.emulate", "targets.openvino.run", "devices.openvino_run.timing"}
     assert project.manifest(model).actions() > inference
     project.edit("models.toml", "0.1", "0.2")
-    assert project.actions() == {"scoring.score"}
+    assert project.actions() == {"validate.scoring.score"}
     project.append("models.toml", 'validate.metrics = [{ type = "agreement", min = 0.5 }]')
     assert project.actions() == set()  # An ssd output is judged by its agreement anyway.
     project.edit("models.toml", "0.5", "1.5")
     assert project.actions(expect=1) == set() and project.stale() == {"compile:m:FP16:MYRIAD": "it is not recorded"}
     project.manifest(MODEL.replace('"MYRIAD"', '"MYRIAD", "CPU"') + 'validate.metrics = [{ type = "psnr" }]')
-    assert project.actions() == {"comparing.survey", "scoring.score"}  # The adapter had told the output's kind.
+    assert project.actions() == {
+        "validate.compare.survey",
+        "validate.scoring.score",
+    }  # The adapter had told the output's kind.
 
 
 def test_the_libraries_of_an_archive(project):

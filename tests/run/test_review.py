@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from converters.scoring import flips
+from converters.validate.scoring import flips
 from irforge.run.about import About, Interface, Tensor, Trial
 from irforge.run.git import Repository
 from irforge.run.results.entries import Entry

@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from irforge.rules.sources import sniff
+from irforge.rules import sniff
 from irforge.spec.manifest.text import Lines
 from tests import networks, servers
 from tests.networks import node

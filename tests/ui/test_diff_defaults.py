@@ -9,8 +9,8 @@ import pytest
 from msgspec.structs import replace
 from onnx import numpy_helper
 
-from converters.scoring import flips
-from converters.scoring.gaps import Gap
+from converters.validate.scoring import flips
+from converters.validate.scoring.gaps import Gap
 from irforge.run.review import changes, rows
 from tests import networks
 from tests.project import Project

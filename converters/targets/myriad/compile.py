@@ -7,8 +7,10 @@ from pathlib import Path
 
 from openvino.inference_engine import IECore
 
-from ...contracts import MYRIAD_COMPILE, SIDES, MyriadCompilation, MyriadCompiled, MyriadCompilerFailed
+from ...contracts import SIDES
 from .blob import dump, stages, summary
+from .contracts import MYRIAD_COMPILE, MyriadCompilation, MyriadCompiled
+from .failures import compiler_failed
 from .mutex import skip_device_search
 
 _DUMP = {"MYRIAD_DUMP_INTERNAL_GRAPH_FILE_NAME": "tmp/graph.dot", "MYRIAD_DUMP_ALL_PASSES": "NO"}
@@ -36,7 +38,7 @@ def _compile(options: MyriadCompilation) -> bytes:
         core.load_network(network, "MYRIAD", {**settings, **_DUMP})
     except Exception as error:
         if not glob.glob("tmp/cache/*.blob"):
-            raise MyriadCompilerFailed(str(error), list(options["settings"])) from error
+            raise compiler_failed(str(error), list(options["settings"])) from error
     content = Path(glob.glob("tmp/cache/*.blob")[0]).read_bytes().partition(b"\n")[2]  # After one line of XML.
     Path("out/model.blob").write_bytes(content)
     return content

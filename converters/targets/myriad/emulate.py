@@ -9,27 +9,17 @@ from typing import cast
 
 import numpy as np
 
-from ...contracts import (
-    EMULATE,
-    EMULATE_UNROUNDED,
-    Grain,
-    Inferred,
-    Interface,
-    NotABlob,
-    NotCovered,
-    Nothing,
-    Port,
-    Ports,
-    StageOverflow,
-)
-from ...data.narrowing import LEVELS
-from ...devices import feeding
+from ...contracts import Inferred, Interface, Nothing, Port, Ports, StageOverflow
 from ...runtime import streams
 from ...runtime.stepping import Stepper
 from ...runtime.streams import Array, Chunk, Feed, Steps
+from ...validate.data.narrowing import LEVELS
+from .. import feeding
 from .blob import stages
+from .contracts import EMULATE, EMULATE_UNROUNDED, Grain
 from .emulator import half
 from .emulator.machine import Emulator, Overflow, Watcher
+from .failures import NotABlob, NotCovered
 
 _TIMED_RUNS = 15
 
@@ -106,9 +96,9 @@ def run(request: Nothing) -> Inferred:
         recorder = _Recorder(cast(Interface, request))
         streams.write_all("outputs", recorder)
     except NotCovered as missing:
-        return {"not_covered": missing.told()}
-    except NotABlob as other:  # A plug-in has packed the blob into a format of its own.
-        return {"not_covered": other.told()}
+        return {"not_covered": missing.what}
+    except NotABlob:  # A plug-in has packed the blob into a format of its own.
+        return {"not_covered": "this artifact, which is no plain MYRIAD blob"}
     emulator = recorder.session.emulator
     return {
         "latency_ms": round(statistics.median(recorder.seconds[1:] or recorder.seconds) * 1000, 4),
@@ -136,5 +126,5 @@ def unrounded(request: Grain) -> Inferred:
     try:
         streams.write_all("outputs", Stepper(infer, options["signature"]))
     except NotCovered as missing:
-        return {"not_covered": missing.told()}
+        return {"not_covered": missing.what}
     return {}

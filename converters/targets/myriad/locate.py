@@ -16,27 +16,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...contracts import (
-    LOCATE,
-    SOURCE_LAYERS,
-    Cause,
-    Divergence,
-    Located,
-    Locating,
-    NamedBuffer,
-    Nothing,
-    Signature,
-    SourceLayers,
-)
-from ...formats.half import HALF_MAX
-from ...ir import inference, layers
-from ...ir.api import Node, ops
-from ...ir.rounding import round_constants, rounded
-from ...runtime import streams
+from ...base.half import HALF_MAX
+from ...contracts import Divergence, Nothing, Signature
+from ...graphs import inference, layers
+from ...graphs.api import Node, ops
+from ...graphs.rounding import round_constants, rounded
+from ...runtime import divergence, streams
 from ...runtime.streams import Array, Feed
-from ...scoring import divergence
 from .blob.header import logical
 from .blob.stages import Address, Buffer, Stage
+from .contracts import LOCATE, SOURCE_LAYERS, Cause, Located, Locating, NamedBuffer, SourceLayers
 from .emulate import Session
 
 _FAR = 9.0  # The distance given to a NaN or another shape, in ranges of the earlier form.

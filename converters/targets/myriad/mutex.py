@@ -14,7 +14,7 @@ import os
 import platform
 import struct
 
-from ...contracts import MutexClosed
+from .contracts import MutexClosed
 
 PATH = "/tmp/mvnc.mutex"
 

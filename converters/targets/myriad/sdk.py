@@ -12,21 +12,19 @@ from typing import IO
 
 import numpy as np
 
-from ...contracts import (
+from ...contracts import SIDES, Interface, Nothing
+from ...runtime.streams import DTYPES, Feed
+from .. import feeding, running
+from . import mutex, sdk_flags
+from .contracts import (
     ARCHIVE_COMPILE,
     ARCHIVE_RUN,
-    SIDES,
     ArchiveCompilation,
     ArchiveFailed,
     ArchiveRun,
     InArchive,
-    Interface,
-    Nothing,
     ProgramFailed,
 )
-from ...devices import feeding, running
-from ...runtime.streams import DTYPES, Feed
-from . import mutex, sdk_flags
 
 # It runs in the archive's Python, which may be as old as 3.5, and trades raw tensors over two pipes.
 _SERVER = """

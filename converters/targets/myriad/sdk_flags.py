@@ -10,7 +10,8 @@ import re
 from typing import Any, cast
 from xml.etree import ElementTree
 
-from ...contracts import SIDES, ArchiveCompilation, CannotName
+from ...contracts import SIDES
+from .contracts import ArchiveCompilation, CannotName
 
 _OLD_API = "-ov_api_1_0"
 """Without it, a 2022 tool treats a layout as preprocessing, which needs the model's own."""

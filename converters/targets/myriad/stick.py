@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from openvino.inference_engine import IECore
 
-from ...contracts import MYRIAD_RUN, Interface, MyriadRun, Port, Ports, StickClosed, StickRefused
-from ...devices import feeding, running
+from ...contracts import Interface, Port, Ports
 from ...runtime import streams
 from ...runtime.streams import Chunk, Feed, Steps
+from .. import feeding, running
 from . import mutex
+from .contracts import MYRIAD_RUN, MyriadRun, StickClosed, StickRefused
 
 _STICK_REQUESTS = 4
 _REAPPEAR_SECONDS = 10

@@ -137,7 +137,8 @@ class Toolchains:
                     output.append(line)
             process.wait()
         if process.returncode:
-            from irforge.base.redact import redact, uncoloured
+            from irforge.base.contracts import uncoloured
+            from irforge.base.redact import redact
 
             said = redact(uncoloured("".join(output[-6:])))
             raise TaskError(

@@ -16,7 +16,7 @@ _SIDES = (224, 256, 320, 128, 112, 96, 64, 48, 32, 28, 24, 300, 299, 227, 384, 4
 _LENGTHS = (512, 16000, 128, 64, 16, 1)
 _TOKENS = (128, 64, 16, 1)
 _RANKS = (4, 2, 3, 5)
-_OF_THE_IR = Tool("outlines.ir", "openvino")
+_OF_THE_IR = Tool("formats.ir.outline", "openvino")
 
 
 def _filled(shape: list[int], channels: int | None, values: tuple[int, int]) -> list[int]:

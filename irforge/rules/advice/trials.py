@@ -8,9 +8,10 @@ from msgspec.structs import replace
 from irforge.base.contracts import OUTLINE, Outline, Params, SourceModel
 from irforge.base.errors import InternalError, TaskError
 from irforge.engine.action import Action
-from irforge.rules import convert, targets
+from irforge.formats.ir import conversion
+from irforge.rules import targets
 from irforge.rules.context import Context
-from irforge.rules.frameworks import FRAMEWORKS
+from irforge.rules.formats import FRAMEWORKS
 from irforge.rules.products import Ir, Source
 from irforge.spec.manifest import mo_options
 from irforge.spec.manifest.model import Deployment, Variant
@@ -70,7 +71,7 @@ class Trials:
         ir = None
         try:
             model = replace(self.model, params=self.params(changes))
-            ir = convert.run(self.ctx, Variant(model, self._precision)).product
+            ir = conversion.run(self.ctx, Variant(model, self._precision)).product
             if self.target:
                 family = targets.family(self.target.device.kind)
                 family.compile(self.ctx, Deployment(model, self._precision, self.target), ir)

@@ -1,7 +1,7 @@
 """Annotations and labels that cannot be used, or that leave samples out."""
 
-from irforge.base import contracts as said
 from irforge.base.errors import TaskError, suggest
+from irforge.rules.wording import said
 from irforge.spec.manifest.text import NOT_TEXT
 
 _ANNOTATION = "validate.annotation"
@@ -63,7 +63,7 @@ NEEDED = {
 }
 
 
-def _labels(failure: said.Failure) -> str | None:
+def _labels(failure: said.OldFailure) -> str | None:
     match failure:
         case said.NoLabels(path):
             return f"{path} has no labels. Write one on each line."
@@ -81,7 +81,7 @@ def _labels(failure: said.Failure) -> str | None:
     return None
 
 
-def _annotation(failure: said.Failure) -> str | None:
+def _annotation(failure: said.OldFailure) -> str | None:
     match failure:
         case said.UnknownClass(path, name, []):
             return f'{path} has the class "{name}". List the classes, in order, in the labels file.'
@@ -118,7 +118,7 @@ def _annotation(failure: said.Failure) -> str | None:
     return None
 
 
-def error(failure: said.Failure) -> TaskError | None:
+def error(failure: said.OldFailure) -> TaskError | None:
     if isinstance(failure, said.NotUtf8):
         return TaskError(f"{failure.path} is not UTF-8 text, as JSON must be. Save it as UTF-8.", key=failure.key)
     if isinstance(failure, said.NotText):

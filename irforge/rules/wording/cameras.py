@@ -1,11 +1,10 @@
 """OAK cameras, and their archives."""
 
-from irforge.base import contracts as said
 from irforge.base.errors import TaskError, Unavailable
-from irforge.rules.wording import vendors
+from irforge.rules.wording import said, vendors
 
 
-def error(failure: said.Failure) -> TaskError | None:
+def error(failure: said.OldFailure) -> TaskError | None:
     match failure:
         case said.CameraFailed(text, camera, "open"):
             return Unavailable(

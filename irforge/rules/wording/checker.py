@@ -1,7 +1,7 @@
 """What goes wrong in Accuracy Checker. The rule puts the configuration's name in front."""
 
-from irforge.base import contracts as said
 from irforge.base.errors import TaskError, suggest
+from irforge.rules.wording import said
 
 _KEY = "validate.accuracy_checker"
 _DISTRIBUTIONS = {"sklearn": "scikit-learn", "skimage": "scikit-image", "cv2": "opencv-python-headless"}
@@ -33,7 +33,7 @@ def cannot_hold(failure: said.CannotHold) -> str:
     )
 
 
-def error(failure: said.Failure) -> TaskError | None:
+def error(failure: said.OldFailure) -> TaskError | None:
     match failure:
         case said.UnknownComponent(role, name, known):
             return TaskError(f'Accuracy Checker has no {role.replace("_", " ")} "{name}". {suggest(name, known)}')

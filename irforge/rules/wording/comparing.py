@@ -1,7 +1,7 @@
 """Entries of `validate.outputs` that do not suit their outputs."""
 
-from irforge.base import contracts as said
 from irforge.base.errors import TaskError
+from irforge.rules.wording import said
 
 _PROBLEMS = {
     "axis": "has no such axis. Correct axis",
@@ -10,7 +10,7 @@ _PROBLEMS = {
 }
 
 
-def error(failure: said.Failure) -> TaskError | None:
+def error(failure: said.OldFailure) -> TaskError | None:
     if not isinstance(failure, said.DeclaredMisfit):
         return None
     message = f'The output "{failure.output}" is {failure.shape}, and {_PROBLEMS[failure.problem]}.'

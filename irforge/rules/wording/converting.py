@@ -1,8 +1,7 @@
 """Failures of the converters, and of running a source."""
 
-from irforge.base import contracts as said
 from irforge.base.errors import NeedsShapes, TaskError, UnreadableModel, did_you_mean, suggest
-from irforge.rules.wording import vendors
+from irforge.rules.wording import said, vendors
 
 _AGAIN = "It may be cut short, like half a download: download or export it again"
 
@@ -44,7 +43,7 @@ def _converter(text: str) -> TaskError:
     return error.of(vendors.nodes(text))
 
 
-def _options(failure: said.Failure) -> tuple[str, str] | None:
+def _options(failure: said.OldFailure) -> tuple[str, str] | None:
     """The message, and the option to blame."""
     match failure:
         case said.OptionsRefused():
@@ -79,7 +78,7 @@ def _options(failure: said.Failure) -> tuple[str, str] | None:
     return None
 
 
-def _sources(failure: said.Failure) -> str | None:
+def _sources(failure: said.OldFailure) -> str | None:
     match failure:
         case said.KaldiFailed(text, program):
             return f"Kaldi's {program} failed: {vendors.kaldi(text)}"
@@ -107,7 +106,7 @@ def _sources(failure: said.Failure) -> str | None:
     return None
 
 
-def _curable(failure: said.Failure) -> TaskError | None:
+def _curable(failure: said.OldFailure) -> TaskError | None:
     """`rules/advice` looks for the options that get past these."""
     match failure:
         case said.ConverterFailed(text):
@@ -131,7 +130,7 @@ def _curable(failure: said.Failure) -> TaskError | None:
     return None
 
 
-def _quantising(failure: said.Failure) -> TaskError | None:
+def _quantising(failure: said.OldFailure) -> TaskError | None:
     match failure:
         case said.NothingToIgnore(key, given, known):
             what = {"names": "is named", "patterns": "has a name that starts as", "types": "is of the type"}[key]
@@ -143,7 +142,7 @@ def _quantising(failure: said.Failure) -> TaskError | None:
     return None
 
 
-def error(failure: said.Failure) -> TaskError | None:
+def error(failure: said.OldFailure) -> TaskError | None:
     if found := _options(failure):
         return TaskError(found[0], key=f"mo_params.{found[1]}".rstrip("."))
     return TaskError(message) if (message := _sources(failure)) else _curable(failure) or _quantising(failure)

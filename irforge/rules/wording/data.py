@@ -1,7 +1,7 @@
 """Data that cannot be used."""
 
-from irforge.base import contracts as said
 from irforge.base.errors import TaskError
+from irforge.rules.wording import said
 
 _FORMATS = {
     "numpy": "a NumPy file",
@@ -66,7 +66,7 @@ def _unreadable(failure: said.UnreadableFile) -> str:
     return f"{failure.path} cannot be read as {_FORMATS[failure.format]}: {cause}."
 
 
-def _data(failure: said.Failure) -> Words | None:
+def _data(failure: said.OldFailure) -> Words | None:
     match failure:
         case said.BadSample() if found := _sample(failure):
             return f"{failure.path} {found[0]}", found[1]
@@ -100,6 +100,6 @@ def _data(failure: said.Failure) -> Words | None:
     return None
 
 
-def error(failure: said.Failure) -> TaskError | None:
+def error(failure: said.OldFailure) -> TaskError | None:
     found = _data(failure)
     return TaskError(found[0], key=found[1]) if found else None

@@ -1,7 +1,7 @@
 """Devices, drivers and SDKs that are absent, or that refuse a model."""
 
-from irforge.base import contracts as said
 from irforge.base.errors import TaskError, Unavailable
+from irforge.rules.wording import said
 from irforge.rules.wording.vendors import gist, last_lines, python_error
 
 _DRIVERS = {
@@ -10,7 +10,7 @@ _DRIVERS = {
 }
 
 
-def _absent(failure: said.Failure) -> str | None:
+def _absent(failure: said.OldFailure) -> str | None:
     match failure:
         case said.NoDevice(name):
             return f"OpenVINO finds no {name} device. {_DRIVERS.get(name.partition('.')[0], 'Check its driver.')}"
@@ -37,7 +37,7 @@ def _absent(failure: said.Failure) -> str | None:
     return None
 
 
-def _refused(failure: said.Failure) -> str | None:
+def _refused(failure: said.OldFailure) -> str | None:
     match failure:
         case said.CannotCompile(text, device):
             advice = "Give a library for a custom operation as cpu_extensions, or cut it off with mo_params.output."
@@ -67,7 +67,7 @@ def _refused(failure: said.Failure) -> str | None:
     return None
 
 
-def error(failure: said.Failure) -> TaskError | None:
+def error(failure: said.OldFailure) -> TaskError | None:
     if isinstance(failure, said.SettingRefused):
         refusal = f"{failure.device} does not take {failure.key} = {failure.value}: {gist(failure.text, 1)}."
         return TaskError(f"{refusal} Correct it in device_config.", key="device_config")

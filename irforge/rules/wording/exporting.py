@@ -1,8 +1,7 @@
 """Failures to load a source in its own framework, or to export it from there."""
 
-from irforge.base import contracts as said
 from irforge.base.errors import TaskError, UnreadableModel
-from irforge.rules.wording import vendors
+from irforge.rules.wording import said, vendors
 
 _FROM_KERAS = (
     "Where its code is, write it with model.export(folder), or tf.saved_model.save in Keras 2, and add that folder."
@@ -27,7 +26,7 @@ def _shape(sizes: list[int]) -> str:
     return str(sizes).replace("-1", "?")
 
 
-def error(failure: said.Failure) -> TaskError | None:
+def error(failure: said.OldFailure) -> TaskError | None:
     match failure:
         case said.ZooCodeNeeds(package):
             return TaskError(f"The zoo's code for this model needs the package {package}. {_BY_HAND}", key="omz_model")

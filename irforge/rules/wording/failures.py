@@ -3,9 +3,8 @@
 import re
 from collections.abc import Mapping
 
-from irforge.base.contracts import Bug, Failure, OutOfMemory
+from irforge.base.contracts import OldFailure, uncoloured
 from irforge.base.errors import InternalError, TaskError
-from irforge.base.redact import uncoloured
 from irforge.rules.wording import (
     annotations,
     blobs,
@@ -16,10 +15,8 @@ from irforge.rules.wording import (
     data,
     devices,
     exporting,
-    general,
     narrowing,
     scoring,
-    vendors,
 )
 
 # The last takes what any tool said.
@@ -35,7 +32,6 @@ _TOPICS = (
     exporting.error,
     narrowing.error,
     scoring.error,
-    general.error,
 )
 
 
@@ -46,14 +42,10 @@ def _with_labels(message: str, labels: Mapping[str, str]) -> str:
     return message
 
 
-def error(failure: Failure, labels: Mapping[str, str], log: str | None = None) -> TaskError | InternalError:
+def error(failure: OldFailure, labels: Mapping[str, str], log: str | None = None) -> TaskError | InternalError:
     """`labels` has the user's name for each of the action's inputs, to stand for the copy that the worker saw."""
     words = {name: uncoloured(value) for name, value in vars(failure).items() if isinstance(value, str)}
     vars(failure).update(words)
-    if vendors.out_of_memory(words.get("text") or words.get("error") or ""):
-        failure = OutOfMemory()
-    if isinstance(failure, Bug):
-        return InternalError(failure.error, log)
     for topic in _TOPICS:
         if found := topic(failure):
             found.args, found.log = (_with_labels(str(found), labels),), log

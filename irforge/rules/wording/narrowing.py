@@ -1,7 +1,7 @@
 """Data that an input's integer type cannot hold, and the lines that cure it."""
 
-from irforge.base import contracts as said
 from irforge.base.errors import TaskError
+from irforge.rules.wording import said
 
 _USUAL = ((0, 1), (-1, 1))
 _WHO = {"model": "the model takes", "inputs": "inputs rounds it to", "artifact": "the artifact takes"}
@@ -36,7 +36,7 @@ def _for_bytes(failure: said.CannotHold) -> str:
     )
 
 
-def error(failure: said.Failure) -> TaskError | None:
+def error(failure: said.OldFailure) -> TaskError | None:
     if not isinstance(failure, said.CannotHold):
         return None
     low, high, kind = failure.lowest, failure.highest, failure.type

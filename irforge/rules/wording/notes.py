@@ -1,15 +1,16 @@
 """What workers remark on without failing."""
 
-from irforge.base import contracts as said
-from irforge.base.redact import uncoloured
-from irforge.rules.wording import samples
+from irforge.base.contracts import uncoloured
+from irforge.rules.wording import said, samples
 
 
 def note(told: said.Told | str) -> str:
     """A plug-in words its own."""
     if isinstance(told, str):
         return told
-    heard = said.Note.heard(told)
+    if "." in told["kind"]:
+        return str(said.Note.heard(told))
+    heard = said.OldNote.heard(told)
     if words := samples.note(heard):
         return words
     match heard:

@@ -1,13 +1,13 @@
 """Notes on samples that were left out or changed, and on classes that were numbered for the user."""
 
-from irforge.base import contracts as said
+from irforge.rules.wording import said
 
 
 def _some(count: int, noun: str, first: str) -> str:
     return f"1 {noun} ({first})" if count == 1 else f"{count} {noun}s ({first} and {count - 1} more)"
 
 
-def note(told: said.Note) -> str | None:
+def note(told: said.OldNote) -> str | None:
     match told:
         case said.Unannotated(count, first):
             return f"Left out {_some(count, 'sample', first)} with no annotation."

@@ -1,11 +1,11 @@
 """Outputs that do not suit the adapter, the metrics or the annotation."""
 
-from irforge.base import contracts as said
 from irforge.base.errors import TaskError
+from irforge.rules.wording import said
 from irforge.rules.wording.annotations import NEEDED
 
 
-def _adapter(failure: said.Failure) -> str | None:
+def _adapter(failure: said.OldFailure) -> str | None:
     match failure:
         case said.WhichOutput(names):
             return f"The adapter needs to be told which output to read, from: {', '.join(names)}."
@@ -19,7 +19,7 @@ def _adapter(failure: said.Failure) -> str | None:
     return None
 
 
-def _annotation(failure: said.Failure) -> str | None:
+def _annotation(failure: said.OldFailure) -> str | None:
     match failure:
         case said.WrongAnnotation(metric, needs):
             return f"{metric} needs an annotation with {NEEDED[needs]}."
@@ -48,7 +48,7 @@ def _annotation(failure: said.Failure) -> str | None:
     return None
 
 
-def error(failure: said.Failure) -> TaskError | None:
+def error(failure: said.OldFailure) -> TaskError | None:
     if message := _adapter(failure):
         return TaskError(message, key="adapter")
     return TaskError(message, key="validate.annotation") if (message := _annotation(failure)) else None

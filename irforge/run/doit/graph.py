@@ -9,14 +9,14 @@ from typing import Any
 from doit.action import PythonAction
 from doit.exceptions import TaskFailed
 
-from irforge.rules.frameworks import FRAMEWORKS
-from irforge.rules.stages import STAGES
+from irforge.rules.formats import FRAMEWORKS
 from irforge.run import stamp as stamps
 from irforge.run.build import Build
 from irforge.run.doit import tidying
 from irforge.run.stamp import Stamp
 from irforge.run.works import Work
 from irforge.spec.manifest.model import Model
+from irforge.stages.table import STAGES
 
 _BYTES_A_SECOND = 50e6
 # With threads, capturing would swap the one sys.stdout that all tasks share.

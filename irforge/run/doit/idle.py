@@ -6,10 +6,10 @@ import gc
 from collections.abc import Iterator
 from typing import Any
 
-from irforge.rules.stages import STAGES
 from irforge.run import probes
 from irforge.run.build import Build
 from irforge.run.works import Work
+from irforge.stages.table import STAGES
 
 
 @contextlib.contextmanager

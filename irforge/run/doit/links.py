@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from irforge.rules.frameworks import FRAMEWORKS
+from irforge.rules.formats import FRAMEWORKS
 from irforge.run.build import Build
 from irforge.spec.manifest.model import resolve_path
 

@@ -12,7 +12,6 @@ from doit import doit_cmd
 from doit.exceptions import InvalidDodoFile
 
 from irforge.base.errors import ConfigError
-from irforge.rules.stages import STAGES
 from irforge.run.build import Build
 from irforge.run.doit.database import Codec, usable_database
 from irforge.run.doit.graph import Graph
@@ -20,6 +19,7 @@ from irforge.run.doit.release import ReleaseTask
 from irforge.run.doit.reporter import Reporter
 from irforge.run.ending import INTERRUPTED, Listener
 from irforge.spec.settings import Settings
+from irforge.stages.table import STAGES
 
 
 def given_variables() -> dict[str, str]:

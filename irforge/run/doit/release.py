@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from doit.exceptions import InvalidCommand, TaskFailed
 
 from irforge.base.errors import ConfigError, IrforgeError
-from irforge.rules.stages import STAGES
 from irforge.run.build import Build
+from irforge.stages.table import STAGES
 
 if TYPE_CHECKING:
     from irforge.run.release.releasing import Releaser

@@ -6,7 +6,6 @@ from typing import Any
 from doit.globals import Globals
 
 from irforge.base import cores
-from irforge.rules.stages import STAGES
 from irforge.run.build import Build
 from irforge.run.doit import database, idle, links, runner, tidying
 from irforge.run.doit.release import ReleaseTask
@@ -14,6 +13,7 @@ from irforge.run.ending import INTERRUPTED, Listener, end
 from irforge.run.outcome import Status
 from irforge.run.stamp import outcome_of
 from irforge.run.works import Work
+from irforge.stages.table import STAGES
 
 
 def _runs_users_code(task: Any) -> bool:

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 from irforge.base.files import hash_file
 from irforge.engine.hashes import signature
-from irforge.rules.stages import STAGES
 from irforge.run import stamp as stamps
 from irforge.run.build import Build
 from irforge.run.doit.database import read_stamps
 from irforge.spec.manifest.model import name_problem
+from irforge.stages.table import STAGES
 
 
 def _adopt(build: Build) -> None:

@@ -10,9 +10,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
+from irforge.base import packed
 from irforge.base.errors import TaskError
 from irforge.base.files import stays_inside
-from irforge.rules.sources import packed
 from irforge.targets.myriad.blob import reading
 
 MAX_FILES = 200_000

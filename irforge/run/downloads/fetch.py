@@ -15,7 +15,9 @@ from irforge.engine.engine import WouldRun
 from irforge.engine.privacy import Private
 from irforge.engine.store.entry import Entry
 from irforge.engine.store.local import file_lock
-from irforge.rules.sources import nn_archive, repositories, sniff
+from irforge.formats import nn_archive
+from irforge.formats.hub import repositories
+from irforge.rules import sniff
 from irforge.run.downloads import archives, hub
 from irforge.run.downloads.download import download, file_name
 from irforge.run.observed import Observed

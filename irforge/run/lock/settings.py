@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from msgspec import Struct, structs
 
 from irforge.base.files import digest_of
-from irforge.rules.frameworks import FRAMEWORKS
+from irforge.rules.formats import FRAMEWORKS
 from irforge.run.works import Work
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import TargetOptions

@@ -10,7 +10,6 @@ import msgspec
 from irforge.base.errors import TaskError
 from irforge.base.files import stays_inside
 from irforge.engine.action import File
-from irforge.rules import compile as compiling
 from irforge.rules.products import Ir
 from irforge.run.build import Build
 from irforge.run.performing import evaluate
@@ -18,6 +17,7 @@ from irforge.run.recorder import Recorder
 from irforge.run.results.entries import Entry
 from irforge.run.works import Work
 from irforge.spec.manifest.model import Deployment, resolve_path
+from irforge.stages import compile as compiling
 
 Contents = dict[str, File | bytes]
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from irforge.base.contracts import MOVE, Moved, Moving
 from irforge.engine.action import Action, File
-from irforge.rules import media, samples
 from irforge.run.recorder import Recorder
 from irforge.run.results import describing
 from irforge.run.results.entries import Entry
+from irforge.validate.contracts import MOVE, Moved, Moving
+from irforge.validate.data import media, samples
 
 _OWN = ("streams/inputs.stream", "streams/outputs.stream", "streams/truth.stream", "adapter.py")
 

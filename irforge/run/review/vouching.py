@@ -3,11 +3,11 @@
 import json
 from typing import Any
 
-from irforge.rules import annotations
 from irforge.run.recorder import Recorder
 from irforge.run.results import describing
 from irforge.run.results.entries import Entry
 from irforge.spec.manifest import adapters
+from irforge.validate.data import annotations
 
 _AGAINST_THE_SOURCE = ("agreement", "matching")
 _LIMITS = ("min", "max", "max_drop")

@@ -1,4 +1,4 @@
-"""The options of the adapters, which turn raw outputs into predictions. `converters/scoring/` runs them."""
+"""The options of the adapters, which turn raw outputs into predictions. `converters/validate/scoring/` runs them."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal

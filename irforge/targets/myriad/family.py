@@ -4,28 +4,19 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from irforge.base.contracts import (
-    EMULATE,
-    EMULATE_UNROUNDED,
-    MYRIAD_COMPILE,
-    MYRIAD_RUN,
-    Grain,
-    MyriadRun,
-    Nothing,
-    Ports,
-)
+from irforge.base.contracts import Nothing, Ports
 from irforge.base.errors import TaskError, Unavailable
 from irforge.engine.action import Action, File, Files
 from irforge.rules import evidence
 from irforge.rules.context import Context
+from irforge.rules.family import Family
 from irforge.rules.products import Artifact, Ir, Runner
-from irforge.rules.targets import runtime
-from irforge.rules.targets.base import Family
 from irforge.rules.wording.blobs import MOST_ON_AN_OAK
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
 from irforge.targets.myriad import gains
 from irforge.targets.myriad import sdk as archive
+from irforge.targets.myriad.contracts import EMULATE, EMULATE_UNROUNDED, MYRIAD_COMPILE, MYRIAD_RUN, Grain, MyriadRun
 from irforge.targets.myriad.lowering import (
     as_compiled,
     compilation,
@@ -36,6 +27,7 @@ from irforge.targets.myriad.lowering import (
     with_lowered_ir,
 )
 from irforge.targets.myriad.oak import cameras
+from irforge.targets.openvino import runtime
 
 Count = Annotated[int, Meta(ge=1, le=16)]
 

@@ -8,15 +8,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from irforge.base import words
-from irforge.base.contracts import TUNE_GAINS, Ports, TooLarge, Tuned, Tuning
+from irforge.base.contracts import Ports
 from irforge.base.errors import TaskError
 from irforge.base.readers import HALF_MAX
 from irforge.engine.action import Action, File, Result
-from irforge.rules import samples
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir
 from irforge.spec.manifest.model import Deployment
+from irforge.targets.myriad.contracts import TUNE_GAINS, TooLarge, Tuned, Tuning
 from irforge.targets.myriad.lowering import summary
+from irforge.validate.data import samples
 
 _HEADROOM = 4
 ROUNDS = 4

@@ -4,28 +4,16 @@ import contextlib
 from collections.abc import Callable
 from typing import TypeVar
 
-from irforge.base.contracts import (
-    LOWER,
-    SIDES,
-    Axes,
-    BadBlob,
-    BlobFacts,
-    BlobSummary,
-    Lowered,
-    Lowering,
-    MyriadCompilation,
-    Port,
-    Ports,
-    Side,
-)
+from irforge.base.contracts import SIDES, Axes, Port, Ports, Side
 from irforge.base.errors import DoesNotFit, TaskError, UnreadableModel
 from irforge.base.files import digest_of
 from irforge.engine.action import Action, Files, Result
+from irforge.rules import tensors
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, ir_files
-from irforge.rules.targets import tensors
 from irforge.rules.wording import blobs
 from irforge.spec.manifest.model import Deployment
+from irforge.targets.myriad.contracts import LOWER, BlobFacts, BlobSummary, Lowered, Lowering, MyriadCompilation
 
 Built = TypeVar("Built")
 
@@ -167,7 +155,7 @@ def compilation(planned: Ports, settings: dict[str, str]) -> MyriadCompilation:
 def summary(ctx: Context, facts: BlobFacts, name: str) -> BlobSummary:
     """Of a blob that a device can hold."""
     if facts["problem"]:
-        raise TaskError(blobs.bad_blob(name, BadBlob.heard(facts["problem"])))
+        raise TaskError(f"{name} {facts['problem']}.")
     if warning := blobs.oak_warning(facts["summary"]["shaves"]):
         ctx.note(warning)
     return facts["summary"]

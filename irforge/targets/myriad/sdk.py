@@ -2,15 +2,16 @@
 
 from pathlib import Path
 
-from irforge.base.contracts import ARCHIVE_COMPILE, ARCHIVE_RUN, SIDES, ArchiveCompilation, ArchiveRun, Ports
+from irforge.base.contracts import SIDES, Ports
 from irforge.base.errors import TaskError, Unavailable
 from irforge.engine.action import Action, Files, tree_digest
 from irforge.rules.context import Context
+from irforge.rules.family import Family
 from irforge.rules.products import Artifact, Ir, Runner
-from irforge.rules.targets.base import Family
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
 from irforge.targets.myriad import lowering
+from irforge.targets.myriad.contracts import ARCHIVE_COMPILE, ARCHIVE_RUN, ArchiveCompilation, ArchiveRun
 
 _LAST_RELEASE = {"HDDL": "2022.3", "FPGA": "2020.3", "MYRIAD": "2022.3"}
 # Where the 2022 and the earlier archives keep each.

@@ -9,17 +9,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from irforge.base.contracts import Predicted, PreprocessingStep
 from irforge.base.errors import ConfigError, Skipped, TaskError
 from irforge.engine.action import Stale
-from irforge.rules import samples
-from irforge.rules.evaluate import measuring
 from irforge.run.build import Build
 from irforge.run.performing import products, retrying
 from irforge.run.recorder import Recorder
 from irforge.spec.manifest.model import Deployment, Model
 from irforge.spec.settings import Settings
 from irforge.ui.commands import Parser
+from irforge.validate import measuring
+from irforge.validate.contracts import Predicted, PreprocessingStep
+from irforge.validate.data import samples
 
 
 def _preprocessing(ctx: Recorder, model: Model, options: Any) -> list[PreprocessingStep]:

@@ -3,10 +3,10 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from irforge.rules.stages import STAGES, up_to
 from irforge.run import cache_keys, planning
 from irforge.run.build import Build
 from irforge.spec.settings import Settings
+from irforge.stages.table import STAGES, up_to
 from irforge.ui.commands import Parser
 
 

@@ -13,12 +13,12 @@ from irforge.base import entry_points
 from irforge.base.errors import ConfigError, IrforgeError
 from irforge.engine.code import installation_stamp
 from irforge.engine.workers import Pool
-from irforge.rules.stages import STAGES
 from irforge.run.doit.loader import run_steps
 from irforge.run.outcome import Outcome
 from irforge.run.watching.rounds import Round, warm_up
 from irforge.run.watching.sights import Sights
 from irforge.spec.settings import Settings
+from irforge.stages.table import STAGES
 from irforge.ui.commands import Parser, printable
 from irforge.ui.reports.display import Display
 

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from irforge.base.errors import ConfigError
-from irforge.rules.checker.config import FOR_IR, Section, feeding
-from irforge.rules.frameworks import FRAMEWORKS
-from irforge.rules.sources.zoo import Described
+from irforge.formats.zoo.described import Described
+from irforge.rules.formats import FRAMEWORKS
 from irforge.spec.manifest import layers, schema
 from irforge.spec.manifest.problems import Problems
 from irforge.ui.importers import mo_arguments, native
 from irforge.ui.importers.delegating import Delegate, Prefixes
 from irforge.ui.importers.editor import Draft, Editor
+from irforge.validate.accuracy_checker.config import FOR_IR, Section, feeding
 
 _SOURCES = [key for framework in FRAMEWORKS.values() for key in framework.keys]
 _OTHER_LAUNCHERS = {

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from irforge.base.errors import ConfigError
-from irforge.rules.checker import files
-from irforge.rules.checker.config import Config, Section, feeding
-from irforge.rules.sources.zoo import Described
+from irforge.formats.zoo.described import Described
 from irforge.spec.manifest.checker import AccuracyChecker
 from irforge.ui.importers import catalogue, native
 from irforge.ui.importers.editor import Draft, Editor
+from irforge.validate.accuracy_checker import files
+from irforge.validate.accuracy_checker.config import Config, Section, feeding
 
 
 class Prefixes(NamedTuple):

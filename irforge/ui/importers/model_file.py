@@ -11,8 +11,9 @@ from irforge.base.errors import ConfigError, TaskError
 from irforge.base.files import digest_of
 from irforge.base.redact import redact
 from irforge.engine.store.entry import Entry
-from irforge.rules.frameworks.mxnet import symbol_beside
-from irforge.rules.sources import nn_archive, sniff, zipped
+from irforge.formats import nn_archive
+from irforge.formats.mxnet import symbol_beside
+from irforge.rules import sniff, zipped
 from irforge.run import probes
 from irforge.run.build import Build
 from irforge.run.downloads import archives, download

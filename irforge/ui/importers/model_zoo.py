@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from irforge.rules.sources.zoo import PRE_CONVERT, Described
+from irforge.formats.zoo.described import PRE_CONVERT, Described
 from irforge.ui.importers import mo_arguments
 from irforge.ui.importers.editor import Draft, Editor
 

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from irforge.rules.checker.config import Section
-from irforge.rules.checker.steps import numbers
 from irforge.spec.manifest import adapters, schema
 from irforge.spec.manifest.problems import Problems
+from irforge.validate.accuracy_checker.config import Section
+from irforge.validate.accuracy_checker.steps import numbers
 
 _SIZE = {"size", "dst_width", "dst_height"}
 _STEPS = {"resize": _SIZE, "bgr_to_rgb": set(), "rgb_to_bgr": set(), "normalization": {"mean", "std"}}

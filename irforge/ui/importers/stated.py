@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from irforge.rules.frameworks import FRAMEWORKS, ultralytics
-from irforge.rules.sources import nn_archive
+from irforge.formats import nn_archive
+from irforge.formats.onnx import ultralytics
+from irforge.rules.formats import FRAMEWORKS
 from irforge.run.recorder import Recorder
 from irforge.ui.importers.editor import Draft, Editor
 from irforge.ui.importers.looking import BUILT_IN, with_task

@@ -8,9 +8,9 @@ from collections import Counter
 from typing import TYPE_CHECKING, Any, TextIO
 
 from irforge.base import words
-from irforge.rules.stages import STAGES
 from irforge.run.outcome import Outcome
 from irforge.run.works import Work
+from irforge.stages.table import STAGES
 from irforge.ui.reports import matrix, ranking
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 import re
 from xml.etree import ElementTree
 
-from irforge.rules.stages import STAGES
 from irforge.run.outcome import Outcome
+from irforge.stages.table import STAGES
 
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 

@@ -3,9 +3,9 @@
 from collections import Counter
 
 from irforge.base.words import estimate, number
-from irforge.rules.stages import STAGES
 from irforge.run.outcome import Outcome
 from irforge.spec.manifest.metrics import RESERVED
+from irforge.stages.table import STAGES
 
 
 def cells(outcomes: list[Outcome]) -> tuple[list[str], dict[tuple[str, str], dict[str, Outcome]]]:

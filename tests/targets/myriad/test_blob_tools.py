@@ -254,7 +254,7 @@ def test_rounding_is_that_of_fp16():
 
 
 def test_builds_import_no_numpy(made):
-    code = "import sys, irforge.ui.cli, irforge.rules.evaluate.validate; irforge.Blob('net.blob').inspect(); assert 'numpy' not in sys.modules"
+    code = "import sys, irforge.ui.cli, irforge.stages.validate; irforge.Blob('net.blob').inspect(); assert 'numpy' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], cwd=made.root, check=True)
 
 

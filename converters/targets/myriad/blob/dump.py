@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ....contracts import BlobNames, NamedBuffer
+from ..contracts import BlobNames, NamedBuffer
 
 _NODE = re.compile(r'^ *(\w+) \[\n(?: *\w+=\w+\n)* *label="((?:.*\n)*?.*)"$', re.MULTILINE)
 _PRODUCES = re.compile(r'^ *(stage_\w+) -> (data_\w+) \[\n *label="StageOutput', re.MULTILINE)

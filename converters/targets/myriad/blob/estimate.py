@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ....contracts import CostlyLayer, Estimate, StageSummary
+from ....contracts import Estimate
+from ..contracts import CostlyLayer, StageSummary
 
 
 class Fit(NamedTuple):

@@ -10,7 +10,7 @@ import math
 from collections.abc import Iterator
 from typing import Any, Callable, NamedTuple
 
-from ....contracts import BreaksFirmwareRule
+from ..failures import BreaksFirmwareRule
 from .header import WIDTHS
 from .stages import Blob, Buffer, Stage
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....contracts import BadBlob, BlobTooLarge, TooManyShaves
+from ..failures import BadBlob, BlobTooLarge, TooManyShaves
 from . import firmware
 from .header import Header
 from .stages import Blob

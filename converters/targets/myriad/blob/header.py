@@ -8,7 +8,8 @@ import struct
 from typing import Any, NamedTuple, Union
 
 from .... import contracts
-from ....contracts import BlobCutShort, BlobDamaged, BlobVersion, NotABlob, Ports
+from ....contracts import Ports
+from ..failures import BadBlob, BlobDamaged, NotABlob
 
 Bytes = Union[bytes, mmap.mmap]
 
@@ -143,14 +144,14 @@ def read_header(content: Bytes) -> Header:
     if not is_blob(content):
         raise NotABlob
     if len(content) < _START + 80:
-        raise BlobCutShort(len(content), None)
+        raise BadBlob("is cut short inside its header. Download or copy it again")
     words = struct.unpack_from("<20I", content, _START)
     size, major, minor, inputs, outputs, stages, input_bytes, output_bytes, batch, bss, slices, shaves = words[1:13]
     inputs_at, outputs_at, stages_at, constants_at = words[16:]
     if size > len(content):
-        raise BlobCutShort(len(content), size)
+        raise BadBlob(f"is cut short: {len(content):,} of {size:,} bytes. Download or copy it again")
     if major < 5 or major > 2100:
-        raise BlobVersion(major, minor)
+        raise BadBlob(f"is a blob of version {major}.{minor}, which cannot be read. Compile it again")
     if not batch or constants_at > size:
         raise BlobDamaged("its header contradicts itself")
     constants = constants_at if major >= 6 else None

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from ....contracts import BlobDamaged, BlobVersion
+from ..failures import BadBlob, BlobDamaged
 from . import kinds
 from .header import PLACES, WIDTHS, Bytes, Cursor, Header, Port, read_header
 
@@ -213,7 +213,10 @@ def _check_port(port: Port, header: Header, side: str) -> None:
 def read(content: Bytes) -> Blob:
     header = read_header(content)
     if header.major == 5:
-        raise BlobVersion(header.major, header.minor)
+        raise BadBlob(
+            f"is a blob of version {header.version}, which describes its stages differently, and only version 6.0 can "
+            "be read. Compile it again from its model"
+        )
     for side, ports in (("input", header.inputs), ("output", header.outputs)):
         for port in ports:
             _check_port(port, header, side)

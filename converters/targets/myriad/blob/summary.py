@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from ....contracts import BlobFacts, BlobSummary, KindSummary, StageSummary
+from ..contracts import BlobFacts, BlobSummary, KindSummary, StageSummary
 from . import estimate, fit
 from .header import WIDTHS, logical
 from .stages import Blob, Buffer, Stage
@@ -110,4 +110,8 @@ def totals(blob: Blob) -> BlobSummary:
 def facts(blob: Blob) -> BlobFacts:
     """All that a build needs to know of a blob."""
     problem = fit.problem(blob)
-    return {"summary": totals(blob), "tensors": blob.header.described(), "problem": problem.told() if problem else None}
+    return {
+        "summary": totals(blob),
+        "tensors": blob.header.described(),
+        "problem": problem.problem if problem else None,
+    }

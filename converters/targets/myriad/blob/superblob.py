@@ -8,7 +8,7 @@ from __future__ import annotations
 import bz2
 import struct
 
-from ....contracts import BlobCutShort, BlobDamaged
+from ..failures import BadBlob, BlobDamaged
 from .header import Bytes, is_blob
 
 SHAVES = range(1, 17)
@@ -68,6 +68,6 @@ def patched(base: bytes, patch: bytes) -> bytes:
 def extract(content: Bytes, shaves: int = DEFAULT) -> bytes:
     size, *patches = SIZES.unpack_from(content)
     if (whole := SIZES.size + size + sum(patches)) > len(content):
-        raise BlobCutShort(len(content), whole)
+        raise BadBlob(f"is cut short: {len(content):,} of {whole:,} bytes. Download or copy it again")
     base, start = content[SIZES.size : SIZES.size + size], SIZES.size + size + sum(patches[: shaves - 1])
     return patched(base, content[start : start + patches[shaves - 1]]) if patches[shaves - 1] else base

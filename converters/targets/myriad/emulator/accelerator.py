@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....contracts import NotCovered
 from ....runtime.streams import Array
+from ..failures import NotCovered
 from . import half, taps
 from .toolkit import Site, expect, kernel, nchw, output_nchw
 

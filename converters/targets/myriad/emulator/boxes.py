@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ....contracts import NotCovered
 from ....runtime.streams import Array
+from ..failures import NotCovered
 from .toolkit import Site, expect, kernel
 
 _CORNER, _CENTER_SIZE = 1, 2

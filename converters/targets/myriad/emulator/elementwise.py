@@ -7,8 +7,8 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ....contracts import NotCovered
 from ....runtime.streams import Array
+from ..failures import NotCovered
 from .toolkit import Site, by_channel, expect, inner, kernel
 
 _RELU, _LEAKY_RELU, _CLAMP = 6, 44, 57

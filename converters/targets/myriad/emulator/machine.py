@@ -7,11 +7,11 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from ....contracts import BlobDamaged, NotCovered
 from ....runtime.streams import DTYPES, Array, Feed
 from ..blob import fit
 from ..blob.header import SHAPE_SUFFIX, Port, logical
 from ..blob.stages import Blob, Stage
+from ..failures import BlobDamaged, NotCovered
 from . import accelerator, elementwise, half, loops, movement, normalisation, products, resize, special, windows
 from .memory import Memory
 from .step import MISFITS, Step, misfit

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from ....contracts import NotCovered
 from ....runtime.streams import Array
+from ..failures import NotCovered
 from .toolkit import Site, expect, kernel, nchw
 
 _REPACKING = 0

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ....contracts import NotCovered
 from ....runtime.streams import Array
+from ..failures import NotCovered
 from .toolkit import Site, expect, kernel, nchw, output_nchw
 
 _HALF_PIXEL, _PYTORCH_HALF_PIXEL, _ASYMMETRIC, _TF_HALF_PIXEL, _ALIGN_CORNERS = range(5)

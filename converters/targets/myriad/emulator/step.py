@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ....contracts import BlobDamaged
 from ....runtime.streams import DTYPES, Array
 from ..blob.stages import Buffer, Stage
+from ..failures import BlobDamaged
 from . import half
 from .memory import Memory
 from .toolkit import KERNELS, Site

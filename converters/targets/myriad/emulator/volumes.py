@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ....contracts import NotCovered
 from ....runtime.streams import Array
+from ..failures import NotCovered
 from .toolkit import Site, expect, kernel
 
 _AVERAGE = 2

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....formats.half import HALF_MAX
+from ....base.half import HALF_MAX
 from ....runtime.streams import Array
 from .rewriting import Factors, Layer
 

@@ -8,14 +8,15 @@ from typing import Callable, NamedTuple
 
 import numpy as np
 
-from ....contracts import TUNE_GAINS, BlobDamaged, NotCovered, TooLarge, Tuned, Tuning
 from ....runtime import streams
 from ....runtime.stepping import Stepper
 from ....runtime.streams import Array, Feed
 from ..blob import stages, summary
 from ..blob.stages import Blob, Buffer
+from ..contracts import TUNE_GAINS, TooLarge, Tuned, Tuning
 from ..emulate import Session
 from ..emulator.machine import Emulator
+from ..failures import BlobDamaged, NotCovered
 from . import choosing, rewriting
 
 ByWeights = dict[Buffer, Array]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....ir.api import Node, ops
+from ....graphs.api import Node, ops
 from .convolution import explicit
 from .rescaling import named_after
 from .toolkit import (

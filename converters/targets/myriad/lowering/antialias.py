@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....ir.api import Node
+from ....graphs.api import Node
 from ....runtime.streams import Array
 from .toolkit import along, known, opset_of, rule, shape
 

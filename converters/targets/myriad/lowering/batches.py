@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ....ir.api import Model, Node, ops
+from ....graphs.api import Model, Node, ops
 from .rescaling import follow
 from .toolkit import consumers, shape
 

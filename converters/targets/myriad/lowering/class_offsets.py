@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....ir.api import Output
+from ....graphs.api import Output
 from .toolkit import evaluate, is_real, known, producer, shape
 
 _VIEWS = ("Convert", "Identity", "Reshape", "Squeeze", "Unsqueeze")

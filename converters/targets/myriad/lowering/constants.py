@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ....ir import inference
-from ....ir.api import Model, Node, ops, ov
+from ....graphs import inference
+from ....graphs.api import Model, Node, ops, ov
 from .rescaling import name_new_nodes
 from .toolkit import consumers, like, out, part, reshape, shape
 

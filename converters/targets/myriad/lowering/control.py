@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ....ir.api import Model, Node, Output, ops
-from ....ir.rounding import bodies
+from ....graphs.api import Model, Node, Output, ops
+from ....graphs.rounding import bodies
 from .sequences import MAX_STEPS
 from .toolkit import evaluate, known, like, out, part, reshape, rule, shape
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ....contracts import InterpolatingPooling
-from ....ir.api import Node, Output, ops
+from ....graphs.api import Node, Output, ops
+from ..contracts import InterpolatingPooling
 from .toolkit import known, like, make, older, opset_of, part, reshape, rule, scaled, shape, take, transpose
 
 _MOST_REGIONS = 1024

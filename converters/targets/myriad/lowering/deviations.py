@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....formats.half import HALF_MAX
-from ....ir.api import Node, Output, ops
+from ....base.half import HALF_MAX
+from ....graphs.api import Node, Output, ops
 from .toolkit import consumers, is_real, known, like, make, producer, reshape, rule, same, scaled, shape
 
 SMALLEST = 2.0**-14

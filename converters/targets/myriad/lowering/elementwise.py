@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....ir.api import Node, ops, ov
+from ....graphs.api import Node, ops, ov
 from .deviations import with_number
 from .limits import MOST_CHANNELS
 from .toolkit import (

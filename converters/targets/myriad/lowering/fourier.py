@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ....ir.api import Node, ops
+from ....graphs.api import Node, ops
 from ....runtime.streams import Array
 from .support import refuse
 from .toolkit import along, known, make, part, reshape, rule, scaled, shape, take, transpose

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ....formats.half import HALF_MAX
-from ....ir.api import Node, Output, ops, shape_of
+from ....base.half import HALF_MAX
+from ....graphs.api import Node, Output, ops, shape_of
 from .convolution import TRANSPOSED
 from .toolkit import (
     NEARLY_ZERO,

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ....ir.api import Node, ops, ov
+from ....graphs.api import Node, ops, ov
 from .support import affordable
 from .toolkit import (
     is_real,

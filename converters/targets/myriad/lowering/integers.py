@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....ir.api import Model, Node, Output, ops
+from ....graphs.api import Model, Node, Output, ops
 from .toolkit import is_real, is_settled, known, late_rule, like, make, out, reshape, rule, settled, shape, take
 
 _NARROW = ("i8", "u8", "i16", "u16")

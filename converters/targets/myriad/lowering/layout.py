@@ -14,7 +14,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Callable, Optional
 
-from ....ir.api import Model, Node, Output, ops
+from ....graphs.api import Model, Node, Output, ops
 from .normalisation import is_of_rows, over_channels
 from .orders import ranges_of
 from .products import picture_of

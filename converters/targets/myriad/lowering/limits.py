@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from ....ir.api import Node, ops
+from ....graphs.api import Node, ops
 from .fusions import with_constant
 from .support import refuse
 from .toolkit import consumers, known, late_rule, like, older, padded_shape, reshape, scaled, shape

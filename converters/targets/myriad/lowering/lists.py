@@ -11,8 +11,8 @@ from typing import Any, Callable, Optional
 
 import numpy as np
 
-from ....formats.half import HALF_MAX
-from ....ir.api import Model, Node, Output, ops, ov
+from ....base.half import HALF_MAX
+from ....graphs.api import Model, Node, Output, ops, ov
 from . import suppression
 from .orders import ELEMENTWISE
 from .rescaling import name_new_nodes

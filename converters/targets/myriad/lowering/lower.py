@@ -9,9 +9,9 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ....contracts import LOWER, Lowered, Lowering, OutputIsInput, ShapesRefused
-from ....ir import element_types, inference, signature
-from ....ir.api import Model, Node, ops, ov, shape_of
+from ....graphs import element_types, inference, signature
+from ....graphs.api import Model, Node, ops, ov, shape_of
+from ..contracts import LOWER, Lowered, Lowering, OutputIsInput, ShapesRefused
 from . import (
     batches,
     constants,

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ....formats.half import HALF_MAX
-from ....ir.api import Node, Output, ops, ov
+from ....base.half import HALF_MAX
+from ....graphs.api import Node, Output, ops, ov
 from .deviations import number, with_number
 from .toolkit import (
     MASKED,

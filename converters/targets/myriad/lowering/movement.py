@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....ir.api import Node, ops
+from ....graphs.api import Node, ops
 from .toolkit import (
     is_real,
     is_settled,

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ....formats.half import HALF_MAX
-from ....ir.api import Node, ops, ov
+from ....base.half import HALF_MAX
+from ....graphs.api import Node, ops, ov
 from .deviations import SMALLEST, Spread, axes_of, count_of, difference_of, root_of
 from .limits import MOST_ONES
 from .toolkit import (

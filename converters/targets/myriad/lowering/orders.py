@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ....ir.api import Node, Output, ops
+from ....graphs.api import Node, Output, ops
 from .toolkit import is_real, is_settled, known, late_rule, older, opset_of, padded_shape, reshape, shape, sliced
 
 _BINARY = (

@@ -9,10 +9,10 @@ import difflib
 
 import numpy as np
 
-from ....contracts import NoLayerWithWeights
-from ....formats.half import HALF_MAX
-from ....ir.api import Model, Node, ops
+from ....base.half import HALF_MAX
+from ....graphs.api import Model, Node, ops
 from ....runtime.streams import Array
+from ..contracts import NoLayerWithWeights
 from .rescaling import WEIGHTED, follow, layer_name, name_new_nodes
 from .toolkit import consumers, is_real, known, like, older, opset_of, scaled
 

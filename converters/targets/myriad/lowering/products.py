@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....ir.api import Node, ops
+from ....graphs.api import Node, ops
 from .accelerator import line_of
 from .toolkit import known, late_rule, like, producer, reshape, rule, shape, swap_last, transpose
 

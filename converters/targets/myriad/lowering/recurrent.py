@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ....ir.api import Node, ops
+from ....graphs.api import Node, ops
 from .sequences import ACTIVATIONS, MAX_STEPS, activate, directions, joined
 from .toolkit import (
     consumers,

@@ -12,8 +12,8 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ....contracts import NoLayerToRescale
-from ....ir.api import Model, Node, Output, ops
+from ....graphs.api import Model, Node, Output, ops
+from ..contracts import NoLayerToRescale
 from .toolkit import consumers, is_real, known, like, older, opset_of, out, scaled
 
 WEIGHTED = frozenset("Convolution GroupConvolution ConvolutionBackpropData GroupConvolutionBackpropData MatMul".split())

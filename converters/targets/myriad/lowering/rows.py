@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....ir.api import Node, Output, ops, ov
+from ....graphs.api import Node, Output, ops, ov
 from ....runtime.streams import Array
 from .toolkit import like, out, part, reshape, scaled, shape
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....ir.api import Node, ops
+from ....graphs.api import Node, ops
 from .convolution import explicit
 from .toolkit import is_real, like, make, part, reshape, rule, scaled, settled, shape, take, transpose
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ....ir.api import Node, Output, ops
+from ....graphs.api import Node, Output, ops
 from .accelerator import is_bias, is_pointwise
 from .fusions import with_constant
 from .rescaling import named_after

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....ir.api import Node, ops
+from ....graphs.api import Node, ops
 from ....runtime.streams import Array
 from .movement import from_the_start, slice_positions
 from .support import affordable

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ....contracts import NoEquivalent
-from ....ir.api import Model, Node
+from ....graphs.api import Model, Node
+from ..contracts import NoEquivalent
 from .toolkit import is_settled, opset_of
 
 NEWEST_OPSET = 7

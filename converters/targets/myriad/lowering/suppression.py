@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ....formats.half import HALF_MAX
-from ....ir.api import Node, Output, ops
+from ....base.half import HALF_MAX
+from ....graphs.api import Node, Output, ops
 from . import class_offsets
 from .rows import VARYING, Rows, counting, filled, shortened
 from .support import affordable, refuse

@@ -15,7 +15,7 @@ import numpy as np
 from openvino import passes
 from openvino.utils.node_factory import NodeFactory
 
-from ....ir.api import Model, Node, Output, ops, ov
+from ....graphs.api import Model, Node, Output, ops, ov
 from ....runtime.streams import Array
 
 Rule = Callable[[Node], Any]

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ....ir.api import Node, ops
+from ....graphs.api import Node, ops
 from .toolkit import like, rule, scaled
 
 # Abramowitz and Stegun 4.4.47 and 4.4.45, from the lowest power up. They are good to 1e-5 and 7e-5.

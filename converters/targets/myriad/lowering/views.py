@@ -8,7 +8,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from ....ir.api import Output
+from ....graphs.api import Output
 from ....runtime.streams import Array
 from .toolkit import out, reshape, shape, transpose
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ....formats.half import HALF_MAX
-from ....ir.api import Model, Node, ops
+from ....base.half import HALF_MAX
+from ....graphs.api import Model, Node, ops
 from ....runtime.streams import Array
 from .convolution import TRANSPOSED
 from .fusions import at_rank_five, with_constant

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ....formats.half import HALF_MAX
-from ....ir.api import Node, ops
+from ....base.half import HALF_MAX
+from ....graphs.api import Node, ops
 from .toolkit import (
     NEARLY_ZERO,
     along,

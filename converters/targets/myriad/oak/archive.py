@@ -7,7 +7,8 @@ import json
 import tarfile
 from pathlib import Path
 
-from ....contracts import NN_ARCHIVE, Archiving, Nothing
+from ....contracts import Nothing
+from ..contracts import NN_ARCHIVE, Archiving
 
 _PRESET = 1
 """Weights hardly compress, however long xz works on them."""

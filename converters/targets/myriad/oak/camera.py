@@ -10,10 +10,11 @@ os.environ.setdefault("DEPTHAI_DISABLE_CRASHDUMP_COLLECTION", "1")
 
 import numpy as np
 
-from ....contracts import CAMERA_RUN, CameraFailed, CameraRun, Interface, OtherChip, Ports
-from ....devices import feeding, running
+from ....contracts import Interface, Ports
 from ....runtime import streams
 from ....runtime.streams import Feed
+from ... import feeding, running
+from ..contracts import CAMERA_RUN, CameraFailed, CameraRun, OtherChip
 
 _TYPES = {"U8": "U8F", "FP16": "FP16", "FP32": "FP32", "I32": "INT"}
 _PATIENCE = datetime.timedelta(seconds=120)

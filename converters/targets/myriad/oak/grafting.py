@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from ....contracts import GRAFT, Grafted, Grafting, Signature, Tensor, YoloHead
-from ....ir import inference, signature
-from ....ir.api import Model, Output, ops, ov, shape_of
+from ....contracts import Signature, Tensor
+from ....graphs import inference, signature
+from ....graphs.api import Model, Output, ops, ov, shape_of
 from ....runtime.streams import Feed
+from ..contracts import GRAFT, Grafted, Grafting, YoloHead
 from . import heads, restoring
 
 Scales = list[list[Output]]

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ....contracts import YoloHead
-from ....ir.api import Node, Output, ops, shape_of
+from ....graphs.api import Node, Output, ops, shape_of
+from ..contracts import YoloHead
 from . import restoring
 
 _VISIBLE = 10.0

@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from ....contracts import RESTORE, Nothing, Restoring, YoloHead
+from ....contracts import Nothing
 from ....runtime import streams
 from ....runtime.streams import Array, Feed
+from ..contracts import RESTORE, Restoring, YoloHead
 
 PROTOTYPES = "protos_output"
 _STEP = 2.0**-10

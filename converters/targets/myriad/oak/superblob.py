@@ -11,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ....contracts import SUPERBLOB, Nothing
+from ....contracts import Nothing
 from ..blob import header, superblob
+from ..contracts import SUPERBLOB
 
 _BLOCK = 64
 _SPAN = 1 << 14

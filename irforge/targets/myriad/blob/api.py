@@ -10,13 +10,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from irforge.base.contracts import BadBlob
 from irforge.base.errors import BlobError, TaskError, suggest
 from irforge.base.files import StrPath
-from irforge.base.readers import superblob
-from irforge.rules import sidecar
-from irforge.rules.wording.blobs import bad_blob, oak_warning
+from irforge.rules.wording.blobs import oak_warning
+from irforge.stages import sidecar
 from irforge.targets.myriad.blob import reading, unpacking
+from irforge.targets.myriad.readers import superblob
 
 if TYPE_CHECKING:
     import numpy as np
@@ -58,7 +57,7 @@ class Blob:
     def inspect(self) -> dict[str, Any]:
         """What `irforge inspect --json` prints."""
         facts = self._facts
-        problem = facts["problem"] and bad_blob("It", BadBlob.heard(facts["problem"]))
+        problem = facts["problem"] and f"It {facts['problem']}."
         fit = [problem, oak_warning(facts["summary"]["shaves"])]
         return {
             **{key: value for key, value in facts["summary"].items() if key != "stages"},

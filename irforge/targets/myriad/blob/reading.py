@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from irforge.base.contracts import SIDES, BadBlob, BlobFacts, Port, StageSummary
+from irforge.base.contracts import SIDES, Port
 from irforge.base.errors import TaskError
-from irforge.base.readers import blob, header, protobuf, summary, superblob
-from irforge.rules.wording.blobs import bad_blob
+from irforge.base.readers import protobuf
+from irforge.targets.myriad.contracts import BlobFacts, StageSummary
+from irforge.targets.myriad.readers import failures, header, stages, summary, superblob
 
 
 @contextlib.contextmanager
@@ -16,8 +17,8 @@ def _reading(path: Path, label: str) -> Iterator[protobuf.Buffer]:
     try:
         with protobuf.mapped(path) as content:
             yield content
-    except BadBlob as problem:
-        raise TaskError(bad_blob(label, problem), key="model") from None
+    except failures.BadBlob as bad:
+        raise TaskError(f"{label} {bad.problem}.", key="model") from None
 
 
 def header_of(path: Path, label: str) -> header.Header | None:
@@ -42,7 +43,7 @@ def describe(own: header.Header) -> str:
 
 def facts(path: Path, label: str) -> tuple[BlobFacts, list[StageSummary]]:
     with _reading(path, label) as content:
-        whole = blob.read(content)
+        whole = stages.read(content)
         return summary.facts(whole), summary.stages(whole)
 
 

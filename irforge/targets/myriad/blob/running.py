@@ -8,22 +8,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from irforge.base.contracts import BadBlob, Fed, NotCovered, Port, Ports, Tensor
+from irforge.base.contracts import Port, Ports, Tensor
 from irforge.base.errors import BlobError
-from irforge.base.readers import HALF_MAX, blob
-from irforge.rules.wording.blobs import bad_blob
+from irforge.base.readers import HALF_MAX
 from irforge.targets.myriad.blob import reading
+from irforge.targets.myriad.readers import failures, stages
+from irforge.validate.contracts import Fed
 
 if TYPE_CHECKING:  # The folder is installed as irforge.converters.
-    from converters.data import images, seeded
-    from converters.devices import feeding
     from converters.runtime import streams
+    from converters.targets import feeding
     from converters.targets.myriad.emulator import half, machine
+    from converters.validate.data import images, seeded
 else:
-    from irforge.converters.data import images, seeded
-    from irforge.converters.devices import feeding
     from irforge.converters.runtime import streams
+    from irforge.converters.targets import feeding
     from irforge.converters.targets.myriad.emulator import half, machine
+    from irforge.converters.validate.data import images, seeded
 
 Array = np.ndarray[Any, Any]
 
@@ -111,7 +112,7 @@ class Runs:
         return next(seeded.samples([fed], 1, [])).feed[name]
 
     def _emulate(self, given: Mapping[str, Any], rgb: bool) -> tuple[dict[str, Array], list[str]]:
-        self._emulator = self._emulator or machine.Emulator(blob.read(self._file.read_bytes()))
+        self._emulator = self._emulator or machine.Emulator(stages.read(self._file.read_bytes()))
         feed, places = {}, []
         for tensor in self._inputs:
             name = tensor["name"]
@@ -131,9 +132,9 @@ class Runs:
         """The outputs, and a sentence on any overflow."""
         try:
             outputs, places = self._emulate(given, rgb)
-        except BadBlob as problem:
-            raise BlobError(bad_blob(str(self._path), problem)) from None
-        except NotCovered as missing:
+        except failures.BadBlob as bad:
+            raise BlobError(f"{self._path} {bad.problem}.") from None
+        except failures.NotCovered as missing:
             raise BlobError(
                 f"{self._path} has {missing.what}, which the emulator does not cover. Run it on a device."
             ) from None

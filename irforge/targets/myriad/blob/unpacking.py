@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from irforge.base.errors import TaskError
-from irforge.base.readers import protobuf, superblob
-from irforge.rules.sources import nn_archive, sniff
+from irforge.base.readers import protobuf
+from irforge.formats import nn_archive
+from irforge.rules import sniff
 from irforge.run.downloads import archives
 from irforge.targets.myriad.blob import reading
+from irforge.targets.myriad.readers import superblob
 
 
 def _kind(path: Path) -> str | None:

@@ -4,20 +4,21 @@ from typing import Any
 
 import msgspec
 
-from irforge.base.contracts import NN_ARCHIVE, Archiving, Port, YoloHead
+from irforge.base.contracts import Port
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action, File
-from irforge.rules import labels
-from irforge.rules.checker.steps import preprocessing
+from irforge.formats import nn_archive
+from irforge.formats.onnx import ultralytics
 from irforge.rules.context import Context
-from irforge.rules.frameworks import ultralytics
 from irforge.rules.products import Artifact, Ir
-from irforge.rules.sources import nn_archive
 from irforge.spec.manifest.model import Deployment, Model
 from irforge.spec.manifest.schema import Crop, Letterbox, Resize
 from irforge.targets.myriad.blob import reading
+from irforge.targets.myriad.contracts import NN_ARCHIVE, Archiving, YoloHead
 from irforge.targets.myriad.oak import feeding, parsers
 from irforge.targets.myriad.oak.heads import has_it
+from irforge.validate.accuracy_checker.steps import preprocessing
+from irforge.validate.data import labels
 
 Json = dict[str, Any]
 

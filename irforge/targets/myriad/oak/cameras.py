@@ -3,12 +3,12 @@
 import importlib.metadata
 import re
 
-from irforge.base.contracts import CAMERA_RUN, CameraRun
 from irforge.base.errors import Unavailable
 from irforge.engine.action import Action
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Runner
 from irforge.spec.manifest.model import Deployment
+from irforge.targets.myriad.contracts import CAMERA_RUN, CameraRun
 
 _OLDEST = (3, 12)
 """Earlier versions of DepthAI ignore an archive's resize_mode, and those before 3.9 its strides too."""
@@ -37,5 +37,7 @@ def runner(ctx: Context, variant: Deployment, artifact: Artifact) -> Runner | No
     if not _has_depthai(ctx):
         raise Unavailable(f'camera = "{camera}" needs DepthAI. {_INSTALL}', key="targets")
     files, request = {"model.blob": artifact.files[".blob"]}, CameraRun(camera=camera)
-    action = Action.of(CAMERA_RUN, "oak", files, request, host={"MYRIAD": "attached"}, device=f"MYRIAD.{camera}")
+    action = Action.of(
+        CAMERA_RUN, "oak", files, request, host={"MYRIAD": "attached"}, device=f"MYRIAD.{camera}", network=True
+    )
     return Runner(action, "device", "FP16", half_model=artifact.lowered)

@@ -4,12 +4,12 @@ import math
 from typing import NamedTuple
 
 from irforge.base.errors import TaskError
-from irforge.rules.checker.steps import preprocessing
+from irforge.formats.onnx import ultralytics
 from irforge.rules.context import Context
-from irforge.rules.frameworks import ultralytics
 from irforge.rules.products import Ir
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import BgrToRgb, Linear, Normalization, RgbToBgr
+from irforge.validate.accuracy_checker.steps import preprocessing
 
 
 class _Wanted(NamedTuple):

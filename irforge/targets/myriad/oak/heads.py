@@ -2,16 +2,15 @@
 
 import math
 
-from irforge.base.contracts import GRAFT, RESTORE, Grafting, Restoring, YoloHead
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action
-from irforge.rules import inputs
+from irforge.formats.onnx import ultralytics
+from irforge.rules import inputs, tensors
 from irforge.rules.context import Context
-from irforge.rules.frameworks import ultralytics
 from irforge.rules.products import Artifact, Ir, ir_files
-from irforge.rules.targets import tensors
 from irforge.spec.manifest import adapters
 from irforge.spec.manifest.model import Deployment
+from irforge.targets.myriad.contracts import GRAFT, RESTORE, Grafting, Restoring, YoloHead
 
 
 def has_it(ir: Ir) -> bool:

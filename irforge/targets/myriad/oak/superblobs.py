@@ -2,15 +2,16 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from irforge.base.contracts import MYRIAD_COMPILE, SUPERBLOB, Nothing
+from irforge.base.contracts import Nothing
 from irforge.base.errors import DoesNotFit, TaskError, UnreadableModel
-from irforge.base.readers import superblob
 from irforge.engine.action import Action
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir
 from irforge.spec.manifest.model import Deployment
 from irforge.targets.myriad import gains
+from irforge.targets.myriad.contracts import MYRIAD_COMPILE, SUPERBLOB
 from irforge.targets.myriad.lowering import compilation, for_shaves
+from irforge.targets.myriad.readers import superblob
 
 
 def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Artifact:

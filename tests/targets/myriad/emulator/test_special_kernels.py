@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from converters.contracts import BadBlob, NotCovered
 from converters.targets.myriad.blob import stages
 from converters.targets.myriad.emulator.machine import Emulator
 from converters.targets.myriad.emulator.toolkit import KERNELS
+from converters.targets.myriad.failures import BadBlob, NotCovered
 from tests.project import in_toolchain
 from tests.targets.myriad.emulator.blob_kit import Blobs
 

@@ -6,7 +6,7 @@ import numpy as np
 import openvino as ov
 from openvino import opset16 as ops
 
-from converters.contracts import NoEquivalent
+from converters.targets.myriad.contracts import NoEquivalent
 from converters.targets.myriad.lowering import lists, lower, support
 from converters.targets.myriad.lowering.toolkit import RULES, make
 from tests.targets.myriad.lowering.lowering_kit import CASES, REFUSED, case, floats, indices, number, random, weights

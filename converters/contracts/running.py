@@ -1,0 +1,95 @@
+"""Running any artifact."""
+
+from __future__ import annotations
+
+from typing import Any, TypedDict
+
+from .core import Contract, Noted
+from .tensors import Ports, Signed
+
+
+class Estimate(TypedDict):
+    """Of one inference on a device, in milliseconds."""
+
+    ms: float
+    low: float
+    high: float
+    unlike: list[str]
+    """How the blob differs from all that were fitted, so that the range may not hold."""
+
+
+class Interface(Signed):
+    """Validation adds this to the request of every action that runs an artifact."""
+
+    tensors: Ports
+
+
+class StageOverflow(TypedDict):
+    stage: int
+    """-1 for an input, whose name is then the `kind`."""
+    beside: bool
+    kind: str
+    peak: float
+    inside: bool
+    sample: str
+
+
+class Ranges(TypedDict):
+    value: float
+    sum: float
+
+
+class Inferred(Noted, total=False):
+    """The outputs are in outputs.stream. The rest is what only an emulator knows."""
+
+    not_covered: str
+    overflows: list[StageOverflow]
+    ranges: Ranges
+    latency_ms: float
+
+
+class LayerTime(TypedDict):
+    layer: str
+    type: str
+    kernel: str
+    microseconds: float
+
+
+class _Spread(TypedDict, total=False):
+    spread_ms: list[float]
+    """The first and the third quartile."""
+
+
+class Timed(_Spread):
+    latency_ms: float | None
+    profile: list[LayerTime]
+
+
+TIME = Contract("devices:timing", Interface, Timed)
+"""Every module that runs an artifact serves this too, with the same request."""
+
+
+class Requests(TypedDict, total=False):
+    async_mode: bool | None
+    num_requests: int | None
+
+
+class OnUnit(TypedDict, total=False):
+    unit: str
+    """The engine adds the one that it has claimed."""
+
+
+class WithFolders(TypedDict, total=False):
+    folders: dict[str, str]
+    """The engine adds the action's `folders`."""
+
+
+class SourceNames(TypedDict):
+    """The source's name for each tensor of the signature."""
+
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+
+
+PLUGIN: Contract[dict[str, Any], dict[str, Any]] = Contract("targets.plugin.action", dict, dict, "makes a model")
+PLUGIN_RUN: Contract[dict[str, Any], Inferred] = Contract("targets.plugin.run", dict, Inferred)

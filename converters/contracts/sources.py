@@ -1,0 +1,173 @@
+"""A model's source: its options, its outline, its export and its own outputs."""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+from .core import Contract, Noted, Nothing
+from .tensors import Signed
+
+
+class KaldiFacts(TypedDict, total=False):
+    generation: int
+    left: int
+    right: int
+    splices: int
+    """How many an nnet1 has that take other frames than the present one."""
+    outputs: dict[str, str]
+    """The node that feeds each output of an nnet3."""
+
+
+class _Variants(KaldiFacts, total=False):
+    format: Literal["frozen", "text", "meta", "saved_model", "pt2", "torchscript", "hub"]
+    checkpoint: str
+    ends: dict[str, dict[str, str]]
+    """For an export that has made the cuts: the file's own name for each of the "inputs" and "outputs"."""
+
+
+class Form(_Variants):
+    framework: str
+    path: str
+    """The main file's name among the action's inputs."""
+
+
+class Cut(TypedDict):
+    name: str | None
+    shape: list[int | str] | None
+    type: str | None
+    value: str | None
+
+
+class ChannelValues(TypedDict):
+    name: str | None
+    values: list[float]
+
+
+class LayoutChange(TypedDict):
+    name: str | None
+    source: str
+    target: str | None
+
+
+class Params(TypedDict, total=False):
+    """Those of `mo_params` that irforge reads. The rest go to Model Optimizer as they are."""
+
+    input: list[Cut]
+    output: list[str]
+    batch: int
+    mean_values: list[ChannelValues]
+    scale_values: list[ChannelValues]
+    scale: float
+    reverse_input_channels: bool
+    layout: list[LayoutChange]
+    freeze_placeholder_with_value: str
+    static_shape: bool
+    extensions: list[str]
+    saved_model_tags: str
+    counts: list[str]
+    remove_output_softmax: bool
+
+
+class SourceModel(TypedDict):
+    form: Form
+    params: Params
+
+
+class Largest(TypedDict):
+    layer: str
+    shape: list[int]
+
+
+Role = Literal["data", "shape", "bundle"]
+"""A shape is known before the model runs. A bundle, such as a list or a loop's inside, is no place for a cut."""
+Shapes = dict[str, list[int]]
+
+
+class Layer(TypedDict):
+    name: str
+    kind: str
+    inputs: list[str]
+    outputs: list[str]
+    """Its tensors, by names that `output` takes."""
+    role: Role
+
+
+class _Hints(TypedDict, total=False):
+    shapes: Shapes
+    """Of the inputs and of inner float tensors, as far as the source tells."""
+    examples: Shapes
+    """What the model was exported with."""
+    switches: dict[str, int]
+    """Inputs that pick a branch, each with the value that it is compared with."""
+
+
+class Outline(_Hints):
+    inputs: list[str]
+    outputs: list[str]
+    layers: list[Layer]
+
+
+class Fitting(TypedDict):
+    candidates: list[Shapes]
+
+
+class Fitted(TypedDict):
+    first: int | None
+
+
+OUTLINE = Contract("outlines", SourceModel, Outline)
+"""Each framework's module serves it."""
+FIT = Contract("outlines:fit", Fitting, Fitted)
+"""The first shapes with which the model runs. The IR's module serves it, and that of a source which needs a shape."""
+
+
+class Exported(TypedDict):
+    form: Form
+    """Of the files that the action wrote."""
+
+
+EXPORT = Contract("exports", SourceModel, Exported)
+"""Each framework's module serves it, and makes the cuts that the options ask for."""
+
+
+class Reference(SourceModel, Signed):
+    pass
+
+
+class Tracing(Reference):
+    tolerance: float
+
+
+class Divergence(TypedDict):
+    layer: str | None
+    """The first that diverges."""
+    error: float | None
+    """As a share of its range; None where that has no meaning, as for a NaN."""
+
+
+class Traced(Divergence):
+    compared: int
+    """0 if some differ, although none can be blamed."""
+
+
+REFERENCE = Contract("references", Reference, Noted)
+"""Writes expected.stream. Each framework's module serves it, and `TRACE` if it can show its layers."""
+TRACE = Contract("references:trace", Tracing, Traced)
+
+
+class LayerRecording(Signed):
+    step: int
+    framework: str
+
+
+RECORD_LAYERS = Contract("graphs.layers", LayerRecording, Nothing)
+
+TF_FILE_OPERATIONS = (
+    "ReadFile|WriteFile|MatchingFiles|ImmutableConst|Save(?:V2|Slices)?|MergeV2Checkpoints|Restore(?:V2|Slice)?"
+    "|InitializeTableFromTextFile(?:V2)?|LoadAndRemapMatrix|GenerateVocabRemapping|RecordInput|FileSystemSetConfiguration"
+    "|CreateSummary(?:File|Db)Writer|Debug(?:Identity|NanCount|NumericSummary)(?:V[23])?|(?:Eager)?PyFunc(?:Stateless)?"
+    "|(?:WholeFile|TextLine|FixedLengthRecord|TFRecord|LMDB)Reader(?:V2)?|(?:Experimental)?DatasetToTFRecord"
+    "|(?:Experimental)?(?:TextLine|FixedLengthRecord|TFRecord|LMDB|CSV|Sql|Cache|Snapshot|Save|Load|MatchingFiles)"
+    "Dataset(?:V2|Reader)?"
+)
+"""A pattern for TensorFlow's operations that use files or call Python. A TFLite model can hold them too."""

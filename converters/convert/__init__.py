@@ -1,1 +1,0 @@
-"""Conversion with today's OpenVINO, and what it shares with Model Optimizer's."""

@@ -1,1 +1,0 @@
-"""Compilers and runtimes, one module for each family of targets."""

@@ -1,0 +1,24 @@
+"""The layers of a prototxt. Blobs are overwritten in place, so a tensor goes by the layer that wrote it."""
+
+from __future__ import annotations
+
+from ...base import prototxt
+from ...contracts import OUTLINE, Layer, Outline, SourceModel
+
+
+@OUTLINE.serve
+def run(options: SourceModel) -> Outline:
+    net = prototxt.load_network("in/model.prototxt")
+    inputs, layers = prototxt.values(net, "input"), []
+    writers: dict[str, str] = {}
+    for layer in prototxt.layers(net):
+        name, tops = prototxt.value(layer, "name", ""), prototxt.values(layer, "top")
+        if prototxt.kind(layer) == "input":
+            inputs += tops
+            continue
+        read = [writers.get(blob, blob) for blob in prototxt.values(layer, "bottom")]
+        kind = prototxt.value(layer, "type", "")
+        layers.append(Layer(name=name, kind=kind, inputs=read, outputs=[name], role="bundle" if tops[1:] else "data"))
+        writers.update(dict.fromkeys(tops, name))
+    used = {name for layer in layers for name in layer["inputs"]}
+    return {"inputs": inputs, "outputs": [own["name"] for own in layers if own["name"] not in used], "layers": layers}

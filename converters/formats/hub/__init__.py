@@ -1,0 +1,1 @@
+"""Loads transformers and timm models, as the Hugging Face Hub has them."""

@@ -1,0 +1,71 @@
+"""From a source to IR, and from that to INT8."""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+from ...contracts import Contract, Largest, Noted, OldFailure, OldNote, Signed, SourceModel
+from ...validate.scoring.contracts import WithMetrics
+
+
+class _KeyOnly(TypedDict, total=False):
+    tuning: bool
+    after_mo: str
+    """The key of the Model Optimizer action that failed."""
+
+
+class Conversion(SourceModel, _KeyOnly):
+    fp16: bool
+
+
+class Converted(Signed):
+    largest: Largest | None
+    """Of the tensors that an inference computes."""
+
+
+MO = Contract("formats.ir.mo.convert", Conversion, Converted)
+OVC = Contract("formats.ir.ovc", Conversion, Converted)
+
+
+class Scope(TypedDict):
+    names: list[str]
+    patterns: list[str]
+    types: list[str]
+
+
+class Quantising(Signed):
+    preset: str | None
+    ignored: Scope | None
+
+
+class QuantisingWithin(Quantising):
+    max_drop: float
+    scoring: WithMetrics
+    signs: list[int]
+    """For each metric: 1 if higher is better, and else -1."""
+
+
+QUANTIZE = Contract("formats.ir.quantize", Quantising, Noted, "makes a model")
+QUANTIZE_WITHIN = Contract("formats.ir.quantize_within", QuantisingWithin, Noted, "makes a model")
+
+
+class Quantised(OldNote):
+    inferences: int
+
+
+class KeptAccuracy(OldNote):
+    metric: str
+    drop: float
+    worst_drop: float
+    """Of all that NNCF tried, from the model with every layer quantised on."""
+    max_drop: float
+
+
+class NothingToIgnore(OldFailure):
+    key: Literal["names", "patterns", "types"]
+    given: str
+    known: list[str]
+
+
+class NoMetricToKeep(OldFailure):
+    pass

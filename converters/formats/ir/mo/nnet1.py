@@ -1,0 +1,129 @@
+"""The components of Kaldi's nnet1 that Model Optimizer has no reader for. It finds the class here by itself."""
+
+from __future__ import annotations
+
+from typing import IO, Any, Callable
+
+import numpy as np
+from openvino.tools.mo.front.common.replacement import FrontReplacementPattern
+from openvino.tools.mo.front.kaldi.loader import utils as reading
+from openvino.tools.mo.front.kaldi.utils import read_binary_matrix, read_binary_vector
+from openvino.tools.mo.front.tf.graph_utils import create_op_with_const_inputs
+from openvino.tools.mo.middle.InsertSelect import AddSelectBeforeMemoryNodePattern
+from openvino.tools.mo.ops.activation_ops import Tanh
+from openvino.tools.mo.ops.concat import Concat
+from openvino.tools.mo.ops.elementwise import Mul
+from openvino.tools.mo.ops.gather import Gather
+from openvino.tools.mo.ops.identity import Identity
+from openvino.tools.mo.ops.MatMul import MatMul
+from openvino.tools.mo.ops.normalize_l2 import NormalizeL2Op
+from openvino.tools.mo.ops.prelu import PReLU
+from openvino.tools.mo.ops.softmax import Softmax
+from openvino.tools.mo.ops.splice import Splice
+from openvino.tools.mo.ops.split import VariadicSplit
+
+from ....runtime.streams import Array
+
+Port = Any
+_LEAST_SQUARES = 1e-12
+"""Kaldi divides by the bare length."""
+
+
+class _Component:
+    def __init__(self, node: Any) -> None:
+        self._node, self._made = node, 0
+        self.width: int = node.layer_i
+        self.file: IO[bytes] = node.parameters
+        self.input: Port = node.in_port(0).get_source()
+
+    def layer(self, kind: Any, source: Port, *constants: Any, **attributes: Any) -> Any:
+        self._made += 1
+        fixed = {port: np.array(value) for port, value in enumerate(constants, 1)}
+        attributes["name"] = f"{self._node.id}/{kind.op}{self._made}"
+        node = create_op_with_const_inputs(self._node.graph, kind, fixed, attributes)
+        node.in_port(0).connect(source)
+        return node
+
+    def then(self, kind: Any, source: Port, *constants: Any, **attributes: Any) -> Port:
+        return self.layer(kind, source, *constants, **attributes).out_port(0)
+
+    def integers(self) -> Array:
+        return np.array(reading.read_blob(self.file, reading.read_binary_integer32_token(self.file), np.int32), int)
+
+    def skip_rates(self) -> None:
+        """Each is a tag and a number of four bytes, before the weights."""
+        while self.file.read(1) == b"<":
+            reading.collect_until_whitespace(self.file)
+            self.file.read(5)
+        self.file.seek(-1, 1)
+
+
+def _splice(own: _Component) -> Port:
+    """Model Optimizer's takes a run of frames without gaps. The present frame is always among them."""
+    offsets = own.integers()
+    first = min(offsets.min(), 0)
+    run = np.arange(first, max(offsets.max(), 0) + 1)
+    frames = own.then(Splice, own.input, context=run) if len(run) > 1 else own.then(Identity, own.input)
+    if np.array_equal(offsets, run):
+        return frames
+    return own.then(Gather, frames, ((offsets - first)[:, None] * own.width + np.arange(own.width)).reshape(-1), 1)
+
+
+def _linear(own: _Component) -> Port:
+    own.skip_rates()
+    weights, shape = read_binary_matrix(own.file)
+    return own.then(MatMul, own.input, weights.reshape(shape), transpose_b=True)
+
+
+def _parametric_relu(own: _Component) -> Port:
+    """alpha scales what is positive, and beta the rest."""
+    own.skip_rates()
+    alpha, beta = read_binary_vector(own.file), read_binary_vector(own.file)
+    # Where alpha is 0, the same holds of the negated input with the two swapped.
+    signs = np.where(alpha == 0, -1, 1).astype(np.float32)
+    outer, inner = np.where(alpha == 0, -beta, alpha), np.where(alpha == 0, alpha, beta)
+    turned = own.then(Mul, own.input, signs[None]) if (signs < 0).any() else own.input
+    bent = own.then(PReLU, turned, inner / np.where(outer == 0, np.float32(1), outer))
+    return own.then(Mul, bent, outer[None])
+
+
+def _block_softmax(own: _Component) -> Port:
+    sizes = own.integers()
+    blocks = own.layer(VariadicSplit, own.input, 1, sizes, out_ports_count=len(sizes))
+    first, *others = (own.then(Softmax, blocks.out_port(port), axis=1) for port in range(len(sizes)))
+    joined = own.layer(Concat, first, axis=1, in_ports_count=len(sizes))
+    for port, block in enumerate(others, 1):
+        joined.in_port(port).connect(block)
+    return joined.out_port(0)
+
+
+_READERS: dict[str, Callable[[_Component], Port]] = {
+    "blocksoftmax": _block_softmax,
+    "dropout": lambda own: own.then(Identity, own.input),
+    "hiddensoftmax": lambda own: own.then(Softmax, own.input, axis=1),
+    "lengthnormcomponent": lambda own: own.then(NormalizeL2Op, own.input, [1], eps=_LEAST_SQUARES, eps_mode="max"),
+    "lineartransform": _linear,
+    "parametricrelu": _parametric_relu,
+    "splice": _splice,
+    "tanh": lambda own: own.then(Tanh, own.input),
+}
+
+
+class Nnet1Components(FrontReplacementPattern):  # type: ignore[misc]
+    enabled = True
+    graph_condition = [lambda graph: graph.graph["fw"] == "kaldi"]
+
+    def find_and_replace_pattern(self, graph: Any) -> None:
+        for kind, reader in _READERS.items():
+            for node in graph.get_op_nodes(op=kind):
+                result = reader(_Component(node))
+                node.out_port(0).get_connection().set_source(result)
+                node.in_port(0).disconnect()
+                graph.remove_node(node.id)
+
+
+def announce() -> None:
+    """For an nnet1. The loader skips a component that is not on its list."""
+    reading.supported_components.extend(_READERS)
+    # It counts the frames that fill a splice, which ir/state.py does too. With both, an LSTM would start late.
+    AddSelectBeforeMemoryNodePattern.enabled = False

@@ -1,0 +1,74 @@
+"""The layers of an IR, and the shapes with which it runs."""
+
+from __future__ import annotations
+
+import contextlib
+
+import numpy as np
+
+from ...contracts import FIT, OUTLINE, Fitted, Fitting, Layer, Outline, Role, Shapes, SourceModel
+from ...graphs import inference
+from ...graphs.api import Model, Node, Output, shape_of
+
+
+def _name(value: Output) -> str:
+    node = value.get_node()
+    return str(
+        min(value.get_names(), default=node.get_friendly_name() + f".{value.get_index()}" * bool(value.get_index()))
+    )
+
+
+def _layer(node: Node) -> Layer:
+    named = all(value.get_names() for value in node.outputs()[1:])
+    role: Role = "shape" if node.get_type_name() == "ShapeOf" else "data" if named else "bundle"
+    inputs, outputs = list(map(_name, node.input_values())), list(map(_name, node.outputs()))
+    return {
+        "name": node.get_friendly_name(),
+        "kind": node.get_type_name(),
+        "inputs": inputs,
+        "outputs": outputs,
+        "role": role,
+    }
+
+
+@OUTLINE.serve
+def run(options: SourceModel) -> Outline:
+    model = inference.read()
+    nodes = (node for node in model.get_ordered_ops() if node.get_type_name() not in ("Parameter", "Result"))
+    return {
+        "inputs": list(map(_name, model.inputs)),
+        "outputs": [_name(result.input_value(0)) for result in model.get_results()],
+        "layers": list(map(_layer, nodes)),
+    }
+
+
+def _reshaped(model: Model, shapes: Shapes) -> Model | None:
+    trial = model.clone()
+    with contextlib.suppress(RuntimeError):
+        trial.reshape({inference.port_named(trial.inputs, name): shape for name, shape in shapes.items()})
+        return None if any(0 in (shape_of(port) or ()) for port in trial.outputs) else trial
+    return None
+
+
+def _runs(model: Model) -> bool:
+    """A branch's shapes show only then."""
+    feed = [np.ones(shape_of(port) or (), port.get_element_type().to_dtype()) for port in model.inputs]
+    with contextlib.suppress(RuntimeError):
+        return bool(inference.new_core().compile_model(model, "CPU")(feed))
+    return False
+
+
+def _spills(model: Model) -> bool:
+    """Flattening by [-1, size] takes any multiple of the right input, and makes a batch of it."""
+    return any(len(shape := shape_of(port) or []) == 2 and shape[0] > 1 for port in model.outputs)
+
+
+@FIT.serve
+def fit(options: Fitting) -> Fitted:
+    model, spilling = inference.read(), None
+    for index, shapes in enumerate(options["candidates"]):
+        if (trial := _reshaped(model, shapes)) and (spilling is None or not _spills(trial)) and _runs(trial):
+            if not _spills(trial):
+                return {"first": index}
+            spilling = index
+    return {"first": spilling}

@@ -1,0 +1,66 @@
+"""NNCF's accuracy-aware mode, which takes layers back to floating point until the metrics are near enough."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import nncf
+
+from ...contracts import Noted
+from ...graphs import inference, signature
+from ...graphs.api import ov
+from ...runtime import streams
+from ...runtime.stepping import Stepper
+from ...runtime.streams import Array, Chunk, Feed, cast
+from ...validate.scoring.scorer import Scorer
+from . import quantize
+from .contracts import QUANTIZE_WITHIN, KeptAccuracy, NoMetricToKeep, Quantised, QuantisingWithin
+
+
+class _Judge:
+    """Scores a model on the calibration samples, by how far its worst metric falls short of the FP32 model's."""
+
+    def __init__(self, options: QuantisingWithin) -> None:
+        self._options, self._signature = options, options["signature"]
+        plain = Stepper(inference.on_the_cpu(inference.read(), self._signature), self._signature)
+        self._expected = [Chunk(chunk.meta, plain(chunk)) for chunk in streams.read("inputs")]
+        self.drops: list[float] = []
+
+    def worst(self, compiled: Any) -> tuple[float, str]:
+        types = {tensor["name"]: tensor["type"] for tensor in self._signature["inputs"]}
+
+        def infer(feed: Feed) -> Feed:
+            results = compiled({name: cast(feed[name], kind).copy() for name, kind in types.items()})
+            return {tensor["name"]: results[tensor["name"]] for tensor in self._signature["outputs"]}
+
+        scorer, stepper = Scorer(self._options["scoring"]), Stepper(infer, self._signature)
+        truth = streams.read("truth") if os.path.exists("in/streams/truth.stream") else itertools.repeat(None)
+        for chunk, expected, annotation in zip(streams.read("inputs"), self._expected, truth):
+            scorer.add(chunk, stepper(chunk), expected, annotation)
+        drops = [
+            (1e9 if own["value"] is None else (own["source"] - own["value"]) * sign, own["name"])
+            for own, sign in zip(scorer.results(), self._options["signs"])
+            if own["source"] is not None
+        ]
+        if not drops:
+            raise NoMetricToKeep
+        return max(drops)
+
+    def __call__(self, compiled: Any, feeds: Iterable[Feed]) -> tuple[float, list[list[Array]]]:
+        """Given outputs in place of a figure for each sample, NNCF ranks the layers by their error."""
+        self.drops.append(self.worst(compiled)[0])
+        return 1 - self.drops[-1], [list(compiled(feed).to_tuple()) for feed in feeds]
+
+
+@QUANTIZE_WITHIN.serve
+def run(options: QuantisingWithin) -> Noted:
+    model, feeds, judge = inference.read(), quantize.Feeds(options["signature"]), _Judge(options)
+    data, arguments = nncf.Dataset(feeds), quantize.arguments(model, feeds, options)
+    made = nncf.quantize_with_accuracy_control(model, data, data, judge, max_drop=options["max_drop"], **arguments)
+    signature.save(made)
+    drop, metric = judge.worst(ov.compile_model(made, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}))
+    kept = KeptAccuracy(metric, drop, max(judge.drops), options["max_drop"])
+    return {"notes": [Quantised(len(feeds)).told(), kept.told()]}

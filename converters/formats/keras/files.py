@@ -1,0 +1,132 @@
+"""Opens a Keras 2 or 3 file with the Keras that wrote it, and never runs the Python that it may hold."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from ...contracts import Failure, NeedsCode, NeverBuilt, NoSuchName, NotForHdf5, NotLoaded, OnlyWeights, SourceModel
+from .. import asked
+from ..tensorflow import file_operations
+
+_OF_KERAS = ("Functional", "Model", "Sequential", "TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer")
+
+
+def _header(path: str) -> tuple[str, Any]:
+    """The version of Keras, and the model's config."""
+    if not path.endswith(".h5"):
+        root: Any = Path(path) if Path(path).is_dir() else zipfile.Path(path)
+        metadata, config = (json.loads((root / f"{name}.json").read_bytes()) for name in ("metadata", "config"))
+        return metadata["keras_version"], config
+    with h5py.File(path, "r") as file:
+        if "model_config" not in file.attrs:
+            raise OnlyWeights(path)
+        version = file.attrs.get("keras_version", "2")
+        return version.decode() if isinstance(version, bytes) else version, json.loads(file.attrs["model_config"])
+
+
+def _objects(config: Any) -> Iterator[dict[str, Any]]:
+    """All that Keras would build from the config, wherever it stands."""
+    if isinstance(config, dict) and "class_name" in config:
+        yield config
+    for own in config.values() if isinstance(config, dict) else config if isinstance(config, list) else ():
+        yield from _objects(own)
+
+
+def _layers(config: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(config, dict) and "class_name" in config and isinstance(config.get("config"), (dict, list)):
+        yield config
+        own = config["config"]
+        inner = own if isinstance(own, list) else [*own.get("layers", ()), own.get("layer"), own.get("cell")]
+        for layer in inner:
+            yield from _layers(layer)
+
+
+def _is_of_keras(layer: dict[str, Any]) -> bool:
+    """For one of Keras 3's operations, which HDF5 keeps without its module."""
+    operations = (module for name, module in list(sys.modules.items()) if name.startswith("keras.src.ops."))
+    return str(layer.get("module")).startswith("keras") or any(hasattr(own, layer["class_name"]) for own in operations)
+
+
+def _check(keras: Any, config: Any) -> None:
+    for own in _objects(config):  # Keras 2 has no safe mode for HDF5.
+        if own["class_name"] == "Lambda":
+            raise NeedsCode("lambda", own["config"].get("name", "Lambda"))
+        file_operations.check_keras_layer(own)
+    for layer in _layers(config):
+        kind = layer["class_name"]
+        if kind not in _OF_KERAS and not hasattr(keras.layers, kind) and not _is_of_keras(layer):
+            raise NeedsCode("class", kind)
+
+
+def _whole(path: str) -> tuple[Any, Any]:
+    version, config = _header(path)
+    if version.startswith(("1", "2")):
+        import tf_keras as keras
+    else:
+        import keras
+    _check(keras, config)
+    try:
+        return keras, keras.models.load_model(path, compile=False, safe_mode=True)
+    except Exception as error:
+        cause: BaseException = error
+        while isinstance(cause, TypeError) and cause.__context__:  # Each layer around it adds its whole config.
+            cause = cause.__context__
+        if found := re.search(r"(?:locate function|[Uu]nknown activation function:?|identifier:) '?(\w+)", str(cause)):
+            raise NeedsCode("function", found[1]) from error
+        if path.endswith(".h5") and keras.__name__ == "keras":
+            raise NotForHdf5(str(cause), path) from error
+        raise NotLoaded(str(cause), "Keras", path) from error
+
+
+def _calls(model: Any) -> Iterator[tuple[Any, list[Any], list[Any]]]:
+    """Each call of a layer in the model's own graph, in order, with its inputs and outputs."""
+    import tensorflow as tf
+
+    for _, nodes in sorted(model._nodes_by_depth.items(), reverse=True):
+        for node in nodes:
+            layer = getattr(node, "operation", None) or node.layer
+            inputs = node.keras_inputs if hasattr(node, "keras_inputs") else node.input_tensors
+            yield layer, [] if node.is_input else list(inputs), tf.nest.flatten(node.outputs)
+
+
+class Network:
+    """A model whose tensors go by the names of their layers, with :1 and so on for a layer's further ones."""
+
+    def __init__(self, options: SourceModel) -> None:
+        path, params = f"in/{options['form']['path']}", options["params"]
+        try:
+            keras, model = _whole(path)
+            graph = getattr(model, "_functional", None) or model
+            if not model.built:
+                raise NeverBuilt(path)
+            self.calls = list(_calls(graph))
+        except Failure:
+            raise
+        except Exception as error:
+            raise NotLoaded(str(error), "Keras", path) from error
+        self.names: dict[int, str] = {}
+        tensors: dict[str, Any] = {}
+        for layer, _, outputs in self.calls:
+            for tensor in outputs:
+                name = next(n for i in range(len(tensors) + 1) if (n := layer.name + f":{i}" * bool(i)) not in tensors)
+                tensors[name], self.names[id(tensor)] = tensor, name
+        own = [self.names[id(tensor)] for tensor in graph.inputs]
+        inputs = asked.inner_inputs(params, own) or own
+        outputs = params.get("output") or [self.names[id(tensor)] for tensor in graph.outputs]
+        for option, names in (("input", inputs), ("output", outputs)):
+            for name in (name for name in names if name not in tensors):
+                raise NoSuchName(name, option, own)
+        self.inputs, self.outputs = {name: tensors[name] for name in inputs}, outputs
+        self.model = keras.Model(list(self.inputs.values()), [tensors[name] for name in outputs])
+
+    def __call__(self, tensors: list[Any]) -> dict[str, Any]:
+        results = self.model(tensors, training=False)
+        return dict(zip(self.outputs, results if isinstance(results, (list, tuple)) else [results]))

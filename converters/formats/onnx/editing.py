@@ -1,0 +1,79 @@
+"""What a replacement for an ONNX node is written with."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from typing import Any, Callable
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from ...runtime.streams import Array
+
+
+def bodies(node: Any) -> list[Any]:
+    return [own.g for own in node.attribute if own.HasField("g")]
+
+
+def graphs(graph: Any) -> Iterator[Any]:
+    """It, and then its branches and loops."""
+    yield graph
+    for node in graph.node:
+        for body in bodies(node):
+            yield from graphs(body)
+
+
+class Editor:
+    """Makes the nodes that replace one. `edit.Add(a, b)` adds a node and returns its output's name."""
+
+    def __init__(self, typed: Any) -> None:
+        """`typed` is a model whose shapes have been inferred."""
+        self.inputs = {value.name for value in typed.graph.input}
+        self.opset = max((own.version for own in typed.opset_import if own.domain in ("", "ai.onnx")), default=0)
+        self.made: list[Any] = []
+        self._types: dict[str, Any] = {}
+        self._constants: dict[str, Any] = {}
+        self._prefix = self._tensor = ""
+        for graph in graphs(typed.graph):
+            values = (*graph.input, *graph.value_info, *graph.output)
+            self._types.update((value.name, value.type.tensor_type) for value in values)
+            for own in graph.initializer:
+                self._types[own.name] = helper.make_tensor_type_proto(own.data_type, own.dims).tensor_type
+                self._constants[own.name] = own
+            self._constants.update((own.output[0], own) for own in graph.node if own.op_type == "Constant")
+
+    def begin(self, node: Any) -> None:
+        self._tensor = next(filter(None, node.output), "")
+        self.made, self._prefix = [], node.name or self._tensor
+
+    def dtype(self, name: str) -> Any:
+        known = name in self._types and self._types[name].elem_type
+        return helper.tensor_dtype_to_np_dtype(known) if known else None
+
+    def shape(self, name: str) -> list[int] | None:
+        """-1 for a size that is not known."""
+        if name not in self._types or not self._types[name].HasField("shape"):
+            return None
+        return [own.dim_value if own.HasField("dim_value") else -1 for own in self._types[name].shape.dim]
+
+    def value(self, name: str) -> Array | None:
+        """Of a constant that the file itself holds."""
+        if isinstance(found := self._constants.get(name), onnx.NodeProto):
+            found = helper.get_attribute_value(found.attribute[0])
+        if isinstance(found, onnx.TensorProto):
+            return None if found.external_data else numpy_helper.to_array(found)
+        return None if found is None else np.array(found, self.dtype(name))
+
+    def constant(self, value: Any, dtype: Any = np.int64) -> str:
+        return self.add("Constant", value=numpy_helper.from_array(np.array(value, dtype)))
+
+    def add(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        number = len(self.made)
+        output = f"{self._tensor}/{kind}~{number}"
+        self.made.append(helper.make_node(kind, inputs, [output], f"{self._prefix}~{number}", **attributes))
+        return output
+
+    def __getattr__(self, kind: str) -> Callable[..., str]:
+        return functools.partial(self.add, kind)

@@ -1,0 +1,67 @@
+"""Cuts an ONNX graph at named tensors."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from typing import Any
+
+from ...runtime import packages
+
+packages.defer("onnx")  # Its messages are all that a cut needs, and the rest takes half a second to import.
+messages = importlib.import_module("onnx.onnx_ml_pb2")
+
+
+def load(path: str) -> Any:
+    """Without any weights that are in other files."""
+    with open(path, "rb") as file:
+        return messages.ModelProto.FromString(file.read())
+
+
+def declared(name: str, element_type: int, sizes: list[int | None]) -> Any:
+    value = messages.ValueInfoProto(name=name)
+    value.type.tensor_type.elem_type = element_type
+    value.type.tensor_type.shape.CopyFrom(messages.TensorShapeProto(dim=[{"dim_value": size} for size in sizes]))
+    return value
+
+
+def tensor_names(graph: Any, side: str) -> dict[str, str]:
+    """What each name in a cut stands for. A node's name means its first input or output, as `side` says."""
+    known = {node.name: getattr(node, side)[0] for node in graph.node if getattr(node, side)}
+    known.update((name, name) for node in graph.node for name in node.output)
+    known.update((value.name, value.name) for value in graph.input)
+    return known
+
+
+def reads(node: Any) -> set[str]:
+    bodies = [graph for attribute in node.attribute for graph in (attribute.g, *attribute.graphs)]
+    return set(node.input).union(*(reads(inner) for graph in bodies for inner in graph.node))
+
+
+def extract(model: Any, path: str, inputs: list[Any], outputs: list[str], optional: list[str] | None = None) -> str:
+    """Saves, beside `path`, what computes the outputs from these declared inputs and any others that it still needs.
+
+    `optional` tensors become outputs too, where that part computes them.
+    """
+    graph, given = model.graph, {value.name for value in inputs}
+    nodes, needed = list(graph.node), set(outputs) - given
+    makers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
+    pending, chosen = list(needed), set()
+    while pending:  # The nodes may be in any order, as ONNX Runtime's own FP16 converter leaves them.
+        if (index := makers.get(pending.pop())) is not None and index not in chosen:
+            chosen.add(index)
+            pending += (read := reads(nodes[index]) - given)
+            needed |= read
+    kept = [nodes[index] for index in sorted(chosen)]
+    weights = [weight for weight in graph.initializer if weight.name in needed]
+    others = needed - {weight.name for weight in weights}
+    made = {name for node in kept for name in node.output}
+    results = dict.fromkeys([*outputs, *(name for name in optional or () if name in made)])
+    inputs = [*inputs, *(value for value in graph.input if value.name in others)]
+    ends = [messages.ValueInfoProto(name=name) for name in results]
+    graph.CopyFrom(messages.GraphProto(node=kept, name=graph.name, input=inputs, output=ends, initializer=weights))
+    model.ir_version = max(model.ir_version, 4)  # Before 4, every weight had to be an input too.
+    edited = os.path.join(os.path.dirname(path), "irforge-cut.onnx")
+    with open(edited, "wb") as file:
+        file.write(model.SerializeToString())
+    return edited

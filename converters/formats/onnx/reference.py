@@ -1,0 +1,97 @@
+"""ONNX models, on ONNX Runtime."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from ...contracts import Reference, Tensor
+from ...runtime.streams import DTYPES, Feed
+from .. import frozen, references
+from . import graph as onnx_graph
+
+onnxruntime.disable_telemetry_events()
+
+
+def _resolve(graph: Any, tensor: Tensor, side: str) -> str:
+    known = {value.name: value.name for value in (*graph.input, *graph.output)}
+    if not any(name in known for name in references.candidates(tensor)):
+        known = onnx_graph.tensor_names(graph, side)
+    return str(known[references.pick(tensor, known)])
+
+
+def _constant(name: str, value: Any, declared: Any) -> Any:
+    from onnx import helper, numpy_helper
+
+    shape = [size.dim_value for size in declared.shape.dim]
+    array = np.asarray(value, helper.tensor_dtype_to_np_dtype(declared.elem_type))
+    return numpy_helper.from_array(np.resize(array, shape) if all(shape) else array, name)
+
+
+def _type_of(tensor: Tensor) -> int:
+    from onnx import helper
+
+    return int(helper.np_dtype_to_tensor_dtype(np.dtype(DTYPES[tensor["type"]])))
+
+
+def cut(
+    options: Reference, extra_outputs: list[str] | None = None, *, fixed_shapes: bool = False
+) -> tuple[str, dict[str, str], dict[str, str]]:
+    """Saves the model as the options cut it. Returns its path, and its input and output names by signature name."""
+    path, signature = f"in/{options['form']['path']}", options["signature"]
+    model = onnx_graph.load(path)
+    graph = model.graph
+    inputs = {tensor["name"]: _resolve(graph, tensor, "input") for tensor in signature["inputs"]}
+    outputs = {tensor["name"]: _resolve(graph, tensor, "output") for tensor in signature["outputs"]}
+    types = {value.name: value.type.tensor_type for value in graph.input}
+    for name, value in frozen.frozen(options["params"]).items():
+        graph.initializer.append(_constant(name, value, types[name]))
+
+    declared = []
+    for tensor in signature["inputs"]:
+        name, sizes = inputs[tensor["name"]], [n if fixed_shapes and n > 0 else None for n in tensor["shape"]]
+        sizes = [sizes[axis] for axis in tensor.get("source_axes") or range(len(sizes))]
+        declared.append(onnx_graph.declared(name, types[name].elem_type if name in types else _type_of(tensor), sizes))
+    return onnx_graph.extract(model, path, declared, list(outputs.values()), extra_outputs), inputs, outputs
+
+
+def typed_feed(session: Any, names: dict[str, str], feed: Feed) -> Feed:
+    """Model Optimizer narrows 64-bit inputs, and ONNX Runtime wants them as declared."""
+    words = {value.name: value.type[len("tensor(") : -1] for value in session.get_inputs()}
+    dtypes = {name: {"float": "float32", "double": "float64"}.get(word, word) for name, word in words.items()}
+    return {own: np.asarray(feed[name], dtypes[own]) for name, own in names.items() if own in dtypes}
+
+
+class Network:
+    def __init__(self, options: Reference) -> None:
+        self._options = options
+        self._open()
+        first = onnx_graph.load(f"in/{options['form']['path']}").graph.input
+        sizes = [
+            value.type.tensor_type.shape.dim for value in first if value.name == next(iter(self._inputs.values()), "")
+        ]
+        self._batch = sizes[0][0].dim_value if sizes and sizes[0] else None
+
+    def _open(self, extra_outputs: list[str] | None = None) -> None:
+        path, self._inputs, self._outputs = cut(self._options, extra_outputs)
+        settings = onnxruntime.SessionOptions()
+        settings.log_severity_level = 3
+        settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
+
+    def _all(self, feed: Feed) -> Feed:
+        names = [value.name for value in self._session.get_outputs()]
+        return dict(zip(names, self._session.run(names, typed_feed(self._session, self._inputs, feed))))
+
+    def run(self, feed: Feed) -> Feed:
+        values = references.in_batches_of(self._batch, self._all, feed)
+        return {name: values[own] for name, own in self._outputs.items()}
+
+    def layers(self, feed: Feed, names: list[str]) -> Feed:
+        self._open(names)
+        return references.in_batches_of(self._batch, self._all, feed)
+
+
+run, trace = references.actions(Network)

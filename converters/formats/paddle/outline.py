@@ -1,0 +1,13 @@
+"""The operations of a Paddle program."""
+
+from __future__ import annotations
+
+from ...contracts import OUTLINE, Outline, SourceModel
+from .programs import Program
+
+
+@OUTLINE.serve
+def run(options: SourceModel) -> Outline:
+    source = Program({**options, "params": {}})
+    shapes = {name: list(source.tensors[name].shape) for name in source.inputs}
+    return {"inputs": source.inputs, "outputs": source.outputs, "layers": source.layers, "shapes": shapes}

@@ -1,0 +1,1 @@
+"""Reads, outlines and runs PyTorch models."""

@@ -1,0 +1,55 @@
+"""The action that turns a PyTorch source into plain IR, which then takes the other options as any IR does."""
+
+from __future__ import annotations
+
+import openvino as ov
+import openvino.opset13 as ops
+import torch
+from openvino.frontend.pytorch.utils import pt_to_ov_type_map
+
+from ...contracts import EXPORT, Exported, ShapeUnstated, SourceModel
+from .. import asked, failures
+from . import loading
+
+
+def _zero_masked_rows(model: ov.Model) -> None:
+    """A token that may attend to none, as padding in front of a causal model's text, is 0 in torch and NaN on a CPU."""
+    for node in model.get_ordered_ops():
+        if node.get_type_name() == "ScaledDotProductAttention" and node.get_input_size() > 3:
+            mask, result = node.input_value(3), node.output(0)
+            if mask.get_element_type() == ov.Type.boolean:
+                readers, attends = result.get_target_inputs(), ops.reduce_logical_or(mask, [-1], True)
+                chosen = ops.select(attends, result, ops.constant(0, result.get_element_type()))
+                for reader in readers:
+                    reader.replace_source_output(chosen.output(0))
+
+
+@EXPORT.serve
+def run(options: SourceModel) -> Exported:
+    graph = loading.load(options)
+    cuts, inputs = asked.cuts_by_name(options["params"], list(graph.inputs)), []
+    for name, shape in loading.shapes(graph, options).items():
+        if shape is None:
+            raise ShapeUnstated(name)
+        given = cuts[name]["type"] if name in cuts else None
+        kind = getattr(ov.Type, given.lower()) if given else pt_to_ov_type_map[str(graph.inputs[name].dtype)]
+        inputs.append((ov.PartialShape(shape), kind))
+    try:
+        with torch.no_grad():
+            model = ov.convert_model(graph.convertible(), input=inputs)
+    except Exception as error:
+        raise failures.converter(error) from error
+    _zero_masked_rows(model)
+    for port in (port for node in model.get_ordered_ops() for port in node.outputs()):
+        port.get_tensor().set_names(port.get_names() - {*graph.inputs, *graph.outputs})
+    for name, port in zip(graph.inputs, model.inputs):
+        port.get_node().set_friendly_name(name)
+        port.get_tensor().set_names({name})
+    for name, port in zip(graph.outputs, model.outputs):
+        port.get_node().set_friendly_name(name)
+        # Both ends get both names, or OpenVINO loses one where a result is an input, or is given twice.
+        source = port.get_node().input_value(0)
+        port.get_tensor().add_names({name, *(source.get_names() & graph.inputs.keys())})
+        source.get_tensor().add_names({name})
+    ov.serialize(model, "out/model.xml", "out/model.bin")
+    return {"form": {"framework": "pytorch", "path": "model.xml", "ends": {}}}

@@ -1,0 +1,45 @@
+"""What PyTorch's two kinds of graph have in common."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Protocol
+
+import torch
+from torch.utils import _pytree as pytree
+
+from ...contracts import Layer
+
+
+class Input(NamedTuple):
+    dtype: Any
+    shape: list[int] | None
+    """As far as the graph fixes it."""
+    example: list[int] | None
+    """The shape that it was exported with."""
+
+
+class Graph(Protocol):
+    inputs: dict[str, Input]
+    outputs: list[str]
+
+    def cut(self, inputs: list[str], outputs: list[str]) -> None:
+        """Either list may be empty, to leave that end as it is."""
+
+    def run(self, tensors: list[Any]) -> list[Any]: ...
+
+    def convertible(self) -> Any:
+        """For OpenVINO."""
+
+    def layers(self) -> list[Layer]: ...
+
+
+def named(result: Any, is_tensor: Any = torch.is_tensor) -> dict[str, Any]:
+    """The tensors of a model's result, by their keys or fields, or else as output, or output_0 and so on."""
+    leaves = [(path, leaf) for path, leaf in pytree.tree_flatten_with_path(result)[0] if is_tensor(leaf)]
+    found = {}
+    for index, (path, leaf) in enumerate(leaves):
+        if any(not isinstance(step, pytree.SequenceKey) for step in path):
+            found["_".join(str(step).strip("[].'") for step in path)] = leaf
+        else:
+            found["output" if len(leaves) == 1 else f"output_{index}"] = leaf
+    return found

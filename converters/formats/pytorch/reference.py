@@ -1,0 +1,78 @@
+"""PyTorch programs, TorchScript, and transformers and timm models, on PyTorch."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+
+from ...contracts import REFERENCE, TRACE, Noted, Reference, Told, Traced, Tracing
+from ...runtime.streams import Feed
+from .. import frozen, references
+from ..hub.contracts import OtherNormalisation
+from . import loading
+
+
+class Network:
+    def __init__(self, options: Reference) -> None:
+        params, signature = options["params"], options["signature"]
+        self._constants = {name: torch.tensor(value) for name, value in frozen.frozen(params).items()}
+        self._model = None
+        if options["form"]["format"] == "hub" and "output" not in params:  # The model itself, and not its export.
+            from ..hub import model
+
+            self._model = model.Model(params)
+            self._takes = {name: example.dtype for name, example in self._model.examples.items()}
+            if self._takes.keys() >= {tensor["name"] for tensor in signature["inputs"]}:
+                return
+        self._model, self._graph = None, loading.load(options, to_run=True)
+        self._takes = {name: own.dtype for name, own in self._graph.inputs.items() if own.example}
+
+    def run(self, feed: Feed) -> Feed:
+        given = {name: torch.from_numpy(array) for name, array in feed.items()} | self._constants
+        given = {name: own.to(self._takes.get(name, own.dtype), copy=True) for name, own in given.items()}
+        with torch.no_grad():
+            if self._model is not None:
+                outputs = self._model(**given)
+            else:
+                outputs = dict(zip(self._graph.outputs, self._graph.run([given[name] for name in self._graph.inputs])))
+        return {
+            name: (own.float() if own.dtype == torch.bfloat16 else own).numpy().copy() for name, own in outputs.items()
+        }
+
+    def layers(self, feed: Feed, names: list[str]) -> Feed:
+        return {}
+
+
+def _take_the_processors_values(options: Reference) -> list[Told]:
+    """Give a Hub model that takes pixels its own processor's mean and scale, so that it shares no mistake in ours."""
+    tensor = next((t for t in options["signature"]["inputs"] if t["name"] == "pixel_values"), None)
+    built_in = tensor and tensor.get("preprocessing")
+    if options["form"]["format"] != "hub" or not built_in or not (built_in["mean"] or built_in["scale"]):
+        return []
+    from ..hub import model
+
+    if not (pictures := model.facts(measure=True)["pictures"]):
+        return []
+    given = [built_in["mean"] or [0], built_in["scale"] or [1]]
+    in_fractions = max(np.abs(values).max() for values in given) <= 2 < max(pictures["scale"])
+    unit = 255 if in_fractions else 1
+    mean, scale = ([value / unit for value in values] for values in (pictures["mean"], pictures["scale"]))
+    built_in["mean"], built_in["scale"] = mean, scale
+    same = all(np.allclose(ours, theirs, rtol=1e-4) for ours, theirs in zip(given, (mean, scale)))
+    return [] if same else [OtherNormalisation(pictures["mean"], pictures["scale"]).told()]
+
+
+_run, _trace = references.actions(Network)
+
+
+@REFERENCE.serve
+def run(options: Reference) -> Noted:
+    notes = _take_the_processors_values(options)
+    _run(options)
+    return {"notes": notes}
+
+
+@TRACE.serve
+def trace(options: Tracing) -> Traced:
+    _take_the_processors_values(options)
+    return _trace(options)

@@ -1,0 +1,135 @@
+"""What all source frameworks share: they get what the IR gets, after the preprocessing that the IR has built in."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from typing import Callable, Protocol
+
+import numpy as np
+
+from ..contracts import REFERENCE, TRACE, NoSuchTensor, Noted, Reference, Signature, Tensor, Traced, Tracing
+from ..runtime import divergence, streams
+from ..runtime.stepping import Stepper
+from ..runtime.streams import Array, Feed
+
+_FAR = 9  # The distance given to a NaN, in ranges of the source.
+
+
+class Network(Protocol):
+    def run(self, feed: Feed) -> Feed:
+        """Takes and gives tensors by their names in the signature."""
+
+    def layers(self, feed: Feed, names: list[str]) -> Feed:
+        """Inner tensors, for those of the names that it knows."""
+
+
+def candidates(tensor: Tensor) -> list[str]:
+    return [tensor["name"], *tensor["aliases"]]
+
+
+def pick(tensor: Tensor, known: Container[str]) -> str:
+    """The source's name for a tensor of the IR."""
+    for name in candidates(tensor):
+        if name in known:
+            return name
+    raise NoSuchTensor(tensor["name"])
+
+
+def to_source(tensor: Tensor, array: Array) -> Array:
+    array = streams.cast(array, tensor["type"])
+    if tensor.get("source_axes"):
+        array = array.transpose(tensor["source_axes"])
+    if steps := tensor.get("preprocessing"):
+        layout = tensor["source_layout"] or ""
+        axis = layout.index("C") if "C" in layout else 0
+        along_channels = [-1 if index == axis else 1 for index in range(array.ndim)]
+        if steps["reverse_channels"]:
+            array = np.flip(array, axis)
+        if steps["mean"]:
+            array = array - np.array(steps["mean"], np.float32).reshape(along_channels)
+        if steps["scale"]:
+            array = array / np.array(steps["scale"], np.float32).reshape(along_channels)
+    return np.array(streams.cast(array, tensor["type"]), order="C")
+
+
+def in_batches_of(size: int | None, run: Callable[[Feed], Feed], feed: Feed) -> Feed:
+    """For a source whose batch is fixed at another size than the IR's."""
+    count = len(next(iter(feed.values()))) if size else 0
+    if not size or count == size:
+        return run(feed)
+    parts = []
+    for start in range(0, count, size):
+        rows = np.minimum(np.arange(start, start + size), count - 1)
+        parts.append(run({name: array[rows] if array.shape[:1] == (count,) else array for name, array in feed.items()}))
+    return {name: np.concatenate([part[name] for part in parts])[:count] for name in parts[0]}
+
+
+def _source_feed(signature: Signature, feed: Feed) -> Feed:
+    return {tensor["name"]: to_source(tensor, feed[tensor["name"]]) for tensor in signature["inputs"]}
+
+
+def _distance(got: Array, value: Array) -> float | None:
+    """As a share of the source's range; None if the two cannot be compared. The IR may keep NHWC tensors as NCHW."""
+    orders = [got, got.transpose(0, 2, 3, 1)] if got.ndim == value.ndim == 4 else [got]
+    fitting = [array.reshape(value.shape) for array in orders if array.squeeze().shape == value.squeeze().shape]
+    if not fitting or not value.size or value.dtype.kind != "f" or not np.isfinite(value).all():
+        return None
+    return min(float(np.nan_to_num(np.abs(a - value).max() / (np.abs(value).max() + 1e-12), nan=_FAR)) for a in fitting)
+
+
+def _by_value(got: Array, own: Feed, after: int, tolerance: float) -> tuple[float, str] | None:
+    """The source's layer for a tensor with no name: one that agrees with it, or else the next one of its shape."""
+    distances = ((_distance(got, value), name, place) for place, (name, value) in enumerate(own.items()))
+    found = [(distance, name, place) for distance, name, place in distances if distance is not None]
+    if found and min(found)[0] <= tolerance:
+        return min(found)[:2]
+    return next(((distance, name) for distance, name, place in found if place > after), None)
+
+
+def _trace(network: Network, options: Tracing) -> Traced:
+    feed, layers = streams.read("layers")
+    own = network.layers(
+        _source_feed(options["signature"], feed.feed(0)), [n for ns in layers.meta["names"] for n in ns]
+    )
+    errors: dict[int, tuple[float, str]] = {}
+    agreed = -1
+    for index, names in enumerate(layers.meta["names"]):
+        got = layers.arrays[str(index)][0]
+        distances = ((_distance(got, own[name]), name) for name in names if name in own)
+        found = [(distance, name) for distance, name in distances if distance is not None]
+        if found:  # A fused layer answers to several names, and needs to match only one.
+            errors[index] = min(found)
+        elif names == [streams.UNNAMED] and (match := _by_value(got, own, agreed, options["tolerance"])):
+            errors[index] = match
+        if index in errors and errors[index][0] <= options["tolerance"]:
+            agreed = list(own).index(errors[index][1])
+
+    sizes = {index: error for index, (error, _) in errors.items()}
+    if (first := divergence.first(sizes, layers.meta["next"], options["tolerance"])) is None:
+        agree = all(error <= options["tolerance"] for error in sizes.values())
+        return {"layer": None, "error": None, "compared": len(errors) if agree else 0}
+    error, name = errors[first]
+    return {
+        "layer": name.removesuffix(":0"),
+        "error": error if error < _FAR else None,
+        "compared": len(errors),
+    }
+
+
+def _expected(network: Network, options: Reference) -> Noted:
+    signature = options["signature"]
+    to_ir = {t["name"]: np.argsort(axes) for t in signature["outputs"] if (axes := t.get("source_axes"))}
+
+    def infer(feed: Feed) -> Feed:
+        outputs = network.run(_source_feed(signature, feed))
+        return {
+            name: np.array(a).transpose(to_ir[name]) if name in to_ir else np.array(a) for name, a in outputs.items()
+        }
+
+    streams.write_all("expected", Stepper(infer, signature))
+    return {}
+
+
+def actions(load: Callable[[Reference], Network]) -> tuple[Callable[[Reference], Noted], Callable[[Tracing], Traced]]:
+    """A framework's `run`, which writes the source's outputs, and its `trace`, which finds where the IR differs."""
+    return REFERENCE.serve(lambda own: _expected(load(own), own)), TRACE.serve(lambda own: _trace(load(own), own))

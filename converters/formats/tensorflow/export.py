@@ -1,0 +1,14 @@
+"""The action that flattens a SavedModel, so that it can be cut inside its functions."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ...contracts import EXPORT, Exported, SourceModel
+from . import graphs
+
+
+@EXPORT.serve
+def run(options: SourceModel) -> Exported:
+    Path("out/model.pb").write_bytes(graphs.inlined(options["params"]).SerializeToString(deterministic=True))
+    return {"form": {"framework": "tf", "format": "frozen", "path": "model.pb"}}

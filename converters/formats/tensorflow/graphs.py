@@ -1,0 +1,61 @@
+"""Reads any of TensorFlow's files as one flat graph."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tensorflow as tf
+from google.protobuf import text_format
+from tensorflow.core.framework.graph_pb2 import GraphDef
+from tensorflow.core.protobuf.meta_graph_pb2 import MetaGraphDef
+
+from ...contracts import Params, SourceModel
+from . import file_operations
+
+
+def _tags(params: Params) -> list[str]:
+    return params.get("saved_model_tags", "serve").split(",")
+
+
+def inlined(params: Params) -> Any:
+    """A SavedModel's serving function with its inner names. Its outputs are nodes that have the signature's keys."""
+    file_operations.check_saved_model("in/saved")
+    loaded = tf.saved_model.load("in/saved", tags=_tags(params))
+    from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+    function = loaded.signatures.get("serving_default") or next(iter(loaded.signatures.values()))
+    frozen = convert_variables_to_constants_v2(function, lower_control_flow=False)
+    graph, ends = frozen.graph.as_graph_def(), []
+    for key, tensor in zip(sorted(function.structured_outputs), frozen.outputs):
+        ends.append(tensor.op.name if any(node.name == key for node in graph.node) else key)
+        if ends[-1] == key:
+            graph.node.add(name=key, op="Identity", input=[tensor.name]).attr["T"].type = tensor.dtype.as_datatype_enum
+    for node in graph.node:  # They order reads of variables that are constants now, and would outlive a cut.
+        node.input[:] = [name for name in node.input if not name.startswith("^")]
+    return tf.compat.v1.graph_util.extract_sub_graph(graph, ends)
+
+
+def served(params: Params) -> tuple[Any, dict[str, str]]:
+    """The same with its functions as they are, and its tensors by key. This also reads what older Keras saved."""
+    file_operations.check_saved_model("in/saved")
+    v1 = tf.compat.v1
+    with tf.Graph().as_default(), v1.Session() as session:
+        meta = v1.saved_model.loader.load(session, _tags(params), "in/saved")
+        signatures = {key: value for key, value in meta.signature_def.items() if not key.startswith("__")}
+        signature = signatures.get("serving_default") or next(iter(signatures.values()))
+        keys = {key: info.name for side in (signature.inputs, signature.outputs) for key, info in side.items()}
+        ends = [info.name.partition(":")[0] for info in signature.outputs.values()]
+        nodes = {node.name for node in meta.graph_def.node}
+        ends += [own for name in params.get("output", ()) if (own := name.partition(":")[0]) in nodes]
+        return v1.graph_util.convert_variables_to_constants(session, meta.graph_def, ends), keys
+
+
+def plain(options: SourceModel) -> Any:
+    """A frozen graph, in either form, or a meta graph."""
+    form = options["form"]
+    if form["format"] == "text":
+        with open("in/model.pbtxt", encoding="utf-8-sig") as text:
+            return text_format.Parse(text.read(), GraphDef())
+    with open(f"in/{form['path']}", "rb") as file:
+        content = file.read()
+    return MetaGraphDef.FromString(content).graph_def if form["format"] == "meta" else GraphDef.FromString(content)

@@ -1,0 +1,35 @@
+"""The operations of a TFLite model's main graph."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ...contracts import OUTLINE, Layer, Outline, SourceModel
+from .graph import Graph, Operation
+
+
+@OUTLINE.serve
+def run(options: SourceModel) -> Outline:
+    graph = Graph(Path(f"in/{options['form']['path']}").read_bytes())
+
+    def names(places: list[int]) -> list[str]:
+        return [graph.tensors[place].name for place in places if place >= 0]
+
+    def layer(operation: Operation) -> Layer:
+        outputs = names(operation.outputs)
+        return {
+            "name": outputs[0],
+            "kind": operation.kind,
+            "inputs": names(operation.inputs),
+            "outputs": outputs,
+            "role": "shape" if operation.kind in ("SHAPE", "RANK") else "data",
+        }
+
+    shaped = (own for place, own in enumerate(graph.tensors) if own.is_float or own.scales or place in graph.inputs)
+    return {
+        "inputs": names(graph.inputs),
+        "outputs": names(graph.outputs),
+        "layers": [layer(operation) for operation in graph.operations if operation.outputs],
+        "shapes": {tensor.name: tensor.open_shape for tensor in shaped},
+        "examples": {graph.tensors[place].name: graph.tensors[place].shape for place in graph.inputs},
+    }

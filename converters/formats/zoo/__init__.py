@@ -1,0 +1,1 @@
+"""Builds the models of the Open Model Zoo from their code."""

@@ -1,0 +1,1 @@
+"""Reads, runs and describes OpenVINO's graphs, for the formats, the targets and validation alike."""

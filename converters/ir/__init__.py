@@ -1,1 +1,0 @@
-"""Work on OpenVINO models that does not depend on who converted them."""

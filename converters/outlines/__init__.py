@@ -1,1 +1,0 @@
-"""Lists a source's layers, by the names that a cut takes."""

@@ -1,1 +1,0 @@
-"""Runs code that other packages ship."""

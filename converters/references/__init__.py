@@ -1,1 +1,0 @@
-"""The source frameworks, whose outputs a conversion must reproduce."""

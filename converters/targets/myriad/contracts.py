@@ -1,0 +1,340 @@
+"""Lowering, compiling and running for MYRIAD, and what is known of a blob."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypedDict
+
+from ...contracts import (
+    Axes,
+    Contract,
+    Divergence,
+    Estimate,
+    Inferred,
+    Interface,
+    Nothing,
+    OldFailure,
+    OldToolFailed,
+    OnUnit,
+    Ports,
+    Requests,
+    Shapes,
+    Side,
+    Signature,
+    Signed,
+    WithFolders,
+)
+
+
+class _Cures(TypedDict, total=False):
+    rescale: dict[str, float]
+    precise: list[str]
+    in_order: str
+    """Leaves each transposition where the model has it. The text says why, and only sets the key apart."""
+
+
+class Lowering(_Cures):
+    shapes: dict[str, list[int]]
+    names: list[str]
+    """Of the outputs."""
+    axes: Axes
+
+
+class Lowered(TypedDict):
+    shapes: dict[str, list[int]]
+    """Of the outputs."""
+    padded: list[str]
+    """The outputs whose number of rows depends on the data, and which have room for the most."""
+    rearranged: bool
+    """Whether transpositions were moved."""
+    sources: dict[str, str]
+    """The source's name for a layer or an output of the IR, where it is another."""
+
+
+class MyriadCompilation(TypedDict):
+    precisions: dict[Side, dict[str, str]]
+    interleaved: list[str]
+    settings: dict[str, str]
+
+
+class Work(TypedDict):
+    multiply_adds: int
+    bytes_moved: int
+
+
+class StageSummary(Work):
+    index: int
+    kind: str
+    unit: str
+    inputs: list[list[int]]
+    outputs: list[list[int]]
+    runs: int
+    layer: str | None
+    """The source's, which only a sidecar can tell."""
+    ms: float
+    """Its part of the estimate."""
+
+
+class CostlyLayer(TypedDict):
+    layer: str
+    ms: float
+    stages: int
+    reason: str
+
+
+class KindSummary(Work):
+    kind: str
+    unit: str
+    stages: int
+
+
+class BlobSummary(Work):
+    version: str
+    stages: int
+    shaves: int
+    cmx_slices: int
+    memory: dict[str, int]
+    kinds: list[KindSummary]
+    estimate: Estimate
+
+
+class BlobFacts(TypedDict):
+    summary: BlobSummary
+    tensors: Ports
+    problem: str | None
+    """Why no device could run it."""
+
+
+class NamedBuffer(TypedDict):
+    name: str
+    axes: str
+    shape: list[int]
+    strides: list[int]
+    place: str
+    offset: int
+    after: int
+    """The stage after which it is whole."""
+
+
+class BlobNames(TypedDict):
+    layers: list[list[str]]
+    """For each stage, the layer that it comes from, and then that of any stage beside it."""
+    tensors: list[NamedBuffer]
+
+
+class MyriadCompiled(BlobFacts):
+    names: BlobNames
+
+
+class Locating(Signed):
+    step: int
+    outputs: list[str]
+    tensors: Ports
+    axes: Axes
+    names: BlobNames
+
+
+Cause = Literal["conversion", "lowering", "weights", "compiler", "arithmetic"]
+
+
+class Located(Divergence):
+    cause: Cause
+
+
+class SourceLayers(TypedDict):
+    names: dict[str, str]
+    """The source's name for a layer or an output of the IR, where it is another."""
+    clipped: list[str]
+    """The layers whose weights did not fit the IR's FP16."""
+
+
+LOWER = Contract("targets.myriad.lowering.lower", Lowering, Lowered)
+MYRIAD_COMPILE = Contract("targets.myriad.compile", MyriadCompilation, MyriadCompiled)
+LOCATE = Contract("targets.myriad.locate", Locating, Located)
+SOURCE_LAYERS = Contract("targets.myriad.locate:source_layers", Nothing, SourceLayers)
+
+
+class ShapesRefused(OldToolFailed):
+    shapes: dict[str, list[int]]
+
+
+class NoEquivalent(OldFailure):
+    layers: dict[str, list[str]]
+    """By operation."""
+
+
+class InterpolatingPooling(OldFailure):
+    layer: str
+
+
+class OutputIsInput(OldFailure):
+    name: str
+    others: list[str]
+    """The input's other names."""
+
+
+class NoLayerWithWeights(OldFailure):
+    name: str
+    near: list[str]
+
+
+class NoLayerToRescale(OldFailure):
+    name: str
+    near: list[str]
+
+
+class Guesses(TypedDict):
+    """The inputs whose samples may be far too small, as nothing tells their range."""
+
+    pictures: dict[str, bool]
+    """Those for colour pictures, whose samples end at 1, and whether they start at -1."""
+    others: list[str]
+
+
+class Tuning(Interface):
+    guesses: Guesses
+
+
+class TooLarge(TypedDict):
+    stage: int
+    beside: bool
+    peak: float
+
+
+class Tuned(BlobFacts):
+    too_large: list[TooLarge]
+    """The stages whose own results pass FP16's range on the samples. No gain changes those."""
+
+
+TUNE_GAINS = Contract("targets.myriad.gains.tuning", Tuning, Tuned, "makes a model")
+
+
+class Grain(TypedDict):
+    pictures: list[str]
+    """The inputs in which each pixel moves up or down by one level, at random."""
+    seed: int
+
+
+class _Imported(TypedDict, total=False):
+    settings: dict[str, str]
+    """For importing the blob."""
+
+
+class MyriadRun(Requests, OnUnit, _Imported):
+    device: str
+
+
+class InArchive(WithFolders):
+    device: str
+    sdk: str
+    """The hash of the archive's content."""
+
+
+class ArchiveCompilation(InArchive, MyriadCompilation):
+    planar: list[str]
+    """The tensors of four axes that are not interleaved."""
+
+
+class ArchiveRun(InArchive, _Imported):
+    program_board: bool
+
+
+MYRIAD_RUN = Contract("targets.myriad.stick", MyriadRun, Inferred)
+EMULATE = Contract("targets.myriad.emulate", Nothing, Inferred)
+EMULATE_UNROUNDED = Contract("targets.myriad.emulate:unrounded", Grain, Inferred)
+ARCHIVE_COMPILE = Contract("targets.myriad.sdk:compile", ArchiveCompilation, Nothing)
+ARCHIVE_RUN = Contract("targets.myriad.sdk", ArchiveRun, Inferred)
+
+
+class YoloHead(TypedDict):
+    """How a model's own outputs follow from the last convolutions of its scales."""
+
+    size: list[int]
+    """The input's height and width."""
+    strides: list[int]
+    classes: int
+    bins: int
+    """Of each side's distribution; 1 where the distance is given as it is."""
+    anchors: list[list[list[float]]] | None
+    """For each scale, in pixels. None for a head that gives distances."""
+    table: Literal["columns", "corners", "rows", "best"]
+    """Centres or corners in columns; centres in rows, with an objectness; or the best rows, with their class."""
+    rows: int
+    """Of the best."""
+    masks: int
+    points: int
+    point_values: int
+    point_gain: int
+    """What a point's offset is multiplied by."""
+    output: str
+    prototypes: str | None
+
+
+class Grafting(Signed):
+    shapes: Shapes
+
+
+class Grafted(TypedDict):
+    head: YoloHead | None
+    signature: Signature
+
+
+class Restoring(TypedDict):
+    head: YoloHead
+
+
+class Archiving(TypedDict):
+    config: dict[str, Any]
+
+
+class CameraRun(TypedDict):
+    camera: str
+    """Its USB port, its address or its id."""
+
+
+GRAFT = Contract("targets.myriad.oak.grafting", Grafting, Grafted)
+"""Writes the IR with the head that DepthAI decodes, if it finds a YOLO head that it can reproduce."""
+RESTORE = Contract("targets.myriad.oak.restoring", Restoring, Nothing)
+"""Decodes the outputs of such a blob into those of the model that it was made from."""
+SUPERBLOB = Contract("targets.myriad.oak.superblob", Nothing, Nothing)
+"""Takes 1.blob to 16.blob."""
+NN_ARCHIVE = Contract("targets.myriad.oak.archive", Archiving, Nothing)
+CAMERA_RUN = Contract("targets.myriad.oak.camera", CameraRun, Inferred)
+
+
+class CameraFailed(OldToolFailed):
+    camera: str
+    step: Literal["open", "run"]
+
+
+class OtherChip(OldFailure):
+    camera: str
+    platform: str
+
+
+class StickRefused(OldToolFailed):
+    pass
+
+
+class ProgramFailed(OldToolFailed):
+    program: str
+
+
+class StickClosed(OldFailure):
+    unit: str
+
+
+class MutexClosed(OldFailure):
+    path: str
+    reason: str
+
+
+class ArchiveFailed(OldFailure):
+    problem: Literal["no blob", "cannot run"]
+    device: str
+
+
+class CannotName(OldFailure):
+    """compile_tool has no way to be told of this tensor apart from the others."""
+
+    name: str
+    option: Literal["input_precision", "output_precision", "input_layout", "output_layout"]

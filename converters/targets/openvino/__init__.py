@@ -1,0 +1,1 @@
+"""Compiles and runs with today's OpenVINO, on a CPU, a GPU or an NPU."""

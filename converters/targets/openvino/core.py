@@ -1,0 +1,115 @@
+"""Opens a device of today's OpenVINO. Asking for one that is absent is an error, never a fall-back."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+from openvino.preprocess import PrePostProcessor
+
+from ...contracts import SIDES, CannotImport, FloatKernels, NoDevice, Note, Ports, SettingRefused
+from ...graphs import element_types, inference
+from ...graphs.api import Model, element_type, ops, ov, type_name
+from .contracts import OnDevice
+
+_LOW_PRECISION = "LP_TRANSFORMS_MODE"
+_FINE_LEVELS = 65535
+
+
+def members(device: str) -> list[str]:
+    return device.rpartition(":")[2].split(",")
+
+
+def _computes_in_half(core: Any, gpu: str) -> bool:
+    """NVIDIA's OpenCL does not."""
+    return "FP16" in core.get_property(gpu, "OPTIMIZATION_CAPABILITIES")
+
+
+def open_core(options: OnDevice, *, need_device: bool = True) -> tuple[Any, dict[str, str]]:
+    """The core with each member's settings, and the settings to compile or import with."""
+    core, device = inference.new_core(), options["device"]
+    for name in members(device) if need_device else ():
+        kind, _, index = name.partition(".")
+        present = core.get_property(kind, "AVAILABLE_DEVICES") if kind not in ("CPU", "AUTO") else [index]
+        if not present or (index and index not in present):
+            raise NoDevice(name)
+        if kind == "GPU" and not _computes_in_half(core, name):  # The plugin would try FP16 all the same, and fail.
+            options["settings"].setdefault(name, {}).setdefault("INFERENCE_PRECISION_HINT", "f32")
+    for name, settings in options["settings"].items():
+        for key, value in settings.items():
+            try:
+                if name != device.partition(":")[0] or name == "CPU":
+                    if name == "CPU":
+                        core.get_versions(name)  # Until its plugin is loaded, the core keeps a setting unchecked.
+                    core.set_property(name, {key: value})
+            except RuntimeError as error:
+                raise SettingRefused(str(error), name, key, value) from error
+    if os.path.exists("in/extensions/gpu.xml"):
+        core.set_property("GPU", {"CONFIG_FILE": os.path.abspath("in/extensions/gpu.xml")})
+    return core, dict(options["settings"].get(device.partition(":")[0], {}))
+
+
+def _overflows_without_vnni(model: Model) -> bool:
+    """Those kernels add two products of bytes in 16 bits, which is safe only for weights of 7 bits."""
+    nodes = model.get_ordered_ops()
+    if model.has_rt_info("nncf") or not any(node.get_type_name() == "FakeQuantize" for node in nodes):
+        return False  # NNCF allows for it, and what it makes is held to metrics.
+    weights = (n.get_data() for n in nodes if n.get_type_name() == "Constant" and n.get_element_type().bitwidth == 8)
+    if not any(array.size > 1 and (array.min() < -64 or array.max() > 64) for array in weights):
+        return False
+    with open("/proc/cpuinfo") as file:
+        return not re.search(r"\b(avx512_vnni|avx_vnni|amx_int8)\b", file.read())
+
+
+def spare_the_cpu(core: Any, model: Model, options: OnDevice) -> list[Note]:
+    """Has the CPU compute a quantised model in FP32, where its integer kernels would be wrong."""
+    chosen = _LOW_PRECISION in options["settings"].get("CPU", {})
+    if chosen or "CPU" not in members(options["device"]) or not _overflows_without_vnni(model):
+        return []
+    core.set_property("CPU", {_LOW_PRECISION: "NO"})
+    return [FloatKernels()]
+
+
+def _keep_saturation(model: Model) -> None:
+    """The plugins drop a quantiser of 16 bits as too fine to matter, and with it the limits of its range."""
+    for node in model.get_ordered_ops():
+        if node.get_type_name() == "FakeQuantize" and node.get_attributes()["levels"] >= _FINE_LEVELS:
+            value, low, high = node.input_values()[:3]
+            node.input(0).replace_source_output(ops.minimum(ops.maximum(value, low), high).output(0))
+
+
+def prepared(model: Model, options: OnDevice, tensors: Ports) -> Model:
+    """Return the model to compile. A GPU that computes in FP32 may have no FP16 kernel even to unpack weights."""
+    _keep_saturation(model)
+    gpus = (settings for name, settings in options["settings"].items() if name.startswith("GPU"))
+    if any(settings.get("INFERENCE_PRECISION_HINT") == "f32" for settings in gpus):
+        element_types.decompress(model)
+    return with_tensors(model, tensors)
+
+
+def with_tensors(model: Model, tensors: Ports) -> Model:
+    """The model taking and giving the planned types and memory orders."""
+    editor = PrePostProcessor(model)
+    for side, ports, edit in zip(SIDES, (model.inputs, model.outputs), (editor.input, editor.output)):
+        for tensor in tensors[side]:
+            index = inference.port_named(ports, tensor["name"])
+            if tensor["precision"] != type_name(ports[index]):
+                edit(index).tensor().set_element_type(element_type(tensor["precision"]))
+            if tensor["memory_order"] != tensor["layout"]:
+                edit(index).model().set_layout(ov.Layout(tensor["layout"]))
+                edit(index).tensor().set_layout(ov.Layout(tensor["memory_order"]))
+    return editor.build()
+
+
+def import_blob(core: Any, device: str, settings: dict[str, str]) -> Any:
+    try:
+        with open("in/model.blob", "rb") as file:
+            return core.import_model(file.read(), device, settings)
+    except RuntimeError as error:
+        raise CannotImport(str(error), device) from error
+
+
+def execution_devices(compiled: Any) -> list[str]:
+    found = compiled.get_property("EXECUTION_DEVICES")
+    return [found] if isinstance(found, str) else list(found)

@@ -1,0 +1,1 @@
+"""Writes and runs ONNX Runtime's own format."""

@@ -1,0 +1,1 @@
+"""Runs the scripts that other packages ship."""

@@ -1,0 +1,1 @@
+"""Compiles and emulates with TI's onnxruntime-tidl."""

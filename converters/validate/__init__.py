@@ -1,0 +1,1 @@
+"""Prepares samples, and measures how far an artifact's outputs are from the reference's."""

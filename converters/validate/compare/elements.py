@@ -1,0 +1,185 @@
+"""Summarises one output's errors so that any atol and rtol can be applied later, with no second run."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any, Callable
+
+import numpy as np
+
+from ...contracts import Note
+from ...runtime.streams import Array, Chunk
+from . import parts
+from .contracts import MASKED, NotFinite, OtherShape, OutputErrors, PartErrors, Parts, Point
+
+LOWEST, BINS = -8, 24
+"""The histogram has two bins for each power of ten."""
+_FEWEST_SAMPLES = 3
+_WHOLE: list[Any] = [None]
+
+
+def _squares(array: Array) -> float:
+    with np.errstate(over="ignore"):
+        total = float(np.einsum("ij,ij->i", array, array).sum(dtype=np.float64))
+    return total if math.isfinite(total) else min(float(np.square(array, dtype=np.float64).sum()), 1e300)
+
+
+def _hull(points: list[Point]) -> list[Point]:
+    """The points that maximise error - rtol * size for some rtol of 0 or more: the rising part of the upper hull."""
+    hull: list[Point] = []
+    for point in sorted(points, key=lambda point: (point["size"], -point["error"])):
+        if hull and point["error"] <= hull[-1]["error"]:
+            continue
+        while len(hull) > 1:
+            (x0, y0), (x1, y1) = ((p["size"], p["error"]) for p in hull[-2:])
+            if (y1 - y0) * (point["size"] - x0) > (point["error"] - y0) * (x1 - x0):
+                break
+            hull.pop()
+        hull.append(point)
+    return hull
+
+
+class _Part:
+    def __init__(self, *, labels: bool) -> None:
+        self._labels = labels
+        self._sums: Array | None = None
+        self._steps, self._squares = 0, 0.0
+        """These three are of the samples that have the size of the first."""
+        self.found: PartErrors = {
+            "front": [],
+            "lowest": math.inf,
+            "highest": -math.inf,
+            "count": 0,
+            "unequal": 0,
+            "uncommon": 0,
+            "squared_error": 0.0,
+            "squared_size": 0.0,
+            "variance": None,
+        }
+
+    def add(self, other: Array, error: Array, point: Callable[[int, int], Point]) -> None:
+        """Each is [steps, elements], and `point` describes one of those."""
+        found, size = self.found, np.abs(other)
+        found["lowest"] = min(found["lowest"], float(other.min()))
+        found["highest"] = max(found["highest"], float(other.max()))
+        found["count"] += error.size
+        # A label that is a fraction is still itself once it is rounded to FP16.
+        found["unequal"] += int(np.count_nonzero(error > np.minimum(size * 1e-3, 0.5)))
+        if self._labels:
+            found["uncommon"] += int(np.count_nonzero(other != np.median(other)))
+        found["squared_error"] += _squares(error)
+        found["squared_size"] += (squares := _squares(size))
+        if self._sums is None or len(self._sums) == other.shape[1]:
+            self._sums = other.sum(axis=0, dtype=np.float64) + (0 if self._sums is None else self._sums)
+            self._steps, self._squares = self._steps + len(other), self._squares + squares
+        beyond = self._beyond_front(size.reshape(-1), error.reshape(-1))
+        found["front"] = _hull(found["front"] + [point(*divmod(int(index), error.shape[1])) for index in beyond])
+
+    def summary(self) -> PartErrors:
+        if not self.found["count"]:
+            return {**self.found, "lowest": 0.0, "highest": 0.0}
+        if self._sums is None or self._steps < _FEWEST_SAMPLES:
+            return self.found
+        spread = self._squares - min(float(np.square(self._sums).sum()) / self._steps, self._squares)
+        return {**self.found, "variance": spread / (self._steps - 1) / len(self._sums)}
+
+    def _beyond_front(self, size: Array, error: Array) -> Array:
+        """Indices of the few elements that may belong to the front."""
+        if front := self.found["front"]:
+            sizes, errors = [point["size"] for point in front], [point["error"] for point in front]
+            found = np.flatnonzero((error > errors[0]) | (size < sizes[0]))
+            found = found[error[found] > np.interp(size[found], sizes, errors, left=-1)]
+        else:
+            found = np.flatnonzero(size <= size[error.argmax()])
+        found = found[np.argsort(size[found], kind="stable")]
+        record = np.maximum.accumulate(error[found])
+        return found[np.diff(record, prepend=-1) > 0]
+
+
+class Errors:
+    """Of one output."""
+
+    def __init__(self, layout: Parts | None = None) -> None:
+        self.counts = np.zeros(BINS, np.int64)
+        self._layout = layout if layout and layout["runs"] else None
+        self._parts = (
+            [_Part(labels=own["kind"] == "labels") for own in layout["parts"]] if layout else [_Part(labels=False)]
+        )
+        self._elements: tuple[tuple[int, ...], list[Array] | None] | None = None
+        self._fault: Note | None = None
+        self._fault_step: int | None = None
+        self._masked = bool(layout and layout["masked"])
+        self._of_rows = False
+        self._not_finite = 0
+
+    def fail(self, fault: Note, step: int, *, of_rows: bool = False) -> None:
+        if not self._fault or (of_rows and not self._of_rows):
+            self._fault, self._fault_step, self._of_rows = fault, step, of_rows
+
+    def add(self, got: Array, expected: Array | None, chunk: Chunk, first: int, offset: int) -> Array:
+        """Takes a chunk's steps from `first` on; `offset` steps came before it. Returns each one's largest error."""
+        count, shape = len(got), got.shape[1:]
+        if expected is not None and [n for n in shape if n != 1] != [n for n in expected.shape[1:] if n != 1]:
+            self.fail(OtherShape(list(shape), list(expected.shape[1:]), chunk.sample_id(first)), offset + first)
+            return np.full(count, np.inf)
+        if not got.size:
+            return np.zeros(count)
+        dtype: Any = np.float64 if expected is not None and expected.dtype.kind != "f" else np.float32
+        own = np.asarray(got, dtype).reshape(count, -1)
+        other = own if expected is None else np.asarray(expected, dtype).reshape(count, -1)
+        if self._masked:
+            own, other = (np.where(array < MASKED, -np.inf, array) for array in (own, other))
+        with np.errstate(invalid="ignore", over="ignore"):
+            error = np.abs(own - other)
+        worst = error.max(axis=1)
+        if not np.isfinite(worst).all():
+            odd = ~np.isfinite(error)
+            wrong = self._not_alike(own, None if expected is None else other, odd, chunk, first, offset)
+            own, other, error = (np.where(odd, 0, array) for array in (own, other, error))
+            worst = np.where(wrong.any(axis=1), np.inf, error.max(axis=1))
+        if expected is None:
+            return np.asarray(worst)
+        bins = np.clip((np.log10(error.max(axis=1) + 1e-30) - LOWEST) * 2, 0, BINS - 1).astype(np.int64)
+        self.counts += np.bincount(bins, minlength=BINS)
+
+        def point(places: Array | None, step: int, inner: int) -> Point:
+            inner = inner if places is None else int(places[inner])
+            where = [int(n) for n in np.unravel_index(inner, shape or (1,))]
+            return {
+                "size": abs(float(other[step, inner])),
+                "error": float(error[step, inner]),
+                "got": float(own[step, inner]),
+                "expected": float(other[step, inner]),
+                "step": offset + first + step,
+                "sample": chunk.sample_id(first + step, where[0] if chunk.meta["batch"] > 1 else 0),
+                "index": where,
+            }
+
+        if self._layout and (not self._elements or self._elements[0] != shape):
+            self._elements = shape, parts.elements(self._layout, shape)
+        for part, places in zip(self._parts, (self._elements and self._elements[1]) or _WHOLE):
+            if places is None or len(places):
+                wanted, off = (array if places is None else array.take(places, axis=1) for array in (other, error))
+                part.add(wanted, off, functools.partial(point, places))
+        return np.asarray(worst)
+
+    def _not_alike(self, own: Array, other: Array | None, odd: Array, chunk: Chunk, first: int, offset: int) -> Array:
+        """NaN or an infinity passes only where the reference has the same."""
+        wrong = odd if other is None else odd & (own != other) & ~(np.isnan(own) & np.isnan(other))
+        self._not_finite += int(odd.sum() - wrong.sum())
+        if wrong.any():
+            step, inner = (int(axis[0]) for axis in np.nonzero(wrong))
+            against = None if other is None else f"{other[step, inner]:.6g}"
+            value = "NaN" if np.isnan(own[step, inner]) else f"{own[step, inner]:.6g}"
+            self.fail(NotFinite(value, against, chunk.sample_id(first + step)), offset + first + step)
+        return wrong
+
+    def summary(self) -> OutputErrors:
+        return {
+            "fault": self._fault.told() if self._fault else None,
+            "fault_step": self._fault_step,
+            "of_rows": self._of_rows,
+            "parts": [part.summary() for part in self._parts],
+            "not_finite": self._not_finite,
+        }

@@ -1,0 +1,40 @@
+"""Which part of its output each element belongs to, in a form that is small and that stretches with dynamic axes."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ...runtime.streams import Array
+from .contracts import Part, Parts
+
+
+def single(part: Part) -> Parts:
+    return {"parts": [part], "runs": [], "table": [0], "masked": False}
+
+
+def packed(parts: list[Part], places: Array) -> Parts:
+    """`places` has the index of each element's part."""
+    if len(parts) == 1:
+        return single(parts[0])
+    runs = []
+    for axis, size in enumerate(places.shape):
+        others = tuple(other for other in range(places.ndim) if other != axis)
+        starts = np.flatnonzero([True, *(np.diff(places, axis=axis) != 0).any(axis=others)])
+        runs.append(np.diff(starts, append=size).tolist())
+        places = places.take(starts, axis)
+    return {"parts": parts, "runs": runs, "table": places.reshape(-1).tolist(), "masked": False}
+
+
+def elements(parts: Parts, shape: tuple[int, ...]) -> list[Array] | None:
+    """The flat indices of each part. Along an axis of another length than was surveyed, the first stretch counts."""
+    runs = parts["runs"]
+    places = np.array(parts["table"], np.int16).reshape([len(own) for own in runs])
+    if math.prod(map(sum, runs)) == math.prod(shape):
+        shape = tuple(map(sum, runs))
+    elif len(runs) != len(shape):
+        return None
+    for axis, (own, size) in enumerate(zip(runs, shape)):
+        places = places.repeat(own if sum(own) == size else [size] + [0] * (len(own) - 1), axis)
+    return [np.flatnonzero(places == index) for index in range(len(parts["parts"]))]

@@ -1,0 +1,102 @@
+"""The action that rounds the weights of an FP32 IR to FP16, a layer at a time, to see which of them an output feels."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...base.half import HALF_MAX
+from ...contracts import Signature, Tensor
+from ...graphs import inference, layers
+from ...graphs.api import Model, ops
+from ...graphs.rounding import round_bodies
+from ...runtime.streams import Array, Feed
+from . import parts
+from .contracts import ROUND_WEIGHTS, Rounded, Rounding
+from .graph import WEIGHTED
+
+_ARITHMETIC = WEIGHTED | {"Add", "Subtract", "Multiply", "Divide", "PRelu"}
+_STANDS_OUT = 4
+"""A converter may round before it folds layers together, which gives other errors of about the same size."""
+
+
+def _rounded(values: Array) -> Array:
+    return np.asarray(np.clip(values, -HALF_MAX, HALF_MAX).astype(np.float16), np.float32)
+
+
+def _as_inputs(model: Model) -> tuple[dict[str, Feed], set[str]]:
+    """Makes inputs of the weights that rounding changes, so that one compiled model serves every trial.
+
+    Returns them by layer, and the layers that multiply by some.
+    """
+    names = inference.source_names(model)
+    found: dict[str, Feed] = {}
+    multiplying: set[str] = set()
+    for index, node in enumerate(model.get_ordered_ops()):
+        if node.get_type_name() != "Constant" or node.get_element_type().get_type_name() != "f32":
+            continue
+        values, ports = np.asarray(node.get_data()).reshape(node.shape), node.output(0).get_target_inputs()
+        if not np.isfinite(values).all() or np.array_equal(values, rounded := _rounded(values)):
+            continue
+        readers = sorted((port.get_node().get_friendly_name(), port.get_node().get_type_name()) for port in ports)
+        if all(kind in _ARITHMETIC for _, kind in readers):
+            layer, new = names.get(readers[0][0], readers[0][0]), ops.parameter(node.shape, np.float32)
+            new.output(0).get_tensor().set_names({name := f"weights #{index}"})
+            model.add_parameters([new])
+            found.setdefault(layer, {})[name] = np.array(values)
+            multiplying |= {layer} if readers[0][1] in (*WEIGHTED, "Multiply") else set()
+        else:
+            new = ops.constant(rounded)
+        for port in ports:
+            port.replace_source_output(new.output(0))
+    return found, multiplying
+
+
+def _with_inputs(signature: Signature, weights: Feed) -> Signature:
+    added = [Tensor(name=name, aliases=[], shape=[], type="FP32", layout=None) for name in weights]
+    return {**signature, "inputs": signature["inputs"] + added}
+
+
+def _looked_at(options: Rounding, shape: tuple[int, ...]) -> Array | slice:
+    layout, element = options["parts"], options["element"]
+    found = (
+        parts.elements(layout, shape) if layout and layout["runs"] and element and len(element) == len(shape) else None
+    )
+    return next((own for own in found or () if np.ravel_multi_index(element or (), shape) in own), slice(None))
+
+
+@ROUND_WEIGHTS.serve
+def run(options: Rounding) -> Rounded:
+    signature, name = options["signature"], options["output"]
+    feed, model = layers.feed_at(options["step"], signature), inference.read()
+    exact = inference.on_the_cpu(model.clone(), signature)(feed)[name]
+    own = _looked_at(options, exact.shape)
+
+    def errors(values: Array) -> Array:
+        """Rows that come and go change the shape."""
+        if values.shape != exact.shape:
+            return np.full(1, np.abs(exact).max(initial=1), np.float64)
+        return np.nan_to_num(np.abs(values.astype(np.float64) - exact).reshape(-1)[own], posinf=HALF_MAX)
+
+    tested = errors(inference.on_the_cpu(inference.new_core().read_model("in/tested/model.xml"), signature)(feed)[name])
+    by_layer, multiplying = _as_inputs(model)
+    round_bodies(model)
+    weights = {key: values for some in by_layer.values() for key, values in some.items()}
+    infer = inference.on_the_cpu(model, _with_inputs(signature, weights))
+
+    def rounding(some: Feed) -> Array:
+        return errors(infer({**feed, **weights, **{key: _rounded(values) for key, values in some.items()}})[name])
+
+    whole = rounding(weights)
+    explains = bool(np.linalg.norm(tested) <= _STANDS_OUT * np.linalg.norm(whole) + 1e-6 * np.abs(exact).max(initial=0))
+    sizes = {layer: float(np.square(rounding(some)).sum()) for layer, some in by_layer.items()} if explains else {}
+    if np.square(rounding({})).sum() > np.square(whole).sum() / 2:
+        sizes = {}  # It is mostly from weights that cannot be rounded one by one, as those inside a branch.
+    ranked = sorted((layer for layer in sizes if sizes[layer]), key=lambda layer: -sizes[layer])
+    return {
+        "explains": explains,
+        "error": float(whole.max(initial=0)),
+        "layers": [
+            {"layer": layer, "share": sizes[layer] / sum(sizes.values()), "multiplies": layer in multiplying}
+            for layer in ranked
+        ],
+    }

@@ -1,0 +1,216 @@
+"""The action that works out the kind of each output: from the manifest, else the graph, else the reference's values."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+
+import numpy as np
+
+from ...graphs import inference
+from ...graphs.api import Output
+from ...runtime import streams
+from ...runtime.streams import Array, Feed
+from . import offsets, parts, selections, tables
+from .contracts import SURVEY, Declared, DeclaredMisfit, Part, Parts, Rows, Selection, Surveyed, Surveying
+from .extent import Extent
+from .origins import Origins, Source, split
+
+_ALIKE = 4
+"""Values whose scales are within this factor are one part."""
+_BOXES, _PIXELS = range(2, 9), 8
+_MASK = 256
+"""Fewer values may all be 0 or 1 because they are saturated."""
+_STEPS = {"values": 128, "probabilities": 24}
+"""Behind quantised layers, a scale is as coarse as this many steps, as it would be if the output were quantised too."""
+_DECIDED, _LOPSIDED, _BACKGROUND = -16, 8, 0.9
+"""A logit below the first stands for a probability of nothing."""
+_NOTHING: Declared = {"kind": None, "parts": None, "axis": None}
+
+
+def _part(source: Source) -> Part:
+    return {"kind": source.kind, "step": source.step, "classes": source.classes, "decided": bool(source.decision)}
+
+
+def _by_value(extent: Extent) -> tuple[list[Source], Array]:
+    """For values that the graph says no more of: a mask, a distribution, or a few coordinates beside scores."""
+    first, sizes, whole = extent.first, extent.sizes, np.zeros(extent.first.shape, np.intp)
+    if first.size >= _MASK and np.isin([first, extent.lowest, extent.highest], (0, 1)).all():
+        return [Source("labels")], whole
+    unit = (extent.lowest >= 0) & (extent.highest <= 1)
+    for axis, count in enumerate(first.shape):
+        if count > 1 and unit.all() and np.allclose(first.sum(axis), 1, atol=1e-3):
+            return [Source("probabilities", 0, count)], whole
+        others = tuple(other for other in range(first.ndim) if other != axis)
+        large = np.flatnonzero(~unit.all(axis=others))
+        together = len(large) in _BOXES and len(large) < count and np.ptp(large) < len(large)
+        if together and sizes.max(axis=others)[large].min() >= _PIXELS:
+            scores = np.expand_dims(~np.isin(np.arange(count), large), others)
+            return [Source("values"), Source("probabilities")], whole + scores
+    return [Source("values")], whole
+
+
+def _are_logits(extent: Extent, within: Array) -> bool:
+    """Say whether values are like a detector's scores: they fall far below zero, and nearly all lie below it."""
+    lowest, highest = extent.lowest[within].min(initial=0), extent.highest[within].max(initial=-np.inf)
+    if not -np.inf < lowest < _DECIDED or highest * _LOPSIDED < lowest:
+        return False
+    return bool(highest * _LOPSIDED < -lowest or (extent.first[within] < 0).mean() >= _BACKGROUND)
+
+
+def _merged(sources: list[Source], places: Array, extent: Extent, quantised: bool) -> Parts:
+    """One part for each kind, but for values and quantised values, which have one for each scale."""
+    used, places = np.unique(places, return_inverse=True)
+    scales = np.zeros(len(used))
+    if len(used) > 1:
+        np.maximum.at(scales, places.reshape(-1), extent.sizes.reshape(-1))
+    else:
+        scales += extent.sizes.max(initial=0)
+    found: list[tuple[Part, float]] = []
+    renumbered = np.zeros(len(used), np.int16)
+    for index in np.argsort(-scales, kind="stable"):
+        source, scale = sources[used[index]], float(scales[index])
+        # A step of rounding is forgiven, and in a mask of 0 and 1 it is all there is.
+        is_mask = source.kind == "values" and 0 < scale <= source.step and extent.first.size > 1
+        part = _part(Source("labels") if is_mask else source)
+        plain = part["kind"] == "values" and not (quantised or source.step) and scale > -_DECIDED
+        if plain and _are_logits(extent, places.reshape(extent.first.shape) == index):
+            part["kind"] = "logits"
+        for number, (other, largest) in enumerate(found):
+            near = part["kind"] not in ("values", "quantised") or scale * _ALIKE >= largest
+            if near and all(part[field] == other[field] for field in ("kind", "step", "decided")):
+                other["classes"], renumbered[index] = max(other["classes"], part["classes"]), number
+                break
+        else:
+            renumbered[index] = len(found)
+            found.append((part, scale))
+    for part, scale in found if quantised else ():
+        if part["kind"] in _STEPS:
+            part["kind"], part["step"] = "quantised", max(part["step"], scale / _STEPS[part["kind"]])
+    return parts.packed([part for part, _ in found], renumbered[places].reshape(extent.first.shape))
+
+
+def _by_offset(sources: list[Source], places: Array, added: Array, extent: Extent) -> tuple[list[Source], Array]:
+    sources, parted = list(sources), np.array(places)
+    for index in np.unique(places) if added.shape == places.shape and places.size > 1 else ():
+        if sources[index].kind == "values":
+            levels = offsets.levels(added, extent, within := places == index)
+            parted[within] = len(sources) + levels
+            sources += [sources[index]] * (levels.max() + 1)
+    return sources, parted
+
+
+def _declared_parts(name: str, declared: Declared, shape: tuple[int, ...]) -> Parts:
+    sizes, axis = declared["parts"] or [], -1 if declared["axis"] is None else declared["axis"]
+    if not -len(shape) <= axis < len(shape):
+        raise DeclaredMisfit(name, list(shape), "axis")
+    if sum(sizes) != shape[axis]:
+        raise DeclaredMisfit(name, list(shape), "parts")
+    runs = [sizes if own == axis % len(shape) else [size] for own, size in enumerate(shape)]
+    own = [_part(Source("values")) for _ in sizes]
+    return {"parts": own, "runs": runs, "table": list(range(len(sizes))), "masked": False}
+
+
+def _parts_of(name: str, declared: Declared, extent: Extent, origins: Origins | None, value: Output) -> Parts:
+    first = extent.first
+    if declared["parts"]:
+        return _declared_parts(name, declared, first.shape)
+    sources, places = [Source("values" if first.dtype.kind == "f" else "labels")], np.zeros(first.shape, np.intp)
+    if origins and (found := split(origins.of(value))[0]).size in (1, first.size):
+        sources, places = origins.sources, places + (found.reshape(first.shape) if found.size > 1 else found.item())
+        sources, places = _by_offset(sources, places, offsets.added(value, origins.constant), extent)
+    quantised = bool(origins and origins.is_quantised(value))
+    whole = _merged(sources, places, extent, quantised) if first.size else parts.single(_part(Source("exact")))
+    if (kind := declared["kind"]) and kind != "rows":
+        if all(part["kind"] == kind for part in whole["parts"]):
+            return whole
+        step = float(extent.sizes.max(initial=0)) / _STEPS["values"] if first.dtype.kind == "f" else 1
+        return parts.single(_part(Source(kind, step if kind == "quantised" else 0)))
+    if whole["parts"] == [_part(Source("values"))]:
+        return _merged(*_by_value(extent), extent, quantised)
+    return whole
+
+
+def _plain(axes: dict[str, int], *, marked: bool) -> Selection:
+    """A selection that no graph shows."""
+    overlap = selections.USUAL_OVERLAP
+    return Selection(
+        axes=axes, count=None, fixed=True, marked=marked, threshold=0, overlap=overlap, voted=False, staged=False
+    )
+
+
+def _selections(found: list[Selection], options: Surveying, first: Feed, has_graph: bool) -> list[Selection]:
+    declared = options["declared"]
+    for selection in found:
+        kept = (name for name in selection["axes"] if declared.get(name, _NOTHING)["kind"] in (None, "rows"))
+        selection["axes"] = {name: selection["axes"][name] for name in kept if name in first}
+        count = first.get(selection["count"] or "", np.array(-1))
+        if (count < 0).any() or (count != np.rint(count)).any() or selection["count"] in declared:
+            selection["count"] = None
+        selection["marked"] |= list(selection["axes"]) == [options["ssd"]]
+    found = [own for own in found if own["axes"] and tables.tables(own, first) is not None]
+    asked: dict[str, int] = {}
+    for name, array in first.items():
+        own = declared.get(name, _NOTHING)
+        if own["parts"] or own["kind"] not in (None, "rows") or any(name in other["axes"] for other in found):
+            continue
+        like_ssd = array.ndim == 4 and array.shape[:2] == (1, 1) and not (array[..., :2] % 1).any()
+        if array.ndim > 1 and array.shape[-1] == 7 and (name == options["ssd"] or (like_ssd and not has_graph)):
+            found.append(_plain({name: -2}, marked=True))
+        elif own["kind"]:
+            axis = (
+                next((i for i, size in enumerate(array.shape) if size != 1), 0) if own["axis"] is None else own["axis"]
+            )
+            if not -array.ndim <= axis < array.ndim:
+                raise DeclaredMisfit(name, list(array.shape), "axis")
+            asked[name] = axis % array.ndim - array.ndim
+            if tables.tables(_plain(asked, marked=False), first) is None:
+                raise DeclaredMisfit(name, list(array.shape), "rows")
+    return found + [_plain(asked, marked=False)] * bool(asked)
+
+
+def _with_columns(found: list[Selection], first: Feed) -> list[Rows]:
+    surveys = [tables.Survey(selection, tables.widths(selection, first)) for selection in found]
+    for chunk in streams.read("expected") if found else ():
+        for step, (selection, survey) in itertools.product(range(chunk.meta["steps"]), zip(found, surveys)):
+            for rows, _ in tables.tables(selection, chunk.feed(step)) or ():
+                survey.add(rows)
+    return [{**selection, "columns": survey.columns()} for selection, survey in zip(found, surveys)]
+
+
+def _inputs_vary(first: Feed) -> bool:
+    feeds = (chunk.feed(step) for chunk in streams.read("inputs") for step in range(chunk.meta["steps"]))
+    return any(not np.array_equal(array, first[name], equal_nan=True) for feed in feeds for name, array in feed.items())
+
+
+@SURVEY.serve
+def run(options: Surveying) -> Surveyed:
+    feed, first = next(streams.read("inputs")).feed(0), next(streams.read("expected")).feed(0)
+    extents = {name: Extent(array) for name, array in first.items()}
+    for chunk in streams.read("expected"):
+        for name, steps in chunk.arrays.items():
+            extents[name].add(steps)
+    masked = {name: extent.settle() for name, extent in extents.items()}
+    origins, values, found = None, dict.fromkeys(first), []
+    if os.path.exists("in/model.xml"):
+        model = inference.read()
+        with contextlib.suppress(RuntimeError):  # The shapes then stay open, and each output is one part.
+            inference.fit(model, feed)
+        origins, values = Origins(model), inference.results(model, list(first))
+        found = selections.find(model, values, origins.constant)
+    rows = _with_columns(_selections(found, options, first, bool(origins)), first)
+    declared = options["declared"]
+    return {
+        "outputs": {
+            name: {
+                **_parts_of(name, declared.get(name, _NOTHING), extent, origins, values[name]),
+                "masked": masked[name],
+            }
+            for name, extent in extents.items()
+        },
+        "rows": rows,
+        "variation": {name: extent.variation for name, extent in extents.items()},
+        "dead": {name: extent.dead for name, extent in extents.items()},
+        "inputs_vary": _inputs_vary(feed),
+    }

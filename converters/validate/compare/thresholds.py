@@ -1,0 +1,33 @@
+"""The action that names the tensors which go into a detector's threshold, so that the model can be cut there."""
+
+from __future__ import annotations
+
+from ...graphs import inference
+from ...graphs.api import Output
+from . import graph, selections
+from .contracts import BEFORE_THRESHOLD, Uncovered, Uncovering
+
+
+def _name(value: Output, known: set[str] | None) -> str | None:
+    """TensorFlow's first tensor of a node goes by the node's name too."""
+    names = sorted(value.get_names(), key=lambda name: (len(name), name))
+    spellings = [spelling for name in names for spelling in (name, name.removesuffix(":0"))]
+    return next((name for name in spellings if known is None or name in known), None)
+
+
+@BEFORE_THRESHOLD.serve
+def run(options: Uncovering) -> Uncovered:
+    model, known = inference.read(), None if options["known"] is None else set(options["known"])
+    live = {graph.key(value) for value in inference.computed_floats(model)}
+    pending = [value for node in selections.first_selecting(model, graph.Constants()) for value in node.input_values()]
+    seen, found = set(), []
+    while pending:
+        value = pending.pop(0)
+        if graph.key(value) in seen or value.get_node().get_type_name() in ("Parameter", "ShapeOf"):
+            continue
+        seen.add(graph.key(value))
+        if graph.key(value) in live and (name := _name(value, known)):
+            found.append(name)
+        else:
+            pending += value.get_node().input_values()
+    return {"tensors": found}

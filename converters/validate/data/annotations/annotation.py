@@ -1,0 +1,173 @@
+"""Gives each sample its truth, in the form that the metrics need, and accounts for all that has no partner."""
+
+from __future__ import annotations
+
+import os
+import re
+from typing import Any
+
+import numpy as np
+
+from ....contracts import Note
+from ....runtime.streams import Array
+from .. import arrays, fitting, images, labels, text
+from ..contracts import (
+    AbsentSamples,
+    AnnotatedButAbsent,
+    Annotating,
+    AnnotationCount,
+    BadEntry,
+    Classes,
+    Fed,
+    LacksTruth,
+    MaskMisfit,
+    MostlyBare,
+    NoPictureInput,
+    OtherSize,
+    OtherSizes,
+    WithoutObjects,
+)
+from ..readers import Sample, Tally
+from . import formats, masks, pairing, points, scenes
+from .source import Scene, Size
+
+_SAME_SHAPE = 0.02
+"""How far the proportions of a mask may be from its picture's."""
+_MOST_BARE = 0.25
+"""YOLO takes a picture with no .txt file to be empty. Past this share of them, files are more likely to be missing."""
+_BACKGROUND = re.compile(r"backg|back_g|\bbg\b|void|unlabel|ignore|other|none", re.IGNORECASE)
+
+
+def _alike(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    return abs(one[0] * other[1] - one[1] * other[0]) <= max(_SAME_SHAPE * one[0] * other[1], *other)
+
+
+class Annotation:
+    def __init__(self, options: Annotating, outputs: list[Fed], files: list[str]) -> None:
+        """`files` are the data's."""
+        self._wanted, self._source = options["wanted"], formats.source_of(options, files)
+        self._output = next((own for own in outputs if options["output"] in (own["name"], *own["aliases"])), outputs[0])
+        source, within = self._source, options["within"]
+        self._unused = dict.fromkeys(() if source.in_order else pairing.of_this_part(source.entries, within))
+        self._by_file = pairing.pairs(files, self._unused, within, source.path)
+        bare = [file for file in files if file not in self._by_file] if self._by_file and source.unmentioned else []
+        if len(bare) > max(2, _MOST_BARE * len(files)):
+            raise MostlyBare(source.path, len(bare), len(files), bare[0])
+        self._names, self._highest = len(self._unused), -1
+        self._empty, self._other_sizes = Tally(), Tally()
+        names = labels.given().names
+        self._named = max(names) + 1 if names else None
+        # YOLO's outlines have no class for the background, which a mask needs.
+        self._first = int(source.unmentioned is not None and not names)
+        self._has_background = bool(self._first or _BACKGROUND.search(names.get(0, "")))
+
+    def _name(self, sample: Sample, position: int) -> str | None:
+        group, within_file = text.composed(sample.group), sample.id != sample.group
+        names: list[str | None] = [str(position)]
+        if self._by_file:
+            names = [sample.id if within_file else None, self._by_file.get(sample.group)]
+        elif not self._source.in_order:  # The samples are rows of an array, or utterances.
+            names = [sample.id, group, os.path.splitext(os.path.basename(group))[0], *names]
+        name = next((name for name in names if name is not None and name in self._source.entries), None)
+        self._unused.pop(name or "", None)
+        return name
+
+    def _class(self, truth: int | Array, name: str) -> int:
+        if isinstance(truth, np.ndarray):
+            with arrays.reading(self._source.path, "numpy"):
+                index = int(truth.item()) if truth.size == 1 else int(truth.argmax())
+            one_hot = max(truth.shape, default=1) == truth.size and truth.max() > 0.5 and abs(truth.sum() - 1) < 0.01
+            if self._wanted == "classes" and not (index == truth.item() >= 0 if truth.size == 1 else one_hot):
+                raise BadEntry(self._source.path, name, "not one class")
+            truth = index
+        self._highest = max(self._highest, truth)
+        return truth
+
+    def _mask(self, mask: Array, sample: Sample, size: Size, path: str) -> Array:
+        picture = sample.picture
+        stretched = picture and picture.shift == (0, 0) and picture.pixels.shape[:2]
+        if not (_alike(mask.shape, size) or (stretched and _alike(mask.shape, stretched))):
+            raise MaskMisfit(path, list(mask.shape), list(size))
+        return masks.resized(mask, size)
+
+    def _of_scene(self, scene: Scene, sample: Sample, size: Size | None, path: str) -> Any:
+        if not size and (scene.in_fractions or self._wanted == "masks"):
+            raise NoPictureInput("annotation")
+        if not scenes.is_sound(scene):
+            raise BadEntry(path, sample.id, "not finite")
+        if size and scene.size and scene.size != size:
+            if scene.size == size[::-1] or not scenes.is_inside(scene):
+                raise OtherSize(path, sample.id, list(scene.size), list(size))
+            self._other_sizes.add(sample.id)
+        if size and self._wanted == "masks":
+            if not self._has_background and any(thing.label == 0 for thing in scene.things):
+                raise BadEntry(path, sample.id, "class 0")
+            drawn = scene.size or size  # Run lengths fit only the size that they were drawn at.
+            return masks.resized(masks.from_scene(scenes.in_pixels(scene, drawn), drawn, self._first, path), size)
+        scene = scenes.in_pixels(scene, size) if size else scene
+        return scenes.keypoints(scene) if self._wanted == "keypoints" else scenes.boxes(scene, path)
+
+    def _of_array(self, array: Array, sample: Sample, size: Size | None, name: str, path: str) -> Any:
+        if self._wanted == "keypoints":
+            return self._of_scene(points.from_array(array, path, name), sample, size, path)
+        if self._wanted == "masks":
+            if not size:
+                raise NoPictureInput("annotation")
+            return self._mask(masks.from_array(array, path, name), sample, size, path)
+        if self._wanted == "boxes":
+            raise LacksTruth(path, "boxes")
+        if path.lower().endswith(images.SUFFIXES):
+            if self._wanted == "classes" or not fitting.is_image(self._output):
+                raise LacksTruth(path, self._wanted or "arrays")
+            return fitting.from_pixels(array, self._output, [], True)[0]
+        if self._wanted == "classes" or array.size == 1:
+            return self._class(array, name)
+        with arrays.reading(path, "numpy"):
+            return fitting.fit(array, self._output, [], True)[0]
+
+    def of(self, sample: Sample, position: int, size: Size | None) -> Any:
+        """None for a sample that the annotation does not mention. `size` is the picture's, before preprocessing."""
+        source, name = self._source, self._name(sample, position)
+        if name is None:
+            if source.unmentioned is None or self._wanted == "keypoints":
+                return None
+            self._empty.add(sample.id)
+            return self._of_scene(source.unmentioned, sample, size, source.path)
+        truth, path = source.read(entry := source.entries[name]), entry if isinstance(entry, str) else source.path
+        if isinstance(truth, np.ndarray):
+            return self._of_array(truth, sample, size, name, path)
+        if self._wanted and self._wanted != "arrays" and isinstance(truth, Scene) == (self._wanted == "classes"):
+            raise LacksTruth(path, self._wanted)
+        return self._of_scene(truth, sample, size, path) if isinstance(truth, Scene) else self._class(truth, name)
+
+    def knows(self, sample: Sample, position: int) -> bool:
+        """Say whether a sample has an entry, or needs none."""
+        return self._name(sample, position) is not None or self._source.unmentioned is not None
+
+    def passed_over(self, sample: Sample, position: int) -> int:
+        """Check a sample's entry, unless that takes a picture's reading. Return its class, or 0 if it has none."""
+        if (name := self._name(sample, position)) is None:
+            return 0
+        entry = self._source.entries[name]
+        is_file = isinstance(entry, str)
+        if self._wanted == "classes" or (is_file and not entry.lower().endswith((*images.SUFFIXES, ".npy"))):
+            truth = self._source.read(entry)
+            if self._wanted == "classes" and not isinstance(truth, Scene):
+                return self._class(truth, name)
+        return 0
+
+    def finish(self, samples: int, asked: int | None) -> list[Note]:
+        """Once all the data's `samples` have been seen. An array may stop after as many as were `asked` for."""
+        source, absent = self._source, list(self._unused)
+        stops = len(source.entries) < samples and len(source.entries) == asked
+        if source.in_order and len(source.entries) != samples and not stops:
+            raise AnnotationCount(source.path, len(source.entries), samples)
+        if absent and (len(absent) == self._names or isinstance(source.entries[absent[0]], int)):
+            raise AnnotatedButAbsent(source.path, absent[0], len(absent))
+        notes = [*source.notes, *self._empty.told(WithoutObjects), *self._other_sizes.told(OtherSizes)]
+        return [*notes, AbsentSamples(len(absent), absent[0])] if absent else notes
+
+    def classes(self) -> Classes | None:
+        if self._highest < 0:
+            return None
+        return {"highest": self._highest, "implied": self._source.implied, "named": self._named}

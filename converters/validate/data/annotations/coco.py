@@ -1,0 +1,81 @@
+"""COCO JSON, as COCO, CVAT and Roboflow write it."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from typing import Any
+
+from ....contracts import Note
+from .. import arrays, text
+from ..contracts import BadEntry, CountsFromOne, TruthForm
+from ..labels import Labels
+from . import classes
+from .source import CROWD, FOLDER, KEY, Scene, Source, Thing
+
+
+def _id(value: Any) -> str:
+    """1, 1.0 and "1" are the same."""
+    return str(value).removesuffix(".0")
+
+
+def _thing(item: dict[str, Any], label: int) -> Thing:
+    left, top, width, height = map(float, item.get("bbox") or (0, 0, 0, 0))
+    points = [float(value) for value in item.get("keypoints") or ()]
+    if not math.isfinite(left + top + width + height + sum(points)):
+        raise ValueError(f"an annotation of the image {item['image_id']} has NaN or infinity")
+    if len(points) % 3:
+        raise ValueError("keypoints are not x, y and visibility for each point")
+    return Thing(
+        label,
+        [left, top, left + width, top + height] if item.get("bbox") else None,
+        CROWD * bool(int(item.get("iscrowd") or 0)),
+        item.get("segmentation") or None,
+        [points[place : place + 3] for place in range(0, len(points), 3)] or None,
+        float(item.get("area") or 0) or None,
+    )
+
+
+def _scenes(coco: dict[str, Any], path: str, labels: Labels, notes: list[Note]) -> dict[str, Scene]:
+    categories = {_id(item["id"]): item for item in coco.get("categories", ())}
+    used = dict.fromkeys(_id(item["category_id"]) for item in coco["annotations"])
+    named = {own for own in used if labels and own in categories}
+    indices = {own: labels.index(str(categories[own]["name"]), path) if own in named else int(own) for own in used}
+    # Roboflow puts the project's name first, and its classes from 1.
+    if not labels and "0" not in used and categories.get("0", {}).get("supercategory") == "none":
+        notes.append(CountsFromOne(categories["0"]["name"]))
+    found: dict[str, Scene] = {}
+    by_id: dict[str, Scene] = {}
+    for image in coco["images"]:
+        size = (int(image["height"]), int(image["width"])) if image.get("height") and image.get("width") else None
+        scene = Scene([], size, order=int(own) if (own := _id(image["id"])).isdecimal() else None)
+        name = os.path.join(os.path.dirname(path[len(FOLDER) + 1 :]), image["file_name"].replace("\\", "/"))
+        if _id(image["id"]) in by_id:
+            raise ValueError(f"two images have the id {image['id']}")
+        by_id[_id(image["id"])] = found.setdefault(name, scene)
+    for item in coco["annotations"]:
+        if _id(item["image_id"]) not in by_id:
+            raise ValueError(f"an annotation is for the image {item['image_id']}, which is not listed")
+        by_id[_id(item["image_id"])].things.append(_thing(item, indices[_id(item["category_id"])]))
+    return found
+
+
+def read(paths: list[str], labels: Labels, wanted: TruthForm | None) -> Source:
+    def slim(item: dict[str, Any]) -> dict[str, Any]:
+        """Outlines are most of a file."""
+        if wanted != "masks":
+            item.pop("segmentation", None)
+        return item
+
+    entries: dict[str, Scene] = {}
+    notes: list[Note] = []
+    for path in paths:
+        with arrays.reading(path, "coco"):
+            tree = json.loads(text.read_json(path, KEY), object_hook=slim)
+            if not isinstance(tree, dict) or not isinstance(tree.get("images"), list):
+                if isinstance(tree, dict) and tree and all(isinstance(own, (str, int)) for own in tree.values()):
+                    return classes.from_pairs([(0, name, str(word)) for name, word in tree.items()], path, labels)
+                raise BadEntry(path, "", "other JSON")
+            entries |= _scenes(tree, path, labels if wanted != "keypoints" else Labels({}), notes)
+    return Source(paths[0], entries, notes=tuple(notes[: wanted != "keypoints"]))

@@ -1,0 +1,84 @@
+"""Chooses the reader for an annotation's files."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping
+
+from ....runtime.streams import Array
+from .. import arrays, images, labels
+from ..contracts import Annotating, LacksTruth
+from ..readers import files_in
+from . import box_tables, classes, coco, cvat, masks, points, voc, yolo
+from .source import FOLDER, Source
+
+
+class _Rows(Mapping[str, int]):
+    """Stands for the rows of an array, with nothing held for each."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[str]:
+        return map(str, range(self._count))
+
+    def __getitem__(self, name: str) -> int:
+        if not name.isdecimal() or int(name) >= self._count:
+            raise KeyError(name)
+        return int(name)
+
+
+def _array(path: str, count: int) -> Source:
+    rows, last = enumerate(arrays.rows(path)), -1
+
+    def row_at(wanted: int) -> Array:
+        """Rows are read in order. Choosing a subset goes through them once before."""
+        nonlocal rows, last
+        rows, last = enumerate(arrays.rows(path)) if wanted <= last else rows, wanted
+        return next(row for place, row in rows if place == wanted)
+
+    return Source(path, _Rows(count), row_at, in_order=True)
+
+
+def _is_for_one(path: str, samples: list[str]) -> bool:
+    """Whether a lone file is named after one of the data's."""
+    own = os.path.splitext(os.path.basename(path))[0]
+    single = (name for name in samples if name.lower().endswith(images.SUFFIXES))
+    return any(os.path.splitext(os.path.basename(name))[0] == own for name in single)
+
+
+def source_of(options: Annotating, samples: list[str]) -> Source:
+    """`samples` are the data's files."""
+    model, own, wanted = labels.given(), labels.given("names"), options["wanted"]
+    if options["folders"]:
+        return classes.from_folders(options["folders"], model or own)
+    names = files_in(FOLDER)
+    paths, suffix = [f"{FOLDER}/{name}" for name in names], os.path.splitext(names[0])[1].lower()
+    by_stem = {os.path.splitext(name)[0]: path for name, path in zip(names, paths)}
+    many = len(paths) > 1 or _is_for_one(paths[0], samples)
+    if suffix == ".xml":
+        return cvat.read(paths, model, wanted) if cvat.is_cvat(paths[0]) else voc.read(paths, model)
+    if suffix == ".json":
+        return coco.read(paths, model, wanted)
+    if suffix == ".pts":
+        return points.read_pts(paths)
+    if suffix == ".npy" and not many:
+        return _array(paths[0], next(iter(arrays.shape(paths[0])), 1))
+    if suffix == ".npy":
+        return Source(paths[0], by_stem, lambda path: next(arrays.rows(path, whole=True)))
+    if suffix in images.SUFFIXES and wanted == "masks":
+        return Source(paths[0], by_stem, lambda path: masks.from_picture(path, own, model))
+    if suffix in images.SUFFIXES:
+        return Source(paths[0], by_stem, images.read)
+    if suffix == ".txt" and (len(paths) > 1 or (wanted != "classes" and (many or own))):
+        return yolo.read(paths, samples, own, labels.Labels({}) if wanted == "keypoints" else model, wanted)
+    if wanted == "keypoints":
+        return points.read_table(paths[0])
+    if wanted != "classes" and (table := box_tables.read(paths[0], model or own)):
+        return table
+    if wanted in ("boxes", "masks"):
+        raise LacksTruth(paths[0], wanted)
+    return classes.read(paths[0], model or own)

@@ -1,0 +1,64 @@
+"""Finds which of an annotation's names stands for each file of the data."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ..contracts import AmbiguousName
+from ..text import composed
+
+_PARALLEL = ("images", "labels", "masks", "annotations", "jpegimages", "segmentationclass", ".", "")
+"""Data sets keep a picture and its annotation at the same place in two such folders."""
+_MASK = re.compile(r"[_-](mask|seg|gt|label)$")
+
+
+def _parts(name: str) -> list[str]:
+    """From the file outwards."""
+    *folders, own = composed(name).replace("\\", "/").split("/")
+    return [own, *(folder for folder in reversed(folders) if folder.lower() not in _PARALLEL)]
+
+
+def _likeness(file: list[str], name: list[str]) -> tuple[int, ...]:
+    same = [ours.casefold() == theirs.casefold() for ours, theirs in zip(file[1:], name[1:])]
+    shared = [*same, False].index(False)
+    stem = os.path.splitext(file[0])[0]
+    return shared, len(name) == shared + 1, len(file) == shared + 1, name[0] == file[0], name[0] == stem
+
+
+def _best(choices: list[tuple[tuple[int, ...], str]], name: str, path: str) -> tuple[tuple[int, ...], str]:
+    choices = sorted(choices, reverse=True)
+    if len(choices) > 1 and choices[0][0] == choices[1][0]:
+        raise AmbiguousName(path, name, sorted(choice for _, choice in choices[:2]))
+    return choices[0]
+
+
+def of_this_part(names: Iterable[str], within: str) -> list[str]:
+    """An annotation may cover a whole data set, of which the data is one folder."""
+    names, folders = list(names), _parts(f"{within}/")[:0:-1]
+    return [name for name in names if _parts(name)[:0:-1][: len(folders)] == folders] or names
+
+
+def pairs(files: list[str], names: Iterable[str], within: str, path: str) -> dict[str, str]:
+    """The name for each file that has one. A name may lack the file's suffix and folders, or have more folders."""
+    named: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for name in names:  # With its folder too, as there may be a 1.jpg for each of a thousand classes.
+        own, *folders = (part.casefold() for part in _parts(name))
+        for key in {own, _MASK.sub("/mask", own)}:
+            named[key,].append(name)
+            if folders:
+                named[key, folders[0]].append(name)
+    claims: dict[str, list[tuple[tuple[int, ...], str]]] = defaultdict(list)
+    for file in files:
+        parts = _parts(f"{within}/{file}")
+        own, *folders = (part.casefold() for part in parts)
+        stem = os.path.splitext(own)[0]
+        tries = itertools.product((folders[:1], []), ({own, stem}, {f"{stem}/mask"}))
+        found = ([name for key in keys for name in named.get((key, *folder), ())] for folder, keys in tries)
+        if fitting := next(filter(None, found), None):
+            likeness, name = _best([(_likeness(parts, _parts(name)), name) for name in fitting], file, path)
+            claims[name].append((likeness, file))
+    return {_best(claimants, name, path)[1]: name for name, claimants in claims.items()}

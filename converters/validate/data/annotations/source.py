@@ -1,0 +1,61 @@
+"""What the reader of each format returns."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Callable, NamedTuple
+
+from ....contracts import Note
+
+FOLDER, KEY = "in/annotation", "validate.annotation"
+DIFFICULT, CROWD = 1, 2
+
+Size = tuple[int, int]
+"""Height and width."""
+
+
+class Thing(NamedTuple):
+    """An object in a picture. Coordinates start at the picture's top left corner."""
+
+    label: int
+    box: list[float] | None = None
+    """Left, top, right and bottom."""
+    flag: int = 0
+    outline: Any = None
+    """As COCO has it: polygons, or run lengths."""
+    points: list[list[float]] | None = None
+    """Each has x, y, and 0 if it is not marked."""
+    area: float | None = None
+
+
+class Scene(NamedTuple):
+    things: list[Thing]
+    size: Size | None = None
+    """The size of the picture that was annotated, if the file says. The data's may have been resized since."""
+    in_fractions: bool = False
+    order: int | None = None
+    """COCO's id for the picture, which breaks ties between scores."""
+
+
+def _itself(entry: Any) -> Any:
+    return entry
+
+
+class Source(NamedTuple):
+    path: str
+    """For messages."""
+    entries: Mapping[str, Any]
+    """By the name that the annotation gives the sample."""
+    read: Callable[[Any], Any] = _itself
+    """Makes a class, a `Scene` or an array of an entry. A file for each sample is thus read only in its turn."""
+    in_order: bool = False
+    """The entries are numbered, and each is for the sample at its place."""
+    implied: int | None = None
+    """How many classes there are, if only their order numbers them."""
+    notes: tuple[Note, ...] = ()
+    unmentioned: Scene | None = None
+    """The truth for a sample that has no entry."""
+
+
+def box_around(polygon: list[float]) -> list[float]:
+    return [min(polygon[::2]), min(polygon[1::2]), max(polygon[::2]), max(polygon[1::2])]

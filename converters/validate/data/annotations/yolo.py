@@ -1,0 +1,71 @@
+"""YOLO text: a file for each picture, with a line for each object, in fractions of the picture."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from ....base.encoding import decoded
+from .. import text
+from ..contracts import BadLine, LacksTruth, TruthForm
+from ..labels import Labels
+from .source import FOLDER, KEY, Scene, Source, Thing, box_around
+
+_FURTHEST = 2
+"""An object may reach past its picture, but not this far."""
+_VISIBLE = 2
+"""The mark of a keypoint, which no outline has."""
+_ROW = re.compile(r"\s*($|[0-9.]+[\s,;]+-?[0-9.])")
+
+
+def _numbers(line: str) -> list[float]:
+    words = re.split(r"[\s;]+", line.strip(";"))
+    return [text.number(word.rstrip(",")) for word in (words if len(words) > 1 else line.strip(",").split(","))]
+
+
+def _thing(label: int, values: list[float], points: tuple[int, int] | None) -> Thing | None:
+    if points and len(values) != 4 + points[0] * points[1]:
+        return None
+    if not points and len(values) != 4:
+        is_outline = len(values) > 4 and not len(values) % 2 and _VISIBLE not in values[6::3]
+        return Thing(label, box_around(values), outline=[values]) if is_outline else None
+    x, y, width, height, *rest = values
+    marks = [rest[place : place + points[1]] for place in range(0, len(rest), points[1])] if points else []
+    marks = [mark if len(mark) == 3 else [*mark, any(mark) and min(mark) >= 0] for mark in marks]
+    return Thing(label, [x - width / 2, y - height / 2, x + width / 2, y + height / 2], points=marks or None)
+
+
+def _scene(path: str, own: Labels, labels: Labels) -> Scene:
+    things = []
+    for number, line in text.lines(text.read_text(path, KEY)):
+        try:
+            first, *values = _numbers(line)
+            thing = _thing(int(first), values, own.points) if first >= 0 and first.is_integer() else None
+        except ValueError:
+            thing = None
+        if thing is None:
+            raise BadLine(path, number, "not YOLO", line[:60])
+        if not all(abs(value) <= _FURTHEST for value in values):
+            raise BadLine(path, number, "not fractions", line[:60])
+        if (own or labels) and thing.label not in (own or labels).names:
+            raise BadLine(path, number, "unnamed class", str(thing.label))
+        things.append(thing._replace(label=labels.translated(thing.label, own, path)) if own else thing)
+    return Scene(things, in_fractions=True)
+
+
+def _has_rows(path: str) -> bool:
+    """Exports also come with a README, and with lists of pictures."""
+    with open(path, "rb") as file:
+        return (content := decoded(file.read())) is not None and bool(_ROW.match(content))
+
+
+def read(paths: list[str], samples: list[str], own: Labels, labels: Labels, wanted: TruthForm | None) -> Source:
+    stems = {text.composed(os.path.splitext(os.path.basename(name))[0]).casefold() for name in samples}
+    entries = {
+        name: path
+        for name, path in ((os.path.splitext(path[len(FOLDER) + 1 :])[0], path) for path in paths)
+        if text.composed(os.path.basename(name)).casefold() in stems or _has_rows(path)
+    }
+    if not entries:
+        raise LacksTruth(paths[0], wanted or "boxes")
+    return Source(next(iter(entries.values())), entries, lambda path: _scene(path, own, labels), unmentioned=Scene([]))

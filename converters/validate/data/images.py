@@ -1,0 +1,166 @@
+"""Reads and preprocesses pictures. Here they are always height x width x channels, and BGR when read."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...runtime.streams import Array
+from .arrays import reading, unreadable
+from .contracts import CropTooLarge, NormalizationMisfit, PreprocessingStep
+
+_MAY_BE_DEEP = (".png", ".ppm", ".pgm", ".pnm", ".tif", ".tiff")
+SUFFIXES = (*_MAY_BE_DEEP, ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".pbm", ".webp", ".gif", ".avif", ".jp2")
+_JPEG = b"\xff\xd8"
+
+
+class Picture(NamedTuple):
+    pixels: Array
+    original: tuple[int, int]
+    """Height and width as read."""
+    scale: tuple[float, float] = (1.0, 1.0)
+    shift: tuple[float, float] = (0.0, 0.0)
+    """A point of the original at (x, y) is now at (x, y) * scale + shift."""
+    resized: tuple[int, int] | None = None
+    """Height and width after the last resize step."""
+
+    def geometry(self) -> list[float]:
+        """Takes a point in fractions of this picture back to the original's pixels: factor x, y, then offset x, y."""
+        height, width = self.pixels.shape[:2]
+        (scale_x, scale_y), (shift_x, shift_y) = self.scale, self.shift
+        return [width / scale_x, height / scale_y, -shift_x / scale_x, -shift_y / scale_y]
+
+
+def _opencv() -> Any:
+    """Late: arrays need no OpenCV, and a user's own interpreter may have none."""
+    import cv2
+
+    cv2.ipp.setUseIPP(False)  # Its resizing gives other pixels on another processor.
+    return cv2
+
+
+def on_paper(pixels: Array) -> Array:
+    """Return a picture that has an alpha channel as a viewer shows it: on white, or on black if it is all white."""
+    white = np.iinfo(pixels.dtype).max if pixels.dtype.kind == "u" else 1
+    colours, opacity = pixels[..., :-1], pixels[..., -1:] / np.float32(white)
+    seen = colours[opacity[..., 0] > 0]
+    shown = colours * opacity + (1 - opacity) * (0 if seen.size and seen.min() == white else white)
+    return np.asarray(shown if white == 1 else np.rint(shown), pixels.dtype)
+
+
+def _avif(path: str) -> Array:
+    """Return an AVIF through Pillow, as OpenCV ignores its rotation and its mirroring."""
+    from PIL import Image, ImageOps
+
+    with reading(path, "picture"), Image.open(path) as picture:
+        return on_paper(np.asarray(ImageOps.exif_transpose(picture).convert("RGBA"))[..., [2, 1, 0, 3]])
+
+
+def read(path: str) -> Array:
+    """Return the picture upright and opaque, with as many bits as the file has."""
+    if path.lower().endswith(".avif"):
+        return _avif(path)
+    cv2 = _opencv()
+    flags = cv2.IMREAD_COLOR | (cv2.IMREAD_ANYDEPTH if path.lower().endswith(_MAY_BE_DEEP) else 0)
+    with reading(path, "picture"):
+        data = np.fromfile(path, np.uint8)
+        if data[:2].tobytes() != _JPEG:
+            # OpenCV gives either the alpha channel or an upright picture, so what has both is saved again between.
+            whole, kinds, metadata = cv2.imdecodeWithMetadata(data, flags=cv2.IMREAD_UNCHANGED)
+            channels = whole.shape[2] if whole is not None and whole.ndim == 3 else 1
+            if channels > 2:
+                whole = on_paper(whole) if channels == 4 else whole
+                if cv2.IMAGE_METADATA_EXIF not in kinds:
+                    return np.asarray(whole)
+                exif = metadata[list(kinds).index(cv2.IMAGE_METADATA_EXIF)]
+                data = cv2.imencodeWithMetadata(".png", whole, [cv2.IMAGE_METADATA_EXIF], [exif])[1]
+        pixels: Any = cv2.imdecode(data, flags)
+        if pixels is None:
+            raise unreadable(path, "picture", None)
+    return np.asarray(pixels)
+
+
+def _size(step: PreprocessingStep, wanted: tuple[int, int], current: tuple[int, ...]) -> tuple[int, int]:
+    """A step that gives no size means the input's."""
+    height, width = step.get("size") or step.get("dst_height"), step.get("size") or step.get("dst_width")
+    return height or (wanted[0] if wanted[0] > 0 else current[0]), width or (wanted[1] if wanted[1] > 0 else current[1])
+
+
+def _resized(picture: Picture, height: int, width: int, interpolation: str) -> Picture:
+    cv2 = _opencv()
+    pixels = picture.pixels if picture.pixels.dtype == np.uint8 else picture.pixels.astype(np.float32)
+    factors = (width / pixels.shape[1], height / pixels.shape[0])
+    result = cv2.resize(
+        np.ascontiguousarray(pixels), (width, height), interpolation=getattr(cv2, f"INTER_{interpolation}")
+    )
+    return picture._replace(
+        pixels=result.reshape(height, width, -1),
+        scale=(picture.scale[0] * factors[0], picture.scale[1] * factors[1]),
+        shift=(picture.shift[0] * factors[0], picture.shift[1] * factors[1]),
+        resized=(height, width),
+    )
+
+
+def _resize(picture: Picture, step: PreprocessingStep, size: tuple[int, int]) -> Picture:
+    height, width = picture.pixels.shape[:2]
+    if mode := step.get("aspect_ratio_scale"):
+        factor = (max if mode == "greater" else min)(size[0] / height, size[1] / width)
+        size = (max(1, round(height * factor)), max(1, round(width * factor)))
+    return _resized(picture, *size, step.get("interpolation", "LINEAR"))
+
+
+def _letterbox(picture: Picture, step: PreprocessingStep, size: tuple[int, int]) -> Picture:
+    picture = _resize(picture, {"type": "resize", "aspect_ratio_scale": "fit_to_window"}, size)
+    extra = [whole - part for whole, part in zip(size, picture.pixels.shape)]
+    margins = [(amount // 2, amount - amount // 2) for amount in extra]
+    pixels = np.pad(picture.pixels, [*margins, (0, 0)], constant_values=step.get("fill", 114))
+    return picture._replace(pixels=pixels, shift=(picture.shift[0] + margins[1][0], picture.shift[1] + margins[0][0]))
+
+
+def _crop(picture: Picture, step: PreprocessingStep, size: tuple[int, int]) -> Picture:
+    height, width = picture.pixels.shape[:2]
+    if fraction := step.get("central_fraction"):
+        size = (max(1, int(height * fraction)), max(1, int(width * fraction)))
+    if size[0] > height or size[1] > width:
+        raise CropTooLarge(list(size), [height, width])
+    top, left = (height - size[0]) // 2, (width - size[1]) // 2
+    pixels = picture.pixels[top : top + size[0], left : left + size[1]]
+    return picture._replace(pixels=pixels, shift=(picture.shift[0] - left, picture.shift[1] - top))
+
+
+def grey(pixels: Array, order: str = "BGR") -> Array:
+    if pixels.shape[2] == 1:
+        return pixels
+    cv2 = _opencv()
+    pixels = np.ascontiguousarray(pixels if pixels.dtype in (np.uint8, np.uint16) else pixels.astype(np.float32))
+    return np.asarray(cv2.cvtColor(pixels, getattr(cv2, f"COLOR_{order}2GRAY")))[..., None]
+
+
+def rescale(values: Array, step: PreprocessingStep) -> Array:
+    """The steps that apply to any array, with channels along its last axis."""
+    if step["type"] == "linear":
+        return np.asarray(values * np.float32(step.get("a", 1)) + np.float32(step.get("b", 0)), np.float32)
+    mean, std = np.array(step.get("mean", 0), np.float32), np.array(step.get("std", 1), np.float32)
+    if (count := max(mean.size, std.size)) > 1 and not {mean.size, std.size} <= {1, values.shape[-1]}:
+        raise NormalizationMisfit(values.shape[-1], count)
+    return np.asarray((values - mean) / std, np.float32)
+
+
+_GEOMETRY = {"resize": _resize, "letterbox": _letterbox, "crop": _crop}
+RESCALING = ("normalization", "linear")
+
+
+def preprocess(pixels: Array, steps: list[PreprocessingStep], wanted: tuple[int, int]) -> Picture:
+    picture = Picture(pixels, (pixels.shape[0], pixels.shape[1]))
+    for step in steps:
+        kind = step["type"]
+        if kind in _GEOMETRY:
+            picture = _GEOMETRY[kind](picture, step, _size(step, wanted, picture.pixels.shape))
+        elif kind in RESCALING:
+            picture = picture._replace(pixels=rescale(picture.pixels, step))
+        elif kind.endswith("_gray"):
+            picture = picture._replace(pixels=grey(picture.pixels, kind[:3].upper()))
+        else:
+            picture = picture._replace(pixels=picture.pixels[..., ::-1])
+    return picture

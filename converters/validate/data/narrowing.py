@@ -1,0 +1,59 @@
+"""Sees that an integer type can hold the data. Else both sides might get the same damage, and agree."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from ...runtime.streams import DTYPES, Array, cast
+from .contracts import CannotHold, Fed, PreprocessingStep
+
+LEVELS = 32
+"""Fractions are rounded without complaint in data that spans this many whole numbers, as pixels do."""
+
+
+def _is_integer(type_name: str) -> bool:
+    return np.dtype(DTYPES[type_name]).kind in "iu"
+
+
+class Narrowing:
+    """For one input."""
+
+    def __init__(self, tensor: Fed) -> None:
+        self._tensor = tensor
+        types: dict[Literal["model", "inputs", "artifact"], str | None]
+        types = {"model": tensor["type"], "inputs": tensor["precision"], "artifact": tensor["taken_as"]}
+        self._types = {origin: own for origin, own in types.items() if own and _is_integer(own)}
+        self._lowest, self._highest, self._fractions = math.inf, -math.inf, False
+        self.rounded = False
+
+    def stored(self, array: Array) -> Array:
+        """In the narrowest type that loses nothing. Bytes stay bytes, and are widened when fed."""
+        if array.size:
+            self._lowest, self._highest = min(self._lowest, float(array.min())), max(self._highest, float(array.max()))
+        if self._types:
+            self._fractions |= array.dtype.kind == "f" and bool((np.abs(array - np.rint(array)) > 1e-3).any())
+        if precision := self._tensor["precision"]:
+            array = cast(array, precision)
+        elif array.dtype != np.uint8:
+            array = cast(array, self._tensor["type"])
+        narrow = cast(array, self._tensor["taken_as"]) if self._tensor["taken_as"] else array
+        whole = narrow is array or np.array_equal(narrow, array)
+        self.rounded |= not whole
+        return narrow if whole else array
+
+    @property
+    def span(self) -> list[float] | None:
+        """Return the lowest and the highest value so far, if both are finite."""
+        return [self._lowest, self._highest] if math.isfinite(self._highest - self._lowest) else None
+
+    def check(self, steps: list[PreprocessingStep]) -> None:
+        low, high, built_in = self._lowest, self._highest, self._tensor.get("preprocessing")
+        for origin, own in self._types.items():
+            limits = np.iinfo(DTYPES[own])
+            clipped = low < limits.min - 0.5 or high > limits.max + 0.5
+            if clipped or (self._fractions and high - low < LEVELS):
+                normalises = bool(built_in and (built_in["mean"] or built_in["scale"]))
+                raise CannotHold(self._tensor["name"], own, origin, low, high, clipped, normalises, steps)

@@ -1,0 +1,132 @@
+"""Lines and tables, however an editor or a spreadsheet saved them."""
+
+from __future__ import annotations
+
+import csv
+import re
+import unicodedata
+from typing import NamedTuple
+
+from ...base.encoding import decoded
+from .contracts import NotText, NotUtf8
+
+Lines = list[tuple[int, str]]
+"""Each with its number."""
+
+FILE_COLUMNS = ("file", "filename", "file_name", "image", "image_id", "image_name", "path", "img", "name")
+_INTEGER = re.compile(r"\+?[0-9]{1,9}(?:[.,]0*|(?:[.,][0-9]*)?[eE]\+0[0-8])?")
+_NO_CONTENT = re.compile(r'"?sep=.?"?|```\w*')
+_TOTALS = re.compile(r"""(?i)["']?((grand )?totals?|sum|summe|gesamt|totaa?le?):?["']?[\s,;|][-+.,;|"\s0-9]*""")
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2},[0-9]{3}")
+"""Between commas, "1,200" may be 1200 or 1.2. It keeps its quotes, so that it is refused where a number is needed."""
+_TITLE_ROWS = 5
+
+csv.field_size_limit(1 << 30)  # A file of the wrong kind may be one long line, and is refused for what it is.
+
+
+def read_text(path: str, key: str) -> str:
+    with open(path, "rb") as file:
+        if (text := decoded(file.read())) is None:
+            raise NotText(path, key)
+    return composed(text)
+
+
+def read_json(path: str, key: str) -> str:
+    """Return the text of a JSON file, which its standard has in UTF-8."""
+    try:
+        with open(path, encoding="utf-8-sig") as file:
+            return composed(file.read())
+    except UnicodeDecodeError:
+        raise NotUtf8(path, key) from None
+
+
+def folded(name: str) -> str:
+    """Return what is left of a name when its letter case and the width of its letters do not count."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def composed(text: str) -> str:
+    """macOS stores an accent apart from its letter, and pasted text has spaces that do not break."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+def all_lines(text: str) -> Lines:
+    """Return the lines, without Excel's `sep=` line and the fences of text that was pasted from Markdown."""
+    split = enumerate(re.split(r"\r\n?|\n", text), 1)
+    found = ((number, line.strip().strip("\ufeff\u200b\x1a")) for number, line in split)
+    return [(number, line) for number, line in found if not _NO_CONTENT.fullmatch(line)]
+
+
+def is_blank(line: str) -> bool:
+    return not line.strip(',;\t "|')
+
+
+def lines(text: str) -> Lines:
+    return [(number, line) for number, line in all_lines(text) if not is_blank(line)]
+
+
+def sample_lines(text: str) -> Lines:
+    """Return the lines of a table of samples, without a spreadsheet's last row of totals."""
+    found = lines(text)
+    return found[:-1] if len(found) > 1 and _TOTALS.fullmatch(found[-1][1]) else found
+
+
+def integer(word: str) -> int | None:
+    """Return the whole number, also as a spreadsheet or numpy.savetxt writes it: 3, 3.0 or 3.00e+00."""
+    word = unicodedata.normalize("NFKC", word)
+    return int(value) if _INTEGER.fullmatch(word) and (value := number(word)).is_integer() else None
+
+
+def number(word: str) -> float:
+    """Of a cell that was split already, so that a comma in it is a decimal one."""
+    return float(unicodedata.normalize("NFKC", word).replace(",", ".").replace("\u2212", "-"))
+
+
+def unquote(text: str) -> str:
+    text = text.strip(" \t,;")
+    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "\"'"
+    return text[1:-1].replace(text[0] * 2, text[0]).strip() if quoted else text
+
+
+def cells(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        return line.split()
+    found = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    return [f'"{cell}"' if separator == "," and _THOUSANDS.fullmatch(cell) else cell for cell in found]
+
+
+def as_heading(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", unquote(cell).lower())
+
+
+class Table(NamedTuple):
+    head: list[str]
+    """As it is written."""
+    rows: list[tuple[int, list[str]]]
+    """At least as long as the head."""
+
+    def column(self, words: tuple[str, ...]) -> int | None:
+        head = [as_heading(cell) for cell in self.head]
+        return next((head.index(word) for word in words if word in head), None)
+
+
+def table(found: Lines, *needed: tuple[str, ...]) -> Table | None:
+    """If a header, perhaps below a title, has a column of its own for each of these choices of words."""
+    for place, (_, line) in enumerate(found[:_TITLE_ROWS]):
+        for separator in "\t;,|":
+            head = cells(line, separator)
+            columns = {Table(head, []).column(words) for words in needed}
+            if len(head) > 1 and None not in columns and len(columns) == len(needed):
+                rows = ((number, cells(row, separator)) for number, row in found[place + 1 :] if row != line)
+                return Table(head, [(number, row + [""] * (len(head) - len(row))) for number, row in rows])
+    return None
+
+
+def two_columns(found: Lines, first: tuple[str, ...], second: tuple[str, ...]) -> Lines:
+    """A table whose header shows further columns, or the two in the other order, as lines of just those two."""
+    if not (whole := table(found, first, second)):
+        return found
+    columns = [whole.column(first) or 0, whole.column(second) or 0]
+    if columns == [0, 1] and not any(whole.head[2:]):
+        return found
+    return [(number, "\t".join(row[column] for column in columns)) for number, row in whole.rows]

@@ -1,0 +1,34 @@
+"""COCO's object keypoint similarity, by pycocotools, averaged over the samples."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..scoring import coco, poses
+from ..scoring.contracts import PointCount
+from ..scoring.metric import Mean, Predictions
+
+
+class Metric(Mean):
+    name = "oks"
+
+    def __init__(self, sigmas: float | list[float] | None) -> None:
+        self._sigmas = sigmas
+
+    def add(self, predictions: Predictions, truth: Any) -> None:
+        for got, objects in poses.candidates(predictions, truth, self.name):
+            wanted = [
+                coco.item(0, own.box, area=own.area, keypoints=own.points.ravel().tolist(), num_keypoints=1)
+                for own in objects
+                if own.area > 0
+            ]
+            if wanted:
+                judge = coco.judge(wanted, [coco.item(0, [0] * 4, score=1, keypoints=got.ravel())], "keypoints")
+                sigmas = judge.params.kpt_oks_sigmas if self._sigmas is None else np.array(self._sigmas)
+                if sigmas.ndim and len(sigmas) != len(got):
+                    raise PointCount("sigmas", len(got), len(sigmas))
+                judge.params.kpt_oks_sigmas = np.broadcast_to(sigmas, len(got))
+                coco.quietly(judge.evaluate)
+                self.take(judge.ious[0, 0].max(), 1)

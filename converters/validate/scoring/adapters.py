@@ -1,0 +1,98 @@
+"""Turns one sample's raw outputs into a prediction.
+
+A prediction is `scores` (one for each class), `detections` or `keypoints` (in fractions of the network's input),
+`masks` (a class for each pixel) or `values`.
+"""
+
+from __future__ import annotations
+
+from typing import Callable
+
+import numpy as np
+
+from ...runtime import loading
+from ...runtime.streams import Array, Feed
+from . import boxes, landmarks, segments, yolo
+from .contracts import Adapter, AdapterMisfit, SsdRows, WhichOutput
+
+Adapt = Callable[[Feed, tuple[int, int], int], Feed]
+"""Takes the outputs, the height and width of the network's input, and the sample's place in its batch."""
+
+
+def chosen(names: list[str], name: str | None) -> str:
+    if name in names or (name is None and len(names) == 1):
+        return name or names[0]
+    raise WhichOutput(names)
+
+
+def _output(outputs: Feed, name: str | None) -> Array:
+    return np.asarray(outputs[chosen(list(outputs), name)], np.float32)
+
+
+def _ssd(outputs: Feed, options: Adapter, image: int) -> Array:
+    rows = _output(outputs, options["output"])
+    if rows.shape[-1] != 7:
+        raise SsdRows(list(rows.shape))
+    rows = rows.reshape(-1, 7)
+    rows = rows[np.cumsum(rows[:, 0] < 0) == 0]  # An image index of -1 ends the list.
+    own = (rows[:, 0] == image) & (rows[:, 2] >= options["confidence_threshold"])
+    return np.asarray(rows[own, 1:])
+
+
+def _boxes(outputs: Feed, options: Adapter, size: tuple[int, int]) -> Array:
+    def guess(word: str, given: str | None, fits: Callable[[Array], bool]) -> Array:
+        names = [name for name in outputs if word in name.lower()] or [n for n, a in outputs.items() if fits(a)]
+        return _output(outputs, given or (names[0] if len(names) == 1 else None))
+
+    corners = guess("box", options["boxes_out"], lambda array: array.shape[-1] == 4).reshape(-1, 4)
+    scores = guess("score", options["scores_out"], lambda array: array.shape[-1] != 4).reshape(len(corners), -1)
+    skip = int(options["background"] and scores.shape[1] > 1)
+    return boxes.select(corners, scores[:, skip:], options, first_class=skip)
+
+
+def _yolo(outputs: Feed, options: Adapter, size: tuple[int, int]) -> Array:
+    return yolo.decode([_output(outputs, name) for name in options["outputs"] or outputs], options, size)
+
+
+_DETECTORS = {"boxes": _boxes, "yolo": _yolo}
+
+
+def _spatial(options: Adapter, channels_last: bool) -> Adapt:
+    """The output itself is given too, for the metrics that take any."""
+
+    def adapt(outputs: Feed, size: tuple[int, int], image: int) -> Feed:
+        name = chosen(list(outputs), options["output"])
+        output = _output(outputs, name)
+        try:
+            if options["type"] == "keypoints":
+                return {"keypoints": landmarks.decode(output, options, size, channels_last), "values": output}
+            classes, count = segments.decode(output, options, size, channels_last)
+        except (ValueError, IndexError) as error:
+            raise AdapterMisfit(options["type"], {name: list(output.shape)}) from error
+        return {"masks": classes, "classes": np.array(count or 0), "values": output}
+
+    return adapt
+
+
+def make(options: Adapter, *, channels_last: bool = False) -> Adapt:
+    """`channels_last` is the input's order, which an output is taken to have if its shape leaves doubt."""
+    kind = options["type"]
+    if kind == "plugin":
+        function = getattr(loading.load("in/adapter.py"), options["function"])
+        return lambda outputs, *_: {key: np.asarray(v) for key, v in function(outputs, options["options"]).items()}
+    if kind in ("segmentation", "keypoints"):
+        return _spatial(options, channels_last)
+    if kind in ("classification", "raw"):
+        field = "scores" if kind == "classification" else "values"
+        return lambda outputs, *_: {field: _output(outputs, options["output"])}
+
+    def detect(outputs: Feed, size: tuple[int, int], image: int) -> Feed:
+        try:
+            found = _ssd(outputs, options, image) if kind == "ssd" else _DETECTORS[kind](outputs, options, size)
+        except (ValueError, IndexError) as error:  # numpy's, for outputs that are not of this kind of detector.
+            raise AdapterMisfit(kind, {name: list(array.shape) for name, array in outputs.items()}) from error
+        found = np.array(found, np.float64)
+        found[:, 0] += options["label_offset"]
+        return {"detections": found}
+
+    return detect

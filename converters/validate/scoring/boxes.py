@@ -1,0 +1,34 @@
+"""Overlap and non-maximum suppression. A detection is a row of class, score, left, top, right, bottom."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...runtime.streams import Array
+from .contracts import Adapter
+
+
+def overlaps(box: Array, others: Array, crowd: Array | None = None) -> Array:
+    """Intersection over union; for a crowd, over the box's own area, as COCO has it."""
+    sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
+    shared = np.clip(sides, 0, None).prod(axis=1)
+    area = (box[2:] - box[:2]).prod()
+    union = area + (others[:, 2:] - others[:, :2]).prod(axis=1) - shared
+    return np.asarray(shared / np.maximum(union if crowd is None else np.where(crowd, area, union), 1e-12))
+
+
+def select(corners: Array, scores: Array, options: Adapter, first_class: int = 0) -> Array:
+    """The detections among boxes [n, 4] with scores [n, classes]."""
+    rows, classes = np.nonzero(scores >= max(options["confidence_threshold"], 1e-9))
+    found = np.column_stack([classes + first_class, scores[rows, classes], corners[rows]]).astype(np.float64)
+    found = found[np.argsort(-found[:, 1], kind="stable")]
+    kept: list[Array] = []
+    while len(found) and len(kept) < options["keep_top_k"]:
+        best, found = found[0], found[1:]
+        kept.append(best)
+        found = found[(found[:, 0] != best[0]) | (overlaps(best[2:], found[:, 2:]) <= options["nms_threshold"])]
+    return np.array(kept).reshape(-1, 6)
+
+
+def corners_of(centres: Array) -> Array:
+    return np.concatenate([centres[:, :2] - centres[:, 2:4] / 2, centres[:, :2] + centres[:, 2:4] / 2], axis=1)

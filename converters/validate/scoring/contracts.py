@@ -1,0 +1,210 @@
+"""From an artifact's outputs to predictions, metrics, and differences from an earlier artifact."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, TypedDict
+
+from ...contracts import Contract, Noted, OldFailure, Signed
+from ..compare.contracts import Comparing, Kinds, OutputErrors, Tally
+from ..data.contracts import Classes, TruthForm
+
+Against = Literal["annotation", "reference", "either"]
+
+
+class _AdapterOptions(TypedDict, total=False):
+    output: str | None
+    confidence_threshold: float
+    label_offset: int
+    nms_threshold: float
+    keep_top_k: int
+    boxes_out: str | None
+    scores_out: str | None
+    background: bool
+    version: int | None
+    classes: int | None
+    anchors: list[float]
+    anchor_masks: list[list[int]]
+    outputs: list[str]
+    raw_output: bool
+    layout: str | None
+    threshold: float | None
+    units: str | None
+    order: str
+    values_per_point: int | None
+    cell_offset: float
+    function: str
+    options: dict[str, Any]
+    """These two are a plug-in's."""
+
+
+class Adapter(_AdapterOptions):
+    type: str
+
+
+class MetricRequest(TypedDict):
+    type: str
+    """Its module in `converters/validate/metrics/`."""
+    against: Against
+    options: dict[str, Any]
+
+
+class Adapting(Signed):
+    adapter: Adapter
+
+
+class _Annotated(TypedDict, total=False):
+    classes: Classes | None
+
+
+class WithMetrics(Adapting, _Annotated):
+    metrics: list[MetricRequest]
+    rgb: bool
+
+
+class MetricValue(TypedDict):
+    type: str
+    name: str
+    value: float | None
+    source: float | None
+    chance: float | None
+    """What the same predictions would score if they ignored their samples. None unless it is against the annotation."""
+
+
+class Predicting(Adapting):
+    top_k: int
+
+
+class _Placed(TypedDict, total=False):
+    point: list[float]
+
+
+class Prediction(_Placed):
+    index: int
+    label: str | None
+    score: float
+    box: list[float] | None
+
+
+class Predicted(Noted):
+    predictions: list[list[Prediction]]
+
+
+PREDICT = Contract("validate.scoring.predict", Predicting, Predicted, "never shared")
+
+
+class WhichOutput(OldFailure):
+    names: list[str]
+
+
+class AdapterMisfit(OldFailure):
+    adapter: str
+    shapes: dict[str, list[int]]
+
+
+class SsdRows(OldFailure):
+    shape: list[int]
+
+
+class WrongPredictions(OldFailure):
+    metric: str
+    needs: str
+    given: str
+
+
+class WrongAnnotation(OldFailure):
+    metric: str
+    needs: TruthForm
+
+
+class ClassOutOfRange(OldFailure):
+    index: int
+    classes: int
+    labels: int | None
+
+
+class ClassCount(OldFailure):
+    implied: int
+    classes: int
+
+
+class MaskOutOfRange(OldFailure):
+    index: int
+    classes: int
+
+
+class PointCount(OldFailure):
+    of: Literal["annotation", "sigmas", "normalize"]
+    given: int
+    needed: int
+
+
+class TruthMisfit(OldFailure):
+    metric: str
+    shape: list[int]
+    truth: list[int]
+
+
+class Scoring(WithMetrics, Comparing):
+    pass
+
+
+class Measurement(Noted):
+    outputs: dict[str, OutputErrors]
+    rows: list[list[Tally]]
+    metrics: list[MetricValue]
+    samples: int
+
+
+SCORE = Contract("validate.scoring.score", Scoring, Measurement)
+"""Also writes detail.json, with the plots and pictures for the HTML report."""
+
+
+class Moving(Signed):
+    adapter: Adapter | None
+    """None for a model that makes no predictions that irforge can read."""
+    rgb: bool
+    kinds: Kinds
+    earlier_layouts: dict[str, str | None]
+    """Of the earlier artifact's inputs, in their order."""
+    by_content: bool
+    """The data changed, so two samples are the same only if their tensors are. Otherwise their names tell."""
+
+
+class Distance(TypedDict):
+    output: str
+    largest: float | None
+    """None where a value is NaN or infinite on one side only."""
+    rms: float
+    earlier_rms: float
+    """That of the earlier values themselves."""
+    share: float
+    """The mean change as a share of the mean size, in the part that moved most. Of labels, it is those that differ."""
+
+
+class Flip(TypedDict):
+    sample: str
+    kind: Literal["class", "detections", "share"]
+    before: list[str]
+    after: list[str]
+    """The class on each side, or the detections that only that side has."""
+    share: float | None
+    """Of the pixels, points or places that differ."""
+    truth: str | None
+    png: str | None
+
+
+class Moved(TypedDict):
+    samples: int
+    distances: list[Distance]
+    """Of the outputs that have a counterpart of their shape."""
+    flipped: int | None
+    ties: int
+    """Of those that flipped: how many were so nearly tied that rounding decides them."""
+    broken: int | None
+    mended: int | None
+    """Of those that flipped: how many were right before, and how many are right now."""
+    flips: list[Flip]
+    """Only some, those that were right first."""
+
+
+MOVE = Contract("validate.scoring.moved", Moving, Moved)

@@ -1,0 +1,63 @@
+"""Tells whether two predictions for one sample are another answer, and not only other figures."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+import numpy as np
+
+from ...runtime.streams import Array
+from . import boxes
+from .contracts import Flip
+
+_CONFIDENT, _STILL_THERE, _SAME_PLACE = 0.3, 0.2, 0.5
+_PIXELS = 0.01
+_TIE = 0.02
+_OF_THE_EXTENT = 0.05
+
+
+def top_class(scores: Array, ranked: bool) -> int:
+    """As `accuracy` reads them. NaN is no class."""
+    if not np.isfinite(scores).any() or np.isnan(scores).any():
+        return -1
+    return int(np.rint(scores[0]) if ranked or len(scores) == 1 else scores.argmax())
+
+
+def is_a_tie(before: Array, after: Array) -> bool:
+    """Return whether the two top classes changed places by a hair, compared with how far they stand from the rest."""
+    if before.shape != after.shape or len(before) < 2 or not np.isfinite([before, after]).all():
+        return False
+    old, new = before.argmax(), after.argmax()
+    scale = before[old] - np.median(before) if len(before) > 2 else abs(before[old])
+    return bool(before[old] - before[new] + after[new] - after[old] <= _TIE * scale)
+
+
+def _alone(own: Array, other: Array) -> list[int]:
+    """The classes of the confident detections that the other side lacks. One that only crossed a threshold is kept."""
+    other = other[other[:, 1] >= _STILL_THERE]
+    return [
+        int(row[0])
+        for row in own[own[:, 1] >= _CONFIDENT]
+        if not (boxes.overlaps(row[2:], other[other[:, 0] == row[0], 2:]) >= _SAME_PLACE).any()
+    ]
+
+
+def _share(field: str, before: Any, after: Any) -> float:
+    if field == "masks":
+        share = float(np.mean(before.classes != after.classes)) if before.classes.shape == after.classes.shape else 1
+        return share if share > _PIXELS else 0
+    if before.shape != after.shape:
+        return 1
+    reach = _OF_THE_EXTENT * (np.linalg.norm(np.ptp(before[:, :2], axis=0)) or np.linalg.norm(before[0, :2]))
+    return float(np.mean(~(np.linalg.norm(after[:, :2] - before[:, :2], axis=1) <= reach)))
+
+
+def between(sample: str, field: str, before: Any, after: Any, name: Callable[[int], str]) -> Flip | None:
+    """A prediction of `scores` is given as its top class."""
+    flip = Flip(sample=sample, kind="share", before=[], after=[], share=None, truth=None, png=None)
+    if field == "scores":
+        return {**flip, "kind": "class", "before": [name(before)], "after": [name(after)]} if before != after else None
+    if field == "detections":
+        lost, new = (list(map(name, _alone(*pair))) for pair in ((before, after), (after, before)))
+        return {**flip, "kind": "detections", "before": lost, "after": new} if lost or new else None
+    return {**flip, "share": share} if (share := _share(field, before, after)) else None

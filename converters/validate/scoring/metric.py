@@ -1,0 +1,41 @@
+"""What the modules of `metrics/` share. A metric is fed a chunk of predictions at a time."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Protocol
+
+from .contracts import WrongPredictions
+
+Predictions = dict[str, Any]
+"""`scores` [samples, classes]; or a list with an item for each sample: `detections`, `keypoints`, `masks`, `values`."""
+
+
+class Measuring(Protocol):
+    """It is made with its options as keywords. It has a method `chance` if guessing would score more than nothing."""
+
+    name: str
+
+    def add(self, predictions: Predictions, truth: Any) -> None:
+        """`truth` has an annotation for each sample; against the reference alone, it is that one's predictions."""
+
+    def value(self) -> float | None: ...
+
+
+def need(predictions: Predictions, field: str, metric: str) -> Any:
+    if field not in predictions:
+        raise WrongPredictions(metric, field, next(iter(predictions)))
+    return predictions[field]
+
+
+class Mean:
+    name = ""
+    _total = 0.0
+    _count = 0
+
+    def take(self, total: float, count: int) -> None:
+        self._total += float(total)
+        self._count += count
+
+    def value(self) -> float | None:
+        return self._total / self._count if self._count and math.isfinite(self._total) else None

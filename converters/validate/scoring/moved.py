@@ -1,0 +1,164 @@
+"""The action that compares an artifact's outputs with an earlier one's. It holds one chunk at a time."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import os
+import pickle
+import tempfile
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...contracts import Failure, Signature
+from ...runtime import streams
+from ...runtime.streams import Array, Chunk, Feed, Steps
+from ..data import labels
+from . import flips, thumbnails
+from .contracts import MOVE, Flip, Moved, Moving
+from .gaps import Gap
+from .scorer import Predictor
+
+_SHOWN = 24
+_ANSWERS = ("scores", "detections", "masks", "keypoints")
+
+
+class _Answer(NamedTuple):
+    field: str
+    prediction: Any
+    scores: Array | None = None
+
+
+class _Sample(NamedTuple):
+    name: str
+    inputs: Feed
+    outputs: Feed
+    answer: _Answer | None
+
+
+def _shapes(stream: str) -> dict[str, list[int]]:
+    """Without the first axis, which the batch may have changed."""
+    return {
+        name: [n for n in steps[0].shape[1:] if n != 1] for name, steps in next(streams.read(stream)).arrays.items()
+    }
+
+
+def _renamed(earlier: dict[str, Any], now: dict[str, Any]) -> dict[str, str]:
+    """Today's name for each earlier one: its own, or that of the first new tensor that is like it."""
+    found = {name: name for name in earlier if name in now}
+    for name in (name for name in earlier if name not in now):
+        if new := [own for own in now if own not in found.values() and now[own] == earlier[name]]:
+            found[name] = new[0]
+    return found
+
+
+def _of_one(arrays: dict[str, Steps], index: int, batch: int) -> Feed:
+    step, row = divmod(index, batch)
+    own = {name: np.asarray(steps[step]) for name, steps in arrays.items()}
+    return {name: a[row : row + 1] if batch > 1 and a.shape[:1] == (batch,) else a for name, a in own.items()}
+
+
+class _Side:
+    def __init__(self, options: Moving, prefix: str) -> None:
+        self._prefix, self._adapter, signature = prefix, options["adapter"], options["signature"]
+        self._names = _renamed(_shapes(f"{prefix}outputs"), _shapes("outputs"))
+        if prefix:
+            first = signature["inputs"][0]
+            layouts = options["earlier_layouts"].items()
+            signature = {**signature, "inputs": [{**first, "name": name, "layout": own} for name, own in layouts]}
+        self._signature: Signature = signature
+
+    def _answers(self, predictor: Predictor | None, chunk: Chunk, outputs: dict[str, Steps]) -> list[Any]:
+        try:
+            predicted = predictor(chunk, outputs) if predictor else {}
+        except (Failure, KeyError, ValueError):  # Today's adapter need not fit the earlier outputs.
+            predicted = {}
+        if not (field := next((own for own in _ANSWERS if own in predicted), None)):
+            return [None] * len(chunk.meta["ids"])
+        if field != "scores":
+            return [_Answer(field, prediction) for prediction in predicted[field]]
+        ranked = all(steps[0].dtype.kind in "iu" and steps[0].itemsize > 2 for steps in outputs.values())
+        return [_Answer(field, flips.top_class(row, ranked), None if ranked else row) for row in predicted[field]]
+
+    def __iter__(self) -> Iterator[_Sample]:
+        predictor = Predictor({"signature": self._signature, "adapter": self._adapter}) if self._adapter else None
+        for chunk, got in zip(streams.read(f"{self._prefix}inputs"), streams.read(f"{self._prefix}outputs")):
+            outputs = {new: got.arrays[old] for old, new in self._names.items()}
+            batch, answers = chunk.meta["batch"], self._answers(predictor, chunk, outputs)
+            for index, name in enumerate(chunk.meta["ids"]):
+                yield _Sample(name, _of_one(chunk.arrays, index, batch), _of_one(outputs, index, batch), answers[index])
+
+
+def _key(sample: _Sample, by_content: bool) -> str:
+    if not by_content:
+        return sample.name
+    return hashlib.sha256(b"".join(array.astype(np.float64).tobytes() for array in sample.inputs.values())).hexdigest()
+
+
+class _Flips:
+    def __init__(self, options: Moving) -> None:
+        self._options, self._names = options, labels.given().names
+        self.read = self.annotated = self.count = self.ties = self.broken = self.mended = 0
+        self.shown: list[tuple[bool, Flip]] = []
+
+    def _name(self, index: int) -> str:
+        return self._names.get(index) or (f"class {index}" if index >= 0 else "none")
+
+    def add(self, before: _Answer | None, sample: _Sample, truth: Any) -> None:
+        if not (before and sample.answer and before.field == sample.answer.field):
+            return
+        field, old, new = before.field, before.prediction, sample.answer.prediction
+        known = field == "scores" and isinstance(truth, int)
+        self.read, self.annotated = self.read + 1, self.annotated + known
+        if not (flip := flips.between(sample.name, field, old, new, self._name)):
+            return
+        broken = known and old == truth
+        self.count, self.broken = self.count + 1, self.broken + broken
+        if before.scores is not None and sample.answer.scores is not None:
+            self.ties += flips.is_a_tie(before.scores, sample.answer.scores)
+        self.mended += known and new == truth
+        if len(self.shown) < _SHOWN or (broken and not self.shown[-1][0]):
+            tensors, rgb = self._options["signature"]["inputs"], self._options["rgb"]
+            flip["png"] = next(filter(None, (thumbnails.draw(sample.inputs[t["name"]], t, rgb) for t in tensors)), None)
+            flip["truth"] = self._name(truth) if known else None
+            self.shown = sorted([*self.shown, (broken, flip)], key=lambda pair: not pair[0])[:_SHOWN]
+
+
+def _truths() -> Iterator[Any]:
+    chunks = streams.read("truth") if os.path.exists("in/streams/truth.stream") else iter(())
+    return itertools.chain((own for chunk in chunks for own in chunk.meta["truth"] or ()), itertools.repeat(None))
+
+
+@MOVE.serve
+def run(options: Moving) -> Moved:
+    places: dict[str, deque[int]] = defaultdict(deque)
+    gaps: dict[str, Gap] = {}
+    found, count = _Flips(options), 0
+    with tempfile.TemporaryFile(
+        dir="."
+    ) as earlier:  # The two sides may differ in order, and in which samples they ran.
+        for sample in _Side(options, "earlier-"):
+            places[_key(sample, options["by_content"])].append(earlier.tell())
+            pickle.dump((sample.outputs, sample.answer), earlier)
+        for sample, truth in zip(_Side(options, ""), _truths()):
+            if waiting := places.get(_key(sample, options["by_content"])):
+                earlier.seek(waiting.popleft())
+                outputs, answer = pickle.load(earlier)
+                for name, before in outputs.items():
+                    if np.squeeze(before).shape == np.squeeze(sample.outputs[name]).shape:
+                        gaps[name] = gaps.get(name) or Gap(name, options["kinds"])
+                        gaps[name].add(before, sample.outputs[name])
+                found.add(answer, sample, truth)
+                count += 1
+    return {
+        "samples": count,
+        "distances": [gap.distance() for gap in gaps.values()],
+        "flipped": found.count if found.read else None,
+        "ties": found.ties,
+        "broken": found.broken if found.annotated else None,
+        "mended": found.mended if found.annotated else None,
+        "flips": [flip for _, flip in found.shown],
+    }

@@ -1,0 +1,89 @@
+"""The action that scores an artifact's outputs. It passes no verdict: thresholds are the host's business."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import os
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...runtime import streams
+from ...runtime.streams import Array, Chunk, Feed, Steps
+from ..compare.contracts import OtherShape
+from ..compare.elements import LOWEST, Errors
+from ..compare.rows import Matching
+from . import thumbnails
+from .contracts import SCORE, Measurement, Scoring
+from .scorer import Scorer, stored
+
+_WORST_SAMPLES = 4
+
+
+def _optional(name: str) -> Iterator[Chunk | None]:
+    return streams.read(name) if os.path.exists(f"in/streams/{name}.stream") else itertools.repeat(None)
+
+
+def _compare(errors: Errors, got: Steps, expected: Steps | None, chunk: Chunk, offset: int) -> Array:
+    if not isinstance(got, list) and not isinstance(expected, list):
+        return errors.add(got, expected, chunk, 0, offset)
+    pairs = ((got[step][None], None if expected is None else expected[step][None]) for step in range(len(got)))
+    return np.concatenate([errors.add(own, other, chunk, step, offset) for step, (own, other) in enumerate(pairs)])
+
+
+def _match(matching: Matching, errors: Errors, got: Chunk, expected: Chunk, chunk: Chunk, offset: int) -> None:
+    for step in range(chunk.meta["steps"]):
+        ours, theirs, sample = got.feed(step), expected.feed(step), chunk.sample_id(step)
+        if not matching.add(ours, theirs, sample, offset + step):
+            shapes = (list(side[matching.names[0]].shape) for side in (ours, theirs))
+            errors.fail(OtherShape(next(shapes), next(shapes), sample), offset + step, of_rows=True)
+
+
+def _write_detail(
+    options: Scoring, outputs: dict[str, Errors], worst: list[tuple[float, str, Feed]], scorer: Scorer
+) -> None:
+    def picture(feed: Feed) -> str | None:
+        drawn = (thumbnails.draw(feed[t["name"]], t, options["rgb"]) for t in options["signature"]["inputs"])
+        return next(filter(None, drawn), None)
+
+    plots = {name: {"lowest": LOWEST, "counts": e.counts.tolist()} for name, e in outputs.items() if e.counts.any()}
+    samples = [
+        {"id": name, "error": float(error) if np.isfinite(error) else None, "png": picture(feed)}
+        for error, name, feed in worst
+    ]
+    with open("out/detail.json", "w") as file:
+        json.dump({"plots": plots, "worst": samples, **scorer.figures()}, file)
+
+
+@SCORE.serve
+def run(options: Scoring) -> Measurement:
+    scorer = Scorer(options)
+    kinds = options["kinds"]
+    outputs: dict[str, Errors] = {}
+    matchings = [Matching(selection, options["shares"]) for selection in kinds["rows"]]
+    worst: list[tuple[float, str, Feed]] = []
+    offset = samples = 0
+    for (chunk, got), expected, annotation in zip(stored(), _optional("expected"), _optional("truth")):
+        by_step = np.zeros(chunk.meta["steps"])
+        for name, steps in got.items():
+            errors = outputs.get(name) or outputs.setdefault(name, Errors(kinds["outputs"].get(name)))
+            reference = expected.arrays.get(name) if expected else None
+            by_step = np.maximum(by_step, _compare(errors, steps, reference, chunk, offset))
+        for matching in matchings:
+            if expected and got.keys() >= set(matching.names):
+                _match(matching, outputs[matching.names[0]], Chunk(chunk.meta, got), expected, chunk, offset)
+        scorer.add(chunk, got, expected, annotation)
+        for step in np.argsort(-by_step, kind="stable")[: _WORST_SAMPLES if expected else 0]:
+            if len(worst) < _WORST_SAMPLES or by_step[step] > worst[-1][0]:
+                worst.append((by_step[step], chunk.sample_id(step), {k: v.copy() for k, v in chunk.feed(step).items()}))
+                worst = sorted(worst, key=lambda item: -item[0])[:_WORST_SAMPLES]
+        offset, samples = offset + chunk.meta["steps"], samples + len(chunk.meta["ids"])
+    _write_detail(options, outputs, worst, scorer)
+    return {
+        "outputs": {name: errors.summary() for name, errors in outputs.items()},
+        "rows": [matching.tallies for matching in matchings],
+        "metrics": scorer.results(),
+        "samples": samples,
+        "notes": [],
+    }

@@ -1,0 +1,139 @@
+"""Feeds the manifest's metrics, for the artifact and for the reference alike."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...runtime import streams
+from ...runtime.streams import Chunk, Feed, Steps
+from ..data.contracts import Classes, LabelCount
+from . import adapters
+from .contracts import Adapting, ClassCount, ClassOutOfRange, MetricRequest, MetricValue, WithMetrics
+from .mask_figures import MaskFigures
+from .metric import Measuring, Predictions
+from .segments import NO_CLASS, Mask
+
+Runs = Iterable[tuple[Chunk, dict[str, Steps]]]
+"""Each chunk of inputs, with its outputs."""
+
+
+def stored() -> Runs:
+    return zip(streams.read("inputs"), (chunk.arrays for chunk in streams.read("outputs")))
+
+
+def _in_the_original(adapted: Feed, geometry: Sequence[float]) -> dict[str, Any]:
+    """Takes a prediction back through the preprocessing."""
+    placed: dict[str, Any] = dict(adapted)
+    if "detections" in placed:
+        rows = placed["detections"] = np.array(placed["detections"], np.float64).reshape(-1, 6)
+        rows[:, 2:] = rows[:, 2:] * np.tile(geometry[:2], 2) + np.tile(geometry[2:], 2)
+    if "keypoints" in placed:
+        rows = placed["keypoints"] = np.array(placed["keypoints"], np.float64).reshape(-1, 3)
+        rows[:, :2] = rows[:, :2] * geometry[:2] + geometry[2:]
+    if "masks" in placed:
+        classes = placed["masks"].reshape(placed["masks"].shape[-2:]).astype(np.int32).clip(min=NO_CLASS)
+        placed["masks"] = Mask(classes, int(placed.pop("classes", 0)) or None, list(geometry))
+    return placed
+
+
+class Predictor:
+    def __init__(self, options: Adapting) -> None:
+        self._options = options["adapter"]
+        self.image = next((t for t in options["signature"]["inputs"] if set("HW") <= set(t["layout"] or "")), None)
+        channels_last = bool(self.image and str(self.image["layout"]).endswith("C"))
+        self._adapter = adapters.make(self._options, channels_last=channels_last)
+
+    def __call__(self, chunk: Chunk, outputs: dict[str, Steps]) -> Predictions:
+        count, batch = len(chunk.meta["ids"]), chunk.meta["batch"]
+        if self._options["type"] == "classification":
+            scores = np.asarray(outputs[adapters.chosen(list(outputs), self._options["output"])], np.float32)
+            return {"scores": scores.reshape(chunk.meta["steps"] * batch, -1)[:count]}
+        size = (1, 1)
+        if image := self.image:
+            shape = chunk.arrays[image["name"]][0].shape
+            size = (shape[str(image["layout"]).index("H")], shape[str(image["layout"]).index("W")])
+        found: dict[str, list[Any]] = {}
+        for index in range(count):
+            step, row = divmod(index, batch)
+            own = {name: steps[step] for name, steps in outputs.items()}
+            if batch > 1 and self._options["type"] != "ssd":  # Whose one table holds the whole batch.
+                own = {name: array[row : row + 1] if len(array) == batch else array for name, array in own.items()}
+            geometry = chunk.meta["geometry"][index] if "geometry" in chunk.meta else [*size[::-1], 0, 0]
+            for field, value in _in_the_original(self._adapter(own, size, row), geometry).items():
+                found.setdefault(field, []).append(value)
+        return {
+            field: np.stack(rows).reshape(count, -1) if field == "scores" else rows for field, rows in found.items()
+        }
+
+
+def _make(metric: MetricRequest) -> Measuring:
+    """The action's `uses` puts this module in its key."""
+    made: Measuring = importlib.import_module(f"..metrics.{metric['type']}", __package__).Metric(**metric["options"])
+    return made
+
+
+def _check_classes(annotated: Classes, count: int) -> None:
+    """A single output is the class itself, or the probability of class 1."""
+    if count > 1 and annotated["implied"] not in (None, count):
+        raise ClassCount(annotated["implied"] or 0, count)
+    if 1 < count <= annotated["highest"]:
+        raise ClassOutOfRange(annotated["highest"], count, annotated["named"])
+    if annotated["named"] and 1 < count != annotated["named"]:
+        raise LabelCount(annotated["named"], count)
+
+
+class Scorer:
+    def __init__(self, options: WithMetrics) -> None:
+        self._metrics = [(metric, _make(metric), _make(metric)) for metric in options["metrics"]]
+        self._predict = Predictor(options) if self._metrics or options["adapter"]["type"] == "segmentation" else None
+        self._classes = (
+            options.get("classes") if any(m["against"] == "annotation" for m in options["metrics"]) else None
+        )
+        self._masks = MaskFigures(self._predict.image if self._predict else None, options["rgb"])
+        self._annotated: set[int] = set()
+
+    def add(self, chunk: Chunk, got: dict[str, Steps], expected: Chunk | None, annotation: Chunk | None) -> None:
+        if not self._predict:
+            return
+        own = self._predict(chunk, got)
+        source = self._predict(chunk, expected.arrays) if expected else None
+        truth: Any = annotation and (annotation.meta["truth"] or annotation.arrays["truth"])
+        if self._classes and "scores" in own:
+            _check_classes(self._classes, own["scores"].shape[1])
+        if "masks" in own:
+            self._masks.add(chunk, own["masks"], source["masks"] if source else None, truth)
+        for index, (metric, ours, theirs) in enumerate(self._metrics):
+            if metric["against"] == "reference":
+                if source:
+                    ours.add(own, source)
+                    theirs.add(source, source)
+            elif metric["against"] == "either" and source and not (truth and isinstance(truth[0], np.ndarray)):
+                ours.add(own, source.get("values", source.get("scores")))
+            elif truth:
+                self._annotated.add(index)
+                ours.add(own, truth)
+                if source:
+                    theirs.add(source, truth)
+
+    def results(self) -> list[MetricValue]:
+        def chance(metric: Measuring) -> float:
+            return float(getattr(metric, "chance", float)() or 0)
+
+        return [
+            {
+                "type": metric["type"],
+                "name": ours.name,
+                "value": ours.value(),
+                "source": (source := theirs.value()),
+                "chance": chance(ours if source is None else theirs) if index in self._annotated else None,
+            }
+            for index, (metric, ours, theirs) in enumerate(self._metrics)
+        ]
+
+    def figures(self) -> dict[str, Any]:
+        """For the HTML report."""
+        return {"masks": self._masks.worst} if self._masks.worst else {}

@@ -1,0 +1,68 @@
+"""The segmentation adapter: from scores, a label map or a single mask to a class for each pixel."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...runtime.streams import Array
+from .contracts import Adapter
+
+NO_CLASS = -1
+_ROUNDING = 0.01
+
+
+class Mask(NamedTuple):
+    classes: Array
+    """Over the network's input, at the output's own size."""
+    known: int | None
+    """How many classes the model has, if its output shows that."""
+    geometry: list[float]
+    """Takes fractions of the input to the original's pixels: factor x, y, then offset x, y."""
+
+    def over(self, truth: Array) -> tuple[Array, Array]:
+        """The classes at the centres of the original's pixels, and the truth there, less what was cropped away."""
+        places = []
+        for axis, (own, original) in enumerate(zip(self.classes.shape, truth.shape)):
+            fractions = (np.arange(original) + 0.5 - self.geometry[3 - axis]) / self.geometry[1 - axis]
+            inside = np.flatnonzero((fractions >= 0) & (fractions < 1))
+            places.append((inside, (fractions[inside] * own).astype(int)))
+        (rows, own_rows), (columns, own_columns) = places
+        return self.classes.take(own_columns, 1).take(own_rows, 0), truth.take(rows, 0).take(columns, 1)
+
+
+def planes(output: Array, layout: str | None, size: tuple[int, int], channels_last: bool) -> Array:
+    """As channels x height x width. The picture's two axes are those in the input's proportions."""
+    while output.ndim > 3 and len(output) == 1:
+        output = output[0]
+    if output.ndim == 2:
+        return output[None]
+    if output.ndim != 3:
+        raise ValueError(output.shape)
+    first, middle, last = output.shape
+    planar = abs(middle * size[1] - last * size[0]) <= max(size) and last > 1
+    interleaved = abs(first * size[1] - middle * size[0]) <= max(size) and first > 1
+    if layout:
+        planar = layout == "CHW"
+    elif 1 in (first, last):
+        planar = first == 1
+    elif planar == interleaved:
+        planar = not channels_last
+    return output if planar else output.transpose(2, 0, 1)
+
+
+def decode(output: Array, options: Adapter, size: tuple[int, int], channels_last: bool) -> tuple[Array, int | None]:
+    """The classes, and how many there are."""
+    scores, threshold = planes(output, options["layout"], size, channels_last), options["threshold"]
+    if min(scores.shape[1:]) < 2:
+        raise ValueError(output.shape)
+    broken = np.isnan(scores).any(axis=0)
+    if len(scores) > 1:
+        return np.where(broken, NO_CLASS, scores.argmax(axis=0)), len(scores)
+    plane = np.where(broken, 0, scores[0])
+    if threshold is None and (plane == np.rint(plane)).all() and 0 <= plane.min() <= plane.max() < 1 << 16:
+        return np.where(broken, NO_CLASS, plane.astype(int)), None
+    if threshold is None:
+        threshold = 0.5 if plane.min() >= -_ROUNDING and plane.max() <= 1 + _ROUNDING else 0
+    return np.where(broken, NO_CLASS, plane > threshold), 2

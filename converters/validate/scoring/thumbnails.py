@@ -1,0 +1,54 @@
+"""Small PNG pictures of samples, written without an imaging library, which most toolchains lack."""
+
+from __future__ import annotations
+
+import base64
+import struct
+import zlib
+
+import numpy as np
+
+from ...contracts import Tensor
+from ...runtime.streams import Array
+
+_SIDE = 96
+
+
+def _png(pixels: Array) -> bytes:
+    def block(kind: bytes, body: bytes) -> bytes:
+        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+    height, width, _ = pixels.shape
+    rows = b"".join(b"\0" + row.tobytes() for row in pixels)
+    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
+    return b"\x89PNG\r\n\x1a\n" + block(b"IHDR", header) + block(b"IDAT", zlib.compress(rows)) + block(b"IEND", b"")
+
+
+def encoded(pixels: Array) -> str:
+    """RGB bytes as base64 PNG."""
+    return base64.b64encode(_png(pixels)).decode()
+
+
+def _stride(height: int, width: int) -> int:
+    return -(-max(height, width) // _SIDE)
+
+
+def small(height: int, width: int) -> tuple[int, int]:
+    """The size at which such a picture is drawn."""
+    stride = _stride(height, width)
+    return -(-height // stride), -(-width // stride)
+
+
+def draw(array: Array, tensor: Tensor, rgb: bool) -> str | None:
+    """One step's input as base64 PNG, if it is a picture. Values other than bytes are stretched to the full range."""
+    layout = tensor["layout"] or ""
+    if not set("CHW") <= set(layout) or array.shape[layout.index("C")] not in (1, 3):
+        return None
+    pixels = array[tuple(slice(None) if axis in "HWC" else 0 for axis in layout)]
+    pixels = pixels.transpose([[axis for axis in layout if axis in "HWC"].index(axis) for axis in "HWC"])
+    stride = _stride(*pixels.shape[:2])
+    pixels = pixels[::stride, ::stride, :: 1 if rgb else -1]
+    if pixels.dtype != np.uint8:
+        values = np.nan_to_num(pixels.astype(np.float64))
+        pixels = ((values - values.min()) * 255 / (np.ptp(values) or 1)).astype(np.uint8)
+    return encoded(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))

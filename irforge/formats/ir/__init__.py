@@ -1,0 +1,1 @@
+"""OpenVINO IR: how a source is converted to it, and quantised."""

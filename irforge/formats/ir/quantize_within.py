@@ -1,0 +1,45 @@
+"""Accuracy-aware INT8. It is tuned on the calibration samples alone, so the gate's samples still judge it fairly."""
+
+from typing import Any
+
+from irforge.base.contracts import Noted
+from irforge.engine.action import Action
+from irforge.formats.ir.contracts import QUANTIZE_WITHIN, Quantising, QuantisingWithin
+from irforge.rules.context import Context
+from irforge.rules.products import UNBUILT, Ir
+from irforge.spec.manifest.metrics import METRICS
+from irforge.spec.manifest.model import Deployment, Variant
+from irforge.validate import kinds, measuring
+from irforge.validate.contracts import MetricRequest
+from irforge.validate.data import samples
+
+
+def _within_reach(metric: MetricRequest, annotated: bool) -> MetricRequest:
+    """NNCF's toolchain has no pycocotools, and data that is only for calibration has no annotation."""
+    if not annotated and METRICS[metric["type"]].against in ("annotation", "either"):
+        kind = "agreement" if METRICS[metric["type"]].against == "annotation" else "cosine"
+        return {"type": kind, "against": "reference", "options": {} if kind == "agreement" else {"over": "mean"}}
+    own: MetricRequest = metric if annotated else {**metric, "against": "reference"}
+    if metric["type"] == "oks":
+        return {**own, "type": "pck", "options": {key: usual for key, (_, usual) in METRICS["pck"].options.items()}}
+    if "coco" in metric["options"].values():
+        return {**own, "options": {"overlap_threshold": 0.5, "integral": "101point"}}
+    return own
+
+
+def action(ctx: Context, variant: Variant, ir: Ir, request: Quantising, max_drop: float) -> Action[Noted]:
+    model = variant.model
+    subject = measuring.Subject(Deployment(model, variant.precision, model.targets[0]), ir, UNBUILT)
+    data = samples.calibration_run(ctx, model, ir.signature, model.calibration.samples, annotated=True)
+    scoring = kinds.told(measuring.scoring(ctx, subject, data, {}), subject, kinds.NO_REFERENCE)
+    options: Any = scoring.options
+    metrics = [_within_reach(own, "streams/truth.stream" in scoring.inputs) for own in options["metrics"]]
+    signs = [1 if METRICS[own["type"]].higher_is_better else -1 for own in metrics]
+    whole: QuantisingWithin = {
+        **request,
+        "max_drop": max_drop,
+        "scoring": options | {"metrics": metrics},
+        "signs": signs,
+    }
+    uses = tuple(f"validate.metrics.{own['type']}" for own in metrics)
+    return Action.of(QUANTIZE_WITHIN, "openvino-nncf", ir.files | scoring.inputs, whole, uses=uses)

@@ -1,0 +1,39 @@
+"""ONNX, with any external data."""
+
+import posixpath
+
+from irforge.base.contracts import Form
+from irforge.base.errors import TaskError
+from irforge.base.files import stays_inside
+from irforge.rules.context import Context
+from irforge.rules.files import Found, checked, own
+from irforge.rules.products import Source, Tool
+from irforge.spec.manifest.model import Model
+
+
+def gather(ctx: Context, model: Model) -> Source:
+    return with_external_data(ctx, own(ctx, model, "onnx_model", "onnx"), "onnx_model")
+
+
+def with_external_data(ctx: Context, found: Found, key: str) -> Source:
+    from irforge.base.readers import protobuf
+
+    with protobuf.mapped(found.path) as content:
+        names = [posixpath.normpath(name.replace("\\", "/")) for name in protobuf.onnx_external_files(content)]
+    files = {}
+    for name in names:
+        if not stays_inside(name):
+            raise TaskError(
+                f"{found.file.label} keeps weights in {name}, outside its folder. Export it with its data beside it.",
+                key=key,
+            )
+        if not ctx.exists(path := found.path.parent / name):
+            raise TaskError(
+                f"{found.file.label} keeps weights in {ctx.label(path)}, which is missing. Put that file there.",
+                key=key,
+            )
+        files[f"onnx/{name}"] = checked(ctx, path, key).file
+    main = "onnx/model.onnx" if "onnx/model.onnx" not in files else "onnx/irforge-model.onnx"
+    form: Form = {"framework": "onnx", "path": main}
+    reference = Tool("formats.onnx.reference", "openvino", traces=True)
+    return Source(files | {main: found.file}, form, reference, outline=Tool("formats.onnx.outline", "openvino"))

@@ -1,0 +1,39 @@
+"""TensorFlow Lite."""
+
+import struct
+from typing import TYPE_CHECKING
+
+from irforge.base.errors import TaskError
+from irforge.base.readers import protobuf
+from irforge.rules.context import Context
+from irforge.rules.files import own
+from irforge.rules.products import Source, Tool
+from irforge.spec.manifest.model import Model
+
+if TYPE_CHECKING:
+    from converters.formats.tflite import graph as tflite
+else:
+    from irforge.converters.formats.tflite import graph as tflite
+
+
+def gather(ctx: Context, model: Model) -> Source:
+    found = own(ctx, model, "tflite_model", "tflite")
+    try:
+        with protobuf.mapped(found.path) as content:
+            graph = tflite.Graph(content)
+            quantised = graph.computes_in_integers()
+    except (struct.error, IndexError):
+        message = "is no whole TFLite model. It may be cut short, like half a download: download or export it again"
+        raise TaskError(f"{found.file.label} {message}.", key="tflite_model") from None
+    if len(graph.signatures) > 1:
+        first = next((key for key, place in graph.signatures.items() if not place), "its first graph")
+        ctx.note(f"Of the signatures {', '.join(graph.signatures)}, only {first} is built.")
+    if any(operation.kind == tflite.LSTM for operation in graph.operations):
+        ctx.note("Its LSTM starts from zero on every run, as TFLite's does after reset_all_variables().")
+    return Source(
+        {"model.tflite": found.file},
+        {"framework": "tflite", "path": "model.tflite"},
+        Tool("formats.tflite.reference", "mo-tensorflow", ("runtime.streams", "formats.tensorflow.reference:whole")),
+        outline=Tool("formats.tflite.outline", "openvino"),
+        wrong_in_mo="a quantised TFLite model" if quantised else None,
+    )

@@ -1,0 +1,60 @@
+"""Source frameworks. A new one is a module here, one in `converters/references/`, and a line in this table."""
+
+import functools
+import importlib
+from typing import TYPE_CHECKING, NamedTuple
+
+from irforge.spec.manifest.model import Model
+
+if TYPE_CHECKING:
+    from irforge.rules.context import Context
+    from irforge.rules.products import Source
+
+
+class Framework(NamedTuple):
+    module: str
+    """It has `gather`, and is imported when needed."""
+    forms: tuple[tuple[str, ...], ...]
+    """Each combination of manifest keys that names one source. The manifest gets these keys from here."""
+    ovc: bool
+    """Whether today's OpenVINO reads it."""
+    seconds: float
+    """A small model's conversion time, for starting the longest first."""
+    bytes_a_second: dict[str, float] = {}
+    """For a key whose file is much slower to convert than weights are, as a prototxt with its many layers is."""
+    ready: bool = False
+    """It needs no Model Optimizer, and may be another task's output."""
+    mo: bool = True
+    """Whether Model Optimizer is used for it."""
+
+    def gather(self, ctx: "Context", model: Model) -> "Source":
+        """Finds the model's files, side files included."""
+        source: Source = importlib.import_module(f"irforge.formats.{self.module}").gather(ctx, model)
+        return source
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return _keys(self.forms)
+
+
+@functools.cache
+def _keys(forms: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(key for form in forms for key in form))
+
+
+FRAMEWORKS = {
+    "caffe": Framework(
+        "caffe", (("caffe_model", "caffe_weights"),), ovc=False, seconds=0.5, bytes_a_second={"caffe_model": 1e4}
+    ),
+    "tf": Framework("tensorflow", (("tf_model",), ("tf_meta",)), ovc=True, seconds=0.3),
+    "mxnet": Framework("mxnet", (("mxnet_weights",),), ovc=False, seconds=1.5),
+    "onnx": Framework("onnx", (("onnx_model",),), ovc=True, seconds=0.2),
+    "kaldi": Framework("kaldi", (("kaldi_model",),), ovc=False, seconds=0.5),
+    "tflite": Framework("tflite", (("tflite_model",),), ovc=True, seconds=0.2),
+    "pytorch": Framework("pytorch", (("pytorch_model",),), ovc=True, mo=False, seconds=6),
+    "keras": Framework("keras", (("keras_model",),), ovc=True, mo=False, seconds=8),
+    "paddle": Framework("paddle", (("paddle_model",),), ovc=True, mo=False, seconds=0.3),
+    "hf": Framework("hub", (("hf_model",),), ovc=True, mo=False, seconds=15),
+    "omz": Framework("zoo", (("omz_model",),), ovc=True, seconds=8),
+    "ready": Framework("ready", (("model",), ("model", "weights")), ovc=True, seconds=0.1, ready=True),
+}

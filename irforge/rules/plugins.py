@@ -1,0 +1,78 @@
+"""Targets that other packages add. A new version of the package makes its artifacts again."""
+
+import traceback
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import EntryPoint
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from irforge.base import entry_points
+from irforge.base.errors import ConfigError, IrforgeError, Skipped, TaskError
+from irforge.engine.action import Action, Result, Stale
+from irforge.engine.engine import WouldRun
+from irforge.rules import evidence
+from irforge.rules.context import Context
+from irforge.rules.family import Family
+from irforge.rules.products import Artifact, Ir, Runner
+from irforge.spec.manifest.model import Deployment
+
+
+class _Provided:
+    """A context that puts the provider into the key of each action."""
+
+    def __init__(self, ctx: Context, provider: str | None) -> None:
+        self._ctx, self._provider = ctx, provider
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._ctx, name)
+
+    def run(self, action: Action[Any]) -> Result[Any]:
+        return self._ctx.run(replace(action, provider=self._provider))
+
+    def find(self, action: Action[Any]) -> Result[Any] | None:
+        return self._ctx.find(replace(action, provider=self._provider))
+
+
+def _family(point: EntryPoint) -> Family:
+    try:
+        found = point.load()
+        family = getattr(found, "FAMILY", found)
+        if not isinstance(family, Family):
+            raise TypeError("it is neither a Family nor a module that has one as FAMILY")
+    except Exception as error:
+        message = f"The plug-in for {point.name}, {point.value}, gives no Family: {type(error).__name__}: {error}"
+        raise ConfigError(f"{message}. Upgrade its package, or remove it.") from error
+    return family
+
+
+def load(point: EntryPoint) -> Family:
+    own = _family(point)
+
+    def watch(ctx: Context) -> None:
+        """While a plug-in is being written, it changes and its version does not."""
+        for source in entry_points.loaded_files(point.module):
+            ctx.exists(Path(source))
+
+    def call(function: Callable[..., Any], ctx: Context, variant: Deployment, *products: Any) -> Any:
+        watch(ctx)
+        try:
+            return function(_Provided(ctx, variant.target.provider), variant, *products)
+        except Skipped as skip:
+            raise evidence.unchecked(variant, str(skip)) from None
+        except (IrforgeError, Stale, WouldRun, OSError):
+            raise
+        except Exception as error:
+            last = traceback.extract_tb(error.__traceback__)[-1]
+            what = f"{type(error).__name__}: {error}, at {ctx.label(last.filename)}:{last.lineno}"
+            raise TaskError(f"The plug-in for {point.name} failed ({what}). Report it to its authors.") from error
+        finally:
+            watch(ctx)  # For the modules that the call imported.
+
+    def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
+        found: Runner = call(own.runner, ctx, variant, ir, artifact)
+        return found._replace(action=replace(found.action, provider=variant.target.provider))
+
+    return own._replace(compile=partial(call, own.compile), adopt=own.adopt and partial(call, own.adopt), runner=runner)

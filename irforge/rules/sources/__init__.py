@@ -1,1 +1,0 @@
-"""Looks at users' model files on the host, with no toolchain."""

@@ -1,0 +1,1 @@
+"""The stages of a build, and the rule for each."""

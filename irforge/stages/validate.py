@@ -1,0 +1,135 @@
+"""The validate stage: the same data through the source and the artifact. Measurements are cached, verdicts are not."""
+
+import csv
+import io
+
+import msgspec
+
+from irforge.base import words
+from irforge.base.contracts import LayerTime
+from irforge.engine.action import File, Result
+from irforge.rules import evidence
+from irforge.rules.context import Context
+from irforge.rules.products import Artifact, Ir, Made, Report, Runner
+from irforge.spec.manifest.model import Deployment
+from irforge.validate import blame, measuring, overflow, reference, rivals, uncovering, unquantised
+from irforge.validate.accuracy_checker import running
+from irforge.validate.accuracy_checker.running import Checker
+from irforge.validate.bench import Bench
+from irforge.validate.contracts import Sampled
+from irforge.validate.data import samples
+from irforge.validate.emptiness import Ground, why_broken
+from irforge.validate.measuring import Subject, inputs_of
+
+_SLOWEST_LAYERS = 20
+_DO_WITHOUT = 'To build it unchecked, set validate.evidence = "none".'
+
+
+def _check_comparable(subject: Subject) -> None:
+    validate = subject.variant.model.validate
+    if not (subject.ir.files or validate.expected or validate.metrics or validate.accuracy_checker):
+        advice = f"Give validate.data with expected, or with metrics. {_DO_WITHOUT}"
+        raise evidence.unchecked(subject.variant, f"A blob has no source to compare with. {advice}")
+
+
+def _data(ctx: Context, subject: Subject, runner: Runner, checker: Checker | None) -> tuple[Result[Sampled], Runner]:
+    """The samples, and the runner that can take them."""
+    variant, ir, artifact = subject
+    reshape = checker.reshapes if checker else variant.model.table.allow_reshape_input
+    if reshape and not runner.reshaping:
+        ctx.note(f"allow_reshape_input does not apply: a {variant.target.device.kind} artifact has fixed shapes.")
+    data = samples.for_the_gate(ctx, variant, ir.signature, artifact, checker, reshape=bool(runner.reshaping))
+    if data.data["reshaped"] and runner.reshaping:
+        runner = runner._replace(action=runner.reshaping, evidence="proxy", ran_on=None)
+        ctx.note("The data has other shapes than the blob, so the reshaped IR ran in its place.")
+        evidence.check(variant, runner, "Resize the data to its shape.")
+    return data, runner
+
+
+def _of_the_others(bench: Bench, subject: Subject) -> list[str]:
+    for name, artifact in subject.artifact.others.items():
+        other = subject._replace(artifact=artifact)
+        done = measuring.run(bench.ctx, other, other.runner(bench.ctx), bench.data, bench.scoring, lambda _: True)
+        problems = bench.judged(other, done).problems or ["FP16 overflows in it."] * bool(
+            done.inferred.get("overflows")
+        )
+        if problems:
+            return [f"The blob passes, but {name} does not. Give the target its shaves to see why.", *problems]
+        bench.ctx.note(f"{name[0].upper()}{name[1:]} passes too.")
+    return []
+
+
+def _grounds(bench: Bench, ground: Ground) -> tuple[list[str], str | None]:
+    """For a verdict without problems: return any that a closer look finds, and why it is no evidence, if it is not."""
+    if left_out := ground.why_left_out():
+        return [], left_out
+    if found := uncovering.problems(bench, ground.subject) if ground.undetected else None:
+        return found, None
+    if not (why := ground.why_idle(uncovered=found is not None) or ground.why_at_chance()):
+        for note in ground.notes():
+            bench.ctx.note(note)
+    return [], why
+
+
+def _profile(rows: list[LayerTime]) -> bytes:
+    table = io.StringIO()
+    writer = csv.DictWriter(table, list(rows[0]), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({name: words.cell(value) for name, value in row.items()} for row in rows)
+    return table.getvalue().encode()
+
+
+def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[Report | None]:
+    subject, validate = Subject.of(variant, ir, artifact), variant.model.validate
+    if checker := running.of(ctx, variant.model, subject.ir.signature):
+        subject = subject._replace(ir=subject.ir._replace(signature=checker.signature))
+    runner = subject.runner(ctx)
+    evidence.check(variant, runner)
+    _check_comparable(subject)
+    data, runner = _data(ctx, subject, runner, checker)
+    expected, against = reference.outputs(ctx, variant.model, subject.ir, data)
+    bench = Bench.of(ctx, subject, data, expected, against, checker)
+    if broken := why_broken(bench.surveyed, against):
+        return Made(None, skipped=broken) if evidence.may_go_unchecked(variant) else Made(None, problems=[broken])
+    done = measuring.run(ctx, subject, runner, data, bench.scoring, lambda done: bench.judged(subject, done).agrees)
+    runner, verdict, timed = done.runner, bench.judged(subject, done), measuring.timed(ctx, subject, done, data)
+    emulated = ctx.run(subject.completed(runner.ranges, inputs_of(data))).data if runner.ranges else done.inferred
+    if "overflows" in emulated:
+        overflows = overflow.emulated(ctx, subject, emulated["overflows"], bench.trial)
+    else:
+        overflows = overflow.scanned(ctx, subject, runner.half_model | inputs_of(data)) if runner.half_model else []
+    problems, empty = overflows + verdict.problems, None
+    if verdict.wrong and expected and not overflows:
+        problems += blame.explained(bench, subject, done, verdict)
+    problems = unquantised.problems(bench, subject) or problems or _of_the_others(bench, subject)
+    problems = problems or rivals.problems(bench, subject, done, verdict)
+    if not problems:
+        problems, empty = _grounds(bench, Ground(subject, data.data, bench.surveyed, done.read.data, verdict))
+    if empty and not evidence.may_go_unchecked(variant):
+        problems = [empty]
+    if sensitive := list(dict.fromkeys(name for name, own in verdict.findings if own.sensitive and not problems)):
+        ctx.note(
+            f"The device's rounding moves {words.some(sensitive)} past the usual limit, but less than the model itself "
+            "moves when each pixel changes by one level. Without rounding the blob is within the limit."
+        )
+    if not (problems or ir.source.reference or validate.expected) and ir.files:
+        ctx.note("There is no source model, so the artifact was compared with its own IR on the CPU.")
+
+    files: dict[str, File | bytes] = {}
+    if timed["profile"] and not problems:
+        files[".csv"] = _profile(timed["profile"])
+        ctx.note(f"The time and kernel of each layer are in {ctx.stem}.csv.")
+    slowest = sorted(timed["profile"], key=lambda row: -row["microseconds"])[:_SLOWEST_LAYERS]
+    detail = {"against": against, "ranges": emulated.get("ranges"), "profile": slowest}
+    limits = [checker.spec, checker.metrics] if checker else []
+    report = Report(
+        evidence="none" if empty else runner.evidence,
+        ran_on=None if empty else runner.where,
+        metrics=verdict.metrics
+        | {"latency_ms": timed["latency_ms"], "samples": (data if checker else done.read).data["samples"]},
+        source_metrics=verdict.source_metrics,
+        detail=verdict.detail | {name: value for name, value in detail.items() if value},
+        figures=done.read.file("detail.json", "the measurement"),
+        thresholds=str(msgspec.to_builtins([validate.tolerance, validate.metrics, validate.outputs, *limits])),
+    )
+    return Made(report, files, skipped=empty, report=report, problems=problems)

@@ -1,0 +1,1 @@
+"""The CPU, GPUs and NPUs, and their combinations, through today's OpenVINO."""

@@ -1,0 +1,53 @@
+"""GPUs, through OpenCL. The options are those of clDNN's engine, mapped to today's properties."""
+
+from typing import Literal
+
+from irforge.rules.context import Context
+from irforge.rules.family import EVERY_PRECISION, Family
+from irforge.rules.products import Artifact, Ir, Runner
+from irforge.spec.manifest.model import Deployment
+from irforge.spec.manifest.schema import TensorOptions
+from irforge.targets.openvino import runtime
+from irforge.targets.openvino.contracts import Settings
+
+_DEBUG_BUILD = "today's GPU plugin has this only in debug builds of OpenVINO. Remove it."
+_NO_KEY = "today's GPU plugin has no equivalent. Remove it."
+_REFUSED = {
+    **dict.fromkeys(["dump_custom_program", "sources_dumps_dir", "engine_log"], _DEBUG_BUILD),
+    **dict.fromkeys(["compiler_options", "single_kernel_name", "meaningful_kernels_names"], _NO_KEY),
+}
+Level = Literal["disabled", "low", "med", "medium", "high"]
+
+
+class Options(TensorOptions):
+    enable_profiling: bool = False
+    priority_mode: Level = "disabled"
+    throttle_mode: Level = "disabled"
+    enable_parallelisation: bool | None = None
+
+
+def _settings(variant: Deployment) -> Settings:
+    options: Options = variant.target.options
+    # The plugin would compute an FP32 model in FP16, unasked.
+    own = {"INFERENCE_PRECISION_HINT": "f32"} if variant.precision == "FP32" else {}
+    for key, level in (("GPU_QUEUE_PRIORITY", options.priority_mode), ("GPU_QUEUE_THROTTLE", options.throttle_mode)):
+        if level != "disabled":
+            own[key] = "MEDIUM" if level == "med" else level.upper()
+    if options.enable_parallelisation is not None:
+        own["NUM_STREAMS"] = "2" if options.enable_parallelisation else "1"  # A blob made with AUTO imports empty.
+    return runtime.settings(variant, own)
+
+
+def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
+    return runtime.compile_blob(ctx, variant, ir, _settings(variant))
+
+
+def adopt(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
+    return runtime.adopt_blob(ctx, variant, ir, _settings(variant))
+
+
+def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
+    return runtime.runner(ctx, variant, ir, artifact, _settings(variant))
+
+
+FAMILY = Family(Options, compile, runner, precisions=EVERY_PRECISION, adopt=adopt, refused=_REFUSED)

@@ -1,0 +1,109 @@
+"""ONNX Runtime, the present-day equivalent of WinML: a .ort file from an ONNX source."""
+
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from irforge.base.contracts import Ports, Reference
+from irforge.base.errors import TaskError
+from irforge.engine.action import Action
+from irforge.rules import tensors
+from irforge.rules.context import Context
+from irforge.rules.family import Family
+from irforge.rules.inputs import find_tensor
+from irforge.rules.params import staged_params
+from irforge.rules.products import Artifact, Ir, Runner
+from irforge.spec.manifest.model import Deployment
+from irforge.spec.manifest.schema import TargetOptions
+from irforge.targets.ort.contracts import ORT_COMPILE, ORT_RUN, OrtCompilation, OrtRun, Provider
+
+# WinML's deviceKind: default, CPU, DirectX, DirectX at high performance, DirectX at minimum power.
+_DEVICE_KINDS: list[tuple[str, dict[str, str]]] = [
+    ("CPUExecutionProvider", {}),
+    ("CPUExecutionProvider", {}),
+    ("DmlExecutionProvider", {"performance_preference": "default", "device_filter": "gpu"}),
+    ("DmlExecutionProvider", {"performance_preference": "high_performance", "device_filter": "gpu"}),
+    ("DmlExecutionProvider", {"performance_preference": "minimum_power", "device_filter": "gpu"}),
+]
+_SPELLINGS = {name.lower(): name for name in ("CPU", "CUDA", "ROCM", "Tensorrt", "OpenVINO", "QNN", "Dml")}
+_SPELLINGS["directml"] = "Dml"
+_FEWER_BITS = {
+    "CUDAExecutionProvider": ("use_tf32",),
+    "TensorrtExecutionProvider": ("trt_fp16_enable", "trt_bf16_enable"),
+}
+"""Another provider may ignore these, and then earns no wider limits by them."""
+
+
+class Options(TargetOptions):
+    provider: str | None = None
+    provider_options: dict[str, Any] = {}
+    device_kind: Annotated[int, Meta(ge=0, le=4)] | None = None
+    inputs: list[str] = []
+    outputs: list[str] = []
+
+    def __post_init__(self) -> None:
+        if self.provider and self.device_kind is not None:
+            raise ValueError("give provider or device_kind, not both")
+
+
+def _provider(variant: Deployment) -> Provider:
+    options: Options = variant.target.options
+    name, settings = _DEVICE_KINDS[options.device_kind or 0]
+    if options.provider:
+        name = options.provider.removesuffix("ExecutionProvider")
+        name = _SPELLINGS.get(name.lower(), name) + "ExecutionProvider"
+    if name == "CUDAExecutionProvider":  # It would round the inputs of each product to 10 bits, unasked.
+        settings = {"use_tf32": "0"}
+    return {"provider": name, "provider_options": settings | {k: str(v) for k, v in options.provider_options.items()}}
+
+
+def _toolchain(ctx: Context) -> str:
+    return "ort" if ctx.interpreter("ort") else "openvino"
+
+
+def from_source(
+    ctx: Context, variant: Deployment, ir: Ir, inputs: list[str], outputs: list[str]
+) -> tuple[Reference, Ports]:
+    """For a target that works on the ONNX source: the options that cut it as the IR is cut, and its tensors."""
+    if ir.source.form["framework"] != "onnx":
+        raise TaskError(
+            f"{variant.target.device.kind} takes ONNX sources only. Export this model to ONNX.", key="targets"
+        )
+    signature = ir.signature.copy()
+    try:
+        chosen = {find_tensor(signature["inputs"], name, "input", "targets")["name"] for name in inputs}
+        signature["outputs"] = [
+            find_tensor(signature["outputs"], n, "output", "targets") for n in outputs
+        ] or signature["outputs"]
+    except TaskError as error:
+        raise TaskError(
+            f"{error} To use an inner tensor, cut there with mo_params.input or output.", key="targets"
+        ) from None
+    if chosen and (left_out := [tensor["name"] for tensor in signature["inputs"] if tensor["name"] not in chosen]):
+        raise TaskError(f"inputs leaves out {left_out[0]}, which the model needs. Add it, or freeze it.", key="targets")
+    planned = tensors.plan(ctx, variant, signature)
+    for tensor, own in zip(planned["inputs"], signature["inputs"], strict=True):
+        tensor["memory_order"] = own.get("source_layout") if own.get("source_axes") else tensor["memory_order"]
+    return {"form": ir.source.form, "params": staged_params(ctx, variant.model)[0], "signature": signature}, planned
+
+
+def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
+    options, planned = from_source(ctx, variant, ir, variant.target.options.inputs, variant.target.options.outputs)
+    provider = _provider(variant)
+    request: OrtCompilation = {**options, **provider}
+    result = ctx.run(Action.of(ORT_COMPILE, _toolchain(ctx), ir.source.files, request))
+    facts = {"options": provider, "tensor_names": result.data}
+    return Artifact({".ort": result.file("model.ort", "the .ort file")}, planned, facts, is_source=True)
+
+
+def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
+    request: OrtRun = {**_provider(variant), "names": artifact.facts["tensor_names"]}
+    files, host = {"model.ort": artifact.files[".ort"]}, {kind: ctx.host(kind) for kind in ("CPU", "GPU")}
+    switches = _FEWER_BITS.get(request["provider"], ())
+    reduced = any(request["provider_options"].get(key, "").lower() in ("1", "true") for key in switches)
+    return Runner(
+        Action.of(ORT_RUN, _toolchain(ctx), files, request, host=host), "device", "FP16" if reduced else "FP32"
+    )
+
+
+FAMILY = Family(Options, compile, runner, suffix=".ort")

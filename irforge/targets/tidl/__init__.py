@@ -1,0 +1,150 @@
+"""TI's deep-learning accelerators, through onnxruntime-tidl in an interpreter that the user names."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, structs
+
+from irforge.base.errors import TaskError, Unavailable
+from irforge.engine.action import Action, Files, tree_digest
+from irforge.rules.context import Context
+from irforge.rules.family import Family
+from irforge.rules.products import Artifact, Ir, Runner
+from irforge.spec.manifest.model import Deployment
+from irforge.spec.manifest.schema import TargetOptions
+from irforge.spec.manifest.values import NonNegative, Positive
+from irforge.targets import ort
+from irforge.targets.tidl.contracts import TIDL_COMPILE, TIDL_RUN, Tidl, TidlCompilation, TidlRun
+from irforge.validate.data import samples
+
+_ADVANCED = "advanced_options:"
+_C_ONLY = "this field of TIDL_CreateParams can be set only from C. Remove it."
+_REFUSED = dict.fromkeys(
+    [
+        "visionParams", "net", "currLayersGroupId", "isInbufsPaded", "optimiseExtMem", "tracePtr", "udmaDrvObj",
+        "pFxnLock", "pFxnUnLock", "TIDLGetPhysicalAddress", "TIDLVprintf", "TIDLWriteBinToFile", "TIDLReadBinFromFile",
+        "TIDL_CustomLayerProcess", "computeControl", "forceNegativeTest",
+    ],
+    _C_ONLY,
+)  # fmt: skip
+_REFUSED |= dict.fromkeys(
+    ["traceDumpBaseName", "flowCtrl", "reservedCtrl"],
+    "only the configuration files of TI's test bench take this; onnxruntime-tidl has no option for it. Remove it.",
+)
+# TIDL_CreateParams fields, under the names in the option table of TI's compiler.
+_RANGE_FIELDS = {
+    "quantRangeExpansionFactor": "quant_range_expansion_factor",
+    "quantRangeUpdateFactor": "quant_range_update_factor",
+}
+_DEBUG_LEVELS = [(0, 0), (1, 0), (2, 0), (1, 1), (1, 3), (2, 3), (3, 0)]
+"""What each debug_level prints and writes, as debugTraceLevel and writeTraceLevel."""
+Level = Annotated[int, Meta(ge=0, le=6)]
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+
+
+class ObjectDetection(Struct, forbid_unknown_fields=True, frozen=True):
+    """A detector's post-processing, for TIDL to run in place of the model's own layers."""
+
+    meta_arch_type: Annotated[int, Meta(ge=0)]
+    meta_layers_names_list: str
+    confidence_threshold: Fraction | None = None
+    nms_type: Literal[0, 1, 2] | None = None
+    nms_threshold: Fraction | None = None
+    top_k: Positive | None = None
+    keep_top_k: Positive | None = None
+
+
+class Options(TargetOptions):
+    soc: str | None = None
+    tensor_bits: Literal[8, 16, 32] = 8
+    accuracy_level: Literal[0, 1, 2, 9] = 1
+    debug_level: Level = 0
+    calibration_frames: Positive = 20
+    deny_list: list[str] = []
+    advanced_options: dict[str, str | int | float] = {}
+    object_detection: ObjectDetection | None = None
+    max_pre_empt_delay: NonNegative | None = None
+    debugTraceLevel: Level | None = None
+    maxPreEmptDelay: NonNegative | None = None
+    quantRangeExpansionFactor: NonNegative | None = None
+    quantRangeUpdateFactor: float | None = None
+    writeTraceLevel: Annotated[int, Meta(ge=0, le=3)] | None = None
+
+
+def _sdk(ctx: Context, variant: Deployment) -> Tidl:
+    if not (interpreter := ctx.interpreter("tidl")):
+        raise Unavailable(
+            "TIDL needs TI's onnxruntime-tidl, which is in no registry. Install edgeai-tidl-tools, then add "
+            '[toolchains.tidl] python = "…" and env = { TIDL_TOOLS_PATH = "…", SOC = "…" }.'
+        )
+    folder, soc = Path(interpreter.env.get("TIDL_TOOLS_PATH", "")), variant.target.options.soc
+    tools = tree_digest(ctx.tree(folder, "targets")) if folder.name and ctx.exists(folder) else None
+    return {"soc": soc and soc.lower(), "tools": tools, "settings": {}}
+
+
+def _debug_level(own: Options) -> int:
+    """The provider has one option for both kinds of trace. The nearest level writes all that is asked."""
+    printing, writing = _DEBUG_LEVELS[own.debug_level]
+    printing, writing = max(printing, own.debugTraceLevel or 0), max(writing, own.writeTraceLevel or 0)
+    enough = [level for level in _DEBUG_LEVELS if level[1] >= writing]
+    return _DEBUG_LEVELS.index(min(enough, key=lambda level: (level[1], abs(level[0] - printing))))
+
+
+def _advanced(ctx: Context, own: Options) -> dict[str, Any]:
+    """With TI's prefix or without. Its provider ignores a key that it does not know."""
+    given = {key.removeprefix(_ADVANCED): value for key, value in own.advanced_options.items()}
+    if given.pop("calibration_frames", None) is not None:
+        ctx.note("calibration_frames has no effect in advanced_options. Give it as an option of the target.")
+    return {_ADVANCED + key: value for key, value in given.items()}
+
+
+def _detection(ctx: Context, given: ObjectDetection | None) -> tuple[dict[str, Any], Files]:
+    if not given:
+        return {}, {}
+    values = structs.asdict(given)
+    file = ctx.file(ctx.locate(values.pop("meta_layers_names_list"), "targets"), "targets")
+    settings = {f"object_detection:{key}": value for key, value in values.items() if value is not None}
+    return settings | {"model_type": "OD"}, {"tidl-meta.prototxt": file}
+
+
+def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
+    own: Options = variant.target.options
+    sdk = _sdk(ctx, variant)
+    options, planned = ort.from_source(ctx, variant, ir, [], [])
+    if not (variant.model.validate.has_data or variant.model.calibration.data):
+        raise TaskError("TIDL quantises on real data. Give validate.data or calibration.", key="targets")
+    data = samples.for_calibration(ctx, variant.model, ir.signature, own.calibration_frames)
+    settings: dict[str, Any] = {
+        "tensor_bits": own.tensor_bits,
+        "accuracy_level": own.accuracy_level,
+        "debug_level": _debug_level(own),
+    }
+    settings |= _advanced(ctx, own)
+    settings |= {"deny_list:layer_type": ", ".join(own.deny_list)} if own.deny_list else {}
+    if ranges := [name for name in _RANGE_FIELDS if getattr(own, name) is not None]:
+        settings |= {_RANGE_FIELDS[name]: getattr(own, name) for name in ranges}
+        ctx.note(f"onnxruntime-tidl documents no option for {' or '.join(ranges)}, and may ignore it.")
+    detection, meta = _detection(ctx, own.object_detection)
+    settings |= detection
+    request: TidlCompilation = {**options, **sdk, "settings": settings}
+    result = ctx.run(Action.of(TIDL_COMPILE, "tidl", ir.source.files | data | meta, request, shared_memory=True))
+    outputs = {
+        name.replace("artifacts/", "-artifacts/", 1).replace("model.onnx", ".onnx"): name for name in result.entry.files
+    }
+    stored = {suffix: result.file(name, "the TIDL artifacts") for suffix, name in outputs.items()}
+    facts = {"options": settings | {"soc": sdk["soc"]}, "tensor_names": result.data}
+    return Artifact(stored, planned, facts, is_source=True, calibrated_on=own.calibration_frames)
+
+
+def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
+    own: Options = variant.target.options
+    settings: dict[str, Any] = {"debug_level": _debug_level(own)}
+    if (delay := own.max_pre_empt_delay if own.maxPreEmptDelay is None else own.maxPreEmptDelay) is not None:
+        settings["max_pre_empt_delay"] = delay
+    files = {"model.onnx" if suffix == ".onnx" else suffix[1:]: file for suffix, file in artifact.files.items()}
+    request: TidlRun = {**_sdk(ctx, variant), "settings": settings, "names": artifact.facts["tensor_names"]}
+    action = Action.of(TIDL_RUN, "tidl", files, request, host={"CPU": ctx.host("CPU")}, shared_memory=True)
+    return Runner(action, "proxy", "FP32" if own.tensor_bits == 32 else "INT8", ran_on="emulator")
+
+
+FAMILY = Family(Options, compile, runner, suffix=".onnx", refused=_REFUSED)

@@ -1,0 +1,1 @@
+"""Chooses the samples, annotations and labels that a model is run on."""

@@ -1,0 +1,269 @@
+"""Prepares the data that a model is run on."""
+
+import contextlib
+from pathlib import Path
+from typing import cast
+
+import msgspec
+
+from irforge.base.contracts import NARROW, Ports, Signature, Tensor
+from irforge.base.errors import TaskError
+from irforge.engine.action import Action, File, Files, Result
+from irforge.rules import inputs, limits, normalising
+from irforge.rules.context import Context
+from irforge.rules.files import checked
+from irforge.rules.products import Artifact, stream
+from irforge.spec.manifest.model import Model, Variant
+from irforge.spec.manifest.schema import Calibration, FileSpec, Input
+from irforge.targets.myriad.contracts import Guesses
+from irforge.validate.accuracy_checker import running, steps
+from irforge.validate.contracts import SAMPLES, Fed, PreprocessingStep, Sampled, Sampling, Split
+from irforge.validate.data import annotations, media
+
+_EXPECTED = (".npz", ".npy", ".ark")
+_PHOTOGRAPHS, _FRAMES_FOR_RANGES = 4, 24
+_BYTE_SCALE = 256
+_OF_VALUES = ("bgr_to_rgb", "linear", "normalization")
+"""The steps that generated pictures get."""
+_LABELS = (".json", ".yaml", ".yml", ".pbtxt", ".csv", ".tsv")
+
+
+def as_labels(file: File) -> Files:
+    """With its suffix, where that says how to read it."""
+    suffix = Path(file.path or "").suffix.lower()
+    return {f"labels{suffix}" if suffix in _LABELS else "labels": file}
+
+
+def labels_file(ctx: Context, model: Model) -> Files:
+    spec = model.table.labels
+    return as_labels(checked(ctx, spec, "labels").file) if spec else {}
+
+
+def preprocessing_of(model: Model) -> list[PreprocessingStep]:
+    return cast(list[PreprocessingStep], msgspec.to_builtins(model.validate.preprocessing))
+
+
+def for_pictures(ctx: Context, model: Model) -> list[PreprocessingStep]:
+    """The preprocessing of pictures that are no part of the validation's data."""
+    nearest, unknown = steps.preprocessing(ctx, model)
+    if unknown:
+        raise TaskError(
+            f"Accuracy Checker's {unknown[0]} runs only on its own data set. Give validate.preprocessing for pictures.",
+            key="validate.accuracy_checker",
+        )
+    return cast(list[PreprocessingStep], msgspec.to_builtins(nearest))
+
+
+def _fed(tensor: Tensor, item: Input) -> Fed:
+    if item.shape and len(item.shape) != len(tensor["shape"]) and item.type != "CONST_INPUT":
+        message = f"inputs gives {tensor['name']} the shape {item.shape}, but it has {tensor['shape']}. Correct it."
+        raise TaskError(message, key="inputs")
+    return {
+        **tensor,
+        "role": item.type,
+        "value": item.value,
+        "given_shape": item.shape,
+        "range": list(item.range) if item.range else None,
+        "precision": item.precision,
+        "taken_as": None,
+    }
+
+
+def _request(model: Model, signature: Signature, tensors: Ports | None = None) -> Sampling:
+    """For all the samples, as they are."""
+    items = inputs.declared(model, signature)
+    taken = {tensor["name"]: tensor["precision"] for tensor in tensors["inputs"]} if tensors else {}
+    fed = [_fed(tensor, items.get(tensor["name"]) or Input(name="")) for tensor in signature["inputs"]]
+    for tensor in fed:
+        if taken.get(tensor["name"]) in NARROW:
+            tensor["taken_as"] = taken[tensor["name"]]
+        if any(state["input"] == tensor["name"] for state in signature["states"]):
+            tensor["role"] = "LSTM_INPUT"
+    return {
+        "inputs": fed,
+        "outputs": [_fed(tensor, Input(name="")) for tensor in signature["outputs"]],
+        "states": signature["states"],
+        "preprocessing": preprocessing_of(model),
+        "samples": None,
+        "hop": model.validate.hop,
+        "sample_rate": model.validate.sample_rate,
+        "allow_reshape_input": False,
+        "split": None,
+        "fingerprints": False,
+        "held_out": [],
+        "annotation": None,
+        "unread": [],
+    }
+
+
+def _run(ctx: Context, files: Files, request: Sampling) -> Result[Sampled]:
+    masks = request["annotation"] is not None and request["annotation"]["wanted"] == "masks"
+    return ctx.run(Action.of(SAMPLES, media.toolchain(files, libraries=masks), files, request))
+
+
+def _data(ctx: Context, spec: FileSpec, key: str, request: Sampling, answers: list[Path]) -> Files:
+    """Expected outputs and annotations may lie in the data's folder, and are then no samples."""
+    path = ctx.locate(spec, key)
+    found = ctx.tree(path, key, (*media.READ, *media.UNREAD))
+    apart = {name for answer in answers if answer != path for name in _below(found, path, answer)}
+    apart |= annotations.masks_beside(list(found)) if any(path.is_relative_to(answer) for answer in answers) else set()
+    found = {name: file for name, file in found.items() if name not in apart} or found
+    request["unread"] = [name for name in found if name.lower().endswith(media.UNREAD) and path.is_dir()]
+    if not (files := {f"data/{name}": found[name] for name in found.keys() - set(request["unread"])}):
+        only = f" irforge does not read such files as {request['unread'][0]}." if found else ""
+        raise TaskError(f"{ctx.label(path)} holds no {', '.join(media.READ)} file.{only} Check the path.", key=key)
+    return dict(sorted(files.items()))
+
+
+def _below(files: Files, folder: Path, inner: Path) -> list[str]:
+    if not inner.is_relative_to(folder):
+        return []
+    prefix = f"{inner.relative_to(folder).as_posix()}/"
+    return [name for name in files if f"{name}/".startswith(prefix)]
+
+
+def _validation_data(ctx: Context, model: Model, data: FileSpec, request: Sampling) -> Files:
+    specs = {"validate.expected": model.validate.expected, "validate.annotation": model.validate.annotation}
+    answers = [ctx.locate(spec, key) for key, spec in specs.items() if spec]
+    return _data(ctx, data, "validate.data", request, answers)
+
+
+def _answers(ctx: Context, model: Model, data: FileSpec, request: Sampling) -> Files:
+    files: Files = {}
+    if spec := model.validate.expected:
+        path = ctx.locate(spec, key := "validate.expected")
+        if not (files := {f"expected/{name}": file for name, file in ctx.tree(path, key, _EXPECTED).items()}):
+            raise TaskError(f"{ctx.label(path)} holds no {', '.join(_EXPECTED)} file. Check the path.", key=key)
+    if spec := model.validate.annotation:
+        paths = ctx.locate(spec, "validate.annotation"), ctx.locate(data, "validate.data")
+        request["annotation"], chosen = annotations.choose(ctx, model, *paths)
+        files |= chosen | labels_file(ctx, model)
+    return files
+
+
+def _calibration_apart(ctx: Context, model: Model, signature: Signature, data: FileSpec, count: int) -> Result[Sampled]:
+    request = _request(model, signature)
+    request["samples"], request["fingerprints"] = count, True
+    shared = not model.calibration.data and data == model.given_calibration.data  # It is the validation's too.
+    files = _validation_data(ctx, model, data, request) if shared else _data(ctx, data, "calibration", request, [])
+    if any(name.lower().endswith(media.PICTURES) for name in files):
+        request["preprocessing"] = for_pictures(ctx, model)
+    return _run(ctx, files, request)
+
+
+def calibration_run(
+    ctx: Context, model: Model, signature: Signature, count: int, *, annotated: bool = False
+) -> Result[Sampled]:
+    """With `annotated`, samples that are a part of the validation data come with their truth."""
+    limits.check_data(ctx, model)
+    if data := model.calibration.data:
+        return _calibration_apart(ctx, model, signature, data, count)
+    request, files = _request(model, signature), {}
+    split = Split(part="calibration", count=count)
+    if checker := running.of(ctx, model, signature):
+        return cast(Result[Sampled], checker.prepare(None, split, []))
+    if shared := model.validate.data:
+        request["split"] = split
+        files = _validation_data(ctx, model, shared, request)
+        files |= _answers(ctx, model, shared, request) if annotated else {}
+    elif model.validate.accuracy_checker:
+        raise TaskError("Quantising needs real data, and the data set is absent. Give calibration.", key="precisions")
+    return _run(ctx, files, request)
+
+
+def for_calibration(ctx: Context, model: Model, signature: Signature, count: int) -> Files:
+    """The stream of inputs that a quantiser gets."""
+    return stream(calibration_run(ctx, model, signature, count), "inputs", "the calibration data")
+
+
+def _guesses(request: Sampling, spans: dict[str, list[float]]) -> Guesses:
+    guesses = Guesses(pictures={}, others=[])
+    rescaled = any(step["type"] != "bgr_to_rgb" for step in request["preprocessing"])
+    for tensor in request["inputs"]:
+        types = {tensor["type"], tensor["precision"], tensor["taken_as"]}
+        if tensor["role"] != "INPUT" or tensor["range"] or types & {*NARROW, "BOOL"}:
+            continue
+        (low, high), steps = spans.get(tensor["name"], (0, 0)), tensor.get("preprocessing")
+        for_bytes = high > 1 and max(map(abs, (steps and steps["scale"]) or [1])) <= _BYTE_SCALE
+        if inputs.is_image(tensor) and (rescaled or for_bytes):
+            continue
+        if inputs.is_image(tensor) and high <= 1 and tensor["shape"][str(tensor["layout"]).index("C")] > 1:
+            guesses["pictures"][tensor["name"]] = low < 0
+        else:  # One channel may as well be a depth, a temperature or a spectrum.
+            guesses["others"].append(tensor["name"])
+    return guesses
+
+
+def for_ranges(ctx: Context, model: Model, signature: Signature, tensors: Ports) -> tuple[Files, Guesses]:
+    """Return the inputs on which a blob's ranges are measured."""
+    limits.check_data(ctx, model)
+    request, given = _request(model, signature, tensors), model.given_calibration
+    if given.data:
+        result, guesses = (
+            _calibration_apart(ctx, model, signature, given.data, given.samples),
+            Guesses(pictures={}, others=[]),
+        )
+        for name in (own["name"] for own in request["inputs"] if own["role"] == "INPUT"):
+            if name not in result.data["ranges"]:
+                ctx.note(f"The calibration data for {name} has values that are not finite, and those show no range.")
+    else:
+        kept = (
+            ("bgr_to_rgb",) if any(own["taken_as"] for own in request["inputs"]) else _OF_VALUES
+        )  # Bytes have a range.
+        request["preprocessing"] = [step for step in request["preprocessing"] if step["type"] in kept]
+        request["samples"] = _FRAMES_FOR_RANGES if request["states"] else _PHOTOGRAPHS
+        result = _run(ctx, {}, request)
+        guesses = _guesses(request, result.data["ranges"])
+    return stream(result, "inputs", "the samples that give the blob's ranges"), guesses
+
+
+def _held_out(ctx: Context, model: Model, signature: Signature, artifact: Artifact) -> tuple[Split | None, list[str]]:
+    """Return the part of the data that calibrates nothing, and the fingerprints of what calibrates from elsewhere."""
+    calibrations = list(model.held_out)
+    if artifact.calibrated_on:
+        calibrations.append(Calibration(data=model.calibration.data, samples=artifact.calibrated_on))
+    fingerprints: set[str] = set()
+    for data, count in ((one.data, one.samples) for one in calibrations if one.data):
+        with ctx.trying(), contextlib.suppress(TaskError):  # The task that quantises says what is wrong with it.
+            fingerprints.update(_calibration_apart(ctx, model, signature, data, count).data["fingerprints"])
+    most = max((one.samples for one in calibrations if not one.data), default=0)
+    return Split(part="gate", count=most) if most else None, sorted(fingerprints)
+
+
+def for_the_gate(
+    ctx: Context,
+    variant: Variant,
+    signature: Signature,
+    artifact: Artifact,
+    checker: running.Checker | None,
+    *,
+    reshape: bool,
+) -> Result[Sampled]:
+    """Return the samples that judge an artifact. They are the same for each precision and candidate of its model."""
+    model, data, count = variant.model, variant.model.validate.data, variant.model.validate.samples
+    split, held_out = _held_out(ctx, model, signature, artifact) if data or checker else (None, [])
+    if checker:
+        result = checker.for_the_gate(checker.prepare(count, split, held_out), artifact.tensors, reshape=reshape)
+    else:
+        limits.check_data(ctx, model)
+        limits.check_validation(ctx, model, signature)
+        request = _request(model, signature, artifact.tensors)
+        request["allow_reshape_input"] = reshape and model.table.allow_reshape_input
+        request["samples"], request["split"], request["held_out"] = count, split, held_out
+        files = _validation_data(ctx, model, data, request) | _answers(ctx, model, data, request) if data else {}
+        result = _run(ctx, files, request)
+    normalising.check(model, signature, result.data["ranges"], seeded=not (data or checker))
+    return result
+
+
+def of_pictures(
+    ctx: Context,
+    model: Model,
+    signature: Signature,
+    tensors: Ports,
+    pictures: list[Path],
+    preprocessing: list[PreprocessingStep],
+) -> Result[Sampled]:
+    files = {f"data/{index:06}{path.suffix.lower()}": ctx.file(path, "") for index, path in enumerate(pictures)}
+    request: Sampling = {**_request(model, signature, tensors), "preprocessing": preprocessing}
+    return _run(ctx, files, request)
