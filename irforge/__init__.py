@@ -27,5 +27,5 @@ def __getattr__(name: str) -> Any:
     """Late, so that the command line does not pay for it."""
     if name not in __all__:
         raise AttributeError(f"module 'irforge' has no attribute {name!r}")
-    module = {"Blob": "run.blobs.blob", "BlobError": "base.errors"}.get(name, "api")
+    module = {"Blob": "targets.myriad.blob.api", "BlobError": "base.errors"}.get(name, "api")
     return getattr(importlib.import_module(f"irforge.{module}"), name)

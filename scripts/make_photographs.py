@@ -19,7 +19,7 @@ def main(folder: Path) -> None:
     squares = [ImageOps.fit(Image.open(folder / name).convert("RGB"), (SIDE, SIDE)) for name in NAMES]
     np.savez_compressed(content := io.BytesIO(), rgb=np.stack(squares))
     name = f"photographs-{hashlib.sha256(content.getvalue()).hexdigest()[:8]}.npz"
-    (Path(__file__).parent.parent / "converters/data" / name).write_bytes(content.getvalue())
+    (Path(__file__).parent.parent / "converters/validate/data" / name).write_bytes(content.getvalue())
     print(name)
 
 

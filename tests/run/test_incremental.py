@@ -207,9 +207,9 @@ def test_a_key_covers_the_code_that_an_action_imports(tmp_path, monkeypatch):
             return [code._digest((module,)) for module in ("targets.myriad.lowering.lower", "formats.ir.mo.convert")]
 
     plain, rule, shared = (
-        digests("a", "scoring/score.py"),
-        digests("b", "lowering/windows.py"),
-        digests("c", "ir/api.py"),
+        digests("a", "validate/scoring/score.py"),
+        digests("b", "targets/myriad/lowering/windows.py"),
+        digests("c", "graphs/api.py"),
     )
     assert [a != b for a, b in zip(plain * 2, rule + shared, strict=True)] == [True, False, True, True]
 

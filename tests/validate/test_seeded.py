@@ -42,7 +42,7 @@ def outputs(folder, model, inputs, *state):
 
 
 def test_the_photographs_are_in_the_key_by_their_name():
-    assert sha256(ROOT / "converters/data" / photographs.FILE)[:8] in photographs.FILE
+    assert sha256(ROOT / "converters/validate/data" / photographs.FILE)[:8] in photographs.FILE
 
 
 def test_pictures_get_the_order_and_the_range_that_the_manifest_tells():

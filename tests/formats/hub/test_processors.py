@@ -21,7 +21,7 @@ print(json.dumps(images.preprocess(images.read("picture.png"), json.loads(sys.ar
 @pytest.fixture(scope="module")
 def added(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("processors"))
-    script = Path(__file__).with_name("frameworks") / "write_processors.py"
+    script = Path(__file__).parents[1] / "writers" / "write_processors.py"
     in_toolchain("pytorch", "env", f"HOME={project.root}", "HF_HUB_OFFLINE=1", "python", script, cwd=project.root)
     project.manifest('[defaults]\nprecisions = ["FP32"]\n').run("add", *NAMES)
     return project

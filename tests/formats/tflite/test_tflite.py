@@ -56,7 +56,7 @@ def assert_passes(run, name):
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("tflite"))
-    in_toolchain("mo-tensorflow", "python", Path(__file__).parent / "frameworks/write_tflite.py", cwd=project.root)
+    in_toolchain("mo-tensorflow", "python", Path(__file__).parents[1] / "writers/write_tflite.py", cwd=project.root)
     whole = (project / "float16.tflite").read_bytes()
     project.write("half.tflite", whole[: len(whole) // 2])
     project.write("short.tflite", (project / "weights-outside.tflite").read_bytes()[:-500])

@@ -85,4 +85,4 @@ def from_onnx(name, body, *inputs, opset=18, **numbers):
 
 
 if __name__ == "__main__":
-    importlib.import_module(f"tests.converters.{sys.argv[1]}")
+    importlib.import_module(f"tests.targets.myriad.{sys.argv[1]}")
