@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks import builds, checker, disk, emulation, review, sharing, superblob, validation, warm, watching
 from benchmarks.harness import JOBS, ROOT
-from irforge.engine import hosts
+from irforge.rules import targets
 
 CASES = {
     case.__name__: case
@@ -35,7 +35,7 @@ if unknown := set(names) - set(CASES):
     parser.error(f"no such case: {', '.join(unknown)}")
 for package in ("irforge", "converters"):  # As pip does when it installs irforge, and did for the other side.
     compileall.compile_dir(ROOT / package, quiet=1)
-print(f"{hosts.facts('CPU')['model']}, {JOBS} jobs\n")
+print(f"{targets.host('CPU')['model']}, {JOBS} jobs\n")
 print("| Case | irforge | Against | Theirs | Result |\n|---|---|---|---|---|")
 for name in names:
     with tempfile.TemporaryDirectory() as folder:

@@ -24,7 +24,7 @@ from PIL import Image
 import irforge
 from benchmarks import speed
 from benchmarks.harness import call, environment
-from irforge.rules.wording.lines import inline
+from irforge.rules.lines import inline
 from tests import corpus_models
 from tests.project import Project, in_toolchain
 

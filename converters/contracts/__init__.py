@@ -6,7 +6,6 @@ other. Requests and results are TypedDicts, which are JSON already and need no p
 
 from .converting import *
 from .core import *
-from .devices import *
 from .exporting import *
 from .failures import *
 from .old import *

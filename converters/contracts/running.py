@@ -24,27 +24,13 @@ class Interface(Signed):
     tensors: Ports
 
 
-class StageOverflow(TypedDict):
-    stage: int
-    """-1 for an input, whose name is then the `kind`."""
-    beside: bool
-    kind: str
-    peak: float
-    inside: bool
-    sample: str
-
-
-class Ranges(TypedDict):
-    value: float
-    sum: float
-
-
 class Inferred(Noted, total=False):
-    """The outputs are in outputs.stream. The rest is what only an emulator knows."""
+    """The result of running an artifact, whose outputs are in outputs.stream. Only an emulator gives these fields."""
 
     not_covered: str
-    overflows: list[StageOverflow]
-    ranges: Ranges
+    """What the emulator lacks, if it could not run the artifact."""
+    overflows: list[Any]
+    """The places at which values passed FP16's range, in the target's own terms."""
     latency_ms: float
 
 
@@ -82,13 +68,6 @@ class OnUnit(TypedDict, total=False):
 class WithFolders(TypedDict, total=False):
     folders: dict[str, str]
     """The engine adds the action's `folders`."""
-
-
-class SourceNames(TypedDict):
-    """The source's name for each tensor of the signature."""
-
-    inputs: dict[str, str]
-    outputs: dict[str, str]
 
 
 PLUGIN: Contract[dict[str, Any], dict[str, Any]] = Contract("targets.plugin.action", dict, dict, "makes a model")

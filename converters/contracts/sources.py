@@ -126,6 +126,8 @@ class Exported(TypedDict):
     """Of the files that the action wrote."""
 
 
+PREPARE = Contract("formats", SourceModel, Signed)
+"""Describes a source for a target that starts from its format, and writes it as its options cut it."""
 EXPORT = Contract("exports", SourceModel, Exported)
 """Each framework's module serves it, and makes the cuts that the options ask for."""
 

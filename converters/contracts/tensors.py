@@ -42,7 +42,12 @@ class State(TypedDict):
     """The runs for which it stays at zero."""
 
 
-class Signature(TypedDict):
+class _AsSource(TypedDict, total=False):
+    as_source: bool
+    """Whether the model takes its inputs as the source does, with their preprocessing and layout left to apply."""
+
+
+class Signature(_AsSource):
     inputs: list[Tensor]
     outputs: list[Tensor]
     states: list[State]

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from irforge.base.errors import TaskError
@@ -25,6 +26,16 @@ def source_file(module: str) -> str:
     if not spec or not spec.origin:
         raise TaskError(f"An entry point names the module {module}, which is not installed. Reinstall its package.")
     return spec.origin
+
+
+def folders(module: str) -> list[Path]:
+    """Return the folder of each package on the way to a module, without importing any."""
+    import importlib.util
+
+    package, *inner = module.split(".")
+    spec = importlib.util.find_spec(package)
+    roots = (spec and spec.submodule_search_locations) or ()
+    return [Path(root, *inner[:depth]) for root in roots for depth in range(len(inner) + 1)]
 
 
 def loaded_files(module: str) -> list[str]:

@@ -14,10 +14,10 @@ from irforge.base.errors import ConfigError, TaskError
 from irforge.base.files import write_atomically
 from irforge.base.once import Once
 from irforge.base.redact import redact
-from irforge.engine import hosts
 from irforge.engine.action import Action, File
 from irforge.engine.cluster_worker import Reply, perform
 from irforge.engine.engine import Engine
+from irforge.engine.machine import Machine
 from irforge.engine.store import entry as layout
 from irforge.engine.store.entry import Entry
 from irforge.engine.store.remote import Remote
@@ -30,8 +30,8 @@ _POLL_SECONDS = 5
 class Cluster:
     """A worker offers a device with Dask's `--resources MYRIAD=1`. Other host-bound work stays on this machine."""
 
-    def __init__(self, address: str, overrides: Mapping[str, Any], timeout: float) -> None:
-        self._address, self._overrides, self._timeout = address, overrides, timeout
+    def __init__(self, address: str, overrides: Mapping[str, Any], timeout: float, machine: Machine) -> None:
+        self._address, self._overrides, self._timeout, self._machine = address, overrides, timeout, machine
         self._clients = Once[None, Any](keep_errors=True)
         self._facts = Once[str, dict[str, Any] | None](keep_errors=True)
 
@@ -45,7 +45,9 @@ class Cluster:
             workers = sorted(name for name, info in self._workers().items() if kind in info["resources"])
             for worker in workers:
                 with contextlib.suppress(OSError):  # It may have died or gone silent since the scheduler listed it.
-                    answers = self.connect().run(hosts.facts, kind, workers=[worker], callback_timeout=self._timeout)
+                    answers = self.connect().run(
+                        self._machine.facts, kind, workers=[worker], callback_timeout=self._timeout
+                    )
                     return dict(answers[worker])
             if workers:
                 advice = "Check that the scheduler can reach them, or build without scheduler=."
@@ -66,7 +68,7 @@ class Cluster:
         plain = msgspec.to_builtins(msgspec.structs.replace(action, inputs=inputs))
         request = json.dumps(plain).encode()  # msgspec would write an infinity as null.
         resources = dict.fromkeys(action.host or (), 1)
-        arguments = (request, key, engine.remote.url, self._timeout, timeout)
+        arguments = (request, key, engine.remote.url, self._timeout, timeout, *self._machine)
         reply = self._wait(
             self.connect().submit(perform, *arguments, pure=False, resources=resources), timeout, resources
         )

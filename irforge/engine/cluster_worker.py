@@ -13,11 +13,11 @@ import msgspec
 from irforge.base.contracts import Failure
 from irforge.base.errors import TaskError
 from irforge.base.once import Once
-from irforge.engine import hosts
 from irforge.engine.action import Action, Stale
 from irforge.engine.capacity import usable_cores
 from irforge.engine.engine import Engine
 from irforge.engine.hashes import Hashes
+from irforge.engine.machine import Machine
 from irforge.engine.store import entry as layout
 from irforge.engine.store.local import Store
 from irforge.engine.store.remote import Remote
@@ -32,13 +32,18 @@ class Reply(NamedTuple):
     log: bytes
 
 
-def _engine(url: str, timeout: float) -> Engine:
+def _engine(url: str, timeout: float, machine: Machine) -> Engine:
     from distributed import get_worker
 
     store = Store(Path(get_worker().local_directory, "irforge", os.urandom(4).hex()))
     remote = Remote(url, store, writable=True, timeout=timeout, warn=print)
     engine = Engine(
-        store, Toolchains(store.folder, {}, print), Hashes(store.folder / "hashes"), jobs=usable_cores(), remote=remote
+        store,
+        Toolchains(store.folder, {}, print),
+        Hashes(store.folder / "hashes"),
+        machine,
+        jobs=usable_cores(),
+        remote=remote,
     )
     atexit.register(functools.partial(engine.close, interrupted=True))
     return engine
@@ -50,7 +55,9 @@ def _entry(engine: Engine, action: Action[Any], key: str, timeout: float, log: P
     remote.down, remote.writable = False, True  # One bad moment must not retire the worker.
     if engine.key(action) != key:
         raise Failure("A worker runs another version of irforge. Install the same one everywhere.")
-    if any(isinstance(facts, dict) and hosts.facts(kind) != facts for kind, facts in (action.host or {}).items()):
+    if any(
+        isinstance(facts, dict) and engine.machine.facts(kind) != facts for kind, facts in (action.host or {}).items()
+    ):
         raise Failure(
             f"The workers that declare {', '.join(action.host or ())} differ. Declare it on like machines only."
         )
@@ -65,8 +72,8 @@ def _entry(engine: Engine, action: Action[Any], key: str, timeout: float, log: P
     return layout.encode(key, entry)
 
 
-def perform(request: bytes, key: str, url: str, remote_timeout: float, timeout: float) -> Reply:
-    engine = _ENGINES.get(url, lambda: _engine(url, remote_timeout))
+def perform(request: bytes, key: str, url: str, remote_timeout: float, timeout: float, *machine: Any) -> Reply:
+    engine = _ENGINES.get(url, lambda: _engine(url, remote_timeout, Machine(*machine)))
     entry, failure, log = b"", None, b""
     with engine.store.scratch() as folder:
         try:

@@ -13,6 +13,7 @@ from irforge.base.once import Once
 from irforge.engine import privacy
 from irforge.engine.action import Action, File, Result, Stale
 from irforge.engine.hashes import Hashes
+from irforge.engine.machine import Machine
 from irforge.engine.privacy import Private
 from irforge.engine.store.entry import Entry
 from irforge.engine.store.local import Store
@@ -48,6 +49,7 @@ class Engine:
         store: Store,
         toolchains: Toolchains,
         hashes: Hashes,
+        machine: Machine,
         *,
         jobs: int,
         memory: int | None = None,
@@ -60,6 +62,7 @@ class Engine:
         self.store = store
         self.toolchains = toolchains
         self.hashes = hashes
+        self.machine = machine
         self.remote = remote
         self.cluster = cluster
         self.dry = dry
@@ -216,4 +219,4 @@ class Engine:
     def executor(self) -> "Executor":
         from irforge.engine.executor import Executor
 
-        return self._executor.get(None, lambda: Executor(self.store, self.toolchains, *self._means))
+        return self._executor.get(None, lambda: Executor(self.store, self.toolchains, self.machine, *self._means))

@@ -13,10 +13,11 @@ from typing import Any
 import msgspec
 
 from irforge.base.contracts import Failure, TouchesFiles
-from irforge.engine import failures, hosts, sandbox
+from irforge.engine import failures, sandbox
 from irforge.engine.action import Action, File
 from irforge.engine.capacity import usable_memory
-from irforge.engine.slots import BASE_BYTES, Slots, claim_device, memory_estimate
+from irforge.engine.machine import Machine
+from irforge.engine.slots import BASE_BYTES, Slots, claim_device, devices_folder, memory_estimate
 from irforge.engine.store.entry import Entry
 from irforge.engine.store.local import Store
 from irforge.engine.toolchains.manager import Toolchains
@@ -32,7 +33,9 @@ class _Crowded(Exception):
 
 
 class Executor:
-    def __init__(self, store: Store, toolchains: Toolchains, jobs: int, memory: int | None, pool: Pool | None) -> None:
+    def __init__(
+        self, store: Store, toolchains: Toolchains, machine: Machine, jobs: int, memory: int | None, pool: Pool | None
+    ) -> None:
         if shortfall := sandbox.shortfall():
             toolchains.tell(shortfall)
         self._store = store
@@ -40,7 +43,7 @@ class Executor:
         self._slots = Slots(jobs, memory or usable_memory() * 4 // 5)
         self._pool, self._lent = pool or Pool(), pool is not None
         self._workers = Workers(toolchains, lambda: self._slots.take(BASE_BYTES), self._pool)
-        self._units = functools.cache(hosts.units)  # One that an action has just used takes a moment to come back.
+        self._units = functools.cache(machine.units)  # One that an action has just used takes a moment to come back.
 
     def execute(self, action: Action[Any], stage: Stage, timeout: float, log: Path) -> Entry:
         for toolchain in (action.toolchain, *action.also_needs):
@@ -95,7 +98,7 @@ class Executor:
         if action.device is None:
             yield action
             return
-        with claim_device(hosts.devices_folder(), self._units(action.device)) as unit:
+        with claim_device(devices_folder(), self._units(action.device)) as unit:
             yield msgspec.structs.replace(action, options=action.options | {"unit": unit})
 
     def _run(self, server: socket, action: Action[Any], folder: Path, timeout: float) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 from irforge.base.errors import Unavailable
 from irforge.base.locks import open_lock
 from irforge.engine.action import Action
+from irforge.engine.toolchains import table
 
 MACHINE_FOLDER = Path("/tmp")
 """Not TMPDIR, which differs between users."""
@@ -94,6 +95,10 @@ def _try_to_claim(folder: Path, unit: str) -> contextlib.ExitStack | None:
                 "Set IRFORGE_TOOLCHAINS to a folder of your own."
             )
         return held.pop_all()
+
+
+def devices_folder() -> Path:
+    return table.home() / "devices"
 
 
 def is_claimed(folder: Path, unit: str) -> bool:

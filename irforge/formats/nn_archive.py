@@ -2,13 +2,14 @@
 
 import os
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from irforge.base.errors import TaskError
 from irforge.base.files import stays_inside
-from irforge.engine.action import File
+from irforge.rules.context import Context
+from irforge.rules.products import Source
 
 MAX_UNPACKED = 4 << 30
 
@@ -62,13 +63,6 @@ class _Config(msgspec.Struct):
     model: Described
 
 
-class Packed(NamedTuple):
-    """The archive that a source came in."""
-
-    file: File
-    model: Described
-
-
 def read(folder: Path, label: str) -> tuple[Path, Described]:
     """Of one that is unpacked there: its model's file, and its config."""
     try:
@@ -85,6 +79,11 @@ def read(folder: Path, label: str) -> tuple[Path, Described]:
     if not stays_inside(name := model.metadata.path) or not os.path.isfile(folder / name):
         raise TaskError(f"{label} does not hold {name!r}, which its config.json names. Get it again.", key="model")
     return folder / name, model
+
+
+def config_of(ctx: Context, source: Source) -> Described | None:
+    """Return what the archive that a source came in says of it."""
+    return read(ctx.unpacked(source.archive, "model"), source.archive.label)[1] if source.archive else None
 
 
 def suffix_inside(path: Path) -> str:

@@ -23,9 +23,9 @@ def gather(ctx: Context, model: Model) -> Source:
     found = own(ctx, model, "model", *(() if path.suffix.lower() == ".blob" else (*_KINDS, "nn_archive")))
     if found.kind != "nn_archive":
         return _source(ctx, model, found)
-    inner, described = nn_archive.read(ctx.unpacked(found.file, "model"), found.file.label)
+    inner = nn_archive.read(ctx.unpacked(found.file, "model"), found.file.label)[0]
     source = _source(ctx, model, checked(ctx, inner, "model", *_KINDS))
-    return source._replace(packed=nn_archive.Packed(found.file, described))
+    return source._replace(archive=found.file)
 
 
 def form_of(ctx: Context, model: Model) -> str:

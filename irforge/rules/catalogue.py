@@ -1,8 +1,10 @@
 """What the rules can build, for the manifest's reader."""
 
-from irforge.engine.toolchains.table import EXTRAS, SPECS
+from irforge.engine.toolchains import table
 from irforge.rules import targets
-from irforge.rules.formats import FRAMEWORKS
+from irforge.rules.formats import FORMATS
 from irforge.spec.manifest.catalogue import Catalogue
 
-CATALOGUE = Catalogue(FRAMEWORKS, targets.find, targets.kinds, targets.provider, (*SPECS, *EXTRAS))
+CATALOGUE = Catalogue(
+    FORMATS, targets.find, targets.kinds, targets.provider, table.files, targets.preset, targets.PRESETS
+)

@@ -1,16 +1,14 @@
 """Finds the libraries and kernels that add operations to OpenVINO."""
 
-import re
 from pathlib import Path
 
 from irforge.base.errors import TaskError
-from irforge.base.files import stays_inside
 from irforge.engine.action import Files
 from irforge.rules.context import Context
-from irforge.spec.manifest.model import Deployment, Model
+from irforge.spec.manifest.model import Model
 
 
-def _path(ctx: Context, key: str, text: str) -> Path:
+def find(ctx: Context, key: str, text: str) -> Path:
     folder = ctx.extensions
     if folder and ctx.exists(folder / text):
         return folder / text
@@ -39,18 +37,5 @@ def _search(ctx: Context) -> Path:
 def for_the_cpu(ctx: Context, model: Model) -> Files:
     if not (text := model.table.cpu_extensions):
         return {}
-    path = _search(ctx) if text.upper() == "AUTO" else _path(ctx, "cpu_extensions", text)
+    path = _search(ctx) if text.upper() == "AUTO" else find(ctx, "cpu_extensions", text)
     return {"extensions/cpu.so": ctx.file(path, "cpu_extensions")}
-
-
-def for_the_target(ctx: Context, variant: Deployment) -> Files:
-    files = for_the_cpu(ctx, variant.model)
-    if (text := variant.model.table.gpu_extensions) and any(m.kind == "GPU" for m in variant.target.device.physical):
-        path = _path(ctx, "gpu_extensions", text)
-        files["extensions/gpu.xml"] = ctx.file(path, "gpu_extensions")
-        for name in re.findall(r"<Source\b[^>]*\bfilename=[\"']([^\"']+)", path.read_text("utf-8", "replace")):
-            if not stays_inside(name):
-                message = f"{ctx.label(path)} names {name}, outside its own folder. Put the kernel beside it."
-                raise TaskError(message, key="gpu_extensions")
-            files[f"extensions/{name}"] = ctx.file(path.parent / name, "gpu_extensions")
-    return files

@@ -1,4 +1,4 @@
-"""Source frameworks. A new one is a module here, one in `converters/references/`, and a line in this table."""
+"""The table of formats. A new one is a folder in `irforge/formats/`, one in `converters/formats/`, and a line here."""
 
 import functools
 import importlib
@@ -11,9 +11,9 @@ if TYPE_CHECKING:
     from irforge.rules.products import Source
 
 
-class Framework(NamedTuple):
+class Format(NamedTuple):
     module: str
-    """It has `gather`, and is imported when needed."""
+    """Its folder in `irforge/formats/`, which has `gather` and is imported when needed."""
     forms: tuple[tuple[str, ...], ...]
     """Each combination of manifest keys that names one source. The manifest gets these keys from here."""
     ovc: bool
@@ -42,19 +42,26 @@ def _keys(forms: tuple[tuple[str, ...], ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(key for form in forms for key in form))
 
 
-FRAMEWORKS = {
-    "caffe": Framework(
+FORMATS = {
+    "caffe": Format(
         "caffe", (("caffe_model", "caffe_weights"),), ovc=False, seconds=0.5, bytes_a_second={"caffe_model": 1e4}
     ),
-    "tf": Framework("tensorflow", (("tf_model",), ("tf_meta",)), ovc=True, seconds=0.3),
-    "mxnet": Framework("mxnet", (("mxnet_weights",),), ovc=False, seconds=1.5),
-    "onnx": Framework("onnx", (("onnx_model",),), ovc=True, seconds=0.2),
-    "kaldi": Framework("kaldi", (("kaldi_model",),), ovc=False, seconds=0.5),
-    "tflite": Framework("tflite", (("tflite_model",),), ovc=True, seconds=0.2),
-    "pytorch": Framework("pytorch", (("pytorch_model",),), ovc=True, mo=False, seconds=6),
-    "keras": Framework("keras", (("keras_model",),), ovc=True, mo=False, seconds=8),
-    "paddle": Framework("paddle", (("paddle_model",),), ovc=True, mo=False, seconds=0.3),
-    "hf": Framework("hub", (("hf_model",),), ovc=True, mo=False, seconds=15),
-    "omz": Framework("zoo", (("omz_model",),), ovc=True, seconds=8),
-    "ready": Framework("ready", (("model",), ("model", "weights")), ovc=True, seconds=0.1, ready=True),
+    "tf": Format("tensorflow", (("tf_model",), ("tf_meta",)), ovc=True, seconds=0.3),
+    "mxnet": Format("mxnet", (("mxnet_weights",),), ovc=False, seconds=1.5),
+    "onnx": Format("onnx", (("onnx_model",),), ovc=True, seconds=0.2),
+    "kaldi": Format("kaldi", (("kaldi_model",),), ovc=False, seconds=0.5),
+    "tflite": Format("tflite", (("tflite_model",),), ovc=True, seconds=0.2),
+    "pytorch": Format("pytorch", (("pytorch_model",),), ovc=True, mo=False, seconds=6),
+    "keras": Format("keras", (("keras_model",),), ovc=True, mo=False, seconds=8),
+    "paddle": Format("paddle", (("paddle_model",),), ovc=True, mo=False, seconds=0.3),
+    "hf": Format("hub", (("hf_model",),), ovc=True, mo=False, seconds=15),
+    "omz": Format("zoo", (("omz_model",),), ovc=True, seconds=8),
+    "ready": Format("ready", (("model",), ("model", "weights")), ovc=True, seconds=0.1, ready=True),
 }
+
+STARTS = {
+    "IR": "irforge.formats.ir.conversion:converted",
+    "ONNX": "irforge.formats.onnx.start:prepared",
+    "TFLite": "irforge.formats.tflite.start:prepared",
+}
+"""The formats that a target can start from, each with the function that gives a model in it."""

@@ -59,9 +59,14 @@ def with_items(given: list[Input], signature: Signature) -> Signature:
     return signature
 
 
+def picture_layout(shape: list[int]) -> str | None:
+    """How a tensor holds a picture, if it can. A blob calls any four axes NCHW, also where its model has NHWC."""
+    layouts = {3: ("CHW", "HWC"), 4: ("NCHW", "NHWC")}.get(len(shape), ())
+    return next((layout for layout in layouts if shape[layout.index("C")] in _CHANNELS), None)
+
+
 def signature_of(tensors: Ports) -> Signature:
     """For a blob that came without an IR."""
-    from irforge.targets.myriad.blob.reading import picture_layout
 
     def described(port: Port) -> Tensor:
         layout = picture_layout(port["shape"]) or "NCHW" if port["layout"] == "NCHW" else port["layout"]

@@ -6,7 +6,7 @@ The reference gets the same preprocessing as the artifact, so comparing the two 
 from irforge.base.contracts import Signature, Tensor
 from irforge.base.errors import TaskError
 from irforge.rules import inputs
-from irforge.rules.wording.lines import inline
+from irforge.rules.lines import inline
 from irforge.rules.wording.narrowing import built_in, numbers
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import Linear, Normalization

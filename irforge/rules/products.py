@@ -1,14 +1,16 @@
 """What one stage hands to the next."""
 
-from typing import Any, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
-from irforge.base.contracts import Form, Inferred, Nothing, Ports, Signature
+from irforge.base.contracts import Estimate, Form, Inferred, Nothing, Ports, Signature
 from irforge.engine.action import Action, File, Files, Result
-from irforge.formats.nn_archive import Packed
-from irforge.targets.myriad.contracts import BlobNames
+
+if TYPE_CHECKING:
+    from irforge.validate.examiner import Examiner
 
 Product = TypeVar("Product")
-Arithmetic = Literal["FP32", "FP16", "INT8", "emulated"]
+StartFormat = Literal["IR", "ONNX", "TFLite"]
+Arithmetic = Literal["FP32", "FP16 weights", "FP16", "INT8", "emulated"]
 Where = Literal["device", "emulator", "cpu"]
 
 
@@ -25,64 +27,78 @@ class Tool(NamedTuple):
 
 
 class Source(NamedTuple):
+    """The user's model, and the workers that can read it."""
+
     files: Files
-    """Under the fixed names that the converters expect."""
+    """Its files, under the fixed names that the workers expect."""
     form: Form
     reference: Tool | None
-    """Runs the original."""
+    """The worker that runs it in its own framework."""
     mo_toolchain: str = "mo"
     mo_warm: str | None = None
-    """The function of `mo/warm.py` that loads Model Optimizer's Python front end for it."""
+    """The function of `converters/formats/ir/mo/warm.py` that loads Model Optimizer's Python front end for it."""
     made_for: str | None = None
     """The kind of device, for a blob that says so itself."""
     export: Tool | None = None
-    """A module of `converters/exports/`, for a source that OpenVINO cannot read as it is."""
+    """The worker that exports a source which OpenVINO cannot read as it is."""
     outline: Tool | None = None
-    """A module of `converters/outlines/`, which lists the layers, so that irforge can look for a cut that builds."""
-    packed: Packed | None = None
+    """The worker that lists its layers, so that irforge can look for a cut that builds."""
+    archive: File | None = None
+    """The archive that it came in."""
     wrong_in_mo: str | None = None
     """What it is, if Model Optimizer would convert it wrongly with no error."""
 
 
 class Ir(NamedTuple):
+    """The model in the intermediate format that a target starts from. That is OpenVINO's unless `format` differs."""
+
     files: Files
-    """model.xml and model.bin; none if the source is a blob."""
+    """model.xml and model.bin, model.onnx with any external data, or model.tflite. A source that is a blob has none."""
     signature: Signature
-    """It has no tensors for a blob that only its device can read."""
+    """Its inputs and outputs. A blob that only its device can read has none."""
     source: Source
     converter: str
     unquantised: Files | None = None
+    format: StartFormat = "IR"
 
     @property
     def plain(self) -> Files:
-        """The IR before any quantisation."""
+        """The files before any quantisation."""
         return self.unquantised or self.files
 
 
 class Artifact(NamedTuple):
+    """What a target has compiled."""
+
     files: Files
-    """By what follows the model's name in the output folder, such as ".blob". None where the IR itself runs."""
+    """Its files by what follows the model's name, such as ".blob". A target that runs the IR itself has none."""
     tensors: Ports
-    """As the artifact takes and gives them."""
+    """The inputs and outputs as the artifact takes and gives them."""
     facts: dict[str, Any]
-    """Device options and what the compiler reports, for the .json."""
-    lowered: Files | None = None
-    is_source: bool = False
-    """Made from the source and not from the IR, so without the IR's built-in preprocessing."""
+    """Further fields for the sidecar, such as the device's options and what the compiler reports."""
+    estimate: Estimate | None = None
+    """The time of one inference on a device. The reports show it, and `objective = "fastest"` ranks by it."""
     calibrated_on: int | None = None
-    """How many samples its compiler calibrated on. The gate leaves those out."""
+    """The number of samples that its compiler calibrated on. Validation leaves those out."""
     restoring: Action[Nothing] | None = None
-    """For one that has other outputs than the IR: what makes the IR's of them."""
-    others: "dict[str, Artifact]" = {}
-    """Further blobs that it holds and that must pass too, each by what to call it."""
-    before_gains: File | None = None
-    """A MYRIAD blob as the compiler wrote it. Without the device's rounding, only this gives the model's result."""
-    names: BlobNames = {"layers": [], "tensors": []}
-    """The lowered IR's, for the stages and tensors of a blob. None are known unless the wheel's compiler made it."""
+    """The action that makes the model's outputs of the artifact's, where those differ."""
+    copies: tuple[str, ...] = ()
+    """The suffixes of files that hold the model over again, and so do not count towards its size."""
+    about: dict[str, Any] = {}
+    """Further fields of `About` or its `Interface` in `run/about.py`, which `irforge diff` compares."""
+    kept: Any = None
+    """Whatever else `compile` wants to hand to the target's own runner and examiner."""
+
+
+class Compiled(NamedTuple):
+    """The product of the compile stage."""
+
+    ir: Ir
+    artifact: Artifact
 
 
 UNBUILT = Artifact({}, {"inputs": [], "outputs": []}, {})
-"""It stands in where an IR or a source is scored before anything is compiled."""
+"""The artifact that stands in where an IR or a source is scored before anything is compiled."""
 
 
 class Runner(NamedTuple):
@@ -91,19 +107,13 @@ class Runner(NamedTuple):
     action: Action[Inferred]
     evidence: Literal["device", "proxy"]
     arithmetic: Arithmetic = "FP32"
-    """Of the run itself; it sets the default tolerance."""
-    half_model: Files | None = None
-    """For a device that computes in FP16: the IR to scan for overflow."""
-    second_opinion: Action[Inferred] | None = None
-    """Another proxy, for when the first has faults of its own."""
-    reshaping: Action[Inferred] | None = None
-    """Runs the IR, for data of other shapes than the blob's."""
+    """How the run itself computes, which sets the default limits."""
     ran_on: Literal["emulator"] | None = None
-    """For a proxy that runs the artifact's own bytes."""
-    fallback: "Runner | None" = None
-    """For when the emulator does not cover the blob."""
-    ranges: Action[Inferred] | None = None
-    """For a device that cannot be looked into: an emulation that looks for overflow, in place of `half_model`."""
+    """It is "emulator" for a proxy that runs the artifact's own bytes."""
+    reshaping: Action[Inferred] | None = None
+    """The action that runs the IR, for data of other shapes than the artifact's."""
+    examiner: "Examiner | None" = None
+    """The target's own way to find a faulty layer and a cure. A target that starts from IR gets the IR's by default."""
 
     @property
     def where(self) -> Where:

@@ -4,9 +4,9 @@ import re
 from pathlib import Path
 
 from irforge.base.readers import protobuf
-from irforge.rules import zipped
-from irforge.targets.myriad.readers import header, superblob
+from irforge.rules import targets, zipped
 
+_READERS = targets.blob_readers().values()
 HEAD_BYTES = 4096
 MXNET_MAGIC = (0x112).to_bytes(8, "little")
 
@@ -31,8 +31,7 @@ KINDS = {
     "pir": ("a Paddle 3 model", "paddle_model"),
     "safetensors": ("a file of safetensors", "hf_model"),
     "ir": ("OpenVINO IR", "model"),
-    "blob": ("a MYRIAD blob", "model"),
-    "superblob": ("a superblob", "model"),
+    **{kind: (name, "model") for reader in _READERS for kind, name in reader.KINDS.items()},
     "nn_archive": ("an NN Archive, or another xz file", "model"),
 }
 _PROTOBUF = ("caffemodel", "graphdef", "saved_model", "meta", "onnx")
@@ -103,10 +102,8 @@ def identify(content: protobuf.Buffer) -> str | None:
         return "tflite"
     if head.startswith(MXNET_MAGIC):
         return "params"
-    if header.is_blob(head):
-        return "blob"
-    if superblob.is_superblob(head):
-        return "superblob"
+    if blob := next(filter(None, (reader.identify(head) for reader in _READERS)), None):
+        return blob
     return next((kind for kind, start in _STARTS if re.match(start, head, re.DOTALL)), None) or _identify_protobuf(
         content
     )

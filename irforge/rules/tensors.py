@@ -1,6 +1,7 @@
 """Works out the type and memory order in which an artifact takes and gives each tensor."""
 
 from collections.abc import Callable
+from typing import Any
 
 from irforge.base.contracts import Port, Ports, Signature, Tensor
 from irforge.base.errors import NeedsShapes, TaskError
@@ -66,10 +67,14 @@ def _side(
 def plan(ctx: Context, variant: Deployment, signature: Signature, *, half: bool = False) -> Ports:
     """With `half`, floats default to FP16 and integers to I32; otherwise tensors keep the IR's types."""
     states = {state["input"] for state in signature["states"]}
-    return {
+    planned: Ports = {
         "inputs": _side(ctx, variant, "input", signature["inputs"], states, half),
         "outputs": _side(ctx, variant, "output", signature["outputs"], states, half),
     }
+    for port, tensor in zip(planned["inputs"], signature["inputs"], strict=True):
+        if signature.get("as_source") and tensor.get("source_axes"):
+            port["memory_order"] = tensor["source_layout"]
+    return planned
 
 
 def with_shapes(signature: Signature, shapes: dict[str, list[int]]) -> Signature:
@@ -95,3 +100,8 @@ def static_shapes(ctx: Context, variant: Deployment, signature: Signature) -> di
     if open_ended:
         raise NeedsShapes(f"{variant.target.device.kind} needs fixed shapes, but input {'; '.join(open_ended)}.")
     return shapes
+
+
+def with_memory_shape(tensor: Port) -> dict[str, Any]:
+    shape, layout, order = tensor["shape"], tensor["layout"], tensor["memory_order"]
+    return {**tensor, "memory_shape": [shape[layout.index(axis)] for axis in order] if layout and order else shape}

@@ -10,10 +10,11 @@ import msgspec
 from irforge.base.errors import ConfigError
 from irforge.base.files import digest_of
 from irforge.base.once import Once
-from irforge.engine import hosts
 from irforge.engine.capacity import usable_cores
 from irforge.engine.code import installation_stamp
+from irforge.engine.machine import Machine
 from irforge.engine.store.local import Store
+from irforge.rules import targets
 from irforge.rules.catalogue import CATALOGUE
 from irforge.run.contests import Contests
 from irforge.run.lockfile import LockFile
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from irforge.engine.engine import Engine
     from irforge.engine.workers import Pool
 
+MACHINE = Machine(targets.host, targets.units)
 _THREADS_FOR_NETWORK = 48
 
 
@@ -125,14 +127,14 @@ class Build:
 
         def read() -> dict[str, Any]:
             cluster = self.engine.cluster if self.settings.scheduler else None
-            return (cluster and cluster.facts(kind)) or hosts.facts(kind)
+            return (cluster and cluster.facts(kind)) or targets.host(kind)
 
         return self._hosts.get(kind, read)
 
     def fingerprint(self, work: Work) -> str:
         """Covers all of the manifest, the variables and irforge itself that could bear on a task."""
-        targets = [work.target] if work.target else [other.target for other in work.earlier]  # Those that it gathers.
-        return self._common + "".join(map(self._digest, (work.model, *targets))) + str(work.unlisted)
+        involved = [work.target] if work.target else [other.target for other in work.earlier]  # Those that it gathers.
+        return self._common + "".join(map(self._digest, (work.model, *involved))) + str(work.unlisted)
 
     def close(self) -> None:
         for owner in self._owner.values():
@@ -174,11 +176,12 @@ class Build:
         if self.settings.scheduler:
             from irforge.engine.cluster import Cluster
 
-            cluster = Cluster(self.settings.scheduler, self.manifest.toolchains, build.remote_timeout)
+            cluster = Cluster(self.settings.scheduler, self.manifest.toolchains, build.remote_timeout, MACHINE)
         return Engine(
             self.store,
             Toolchains(self.manifest.root, self.manifest.toolchains, tell),
             Hashes(self.places.state / "hashes.sqlite"),
+            MACHINE,
             jobs=self.jobs,
             memory=build.memory_mb and build.memory_mb << 20,
             remote=remote,

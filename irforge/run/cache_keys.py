@@ -9,7 +9,7 @@ from irforge.engine.action import Stale, tree_digest
 from irforge.engine.engine import WouldRun
 from irforge.engine.store.entry import FORMAT
 from irforge.engine.toolchains import table
-from irforge.rules.formats import FRAMEWORKS
+from irforge.rules.formats import FORMATS
 from irforge.rules.params import staged_params
 from irforge.run.build import Build
 from irforge.run.recorder import Recorder
@@ -17,7 +17,8 @@ from irforge.validate.accuracy_checker import files
 
 
 def toolchains_key() -> str:
-    return f"irforge-toolchains-{digest_of([table.lock_digest(name) for name in table.SPECS])[:16]}"
+    locks = [table.lock_digest(name) for name in table.files() if table.locked(name)]
+    return f"irforge-toolchains-{digest_of(locks)[:16]}"
 
 
 def cache_key(build: Build) -> str:
@@ -27,7 +28,7 @@ def cache_key(build: Build) -> str:
     for work in {work.model.name: work for work in build.works}.values():
         task, model, validate = Recorder(build, work), work.model, work.model.validate
         local = all(isinstance(spec, str) for spec in model.sources.values())
-        for read in (FRAMEWORKS[model.framework].gather, staged_params) if local else ():
+        for read in (FORMATS[model.format].gather, staged_params) if local else ():
             with contextlib.suppress(WouldRun, Stale, TaskError):
                 read(task, model)
         for spec in (validate.data, validate.annotation, validate.expected, model.calibration.data):

@@ -6,6 +6,7 @@ from typing import Any
 from irforge.base.files import digest_of
 from irforge.engine.action import Action
 from irforge.engine.code import WORKER
+from irforge.engine.toolchains.table import built_in
 from irforge.run import probes
 from irforge.run.build import Build
 
@@ -48,7 +49,7 @@ class Observed:
     def see(self, action: Action[Any]) -> None:
         toolchains = self.build.engine.toolchains
         identity = self.identities[action.toolchain] = toolchains.identity(action.toolchain)
-        if toolchains.override(action.toolchain):
+        if toolchains.override(action.toolchain) or action.toolchain not in built_in():
             self.watched[f"toolchain:{action.toolchain}"] = identity
         self.modules |= set(action.modules) - set(WORKER)
         if action.provider and (script := action.inputs.get("plugin.py")) and _is_installed(script.label):

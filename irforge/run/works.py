@@ -62,7 +62,8 @@ def _of_one(chosen: Chosen, before: list[str], each: list[str], after: list[str]
     def add(steps: list[str], target: Target | None = None, unlisted: bool = False) -> None:
         tail = f":{model.name}:{precision}" + (f":{target.folder}" if target else "")
         for step in steps:
-            needs = tuple([needed(need, target) for need in STAGES[step].needs])
+            alone = target and STAGES[step].needs_nothing(target, precision)
+            needs = () if alone else tuple([needed(need, target) for need in STAGES[step].needs])
             made[step, target.name if target else None] = Work(
                 step, step + tail, model, precision, target, needs, unlisted
             )

@@ -1,51 +1,61 @@
-"""The end of the convert stage: for INT8, post-training quantisation of the FP32 IR."""
+"""The convert stage: a source becomes OpenVINO IR, which is quantised for INT8."""
 
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from msgspec.structs import replace
 
-from irforge.engine.action import Action
-from irforge.formats.ir.contracts import QUANTIZE, Quantising, Scope
+from irforge.base.errors import NeedsShapes, UnreadableModel
+from irforge.formats.ir import conversion
+from irforge.rules import advice, targets
 from irforge.rules.context import Context
-from irforge.rules.products import Ir, Made, ir_files
+from irforge.rules.products import Ir, Made
 from irforge.spec.manifest.model import Variant
-from irforge.spec.manifest.schema import Precision, Quantize, ReadyIr
-from irforge.stages import advised
-from irforge.validate.data import samples
+from irforge.spec.manifest.schema import Precision
 
 
-def _action(ctx: Context, variant: Variant, ir: Ir) -> Action[Any]:
+def _converted(ctx: Context, variant: Variant) -> Made[Ir]:
+    with advice.on_failure(ctx, variant):
+        return conversion.run(ctx, variant)
+
+
+def make(ctx: Context, variant: Variant) -> Made[Ir]:
+    """Return the IR for a precision. One that the manifest gives ready-made for INT8 is still judged by `model`."""
     model = variant.model
-    given = model.table.quantize or Quantize()
-    scope = given.ignored_scope
-    ignored = Scope(names=scope.names, patterns=scope.patterns, types=scope.types) if scope else None
-    request = Quantising(signature=ir.signature, preset=given.preset, ignored=ignored)
-    if given.max_drop is not None:
-        from irforge.formats.ir import quantize_within
-
-        return quantize_within.action(ctx, variant, ir, request, given.max_drop)
-    data = samples.for_calibration(ctx, model, ir.signature, model.calibration.samples)
-    return Action.of(QUANTIZE, "openvino-nncf", ir.files | data, request)
-
-
-def _ready_made(ctx: Context, variant: Variant, given: ReadyIr) -> Made[Ir]:
-    """The IR that its authors made for this precision. An INT8 one is still judged against `model`."""
-    sources = {"model": given.model} | ({"weights": given.weights} if given.weights else {})
-    made = advised.convert(ctx, replace(variant, model=replace(variant.model, sources=sources)))
-    if variant.precision != "INT8":
-        return made
-    plain = advised.convert(ctx, variant).product
-    return made._replace(product=made.product._replace(source=plain.source, unquantised=plain.files))
-
-
-def converted(ctx: Context, variant: Variant) -> Made[Ir]:
-    if given := variant.model.table.irs.get(cast(Precision, variant.precision)):
-        return _ready_made(ctx, variant, given)
-    made = advised.convert(ctx, variant)
+    if ready := model.table.irs.get(cast(Precision, variant.precision)):
+        sources = {"model": ready.model} | ({"weights": ready.weights} if ready.weights else {})
+        made = _converted(ctx, replace(variant, model=replace(model, sources=sources)))
+        if variant.precision != "INT8":
+            return made
+        plain = _converted(ctx, variant).product
+        return made._replace(product=made.product._replace(source=plain.source, unquantised=plain.files))
+    made = _converted(ctx, variant)
     if variant.precision != "INT8" or made.skipped:
         return made
-    ir = made.product
-    files = ir_files(ctx.run(_action(ctx, variant, ir)))
-    ir = ir._replace(files=files, unquantised=ir.files, converter=f"{ir.converter}, then NNCF")
-    return Made(ir, {Path(name).suffix: file for name, file in files.items()})
+    from irforge.formats.ir import quantizing
+
+    ir = quantizing.quantised(ctx, variant, made.product)
+    return Made(ir, {Path(name).suffix: file for name, file in ir.files.items()})
+
+
+def _is_spare(variant: Variant) -> bool:
+    """Tell whether the model has targets for this precision, and none of them starts from this stage's IR."""
+    kinds = [target.device.kind for target in variant.model.targets if variant.precision in target.precisions]
+    return bool(kinds) and not any(targets.family(kind).takes_converted(variant.precision) for kind in kinds)
+
+
+def places_nothing(ctx: Context, variant: Variant) -> bool:
+    return _is_spare(variant) or conversion.places_nothing(ctx, variant)
+
+
+def run(ctx: Context, variant: Variant) -> Made[Ir] | Made[None]:
+    """An IR that no target needs is still written where that is simple, but it never fails the build."""
+    if not _is_spare(variant):
+        return make(ctx, variant)
+    if variant.precision == "INT8":
+        return Made(None, skipped="Each of the model's targets quantises it itself.")
+    try:
+        return conversion.run(ctx, variant)
+    except (NeedsShapes, UnreadableModel) as error:
+        cause = str(error).partition("\n")[0]
+        return Made(None, skipped=f"None of the model's targets needs IR, and it cannot be converted to that. {cause}")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from irforge.rules import formats, targets
-from irforge.spec.manifest.model import Deployment, Variant
+from irforge.spec.manifest.model import Deployment, Target, Variant
 
 
 class Stage(NamedTuple):
@@ -28,20 +28,22 @@ class Stage(NamedTuple):
     """It passes a verdict, with evidence and metrics."""
     places_nothing: str | None = None
     """A function of the context and the variant that tells, with no store, that its task has no files."""
-
-
-_ON_REQUEST = {".tar.xz": "nn_archive", ".superblob": "superblob", ".xml": "lowered_ir", ".bin": "lowered_ir"}
+    needs_nothing: Callable[[Target, str], bool] = lambda target, precision: False
+    """Whether the task for a target and a precision does without the earlier stages."""
 
 
 def _ir(variant: Variant) -> tuple[str, ...]:
-    return () if formats.FRAMEWORKS[variant.model.framework].ready else (".xml", ".bin")
+    return () if formats.FORMATS[variant.model.format].ready else (".xml", ".bin")
 
 
 def _artifact(variant: Variant) -> tuple[str, ...]:
-    suffix = targets.suffix(variant.target.device.kind) if isinstance(variant, Deployment) else ""
-    options = variant.target.options if isinstance(variant, Deployment) else None
-    asked = [own for own, option in _ON_REQUEST.items() if getattr(options, option, False)]
-    return (suffix, ".json", *asked) if suffix else ()
+    if not isinstance(variant, Deployment) or not (family := targets.family(variant.target.device.kind)).suffix:
+        return ()
+    return (family.suffix, ".json", *family.also_writes(variant.target.options))
+
+
+def _starts_elsewhere(target: Target, precision: str) -> bool:
+    return not targets.family(target.device.kind).takes_converted(precision)
 
 
 def _portable(variant: Variant) -> bool:
@@ -53,28 +55,29 @@ STAGES = {
         "Convert the models to OpenVINO IR",
         per="precision",
         needs=(),
-        rule="irforge.stages.convert:converted",
+        rule="irforge.stages.convert:run",
         stem="{converted}/{model}/{precision}/{model}",
         suffixes=(".xml", ".bin"),
         declares=_ir,
         locked=lambda variant: True,
-        places_nothing="irforge.formats.ir.conversion:places_nothing",
+        places_nothing="irforge.stages.convert:places_nothing",
     ),
     "compile": Stage(
         "Compile a blob for each target",
         per="target",
         needs=("convert",),
-        rule="irforge.stages.advised:compile",
+        rule="irforge.stages.compile:run",
         stem="{compiled}/{model}/{precision}/{target}/{model}",
         suffixes=(".blob", ".ort", ".json"),
         declares=_artifact,
         locked=_portable,
         places_nothing="irforge.stages.compile:places_nothing",
+        needs_nothing=_starts_elsewhere,
     ),
     "validate": Stage(
         "Check by inference that each artifact computes what its source does",
         per="target",
-        needs=("convert", "compile"),
+        needs=("compile",),
         rule="irforge.stages.validate:run",
         stem="{reports}/profiles/{model}/{precision}/{target}",
         suffixes=(".csv",),

@@ -7,19 +7,23 @@ import msgspec
 
 from irforge.base import words
 from irforge.base.contracts import LayerTime
+from irforge.base.readers import HALF_MAX
 from irforge.engine.action import File, Result
+from irforge.formats.ir import unquantised
+from irforge.formats.ir.examiner import IrExaminer
 from irforge.rules import evidence
 from irforge.rules.context import Context
-from irforge.rules.products import Artifact, Ir, Made, Report, Runner
+from irforge.rules.products import Compiled, Made, Report, Runner
 from irforge.spec.manifest.model import Deployment
-from irforge.validate import blame, measuring, overflow, reference, rivals, uncovering, unquantised
+from irforge.validate import measuring, reference, rivals, uncovering
 from irforge.validate.accuracy_checker import running
 from irforge.validate.accuracy_checker.running import Checker
 from irforge.validate.bench import Bench
-from irforge.validate.contracts import Sampled
+from irforge.validate.contracts import LayerOverflow, Sampled
 from irforge.validate.data import samples
 from irforge.validate.emptiness import Ground, why_broken
-from irforge.validate.measuring import Subject, inputs_of
+from irforge.validate.examiner import Examiner
+from irforge.validate.measuring import Subject
 
 _SLOWEST_LAYERS = 20
 _DO_WITHOUT = 'To build it unchecked, set validate.evidence = "none".'
@@ -34,7 +38,7 @@ def _check_comparable(subject: Subject) -> None:
 
 def _data(ctx: Context, subject: Subject, runner: Runner, checker: Checker | None) -> tuple[Result[Sampled], Runner]:
     """The samples, and the runner that can take them."""
-    variant, ir, artifact = subject
+    variant, ir, artifact, _ = subject
     reshape = checker.reshapes if checker else variant.model.table.allow_reshape_input
     if reshape and not runner.reshaping:
         ctx.note(f"allow_reshape_input does not apply: a {variant.target.device.kind} artifact has fixed shapes.")
@@ -46,17 +50,15 @@ def _data(ctx: Context, subject: Subject, runner: Runner, checker: Checker | Non
     return data, runner
 
 
-def _of_the_others(bench: Bench, subject: Subject) -> list[str]:
-    for name, artifact in subject.artifact.others.items():
-        other = subject._replace(artifact=artifact)
-        done = measuring.run(bench.ctx, other, other.runner(bench.ctx), bench.data, bench.scoring, lambda _: True)
-        problems = bench.judged(other, done).problems or ["FP16 overflows in it."] * bool(
-            done.inferred.get("overflows")
+def _overflow(variant: Deployment, overflows: list[LayerOverflow]) -> str:
+    first: dict[str, str] = {}
+    for overflow in overflows:
+        where = " in the sum before its final scale" * overflow["inside"]
+        first.setdefault(
+            overflow["layer"], f"{overflow['layer']} ({overflow['peak']:.3g}{where} on {overflow['sample']})"
         )
-        if problems:
-            return [f"The blob passes, but {name} does not. Give the target its shaves to see why.", *problems]
-        bench.ctx.note(f"{name[0].upper()}{name[1:]} passes too.")
-    return []
+    limit = f"{variant.target.device.kind} holds values up to {HALF_MAX:.0f}"
+    return f"FP16 overflow: {limit}, and that is passed in {words.some(list(first.values()), 3)}."
 
 
 def _grounds(bench: Bench, ground: Ground) -> tuple[list[str], str | None]:
@@ -79,8 +81,8 @@ def _profile(rows: list[LayerTime]) -> bytes:
     return table.getvalue().encode()
 
 
-def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[Report | None]:
-    subject, validate = Subject.of(variant, ir, artifact), variant.model.validate
+def run(ctx: Context, variant: Deployment, compiled: Compiled) -> Made[Report | None]:
+    subject, ir, validate = Subject.of(ctx, variant, *compiled), compiled.ir, variant.model.validate
     if checker := running.of(ctx, variant.model, subject.ir.signature):
         subject = subject._replace(ir=subject.ir._replace(signature=checker.signature))
     runner = subject.runner(ctx)
@@ -93,15 +95,13 @@ def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[R
         return Made(None, skipped=broken) if evidence.may_go_unchecked(variant) else Made(None, problems=[broken])
     done = measuring.run(ctx, subject, runner, data, bench.scoring, lambda done: bench.judged(subject, done).agrees)
     runner, verdict, timed = done.runner, bench.judged(subject, done), measuring.timed(ctx, subject, done, data)
-    emulated = ctx.run(subject.completed(runner.ranges, inputs_of(data))).data if runner.ranges else done.inferred
-    if "overflows" in emulated:
-        overflows = overflow.emulated(ctx, subject, emulated["overflows"], bench.trial)
-    else:
-        overflows = overflow.scanned(ctx, subject, runner.half_model | inputs_of(data)) if runner.half_model else []
-    problems, empty = overflows + verdict.problems, None
-    if verdict.wrong and expected and not overflows:
-        problems += blame.explained(bench, subject, done, verdict)
-    problems = unquantised.problems(bench, subject) or problems or _of_the_others(bench, subject)
+    examiner = runner.examiner or (IrExaminer() if ir.format == "IR" else Examiner())
+    problems, empty = list(verdict.problems), None
+    if overflows := examiner.overflows(bench, subject, done):
+        problems.insert(0, f"{_overflow(variant, overflows)} {examiner.cure_overflows(bench, subject, done)}")
+    elif verdict.wrong and expected:
+        problems += examiner.explain(bench, subject, done, verdict)
+    problems = unquantised.problems(bench, subject) or problems or examiner.look_closer(bench, subject)
     problems = problems or rivals.problems(bench, subject, done, verdict)
     if not problems:
         problems, empty = _grounds(bench, Ground(subject, data.data, bench.surveyed, done.read.data, verdict))
@@ -120,7 +120,7 @@ def run(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Made[R
         files[".csv"] = _profile(timed["profile"])
         ctx.note(f"The time and kernel of each layer are in {ctx.stem}.csv.")
     slowest = sorted(timed["profile"], key=lambda row: -row["microseconds"])[:_SLOWEST_LAYERS]
-    detail = {"against": against, "ranges": emulated.get("ranges"), "profile": slowest}
+    detail = {"against": against, **examiner.details(bench, subject, done), "profile": slowest}
     limits = [checker.spec, checker.metrics] if checker else []
     report = Report(
         evidence="none" if empty else runner.evidence,

@@ -27,7 +27,13 @@ COMMANDS = {
     "inspect": "show a MYRIAD blob's inputs, outputs, memory and stages",
     "run": "run a MYRIAD blob in the emulator, on arrays or pictures",
     "gc": "trim the store and the toolchains",
+    "pin": "write the lock of a plug-in's toolchain",
     "schema": "print the JSON Schema of models.toml",
+}
+_ELSEWHERE = {
+    "import": "irforge.ui.commands.import_",
+    "inspect": "irforge.targets.myriad.commands.inspect",
+    "run": "irforge.targets.myriad.commands.run",
 }
 _DOIT_COMMANDS = ("run", "list", "info", "clean", "forget", "ignore", "help", "dumpdb", "reset-dep", "tabcompletion")
 
@@ -90,7 +96,7 @@ def _is_built(path: str) -> bool:
 
 
 def _command(name: str, arguments: list[str], settings: Settings) -> int:
-    module = importlib.import_module(f"irforge.ui.commands.{'import_' if name == 'import' else name}")
+    module = importlib.import_module(_ELSEWHERE.get(name, f"irforge.ui.commands.{name}"))
     return int(module.main(arguments, settings))
 
 

@@ -1,26 +1,19 @@
 """The data and the reference of one validation, on which its artifact is judged, and any other that might cure it."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from irforge.base.contracts import StageOverflow
 from irforge.base.errors import TaskError
-from irforge.engine.action import Action, File, Files, Result
-from irforge.rules import inputs
+from irforge.engine.action import Action, Files, Result
 from irforge.rules.context import Context
 from irforge.rules.products import Runner
-from irforge.targets.myriad import family
 from irforge.validate import kinds, limits, measuring
 from irforge.validate.accuracy_checker.running import Checker
 from irforge.validate.contracts import BREAK_TIES, Measurement, Sampled, Surveyed, TieBreaking, Ties
 from irforge.validate.measuring import Run, Subject, inputs_of
 from irforge.validate.verdict import Judge, Verdict
-
-_DRAWS = 4
-"""Of noise. One says too little of an output that has a single value for each sample."""
 
 
 class Bench(NamedTuple):
@@ -61,7 +54,7 @@ class Bench(NamedTuple):
     ) -> Verdict:
         def break_ties(differing: dict[str, float]) -> dict[str, Ties]:
             request = TieBreaking(signature=subject.ir.signature, shares=differing, steps=limits.STEPS)
-            files = kinds.graph(self.ctx, subject) | self.streams | outputs
+            files = subject.graph | self.streams | outputs
             return self.ctx.run(Action.of(BREAK_TIES, "openvino", files, request)).data["outputs"]
 
         verdict = Judge(subject, self.surveyed, shares, break_ties, bool(self.checker), noisy)(measured)
@@ -70,26 +63,12 @@ class Bench(NamedTuple):
     def judged(self, subject: Subject, done: Run[Measurement]) -> Verdict:
         shares = limits.shares(subject, done.runner.arithmetic, rounded_data=self.data.data["rounded"])
         verdict = self._judged(subject, done.read.data, done.outputs, shares)
-        draws: list[Measurement] = []
-        for draw in self._with_noise(subject, shares) if verdict.wrong and not done.inferred.get("overflows") else ():
+        examiner, draws = done.runner.examiner, []
+        for draw in examiner.with_noise(self, subject, done, shares) if examiner and verdict.wrong else ():
             draws.append(draw)
             if not (verdict := self._judged(subject, done.read.data, done.outputs, shares, draws)).wrong:
                 break
         return verdict
-
-    def _unrounded(self, subject: Subject, blob: File, noisy: list[str], seed: int = 0) -> Run[Measurement]:
-        with self.ctx.trying():
-            return self.run(subject, family.unrounded(blob, noisy, seed))
-
-    def _with_noise(self, subject: Subject, shares: limits.Shares) -> Iterator[Measurement]:
-        """Measure what one level of noise in its pictures does to a blob that is right until the device rounds."""
-        pictures = [own["name"] for own in subject.ir.signature["inputs"] if inputs.is_image(own)]
-        if not (blob := subject.artifact.before_gains) or not pictures:
-            return
-        with contextlib.suppress(measuring.Uncovered):
-            exact = self._unrounded(subject, blob, [])
-            if self._replace(checker=None)._judged(subject, exact.read.data, exact.outputs, shares).agrees:
-                yield from (self._unrounded(subject, blob, pictures, seed).read.data for seed in range(_DRAWS))
 
     def of_outputs(self, subject: Subject, outputs: Files, shares: limits.Shares = limits.EXACT) -> Verdict:
         """Judge outputs that were made elsewhere."""
@@ -116,7 +95,8 @@ class Bench(NamedTuple):
     def run(self, subject: Subject, runner: Runner) -> Run[Measurement]:
         return measuring.run_once(self.ctx, subject, runner, self.data, self.scoring)
 
-    def trial(self, subject: Subject, emulator: Runner) -> tuple[list[StageOverflow], bool]:
-        """Emulates another blob of the model: its overflows, and whether it passes otherwise."""
-        done = self.run(subject, emulator)
-        return done.inferred["overflows"], not self.judged(subject, done).problems
+    def passes(self, subject: Subject) -> bool:
+        """Run another artifact of the model on the same samples, and tell whether it passes."""
+        done = self.run(subject, runner := subject.runner(self.ctx))
+        overflows = runner.examiner and runner.examiner.overflows(self, subject, done)
+        return not (overflows or self.judged(subject, done).problems)

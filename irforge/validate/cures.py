@@ -1,69 +1,76 @@
 """A change to a model's table that may cure a failure: the artifact that it gives, and the lines that say it."""
 
-import json
-from typing import NamedTuple
+import contextlib
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from irforge.formats.ir import conversion
-from irforge.rules import targets
+from irforge.base.errors import InternalError, TaskError
+from irforge.rules import building
 from irforge.rules.context import Context
-from irforge.rules.wording.lines import inline
-from irforge.spec.manifest.model import Deployment, Model, Variant
-from irforge.spec.manifest.schema import FileSpec
+from irforge.rules.lines import inline, table_of
+from irforge.spec.manifest.model import Deployment
+from irforge.validate.bench import Bench
 from irforge.validate.measuring import Subject
 
 
-def data_to_calibrate_on(model: Model) -> FileSpec | None:
-    """Return the validation's data, unless the manifest already says where a blob's ranges come from."""
-    return None if model.given_calibration.data else model.validate.data
-
-
 class Cure(NamedTuple):
+    options: dict[str, Any] = {}
+    """New values for options of the target."""
+    keys: dict[str, Any] = {}
+    """New values for keys of the model's table."""
     settings: dict[str, str] = {}
-    """Of the device."""
-    factors: dict[str, float] = {}
+    """Further settings for the device, as in `device_config`."""
     in_fp32: bool = False
-    """Whether it needs the FP32 IR, which has the weights that FP16 clips or rounds."""
-    precise: list[str] = []
-    calibration: FileSpec | None = None
-    """The data on which a blob's ranges are measured."""
+    """Whether to build for the precision FP32, which keeps the weights that FP16 clips or rounds."""
 
     def _variant(self, variant: Deployment) -> Deployment:
         model, target, device = variant.model, variant.target, variant.target.device.name
-        target = replace(target, config=target.config | {device: target.config.get(device, {}) | self.settings})
-        table = replace(model.table, rescale=model.table.rescale | self.factors, precise=self._precise(model))
-        if self.calibration:
-            table = replace(table, calibration=replace(model.given_calibration, data=self.calibration))
-        precision = "FP32" if self.in_fp32 else variant.precision
-        return replace(variant, model=replace(model, table=table), target=target, precision=precision)
-
-    def _precise(self, model: Model) -> list[str]:
-        return list(dict.fromkeys([*model.table.precise, *self.precise]))
+        config = target.config | {device: target.config.get(device, {}) | self.settings}
+        return Deployment(
+            replace(model, table=replace(model.table, **self.keys)),
+            "FP32" if self.in_fp32 else variant.precision,
+            replace(target, config=config, options=replace(target.options, **self.options)),
+        )
 
     def applied(self, ctx: Context, subject: Subject) -> Subject:
-        """As it would be if the manifest had the cure."""
+        """Return the subject as it would be if the manifest had the cure."""
         variant = self._variant(subject.variant)
-        ir = conversion.run(ctx, Variant(subject.variant.model, "FP32")).product if self.in_fp32 else subject.ir
-        return Subject(variant, ir, targets.family(variant.target.device.kind).compile(ctx, variant, ir))
+        if not self.in_fp32:
+            return subject._replace(variant=variant, artifact=building.artifact(ctx, variant, subject.ir))
+        ir = building.start(ctx, variant)
+        return Subject.of(ctx, variant, ir, building.artifact(ctx, variant, ir))
+
+    def passes(self, bench: Bench, subject: Subject) -> bool:
+        """Build the model with the cure, and tell whether it passes then."""
+        with contextlib.suppress(TaskError, InternalError):
+            return bench.passes(self.applied(bench.ctx, subject))
+        return False
+
+    def _targets(self, variant: Deployment) -> list[Any]:
+        """Return the model's list of targets, with the options given to this one."""
+        model, name, listed = variant.model, variant.target.name, []
+        for item in model.table.targets or [target.name for target in model.targets]:
+            table = {"name": item} if isinstance(item, str) else item
+            is_this = str(table.get("name", table.get("device"))).casefold() == name.casefold()
+            listed.append(table | self.options if is_this else item)
+        named = any(target.name == name for target in model.targets)  # target= may have asked for another.
+        return listed if named else [*listed, {"name": name, **self.options}]
 
     def lines(self, variant: Deployment) -> str:
-        model, table, device, lines = variant.model, variant.model.table, variant.target.device.kind, []
+        model, config, device = variant.model, variant.model.table.device_config, variant.target.device.kind
+        keys: dict[str, Any] = {}
         if self.in_fp32:
-            precisions = dict.fromkeys("FP32" if own == "FP16" else own for own in model.precisions)
-            lines.append(f"precisions = {json.dumps(list(precisions))}")
-        if self.calibration:
-            given = replace(model.given_calibration, data=self.calibration)
-            lines.append(f"calibration = {inline(msgspec.to_builtins(given))}")
-        if self.factors:
-            lines.append(f"rescale = {inline(table.rescale | self.factors)}")
-        if self.precise:
-            lines.append(f"precise = {json.dumps(self._precise(model), ensure_ascii=False)}")
-        if self.settings and isinstance(table.device_config, str):
-            where = f"# and in {table.device_config}, under {device}"
-            lines += [f'{where}: {key}: "{text}"' for key, text in self.settings.items()]
-        elif self.settings:
-            config = table.device_config if isinstance(table.device_config, dict) else {}
-            lines.append(f"device_config = {inline(config | {device: config.get(device, {}) | self.settings})}")
+            keys["precisions"] = list(dict.fromkeys("FP32" if name == "FP16" else name for name in model.precisions))
+        keys |= msgspec.to_builtins(self.keys) | ({"targets": self._targets(variant)} if self.options else {})
+        if self.settings and not isinstance(config, str):
+            keys["device_config"] = (config or {}) | {device: (config or {}).get(device, {}) | self.settings}
+        lines = [f"{key} = {inline(value)}" for key, value in keys.items()]
+        if isinstance(config, str):
+            lines += [f'# and in {config}, under {device}: {key}: "{text}"' for key, text in self.settings.items()]
         return "\n".join(lines)
+
+    def advice(self, subject: Subject, outcome: str = "it passes") -> str:
+        """Return the sentence that offers the cure, with the lines to paste."""
+        return f"With this in {table_of(subject.variant.model)} {outcome}:\n{self.lines(subject.variant)}"

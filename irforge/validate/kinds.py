@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from irforge.base.contracts import Tensor
 from irforge.engine.action import Action, Files, Result
-from irforge.rules import extensions
 from irforge.rules.context import Context
 from irforge.rules.inputs import find_tensor, is_image
 from irforge.spec.manifest import adapters
@@ -48,10 +47,6 @@ def is_a_picture(subject: Subject, name: str, part: Part) -> bool:
     return any(sides[1] > _COLOURS and math.prod(sorted(shape[1:])[1:]) >= math.prod(sides[1:]) for sides in pictures)
 
 
-def graph(ctx: Context, subject: Subject) -> Files:
-    return subject.ir.plain | extensions.for_the_cpu(ctx, subject.variant.model) if subject.ir.files else {}
-
-
 def _read_by(adapter: dict[str, Any], subject: Subject) -> Tensor | None:
     hidden = {state["output"] for state in subject.ir.signature["states"]}
     tensors = [tensor for tensor in subject.ir.signature["outputs"] if tensor["name"] not in hidden]
@@ -68,7 +63,7 @@ def survey(ctx: Context, subject: Subject, data: Result[Sampled], expected: File
     ssd = _read_by(adapter, subject) if adapter["type"] == "ssd" else None
     said = {name: own for name, own in said.items() if own["kind"] or own["parts"]}
     request = Surveying(signature=subject.ir.signature, declared=said, ssd=ssd["name"] if ssd else None)
-    return ctx.run(Action.of(SURVEY, "openvino", graph(ctx, subject) | inputs_of(data) | expected, request)).data
+    return ctx.run(Action.of(SURVEY, "openvino", subject.graph | inputs_of(data) | expected, request)).data
 
 
 def _for_agreement(tensor: Tensor, surveyed: Surveyed) -> dict[str, Any]:

@@ -70,7 +70,7 @@ def shares(subject: Subject, arithmetic: Arithmetic, *, rounded_data: bool) -> S
         return INT8
     if arithmetic in ("FP16", "emulated"):
         return HALF_ARITHMETIC if arithmetic == "FP16" else EMULATED
-    rounded = subject.variant.precision == "FP16" or subject.artifact.lowered or _rounds_tensors(subject)
+    rounded = subject.variant.precision == "FP16" or arithmetic == "FP16 weights" or _rounds_tensors(subject)
     return HALF_WEIGHTS if rounded or rounded_data else EXACT
 
 

@@ -1,20 +1,21 @@
 """Infers, scores and times, as three actions: a new metric runs no inference, and nothing runs beside a timing."""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from msgspec.structs import replace
 
-from irforge.base.contracts import TIME, Inferred, Interface, Timed
-from irforge.base.errors import OutOfTime, TaskError
+from irforge.base.contracts import SIDES, TIME, Inferred, Interface, Timed
+from irforge.base.errors import TaskError
 from irforge.engine.action import Action, Files, Result
-from irforge.rules import evidence, inputs, targets
+from irforge.rules import building, extensions, inputs
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, Runner, stream
 from irforge.spec.manifest import adapters
 from irforge.spec.manifest.metrics import TABLES, Metric
-from irforge.spec.manifest.model import Deployment, Model
+from irforge.spec.manifest.model import Deployment, Model, Variant
 from irforge.spec.manifest.schema import BgrToRgb
 from irforge.validate.contracts import (
     PREDICT,
@@ -32,22 +33,35 @@ from irforge.validate.data import annotations, media
 Data = TypeVar("Data")
 
 
+def _as_openvino_reads_it(ctx: Context, variant: Deployment, ir: Ir) -> Files:
+    """Return the IR of a model whose target starts from another format, if it has one with the same tensors."""
+    with ctx.trying(), contextlib.suppress(TaskError):
+        converted = building.in_format(ctx, Variant(variant.model, "FP32"))
+        known = {side: {name for tensor in converted.signature[side] for name in tensor["aliases"]} for side in SIDES}
+        if all(tensor["name"] in known[side] for side in SIDES for tensor in ir.signature[side]):
+            return converted.files
+    ctx.note("OpenVINO cannot read this model's graph, so the kind of each output was told from its values alone.")
+    return {}
+
+
 class Subject(NamedTuple):
-    """What is being evaluated."""
+    """The artifact that is being validated, with what it was made from."""
 
     variant: Deployment
     ir: Ir
     artifact: Artifact
+    graph: Files = {}
+    """The model as OpenVINO IR, which shows the kind of each output. It is empty if there is none."""
 
     @classmethod
-    def of(cls, variant: Deployment, ir: Ir, artifact: Artifact) -> "Subject":
-        """A blob that only its device can read has told its tensors by now."""
-        if not ir.signature["outputs"]:
+    def of(cls, ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> "Subject":
+        if not ir.signature["outputs"]:  # A blob that only its device can read has told its tensors by now.
             ir = ir._replace(signature=inputs.with_manifest(variant.model, inputs.signature_of(artifact.tensors)))
-        return cls(variant, ir, artifact)
+        graph = ir.plain if ir.format == "IR" else _as_openvino_reads_it(ctx, variant, ir)
+        return cls(variant, ir, artifact, graph | extensions.for_the_cpu(ctx, variant.model) if graph else {})
 
     def runner(self, ctx: Context) -> Runner:
-        return targets.family(self.variant.target.device.kind).runner(ctx, *self)
+        return building.family_of(self.variant).runner(ctx, self.variant, self.ir, self.artifact)
 
     def completed(self, action: Action[Data], files: Files) -> Action[Data]:
         interface = Interface(signature=self.ir.signature, tensors=self.artifact.tensors)
@@ -84,7 +98,7 @@ def _requested(model: Model, metric: Metric) -> MetricRequest:
 
 
 def scoring(ctx: Context, subject: Subject, data: Result[Sampled], expected: Files) -> Action[Measurement]:
-    """It lacks only the outputs."""
+    """Return the scoring action, without the outputs to score."""
     model = subject.variant.model
     adapter, files = _adapter(ctx, model)
     metrics: list[Metric] = list(model.validate.metrics)
@@ -111,7 +125,7 @@ def predicting(ctx: Context, subject: Subject, data: Result[Sampled], labels: Fi
 
 
 class Uncovered(Exception):
-    """The emulator could not run the blob, for the reason given."""
+    """The emulator could not run the artifact, for the reason given."""
 
 
 def run_once(ctx: Context, subject: Subject, runner: Runner, data: Result[Sampled], reading: Action[Data]) -> Run[Data]:
@@ -130,30 +144,14 @@ def run(
     runner: Runner,
     data: Result[Sampled],
     reading: Action[Data],
-    agrees: Callable[[Run[Data]], bool],
+    agrees: Callable[[Run[Data]], bool] = lambda done: True,
 ) -> Run[Data]:
-    """Runs the artifact, or its proxy if the emulator cannot. What a blob that ran has given is final."""
-    try:
-        first = run_once(ctx, subject, runner, data, reading)
-        if not runner.second_opinion or agrees(first):
-            return first
-    except Uncovered as why:
-        if asked := evidence.asked_for(subject.variant):
-            message = f'evidence = "{asked}" needs the blob to run. {why}. Attach a stick, or drop the key.'
-            raise TaskError(message) from None
-        if not runner.fallback:
-            nothing = f"{why}, and a blob without its IR has no proxy. Attach a stick, or give its model."
-            raise evidence.unchecked(subject.variant, nothing) from None
-        ctx.note(f"{why}, so the blob did not run: its lowered IR ran on the CPU in its place.")
-        return run(ctx, subject, runner.fallback, data, reading, agrees)
-    except TaskError as error:
-        if not runner.second_opinion or not error.log or isinstance(error, OutOfTime):
-            raise
-    # The 2021.4 CPU plugin has faults of its own, so the lowered IR is also tried on today's before it is blamed.
-    second = run_once(ctx, subject, runner._replace(action=runner.second_opinion), data, reading)
-    if agrees(second):
-        ctx.note("The 2021.4 CPU plugin fails on the lowered IR; today's CPU plugin runs it right, and was the proxy.")
-    return second
+    """Run the artifact as its target sees fit, and then `reading` on its outputs."""
+
+    def attempt(chosen: Runner) -> Run[Data]:
+        return run_once(ctx, subject, chosen, data, reading)
+
+    return runner.examiner.run(ctx, subject, runner, attempt, agrees) if runner.examiner else attempt(runner)
 
 
 def timed(ctx: Context, subject: Subject, done: Run[Any], data: Result[Sampled]) -> Timed:

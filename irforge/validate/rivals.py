@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from irforge.base.contracts import SIDES, Signature
 from irforge.base.errors import TaskError
-from irforge.formats.ir import conversion
+from irforge.rules import building
 from irforge.rules.products import UNBUILT
-from irforge.spec.manifest.model import Model, Variant
+from irforge.spec.manifest.model import Model
 from irforge.validate import reference
 from irforge.validate.accuracy_checker import running
 from irforge.validate.bench import Bench
@@ -24,8 +24,11 @@ from irforge.validate.verdict import Verdict
 
 def _converted(bench: Bench, subject: Subject, standard: Model) -> Subject:
     precision = "FP32" if standard.precisions[0] == "INT8" else standard.precisions[0]
-    ir = conversion.run(bench.ctx, Variant(standard, precision)).product
-    return Subject(replace(subject.variant, model=standard, precision=precision), ir, UNBUILT)
+    variant = replace(subject.variant, model=standard, precision=precision)
+    # A rival may be in a format that this target does not start from.
+    alike = standard.format == subject.variant.model.format
+    ir = building.in_format(bench.ctx, variant, subject.ir.format if alike else "IR")
+    return Subject.of(bench.ctx, variant, ir, UNBUILT)
 
 
 def _called(standard: Model) -> str:

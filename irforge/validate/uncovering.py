@@ -4,12 +4,10 @@ from msgspec.structs import replace
 
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action
-from irforge.formats.ir import conversion
-from irforge.rules import targets
+from irforge.rules import building
 from irforge.rules.advice.trials import Trials
-from irforge.spec.manifest.model import Variant
 from irforge.spec.manifest.schema import Validate
-from irforge.validate import kinds, reference
+from irforge.validate import reference
 from irforge.validate.bench import Bench
 from irforge.validate.contracts import BEFORE_THRESHOLD, Uncovering
 from irforge.validate.emptiness import Ground
@@ -20,7 +18,7 @@ def _tensors(bench: Bench, subject: Subject) -> list[str]:
     """Return the last tensors before the threshold that the source has names for."""
     outline = Trials(bench.ctx, subject.variant).outline()
     known = sorted(name for layer in outline["layers"] for name in layer["outputs"]) if outline else None
-    action = Action.of(BEFORE_THRESHOLD, "openvino", kinds.graph(bench.ctx, subject), Uncovering(known=known))
+    action = Action.of(BEFORE_THRESHOLD, "openvino", subject.graph, Uncovering(known=known))
     return bench.ctx.run(action).data["tensors"]
 
 
@@ -29,14 +27,14 @@ def _cut(bench: Bench, subject: Subject, tensors: list[str]) -> Subject:
     table = replace(model.table, adapter=None, labels=None, validate=Validate(data=model.validate.data))
     params = Trials(bench.ctx, subject.variant).params({"output": tensors + carried})
     variant = replace(subject.variant, model=replace(model, table=table, params=params))
-    ir = conversion.run(bench.ctx, Variant(variant.model, variant.precision)).product
-    return Subject(variant, ir, targets.family(variant.target.device.kind).compile(bench.ctx, variant, ir))
+    ir = building.start(bench.ctx, variant)
+    return Subject.of(bench.ctx, variant, ir, building.artifact(bench.ctx, variant, ir))
 
 
 def problems(bench: Bench, subject: Subject) -> list[str] | None:
     """Return what is wrong before the threshold, or None if that cannot be seen either."""
     ctx = bench.ctx
-    if not subject.ir.files or subject.variant.precision == "INT8":
+    if not subject.graph or subject.variant.precision == "INT8":
         return None
     try:
         with ctx.trying():

@@ -7,15 +7,15 @@ import signal
 import pytest
 
 from irforge.base.errors import ConfigError
-from irforge.engine import hosts
 from irforge.engine.cluster import Cluster
+from irforge.rules import targets
 from tests import networks, servers
 from tests.project import wait_until
 
 
 def test_the_next_worker_is_asked_when_one_dies(tmp_path):
     def die_when_asked():
-        hosts.facts = lambda kind: os._exit(1)
+        targets.host = lambda kind: os._exit(1)
 
     with (
         servers.dask(tmp_path, ["one", "two"], "--resources", "CPU=1 MYRIAD=1") as (client, _),
@@ -23,7 +23,7 @@ def test_the_next_worker_is_asked_when_one_dies(tmp_path):
     ):
         first, last = sorted(client.nthreads())
         client.run(die_when_asked, workers=[first])
-        assert cluster.facts("CPU") == hosts.facts("CPU")
+        assert cluster.facts("CPU") == targets.host("CPU")
         wait_until(lambda: list(client.nthreads()) == [last], 60)
         client.run(die_when_asked, workers=[last])
         with pytest.raises(ConfigError, match=f"No worker that declares MYRIAD answered: {last}"):
@@ -35,10 +35,10 @@ def test_the_next_worker_is_asked_when_one_is_silent(tmp_path):
         servers.dask(tmp_path, ["one", "two"], "--resources", "CPU=1") as (client, _),
         contextlib.closing(Cluster(client.scheduler.address, {}, 3)) as cluster,
     ):
-        client.run(hosts.facts, "CPU")  # The scheduler keeps these connections, so its time to connect plays no part.
+        client.run(targets.host, "CPU")  # The scheduler keeps these connections, so its time to connect plays no part.
         _, first = min(client.run(os.getpid).items())
         os.kill(first, signal.SIGSTOP)
-        assert cluster.facts("CPU") == hosts.facts("CPU")
+        assert cluster.facts("CPU") == targets.host("CPU")
 
 
 def test_a_build_asks_a_broken_worker_once_and_fails_each_task_that_needs_it(project, tmp_path):
@@ -50,7 +50,7 @@ def test_a_build_asks_a_broken_worker_once_and_fails_each_task_that_needs_it(pro
                 print(kind, file=record)
             raise ConnectionResetError
 
-        hosts.facts = facts
+        targets.host = facts
 
     networks.convnet(project / "m.onnx")
     project.manifest('[models.a]\nonnx_model = "m.onnx"\n[models.b]\nonnx_model = "m.onnx"')

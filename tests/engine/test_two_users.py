@@ -36,7 +36,7 @@ import fcntl, os, pathlib, pwd, sys
 from irforge.engine import slots
 from irforge.engine.store import trim
 from irforge.engine.toolchains import manager, table
-table.lock_digest("myriad"), manager.platform_problem()
+table.lock_digest("myriad"), manager.platform.toolchain_problem()
 user = pwd.getpwnam("nobody")
 os.setgroups([]), os.setgid(user.pw_gid), os.setuid(user.pw_uid)
 slots.MACHINE_FOLDER, devices = pathlib.Path("tmp"), table.home() / "devices"

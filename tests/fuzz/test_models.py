@@ -16,14 +16,13 @@ import pytest
 from converters.formats.caffe import outline as caffe_outline
 from converters.formats.ir.mo import sources
 from converters.formats.tensorflow import training_graphs
-from converters.formats.tflite.graph import outline as tflite_outline
+from converters.formats.tflite import outline as tflite_outline
 from converters.targets.myriad.blob import superblob
 from irforge.base.errors import TaskError
 from irforge.engine.action import File
 from irforge.formats import mxnet, nn_archive, paddle, ready, tflite
 from irforge.formats.onnx import ultralytics
-from irforge.rules import sniff
-from irforge.run.downloads import archives
+from irforge.rules import archives, sniff
 from irforge.targets.myriad.blob import reading, unpacking
 from irforge.ui.importers import stated
 from irforge.ui.importers.editor import Draft
@@ -241,7 +240,7 @@ def super_blob(steps=(SIZE - 4, 4, 0), size=SIZE):
 
 def test_a_superblob(fuzz):
     def parse(content):
-        if blob := reading.of_a_superblob(put("m.superblob", content), "m", 1):
+        if blob := reading.unpack(put("m.superblob", content), "m", 1):
             reading.header_of(put("m.blob", blob), "m")
 
     def damaged(chance):

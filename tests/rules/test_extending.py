@@ -76,8 +76,8 @@ def test_a_framework_is_one_module_on_each_side_and_one_line(own):
             return {}
         """,
     )
-    line = '"backwards": Framework("backwards", (("backwards_model",),), ovc=True, seconds=0.2),'
-    own.edit("own/irforge/rules/formats.py", "FRAMEWORKS = {", f"FRAMEWORKS = {{\n    {line}")
+    line = '"backwards": Format("backwards", (("backwards_model",),), ovc=True, seconds=0.2),'
+    own.edit("own/irforge/rules/formats.py", "FORMATS = {", f"FORMATS = {{\n    {line}")
     own.write("m.xnno", (own / "m.onnx").read_bytes()[::-1])
     assert own.manifest('[models.m]\nbackwards_model = "m.xnno"\nconverter = "ovc"').run().statuses == {"built"}
     assert own.stale() == {} and "backwards_model" in own.run("schema").stdout

@@ -10,7 +10,8 @@ import zipfile
 import pytest
 
 from irforge.base.errors import TaskError
-from irforge.run.downloads import archives, hub
+from irforge.rules import archives
+from irforge.run.downloads import hub
 from tests import networks, servers
 from tests.project import sha256
 

@@ -29,7 +29,7 @@ def stick(project, monkeypatch):
     """For builds in this process."""
     _interpreter(project, "myriad", "myriad", "inference_engine.py")
     project.write("usb/1-2/idVendor", "03e7\n")
-    monkeypatch.setattr("irforge.engine.hosts.USB_DEVICES", project / "usb")
+    monkeypatch.setattr("irforge.targets.myriad.usb.USB_DEVICES", project / "usb")
 
 
 def archive(project, name, release="2022.3", ignored=""):

@@ -8,7 +8,7 @@ import pytest
 
 import irforge
 from converters.targets.myriad.blob.header import read_header
-from irforge.engine import hosts
+from irforge.rules import targets
 from irforge.targets import tidl
 from tests import networks, stand_ins
 from tests.project import ROOT, in_toolchain
@@ -26,7 +26,7 @@ def add(project, text):
 
 
 @pytest.mark.skipif(
-    bool(hosts.facts("GPU")["drivers"] or hosts.facts("NPU")["cards"]), reason="this machine has the device"
+    bool(targets.host("GPU")["drivers"] or targets.host("NPU")["cards"]), reason="this machine has the device"
 )
 def test_an_absent_device_fails_at_once_or_is_skipped_if_optional(digits):
     advice = {
@@ -44,7 +44,7 @@ def test_an_absent_device_fails_at_once_or_is_skipped_if_optional(digits):
     assert digits.run("target=GPU").having("skipped") == {"compile:digits:GPU", "validate:digits:GPU"}
 
 
-@pytest.mark.skipif(not hosts.facts("GPU")["drivers"], reason="needs a GPU with an OpenCL driver")
+@pytest.mark.skipif(not targets.host("GPU")["drivers"], reason="needs a GPU with an OpenCL driver")
 def test_gpu(digits):
     add(digits, '[targets.GPU]\nenable_profiling = true\npriority_mode = "high"\nenable_parallelisation = true')
     task = digits.run("target=GPU").task("validate")

@@ -41,7 +41,7 @@ def test_attaching_a_stick_validates_again_and_never_falls_back(digits, monkeypa
 
     assert irforge.build(digits / "models.toml", target="MYRIAD").tasks[-1].evidence == "proxy"
     digits.write("usb/1-2/idVendor", "03e7\n")
-    monkeypatch.setattr("irforge.engine.hosts.USB_DEVICES", digits / "usb")
+    monkeypatch.setattr("irforge.targets.myriad.usb.USB_DEVICES", digits / "usb")
     task = irforge.build(digits / "models.toml", target="MYRIAD", check=False).tasks[-1]
     assert task.status == "failed" and "MYRIAD.1.2 is attached, but the plugin cannot open it" in task.reason
 

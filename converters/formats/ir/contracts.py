@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict
 
-from ...contracts import Contract, Largest, Noted, OldFailure, OldNote, Signed, SourceModel
+from ...contracts import Contract, Inferred, Largest, Noted, Nothing, OldFailure, OldNote, Signed, SourceModel
 from ...validate.scoring.contracts import WithMetrics
 
 
@@ -69,3 +69,15 @@ class NothingToIgnore(OldFailure):
 
 class NoMetricToKeep(OldFailure):
     pass
+
+
+class SourceLayers(TypedDict):
+    names: dict[str, str]
+    """The source's name for a layer or an output of the IR, where it is another."""
+    clipped: list[str]
+    """The layers whose weights did not fit the IR's FP16."""
+
+
+SOURCE_LAYERS = Contract("formats.ir.source_layers", Nothing, SourceLayers)
+RUN_IR = Contract("formats.ir.run", Nothing, Inferred)
+"""Runs an IR on the CPU in FP32."""

@@ -6,7 +6,10 @@ import importlib
 import os
 from typing import Any
 
+import numpy as np
+
 from ...runtime import packages
+from ...runtime.streams import DTYPES
 
 packages.defer("onnx")  # Its messages are all that a cut needs, and the rest takes half a second to import.
 messages = importlib.import_module("onnx.onnx_ml_pb2")
@@ -65,3 +68,17 @@ def extract(model: Any, path: str, inputs: list[Any], outputs: list[str], option
     with open(edited, "wb") as file:
         file.write(model.SerializeToString())
     return edited
+
+
+def constant(name: str, value: Any, declared: Any) -> Any:
+    from onnx import helper, numpy_helper
+
+    shape = [size.dim_value for size in declared.shape.dim]
+    array = np.asarray(value, helper.tensor_dtype_to_np_dtype(declared.elem_type))
+    return numpy_helper.from_array(np.resize(array, shape) if all(shape) else array, name)
+
+
+def element_type(name: str) -> int:
+    from onnx import helper
+
+    return int(helper.np_dtype_to_tensor_dtype(np.dtype(DTYPES[name])))

@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 
 from ...contracts import Reference, Tensor
-from ...runtime.streams import DTYPES, Feed
+from ...runtime.streams import Feed
 from .. import frozen, references
 from . import graph as onnx_graph
 
@@ -22,23 +22,7 @@ def _resolve(graph: Any, tensor: Tensor, side: str) -> str:
     return str(known[references.pick(tensor, known)])
 
 
-def _constant(name: str, value: Any, declared: Any) -> Any:
-    from onnx import helper, numpy_helper
-
-    shape = [size.dim_value for size in declared.shape.dim]
-    array = np.asarray(value, helper.tensor_dtype_to_np_dtype(declared.elem_type))
-    return numpy_helper.from_array(np.resize(array, shape) if all(shape) else array, name)
-
-
-def _type_of(tensor: Tensor) -> int:
-    from onnx import helper
-
-    return int(helper.np_dtype_to_tensor_dtype(np.dtype(DTYPES[tensor["type"]])))
-
-
-def cut(
-    options: Reference, extra_outputs: list[str] | None = None, *, fixed_shapes: bool = False
-) -> tuple[str, dict[str, str], dict[str, str]]:
+def _cut(options: Reference, extra_outputs: list[str] | None) -> tuple[str, dict[str, str], dict[str, str]]:
     """Saves the model as the options cut it. Returns its path, and its input and output names by signature name."""
     path, signature = f"in/{options['form']['path']}", options["signature"]
     model = onnx_graph.load(path)
@@ -47,13 +31,16 @@ def cut(
     outputs = {tensor["name"]: _resolve(graph, tensor, "output") for tensor in signature["outputs"]}
     types = {value.name: value.type.tensor_type for value in graph.input}
     for name, value in frozen.frozen(options["params"]).items():
-        graph.initializer.append(_constant(name, value, types[name]))
+        graph.initializer.append(onnx_graph.constant(name, value, types[name]))
 
     declared = []
     for tensor in signature["inputs"]:
-        name, sizes = inputs[tensor["name"]], [n if fixed_shapes and n > 0 else None for n in tensor["shape"]]
-        sizes = [sizes[axis] for axis in tensor.get("source_axes") or range(len(sizes))]
-        declared.append(onnx_graph.declared(name, types[name].elem_type if name in types else _type_of(tensor), sizes))
+        name, sizes = inputs[tensor["name"]], [None] * len(tensor["shape"])
+        declared.append(
+            onnx_graph.declared(
+                name, types[name].elem_type if name in types else onnx_graph.element_type(tensor["type"]), list(sizes)
+            )
+        )
     return onnx_graph.extract(model, path, declared, list(outputs.values()), extra_outputs), inputs, outputs
 
 
@@ -75,7 +62,7 @@ class Network:
         self._batch = sizes[0][0].dim_value if sizes and sizes[0] else None
 
     def _open(self, extra_outputs: list[str] | None = None) -> None:
-        path, self._inputs, self._outputs = cut(self._options, extra_outputs)
+        path, self._inputs, self._outputs = _cut(self._options, extra_outputs)
         settings = onnxruntime.SessionOptions()
         settings.log_severity_level = 3
         settings.add_session_config_entry("session.intra_op.allow_spinning", "0")

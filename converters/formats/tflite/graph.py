@@ -29,6 +29,7 @@ BITWISE_XOR RIGHT_SHIFT
 LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 _LSTM_STATES = (18, 19)
 _FLOAT32 = 0
+_TYPES = {0: "FP32", 1: "FP16", 2: "I32", 3: "U8", 4: "I64", 6: "BOOL", 7: "I16", 9: "I8", 10: "FP64"}
 _GRAPHS, _BUFFERS, _SIGNATURES = 2, 4, 7
 _INPUTS, _OUTPUTS, _OPERATIONS = 1, 2, 3
 _AXIS = 6
@@ -49,6 +50,8 @@ class Tensor(NamedTuple):
     scales: int
     """How many it is quantised with."""
     quantisation: Table | None
+    type: str | None
+    """The name of its type, if it holds plain numbers."""
 
 
 class Operation(NamedTuple):
@@ -71,7 +74,13 @@ def _tensor(table: Table) -> Tensor:
     shape, quantisation = table.numbers(0), table.table(4)
     scales = quantisation.length(2) if quantisation else 0
     return Tensor(
-        table.text(3), shape, table.numbers(7) or shape, table.number(1, "b") == _FLOAT32, scales, quantisation
+        table.text(3),
+        shape,
+        table.numbers(7) or shape,
+        table.number(1, "b") == _FLOAT32,
+        scales,
+        quantisation,
+        _TYPES.get(table.number(1, "b")),
     )
 
 

@@ -140,17 +140,9 @@ class Located(Divergence):
     cause: Cause
 
 
-class SourceLayers(TypedDict):
-    names: dict[str, str]
-    """The source's name for a layer or an output of the IR, where it is another."""
-    clipped: list[str]
-    """The layers whose weights did not fit the IR's FP16."""
-
-
 LOWER = Contract("targets.myriad.lowering.lower", Lowering, Lowered)
 MYRIAD_COMPILE = Contract("targets.myriad.compile", MyriadCompilation, MyriadCompiled)
 LOCATE = Contract("targets.myriad.locate", Locating, Located)
-SOURCE_LAYERS = Contract("targets.myriad.locate:source_layers", Nothing, SourceLayers)
 
 
 class ShapesRefused(OldToolFailed):
@@ -206,6 +198,26 @@ class Tuned(BlobFacts):
 
 
 TUNE_GAINS = Contract("targets.myriad.gains.tuning", Tuning, Tuned, "makes a model")
+
+
+class StageOverflow(TypedDict):
+    stage: int
+    """-1 for an input, whose name is then the `kind`."""
+    beside: bool
+    kind: str
+    peak: float
+    inside: bool
+    sample: str
+
+
+class Ranges(TypedDict):
+    value: float
+    sum: float
+
+
+class Emulated(Inferred, total=False):
+    ranges: Ranges
+    """The largest value and the largest sum that the emulator saw."""
 
 
 class Grain(TypedDict):
@@ -299,42 +311,3 @@ SUPERBLOB = Contract("targets.myriad.oak.superblob", Nothing, Nothing)
 """Takes 1.blob to 16.blob."""
 NN_ARCHIVE = Contract("targets.myriad.oak.archive", Archiving, Nothing)
 CAMERA_RUN = Contract("targets.myriad.oak.camera", CameraRun, Inferred)
-
-
-class CameraFailed(OldToolFailed):
-    camera: str
-    step: Literal["open", "run"]
-
-
-class OtherChip(OldFailure):
-    camera: str
-    platform: str
-
-
-class StickRefused(OldToolFailed):
-    pass
-
-
-class ProgramFailed(OldToolFailed):
-    program: str
-
-
-class StickClosed(OldFailure):
-    unit: str
-
-
-class MutexClosed(OldFailure):
-    path: str
-    reason: str
-
-
-class ArchiveFailed(OldFailure):
-    problem: Literal["no blob", "cannot run"]
-    device: str
-
-
-class CannotName(OldFailure):
-    """compile_tool has no way to be told of this tensor apart from the others."""
-
-    name: str
-    option: Literal["input_precision", "output_precision", "input_layout", "output_layout"]

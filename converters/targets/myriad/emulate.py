@@ -9,14 +9,14 @@ from typing import cast
 
 import numpy as np
 
-from ...contracts import Inferred, Interface, Nothing, Port, Ports, StageOverflow
+from ...contracts import Inferred, Interface, Nothing, Port, Ports
 from ...runtime import streams
 from ...runtime.stepping import Stepper
 from ...runtime.streams import Array, Chunk, Feed, Steps
 from ...validate.data.narrowing import LEVELS
 from .. import feeding
 from .blob import stages
-from .contracts import EMULATE, EMULATE_UNROUNDED, Grain
+from .contracts import EMULATE, EMULATE_UNROUNDED, Grain, StageOverflow
 from .emulator import half
 from .emulator.machine import Emulator, Overflow, Watcher
 from .failures import NotABlob, NotCovered
@@ -90,7 +90,7 @@ class _Recorder:
 
 
 @EMULATE.serve
-def run(request: Nothing) -> Inferred:
+def run(request: Nothing) -> Emulated:
     """An emulation's time says nothing of a device, so it has no action of its own for that."""
     try:
         recorder = _Recorder(cast(Interface, request))

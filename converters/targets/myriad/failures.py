@@ -120,3 +120,10 @@ def compiler_failed(text: str, settings: list[str]) -> Failure:
         )
     layers = re.findall(r"""([^\s"'\[(]+?)~\d+""", text)  # Lowering numbers its layers after a tilde.
     return Failure(f"The MYRIAD compiler cannot take the model. It said:\n{said}", kind="unreadable", suspects=layers)
+
+
+def camera_failed(camera: str, error: Exception) -> Failure:
+    return Failure(
+        f"The camera {camera} did not run the blob. Check that it has as many shaves free as the blob needs, and "
+        f"enough power. DepthAI said: {gist(error, 2)}"
+    )

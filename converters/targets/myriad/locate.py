@@ -16,16 +16,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...base.half import HALF_MAX
-from ...contracts import Divergence, Nothing, Signature
+from ...contracts import Divergence, Signature
 from ...graphs import inference, layers
-from ...graphs.api import Node, ops
+from ...graphs.api import ops
 from ...graphs.rounding import round_constants, rounded
 from ...runtime import divergence, streams
 from ...runtime.streams import Array, Feed
 from .blob.header import logical
 from .blob.stages import Address, Buffer, Stage
-from .contracts import LOCATE, SOURCE_LAYERS, Cause, Located, Locating, NamedBuffer, SourceLayers
+from .contracts import LOCATE, Cause, Located, Locating, NamedBuffer
 from .emulate import Session
 
 _FAR = 9.0  # The distance given to a NaN or another shape, in ranges of the earlier form.
@@ -165,22 +164,3 @@ def run(options: Locating) -> Located:
         cause = "weights"
     layer = first["layer"] and inference.source_names(inference.read()).get(first["layer"], first["layer"])
     return {"cause": cause, "layer": layer, "error": first["error"]}
-
-
-def _is_clipped(node: Node) -> bool:
-    """A mask is clipped too, to no harm. It is negative, and is never a kernel or a matrix."""
-    kind = node.get_type_name()
-    weighted = kind == "MatMul" or "Convolution" in kind
-    if not weighted and kind not in ("Add", "Subtract", "Multiply", "Divide"):
-        return False
-    sources = (value.get_node() for value in node.input_values())
-    stored = (own.input_value(0).get_node() if own.get_type_name() == "Convert" else own for own in sources)
-    arrays = (own.get_data() for own in stored if own.get_type_name() == "Constant")
-    return any(((np.abs(a) if weighted else a) == HALF_MAX).any() for a in arrays if a.dtype == np.float16)
-
-
-@SOURCE_LAYERS.serve
-def source_layers(request: Nothing) -> SourceLayers:
-    names = inference.source_names(model := inference.read())
-    clipped = (node.get_friendly_name() for node in model.get_ordered_ops() if _is_clipped(node))
-    return {"names": names, "clipped": list(dict.fromkeys(names.get(own, own) for own in clipped))}

@@ -14,7 +14,7 @@ import os
 import platform
 import struct
 
-from .contracts import MutexClosed
+from ...contracts import Failure
 
 PATH = "/tmp/mvnc.mutex"
 
@@ -58,7 +58,11 @@ def _opened(flags: int = 0) -> int:
     try:
         return os.open(PATH, os.O_NOFOLLOW | os.O_NONBLOCK | flags)
     except OSError as error:
-        raise MutexClosed(PATH, error.strerror or str(error)) from error
+        raise Failure(
+            f"The MYRIAD plugin needs its lock file {PATH}, which this user cannot open ({error.strerror or error}). "
+            "Another user's program left it. Have its owner or root remove it while no stick is in use.",
+            kind="unavailable",
+        ) from error
 
 
 def share() -> None:

@@ -12,7 +12,7 @@ from typing import IO
 
 import numpy as np
 
-from ...contracts import SIDES, Interface, Nothing
+from ...contracts import SIDES, Failure, Interface, Nothing, gist, last_lines
 from ...runtime.streams import DTYPES, Feed
 from .. import feeding, running
 from . import mutex, sdk_flags
@@ -20,10 +20,8 @@ from .contracts import (
     ARCHIVE_COMPILE,
     ARCHIVE_RUN,
     ArchiveCompilation,
-    ArchiveFailed,
     ArchiveRun,
     InArchive,
-    ProgramFailed,
 )
 
 # It runs in the archive's Python, which may be as old as 3.5, and trades raw tensors over two pipes.
@@ -74,7 +72,7 @@ def _run(options: InArchive, *command: str) -> str:
     )
     print(done.stdout, done.stderr)
     if done.returncode:
-        raise ProgramFailed((done.stdout + done.stderr)[-4000:], os.path.basename(command[0]))
+        raise Failure(f"{os.path.basename(command[0])} failed: {gist(last_lines(done.stdout + done.stderr, 3))}")
     return done.stdout
 
 
@@ -98,13 +96,16 @@ def compile(options: ArchiveCompilation) -> Nothing:
         *flags,
     )
     if not os.path.exists("out/model.blob"):
-        raise ArchiveFailed("no blob", options["device"])
+        raise Failure("compile_tool reported no error, but wrote no blob. See the log.")
     return {}
 
 
 def _exactly(stream: IO[bytes], count: int, device: str) -> bytes:
     if len(content := stream.read(count)) < count:
-        raise ArchiveFailed("cannot run", device)
+        raise Failure(
+            f"The archive's runtime cannot run the blob on {device}; the log says why. Check the device.",
+            kind="unavailable",
+        )
     return content
 
 

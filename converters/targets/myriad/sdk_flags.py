@@ -7,11 +7,10 @@ tensor with such a name is reached through the flag for all inputs or all output
 from __future__ import annotations
 
 import re
-from typing import Any, cast
 from xml.etree import ElementTree
 
-from ...contracts import SIDES
-from .contracts import ArchiveCompilation, CannotName
+from ...contracts import SIDES, Failure
+from .contracts import ArchiveCompilation
 
 _OLD_API = "-ov_api_1_0"
 """Without it, a 2022 tool treats a layout as preprocessing, which needs the model's own."""
@@ -31,7 +30,10 @@ def _split(values: dict[str, str], option: str, unspoken: str) -> tuple[str | No
     named = {name: value for name, value in values.items() if value != common}
     for name in named:
         if re.search(unspoken, name):
-            raise CannotName(name, cast(Any, option))
+            raise Failure(
+                f'This archive\'s compile_tool cannot take the name "{name}", so that tensor cannot differ from the '
+                f"others. Give them all one {option}, or rename it in the model."
+            )
     return common, named
 
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from openvino.inference_engine import IECore
 
-from ...contracts import Interface, Port, Ports
+from ...contracts import Failure, Interface, Port, Ports, gist
 from ...runtime import streams
 from ...runtime.streams import Chunk, Feed, Steps
 from .. import feeding, running
 from . import mutex
-from .contracts import MYRIAD_RUN, MyriadRun, StickClosed, StickRefused
+from .contracts import MYRIAD_RUN, MyriadRun
 
 _STICK_REQUESTS = 4
 _REAPPEAR_SECONDS = 10
@@ -27,7 +27,10 @@ def _stick(core: Any, unit: str) -> str:
         if own := [name for name in sticks if name == "MYRIAD" or name.partition("-")[0] == unit]:
             return str(own[0])
         if time.monotonic() > deadline:
-            raise StickClosed(unit)
+            raise Failure(
+                f"{unit} is attached, but the plugin cannot open it. Check the udev rules for vendor 03e7.",
+                kind="unavailable",
+            )
         time.sleep(0.5)
 
 
@@ -50,7 +53,9 @@ class Session:
             mutex.share()
             self._network = self._core.import_network("in/model.blob", stick, options["settings"], count)
         except RuntimeError as error:
-            raise StickRefused(str(error)) from error
+            raise Failure(
+                f"The stick cannot load the blob: {gist(error, 2)}. Plug it in again.", kind="unavailable"
+            ) from error
 
     def _order(self, tensor: Port, side: str) -> str | None:
         return feeding.logical_order(tensor, side) if self._proxy else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 
-from ...contracts import CannotCompile, Port, Ports
+from ...contracts import Failure, Port, Ports, gist
 from ...graphs import inference, preprocessing
 from ...graphs.api import Output, shape_of, type_name
 from . import core as openvino_core
@@ -38,7 +38,10 @@ def run(options: OpenVinoCompilation) -> OpenVinoCompiled:
         cpu_precision.keep(core, model, options["settings"].get("CPU", {}))
         compiled = core.compile_model(openvino_core.prepared(model, options, options["tensors"]), device, settings)
     except RuntimeError as error:
-        raise CannotCompile(str(error), device) from error
+        raise Failure(
+            f"{device} cannot compile the model: {gist(error, 3)}\nGive a library for a custom operation as "
+            "cpu_extensions, or cut it off with mo_params.output."
+        ) from error
     blob = io.BytesIO()
     compiled.export_model(blob)
     with open("out/model.blob", "wb") as file:

@@ -8,10 +8,11 @@ from typing import Any
 
 from openvino.preprocess import PrePostProcessor
 
-from ...contracts import SIDES, CannotImport, FloatKernels, NoDevice, Note, Ports, SettingRefused
+from ...contracts import SIDES, Failure, Note, Ports, gist
 from ...graphs import element_types, inference
 from ...graphs.api import Model, element_type, ops, ov, type_name
 from .contracts import OnDevice
+from .failures import FloatKernels, no_device
 
 _LOW_PRECISION = "LP_TRANSFORMS_MODE"
 _FINE_LEVELS = 65535
@@ -33,7 +34,7 @@ def open_core(options: OnDevice, *, need_device: bool = True) -> tuple[Any, dict
         kind, _, index = name.partition(".")
         present = core.get_property(kind, "AVAILABLE_DEVICES") if kind not in ("CPU", "AUTO") else [index]
         if not present or (index and index not in present):
-            raise NoDevice(name)
+            raise no_device(name)
         if kind == "GPU" and not _computes_in_half(core, name):  # The plugin would try FP16 all the same, and fail.
             options["settings"].setdefault(name, {}).setdefault("INFERENCE_PRECISION_HINT", "f32")
     for name, settings in options["settings"].items():
@@ -44,7 +45,10 @@ def open_core(options: OnDevice, *, need_device: bool = True) -> tuple[Any, dict
                         core.get_versions(name)  # Until its plugin is loaded, the core keeps a setting unchecked.
                     core.set_property(name, {key: value})
             except RuntimeError as error:
-                raise SettingRefused(str(error), name, key, value) from error
+                raise Failure(
+                    f"{name} does not take {key} = {value}: {gist(error, 1)}. Correct it in device_config.",
+                    "device_config",
+                ) from error
     if os.path.exists("in/extensions/gpu.xml"):
         core.set_property("GPU", {"CONFIG_FILE": os.path.abspath("in/extensions/gpu.xml")})
     return core, dict(options["settings"].get(device.partition(":")[0], {}))
@@ -107,7 +111,10 @@ def import_blob(core: Any, device: str, settings: dict[str, str]) -> Any:
         with open("in/model.blob", "rb") as file:
             return core.import_model(file.read(), device, settings)
     except RuntimeError as error:
-        raise CannotImport(str(error), device) from error
+        raise Failure(
+            f"{device} cannot import the blob: {gist(error, 2)}\nA blob holds for one device, machine and OpenVINO "
+            "version. Give the IR or the source instead."
+        ) from error
 
 
 def execution_devices(compiled: Any) -> list[str]:

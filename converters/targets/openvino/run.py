@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...contracts import Interface, LayerTime, LeftOutOfMulti, Note, Port, Ports, RanAtOnce, RanInTurn, RanOn
+from ...contracts import Failure, Interface, LayerTime, Note, Port, Ports
 from ...graphs import inference
 from ...graphs.api import ov, type_name
 from ...runtime import streams
@@ -16,6 +16,7 @@ from ...runtime.streams import Array, Chunk, Feed, Steps
 from .. import feeding, running
 from . import core
 from .contracts import OPENVINO_RUN, OpenVinoRun
+from .failures import RanAtOnce, RanInTurn, RanOn
 
 _FEW_STEPS = 64
 """Below this, starting more streams costs more than they save."""
@@ -46,7 +47,7 @@ class Session:
         if device.startswith("MULTI"):  # It would quietly leave out a device that cannot compile the model.
             busy = {name.partition(".")[0] for name in core.execution_devices(self.compiled)}
             if idle := [name for name in core.members(device) if name.partition(".")[0] not in busy]:
-                raise LeftOutOfMulti(idle[0])
+                raise Failure(f"{idle[0]} cannot run the model, so MULTI left it out. target={idle[0]} shows why.")
         self.request = self.compiled.create_infer_request()
         self._queue: Any = None
         self._inputs = [(t, inference.port_named(self.compiled.inputs, t["name"])) for t in self._tensors["inputs"]]

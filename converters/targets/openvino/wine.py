@@ -9,7 +9,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from subprocess import PIPE
 
-from ...contracts import Nothing, WineFailed
+from ...contracts import Failure, Nothing, gist
 from ...graphs import inference, signature
 from . import core
 from .contracts import WINE_COMPILE, WineCompilation
@@ -49,5 +49,5 @@ def run(options: WineCompilation) -> Nothing:
     for name in ("model.xml", "model.bin", "settings.json"):
         os.remove(f"out/{name}")
     if status or not os.path.exists("out/model.blob"):
-        raise WineFailed(text[-4000:])
+        raise Failure(f"The NPU compiler failed under Wine: {gist(text[-4000:].rpartition('Error:')[2] or text, 3)}")
     return {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from ...contracts import Contract, Inferred, Reference, SourceNames
+from ...contracts import Contract, Inferred, Nothing
 
 
 class Provider(TypedDict):
@@ -12,13 +12,9 @@ class Provider(TypedDict):
     provider_options: dict[str, str]
 
 
-class OrtCompilation(Reference, Provider):
-    pass
+class OrtCompilation(Provider):
+    outputs: list[str]
 
 
-class OrtRun(Provider):
-    names: SourceNames
-
-
-ORT_COMPILE = Contract("targets.ort.session:compile", OrtCompilation, SourceNames)
-ORT_RUN = Contract("targets.ort.session", OrtRun, Inferred)
+ORT_COMPILE = Contract("targets.ort.session:compile", OrtCompilation, Nothing)
+ORT_RUN = Contract("targets.ort.session", Provider, Inferred)

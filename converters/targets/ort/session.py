@@ -1,4 +1,4 @@
-"""ONNX Runtime as a target: writes a .ort file from the cut source, or runs one."""
+"""ONNX Runtime as a target: writes a .ort file from an ONNX model, or runs one."""
 
 from __future__ import annotations
 
@@ -7,14 +7,15 @@ from typing import Any
 
 import onnxruntime
 
-from ...contracts import Interface, NoProvider, ProviderIdle, Signature, SourceNames
-from ...formats import references
-from ...formats.onnx.reference import cut, typed_feed
+from ...contracts import Failure, Interface, Nothing, Signature
+from ...formats.onnx import graph
 from ...runtime import streams
 from ...runtime.stepping import Infer
-from ...runtime.streams import Feed
 from .. import running
-from .contracts import ORT_COMPILE, ORT_RUN, OrtCompilation, OrtRun
+from .contracts import ORT_COMPILE, ORT_RUN, OrtCompilation, Provider
+from .failures import no_provider
+
+onnxruntime.disable_telemetry_events()
 
 _CPU = "CPUExecutionProvider"
 _WITH_KERNELS = (_CPU, "CUDAExecutionProvider", "ROCMExecutionProvider")
@@ -26,32 +27,25 @@ def open_session(path: str, providers: list[tuple[str, dict[str, Any]]], setting
     """Asked for a provider that it lacks, ONNX Runtime would only warn and use the CPU."""
     wanted, present = providers[0][0], onnxruntime.get_available_providers()
     if wanted not in present:
-        raise NoProvider(wanted, present)
+        raise no_provider(wanted, present)
     if wanted in _ON_CUDA and hasattr(onnxruntime, "preload_dlls"):
         onnxruntime.preload_dlls()  # Finds the CUDA and cuDNN that pip installed.
     session = onnxruntime.InferenceSession(path, settings, providers=providers)
     session.disable_fallback()
     if wanted not in session.get_providers():
-        raise NoProvider(wanted, present)
+        raise no_provider(wanted, present)
     return session
 
 
-def source_runner(session: Any, names: SourceNames, signature: Signature) -> Infer:
-    """The artifact is the source itself, so the preprocessing that the IR has built in is applied here."""
-    tensors = {tensor["name"]: tensor for tensor in signature["inputs"]}
-
-    def infer(feed: Feed) -> Feed:
-        values = typed_feed(
-            session, names["inputs"], {n: references.to_source(tensors[n], feed[n]) for n in names["inputs"]}
-        )
-        return dict(zip(names["outputs"], session.run(list(names["outputs"].values()), values)))
-
-    return infer
+def source_runner(session: Any, signature: Signature) -> Infer:
+    names = [output.name for output in session.get_outputs()]
+    return running.with_preprocessing(lambda feed: dict(zip(names, session.run(names, feed))), signature)
 
 
 @ORT_COMPILE.serve
-def compile(options: OrtCompilation) -> SourceNames:
-    path, inputs, outputs = cut(options, fixed_shapes=True)
+def compile(options: OrtCompilation) -> Nothing:
+    model = graph.load("in/model.onnx")
+    path = graph.extract(model, "in/model.onnx", list(model.graph.input), options["outputs"])
     provider = (options["provider"], options["provider_options"])
     settings, levels = onnxruntime.SessionOptions(), onnxruntime.GraphOptimizationLevel
     has_kernels = provider[0] in _WITH_KERNELS
@@ -62,21 +56,23 @@ def compile(options: OrtCompilation) -> SourceNames:
     open_session(path, [provider if has_kernels else (_CPU, {})], settings)
     if not has_kernels:
         open_session("out/model.ort", [provider])
-    return {"inputs": inputs, "outputs": outputs}
+    return {}
 
 
 def _require_a_part(session: Any, provider: str) -> None:
     """What a provider does not take runs on the CPU without a word, be it the whole model."""
     with open(session.end_profiling(), "rb") as file:
         if not any(event.get("args", {}).get("provider") == provider for event in json.load(file)):
-            raise ProviderIdle(provider)
+            raise Failure(
+                f"{provider} took no part of the model, so all of it ran on the CPU. Check its provider_options."
+            )
 
 
-def _load(options: OrtRun, interface: Interface, timing: bool) -> running.Loaded:
+def _load(options: Provider, interface: Interface, timing: bool) -> running.Loaded:
     provider, settings = options["provider"], onnxruntime.SessionOptions()
     settings.enable_profiling = checking = provider != _CPU and not timing
     session = open_session("in/model.ort", [(provider, options["provider_options"])], settings)
-    infer = source_runner(session, options["names"], interface["signature"])
+    infer = source_runner(session, interface["signature"])
     if checking:
         infer(next(streams.read("inputs")).feed(0))
         _require_a_part(session, provider)

@@ -21,7 +21,7 @@ def _load(options: dict[str, Any], interface: Interface, timing: bool) -> runnin
             raise PluginFailed("the function that load() returns must give its outputs by name")
         return {name: np.array(values) for name, values in outputs.items()}
 
-    return running.Loaded(typed)
+    return running.Loaded(running.with_preprocessing(typed, interface["signature"]))
 
 
 run, timing = running.actions(PLUGIN_RUN, _load)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TypedDict
 
-from ...contracts import Contract, Inferred, Reference, SourceNames
+from ...contracts import Contract, Inferred, Nothing, Signed
 
 
 class Tidl(TypedDict):
@@ -14,13 +14,9 @@ class Tidl(TypedDict):
     settings: dict[str, Any]
 
 
-class TidlCompilation(Reference, Tidl):
+class TidlCompilation(Signed, Tidl):
     pass
 
 
-class TidlRun(Tidl):
-    names: SourceNames
-
-
-TIDL_COMPILE = Contract("targets.tidl.session:compile", TidlCompilation, SourceNames, "makes a model")
-TIDL_RUN = Contract("targets.tidl.session", TidlRun, Inferred)
+TIDL_COMPILE = Contract("targets.tidl.session:compile", TidlCompilation, Nothing, "makes a model")
+TIDL_RUN = Contract("targets.tidl.session", Tidl, Inferred)

@@ -8,13 +8,13 @@ from typing import Any
 import onnx
 import onnxruntime
 
-from ...contracts import Interface, NoProvider, SourceNames, TidlFailed
-from ...formats.onnx.reference import cut
+from ...contracts import Failure, Interface, Nothing
 from ...runtime import streams
 from ...runtime.stepping import Stepper
 from .. import running
+from ..ort.failures import no_provider
 from ..ort.session import source_runner
-from .contracts import TIDL_COMPILE, TIDL_RUN, Tidl, TidlCompilation, TidlRun
+from .contracts import TIDL_COMPILE, TIDL_RUN, Tidl, TidlCompilation
 
 _COMPILING, _RUNNING = "TIDLCompilationProvider", "TIDLExecutionProvider"
 _META = "in/tidl-meta.prototxt"
@@ -23,7 +23,7 @@ _META = "in/tidl-meta.prototxt"
 def _open(path: str, provider: str, given: dict[str, Any]) -> Any:
     """If TI's provider does not start, ONNX Runtime would only warn and use the CPU."""
     if provider not in (present := onnxruntime.get_available_providers()):
-        raise NoProvider(provider, present)
+        raise no_provider(provider, present)
     settings = onnxruntime.SessionOptions()
     # TI's importer does not know ONNX Runtime's fused operations, and the artifacts refer to nodes by their place.
     settings.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -32,23 +32,26 @@ def _open(path: str, provider: str, given: dict[str, Any]) -> Any:
     )
     session.disable_fallback()
     if not {_COMPILING, _RUNNING} & {*session.get_providers()}:  # One class serves both, under one name.
-        raise NoProvider(provider, present)
+        raise no_provider(provider, present)
     return session
 
 
 def _settings(options: Tidl) -> dict[str, Any]:
     if not os.path.isdir(tools := os.environ.get("TIDL_TOOLS_PATH", "")):
-        raise TidlFailed("no tools")
+        raise Failure(
+            'TIDL_TOOLS_PATH is not a folder. Set it in [toolchains.tidl]: env = { TIDL_TOOLS_PATH = "…" }.',
+            kind="unavailable",
+        )
     os.environ["SOC"] = options["soc"] or os.environ.get("SOC", "")
     return {**options["settings"], "tidl_tools_path": tools}
 
 
 @TIDL_COMPILE.serve
-def compile(options: TidlCompilation) -> SourceNames:
+def compile(options: TidlCompilation) -> Nothing:
     given = _settings(options)
-    path, inputs, outputs = cut(options, fixed_shapes=True)
     os.makedirs("out/artifacts")
-    onnx.save(onnx.shape_inference.infer_shapes(onnx.load(path)), "out/model.onnx")  # TI's importer needs every shape.
+    model = onnx.shape_inference.infer_shapes(onnx.load("in/model.onnx"))  # TI's importer needs every shape.
+    onnx.save(model, "out/model.onnx")
     frames = sum(chunk.meta["steps"] for chunk in streams.read("inputs"))
     given = {
         **given,
@@ -58,19 +61,18 @@ def compile(options: TidlCompilation) -> SourceNames:
     if os.path.exists(_META):
         given["object_detection:meta_layers_names_list"] = os.path.abspath(_META)
     session = _open("out/model.onnx", _COMPILING, given)
-    names: SourceNames = {"inputs": inputs, "outputs": outputs}
-    stepper = Stepper(source_runner(session, names, options["signature"]), options["signature"])
+    stepper = Stepper(source_runner(session, options["signature"]), options["signature"])
     for chunk in streams.read("inputs"):  # The last frame sets off the import.
         stepper(chunk)
     if not any(name.endswith(".bin") for name in os.listdir("out/artifacts")):
-        raise TidlFailed("took nothing")
-    return names
+        raise Failure("TIDL took no part of the model, so all of it would run on the Arm cores. The log says why.")
+    return {}
 
 
-def _load(options: TidlRun, interface: Interface, timing: bool) -> running.Loaded:
+def _load(options: Tidl, interface: Interface, timing: bool) -> running.Loaded:
     given = {**_settings(options), "artifacts_folder": os.path.abspath("in/artifacts")}
     session = _open("in/model.onnx", _RUNNING, given)
-    return running.Loaded(source_runner(session, options["names"], interface["signature"]))
+    return running.Loaded(source_runner(session, interface["signature"]))
 
 
 run, timing = running.actions(TIDL_RUN, _load)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
-from irforge.engine.toolchains.table import SPECS, folder_of
+from irforge.engine.toolchains.table import folder_of, spec_of
 
 # A worker inherits only what finds drivers and devices. Credentials and Python settings stay behind.
 _INHERITED = ("PATH", "HOME", "USER", "TMPDIR", "LD_LIBRARY_PATH", "XDG_RUNTIME_DIR")
@@ -41,7 +41,7 @@ class Environment(NamedTuple):
 
     @classmethod
     def managed(cls, name: str) -> Self:
-        base = SPECS[name].base
+        base = spec_of(name).base
         prefix = folder_of(base or name)
         variables = _variables()
         for key, folder in (("PATH", "bin"), ("LD_LIBRARY_PATH", "lib")):

@@ -16,30 +16,41 @@ from pathlib import Path
 
 import filelock
 
+from irforge.base.platform import NATIVE, PLATFORMS
 from irforge.engine.toolchains import slim
 from irforge.engine.toolchains.environment import Environment
-from irforge.engine.toolchains.table import LOCKS, SPECS, UNUSED, folder_of, home, ready_marker
+from irforge.engine.toolchains.table import folder_of, home, ready_marker, spec_of
 
 PROGRESS = "irforge: "
 
 
 def _downloads(folder: Path) -> Path:
-    """Kept only until the toolchain is whole, so that an interrupted install need not fetch it all again."""
+    """Return the folder of its downloads, which stay until it is whole so that an interrupted install can go on."""
     return home() / "downloads" / folder.name
 
 
-def install_conda(packages: list[dict[str, str]], prefix: Path, platform: str = "linux-64") -> None:
+def channel() -> str:
+    return os.environ.get("IRFORGE_CONDA_CHANNEL", "conda-forge")
+
+
+def uv_variables() -> dict[str, str]:
+    mirror = {"UV_DEFAULT_INDEX": index} if (index := os.environ.get("PIP_INDEX_URL")) else {}
+    # A company's authority is often only in the system's store, and a small container may have no store at all.
+    return mirror | {"UV_TLS_CA_STORE": "system,bundled"} | dict(os.environ)
+
+
+def install_conda(packages: list[dict[str, str]], prefix: Path, platform: str = NATIVE) -> None:
     import rattler
 
-    channel = rattler.Channel(os.environ.get("IRFORGE_CONDA_CHANNEL", "conda-forge")).base_url.rstrip("/")
+    address = rattler.Channel(channel()).base_url.rstrip("/")
     records = []
     for package in packages:
         name, version, build = package["file"].removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
         record = rattler.PackageRecord(
             name, version, rattler.BuildString(build), 0, package["subdir"], sha256=bytes.fromhex(package["sha256"])
         )
-        url = f"{channel}/{package['subdir']}/{package['file']}"
-        records.append(rattler.RepoDataRecord(record, package["file"], url, channel))
+        url = f"{address}/{package['subdir']}/{package['file']}"
+        records.append(rattler.RepoDataRecord(record, package["file"], url, address))
     asyncio.run(
         rattler.install(
             records,
@@ -55,35 +66,32 @@ def install_conda(packages: list[dict[str, str]], prefix: Path, platform: str = 
 def _install_wheels(name: str, folder: Path, python: str) -> None:
     import uv
 
-    spec = SPECS[name]
+    spec = spec_of(name)
     command = [uv.find_uv_bin(), "pip", "install", "--require-hashes", "--no-deps", "--only-binary=:all:"]
-    command += ["--requirements", str(LOCKS / f"{name}.txt"), "--cache-dir", str(_downloads(folder) / "wheels")]
+    command += ["--requirements", str(spec.lock(".txt")), "--cache-dir", str(_downloads(folder) / "wheels")]
     command += ["--link-mode", "hardlink"]  # Whatever the user prefers, as the cache does not stay.
-    if spec.platform == "win-64":
+    if spec.platform != NATIVE:
         command += ["--python", sys.executable, "--target", str(folder / "Lib" / "site-packages")]
-        command += ["--python-platform", "windows", "--python-version", spec.conda[0].removeprefix("python=")]
+        command += ["--python-platform", PLATFORMS[spec.platform].wheels]
+        command += ["--python-version", spec.conda[0].removeprefix("python=")]
     else:
         command += ["--python", python, *(["--target", str(folder)] if spec.base else [])]
-    mirror = {"UV_DEFAULT_INDEX": index} if (index := os.environ.get("PIP_INDEX_URL")) else {}
-    # A company's authority is often only in the system's store, and a small container may have no store at all.
-    variables = mirror | {"UV_TLS_CA_STORE": "system,bundled"} | dict(os.environ)
-    subprocess.run(command, check=True, cwd=home(), env=variables, stdin=subprocess.DEVNULL)
+    subprocess.run(command, check=True, cwd=home(), env=uv_variables(), stdin=subprocess.DEVNULL)
 
 
 def _install(name: str) -> None:
-    spec, folder = SPECS[name], folder_of(name)
+    spec, folder = spec_of(name), folder_of(name)
     shutil.rmtree(folder, ignore_errors=True)
     if spec.conda:
-        packages = json.loads((LOCKS / f"{name}.json").read_text("utf-8"))
+        packages = json.loads(spec.lock(".json").read_text("utf-8"))
         print(f"{PROGRESS}fetching {len(packages)} conda-forge packages", flush=True)
         install_conda(packages, folder, spec.platform)
     environment = Environment.managed(name)
     print(f"{PROGRESS}fetching wheels", flush=True)
     _install_wheels(name, folder, environment.python)
     shutil.rmtree(_downloads(folder), ignore_errors=True)
-    if spec.platform == "linux-64":
-        slim.remove(folder, (*UNUSED, *spec.unused))
-        slim.strip(folder)
+    if spec.platform == NATIVE:
+        slim.remove(folder, (*slim.UNUSED, *spec.unused))
         slim.share(folder, [other for other in home().glob("*-*/") if ready_marker(other).exists()])
     if spec.check:
         print(f"{PROGRESS}checking", flush=True)

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import os
-import platform
 import shutil
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import IO
 
+from irforge.base import platform
 from irforge.base.errors import TaskError, Unavailable
 from irforge.base.locks import open_lock
 from irforge.base.once import Once
@@ -21,16 +21,6 @@ _FINGERPRINT = """
 import importlib.metadata, sys
 print(sys.version_info[:3], sorted(f"{d.metadata['Name']}=={d.version}" for d in importlib.metadata.distributions()))
 """
-
-
-def platform_problem() -> str | None:
-    """Why the locked toolchains cannot exist on this machine, if they cannot."""
-    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
-        return f"its vendors' binaries exist for Linux on x86-64, and this is {platform.system()} {platform.machine()}"
-    library, version = platform.libc_ver()
-    if library != "glibc" or [int(part) for part in version.split(".")[:2]] < [2, 28]:
-        return f"its wheels need glibc 2.28 or later, and this system has {library or 'another C library'} {version}"
-    return None
 
 
 class Toolchains:
@@ -44,16 +34,16 @@ class Toolchains:
 
     def override(self, name: str) -> Override | None:
         """The user's interpreter for this toolchain, or for the one that it extends."""
-        spec = table.SPECS.get(name)
+        spec = table.find(name)
         return self._overrides.get(name) or (self._overrides.get(spec.base) if spec and spec.base else None)
 
     def base(self, name: str) -> str:
         """The toolchain whose interpreter runs this one."""
-        return name if self.override(name) else table.SPECS[name].base or name
+        return name if self.override(name) or not (spec := table.find(name)) else spec.base or name
 
     def identity(self, name: str) -> str:
         """Goes into keys. It installs nothing."""
-        if self.override(name) or name not in table.SPECS:
+        if self.override(name) or not table.locked(name):
             return self._identities.get(name, lambda: self._fingerprint(name))
         return table.lock_digest(name)
 
@@ -63,9 +53,7 @@ class Toolchains:
 
     def is_ready(self, name: str) -> bool:
         """Whether its environment can be had with no install."""
-        return (
-            bool(self.override(name)) or name not in table.SPECS or table.ready_marker(table.folder_of(name)).exists()
-        )
+        return bool(self.override(name)) or not table.locked(name) or table.ready_marker(table.folder_of(name)).exists()
 
     def close(self) -> None:
         while self._leases:
@@ -86,17 +74,17 @@ class Toolchains:
             if not python:
                 raise Unavailable(f"There is no interpreter {override.python}. Correct python in [toolchains.{name}].")
             return Environment.existing(python, override.env)
-        if name in table.EXTRAS:
+        if (spec := table.find(name)) and spec.in_host:
             return Environment.existing(sys.executable, {})
-        if name not in table.SPECS:
+        if not spec:
             raise Unavailable(f'Name an interpreter for the {name} toolchain: [toolchains.{name}] python = "…".')
-        if problem := platform_problem():
+        if problem := platform.toolchain_problem():
             raise TaskError(
                 f"The {name} toolchain cannot be installed here: {problem}. Build in a Linux x86-64 container, "
                 "or restore from a store that such a machine filled (remote=…)."
             )
-        if base := table.SPECS[name].base:
-            self.environment(base)
+        if spec.base:
+            self.environment(spec.base)
         marker = table.ready_marker(self._lease(name))
         if not marker.exists():
             self._install(name)
@@ -118,7 +106,7 @@ class Toolchains:
     def _install(self, name: str) -> None:
         from irforge.engine.toolchains.install import PROGRESS
 
-        self.tell(f"Installing the {name} toolchain ({table.SPECS[name].purpose}), once for this machine")
+        self.tell(f"Installing the {name} toolchain ({table.spec_of(name).purpose}), once for this machine")
         start = f"import sys; sys.path[:] = {sys.path!r}; from {__package__}.install import main; main({name!r})"
         output = []
         with subprocess.Popen(

@@ -1,20 +1,26 @@
-"""Takes from a new toolchain what no action can reach. All the code that is ever loaded stays as its maker built it."""
+"""Saves disk in a new toolchain: removes the files that no action can reach, and links those that another has too."""
 
 import contextlib
 import filecmp
 import os
 import shutil
 import stat
-import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-_WORTH_IT = 16 << 10
-_ELF_64_LITTLE = b"\x7fELF\x02\x01"
+_SITE = "lib/python3.*/site-packages"
+UNUSED = (
+    *("include", "man", "share/doc", "share/info", "share/man", "share/terminfo", "lib/terminfo", "lib/*.a"),
+    *("lib/*tcl*", "lib/tk8*", "lib/libtk*", "lib/tdbc*", "lib/sqlite3.*", "bin/*-ld", "x86_64-conda*"),
+    *(f"lib/python3.*/{name}" for name in ("ensurepip", "idlelib", "tkinter", "turtledemo", "config-*/*.a")),
+    *(f"{_SITE}/{name}" for name in ("onnx/backend/test/data", "numpy/*/tests/*", "networkx/**/tests")),
+    f"!{_SITE}/numpy/*/tests/_*",  # numpy.testing imports one.
+)
+"""The patterns for headers, manuals, Tk, the linker and test data, which are removed from every toolchain."""
 
 
 def remove(folder: Path, unused: Iterable[str]) -> None:
-    """`unused` has glob patterns. One that starts with ! spares what it matches."""
+    """Remove what these glob patterns match. A pattern that starts with ! spares what it matches."""
     doomed: set[Path] = set()
     for pattern in unused:
         found = set(folder.glob(pattern.removeprefix("!")))
@@ -33,38 +39,8 @@ def _files(folder: Path) -> Iterator[tuple[Path, int]]:
                 yield Path(parent, name), status.st_size
 
 
-def _loaded_size(path: Path, size: int) -> int:
-    """Of an ELF program or library, how much the loader reads. Only symbols and debugging data come after that."""
-    with open(path, "rb") as file:
-        if len(header := file.read(64)) < 64 or not header.startswith(_ELF_64_LITTLE):
-            return size
-        segments_at, sections_at, _, _, segment_size, segments, section_size, sections = struct.unpack_from(
-            "<QQIHHHHH", header, 32
-        )
-        if not segments or sections_at + sections * section_size != size:  # It may carry data of its own at the end.
-            return size
-        file.seek(segments_at)
-        spans = [struct.unpack_from("<8xQ16xQ", file.read(segment_size)) for _ in range(segments)]
-        return int(max(file.tell(), *map(sum, spans)))
-
-
-def strip(folder: Path) -> None:
-    """As `sstrip` does. A machine may have no `strip`, which also breaks libraries that auditwheel has patched."""
-    for path, size in _files(folder):
-        loaded = _loaded_size(path, size) if size > _WORTH_IT else size
-        if size - loaded > _WORTH_IT and path.stat().st_nlink == 1:
-            mode = path.stat().st_mode
-            path.chmod(mode | 0o200)
-            with open(path, "r+b") as file:
-                for place, length in ((40, 8), (60, 4)):  # Where its table of sections was, and their count.
-                    file.seek(place)
-                    file.write(bytes(length))
-                file.truncate(loaded)
-            path.chmod(mode)
-
-
 def share(folder: Path, others: Iterable[Path]) -> None:
-    """Links each file to an equal one in another toolchain. Python replaces its bytecode, and never edits it."""
+    """Link each file to an equal one in another toolchain. Python replaces its bytecode, and never edits it."""
     known: dict[tuple[str, int], list[Path]] = {}
     for other in others:
         for path, size in _files(other):

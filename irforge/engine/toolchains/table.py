@@ -1,162 +1,96 @@
-"""What each toolchain holds. `scripts/lock_toolchains.py` turns these requirements into the files in `locks/`."""
+"""Finds the toolchains. Each is a .toml file in the `toolchains` folder of its format, target or plug-in.
+
+Its lock lies beside it, in a .json for conda's packages and a .txt for wheels, which `irforge pin` writes.
+"""
 
 import functools
 import hashlib
 import os
+import tomllib
 from pathlib import Path
-from typing import NamedTuple
 
-LOCKS = Path(__file__).with_name("locks")
+import msgspec
 
-# Wheels assume that the system has these. Only glibc is taken from the machine.
-_RUNTIME = ("libgcc", "libstdcxx", "libgomp", "libzlib")
+from irforge.base import entry_points, platform
+from irforge.base.errors import ConfigError
 
-_SITE = "lib/python3.*/site-packages"
-UNUSED = (
-    *("include", "man", "share/doc", "share/info", "share/man", "share/terminfo", "lib/terminfo", "lib/*.a"),
-    *("lib/*tcl*", "lib/tk8*", "lib/libtk*", "lib/tdbc*", "lib/sqlite3.*", "bin/*-ld", "x86_64-conda*"),
-    *(f"lib/python3.*/{name}" for name in ("ensurepip", "idlelib", "tkinter", "turtledemo", "config-*/*.a")),
-    *(f"{_SITE}/{name}" for name in ("onnx/backend/test/data", "numpy/*/tests/*", "networkx/**/tests")),
-    f"!{_SITE}/numpy/*/tests/_*",  # numpy.testing imports one.
-)
-"""Headers, manuals, Tk, the linker and test data, which are removed from every toolchain."""
+_PACKAGE = Path(__file__).parents[2]
 
 
-class Spec(NamedTuple):
+class Spec(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     purpose: str
+    base: str | None = None
+    """The toolchain that an add-on extends with its wheels. An add-on has no interpreter of its own."""
+    platform: str = platform.NATIVE
     conda: tuple[str, ...] = ()
+    """The packages from conda-forge. The first is Python, such as "python=3.12"."""
     wheels: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    """The packages that its wheels ask for, and that it does without or has from conda-forge."""
     check: str = ""
     """Python statements that a healthy installation runs."""
-    base: str | None = None
-    """An add-on has no interpreter: its wheels extend this toolchain."""
-    platform: str = "linux-64"
-    supplied: tuple[str, ...] = ()
-    """Packages that its wheels ask for, and that it has from conda-forge or under another name."""
     unused: tuple[str, ...] = ()
-    """What else is removed. It is in no key, so it must be nothing that an action could load."""
+    """Patterns for the files to remove after installing. No key covers them, so no action may load those files."""
+    in_host: bool = False
+    """Whether it is irforge's own Python, and so has no lock."""
+    stem: str = ""
+    """The path of its lock's files, without their suffixes."""
+
+    def lock(self, suffix: str) -> Path:
+        return Path(self.stem + suffix)
 
 
-SPECS = {
-    "mo": Spec(
-        "Model Optimizer",
-        # protobuf 3.20 is C++ on Python 3.10 and pure Python on 3.11; mxnet does not import with numpy 1.24.
-        conda=("python=3.10", *_RUNTIME),
-        wheels=("openvino-dev[caffe,kaldi]==2024.4.0", "numpy==1.23.5", "protobuf==3.20.3", "onnx==1.16.2"),
-        check="import openvino.tools.mo.main",
-        # It converts, and runs nothing.
-        unused=(f"{_SITE}/omz_tools/models", f"{_SITE}/openvino/libs/*_intel_*", f"{_SITE}/openvino/libs/cache.json"),
-    ),
-    "mo-mxnet": Spec(
-        "MXNet sources and references",
-        wheels=("mxnet==1.9.1",),
-        check="import mxnet",
-        base="mo",
-        unused=("mxnet/include",),
-    ),
-    "mo-tensorflow": Spec(
-        "TensorFlow and TFLite references",
-        wheels=("tensorflow-cpu==2.17.1",),
-        check="import tensorflow",
-        base="mo",
-        # For building operations, the debugger, Google's cloud storage and TensorBoard's server.
-        unused=("tensorflow/include", "clang", "grpc", "tensorflow_io_gcs*", "tensorboard_data*", "tensorboard/*.zip"),
-    ),
-    "openvino": Spec(
-        "ovc, lowering, CPU, GPU, NPU, ONNX Runtime, ONNX and Caffe references",
-        conda=("python=3.12", *_RUNTIME),
-        # OpenCV 5 has no Caffe importer; NNCF holds numpy back.
-        wheels=(
-            *("openvino==2026.5.1", "onnxruntime", "onnx", "opencv-python-headless<5", "kaldiio", "numpy<2.5"),
-            "charset-normalizer",
-        ),
-        check="import charset_normalizer, cv2, kaldiio, onnx, onnxruntime, openvino; "
-        "openvino.Core().get_property('CPU', 'DEVICE_ID')",
-        # Python's module has all of ONNX Runtime in itself.
-        unused=(f"{_SITE}/onnxruntime/capi/libonnxruntime.so.*", f"{_SITE}/cv2/data/*.xml"),
-    ),
-    "openvino-numba": Spec("the MYRIAD emulator", wheels=("numba",), check="import numba", base="openvino"),
-    "openvino-nncf": Spec("INT8 quantisation", wheels=("nncf",), check="import nncf", base="openvino"),
-    "openvino-data": Spec(
-        "audio, YAML, masks and COCO's metrics",
-        wheels=("soundfile", "soxr", "pycocotools", "pillow", "pyyaml"),
-        check="import PIL.Image, pycocotools.cocoeval, soundfile, soxr, yaml",
-        base="openvino",
-    ),
-    "openvino-checker": Spec(
-        "Accuracy Checker and the Open Model Zoo's catalogue",
-        # No later wheel has either. Of that wheel's own requirements, most serve only its other tools.
-        wheels=(
-            *("openvino-dev==2023.3.0", "pycocotools", "lmdb", "shapely", "pyclipper"),
-            *("nibabel", "scikit-learn", "tokenizers<1"),  # Version 1 has no SentencePieceBPETokenizer.
-        ),
-        check="import lmdb, nibabel, PIL.Image, pyclipper, pycocotools.mask, shapely, sklearn, tokenizers, yaml",
-        base="openvino",
-        supplied=(
-            "huggingface-hub",
-            "openvino",
-            "openvino-telemetry",
-            "opencv-python",
-            "addict",
-            "jstyleson",
-            "networkx",
-            "requests",
-            "texttable",
-        ),
-    ),
-    "myriad": Spec(
-        "MYRIAD compiler and runtime",
-        conda=("python=3.9", "libusb", *_RUNTIME),
-        wheels=("openvino==2021.4.2",),
-        check="from openvino.inference_engine import IECore; IECore().get_versions('MYRIAD')",
-        unused=(f"{_SITE}/openvino/libs/libclDNN*", f"{_SITE}/openvino/libs/cache.json"),
-    ),
-    "kaldi": Spec(
-        "Kaldi references, contexts and text models",
-        conda=("python=3.12", "kaldi 5.5.* cpu*", *_RUNTIME),
-        wheels=("numpy<2.5", "kaldiio"),  # As in `openvino`, so that the two share its files.
-        check="import kaldiio, subprocess; subprocess.run(['nnet3-info', '--help'], check=True)",
-        # Of 700 programs, those for networks and for copying features stay. Only SQLite needs ICU.
-        unused=(
-            *("bin/*", "!bin/python*", "!bin/*nnet*", "!bin/copy-*"),
-            *("lib/fst", "lib/libfst*script*", "lib/libfstcompact*", "lib/libicu*", "lib/libsqlite*"),
-        ),
-    ),
-    "pytorch": Spec(
-        "PyTorch, transformers and timm sources and references",
-        # PyPI's torch is a CUDA build of several GB.
-        conda=("python=3.12", "pytorch * cpu_generic*", "torchvision * cpu*", *_RUNTIME),
-        wheels=("openvino==2026.5.1", "transformers", "timm"),
-        check="import openvino, timm, torch, torchvision, transformers",
-        supplied=("torch", "torchvision", "numpy"),
-    ),
-    "keras": Spec(
-        "Keras sources and references",
-        conda=("python=3.12", *_RUNTIME),
-        wheels=("tensorflow-cpu", "keras", "tf-keras", "h5py"),
-        check="import keras, tf_keras",
-        unused=(f"{_SITE}/tensorflow/include", f"{_SITE}/clang"),
-        supplied=("tensorflow",),
-    ),
-    "paddle": Spec(
-        "Paddle references, and Paddle 3 sources",
-        conda=("python=3.12", *_RUNTIME),
-        wheels=("paddlepaddle", "paddle2onnx", "setuptools", "packaging"),
-        check="import paddle, paddle2onnx",
-    ),
-    "npu-windows": Spec(
-        "NPU compiler, run under Wine",
-        conda=("python=3.12",),
-        wheels=("openvino==2026.5.1",),
-        platform="win-64",
-    ),
-}
-EXTRAS = ("oak",)
-"""These run in irforge's own Python, which has their packages from the extra of that name."""
+def read(path: Path) -> Spec:
+    try:
+        spec = msgspec.convert(tomllib.loads(path.read_text("utf-8")), Spec)
+    except ValueError as error:
+        raise ConfigError(f"{path} describes no toolchain: {error}. Correct it.") from None
+    if spec.platform not in platform.PLATFORMS:
+        raise ConfigError(f"{path} has the platform {spec.platform}. Choose from: {', '.join(platform.PLATFORMS)}.")
+    if not (spec.in_host or spec.base or "".join(spec.conda[:1]).startswith("python=")):
+        raise ConfigError(f'{path} has no interpreter. Give conda = ["python=3.12"], or a base to extend.')
+    return msgspec.structs.replace(spec, stem=str(path.with_suffix(f".{spec.platform}")))
+
+
+@functools.cache
+def built_in() -> dict[str, Path]:
+    """Return the file of each of irforge's own toolchains, by name."""
+    return dict(sorted((path.stem, path) for path in _PACKAGE.glob("*/*/toolchains/*.toml")))
+
+
+@functools.cache
+def files() -> dict[str, Path]:
+    """Return the file of every toolchain, with those of the plug-ins."""
+    paths = dict(built_in())
+    for point in entry_points.named("targets").values():
+        for path in (
+            path for folder in entry_points.folders(point.module) for path in folder.glob("toolchains/*.toml")
+        ):
+            if paths.setdefault(path.stem, path) != path:
+                raise ConfigError(f"{path} has the name of another toolchain, {paths[path.stem]}. Rename it.")
+    return paths
+
+
+@functools.cache
+def find(name: str) -> Spec | None:
+    path = built_in().get(name) or files().get(name)  # Looking for plug-ins takes time.
+    return read(path) if path else None
+
+
+def locked(name: str) -> Spec | None:
+    """Return a toolchain's spec if irforge installs it, and None if it is an interpreter that is there already."""
+    spec = find(name)
+    return None if not spec or spec.in_host else spec
+
+
+def spec_of(name: str) -> Spec:
+    if not (spec := locked(name)):
+        raise ConfigError(f'There is no toolchain "{name}" to install. `irforge doctor` lists them.')
+    return spec
 
 
 def home() -> Path:
-    """The folder that holds this user's toolchains."""
+    """Return the folder that holds this user's toolchains."""
     if folder := os.environ.get("IRFORGE_TOOLCHAINS"):
         return Path(folder).expanduser().absolute()
     import platformdirs
@@ -166,12 +100,13 @@ def home() -> Path:
 
 @functools.cache
 def lock_digest(name: str) -> str:
-    """Identifies a toolchain's exact content, whether or not it is installed."""
-    base = SPECS[name].base
-    digest = hashlib.sha256(lock_digest(base).encode() if base else b"")
-    for suffix in (".json", ".txt"):
-        if (path := LOCKS / (name + suffix)).exists():
-            digest.update(path.read_text("utf-8").encode())
+    """Return the hash that stands for a toolchain's exact content, whether or not it is installed."""
+    spec = spec_of(name)
+    digest = hashlib.sha256(lock_digest(spec.base).encode() if spec.base else b"")
+    for path in map(spec.lock, (".json", ".txt") if spec.conda else (".txt",)):
+        if not path.exists():
+            raise ConfigError(f"{path} is missing. Write it with `irforge pin {files()[name]}`, and ship it.")
+        digest.update(path.read_text("utf-8").encode())
     return digest.hexdigest()[:16]
 
 
@@ -180,13 +115,14 @@ def folder_of(name: str) -> Path:
 
 
 def ready_marker(folder: Path) -> Path:
-    """Written last, after the health check; its time is that of the last use."""
+    """Return the file that is written last, after the health check. Its time is that of the toolchain's last use."""
     return folder / "irforge-ready"
 
 
 @functools.cache
 def locked_versions(name: str) -> dict[str, str]:
-    """The versions of the wheels that the toolchain asks for by name."""
-    lines = (LOCKS / f"{name}.txt").read_text("utf-8").splitlines()
+    """Return the versions of the wheels that the toolchain asks for by name."""
+    spec = spec_of(name)
+    lines = spec.lock(".txt").read_text("utf-8").splitlines()
     pins = dict(line.split()[0].split("==") for line in lines if "==" in line)
-    return {wheel: pin for wheel, pin in pins.items() if any(want.startswith(wheel) for want in SPECS[name].wheels)}
+    return {wheel: pin for wheel, pin in pins.items() if any(wanted.startswith(wheel) for wanted in spec.wheels)}

@@ -1,4 +1,4 @@
-"""The convert stage: a source becomes IR, through Model Optimizer or today's OpenVINO."""
+"""Converts a source to IR, through Model Optimizer or today's OpenVINO."""
 
 from pathlib import Path
 from typing import cast
@@ -6,15 +6,14 @@ from typing import cast
 from irforge.base.contracts import EXPORT, Form, Params, SourceModel
 from irforge.base.errors import TaskError, UnreadableModel
 from irforge.engine.action import Action, Files, Result
-from irforge.formats import file_operations, ready
+from irforge.formats import gathering, ready
 from irforge.formats.ir.contracts import MO, OVC, Conversion, Converted
-from irforge.rules import extensions, inputs, limits
+from irforge.rules import extensions, inputs, limits, targets
 from irforge.rules.context import Context
-from irforge.rules.formats import FRAMEWORKS
+from irforge.rules.formats import FORMATS
 from irforge.rules.params import staged_params
 from irforge.rules.products import Ir, Made, Source, ir_files
 from irforge.spec.manifest.model import Model, Variant
-from irforge.targets.myriad.blob import reading
 
 _MO_ONLY = {"transformations_config", "tensorflow_object_detection_api_pipeline_config", "use_legacy_frontend"}
 _MO_ONLY |= {"tensorflow_custom_layer_libraries", "transform"}
@@ -27,20 +26,16 @@ def _needs_no_conversion(variant: Variant, form: str) -> bool:
 
 
 def places_nothing(ctx: Context, variant: Variant) -> bool:
-    return FRAMEWORKS[variant.model.framework].ready and _needs_no_conversion(
-        variant, ready.form_of(ctx, variant.model)
-    )
+    return FORMATS[variant.model.format].ready and _needs_no_conversion(variant, ready.form_of(ctx, variant.model))
 
 
 def run(ctx: Context, variant: Variant) -> Made[Ir]:
     model = variant.model
-    limits.check_options(ctx, model)
-    source = FRAMEWORKS[model.framework].gather(ctx, model)
+    source = gathering.source_of(ctx, model)
     if source.form["framework"] == "blob":
         return _blob(ctx, model, source)
-    file_operations.check(ctx, source, next(iter(model.sources)))
     params, files = staged_params(ctx, model)
-    # `quantize.py` makes INT8 of the FP32 conversion, which it shares with the FP32 task.
+    # INT8 is made of the FP32 conversion, which it shares with the FP32 task.
     request = Conversion(form=source.form, params=params, fp16=variant.precision == "FP16")
     try:
         readable, request["form"] = _exported(ctx, source, params)
@@ -53,6 +48,10 @@ def run(ctx: Context, variant: Variant) -> Made[Ir]:
     if _needs_no_conversion(variant, source.form["framework"]):
         return Made(ir, skipped=f"{source.files['model.xml'].label} is IR already, and is used as it is.")
     return Made(ir, {Path(name).suffix: file for name, file in ir.files.items()})
+
+
+def converted(ctx: Context, variant: Variant) -> Ir:
+    return run(ctx, variant).product
 
 
 def _exported(ctx: Context, source: Source, params: Params) -> tuple[Files, Form]:
@@ -79,7 +78,7 @@ def _model_optimizer(ctx: Context, source: Source, files: Files, request: Conver
 def _convert(
     ctx: Context, model: Model, source: Source, files: Files, request: Conversion
 ) -> tuple[Result[Converted], str]:
-    framework, choice = FRAMEWORKS[model.framework], model.table.converter
+    framework, choice = FORMATS[model.format], model.table.converter
     ovc_files = files | extensions.for_the_cpu(ctx, model)
     only_mo = sorted(_MO_ONLY & request["params"].keys())
     if choice == "mo" and source.wrong_in_mo:
@@ -121,9 +120,11 @@ def _blob(ctx: Context, model: Model, source: Source) -> Made[Ir]:
     if model.params:
         message = f"{file.label} is compiled already, so mo_params cannot change it. Remove them."
         raise TaskError(message, key="mo_params")
-    if not (header := reading.header_of(ctx.readable(file), file.label)):
-        unknown = inputs.signature_of({"inputs": [], "outputs": []})
-        return Made(Ir({}, unknown, source, "none"), skipped=f"{file.label} is a compiled blob.")
-    signature = inputs.with_manifest(model, inputs.signature_of(header.described()))
-    ir = Ir({}, signature, source._replace(made_for="MYRIAD"), "none")
-    return Made(ir, skipped=f"{file.label} is a MYRIAD blob: {reading.describe(header)}.")
+    for kind, reader in targets.blob_readers().items():
+        if described := reader.describe(ctx.readable(file), file.label):
+            tensors, summary = described
+            signature = inputs.with_manifest(model, inputs.signature_of(tensors))
+            ir = Ir({}, signature, source._replace(made_for=kind), "none")
+            return Made(ir, skipped=f"{file.label} is a {kind} blob: {summary}.")
+    unknown = inputs.signature_of({"inputs": [], "outputs": []})
+    return Made(Ir({}, unknown, source, "none"), skipped=f"{file.label} is a compiled blob.")

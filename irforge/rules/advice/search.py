@@ -3,11 +3,10 @@
 import contextlib
 
 from irforge.base.errors import Advised, NeedsShapes, TaskError, UnreadableModel
-from irforge.rules.advice import cuts, shapes
+from irforge.rules.advice import cuts, shapes, wording
 from irforge.rules.advice.graph import Graph
 from irforge.rules.advice.trials import Changes, GaveUp, Trials
 from irforge.rules.context import Context
-from irforge.rules.wording import advice
 from irforge.spec.manifest.model import Deployment, Variant
 
 _ENDS = 3
@@ -27,14 +26,14 @@ def _starts(error: TaskError) -> list[Changes]:
     return [{"input": error.ends[0][0], "output": name} for name in error.ends[1][:_ENDS]]
 
 
-def _search(trials: Trials, error: TaskError) -> advice.Found:
+def _search(trials: Trials, error: TaskError) -> wording.Found:
     outline, changes = trials.outline(), {}
     for start in _starts(error):
         changes = shapes.settled(trials, start, outline)
         if not (failure := trials(changes).error):
-            return advice.Found(changes)
+            return wording.Found(changes)
     if not outline or not isinstance(failure, UnreadableModel):
-        return advice.Found({})
+        return wording.Found({})
     params = trials.params(changes)
     graph = Graph(outline, [cut["name"] for cut in params.get("input", ()) if cut["name"]], params.get("output", []))
 
@@ -42,18 +41,18 @@ def _search(trials: Trials, error: TaskError) -> advice.Found:
         return shapes.settled(trials, _with(trials, changes, cut), outline)
 
     cut = cuts.find(graph, failure.suspects, outline.get("shapes", {}), lambda cut: not trials(whole(cut)).error)
-    return advice.Found(
+    return wording.Found(
         whole(cut) if cut.inputs or cut.outputs else {}, cut.culprits, cut.kept, len(graph.layers), bool(cut.inputs)
     )
 
 
 def advised(ctx: Context, variant: Variant, error: TaskError) -> TaskError:
-    found, trials = advice.Found({}), Trials(ctx, variant)
+    found, trials = wording.Found({}), Trials(ctx, variant)
     if not isinstance(variant, Deployment):
         trials.failed(error)
     with ctx.trying(), contextlib.suppress(GaveUp):
         found = _search(trials, error)
-    message = advice.worded(variant.model, error, found, trials.target)
+    message = wording.worded(variant.model, error, found, trials.target)
     cured = Advised(message, key=error.key, log=error.log)
     cured.changes, cured.only_shapes = found.changes, found.changes.keys() == {"input"} and not found.culprits
     return cured

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from irforge.base.contracts import FIT, Fitting, Outline, Shapes
 from irforge.base.errors import NeedsShapes, TaskError, UnreadableModel
 from irforge.engine.action import Action, Files
-from irforge.rules import extensions
 from irforge.rules.advice.trials import Changes, Trials
 from irforge.rules.products import Ir, Tool
 
@@ -69,8 +68,8 @@ def _for_an_ir(trials: Trials, changes: Changes, ir: Ir, examples: Shapes) -> Ch
     proposed = [examples] * (examples.keys() == shapes.keys()) + candidates(shapes, layouts, tokens=tokens)
     tool, files = trials.source.outline, trials.source.files
     if not (tool and tool.fits):
-        tool, files = _OF_THE_IR, ir.files | extensions.for_the_cpu(trials.ctx, trials.model)
-    if not (found := _first(trials, tool, files, proposed)):
+        tool, files = _OF_THE_IR, trials.graph(changes, ir)
+    if not (files and (found := _first(trials, tool, files, proposed))):
         return None
     for tensor in inputs:  # The option has the source's order of axes.
         own = found[tensor["name"]]

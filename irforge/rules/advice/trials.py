@@ -1,5 +1,6 @@
 """Builds a model with other `mo_params`, given as the user would paste them."""
 
+import contextlib
 import time
 from typing import Any, NamedTuple
 
@@ -7,11 +8,10 @@ from msgspec.structs import replace
 
 from irforge.base.contracts import OUTLINE, Outline, Params, SourceModel
 from irforge.base.errors import InternalError, TaskError
-from irforge.engine.action import Action
-from irforge.formats.ir import conversion
-from irforge.rules import targets
+from irforge.engine.action import Action, Files
+from irforge.rules import building, extensions, targets
 from irforge.rules.context import Context
-from irforge.rules.formats import FRAMEWORKS
+from irforge.rules.formats import FORMATS
 from irforge.rules.products import Ir, Source
 from irforge.spec.manifest import mo_options
 from irforge.spec.manifest.model import Deployment, Variant
@@ -35,9 +35,11 @@ class Trials:
     def __init__(self, ctx: Context, variant: Variant) -> None:
         self.ctx, self.model = ctx, variant.model
         self._precision = "FP32" if variant.precision == "INT8" else variant.precision
-        blobs = (target for target in self.model.targets if target.device.kind == "MYRIAD")
-        self.target = variant.target if isinstance(variant, Deployment) else next(blobs, None)
-        self.source: Source = FRAMEWORKS[self.model.framework].gather(ctx, self.model)
+        # Advice for a conversion must suit the model's targets too. A portable one can be tried on any machine.
+        families = ((target, targets.family(target.device.kind)) for target in self.model.targets)
+        portable = (target for target, family in families if family.portable and family.starts_from == "IR")
+        self.target = variant.target if isinstance(variant, Deployment) else next(portable, None)
+        self.source: Source = FORMATS[self.model.format].gather(ctx, self.model)
         self._deadline = time.monotonic() + min(_SECONDS, self.model.table.timeout)
         self._done: dict[str, Tried] = {}
 
@@ -60,6 +62,14 @@ class Trials:
         params = self.model.params | {key: mo_options.OPTIONS[key].parse(text) for key, text in changes.items()}
         return {key: value for key, value in params.items() if key != "batch" or "input" not in changes}
 
+    def graph(self, changes: Changes, ir: Ir) -> Files:
+        """Return the model with these changes as OpenVINO IR, on which shapes are tried, or nothing if it has none."""
+        with contextlib.suppress(TaskError):
+            variant = Variant(replace(self.model, params=self.params(changes)), self._precision)
+            ir = ir if ir.format == "IR" else building.in_format(self.ctx, variant)
+            return ir.files | extensions.for_the_cpu(self.ctx, self.model)
+        return {}
+
     def __call__(self, changes: Changes) -> Tried:
         if str(changes) not in self._done:
             if time.monotonic() > self._deadline:
@@ -71,10 +81,10 @@ class Trials:
         ir = None
         try:
             model = replace(self.model, params=self.params(changes))
-            ir = conversion.run(self.ctx, Variant(model, self._precision)).product
-            if self.target:
-                family = targets.family(self.target.device.kind)
-                family.compile(self.ctx, Deployment(model, self._precision, self.target), ir)
+            if not self.target:
+                return Tried(building.in_format(self.ctx, Variant(model, self._precision)), None)
+            variant = Deployment(model, self._precision, self.target)
+            building.artifact(self.ctx, variant, ir := building.start(self.ctx, variant))
         except TaskError as error:
             return Tried(ir, error)
         except (InternalError, ValueError) as error:  # The latter for a name that the options' syntax cannot hold.

@@ -3,20 +3,6 @@
 from irforge.base.errors import TaskError, UnreadableModel, did_you_mean
 from irforge.rules.wording import said, vendors
 
-_OAK_SHAVES = {"1080p": 13, "4K": 10}
-"""What an OAK's colour camera leaves free at each resolution."""
-MOST_ON_AN_OAK = max(_OAK_SHAVES.values())
-
-
-def oak_warning(shaves: int) -> str | None:
-    """If an OAK that is using its camera has too few shaves left."""
-    if not (short := [f"{free} at {mode}" for mode, free in _OAK_SHAVES.items() if shaves > free]):
-        return None
-    return (
-        f"The blob needs {shaves} shaves, and an OAK's camera leaves only {' and '.join(short)}. "
-        "For an OAK use shaves = 6; a stick has all 16."
-    )
-
 
 def _no_equivalent(layers: dict[str, list[str]]) -> TaskError:
     lines = ["MYRIAD has no equivalent of these operations, in the form that they have here:"]

@@ -33,17 +33,6 @@ def note(told: said.Told | str) -> str:
                 "The source was fed as its own processor feeds it, and mo_params builds in something else. The "
                 f"processor has mean_values = {mean} and scale_values = {scale}."
             )
-        case said.RanInTurn():
-            return "Each step needs the state of the one before, so the model ran synchronously."
-        case said.RanAtOnce(requests):
-            return f"Ran asynchronously with {requests} requests."
-        case said.RanOn(devices):
-            return f"Ran on {', '.join(devices)}."
-        case said.FloatKernels():
-            return (
-                "This processor has no VNNI, and its 8-bit kernels would overflow on these weights, so the model "
-                "computes in FP32. LP_TRANSFORMS_MODE in device_config overrides that."
-            )
         # These two end a sentence about an output.
         case said.OtherShape(shape, expected, sample):
             return f"has the shape {shape} where the reference has {expected}, on {sample}"

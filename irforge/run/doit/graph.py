@@ -9,7 +9,7 @@ from typing import Any
 from doit.action import PythonAction
 from doit.exceptions import TaskFailed
 
-from irforge.rules.formats import FRAMEWORKS
+from irforge.rules.formats import FORMATS
 from irforge.run import stamp as stamps
 from irforge.run.build import Build
 from irforge.run.doit import tidying
@@ -84,7 +84,7 @@ class _Cleaning(PythonAction):  # type: ignore[misc]
 
 def _cost(build: Build, model: Model) -> float:
     """A guess at a conversion's seconds. doit starts tasks in the order given, and the longest should be first."""
-    framework = FRAMEWORKS[model.framework]
+    framework = FORMATS[model.format]
     seconds = framework.seconds
     for key, spec in model.sources.items():
         if isinstance(spec, str):

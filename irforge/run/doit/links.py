@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from irforge.rules.formats import FRAMEWORKS
+from irforge.rules.formats import FORMATS
 from irforge.run.build import Build
 from irforge.spec.manifest.model import resolve_path
 
@@ -12,7 +12,7 @@ def link_producers(build: Build, tasks: dict[str, Any]) -> None:
     """Makes a model wait for the task, the user's or another model's, whose target is its source."""
     works = {work.name: work for work in build.works}
     foreign = [task for name, task in tasks.items() if name not in works and task.targets]
-    chained = any(FRAMEWORKS[work.model.framework].ready for work in build.works)
+    chained = any(FORMATS[work.model.format].ready for work in build.works)
     makers = {os.path.abspath(path): t.name for t in (tasks.values() if chained else foreign) for path in t.targets}
     for work in build.works if makers else ():
         if not work.needs:

@@ -17,8 +17,8 @@ from irforge.engine.store.entry import Entry
 from irforge.engine.store.local import file_lock
 from irforge.formats import nn_archive
 from irforge.formats.hub import repositories
-from irforge.rules import sniff
-from irforge.run.downloads import archives, hub
+from irforge.rules import archives, sniff
+from irforge.run.downloads import hub
 from irforge.run.downloads.download import download, file_name
 from irforge.run.observed import Observed
 from irforge.run.placing import place

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from msgspec import Struct, structs
 
 from irforge.base.files import digest_of
-from irforge.rules.formats import FRAMEWORKS
+from irforge.rules.formats import FORMATS
 from irforge.run.works import Work
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import TargetOptions
@@ -62,7 +62,7 @@ def digest(work: Work, read: Iterable[str]) -> str:
 def digest_as_released(work: Work) -> str:
     """For a record of irforge 0.1, which took these settings whatever was read."""
     model, table, target = work.model, work.model.table, work.target
-    parts: list[Any] = [[model.sources.get(key) for key in FRAMEWORKS[model.framework].keys]]
+    parts: list[Any] = [[model.sources.get(key) for key in FORMATS[model.format].keys]]
     parts += [model.params, table.converter, work.precision]
     if work.precision == "INT8":
         parts += [table.calibration, table.validate, table.inputs, *filter(None, [table.quantize])]

@@ -58,7 +58,7 @@ def _sidecar(task: Recorder, ir: Ir, entry: Entry, files: dict[str, File], label
     """The one beside the blob, with the names that the files have here, and with the verdict."""
     variant = task.work.variant
     assert isinstance(variant, Deployment)
-    described = compiling.description(task, variant, ir, task.made.product, entry.model)
+    described = compiling.description(task, variant, ir, task.made.product.artifact, entry.model)
     described["hashes"]["files"] = {name: file.digest for name, file in files.items()}
     verdict = {"evidence": entry.evidence, "metrics": entry.metrics, "source_metrics": entry.source_metrics}
     return described | {"labels": labels, "validation": {"passed": entry.verdict == "passed" or None, **verdict}}
@@ -88,9 +88,10 @@ def shipped(build: Build, work: Work, entry: Entry) -> Shipped:
         cause = outcome.reason if outcome.status == "failed" else "It has changed since it was validated. Try again."
         raise TaskError(f"{work.name}: {cause}")
     assert work.target
-    ir: Ir = task.earlier("convert").made.product
-    folder, own = f"{entry.precision}/{work.target.folder}", _as_placed(task, task.made.product.files)
-    portable = _as_placed(task.earlier("convert"), {Path(name).suffix: file for name, file in ir.files.items()})
+    ir, artifact = task.made.product
+    folder, own = f"{entry.precision}/{work.target.folder}", _as_placed(task, artifact.files)
+    converted = {Path(name).suffix: file for name, file in ir.files.items()} if ir.format == "IR" else {}
+    portable = _as_placed(task.earlier("convert") if task.follows("convert") else task, converted)
     named = {entry.model + suffix: file for suffix, file in (own or portable).items()}
     files: Contents = {f"{folder}/{name}": file for name, file in named.items()}
     if own and build.manifest.release.ir:

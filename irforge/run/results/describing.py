@@ -9,7 +9,6 @@ import msgspec
 from irforge.base.files import digest_of
 from irforge.base.redact import redact
 from irforge.engine.action import Action
-from irforge.rules.wording.blobs import MOST_ON_AN_OAK
 from irforge.run.about import About, Stream, Trial
 from irforge.run.recorder import Recorder
 from irforge.spec.manifest.model import Model, Target, resolve_path
@@ -62,8 +61,6 @@ def about(task: Recorder, known: dict[str, Any]) -> About:
     target = task.work.target
     assert target
     fields = {"device": str(target.device), "sources": _sources(task), "options": options(task.work.model, target)}
-    if any(getattr(target.options, key, False) for key in ("nn_archive", "camera")):
-        known = known | {"loads": known.get("shaves", 0) <= MOST_ON_AN_OAK}
     return msgspec.convert(known | fields | {"toolchains": dict(sorted(task.identities.items()))}, About)
 
 

@@ -116,8 +116,9 @@ def entries_of(outcomes: Iterable[Outcome]) -> list[Entry]:
     for outcome in outcomes:
         if outcome.step in _STEPS:
             steps.setdefault((outcome.model, outcome.precision, outcome.target), {})[outcome.step] = outcome
-    return [
-        _entry(target, steps.get((name, precision, None), {}) | chain)
-        for (name, precision, target), chain in steps.items()
-        if target and chain.keys() - {"convert"}
-    ]
+    entries = []
+    for (name, precision, target), chain in steps.items():
+        if target and chain.keys() - {"convert"}:
+            built = "compile" in chain and chain["compile"].passed  # It may not have needed the conversion.
+            entries.append(_entry(target, chain if built else steps.get((name, precision, None), {}) | chain))
+    return entries

@@ -55,7 +55,7 @@ class Round(Build):
 
 def _kind(work: Work) -> tuple[object, ...]:
     model = work.model
-    return work.step, model.framework, work.precision, work.target and work.target.name, model.validate.has_data
+    return work.step, model.format, work.precision, work.target and work.target.name, model.validate.has_data
 
 
 def warm_up(settings: Settings, pool: Pool, tasks: set[str]) -> None:

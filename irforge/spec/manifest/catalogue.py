@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Collection, Mapping
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -33,18 +33,24 @@ class TargetKind(Protocol):
     @property
     def precisions(self) -> tuple[str, ...]: ...
 
+    @property
+    def members(self) -> tuple[str, ...]: ...
+
 
 class Catalogue(NamedTuple):
-    frameworks: Mapping[str, SourceKind]
+    formats: Mapping[str, SourceKind]
     target: Callable[[str], TargetKind | None]
     target_kinds: Callable[[], list[str]]
     provider: Callable[[str], str | None]
     """The package, with its version, that adds a kind of target."""
-    toolchains: Collection[str]
+    toolchains: Callable[[], Collection[str]]
+    preset: Callable[[str], tuple[str, Mapping[str, Any]] | None]
+    """The kind of device and the options that a name such as OAK stands for."""
+    presets: Collection[str]
 
     @property
     def model_table(self) -> type[schema.ModelTable]:
-        return _with_sources(tuple(key for framework in self.frameworks.values() for key in framework.keys))
+        return _with_sources(tuple(key for framework in self.formats.values() for key in framework.keys))
 
 
 @functools.cache

@@ -62,9 +62,9 @@ def check_model(model: Model, framework: SourceKind, path: KeyPath, problems: Pr
         if problem := _file_problem(spec):
             problems.add([*path, *key], problem)
     if table.converter == "ovc" and not framework.ovc:
-        problems.add([*path, "converter"], f'only Model Optimizer reads {model.framework} sources. Use "mo" or "auto".')
+        problems.add([*path, "converter"], f'only Model Optimizer reads {model.format} sources. Use "mo" or "auto".')
     if table.converter == "mo" and not framework.mo:
-        problems.add([*path, "converter"], f'only ovc reads {model.framework} sources. Use "ovc" or "auto".')
+        problems.add([*path, "converter"], f'only ovc reads {model.format} sources. Use "ovc" or "auto".')
     names = [target.folder.casefold() for target in model.targets]
     if len(set(names)) < len(names):
         problems.add(

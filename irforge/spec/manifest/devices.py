@@ -5,8 +5,6 @@ import re
 from typing import NamedTuple
 
 COMPOSITES = ("HETERO", "MULTI", "AUTO")
-COMBINABLE = ("CPU", "GPU", "NPU")
-"""What those can spread a model over."""
 
 _SINGLE = re.compile(r"([A-Za-z][A-Za-z0-9_]*)(\.[A-Za-z0-9][A-Za-z0-9_.-]*)?(?:\(([1-9][0-9]{0,3})\))?")
 

@@ -35,8 +35,8 @@ class Manifest:
     ) -> None:
         self.path, self._catalogue = path, catalogue
         self._model_table = catalogue.model_table
-        self._source_keys = [framework.keys for framework in catalogue.frameworks.values()]
-        self._owners = {key: name for name, framework in catalogue.frameworks.items() for key in framework.keys}
+        self._source_keys = [framework.keys for framework in catalogue.formats.values()]
+        self._owners = {key: name for name, framework in catalogue.formats.items() for key in framework.keys}
         self.root = path.absolute().parent
         reading(path)
         if content is None and not path.exists():
@@ -120,10 +120,11 @@ class Manifest:
         return tables
 
     def _interpreters(self, tables: dict[str, layers.Raw]) -> dict[str, schema.Interpreter]:
-        found, locked = {}, self._catalogue.toolchains
+        found = {}
         for name, table in tables.items():
-            if name not in locked and not self._catalogue.target(name.upper()):
-                self._problems.add(["toolchains", name], f"unknown toolchain. {suggest(name, [*locked, 'tidl'])}")
+            if name not in self._catalogue.toolchains() and not self._catalogue.target(name.upper()):
+                known = [*self._catalogue.toolchains(), *map(str.lower, self._catalogue.target_kinds())]
+                self._problems.add(["toolchains", name], f"unknown toolchain. {suggest(name, known)}")
             elif interpreter := self._problems.convert(table, schema.Interpreter, ["toolchains", name]):
                 found[name] = interpreter
         return found
@@ -172,7 +173,7 @@ class Manifest:
     def _model(self, name: str, raw: layers.Raw, problems: Problems) -> Model | None:
         path = ["models", name]
         table = problems.convert(raw, self._model_table, path)
-        framework = checks.find_framework(raw, self._catalogue.frameworks, self._owners, path, problems)
+        framework = checks.find_framework(raw, self._catalogue.formats, self._owners, path, problems)
         # The rest is checked even where the table is wrong, so that all problems come at once.
         flags, given = raw.get("mo_flags"), raw.get("mo_params")
         given = (dict.fromkeys(map(str, flags), True) if isinstance(flags, list) else {}) | (
@@ -188,7 +189,7 @@ class Manifest:
             targets = self._targets(self.build.targets or ["CPU"], config, ["build", "targets"], problems)
         if table is None or framework is None:
             return None
-        kind, precisions = self._catalogue.frameworks[framework], list(dict.fromkeys(table.precisions or ["FP16"]))
+        kind, precisions = self._catalogue.formats[framework], list(dict.fromkeys(table.precisions or ["FP16"]))
         sources = {key: getattr(table, key) for key in kind.keys if key in raw}
         model = Model(name, adapters.with_a_metric(table), framework, params, precisions, targets, sources)
         checks.check_model(model, kind, path, problems)

@@ -49,7 +49,7 @@ class Target(Struct, frozen=True):
 class Model(Struct, frozen=True):
     name: str
     table: schema.ModelTable
-    framework: str
+    format: str
     params: dict[str, Any]
     precisions: list[str]
     targets: list[Target]

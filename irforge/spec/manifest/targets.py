@@ -9,21 +9,12 @@ from irforge.base.errors import ConfigError, suggest
 from irforge.base.files import digest_of
 from irforge.spec.manifest import layers
 from irforge.spec.manifest.catalogue import Catalogue
-from irforge.spec.manifest.devices import COMBINABLE, COMPOSITES, Device, parse_device
+from irforge.spec.manifest.devices import COMPOSITES, Device, parse_device
 from irforge.spec.manifest.model import Target, name_problem, resolve_path
 from irforge.spec.manifest.problems import Problems
 from irforge.spec.manifest.schema import DeviceConfig
 from irforge.spec.manifest.text import KeyPath, read_yaml
 
-OAK = {
-    "shaves": 6,
-    "input_precision": "U8",
-    "input_layout": "NCHW",
-    "camera_head": True,
-    "nn_archive": True,
-    "camera": True,
-}
-"""The options of the built-in target of that name, which is a MYRIAD."""
 _WITHOUT_A_TARGET = (*COMPOSITES, "BATCH", "GNA", "VPUX")
 """A device_config that is shared with OpenVINO's own tools may have settings for these."""
 _TAKES_A_KEYWORD = re.compile(r"(HINT|MODE|LEVEL|PRIORITY|THROTTLE|STREAMS|BIND_THREAD|TYPE|POLICY|PROTOCOL|PLATFORM)$")
@@ -82,14 +73,17 @@ class TargetBook:
         spelling, named = self._tables.get(name.casefold(), (name, {}))
         device_text = own.get("device", named.get("device"))
         text = str(device_text or name)
-        oak = text.upper() == "OAK" and not self._catalogue.target("OAK")  # Another package may provide one.
-        device = self._device("MYRIAD" if oak else text)
+        preset = self._catalogue.preset(alias := text.upper())
+        device = self._device(preset[0] if preset else text)
         if device_text and name != device_text and (problem := name_problem(spelling)):
             raise ValueError(problem)
-        keys = dict.fromkeys(["OAK", name] if oak else [device.kind, str(device), name])
+        keys = dict.fromkeys([alias, name] if preset else [device.kind, str(device), name])
         stack = [self._tables.get(key.casefold(), (key, {})) for key in keys]
-        if oak:
-            stack = [("OAK", OAK), *(own for own in stack if str(own[1].get("device", "OAK")).upper() == "OAK")]
+        if preset:
+            stack = [
+                (alias, dict(preset[1])),
+                *(pair for pair in stack if str(pair[1].get("device", alias)).upper() == alias),
+            ]
         places: list[KeyPath] = [*(["targets", key] for key, _ in stack), path]
         tables = [{k: v for k, v in table.items() if k != "device"} for table in (*(t for _, t in stack), own)]
 
@@ -112,7 +106,7 @@ class TargetBook:
         for layer in (*given[:-1], model_config, given[-1], self._command_line_config):
             for key, settings in self._by_device(layer, device).items():
                 config[key] = config.get(key, {}) | settings
-        name = spelling if device_text and name != device_text else "OAK" if oak else str(device)
+        name = spelling if device_text and name != device_text else alias if preset else str(device)
         return Target(name, device, options, config, self._catalogue.provider(device.kind), family.precisions)
 
     def _device(self, text: str) -> Device:
@@ -125,9 +119,10 @@ class TargetBook:
             device = Device(text)
         for member in device.physical:
             if not self._catalogue.target(member.kind):
-                advice = suggest(member.kind, [*self._catalogue.target_kinds(), "OAK", *named])
+                advice = suggest(member.kind, [*self._catalogue.target_kinds(), *self._catalogue.presets, *named])
                 raise ValueError(f'"{member.kind}" is no device, and no [targets] table with a device key. {advice}')
-        if unfit := [member.kind for member in device.members if member.kind not in COMBINABLE]:
+        family = self._catalogue.target(device.kind)
+        if unfit := [member.kind for member in device.members if family and member.kind not in family.members]:
             raise ValueError(f"{device.kind} runs on today's OpenVINO, which has no {unfit[0]}. Make it its own target")
         return device
 
@@ -149,7 +144,8 @@ class TargetBook:
                 named = Device(key.upper()) if key.upper() in COMPOSITES else parse_device(key)
                 if not (named.kind in _WITHOUT_A_TARGET or self._catalogue.target(named.kind)):
                     advice = suggest(named.kind, self._catalogue.target_kinds())
-                    advice = "An OAK takes the settings of MYRIAD." if named.kind == "OAK" else advice
+                    if preset := self._catalogue.preset(named.kind):
+                        advice = f"{named.kind} takes the settings of {preset[0]}."
                     raise ValueError(f'device_config has settings for "{key}", which is no device. {advice}')
                 for member in (device, *device.members):
                     if named.kind == member.kind and named.identifier in ("", member.identifier):

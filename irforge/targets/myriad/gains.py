@@ -16,6 +16,7 @@ from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir
 from irforge.spec.manifest.model import Deployment
 from irforge.targets.myriad.contracts import TUNE_GAINS, TooLarge, Tuned, Tuning
+from irforge.targets.myriad.kept import kept
 from irforge.targets.myriad.lowering import summary
 from irforge.validate.data import samples
 
@@ -39,17 +40,20 @@ def with_gains(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) ->
     result = tuned(ctx, variant, ir, artifact.tensors, plain := artifact.files[".blob"])
     files = artifact.files | {".blob": result.file("model.blob", "the blob")}
     facts = artifact.facts | {"blob": summary(ctx, result.data, "The blob")}
-    return Fitted(artifact._replace(files=files, facts=facts, before_gains=plain), result.data["too_large"])
+    artifact = artifact._replace(files=files, facts=facts, kept=kept(artifact)._replace(before_gains=plain))
+    return Fitted(artifact, result.data["too_large"])
 
 
 def layer_at(artifact: Artifact, stage: int, beside: bool) -> str:
     """Return the source's name for the layer behind a stage."""
-    return str(artifact.facts["stage_layers"][sum(map(len, artifact.names["layers"][:stage])) + beside])
+    return str(artifact.facts["stage_layers"][sum(map(len, kept(artifact).names["layers"][:stage])) + beside])
 
 
 def gives_an_output(artifact: Artifact, stage: int, beside: bool) -> bool:
     """Only that stage has exactly the output's name. The layer's earlier stages can be rescaled."""
-    return any(tensor["name"] == artifact.names["layers"][stage][beside] for tensor in artifact.tensors["outputs"])
+    return any(
+        tensor["name"] == kept(artifact).names["layers"][stage][beside] for tensor in artifact.tensors["outputs"]
+    )
 
 
 def stronger(factors: dict[str, float], peaks: Iterable[tuple[str, float]]) -> dict[str, float]:

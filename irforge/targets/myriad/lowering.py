@@ -11,9 +11,10 @@ from irforge.engine.action import Action, Files, Result
 from irforge.rules import tensors
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, ir_files
-from irforge.rules.wording import blobs
 from irforge.spec.manifest.model import Deployment
+from irforge.targets.myriad import oak
 from irforge.targets.myriad.contracts import LOWER, BlobFacts, BlobSummary, Lowered, Lowering, MyriadCompilation
+from irforge.targets.myriad.kept import kept
 
 Built = TypeVar("Built")
 
@@ -41,7 +42,7 @@ def import_settings(variant: Deployment, artifact: Artifact) -> dict[str, str]:
     Left alone, the plugin starts two, each with all the blob's shaves. One always fits, so a ready-made blob gets one.
     """
     own = settings(variant)
-    default = "2" if artifact.lowered and own.get("MYRIAD_ENABLE_HW_ACCELERATION") != "NO" else "1"
+    default = "2" if kept(artifact).lowered and own.get("MYRIAD_ENABLE_HW_ACCELERATION") != "NO" else "1"
     given = own.get(_STREAMS, "-1")  # The plugin's word for its default.
     return {_STREAMS: default if given == "-1" else given}
 
@@ -124,12 +125,11 @@ def plugin_axes(planned: Ports) -> Axes:
 
 def with_lowered_ir(artifact: Artifact) -> Artifact:
     """The same artifact with that IR among its files, and with what an application must know to load it."""
-    assert artifact.lowered
     axes, described = plugin_axes(artifact.tensors), {}
     for side in SIDES:
         described[side] = [_as_lowered(tensor, axes[side].get(tensor["name"])) for tensor in artifact.tensors[side]]
     config = WHOLE_BATCH | artifact.facts["options"]
-    files = {name.removeprefix("model"): file for name, file in artifact.lowered.items()}
+    files = {name.removeprefix("model"): file for name, file in (kept(artifact).lowered or {}).items()}
     return artifact._replace(
         files=artifact.files | files, facts=artifact.facts | {"lowered_ir": described | {"config": config}}
     )
@@ -156,7 +156,7 @@ def summary(ctx: Context, facts: BlobFacts, name: str) -> BlobSummary:
     """Of a blob that a device can hold."""
     if facts["problem"]:
         raise TaskError(f"{name} {facts['problem']}.")
-    if warning := blobs.oak_warning(facts["summary"]["shaves"]):
+    if warning := oak.shave_warning(facts["summary"]["shaves"]):
         ctx.note(warning)
     return facts["summary"]
 

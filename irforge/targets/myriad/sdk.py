@@ -5,6 +5,7 @@ from pathlib import Path
 from irforge.base.contracts import SIDES, Ports
 from irforge.base.errors import TaskError, Unavailable
 from irforge.engine.action import Action, Files, tree_digest
+from irforge.formats.ir.examiner import IrExaminer
 from irforge.rules.context import Context
 from irforge.rules.family import Family
 from irforge.rules.products import Artifact, Ir, Runner
@@ -12,6 +13,7 @@ from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
 from irforge.targets.myriad import lowering
 from irforge.targets.myriad.contracts import ARCHIVE_COMPILE, ARCHIVE_RUN, ArchiveCompilation, ArchiveRun
+from irforge.targets.myriad.kept import Kept, kept
 
 _LAST_RELEASE = {"HDDL": "2022.3", "FPGA": "2020.3", "MYRIAD": "2022.3"}
 # Where the 2022 and the earlier archives keep each.
@@ -106,7 +108,7 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
         _check_buffers(request, header.described())
         if header.major != 5:  # As an early archive writes. Only its header can be read.
             facts["blob"] = lowering.summary(ctx, reading.facts(path, label)[0], "The blob")
-    return Artifact({".blob": blob}, planned, facts, lowered)
+    return Artifact({".blob": blob}, planned, facts, kept=Kept(lowered))
 
 
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
@@ -117,7 +119,10 @@ def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Run
     files |= {"model.blob": artifact.files[".blob"]}
     host = {"CPU": ctx.host("CPU")}
     action = Action.of(ARCHIVE_RUN, "openvino", files, request, host=host, device=device, folders=folders)
-    return Runner(action, "device", "FP16", half_model=artifact.lowered)
+    return Runner(action, "device", "FP16", examiner=IrExaminer(kept(artifact).lowered))
 
 
-FAMILY = Family(Options, compile, runner)
+_HEALTH = {
+    "HDDL, FPGA": ("manual", "install OpenVINO's archive (2022.3, 2020.3), and give its folder as the target's archive")
+}
+FAMILY = Family(Options, compile, runner, doctor=lambda interpreters: _HEALTH)

@@ -34,8 +34,9 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
     found = runtime.runner(ctx, variant, ir, artifact, _settings(variant))
     if not variant.target.device.members and not (ctx.host("GPU")["drivers"] or ctx.host("NPU")["cards"]):
-        return found._replace(arithmetic="FP32", half_model=None)
+        return found._replace(arithmetic="FP32", examiner=None)
     return found
 
 
-FAMILY = Family(Options, compile, runner, precisions=EVERY_PRECISION)
+HETERO = Family(Options, compile, runner, precisions=EVERY_PRECISION, members=("CPU", "GPU", "NPU"))
+WITHOUT_A_BLOB = HETERO._replace(suffix="")

@@ -1,7 +1,10 @@
 """The CPU. Its blob holds for one OpenVINO version and one instruction set."""
 
+from collections.abc import Collection
+
+from irforge.base import platform
 from irforge.rules.context import Context
-from irforge.rules.family import EVERY_PRECISION, Family
+from irforge.rules.family import EVERY_PRECISION, Family, Health
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
@@ -28,4 +31,8 @@ def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Run
     return runtime.runner(ctx, variant, ir, artifact, runtime.settings(variant))
 
 
-FAMILY = Family(Options, compile, runner, precisions=EVERY_PRECISION, adopt=adopt)
+def health(interpreters: Collection[str]) -> Health:
+    return {"CPU": ("ready", "{model}, {cores} cores".format(**platform.processor()))}
+
+
+FAMILY = Family(Options, compile, runner, precisions=EVERY_PRECISION, adopt=adopt, doctor=health)

@@ -1,9 +1,13 @@
 """GPUs, through OpenCL. The options are those of clDNN's engine, mapped to today's properties."""
 
-from typing import Literal
+import glob
+import os
+from collections.abc import Collection
+from typing import Any, Literal
 
+from irforge.base.platform import libraries, read
 from irforge.rules.context import Context
-from irforge.rules.family import EVERY_PRECISION, Family
+from irforge.rules.family import EVERY_PRECISION, Family, Health
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
@@ -50,4 +54,23 @@ def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Run
     return runtime.runner(ctx, variant, ir, artifact, _settings(variant))
 
 
-FAMILY = Family(Options, compile, runner, precisions=EVERY_PRECISION, adopt=adopt, refused=_REFUSED)
+def host() -> dict[str, Any]:
+    vendors = os.environ.get("OCL_ICD_VENDORS", "/etc/OpenCL/vendors")
+    drivers = [read(path) for path in sorted(glob.glob(f"{glob.escape(vendors)}/*.icd"))]
+    return {
+        "drivers": drivers + list(filter(None, os.environ.get("OCL_ICD_FILENAMES", "").split(":"))),
+        "versions": [*libraries("intel-opencl/libigdrcl.so"), *libraries("libnvidia-opencl.so.1")],
+        "cards": sorted(read(path) for path in glob.glob("/sys/class/drm/renderD*/device/device")),
+        "nvidia": [read(path).split("\n")[0] for path in sorted(glob.glob("/proc/driver/nvidia/gpus/*/information"))],
+    }
+
+
+def health(interpreters: Collection[str]) -> Health:
+    if drivers := host()["drivers"]:
+        return {"GPU": ("driver", ", ".join(drivers))}
+    return {"GPU": ("absent", "install an OpenCL driver (for Intel: intel-opencl-icd)")}
+
+
+FAMILY = Family(
+    Options, compile, runner, precisions=EVERY_PRECISION, adopt=adopt, refused=_REFUSED, host=host, doctor=health
+)

@@ -1,14 +1,18 @@
 """Intel's NPU: with the driver's compiler, or else with the Windows wheel's under Wine."""
 
+import glob
 import shutil
+from collections.abc import Collection
 from typing import Any, Literal
 
 from irforge.base.errors import TaskError, Unavailable
+from irforge.base.platform import libraries, read
 from irforge.engine.action import Action
 from irforge.engine.toolchains import table
+from irforge.formats.ir.examiner import IrExaminer
 from irforge.rules import tensors
 from irforge.rules.context import Context
-from irforge.rules.family import EVERY_PRECISION, Family
+from irforge.rules.family import EVERY_PRECISION, Family, Health
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
@@ -58,7 +62,24 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
     if ctx.host("NPU")["cards"]:
         return runtime.runner(ctx, variant, ir, artifact, _settings(variant))
-    return Runner(runtime.on_the_cpu(ctx, ir.files), "proxy", half_model=ir.files)
+    return Runner(runtime.on_the_cpu(ctx, ir.files), "proxy", examiner=IrExaminer(ir.files))
 
 
-FAMILY = Family(Options, compile, runner, precisions=EVERY_PRECISION)
+def host() -> dict[str, Any]:
+    cards = glob.glob("/sys/class/accel/accel*/device")
+    return {
+        "cards": sorted(read(f"{card}/device") for card in cards if read(f"{card}/vendor") == "0x8086"),
+        "compiler": libraries("libnpu_driver_compiler.so*") + libraries("libopenvino_intel_npu_compiler.so*"),
+        "wine": bool(shutil.which("wine") or shutil.which("wine64")),
+    }
+
+
+def health(interpreters: Collection[str]) -> Health:
+    if (facts := host())["cards"]:
+        return {"NPU": ("ready", ", ".join(facts["cards"]))}
+    if facts["compiler"] or facts["wine"]:
+        return {"NPU": ("proxy", "compiles with the driver's compiler" if facts["compiler"] else "compiles with Wine")}
+    return {"NPU": ("absent", "install Intel's NPU driver, or Wine to compile with the Windows wheel")}
+
+
+FAMILY = Family(Options, compile, runner, precisions=EVERY_PRECISION, host=host, doctor=health)

@@ -1,9 +1,11 @@
 """What the targets that run on today's OpenVINO share."""
 
+import re
 from typing import Any
 
 from irforge.base.contracts import Inferred, Requests
 from irforge.base.errors import TaskError, Unavailable
+from irforge.base.files import stays_inside
 from irforge.engine.action import Action, Files
 from irforge.rules import extensions, tensors
 from irforge.rules.context import Context
@@ -95,6 +97,19 @@ def _options(variant: Deployment, config: Settings) -> OnDevice:
     return {"device": f"{device.kind}:{','.join(members)}" if members else device.name, "settings": config}
 
 
+def _extensions(ctx: Context, variant: Deployment) -> Files:
+    files = extensions.for_the_cpu(ctx, variant.model)
+    if (text := variant.model.table.gpu_extensions) and any(m.kind == "GPU" for m in variant.target.device.physical):
+        path = extensions.find(ctx, "gpu_extensions", text)
+        files["extensions/gpu.xml"] = ctx.file(path, "gpu_extensions")
+        for name in re.findall(r"<Source\b[^>]*\bfilename=[\"']([^\"']+)", path.read_text("utf-8", "replace")):
+            if not stays_inside(name):
+                message = f"{ctx.label(path)} names {name}, outside its own folder. Put the kernel beside it."
+                raise TaskError(message, key="gpu_extensions")
+            files[f"extensions/{name}"] = ctx.file(path.parent / name, "gpu_extensions")
+    return files
+
+
 def _occupies(variant: Deployment) -> str | None:
     return next((member.name for member in variant.target.device.physical if member.kind != "CPU"), None)
 
@@ -102,7 +117,7 @@ def _occupies(variant: Deployment) -> str | None:
 def compile_blob(ctx: Context, variant: Deployment, ir: Ir, config: Settings) -> Artifact:
     facts, planned = host(ctx, variant), tensors.plan(ctx, variant, ir.signature)
     request: OpenVinoCompilation = {**_options(variant, config), "tensors": planned}
-    files = ir.files | extensions.for_the_target(ctx, variant)
+    files = ir.files | _extensions(ctx, variant)
     result = ctx.run(Action.of(OPENVINO_COMPILE, "openvino", files, request, host=facts))
     described = {"options": result.data["settings"], "host": facts, "runs_on": result.data["devices"]}
     return Artifact({".blob": result.file("model.blob", "the blob")}, planned, described)
@@ -110,7 +125,7 @@ def compile_blob(ctx: Context, variant: Deployment, ir: Ir, config: Settings) ->
 
 def adopt_blob(ctx: Context, variant: Deployment, ir: Ir, config: Settings) -> Artifact:
     """A blob that the user compiled: importing it shows that it suits this device, and what it takes."""
-    files, request = ir.source.files | extensions.for_the_target(ctx, variant), _options(variant, config)
+    files, request = ir.source.files | _extensions(ctx, variant), _options(variant, config)
     result = ctx.run(Action.of(OPENVINO_ADOPT, "openvino", files, request, host=host(ctx, variant)))
     return Artifact({".blob": files["model.blob"]}, result.data, {"options": config})
 
@@ -123,8 +138,10 @@ def _as_imported_plainly(variant: Deployment, config: Settings) -> Settings:
 
 
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact, config: Settings) -> Runner:
+    from irforge.formats.ir.examiner import IrExaminer  # A build with nothing to do needs none of validation.
+
     request: OpenVinoRun = {**_options(variant, config), **requests(variant)}
-    facts, added = host(ctx, variant), extensions.for_the_target(ctx, variant)
+    facts, added = host(ctx, variant), _extensions(ctx, variant)
 
     def action(files: Files, own: OpenVinoRun) -> Action[Inferred]:
         return Action.of(OPENVINO_RUN, "openvino", files | added, own, host=facts, device=_occupies(variant))
@@ -132,11 +149,13 @@ def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact, config
     half = arithmetic(variant, artifact.facts.get("options") or config) == "FP16"
     bf16 = any(value == "bf16" for values in config.values() for value in values.values())
     imported: OpenVinoRun = {**request, "settings": _as_imported_plainly(variant, config)} if ir.files else request
+    in_half = ir.files | extensions.for_the_cpu(ctx, variant.model) if half and not bf16 and ir.files else None
+    for_fp32 = {"INFERENCE_PRECISION_HINT": "f32"} if variant.target.device.kind in ("CPU", "GPU") else {}
     return Runner(
         action({"model.blob": artifact.files[".blob"]}, imported) if artifact.files else action(ir.files, request),
         "device",
         "FP16" if half else "FP32",
-        half_model=ir.files | extensions.for_the_cpu(ctx, variant.model) if half and not bf16 and ir.files else None,
+        examiner=IrExaminer(in_half, for_fp32),
         reshaping=action(ir.files, {**request, "reshape": True}) if ir.files else None,
     )
 

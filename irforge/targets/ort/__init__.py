@@ -4,18 +4,17 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from irforge.base.contracts import Ports, Reference
+from irforge.base.contracts import SIDES, Ports
 from irforge.base.errors import TaskError
 from irforge.engine.action import Action
 from irforge.rules import tensors
 from irforge.rules.context import Context
 from irforge.rules.family import Family
 from irforge.rules.inputs import find_tensor
-from irforge.rules.params import staged_params
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TargetOptions
-from irforge.targets.ort.contracts import ORT_COMPILE, ORT_RUN, OrtCompilation, OrtRun, Provider
+from irforge.targets.ort.contracts import ORT_COMPILE, ORT_RUN, OrtCompilation, Provider
 
 # WinML's deviceKind: default, CPU, DirectX, DirectX at high performance, DirectX at minimum power.
 _DEVICE_KINDS: list[tuple[str, dict[str, str]]] = [
@@ -61,15 +60,13 @@ def _toolchain(ctx: Context) -> str:
     return "ort" if ctx.interpreter("ort") else "openvino"
 
 
-def from_source(
-    ctx: Context, variant: Deployment, ir: Ir, inputs: list[str], outputs: list[str]
-) -> tuple[Reference, Ports]:
-    """For a target that works on the ONNX source: the options that cut it as the IR is cut, and its tensors."""
-    if ir.source.form["framework"] != "onnx":
-        raise TaskError(
-            f"{variant.target.device.kind} takes ONNX sources only. Export this model to ONNX.", key="targets"
-        )
-    signature = ir.signature.copy()
+def tensor_names(planned: Ports) -> dict[str, dict[str, str]]:
+    """Return the sidecar's table of the ONNX model's name for each tensor."""
+    return {side: {tensor["name"]: tensor["name"] for tensor in planned[side]} for side in SIDES}
+
+
+def _planned(ctx: Context, variant: Deployment, ir: Ir) -> Ports:
+    signature, inputs, outputs = ir.signature.copy(), variant.target.options.inputs, variant.target.options.outputs
     try:
         chosen = {find_tensor(signature["inputs"], name, "input", "targets")["name"] for name in inputs}
         signature["outputs"] = [
@@ -81,23 +78,18 @@ def from_source(
         ) from None
     if chosen and (left_out := [tensor["name"] for tensor in signature["inputs"] if tensor["name"] not in chosen]):
         raise TaskError(f"inputs leaves out {left_out[0]}, which the model needs. Add it, or freeze it.", key="targets")
-    planned = tensors.plan(ctx, variant, signature)
-    for tensor, own in zip(planned["inputs"], signature["inputs"], strict=True):
-        tensor["memory_order"] = own.get("source_layout") if own.get("source_axes") else tensor["memory_order"]
-    return {"form": ir.source.form, "params": staged_params(ctx, variant.model)[0], "signature": signature}, planned
+    return tensors.plan(ctx, variant, signature)
 
 
 def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
-    options, planned = from_source(ctx, variant, ir, variant.target.options.inputs, variant.target.options.outputs)
-    provider = _provider(variant)
-    request: OrtCompilation = {**options, **provider}
-    result = ctx.run(Action.of(ORT_COMPILE, _toolchain(ctx), ir.source.files, request))
-    facts = {"options": provider, "tensor_names": result.data}
-    return Artifact({".ort": result.file("model.ort", "the .ort file")}, planned, facts, is_source=True)
+    planned, provider = _planned(ctx, variant, ir), _provider(variant)
+    request: OrtCompilation = {**provider, "outputs": [tensor["name"] for tensor in planned["outputs"]]}
+    file = ctx.run(Action.of(ORT_COMPILE, _toolchain(ctx), ir.files, request)).file("model.ort", "the .ort file")
+    return Artifact({".ort": file}, planned, {"options": provider, "tensor_names": tensor_names(planned)})
 
 
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
-    request: OrtRun = {**_provider(variant), "names": artifact.facts["tensor_names"]}
+    request = _provider(variant)
     files, host = {"model.ort": artifact.files[".ort"]}, {kind: ctx.host(kind) for kind in ("CPU", "GPU")}
     switches = _FEWER_BITS.get(request["provider"], ())
     reduced = any(request["provider_options"].get(key, "").lower() in ("1", "true") for key in switches)
@@ -106,4 +98,5 @@ def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Run
     )
 
 
-FAMILY = Family(Options, compile, runner, suffix=".ort")
+_HEALTH = {"ORT": ("ready", "on the CPU; for other providers name an interpreter in [toolchains.ort]")}
+FAMILY = Family(Options, compile, runner, suffix=".ort", starts_from="ONNX", doctor=lambda interpreters: _HEALTH)

@@ -1,5 +1,6 @@
 """TI's deep-learning accelerators, through onnxruntime-tidl in an interpreter that the user names."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -7,14 +8,15 @@ from msgspec import Meta, Struct, structs
 
 from irforge.base.errors import TaskError, Unavailable
 from irforge.engine.action import Action, Files, tree_digest
+from irforge.rules import tensors
 from irforge.rules.context import Context
-from irforge.rules.family import Family
+from irforge.rules.family import Family, Health
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TargetOptions
 from irforge.spec.manifest.values import NonNegative, Positive
 from irforge.targets import ort
-from irforge.targets.tidl.contracts import TIDL_COMPILE, TIDL_RUN, Tidl, TidlCompilation, TidlRun
+from irforge.targets.tidl.contracts import TIDL_COMPILE, TIDL_RUN, Tidl, TidlCompilation
 from irforge.validate.data import samples
 
 _ADVANCED = "advanced_options:"
@@ -110,7 +112,7 @@ def _detection(ctx: Context, given: ObjectDetection | None) -> tuple[dict[str, A
 def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     own: Options = variant.target.options
     sdk = _sdk(ctx, variant)
-    options, planned = ort.from_source(ctx, variant, ir, [], [])
+    planned = tensors.plan(ctx, variant, ir.signature)
     if not (variant.model.validate.has_data or variant.model.calibration.data):
         raise TaskError("TIDL quantises on real data. Give validate.data or calibration.", key="targets")
     data = samples.for_calibration(ctx, variant.model, ir.signature, own.calibration_frames)
@@ -126,14 +128,14 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
         ctx.note(f"onnxruntime-tidl documents no option for {' or '.join(ranges)}, and may ignore it.")
     detection, meta = _detection(ctx, own.object_detection)
     settings |= detection
-    request: TidlCompilation = {**options, **sdk, "settings": settings}
-    result = ctx.run(Action.of(TIDL_COMPILE, "tidl", ir.source.files | data | meta, request, shared_memory=True))
+    request: TidlCompilation = {"signature": ir.signature, **sdk, "settings": settings}
+    result = ctx.run(Action.of(TIDL_COMPILE, "tidl", ir.files | data | meta, request, shared_memory=True))
     outputs = {
         name.replace("artifacts/", "-artifacts/", 1).replace("model.onnx", ".onnx"): name for name in result.entry.files
     }
     stored = {suffix: result.file(name, "the TIDL artifacts") for suffix, name in outputs.items()}
-    facts = {"options": settings | {"soc": sdk["soc"]}, "tensor_names": result.data}
-    return Artifact(stored, planned, facts, is_source=True, calibrated_on=own.calibration_frames)
+    facts = {"options": settings | {"soc": sdk["soc"]}, "tensor_names": ort.tensor_names(planned)}
+    return Artifact(stored, planned, facts, calibrated_on=own.calibration_frames)
 
 
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
@@ -142,9 +144,15 @@ def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Run
     if (delay := own.max_pre_empt_delay if own.maxPreEmptDelay is None else own.maxPreEmptDelay) is not None:
         settings["max_pre_empt_delay"] = delay
     files = {"model.onnx" if suffix == ".onnx" else suffix[1:]: file for suffix, file in artifact.files.items()}
-    request: TidlRun = {**_sdk(ctx, variant), "settings": settings, "names": artifact.facts["tensor_names"]}
+    request: Tidl = {**_sdk(ctx, variant), "settings": settings}
     action = Action.of(TIDL_RUN, "tidl", files, request, host={"CPU": ctx.host("CPU")}, shared_memory=True)
     return Runner(action, "proxy", "FP32" if own.tensor_bits == 32 else "INT8", ran_on="emulator")
 
 
-FAMILY = Family(Options, compile, runner, suffix=".onnx", refused=_REFUSED)
+def health(interpreters: Collection[str]) -> Health:
+    if "tidl" in interpreters:
+        return {"TIDL": ("emulated", "host emulation")}
+    return {"TIDL": ("absent", "install TI's edgeai-tidl-tools, and name its interpreter in [toolchains.tidl]")}
+
+
+FAMILY = Family(Options, compile, runner, suffix=".onnx", refused=_REFUSED, starts_from="ONNX", doctor=health)

@@ -5,10 +5,10 @@ import os
 import re
 from pathlib import Path
 
+from irforge.base.arguments import Parser
 from irforge.base.redact import SECRET_URLS, without_secrets
 from irforge.run.downloads import hub
 from irforge.spec.settings import Settings
-from irforge.ui.commands import Parser
 from irforge.ui.importers import catalogue, configurations, hub_model, looking, model_file, stated
 from irforge.ui.importers.delegating import Prefixes
 from irforge.ui.importers.editor import Draft, Editor

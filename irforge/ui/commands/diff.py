@@ -9,12 +9,12 @@ import re
 import sys
 
 from irforge.base import words
+from irforge.base.arguments import Parser
 from irforge.base.files import write_atomically
 from irforge.run.build import Build
 from irforge.run.review.comparing import Comparer
 from irforge.spec.manifest.schema import ACCEPTED
 from irforge.spec.settings import Settings
-from irforge.ui.commands import Parser
 from irforge.ui.reports import review_forms
 from irforge.ui.reports.files import add_to_the_job
 

@@ -7,6 +7,7 @@ import argparse
 import re
 from collections.abc import Callable
 
+from irforge.base.arguments import Parser
 from irforge.engine.store.local import Store
 from irforge.engine.store.trim import Limits, Trimmed, trim_store, trim_toolchains
 from irforge.rules.catalogue import CATALOGUE
@@ -14,7 +15,6 @@ from irforge.run.ownership import check_cache
 from irforge.run.places import Places
 from irforge.spec.manifest.load import Manifest
 from irforge.spec.settings import Settings
-from irforge.ui.commands import Parser
 
 _DEFAULT_AGE = 30 * 86400
 

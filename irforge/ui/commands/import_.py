@@ -7,9 +7,9 @@ listed. It is 3 if no file could be read at all.
 import sys
 from pathlib import Path
 
+from irforge.base.arguments import Parser
 from irforge.base.errors import ConfigError
 from irforge.spec.settings import Settings
-from irforge.ui.commands import Parser
 from irforge.ui.importers import configurations
 from irforge.ui.importers.delegating import Prefixes
 from irforge.ui.importers.editor import Editor

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from irforge.base.arguments import Parser
 from irforge.base.errors import ConfigError, Skipped, TaskError
 from irforge.engine.action import Stale
 from irforge.run.build import Build
@@ -16,7 +17,6 @@ from irforge.run.performing import products, retrying
 from irforge.run.recorder import Recorder
 from irforge.spec.manifest.model import Deployment, Model
 from irforge.spec.settings import Settings
-from irforge.ui.commands import Parser
 from irforge.validate import measuring
 from irforge.validate.contracts import Predicted, PreprocessingStep
 from irforge.validate.data import samples
@@ -32,14 +32,14 @@ def _preprocessing(ctx: Recorder, model: Model, options: Any) -> list[Preprocess
 
 
 def _predict(ctx: Recorder, variant: Deployment, options: Any) -> measuring.Run[Predicted]:
-    subject, model = measuring.Subject.of(variant, *products(ctx)), variant.model
+    subject, model = measuring.Subject.of(ctx, variant, *products(ctx)[0]), variant.model
     runner, pictures = subject.runner(ctx), [Path(name).absolute() for name in options.pictures]
     steps = _preprocessing(ctx, model, options)
     data = samples.of_pictures(ctx, model, subject.ir.signature, subject.artifact.tensors, pictures, steps)
     own = options.labels and samples.as_labels(ctx.file(options.labels.absolute(), ""))
     labels = own or samples.labels_file(ctx, model)
     reading = measuring.predicting(ctx, subject, data, labels, options.top_k)
-    done = measuring.run(ctx, subject, runner, data, reading, lambda done: True)
+    done = measuring.run(ctx, subject, runner, data, reading)
     if done.inferred.get("overflows"):
         raise TaskError(
             "FP16 overflows on these pictures, so the answers would be wrong. With them as validate.data, "

@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
+from irforge.base.arguments import Parser
 from irforge.base.errors import ConfigError
 from irforge.spec.settings import Settings
-from irforge.ui.commands import Parser
 from irforge.ui.commands.schema import json_schema
 
 _STARTER = Path(__file__).parents[2] / "starter"

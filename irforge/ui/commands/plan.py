@@ -3,11 +3,11 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+from irforge.base.arguments import Parser
 from irforge.run import cache_keys, planning
 from irforge.run.build import Build
 from irforge.spec.settings import Settings
 from irforge.stages.table import STAGES, up_to
-from irforge.ui.commands import Parser
 
 
 def main(arguments: list[str], settings: Settings) -> int:

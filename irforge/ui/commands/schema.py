@@ -5,11 +5,11 @@ from typing import Any
 
 import msgspec
 
+from irforge.base.arguments import Parser
 from irforge.rules import targets
 from irforge.rules.catalogue import CATALOGUE
 from irforge.spec.manifest import mo_options, schema
 from irforge.spec.settings import Settings
-from irforge.ui.commands import Parser
 
 
 def _any_case(node: Any) -> None:

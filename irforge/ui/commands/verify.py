@@ -7,10 +7,10 @@ import json
 from pathlib import Path
 
 from irforge.base import words
+from irforge.base.arguments import Parser
 from irforge.base.errors import ConfigError
 from irforge.run.release.verifying import Verified, verify
 from irforge.spec.settings import Settings
-from irforge.ui.commands import Parser
 
 _SHOWN = 1000
 

@@ -10,6 +10,7 @@ import threading
 import time
 
 from irforge.base import entry_points
+from irforge.base.arguments import Parser, printable
 from irforge.base.errors import ConfigError, IrforgeError
 from irforge.engine.code import installation_stamp
 from irforge.engine.workers import Pool
@@ -19,7 +20,6 @@ from irforge.run.watching.rounds import Round, warm_up
 from irforge.run.watching.sights import Sights
 from irforge.spec.settings import Settings
 from irforge.stages.table import STAGES
-from irforge.ui.commands import Parser, printable
 from irforge.ui.reports.display import Display
 
 _NAMED = 3

@@ -6,7 +6,7 @@ from typing import Any
 
 from irforge.base.errors import ConfigError
 from irforge.formats.zoo.described import Described
-from irforge.rules.formats import FRAMEWORKS
+from irforge.rules.formats import FORMATS
 from irforge.spec.manifest import layers, schema
 from irforge.spec.manifest.problems import Problems
 from irforge.ui.importers import mo_arguments, native
@@ -14,7 +14,7 @@ from irforge.ui.importers.delegating import Delegate, Prefixes
 from irforge.ui.importers.editor import Draft, Editor
 from irforge.validate.accuracy_checker.config import FOR_IR, Section, feeding
 
-_SOURCES = [key for framework in FRAMEWORKS.values() for key in framework.keys]
+_SOURCES = [key for framework in FORMATS.values() for key in framework.keys]
 _OTHER_LAUNCHERS = {
     "caffe": {"model": "caffe_model", "weights": "caffe_weights"},
     "onnx_runtime": {"model": "onnx_model"},
@@ -83,7 +83,7 @@ class _Launcher:
         if "model" in draft.table:  # Accuracy Checker ignores these for IR, which has them built in.
             draft.remarks += [f"It needs no conversion, so {key} is ignored, as before." for key in options]
         else:
-            own = next(name for name, framework in FRAMEWORKS.items() if draft.table.keys() & set(framework.keys))
+            own = next(name for name, framework in FORMATS.items() if draft.table.keys() & set(framework.keys))
             mo_arguments.carry(draft, options, own, self._model_path)
 
     def options(self, launcher: dict[str, Any]) -> None:

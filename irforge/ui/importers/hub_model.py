@@ -5,7 +5,7 @@ import json
 from irforge.base.contracts import Nothing
 from irforge.engine.action import Action
 from irforge.formats.hub.contracts import DESCRIBE_HUB, HubFacts
-from irforge.rules.formats import FRAMEWORKS
+from irforge.rules.formats import FORMATS
 from irforge.run.downloads import download, hub
 from irforge.run.recorder import Recorder
 from irforge.ui.importers.editor import Draft, Editor
@@ -24,7 +24,7 @@ def from_repository(address: hub.Address) -> Draft:
 
 
 def _facts(task: Recorder) -> HubFacts:
-    source = FRAMEWORKS["hf"].gather(task, task.work.model)
+    source = FORMATS["hf"].gather(task, task.work.model)
     configs = {name: file for name, file in source.files.items() if name.endswith(".json")}
     return task.run(Action.of(DESCRIBE_HUB, "pytorch", configs, Nothing(), warm=("formats.pytorch.loading",))).data
 

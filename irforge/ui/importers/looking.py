@@ -6,13 +6,14 @@ from typing import TypeVar
 
 from irforge.base.contracts import SIDES, Tensor
 from irforge.base.errors import Advised, IrforgeError, Skipped
-from irforge.rules.advice import adapters, search, shapes
+from irforge.rules.advice import search, shapes
+from irforge.rules.advice.wording import merged
 from irforge.rules.products import Ir
-from irforge.rules.wording.advice import merged
 from irforge.run.build import Build
 from irforge.run.lockfile import LockFile
 from irforge.run.performing import finished, retrying
 from irforge.run.recorder import Recorder
+from irforge.ui.importers import adapters
 from irforge.ui.importers.editor import Draft, Editor
 
 T = TypeVar("T")

@@ -13,10 +13,10 @@ from irforge.base.redact import redact
 from irforge.engine.store.entry import Entry
 from irforge.formats import nn_archive
 from irforge.formats.mxnet import symbol_beside
-from irforge.rules import sniff, zipped
+from irforge.rules import archives, sniff, zipped
 from irforge.run import probes
 from irforge.run.build import Build
-from irforge.run.downloads import archives, download
+from irforge.run.downloads import download
 from irforge.spec.manifest.schema import Download
 from irforge.ui.importers.editor import Draft, Editor
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from irforge.formats import nn_archive
 from irforge.formats.onnx import ultralytics
-from irforge.rules.formats import FRAMEWORKS
+from irforge.rules.formats import FORMATS
 from irforge.run.recorder import Recorder
 from irforge.ui.importers.editor import Draft, Editor
 from irforge.ui.importers.looking import BUILT_IN, with_task
@@ -56,9 +56,9 @@ def _of_an_archive(model: nn_archive.Described, draft: Draft, *, compiled: bool)
 
 def complete(draft: Draft, editor: Editor) -> None:
     def read(task: Recorder) -> list[str]:
-        source = FRAMEWORKS[task.work.model.framework].gather(task, task.work.model)
-        if source.packed:
-            return _of_an_archive(source.packed.model, draft, compiled=source.form["framework"] == "blob")
+        source = FORMATS[task.work.model.format].gather(task, task.work.model)
+        if config := nn_archive.config_of(task, source):
+            return _of_an_archive(config, draft, compiled=source.form["framework"] == "blob")
         said = ultralytics.metadata(task, source)
         return (
             _of_an_export(said, draft, editor.content().get("defaults", {}).get("mo_params", {})) if said.task else []

@@ -36,10 +36,11 @@ def _details(build: Build, outcomes: list[Outcome]) -> list[tuple[Outcome, dict[
 
 
 def _blobs(build: Build, outcomes: list[Outcome]) -> list[tuple[Outcome, dict[str, Any]]]:
-    """The summaries in the sidecars of MYRIAD blobs."""
-    myriad = {work.target.name for work in build.works if work.target and work.target.device.kind == "MYRIAD"}
+    """Return the summaries of the stages that the sidecars of blobs hold."""
     found = []
-    for outcome in [o for o in outcomes if o.target in myriad and "".join(o.outputs[-1:]).endswith(".json")][:_DETAILS]:
+    for outcome in [outcome for outcome in outcomes if outcome.artifact and outcome.artifact.work and outcome.outputs][
+        :_DETAILS
+    ]:
         with contextlib.suppress(OSError, ValueError, KeyError):
             summary = json.loads((build.manifest.root / outcome.outputs[-1]).read_bytes())["blob"]
             found += [(outcome, summary)] if "kinds" in summary else []

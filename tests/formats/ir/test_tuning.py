@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from converters.formats.ir.mo import arguments
-from irforge.rules.formats import FRAMEWORKS
+from irforge.rules.formats import FORMATS
 from irforge.rules.params import staged_params
 from irforge.run.build import Build
 from irforge.run.recorder import Recorder
@@ -40,7 +40,7 @@ def compare(project, entry):
     project.manifest(f"[models.m]\n{entry}")
     build = Build(Settings.parse({"manifest": "models.toml", "tuning": "0"}, project.root))
     ctx, model = Recorder(build, build.works[0]), build.works[0].model
-    source = FRAMEWORKS[model.framework].gather(ctx, model)
+    source = FORMATS[model.format].gather(ctx, model)
     for name, file in source.files.items():
         (project / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file.path, project / "in" / name)

@@ -14,7 +14,7 @@ from PIL import Image
 
 import irforge
 from converters.targets.myriad.emulator import half
-from irforge.engine import hosts
+from irforge.rules import targets
 from tests import blobs, networks
 from tests.networks import node
 from tests.project import ROOT, Project
@@ -259,7 +259,7 @@ def test_builds_import_no_numpy(made):
 
 
 @pytest.mark.skipif(
-    not (os.environ.get("IRFORGE_TEST_STICK") and hosts.facts("MYRIAD")["sticks"]),
+    not (os.environ.get("IRFORGE_TEST_STICK") and targets.host("MYRIAD")["sticks"]),
     reason="attach a MYRIAD stick and set IRFORGE_TEST_STICK=1",
 )
 @pytest.mark.parametrize("name", ["net", "soft", "batched"])

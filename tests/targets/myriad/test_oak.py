@@ -15,8 +15,9 @@ import pytest
 from PIL import Image
 
 import irforge
-from irforge.engine import hosts
 from irforge.engine.slots import claim_device
+from irforge.rules import targets
+from irforge.targets.myriad import usb
 from tests import luxonis, networks, yolos
 from tests.project import ROOT, Project, sha256
 
@@ -391,11 +392,11 @@ def test_a_busy_camera_is_no_free_stick(tmp_path, monkeypatch):
     for port, product in {"1-1": "2485", "1-2": "f63b", "1-3": "f63c", "1-4": "f63b"}.items():
         (tmp_path / port).mkdir()
         (tmp_path / port / "idVendor").write_text("03e7\n"), (tmp_path / port / "idProduct").write_text(f"{product}\n")
-    monkeypatch.setattr(hosts, "USB_DEVICES", tmp_path)
-    monkeypatch.setattr(hosts, "devices_folder", lambda: tmp_path / "locks")
+    monkeypatch.setattr(usb, "USB_DEVICES", tmp_path)
+    monkeypatch.setattr(usb, "devices_folder", lambda: tmp_path / "locks")
     with claim_device(tmp_path / "locks", ["MYRIAD.1.4"]):  # As another build would, that has booted that stick.
-        assert hosts.facts("MYRIAD") == {"sticks": ["1.1", "1.4"], "busy": ["1.2"], "cameras": ["1.3"]}
-    assert hosts.units("MYRIAD") == ["MYRIAD.1.1"]
+        assert targets.host("MYRIAD") == {"sticks": ["1.1", "1.4"], "busy": ["1.2"], "cameras": ["1.3"]}
+    assert targets.units("MYRIAD") == ["MYRIAD.1.1"]
 
 
 def test_the_commands_of_the_page(project, picture):

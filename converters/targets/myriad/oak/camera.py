@@ -5,6 +5,9 @@ from __future__ import annotations
 import datetime
 import os
 
+from ....contracts import Failure, gist
+from ..failures import camera_failed
+
 os.environ.setdefault("DEPTHAI_TELEMETRY", "0")
 os.environ.setdefault("DEPTHAI_DISABLE_CRASHDUMP_COLLECTION", "1")
 
@@ -14,7 +17,7 @@ from ....contracts import Interface, Ports
 from ....runtime import streams
 from ....runtime.streams import Feed
 from ... import feeding, running
-from ..contracts import CAMERA_RUN, CameraFailed, CameraRun, OtherChip
+from ..contracts import CAMERA_RUN, CameraRun
 
 _TYPES = {"U8": "U8F", "FP16": "FP16", "FP32": "FP32", "I32": "INT"}
 _PATIENCE = datetime.timedelta(seconds=120)
@@ -28,10 +31,17 @@ class Session:
         try:
             self._device = depthai.Device(depthai.DeviceInfo(camera))
         except RuntimeError as error:
-            raise CameraFailed(str(error), camera, "open") from error
+            raise Failure(
+                f"The camera {camera} cannot be opened. Check its cable or address and your udev rules, and close any "
+                f"program that is using it. DepthAI said: {gist(error, 1)}",
+                kind="unavailable",
+            ) from error
         if (platform := self._device.getPlatform()) != depthai.Platform.RVC2:
             self.close()
-            raise OtherChip(camera, platform.name)
+            raise Failure(
+                f"The camera {camera} has an {platform.name} chip, and blobs run only on RVC2. Name another.",
+                kind="unavailable",
+            )
         try:
             self._pipeline = depthai.Pipeline(self._device)
             network = self._pipeline.create(depthai.node.NeuralNetwork)
@@ -40,7 +50,7 @@ class Session:
             self._inputs, self._outputs = network.input.createInputQueue(), network.out.createOutputQueue()
             self._pipeline.start()
         except RuntimeError as error:
-            raise CameraFailed(str(error), camera, "run") from error
+            raise camera_failed(camera, error) from error
 
     def close(self) -> None:
         self._device.close()
@@ -55,7 +65,7 @@ class Session:
             if (result := self._outputs.get(_PATIENCE)) is None:
                 raise RuntimeError(f"no result in {_PATIENCE.seconds} s")
         except (RuntimeError, self._dai.MessageQueue.QueueException) as error:
-            raise CameraFailed(str(error), self._camera, "run") from error
+            raise camera_failed(self._camera, error) from error
         return {
             t["name"]: feeding.from_flat(t, streams.cast(np.asarray(result.getTensor(t["name"])), t["precision"]))
             for t in self._tensors["outputs"]

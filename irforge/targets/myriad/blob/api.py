@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from irforge.base.errors import BlobError, TaskError, suggest
 from irforge.base.files import StrPath
-from irforge.rules.wording.blobs import oak_warning
-from irforge.stages import sidecar
-from irforge.targets.myriad.blob import reading, unpacking
+from irforge.rules.tensors import with_memory_shape
+from irforge.targets.myriad.blob import layers, reading, unpacking
+from irforge.targets.myriad.oak import shave_warning
 from irforge.targets.myriad.readers import superblob
 
 if TYPE_CHECKING:
@@ -48,24 +48,24 @@ class Blob:
     @property
     def inputs(self) -> list[dict[str, Any]]:
         """Each with its `name`, `shape`, `layout`, `memory_order`, `memory_shape` and `precision`."""
-        return [reading.with_memory_shape(tensor) for tensor in self._facts["tensors"]["inputs"]]
+        return [with_memory_shape(tensor) for tensor in self._facts["tensors"]["inputs"]]
 
     @property
     def outputs(self) -> list[dict[str, Any]]:
-        return [reading.with_memory_shape(tensor) for tensor in self._facts["tensors"]["outputs"]]
+        return [with_memory_shape(tensor) for tensor in self._facts["tensors"]["outputs"]]
 
     def inspect(self) -> dict[str, Any]:
         """What `irforge inspect --json` prints."""
         facts = self._facts
         problem = facts["problem"] and f"It {facts['problem']}."
-        fit = [problem, oak_warning(facts["summary"]["shaves"])]
+        fit = [problem, shave_warning(facts["summary"]["shaves"])]
         return {
             **{key: value for key, value in facts["summary"].items() if key != "stages"},
             "fits": not facts["problem"],
             "warnings": [text for text in fit if text],
             "inputs": self.inputs,
             "outputs": self.outputs,
-            **sidecar.by_layer(self.path, facts["summary"], self._stages),
+            **layers.by_layer(self.path, facts["summary"], self._stages),
         }
 
     @functools.cached_property

@@ -11,7 +11,8 @@ import numpy as np
 from irforge.base.contracts import Port, Ports, Tensor
 from irforge.base.errors import BlobError
 from irforge.base.readers import HALF_MAX
-from irforge.targets.myriad.blob import reading
+from irforge.rules.inputs import picture_layout
+from irforge.rules.tensors import with_memory_shape
 from irforge.targets.myriad.readers import failures, stages
 from irforge.validate.contracts import Fed
 
@@ -33,7 +34,7 @@ def _picture(path: Path, tensor: Port, rgb: bool) -> Array:
     from PIL import Image, ImageOps
 
     with Image.open(path) as opened:
-        if not (layout := reading.picture_layout(tensor["shape"])):
+        if not (layout := picture_layout(tensor["shape"])):
             raise BlobError(
                 f"{path} is a picture, and {tensor['name']} {tensor['shape']} takes none. Give a .npy file."
             )
@@ -68,7 +69,7 @@ def _loaded(path: Path, tensor: Port, rgb: bool) -> Array:
 
 def _arranged(array: Array, tensor: Port, origin: str) -> Array:
     """In the order of the tensor's `shape`. Axes of one aside, it comes so, or in memory order, or flat."""
-    sizes, stored = [size for size in array.shape if size != 1], reading.with_memory_shape(tensor)["memory_shape"]
+    sizes, stored = [size for size in array.shape if size != 1], with_memory_shape(tensor)["memory_shape"]
     plain = [size for size in tensor["shape"] if size != 1]
     if sizes == plain and list(array.shape) != stored:
         return array.reshape(tensor["shape"])
@@ -107,7 +108,7 @@ class Runs:
 
     def _seeded(self, tensor: Port) -> Array:
         name, shape, kind = tensor["name"], tensor["shape"], tensor["precision"]
-        plain = Tensor(name=name, aliases=[], shape=shape, type=kind, layout=reading.picture_layout(shape))
+        plain = Tensor(name=name, aliases=[], shape=shape, type=kind, layout=picture_layout(shape))
         fed = Fed(**plain, role="INPUT", value=None, given_shape=None, range=None, precision=None, taken_as=None)
         return next(seeded.samples([fed], 1, [])).feed[name]
 

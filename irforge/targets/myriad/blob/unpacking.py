@@ -5,8 +5,7 @@ from pathlib import Path
 from irforge.base.errors import TaskError
 from irforge.base.readers import protobuf
 from irforge.formats import nn_archive
-from irforge.rules import sniff
-from irforge.run.downloads import archives
+from irforge.rules import archives, sniff
 from irforge.targets.myriad.blob import reading
 from irforge.targets.myriad.readers import superblob
 
@@ -27,6 +26,6 @@ def blob_of(path: Path, label: str, scratch: Path, shaves: int | None) -> Path:
         path = nn_archive.read(scratch / "archive", label)[0]
         if _kind(path) not in ("blob", "superblob"):
             raise TaskError(f"{label} holds {path.name}, which is no blob. Build it first: irforge add {label}")
-    if blob := reading.of_a_superblob(path, label, shaves or superblob.DEFAULT):
+    if blob := reading.unpack(path, label, shaves or superblob.DEFAULT):
         (path := scratch / "model.blob").write_bytes(blob)
     return path

@@ -11,9 +11,9 @@ from irforge.formats import nn_archive
 from irforge.formats.onnx import ultralytics
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir
+from irforge.rules.tensors import with_memory_shape
 from irforge.spec.manifest.model import Deployment, Model
 from irforge.spec.manifest.schema import Crop, Letterbox, Resize
-from irforge.targets.myriad.blob import reading
 from irforge.targets.myriad.contracts import NN_ARCHIVE, Archiving, YoloHead
 from irforge.targets.myriad.oak import feeding, parsers
 from irforge.targets.myriad.oak.heads import has_it
@@ -30,7 +30,7 @@ _NO_SUPPRESSION = 0.999
 
 
 def _tensor(tensor: Port) -> Json:
-    shape = reading.with_memory_shape(tensor)["memory_shape"]
+    shape = with_memory_shape(tensor)["memory_shape"]
     layout = tensor["memory_order"] or _LAYOUTS.get(len(shape)) or "NCDEFGHW"[: len(shape)]
     return {"name": tensor["name"], "dtype": _TYPES[tensor["precision"]], "shape": shape or [1], "layout": layout}
 
@@ -109,22 +109,31 @@ def _name_the_classes(head: Json, names: labels.Names) -> None:
 
 
 def _with(artifact: Artifact, file: File, inputs: dict[str, Json], heads: list[Json]) -> Artifact:
+    """Return the artifact with its archive, and with what that tells a camera to do, for `irforge diff` to compare."""
+    stated = {f"{key} of {name}": value for name, steps in inputs.items() for key, value in steps.items()}
+    for place, head in enumerate(heads, 1):
+        settings = {"parser": head["parser"], **head["metadata"]}
+        stated |= {key + f" of head {place}" * (place > 1): value for key, value in settings.items()}
+    classes = dict(enumerate(map(str, stated.pop("classes", None) or ())))
+    about = {"labels": classes, "archive": {key: str(value) for key, value in stated.items() if value is not None}}
     facts = artifact.facts | {"nn_archive": {"preprocessing": inputs, "heads": heads}}
-    return artifact._replace(files=artifact.files | {".tar.xz": file}, facts=facts)
+    return artifact._replace(files=artifact.files | {".tar.xz": file}, facts=facts, about=about)
 
 
-def _copied(ctx: Context, packed: nn_archive.Packed, names: labels.Names, artifact: Artifact) -> Artifact:
+def _copied(
+    ctx: Context, archive: File, config: nn_archive.Described, names: labels.Names, artifact: Artifact
+) -> Artifact:
     """Return the artifact with the archive that its blob came in, whose config says more than irforge can tell."""
-    described = msgspec.to_builtins(packed.model)
+    described = msgspec.to_builtins(config)
     heads = described["heads"] or []
     if names and heads and list(names.values()) != heads[0]["metadata"].get("classes"):
         raise TaskError(
-            f"labels differs from the classes in {packed.file.label}, which is copied as it is. Remove labels, or "
+            f"labels differs from the classes in {archive.label}, which is copied as it is. Remove labels, or "
             "unpack the archive and give its blob as the model.",
             key="labels",
         )
     ctx.note("The archive is the source's own, so the thresholds of the manifest are not in it.")
-    return _with(artifact, packed.file, {item["name"]: item["preprocessing"] for item in described["inputs"]}, heads)
+    return _with(artifact, archive, {item["name"]: item["preprocessing"] for item in described["inputs"]}, heads)
 
 
 def _carried(earlier: list[nn_archive.Head], artifact: Artifact) -> list[Json]:
@@ -137,10 +146,11 @@ def _carried(earlier: list[nn_archive.Head], artifact: Artifact) -> list[Json]:
 def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Artifact:
     model, suffix = variant.model, ".superblob" if ".superblob" in artifact.files else ".blob"
     names = labels.read(ctx, model)
-    if ir.source.packed and not ir.files:
-        return _copied(ctx, ir.source.packed, names, artifact)
+    config = nn_archive.config_of(ctx, ir.source)
+    if ir.source.archive and config and not ir.files:
+        return _copied(ctx, ir.source.archive, config, names, artifact)
     given = parsers.adapter_of(model)
-    earlier = (ir.source.packed.model.heads or []) if ir.source.packed else []
+    earlier = (config.heads or []) if config else []
     heads = _carried(earlier, artifact)
     if lost := len(earlier) - len(heads):
         ctx.note(

@@ -40,4 +40,4 @@ def runner(ctx: Context, variant: Deployment, artifact: Artifact) -> Runner | No
     action = Action.of(
         CAMERA_RUN, "oak", files, request, host={"MYRIAD": "attached"}, device=f"MYRIAD.{camera}", network=True
     )
-    return Runner(action, "device", "FP16", half_model=artifact.lowered)
+    return Runner(action, "device", "FP16")

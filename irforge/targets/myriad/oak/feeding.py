@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from irforge.base.errors import TaskError
+from irforge.formats import nn_archive
 from irforge.formats.onnx import ultralytics
 from irforge.rules.context import Context
 from irforge.rules.products import Ir
@@ -21,7 +22,8 @@ class _Wanted(NamedTuple):
 
 
 def _wanted(ctx: Context, ir: Ir, name: str) -> _Wanted:
-    for own in ir.source.packed.model.inputs if ir.source.packed else ():
+    config = nn_archive.config_of(ctx, ir.source)
+    for own in config.inputs if config else ():
         if own.name == name:
             return _Wanted(own.preprocessing.mean, own.preprocessing.scale, own.takes_rgb())
     return _Wanted([0], [255], True) if ultralytics.metadata(ctx, ir.source).task else _Wanted()

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from irforge.base import words
+from irforge.base.arguments import Parser, printable
 from irforge.spec.settings import Settings
 from irforge.targets.myriad.blob.api import Blob
-from irforge.ui.commands import Parser, printable
 
 
 def _tensor(side: str, tensor: dict[str, Any]) -> str:

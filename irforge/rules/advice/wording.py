@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from irforge.base.contracts import Layer
 from irforge.base.errors import NeedsShapes, TaskError
-from irforge.rules.wording.lines import inline, table_of
+from irforge.rules.lines import inline, table_of
 from irforge.spec.manifest import mo_options
 from irforge.spec.manifest.model import Model, Target
 
@@ -43,7 +43,7 @@ def worded(model: Model, error: TaskError, found: Found, target: Target | None) 
     if not found.changes:
         if isinstance(error, NeedsShapes) and not found.culprits:
             lines.append("None of the usual shapes fits. Give each input's own in mo_params.input, after its name.")
-        elif model.framework == "pytorch" and any(layer["kind"] in ("If", "Loop") for layer in found.culprits):
+        elif model.format == "pytorch" and any(layer["kind"] in ("If", "Loop") for layer in found.culprits):
             lines.append("irforge found no cut that builds. Save it with torch.export or a trace, which take one path.")
         else:
             lines.append("irforge found no cut that builds. Export the model again without that operation.")

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from irforge.base.arguments import Parser, printable
 from irforge.base.files import write_atomically
 from irforge.spec.settings import Settings
 from irforge.targets.myriad.blob.api import Blob
-from irforge.ui.commands import Parser, printable
 
 _SHOWN = 10
 

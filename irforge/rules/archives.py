@@ -13,7 +13,7 @@ from typing import IO
 from irforge.base import packed
 from irforge.base.errors import TaskError
 from irforge.base.files import stays_inside
-from irforge.targets.myriad.blob import reading
+from irforge.rules import targets
 
 MAX_FILES = 200_000
 _PADDING = 1 << 24
@@ -28,7 +28,7 @@ def is_archive(path: Path) -> bool:
 
 def _members(path: Path, label: str) -> Iterator[tuple[str, int, IO[bytes] | None]]:
     """Each file's name, stated size and content. A link or a device has no content."""
-    if blob := reading.of_a_superblob(path, label):
+    if blob := next(filter(None, (reader.unpack(path, label) for reader in targets.blob_readers().values())), None):
         yield "model.blob", len(blob), io.BytesIO(blob)
     elif zipfile.is_zipfile(path) and not tarfile.is_tarfile(path):
         with zipfile.ZipFile(path) as zipped:

@@ -2,11 +2,12 @@
 
 from msgspec.structs import replace
 
-from irforge.base.contracts import Port, Ports, Tensor
-from irforge.rules import extensions
+from irforge.base.contracts import Nothing, Port, Ports, Tensor
+from irforge.engine.action import Action
+from irforge.formats.ir.contracts import RUN_IR
+from irforge.formats.ir.examiner import IrExaminer
 from irforge.rules.products import Artifact, Runner
-from irforge.targets.openvino import runtime
-from irforge.validate import blame, measuring
+from irforge.validate import measuring
 from irforge.validate.bench import Bench
 from irforge.validate.measuring import Subject
 
@@ -21,8 +22,9 @@ def problems(bench: Bench, subject: Subject) -> list[str]:
     if not (ir.unquantised and ir.source.reference) or model.validate.expected or bench.data.data["reshaped"]:
         return []
     ports = Ports(inputs=[*map(_port, ir.signature["inputs"])], outputs=[*map(_port, ir.signature["outputs"])])
-    plain = Subject(replace(subject.variant, precision="FP32"), ir._replace(files=ir.plain), Artifact({}, ports, {}))
-    runner = Runner(runtime.on_the_cpu(ctx, ir.plain | extensions.for_the_cpu(ctx, model)), "proxy")
+    variant = replace(subject.variant, precision="FP32")
+    plain = Subject(variant, ir._replace(files=ir.plain), Artifact({}, ports, {}), subject.graph)
+    runner = Runner(Action.of(RUN_IR, "openvino", subject.graph, Nothing(), host={"CPU": ctx.host("CPU")}), "proxy")
     outputs_only = bench._replace(checker=None)
     with ctx.trying():
         done = measuring.run_once(ctx, plain, runner, bench.data, bench.scoring)
@@ -30,4 +32,4 @@ def problems(bench: Bench, subject: Subject) -> list[str]:
     if not (wrong := verdict.wrong):
         return []
     lead = f'Before it is quantised, the IR already differs from {bench.against}: "{wrong[0]}" {wrong[1].problem}.'
-    return [lead, *blame.explained(outputs_only, plain, done, verdict)]
+    return [lead, *IrExaminer().explain(outputs_only, plain, done, verdict)]

@@ -1,0 +1,111 @@
+"""The action that cuts and shapes an ONNX source as its options say, for a target that starts from ONNX."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from google.protobuf.message import DecodeError
+from onnx import helper, shape_inference
+
+from ...contracts import PREPARE, Failure, Params, Signed, SourceModel, suggest
+from ...runtime.streams import DTYPES
+from .. import asked, frozen, signatures
+from ..signatures import End
+from . import graph as onnx_graph
+
+_TYPES = {dtype: name for name, dtype in DTYPES.items() if name != "BF16"}
+
+
+def _shape(value: Any) -> list[int] | None:
+    kind = value.type.tensor_type
+    sizes = [size.dim_value if size.dim_value > 0 else -1 for size in kind.shape.dim]
+    return sizes if kind.HasField("shape") else None
+
+
+def _type(value: Any) -> str:
+    code = value.type.tensor_type.elem_type
+    if not (name := code and _TYPES.get(str(helper.tensor_dtype_to_np_dtype(code)))):
+        message = f"{value.name} is no tensor of numbers that this target could take or give."
+        raise Failure(message, kind="unreadable", suspects=[value.name])
+    return str(name)
+
+
+def _tensor_for(name: str, graph: Any, side: str) -> str:
+    if name not in (known := onnx_graph.tensor_names(graph, side)):
+        raise Failure(f'The model has nothing named "{name}". {suggest(name, known)}', f"mo_params.{side}")
+    return known[name]
+
+
+def _inferred(model: Any) -> dict[str, Any]:
+    """Return each tensor's type and shape by name, as far as ONNX can work them out."""
+    graph = shape_inference.infer_shapes(model, data_prop=True).graph
+    return {value.name: value for value in (*graph.output, *graph.value_info, *graph.input) if value.HasField("type")}
+
+
+def _inputs(graph: Any, values: dict[str, Any], params: Params, constants: dict[str, Any]) -> list[End]:
+    weights = {weight.name for weight in graph.initializer}
+    stated = [value.name for value in graph.input if value.name not in weights]
+    names = {name: _tensor_for(name, graph, "input") for name in asked.inner_inputs(params, stated) or stated}
+    shapes = asked.shapes(
+        params, {name: _shape(values[tensor]) if tensor in values else None for name, tensor in names.items()}
+    )
+    inputs = []
+    for name, tensor in ((name, tensor) for name, tensor in names.items() if name not in constants):
+        if (shape := shapes[name]) is None:
+            raise Failure(f"The model does not state the shape of {name}.", "mo_params", "needs shapes")
+        inputs.append(End([tensor, name], shape, _type(values[tensor]) if tensor in values else "FP32"))
+    return inputs
+
+
+def _with_outputs(model: Any, stated: dict[str, Any], reshaped: bool) -> None:
+    """Give the outputs their types and shapes. Where ONNX cannot work one out, what the source states stands."""
+    inferred = _inferred(model)
+    for output in model.graph.output:
+        worked_out, before = inferred.get(output.name), stated.get(output.name)
+        if worked_out and -1 not in (_shape(worked_out) or [-1]):
+            output.CopyFrom(worked_out)
+        elif known := (worked_out if reshaped and worked_out and _shape(worked_out) else before) or worked_out:
+            output.CopyFrom(known)
+            for size in output.type.tensor_type.shape.dim if reshaped and known is before else ():
+                size.Clear()
+        else:
+            output.type.tensor_type.elem_type = helper.TensorProto.FLOAT
+
+
+@PREPARE.serve
+def run(request: SourceModel) -> Signed:
+    path, params = f"in/{request['form']['path']}", request["params"]
+    try:
+        model = onnx_graph.load(path)
+    except DecodeError as error:
+        raise Failure(f"{path} is damaged: {error}. Download or export it again.") from None
+    graph, stated, constants = model.graph, _inferred(model), frozen.frozen(params)
+    inputs = _inputs(graph, stated, params, constants)
+    asked_for = params.get("output") or [value.name for value in graph.output]
+    outputs = {_tensor_for(name, graph, "output"): name for name in asked_for}
+    for name, value in constants.items():
+        declared_type = stated[_tensor_for(name, graph, "input")].type.tensor_type
+        graph.initializer.append(onnx_graph.constant(name, value, declared_type))
+    declared = [
+        onnx_graph.declared(end.names[0], onnx_graph.element_type(end.type), [n if n >= 0 else None for n in end.shape])
+        for end in inputs
+    ]
+    model = onnx_graph.load(onnx_graph.extract(model, path, declared, list(outputs)))
+    read = set(outputs).union(*map(onnx_graph.reads, model.graph.node))
+    fed = {end.names[0] for end in inputs}
+    # A cut may leave inputs that nothing reads, and may still need some that the options do not name.
+    inputs = [end for end in inputs if end.names[0] in read or not params.get("output")]
+    inputs += [End([v.name], _shape(v) or [], _type(v)) for v in model.graph.input if v.name not in fed]
+    for value in [value for value in model.graph.input if value.name not in {end.names[0] for end in inputs}]:
+        model.graph.input.remove(value)
+    _with_outputs(
+        model, stated, any(end.names[0] in stated and end.shape != _shape(stated[end.names[0]]) for end in inputs)
+    )
+    with open("out/model.onnx", "wb") as file:
+        file.write(model.SerializeToString())
+    shapes = {value.name: _shape(value) for value in model.graph.output}
+    ends = [
+        End([v.name, outputs[v.name]], [-1] if (s := shapes[v.name]) is None else s, _type(v))
+        for v in model.graph.output
+    ]
+    return {"signature": signatures.of_a_source(inputs, ends, request)}

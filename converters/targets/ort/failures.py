@@ -1,0 +1,15 @@
+"""The words for an execution provider that cannot be had."""
+
+from __future__ import annotations
+
+from ...contracts import Failure
+
+
+def no_provider(wanted: str, present: list[str]) -> Failure:
+    if wanted in present:
+        return Failure(f"{wanted} could not be started; the log says why. Check its driver.", kind="unavailable")
+    return Failure(
+        f"This ONNX Runtime has no {wanted} (it has {', '.join(present)}). Install a build that has it, and name its "
+        "interpreter in [toolchains].",
+        kind="unavailable",
+    )

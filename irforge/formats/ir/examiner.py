@@ -1,0 +1,91 @@
+"""Looks for a fault in the IR, for any target that starts from it. If the search itself fails, it adds nothing."""
+
+import contextlib
+from dataclasses import dataclass, field
+
+from irforge.base.contracts import RECORD_LAYERS, Divergence, LayerRecording, Nothing, Signed, Traced
+from irforge.base.errors import InternalError, TaskError
+from irforge.engine.action import Action, Files
+from irforge.formats.ir import rounding
+from irforge.formats.ir.contracts import SOURCE_LAYERS, SourceLayers
+from irforge.rules import extensions
+from irforge.rules.context import Context
+from irforge.rules.products import stream
+from irforge.validate import reference
+from irforge.validate.bench import Bench
+from irforge.validate.contracts import SCAN_FOR_OVERFLOW, LayerOverflow, Measurement
+from irforge.validate.cures import Cure
+from irforge.validate.examiner import Examiner
+from irforge.validate.measuring import Run, Subject, inputs_of
+from irforge.validate.verdict import Verdict
+
+
+def first_layer(found: Divergence) -> str:
+    size = f", by {100 * found['error']:.3g}% of its range" if found["error"] else ""
+    return f'The first layer that diverges is "{found["layer"]}"{size}.'
+
+
+def source_layers(ctx: Context, subject: Subject) -> SourceLayers:
+    if not subject.ir.files:
+        return {"names": {}, "clipped": []}
+    files = subject.ir.files | extensions.for_the_cpu(ctx, subject.variant.model)
+    return ctx.run(Action.of(SOURCE_LAYERS, "openvino", files, Nothing())).data
+
+
+def traced(bench: Bench, subject: Subject, verdict: Verdict, tolerance: float) -> Traced | None:
+    """Compare the IR with the source, layer by layer."""
+    ctx, variant, ir, tool = bench.ctx, subject.variant, subject.ir, subject.ir.source.reference
+    step = verdict.wrong[1].step if verdict.wrong else None
+    if step is None or not (tool and tool.traces) or variant.precision == "INT8" or variant.model.validate.expected:
+        return None
+    request = LayerRecording(step=step, framework=ir.source.form["framework"], signature=ir.signature)
+    files = ir.files | inputs_of(bench.data)
+    with contextlib.suppress(TaskError, InternalError):
+        layers = stream(ctx.run(Action.of(RECORD_LAYERS, "openvino", files, request)), "layers", "the IR's layers")
+        return reference.traced(ctx, variant.model, ir, tool, layers, tolerance)
+    return None
+
+
+@dataclass(frozen=True)
+class IrExaminer(Examiner):
+    in_half: Files | None = None
+    """The IR to scan for overflow, for a device that computes in FP16."""
+    for_fp32: dict[str, str] = field(default_factory=dict)
+    """The settings that make the device compute in FP32, if it can."""
+
+    def overflows(self, bench: Bench, subject: Subject, done: Run[Measurement]) -> list[LayerOverflow]:
+        """Nothing can look inside the artifact, so the activations of its IR tell."""
+        if not self.in_half:
+            return []
+        files, signature = self.in_half | inputs_of(bench.data), subject.ir.signature
+        layers = bench.ctx.run(Action.of(SCAN_FOR_OVERFLOW, "openvino", files, Signed(signature=signature))).data[
+            "overflows"
+        ]
+        names = source_layers(bench.ctx, subject)["names"] if layers else {}
+        return [{**overflow, "layer": names.get(overflow["layer"], overflow["layer"])} for overflow in layers]
+
+    def _rounding(self, bench: Bench, subject: Subject, done: Run[Measurement], verdict: Verdict) -> str | None:
+        """Name rounding as the cause, but only once the model has passed without it."""
+        in_fp32, switches = subject.variant.precision == "FP16", done.runner.arithmetic == "FP16" and self.for_fp32
+        rounded = rounding.weights(bench, subject, verdict) if in_fp32 or switches else None
+        if not (rounded and rounded["explains"]):
+            return None
+        if in_fp32 and (cure := Cure(in_fp32=True)).passes(bench, subject):
+            return (
+                f"The cause is the rounding of the weights to FP16.{rounding.sensitive(rounded)} {cure.advice(subject)}"
+            )
+        if switches and (cure := Cure(settings=self.for_fp32, in_fp32=in_fp32)).passes(bench, subject):
+            return f"The cause is rounding, as the device computes in 16 bits. {cure.advice(subject)}"
+        return None
+
+    def explain(self, bench: Bench, subject: Subject, done: Run[Measurement], verdict: Verdict) -> list[str]:
+        if cause := self._rounding(bench, subject, done, verdict):
+            return [cause]
+        layers = traced(bench, subject, verdict, verdict.shares.values)
+        if layers and layers["layer"]:
+            return [first_layer(layers)]
+        if layers and layers["compared"] and not subject.variant.model.validate.tolerance:
+            return [
+                f"The IR agrees with the source in all {layers['compared']} layers, so the difference arises later."
+            ]
+        return []

@@ -1,0 +1,56 @@
+"""Looks for a line of the manifest that makes a blob pass in spite of FP16's rounding."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from irforge.spec.manifest.model import Model
+from irforge.targets.myriad import blobs
+from irforge.validate.bench import Bench
+from irforge.validate.contracts import Rounded
+from irforge.validate.cures import Cure
+from irforge.validate.measuring import Subject
+
+_LAYER_COUNTS = (1, 2, 4, 16)
+_ON_THE_SHAVES = {"MYRIAD_ENABLE_HW_ACCELERATION": "NO"}
+_CALIBRATED = "The gains suit the calibration data, so check that its values are as large as these. "
+_NO_CURE = (
+    "No line of the manifest that was tried cures it. If a metric on real data shows that the model is good enough, "
+    "validate.outputs can allow the error."
+)
+_NO_CURE_ON_NOISE = (
+    "No line of the manifest that was tried cures it. Seeded inputs can be harder on FP16 than what the model was "
+    "trained for, so give validate.data."
+)
+
+
+def calibrating(model: Model) -> Cure | None:
+    """Return the cure that measures a blob's ranges on the validation's data, unless the manifest gives other data."""
+    if model.given_calibration.data or not model.validate.data:
+        return None
+    return Cure(keys={"calibration": replace(model.given_calibration, data=model.validate.data)})
+
+
+def _ladder(subject: Subject, rounded: Rounded | None) -> Iterator[Cure]:
+    """Yield the cures in order of what they cost on the device."""
+    model, in_fp32 = subject.variant.model, subject.variant.precision == "FP16"
+    if cure := calibrating(model):
+        yield cure
+    precise, sensitive = model.table.precise, rounded["layers"] if rounded else []
+    layers = [layer["layer"] for layer in sensitive if layer["multiplies"] and layer["layer"] not in precise]
+    if precise and in_fp32:
+        yield Cure(in_fp32=True)
+    for count in dict.fromkeys(min(count, len(layers)) for count in _LAYER_COUNTS if layers):
+        yield Cure(keys={"precise": list(dict.fromkeys([*precise, *layers[:count]]))}, in_fp32=in_fp32)
+    yield Cure(settings=_ON_THE_SHAVES)
+
+
+def for_rounding(bench: Bench, subject: Subject, rounded: Rounded | None) -> str:
+    model = subject.variant.model
+    lead = _CALIBRATED * bool(model.calibration.data)
+    for cure in _ladder(subject, rounded) if blobs.compiled_here(subject.variant, subject.artifact) else ():
+        if cure.passes(bench, subject):
+            cost = ", for twice the work in the layers named" * ("precise" in cure.keys)
+            cost += ", without the accelerator, which can be many times slower" * bool(cure.settings)
+            return lead + cure.advice(subject, f"the blob passes by emulation{cost}")
+    return lead + (_NO_CURE if model.validate.data or bench.checker else _NO_CURE_ON_NOISE)
