@@ -1,1 +1,1 @@
-"""Rewrites today's IR as the version 10 that the MYRIAD compiler reads."""
+"""Rewrite today's IR as the version 10 that the MYRIAD compiler reads."""

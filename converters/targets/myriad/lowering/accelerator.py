@@ -1,4 +1,4 @@
-"""Convolutions that the compiler would leave to the shaves, in forms that the accelerator takes."""
+"""Rewrite convolutions that the compiler would leave to the shaves into forms that the accelerator takes."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ _LONGEST_STRIDE = 8
 _ALIGNMENT = 8
 _MOST_TILES = 15
 _WIDTH_TO_TILE = 128
-"""The compiler cuts no shorter line in two."""
+"""The shortest line that the compiler cuts in two."""
 _FEWEST_CHANNELS = 64
 _LINE = 64 * 1024
 """The values that one line of an input may have, over all its channels."""
@@ -44,7 +44,7 @@ _ACTIVATIONS = ("Gelu", "Swish", "HSwish", "Mish", "Sigmoid", "Tanh", "Relu", "C
 
 
 def line_of(width: int) -> int:
-    """The values that the accelerator stores for a line of a picture."""
+    """Return the values that the accelerator stores for a line of a picture."""
     return -(-width // _ALIGNMENT) * _ALIGNMENT
 
 
@@ -61,7 +61,10 @@ def is_pointwise(node: Node) -> bool:
 
 @rule("Convolution")
 def patches_as_channels(node: Node) -> Any:
-    """A transformer's patches are too far apart for the accelerator. With each patch as a pixel, the kernel is 1x1."""
+    """Convolution(x, w, strides = kernel > 8) -> Convolution(each patch of x as a pixel, w as 1x1)
+
+    A transformer's patches are too far apart for the accelerator.
+    """
     (value, weights), strides = node.input_values(), node.get_attributes()["strides"]
     if max(strides) <= _LONGEST_STRIDE or not _is_unpadded(node) or shape(weights)[2:] != strides:
         return None
@@ -76,8 +79,11 @@ def patches_as_channels(node: Node) -> Any:
 
 @late_rule("Convolution")
 def channels_in_parts(node: Node) -> Any:
-    """A tile has all of a result's channels. If they are too many for that, each part of them gets a convolution."""
-    value, given = node.input_values()
+    """Convolution(x, w) -> Concat(Convolution(x, w1), Convolution(x, w2), ...), for a 1x1 kernel
+
+    A tile has all of a result's channels, and here they are too many for one.
+    """
+    value, weights = node.input_values()
     if not is_pointwise(node):
         return None
     _, channels, height, width = shape(node)
@@ -85,22 +91,27 @@ def channels_in_parts(node: Node) -> Any:
     if not _FEWEST_CHANNELS <= most < channels or (height > 1 and width >= _WIDTH_TO_TILE):
         return None
     size = line_of(math.ceil(channels / math.ceil(channels / (most - most % _ALIGNMENT))))
-    kernels = np.split(given.get_node().get_data(), range(size, channels, size))
+    kernels = np.split(weights.get_node().get_data(), range(size, channels, size))
     return settled(ops.concat([older(node, 1, [value, like(value, kernel)]) for kernel in kernels], 1))
 
 
 @late_rule("Add", *_ACTIVATIONS)
 def into_the_parts(node: Node) -> Any:
-    """A bias and an activation go with each of those parts, which they then read from on-chip memory."""
+    """f(Concat(a, b, ...)) -> Concat(f(a), f(b), ...), for a bias or an activation after `channels_in_parts`
+
+    Each then reads its part from on-chip memory.
+    """
     value, *others = node.input_values()
     if not (whole := producer(value, "Concat")) or not is_settled(whole) or len(consumers(value)) > 1:
         return None
     biases = [bias for bias in map(known, others) if bias is not None and bias.shape == (1, shape(value)[1], 1, 1)]
     if len(biases) < len(others):
         return None
-    ends = np.cumsum([shape(own)[1] for own in whole.input_values()])[:-1]
-    operands = zip(whole.input_values(), *([like(value, own) for own in np.split(bias, ends, 1)] for bias in biases))
-    return settled(ops.concat([older(node, opset_of(node), own) for own in operands], 1))
+    ends = np.cumsum([shape(piece)[1] for piece in whole.input_values()])[:-1]
+    operands = zip(
+        whole.input_values(), *([like(value, section) for section in np.split(bias, ends, 1)] for bias in biases)
+    )
+    return settled(ops.concat([older(node, opset_of(node), inputs) for inputs in operands], 1))
 
 
 def is_bias(node: Node) -> bool:
@@ -110,7 +121,9 @@ def is_bias(node: Node) -> bool:
 
 @late_rule("Convolution", "Add")
 def long_line_folded(node: Node) -> Any:
-    """Tokens whose number has no fit divisor, as ViT's 197, are one line. Its tiles would be copied in and out.
+    """Convolution(line, w) + bias -> unfold(Convolution(fold(Concat(line, zeros)), w) + bias), for a 1x1 kernel
+
+    Tokens whose number has no fit divisor, as ViT's 197, are one line. Its tiles would be copied in and out.
 
     With a few zeros it folds into a picture whose lines need no padding.
     """
@@ -123,7 +136,7 @@ def long_line_folded(node: Node) -> Any:
         return None
     if (len(readers) == 1 and is_bias(readers[0])) != (node.get_type_name() == "Add"):
         return None  # A bias stays next to its convolution, where the accelerator adds it.
-    width = min(_FOLDS, key=lambda own: -count % own)
+    width = min(_FOLDS, key=lambda fold: -count % fold)
     zeros = like(value, np.zeros([1, depth, 1, -count % width]))
     whole = shared(value, "folded", lambda: ops.concat([value, zeros], 3)) if count % width else value
     result = named_after(

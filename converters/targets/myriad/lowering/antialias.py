@@ -1,4 +1,4 @@
-"""ONNX's antialiased Resize. The IR keeps the flag, and OpenVINO ignores it in the modes that ONNX leads to."""
+"""Lower ONNX's antialiased Resize. The IR keeps the flag, and OpenVINO ignores it in the modes that ONNX leads to."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .toolkit import along, known, opset_of, rule, shape
 
 
 def _centres(placing: str, size: int, count: int, scale: float) -> Array:
-    """Where each of `count` outputs lies in the input."""
+    """Return where each of `count` outputs lies in the input."""
     places = np.arange(count, dtype=np.float64)
     if count == 1 and placing in ("align_corners", "pytorch_half_pixel"):
         return places
@@ -24,7 +24,7 @@ def _centres(placing: str, size: int, count: int, scale: float) -> Array:
 
 
 def _matrix(attributes: dict[str, Any], size: int, count: int, scale: float) -> Array:
-    """The filter is widened as much as the picture shrinks, and the edges repeat."""
+    """Return the resize along one axis. Its filter is widened as much as the picture shrinks, and the edges repeat."""
     centres, narrowing = _centres(attributes["coordinate_transformation_mode"], size, count, scale), min(scale, 1)
     reach = math.ceil(2 / narrowing) + 1
     places = np.arange(-reach, size + reach)
@@ -39,6 +39,7 @@ def _matrix(attributes: dict[str, Any], size: int, count: int, scale: float) -> 
 
 @rule("Interpolate")
 def antialiased(node: Node) -> Any:
+    """Interpolate(x, antialias) -> x @ matrix along each resized axis, if any axis shrinks"""
     value, attributes = node.input_value(0), node.get_attributes()
     if opset_of(node) != 11 or not attributes["antialias"] or attributes["mode"] not in ("linear_onnx", "cubic"):
         return None
@@ -48,7 +49,8 @@ def antialiased(node: Node) -> Any:
         return None
     by_scale = attributes["shape_calculation_mode"] == "scales"
     scales = {
-        axis % len(before): own if by_scale else own / before[axis] for axis, own in zip(axes.tolist(), target.tolist())
+        axis % len(before): goal if by_scale else goal / before[axis]
+        for axis, goal in zip(axes.tolist(), target.tolist())
     }
     if min(scales.values()) >= 1:
         return None

@@ -1,4 +1,4 @@
-"""Recognises boxes that are moved apart by class, so that one suppression serves all classes.
+"""Recognise boxes that are moved apart by class, so that one suppression serves all classes.
 
 torchvision and Ultralytics export it so. In FP16 the offset takes most digits of a box, so it has to be undone.
 """
@@ -20,9 +20,9 @@ _PICKS = (*_VIEWS, "Broadcast", "Gather", "GatherElements", "GatherND", "Slice",
 class Offsets(NamedTuple):
     boxes: Output
     labels: Output
-    """An integer for each box."""
+    """The class of each box, as an integer."""
     classes: int | None
-    """None if the graph does not show how many."""
+    """The number of classes, or None if the graph does not show it."""
 
 
 def _size(value: Output) -> int:
@@ -30,7 +30,7 @@ def _size(value: Output) -> int:
 
 
 def _viewed(value: Output) -> Output:
-    """The first tensor with these very values."""
+    """Return the first tensor with these very values."""
     while node := producer(value, *_VIEWS, "Slice"):
         source = node.input_value(0)
         steps = known(node.input_value(3)) if node.get_type_name() == "Slice" else 1
@@ -41,10 +41,10 @@ def _viewed(value: Output) -> Output:
 
 
 def _unscaled(value: Output, *, fixed: bool = False) -> Output | None:
-    """The other factor of a product with a single number."""
+    """Return the other factor of a product with a single number."""
     node = producer(_viewed(value), "Multiply", "Divide")
     pairs = [node.input_values()] if node else []
-    for other, factor in pairs + [own[::-1] for own in pairs if node and node.get_type_name() == "Multiply"]:
+    for other, factor in pairs + [pair[::-1] for pair in pairs if node and node.get_type_name() == "Multiply"]:
         if _size(factor) == 1 and (not fixed or ((number := known(factor)) is not None and number.item() > 0)):
             return other
     return None
@@ -65,7 +65,7 @@ def _classes(labels: Output) -> int | None:
     if (node := producer(labels, "TopK")) and labels.get_index():
         return shape(node.input_value(0))[int(node.get_attributes()["axis"])]
     if node := producer(labels, "Concat"):
-        counts = [_classes(own) for own in node.input_values()]
+        counts = [_classes(piece) for piece in node.input_values()]
         return None if None in counts else max(filter(None, counts))
     if (node := producer(labels, "FloorMod")) and (divisor := known(node.input_value(1))) is not None:
         return int(divisor.max()) if divisor.min() > 0 else None
@@ -74,7 +74,7 @@ def _classes(labels: Output) -> int | None:
 
 
 def find(boxes: Output) -> Offsets | None:
-    """Overlaps do not depend on the scale, so a factor that makes room for the offsets goes too."""
+    """Find the boxes and labels in `boxes + labels * offset`. A factor on the boxes goes too, as overlaps ignore it."""
     count = _size(boxes) // 4
     total = producer(_viewed(boxes), "Add")
     for plain, offsets in (total.input_values(), total.input_values()[::-1]) if total else ():

@@ -1,4 +1,4 @@
-"""What depends on no input. The compiler fails on a constant layer that it cannot compute, and on a model of such."""
+"""Handle what depends on no input. The compiler fails on constant layers that it cannot compute, and on such outputs."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def _is_constant(node: Node) -> bool:
 
 @functools.cache
 def _core() -> Any:
-    """Its CPU plugin is held to instructions that nearly all machines have, so that they round alike."""
+    """Return a core whose CPU plugin keeps to instructions that nearly all machines have, so that they round alike."""
     os.environ.setdefault("ONEDNN_MAX_CPU_ISA", "AVX2")
     return inference.new_core()
 
@@ -38,7 +38,7 @@ def _computed(node: Node) -> Any:
 
 
 def fold_the_rest(model: Model) -> bool:
-    """Folds the layers that OpenVINO's own pass leaves, on the CPU plugin. Returns whether there were any."""
+    """Fold the layers that OpenVINO's own pass leaves, on the CPU plugin. Return whether there were any."""
     changed = False
     for node in model.get_ordered_ops():
         if not _is_constant(node):
@@ -54,9 +54,9 @@ def fold_the_rest(model: Model) -> bool:
 
 
 def anchor_outputs(model: Model) -> bool:
-    """A blob's output must come from a stage. So a constant one is chosen from two of itself, by a test of an input."""
+    """Make each constant output come from a stage, as a blob's must: c -> Select(input[0] > 0, c, c)."""
     fixed = [end for end in model.get_results() if end.input_value(0).get_node().get_type_name() == "Constant"]
-    inputs = sorted(model.get_parameters(), key=lambda own: not consumers(own.output(0)))
+    inputs = sorted(model.get_parameters(), key=lambda parameter: not consumers(parameter.output(0)))
     if not fixed or not inputs:
         return False
     old = {node.get_name() for node in model.get_ordered_ops()}

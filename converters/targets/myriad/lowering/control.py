@@ -1,4 +1,4 @@
-"""Branches and loops, written out."""
+"""Write out branches and loops."""
 
 from __future__ import annotations
 
@@ -13,15 +13,15 @@ from .toolkit import evaluate, known, like, out, part, reshape, rule, shape
 
 
 def with_bodies(model: Model) -> list[Model]:
-    """It, and all of its branches and loops."""
-    found = [model]
+    """Return the model, and the bodies of all its branches and loops."""
+    models = [model]
     for node in model.get_ordered_ops():
-        found += [own for body in bodies(node) for own in with_bodies(body)]
-    return found
+        models += [nested for body in bodies(node) for nested in with_bodies(body)]
+    return models
 
 
 def _inline(body: Model, values: dict[int, Output]) -> list[Output]:
-    """A copy of a body that reads these values in place of its parameters."""
+    """Return the results of a copy of a body that reads these values in place of its parameters."""
     copy = body.clone()
     nodes = [node for node in copy.get_ordered_ops() if node.get_type_name() != "Parameter"]
     for index, value in values.items():
@@ -45,7 +45,10 @@ def _branch(node: Node, which: int) -> list[Output]:
 
 @rule("If")
 def branch(node: Node) -> Any:
-    """Where the data decides, both branches run, and one's results are chosen."""
+    """If(c, then, else) -> the branch that a constant c picks, or else Select(c, then(), else())
+
+    Where the data decides, both branches run, and one's results are chosen.
+    """
     if (condition := known(node.input_value(0))) is not None:
         return _branch(node, 0 if condition.flat[0] else 1)
     if any(value.get_partial_shape().is_dynamic for value in (*node.input_values(), *node.outputs())):
@@ -60,6 +63,7 @@ def _truth(value: Output) -> bool | None:
 
 @rule("Loop", "TensorIterator")
 def loop(node: Node) -> Any:
+    """Loop(body, x), TensorIterator(body, x) -> body(body(... body(x))), if constants give the number of rounds"""
     if any(value.get_partial_shape().is_dynamic for value in node.input_values()):
         return None
     body, inputs = node.get_function(), node.get_input_descriptions()

@@ -1,4 +1,4 @@
-"""Convolutions, plain and transposed. The compiler is sure only of those over two axes."""
+"""Lower convolutions, plain and transposed. The compiler is sure only of those over two axes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _EVERY = ("Convolution", "GroupConvolution", *TRANSPOSED)
 
 
 def explicit(node: Node, port: int = 1) -> dict[str, Any]:
-    """The attributes, with the padding that the sizes imply. `port` has the weights."""
+    """Return the attributes, with the padding that the sizes imply. `port` has the weights."""
     attributes, transposed = node.get_attributes(), node.get_type_name() in TRANSPOSED
     before, after = shape(node.input_value(0))[2:], shape(node)[2:]
     kernel = shape(node.input_value(port))[-len(before) :]
@@ -30,6 +30,7 @@ def explicit(node: Node, port: int = 1) -> dict[str, Any]:
 
 @rule(*_EVERY)
 def one_dimensional_convolution(node: Node) -> Any:
+    """Convolution(x[N, C, W], w) -> Convolution(x[N, C, 1, W], w with a height of 1)"""
     if len(shape(node)) != 3:
         return None
     attributes = explicit(node) if node.get_input_size() > 2 else node.get_attributes()
@@ -41,7 +42,10 @@ def one_dimensional_convolution(node: Node) -> Any:
 
 @rule(*_EVERY)
 def three_dimensional_convolution(node: Node) -> Any:
-    """Each plane of the result is an item of a batch, whose channels are the planes that it reads."""
+    """Convolution(x[N, C, D, H, W], w) -> Convolution(x[N * planes, C * taps, H, W], w)
+
+    Each plane of the result is an item of a batch, whose channels are the planes that it reads.
+    """
     value, weights = node.input_values()[:2]
     if len(shape(node)) != 5:
         return None
@@ -61,7 +65,7 @@ def three_dimensional_convolution(node: Node) -> Any:
         value = ops.concat([value, like(value, np.zeros([batch, channels, 1, height, width]))], 2)
     read = take(value, 2, np.where(outside, depth, sources).reshape(-1).tolist())
     read = transpose(reshape(read, [batch, channels, planes, taps * height * width]), [0, 2, 1, 3])
-    flat = {name: own[1:] for name, own in attributes.items() if isinstance(own, list)}
+    flat = {name: setting[1:] for name, setting in attributes.items() if isinstance(setting, list)}
     inputs = [reshape(read, [batch * planes, channels * taps, height, width]), weights]
     result = older(node, 1, inputs, auto_pad="explicit", **flat)
     return transpose(reshape(result, [batch, planes, *shape(result)[1:]]), [0, 2, 1, 3, 4])
@@ -74,9 +78,9 @@ def _padded(value: Any, attributes: dict[str, Any]) -> Any:
 
 @late_rule("Convolution", "GroupConvolution")
 def computed_kernel(node: Node) -> Any:
-    """The compiler takes only constant weights. With others, as in a tracker's correlation, it is a matrix product.
+    """Convolution(x, w) -> MatMul(w, the windows of x), for computed weights or integers
 
-    So it is for integers.
+    The compiler takes only constant, real weights. A tracker's correlation has computed ones.
     """
     value, weights = node.input_values()
     if len(shape(node)) != 4 or (is_real(node) and weights.get_node().get_type_name() == "Constant"):
@@ -96,20 +100,28 @@ def computed_kernel(node: Node) -> Any:
 
 @late_rule("Convolution", "GroupConvolution")
 def sixteen_taps(node: Node) -> Any:
-    """The compiler halves a kernel of 1x16 for the accelerator, and each half adds the whole bias."""
-    value, given = node.input_values()
-    if len(shape(node)) != 4 or shape(given)[-2:] != [1, 16] or (weights := known(given)) is None:
+    """Convolution(x, w[1, 16]) -> Convolution(x, w[:8]) + Convolution(x shifted by 8 taps, w[8:])
+
+    The compiler halves a kernel of 1x16 for the accelerator, and each half adds the whole bias.
+    """
+    value, kernel = node.input_values()
+    if len(shape(node)) != 4 or shape(kernel)[-2:] != [1, 16] or (weights := known(kernel)) is None:
         return None
     attributes = explicit(node)
     value, apart = _padded(value, attributes), 8 * attributes["dilations"][1]
     plain, width = {**attributes, "pads_begin": [0, 0], "pads_end": [0, 0]}, shape(value)[3] - apart
     halves = zip((0, apart), np.split(weights, 2, -1))
-    return ops.add(*(older(node, 1, [part(value, 3, at, at + width), like(node, own)], **plain) for at, own in halves))
+    return ops.add(
+        *(older(node, 1, [part(value, 3, at, at + width), like(node, half)], **plain) for at, half in halves)
+    )
 
 
 @rule(*TRANSPOSED)
 def dilated_deconvolution(node: Node) -> Any:
-    """The compiler ignores the dilation, so the kernel gets its zeros written out."""
+    """Deconvolution(x, w, dilations) -> Deconvolution(x, w with zeros between its taps)
+
+    The compiler ignores the dilation.
+    """
     weights, dilations = known(node.input_value(1)), node.get_attributes()["dilations"]
     if weights is None or len(dilations) != 2 or set(dilations) == {1}:
         return None
@@ -121,7 +133,10 @@ def dilated_deconvolution(node: Node) -> Any:
 
 @rule("GroupConvolutionBackpropData")
 def grouped_deconvolution(node: Node) -> Any:
-    """The compiler deals the weights to the wrong groups, unless each has a single input."""
+    """GroupDeconvolution(x, w) -> Concat(Deconvolution(x1, w1), Deconvolution(x2, w2), ...)
+
+    The compiler deals the weights to the wrong groups, unless each has a single input.
+    """
     value, weights = node.input_values()[:2]
     groups, inputs, *rest = shape(weights)
     if groups == 1 or inputs == 1:
@@ -129,4 +144,4 @@ def grouped_deconvolution(node: Node) -> Any:
     weights = reshape(weights, [groups * inputs, *rest])
     starts = range(0, groups * inputs, inputs)
     parts = ([part(value, 1, start, start + inputs), part(weights, 0, start, start + inputs)] for start in starts)
-    return ops.concat([make("ConvolutionBackpropData", 1, own, **explicit(node)) for own in parts], 1)
+    return ops.concat([make("ConvolutionBackpropData", 1, group, **explicit(node)) for group in parts], 1)

@@ -1,4 +1,4 @@
-"""Operations of detection networks."""
+"""Lower the operations of detection networks."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ _MOST_REGIONS = 1024
 
 @rule("DetectionOutput")
 def detection_output(node: Node) -> Any:
+    """DetectionOutput-8(...) -> DetectionOutput-1(..., num_classes = scores / priors)"""
     if opset_of(node) < 8:
         return None
     priors = shape(node.input_value(2))[-1] // (4 if node.get_attributes()["normalized"] else 5)
@@ -24,7 +25,10 @@ def detection_output(node: Node) -> Any:
 
 @rule("DetectionOutput")
 def best_class_only(node: Node) -> Any:
-    """MXNet gives each box its best class alone, and keeps `top_k` in all. Whether the firmware does is not known."""
+    """DetectionOutput(scores, decrease_label_id) -> DetectionOutput(each box's best score alone), with labels less 1
+
+    MXNet gives each box its best class alone, and keeps `top_k` in all. Whether the firmware does is not known.
+    """
     (deltas, scores, *rest), attributes = node.input_values(), node.get_attributes()
     classes, most = attributes["num_classes"], attributes["top_k"]
     if not attributes["decrease_label_id"] or classes <= 2:
@@ -47,20 +51,26 @@ def _items(value: Output, axis: int = 0) -> list[Any]:
 
 @rule("Proposal")
 def proposals_by_image(node: Node) -> Any:
-    """Intel tested the stage on one image only. Rows before the closing -1 get their image's number."""
+    """Proposal(batch) -> Concat(Proposal(image 0), Proposal(image 1), ...)
+
+    Intel tested the stage on one image only. Rows before the closing -1 get their image's number.
+    """
     scores, deltas, info = node.input_values()
     if shape(scores)[0] == 1:
         return None
-    found = [older(node, opset_of(node), [*pair, info]).outputs() for pair in zip(_items(scores), _items(deltas))]
-    for image, outputs in enumerate(found[1:], 1):
+    by_image = [older(node, opset_of(node), [*pair, info]).outputs() for pair in zip(_items(scores), _items(deltas))]
+    for image, outputs in enumerate(by_image[1:], 1):
         counts = scaled(ops.cum_sum(part(outputs[0], 1, 0, 1), ops.constant(np.int64(0))), image, image)
         outputs[0] = ops.add(outputs[0], ops.multiply(counts, like(counts, np.eye(5)[0])))
-    return [ops.concat(list(own), 0) for own in zip(*found)]
+    return [ops.concat(list(pieces), 0) for pieces in zip(*by_image)]
 
 
 @rule("CTCGreedyDecoder")
 def decode_by_sequence(node: Node) -> Any:
-    """The reference that Intel's devices matched reads only the first sequence."""
+    """CTCGreedyDecoder(batch) -> Concat(CTCGreedyDecoder(sequence 0), CTCGreedyDecoder(sequence 1), ...)
+
+    The reference that Intel's devices matched reads only the first sequence.
+    """
     scores, mask = node.input_values()
     if shape(scores)[1] == 1:
         return None
@@ -68,24 +78,24 @@ def decode_by_sequence(node: Node) -> Any:
 
 
 def _places(regions: Any, axis: int, count: int) -> tuple[Any, Any]:
-    """The centres of `count` equal parts of each region along x or y, [regions, count], and the size of a part."""
+    """Return the centres of `count` equal parts of each region along x or y, [regions, count], and the size of a part."""
     start = part(regions, 1, axis, axis + 1)
     size = ops.subtract(part(regions, 1, axis + 2, axis + 3), start)
     return ops.add(start, ops.multiply(size, like(size, [(np.arange(count) + 0.5) / count]))), scaled(size, 1 / count)
 
 
 def _piecemeal(node: Node, regions: Any) -> Any:
-    """Each sample as a region of one pixel around it. If their number adapts, each bin as a region of at least that."""
+    """Pool each sample as a region of one pixel around it, or if their number adapts, each bin as one of at least that."""
     (maps, _, batches), attributes = node.input_values(), node.get_attributes()
     (count, channels, rows, columns), samples = shape(node), attributes["sampling_ratio"]
     each = max(samples, 1)
     grid = [count, rows * each, columns * each, 1]
     starts, stops, sizes = [], [], []
-    for axis, own in enumerate(([count, 1, grid[2], 1], [count, grid[1], 1, 1])):
+    for axis, form in enumerate(([count, 1, grid[2], 1], [count, grid[1], 1, 1])):
         centres, size = _places(regions, axis, grid[2 - axis])
         start = ops.subtract(centres, like(size, 0.5) if samples else scaled(ops.maximum(size, like(size, 1)), 0.5))
-        starts.append(ops.broadcast(reshape(start, own), grid))
-        stops.append(starts[-1] if samples else ops.broadcast(reshape(ops.add(start, size), own), grid))
+        starts.append(ops.broadcast(reshape(start, form), grid))
+        stops.append(starts[-1] if samples else ops.broadcast(reshape(ops.add(start, size), form), grid))
         sizes.append(size)
     pieces = reshape(ops.concat(starts + stops, 3), [math.prod(grid), 4])
     images = take(batches, 0, np.repeat(range(count), grid[1] * grid[2]).tolist())
@@ -104,7 +114,10 @@ def _piecemeal(node: Node, regions: Any) -> Any:
 
 @rule("ROIAlign")
 def roi_align(node: Node) -> Any:
-    """The old form has only asymmetric coordinates, and widens every region to a pixel."""
+    """ROIAlign-9(maps, regions) -> ROIAlign-3(maps, regions * scale + shift), sample by sample if a region may be small
+
+    The old form has only asymmetric coordinates, and widens every region to a pixel.
+    """
     if opset_of(node) < 9:
         return None
     (maps, regions, batches), attributes = node.input_values(), node.get_attributes()
@@ -127,12 +140,15 @@ def _pooling(node: Node, maps: Any, regions: Any, bins: list[int]) -> Node:
 
 @rule("ROIPooling", "PSROIPooling")
 def pool_by_image(node: Node) -> Any:
-    """Intel tested these stages on one image only. So each image pools every region, and the right one is chosen."""
+    """Pool(batch, regions) -> Select(the region's image == i, Pool(image i, regions), ...)
+
+    Intel tested these stages on one image only.
+    """
     maps, regions = node.input_values()
     if shape(maps)[0] == 1:
         return None
     images, on_first = reshape(part(regions, 1, 0, 1), [shape(node)[0], 1, 1, 1]), scaled(regions, [0, 1, 1, 1, 1])
-    result, *others = (_pooling(node, own, on_first, shape(node)[2:]) for own in _items(maps))
+    result, *others = (_pooling(node, item, on_first, shape(node)[2:]) for item in _items(maps))
     for image, pooled in enumerate(others, 1):
         result = ops.select(ops.equal(images, like(images, image)), pooled, result)
     return result
@@ -140,17 +156,23 @@ def pool_by_image(node: Node) -> Any:
 
 @rule("ROIPooling")
 def regions_in_parts(node: Node) -> Any:
-    """The firmware takes only so many at once."""
+    """ROIPooling(maps, regions) -> Concat(ROIPooling(maps, regions[:1024]), ...)
+
+    The firmware takes only so many at once.
+    """
     maps, regions = node.input_values()
     if (count := shape(regions)[0]) <= _MOST_REGIONS:
         return None
     parts = (part(regions, 0, start, start + _MOST_REGIONS) for start in range(0, count, _MOST_REGIONS))
-    return ops.concat([_pooling(node, maps, own, shape(node)[2:]) for own in parts], 0)
+    return ops.concat([_pooling(node, maps, batch, shape(node)[2:]) for batch in parts], 0)
 
 
 @rule("ROIPooling")
 def single_bilinear_bin(node: Node) -> Any:
-    """A single bin samples the centre, which Intel did not test. It is also the second of three."""
+    """ROIPooling(bilinear, 1 bin) -> ROIPooling(bilinear, 3 bins)[1]
+
+    A single bin samples the centre, which Intel did not test.
+    """
     bins = shape(node)[2:]
     if node.get_attributes()["method"] != "bilinear" or min(bins) > 1:
         return None
@@ -162,7 +184,10 @@ def single_bilinear_bin(node: Node) -> Any:
 
 @rule("ROIPooling", "PSROIPooling")
 def roi_pooling(node: Node) -> Any:
-    """The firmware's maximum never reads a map's last row or column, so the map gets a copy of each."""
+    """ROIPooling(maps, max) -> ROIPooling(Pad(maps, edge), max)
+
+    The firmware's maximum never reads a map's last row or column. A PSROIPooling that interpolates is refused.
+    """
     maps, regions = node.input_values()
     if node.get_attributes().get("mode", "average") != "average":
         raise InterpolatingPooling(node.get_friendly_name())
@@ -175,7 +200,10 @@ def roi_pooling(node: Node) -> Any:
 
 @rule("ExperimentalDetectronPriorGridGenerator")
 def prior_grid(node: Node) -> Any:
-    """The compiler cannot read this operation's attributes, and the grid depends on nothing but shapes."""
+    """PriorGridGenerator(priors, maps, image) -> priors + the centres of the cells, as a constant
+
+    The compiler cannot read this operation's attributes, and the grid depends on nothing but shapes.
+    """
     (priors, maps, image), attributes = node.input_values(), node.get_attributes()
     height, width = attributes["h"] or shape(maps)[2], attributes["w"] or shape(maps)[3]
     if [height, width] != shape(maps)[2:]:

@@ -1,4 +1,4 @@
-"""Normalisation that is spelt out, and other roots of a sum of squares.
+"""Lower normalisation that is spelt out, and other roots of a sum of squares.
 
 In FP16 a square overflows from 256 and vanishes under 0.0002, and an epsilon under 0.00006 becomes zero. So no square
 of an activation may be stored.
@@ -18,7 +18,7 @@ from ....graphs.api import Node, Output, ops
 from .toolkit import consumers, is_real, known, like, make, producer, reshape, rule, same, scaled, shape
 
 SMALLEST = 2.0**-14
-"""The compiler makes a constant under this zero."""
+"""The least constant that the compiler does not make zero."""
 _NEGLIGIBLE = 1e-5  # Beside a deviation or a length that FP16 can hold.
 _DEPTH = 8
 _PRODUCTS = ("Multiply", "Divide")
@@ -26,7 +26,7 @@ _VIEWS = ("Reshape", "Squeeze", "Unsqueeze")
 
 
 class Spread(NamedTuple):
-    """`epsilon` plus `weight` times the mean of the squares of a tensor, which may be centred first."""
+    """A spread is `epsilon` plus `weight` times the mean of the squares of a tensor, which may be centred first."""
 
     of: Output
     axes: list[int]
@@ -43,7 +43,7 @@ def count_of(value: Output, axes: list[int]) -> int:
 
 
 def _lines_up(reduced: Output, of: Output, axes: list[int]) -> bool:
-    """Whether broadcasting brings each value of a reduction back to the values that it was made of."""
+    """Tell whether broadcasting brings each value of a reduction back to the values that it was made of."""
     kept = [1 if axis in axes else size for axis, size in enumerate(shape(of))]
     return [1] * (len(kept) - len(shape(reduced))) + shape(reduced) == kept
 
@@ -59,16 +59,16 @@ def number(value: Output) -> float | None:
 
 
 def with_number(value: Output, kind: str) -> tuple[Output, float] | None:
-    """The operands of an operation between a tensor and a number, in whichever order it has them."""
+    """Return the operands of an operation between a tensor and a number, in whichever order it has them."""
     node = producer(value, kind)
     for tensor, other in (node.input_values(), node.input_values()[::-1]) if node else ():
-        if (found := number(other)) is not None:
-            return tensor, found
+        if (constant := number(other)) is not None:
+            return tensor, constant
     return None
 
 
 def _multiple(value: Output) -> tuple[Output, float] | None:
-    """What `value` is a positive multiple of, value for value, and the factor. That of a view is 1."""
+    """Return what `value` is a positive multiple of, value for value, and the factor. That of a view is 1."""
     node = value.get_node()
     if node.get_type_name() in _VIEWS and node.get_input_partial_shape(0).is_static:
         return node.input_value(0), 1
@@ -91,7 +91,7 @@ def _square_of(value: Output) -> Output | None:
 
 
 def difference_of(value: Output) -> tuple[Output, Output] | None:
-    """Converters write a subtraction as a sum with a product by -1."""
+    """Return the operands of a subtraction, which converters may write as a sum with a product by -1."""
     if node := producer(value, "Subtract"):
         return node.input_value(0), node.input_value(1)
     node = producer(value, "Add")
@@ -139,20 +139,20 @@ def _spread(value: Output, depth: int = _DEPTH) -> Spread | None:
     if total := producer(value, "ReduceMean", "ReduceSum"):
         if gaps := producer(total.input_value(0), "SquaredDifference"):
             left, right = gaps.input_values()
-            found = _squares(total, left)
-            centred = found and _is_mean(right, left, found.axes) and _lines_up(right, left, found.axes)
-            return found._replace(of=left, centred=True) if found and centred else None
+            spread = _squares(total, left)
+            centred = spread and _is_mean(right, left, spread.axes) and _lines_up(right, left, spread.axes)
+            return spread._replace(of=left, centred=True) if spread and centred else None
         return _squares(total, _square_of(total.input_value(0)))
     if depth and (terms := difference_of(value)) and (mean := _square_of(terms[1])) is not None:
-        found = _spread(terms[0], depth - 1)  # The mean of the squares, less the square of the mean.
-        plain = found and math.isclose(found.weight, 1, rel_tol=1e-3) and not found.centred
-        if found and plain and shape(mean) == shape(terms[0]) and _is_mean(mean, found.of, found.axes):
-            return found._replace(centred=True)
+        spread = _spread(terms[0], depth - 1)  # The mean of the squares, less the square of the mean.
+        plain = spread and math.isclose(spread.weight, 1, rel_tol=1e-3) and not spread.centred
+        if spread and plain and shape(mean) == shape(terms[0]) and _is_mean(mean, spread.of, spread.axes):
+            return spread._replace(centred=True)
     return None
 
 
 def _floored(value: Output) -> tuple[Output, float] | None:
-    """What a floor that is next to nothing is applied to, and that floor."""
+    """Return what a floor that is next to nothing is applied to, and that floor."""
     node = value.get_node()
     if node.get_type_name() == "Clamp" and node.get_attributes()["max"] >= HALF_MAX:
         pair: tuple[Output, float] | None = node.input_value(0), node.get_attributes()["min"]
@@ -164,7 +164,7 @@ def _floored(value: Output) -> tuple[Output, float] | None:
 
 
 def _root(value: Output, power: float) -> Spread | None:
-    """The spread whose root divides, if `value` to this power is that."""
+    """Return the spread whose root divides, if `value` to this power is that."""
     if (exponent := _exponent(value)) is not None and exponent * power == -0.5:
         return _spread(value.get_node().input_value(0))
     if pair := _multiple(value):
@@ -181,7 +181,7 @@ def _root(value: Output, power: float) -> Spread | None:
 
 
 def _factors(value: Output, whole: Any, power: int = 1, depth: int = 3) -> Iterator[tuple[Output, int]]:
-    """A product as its factors and their powers, 1 or -1. What `whole` accepts is not taken apart."""
+    """Yield a product's factors and their powers, 1 or -1. What `whole` accepts is not taken apart."""
     node = value.get_node()
     if not depth or whole(value) or not (node.get_type_name() in _PRODUCTS or _exponent(value) == -1):
         yield value, power
@@ -193,7 +193,7 @@ def _factors(value: Output, whole: Any, power: int = 1, depth: int = 3) -> Itera
 
 
 def _normalisation(node: Node) -> tuple[Spread, list[tuple[Output, int]]] | None:
-    """Recognises a tensor over the root of its own spread, and gives that spread and the further factors."""
+    """Recognise a tensor over the root of its own spread, and return that spread and the further factors."""
     if node.get_type_name() not in _PRODUCTS or not is_real(node) or node.get_output_partial_shape(0).is_dynamic:
         return None
     for divisor, power in _factors(node.output(0), lambda _: False):
@@ -208,8 +208,10 @@ def _normalisation(node: Node) -> tuple[Spread, list[tuple[Output, int]]] | None
             return raw is not None and same(raw, spread.of)
 
         factors = list(_factors(node.output(0), is_dividend))
-        dividends = [index for index, (value, own) in enumerate(factors) if own == 1 and is_dividend(value)]
-        divisors = [index for index, (value, own) in enumerate(factors) if own == power and same(value, divisor)]
+        dividends = [index for index, (value, exponent) in enumerate(factors) if exponent == 1 and is_dividend(value)]
+        divisors = [
+            index for index, (value, exponent) in enumerate(factors) if exponent == power and same(value, divisor)
+        ]
         if dividends and divisors:
             return spread, [factor for index, factor in enumerate(factors) if index not in (dividends[0], divisors[0])]
     return None
@@ -217,10 +219,13 @@ def _normalisation(node: Node) -> tuple[Spread, list[tuple[Output, int]]] | None
 
 @rule(*_PRODUCTS)
 def spelt_out_normalisation(node: Node) -> Any:
-    """LayerNorm, RMSNorm and unit length, as single operations whose stages sum in FP32."""
-    if not (found := _normalisation(node)):
+    """(x - mean(x)) / sqrt(var(x) + eps) -> MVN(x), and x / sqrt(k * sum(x^2) + eps) -> NormalizeL2(x) / sqrt(k)
+
+    The stages of these operations sum in FP32.
+    """
+    if not (match := _normalisation(node)):
         return None
-    (value, axes, weight, centred, epsilon), factors = found
+    (value, axes, weight, centred, epsilon), factors = match
     weight /= 1 if centred else count_of(value, axes)
     epsilon, gain = epsilon / weight, weight**-0.5
     if centred:
@@ -235,7 +240,7 @@ def spelt_out_normalisation(node: Node) -> Any:
 
 
 def _normalises(value: Output, depth: int = _DEPTH) -> bool:
-    """Whether the rule above is about to take this root."""
+    """Tell whether `spelt_out_normalisation` is about to take this root."""
     return any(
         _normalisation(user) or (depth and user.get_output_size() == 1 and _normalises(user.output(0), depth - 1))
         for user in consumers(value)
@@ -244,7 +249,7 @@ def _normalises(value: Output, depth: int = _DEPTH) -> bool:
 
 
 def root_of(spread: Spread) -> Node:
-    """Squares the values in units of the largest, and keeps the axes."""
+    """Return the root of a spread, with its axes kept. The values are squared in units of the largest."""
     value, axes = spread.of, spread.axes
     if spread.centred:
         value = make("MVN", 6, [value, axes], eps=1e-8, normalize_variance=False, eps_mode="inside_sqrt")
@@ -264,7 +269,10 @@ def root_of(spread: Spread) -> Node:
 
 @rule("Sqrt", "Power", "ReduceL2")
 def root_of_squares(node: Node) -> Any:
-    """Any other use of such a root. This also keeps the compiler from fusing it into a wrong normalisation."""
+    """sqrt(k * mean(x^2) + eps) -> m * sqrt(k * mean((x / m)^2) + eps / m^2), with m = max(|x|)
+
+    This takes any such root that does not normalise, and keeps the compiler from fusing it into a wrong normalisation.
+    """
     value, power = node.output(0), _exponent(node.output(0))
     if not is_real(value) or "in_units" in node.get_rt_info() or (node.get_type_name(), power) == ("Power", None):
         return None

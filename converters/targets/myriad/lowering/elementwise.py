@@ -1,4 +1,4 @@
-"""Activations, comparisons and other element-by-element operations."""
+"""Lower activations, comparisons and other element-by-element operations."""
 
 from __future__ import annotations
 
@@ -27,18 +27,20 @@ from .toolkit import (
 )
 
 _LEAST_LEAK = 2.0**-5
-"""Divided by the compiler's largest gain, 512, it is the smallest normal number of FP16."""
+"""The least leak that, divided by the compiler's largest gain of 512, is still a normal number of FP16."""
 _LOG_SLOPE, _LOG_POWER = 0.795, -0.6263
 """From 0 to 1, log(1 + t) is t * (1 + slope * t) ** power, to within 0.015% of itself."""
 
 
 @rule("Identity")
 def identity(node: Node) -> Any:
+    """Identity(x) -> x"""
     return node.input_value(0)
 
 
 @rule("Convert")
 def convert(node: Node) -> Any:
+    """Convert(x, its own type) -> x, and Convert(x, boolean) -> x != 0"""
     source = node.input_value(0)
     if source.get_element_type() == node.get_element_type():
         return source
@@ -49,27 +51,32 @@ def convert(node: Node) -> Any:
 
 @rule("ConvertLike")
 def convert_like(node: Node) -> Any:
+    """ConvertLike(x, y) -> Convert(x, the type of y)"""
     return ops.convert(node.input_value(0), node.get_element_type())
 
 
 @rule("ConvertPromoteTypes")
 def convert_promote_types(node: Node) -> Any:
+    """ConvertPromoteTypes(x, y) -> Convert(x, their common type), Convert(y, their common type)"""
     return [ops.convert(value, node.get_output_element_type(0)) for value in node.input_values()]
 
 
 @rule("HardSigmoid")
 def hard_sigmoid(node: Node) -> Any:
+    """HardSigmoid(x, alpha, beta) -> Clamp(alpha * x + beta, 0, 1)"""
     value, alpha, beta = node.input_values()
     return ops.clamp(ops.add(ops.multiply(value, alpha), beta), 0, 1)
 
 
 @rule("HSigmoid")
 def h_sigmoid(node: Node) -> Any:
+    """HSigmoid(x) -> Clamp(x / 6 + 1 / 2, 0, 1)"""
     return ops.clamp(scaled(node.input_value(0), 1 / 6, 0.5), 0, 1)
 
 
 @rule("Gelu")
 def gelu(node: Node) -> Any:
+    """Gelu-7(x, erf) -> Gelu-2(x), and Gelu-7(x, tanh) -> x * Sigmoid(2 * sqrt(2 / pi) * (x + 0.044715 * x^3))"""
     value, mode = node.input_value(0), node.get_attributes().get("approximation_mode")
     if mode is None:
         return None
@@ -84,13 +91,17 @@ def gelu(node: Node) -> Any:
 
 @rule("Swish")
 def swish(node: Node) -> Any:
+    """Swish(x, beta) -> x * Sigmoid(beta * x)"""
     value, *beta = node.input_values()
     return ops.multiply(value, ops.sigmoid(ops.multiply(value, beta[0]))) if beta else None
 
 
 @rule("Multiply")
 def mish(node: Node) -> Any:
-    """The compiler would fuse it too, but not once its SoftPlus is spelt out."""
+    """x * Tanh(SoftPlus(x)) -> Mish(x)
+
+    The compiler would fuse it too, but not once its SoftPlus is spelt out.
+    """
     for value, gate in (node.input_values(), node.input_values()[::-1]):
         soft = (tanh := producer(gate, "Tanh")) and producer(tanh.input_value(0), "SoftPlus")
         if soft and same(soft.input_value(0), value):
@@ -100,7 +111,10 @@ def mish(node: Node) -> Any:
 
 @rule("Log")
 def spelt_soft_plus(node: Node) -> Any:
-    """The compiler would make its own stage of it."""
+    """Log(1 + Exp(x)) -> SoftPlus(x)
+
+    The compiler would make its own stage of it, which `soft_plus` avoids.
+    """
     pair = with_number(node.input_value(0), "Add")
     power = pair and pair[1] == 1 and producer(pair[0], "Exp")
     return reshape(ops.softplus(power.input_value(0)), shape(node)) if power else None
@@ -108,7 +122,10 @@ def spelt_soft_plus(node: Node) -> Any:
 
 @late_rule("SoftPlus")
 def soft_plus(node: Node) -> Any:
-    """Intel's test of the stage failed on devices. In FP16, the logarithm of 1 + exp(x) would lose small results."""
+    """SoftPlus(x) -> max(x, 0) + t * (1 + 0.795 * t)^-0.6263, with t = exp(-|x|)
+
+    Intel's test of the stage failed on devices. The second term is log(1 + t), which in FP16 would lose small results.
+    """
     value = node.input_value(0)
     power = ops.exp(ops.minimum(value, scaled(value, -1)))
     rest = ops.multiply(power, ops.power(scaled(power, _LOG_SLOPE, 1), like(value, _LOG_POWER)))
@@ -117,7 +134,10 @@ def soft_plus(node: Node) -> Any:
 
 @late_rule("SquaredDifference")
 def broadcast_squared_difference(node: Node) -> Any:
-    """Intel's tests of the stage failed on devices where it broadcasts."""
+    """SquaredDifference(x, y) -> (x - y) * (x - y), if the shapes differ
+
+    Intel's tests of the stage failed on devices where it broadcasts.
+    """
     left, right = node.input_values()
     if shape(left) == shape(right):
         return None
@@ -127,30 +147,37 @@ def broadcast_squared_difference(node: Node) -> Any:
 
 @rule("Selu")
 def selu(node: Node) -> Any:
+    """Selu(x, alpha, lambda) -> lambda * Elu(x, alpha)"""
     value, alpha, factor = node.input_values()
     return None if (number := known(alpha)) is None else ops.multiply(ops.elu(value, float(number.flat[0])), factor)
 
 
 @rule("SoftSign")
 def soft_sign(node: Node) -> Any:
+    """SoftSign(x) -> x / (|x| + 1)"""
     value = node.input_value(0)
     return ops.divide(value, ops.add(ops.absolute(value), like(value, 1)))
 
 
 @rule("Abs")
 def absolute(node: Node) -> Any:
+    """Abs(x) -> max(x, -x), or x if it is unsigned"""
     value = node.input_value(0)
     return ops.maximum(value, scaled(value, -1)) if value.get_element_type().is_signed() else value
 
 
 @rule("ReduceL1")
 def sum_of_magnitudes(node: Node) -> Any:
-    """The compiler would spell it with Abs, which it then refuses."""
+    """ReduceL1(x) -> ReduceSum(|x|)
+
+    The compiler would spell it with Abs, which it then refuses.
+    """
     return make("ReduceSum", 1, [ops.absolute(node.input_value(0)), node.input_value(1)], **node.get_attributes())
 
 
 @rule("Sign")
 def sign(node: Node) -> Any:
+    """Sign(x) -> Select(x > 0, 1, Select(x < 0, -1, 0))"""
     value = node.input_value(0)
     zero = like(value, 0)
     return ops.select(
@@ -160,6 +187,7 @@ def sign(node: Node) -> Any:
 
 @rule("Sinh", "Cosh")
 def hyperbolic(node: Node) -> Any:
+    """Sinh(x) -> (exp(x) - exp(-x)) / 2, and Cosh(x) -> (exp(x) + exp(-x)) / 2"""
     value = node.input_value(0)
     combine = ops.subtract if node.get_type_name() == "Sinh" else ops.add
     return scaled(combine(ops.exp(value), ops.exp(scaled(value, -1))), 0.5)
@@ -167,6 +195,7 @@ def hyperbolic(node: Node) -> Any:
 
 @rule("Asinh", "Acosh")
 def inverse_hyperbolic(node: Node) -> Any:
+    """Asinh(x) -> Sign(x) * log(|x| + sqrt(x^2 + 1)), and Acosh(x) -> log(x + sqrt(x^2 - 1))"""
     value, odd = node.input_value(0), node.get_type_name() == "Asinh"
     size = ops.absolute(value) if odd else value
     result = ops.log(ops.add(size, ops.sqrt(ops.add(ops.multiply(value, value), like(value, 1 if odd else -1)))))
@@ -175,13 +204,17 @@ def inverse_hyperbolic(node: Node) -> Any:
 
 @rule("Atanh")
 def atanh(node: Node) -> Any:
+    """Atanh(x) -> log((1 + x) / (1 - x)) / 2"""
     value = node.input_value(0)
     return scaled(ops.log(ops.divide(ops.add(value, like(value, 1)), scaled(value, -1, 1))), 0.5)
 
 
 @rule("Mod")
 def remainder(node: Node) -> Any:
-    """The device has FloorMod. Spelt out with a rounded quotient, a whole multiple could leave the whole divisor."""
+    """Mod(x, y) -> Select(x < 0, -r, r), with r = FloorMod(|x|, |y|), for reals
+
+    Spelt out with a rounded quotient, a whole multiple could leave the whole divisor.
+    """
     left, right = node.input_values()
     if not is_real(left):
         return None
@@ -191,12 +224,15 @@ def remainder(node: Node) -> Any:
 
 @rule("PRelu")
 def parametric_relu(node: Node) -> Any:
-    """The compiler gives the first slopes to the channels, whatever their shape, and at rank 3 those are axis 0."""
+    """PRelu(x, s) -> PRelu(x with the axis of s as its channels, s), or else Relu(x) + s * min(x, 0)
+
+    The compiler gives the first slopes to the channels, whatever their shape, and at rank 3 those are axis 0.
+    """
     value, slope = node.input_values()
     sizes, slopes = shape(value), known(slope)
     by_channel = len(sizes) > 1 and shape(slope) == sizes[1:2]  # Then a vector is not broadcast from the end.
-    own = [1, sizes[1], *[1] * (len(sizes) - 2)] if by_channel else padded_shape(slope, len(sizes))
-    axes = [axis for axis, size in enumerate(own) if size > 1]
+    slope_shape = [1, sizes[1], *[1] * (len(sizes) - 2)] if by_channel else padded_shape(slope, len(sizes))
+    axes = [axis for axis, size in enumerate(slope_shape) if size > 1]
     if slopes is not None and is_real(node) and (slopes == slopes.flat[0]).all():
         if slopes.flat[0] >= 0:  # The accelerator holds a leak's inverse without its sign.
             return None if slopes.flat[0] else ops.relu(value)
@@ -205,12 +241,14 @@ def parametric_relu(node: Node) -> Any:
             return None
         picture = reshape(value, [math.prod(sizes[: axes[0]]), slopes.size, 1, math.prod(sizes[axes[0] + 1 :])])
         return reshape(ops.prelu(picture, like(value, slopes.reshape(1, -1, 1, 1))), sizes)
-    return ops.add(ops.relu(value), ops.multiply(ops.minimum(value, like(value, 0)), reshape(slope, own)))
+    return ops.add(ops.relu(value), ops.multiply(ops.minimum(value, like(value, 0)), reshape(slope, slope_shape)))
 
 
 @late_rule("PRelu")
 def small_leak(node: Node) -> Any:
-    """A leak whose inverse is whole goes into the accelerator's scale, which may then be too small for the compiler.
+    """PRelu(x, s) -> PRelu(x, s * (1 + 2^-12)), if s < 1 / 32 and 1 / s is whole
+
+    A leak whose inverse is whole goes into the accelerator's scale, which may then be too small for the compiler.
 
     One that differs by less than FP16 can tell keeps its own stage.
     """
@@ -222,6 +260,7 @@ def small_leak(node: Node) -> Any:
 
 @rule("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot")
 def bitwise_on_booleans(node: Node) -> Any:
+    """BitwiseAnd(x, y) -> LogicalAnd(x, y), for booleans, and likewise Or, Xor and Not"""
     if node.get_element_type() != ov.Type.boolean:
         return None
     return getattr(ops, node.get_type_name().replace("Bitwise", "logical_").lower())(*node.input_values())
@@ -229,7 +268,10 @@ def bitwise_on_booleans(node: Node) -> Any:
 
 @rule("LogicalOr", "LogicalXor")
 def logical_or(node: Node) -> Any:
-    """The plugin has these for FP16 only, and holds booleans as integers."""
+    """x or y -> not (not x and not y), and x xor y -> (x or y) and not (x and y)
+
+    The plugin has these for FP16 only, and holds booleans as integers.
+    """
     left, right = node.input_values()
     either = ops.logical_not(ops.logical_and(ops.logical_not(left), ops.logical_not(right)))
     return (
@@ -241,7 +283,10 @@ def logical_or(node: Node) -> Any:
 
 @rule("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual")
 def comparison(node: Node) -> Any:
-    """The plugin has <, > and == for FP16, and only >= for integers."""
+    """x != y -> not x == y; for reals, x <= y -> x < y or x == y; for integers, x < y -> not x >= y; and so on
+
+    The plugin has <, > and == for FP16, and only >= for integers.
+    """
     kind, (left, right) = node.get_type_name(), node.input_values()
     if kind == "NotEqual":
         return ops.logical_not(ops.equal(left, right))
@@ -260,7 +305,11 @@ def comparison(node: Node) -> Any:
 
 @rule("FakeQuantize")
 def fake_quantize(node: Node) -> Any:
-    """An empty or inverted range counts from `low` all the same, and jumps to the outer values at its ends."""
+    """FakeQuantize(x) -> Round((Clamp(x, low, high) - low) * n / (high - low)) * (out_high - out_low) / n + out_low
+
+    Here n is the number of levels less 1. An empty or inverted range counts from `low` all the same, and jumps to the
+    outer values at its ends.
+    """
     value, low, high, out_low, out_high = node.input_values()
     steps, bounds = like(value, node.get_attributes()["levels"] - 1), [known(low), known(high)]
     rising = bounds[0] is not None and bounds[1] is not None and (bounds[0] < bounds[1]).all()

@@ -1,4 +1,4 @@
-"""Fourier transforms, as products with their matrices. A complex number is a last axis of two."""
+"""Lower fourier transforms, as products with their matrices. A complex number is a last axis of two."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from .support import refuse
 from .toolkit import along, known, make, part, reshape, rule, scaled, shape, take, transpose
 
 _MOST_WEIGHTS = 1 << 25
-"""64 MiB in FP16, which is 4,096 real points or 2,048 complex ones."""
+"""The most weights in a matrix: 64 MiB in FP16, which is 4,096 real points or 2,048 complex ones."""
 _FEW_SLICES = 16
 
 
 def _units(size: int) -> Array:
-    """A row for the real and for the imaginary part of each place."""
+    """Return a row for the real and for the imaginary part of each place."""
     return np.kron(np.eye(size, dtype=np.complex64), np.array([[1], [1j]], np.complex64))
 
 
@@ -34,7 +34,7 @@ def _fits(node: Node, rows: int, columns: int) -> bool:
 
 
 def _transformed(value: Any, axis: int, matrix: Array, parts: int) -> Any:
-    """`value` ends in an axis of its numbers' parts, one or two, and the result in one of `parts`."""
+    """Transform along an axis. `value` ends in an axis of its numbers' parts, one or two, and the result in `parts`."""
     sizes = shape(value)
     order = [*(index for index in range(len(sizes) - 1) if index != axis), axis, len(sizes) - 1]
     others = [sizes[index] for index in order[:-2]]
@@ -44,11 +44,12 @@ def _transformed(value: Any, axis: int, matrix: Array, parts: int) -> Any:
 
 @rule("DFT", "IDFT", "RDFT", "IRDFT")
 def fourier_transform(node: Node) -> Any:
-    value, kind, given = node.input_value(0), node.get_type_name(), known(node.input_value(1))
-    if given is None:
+    """DFT(x) -> x @ the transform's matrix along each axis, and likewise IDFT, RDFT and IRDFT"""
+    value, kind, listed = node.input_value(0), node.get_type_name(), known(node.input_value(1))
+    if listed is None:
         return None
     value = reshape(value, [*shape(value), 1]) if kind == "RDFT" else value
-    axes = (given.reshape(-1) % (len(shape(value)) - 1)).tolist()
+    axes = (listed.reshape(-1) % (len(shape(value)) - 1)).tolist()
     real = axes[-1] if "R" in kind else None
     for axis in axes[::-1] if kind == "RDFT" else axes:
         size, points = shape(value)[axis], shape(node)[axis]
@@ -68,8 +69,8 @@ def fourier_transform(node: Node) -> Any:
 
 
 def _padded(value: Any, axis: int, before: int, after: int) -> Any:
-    """With zeros. A negative amount crops."""
-    margins = ([own * (index == axis) for index in range(len(shape(value)))] for own in (before, after))
+    """Pad an axis with zeros. A negative amount crops."""
+    margins = ([margin * (index == axis) for index in range(len(shape(value)))] for margin in (before, after))
     return make("Pad", 12, [value, *margins], pad_mode="constant") if before or after else value
 
 
@@ -78,7 +79,7 @@ def _centred(size: int, points: int) -> slice:
 
 
 def _frames(signals: Any, count: int, size: int, step: int) -> Any:
-    """[signals, count, size]. Cut into steps, a frame is a few neighbouring rows."""
+    """Return the frames, as [signals, count, size]. Cut into steps, a frame is a few neighbouring rows."""
     (batch, length), reach = shape(signals), -(-size // step)
     if reach > _FEW_SLICES:
         places = np.arange(count)[:, None] * step + np.arange(size)
@@ -91,8 +92,9 @@ def _frames(signals: Any, count: int, size: int, step: int) -> Any:
 
 @rule("STFT")
 def short_time_transform(node: Node) -> Any:
+    """STFT(x, window) -> (the frames of x * window) @ the matrix of RDFT"""
     signals, window, *numbers = node.input_values()
-    points, step = (known(own) for own in numbers)
+    points, step = (known(number) for number in numbers)
     if points is None or step is None or not _fits(node, shape(window)[0], points.item() + 2):
         return None
     points, step, length = points.item(), step.item(), shape(signals)[-1]
@@ -111,9 +113,9 @@ def short_time_transform(node: Node) -> Any:
 
 @rule("ISTFT")
 def inverse_short_time_transform(node: Node) -> Any:
-    """The frames are added where they overlap, and divided by the squares of their windows."""
+    """ISTFT(x, window) -> overlap_add((x @ the matrix of IRDFT) * window) / overlap_add(window^2)"""
     spectra, attributes = node.input_value(0), node.get_attributes()
-    weights, points, step = (known(own) for own in node.input_values()[1:4])
+    weights, points, step = (known(operand) for operand in node.input_values()[1:4])
     if weights is None or points is None or step is None or not _fits(node, points.item(), points.item() + 2):
         return None
     (*lead, bins, count, _), points, step = shape(spectra), points.item(), step.item()
@@ -122,7 +124,10 @@ def inverse_short_time_transform(node: Node) -> Any:
     matrix = np.fft.irfft(_units(bins), points) * window * (math.sqrt(points) if attributes["normalized"] else 1)
     rows = reshape(transpose(reshape(spectra, [batch, bins, count, 2]), [0, 2, 1, 3]), [batch, count, 2 * bins])
     frames = along(rows, 2, np.pad(matrix, [(0, 0), (0, reach * step - points)]))
-    pieces = (_padded(part(frames, 2, own * step, (own + 1) * step), 1, own, reach - 1 - own) for own in range(reach))
+    pieces = (
+        _padded(part(frames, 2, piece * step, (piece + 1) * step), 1, piece, reach - 1 - piece)
+        for piece in range(reach)
+    )
     total = reshape(functools.reduce(ops.add, pieces), [batch, length := (count + reach - 1) * step])
     places = np.arange(count)[:, None] * step + np.arange(points)
     squares = np.bincount(places.ravel(), np.tile(window**2, count), length)

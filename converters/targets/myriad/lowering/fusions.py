@@ -1,4 +1,4 @@
-"""Breaks up patterns that the compiler would merge into something else than they are."""
+"""Break up patterns that the compiler would merge into something else than they are."""
 
 from __future__ import annotations
 
@@ -38,7 +38,10 @@ def _number(value: Output) -> float | None:
 
 @late_rule("Pad")
 def zeros_before_pooling(node: Node) -> Any:
-    """Zeros would become the pooling's own padding, which a maximum ignores and an average may not count."""
+    """Pool(Pad(x, 0)) -> Pool(Pad(x, 1e-30)), and likewise before a ReduceMax or a deconvolution
+
+    Zeros would become the pooling's own padding, which a maximum ignores and an average may not count.
+    """
     value, users = node.input_value(0), consumers(node.output(0))
     if node.get_attributes()["pad_mode"] != "constant" or (node.get_input_size() > 3 and _number(node.input_value(3))):
         return None
@@ -59,7 +62,10 @@ def zeros_before_pooling(node: Node) -> Any:
 
 @late_rule("MaxPool")
 def pooling_of_a_batch(node: Node) -> Any:
-    """The compiler merges it into a convolution, and then fails to split that by item. So items become channels."""
+    """MaxPool(x[N, C, H, W]) -> MaxPool(x[1, N * C, H, W]), for a kernel and strides of 2x2
+
+    The compiler merges it into a convolution, and then fails to split that by item.
+    """
     value, attributes = node.input_value(0), node.get_attributes()
     if not attributes["kernel"] == attributes["strides"] == [2, 2] or node.get_output_size() > 1:
         return None
@@ -74,7 +80,9 @@ def _follows_deconvolution(value: Output) -> bool:
     while pending:
         if (node := pending.pop()).get_type_name() in TRANSPOSED:
             return True
-        sources = [own.get_node() for own in node.input_values() if own.get_node().get_type_name() != "Constant"]
+        sources = [
+            operand.get_node() for operand in node.input_values() if operand.get_node().get_type_name() != "Constant"
+        ]
         through = node.get_type_name() in _SEE_THROUGH and (len(sources) == 1 or node.get_type_name() == "Concat")
         if through and node.get_name() not in seen:
             seen.add(node.get_name())
@@ -84,14 +92,20 @@ def _follows_deconvolution(value: Output) -> bool:
 
 @late_rule("Relu")
 def relu_after_deconvolution(node: Node) -> Any:
-    """A ReLU is merged into a deconvolution for the accelerator, and lost if that then runs on the shaves."""
+    """Relu(Deconvolution(x)) -> Clamp(Deconvolution(x), 0, 65504)
+
+    A ReLU is merged into a deconvolution for the accelerator, and lost if that then runs on the shaves.
+    """
     value = node.input_value(0)
     return ops.clamp(value, 0, HALF_MAX) if _follows_deconvolution(value) else None
 
 
 @late_rule("Minimum")
 def bounds_that_are_no_clamp(node: Node) -> Any:
-    """A maximum and then a minimum become a Clamp, which takes no integers, nor bounds that cross."""
+    """min(max(x, low), high) -> max(min(x, high), min(low, high)), for integers, or if low > high
+
+    A maximum and then a minimum become a Clamp, which takes no integers, nor bounds that cross.
+    """
     for value, high in (node.input_values(), node.input_values()[::-1]):
         if (ceiling := _number(high)) is None or not (first := producer(value, "Maximum")):
             continue
@@ -103,7 +117,10 @@ def bounds_that_are_no_clamp(node: Node) -> Any:
 
 @late_rule("Add", "Subtract")
 def tiny_addend(node: Node) -> Any:
-    """The compiler takes less than 1e-5 for nothing, and drops the epsilon that keeps a divisor from zero."""
+    """x + c -> x + Clamp(x, c, c), if |c| < 1e-5
+
+    The compiler takes less than 1e-5 for nothing, and drops the epsilon that keeps a divisor from zero.
+    """
     left, right = node.input_values()
     for value, other in ((left, right), (right, left)):
         if (number := _number(other)) is not None and _SMALLEST_HALF <= abs(number) < _TAKEN_FOR_ZERO:
@@ -127,6 +144,7 @@ def _broadcasts_itself(node: Node) -> bool:
 
 @late_rule(*_BROADCASTS)
 def needless_broadcast(node: Node) -> Any:
+    """f(Broadcast(x), y) -> f(x, y), for an element-wise f that broadcasts by itself"""
     values = node.input_values()
     for index, source in enumerate(value.get_node() for value in values):
         if _is_plain_broadcast(source) and _broadcasts_itself(node) and source.get_input_partial_shape(0).is_static:
@@ -137,17 +155,23 @@ def needless_broadcast(node: Node) -> Any:
 
 @late_rule("Broadcast")
 def broadcast_as_tiling(node: Node) -> Any:
-    """If one element-wise operation can do without a broadcast, the compiler takes it from every reader."""
+    """Broadcast(x, shape) -> Tile(x, shape / the shape of x)
+
+    If one element-wise operation can do without a broadcast, the compiler takes it from every reader.
+    """
     value, sizes = node.input_value(0), shape(node)
     if not _is_plain_broadcast(node) or any(map(_broadcasts_itself, consumers(node.output(0)))):
         return None
-    own = padded_shape(value, len(sizes))
-    return make("Tile", 1, [reshape(value, own), [after // (before or 1) for before, after in zip(own, sizes)]])
+    padded = padded_shape(value, len(sizes))
+    return make("Tile", 1, [reshape(value, padded), [after // (before or 1) for before, after in zip(padded, sizes)]])
 
 
 @late_rule("Power")
 def square_before_sum(node: Node) -> Any:
-    """A division by the root of such a sum becomes a normalisation, whatever its axes and wherever its epsilon is."""
+    """ReduceSum(x^2) -> ReduceSum(x * x), and likewise ReduceMean
+
+    A division by the root of such a sum becomes a normalisation, whatever its axes and wherever its epsilon is.
+    """
     value, users = node.input_value(0), consumers(node.output(0))
     summed = any(user.get_type_name() in ("ReduceSum", "ReduceMean") for user in users)
     if not summed or _number(node.input_value(1)) != 2 or value.get_shape() != node.get_output_shape(0):
@@ -156,7 +180,7 @@ def square_before_sum(node: Node) -> Any:
 
 
 def with_constant(node: Node) -> tuple[Output, Output] | None:
-    """The tensor and the constant of a sum or a product of those."""
+    """Return the tensor and the constant of a sum or a product of those."""
     if node.get_type_name() not in ("Add", "Subtract", "Multiply", "Divide"):
         return None
     tensor, other = sorted(node.input_values(), key=lambda value: producer(value, "Constant") is not None)
@@ -164,14 +188,17 @@ def with_constant(node: Node) -> tuple[Output, Output] | None:
 
 
 def at_rank_five(node: Node) -> Any:
-    """The same, where the compiler folds it into no layer before it."""
+    """Return the same operation at rank 5, where the compiler folds it into no layer before it."""
     inputs = [reshape(value, padded_shape(value, 5)) for value in node.input_values()]
     return reshape(older(node, 1, inputs), shape(node))
 
 
 @late_rule("Multiply", "Divide")
 def factors_after_unit_length(node: Node) -> Any:
-    """The compiler gathers the constant factors that follow a NormalizeL2, and takes them for one to each channel."""
+    """NormalizeL2(x) * c -> the same product at rank 5
+
+    The compiler gathers the constant factors that follow a NormalizeL2, and takes them for one to each channel.
+    """
     if len(sizes := shape(node)) != 4 or not (pair := with_constant(node)):
         return None
     source, factors = pair

@@ -1,4 +1,4 @@
-"""A GRU's steps in few stages: the input is projected for all of them at once, and the gates share a product."""
+"""Unroll a GRU in few stages: the input is projected for all steps at once, and the gates share a product."""
 
 from __future__ import annotations
 
@@ -12,11 +12,11 @@ from .sequences import MAX_STEPS, activate, directions, joined
 from .toolkit import known, like, part, reshape, rule, shape, sliced, take, transpose
 
 _SMALL = 32
-"""Up to this size, both directions are one cell of twice the size, half of whose weights are zero."""
+"""The largest size at which both directions are one cell of twice the size, half of whose weights are zero."""
 
 
 def _side_by_side(matrices: Array) -> Array:
-    """From [directions, gates * size, inputs], one matrix whose gates and inputs each have the directions in turn."""
+    """Turn [directions, gates * size, inputs] into one matrix whose gates and inputs each have the directions in turn."""
     ways, _, inputs = matrices.shape
     return np.asarray(
         np.einsum("wgsi,wv->gwsvi", matrices.reshape(ways, 3, -1, inputs), np.eye(ways)).reshape(-1, ways * inputs)
@@ -30,31 +30,34 @@ def _projected(picture: Any, matrices: Array, bias: Array) -> Any:
 
 
 def _states(node: Node, frames: Any, state: Any, weights: Array, recurrence: Array, bias: Array) -> list[Any]:
-    """After each step. All are pictures, [1, channels, steps, batch], which need no copy around the accelerator."""
+    """Return each step's state. All are pictures, [1, channels, steps, batch], which the accelerator need not copy."""
     size, gates = shape(state)[1], bias.reshape(len(bias), 4, -1)
-    inputs, found = _projected(frames, weights, gates[:, :3]), []
+    inputs, states = _projected(frames, weights, gates[:, :3]), []
     own_bias = np.concatenate([np.zeros_like(gates[:, :2]), gates[:, 3:]], 1)
     for step in range(shape(frames)[2]):
-        given, recalled = (
+        incoming, recalled = (
             [
                 sliced(value, {1: channels, 2: range(row, row + 1)})
                 for channels in (range(2 * size), range(2 * size, 3 * size))
             ]
             for value, row in ((inputs, step), (_projected(state, recurrence, own_bias), 0))
         )
-        opened = activate(node, 0, ops.add(given[0], recalled[0]))
+        opened = activate(node, 0, ops.add(incoming[0], recalled[0]))
         update, reset = part(opened, 1, 0, size), part(opened, 1, size, 2 * size)
-        candidate = activate(node, 1, ops.add(given[1], ops.multiply(reset, recalled[1])))
-        found.append(state := ops.add(candidate, ops.multiply(update, ops.subtract(state, candidate))))
-    return found
+        candidate = activate(node, 1, ops.add(incoming[1], ops.multiply(reset, recalled[1])))
+        states.append(state := ops.add(candidate, ops.multiply(update, ops.subtract(state, candidate))))
+    return states
 
 
 @rule("GRUSequence")
 def gru_of_full_length(node: Node) -> Any:
-    """As PyTorch and Keras have it, with the reset gate after the product. Any other is unrolled cell by cell."""
+    """GRUSequence(x) -> for each step, h = n + z * (h - n), with the gates from Convolution(x, W) and Convolution(h, R)
+
+    This takes the GRU of PyTorch and Keras, with the reset gate after the product. Any other is unrolled cell by cell.
+    """
     value, hidden, *others = node.input_values()
     (batch, steps, _), size, backwards = shape(value), shape(hidden)[2], directions(node)
-    constants = [own for own in map(known, others) if own is not None]
+    constants = [array for array in map(known, others) if array is not None]
     if not (node.get_attributes()["linear_before_reset"] and 1 < steps <= MAX_STEPS and len(constants) == len(others)):
         return None
     if (constants[0] != steps).any():
@@ -68,8 +71,8 @@ def gru_of_full_length(node: Node) -> Any:
     each, outputs, last = len(backwards) if size <= _SMALL else 1, [], []
     for start in range(0, len(backwards), each):
         ways = range(start, start + each)
-        own = joined([in_time(frames, way) for way in ways], 1), part(first, 1, start * size, ways.stop * size)
-        states = _states(node, *own, *(array[start : ways.stop] for array in constants[1:]))
+        operands = joined([in_time(frames, way) for way in ways], 1), part(first, 1, start * size, ways.stop * size)
+        states = _states(node, *operands, *(array[start : ways.stop] for array in constants[1:]))
         every = joined(states, 2)
         outputs += [in_time(part(every, 1, index * size, (index + 1) * size), way) for index, way in enumerate(ways)]
         last.append(states[-1])

@@ -1,4 +1,4 @@
-"""Layers whose stages take only FP16, on integers, which FP16 holds only up to 2048."""
+"""Lower integer layers whose stages take only FP16, which holds integers only up to 2048."""
 
 from __future__ import annotations
 
@@ -28,11 +28,11 @@ from .toolkit import (
 
 _BITS = 31
 _WHOLE_IN_HALF = 2048
-"""Up to here, FP16 has every whole number."""
+"""The number up to which FP16 has every whole number."""
 
 
 def _remainder(value: Any, divisor: Any) -> Node:
-    """Of numbers that are not negative."""
+    """Return the remainder of numbers that are not negative."""
     return ops.subtract(value, ops.multiply(_quotient(value, divisor), divisor))
 
 
@@ -41,7 +41,7 @@ def _quotient(value: Any, divisor: Any) -> Node:
 
 
 def _bits(value: Any, rank: int) -> Node:
-    """[32, …], from the lowest bit to the sign. A negative number has the inverted bits of -1 less it."""
+    """Return the bits as [32, …], from the lowest to the sign. A negative number has the inverted bits of -1 less it."""
     value = reshape(ops.convert(value, np.int32), [1, *padded_shape(value, rank)])
     negative = ops.convert(ops.less(value, like(value, 0)), np.int32)
     powers = like(value, 2 ** np.arange(_BITS).reshape(-1, *[1] * rank))
@@ -51,6 +51,7 @@ def _bits(value: Any, rank: int) -> Node:
 
 @rule("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot")
 def bitwise_on_integers(node: Node) -> Any:
+    """x & y -> sum(2^i * min(bit i of x, bit i of y)), with max for Or and max - min for Xor; ~x -> -1 - x"""
     kind, sizes = node.get_type_name(), shape(node)
     if node.get_element_type() == ov.Type.boolean:
         return None
@@ -71,7 +72,10 @@ def bitwise_on_integers(node: Node) -> Any:
 
 @rule("Power")
 def integer_power(node: Node) -> Any:
-    """By repeated squaring. Only 0, 1 and -1 have a power that fits, for an exponent under 0 or over 31."""
+    """Power(x, n) -> the product of x^(2^i) over the bits i of n, for integers
+
+    Only 0, 1 and -1 have a power that fits, for an exponent under 0 or over 31.
+    """
     if is_real(node):
         return None
     base, exponent = node.input_values()
@@ -90,7 +94,7 @@ def integer_power(node: Node) -> Any:
 
 @rule("MatMul")
 def integer_product(node: Node) -> Any:
-    """Every product is written out, and then they are summed."""
+    """MatMul(a, b) -> ReduceSum(a[i, 1, k] * b[1, j, k], k), for integers"""
     if is_real(node):
         return None
     (left, right), attributes = node.input_values(), node.get_attributes()
@@ -113,12 +117,14 @@ def _first_extreme(table: Any, largest: bool) -> Node:
 
 
 def _ranking(table: Any, largest: bool) -> Node:
-    """Each element's place is the number of those that beat it, and a tie goes to the lower index."""
+    """Return each row's indices, best first. A place is the number that beat an element, and the lower index wins a
+    tie.
+    """
     count, size = shape(table)
-    own, other = reshape(table, [count, size, 1]), reshape(table, [count, 1, size])
-    own, other = (own, other) if largest else (other, own)
+    element, other = reshape(table, [count, size, 1]), reshape(table, [count, 1, size])
+    element, other = (element, other) if largest else (other, element)
     earlier = ops.constant(np.tri(size, k=-1, dtype=bool)[None])
-    beaten = ops.logical_or(ops.greater(other, own), ops.logical_and(ops.greater_equal(other, own), earlier))
+    beaten = ops.logical_or(ops.greater(other, element), ops.logical_and(ops.greater_equal(other, element), earlier))
     places = ops.reduce_sum(ops.convert(beaten, np.int32), [2], False)
     numbers = like(places, np.indices([count, size])[1])
     return make("ScatterElementsUpdate", 3, [numbers, places, numbers, like(places, 1)])
@@ -126,6 +132,7 @@ def _ranking(table: Any, largest: bool) -> Node:
 
 @rule("TopK")
 def integer_top_k(node: Node) -> Any:
+    """TopK(x, k) -> the k elements that the fewest others beat, by comparing all pairs, for integers"""
     value, attributes = node.input_value(0), node.get_attributes()
     if is_real(value):
         return None
@@ -142,24 +149,30 @@ def integer_top_k(node: Node) -> Any:
         return None
     turned = [*(sizes[index] for index in order[:-1]), most]
     return [
-        ops.convert(transpose(reshape(own, turned), np.argsort(order).tolist()), wanted.get_element_type())
-        for own, wanted in zip((ops.gather_elements(table, best, 1), best), node.outputs())
+        ops.convert(transpose(reshape(result, turned), np.argsort(order).tolist()), wanted.get_element_type())
+        for result, wanted in zip((ops.gather_elements(table, best, 1), best), node.outputs())
     ]
 
 
 @rule("ReverseSequence")
 def integer_reversal(node: Node) -> Any:
-    """A gather of the steps, each from the place that it has after the reversal. The stage has only FP16 for both."""
+    """ReverseSequence(x, n) -> Gather(x, Select(t < n, n - 1 - t, t)), for integers or over 2,048 steps
+
+    The stage has only FP16 for both the values and the lengths.
+    """
     (value, lengths), attributes = node.input_values(), node.get_attributes()
     if is_real(value) and shape(value)[attributes["seq_axis"]] <= _WHOLE_IN_HALF:
         return None
     sizes = shape(value)
     first = [attributes[name] % len(sizes) for name in ("batch_axis", "seq_axis")]
-    order, (batch, steps) = [*first, *(own for own in range(len(sizes)) if own not in first)], (sizes[i] for i in first)
+    order, (batch, steps) = (
+        [*first, *(axis for axis in range(len(sizes)) if axis not in first)],
+        (sizes[i] for i in first),
+    )
     lengths, (items, times) = reshape(ops.convert(lengths, np.int32), [batch, 1]), np.indices([batch, steps])
     inside = ops.greater(lengths, like(lengths, times))
     sources = ops.add(lengths, like(lengths, items * steps - 1 - times))
     sources = reshape(ops.select(inside, sources, like(lengths, items * steps + times)), [batch * steps])
     table = reshape(transpose(value, order), [batch * steps, math.prod(sizes) // (batch * steps)])
-    moved = reshape(make("Gather", 1, [table, sources, 0]), [sizes[own] for own in order])
+    moved = reshape(make("Gather", 1, [table, sources, 0]), [sizes[axis] for axis in order])
     return transpose(moved, np.argsort(order).tolist())

@@ -1,4 +1,4 @@
-"""Integer arithmetic. The device has 32-bit integers only, and few stages that take them."""
+"""Lower integer arithmetic. The device has 32-bit integers only, and few stages that take them."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _KEEP_BOUNDS = ("Convert", "Round", "Floor", "Ceiling", "Reshape", "Transpose")
 
 
 def _sign(value: Output) -> Output:
-    """1 or -1, and never 0."""
+    """Return 1 or -1, and never 0."""
     if (values := known(value)) is not None:
         return out(like(value, np.where(values < 0, -1, 1) if (values < 0).any() else 1))
     return out(ops.select(ops.greater_equal(value, like(value, 0)), like(value, 1), like(value, -1)))
@@ -28,7 +28,7 @@ def _times(value: Any, sign: Output) -> Output:
 
 
 def _quotient(left: Output, right: Output, floors: bool) -> Output:
-    """The blob does not say which way a division rounds, so the device is given no negative number to divide."""
+    """Divide the magnitudes and restore the sign, as the blob does not say which way a division rounds."""
     signs = _sign(left), _sign(right)
     dividend, divisor, sign = _times(left, signs[0]), _times(right, signs[1]), _times(*signs)
     if floors:
@@ -39,6 +39,7 @@ def _quotient(left: Output, right: Output, floors: bool) -> Output:
 
 @rule("Divide")
 def integer_division(node: Node) -> Any:
+    """x / y -> sign(x) * sign(y) * (|x| / |y|), for integers. To round down, a negative one adds |y| - 1 to |x|."""
     if is_real(node) or is_settled(node):
         return None
     return _quotient(node.input_value(0), node.input_value(1), node.get_attributes()["m_pythondiv"])
@@ -46,6 +47,7 @@ def integer_division(node: Node) -> Any:
 
 @rule("Mod", "FloorMod")
 def integer_remainder(node: Node) -> Any:
+    """Mod(x, y), FloorMod(x, y) -> x - (x / y) * y, for integers"""
     left, right = node.input_values()
     if is_real(node):
         return None
@@ -54,6 +56,7 @@ def integer_remainder(node: Node) -> Any:
 
 @rule("Clamp")
 def integer_clamp(node: Node) -> Any:
+    """Clamp(x, low, high) -> max(min(x, high), low), for integers"""
     value, attributes, limits = node.input_value(0), node.get_attributes(), np.iinfo(np.int32)
     if is_real(node):
         return None
@@ -63,6 +66,7 @@ def integer_clamp(node: Node) -> Any:
 
 @rule("Relu", "Negative")
 def integer_activation(node: Node) -> Any:
+    """Relu(x) -> max(x, 0), and Negative(x) -> x * -1, for integers"""
     value = node.input_value(0)
     if is_real(node):
         return None
@@ -73,7 +77,10 @@ def integer_activation(node: Node) -> Any:
 
 @rule("Tile", "Broadcast")
 def integer_repeat(node: Node) -> Any:
-    """The stage that tiles takes only FP16."""
+    """Tile(x), Broadcast(x) -> Gather(x, zeros) along an axis of 1, or else Concat(x, x, ...), for integers
+
+    The stage that tiles takes only FP16.
+    """
     value, sizes = node.input_value(0), shape(node)
     if is_real(node) or node.get_attributes().get("mode", "numpy").lower() not in ("numpy", "bidirectional"):
         return None
@@ -88,13 +95,13 @@ def integer_repeat(node: Node) -> Any:
 
 @rule("CumSum")
 def integer_running_sum(node: Node) -> Any:
-    """In terms of the plain one, which runs forwards and includes each element."""
+    """CumSum(x, exclusive) -> s - x, and CumSum(x, reverse) -> s[-1] - s + x, with s = CumSum(x), for integers"""
     value, attributes = node.input_value(0), node.get_attributes()
     if is_real(node) or not (attributes["exclusive"] or attributes["reverse"]):
         return None
-    if (given := known(node.input_value(1)) if node.get_input_size() > 1 else np.array(0)) is None:
+    if (listed := known(node.input_value(1)) if node.get_input_size() > 1 else np.array(0)) is None:
         return None
-    axis = int(given.flat[0]) % len(shape(value))
+    axis = int(listed.flat[0]) % len(shape(value))
     sums = make("CumSum", 3, [value, axis], exclusive=False, reverse=False)
     if attributes["reverse"]:
         after = ops.subtract(take(sums, axis, [shape(value)[axis] - 1]), sums)
@@ -104,32 +111,33 @@ def integer_running_sum(node: Node) -> Any:
 
 @late_rule("ReduceSum", "ReduceMean", "ReduceMax")
 def exact_reduction(node: Node) -> Any:
-    """The compiler turns a reduction over neighbouring axes into a pooling, in FP16. So one axis of 1 is added.
+    """Reduce(x, neighbouring axes) -> Reduce(x[1, 1, before, axes, after], [0, 3]), and ReduceMean -> ReduceSum / count
 
-    A sum of reals needs that too: as a mean on the accelerator, times the count, three ones make 2.998.
+    The compiler turns a reduction over neighbouring axes into a pooling, in FP16, which is wrong for integers. It is
+    for a sum of reals too: as a mean on the accelerator, times the count, three ones make 2.998.
     """
-    value, given, kind = node.input_value(0), known(node.input_value(1)), node.get_type_name()
-    if (is_real(node) and kind != "ReduceSum") or given is None or not given.size:
+    value, listed, kind = node.input_value(0), known(node.input_value(1)), node.get_type_name()
+    if (is_real(node) and kind != "ReduceSum") or listed is None or not listed.size:
         return None
     sizes = shape(value)
-    axes = sorted({int(axis) % len(sizes) for axis in given.flat})
+    axes = sorted({int(axis) % len(sizes) for axis in listed.flat})
     if kind == "ReduceMean":
         total = make("ReduceSum", 1, node.input_values(), **node.get_attributes())
         return _quotient(out(total), out(like(total, math.prod(sizes[axis] for axis in axes))), False)
     if len(axes) <= axes[-1] - axes[0]:
         return None
-    groups = [math.prod(own) for own in (sizes[: axes[0]], sizes[axes[0] : axes[-1] + 1], sizes[axes[-1] + 1 :])]
+    groups = [math.prod(group) for group in (sizes[: axes[0]], sizes[axes[0] : axes[-1] + 1], sizes[axes[-1] + 1 :])]
     return reshape(make(kind, 1, [reshape(value, [1, 1, *groups]), [0, 3]], keep_dims=True), shape(node))
 
 
 def _bounds(value: Output) -> tuple[float, float]:
-    """What is plain to see of a tensor's range, as when a model clamps its pixels before it casts them."""
+    """Return what is plain to see of a tensor's range, as when a model clamps its pixels before it casts them."""
     node, kind = value.get_node(), value.get_node().get_type_name()
-    own = value.get_element_type()
+    element_type = value.get_element_type()
     if (values := known(value)) is not None and values.size:
         return float(values.min()), float(values.max())
-    if own.get_type_name() in (*_NARROW, "boolean"):
-        limits = np.iinfo(own.to_dtype()) if own.get_type_name() in _NARROW else None
+    if element_type.get_type_name() in (*_NARROW, "boolean"):
+        limits = np.iinfo(element_type.to_dtype()) if element_type.get_type_name() in _NARROW else None
         return (limits.min, limits.max) if limits else (0, 1)
     if kind == "Clamp":
         return node.get_attributes()["min"], node.get_attributes()["max"]
@@ -143,7 +151,7 @@ def _bounds(value: Output) -> tuple[float, float]:
 
 
 def wrap_narrow(model: Model) -> None:
-    """Types of 8 and 16 bits are about to be widened, so their wrapping round is spelt out first."""
+    """Spell out how types of 8 and 16 bits wrap round, before they are widened: x -> (x - min) mod 2^bits + min."""
     for node in model.get_ordered_ops():
         if node.get_type_name() not in _OUTGROW or node.get_element_type().get_type_name() not in _NARROW:
             continue

@@ -1,4 +1,4 @@
-"""Leaves tensors in the order in which their stage wrote them, until a reader needs another.
+"""Leave tensors in the order in which their stage wrote them, until a reader needs another.
 
 A model has its tokens' channels innermost, and the accelerator outermost, so each product with weights stands between
 two transpositions. Here element-wise layers, slices, joins, softmax, normalisation and attention take their inputs as
@@ -36,9 +36,11 @@ def _key(value: Output) -> Key:
 
 
 def _is_usual(node: Node) -> bool:
-    """Whether it gives reals, and all its tensors have a fixed size that is not zero."""
+    """Tell whether it gives reals, and all its tensors have a fixed size that is not zero."""
     values = (*node.input_values(), *node.outputs())
-    return is_real(node.output(0)) and all(own.get_partial_shape().is_static and all(shape(own)) for own in values)
+    return is_real(node.output(0)) and all(
+        value.get_partial_shape().is_static and all(shape(value)) for value in values
+    )
 
 
 def _order_of(node: Node) -> list[int] | None:
@@ -47,13 +49,15 @@ def _order_of(node: Node) -> list[int] | None:
 
 
 def _transposed_by(node: Node) -> int:
-    """The compiler gives a product's left operand a transposition of its own."""
+    """Count the elements that a layer transposes. The compiler gives a product's left operand a transposition of its
+    own.
+    """
     product = node.get_type_name() == "MatMul" and node.get_attributes()["transpose_a"] and _is_usual(node)
     return math.prod(shape(node.input_value(0))) if product or _order_of(node) else 0
 
 
 def _arrives_plain(view: View | None, value: Output) -> bool:
-    """Whether the layer that computes with `value` next would find it in order."""
+    """Tell whether the layer that computes with `value` next would find it in order."""
     while view and len(readers := consumers(value)) == 1:
         if order := _order_of(readers[0]):
             view = view.transposed(shape(value), order)
@@ -64,12 +68,12 @@ def _arrives_plain(view: View | None, value: Output) -> bool:
 
 
 class _Plan:
-    """New layers beside the model's, and the inputs that would have to read them."""
+    """A plan holds new layers beside the model's, and the inputs that would have to read them."""
 
     def __init__(self) -> None:
         self.edits: list[tuple[Any, Output]] = []
         self.transposed = 0
-        """Elements, once the edits are made."""
+        """The number of elements that are transposed, once the edits are made."""
         self._views: dict[Key, View] = {}
         self._written: dict[tuple[Key, Any], Output] = {}
 
@@ -82,7 +86,7 @@ class _Plan:
         return 0 if view.is_plain or (_key(view.value), view.runs) in self._written else view.size
 
     def write(self, view: View, sizes: Sequence[int], *, ending_in_shape: bool = False) -> Output:
-        """Each order of a tensor is made once."""
+        """Return the view as a tensor of this shape. Each order of a tensor is made once."""
         self.transposed += self.cost(view)
         if view.is_plain:
             return view.written(sizes)
@@ -91,7 +95,7 @@ class _Plan:
         return out(reshape(self._written[key], sizes))
 
     def take(self, node: Node) -> list[Output]:
-        """Plans for one layer, and returns the ends of what that has added."""
+        """Plan for one layer, and return the ends of what that has added."""
         follow = _FOLLOWERS.get(kind := node.get_type_name())
         waiting = [port for port in node.inputs() if _key(port.get_source_output()) in self._views]
         if follow and (waiting or kind == "Transpose") and _is_usual(node) and (views := follow(self, node)):
@@ -99,7 +103,9 @@ class _Plan:
             return [view.value for view in views]
         self.transposed += _transposed_by(node)
         sources = (port.get_source_output() for port in waiting)
-        inputs = [self.write(self.view(own), shape(own), ending_in_shape=kind == "Convolution") for own in sources]
+        inputs = [
+            self.write(self.view(source), shape(source), ending_in_shape=kind == "Convolution") for source in sources
+        ]
         self.edits += zip(waiting, inputs)
         return inputs
 
@@ -122,7 +128,7 @@ def _transpose(plan: _Plan, node: Node) -> Views:
 
 
 def _elementwise(plan: _Plan, node: Node) -> Views:
-    """The others follow the operand whose order is the simplest, of those that are not plain."""
+    """Compute in the simplest order that an operand has, of those that are not plain."""
     values, sizes = node.input_values(), shape(node)
     constants = [known(value) for value in values]
     views = [plan.view(value) for value, constant in zip(values, constants) if constant is None]
@@ -132,30 +138,34 @@ def _elementwise(plan: _Plan, node: Node) -> Views:
         return None
     lead = min(views, key=lambda view: (view.is_plain, len(view.runs), len(shape(view.value)) != 4))
     operands: list[Any] = [
-        plan.view(value).as_stored_in(lead) if own is None else own if own.size == 1 else lead.beside(own, sizes)
-        for value, own in zip(values, constants)
+        plan.view(value).as_stored_in(lead)
+        if constant is None
+        else constant
+        if constant.size == 1
+        else lead.beside(constant, sizes)
+        for value, constant in zip(values, constants)
     ]
     if lead.is_plain or any(operand is None for operand in operands):
         return None
     inputs = [
-        plan.write(own, shape(lead.value))
-        if isinstance(own, View)
-        else like(node, own.reshape(()) if own.size == 1 else own)
-        for own in operands
+        plan.write(operand, shape(lead.value))
+        if isinstance(operand, View)
+        else like(node, operand.reshape(()) if operand.size == 1 else operand)
+        for operand in operands
     ]
     return [View(out(older(node, opset_of(node), inputs)), lead.runs)]
 
 
 def _part(plan: _Plan, value: Output, axis: int, start: int, stop: int) -> Any:
-    """Queries, keys and values that share a convolution get one each, so that none waits in on-chip memory."""
+    """Take a slice. Queries, keys and values that share a convolution get one each, so none waits in on-chip memory."""
     biased = producer(value, "Add")
     product = producer(biased.input_value(0) if biased else value, "Convolution")
-    layers = [own for own in (product, biased) if own]
+    layers = [layer for layer in (product, biased) if layer]
     if axis != 1 or not product or not _is_only_sliced(value) or not all(map(_has_weights_by_channel, layers)):
         return part(value, axis, start, stop)
     result = plan.write(plan.view(source := product.input_value(0)), shape(source), ending_in_shape=True)
-    for own, layer in enumerate(layers):
-        constant = layer.input_value(1).get_node().get_data().take(range(start, stop), own)
+    for weight_axis, layer in enumerate(layers):
+        constant = layer.input_value(1).get_node().get_data().take(range(start, stop), weight_axis)
         result = out(named_after(layer, older(layer, 1, [result, like(value, constant)])))
     return result
 
@@ -178,17 +188,17 @@ def _slices(plan: _Plan, node: Node) -> Views:
     if view.is_plain:
         return None
     if node.get_type_name() == "StridedSlice":
-        cut = [(axis, own) for axis, own in enumerate(ranges_of(node) or ()) if own != range(sizes[axis])]
+        cut = [(axis, kept) for axis, kept in enumerate(ranges_of(node) or ()) if kept != range(sizes[axis])]
         if len(cut) != 1 or (len(cut[0][1]) > 1 and cut[0][1].step != 1):
             return None
         axis, ends = cut[0][0], [cut[0][1][0], cut[0][1][-1] + 1]
-    elif (given := known(node.input_value(1))) is not None:
-        axis = int(given.flat[0]) % len(sizes)
+    elif (listed := known(node.input_value(1))) is not None:
+        axis = int(listed.flat[0]) % len(sizes)
         ends = [0, *itertools.accumulate(shape(value)[axis] for value in node.outputs())]
     else:
         return None
     cutting = functools.partial(_part, plan)
-    parts = [own for start, stop in zip(ends, ends[1:]) if (own := view.sliced(sizes, axis, start, stop, cutting))]
+    parts = [piece for start, stop in zip(ends, ends[1:]) if (piece := view.sliced(sizes, axis, start, stop, cutting))]
     return parts if len(parts) == node.get_output_size() else None
 
 
@@ -200,13 +210,13 @@ def _normalisation(plan: _Plan, node: Node) -> Views:
     turned = view.transposed([rows, width], [1, 0])
     if not turned or not (turned.is_plain or len(view.runs) > 2) or min(rows, width) == 1:
         return None
-    is_picture = turned.is_plain and len(own := shape(view.value)) == 4 and own[:2] == [1, width]
+    is_picture = turned.is_plain and len(stored := shape(view.value)) == 4 and stored[:2] == [1, width]
     picture = plan.write(turned, shape(view.value) if is_picture else picture_of(rows, width))
     return [View(out(over_channels(picture, node.get_attributes()["eps"])), ((rows, 1), (width, rows)))]
 
 
 def _softmax(plan: _Plan, node: Node) -> Views:
-    """Its stage takes any axis, so long as a shave's memory holds that."""
+    """Take a softmax of the tensor as it lies. The stage takes any axis, so long as a shave's memory holds that."""
     view, sizes = plan.view(node.input_value(0)), shape(node)
     axes = None if view.is_plain else view.axes(sizes)
     if not axes or len(runs := axes[node.get_attributes()["axis"]]) != 1 or runs[0][0] > _LONGEST_COLUMN:
@@ -217,7 +227,7 @@ def _softmax(plan: _Plan, node: Node) -> Views:
 
 
 def _join(plan: _Plan, node: Node) -> Views:
-    """Constant tokens, such as a ViT's class token, join the others as those lie: in a row for each channel."""
+    """Join constant tokens, such as a ViT's class token, to the others as those lie: in a row for each channel."""
     values, sizes = node.input_values(), shape(node)
     axis = node.get_attributes()["axis"] % len(sizes)
     count, width = sizes[axis], math.prod(sizes[axis + 1 :])
@@ -236,19 +246,19 @@ def _join(plan: _Plan, node: Node) -> Views:
 
 
 def _product(plan: _Plan, node: Node) -> Views:
-    """Its right operand may lie either way, and with the operands exchanged the result is written transposed."""
+    """Choose the cheapest product. Its right operand may lie either way, and exchanged operands transpose the result."""
     values, attributes, sizes = node.input_values(), node.get_attributes(), shape(node)
     rank = len(sizes)
     if rank < 2 or any(
-        known(own) is not None or len(shape(own)) != rank or shape(own)[:-2] != sizes[:-2] for own in values
+        known(value) is not None or len(shape(value)) != rank or shape(value)[:-2] != sizes[:-2] for value in values
     ):
         return None
     straight, crossed = list(range(rank)), [*range(rank - 2), rank - 1, rank - 2]
     flips = attributes["transpose_a"], attributes["transpose_b"]
 
     def operand(index: int, turned: bool) -> tuple[View | None, list[int]]:
-        order, own = crossed if turned != flips[index] else straight, shape(values[index])
-        return plan.view(values[index]).transposed(own, order), [own[axis] for axis in order]
+        order, stored = crossed if turned != flips[index] else straight, shape(values[index])
+        return plan.view(values[index]).transposed(stored, order), [stored[axis] for axis in order]
 
     options = []
     for exchanged, across in itertools.product((False, True), repeat=2):
@@ -280,7 +290,7 @@ _FOLLOWERS: dict[str, Callable[[_Plan, Node], Views]] = {
 
 
 def arrange(model: Model) -> bool:
-    """Whether it has changed the model."""
+    """Delay, merge and cancel the model's transpositions, and return whether it has changed."""
     nodes, plan = model.get_ordered_ops(), _Plan()
     if not (before := sum(map(_transposed_by, nodes))):
         return False

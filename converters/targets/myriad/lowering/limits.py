@@ -1,4 +1,4 @@
-"""Keeps stages to the sizes and modes that the firmware runs. docs/firmware.md has its rules."""
+"""Keep stages to the sizes and modes that the firmware runs. docs/firmware.md has its rules."""
 
 from __future__ import annotations
 
@@ -11,18 +11,21 @@ from .support import refuse
 from .toolkit import consumers, known, late_rule, like, older, padded_shape, reshape, scaled, shape
 
 MOST_CHANNELS = 12800
-"""A weight and a bias for each fill half of a shave's memory."""
+"""The most channels whose weights and biases fit half of a shave's memory."""
 MOST_ONES = 60000
-"""Their sum fits FP16."""
+"""The most ones whose sum safely fits FP16."""
 _MOST_BEST = 6400
-"""Twice as many values with their indices fill a shave's memory, at eight bytes to a pair."""
+"""The largest k of a TopK. Twice as many values with their indices fill a shave's memory, at eight bytes to a pair."""
 # The longest axes of a softmax that Intel tested on devices.
 _LONGEST_ROW, _LONGEST_COLUMN = 5000, 2268
 
 
 @late_rule("Softmax")
 def long_softmax(node: Node) -> Any:
-    """The stage holds the whole axis in a shave's memory. Reductions do not."""
+    """Softmax(x) -> e / ReduceSum(e), with e = exp(x - ReduceMax(x)), for a long axis
+
+    The stage holds the whole axis in a shave's memory. Reductions do not.
+    """
     sizes = shape(node)
     axis = node.get_attributes()["axis"] % len(sizes)
     if sizes[axis] <= (_LONGEST_ROW if axis == len(sizes) - 1 else _LONGEST_COLUMN):
@@ -36,7 +39,10 @@ def long_softmax(node: Node) -> Any:
 
 @late_rule("Add", "Subtract", "Multiply", "Divide")
 def many_channels(node: Node) -> Any:
-    """A stage with a weight or a bias for each channel holds them all. One between two tensors has no such limit."""
+    """x * c, x + c -> the same at one rank higher, for over 12,800 channels
+
+    A stage with a weight or a bias for each channel holds them all. One between two tensors has no such limit.
+    """
     if (rank := len(shape(node))) < 4 or not (pair := with_constant(node)):
         return None
     if not MOST_CHANNELS < padded_shape(pair[1], rank)[1] == math.prod(shape(pair[1])):
@@ -47,9 +53,12 @@ def many_channels(node: Node) -> Any:
 
 @late_rule("MatMul")
 def wide_product(node: Node) -> Any:
-    """The compiler gives a fully connected layer a bias for each channel, if only of zeros. A convolution gets none."""
-    value, given = node.input_values()
-    if len(sizes := shape(node)) != 2 or sizes[1] <= 2 * MOST_CHANNELS or (weights := known(given)) is None:
+    """MatMul(x, w) -> Convolution(x[N, C, 1, 1], w), for over 25,600 outputs
+
+    The compiler gives a fully connected layer a bias for each channel, if only of zeros. A convolution gets none.
+    """
+    value, right = node.input_values()
+    if len(sizes := shape(node)) != 2 or sizes[1] <= 2 * MOST_CHANNELS or (weights := known(right)) is None:
         return None
     matrix = weights if node.get_attributes()["transpose_b"] else weights.T
     pixels, kernel = reshape(value, [*shape(value), 1, 1]), like(value, matrix[..., None, None])
@@ -58,7 +67,10 @@ def wide_product(node: Node) -> Any:
 
 @late_rule("RegionYolo")
 def dense_regions(node: Node) -> Any:
-    """Its output must be dense, as an output of the model is, and whatever a reshape reads. Each cell stands alone."""
+    """RegionYolo(x[N, C, H, W]) -> Reshape(RegionYolo(x[N, C, H * W, 1]))
+
+    Its output must be dense, as an output of the model is, and whatever a reshape reads. Each cell stands alone.
+    """
     value, sizes = node.input_value(0), shape(node)
     if len(sizes) != 4 or any(user.get_type_name() in ("Reshape", "Result") for user in consumers(node.output(0))):
         return None
@@ -69,7 +81,10 @@ def dense_regions(node: Node) -> Any:
 
 @late_rule("TopK")
 def sorted_top_k(node: Node) -> Any:
-    """The firmware has no unsorted result, and Intel's test of the smallest in order of their indices failed."""
+    """TopK(x, sort = none) -> TopK(x, sort = value), and TopK(x, min, sort = index) -> -TopK(-x, max, sort = index)
+
+    The firmware has no unsorted result, and Intel's test of the smallest in order of their indices failed.
+    """
     (value, count), attributes = node.input_values(), node.get_attributes()
     most = shape(node.output(0))[attributes["axis"]]
     if most > _MOST_BEST:

@@ -1,4 +1,4 @@
-"""Gives fixed shapes to the layers after a suppression, whose number of rows depends on the data.
+"""Give fixed shapes to the layers after a suppression, whose number of rows depends on the data.
 
 Each layer is made again with room for the most rows. That is right if it treats every row apart, which its type tells,
 and a trial with one row more. Rows past the last are -1 throughout in the model's outputs.
@@ -42,38 +42,40 @@ _TAKE_FLATTENED = ("Pad", "Reshape", "ShapeOf")
 _NEUTRAL = {"ReduceSum": 0, "ReduceMax": -1, "ReduceMin": 1}
 
 
-def _value(given: Any) -> Output:
-    return given.value if isinstance(given, VARYING) else given
+def _value(operand: Any) -> Output:
+    return operand.value if isinstance(operand, VARYING) else operand
 
 
 def _again(node: Node, inputs: list[Any]) -> Node:
     return older(node, opset_of(node), inputs)
 
 
-def _list_of(given: list[Any]) -> Rows | None:
-    """The one list that these inputs belong to."""
-    first, *others = (own.rows if isinstance(own, Sizes) else own for own in given if isinstance(own, VARYING))
-    return first if all(same(own.length, first.length) for own in others) else None
+def _list_of(operands: list[Any]) -> Rows | None:
+    """Return the one list that these inputs belong to."""
+    first, *others = (
+        operand.rows if isinstance(operand, Sizes) else operand for operand in operands if isinstance(operand, VARYING)
+    )
+    return first if all(same(other.length, first.length) for other in others) else None
 
 
-def _inputs(node: Node, given: list[Any], probe: int) -> list[Any] | None:
-    """For the layer itself (0), or for its trial (1). Each size must be fixed, or go up or down with the length."""
+def _inputs(node: Node, operands: list[Any], probe: int) -> list[Any] | None:
+    """Return the inputs of a layer (probe 0) or of its trial (1). Each size must be fixed, or follow the length."""
     inputs = []
-    for port, own in enumerate(given):
-        if isinstance(own, Sizes) and port in _SIZE_PORTS.get(node.get_type_name(), ()):
-            most, more, none = own.probes
-            if (most - none != (more - most) * own.rows.room).any():
+    for port, operand in enumerate(operands):
+        if isinstance(operand, Sizes) and port in _SIZE_PORTS.get(node.get_type_name(), ()):
+            most, more, none = operand.probes
+            if (most - none != (more - most) * operand.rows.room).any():
                 return None
-            inputs.append(ops.constant(own.probes[probe]))
-        elif isinstance(own, Rows) and probe:
-            inputs.append(ops.parameter(own.shape_at(own.room + 1), own.value.get_element_type()))
+            inputs.append(ops.constant(operand.probes[probe]))
+        elif isinstance(operand, Rows) and probe:
+            inputs.append(ops.parameter(operand.shape_at(operand.room + 1), operand.value.get_element_type()))
         else:
-            inputs.append(_value(own))
+            inputs.append(_value(operand))
     return inputs
 
 
-def _by_trial(node: Node, given: list[Any]) -> list[Any] | None:
-    rows, inputs, longer = _list_of(given), _inputs(node, given, 0), _inputs(node, given, 1)
+def _by_trial(node: Node, operands: list[Any]) -> list[Any] | None:
+    rows, inputs, longer = _list_of(operands), _inputs(node, operands, 0), _inputs(node, operands, 1)
     if rows is None or inputs is None or longer is None:
         return None
     made = []
@@ -90,23 +92,26 @@ def _by_trial(node: Node, given: list[Any]) -> list[Any] | None:
     return made
 
 
-def _of_sizes(node: Node, given: list[Any]) -> list[Any] | None:
-    """Arithmetic on a list's shape."""
-    if (rows := _list_of(given)) is None:
+def _of_sizes(node: Node, operands: list[Any]) -> list[Any] | None:
+    """Follow arithmetic on a list's shape."""
+    if (rows := _list_of(operands)) is None:
         return None
     trials = [
-        _again(node, [ops.constant(own.probes[probe]) if isinstance(own, Sizes) else own for own in given]).outputs()
+        _again(
+            node,
+            [ops.constant(operand.probes[probe]) if isinstance(operand, Sizes) else operand for operand in operands],
+        ).outputs()
         for probe in range(len(rows.lengths))
     ]
     made: list[Any] = []
-    for value, tried in zip(_again(node, list(map(_value, given))).outputs(), zip(*trials)):
-        probes = tuple(own for own in map(evaluate, tried) if own is not None)
+    for value, tried in zip(_again(node, list(map(_value, operands))).outputs(), zip(*trials)):
+        probes = tuple(array for array in map(evaluate, tried) if array is not None)
         made.append(Sizes(value, rows, probes) if probes else value)
     return made
 
 
-def _reshaped(node: Node, given: list[Any]) -> list[Any] | None:
-    rows, made = given[0], _by_trial(node, given)
+def _reshaped(node: Node, operands: list[Any]) -> list[Any] | None:
+    rows, made = operands[0], _by_trial(node, operands)
     if not made or not isinstance(rows, Rows):
         return None
     return (
@@ -114,15 +119,15 @@ def _reshaped(node: Node, given: list[Any]) -> list[Any] | None:
     )
 
 
-def _sliced(node: Node, given: list[Any]) -> list[Any] | None:
-    """Of the rows, only all or the first few can be taken. A slice of their numbers shows which it is."""
-    rows, inputs, longer = given[0], _inputs(node, given, 0), _inputs(node, given, 1)
-    if not isinstance(rows, Rows) or inputs is None or longer is None or _list_of(given) is None:
+def _sliced(node: Node, operands: list[Any]) -> list[Any] | None:
+    """Follow a slice that takes all the rows or the first few. A slice of their numbers shows which it is."""
+    rows, inputs, longer = operands[0], _inputs(node, operands, 0), _inputs(node, operands, 1)
+    if not isinstance(rows, Rows) or inputs is None or longer is None or _list_of(operands) is None:
         return None
     numbers = np.indices(rows.shape_at(rows.room + 1), np.int32)[rows.axis]
     if (taken := evaluate(_again(node, [ops.constant(numbers), *longer[1:]]))) is None or not taken.size:
         return None
-    made = _by_trial(node, given)
+    made = _by_trial(node, operands)
     axis = made[0].axis if made else rows.axis
     if (not made and taken.ndim != numbers.ndim) or (taken != np.indices(taken.shape)[axis]).any():
         return None
@@ -132,29 +137,32 @@ def _sliced(node: Node, given: list[Any]) -> list[Any] | None:
     return [shortened(rows, taken.shape[axis])._replace(value=value)]
 
 
-def _padded(node: Node, given: list[Any]) -> list[Any] | None:
-    """Padding the rows to a fixed number ends the list."""
-    rows, inputs, longer = given[0], _inputs(node, given, 0), _inputs(node, given, 1)
-    if not isinstance(rows, Rows) or inputs is None or longer is None or _list_of(given) is None:
+def _padded(node: Node, operands: list[Any]) -> list[Any] | None:
+    """Follow a Pad. Padding the rows to a fixed number ends the list."""
+    rows, inputs, longer = operands[0], _inputs(node, operands, 0), _inputs(node, operands, 1)
+    if not isinstance(rows, Rows) or inputs is None or longer is None or _list_of(operands) is None:
         return None
-    befores = (known(out(own[1])) for own in (inputs, longer))
-    if any(own is None or own[rows.axis] for own in befores) or node.get_attributes()["pad_mode"] != "constant":
+    befores = (known(out(arguments[1])) for arguments in (inputs, longer))
+    if (
+        any(before is None or before[rows.axis] for before in befores)
+        or node.get_attributes()["pad_mode"] != "constant"
+    ):
         return None
     inputs[0] = filled(rows, inputs[3] if len(inputs) > 3 else 0)
-    result, trial = (make("Pad", 12, own, pad_mode="constant") for own in (inputs, longer))
-    return [out(result)] if shape(result) == shape(trial) else _by_trial(node, given)
+    result, trial = (make("Pad", 12, arguments, pad_mode="constant") for arguments in (inputs, longer))
+    return [out(result)] if shape(result) == shape(trial) else _by_trial(node, operands)
 
 
-def _gathered(node: Node, given: list[Any]) -> list[Any] | None:
-    """One list may pick from another."""
-    data, indices, *rest = given
+def _gathered(node: Node, operands: list[Any]) -> list[Any] | None:
+    """Follow a gather, in which one list may pick from another."""
+    data, indices, *rest = operands
     if not isinstance(data, Rows):
-        return _by_trial(node, given)
+        return _by_trial(node, operands)
     if node.get_type_name() == "GatherND":
         return None
     axis = known(rest[0]) if rest else np.array(node.get_attributes()["axis"])
     if axis is None or int(axis.flat[0]) % len(shape(data.value)) != data.axis:
-        return _by_trial(node, given)
+        return _by_trial(node, operands)
     if not isinstance(indices, Rows):
         return None
     places = ops.convert(indices.value, np.int32)
@@ -166,31 +174,31 @@ def _extreme(value: Output, sign: int) -> float:
     return sign * (HALF_MAX if is_real(value) else np.iinfo(np.int32).max)
 
 
-def _reduced(node: Node, given: list[Any]) -> list[Any] | None:
-    rows, axes = given
+def _reduced(node: Node, operands: list[Any]) -> list[Any] | None:
+    rows, axes = operands
     if not isinstance(rows, Rows) or (numbers := known(_value(axes))) is None:
         return None
     if rows.axis not in numbers % len(shape(rows.value)):
-        return _by_trial(node, given)
+        return _by_trial(node, operands)
     if (sign := _NEUTRAL.get(node.get_type_name())) is None:
         return None
     return [out(_again(node, [filled(rows, _extreme(rows.value, sign)), axes]))]
 
 
-def _along_another_axis(node: Node, given: list[Any]) -> list[Any] | None:
-    rows = given[0]
+def _along_another_axis(node: Node, operands: list[Any]) -> list[Any] | None:
+    rows = operands[0]
     apart = isinstance(rows, Rows) and node.get_attributes()["axis"] % len(shape(rows.value)) != rows.axis
-    return _by_trial(node, given) if apart else None
+    return _by_trial(node, operands) if apart else None
 
 
-def _ranked(node: Node, given: list[Any]) -> list[Any] | None:
-    """The best few rows, or all of them in order."""
-    (rows, count), attributes = given, node.get_attributes()
+def _ranked(node: Node, operands: list[Any]) -> list[Any] | None:
+    """Follow a TopK that takes the best few rows, or all of them in order."""
+    (rows, count), attributes = operands, node.get_attributes()
     if not isinstance(count, Sizes) or not isinstance(rows, Rows):
-        return _along_another_axis(node, given)
-    if attributes["axis"] % len(shape(rows.value)) != rows.axis or not _list_of(given):
+        return _along_another_axis(node, operands)
+    if attributes["axis"] % len(shape(rows.value)) != rows.axis or not _list_of(operands):
         return None
-    most, more, _ = (int(own.flat[0]) for own in count.probes)
+    most, more, _ = (int(probe.flat[0]) for probe in count.probes)
     if not 0 < most <= min(more, rows.room):
         return None
     worst = _extreme(rows.value, -1 if attributes["mode"] == "max" else 1)
@@ -198,8 +206,8 @@ def _ranked(node: Node, given: list[Any]) -> list[Any] | None:
     return [Rows(value, rows.axis, length) for value in _again(node, [filled(rows, worst), most]).outputs()]
 
 
-def _by_item(node: Node, given: list[Any]) -> list[Any] | None:
-    return _by_trial(node, given) if isinstance(given[0], Rows) and given[0].axis == 0 else None
+def _by_item(node: Node, operands: list[Any]) -> list[Any] | None:
+    return _by_trial(node, operands) if isinstance(operands[0], Rows) and operands[0].axis == 0 else None
 
 
 _FOLLOWERS: dict[str, Follower] = {
@@ -214,47 +222,49 @@ _FOLLOWERS: dict[str, Follower] = {
     "NonZero": suppression.passing,
     "Pad": _padded,
     "Reshape": _reshaped,
-    "ShapeOf": lambda node, given: [given[0].sizes(node.get_output_element_type(0))],
+    "ShapeOf": lambda node, operands: [operands[0].sizes(node.get_output_element_type(0))],
     "TopK": _ranked,
 }
 
 
-def _follow(node: Node, given: list[Any]) -> list[Any] | None:
+def _follow(node: Node, operands: list[Any]) -> list[Any] | None:
     kind = node.get_type_name()
-    sized = {port for port, own in enumerate(given) if isinstance(own, Sizes)}
-    lists = [own for own in given if isinstance(own, Rows)]
-    if kind not in _TAKE_FLATTENED and any(own.each != 1 for own in lists):
+    sized = {port for port, operand in enumerate(operands) if isinstance(operand, Sizes)}
+    lists = [operand for operand in operands if isinstance(operand, Rows)]
+    if kind not in _TAKE_FLATTENED and any(operand.each != 1 for operand in lists):
         return None
     try:
         if sized and not lists and sized.isdisjoint(_SIZE_PORTS.get(kind, ())):
-            made = _of_sizes(node, given)
+            made = _of_sizes(node, operands)
         else:
-            made = _FOLLOWERS[kind](node, given) if kind in _FOLLOWERS else None
+            made = _FOLLOWERS[kind](node, operands) if kind in _FOLLOWERS else None
     except RuntimeError:  # The layer does not take another number of rows.
         return None
-    return made if made and all(_value(own).get_partial_shape().is_static for own in made) else None
+    return made if made and all(_value(result).get_partial_shape().is_static for result in made) else None
 
 
 def _starts(nodes: list[Node]) -> set[str]:
-    """Suppressions in their dynamic forms, and the thresholds that pick their candidates."""
-    found: set[str] = set()
+    """Name the suppressions in their dynamic forms, and the thresholds that pick their candidates."""
+    starts: set[str] = set()
     leading: set[str] = set()
     for node in reversed(nodes):
         if node.get_type_name() in _SUPPRESSING and node.get_output_size() > 1 and not suppression.ends_the_model(node):
-            found.add(node.get_name())
+            starts.add(node.get_name())
         elif node.get_name() not in leading:
             continue
         if node.get_type_name() == "NonZero":
-            found.add(node.get_name())
-        leading.update(own.get_node().get_name() for own in node.input_values() if own.get_partial_shape().is_dynamic)
-    return found
+            starts.add(node.get_name())
+        leading.update(
+            value.get_node().get_name() for value in node.input_values() if value.get_partial_shape().is_dynamic
+        )
+    return starts
 
 
-def _ended(given: Any) -> Output:
-    if not isinstance(given, Rows):
-        return _value(given)
-    boolean = given.value.get_element_type() == ov.Type.boolean
-    return filled(given._replace(value=out(ops.convert(given.value, np.int32))) if boolean else given, PADDING)
+def _ended(operand: Any) -> Output:
+    if not isinstance(operand, Rows):
+        return _value(operand)
+    boolean = operand.value.get_element_type() == ov.Type.boolean
+    return filled(operand._replace(value=out(ops.convert(operand.value, np.int32))) if boolean else operand, PADDING)
 
 
 def is_padded(result: Node) -> bool:
@@ -262,7 +272,7 @@ def is_padded(result: Node) -> bool:
 
 
 def pad(model: Model) -> bool:
-    """Whether it changed the model."""
+    """Give every list in the model room for its most rows, and return whether the model has changed."""
     nodes = model.get_ordered_ops()
     if not (starts := _starts(nodes)):
         return False
@@ -270,24 +280,26 @@ def pad(model: Model) -> bool:
     old, changed = {node.get_name() for node in nodes}, False
     for node in nodes:
         node.validate_and_infer_types()
-        given = [held.get((own.get_node().get_name(), own.get_index()), own) for own in node.input_values()]
-        tracked = node.get_name() in starts or any(isinstance(own, VARYING) for own in given)
-        if not tracked or any(_value(own).get_partial_shape().is_dynamic for own in given):
+        operands = [
+            held.get((source.get_node().get_name(), source.get_index()), source) for source in node.input_values()
+        ]
+        tracked = node.get_name() in starts or any(isinstance(operand, VARYING) for operand in operands)
+        if not tracked or any(_value(operand).get_partial_shape().is_dynamic for operand in operands):
             continue
         if node.get_type_name() == "Result":
-            end, changed = _ended(given[0]), True
+            end, changed = _ended(operands[0]), True
             name_new_nodes(end.get_node(), node.input_value(0).get_node().get_friendly_name(), old)
             node.set_argument(0, end)
-            if isinstance(given[0], Rows):
+            if isinstance(operands[0], Rows):
                 node.get_rt_info()["padded"] = "yes"
-        elif (made := _follow(node, given)) is None:
+        elif (made := _follow(node, operands)) is None:
             refuse(node, "" if node.get_name() in starts else "over a number of rows that depends on the data")
         else:
-            for value, own in zip(node.outputs(), made):
-                name_new_nodes(_value(own).get_node(), node.get_friendly_name(), old)
-                held[node.get_name(), value.get_index()] = own
-                if not isinstance(own, VARYING) and consumers(value):
+            for value, result in zip(node.outputs(), made):
+                name_new_nodes(_value(result).get_node(), node.get_friendly_name(), old)
+                held[node.get_name(), value.get_index()] = result
+                if not isinstance(result, VARYING) and consumers(value):
                     changed = True
                     for port in value.get_target_inputs():
-                        port.replace_source_output(own)
+                        port.replace_source_output(result)
     return changed

@@ -1,4 +1,4 @@
-"""The action: applies the rules until none matches, names the blob's tensors, and saves IR version 10."""
+"""Apply the rules until none matches, name the blob's tensors, and save IR version 10."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _PLUGIN_TYPES.update(dict.fromkeys(["i8", "u8", "i16", "u16", "u32", "u64"], np.
 
 
 def _name_new_nodes(node: Node, name: str, old: set[str]) -> None:
-    """`name~1`, `name~2`, …, so that a message can point to the source's layer."""
+    """Name new nodes `name~1`, `name~2`, …, so that a message can point to the source's layer."""
     pending, count = [node], 0
     while pending:
         if (new := pending.pop()).get_name() not in old:
@@ -58,21 +58,21 @@ def _apply_rules(model: Model, phase: str = "") -> bool:
         shapes = (value.get_partial_shape() for value in (*node.input_values(), *node.outputs()))
         if not (all(shape.is_static for shape in shapes) or (kind in _WHATEVER_THE_SHAPE and not phase)):
             continue
-        result = next((found for rule in rules.RULES[phase + kind] if (found := rule(node)) is not None), None)
+        result = next((result for rule in rules.RULES[phase + kind] if (result := rule(node)) is not None), None)
         if result is None:
             continue
         changed = True
-        for own, new in zip(node.outputs(), map(out, result if isinstance(result, list) else [result])):
+        for output, new in zip(node.outputs(), map(out, result if isinstance(result, list) else [result])):
             _name_new_nodes(new.get_node(), node.get_friendly_name(), old)
-            for port in own.get_target_inputs():
+            for port in output.get_target_inputs():
                 port.replace_source_output(new)
-            new.get_tensor().add_names(own.get_names())
+            new.get_tensor().add_names(output.get_names())
     return changed
 
 
 _EARLY = (lists.pad, _apply_rules, constants.fold_the_rest)
 _STEPS = (*_EARLY, functools.partial(_apply_rules, phase=LATE), constants.anchor_outputs)
-"""Each waits until those before it change nothing."""
+"""The steps of lowering, each of which waits until those before it change nothing."""
 
 
 def _repeat(model: Model, steps: Sequence[Callable[[Model], bool]]) -> None:
@@ -84,7 +84,7 @@ def _repeat(model: Model, steps: Sequence[Callable[[Model], bool]]) -> None:
 
 
 def lower(model: Model, *, in_order: bool = False) -> bool:
-    """Whether transpositions were moved."""
+    """Lower the model in place, and return whether transpositions were moved."""
     _repeat(model, _EARLY)
     rearranged = not in_order and layout.arrange(model)
     _repeat(model, _STEPS)
@@ -92,20 +92,20 @@ def lower(model: Model, *, in_order: bool = False) -> bool:
 
 
 def _fit_inputs(model: Model, options: Lowering) -> None:
-    """Each input with its blob's name, in the plugin's axis order, and in a type that the plugin has."""
+    """Give each input its blob's name, the plugin's axis order, and a type that the plugin has."""
     for name in options["shapes"]:
         index = inference.port_named(model.inputs, name)
         old = model.get_parameters()[index]
-        own = old.get_element_type()
+        element_type = old.get_element_type()
         axes = options["axes"]["inputs"].get(name, list(range(len(old.shape))))
-        pixels = own == ov.Type.u8  # The plugin turns bytes into FP16.
+        pixels = element_type == ov.Type.u8  # The plugin turns bytes into FP16.
         new = ops.parameter(
-            [old.shape[axis] for axis in axes], np.float32 if pixels or own.is_real() else np.int32, name=name
+            [old.shape[axis] for axis in axes], np.float32 if pixels or element_type.is_real() else np.int32, name=name
         )
         made_real = pixels and all(
             user.get_type_name() == "Convert" and is_real(user) for user in consumers(old.output(0))
         )
-        value = out(transpose(new if made_real else ops.convert(new, own), np.argsort(axes).tolist()))
+        value = out(transpose(new if made_real else ops.convert(new, element_type), np.argsort(axes).tolist()))
         for port in old.output(0).get_target_inputs():
             port.replace_source_output(value)
         model.replace_parameter(index, new)
@@ -113,24 +113,26 @@ def _fit_inputs(model: Model, options: Lowering) -> None:
 
 
 def _fit_types(model: Model) -> None:
-    for own in control.with_bodies(model):
-        element_types.decompress(own)
+    for body in control.with_bodies(model):
+        element_types.decompress(body)
     fold_constants(model)
-    for own in control.with_bodies(model):
-        integers.wrap_narrow(own)
-        element_types.retype(own, _PLUGIN_TYPES)
-        for parameter in own.get_parameters():
+    for body in control.with_bodies(model):
+        integers.wrap_narrow(body)
+        element_types.retype(body, _PLUGIN_TYPES)
+        for parameter in body.get_parameters():
             if new := _PLUGIN_TYPES.get(parameter.get_element_type().get_type_name()):
                 parameter.set_element_type(ov.Type(new))
     model.validate_nodes_and_infer_types()
 
 
 def _name_outputs(model: Model, names: list[str]) -> None:
-    """A blob's tensors take the names of layers, so each output needs a layer of its own, and no namesake."""
+    """Give each output a layer of its own with no namesake, as a blob's tensors take the names of layers."""
     for index, node in enumerate(model.get_ordered_ops()):
         if node.get_type_name() != "Parameter":
-            own = node.get_friendly_name()
-            node.set_friendly_name(f"{node.get_type_name() if own == node.get_name() else own.split('~')[0]}~{index}")
+            layer = node.get_friendly_name()
+            node.set_friendly_name(
+                f"{node.get_type_name() if layer == node.get_name() else layer.split('~')[0]}~{index}"
+            )
     for name, result in zip(names, model.get_results()):
         value = result.input_value(0)
         node = value.get_node()

@@ -1,4 +1,4 @@
-"""Attention, its masks, and the tests for values that are not finite.
+"""Lower attention, its masks, and the tests for values that are not finite.
 
 Minus infinity stays as it is, since it cannot overflow. A finite mask such as -3.4e38 differs from it in a row that is
 wholly masked: in FP32 it swallows the scores, and the row's weights are equal.
@@ -38,18 +38,18 @@ _MOVING = frozenset(
     "Broadcast Concat Convert Gather Reshape Slice Squeeze StridedSlice Tile Transpose Unsqueeze".split()
 )
 _CARRYING = _MOVING | frozenset("Add Subtract Multiply Divide Maximum Minimum Select".split())
-"""What lies between a mask's constant and its softmax."""
+"""The operations that may lie between a mask's constant and its softmax."""
 
 _HUGE = 1e8
 _SWALLOWED = MASKED * 2 / 3
-"""Under this a score has been masked, and under `_TWICE` by two masks."""
+"""The score under which one mask has been applied. Under `_TWICE`, two have."""
 _TWICE = MASKED * 3 / 2
 _LARGE = 1000  # A mask from here on, such as BERT's 10,000, leaves FP16 too few digits for the score.
 _FAR = 12
 
 
 def _only_masks(value: Output, seen: set[str]) -> bool:
-    """Whether all that is made of a tensor ends as the scores of a softmax, and in nothing else."""
+    """Tell whether all that is made of a tensor ends as the scores of a softmax, and in nothing else."""
     for port in value.get_target_inputs():
         user = port.get_node()
         kind = user.get_type_name()
@@ -63,7 +63,10 @@ def _only_masks(value: Output, seen: set[str]) -> bool:
 
 @rule("Constant")
 def huge_mask(node: Node) -> Any:
-    """A mask of -3.4e38 becomes -65504 in FP16, and overflows as soon as a score is added."""
+    """-3.4e38 -> -30000, in a constant that only masks a softmax
+
+    A mask of -3.4e38 becomes -65504 in FP16, and overflows as soon as a score is added.
+    """
     if not is_real(node) or not (values := node.get_data()).size or -HALF_MAX < values.min() <= values.max() < HALF_MAX:
         return None
     sizes = np.abs(values.astype(np.float64))
@@ -74,7 +77,7 @@ def huge_mask(node: Node) -> Any:
 
 
 def _leaves(value: Output, depth: int = _FAR) -> Iterator[Node]:
-    """What scores or a mask are put together from."""
+    """Yield what scores or a mask are put together from."""
     node = value.get_node()
     if not depth or node.get_type_name() not in _CARRYING:
         yield node
@@ -84,7 +87,7 @@ def _leaves(value: Output, depth: int = _FAR) -> Iterator[Node]:
 
 
 def _levels(value: Output) -> list[float]:
-    """The largest finite magnitude of each constant among those leaves."""
+    """Return the largest finite magnitude of each constant among a tensor's leaves."""
     constants = (np.abs(leaf.get_data()) for leaf in _leaves(value) if leaf.get_type_name() == "Constant")
     return [float(sizes[np.isfinite(sizes)].max(initial=0)) for sizes in constants]
 
@@ -98,10 +101,12 @@ def _may_be_infinite(mask: Output) -> bool:
 
 
 def _parts(logits: Output) -> tuple[Output, Output] | None:
-    """The scores and the mask, if that is what the logits are the sum of."""
+    """Return the scores and the mask, if that is what the logits are the sum of."""
     total = producer(logits, "Add")
     for scores, mask in (total.input_values(), total.input_values()[::-1]) if total else ():
-        products = [any(leaf.get_type_name() in ("MatMul", "Einsum") for leaf in _leaves(v)) for v in (scores, mask)]
+        products = [
+            any(leaf.get_type_name() in ("MatMul", "Einsum") for leaf in _leaves(term)) for term in (scores, mask)
+        ]
         if products == [True, False] or (products == [False, False] and _large(mask) and not _large(scores)):
             return scores, mask
     return None
@@ -112,7 +117,7 @@ def _large(value: Output) -> bool:
 
 
 def _least(mask: Output, axis: int) -> Output:
-    """How much is taken from the least masked place of each row. A maximum would go to the accelerator."""
+    """Return how much is taken from the least masked place of each row. A maximum would go to the accelerator."""
     taken = shared(mask, "negated", lambda: scaled(mask, -1))
     if len(shape(mask)) < -axis:
         return taken
@@ -120,7 +125,7 @@ def _least(mask: Output, axis: int) -> Output:
 
 
 def _safe_logits(logits: Output, axis: int) -> Any:
-    """Logits that give the source's weights in rows that are wholly masked too, or None if these do."""
+    """Return logits that give the source's weights in rows that are wholly masked too, or None if these do."""
     levels, parts = [level for level in _levels(logits) if level >= _LARGE], _parts(logits)
     floored = ops.clamp(logits, _SWALLOWED, HALF_MAX)  # It is fused into the sum before it, and costs nothing.
     if -MASKED in levels:
@@ -157,7 +162,7 @@ def _softmax(kind: str, logits: Any, axis: int) -> Node:
 
 
 def _axis(node: Node) -> int:
-    """Counted from the end."""
+    """Return the axis, counted from the end."""
     rank = len(shape(node))
     return int(node.get_attributes()["axis"] % rank - rank)
 
@@ -171,6 +176,10 @@ def _is_guard(node: Node) -> bool:
 
 @rule(*_SOFTMAX)
 def masked_softmax(node: Node) -> Any:
+    """Softmax(s + mask) -> Softmax(max(s + mask, -20000)), or for a moderate mask Softmax(s + (mask - max(mask)))
+
+    A row that is wholly masked then gets the weights that the source gives it.
+    """
     if "masked" in node.get_rt_info() or any(map(_is_guard, consumers(node.output(0)))):
         return None
     logits = _safe_logits(node.input_value(0), _axis(node))
@@ -178,7 +187,7 @@ def masked_softmax(node: Node) -> Any:
 
 
 def _guarded(logits: Output, mask: Output, axis: int, otherwise: Any) -> Any:
-    """A softmax that gives `otherwise` in rows where the mask is all minus infinity, with no NaN on the way."""
+    """Return a softmax that gives `otherwise` in rows where the mask is all minus infinity, with no NaN on the way."""
     safe = _safe_logits(logits, axis)
     constant = known(mask)
     if constant is not None and constant.ndim >= -axis:
@@ -197,7 +206,10 @@ def _guarded(logits: Output, mask: Output, axis: int, otherwise: Any) -> Any:
 
 @rule("Select")
 def nan_guard(node: Node) -> Any:
-    """Attention guards its softmax against rows that are all minus infinity. The mask tells which those are."""
+    """Select(IsNaN(p), c, p) -> Select(max(mask) > -inf, p, c), with p = Softmax(s + mask) kept finite
+
+    Attention guards its softmax against rows that are all minus infinity. The mask tells which those are.
+    """
     if not _is_guard(node):
         return None
     softmax = node.input_value(2).get_node()
@@ -209,12 +221,14 @@ def nan_guard(node: Node) -> Any:
 
 @rule("IsNaN")
 def is_nan(node: Node) -> Any:
+    """IsNaN(x) -> x != x"""
     value = node.input_value(0)
     return None if all(map(_is_guard, consumers(node.output(0)))) else ops.not_equal(value, value)
 
 
 @rule("IsInf")
 def is_infinite(node: Node) -> Any:
+    """IsInf(x) -> x == inf or x == -inf, for the signs that it detects"""
     value, attributes = node.input_value(0), node.get_attributes()
     signs = [sign for sign, name in ((1, "detect_positive"), (-1, "detect_negative")) if attributes[name]]
     tests = [ops.equal(value, like(value, sign * np.inf)) for sign in signs]
@@ -225,32 +239,39 @@ def is_infinite(node: Node) -> Any:
 
 @rule("IsFinite")
 def is_finite(node: Node) -> Any:
+    """IsFinite(x) -> |x| < inf"""
     return ops.less(ops.absolute(node.input_value(0)), like(node.input_value(0), np.inf))
 
 
 @rule("Multiply", "Divide")
 def scale_before_product(node: Node) -> Any:
-    """Attention's scores may pass FP16's range until they are scaled. The queries are also fewer than the scores."""
+    """MatMul(q, k) * c -> MatMul(q * c, k), if 1 / 256 <= c < 1
+
+    Attention's scores may pass FP16's range until they are scaled. The queries are also fewer than the scores.
+    """
     if node.get_type_name() == "Multiply":
-        found = with_number(node.output(0), "Multiply")
+        scaling = with_number(node.output(0), "Multiply")
     else:
-        found = (node.input_value(0), 1 / divisor) if (divisor := number(node.input_value(1))) else None
-    if not found or not is_real(node) or not 2**-8 <= found[1] < 1 or shape(found[0]) != shape(node):
+        scaling = (node.input_value(0), 1 / divisor) if (divisor := number(node.input_value(1))) else None
+    if not scaling or not is_real(node) or not 2**-8 <= scaling[1] < 1 or shape(scaling[0]) != shape(node):
         return None
-    view = producer(found[0], "Reshape")
-    product = producer(view.input_value(0) if view else found[0], "MatMul")
-    if not product or len(consumers(found[0])) > 1 or len(consumers(product.output(0))) > 1:
+    view = producer(scaling[0], "Reshape")
+    product = producer(view.input_value(0) if view else scaling[0], "MatMul")
+    if not product or len(consumers(scaling[0])) > 1 or len(consumers(product.output(0))) > 1:
         return None
     (left, right), attributes = product.input_values(), product.get_attributes()
     if producer(left, "Constant") or producer(right, "Constant"):
         return None
-    scores = ops.matmul(scaled(left, found[1]), right, attributes["transpose_a"], attributes["transpose_b"])
+    scores = ops.matmul(scaled(left, scaling[1]), right, attributes["transpose_a"], attributes["transpose_b"])
     return reshape(scores, shape(node))
 
 
 @rule(_ATTENTION)
 def attention(node: Node) -> Any:
-    """A query that may see no key gives zeros, as in PyTorch and ONNX."""
+    """ScaledDotProductAttention(q, k, v, mask) -> Softmax(q * scale @ k.T + mask) @ v
+
+    A query that may see no key gives zeros, as in PyTorch and ONNX.
+    """
     query, key, value, *optional = node.input_values()
     if len(optional) > 2:
         return None

@@ -1,4 +1,4 @@
-"""Operations that pick, pad and rearrange elements."""
+"""Lower operations that pick, pad and rearrange elements."""
 
 from __future__ import annotations
 
@@ -31,11 +31,13 @@ from .toolkit import (
 
 @rule("Squeeze", "Unsqueeze")
 def squeeze(node: Node) -> Any:
+    """Squeeze(x), Unsqueeze(x) -> Reshape(x)"""
     return reshape(node.input_value(0), shape(node))
 
 
 @rule("Reshape")
 def reshape_chain(node: Node) -> Any:
+    """Reshape(Reshape(x)) -> Reshape(x), and Reshape(x, its own shape) -> x"""
     source = node.input_value(0)
     if (earlier := producer(source, "Reshape")) and earlier.get_input_partial_shape(0).is_static:
         return reshape(earlier.input_value(0), shape(node))
@@ -44,7 +46,10 @@ def reshape_chain(node: Node) -> Any:
 
 @rule("Transpose")
 def transpose_chain(node: Node) -> Any:
-    """Each transposition is a stage on the device, so those that cancel or move no data are removed."""
+    """Transpose(Transpose(x, p), q) -> Transpose(x, p[q]), and Transpose(x) -> Reshape(x) if it moves only axes of 1
+
+    Each transposition is a stage on the device.
+    """
     source, order = node.input_value(0), known(node.input_value(1))
     if order is None:
         return None
@@ -60,11 +65,11 @@ def transpose_chain(node: Node) -> Any:
 
 
 def slice_positions(node: Node, first: int) -> dict[int, range] | None:
-    """For a slice whose start, stop, step and axes are the inputs from `first` on."""
-    sizes, given = shape(node.input_value(0)), [known(value) for value in node.input_values()[first:]]
-    if any(value is None for value in given):
+    """Return the positions that a slice keeps, whose start, stop, step and axes are the inputs from `first` on."""
+    sizes, bounds = shape(node.input_value(0)), [known(value) for value in node.input_values()[first:]]
+    if any(value is None for value in bounds):
         return None
-    starts, stops, steps, *axes = (value.tolist() for value in given if value is not None)
+    starts, stops, steps, *axes = (value.tolist() for value in bounds if value is not None)
     return {
         axis % len(sizes): range(sizes[axis])[start:stop:step]
         for axis, start, stop, step in zip(axes[0] if axes else range(len(starts)), starts, stops, steps)
@@ -73,6 +78,7 @@ def slice_positions(node: Node, first: int) -> dict[int, range] | None:
 
 @rule("Slice")
 def slice_(node: Node) -> Any:
+    """Slice(x, start, stop, step) -> StridedSlice(x, start, stop, step)"""
     value, positions = node.input_value(0), slice_positions(node, 1)
     if positions is None or not all(positions.values()):
         return None
@@ -80,7 +86,7 @@ def slice_(node: Node) -> Any:
 
 
 def from_the_start(indices: Any, size: Any) -> Any:
-    """Old operations take no negative index. The plugin's integers have 32 bits."""
+    """Count indices from the start, in 32 bits. Old operations take no negative index, and the plugin no wider one."""
     if (values := known(indices)) is not None:
         return ops.constant(np.where(values < 0, values + np.array(size), values).astype(np.int32))
     indices = ops.convert(indices, np.int32)
@@ -89,11 +95,12 @@ def from_the_start(indices: Any, size: Any) -> Any:
 
 @rule("Gather")
 def gather(node: Node) -> Any:
+    """Gather-8(x, i) -> Gather-1(x, i counted from the start and offset by its batch), or a slice if i is evenly spaced"""
     data, indices, axis_value = node.input_values()
-    if opset_of(node) == 1 or (given := known(axis_value)) is None:
+    if opset_of(node) == 1 or (listed := known(axis_value)) is None:
         return None
     sizes = shape(data)
-    axis, batch = int(given.flat[0]) % len(sizes), node.get_attributes()["batch_dims"]
+    axis, batch = int(listed.flat[0]) % len(sizes), node.get_attributes()["batch_dims"]
     batch += len(shape(indices)) * (batch < 0)
     indices = from_the_start(indices, sizes[axis])
     if (values := known(indices.output(0))) is not None and values.ndim <= 1 and not batch:
@@ -110,6 +117,7 @@ def gather(node: Node) -> Any:
 
 @rule("GatherND")
 def gather_nd(node: Node) -> Any:
+    """GatherND-8(x, i) -> Reshape(GatherND-5(x, i counted from the start))"""
     data, indices = node.input_values()
     if opset_of(node) < 8:
         return None
@@ -120,6 +128,7 @@ def gather_nd(node: Node) -> Any:
 
 @rule("GatherElements")
 def gather_elements(node: Node) -> Any:
+    """GatherElements(x, i) -> GatherElements(x, i counted from the start), or for a constant i, Gather(flat x, places)"""
     data, indices = node.input_values()
     sizes, axis = shape(data), node.get_attributes()["axis"]
     if (index := known(indices)) is None:
@@ -135,7 +144,10 @@ def gather_elements(node: Node) -> Any:
 
 @rule("Concat")
 def join_without_empties(node: Node) -> Any:
-    """The compiler takes no tensor without elements."""
+    """Concat(x, empty, y) -> Concat(x, y)
+
+    The compiler takes no tensor without elements.
+    """
     full = [value for value in node.input_values() if all(shape(value))]
     if len(full) in (0, node.get_input_size()):
         return None
@@ -144,9 +156,10 @@ def join_without_empties(node: Node) -> Any:
 
 @rule("VariadicSplit")
 def split_without_empties(node: Node) -> Any:
-    if (given := known(node.input_value(1))) is None or all(all(shape(own)) for own in node.outputs()):
+    """VariadicSplit(x, [a, 0, b]) -> x[:a], an empty constant, x[a:]"""
+    if (listed := known(node.input_value(1))) is None or all(all(shape(output)) for output in node.outputs()):
         return None
-    value, axis, start, parts = node.input_value(0), int(given.flat[0]), 0, []
+    value, axis, start, parts = node.input_value(0), int(listed.flat[0]), 0, []
     for sizes in map(shape, node.outputs()):
         parts.append(part(value, axis, start, start + sizes[axis]) if all(sizes) else like(value, np.zeros(sizes)))
         start += sizes[axis]
@@ -155,7 +168,10 @@ def split_without_empties(node: Node) -> Any:
 
 @rule("Pad")
 def pad(node: Node) -> Any:
-    """The plugin pads only 4-D tensors of reals, and never by a negative amount."""
+    """Pad(x) -> Pad-1(x at rank 4), or else along each axis Concat(fill, x, fill) or Gather(x, padded places), cropped
+
+    The plugin pads only 4-D tensors of reals, and never by a negative amount.
+    """
     value, mode = node.input_value(0), node.get_attributes()["pad_mode"]
     before, after = known(node.input_value(1)), known(node.input_value(2))
     if before is None or after is None:
@@ -175,7 +191,8 @@ def pad(node: Node) -> Any:
         elif any(margins):
             fill = node.input_value(3) if node.get_input_size() > 3 else like(value, 0)
             left, right = (
-                [ops.broadcast(fill, [*shape(value)[:axis], n, *shape(value)[axis + 1 :]])] * bool(n) for n in margins
+                [ops.broadcast(fill, [*shape(value)[:axis], margin, *shape(value)[axis + 1 :]])] * bool(margin)
+                for margin in margins
             )
             value = ops.concat([*left, value, *right], axis)
         value = part(value, axis, max(-first, 0), shape(value)[axis] + min(last, 0))
@@ -184,18 +201,22 @@ def pad(node: Node) -> Any:
 
 @rule("Tile")
 def tile_once(node: Node) -> Any:
-    """A tiling that repeats nothing crashes the compiler. Nor does it take one that adds axes."""
+    """Tile(x, ones) -> Reshape(x), and Tile(x, more axes) -> Tile(x at that rank)
+
+    A tiling that repeats nothing crashes the compiler. Nor does it take one that adds axes.
+    """
     value, sizes = node.input_value(0), shape(node)
     if math.prod(shape(value)) == math.prod(sizes):
         return reshape(value, sizes)
     if len(shape(value)) == len(sizes) == shape(node.input_value(1))[0]:
         return None
-    own = padded_shape(value, len(sizes))
-    return make("Tile", 1, [reshape(value, own), [after // before for before, after in zip(own, sizes)]])
+    padded = padded_shape(value, len(sizes))
+    return make("Tile", 1, [reshape(value, padded), [after // before for before, after in zip(padded, sizes)]])
 
 
 @rule("Reverse")
 def reverse(node: Node) -> Any:
+    """Reverse(x) -> Gather(x, [n - 1, ..., 0]) along each axis"""
     value, axes = node.input_value(0), known(node.input_value(1))
     if axes is None:
         return None
@@ -206,7 +227,10 @@ def reverse(node: Node) -> Any:
 
 @rule("ReverseSequence")
 def reverse_sequence(node: Node) -> Any:
-    """The plugin wants its lengths in FP16."""
+    """ReverseSequence(x, lengths) -> ReverseSequence(x, Convert(lengths, real))
+
+    The plugin wants its lengths in FP16.
+    """
     value, lengths = node.input_values()
     if is_real(lengths) or not is_real(value):
         return None
@@ -216,6 +240,7 @@ def reverse_sequence(node: Node) -> Any:
 
 @rule("Roll")
 def roll(node: Node) -> Any:
+    """Roll(x, n) -> Concat(x[-n:], x[:-n]) along each axis"""
     value, shifts, axes = node.input_value(0), known(node.input_value(1)), known(node.input_value(2))
     if shifts is None or axes is None:
         return None
@@ -228,6 +253,7 @@ def roll(node: Node) -> Any:
 
 @rule("TopK")
 def top_k(node: Node) -> Any:
+    """TopK-3(x), TopK-11(x) -> TopK-1(x), with its 32-bit indices converted"""
     attributes = node.get_attributes()
     if opset_of(node) == 1 or not is_real(node.input_value(0)):
         return None
@@ -238,6 +264,7 @@ def top_k(node: Node) -> Any:
 
 @rule("OneHot")
 def one_hot(node: Node) -> Any:
+    """OneHot(i, n, on, off) -> Select(i == [0, ..., n - 1], on, off)"""
     indices, depth, on, off = node.input_values()
     if (count := known(depth)) is None:
         return None

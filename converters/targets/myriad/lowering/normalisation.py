@@ -1,4 +1,4 @@
-"""Softmax, normalisation and reduction."""
+"""Lower softmax, normalisation and reduction."""
 
 from __future__ import annotations
 
@@ -40,6 +40,7 @@ _BALLAST = 8  # Sixteen bytes, which keeps rows aligned.
 
 @rule("Softmax")
 def softmax(node: Node) -> Any:
+    """Softmax-8(x, axis) -> Softmax-1(x, axis counted from the start)"""
     value = node.input_value(0)
     return (
         make("Softmax", 1, [value], axis=node.get_attributes()["axis"] % len(shape(value)))
@@ -50,7 +51,10 @@ def softmax(node: Node) -> Any:
 
 @rule("Log")
 def log_sum_exp(node: Node) -> Any:
-    """An exponential overflows from 11, so the largest value is taken out first. Many ones overflow their sum too."""
+    """Log(ReduceSum(Exp(x))) -> m + Log(ReduceSum(Exp(x - m))), with m = max(x)
+
+    An exponential overflows from 11. Many ones overflow their sum too, so m is larger for a long axis.
+    """
     total = producer(node.input_value(0), "ReduceSum")
     powers = total and producer(total.input_value(0), "Exp")
     if not total or not powers or powers.get_output_partial_shape(0).is_dynamic or not (axes := axes_of(total)):
@@ -69,7 +73,7 @@ def log_sum_exp(node: Node) -> Any:
 
 
 def _stage(table: Any, epsilon: float, variance: bool = True) -> Node:
-    """Over a table's rows, or over the last two axes of a picture."""
+    """Return an MVN over a table's rows, or over the last two axes of a picture."""
     axes = [2] if len(shape(table)) == 3 else [2, 3]
     node = make("MVN", 6, [table, axes], eps=epsilon, normalize_variance=variance, eps_mode="inside_sqrt")
     node.get_rt_info()["lowered"] = "yes"
@@ -77,7 +81,7 @@ def _stage(table: Any, epsilon: float, variance: bool = True) -> Node:
 
 
 def _normalised(value: Any, rows: int, epsilon: float, variance: bool = True) -> Any:
-    """Each of `rows` equal parts at zero mean and unit variance, with epsilon inside the root."""
+    """Return each of `rows` equal parts at zero mean and unit variance, with epsilon inside the root."""
     if math.prod(shape(value)) == rows:
         return scaled(value, 0)
     table = reshape(value, [1, rows, math.prod(shape(value)) // rows])
@@ -88,15 +92,16 @@ def _normalised(value: Any, rows: int, epsilon: float, variance: bool = True) ->
 
 
 def is_of_rows(node: Node) -> bool:
-    """Whether it normalises the rows of a table, and has not yet been given its stages."""
+    """Tell whether it normalises the rows of a table, and has not yet been given its stages."""
     return "rows" in node.get_rt_info()
 
 
 @late_rule("MVN")
 def epsilon_as_ballast(node: Node) -> Any:
-    """The compiler drops where epsilon goes, and the firmware's choice is not known.
+    """MVN(x, eps) -> MVN(Concat(x - mean(x), b, -b, ...), 0)[:n] * sqrt(n / (n + 8)), with b = sqrt(n * eps / 8)
 
-    So a centred row is lengthened by values that add epsilon to its variance, and the stage needs none.
+    The compiler drops where epsilon goes, and the firmware's choice is not known. The eight values that lengthen a row
+    of n add epsilon to its variance, so the stage needs none.
     """
     if not is_of_rows(node):
         return None
@@ -106,15 +111,16 @@ def epsilon_as_ballast(node: Node) -> Any:
     size = max(math.sqrt(width * epsilon / _BALLAST), SMALLEST)
     ballast = like(table, np.tile([size, -size], (1, rows, _BALLAST // 2)))
     longer = _stage(ops.concat([_stage(table, 0, variance=False), ballast], 2), 0)
-    own = make("VariadicSplit", 1, [longer, 2, [width, _BALLAST]]).output(0)
-    return scaled(own, math.sqrt(width / (width + _BALLAST)))
+    without_ballast = make("VariadicSplit", 1, [longer, 2, [width, _BALLAST]]).output(0)
+    return scaled(without_ballast, math.sqrt(width / (width + _BALLAST)))
 
 
 @late_rule("MVN")
 def equal_strides(node: Node) -> Any:
-    """The firmware wants them of the input and the output, either of which may be part of a wider tensor.
+    """MVN(x) -> Reshape(MVN(Reshape(x))), in a shape that no tensor beside it has
 
-    What a reshape reads or writes is dense. So the stage gets a shape that no tensor beside it has.
+    The firmware wants equal strides of the input and the output, either of which may be part of a wider tensor. What a
+    reshape reads or writes is dense.
     """
     value, attributes, sizes = node.input_value(0), node.get_attributes(), shape(node)
     view = producer(value, "Reshape")
@@ -124,12 +130,12 @@ def equal_strides(node: Node) -> Any:
     rows, width = sizes[1], math.prod(sizes[2:])
     taken = [sizes, shape(view.input_value(0) if view else value), *readers]
     forms = [[1, rows, width], [1, rows, 1, width], [1, rows, width, 1]]
-    form = next((own for own in forms if own not in taken), None)
+    form = next((form for form in forms if form not in taken), None)
     return form and reshape(_stage(reshape(value, form), attributes["eps"], attributes["normalize_variance"]), sizes)
 
 
 def over_channels(picture: Any, epsilon: float) -> Any:
-    """The same for each pixel of a picture: centred channels of unit length, times the root of their number."""
+    """Normalise each pixel of a picture: its centred channels at unit length, times the root of their number."""
     _, channels, *plane = shape(picture)
     mean = ops.reduce_mean(reshape(picture, [1, 1, channels, *plane]), [0, 2], True)  # Two axes apart are no pooling.
     unit = _length_stage(ops.subtract(picture, reshape(mean, [1, 1, *plane])), epsilon * channels)
@@ -144,6 +150,7 @@ def _length_stage(picture: Any, epsilon: float) -> Node:
 
 @rule("MVN")
 def mvn(node: Node) -> Any:
+    """MVN(x, axes) -> MVN(x as [1, rows, axes]), or with epsilon outside the root, (x - mean(x)) / (deviation + eps)"""
     value, attributes = node.input_value(0), node.get_attributes()
     sizes, epsilon, variance = shape(value), attributes["eps"], attributes["normalize_variance"]
     axes = axes_of(node) if opset_of(node) >= 6 else list(range(2 - attributes["across_channels"], len(sizes)))
@@ -161,7 +168,7 @@ def mvn(node: Node) -> Any:
 
 
 def _unit_length(value: Any, axes: list[int], epsilon: float) -> Any:
-    """Over the channels of a picture. A reshape always follows: the compiler would fuse a product, and misread it."""
+    """Normalise as a picture's channels. A reshape always follows: the compiler would fuse a product, and misread it."""
     sizes = shape(value)
     batch = sizes[0] if len(sizes) == 4 and axes == [1] else 1  # Each of a batch is a stage, which saves transposing.
     order = [0, 1, 2, 3] if batch > 1 else [*axes, *(axis for axis in range(len(sizes)) if axis not in axes)]
@@ -174,7 +181,11 @@ def _unit_length(value: Any, axes: list[int], epsilon: float) -> Any:
 
 @rule("NormalizeL2")
 def unit_length(node: Node) -> Any:
-    """The compiler takes the channels or everything, whatever the axes, and always adds epsilon."""
+    """NormalizeL2(x, axes) -> NormalizeL2(x with those axes as its channels), or in the mode max, x / max(|x|,
+    sqrt(eps))
+
+    The compiler takes the channels or everything, whatever the axes, and always adds epsilon.
+    """
     value, axes, attributes = node.input_value(0), axes_of(node), node.get_attributes()
     if axes is None or "lowered" in node.get_rt_info():
         return None
@@ -186,7 +197,10 @@ def unit_length(node: Node) -> Any:
 
 @rule("GRN")
 def global_response(node: Node) -> Any:
-    """At rank 3 the compiler takes the first axis for the channels."""
+    """GRN(x, bias) -> NormalizeL2(x, channels, eps = bias), unless the rank is 4
+
+    At rank 3 the compiler takes the first axis for the channels.
+    """
     return None if len(shape(node)) == 4 else _unit_length(node.input_value(0), [1], node.get_attributes()["bias"])
 
 
@@ -197,7 +211,10 @@ def _window_sums(value: Any, axis: int, reach: int) -> Any:
 
 @rule("LRN")
 def local_response(node: Node) -> Any:
-    """The stage has a whole number for a bias, and an alpha in FP16, where the compiler makes a small one zero."""
+    """LRN(x, alpha, bias) -> LRN(x, f * alpha, f * bias) * f^beta, or else x * (bias + alpha * mean(x^2 nearby))^-beta
+
+    The stage has a whole number for a bias, and an alpha in FP16, where the compiler makes a small one zero.
+    """
     value, axes, attributes = node.input_value(0), axes_of(node), node.get_attributes()
     sizes, (alpha, beta, bias, size) = shape(value), (attributes[name] for name in ("alpha", "beta", "bias", "size"))
     if axes is None:
@@ -218,19 +235,22 @@ def local_response(node: Node) -> Any:
     fits = whole or (factor * bias <= 64 and SMALLEST <= factor * alpha <= 64 and bias > 0)
     if fits and len(sizes) > 1 and (axes == [1] or (len(sizes), axes) == (4, [2, 3])):
         picture = value if len(sizes) == 4 else reshape(value, [*sizes[:2], 1, math.prod(sizes[2:])])
-        own = make(
+        response = make(
             "LRN", 1, [picture, axes], alpha=alpha * factor, beta=beta, bias=float(round(bias * factor)), size=odd
         )
-        return reshape(own if factor == 1 else scaled(own, factor**beta), sizes)
+        return reshape(response if factor == 1 else scaled(response, factor**beta), sizes)
     unit = max(bias, min(bias / SMALLEST / 2, 1)) if bias > 0 else 1  # In which the bias is a normal number.
     weighted = scaled(value, math.sqrt(abs(alpha) / unit / odd ** len(axes)))
-    sums = functools.reduce(lambda v, axis: _window_sums(v, axis, odd // 2), axes, ops.multiply(weighted, weighted))
+    sums = functools.reduce(
+        lambda total, axis: _window_sums(total, axis, odd // 2), axes, ops.multiply(weighted, weighted)
+    )
     base = scaled(sums, math.copysign(1, alpha), bias / unit)
     return scaled(ops.multiply(value, ops.power(base, like(value, -beta))), unit**-beta)
 
 
 @rule("GroupNormalization")
 def group_norm(node: Node) -> Any:
+    """GroupNormalization(x, gain, bias) -> MVN(x as [1, groups of all items, rest]) * gain + bias"""
     (value, gain, bias), attributes = node.input_values(), node.get_attributes()
     sizes = shape(value)
     result = _normalised(value, sizes[0] * attributes["num_groups"], attributes["epsilon"])
@@ -240,6 +260,7 @@ def group_norm(node: Node) -> Any:
 
 @rule("BatchNormInference")
 def batch_norm(node: Node) -> Any:
+    """BatchNormInference(x) -> x * f + (bias - mean * f), with f = gain / sqrt(variance + eps)"""
     if opset_of(node) < 5:
         return None
     value, *statistics = node.input_values()
@@ -252,12 +273,14 @@ def batch_norm(node: Node) -> Any:
 
 @rule("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceLogicalAnd", "ReduceLogicalOr")
 def reduce_over_nothing(node: Node) -> Any:
+    """Reduce(x, axes of size 1) -> Reshape(x)"""
     value = node.input_value(0)
     return reshape(value, shape(node)) if math.prod(shape(value)) == math.prod(shape(node)) else None
 
 
 @rule("ReduceProd")
 def reduce_product(node: Node) -> Any:
+    """ReduceProd(x) -> its first half * its second half, until one element is left"""
     value, axes = node.input_value(0), axes_of(node)
     if axes is None:
         return None
@@ -270,12 +293,14 @@ def reduce_product(node: Node) -> Any:
 
 @rule("ReduceLogicalOr")
 def reduce_any(node: Node) -> Any:
+    """ReduceLogicalOr(x) -> not ReduceLogicalAnd(not x)"""
     value, axes = node.input_values()
     return ops.logical_not(ops.reduce_logical_and(ops.logical_not(value), axes, node.get_attributes()["keep_dims"]))
 
 
 @rule("CumSum")
 def cumulative_sum(node: Node) -> Any:
+    """CumSum(x) -> x @ a triangle of ones, or for integers, x += x shifted by 1, by 2, by 4, ..."""
     value, attributes = node.input_value(0), node.get_attributes()
     axes = axes_of(node) if node.get_input_size() > 1 else [0]
     if axes is None:
@@ -289,7 +314,9 @@ def cumulative_sum(node: Node) -> Any:
         return None
 
     def add_shifted(total: Any, distance: int) -> Any:  # Integers would not survive a product in FP16.
-        zeros = like(total, np.zeros([distance if axis == axes[0] else n for axis, n in enumerate(shape(total))]))
+        zeros = like(
+            total, np.zeros([distance if axis == axes[0] else length for axis, length in enumerate(shape(total))])
+        )
         return ops.add(total, ops.concat([zeros, part(total, axes[0], 0, size - distance)], axes[0]))
 
     return functools.reduce(add_shifted, [1 << power for power in range((size - 1).bit_length())], value)

@@ -1,4 +1,4 @@
-"""Restores what an ONNX model meant, where Model Optimizer's IR says something else."""
+"""Restore what an ONNX model meant, where Model Optimizer's IR says something else."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ def _note(model: Model, *path: str) -> str:
 
 
 def _slopes_on_the_last_axis(nodes: list[Node]) -> None:
-    """The IR gives a vector of slopes to the channels if it fits them, and ONNX broadcasts it from the end.
+    """Move vectors of slopes to the last axis, as ONNX broadcasts them. The IR gives the channels one that fits them.
 
     Before opset 7, exporters wrote such vectors for the channels. One that fits nothing else gives that away.
     """

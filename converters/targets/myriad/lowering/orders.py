@@ -1,4 +1,4 @@
-"""Keeps stages from depending on a memory order that the compiler does not guarantee.
+"""Keep stages from depending on a memory order that the compiler does not guarantee.
 
 A tensor of rank 3 or 4 may lie with its channels innermost: an interleaved input does, and so does the result of a
 convolution on the shaves. Some stages are given it as it lies, with axes that are counted as the network has them.
@@ -29,9 +29,14 @@ ELEMENTWISE = frozenset([*_BINARY.split(), *_UNARY.split()])
 
 @late_rule(*ELEMENTWISE)
 def equal_ranks(node: Node) -> Any:
-    """An operand of a lower rank keeps its own order, and is broadcast along other axes. Nor may the rank be 0."""
+    """f(x, y) -> f(x, y with axes of 1 in front), for an element-wise f whose operands differ in rank
+
+    An operand of a lower rank keeps its own order, and is broadcast along other axes. Nor may the rank be 0.
+    """
     rank, values = max(len(shape(node)), 1), node.input_values()
-    fitting = [len(shape(v)) == rank or (math.prod(shape(v)) == 1 and known(v) is not None) for v in values]
+    fitting = [
+        len(shape(value)) == rank or (math.prod(shape(value)) == 1 and known(value) is not None) for value in values
+    ]
     if all(fitting) or node.get_attributes().get("auto_broadcast", "numpy").lower() == "pdpd":
         return None
     inputs = [value if fits else reshape(value, padded_shape(value, rank)) for value, fits in zip(values, fitting)]
@@ -58,10 +63,13 @@ def _may_interleave(value: Output, *, inputs_do: bool) -> bool:
 
 @late_rule(*_BINARY.split(), "Concat")
 def constant_in_order(node: Node) -> Any:
-    """The compiler fails where it would have to give a constant the order of the other operands."""
+    """f(x, constant) -> the same at rank 5, if x may be interleaved
+
+    The compiler fails where it would have to give a constant the order of the other operands.
+    """
     kind, sizes, values = node.get_type_name(), shape(node), node.input_values()
     fixed = [shape(value) for value in values if value.get_node().get_type_name() == "Constant"]
-    if len(sizes) not in (3, 4) or not any(len(own) == len(sizes) for own in fixed):
+    if len(sizes) not in (3, 4) or not any(len(constant) == len(sizes) for constant in fixed):
         return None
     by_channel = len(sizes) == 4 and fixed == [[1, sizes[1], 1, 1]] and sizes in map(shape, values)
     if kind in _AFFINE and is_real(node) and (by_channel or math.prod(fixed[0]) == 1):
@@ -77,12 +85,12 @@ def constant_in_order(node: Node) -> Any:
 
 
 def ranges_of(node: Node) -> list[range] | None:
-    """For each axis of a StridedSlice's input, the positions that it keeps."""
-    given, sizes = [known(value) for value in node.input_values()[1:]], shape(node.input_value(0))
-    if any(value is None for value in given):
+    """Return, for each axis of a StridedSlice's input, the positions that it keeps."""
+    bounds, sizes = [known(value) for value in node.input_values()[1:]], shape(node.input_value(0))
+    if any(value is None for value in bounds):
         return None
-    begins, ends, *steps = (value.reshape(-1).tolist() for value in given if value is not None)
-    masks = {name: [*own, *[0] * len(begins)] for name, own in node.get_attributes().items()}
+    begins, ends, *steps = (value.reshape(-1).tolist() for value in bounds if value is not None)
+    masks = {name: [*mask, *[0] * len(begins)] for name, mask in node.get_attributes().items()}
     slices: list[slice | None] = []
     for index, (begin, end, step) in enumerate(zip(begins, ends, steps[0] if steps else [1] * len(begins))):
         if masks["ellipsis_mask"][index]:
@@ -94,14 +102,17 @@ def ranges_of(node: Node) -> list[range] | None:
                 slice(None if masks["begin_mask"][index] else begin, None if masks["end_mask"][index] else end, step)
             )
     gap = slices.index(None) if None in slices else len(slices)
-    whole = [own for own in slices if own is not None]
+    whole = [cut for cut in slices if cut is not None]
     whole[gap:gap] = [slice(None)] * (len(sizes) - len(whole))
-    return [range(size)[own] for size, own in zip(sizes, whole)]
+    return [range(size)[cut] for size, cut in zip(sizes, whole)]
 
 
 @late_rule("StridedSlice")
 def strided_slice(node: Node) -> Any:
-    """Its stage ignores the orders of its input and output, and the compiler misreads some masks."""
+    """StridedSlice(x, any masks) -> Reshape(StridedSlice(x, plain ranges)), at rank 5 if it has steps
+
+    Its stage ignores the orders of its input and output, and the compiler misreads some masks.
+    """
     value, ranges = node.input_value(0), None if is_settled(node) else ranges_of(node)
     if ranges is None or not all(ranges):
         return None
@@ -110,12 +121,15 @@ def strided_slice(node: Node) -> Any:
 
 @late_rule("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceLogicalAnd")
 def ordered_reduction(node: Node) -> Any:
-    """A reduction's output does not take its input's order. Those that become poolings are safe from that."""
-    value, given = node.input_value(0), known(node.input_value(1))
-    if given is None or not given.size:
+    """Reduce(x) -> Reshape(Reduce(x, keep_dims)), at rank 5 if x has rank 3 or 4
+
+    A reduction's output does not take its input's order. Those that become poolings are safe from that.
+    """
+    value, listed = node.input_value(0), known(node.input_value(1))
+    if listed is None or not listed.size:
         return None
     rank = len(shape(value))
-    axes = sorted({int(axis) % rank for axis in given.flat})
+    axes = sorted({int(axis) % rank for axis in listed.flat})
     pools = len(axes) > axes[-1] - axes[0] and node.get_type_name() not in ("ReduceMin", "ReduceLogicalAnd")
     added = 5 - rank if rank in (3, 4) and not pools else 0
     interleaves = rank > 4 and len(shape(node)) in (3, 4)  # Its output may, although its input cannot.
@@ -127,9 +141,14 @@ def ordered_reduction(node: Node) -> Any:
 
 @late_rule("ScatterElementsUpdate")
 def ordered_scatter(node: Node) -> Any:
-    """The compiler refuses it where the orders differ."""
+    """ScatterElementsUpdate(x, i, u) -> the same at rank 5, if x has rank 3 or 4
+
+    The compiler refuses it where the orders differ.
+    """
     *tensors, axis = node.input_values()
-    if (rank := len(shape(node))) not in (3, 4) or (given := known(axis)) is None:
+    if (rank := len(shape(node))) not in (3, 4) or (listed := known(axis)) is None:
         return None
-    position = ops.constant(np.int32(int(given.flat[0]) % rank + 5 - rank))
-    return reshape(older(node, 3, [*(reshape(own, padded_shape(own, 5)) for own in tensors), position]), shape(node))
+    position = ops.constant(np.int32(int(listed.flat[0]) % rank + 5 - rank))
+    return reshape(
+        older(node, 3, [*(reshape(tensor, padded_shape(tensor, 5)) for tensor in tensors), position]), shape(node)
+    )

@@ -1,4 +1,4 @@
-"""Gives some layers their weights with twice the digits of FP16, for twice their work.
+"""Give some layers their weights with twice the digits of FP16, for twice their work.
 
 The layer keeps the part of each weight that FP16 holds, and a second layer beside it adds what the rest gives.
 """
@@ -17,7 +17,7 @@ from .rescaling import WEIGHTED, follow, layer_name, name_new_nodes
 from .toolkit import consumers, is_real, known, like, older, opset_of, scaled
 
 _GAIN = 256
-"""The rest is taken this much larger, of an input that is this much smaller, as the compiler drops tiny weights."""
+"""The factor by which the rest is larger and its input smaller, as the compiler drops tiny weights."""
 _SMALLEST_NORMAL = 2.0**-14
 
 
@@ -27,7 +27,7 @@ def _kept(values: Array) -> Array:
 
 
 def _rest(node: Node) -> Array | None:
-    """Leaves a layer with what FP16 holds of its constant, and returns the remainder."""
+    """Leave a layer with what FP16 holds of its constant, and return the remainder."""
     if (values := known(node.input_value(1))) is None:
         return None
     node.set_argument(1, like(node.output(0), _kept(values)).output(0))
@@ -35,7 +35,7 @@ def _rest(node: Node) -> Array | None:
 
 
 def _split(node: Node) -> Node:
-    """Returns the layer that gives the whole result."""
+    """Add the second layer, f(x, w) -> f(x, kept) + f(x / 256, rest * 256), and return the sum."""
     value, _, *others = node.input_values()
     rest, end, readers = np.asarray(_rest(node)), node, consumers(node.output(0))
     beside = older(node, opset_of(node), [scaled(value, 1 / _GAIN), like(value, rest * _GAIN), *others])
@@ -50,13 +50,13 @@ def _has_weights(node: Node) -> bool:
 
 
 def apply(model: Model, layers: list[str], sources: dict[str, str]) -> None:
-    """`layers` is the manifest's `precise`, and `sources` has the source's name for a layer of the IR."""
+    """Split the `layers` that the manifest's `precise` names. `sources` has the source's name for a layer of the IR."""
     nodes = [node for node in model.get_ordered_ops() if _has_weights(node)]
-    names = {(own := layer_name(node)): sources.get(own, own) for node in nodes}
+    names = {(name := layer_name(node)): sources.get(name, name) for node in nodes}
     for name in (name for name in layers if name not in names and name not in names.values()):
         raise NoLayerWithWeights(name, difflib.get_close_matches(name, set(names.values()), 1))
     old = {node.get_name() for node in model.get_ordered_ops()}
     for node in nodes:
-        if {own := layer_name(node), names[own]} & set(layers):
-            name_new_nodes(_split(node), own, old)
+        if {name := layer_name(node), names[name]} & set(layers):
+            name_new_nodes(_split(node), name, old)
     model.validate_nodes_and_infer_types()

@@ -1,4 +1,4 @@
-"""Matrix products and attention."""
+"""Lower matrix products and Einsum."""
 
 from __future__ import annotations
 
@@ -16,16 +16,19 @@ _WIDEST, _WIDEST_AT_NEED = 128, 1024
 
 
 def picture_of(rows: int, channels: int) -> list[int]:
-    """The shape in which the accelerator gets a table. It tiles a picture by lines, and pads each line."""
+    """Return the shape in which the accelerator gets a table. It tiles a picture by lines, and pads each line."""
     widths = [width for width in range(1, min(rows, _WIDEST_AT_NEED) + 1) if rows % width == 0]
-    width = min(widths, key=lambda own: (line_of(own) > 1.25 * own, max(own, _WIDEST), line_of(own) / own, -own))
+    width = min(widths, key=lambda line: (line_of(line) > 1.25 * line, max(line, _WIDEST), line_of(line) / line, -line))
     width = width if line_of(width) <= 1.25 * width else widths[-1]
     return [1, channels, rows // width, width]
 
 
 @rule("MatMul")
 def weights_as_convolution(node: Node) -> Any:
-    """A product of many rows with constant weights stalls the compiler for minutes; a 1x1 convolution does not."""
+    """MatMul(x, w) -> Transpose(Convolution(x as a picture, w as 1x1)), for over four rows, or else a 2-D MatMul
+
+    A product of many rows with constant weights stalls the compiler for minutes; a 1x1 convolution does not.
+    """
     value, weights = node.input_value(0), known(node.input_value(1))
     attributes = node.get_attributes()
     if weights is not None and weights.ndim == 1:
@@ -57,7 +60,10 @@ def weights_as_convolution(node: Node) -> Any:
 
 @rule("Add")
 def bias_into_convolution(node: Node) -> Any:
-    """Moves the bias of such a product in front of the transposition, where the convolution's stage adds it."""
+    """Transpose(Convolution(x, w)) + bias -> Transpose(Convolution(x, w) + bias)
+
+    The convolution's stage then adds the bias.
+    """
     for value, other in (node.input_values(), node.input_values()[::-1]):
         bias, viewed = known(other), producer(value, "Reshape")
         moved = producer(viewed.input_value(0) if viewed else value, "Transpose")
@@ -78,7 +84,10 @@ def bias_into_convolution(node: Node) -> Any:
 
 @rule("MatMul")
 def product_of_tensors(node: Node) -> Any:
-    """The plugin multiplies stacks of matrices of equal shape, up to rank 4."""
+    """MatMul(a, b) -> Reshape(MatMul(a as [batch, m, k], b as [batch, k, n])), with their batches broadcast
+
+    The plugin multiplies stacks of matrices of equal shape, up to rank 4.
+    """
     left, right = node.input_values()
     attributes = node.get_attributes()
     if known(right) is not None and len(shape(left)) == len(shape(right)) == 2:
@@ -103,7 +112,10 @@ def product_of_tensors(node: Node) -> Any:
 
 @late_rule("MatMul")
 def stack_of_vectors(node: Node) -> Any:
-    """The compiler takes constants with only two axes longer than 1 for a single matrix."""
+    """MatMul(x, a constant stack of vectors v) -> ReduceSum(x * v.T), or x * v if they are rows
+
+    The compiler takes constants with only two axes longer than 1 for a single matrix.
+    """
     (left, right), attributes = node.input_values(), node.get_attributes()
     sizes = shape(right)
     if known(right) is None or math.prod(sizes[:-2]) == 1 or sum(size > 1 for size in sizes) > 2:
@@ -117,7 +129,10 @@ def stack_of_vectors(node: Node) -> Any:
 
 @late_rule("MatMul")
 def weights_on_the_left(node: Node) -> Any:
-    """The compiler cannot transpose a constant."""
+    """MatMul(constant, x, transpose_a) -> MatMul(constant.T, x)
+
+    The compiler cannot transpose a constant.
+    """
     (left, right), attributes = node.input_values(), node.get_attributes()
     if known(left) is None or not attributes["transpose_a"]:
         return None
@@ -129,7 +144,7 @@ Term = tuple[Any, str]
 
 
 def _summed(term: Term, keep: str) -> Term:
-    """Takes diagonals where a letter repeats, and sums over the letters that nothing needs."""
+    """Take diagonals where a letter repeats, and sum over the letters that nothing needs."""
     value, letters = term
     while repeated := next((letter for letter in letters if letters.count(letter) > 1), None):
         first, last = letters.index(repeated), letters.rindex(repeated)
@@ -147,7 +162,7 @@ def _contract(left: Term, right: Term, keep: str) -> Term:
     for value, letters in (left, right):
         sizes.update((letter, max(size, sizes.get(letter, 1))) for letter, size in zip(letters, shape(value)))
     batch, inner = ("".join(x for x in left[1] if x in right[1] and (x in keep) == kept) for kept in (True, False))
-    rows, columns = ("".join(x for x in own[1] if x not in other[1]) for own, other in ((left, right), (right, left)))
+    rows, columns = ("".join(x for x in term[1] if x not in other[1]) for term, other in ((left, right), (right, left)))
 
     def grouped(term: Term, *groups: str) -> Any:
         whole = [sizes[letter] for letter in term[1]]
@@ -161,6 +176,7 @@ def _contract(left: Term, right: Term, keep: str) -> Term:
 
 @rule("Einsum")
 def einsum(node: Node) -> Any:
+    """Einsum(a, b, ...) -> MatMul(a as [batch, rows, inner], b as [batch, inner, columns]), pair by pair"""
     inputs, arrow, result = node.get_attributes()["equation"].replace(" ", "").partition("->")
     spare = "0123456789"  # Letters for the axes of an ellipsis, aligned at their end.
     counts = [

@@ -1,4 +1,4 @@
-"""Keeps the values of some layers divided by a factor, so that they fit FP16. The model's result stays the same.
+"""Keep the values of some layers divided by a factor, so that they fit FP16. The model's result stays the same.
 
 A tensor that is held divided passes through whatever commutes with a factor, until a layer with weights or a
 normalisation takes the factor up. Anything else gets its input multiplied back.
@@ -35,7 +35,7 @@ _STRAIGHT = 32
 
 
 def layer_name(node: Node) -> str:
-    """As messages give it."""
+    """Return the layer's name as messages give it."""
     return str(node.get_friendly_name().split("~")[0] if is_named(node) else node.get_type_name())
 
 
@@ -44,13 +44,13 @@ def is_named(node: Node) -> bool:
 
 
 def named_after(layer: Node, new: Node) -> Node:
-    """For a new node that does the work of another layer than the one which is being replaced."""
+    """Name a new node that does the work of another layer than the one which is being replaced."""
     new.set_friendly_name(f"{layer_name(layer)}~")
     return new
 
 
 def _times(value: Output, factor: float) -> Output:
-    """Folded into constants and weights where it can be, since the product itself may be what does not fit."""
+    """Multiply by a factor, in constants and weights where it can be, since the product itself may not fit."""
     node = value.get_node()
     if factor == 1:
         return value
@@ -68,7 +68,7 @@ def replace(node: Node, new: Any) -> None:
 
 
 def follow(node: Node, build: Callable[[Output], Node]) -> Node:
-    """Puts more layers between a node and its readers."""
+    """Put more layers between a node and its readers."""
     readers = node.output(0).get_target_inputs()
     result = build(node.output(0))
     for port in readers:
@@ -83,7 +83,7 @@ def _is_rectifying(node: Node) -> bool:
 
 
 def _carry(node: Node, held: list[float], wanted: float) -> float:
-    """Adjusts a node whose inputs are divided by `held`, and returns what its result is then divided by."""
+    """Adjust a node whose inputs are divided by `held`, and return what its result is then divided by."""
     kind, values = node.get_type_name(), node.input_values()
 
     def hold(index: int, factor: float) -> None:
@@ -133,7 +133,7 @@ def _carry(node: Node, held: list[float], wanted: float) -> float:
 
 
 def name_new_nodes(end: Node, name: str, old: set[str]) -> None:
-    """After the layer that they serve, so that an overflow in one names a layer of the source."""
+    """Name new nodes after the layer that they serve, so that an overflow in one names a layer of the source."""
     if end.get_name() not in old:
         old.add(end.get_name())
         end.set_friendly_name(end.get_friendly_name() if is_named(end) else f"{name}~")
@@ -143,19 +143,19 @@ def name_new_nodes(end: Node, name: str, old: set[str]) -> None:
 
 
 def apply(model: Model, factors: dict[str, float], sources: dict[str, str]) -> None:
-    """`factors` is the manifest's `rescale`, by a layer's name in the IR, or by the source's in `sources`."""
+    """Apply the manifest's `rescale`, which names a layer as the IR does, or as the source does in `sources`."""
     if not factors:
         return
     nodes = [node for node in model.get_ordered_ops() if node.get_type_name() not in ("Constant", "Parameter")]
-    names = {(own := layer_name(node)): sources.get(own, own) for node in nodes}
+    names = {(name := layer_name(node)): sources.get(name, name) for node in nodes}
     for name in (name for name in factors if name not in names and name not in names.values()):
         raise NoLayerToRescale(name, difflib.get_close_matches(name, set(names.values()), 1))
     divided: dict[str, float] = {}
     old = {node.get_name() for node in model.get_ordered_ops()}
     for node in nodes:
         held = [divided.get(value.get_node().get_name(), 1) if is_real(value) else 1 for value in node.input_values()]
-        own = layer_name(node)
-        asked = [factors[name] for name in (own, names[own]) if name in factors and is_real(node.output(0))]
+        layer = layer_name(node)
+        asked = [factors[name] for name in (layer, names[layer]) if name in factors and is_real(node.output(0))]
         if (wanted := max(asked, default=1)) != 1 or any(factor != 1 for factor in held):
             served = node.input_value(0).get_node() if node.get_type_name() == "Result" else node
             reader = next(iter(node.output(0).get_target_inputs()), None)

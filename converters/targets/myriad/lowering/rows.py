@@ -1,4 +1,4 @@
-"""A list whose length depends on the data, as a blob holds it: a tensor with room for the most, and a count."""
+"""A blob holds a list whose length depends on the data as a tensor with room for the most rows, and a count."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from .toolkit import like, out, part, reshape, scaled, shape
 
 
 class Sizes(NamedTuple):
-    """A tensor that follows from a list's length alone, as its shape does."""
+    """This tensor follows from a list's length alone, as its shape does."""
 
     value: Output
     rows: Rows
@@ -24,7 +24,7 @@ class Rows(NamedTuple):
     value: Output
     axis: int
     length: Output
-    """How many rows count, from the first on, as one 32-bit integer. The others hold harmless values."""
+    """The number of rows that count, from the first on, as one 32-bit integer. The others hold harmless values."""
     each: int = 1
     """The places that a row takes along the axis, once it is flattened."""
 
@@ -34,7 +34,7 @@ class Rows(NamedTuple):
 
     @property
     def lengths(self) -> tuple[int, int, int]:
-        """At which to try a layer, to see what the length does to it."""
+        """The lengths at which to try a layer, to see what the length does to it."""
         return self.room, self.room + 1, 0
 
     def shape_at(self, length: int) -> list[int]:
@@ -58,7 +58,7 @@ def counting(count: int) -> Node:
 
 
 def filled(rows: Rows, fill: Any) -> Output:
-    """With `fill`, a number or a tensor, in every row past the last."""
+    """Return the tensor with `fill`, a number or a tensor, in every row past the last."""
     spare = ops.greater_equal(like(rows.length, np.repeat(range(rows.room), rows.each)), rows.length)
     spare = reshape(spare, [size if axis == rows.axis else 1 for axis, size in enumerate(shape(rows.value))])
     return out(ops.select(spare, fill if isinstance(fill, ov.Output) else like(rows.value, fill), rows.value))

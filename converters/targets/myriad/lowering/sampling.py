@@ -1,4 +1,4 @@
-"""Reading a picture at computed places, as gathers of the pixels around each.
+"""Read a picture at computed places, as gathers of the pixels around each.
 
 FP16 has no room for both a pixel's number and a fraction. So the two are kept apart, and the number is an integer.
 """
@@ -17,17 +17,17 @@ from .toolkit import is_real, like, make, part, reshape, rule, scaled, settled, 
 
 _CUBIC = -0.75
 _SMALL = 32
-"""Up to this size, FP16 holds a pixel's number with 1/128 of a pixel to spare."""
+"""The largest size at which FP16 holds a pixel's number with 1/128 of a pixel to spare."""
 _PAIR = 2048
 """Two pixels, in the units of `_grid_taps`."""
 
 
 class _Taps(NamedTuple):
-    """Along one axis. Each tensor is [pictures, places]."""
+    """The pixels that each place reads along one axis. Each tensor is [pictures, places]."""
 
     first: Any
     weights: list[Any]
-    """One for each pixel from the first on, or none for the first alone."""
+    """A weight for each pixel from the first on, or none for the first alone."""
 
 
 def _linear(fraction: Any) -> list[Any]:
@@ -35,8 +35,10 @@ def _linear(fraction: Any) -> list[Any]:
 
 
 def _cubic(fraction: Any) -> list[Any]:
-    def near(own: Any) -> Node:
-        return ops.add(ops.multiply(scaled(own, _CUBIC + 2, -_CUBIC - 3), ops.multiply(own, own)), like(own, 1))
+    def near(distance: Any) -> Node:
+        return ops.add(
+            ops.multiply(scaled(distance, _CUBIC + 2, -_CUBIC - 3), ops.multiply(distance, distance)), like(distance, 1)
+        )
 
     rest = scaled(fraction, -1, 1)
     both = scaled(ops.multiply(fraction, rest), _CUBIC)
@@ -44,7 +46,7 @@ def _cubic(fraction: Any) -> list[Any]:
 
 
 def _taps(place: Any, origin: Any, mode: str) -> _Taps:
-    """For pixels at `origin`, whole numbers, plus `place`."""
+    """Return the taps for pixels at `origin`, whole numbers, plus `place`."""
     whole = ops.round(place, "half_to_even") if mode == "nearest" else ops.floor(place)
     weights = [] if mode == "nearest" else (_cubic if mode == "bicubic" else _linear)(ops.subtract(place, whole))
     first = ops.convert(whole, np.int32)
@@ -52,7 +54,7 @@ def _taps(place: Any, origin: Any, mode: str) -> _Taps:
 
 
 def _grid_taps(grid: Any, size: int, aligned: bool, mode: str) -> _Taps:
-    """For places from -1 to 1. Each is counted from an even pixel, as a tie goes to one."""
+    """Return the taps for places from -1 to 1. Each is counted from an even pixel, as a tie goes to one."""
     grid, span = ops.clamp(grid, -1 - 16 / size, 1 + 16 / size), size - aligned
     if size <= _SMALL:
         middle = 2 * round((size - 1) / 4)
@@ -69,12 +71,12 @@ def _grid_taps(grid: Any, size: int, aligned: bool, mode: str) -> _Taps:
 
 
 def _weighted(values: list[Any], taps: _Taps) -> Any:
-    terms = [ops.multiply(value, reshape(own, [shape(value)[0], 1])) for value, own in zip(values, taps.weights)]
+    terms = [ops.multiply(value, reshape(weight, [shape(value)[0], 1])) for value, weight in zip(values, taps.weights)]
     return functools.reduce(ops.add, terms or values)
 
 
 def _sampled(pictures: Any, down: _Taps, across: _Taps, outside: str) -> Any:
-    """[pictures, channels, places]. A margin, in one of numpy's modes, stands for all that is outside."""
+    """Return [pictures, channels, places]. A margin, in one of numpy's modes, stands for all that is outside."""
     (count, channels, height, width), span = shape(pictures), len(down.weights) or 1
     if outside == "constant":
         pictures = make("Pad", 1, [pictures, *[[0, 0, span, span]] * 2], pad_mode="constant")
@@ -98,13 +100,14 @@ def _sampled(pictures: Any, down: _Taps, across: _Taps, outside: str) -> Any:
 
 
 def _mirrored(grid: Any) -> Node:
-    """Into -1 to 1, leaving what is there already as it is."""
+    """Mirror a grid into -1 to 1, leaving what is there already as it is."""
     wrapped = ops.subtract(grid, scaled(ops.round(scaled(grid, 0.25), "half_to_even"), 4))
     return ops.subtract(scaled(ops.clamp(wrapped, -1, 1), 2), wrapped)
 
 
 @rule("GridSample")
 def grid_sample(node: Node) -> Any:
+    """GridSample(x, grid) -> sum(weight * Gather(Pad(x), pixel)), over the 1, 4 or 16 pixels around each place"""
     (pictures, grid), attributes = node.input_values(), node.get_attributes()
     if not is_real(pictures):
         return None
@@ -121,7 +124,10 @@ def grid_sample(node: Node) -> Any:
 
 @rule("DeformableConvolution")
 def deformable_convolution(node: Node) -> Any:
-    """Each tap of the kernel is sampled into a channel of its own, for a 1x1 convolution."""
+    """DeformableConvolution(x, offsets, w) -> Convolution(x sampled at each tap + its offset, w as 1x1)
+
+    Each tap of the kernel is sampled into a channel of its own.
+    """
     (pictures, offsets, weights, *mask), attributes = node.input_values(), explicit(node, 2)
     if not attributes.get("bilinear_interpolation_pad"):
         return None
@@ -131,8 +137,8 @@ def deformable_convolution(node: Node) -> Any:
     offsets, taps = reshape(offsets, [count, size, 2, math.prod(grid)]), []
     for axis in (0, 1):
         origins = numbers[axis] * attributes["dilations"][axis] + numbers[2 + axis] * attributes["strides"][axis]
-        own = reshape(part(offsets, 2, axis, axis + 1), [count, places])
-        taps.append(_taps(own, origins - attributes["pads_begin"][axis], "bilinear"))
+        shifts = reshape(part(offsets, 2, axis, axis + 1), [count, places])
+        taps.append(_taps(shifts, origins - attributes["pads_begin"][axis], "bilinear"))
     read = _sampled(reshape(pictures, [count, batch * channels // count, *plane]), taps[0], taps[1], "constant")
     read = ops.multiply(read, reshape(mask[0], [count, 1, places])) if mask else read
     read, window = reshape(read, [batch, channels * size, *grid]), ([1, 1], [0, 0], [0, 0], [1, 1])

@@ -1,4 +1,4 @@
-"""Forms that give the same result with fewer passes over memory."""
+"""Choose forms that give the same result with fewer passes over memory."""
 
 from __future__ import annotations
 
@@ -16,15 +16,22 @@ _SLOPE, _OFFSET = np.float16(1 / 6), np.float16(0.5)
 
 
 def _operand(value: Output, kind: str, number: np.float16) -> Output | None:
-    """The tensor of a sum or a product with that one number, as FP16 has it."""
+    """Return the tensor of a sum or a product with that one number, as FP16 has it."""
     pair = with_constant(node) if (node := producer(value, kind)) else None
-    given = known(pair[1]) if pair else None
-    return pair[0] if pair and given is not None and given.size == 1 and given.astype(np.float16) == number else None
+    constant = known(pair[1]) if pair else None
+    return (
+        pair[0]
+        if pair and constant is not None and constant.size == 1 and constant.astype(np.float16) == number
+        else None
+    )
 
 
 @rule("Multiply")
 def hard_swish(node: Node) -> Any:
-    """A tensor times its own hard sigmoid, as exporters spell it, would be three stages."""
+    """x * Clamp(x / 6 + 1 / 2, 0, 1) -> HSwish(x)
+
+    As exporters spell it, it would be three stages.
+    """
     for value, gate in (node.input_values(), node.input_values()[::-1]):
         bounded = producer(gate, "Clamp")
         if not bounded or bounded.get_attributes() != {"min": 0, "max": 1} or shape(value) != shape(node):
@@ -44,7 +51,7 @@ def _is_normalised(value: Output) -> bool:
 
 @rule("Add")
 def shift_into_biases(node: Node) -> Any:
-    """What a normalisation adds to each channel goes into the biases of the products that read it.
+    """Convolution(n + shift, w) + bias -> Convolution(n, w) + (bias + w @ shift), for a normalised n and a 1x1 kernel
 
     Any other shift stays, as it may take out a mean that would cost the accelerator's sums their digits.
     """

@@ -1,4 +1,4 @@
-"""Operations that write some of a tensor's elements. The device's stages can only overwrite."""
+"""Lower operations that write some of a tensor's elements. The device's stages can only overwrite."""
 
 from __future__ import annotations
 
@@ -38,11 +38,11 @@ _REDUCTIONS = {
     "max": (ops.reduce_max, ops.maximum, None),
     "min": (ops.reduce_min, ops.minimum, None),
 }
-"""Among the updates; of their result with the data; and the update that changes nothing, if not the data itself."""
+"""For each mode: the reduction of the updates, what joins that to the data, and the neutral update (None: the data)."""
 
 
 def _overwrite(data: Any, updates: Any, places: Array) -> Any:
-    """`data` with the elements at these flat positions taken from `updates`: a gather from the two joined."""
+    """Return `data` with the elements at these flat positions taken from `updates`, as a gather from the two joined."""
     size, count = math.prod(shape(data)), math.prod(shape(updates))
     sources = np.arange(size)
     sources[places.reshape(-1)] = size + np.arange(count)
@@ -51,7 +51,7 @@ def _overwrite(data: Any, updates: Any, places: Array) -> Any:
 
 
 def _rows_replaced(rows: Any, places: Any, new: Any) -> Node:
-    """The stage for whole rows takes only real numbers."""
+    """Replace whole rows. The stage for that takes only reals, so integers go element by element."""
     count = shape(new)[0]
     if is_real(rows):
         return settled(make("ScatterUpdate", 3, [rows, reshape(places, [count]), new, like(places, [0])]))
@@ -60,7 +60,7 @@ def _rows_replaced(rows: Any, places: Any, new: Any) -> Node:
 
 
 def _sources(places: Array, size: int) -> Array:
-    """For each of `size` rows, the numbers of the updates that go to it, and then -1."""
+    """Return, for each of `size` rows, the numbers of the updates that go to it, and then -1."""
     order, counts = np.argsort(places, kind="stable"), np.bincount(places, minlength=size)
     table = np.full((size, counts.max()), -1)
     table[places[order], np.arange(len(places)) - np.repeat(counts.cumsum() - counts, counts)] = order
@@ -68,7 +68,7 @@ def _sources(places: Array, size: int) -> Array:
 
 
 def _combined(node: Node, data: Any, places: Any, updates: Any) -> Any:
-    """Rows of `data` with the rows of `updates`. `places` has a row's number for each update, or for each element."""
+    """Combine rows of `data` with those of `updates`. `places` has a row's number for each update, or for each element."""
     among, combine, neutral = _REDUCTIONS[node.get_attributes()["reduction"]]
     (size, width), count = shape(data), shape(updates)[0]
     if (fixed := evaluate(places)) is not None:
@@ -96,6 +96,7 @@ def _combined(node: Node, data: Any, places: Any, updates: Any) -> Any:
 
 @rule("SliceScatter")
 def slice_scatter(node: Node) -> Any:
+    """SliceScatter(x, u) -> Gather(Concat(flat x, flat u), constant places)"""
     data, updates = node.input_values()[:2]
     if (positions := slice_positions(node, 2)) is None:
         return None
@@ -106,7 +107,10 @@ def slice_scatter(node: Node) -> Any:
 
 @rule("ScatterNDUpdate")
 def scatter_nd(node: Node) -> Any:
-    """The axes that are indexed become one, of rows."""
+    """ScatterNDUpdate(x, i, u) -> ScatterUpdate(x with the indexed axes as one, flat i, u)
+
+    Constant indices become a gather. With a reduction, each row is combined with the updates that go to it.
+    """
     data, indices, updates = node.input_values()
     sizes, (*lead, depth), reduction = shape(data), shape(indices), node.get_attributes().get("reduction", "none")
     if (index := known(indices)) is not None and reduction == "none":
@@ -125,9 +129,12 @@ def scatter_nd(node: Node) -> Any:
 
 @rule("ScatterUpdate")
 def scatter_slices(node: Node) -> Any:
-    """The stage takes only the first axis."""
-    data, indices, updates, given = node.input_values()
-    if is_settled(node) or (number := known(given)) is None:
+    """ScatterUpdate(x, i, u, axis) -> Transpose(ScatterUpdate(Transpose(x), i, Transpose(u), 0))
+
+    The stage takes only the first axis.
+    """
+    data, indices, updates, axis_value = node.input_values()
+    if is_settled(node) or (number := known(axis_value)) is None:
         return None
     sizes, count = shape(data), math.prod(shape(indices))
     axis = int(number.flat[0]) % len(sizes)
@@ -142,21 +149,25 @@ def scatter_slices(node: Node) -> Any:
 
 @rule("ScatterElementsUpdate")
 def scatter_elements(node: Node) -> Any:
-    (data, indices, updates, given), attributes = node.input_values(), node.get_attributes()
-    if opset_of(node) < 12 or (number := known(given)) is None:
+    """ScatterElementsUpdate-12(x, i, u) -> ScatterElementsUpdate-3(x, i, u), or x + ReduceSum(Select(i == row, u, 0))
+
+    The second form is for the reduction "sum", and the other reductions are alike.
+    """
+    (data, indices, updates, axis_value), attributes = node.input_values(), node.get_attributes()
+    if opset_of(node) < 12 or (number := known(axis_value)) is None:
         return None
-    sizes, own, axis = shape(data), shape(indices), int(number.flat[0]) % len(shape(data))
+    sizes, reach, axis = shape(data), shape(indices), int(number.flat[0]) % len(shape(data))
     indices = from_the_start(indices, sizes[axis])
     if attributes["reduction"] == "none":
         return older(node, 3, [data, indices, updates, ops.constant(np.int32(axis))])
     if attributes["reduction"] not in _REDUCTIONS or not attributes["use_init_val"]:
         return None
     order = [axis, *(index for index in range(len(sizes)) if index != axis)]
-    if all(own[index] == sizes[index] for index in order[1:]):
+    if all(reach[index] == sizes[index] for index in order[1:]):
         width = math.prod(sizes) // sizes[axis]
         tables = [reshape(transpose(value, order), [shape(value)[axis], width]) for value in (data, indices, updates)]
     else:  # The updates reach only a part of the other axes, so every element is a row.
-        order, grid = sorted(order), np.indices(own)
+        order, grid = sorted(order), np.indices(reach)
         grid[axis] = 0
         places = scaled(indices, math.prod(sizes[axis + 1 :]), np.ravel_multi_index(tuple(grid), sizes))
         tables = [reshape(value, [math.prod(shape(value)), 1]) for value in (data, places, updates)]
@@ -167,7 +178,7 @@ def scatter_elements(node: Node) -> Any:
 
 @rule("Col2Im")
 def fold_blocks(node: Node) -> Any:
-    """Blocks add up where they overlap, which is a linear map along each axis."""
+    """Col2Im(x) -> rows.T @ x @ columns, where each matrix has a 1 for a tap of a block and the pixel that it falls on"""
     value, attributes, kernel = node.input_value(0), node.get_attributes(), known(node.input_value(2))
     if kernel is None or not is_real(value):
         return None
@@ -177,7 +188,10 @@ def fold_blocks(node: Node) -> Any:
         before, after = attributes["pads_begin"][axis], attributes["pads_end"][axis]
         starts = np.arange(-before, size + after - offsets[-1], attributes["strides"][axis])
         matrices.append(((offsets[:, None] + starts).reshape(-1, 1) == np.arange(size)).astype(np.float32))
-    planes, blocks = math.prod(shape(node)[:-2]), [len(own) // taps for own, taps in zip(matrices, kernel.tolist())]
+    planes, blocks = (
+        math.prod(shape(node)[:-2]),
+        [len(matrix) // taps for matrix, taps in zip(matrices, kernel.tolist())],
+    )
     value = transpose(reshape(value, [planes, *kernel.tolist(), *blocks]), [0, 1, 3, 2, 4])
     value = reshape(value, [planes, *map(len, matrices)])
     return reshape(along(along(value, 2, matrices[1]), 1, matrices[0]), shape(node))

@@ -1,4 +1,4 @@
-"""What the ways of unrolling a recurrent layer share."""
+"""The two ways of unrolling a recurrent layer share these parts."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ ACTIVATIONS = {"sigmoid": ops.sigmoid, "tanh": ops.tanh, "relu": ops.relu}
 
 
 def directions(node: Node) -> list[bool]:
-    """Whether each runs backwards."""
+    """Tell, for each direction, whether it runs backwards."""
     return {"forward": [False], "reverse": [True]}.get(node.get_attributes()["direction"], [False, True])
 
 

@@ -1,4 +1,4 @@
-"""Finds what the MYRIAD compiler cannot take, all of it at once."""
+"""Find what the MYRIAD compiler cannot take, all of it at once."""
 
 from __future__ import annotations
 
@@ -31,24 +31,24 @@ _REFUSED: dict[str, str] = {}
 
 
 def refuse(node: Node, form: str) -> None:
-    """Marks a layer that no rule can make right. `form` follows its type in the message."""
+    """Mark a layer that no rule can make right. `form` follows its type in the message."""
     _REFUSED[node.get_name()] = form or _REFUSED.get(node.get_name(), "")
 
 
 def affordable(node: Node, elements: int) -> bool:
-    """Whether a rule may write out a tensor so large. If not, the layer is marked."""
+    """Tell whether a rule may write out a tensor so large. If not, the layer is marked."""
     if elements > _MOST_ELEMENTS:
         refuse(node, "of this size")
     return elements <= _MOST_ELEMENTS
 
 
 def is_beyond_the_compiler(node: Node) -> bool:
-    """Say whether it has been refused, or is of an opset that may have more options than the compiler's."""
+    """Tell whether a layer has been refused, or is of an opset that may have more options than the compiler's."""
     return node.get_name() in _REFUSED or opset_of(node) > NEWEST_OPSET
 
 
 def _fits(node: Node) -> bool:
-    """The compiler takes any LSTM sequence, and is right only for those that lowering has made."""
+    """Tell whether the compiler takes a layer. It takes any LSTM sequence, and is right only for those made here."""
     if is_beyond_the_compiler(node):
         return False
     return is_settled(node) if node.get_type_name() == "LSTMSequence" else node.get_type_name() in NATIVE
@@ -59,7 +59,7 @@ def _is_dynamic(node: Node) -> bool:
 
 
 def check(model: Model, sources: dict[str, str]) -> None:
-    """`sources` has the source's names for layers."""
+    """Fail if any layer is beyond the compiler. `sources` has the source's names for layers."""
     refused: dict[str, list[str]] = {}
     nodes = model.get_ordered_ops()
     marked = any(node.get_name() in _REFUSED and _is_dynamic(node) for node in nodes)
@@ -71,8 +71,8 @@ def check(model: Model, sources: dict[str, str]) -> None:
         # The other layers of a list stay as they were, only because of the one that is marked.
         unfit = not _fits(node) and (node.get_name() in _REFUSED or not (marked and _is_dynamic(node)))
         if unfit:
-            own = node.get_friendly_name().split("~")[0]
+            name = node.get_friendly_name().split("~")[0]
             form = f"{kind} {_REFUSED.get(node.get_name(), '')}".strip()
-            refused.setdefault(form, []).append(sources.get(own, own))
+            refused.setdefault(form, []).append(sources.get(name, name))
     if refused:
         raise NoEquivalent(refused)

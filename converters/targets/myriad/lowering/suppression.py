@@ -1,4 +1,4 @@
-"""Non-maximum suppression, and the other operations that give as many rows as the data decides.
+"""Lower non-maximum suppression, and the other operations that give as many rows as the data decides.
 
 lists.py takes what these give through the layers that follow.
 """
@@ -30,7 +30,7 @@ from .toolkit import (
 )
 
 _NO_THRESHOLD = -65000.0
-"""Above the score that padding gets."""
+"""The least threshold, which is still above the score that padding gets."""
 
 
 def _is_result(value: Output) -> bool:
@@ -46,12 +46,12 @@ def _is_hard(node: Node) -> bool:
 
 
 def _sorts(node: Node, scores: Any) -> bool:
-    """The stage lists by image and class, and by score only within those."""
+    """Tell whether the rows need sorting. The stage lists by image and class, and by score only within those."""
     return bool(node.get_attributes()["sort_result_descending"]) and shape(scores)[:2] != [1, 1]
 
 
 def ends_the_model(node: Node) -> bool:
-    """Whether it gives only its indices, and as the model's own output."""
+    """Tell whether it gives only its indices, and as the model's own output."""
     if node.get_type_name() != "NonMaxSuppression" or opset_of(node) < 5 or not _is_hard(node):
         return False
     if any(value.get_partial_shape().is_dynamic for value in node.input_values()) or _sorts(node, node.input_value(1)):
@@ -63,7 +63,10 @@ def ends_the_model(node: Node) -> bool:
 
 @rule("NonMaxSuppression")
 def non_max_suppression(node: Node) -> Any:
-    """The oldest form has room for every box, and the blob says how many it found."""
+    """NonMaxSuppression-5(...) -> max(NonMaxSuppression-4(...), -1), if its indices end the model
+
+    The oldest form has room for every box, and the blob says how many it found.
+    """
     if not ends_the_model(node):
         return None
     inputs = [*node.input_values()[:2], *(reshape(limit, []) for limit in node.input_values()[2:5])]
@@ -72,7 +75,7 @@ def non_max_suppression(node: Node) -> Any:
 
 
 def _kept(boxes: Any, scores: Any, most: int, overlap: Any, least: Any, encoding: str) -> Rows:
-    """Rows of image, class and box.
+    """Return rows of image, class and box.
 
     The compiler takes the stage's result for dynamic, and what lies past its last row is not known. So rows of -1 are
     joined to it, and a gather of the first so many has a fixed shape again.
@@ -90,7 +93,7 @@ def _pick(table: Any, places: Any) -> Output:
 
 
 def _scores_of(rows: Rows, scores: Any) -> Output:
-    """As a column."""
+    """Return the rows' scores, as a column."""
     images, classes, candidates = shape(scores)
     image, label, box = (part(rows.value, 1, column, column + 1) for column in range(3))
     lists = ops.add(ops.multiply(image, like(image, classes)), label) if images > 1 else label
@@ -107,8 +110,8 @@ def _best(rows: Rows, scores: Any, most: int, sort: str = "value") -> Rows:
 
 
 def _rows_read(node: Node, most: int) -> int:
-    """No class needs more rows than a slice keeps of all."""
-    readers = [own for value in node.outputs() for own in consumers(value)]
+    """Return the most rows that a class needs, which is no more than a slice keeps of all."""
+    readers = [reader for value in node.outputs() for reader in consumers(value)]
     while len(readers) == 1 and readers[0].get_type_name() in ("Convert", "Gather", "Reshape", "Squeeze"):
         if any(known(value) is None for value in readers[0].input_values()[1:]):
             return most
@@ -122,25 +125,25 @@ def _rows_read(node: Node, most: int) -> int:
 
 
 def _kept_by_label(node: Node, offsets: class_offsets.Offsets, scores: Any, most: int, *limits: Any) -> Rows | None:
-    """Each box scores only for its own class, and the classes' lists are then merged by score."""
+    """Suppress with each box scoring only for its own class, and then merge the classes' lists by score."""
     candidates = shape(scores)[2]
     if offsets.classes is None:
         refuse(node, "of boxes that are offset by class, which FP16 is too coarse for")
     if offsets.classes is None or not affordable(node, 3 * offsets.classes * min(most, candidates)):
         return None
     labels = reshape(ops.convert(offsets.labels, np.int32), [1, 1, candidates])
-    own = ops.equal(labels, reshape(counting(offsets.classes), [1, offsets.classes, 1]))
-    apart, boxes = ops.select(own, scores, like(scores, -HALF_MAX)), reshape(offsets.boxes, [1, candidates, 4])
+    of_its_class = ops.equal(labels, reshape(counting(offsets.classes), [1, offsets.classes, 1]))
+    apart, boxes = ops.select(of_its_class, scores, like(scores, -HALF_MAX)), reshape(offsets.boxes, [1, candidates, 4])
     overlap, least = limits
     rows = _kept(boxes, apart, most, overlap, ops.maximum(least, like(least, _NO_THRESHOLD)), "corner")
     rows = rows._replace(value=out(ops.multiply(rows.value, like(rows.value, [[0, 0, 1]]))))
     return _best(rows, scores, min(most, candidates))
 
 
-def suppressed(node: Node, given: list[Any]) -> list[Any] | None:
-    """The outputs of a NonMaxSuppression, whose candidates may be a list themselves."""
-    boxes, scores, *limits = given
-    most = known(limits[0]) if limits and not any(isinstance(own, VARYING) for own in limits) else None
+def suppressed(node: Node, operands: list[Any]) -> list[Any] | None:
+    """Return the outputs of a NonMaxSuppression, whose candidates may be a list themselves."""
+    boxes, scores, *limits = operands
+    most = known(limits[0]) if limits and not any(isinstance(limit, VARYING) for limit in limits) else None
     if most is None or most.flat[0] <= 0 or not _is_hard(node):
         return None
     overlap, least = [*limits[1:3], *[out(ops.constant(np.float32(0)))] * 2][:2]
@@ -162,12 +165,14 @@ def suppressed(node: Node, given: list[Any]) -> list[Any] | None:
     return [rows._replace(value=out(ops.convert(rows.value, whole))), scored, rows.number(whole)]
 
 
-def suppressed_by_class(node: Node, given: list[Any]) -> list[Any] | None:
-    """The outputs of a MulticlassNms for one image, as Paddle's detectors end: detections, their boxes, and a count."""
+def suppressed_by_class(node: Node, operands: list[Any]) -> list[Any] | None:
+    """Return the outputs of a MulticlassNms for one image, as Paddle's detectors end: detections, their boxes, and a
+    count.
+    """
     attributes = node.get_attributes()
-    if len(given) != 2 or any(isinstance(own, VARYING) for own in given) or attributes["nms_eta"] < 1:
+    if len(operands) != 2 or any(isinstance(operand, VARYING) for operand in operands) or attributes["nms_eta"] < 1:
         return None
-    boxes, scores = given
+    boxes, scores = operands
     (images, classes, candidates), each, most = shape(scores), attributes["nms_top_k"], attributes["keep_top_k"]
     if images != 1 or not each or not most:
         return None
@@ -180,7 +185,7 @@ def suppressed_by_class(node: Node, given: list[Any]) -> list[Any] | None:
         ranked = ops.minimum(ranked, like(scores, np.where(unwanted, -HALF_MAX, HALF_MAX)))
     outer = boxes if attributes["normalized"] else ops.add(boxes, like(boxes, [0, 0, 1, 1]))
     limits = like(scores, attributes["iou_threshold"]), like(scores, max(attributes["score_threshold"], _NO_THRESHOLD))
-    rows = _kept(outer, ranked, min(own for own in (each, most, candidates) if own > 0), *limits, "corner")
+    rows = _kept(outer, ranked, min(limit for limit in (each, most, candidates) if limit > 0), *limits, "corner")
     by_score = attributes["sort_result_type"] == "score"
     if by_score or 0 < most < rows.room:
         rows = _best(rows, scores, most if most > 0 else rows.room, "value" if by_score else "index")
@@ -190,9 +195,11 @@ def suppressed_by_class(node: Node, given: list[Any]) -> list[Any] | None:
     return [rows._replace(value=out(table)), rows._replace(value=out(ops.convert(box, whole))), rows.number(whole)]
 
 
-def passing(node: Node, given: list[Any]) -> list[Any] | None:
-    """The output of a NonZero. A running count gives each place that holds its slot, and the others share a spare."""
-    mask = filled(given[0], 0) if isinstance(given[0], Rows) else given[0]
+def passing(node: Node, operands: list[Any]) -> list[Any] | None:
+    """Return the output of a NonZero. A running count gives each place that holds its slot, and the others share a
+    spare.
+    """
+    mask = filled(operands[0], 0) if isinstance(operands[0], Rows) else operands[0]
     if isinstance(mask, VARYING) or not (sizes := shape(mask)):
         return None
     room = int(np.prod(sizes))

@@ -1,8 +1,8 @@
-"""What rules are written with.
+"""Rules are written with these functions.
 
-A rule takes a node and returns what replaces its outputs, or None to leave it. It may use operations that another
-rule lowers further. Shapes are static by the time it runs. A late rule waits until no other matches, so it neither
-hides a pattern from those nor meets an operation that they would replace.
+A rule takes a node and returns what replaces its outputs, or None to leave it. It may use operations that another rule
+lowers further. Shapes are static by the time it runs. A late rule waits until no other matches, so it neither hides a
+pattern from those nor meets an operation that they would replace.
 """
 
 from __future__ import annotations
@@ -25,9 +25,9 @@ LATE = "late "
 _SETTLED: set[str] = set()
 
 MASKED = -30000.0
-"""Stands for minus infinity before a softmax, and leaves room to add a score in FP16."""
+"""The score that stands for minus infinity before a softmax, and leaves room to add another in FP16."""
 NEARLY_ZERO = 1e-30
-"""Zero on the device. The compiler does not merge padding of this value into the next layer."""
+"""A number that is zero on the device. The compiler does not merge padding of this value into the next layer."""
 
 
 def rule(*types: str) -> Callable[[Rule], Rule]:
@@ -44,7 +44,7 @@ def late_rule(*types: str) -> Callable[[Rule], Rule]:
 
 
 def settled(node: Node) -> Node:
-    """Marks a node that the rule which makes it would otherwise match again."""
+    """Mark a node that the rule which makes it would otherwise match again."""
     _SETTLED.add(node.get_name())
     return node
 
@@ -68,17 +68,18 @@ def out(value: Any) -> Output:
 
 
 def make(kind: str, opset: int, inputs: Sequence[Any], **attributes: Any) -> Node:
-    """A node of an exact opset. Plain numbers and lists among the inputs become 64-bit constants."""
+    """Return a node of an exact opset. Plain numbers and lists among the inputs become 64-bit constants."""
     values = [
-        out(v) if isinstance(v, (ov.Node, ov.Output)) else out(ops.constant(np.array(v, np.int64))) for v in inputs
+        out(value) if isinstance(value, (ov.Node, ov.Output)) else out(ops.constant(np.array(value, np.int64)))
+        for value in inputs
     ]
     return _factory(opset).create(kind, values, attributes)
 
 
 def older(node: Node, opset: int, inputs: Sequence[Any] | None = None, **changes: Any) -> Node:
-    """The same operation in an older opset, which takes those attributes that it knows."""
-    given = node.input_values() if inputs is None else inputs
-    return make(node.get_type_name(), opset, given, **{**node.get_attributes(), **changes})
+    """Return the same operation in an older opset, which takes those attributes that it knows."""
+    values = node.input_values() if inputs is None else inputs
+    return make(node.get_type_name(), opset, values, **{**node.get_attributes(), **changes})
 
 
 def shape(value: Any) -> list[int]:
@@ -94,7 +95,7 @@ def is_real(value: Any) -> bool:
 
 
 def known(value: Output) -> Array | None:
-    """The value of a constant."""
+    """Return the value of a constant."""
     node = value.get_node()
     return np.array(node.get_data()).reshape(shape(value)) if node.get_type_name() == "Constant" else None
 
@@ -122,21 +123,21 @@ def swap_last(value: Any) -> Any:
 
 
 def sliced(value: Any, ranges: dict[int, range]) -> Any:
-    """Some positions along each of these axes."""
+    """Return some positions along each of these axes."""
     sizes = shape(value)
-    ranges = {axis % len(sizes): own for axis, own in ranges.items() if own != range(sizes[axis])}
+    ranges = {axis % len(sizes): kept for axis, kept in ranges.items() if kept != range(sizes[axis])}
     if not ranges:
         return value
-    ranges = {axis: own if len(own) > 1 else range(own[0], own[0] + 1) for axis, own in ranges.items()}
+    ranges = {axis: kept if len(kept) > 1 else range(kept[0], kept[0] + 1) for axis, kept in ranges.items()}
     # At rank 4 and without steps it is a view. A stage is right only at a rank that has a single memory order.
-    rank = 5 if any(own.step != 1 for own in ranges.values()) else 4
+    rank = 5 if any(kept.step != 1 for kept in ranges.values()) else 4
     added = rank - len(sizes) if len(sizes) in (3, 4) else 0
     every = [ranges.get(axis) for axis in range(-added, len(sizes))]
-    starts, steps = [own.start if own else 0 for own in every], [own.step if own else 1 for own in every]
-    stops = [max(own[-1] + (1 if own.step > 0 else -1), 0) if own else 0 for own in every]
+    starts, steps = [kept.start if kept else 0 for kept in every], [kept.step if kept else 1 for kept in every]
+    stops = [max(kept[-1] + (1 if kept.step > 0 else -1), 0) if kept else 0 for kept in every]
     masks = {
-        "begin_mask": [int(not own) for own in every],
-        "end_mask": [int(not own or (own.step < 0 and own[-1] == 0)) for own in every],
+        "begin_mask": [int(not kept) for kept in every],
+        "end_mask": [int(not kept or (kept.step < 0 and kept[-1] == 0)) for kept in every],
     }
     result = make("StridedSlice", 1, [reshape(value, [1] * added + sizes), starts, stops, steps], **masks)
     return reshape(settled(result), shape(result)[added:])
@@ -147,7 +148,7 @@ def part(value: Any, axis: int, start: int, stop: int, step: int = 1) -> Any:
 
 
 def take(value: Any, axis: int, indices: Sequence[int]) -> Any:
-    """Some positions along an axis: a slice where they are evenly spaced and rising, otherwise a gather."""
+    """Return some positions along an axis: a slice where they are evenly spaced and rising, otherwise a gather."""
     steps = set(np.diff(indices).tolist()) or {1}
     if len(steps) == 1 and min(steps) > 0:
         return part(value, axis, indices[0], indices[-1] + 1, min(steps))
@@ -155,14 +156,14 @@ def take(value: Any, axis: int, indices: Sequence[int]) -> Any:
 
 
 def along(value: Any, axis: int, matrix: Array) -> Any:
-    """Applies a linear map, given as a matrix [old size, new size], along one axis."""
+    """Apply a linear map, given as a matrix [old size, new size], along one axis."""
     sizes = shape(value)
     if ((matrix == 1).sum(axis=0) == 1).all() and np.count_nonzero(matrix) == matrix.shape[1]:
         return take(value, axis, matrix.argmax(axis=0).tolist())
     order = [*(index for index in range(len(sizes)) if index != axis), axis]
     rows = reshape(transpose(value, order), [int(np.prod(sizes)) // sizes[axis], sizes[axis]])
     mapped = reshape(
-        ops.matmul(rows, like(value, matrix), False, False), [*(sizes[i] for i in order[:-1]), matrix.shape[1]]
+        ops.matmul(rows, like(value, matrix), False, False), [*(sizes[index] for index in order[:-1]), matrix.shape[1]]
     )
     return transpose(mapped, np.argsort(order).tolist())
 
@@ -177,10 +178,10 @@ def consumers(value: Output) -> list[Node]:
 
 
 def shared(value: Output, role: str, build: Callable[[], Any]) -> Output:
-    """What `build` makes of a tensor, made once for all the layers that need it."""
-    found = next((user for user in consumers(value) if role in user.get_rt_info()), None) or build()
-    found.get_rt_info()[role] = "yes"
-    return out(found)
+    """Return what `build` makes of a tensor, made once for all the layers that need it."""
+    node = next((user for user in consumers(value) if role in user.get_rt_info()), None) or build()
+    node.get_rt_info()[role] = "yes"
+    return out(node)
 
 
 def same(first: Output, second: Output) -> bool:
@@ -194,7 +195,7 @@ def fold_constants(model: Model) -> None:
 
 
 def evaluate(value: Any) -> Array | None:
-    """The value of a tensor that depends on constants alone."""
+    """Return the value of a tensor that depends on constants alone."""
     pending, seen = [out(value).get_node()], set()
     while pending:
         if (node := pending.pop()).get_type_name() == "Parameter":

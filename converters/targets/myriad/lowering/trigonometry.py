@@ -1,4 +1,4 @@
-"""Circular functions and their inverses, as polynomials. The device has a stage for none of them."""
+"""Lower circular functions and their inverses, as polynomials. The device has a stage for none of them."""
 
 from __future__ import annotations
 
@@ -29,7 +29,10 @@ def _odd_polynomial(value: Any, coefficients: Sequence[float]) -> Node:
 
 @rule("Sin", "Cos")
 def sine(node: Node) -> Any:
-    """Folded into a quarter turn each way, where five terms of the series are good to 4e-6."""
+    """Sin(x), Cos(x) -> t - t^3 / 3! + ... + t^9 / 9!, with t the angle within a quarter turn of 0 that has this sine
+
+    Five terms of the series are good to 4e-6 there.
+    """
     value = node.input_value(0)
     turns = scaled(value, 1 / math.tau, 0.25 if node.get_type_name() == "Sin" else 0.5)
     folded = ops.absolute(ops.subtract(turns, ops.floor(ops.add(turns, like(value, 0.5)))))
@@ -38,12 +41,16 @@ def sine(node: Node) -> Any:
 
 @rule("Tan")
 def tangent(node: Node) -> Any:
+    """Tan(x) -> Sin(x) / Cos(x)"""
     return ops.divide(ops.sin(node.input_value(0)), ops.cos(node.input_value(0)))
 
 
 @rule("Atan")
 def arctangent(node: Node) -> Any:
-    """Past 1 it is a right angle less that of the reciprocal, so no large value is squared."""
+    """Atan(x) -> p(x) if |x| <= 1, or else Sign(x) * pi / 2 - p(1 / x), for a polynomial p
+
+    No large value is squared.
+    """
     value = node.input_value(0)
     size, bounded, one = ops.absolute(value), ops.clamp(value, -1, 1), like(value, 1)
     angle = _odd_polynomial(ops.divide(bounded, ops.maximum(size, one)), _ARCTANGENT)
@@ -52,14 +59,20 @@ def arctangent(node: Node) -> Any:
 
 @rule("Asin")
 def arcsine(node: Node) -> Any:
-    """By the tangent of half the angle, which keeps the digits of a small one."""
+    """Asin(x) -> 2 * p(x / (1 + sqrt(1 - x^2))), with the polynomial p of Atan
+
+    The tangent of half the angle keeps the digits of a small one.
+    """
     value = node.input_value(0)
     cosine = ops.sqrt(ops.multiply(scaled(value, -1, 1), ops.add(value, like(value, 1))))
-    return _odd_polynomial(ops.divide(value, ops.add(cosine, like(value, 1))), [2 * own for own in _ARCTANGENT])
+    return _odd_polynomial(
+        ops.divide(value, ops.add(cosine, like(value, 1))), [2 * coefficient for coefficient in _ARCTANGENT]
+    )
 
 
 @rule("Acos")
 def arccosine(node: Node) -> Any:
+    """Acos(x) -> a if x >= 0, or else pi - a, with a = sqrt(1 - |x|) * q(|x|) for a polynomial q"""
     value = node.input_value(0)
     size = ops.absolute(value)
     angle = ops.multiply(ops.sqrt(scaled(size, -1, 1)), _polynomial(size, _ARCCOSINE))

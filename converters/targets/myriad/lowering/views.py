@@ -1,4 +1,4 @@
-"""A tensor that lies in another order than its shape says, so that transpositions can wait, merge and cancel."""
+"""A view is a tensor that lies in another order than its shape says, so that transpositions can wait and cancel."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ MOST_RUNS = 5
 
 
 def _merged(runs: Iterable[Run]) -> tuple[Run, ...]:
-    found: list[Run] = []
+    merged: list[Run] = []
     for size, stride in runs:
-        if found and found[-1][1] == size * stride:
-            size *= found.pop()[0]
-        found.append((size, stride))
-    return tuple(found)
+        if merged and merged[-1][1] == size * stride:
+            size *= merged.pop()[0]
+        merged.append((size, stride))
+    return tuple(merged)
 
 
 class View(NamedTuple):
@@ -48,14 +48,14 @@ class View(NamedTuple):
 
     @property
     def order(self) -> list[int]:
-        """Its runs, from the outermost in memory."""
+        """The indices of its runs, from the outermost in memory."""
         return sorted(range(len(self.runs)), key=lambda index: -self.runs[index][1])
 
     def axes(self, sizes: Sequence[int]) -> list[list[Run]] | None:
-        """The runs of each axis of a shape, unless an axis ends in the middle of a step."""
-        pending, found = list(self.runs), []
+        """Return the runs of each axis of a shape, unless an axis ends in the middle of a step."""
+        pending, by_axis = list(self.runs), []
         for needed in sizes:
-            own: list[Run] = []
+            runs: list[Run] = []
             while needed > 1:
                 size, stride = pending.pop(0)
                 if needed % size:
@@ -63,10 +63,10 @@ class View(NamedTuple):
                         return None
                     pending.insert(0, (size // needed, stride))
                     size, stride = needed, stride * (size // needed)
-                own.append((size, stride))
+                runs.append((size, stride))
                 needed //= size
-            found.append(own)
-        return found
+            by_axis.append(runs)
+        return by_axis
 
     def transposed(self, sizes: Sequence[int], order: Sequence[int]) -> View | None:
         axes = self.axes(sizes)
@@ -74,26 +74,28 @@ class View(NamedTuple):
         return None if runs is None or len(runs) > MOST_RUNS else View(self.value, runs)
 
     def as_stored_in(self, other: View) -> View | None:
-        """Its elements in the order that `other` has them in memory."""
+        """Return its elements in the order that `other` has them in memory."""
         return self.transposed([size for size, _ in other.runs], other.order)
 
     def sliced(self, sizes: Sequence[int], axis: int, start: int, stop: int, cut: Callable[..., Any]) -> View | None:
-        """If those positions are a range along one axis of `value`, which `cut` takes as `part` does."""
+        """Return a slice, if its positions are a range along one axis of `value`. `cut` takes that as `part` does."""
         axes, stored = self.axes(sizes), shape(self.value)
         if axes is None or len(axes[axis]) != 1:
             return None
         ((size, stride),) = axes[axis]
         spans = [math.prod(stored[index:]) for index in range(len(stored) + 1)]
-        own = max((index for index, span in enumerate(spans) if span == size * stride), default=None)
-        if own is None or stride % spans[own + 1]:
+        stored_axis = max((index for index, span in enumerate(spans) if span == size * stride), default=None)
+        if stored_axis is None or stride % spans[stored_axis + 1]:
             return None
         axes[axis] = [(stop - start, stride)] * (stop - start > 1)
-        runs = ((n, step // size * (stop - start) if step > stride else step) for runs in axes for n, step in runs)
-        each = stride // spans[own + 1]
-        return View(out(cut(self.value, own, start * each, stop * each)), _merged(runs))
+        runs = (
+            (count, step // size * (stop - start) if step > stride else step) for runs in axes for count, step in runs
+        )
+        each = stride // spans[stored_axis + 1]
+        return View(out(cut(self.value, stored_axis, start * each, stop * each)), _merged(runs))
 
     def beside(self, constant: Array, sizes: Sequence[int]) -> Array | None:
-        """A constant that is broadcast to `sizes`, made fit for `value`, if that takes no more numbers."""
+        """Return a constant that is broadcast to `sizes`, made fit for `value`, if that takes no more numbers."""
         places = np.broadcast_to(np.arange(constant.size, dtype=np.int32).reshape(constant.shape), sizes)
         places = places.reshape([size for size, _ in self.runs]).transpose(self.order).reshape(shape(self.value))
         for axis in range(places.ndim):
@@ -102,7 +104,7 @@ class View(NamedTuple):
         return constant.reshape(-1)[places] if places.size == constant.size else None
 
     def written(self, sizes: Sequence[int], *, ending_in_shape: bool = False) -> Output:
-        """The tensor itself, by at most one transposition.
+        """Return the tensor itself, by at most one transposition.
 
         The accelerator's rows are padded, and a reshape next to it would cost a copy. So where it can, the
         transposition starts from `value`'s own shape, or else ends in the one that is asked for.

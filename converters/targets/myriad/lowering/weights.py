@@ -1,4 +1,4 @@
-"""Weights that are too small for the compiler's conversion to FP16, which has no subnormal numbers."""
+"""Protect weights that are too small for the compiler's conversion to FP16, which has no subnormal numbers."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from .toolkit import (
 
 _SMALLEST, _SMALLEST_NORMAL = 2.0**-24, 2.0**-14
 _BEARABLE = 2.0**-10
-"""A share of the weights' norm, a few times what rounding them costs."""
+"""The share of the weights' norm that may be lost, which is a few times what rounding them costs."""
 _MOST_DOUBLINGS = 8
 
 
@@ -40,30 +40,38 @@ def _loss(sizes: Array) -> float:
 
 
 def _rounded_away(sizes: Array) -> float:
-    """The same share, where the subnormal numbers are kept."""
+    """Return the share of the weights' norm that FP16 loses even where it keeps subnormal numbers."""
     small = sizes[sizes < _SMALLEST_NORMAL]
     return float(np.linalg.norm(small - small.astype(np.float16)) / (np.linalg.norm(sizes) or 1))
 
 
 @late_rule("Convolution", "GroupConvolution", *TRANSPOSED, "MatMul")
 def small_weights(node: Node) -> Any:
-    """Those of an FP32 IR can have more digits than a subnormal number. Some of their size is taken from the input."""
-    value, given, *rest = node.input_values()
-    if is_settled(node) or not is_real(node) or (weights := known(given)) is None:
+    """f(x, w) -> f(x / 2^n, w * 2^n), for a convolution or a product whose weights FP16 would round away
+
+    The weights of an FP32 IR can have more digits than a subnormal number.
+    """
+    value, right, *rest = node.input_values()
+    if is_settled(node) or not is_real(node) or (weights := known(right)) is None:
         return None
     sizes = np.abs(weights).reshape(-1)
     if _rounded_away(sizes) <= _BEARABLE:
         settled(node)
         return None
     factors = (2.0**doublings for doublings in range(1, _MOST_DOUBLINGS + 1))
-    if not (factor := next((own for own in factors if _rounded_away(sizes * own) <= _BEARABLE / 2), 0)):
+    if not (
+        factor := next((candidate for candidate in factors if _rounded_away(sizes * candidate) <= _BEARABLE / 2), 0)
+    ):
         return None
     return older(node, 1, [scaled(value, 1 / factor), like(value, weights * factor), *rest])
 
 
 @late_rule("Multiply", "Divide")
 def small_factors(node: Node) -> Any:
-    """The compiler folds those that follow a convolution into its weights, but not across a change of rank."""
+    """Convolution(x, w) * c -> the same product at rank 5, if FP16 would lose w * c
+
+    The compiler folds factors that follow a convolution into its weights, but not across a change of rank.
+    """
     if len(sizes := shape(node)) != 4:
         return None
     layer, factors = node, np.ones([1, sizes[1], 1, 1])
@@ -71,8 +79,8 @@ def small_factors(node: Node) -> Any:
         if (kind := layer.get_type_name()) in ("Multiply", "Divide"):
             if math.prod(shape(pair[1])) != padded_shape(pair[1], 4)[1]:
                 return None
-            own = np.abs(pair[1].get_node().get_data())
-            factors = factors * own if kind == "Multiply" else factors / np.maximum(own, _SMALLEST_NORMAL)
+            magnitudes = np.abs(pair[1].get_node().get_data())
+            factors = factors * magnitudes if kind == "Multiply" else factors / np.maximum(magnitudes, _SMALLEST_NORMAL)
         layer = pair[0].get_node()
     if layer.get_type_name() not in ("Convolution", "GroupConvolution") or shape(layer) != sizes:
         return None
@@ -97,9 +105,10 @@ def _in_half(node: Node, value: Any) -> Node:
 
 
 def keep_subnormals(model: Model) -> None:
-    """The compiler copies weights that it gets in FP16, subnormal numbers included, and `gains` then scales them up.
+    """Give the compiler, in FP16, each layer that has subnormal weights: f(x, w) -> FP32(f(FP16(x), FP16(w))).
 
-    So a layer that has any is given to it in FP16, with its bias, between two conversions that become no stage.
+    It copies such weights as they are, and `gains` then scales them up. The bias goes with its layer, and the two
+    conversions become no stage.
     """
     old = {node.get_name() for node in model.get_ordered_ops()}
     for node in model.get_ordered_ops():
@@ -111,11 +120,11 @@ def keep_subnormals(model: Model) -> None:
             if known(readers[0].input_value(1)) is None:
                 break
             chain += readers
-        if any(np.abs(own.input_value(1).get_node().get_data()).max() > HALF_MAX for own in chain):
+        if any(np.abs(layer.input_value(1).get_node().get_data()).max() > HALF_MAX for layer in chain):
             continue  # It may fit once the compiler has folded it, in FP32.
         result = ops.convert(node.input_value(0), np.float16)
-        for own in chain:
-            result = _in_half(own, result)
+        for layer in chain:
+            result = _in_half(layer, result)
         replace(chain[-1], result := ops.convert(result, np.float32))
         name_new_nodes(result, layer_name(chain[-1]), old)
     model.validate_nodes_and_infer_types()

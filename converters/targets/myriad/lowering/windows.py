@@ -1,4 +1,4 @@
-"""Pooling and resizing."""
+"""Lower pooling and resizing."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ from .toolkit import (
 
 
 def _windows(node: Node) -> list[list[list[int]]]:
-    """For each spatial axis and each output position, the input positions that it pools. Some lie in the padding."""
+    """Return, for each spatial axis and output position, the input positions that it pools. Some lie in the padding."""
     attributes, sizes = node.get_attributes(), shape(node.input_value(0))[2:]
     windows = []
     for axis, (size, count) in enumerate(zip(sizes, shape(node.output(0))[2:])):
@@ -54,7 +54,7 @@ def _is_native(node: Node) -> bool:
 
 
 def _native_pool(node: Node) -> Node | None:
-    """The opset 1 form, if it is the same operation and one that the plugin has."""
+    """Return the opset 1 form, if it is the same operation and one that the plugin has."""
     roundings = [node.get_attributes()["rounding_type"].removesuffix("_torch"), "floor"] if _is_native(node) else []
     for rounding in dict.fromkeys(roundings):
         if shape(pool := older(node, 1, rounding_type=rounding)) == shape(node.output(0)):
@@ -63,19 +63,19 @@ def _native_pool(node: Node) -> Node | None:
 
 
 def _taps(places: list[list[int]], size: int) -> list[list[int]]:
-    """For each tap of the kernel, the position that it reads in each window. No tap reads the padding."""
+    """Return, for each tap of the kernel, the position that it reads in each window. No tap reads the padding."""
     inside = [[index for index in place if 0 <= index < size] or [0] for place in places]
     return [[place[min(tap, len(place) - 1)] for place in inside] for tap in range(max(map(len, inside)))]
 
 
 def _maximum_over(value: Any, windows: list[list[list[int]]]) -> Any:
     for axis, places in enumerate(windows, 2):
-        value = functools.reduce(ops.maximum, (take(value, axis, own) for own in _taps(places, shape(value)[axis])))
+        value = functools.reduce(ops.maximum, (take(value, axis, tap) for tap in _taps(places, shape(value)[axis])))
     return value
 
 
 def _mean_over(value: Any, windows: list[list[list[int]]], padded: list[range] | None = None) -> Any:
-    """`padded` has, for each axis, the positions that count in the divisor; by default only those inside."""
+    """Average each window. `padded` has, for each axis, the positions that count in the divisor, if not those inside."""
     for axis, places in enumerate(windows, 2):
         size = shape(value)[axis]
         matrix = np.zeros((size, len(places)))
@@ -87,7 +87,7 @@ def _mean_over(value: Any, windows: list[list[list[int]]], padded: list[range] |
 
 
 def _maximum_and_place(node: Node) -> list[Any]:
-    """The first of each window's largest elements, and its index among those from the attribute's axis on."""
+    """Return the first of each window's largest elements, and its index among those from the attribute's axis on."""
     value, windows, sizes = node.input_value(0), _windows(node), shape(node.input_value(0))
     numbers = np.arange(math.prod(sizes)).reshape(sizes) % math.prod(sizes[node.get_attributes()["axis"] :])
     places = ops.constant(numbers.astype(np.int32))
@@ -95,20 +95,23 @@ def _maximum_and_place(node: Node) -> list[Any]:
         first, *others = _taps(windows[axis - 2], sizes[axis])
         best, where = take(value, axis, first), take(places, axis, first)
         for indices in others:
-            own = take(value, axis, indices)
-            best, where = ops.maximum(best, own), ops.select(ops.greater(own, best), take(places, axis, indices), where)
+            candidate = take(value, axis, indices)
+            best, where = (
+                ops.maximum(best, candidate),
+                ops.select(ops.greater(candidate, best), take(places, axis, indices), where),
+            )
         value, places = best, where
     return [value, ops.convert(places, node.get_output_element_type(1))]
 
 
 def _margins(value: Any, windows: list[list[list[int]]]) -> tuple[list[int], list[int]]:
-    """How far the windows reach past the start and the end of each axis."""
+    """Return how far the windows reach past the start and the end of each axis."""
     after = [max(places[-1][-1] + 1 - size, 0) for places, size in zip(windows, shape(value)[2:])]
     return [-places[0][0] for places in windows], after
 
 
 def _pools_padding(node: Node) -> bool:
-    """Whether a window lies wholly in the padding, which the firmware does not take."""
+    """Tell whether a window lies wholly in the padding, which the firmware does not take."""
     before, after = _margins(node.input_value(0), _windows(node))
     return any(max(pads) >= size for *pads, size in zip(before, after, node.get_attributes()["kernel"]))
 
@@ -119,6 +122,9 @@ def _padded(value: Any, before: list[int], after: list[int], fill: float) -> Nod
 
 @rule("MaxPool")
 def max_pool(node: Node) -> Any:
+    """MaxPool(x) -> MaxPool-1(x) if it is 2-D, real and undilated, or else max(x at tap 0, x at tap 1, ...) along each
+    axis
+    """
     if node.get_output_size() > 1 and consumers(node.output(1)):
         return _maximum_and_place(node)
     if _is_native(node) and _pools_padding(node):
@@ -130,7 +136,7 @@ def max_pool(node: Node) -> Any:
 
 
 def _counted(node: Node, windows: list[list[list[int]]]) -> list[range]:
-    """For each axis, the positions that count in an average's divisor."""
+    """Return, for each axis, the positions that count in an average's divisor."""
     attributes, sizes = node.get_attributes(), shape(node.input_value(0))[2:]
     if attributes["exclude-pad"] or attributes["auto_pad"] == "valid":
         return [range(size) for size in sizes]
@@ -140,15 +146,18 @@ def _counted(node: Node, windows: list[list[list[int]]]) -> list[range]:
 
 
 def _plane_average(node: Node, windows: list[list[list[int]]], counted: list[range]) -> Any:
-    """The accelerator divides by the whole kernel, and pads all sides or none. The shaves know only the leading pads.
+    """Return a 2-D average in a form that the device computes correctly.
 
-    So any other padding is written out, every sum is divided by the whole kernel, and the edges are then corrected.
-    So is padding that the firmware forbids: with a kernel of the input's size, or with a window wholly in it.
+    The accelerator divides by the whole kernel, and pads all sides or none. The shaves know only the leading pads. So
+    any other padding is written out, every sum is divided by the whole kernel, and the edges are then corrected. So is
+    padding that the firmware forbids: with a kernel of the input's size, or with a window wholly in it.
     """
     value, attributes = node.input_value(0), node.get_attributes()
     kernel, strides, grid = attributes["kernel"], attributes["strides"], shape(node)[2:]
     before, after = _margins(value, windows)
-    down, across = ([sum(i in own for i in place) for place in places] for places, own in zip(windows, counted))
+    down, across = (
+        [sum(i in counting for i in place) for place in places] for places, counting in zip(windows, counted)
+    )
     counts = np.outer(down, across)
     whole, padded = bool((counts == math.prod(kernel)).all()), any(before + after)
     on_shaves = max(grid) <= 5 or (kernel == [3, 3] and strides[1] == 2)
@@ -168,6 +177,7 @@ def _plane_average(node: Node, windows: list[list[list[int]]], counted: list[ran
 
 @rule("AvgPool")
 def average_pool(node: Node) -> Any:
+    """AvgPool(x) -> AvgPool-1(Pad(x)) * kernel / count if it is 2-D, or else x @ matrix along each axis"""
     if is_settled(node):
         return None
     windows = _windows(node)
@@ -178,6 +188,7 @@ def average_pool(node: Node) -> Any:
 
 @rule("AdaptiveAvgPool", "AdaptiveMaxPool")
 def adaptive_pool(node: Node) -> Any:
+    """AdaptivePool(x) -> Pool(x, kernel = strides = size / count) if that is whole, or else window by window"""
     value, average = node.input_value(0), node.get_type_name() == "AdaptiveAvgPool"
     if not average and consumers(node.output(1)):
         return None
@@ -193,13 +204,14 @@ def adaptive_pool(node: Node) -> Any:
         }
         return [make("AvgPool" if average else "MaxPool", 1, [value], **attributes)]
     windows = [
-        [list(range(i * size // count, -(-(i + 1) * size // count))) for i in range(count)] for size, count in pairs
+        [list(range(place * size // count, -(-(place + 1) * size // count))) for place in range(count)]
+        for size, count in pairs
     ]
     return [(_mean_over if average else _maximum_over)(value, windows)]
 
 
 def _resize_inputs(node: Node) -> tuple[list[int], list[float]] | None:
-    """The axes that are resized, and each one's factor."""
+    """Return the axes that are resized, and each one's factor."""
     inputs, newest = [known(value) for value in node.input_values()[1:]], opset_of(node) >= 11
     if any(value is None for value in inputs):
         return None
@@ -211,14 +223,14 @@ def _resize_inputs(node: Node) -> tuple[list[int], list[float]] | None:
 
 
 def _resized(node: Node, value: Any, plane: list[int], **changes: Any) -> Node:
-    """The stage, over the last two axes."""
+    """Return the stage, over the last two axes."""
     rank, scales = len(shape(value)), ops.constant((np.array(plane) / shape(value)[-2:]).astype(np.float32))
     changes = {"shape_calculation_mode": "sizes", "pads_begin": [0] * rank, "pads_end": [0] * rank, **changes}
     return settled(older(node, 4, [value, plane, scales, [rank - 2, rank - 1]], **changes))
 
 
 def _half_pixel(node: Node, factors: list[int]) -> Any:
-    """Intel tested no half-pixel centres. With whole factors, they lie at asymmetric ones, or midway between two."""
+    """Resize by whole factors. Half-pixel centres, which Intel did not test, lie at asymmetric ones or midway between."""
     value, plane = node.input_value(0), shape(node)[2:]
     leads = [int(factor > 1 and size > 1) for factor, size in zip(factors, shape(value)[2:])]
     value = make("Pad", 1, [value, [0, 0, *leads], [0] * 4], pad_mode="edge") if any(leads) else value
@@ -233,7 +245,10 @@ def _half_pixel(node: Node, factors: list[int]) -> Any:
 
 @late_rule("Interpolate")
 def planar_resize(node: Node) -> Any:
-    """The firmware has the mode linear_onnx only for planar pictures, and a reshape gives one."""
+    """Interpolate(x, linear_onnx) -> Reshape(Interpolate(Reshape(x), linear_onnx))
+
+    The firmware has the mode linear_onnx only for planar pictures, and a reshape gives one.
+    """
     value = node.input_value(0)
     if not is_settled(node) or node.get_attributes()["mode"] != "linear_onnx" or producer(value, "Reshape"):
         return None
@@ -244,18 +259,21 @@ def planar_resize(node: Node) -> Any:
 
 @rule("Interpolate")
 def interpolate(node: Node) -> Any:
-    """The plugin has a few 2-D modes. Any other is linear along each axis, and a run on a unit matrix shows how."""
-    if opset_of(node) == 1 or is_settled(node) or not (found := _resize_inputs(node)):
+    """Interpolate(x) -> Interpolate-4(x) in one of the plugin's few 2-D modes, or else x @ matrix along each axis
+
+    Every mode is linear along each axis, and a run on a unit matrix gives the matrix.
+    """
+    if opset_of(node) == 1 or is_settled(node) or not (resized := _resize_inputs(node)):
         return None
     value, attributes = node.input_value(0), node.get_attributes()
     before, after = shape(value), shape(node)
-    factors = {axis: factor for axis, factor in zip(*found) if factor != 1 or before[axis] != after[axis]}
+    factors = {axis: factor for axis, factor in zip(*resized) if factor != 1 or before[axis] != after[axis]}
     if any(attributes["pads_begin"]) or any(attributes["pads_end"]):
         return None
     mode, placing = attributes["mode"], attributes["coordinate_transformation_mode"]
     whole = all(factor == after[axis] / before[axis] for axis, factor in factors.items())
     if len(before) == 4 and set(factors) <= {2, 3} and whole and not attributes["antialias"]:
-        multiples, linear = all(own == int(own) for own in factors.values()), mode in ("linear", "linear_onnx")
+        multiples, linear = all(factor == int(factor) for factor in factors.values()), mode in ("linear", "linear_onnx")
         floors = placing == "asymmetric" and attributes["nearest_mode"] in ("floor", "simple")
         if mode == "nearest" and multiples and floors:
             return _resized(node, value, after[2:], nearest_mode="floor")
