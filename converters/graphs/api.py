@@ -1,21 +1,27 @@
-"""The little that differs between OpenVINO 2024.4 and today, and names for element types."""
+"""Hide the little that differs between OpenVINO 2024.4 and today, and name the element types."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, Union
 
 import openvino as ov
 
-try:
-    from openvino import opset13 as ops
-except ImportError:
-    from openvino.runtime import opset13 as ops
+if TYPE_CHECKING:
+    from .protocols import Input, Model, Node, Operations, Output
 
-__all__ = ["Model", "Node", "Output", "element_type", "ops", "ov", "shape_of", "type_name"]
+    ops: Operations
+else:
+    try:
+        from openvino import Input, Model, Node, Output
+        from openvino import opset13 as ops
+    except ImportError:
+        from openvino.runtime import Input, Model, Node, Output
+        from openvino.runtime import opset13 as ops
 
-Model = Any
-Node = Any
-Output = Any
+__all__ = ["Input", "Model", "Node", "Output", "Value", "element_type", "ops", "ov", "shape_of", "type_name"]
+
+Value = Union[Node, Output]
+"""A tensor as an operation takes it: an output, or a node that has only one."""
 
 _NAMES = {"f64": "FP64", "f32": "FP32", "f16": "FP16", "boolean": "BOOL"}
 
@@ -30,6 +36,6 @@ def element_type(name: str) -> Any:
 
 
 def shape_of(output: Output) -> list[int] | None:
-    """-1 for a dynamic axis; None for a dynamic rank."""
+    """Return the sizes, with -1 for a dynamic axis, or None for a dynamic rank."""
     shape = output.get_partial_shape()
     return None if shape.rank.is_dynamic else [size.get_length() if size.is_static else -1 for size in shape]

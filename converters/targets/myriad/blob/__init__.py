@@ -1,1 +1,1 @@
-"""The MYRIAD blob format. Plain Python with no numpy, so that the host reads blobs with the same code."""
+"""Read the MYRIAD blob format. This is plain Python with no numpy, so that the host can use the same code."""

@@ -1,4 +1,4 @@
-"""Reads the graph that the compiler dumps as it finishes, for the names that a blob lacks."""
+"""Read the graph that the compiler dumps as it finishes, for the names that a blob lacks."""
 
 from __future__ import annotations
 
@@ -18,30 +18,33 @@ _DATA = re.compile(
 
 
 def _by_axis(text: str, axes: str) -> list[int] | None:
-    found = dict(re.findall(r"(\w) : (\d+)", text))
-    return [int(found[axis]) for axis in axes] if set(axes) == set(found) else None
+    by_axis = dict(re.findall(r"(\w) : (\d+)", text))
+    return [int(by_axis[axis]) for axis in axes] if set(axes) == set(by_axis) else None
 
 
 def _layers(text: str, nodes: dict[str, str]) -> dict[str, str]:
-    """By stage. Lowering gives a tilde to every layer but the ports, so any other is one that the compiler has made.
+    """Return each stage's layer. One that the compiler has made goes by the name of the last layer that reads it.
 
-    Such a layer goes by the name of the last that reads it.
+    Lowering gives a tilde to every layer but the ports, so any other is the compiler's.
     """
     ports = {port[1] for label in nodes.values() if (port := _PORT.match(label))}
-    found = {node: own[3] or own[2].split("@")[0] for node, label in nodes.items() if (own := _STAGE.match(label))}
-    places = {node: place for place, node in enumerate(found)}
+    layers = {
+        node: stage[3] or stage[2].split("@")[0] for node, label in nodes.items() if (stage := _STAGE.match(label))
+    }
+    places = {node: place for place, node in enumerate(layers)}
     writers = {data: stage for stage, data in _PRODUCES.findall(text)}
     for data, reader in sorted(_READS.findall(text), key=lambda edge: places.get(edge[1], -1), reverse=True):
-        layer = found.get(writer := writers.get(data, ""))
-        if layer and "~" not in layer and layer not in ports and reader in found:
-            found[writer] = found[reader]
-    return found
+        layer = layers.get(writer := writers.get(data, ""))
+        if layer and "~" not in layer and layer not in ports and reader in layers:
+            layers[writer] = layers[reader]
+    return layers
 
 
 def names(text: str) -> BlobNames:
-    """`layers` has, for each stage, the layer that it comes from, and then that of any stage beside it.
+    """Return the names of a blob's layers and tensors.
 
-    `tensors` has those in working memory, each with the stage `after` which it is whole.
+    `layers` has, for each stage, the layer that it comes from, and then that of any stage beside it. `tensors` has
+    those in working memory, each with the stage `after` which it is whole.
     """
     nodes = {node: label.replace("\n", " ") for node, label in _NODE.findall(text)}  # A name may have line breaks.
     named = _layers(text, nodes)

@@ -1,4 +1,4 @@
-"""Estimates how long a device takes for a blob, from its stages. `benchmarks/estimates.py` fits the numbers."""
+"""Estimate how long a device takes for a blob, from its stages. `benchmarks/estimates.py` fits the numbers."""
 
 from __future__ import annotations
 
@@ -72,27 +72,27 @@ FITTED = Fit(
 
 _USUAL_SHAVES = 7
 _MORE_PERCENT = 10
-"""By which a kind of stage may pass its largest fitted share."""
+"""The percent by which a kind of stage may pass its largest fitted share."""
 _MANY_TILES = 4
 _PLAIN = frozenset(
     "Copy Convert Pad Tile Concat Broadcast LoopStart LoopEnd Sum Product Max Min Power Scale Bias ScaleShift Clamp "
     "Relu LeakyRelu PRelu BiasRelu BiasLeakyRelu SCRelu SquaredDifference Select Floor Ceiling Round Elu HSwish "
     "MaxPool AvgPool GlobalMaxPool PoolND Equal NotEqual Greater GreaterEqual Less LessEqual Not And Or Xor".split()
 )
-"""They do so little for each value that memory sets their pace, whatever the number of shaves."""
+"""The kinds that do so little for each value that memory sets their pace, whatever the number of shaves."""
 _FUNCTIONS = frozenset(
     "Sigmoid Tanh Swish Mish Gelu Erf SoftPlus Exp Log Pow Divide FloorMod SoftMax LRN InnerLRN MVN GRN "
     "Normalize Interp Resample ReduceMean ReduceSum ReduceMax ReduceMin ReduceAnd".split()
 )
-"""They compute along rows. Any other kind is taken to place its values one at a time."""
+"""The kinds that compute along rows. Any other kind is taken to place its values one at a time."""
 
 
 def _keeps_rows(stage: StageSummary) -> bool:
-    return stage["kind"] == "Permute" and len({tuple(s[-1:]) for s in stage["inputs"] + stage["outputs"]}) == 1
+    return stage["kind"] == "Permute" and len({tuple(shape[-1:]) for shape in stage["inputs"] + stage["outputs"]}) == 1
 
 
 def amounts(stages: Sequence[StageSummary], shaves: int) -> Iterator[dict[str, float]]:
-    """What each stage has of the things that `Fit.costs` prices."""
+    """Yield what each stage has of the things that `Fit.costs` prices."""
     slower, last = _USUAL_SHAVES / max(shaves, 1), None
     for stage in stages:
         runs, megabytes, billions = stage["runs"], stage["bytes_moved"] / 1e6, stage["multiply_adds"] / 1e9
@@ -115,17 +115,17 @@ def _price(work: dict[str, float], costs: dict[str, float]) -> float:
 
 
 def times(stages: Sequence[StageSummary], shaves: int, costs: dict[str, float] = FITTED.costs) -> list[float]:
-    """Each stage's milliseconds."""
+    """Return each stage's milliseconds."""
     return [round(_price(work, costs), 4) for work in amounts(stages, shaves)]
 
 
 def shares(stages: Sequence[StageSummary], shaves: int, costs: dict[str, float] = FITTED.costs) -> dict[str, float]:
-    """The percent of the estimate that each kind's work takes, without the cost of starting its stages."""
+    """Return the percent of the estimate that each kind's work takes, without the cost of starting its stages."""
     whole = costs["call"] + sum(times(stages, shaves, costs))
-    found: dict[str, float] = defaultdict(float)
+    percents: dict[str, float] = defaultdict(float)
     for stage, work in zip(stages, amounts(stages, shaves)):
-        found[stage["kind"]] += 100 * _price({**work, "stage": 0, "shave": 0}, costs) / whole
-    return found
+        percents[stage["kind"]] += 100 * _price({**work, "stage": 0, "shave": 0}, costs) / whole
+    return percents
 
 
 def rounded(value: float) -> float:
@@ -141,13 +141,17 @@ def of(stages: Sequence[StageSummary], shaves: int) -> Estimate:
     ]
     if ms > FITTED.longest:
         unlike.append("it takes longer")
-    unread = {s["kind"] for s in stages if not s["outputs"] or any(-1 in own for own in s["inputs"] + s["outputs"])}
+    unread = {
+        stage["kind"]
+        for stage in stages
+        if not stage["outputs"] or any(-1 in shape for shape in stage["inputs"] + stage["outputs"])
+    }
     unlike += [f"the work of its {kind} stages is not known" for kind in sorted(unread)]
     return {"ms": ms, "low": rounded(ms * FITTED.low), "high": rounded(ms * FITTED.high), "unlike": unlike}
 
 
 def _reason(stages: list[StageSummary]) -> str:
-    """What takes most of a layer's time. The copies of a layer in tiles are a cost of those."""
+    """Return what takes most of a layer's time. The copies of a layer in tiles are a cost of those."""
     tiles = sum(stage["unit"] == "accelerator" for stage in stages)
     spent: dict[str, float] = defaultdict(float)
     for stage in stages:
@@ -162,12 +166,14 @@ def _reason(stages: list[StageSummary]) -> str:
 
 
 def costliest(stages: Sequence[StageSummary]) -> list[CostlyLayer]:
-    """Every layer, the costliest first. Where layers are not known, each stage stands for one."""
+    """Return every layer, the costliest first. Where layers are not known, each stage stands for one."""
     layers: dict[str, list[StageSummary]] = defaultdict(list)
     for stage in stages:
         layers[stage["layer"] or f"stage {stage['index']}"].append(stage)
-    found = (
-        CostlyLayer(layer=name, ms=rounded(sum(stage["ms"] for stage in own)), stages=len(own), reason=_reason(own))
-        for name, own in layers.items()
+    rows = (
+        CostlyLayer(
+            layer=name, ms=rounded(sum(stage["ms"] for stage in members)), stages=len(members), reason=_reason(members)
+        )
+        for name, members in layers.items()
     )
-    return sorted(found, key=lambda row: -row["ms"])
+    return sorted(rows, key=lambda row: -row["ms"])

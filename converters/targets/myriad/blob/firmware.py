@@ -1,4 +1,5 @@
-"""What the firmware asserts of a stage. A device stops at a stage that breaks a rule, and the compiler checks few.
+"""Check what the firmware asserts of a stage. A device stops at a stage that breaks a rule, and the compiler checks
+few.
 
 Each rule says in its docstring what is asserted, and `RULES` has the firmware's source files that assert it. Where a
 limit is not known, a rule has the one past which the stage cannot run. docs/firmware.md lists what is not checked.
@@ -15,7 +16,7 @@ from .header import WIDTHS
 from .stages import Blob, Buffer, Stage
 
 _SHAVE_MEMORY = 100 << 10
-"""What a shave has of its slice, as the compiler reckons it for NMS."""
+"""The bytes that a shave has of its slice, as the compiler reckons it for NMS."""
 _ACCELERATOR_MEMORY = 128 << 10
 _ALIGNMENT = 16
 _MOST_PER_BLOCK = 256
@@ -26,7 +27,7 @@ _OF_INTEGERS = ("Sum", "Product", "Divide", "Max", "Min", "Equal", "GreaterEqual
 
 
 class _Seen(NamedTuple):
-    """A stage whose shapes are all known, with its first input and output."""
+    """A rule is given a stage whose shapes are all known, with its first input and output."""
 
     stage: Stage
     p: Any
@@ -44,7 +45,7 @@ def _size(buffer: Buffer, axis: str) -> int:
 
 
 def _length(buffer: Buffer, axis: int) -> int:
-    """Along an axis that is counted from the innermost."""
+    """Return the size along an axis that is counted from the innermost."""
     return _shape(buffer)[-1 - axis % len(buffer.axes)]
 
 
@@ -52,229 +53,234 @@ def _is_dense(buffer: Buffer) -> bool:
     return buffer.extent(_shape(buffer)) == math.prod(_shape(buffer)) * WIDTHS[buffer.type]
 
 
-def same_order(s: _Seen) -> bool:
+def same_order(seen: _Seen) -> bool:
     """The input and the outputs have one storage order."""
-    return all(own.axes == s.source.axes for own in s.stage.outputs if own)
+    return all(buffer.axes == seen.source.axes for buffer in seen.stage.outputs if buffer)
 
 
-def same_shape(s: _Seen) -> bool:
+def same_shape(seen: _Seen) -> bool:
     """The input and the output have equal dimensions."""
-    return s.source.shape == s.result.shape
+    return seen.source.shape == seen.result.shape
 
 
-def same_type(s: _Seen) -> bool:
+def same_type(seen: _Seen) -> bool:
     """The input and the output have one data type."""
-    return s.source.type == s.result.type
+    return seen.source.type == seen.result.type
 
 
-def same_channels(s: _Seen) -> bool:
+def same_channels(seen: _Seen) -> bool:
     """The input and the output have as many channels."""
-    return _size(s.source, "C") == _size(s.result, "C")
+    return _size(seen.source, "C") == _size(seen.result, "C")
 
 
-def same_strides(s: _Seen) -> bool:
+def same_strides(seen: _Seen) -> bool:
     """The strides of the input and the output are equal."""
-    return s.source.strides == s.result.strides
+    return seen.source.strides == seen.result.strides
 
 
-def one_item(s: _Seen) -> bool:
+def one_item(seen: _Seen) -> bool:
     """The batch is 1."""
-    return _size(s.source, "N") == 1
+    return _size(seen.source, "N") == 1
 
 
-def picture(s: _Seen) -> bool:
+def picture(seen: _Seen) -> bool:
     """The order is CHW or HWC, with a batch or without."""
-    return s.source.axes in _PLANAR + _INTERLEAVED
+    return seen.source.axes in _PLANAR + _INTERLEAVED
 
 
-def picture_or_table(s: _Seen) -> bool:
+def picture_or_table(seen: _Seen) -> bool:
     """The order is CHW, HWC or NC."""
-    return picture(s) or s.source.axes == "NC"
+    return picture(seen) or seen.source.axes == "NC"
 
 
-def planar(s: _Seen) -> bool:
+def planar(seen: _Seen) -> bool:
     """Each tensor with channels and planes has the order CHW."""
-    return all(own.axes in _PLANAR for own in s.buffers if len(own.axes) == 4)
+    return all(buffer.axes in _PLANAR for buffer in seen.buffers if len(buffer.axes) == 4)
 
 
-def dense(s: _Seen) -> bool:
+def dense(seen: _Seen) -> bool:
     """Every tensor is continuous."""
-    return all(map(_is_dense, s.buffers))
+    return all(map(_is_dense, seen.buffers))
 
 
-def dense_input(s: _Seen) -> bool:
+def dense_input(seen: _Seen) -> bool:
     """The input is fully packed."""
-    return _is_dense(s.source)
+    return _is_dense(seen.source)
 
 
-def dense_output(s: _Seen) -> bool:
+def dense_output(seen: _Seen) -> bool:
     """The output has no strides of its own."""
-    return _is_dense(s.result)
+    return _is_dense(seen.result)
 
 
-def compact_output(s: _Seen) -> bool:
+def compact_output(seen: _Seen) -> bool:
     """The output is compact, except that its lines may be padded to a multiple of eight values."""
-    *outer, width = _shape(s.result)
-    return dense_output(s) or _is_dense(s.result._replace(shape=(*outer, width + -width % 8)))
+    *outer, width = _shape(seen.result)
+    return dense_output(seen) or _is_dense(seen.result._replace(shape=(*outer, width + -width % 8)))
 
 
-def dense_if_interleaved(s: _Seen) -> bool:
+def dense_if_interleaved(seen: _Seen) -> bool:
     """Strides are not supported. The compiler's requirements show that this holds for HWC."""
-    return s.source.axes not in _INTERLEAVED or dense(s)
+    return seen.source.axes not in _INTERLEAVED or dense(seen)
 
 
-def dense_lines(s: _Seen) -> bool:
+def dense_lines(seen: _Seen) -> bool:
     """The innermost stride of the input and the output is one element."""
-    return all(own.strides[-1] == WIDTHS[own.type] for own in (s.source, s.result))
+    return all(buffer.strides[-1] == WIDTHS[buffer.type] for buffer in (seen.source, seen.result))
 
 
-def even_planes(s: _Seen) -> bool:
+def even_planes(seen: _Seen) -> bool:
     """In a picture, the outer stride is the middle stride times the middle dimension."""
-    pictures = (own for own in (s.source, s.result) if len(own.axes) in (3, 4))
-    return all(own.strides[-3] == own.strides[-2] * _shape(own)[-2] for own in pictures)
+    pictures = (buffer for buffer in (seen.source, seen.result) if len(buffer.axes) in (3, 4))
+    return all(buffer.strides[-3] == buffer.strides[-2] * _shape(buffer)[-2] for buffer in pictures)
 
 
-def integer_indices(s: _Seen) -> bool:
+def integer_indices(seen: _Seen) -> bool:
     """The indices are 32-bit integers."""
-    return all(own.type == "I32" for own in s.stage.inputs[1:2] if own)
+    return all(buffer.type == "I32" for buffer in seen.stage.inputs[1:2] if buffer)
 
 
-def accelerator_order(s: _Seen) -> bool:
+def accelerator_order(seen: _Seen) -> bool:
     """Both tensors have three or four dimensions, and the channels are the second or third from the innermost."""
-    return all(len(own.axes) in (3, 4) and "C" in own.axes[-3:-1] for own in (s.source, s.result))
+    return all(len(buffer.axes) in (3, 4) and "C" in buffer.axes[-3:-1] for buffer in (seen.source, seen.result))
 
 
-def aligned(s: _Seen) -> bool:
+def aligned(seen: _Seen) -> bool:
     """The addresses of the data, the output, the weights, the biases and the scales are multiples of 16."""
-    return not any(own.at.offset % _ALIGNMENT for own in s.buffers)
+    return not any(buffer.at.offset % _ALIGNMENT for buffer in seen.buffers)
 
 
-def _blocks(s: _Seen) -> int:
-    return 1 << min(s.p.operations[0].mode % 8, 4)
+def _blocks(seen: _Seen) -> int:
+    return 1 << min(seen.p.operations[0].mode % 8, 4)
 
 
-def _lines(s: _Seen, channels: int) -> int:
-    """How many lines of each of so many channels the accelerator holds."""
-    line = -(-2 * _size(s.source, "W") // _ALIGNMENT) * _ALIGNMENT
-    return min(_ACCELERATOR_MEMORY // max(channels * line, 1), _size(s.source, "H"))
+def _lines(seen: _Seen, channels: int) -> int:
+    """Return how many lines of each of so many channels the accelerator holds."""
+    line = -(-2 * _size(seen.source, "W") // _ALIGNMENT) * _ALIGNMENT
+    return min(_ACCELERATOR_MEMORY // max(channels * line, 1), _size(seen.source, "H"))
 
 
-def convolution_fits(s: _Seen) -> bool:
+def convolution_fits(seen: _Seen) -> bool:
     """The channels divide among the blocks, a block has at most 256 weights, and there are lines for a window."""
-    own, channels = s.p.operations[0], _size(s.source, "C")
-    least = min(own.kernel_y + own.stride + 2 + (_size(s.source, "W") <= 8), _size(s.source, "H"))
-    weights = channels // _blocks(s) * own.kernel_x * own.kernel_y
-    return bool(not channels % _blocks(s) and weights <= _MOST_PER_BLOCK and least <= _lines(s, channels))
+    operation, channels = seen.p.operations[0], _size(seen.source, "C")
+    least = min(operation.kernel_y + operation.stride + 2 + (_size(seen.source, "W") <= 8), _size(seen.source, "H"))
+    weights = channels // _blocks(seen) * operation.kernel_x * operation.kernel_y
+    return bool(not channels % _blocks(seen) and weights <= _MOST_PER_BLOCK and least <= _lines(seen, channels))
 
 
-def pooling_fits(s: _Seen) -> bool:
+def pooling_fits(seen: _Seen) -> bool:
     """A channel has as many lines as the kernel is high."""
-    return bool(_lines(s, _blocks(s)) >= s.p.operations[0].kernel_y)
+    return bool(_lines(seen, _blocks(seen)) >= seen.p.operations[0].kernel_y)
 
 
-def vector_fits(s: _Seen) -> bool:
+def vector_fits(seen: _Seen) -> bool:
     """A block has at most 256 of the inputs."""
-    return all(own.input_count <= _MOST_PER_BLOCK * _blocks(s) for own in s.p.operations)
+    return all(operation.input_count <= _MOST_PER_BLOCK * _blocks(seen) for operation in seen.p.operations)
 
 
-def broadcasts(s: _Seen) -> bool:
+def broadcasts(seen: _Seen) -> bool:
     """No input has more dimensions than the output, and each of its dimensions is the output's or 1."""
-    whole = _shape(s.result)[::-1]
+    whole = _shape(seen.result)[::-1]
     return all(
-        own.shape == s.result.shape
-        or (len(own.axes) <= len(whole) and all(a in (b, 1) for a, b in zip(_shape(own)[::-1], whole)))
-        for own in s.buffers
+        buffer.shape == seen.result.shape
+        or (len(buffer.axes) <= len(whole) and all(a in (b, 1) for a, b in zip(_shape(buffer)[::-1], whole)))
+        for buffer in seen.buffers
     )
 
 
-def arithmetic_types(s: _Seen) -> bool:
+def arithmetic_types(seen: _Seen) -> bool:
     """All is FP16, or I32 for some operations with no activation. A condition or a comparison's result may be I32."""
-    kind, types = s.stage.kind, [own.type for own in s.buffers]
+    kind, types = seen.stage.kind, [buffer.type for buffer in seen.buffers]
     if kind == "Select":
         return set(types[1:]) in ({"FP16"}, {"I32"})
     if kind in ("Greater", "Less", "Equal") and types == ["FP16", "FP16", "I32"]:
         return True
-    return set(types) == {"FP16"} or (set(types) == {"I32"} and kind in _OF_INTEGERS and s.p.then == _NOTHING)
+    return set(types) == {"FP16"} or (set(types) == {"I32"} and kind in _OF_INTEGERS and seen.p.then == _NOTHING)
 
 
-def channels_fit(s: _Seen) -> bool:
+def channels_fit(seen: _Seen) -> bool:
     """Weights and biases need an axis of channels, and take at most half of a shave's memory."""
-    tables = len(s.buffers) - 2
-    return not tables or ("C" in s.source.axes and 2 * tables * _size(s.source, "C") <= _SHAVE_MEMORY // 2)
+    tables = len(seen.buffers) - 2
+    return not tables or ("C" in seen.source.axes and 2 * tables * _size(seen.source, "C") <= _SHAVE_MEMORY // 2)
 
 
-def _windows(s: _Seen) -> Iterator[tuple[int, ...]]:
-    """For each axis: the sizes of the input and the output, the kernel, the stride and the leading padding."""
-    for axis, own in (("W", (s.p.kernel_x, s.p.stride_x, s.p.pad_x)), ("H", (s.p.kernel_y, s.p.stride_y, s.p.pad_y))):
-        yield (_size(s.source, axis), _size(s.result, axis), *own)
+def _windows(seen: _Seen) -> Iterator[tuple[int, ...]]:
+    """Yield, for each axis, the sizes of the input and the output, the kernel, the stride and the leading padding."""
+    for axis, window in (
+        ("W", (seen.p.kernel_x, seen.p.stride_x, seen.p.pad_x)),
+        ("H", (seen.p.kernel_y, seen.p.stride_y, seen.p.pad_y)),
+    ):
+        yield (_size(seen.source, axis), _size(seen.result, axis), *window)
 
 
-def windows_inside(s: _Seen) -> bool:
+def windows_inside(seen: _Seen) -> bool:
     """The padding on each side is less than the kernel, and the last window starts inside the input."""
     return all(
-        0 <= pad < kernel and (count - 1) * stride - pad < size for size, count, kernel, stride, pad in _windows(s)
+        0 <= pad < kernel and (count - 1) * stride - pad < size for size, count, kernel, stride, pad in _windows(seen)
     )
 
 
-def not_global(s: _Seen) -> bool:
+def not_global(seen: _Seen) -> bool:
     """A maximum has several outputs, or a kernel that leaves some of the input out."""
-    return not all(count == 1 and kernel - pad >= size for size, count, kernel, _, pad in _windows(s))
+    return not all(count == 1 and kernel - pad >= size for size, count, kernel, _, pad in _windows(seen))
 
 
-def kernel_unlike_input(s: _Seen) -> bool:
+def kernel_unlike_input(seen: _Seen) -> bool:
     """An average whose kernel has the size of its input has a stride above 1."""
-    return not all(size == kernel and stride == 1 for size, _, kernel, stride, _ in _windows(s))
+    return not all(size == kernel and stride == 1 for size, _, kernel, stride, _ in _windows(seen))
 
 
-def planar_if_onnx(s: _Seen) -> bool:
+def planar_if_onnx(seen: _Seen) -> bool:
     """The mode linear_onnx has only the order CHW."""
-    return s.p.mode != _LINEAR_ONNX or s.source.axes in _PLANAR
+    return seen.p.mode != _LINEAR_ONNX or seen.source.axes in _PLANAR
 
 
-def nearest(s: _Seen) -> bool:
+def nearest(seen: _Seen) -> bool:
     """The only mode is the nearest neighbour."""
-    return not s.p.mode
+    return not seen.p.mode
 
 
-def axis_fits(s: _Seen) -> bool:
+def axis_fits(seen: _Seen) -> bool:
     """The axis is not too long for a slice."""
-    return 2 * _length(s.source, s.p.axis) <= _SHAVE_MEMORY
+    return 2 * _length(seen.source, seen.p.axis) <= _SHAVE_MEMORY
 
 
-def is_sorted(s: _Seen) -> bool:
+def is_sorted(seen: _Seen) -> bool:
     """The result is sorted, unless k is 1."""
-    return s.p.sort != _UNSORTED or _length(s.result, s.p.axis) == 1
+    return seen.p.sort != _UNSORTED or _length(seen.result, seen.p.axis) == 1
 
 
-def best_fit(s: _Seen) -> bool:
+def best_fit(seen: _Seen) -> bool:
     """A slice holds twice k pairs of a value and an index."""
-    return 2 * _length(s.result, s.p.axis) * (WIDTHS["FP16"] + WIDTHS["I32"]) <= _SHAVE_MEMORY
+    return 2 * _length(seen.result, seen.p.axis) * (WIDTHS["FP16"] + WIDTHS["I32"]) <= _SHAVE_MEMORY
 
 
-def matrices(s: _Seen) -> bool:
+def matrices(seen: _Seen) -> bool:
     """Each tensor has two to four dimensions, and the first is not transposed."""
-    return not s.p.transpose_a and all(2 <= len(own.axes) <= 4 for own in s.buffers)
+    return not seen.p.transpose_a and all(2 <= len(buffer.axes) <= 4 for buffer in seen.buffers)
 
 
-def same_but_for_the_axis(s: _Seen) -> bool:
+def same_but_for_the_axis(seen: _Seen) -> bool:
     """The output has the dimensions of the input, except along the axis. Row indices have a mode of their own."""
-    pairs = enumerate(zip(_shape(s.source), _shape(s.result)))
-    return bool(s.p.row_indices) or all(a == b or index == s.p.axis % len(s.source.axes) for index, (a, b) in pairs)
+    pairs = enumerate(zip(_shape(seen.source), _shape(seen.result)))
+    return bool(seen.p.row_indices) or all(
+        a == b or index == seen.p.axis % len(seen.source.axes) for index, (a, b) in pairs
+    )
 
 
-def few_regions(s: _Seen) -> bool:
+def few_regions(seen: _Seen) -> bool:
     """There are at most 1024 regions."""
-    return _size(s.result, "N") <= _MOST_REGIONS
+    return _size(seen.result, "N") <= _MOST_REGIONS
 
 
-def image_size(s: _Seen) -> bool:
+def image_size(seen: _Seen) -> bool:
     """The image's description has three or four values."""
-    return all(math.prod(_shape(own)) in (3, 4) for own in s.stage.inputs[2:] if own)
+    return all(math.prod(_shape(buffer)) in (3, 4) for buffer in seen.stage.inputs[2:] if buffer)
 
 
-def several_scores(s: _Seen) -> bool:
+def several_scores(seen: _Seen) -> bool:
     """The channels, the height and the width are not all 1."""
-    return math.prod(_shape(s.source)) > 1
+    return math.prod(_shape(seen.source)) > 1
 
 
 _ACCELERATED = (same_type, accelerator_order, aligned)
@@ -334,18 +340,18 @@ _TABLE: list[tuple[str, str, tuple[Callable[[_Seen], bool], ...]]] = [
     ("ReorgYolo.cpp", "ReorgYolo", (same_order, one_item, picture)),
 ]
 RULES: dict[str, list[tuple[Callable[[_Seen], bool], str]]] = {}
-"""By kind of stage, each with its file."""
+"""The rules for each kind of stage, each with its file."""
 for _file, _kinds, _rules in _TABLE:
     for _kind in _kinds.split():
         RULES.setdefault(_kind, []).extend((rule, _file) for rule in _rules)
 
 
 def broken(blob: Blob) -> Iterator[BreaksFirmwareRule]:
-    """In the order of the stages. One whose shapes the blob computes cannot be judged."""
+    """Yield the broken rules, in the order of the stages. A stage whose shapes the blob computes cannot be judged."""
     for stage in blob.every_stage():
-        buffers = [own for own in stage.inputs + stage.outputs if own]
-        source, result = (own[0] if own else None for own in (stage.inputs, stage.outputs))
-        if source and result and all(own.shape for own in buffers):
+        buffers = [buffer for buffer in stage.inputs + stage.outputs if buffer]
+        source, result = (side[0] if side else None for side in (stage.inputs, stage.outputs))
+        if source and result and all(buffer.shape for buffer in buffers):
             seen = _Seen(stage, stage.parameters, source, result, buffers)
             for rule, file in RULES.get(stage.kind, ()):
                 if not rule(seen):

@@ -1,4 +1,4 @@
-"""Whether a device can hold a blob, and its firmware would run it. The compiler does not check."""
+"""Tell whether a device can hold a blob, and its firmware would run it. The compiler does not check."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ from .header import Header
 from .stages import Blob
 
 DEVICE_MEMORY = 512 << 20
-"""Of an NCS2 and of an OAK alike, firmware included."""
+"""The bytes of an NCS2 and of an OAK alike, firmware included."""
 MOST_SHAVES, MOST_SLICES = 16, 19
 
 
 def memory(header: Header) -> int:
-    """Bytes for one inference at a time: the blob itself, its working memory, its inputs and its outputs."""
+    """Return the bytes for one inference at a time: the blob itself, its working memory, its inputs and its outputs."""
     return header.size + sum(header.areas[place] for place in ("input", "output", "bss"))
 
 
 def problem(blob: Blob) -> BadBlob | None:
-    """Why no device could run it."""
+    """Return why no device could run the blob, if that is so."""
     header = blob.header
     needed = max(memory(header), header.batch * sum(port.size for port in header.inputs))
     if needed > DEVICE_MEMORY:

@@ -1,4 +1,4 @@
-"""A blob's header, and its tables of inputs and outputs. All words are little-endian and 32 bits wide."""
+"""Read a blob's header, and its tables of inputs and outputs. All words are little-endian and 32 bits wide."""
 
 from __future__ import annotations
 
@@ -22,11 +22,11 @@ WIDTHS = {"FP16": 2, "U8": 1, "I32": 4, "FP32": 4, "I8": 1}
 """Bytes in an element, in the order of the types' codes."""
 PLACES = ("none", "input", "output", "constants", "bss", "cmx")
 SHAPE_SUFFIX = "@shape"
-"""Names the companion that holds the dimensions of a dynamic input or output."""
+"""The end of the name of the companion that holds the dimensions of a dynamic input or output."""
 
 
 class Cursor:
-    """Reads values in turn, and never past `end`."""
+    """A cursor reads values in turn, and never past `end`."""
 
     def __init__(self, content: Bytes, position: int, end: int, what: str) -> None:
         self.content, self.position, self.end, self.what = content, position, min(end, len(content)), what
@@ -50,7 +50,7 @@ class Cursor:
         return names[code]
 
     def form(self) -> tuple[str, str]:
-        """A tensor's type, and a letter for each of its axes, outermost in memory first."""
+        """Read a tensor's type, and a letter for each of its axes, outermost in memory first."""
         kind, order, rank = self.choice(tuple(WIDTHS), "element type"), self.word(), self.word()
         codes = [order >> 4 * index & 15 for index in range(min(rank, _MAX_RANK))]
         if not 0 < rank <= _MAX_RANK or len(set(codes)) != rank or not all(0 < code <= _MAX_RANK for code in codes):
@@ -59,18 +59,18 @@ class Cursor:
 
 
 def logical(axes: str) -> str:
-    """The same axes as the network has them, wherever they lie in memory."""
+    """Return the same axes as the network has them, wherever they lie in memory."""
     return "".join(sorted(axes, key=("GFENCDHW" if len(axes) <= 5 else "GFEDNCHW").index))
 
 
 class Port(NamedTuple):
-    """An input or output: dense, at `offset` in its area."""
+    """A port is an input or output, which lies dense at `offset` in its area."""
 
     name: str
     type: str
     axes: str
     shape: tuple[int, ...]
-    """In memory order, for one item of the batch. The largest possible, if the tensor is dynamic."""
+    """The sizes in memory order, for one item of the batch. They are the largest possible, if the tensor is dynamic."""
     offset: int
 
     @property
@@ -92,7 +92,7 @@ class Header(NamedTuple):
     constants_at: int
     inputs: list[Port]
     outputs: list[Port]
-    """Both with the companions of dynamic tensors."""
+    """The outputs. Like the inputs, they include the companions of dynamic tensors."""
 
     @property
     def version(self) -> str:
@@ -110,7 +110,7 @@ class Header(NamedTuple):
         }
 
     def described(self) -> Ports:
-        """As an application sees them: whole batches, and no companions."""
+        """Return the ports as an application sees them: whole batches, and no companions."""
         inputs, outputs = (
             [self._described(port) for port in ports if not port.name.endswith(SHAPE_SUFFIX)]
             for ports in (self.inputs, self.outputs)
@@ -140,7 +140,7 @@ def _ports(table: Cursor, count: int, constants: int | None) -> list[Port]:
 
 
 def read_header(content: Bytes) -> Header:
-    """Of version 5.0 or 6.0. blobconverter relabels the latter 2021.4 or 2022.1, and may append names to it."""
+    """Read a header of version 5.0 or 6.0. blobconverter relabels the latter 2021.4 or 2022.1, and may append names."""
     if not is_blob(content):
         raise NotABlob
     if len(content) < _START + 80:

@@ -1,4 +1,4 @@
-"""Each kind of stage: its number, its parameters and what its buffers are, as the compiler serialises them.
+"""Describe each kind of stage: its number, its parameters and what its buffers are, as the compiler serialises them.
 
 A parameter is `name`, a 32-bit integer, or `name:code` with `f` for a float, `e` for a half, and `n` for a number of
 the first buffer's type. After the code, `*` makes it a list that starts with its length, and `+` a list of all that is
@@ -160,11 +160,11 @@ KINDS = {
 }
 
 OPAQUE = {58: "ReferenceConvolution", 69: "MTCNN", 115: "Custom"}
-"""Kinds whose content is not read. A custom stage holds machine code for the shaves."""
+"""The kinds whose content is not read. A custom stage holds machine code for the shaves."""
 
 
 def roles(number: int, parameters: dict[str, int], count: int) -> str | None:
-    """The letter of each of a stage's `count` buffers, or None if the kind cannot have so many."""
+    """Return the letter of each of a stage's `count` buffers, or None if the kind cannot have so many."""
     pattern = KINDS[number].buffers
     if number in (LOOP_START, LOOP_END):  # The whole tensor and its part, after the one that gives a dynamic count.
         pairs = ("io" if number == LOOP_START else "oi") * min(parameters["copies"], count)
@@ -174,5 +174,5 @@ def roles(number: int, parameters: dict[str, int], count: int) -> str | None:
     elif KINDS[number].name == "ROIFeatureExtractor" and count == parameters["levels"] + 4:
         pattern = "i*oot"
     head, star, tail = pattern.partition("*")
-    found = head[:-1] + head[-1] * (count - len(head) - len(tail) + 1) + tail if star else pattern
-    return found if len(found) == count else None
+    letters = head[:-1] + head[-1] * (count - len(head) - len(tail) + 1) + tail if star else pattern
+    return letters if len(letters) == count else None

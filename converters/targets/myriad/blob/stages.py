@@ -1,4 +1,4 @@
-"""Reads the stages of a version 6.0 blob, and checks that each stays inside the memory that the blob declares."""
+"""Read the stages of a version 6.0 blob, and checks that each stays inside the memory that the blob declares."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _BORDER = 0x7F83FF19
 _SMALLEST_STAGE = 24
 CMX_SLICE = 128 << 10
 CMX_SLICES = 19
-"""Of a MYRIAD X's twenty, one is the firmware's."""
+"""The slices that a blob may use. Of a MYRIAD X's twenty, one is the firmware's."""
 
 OPERATIONS = {0: "HwConvolution", 1: "HwConvolutionPool", 2: "HwFullyConnected", 4: "HwPooling"}
 
@@ -28,19 +28,19 @@ class Address(NamedTuple):
 
 
 class Buffer(NamedTuple):
-    """A strided view of memory. Concat, split and reshape are no stages: they are views of the same bytes."""
+    """A buffer is a strided view of memory. Concat, split and reshape are no stages, but views of the same bytes."""
 
     type: str
     axes: str
     """A letter for each axis, outermost in memory first, like `shape` and `strides`."""
     shape: tuple[int, ...] | None
-    """None if the blob computes it, and keeps it at `shape_at`, innermost first."""
+    """The sizes, or None if the blob computes them and keeps them at `shape_at`, innermost first."""
     strides: tuple[int, ...]
     at: Address
     shape_at: Address
 
     def extent(self, shape: tuple[int, ...]) -> int:
-        """Bytes from its first to its last."""
+        """Count the bytes from its first to its last."""
         inner = sum((size - 1) * stride for size, stride in zip(shape, self.strides))
         return inner + WIDTHS[self.type] if all(shape) else 0
 
@@ -54,7 +54,7 @@ class Stage(NamedTuple):
     """A namespace of what `kinds.KINDS` lists. None for a kind that is not read."""
     inputs: tuple[Buffer | None, ...]
     outputs: tuple[Buffer | None, ...]
-    """None stands for a buffer that the stage leaves out."""
+    """The buffers that it writes. Here and in `inputs`, None stands for one that the stage leaves out."""
     beside: Stage | None = None
     """A stage that the shaves run while the accelerator runs this one."""
 
@@ -74,46 +74,49 @@ class Blob(NamedTuple):
 def _parameters(block: Cursor, layout: str, integers: bool) -> dict[str, Any]:
     fields = layout.split()
     spare = (block.end - block.position) // 4 - sum(not field.endswith("?") for field in fields)
-    found: dict[str, Any] = {}
+    parameters: dict[str, Any] = {}
     for field in fields:
         name, _, code = field.rstrip("?").partition(":")
         letter = {"": "i", "n": "i" if integers else "f"}.get(code[:1], code[:1])
         if field.endswith("?") and (spare := spare - 1) < 0:
-            found[name] = None
+            parameters[name] = None
         elif code[1:]:
-            found[name] = block.values(letter, block.word() if code[1] == "*" else (block.end - block.position) // 4)
+            parameters[name] = block.values(
+                letter, block.word() if code[1] == "*" else (block.end - block.position) // 4
+            )
         else:
-            found[name] = block.values(letter, 1)[0]
-    return found
+            parameters[name] = block.values(letter, 1)[0]
+    return parameters
 
 
-def _operation(block: Cursor) -> SimpleNamespace:
-    """One descriptor of the accelerator. A stage has several when it goes through its channels in parts."""
-    found: dict[str, Any] = {}
+def _operation(block: Cursor, stage_at: int) -> SimpleNamespace:
+    """Read one descriptor of the accelerator. A stage has several when it goes through its channels in parts."""
+    operation: dict[str, Any] = {}
 
     def read(names: str, present: Any = True, code: str = "i") -> None:
         fields = names.split()
-        found.update(zip(fields, block.values(code, len(fields)) if present else [0] * len(fields)))
+        operation.update(zip(fields, block.values(code, len(fields)) if present else [0] * len(fields)))
 
     read("type")
-    if found["type"] not in OPERATIONS:
-        raise BlobDamaged(f"{block.what} has the unknown operation {found['type']}")
-    connected = found["type"] == 2
-    read("average", found["type"] == 4)
+    if operation["type"] not in OPERATIONS:
+        raise BlobDamaged(f"{block.what} has the unknown operation {operation['type']}")
+    connected = operation["type"] == 2
+    read("average", operation["type"] == 4)
     read("mode padded")
-    read("edges", found["padded"])
+    read("edges", operation["padded"])
+    operation["buffers_at"] = block.position - stage_at  # Where the next five lie, from the start of the stage.
     read("input output weights bias scales")
     read("first_input input_count", connected)
     read("first count")
     read("accumulates", connected)
     read("kernel_x kernel_y stride", not connected)
-    read("pool_x pool_y", found["type"] == 1)
+    read("pool_x pool_y", operation["type"] == 1)
     read("relu")
-    read("threshold below above", found["relu"])
+    read("threshold below above", operation["relu"])
     read("clamps")
-    read("ceiling", found["clamps"], "f")
+    read("ceiling", operation["clamps"], "f")
     block.take(8)  # Whether data and weights stay loaded from the descriptor before.
-    return SimpleNamespace(**found)
+    return SimpleNamespace(**operation)
 
 
 class _Reader:
@@ -122,7 +125,7 @@ class _Reader:
         self.areas = {**header.areas, "cmx": CMX_SLICES * CMX_SLICE}
 
     def _address(self, cursor: Cursor, place: str) -> Address:
-        """The start of the input or output that the next two words name."""
+        """Return the start of the input or output that the next two words name."""
         index, size = cursor.values("I", 2)
         ports = self._header.inputs if place == "input" else self._header.outputs
         if index >= len(ports):
@@ -164,13 +167,14 @@ class _Reader:
             raise BlobDamaged(f"{what} has strides that split its elements")
 
     def _buffers(self, cursor: Cursor) -> list[Buffer | None]:
-        found = []
+        buffers = []
         while cursor.position < cursor.end:
-            found.append(self._buffer(cursor))
-        return found
+            buffers.append(self._buffer(cursor))
+        return buffers
 
     def _accelerator(self, number: int, block: Cursor, rest: Cursor, nested: bool) -> Stage:
-        operations = [_operation(block) for _ in range(min(block.word(), block.end))]
+        stage_at = block.position - 16
+        operations = [_operation(block, stage_at) for _ in range(min(block.word(), block.end))]
         if not operations or nested:
             raise BlobDamaged(f"{block.what} is no operation of the accelerator")
         beside = self.stage(block, number, nested=True) if block.word() else None
@@ -201,7 +205,7 @@ class _Reader:
         parameters = _parameters(block, kind.parameters, integers)
         if block.position != block.end or (roles := kinds.roles(code, parameters, len(buffers))) is None:
             return Stage(number, kind.name, kind.unit, None, (), ())  # As another release of the compiler wrote it.
-        inputs, outputs = (tuple(b for b, role in zip(buffers, roles) if role == wanted) for wanted in "io")
+        inputs, outputs = (tuple(buffer for buffer, role in zip(buffers, roles) if role == wanted) for wanted in "io")
         return Stage(number, kind.name, kind.unit, SimpleNamespace(**parameters), inputs, outputs)
 
 

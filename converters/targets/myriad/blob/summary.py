@@ -1,4 +1,4 @@
-"""What a blob holds and how much work it is, for `irforge inspect`, the sidecar and the HTML report."""
+"""Tell what a blob holds and how much work it is, for `irforge inspect`, the sidecar and the HTML report."""
 
 from __future__ import annotations
 
@@ -22,18 +22,20 @@ def _size(buffer: Buffer | None, axis: str) -> int:
 
 
 def _shape(buffer: Buffer) -> list[int]:
-    """In the network's order of axes, with -1 for sizes that the blob computes."""
+    """Return the sizes in the network's order of axes, with -1 for those that the blob computes."""
     return [_size(buffer, axis) if buffer.shape else -1 for axis in logical(buffer.axes)]
 
 
 def multiply_adds(stage: Stage) -> int:
-    """As the device does them: a depthwise layer on the accelerator is a full one with most weights zero."""
+    """Count them as the device does them: a depthwise layer on the accelerator is a full one with most weights zero."""
     if stage.parameters is None or not stage.outputs or len(stage.inputs) < 2:
         return 0
     (value, weights, *rest), output = stage.inputs, stage.outputs[0]
     if stage.unit == "accelerator" and weights:
-        own = stage.parameters.operations[0]
-        taps = math.prod(size or 1 for size in (own.kernel_x, own.kernel_y, own.pool_x, own.pool_y))
+        operation = stage.parameters.operations[0]
+        taps = math.prod(
+            size or 1 for size in (operation.kernel_x, operation.kernel_y, operation.pool_x, operation.pool_y)
+        )
         return _elements(output) * _size(value, "C") * int(taps)
     if stage.kind in (*_PER_OUTPUT, *_PER_INPUT):
         each = output if stage.kind in _PER_OUTPUT else value
@@ -46,13 +48,13 @@ def multiply_adds(stage: Stage) -> int:
 
 
 def _bytes_moved(stage: Stage) -> int:
-    """Read and written, weights included. A loop's ends move one part of each tensor on a turn."""
+    """Count the bytes read and written, weights included. A loop's ends move one part of each tensor on a turn."""
     parts = {"LoopStart": stage.outputs * 2, "LoopEnd": stage.inputs * 2}.get(stage.kind, stage.inputs + stage.outputs)
     return sum(_elements(buffer) * WIDTHS[buffer.type] for buffer in parts if buffer)
 
 
 def stages(blob: Blob) -> list[StageSummary]:
-    """A stage that runs beside the accelerator has the same index. The counts are for all of a stage's `runs`."""
+    """Summarise each stage, over all its `runs`. A stage that runs beside the accelerator has the same index."""
     rows: list[StageSummary] = []
     turns = 1
     for stage in blob.every_stage():
@@ -78,15 +80,15 @@ def stages(blob: Blob) -> list[StageSummary]:
 
 
 def totals(blob: Blob) -> BlobSummary:
-    """All but the tensors and the list of stages."""
+    """Summarise the blob, without its tensors and its list of stages."""
     header, rows = blob.header, stages(blob)
     kinds: dict[str, KindSummary] = {}
     for row in rows:
         empty = KindSummary(kind=row["kind"], unit=row["unit"], stages=0, multiply_adds=0, bytes_moved=0)
-        own = kinds.setdefault(row["kind"], empty)
-        own["stages"] += 1
-        own["multiply_adds"] += row["multiply_adds"]
-        own["bytes_moved"] += row["bytes_moved"]
+        total = kinds.setdefault(row["kind"], empty)
+        total["stages"] += 1
+        total["multiply_adds"] += row["multiply_adds"]
+        total["bytes_moved"] += row["bytes_moved"]
     areas = header.areas
     return {
         "version": header.version,
@@ -108,7 +110,7 @@ def totals(blob: Blob) -> BlobSummary:
 
 
 def facts(blob: Blob) -> BlobFacts:
-    """All that a build needs to know of a blob."""
+    """Return all that a build needs to know of a blob."""
     problem = fit.problem(blob)
     return {
         "summary": totals(blob),

@@ -1,4 +1,4 @@
-"""DepthAI's superblob: the blob for 8 shaves, and a BSDIFF40 patch that makes each of the others from it.
+"""Read depthAI's superblob: the blob for 8 shaves, and a BSDIFF40 patch that makes each of the others from it.
 
 It starts with 17 big-endian sizes of 64 bits: the blob's, and then those of the patches for 1 to 16 shaves.
 """
@@ -13,7 +13,7 @@ from .header import Bytes, is_blob
 
 SHAVES = range(1, 17)
 DEFAULT = 8
-"""What DepthAI takes unless it is told otherwise."""
+"""The number of shaves that DepthAI takes unless it is told otherwise."""
 SIZES = struct.Struct(">17Q")
 MAGIC = b"BSDIFF40"
 _LARGEST = 1 << 30
@@ -24,7 +24,7 @@ def is_superblob(content: Bytes) -> bool:
 
 
 def number(value: int) -> bytes:
-    """bsdiff keeps a sign and a magnitude."""
+    """Encode a number as bsdiff does, with a sign and a magnitude."""
     return struct.pack("<Q", abs(value) | (value < 0) << 63)
 
 
@@ -33,7 +33,7 @@ def _numbers(content: bytes) -> list[int]:
 
 
 def _sum(first: bytes, second: bytes) -> bytes:
-    """Byte by byte, with no carry."""
+    """Add byte by byte, with no carry."""
     if first.count(0) == len(first) == len(second):
         return second
     low = int.from_bytes(b"\x7f" * len(first), "little")

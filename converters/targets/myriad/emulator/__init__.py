@@ -1,1 +1,1 @@
-"""Runs a MYRIAD blob from its bytes, with numpy alone. docs/emulator.md says what each kernel rests on."""
+"""Run a MYRIAD blob from its bytes. docs/emulator.md says what each kernel rests on."""

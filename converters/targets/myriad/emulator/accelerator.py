@@ -1,4 +1,4 @@
-"""The neural compute engine: convolution, with pooling or without, fully connected layers, and pooling."""
+"""Emulate the neural compute engine: convolution, with pooling or without, fully connected layers, and pooling."""
 
 from __future__ import annotations
 
@@ -15,13 +15,13 @@ from .toolkit import Site, expect, kernel, nchw, output_nchw
 
 _RIGHT, _BOTTOM, _TOP, _LEFT = 1, 2, 4, 8
 _LAST_MODE = 4
-_PARTS = ("first", "count", "first_input", "input_count", "accumulates")
+_PARTS = ("first", "count", "first_input", "input_count", "accumulates", "buffers_at")
 _ON_THE_LAST_PART = ("relu", "threshold", "below", "above")
 
 
 class _Filter(NamedTuple):
     weights: Array
-    """[outputs, inputs * taps], or [outputs, taps] if each output reads only the input of its own number."""
+    """The weights, as [outputs, inputs * taps], or as [outputs, taps] if each output reads only its own input."""
     depthwise: bool
     inputs: Any
     """The channels that have a weight. The compiler pads the input with others, which nothing has written."""
@@ -32,28 +32,31 @@ class _Filter(NamedTuple):
 
 
 def _whole(site: Site, channels: int) -> Any:
-    """The operation that a stage's descriptors make together, once they are seen to cover each channel once."""
+    """Return the operation that a stage's descriptors make together, once they are seen to cover each channel once."""
     operations = site.p.operations
     if not hasattr(site.p, "checked"):
         varying = _PARTS + _ON_THE_LAST_PART * (site.stage.kind == "HwFullyConnected")
-        if len({tuple(v for k, v in vars(own).items() if k not in varying) for own in operations}) > 1:
+        if (
+            len({tuple(value for field, value in vars(part).items() if field not in varying) for part in operations})
+            > 1
+        ):
             raise NotCovered("the accelerator with descriptors that differ")
         reached = 0
-        for own in (own for own in operations if not own.accumulates):
-            expect(own.first == reached, "its descriptors skip channels")
-            reached += own.count
+        for part in (part for part in operations if not part.accumulates):
+            expect(part.first == reached, "its descriptors skip channels")
+            reached += part.count
         expect(reached >= channels, "its descriptors leave channels out")
         site.p.checked = True
     return operations[-1]
 
 
 def _filter(weights: Array, bias: Array | None, scales: Array | None, outputs: int, size: int, banks: int) -> _Filter:
-    """Weights are stored as [outputs / 8][inputs][taps][8]. The result is (sum + bias) * scale."""
+    """Unpack weights that are stored as [outputs / 8][inputs][taps][8]. The result is (sum + bias) * scale."""
     table = weights.reshape(-(-weights.size // (8 * size * _inputs(weights, size))), -1, size, 8)
     table = table.astype(np.float32).transpose(0, 3, 1, 2).reshape(-1, table.shape[1], size)[:outputs]
     offsets, factors = (
-        np.full(outputs, absent, np.float32) if given is None else given.reshape(-1)[:outputs].astype(np.float32)
-        for given, absent in ((bias, 0), (scales, 1))
+        np.full(outputs, absent, np.float32) if vector is None else vector.reshape(-1)[:outputs].astype(np.float32)
+        for vector, absent in ((bias, 0), (scales, 1))
     )
     expect(len(table) == len(offsets) == len(factors) == outputs, "it has too few weights")
     used = (table != 0).any(axis=2)
@@ -68,7 +71,7 @@ def _filter(weights: Array, bias: Array | None, scales: Array | None, outputs: i
 
 
 def _inputs(weights: Array, size: int) -> int:
-    """Constant weights are described as [outputs / 8, inputs, taps, 8], and computed ones with the taps left out."""
+    """Count the inputs. Constant weights are [outputs / 8, inputs, taps, 8], and computed ones leave the taps out."""
     return int(weights.shape[1] if weights.shape[2:] == (size, 8) else weights.shape[2] // size)
 
 
@@ -101,34 +104,39 @@ def _plan(site: Site, weights: Array, bias: Array | None, scales: Array | None) 
     expect(max(pooled) <= 16, "its pooling is too wide")
     expect(0 <= operation.mode <= _LAST_MODE, "it has more banks than the accelerator")
     form = (outputs, size[0] * size[1], 1 << operation.mode)
-    own = site.prepared(lambda: _filter(weights, bias, scales, *form), form)
+    filtering = site.prepared(lambda: _filter(weights, bias, scales, *form), form)
     pad = (size[0] // 2, size[1] // 2) if operation.padded else (0, 0)
     window = taps.Window(size, (stride, stride), pad, (height * pooled[0], width * pooled[1]))
     pooling = taps.Window(pooled, pooled, (0, 0), (height, width)) if pooled != (1, 1) else None
-    return _Plan(operation, own, window, pooling)
+    return _Plan(operation, filtering, window, pooling)
 
 
 def _device() -> ModuleType:
-    """Late, as a run without rounding needs no numba."""
+    """Import the device's arithmetic late, as a run without rounding needs no numba."""
     from . import arithmetic
 
     return arithmetic
 
 
 def _sums(site: Site, planes: Array, plan: _Plan) -> Array:
-    """With the bias, as [outputs, rows, columns]."""
-    operation, own, window, _ = plan
-    if not own.weights.size:
-        return np.tile(own.bias[:, None, None], (1, *window.grid))
-    covered = taps.padded(planes[own.inputs], window, 0 if operation.padded else np.nan)
+    """Return the sums with the bias, as [outputs, rows, columns]."""
+    operation, filtering, window, _ = plan
+    if not filtering.weights.size:
+        return np.tile(filtering.bias[:, None, None], (1, *window.grid))
+    covered = taps.padded(planes[filtering.inputs], window, 0 if operation.padded else np.nan)
     expect(
-        len(covered) == (len(own.weights) if own.depthwise else own.weights.shape[1] // math.prod(window.kernel)),
+        len(covered)
+        == (len(filtering.weights) if filtering.depthwise else filtering.weights.shape[1] // math.prod(window.kernel)),
         "its input has too few channels",
     )
     if site.rounding:
-        return np.asarray(_device().sums(covered, own.weights, own.bias, own.edges, window, depthwise=own.depthwise))
-    sums = (taps.convolve_each if own.depthwise else taps.convolve)(covered, own.weights, window)
-    sums += own.bias[:, None]
+        return np.asarray(
+            _device().sums(
+                covered, filtering.weights, filtering.bias, filtering.edges, window, depthwise=filtering.depthwise
+            )
+        )
+    sums = (taps.convolve_each if filtering.depthwise else taps.convolve)(covered, filtering.weights, window)
+    sums += filtering.bias[:, None]
     return sums.reshape(-1, *window.grid)
 
 
@@ -148,10 +156,10 @@ def _stored(site: Site, values: Array) -> Array:
 
 @kernel("HwConvolution", "HwConvolutionPool", "HwFullyConnected", planar=True, weighted=True)
 def convolution(site: Site, value: Array, weights: Array, bias: Array | None, scales: Array | None) -> Array:
-    operation, own, _, pooling = plan = site.planned(lambda: _plan(site, weights, bias, scales))
+    operation, filtering, _, pooling = plan = site.planned(lambda: _plan(site, weights, bias, scales))
     sums = _sums(site, nchw(site, value)[0], plan)
-    site.sum_peaks = _peaks(sums, own.bias)
-    sums *= own.scales[:, None, None]
+    site.sum_peaks = _peaks(sums, filtering.bias)
+    sums *= filtering.scales[:, None, None]
     result = _activate(sums, operation)
     return _stored(site, taps.pool(result, pooling, np.maximum) if pooling else result)
 

@@ -1,4 +1,5 @@
-"""The accelerator's arithmetic. It alone is fitted to outputs: those of real devices, which docs/emulator.md lists.
+"""Emulate the accelerator's arithmetic. It alone is fitted to outputs: those of real devices, which docs/emulator.md
+lists.
 
 Each product is cut toward zero to FP16's 11 significant bits, and floored to a multiple of 2^-11. The input channels
 lie in up to 16 banks. A bank's sum is exact, and is then cut. The second half of the banks is added to the first until
@@ -21,7 +22,7 @@ from ....runtime.streams import Array
 from . import taps
 
 STEPS = 2048.0
-"""Of the sum, in one."""
+"""The number of steps of a sum that make 1."""
 
 _BLOCK = 256  # Positions whose sums stay in the fastest cache.
 _LANES = 32
@@ -41,7 +42,7 @@ def _compiled(signature: str | None = None, **options: Any) -> Callable[[Callabl
 
 @_compiled(inline="always")
 def _product(weight: Any, value: Any) -> Any:
-    """In steps, as the value is. Two FP16 values have an exact product in FP32, so the cut is a mask on its bits."""
+    """Multiply in steps, as the value is. Two FP16 values have an exact product in FP32, so the cut is a bit mask."""
     bits = np.int32(np.float32(weight * value).view(np.int32) & np.int32(-1 << 13))
     return np.float64(np.floor(bits.view(np.float32)))
 
@@ -53,17 +54,17 @@ def _cut(value: Any) -> Any:
 
 @_compiled(inline="always")
 def _joined(banks: Array, count: int, bias: Any, out: Array) -> None:
-    """`banks` has their sums in steps, for `count` positions."""
+    """Add up the banks, which have their sums in steps, for `count` positions."""
     for left in (8, 4, 2, 1):
         if left >= len(banks):
             continue
         for bank in range(left):
-            own, other = banks[bank], banks[bank + left]
+            total, other = banks[bank], banks[bank + left]
             for at in range(count):
-                own[at] = _cut(own[at]) + _cut(other[at])
-    own = banks[0]
+                total[at] = _cut(total[at]) + _cut(other[at])
+    total = banks[0]
     for at in range(count):
-        out[at] = _cut(_cut(own[at] / STEPS) + bias)
+        out[at] = _cut(_cut(total[at] / STEPS) + bias)
 
 
 @_compiled("void(f4[:, ::1], f4[::1], i8[::1], f4[:, ::1], f4[::1], i8[::1], i8[::1])")
@@ -75,7 +76,7 @@ def _along_planes(
     for first in range(0, out.shape[1], _BLOCK):
         count = min(_BLOCK, out.shape[1] - first)
         for output in range(len(out)):
-            own, values = weights[output], line[starts[output] + first :]
+            row, values = weights[output], line[starts[output] + first :]
             for bank in range(len(banks)):
                 total, stop = banks[bank], edges[bank + 1]
                 fours = stop - (stop - edges[bank]) % 4
@@ -83,12 +84,12 @@ def _along_planes(
                 for tap in range(edges[bank], fours, 4):
                     a, b = values[offsets[tap] :], values[offsets[tap + 1] :]
                     c, d = values[offsets[tap + 2] :], values[offsets[tap + 3] :]
-                    wa, wb, wc, wd = own[tap], own[tap + 1], own[tap + 2], own[tap + 3]
+                    wa, wb, wc, wd = row[tap], row[tap + 1], row[tap + 2], row[tap + 3]
                     for at in range(count):
                         pair = _product(wa, a[at]) + _product(wb, b[at])
                         total[at] += pair + (_product(wc, c[at]) + _product(wd, d[at]))
                 for tap in range(fours, stop):
-                    a, wa = values[offsets[tap] :], own[tap]
+                    a, wa = values[offsets[tap] :], row[tap]
                     for at in range(count):
                         total[at] += _product(wa, a[at])
             _joined(banks, count, bias[output], out[output, first:])
@@ -96,15 +97,15 @@ def _along_planes(
 
 @_compiled("void(f4[:, ::1], f4[::1], f4[:, ::1], f4[:, ::1], i8[::1])", fastmath={"reassoc"})
 def _along_weights(weights: Array, bias: Array, out: Array, windows: Array, edges: Array) -> None:
-    """For a few positions, each a row of `windows`. A bank's sum is exact, so its order is free."""
+    """Sum for a few positions, each a row of `windows`. A bank's sum is exact, so its order is free."""
     banks = np.empty((len(edges) - 1, len(windows)))
     for output in range(len(out)):
         for bank in range(len(banks)):
-            own = weights[output, edges[bank] : edges[bank + 1]]
+            row = weights[output, edges[bank] : edges[bank + 1]]
             for at in range(len(windows)):
                 values, total = windows[at, edges[bank] :], 0.0
-                for tap in range(len(own)):
-                    total += _product(own[tap], values[tap])
+                for tap in range(len(row)):
+                    total += _product(row[tap], values[tap])
                 banks[bank, at] = total
         _joined(banks, len(windows), bias[output], out[output])
 
@@ -125,9 +126,9 @@ def _threads(process: int) -> ThreadPoolExecutor:
 
 def _on_all_cores(function: Callable[..., None], work: int, by_output: list[Array], *shared: Array) -> None:
     count = max(min(_CORES, work // _WORTH_A_THREAD), 1)
-    own, *others = zip(*(np.array_split(array, count) for array in by_output)) if count > 1 else [by_output]
+    first, *others = zip(*(np.array_split(array, count) for array in by_output)) if count > 1 else [by_output]
     running = [_threads(os.getpid()).submit(function, *part, *shared) for part in others]
-    function(*own, *shared)
+    function(*first, *shared)
     for part in running:
         part.result()
 

@@ -1,4 +1,4 @@
-"""Stages that decode boxes and suppress those that overlap. A box is its two corners, x before y."""
+"""Emulate the stages that decode boxes and suppress those that overlap. A box is its two corners, x before y."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _MOST_PAIRS = 1 << 31
 
 
 def _overlaps(first: Array, second: Array, extra: float) -> Array:
-    """Intersection over union, [first, second]. `extra` is 1 where a box includes the pixels of its far edges."""
+    """Return intersection over union, [first, second]. `extra` is 1 where a box includes its far edges' pixels."""
     common: Any = np.float32(1)
     for axis in (0, 1):
         shared = np.minimum.outer(first[:, axis + 2], second[:, axis + 2])
@@ -28,7 +28,7 @@ def _overlaps(first: Array, second: Array, extra: float) -> Array:
 
 
 def _survivors(boxes: Array, threshold: float, most: int, extra: float = 0) -> list[int]:
-    """Of boxes ranked best first, those that no better survivor overlaps by more than the threshold."""
+    """Return, of boxes ranked best first, those that no better survivor overlaps by more than the threshold."""
     expect(len(boxes) * min(most, len(boxes)) <= _MOST_PAIRS, "it compares too many boxes")
     kept: list[int] = []
     for start in range(0, len(boxes), _BLOCK):
@@ -45,7 +45,7 @@ def _survivors(boxes: Array, threshold: float, most: int, extra: float = 0) -> l
 
 
 def _ranked(scores: Array, above: float = -np.inf) -> Array:
-    """Indices, best first. Of equal scores, the lower index comes first."""
+    """Return the indices, best first. Of equal scores, the lower index comes first."""
     passing = np.flatnonzero(scores > above)
     return passing[np.argsort(-scores[passing], kind="stable")]
 
@@ -71,7 +71,7 @@ def _halves(values: Array) -> Array:
 
 
 def _decoded(p: Any, priors: Array, moves: list[Array]) -> Array:
-    """`priors` is the boxes and then their variances, and each of `moves` is [priors, classes or 1, 4]."""
+    """Decode boxes. `priors` has the boxes and then their variances, and each of `moves` is [priors, classes or 1, 4]."""
     width = 4 if p.normalized else 5
     boxes = priors[: p.priors * width].reshape(p.priors, 1, width)[..., -4:]
     if not p.normalized:
@@ -87,17 +87,17 @@ def _decoded(p: Any, priors: Array, moves: list[Array]) -> Array:
 
 
 def _detections(p: Any, image: int, boxes: Array, scores: Array) -> Array:
-    """Rows of image, label, score and box: by label, and within a label by score."""
-    found = [np.empty((0, 7), np.float32)]
+    """Return rows of image, label, score and box: by label, and within a label by score."""
+    by_label = [np.empty((0, 7), np.float32)]
     for label in np.flatnonzero((scores > p.confidence_threshold).any(0)).tolist():
         if label == p.background:
             continue
-        own = boxes[:, 0 if p.share_location else label]
+        candidates = boxes[:, 0 if p.share_location else label]
         best = _ranked(scores[:, label], p.confidence_threshold)[: _limit(p.top_k)]
-        best = best[_survivors(own[best], p.nms_threshold, _limit(p.keep_top_k))]
+        best = best[_survivors(candidates[best], p.nms_threshold, _limit(p.keep_top_k))]
         labels = np.tile(np.array([image, label - bool(p.decrease_label_id)], np.float32), (len(best), 1))
-        found.append(np.column_stack([labels, scores[best, label], own[best]]))
-    rows = np.concatenate(found)
+        by_label.append(np.column_stack([labels, scores[best, label], candidates[best]]))
+    rows = np.concatenate(by_label)
     return np.asarray(rows[np.sort(_ranked(rows[:, 2])[: _limit(p.keep_top_k)])])
 
 
@@ -114,8 +114,8 @@ def detection_output(site: Site, deltas: Array, scores: Array, priors: Array, *r
         objects = refinements[0].reshape(p.batch, p.priors, 2)[..., 1:] >= p.objectness
         scores = np.where(objects, scores, np.arange(p.classes) == p.background)
         moves.insert(0, refinements[1].reshape(deltas.shape))
-    boxes = (_decoded(p, priors[image % len(priors)], [own[image] for own in moves]) for image in range(p.batch))
-    rows = np.concatenate([_detections(p, image, own, scores[image]) for image, own in enumerate(boxes)])
+    boxes = (_decoded(p, priors[image % len(priors)], [move[image] for move in moves]) for image in range(p.batch))
+    rows = np.concatenate([_detections(p, image, decoded, scores[image]) for image, decoded in enumerate(boxes)])
     if p.clip_after_nms:
         rows[:, 3:] = np.clip(rows[:, 3:], 0, 1)
     result = _filled(rows, math.prod(site.shape) // 7)
@@ -125,23 +125,23 @@ def detection_output(site: Site, deltas: Array, scores: Array, priors: Array, *r
 
 @kernel("NMS", planar=True, moves=True, sizes_itself=True)
 def suppress(site: Site, boxes: Array, scores: Array, most: Array, overlap: Array, least: Array) -> tuple[Array, ...]:
-    """Rows of image, class and box, and then the shape of those that count."""
+    """Return rows of image, class and box, and then the shape of those that count."""
     first, second = boxes[..., :2], boxes[..., 2:]
     if site.p.center_point_box:
         first, second = first - second / 2, first + second / 2
     corners = np.concatenate([np.minimum(first, second), np.maximum(first, second)], -1)
-    found = []
+    selected = []
     for image, label in np.argwhere((scores > least.flat[0]).any(2)).tolist():
         best = _ranked(scores[image, label], least.flat[0])
         kept = _survivors(corners[image, best], overlap.flat[0], max(int(most.flat[0]), 0))
-        found += [(image, label, index) for index in best[kept].tolist()]
-    rows = np.full(site.shape or (len(found), 3), -1)
-    rows[: len(found)] = np.reshape(found, (-1, 3))
-    return rows, np.array([len(found), 3])
+        selected += [(image, label, index) for index in best[kept].tolist()]
+    rows = np.full(site.shape or (len(selected), 3), -1)
+    rows[: len(selected)] = np.reshape(selected, (-1, 3))
+    return rows, np.array([len(selected), 3])
 
 
 def _anchors(p: Any) -> Array:
-    """Those of one cell, by ratio and then by scale."""
+    """Return the anchors of one cell, by ratio and then by scale."""
     ratios, scales = np.array(p.ratios, np.float32)[:, None], np.array(p.scales, np.float32)
     width = np.sqrt(np.float32(p.base_size) ** 2 / ratios)
     width = np.floor(width + 0.5) if p.round_ratios else width
@@ -157,7 +157,7 @@ def _large_enough(boxes: Array, extra: float, least: Any) -> Array:
 
 @kernel("Proposal", planar=True)
 def proposal(site: Site, scores: Array, deltas: Array, info: Array) -> tuple[Array, ...]:
-    """Rows of image and box, ended by an image of -1 if there is room; and their scores."""
+    """Return rows of image and box, ended by an image of -1 if there is room; and their scores."""
     p, info, (height, width) = site.p, info.reshape(-1), scores.shape[-2:]
     count, extra = len(p.ratios) * len(p.scales), p.coordinates_offset
     if scores.ndim == 4 and len(scores) > 1:
@@ -196,21 +196,23 @@ def generate_proposals(site: Site, info: Array, anchors: Array, deltas: Array, s
 
 @kernel("ExpDetectionOutput", planar=True)
 def detectron_output(site: Site, regions: Array, deltas: Array, scores: Array, _: Array) -> tuple[Array, ...]:
-    """Boxes, classes and scores: by class, or by score if some had to go. Class 0 is the background."""
+    """Return boxes, classes and scores: by class, or by score if some had to go. Class 0 is the background."""
     p = site.p
     expect(scores.shape == (len(regions), p.classes), "it has other classes than its input")
     weights = np.array([p.weight_x, p.weight_y, p.weight_w, p.weight_h], np.float32)
     boxes = _moved(regions[:, None], deltas.reshape(*scores.shape, 4) / weights, 1, p.max_delta_log_wh)
     boxes = _halves(np.maximum(boxes - np.array([0, 0, 1, 1], np.float32), 0))
     scores = scores * (regions[:, 2:] > regions[:, :2]).all(1, keepdims=True)
-    found = []
+    selected = []
     for label in (np.flatnonzero((scores[:, 1:] > p.score_threshold).any(0)) + 1).tolist():
         best = _ranked(scores[:, label], p.score_threshold)
         kept = _survivors(boxes[best, label], p.nms_threshold, _limit(p.post_nms_count), 1)
-        found += [(index, label) for index in best[kept].tolist()]
-    rows, labels = np.array(found, np.int64).reshape(-1, 2).T
-    order = _ranked(scores[rows, labels]) if len(found) > p.max_detections else slice(None)
-    return tuple(_filled(own[order], site.shape[0]) for own in (boxes[rows, labels], labels, scores[rows, labels]))
+        selected += [(index, label) for index in best[kept].tolist()]
+    rows, labels = np.array(selected, np.int64).reshape(-1, 2).T
+    order = _ranked(scores[rows, labels]) if len(selected) > p.max_detections else slice(None)
+    return tuple(
+        _filled(column[order], site.shape[0]) for column in (boxes[rows, labels], labels, scores[rows, labels])
+    )
 
 
 @kernel("ExpTopKROIs", planar=True, moves=True)

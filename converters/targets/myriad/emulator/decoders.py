@@ -1,4 +1,4 @@
-"""The heads of YOLO networks, and greedy decoders of text."""
+"""Emulate the heads of YOLO networks, and greedy decoders of text."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ def region(site: Site, value: Array) -> Array:
     result = planes.reshape(len(planes), -1).copy()
     anchors, depth = p.num if p.do_softmax else p.mask_size, p.coords + 1 + p.classes
     entries = result[: anchors * depth].reshape(anchors, depth, result.shape[1])
-    for own in (entries[:, :2], entries[:, p.coords : p.coords + 1 if p.do_softmax else None]):
-        own[...] = 1 / (1 + np.exp(-own))
+    for logits in (entries[:, :2], entries[:, p.coords : p.coords + 1 if p.do_softmax else None]):
+        logits[...] = 1 / (1 + np.exp(-logits))
     if p.do_softmax:
         classes = entries[:, p.coords + 1 :]
         powers = np.exp(classes - classes.max(1, keepdims=True))
@@ -28,14 +28,14 @@ def region(site: Site, value: Array) -> Array:
 
 @kernel("ReorgYolo", planar=True, moves=True)
 def reorganise(site: Site, value: Array) -> Array:
-    """Darknet's order, which reads the input as if it had fewer and larger planes. It is not space to depth."""
+    """Reorder as Darknet does, which reads the input as if it had fewer and larger planes. It is not space to depth."""
     (channels, height, width), stride = nchw(site, value).shape[1:], site.p.stride
     expect(stride > 0 and not channels % stride**2, "its stride does not divide its channels")
     return value.reshape(-1, height, stride, width, stride).transpose(2, 4, 0, 1, 3).reshape(-1)
 
 
 def _greedy(scores: Array, lengths: Array, blank: int, merge: bool) -> tuple[Array, Array]:
-    """From [batch, steps, classes], the labels of each sequence followed by -1, and how many they are."""
+    """Return, from [batch, steps, classes], the labels of each sequence followed by -1, and how many they are."""
     best = scores.argmax(2)
     counts = (best != blank) & (np.arange(best.shape[1]) < lengths.reshape(-1, 1))
     if merge:

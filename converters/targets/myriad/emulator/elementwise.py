@@ -1,4 +1,4 @@
-"""Activations, conversions, and operations between tensors element by element."""
+"""Emulate activations, conversions, and operations between tensors element by element."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def _sigmoid(value: Array) -> Array:
 
 
 def _erf(value: Array) -> Array:
-    """Abramowitz and Stegun 7.1.26, good to 2e-7; near zero, where that is much of the result, the series."""
+    """Use Abramowitz and Stegun 7.1.26, good to 2e-7, and near zero, where that is much of the result, the series."""
     size = np.abs(value)
     step, total = 1 / (1 + np.float32(0.3275911) * size), np.full_like(size, 1.061405429)
     for coefficient in (-1.453152027, 1.421413741, -0.284496736, 0.254829592):
@@ -91,7 +91,7 @@ def scale(site: Site, value: Array, scales: Array, bias: Array | None = None) ->
 
 @kernel("SCRelu")
 def concatenated_relu(site: Site, value: Array, scales: Array | None, bias: Array | None) -> Array:
-    """The input beside its negation, scaled and shifted, then a leaky ReLU."""
+    """Join the input to its negation, scale and shift both, and apply a leaky ReLU."""
     both = np.concatenate([value, -value], inner(value, site.p.axis))
     both = both if scales is None else both * by_channel(site, both, scales)
     return _leaky(both if bias is None else both + by_channel(site, both, bias), np.float32(site.p.slope))
@@ -136,10 +136,13 @@ _BINARY: dict[str, Callable[..., Any]] = {
 
 
 @kernel(*_BINARY)
-def between_tensors(site: Site, *given: Array | None) -> Array:
+def between_tensors(site: Site, *operands: Array | None) -> Array:
     """Tensors broadcast in memory order, with their innermost axes aligned."""
-    p, values = site.p, [value for value in given if value is not None]
-    expect(all(np.broadcast_shapes(v.shape, site.shape) == site.shape for v in values), "its inputs do not broadcast")
+    p, values = site.p, [value for value in operands if value is not None]
+    expect(
+        all(np.broadcast_shapes(value.shape, site.shape) == site.shape for value in values),
+        "its inputs do not broadcast",
+    )
     if site.stage.kind == "Sum":
         values = [value if factor == 1 else value * factor for value, factor in zip(values, (p.first, p.second))]
     result = _BINARY[site.stage.kind](*values)

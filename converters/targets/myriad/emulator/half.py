@@ -1,4 +1,4 @@
-"""Rounds float32 to the values that FP16 has. numpy's own casts would take most of a run's time."""
+"""Round float32 to the values that FP16 has. numpy's own casts would take most of a run's time."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import numpy as np
 from ....runtime.streams import Array
 
 OVERFLOWS = 65520.0
-"""From here on a value rounds to infinity."""
+"""The least value that rounds to infinity."""
 
 _FEW = 768
 _BLOCK = 1 << 16  # Small enough to stay in the cache over five passes.
@@ -16,18 +16,18 @@ _SMALLEST_NORMAL = np.full(_BLOCK, 2.0**-14, np.float32)  # numpy's maximum is s
 
 
 def reach(values: Array) -> tuple[float, float]:
-    """How far the finite values go below zero and above it."""
+    """Return how far the finite values go below zero and above it."""
     below, above = -float(np.fmin.reduce(values, None, initial=0)), float(np.fmax.reduce(values, None, initial=0))
     return (below, above) if below + above < np.inf else reach(values[np.isfinite(values)])
 
 
 def peak(values: Array) -> float:
-    """The largest finite magnitude."""
+    """Return the largest finite magnitude."""
     return max(reach(values))
 
 
 def round_into(values: Array, largest: float, out: Array) -> None:
-    """`values` is dense, and is used up; `largest` is its `peak`. `out` has the same shape, and may be the same array.
+    """Round `values`, which is dense and is used up, into `out`, which may be the same array. `largest` is its `peak`.
 
     Adding 1.5 * 2^13 times a value's power of two pushes out the bits that FP16 lacks, with ties going to even.
     """

@@ -1,4 +1,4 @@
-"""The stages that open and close a loop. Each copies one part of some tensors, in or out, on every turn."""
+"""Emulate the stages that open and close a loop. Each copies one part of some tensors, in or out, on every turn."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Runs a blob's stages in order, over a model of the device's memory."""
+"""Run a blob's stages in order, over a model of the device's memory."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ Watcher = Callable[[Stage], None]
 class Overflow(NamedTuple):
     stage: int
     beside: bool
-    """It is in the stage that the shaves run beside this one."""
+    """Whether it is in the stage that the shaves run beside this one."""
     kind: str
     peak: float
     inside: bool
-    """It is the accelerator's sum before the final scale, and the stage's own result fits."""
+    """Whether only the accelerator's sum before the final scale overflows, and the stage's own result fits."""
 
 
 def _check_covered(blob: Blob) -> None:
@@ -47,7 +47,7 @@ def _check_covered(blob: Blob) -> None:
 
 
 class Emulator:
-    """Raises BadBlob for a blob that no device could run, and NotCovered for one that this cannot.
+    """An emulator raises BadBlob for a blob that no device could run, and NotCovered for one that this cannot.
 
     Without `rounding`, inputs and results stay in FP32 and products are whole. That is no device's arithmetic: it shows
     how large the values really are, and tells rounding from a fault of the compiler.
@@ -61,14 +61,18 @@ class Emulator:
         self.peaks = [0.0] * len(blob.stages)
         """The largest magnitude that each stage has computed, over all runs."""
         self.sum_peaks = [0.0] * len(blob.stages)
-        """The same for the accelerator's sums before their final scale."""
+        """The largest sum that each stage of the accelerator has held before its final scale."""
         self.channel_peaks: dict[int, Array] = {}
-        """Those again by channel, for each stage of the accelerator that has weights."""
+        """The largest such sum of each channel, for each stage of the accelerator that has weights."""
         self.overflows: list[Overflow] = []
-        """Those of the latest run, in the order of the stages."""
+        """The overflows of the latest run, in the order of the stages."""
         shared: dict[Any, Any] = {}
         self._steps = [
-            [Step(own, self.memory, shared, rounding) for own in (stage, stage.beside) if own and own.kind in KERNELS]
+            [
+                Step(part, self.memory, shared, rounding)
+                for part in (stage, stage.beside)
+                if part and part.kind in KERNELS
+            ]
             for stage in blob.stages
         ]
 
@@ -93,7 +97,7 @@ class Emulator:
                 )
 
     def _loop(self, start: Stage, watch: Watcher | None) -> int:
-        """Runs a loop, and returns the number of the stage after it."""
+        """Run a loop, and return the number of the stage after it."""
         last = start.number + start.parameters.stages - 1
         stages = self.blob.stages
         if not start.number < last < len(stages) or stages[last].kind != "LoopEnd":
@@ -147,7 +151,7 @@ class Emulator:
         return found
 
     def run(self, feed: Mapping[str, Array], watch: Watcher | None = None) -> Feed:
-        """Takes each input as the device does: in its type, and in its memory order. Outputs are in theirs.
+        """Take each input as the device does: in its type, and in its memory order. Outputs are in theirs.
 
         FP16 outputs come as float32. `watch` is called after each stage, and once for a whole loop.
         """

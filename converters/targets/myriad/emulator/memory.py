@@ -36,14 +36,14 @@ class Memory:
     def shape(self, buffer: Buffer) -> tuple[int, ...]:
         if buffer.shape is not None:
             return buffer.shape
-        found = tuple(self._view("I32", buffer.shape_at, (len(buffer.axes),), (4,)).tolist()[::-1])
+        sizes = tuple(self._view("I32", buffer.shape_at, (len(buffer.axes),), (4,)).tolist()[::-1])
         limit = self._constants.size if buffer.at.place == "constants" else 2 * self._areas[buffer.at.place].size
-        if min(found) < 0 or np.prod(found, dtype=float) > limit:
-            raise ValueError(f"it has the dynamic shape {list(found)}")
-        return found
+        if min(sizes) < 0 or np.prod(sizes, dtype=float) > limit:
+            raise ValueError(f"it has the dynamic shape {list(sizes)}")
+        return sizes
 
     def stored(self, buffer: Buffer, shape: tuple[int, ...] | None = None) -> Array:
-        """A view to write through. A constant is in its own type."""
+        """Return a view to write through. A constant is in its own type."""
         return self._view(buffer.type, buffer.at, self.shape(buffer) if shape is None else shape, buffer.strides)
 
     def read(self, buffer: Buffer) -> Array:

@@ -1,4 +1,4 @@
-"""Stages that pick, pad and rearrange elements, and those that work out dynamic shapes."""
+"""Emulate the stages that pick, pad and rearrange elements, and those that work out dynamic shapes."""
 
 from __future__ import annotations
 
@@ -50,8 +50,12 @@ def broadcast(site: Site, value: Array, _: Array, mapping: Array | None = None) 
 
 @kernel("Pad")
 def pad(site: Site, value: Array) -> Array:
-    margins = [(getattr(site.p, f"before{i}"), getattr(site.p, f"after{i}")) for i in reversed(range(value.ndim))]
-    expect(tuple(size + sum(own) for size, own in zip(value.shape, margins)) == site.shape, "its margins do not fit")
+    margins = [
+        (getattr(site.p, f"before{axis}"), getattr(site.p, f"after{axis}")) for axis in reversed(range(value.ndim))
+    ]
+    expect(
+        tuple(size + sum(margin) for size, margin in zip(value.shape, margins)) == site.shape, "its margins do not fit"
+    )
     if not site.p.mode:
         return np.pad(value, margins, constant_values=site.p.value)
     return np.pad(value, margins, {1: "edge", 2: "reflect", 3: "symmetric"}[site.p.mode])  # type: ignore[call-overload,no-any-return]
@@ -74,14 +78,14 @@ def strided_slice(site: Site, value: Array, begin: Array, end: Array, strides: A
 
 
 def _inside(indices: Array, size: int | Array) -> tuple[Array, Array]:
-    """Indices made safe, and which were out of range. The firmware takes no negative index."""
+    """Return the indices made safe, and which were out of range. The firmware takes no negative index."""
     indices = indices.astype(np.int64)
     outside = (indices < 0) | (indices >= size)
     return np.where(outside, 0, indices), outside
 
 
 def _unknown(result: Array, where: Array | np.bool_) -> Array:
-    """What the device reads out of range is not known, so it is made plain to see."""
+    """Mark what the device reads out of range, which is not known, so that it is plain to see."""
     if not where.any():
         return result
     return np.where(where, np.nan if result.dtype.kind == "f" else np.iinfo(np.int32).min, result)
@@ -103,8 +107,8 @@ def gather_elements(site: Site, value: Array, indices: Array, rows: Array | None
         raise NotCovered("GatherElements with row indices")
     axis = site.p.axis % value.ndim
     safe, outside = _inside(indices, value.shape[axis])
-    own = tuple(slice(None if index == axis else size) for index, size in enumerate(indices.shape))
-    return _unknown(np.take_along_axis(value[own], safe, axis), outside)
+    reach = tuple(slice(None if index == axis else size) for index, size in enumerate(indices.shape))
+    return _unknown(np.take_along_axis(value[reach], safe, axis), outside)
 
 
 @kernel("GatherND", planar=True, moves=True)
@@ -162,10 +166,10 @@ def top_k(site: Site, value: Array, count: Array) -> tuple[Array, ...]:
 
 @kernel("NonZero", planar=True, moves=True, sizes_itself=True)
 def non_zero(site: Site, value: Array) -> tuple[Array, ...]:
-    found = np.array(np.nonzero(value))
-    padded = np.zeros(site.shape or found.shape, np.int64)
-    padded[:, : found.shape[1]] = found
-    return padded, np.array(found.shape)
+    places = np.array(np.nonzero(value))
+    padded = np.zeros(site.shape or places.shape, np.int64)
+    padded[:, : places.shape[1]] = places
+    return padded, np.array(places.shape)
 
 
 @kernel("OutShapeOfReshape", moves=True)

@@ -1,4 +1,4 @@
-"""Softmax, normalisation and reduction. Their sums are in FP32, as in the references of Intel's tests."""
+"""Emulate softmax, normalisation and reduction. Their sums are in FP32, as in the references of Intel's tests."""
 
 from __future__ import annotations
 
@@ -37,7 +37,9 @@ def mean_and_variance(site: Site, value: Array) -> Array:
 
 @kernel("Normalize", planar=True)
 def unit_length(site: Site, value: Array, scales: Array) -> Array:
-    axes = tuple(i for i, axis in enumerate(site.axes) if axis == "C" or (site.p.across_spatial and axis != "N"))
+    axes = tuple(
+        index for index, axis in enumerate(site.axes) if axis == "C" or (site.p.across_spatial and axis != "N")
+    )
     length = np.sqrt(np.square(value).sum(axes, keepdims=True) + np.float32(site.p.eps))
     return np.asarray(value / length * (scales.flat[0] if site.p.channel_shared else by_channel(site, value, scales)))
 
@@ -63,8 +65,8 @@ def local_response(site: Site, value: Array) -> Array:
 
 
 def _mean(value: Array, axes: tuple[int, ...]) -> Array:
-    found = value.mean(axes)
-    return np.asarray(found if value.dtype.kind == "f" else np.trunc(found))
+    mean = value.mean(axes)
+    return np.asarray(mean if value.dtype.kind == "f" else np.trunc(mean))
 
 
 _REDUCTIONS: dict[str, Callable[[Array, tuple[int, ...]], Any]] = {

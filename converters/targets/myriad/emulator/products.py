@@ -1,4 +1,4 @@
-"""Matrix products on the shaves: fully connected layers, GEMM and the LSTM cell."""
+"""Emulate matrix products on the shaves: fully connected layers, GEMM and the LSTM cell."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ def fully_connected(_: Site, value: Array, weights: Array) -> Array:
 @kernel("GEMM")
 def gemm(site: Site, left: Array, right: Array, addend: Array | None = None) -> Array:
     p = site.p
-    left, right = (a.swapaxes(-1, -2) if flip else a for a, flip in ((left, p.transpose_a), (right, p.transpose_b)))
+    left, right = (
+        matrix.swapaxes(-1, -2) if flip else matrix for matrix, flip in ((left, p.transpose_a), (right, p.transpose_b))
+    )
     stacks = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
     expect(np.prod([*stacks, left.shape[-2], right.shape[-1]], dtype=float) == np.prod(site.shape), "its sizes differ")
     product = np.ascontiguousarray(left) @ np.ascontiguousarray(right)

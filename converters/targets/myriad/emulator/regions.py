@@ -1,4 +1,4 @@
-"""Stages that pool regions of a feature map."""
+"""Emulate the stages that pool regions of a feature map."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def _rounded(values: Array) -> Array:
 
 
 def _sampled(maps: Array, images: Array, down: Array, across: Array, margin: int) -> Array:
-    """Bilinear samples [regions, down, across, channels]. Further than `margin` outside a map they are zero."""
+    """Return bilinear samples [regions, down, across, channels]. Further than `margin` outside a map they are zero."""
     taps = []
     for places, size in zip((down, across), maps.shape[2:]):
         inside = (places >= -margin) & (places <= size - 1 + margin)
@@ -53,14 +53,14 @@ def _aligned(site: Site, maps: Array, images: Array, regions: Array, largest: bo
     for grid in np.unique(grids[sound], axis=0).astype(np.int64):
         alike = np.flatnonzero(sound & (grids == grid).all(1))
         step = max(_AT_ONCE // int(grid.prod() * math.prod(site.shape[1:])), 1)
-        for own in (alike[start : start + step] for start in range(0, len(alike), step)):
+        for batch in (alike[start : start + step] for start in range(0, len(alike), step)):
             across, down = (
-                regions[own, axis, None] + sizes[own, axis, None] * (np.arange(count) + 0.5) / grid[axis]
+                regions[batch, axis, None] + sizes[batch, axis, None] * (np.arange(count) + 0.5) / grid[axis]
                 for axis, count in enumerate(bins * grid)
             )
-            values = _sampled(maps, images[own], down, across, 1)
-            values = values.reshape(len(own), p.pooled_h, grid[1], p.pooled_w, grid[0], channels)
-            result[own] = (values.max((2, 4)) if largest else values.mean((2, 4))).transpose(0, 3, 1, 2)
+            values = _sampled(maps, images[batch], down, across, 1)
+            values = values.reshape(len(batch), p.pooled_h, grid[1], p.pooled_w, grid[0], channels)
+            result[batch] = (values.max((2, 4)) if largest else values.mean((2, 4))).transpose(0, 3, 1, 2)
     return result
 
 
@@ -81,8 +81,10 @@ def pyramid_features(site: Site, regions: Array, *levels: Array) -> tuple[Array,
     chosen = np.clip(np.floor(np.log2(np.sqrt(areas) / 224 + np.float32(1e-6)) + 2), 0, len(levels) - 1)
     result = np.zeros(site.shape, np.float32)
     for level, maps in enumerate(levels):
-        own = np.flatnonzero((areas > 0) & (chosen == level))
-        result[own] = _aligned(site, maps, np.zeros_like(own), regions[own] / np.float32(site.p.scales[level]))
+        members = np.flatnonzero((areas > 0) & (chosen == level))
+        result[members] = _aligned(
+            site, maps, np.zeros_like(members), regions[members] / np.float32(site.p.scales[level])
+        )
     return result, regions
 
 
@@ -94,18 +96,18 @@ def _one_image(site: Site, maps: Array) -> Array:
 
 
 def _spans(starts: Array, stops: Array, limit: int) -> list[list[slice]]:
-    bounds = (np.clip(np.nan_to_num(own), 0, limit).astype(np.int64).tolist() for own in (starts, stops))
+    bounds = (np.clip(np.nan_to_num(edges), 0, limit).astype(np.int64).tolist() for edges in (starts, stops))
     return [list(map(slice, *pair)) for pair in zip(*bounds)]
 
 
 def _pooled(site: Site, planes: Array, spans: list[list[list[slice]]], combine: str) -> Array:
-    """`planes` is [channels, bins down, bins across, height, width]. An empty bin gives zero."""
+    """Pool `planes`, which is [channels, bins down, bins across, height, width]. An empty bin gives zero."""
     expect(math.prod(site.shape) * planes[0, 0, 0].size <= _MOST_SAMPLES << 10, "it pools too much")
     result = np.zeros(site.shape, np.float32)
-    for own, columns, rows in zip(result, *spans):
-        for down, across in np.ndindex(*own.shape[1:]):
+    for bins, columns, rows in zip(result, *spans):
+        for down, across in np.ndindex(*bins.shape[1:]):
             if (window := planes[:, down, across, rows[down], columns[across]]).size:
-                own[:, down, across] = getattr(window, combine)((1, 2))
+                bins[:, down, across] = getattr(window, combine)((1, 2))
     return result
 
 

@@ -1,4 +1,6 @@
-"""Resizing, by the nearest element or linearly, and the spreading that turns a deconvolution into a convolution."""
+"""Emulate resizing, by the nearest element or linearly, and the spreading that turns a deconvolution into a
+convolution.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +15,7 @@ _PREFER_FLOOR, _PREFER_CEIL, _FLOOR, _CEIL, _SIMPLE = range(5)
 
 
 def _sources(before: int, after: int, placing: int) -> Array:
-    """Where each element of the output lies in the input."""
+    """Return where each element of the output lies in the input."""
     places, ratio = np.arange(after), before / after
     if placing == _ALIGN_CORNERS:
         return places * ((before - 1) / max(after - 1, 1))

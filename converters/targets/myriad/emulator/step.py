@@ -1,4 +1,4 @@
-"""One stage, bound to its kernel and its memory."""
+"""Bind one stage to its kernel and its memory."""
 
 from __future__ import annotations
 
@@ -43,9 +43,9 @@ class Step:
         inputs += [buffer and self._turned(buffer, read(buffer)) for buffer in rest]
         self._outputs = [
             None
-            if not b or (b.shape is None and self._kernel.sizes_itself)
-            else self._turned(b, self._memory.stored(b))
-            for b in self.stage.outputs
+            if not buffer or (buffer.shape is None and self._kernel.sizes_itself)
+            else self._turned(buffer, self._memory.stored(buffer))
+            for buffer in self.stage.outputs
         ]
         self.site.shape = self._outputs[0].shape if self._outputs and self._outputs[0] is not None else ()
         return inputs[: len(self.stage.inputs)]
@@ -75,7 +75,9 @@ class Step:
         """Without rounding, kernels compute in FP64. What they store is then the same on every processor."""
         if self._rounding or self._kernel.moves:
             return inputs
-        return [own.astype(np.float64) if own is not None and own.dtype == np.float32 else own for own in inputs]
+        return [
+            array.astype(np.float64) if array is not None and array.dtype == np.float32 else array for array in inputs
+        ]
 
     def __call__(self) -> None:
         try:

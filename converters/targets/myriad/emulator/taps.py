@@ -1,4 +1,4 @@
-"""Sliding windows over planes, for the accelerator's kernels and the shaves' alike."""
+"""Slide windows over planes, for the accelerator's kernels and the shaves' alike."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ....runtime.streams import Array
 from .toolkit import expect
 
 Pair = tuple[int, int]
-"""Down, then across."""
+"""A number for the way down, and then one for the way across."""
 
 _MOST_COLUMNS = 1 << 22  # Elements that one matrix product takes; more go in bands of rows.
 _CACHED = 1 << 16
@@ -22,7 +22,7 @@ class Window(NamedTuple):
     kernel: Pair
     stride: Pair
     pad: Pair
-    """Before the first row and column. The output's size decides what comes after the last."""
+    """The padding before the first row and column. The output's size decides what comes after the last."""
     grid: Pair
     """The size of the output."""
     dilation: Pair = (1, 1)
@@ -32,7 +32,7 @@ class Window(NamedTuple):
 
 
 def padded(planes: Array, window: Window, fill: float) -> Array:
-    """Exactly what the windows cover of [planes, height, width]."""
+    """Return exactly what the windows cover of [planes, height, width]."""
     (top, left), height, width = window.pad, window.span(0), window.span(1)
     expect(min(*window.kernel, *window.stride, *window.dilation) > 0 <= min(window.pad), "its window is empty")
     if not top and not left and height <= planes.shape[1] and width <= planes.shape[2]:
@@ -48,7 +48,7 @@ def padded(planes: Array, window: Window, fill: float) -> Array:
 
 
 def of(covered: Array, window: Window) -> Array:
-    """The taps, as a view [planes, kernel rows, kernel columns, rows, columns]."""
+    """Return the taps, as a view [planes, kernel rows, kernel columns, rows, columns]."""
     plane, row, column = covered.strides
     (down, across), (skip_down, skip_across) = window.stride, window.dilation
     strides = (plane, row * skip_down, column * skip_across, row * down, column * across)
@@ -65,7 +65,7 @@ def _bands(covered: Array, window: Window) -> Iterator[Array]:
 
 
 def convolve(covered: Array, weights: Array, window: Window) -> Array:
-    """`weights` is [outputs, inputs * taps]. The result is [outputs, positions]."""
+    """Return [outputs, positions], for `weights` that are [outputs, inputs * taps]."""
     if window.kernel == window.stride == (1, 1):
         return np.asarray(weights @ covered.reshape(len(covered), -1))
     parts = [weights @ band.reshape(weights.shape[1], -1) for band in _bands(covered, window)]
@@ -73,7 +73,7 @@ def convolve(covered: Array, weights: Array, window: Window) -> Array:
 
 
 def convolve_each(covered: Array, weights: Array, window: Window) -> Array:
-    """Each plane with its own row of `weights`, which is [planes, taps]. A few planes at a time stay in the cache."""
+    """Convolve each plane with its row of `weights`, which is [planes, taps]. A few at a time stay in the cache."""
     (down, across), (height, width) = window.kernel, window.grid
     result = np.empty((len(covered), height * width), covered.dtype)
     by_rows = window.stride[0] == 1 < down
@@ -84,12 +84,12 @@ def convolve_each(covered: Array, weights: Array, window: Window) -> Array:
     filters = weights.reshape(len(covered), down if by_rows else 1, -1)
     count, shift = max(_CACHED // taps[0].size, 1), window.dilation[0] * width
     for start in range(0, len(covered), count):
-        own, part = slice(start, start + count), result[start : start + count]
-        columns = taps[own].reshape(len(part), filters.shape[2], -1)
+        planes, part = slice(start, start + count), result[start : start + count]
+        columns = taps[planes].reshape(len(part), filters.shape[2], -1)
         if not by_rows:
-            np.matmul(filters[own], columns, out=part[:, None])
+            np.matmul(filters[planes], columns, out=part[:, None])
             continue
-        rows = filters[own] @ columns
+        rows = filters[planes] @ columns
         np.add(rows[:, 0, : height * width], rows[:, 1, shift : shift + height * width], out=part)
         for row in range(2, down):
             part += rows[:, row, row * shift : row * shift + height * width]
@@ -97,7 +97,7 @@ def convolve_each(covered: Array, weights: Array, window: Window) -> Array:
 
 
 def pool(covered: Array, window: Window, combine: np.ufunc) -> Array:
-    """Along the columns and then along the rows, which gives the same with fewer passes."""
+    """Pool along the columns and then along the rows, which gives the same with fewer passes."""
     for axis in (0, 1):
         stop, lead = (window.grid[axis] - 1) * window.stride[axis] + 1, (slice(None),) * (axis + 1)
         first, *rest = (

@@ -1,4 +1,4 @@
-"""What kernels are written with.
+"""Kernels are written with these functions.
 
 A kernel takes its `Site` and an array for each input, and returns an array, or a tuple with one for each output. FP16
 arrives as float32 and is rounded when it is stored; integers arrive as int64. Inputs are views of the device's memory,
@@ -27,13 +27,13 @@ Function = Callable[..., Any]
 class Kernel(NamedTuple):
     function: Function
     planar: bool = False
-    """Arrays are in the network's order of axes, such as NCHW. Otherwise they are in memory order, outermost first."""
+    """Whether arrays have the network's order of axes, such as NCHW, and not that of memory, outermost first."""
     moves: bool = False
-    """It only picks among its inputs' values, so the result needs no rounding, and may be a view of an input."""
+    """Whether it only picks among its inputs' values. The result then needs no rounding, and may be a view."""
     weighted: bool = False
-    """Constants arrive as they are stored, for `Site.prepared`, which saves widening all the weights twice."""
+    """Whether constants arrive as they are stored, for `Site.prepared`, which saves widening the weights twice."""
     sizes_itself: bool = False
-    """It decides the shape of a dynamic output, which is otherwise known before the stage runs."""
+    """Whether it decides the shape of a dynamic output, which is otherwise known before the stage runs."""
 
 
 KERNELS: dict[str, Kernel] = {}
@@ -48,17 +48,17 @@ def kernel(*kinds: str, **traits: bool) -> Callable[[Function], Function]:
 
 
 class Site:
-    """A stage, as its kernel sees it."""
+    """A site is a stage, as its kernel sees it."""
 
     def __init__(self, stage: Stage, planar: bool, shared: dict[Any, Any], rounding: bool) -> None:
         self.stage, self.rounding = stage, rounding
         self.p = stage.parameters
         self.shape: tuple[int, ...] = ()
-        """Of the first output, in the order that the kernel's arrays have."""
+        """The shape of the first output, in the order that the kernel's arrays have."""
         self.sum_peaks: Array = np.zeros(0)
         """For each channel, the largest sum that the accelerator held before its final scale, in the latest run."""
         self.peak: float | None = None
-        """Set by a kernel that rounds its own result: the largest magnitude before it did."""
+        """The largest magnitude before rounding, if the kernel rounds its own result."""
         self._planar, self._shared = planar, shared
         self._constant = all(not buffer or buffer.at.place == "constants" for buffer in stage.inputs[1:])
         self._plan: tuple[tuple[int, ...] | None, Any] = None, None
@@ -68,41 +68,41 @@ class Site:
 
     @cached_property
     def axes(self) -> str:
-        """Of the first input."""
+        """The axes of the first input."""
         assert self.stage.inputs[0]
         return self.order(self.stage.inputs[0])
 
     @property
     def interleaved(self) -> bool:
-        """Whether the first input has its channels innermost in memory."""
+        """Tell whether the first input has its channels innermost in memory."""
         assert self.stage.inputs[0]
         return self.stage.inputs[0].axes.endswith("C")
 
     def prepared(self, make: Callable[[], T], *variant: Any) -> T:
-        """What `make` derives from the inputs after the first. Tiles of a layer share it, if those are constants."""
+        """Return what `make` derives from the inputs after the first. A layer's tiles share it, if those are constant."""
         if not self._constant:
             return make()
         if (key := (self.stage.kind, self.stage.inputs[1:], variant)) not in self._shared:
             self._shared[key] = make()
-        found: T = self._shared[key]
-        return found
+        derived: T = self._shared[key]
+        return derived
 
     def planned(self, make: Callable[[], T]) -> T:
-        """The same for this stage alone, and quicker to look up."""
+        """Do as `prepared` does for this stage alone, which is quicker to look up."""
         if not self._constant or self._plan[0] != self.shape:
             self._plan = self.shape, make()
-        found: T = self._plan[1]
-        return found
+        plan: T = self._plan[1]
+        return plan
 
 
 def expect(condition: Any, what: str) -> None:
-    """For parameters that no compiler writes, and that would otherwise cost unbounded time or memory."""
+    """Refuse parameters that no compiler writes, and that would otherwise cost unbounded time or memory."""
     if not condition:
         raise ValueError(what)
 
 
 def inner(array: Array, index: int) -> int:
-    """numpy's axis for one that the blob counts from the innermost."""
+    """Return numpy's axis for one that the blob counts from the innermost."""
     expect(0 <= index < array.ndim, "it names an axis that its tensor lacks")
     return array.ndim - 1 - index
 
@@ -113,7 +113,7 @@ def sizes(axes: str, shape: Sequence[int], wanted: str = "NCHW") -> tuple[int, .
 
 
 def nchw(site: Site, array: Array) -> Array:
-    """A planar kernel's first input, with an axis of one for each that it lacks."""
+    """Return a planar kernel's first input, with an axis of one for each that it lacks."""
     return array if site.axes == "NCHW" else array.reshape(sizes(site.axes, array.shape))
 
 
@@ -123,9 +123,9 @@ def output_nchw(site: Site) -> tuple[int, ...]:
 
 
 def by_channel(site: Site, array: Array, values: Array) -> Array:
-    """One value for each channel of the first input, shaped to broadcast. Any that the buffer lacks is NaN."""
+    """Shape one value for each channel of the first input to broadcast. Any that the buffer lacks is NaN."""
     axis = site.axes.index("C")
-    found = values.reshape(-1)[: array.shape[axis]]
-    if missing := array.shape[axis] - len(found):
-        found = np.concatenate([found, np.full(missing, np.nan, np.float32)])
-    return found.reshape([-1 if index == axis else 1 for index in range(array.ndim)])
+    column = values.reshape(-1)[: array.shape[axis]]
+    if missing := array.shape[axis] - len(column):
+        column = np.concatenate([column, np.full(missing, np.nan, np.float32)])
+    return column.reshape([-1 if index == axis else 1 for index in range(array.ndim)])

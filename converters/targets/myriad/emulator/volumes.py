@@ -1,4 +1,4 @@
-"""Convolution and pooling over three axes, where the compiler has not split them into planes.
+"""Emulate convolution and pooling over three axes, where the compiler has not split them into planes.
 
 Their lists of parameters are innermost first.
 """
@@ -23,7 +23,7 @@ Slices = tuple[slice, ...]
 def _taps(
     site: Site, value: Array, window: Sequence[int], dilations: Sequence[int]
 ) -> Iterator[tuple[tuple[int, ...], Slices, Slices]]:
-    """Each place in the window, the outputs for which it lies inside the input, and what they read there."""
+    """Yield each place in the window, the outputs for which it lies inside the input, and what they read there."""
     p = site.p
     expect(value.ndim == len(site.shape) == len(window) + 2 == len(p.strides) + 2, "its window has other axes")
     expect(min(*window, *p.strides, *dilations) > 0 and math.prod(window) <= _MOST_TAPS, "its window is impossible")
@@ -35,7 +35,7 @@ def _taps(
             first, stop = max(-(offset // stride), 0), min((size - 1 - offset) // stride + 1, count)
             written.append(slice(first, stop))
             read.append(slice(first * stride + offset, (stop - 1) * stride + offset + 1, stride))
-        if all(own.start < own.stop for own in written[2:]):
+        if all(span.start < span.stop for span in written[2:]):
             yield tap, tuple(written), tuple(read)
 
 

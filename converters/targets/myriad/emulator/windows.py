@@ -1,4 +1,4 @@
-"""Convolution, deconvolution and pooling on the shaves."""
+"""Emulate convolution, deconvolution and pooling on the shaves."""
 
 from __future__ import annotations
 
@@ -18,13 +18,15 @@ def _window(site: Site) -> taps.Window:
 
 
 def _matrix(weights: Array, stored: str, inputs: int, outputs: int) -> Array:
-    """[outputs, inputs * taps], from weights whose axes are `stored`: O for outputs, I for inputs and K for taps."""
+    """Return [outputs, inputs * taps], from weights whose axes are `stored`: O for outputs, I inputs and K taps."""
     shape = [{"O": outputs, "I": inputs, "K": -1}[axis] for axis in stored]
-    return weights.reshape(shape).transpose([stored.index(a) for a in "OIK"]).astype(np.float32).reshape(outputs, -1)
+    return (
+        weights.reshape(shape).transpose([stored.index(axis) for axis in "OIK"]).astype(np.float32).reshape(outputs, -1)
+    )
 
 
 def _stored_order(site: Site, inputs: int, outputs: int) -> str:
-    """The blob does not say: the compiler and the firmware both choose by the kind and the sizes."""
+    """Return the order of the weights. The blob does not say: compiler and firmware choose by the kind and the sizes."""
     across, down = site.p.kernel_x, site.p.kernel_y
     if site.stage.kind == "Im2ColConvolution":
         return "OKI"
@@ -44,8 +46,8 @@ def convolution(site: Site, value: Array, weights: Array) -> Array:
 @kernel("DepthwiseConvolution", planar=True)
 def depthwise(site: Site, value: Array, weights: Array) -> Array:
     planes, window = nchw(site, value)[0], _window(site)
-    own = weights.reshape(window.kernel[0] * window.kernel[1], len(planes)).T
-    return taps.convolve_each(taps.padded(planes, window, 0), own, window)
+    filters = weights.reshape(window.kernel[0] * window.kernel[1], len(planes)).T
+    return taps.convolve_each(taps.padded(planes, window, 0), filters, window)
 
 
 def _spread(planes: Array, window: taps.Window) -> tuple[Array, taps.Window]:
@@ -56,7 +58,7 @@ def _spread(planes: Array, window: taps.Window) -> tuple[Array, taps.Window]:
         np.arange(size) * stride + reach - 1 - pad
         for size, stride, reach, pad in zip(planes.shape[1:], window.stride, window.kernel, window.pad)
     ]
-    down, across = ((own >= 0) & (own < size) for own, size in zip(places, whole.shape[1:]))
+    down, across = ((place >= 0) & (place < size) for place, size in zip(places, whole.shape[1:]))
     whole[:, places[0][down, None], places[1][across]] = planes[:, down][:, :, across]
     return whole, plain
 
@@ -74,9 +76,9 @@ def deconvolution(site: Site, value: Array, weights: Array) -> Array:
 def depthwise_deconvolution(site: Site, value: Array, weights: Array) -> Array:
     planes, window = nchw(site, value)[0], _window(site)
     size = window.kernel[0] * window.kernel[1]
-    own = weights.reshape(size, len(planes)).T if site.interleaved else weights.reshape(len(planes), size)
+    filters = weights.reshape(size, len(planes)).T if site.interleaved else weights.reshape(len(planes), size)
     whole, plain = _spread(planes, window)
-    return taps.convolve_each(whole, own, plain)
+    return taps.convolve_each(whole, filters, plain)
 
 
 def _planes(site: Site, value: Array) -> Array:

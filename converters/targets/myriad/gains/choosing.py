@@ -1,4 +1,4 @@
-"""What each channel's weights, bias and scale are multiplied by. docs/gains.md gives the reasons.
+"""Choose what each channel's weights, bias and scale are multiplied by. docs/gains.md gives the reasons.
 
 Every step is exact or correctly rounded, and the choices are powers of two, so all machines choose alike.
 """
@@ -14,33 +14,33 @@ from ....runtime.streams import Array
 from .rewriting import Factors, Layer
 
 HEADROOM = 32
-"""The sums may be so many times what the samples gave, before they overflow."""
+"""The factor by which the sums may pass what the samples gave, before they overflow."""
 LEAST_HEADROOM = 4
-"""The same for the largest values that an unknown range is tried with, and for a layer that must be scaled down."""
+"""That factor for the largest values that an unknown range is tried with, and for a layer that must be scaled down."""
 
 _SMALLEST_SCALE = 2.0**-14
 _LEAST_GAIN, _MOST_BY_WEIGHTS = 2.0**-8, 256
 _LARGE_WEIGHTS, _CAUTION = 16, 32
 _SUM_FOR_EACH_PRODUCT = 1 / 4
-"""With sums this large, the floor costs at most 0.1% of the largest."""
+"""The sum for each product at which the floor costs at most 0.1% of the largest."""
 _NEEDED_SUMS = (16, 128)
 """The least and the most of those, which leave room for 4,000 and 500 times more."""
 _TINY = 2.0**-40
 _STEP = 2.0**-10
-"""From 1 to the next value of FP16."""
+"""The step from 1 to the next value of FP16."""
 _COARSE = 256
 
 
 class Sums(NamedTuple):
-    """The largest of each channel, where the samples showed any."""
+    """These are the largest sums of each channel, where the samples showed any."""
 
     usual: Array | None
     of_pixels: Array | None = None
-    """With pixels from 0 to 255, for a picture of unknown range."""
+    """The sums with pixels from 0 to 255, for a picture of unknown range."""
     caution: float | None = None
-    """Where another input's range is unknown: what to divide the gains by that the weights alone would give."""
+    """The divisor of the gains that the weights alone would give, where another input's range is unknown."""
     loud: Array | None = None
-    """With such inputs thousands of times larger. A layer after a tanh or a normalisation hardly notices."""
+    """The sums with such inputs thousands of times larger. A layer after a tanh or a normalisation hardly notices."""
 
 
 def _by_channel(values: Array) -> Array:
@@ -52,9 +52,10 @@ def _fitting(peaks: Array, headroom: float) -> Array:
 
 
 def _reach(layer: Layer, lengths: Array, peaks: Array) -> Array:
-    """A channel that the samples left quiet may not stay so: it gets the loudest's sum, for the length of its weights.
+    """Return the largest sum to expect of each channel.
 
-    A leaky ReLU multiplies by a whole number, perhaps before the scale.
+    One that the samples left quiet may not stay so: it gets the loudest's sum, for the length of its weights. A leaky
+    ReLU multiplies by a whole number, perhaps before the scale.
     """
     bias = np.abs(layer.bias)
     loudest = np.max(np.maximum(peaks - bias, 0) / np.where(lengths > 0, lengths, np.inf))
@@ -69,12 +70,12 @@ def _by_weights(sizes: Array, axes: tuple[int, ...] | None = None) -> Array:
 
 
 def caution(first: Layer) -> float:
-    """Large weights in the first layer pass a large input on, so Intel's compiler then lowers every gain."""
+    """Return the divisor by which Intel's compiler lowers every gain, if large first weights pass a large input on."""
     return _CAUTION if _by_weights(first.weights)[0] < _LARGE_WEIGHTS else 1
 
 
 def _gains(layer: Layer, sizes: Array, sums: Sums) -> Array:
-    """The larger a gain, the further the products are above the floor, and the nearer the sums are to overflow."""
+    """Choose the gains. The larger one is, the further its products are above the floor, and its sums near overflow."""
     lengths = _by_channel(np.sqrt(np.square(sizes).sum((1, 2), dtype=np.float64)))
     wanted = modest = np.maximum(_by_weights(sizes, (1, 2)) / (sums.caution or 1), 1)
     if sums.usual is not None:
@@ -108,7 +109,7 @@ def _steps_lost(layer: Layer, sizes: Array) -> Array:
 
 
 def factors(layer: Layer, sums: Sums) -> Factors:
-    """The scale takes the gain out again, and gives back what the cuts lose. A bias loses only half a step."""
+    """Return a layer's factors. The scale undoes the gain and restores what the cuts lose; a bias loses half a step."""
     sizes = np.abs(layer.weights, dtype=np.float32)
     gains, lost = _gains(layer, sizes, sums), _steps_lost(layer, sizes)
     return Factors(gains, gains * (1 - np.maximum(lost - 0.5, 0) * _STEP), (1 + lost * _STEP) / gains)

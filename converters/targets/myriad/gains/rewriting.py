@@ -17,18 +17,18 @@ from ..blob.stages import Blob, Buffer, Stage
 
 _ALIGNMENT = 64
 _SIZE_AT, _CONSTANTS_AT = 56, 128
-"""Of those two words in the header."""
+"""The places of those two words in the header."""
 _BUFFER = struct.Struct("<9I")
 _CONSTANTS = PLACES.index("constants")
 GROUP = 8
-"""The weights of so many output channels lie side by side."""
+"""The number of output channels whose weights lie side by side."""
 
 
 class Layer(NamedTuple):
-    """The constants that the tiles of one layer share. They have room for a multiple of 8 output channels."""
+    """A layer is the constants that its tiles share. They have room for a multiple of 8 output channels."""
 
     weights: Array
-    """[outputs / 8, inputs, taps, 8]."""
+    """The weights, as [outputs / 8, inputs, taps, 8]."""
     bias: Array
     scales: Array
     operation: Any
@@ -36,7 +36,7 @@ class Layer(NamedTuple):
 
 
 class Factors(NamedTuple):
-    """For each output channel."""
+    """Each of these has a factor for each output channel."""
 
     weights: Array
     bias: Array
@@ -58,13 +58,13 @@ def _halves(content: Bytes | bytearray, start: int, buffer: Buffer) -> Array:
 
 def layer_of(blob: Blob, stage: Stage) -> Layer:
     content, start = blob.content, blob.header.constants_at
-    weights, bias, scales = (None if own is None else _halves(content, start, own) for own in stage.inputs[1:])
+    weights, bias, scales = (None if buffer is None else _halves(content, start, buffer) for buffer in stage.inputs[1:])
     assert weights is not None
     count = len(weights) * GROUP
     filled = [np.zeros(count), np.ones(count)]
-    for whole, given in zip(filled, (bias, scales)):
-        if given is not None:
-            whole[: given.size] = given.reshape(-1)[:count]
+    for whole, stored in zip(filled, (bias, scales)):
+        if stored is not None:
+            whole[: stored.size] = stored.reshape(-1)[:count]
     return Layer(weights, filled[0], filled[1], stage.parameters.operations[-1])
 
 
@@ -87,36 +87,34 @@ class _Constants:
         return _BUFFER.pack(0, 3, 1, _CONSTANTS, sizes, _CONSTANTS, strides, _CONSTANTS, at)
 
 
-def _with_vectors(own: bytearray, stage: Stage, vectors: list[bytes]) -> bytearray:
+def _with_vectors(content: bytearray, stage: Stage, vectors: list[bytes]) -> bytearray:
     """Return a stage with these buffers between its weights and its output: its bias, if it has one, and its scales."""
     (value, _, bias, scales), output = stage.inputs, 2 + len(vectors)
     assert value
-    at = 20
     for operation in stage.parameters.operations:
-        struct.pack_into("<5i", own, at + 4 * (3 + operation.padded), 0, output, 1, 2 if bias else -1, output - 1)
-        at += 4 * (17 + operation.padded + 2 * (operation.type == 1) + 3 * operation.relu + operation.clamps)
-    count_at = 12 + struct.unpack_from("<I", own, 12)[0]
+        struct.pack_into("<5i", content, operation.buffers_at, 0, output, 1, 2 if bias else -1, output - 1)
+    count_at = 12 + struct.unpack_from("<I", content, 12)[0]
     start = count_at + 4 + 2 * _BUFFER.size + 8 * (value.at.place in ("input", "output"))
-    own[start : start + _BUFFER.size * (bool(bias) + bool(scales))] = b"".join(vectors)
-    struct.pack_into("<I", own, count_at, output + 1)
-    struct.pack_into("<I", own, 0, len(own))
-    return own
+    content[start : start + _BUFFER.size * (bool(bias) + bool(scales))] = b"".join(vectors)
+    struct.pack_into("<I", content, count_at, output + 1)
+    struct.pack_into("<I", content, 0, len(content))
+    return content
 
 
 def rewritten(blob: Blob, factors: Mapping[Buffer, Factors]) -> bytes:
-    """`factors` is by the buffer of a layer's weights."""
+    """Return the blob with the factors applied. They are keyed by the buffer of a layer's weights."""
     header, constants, vectors = blob.header, _Constants(blob), {}
     for weights, stage in weighted_stages(blob):
-        own, layer = factors[weights], layer_of(blob, stage)
-        changed = [layer.bias * own.bias] * bool(stage.inputs[2]) + [layer.scales * own.scales]
+        layer_factors, layer = factors[weights], layer_of(blob, stage)
+        changed = [layer.bias * layer_factors.bias] * bool(stage.inputs[2]) + [layer.scales * layer_factors.scales]
         vectors[stage.number] = [constants.vector(values) for values in changed]
-    for weights, own in factors.items():
+    for weights, layer_factors in factors.items():
         stored = _halves(constants.content, 0, weights)
-        stored[...] = stored * own.weights.astype(np.float32).reshape(-1, 1, 1, GROUP)
+        stored[...] = stored * layer_factors.weights.astype(np.float32).reshape(-1, 1, 1, GROUP)
     head, at = bytearray(blob.content[: header.stages_at]), header.stages_at
     for stage in blob.stages:
-        own_bytes = bytearray(blob.content[at : (at := at + struct.unpack_from("<I", blob.content, at)[0])])
-        head += _with_vectors(own_bytes, stage, vectors[stage.number]) if stage.number in vectors else own_bytes
+        content = bytearray(blob.content[at : (at := at + struct.unpack_from("<I", blob.content, at)[0])])
+        head += _with_vectors(content, stage, vectors[stage.number]) if stage.number in vectors else content
     head += bytes(-len(head) % _ALIGNMENT)
     struct.pack_into("<I", head, _CONSTANTS_AT, len(head))
     struct.pack_into("<I", head, _SIZE_AT, len(head) + len(constants.content))

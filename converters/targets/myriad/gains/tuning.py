@@ -1,4 +1,4 @@
-"""The action: runs a compiled blob on samples without rounding, and rewrites it with the gains that those allow."""
+"""Run a compiled blob on samples without rounding, and rewrite it with the gains that those allow."""
 
 from __future__ import annotations
 
@@ -24,22 +24,22 @@ _LOUDER = np.float32(4096)
 
 
 def _single(peaks: Array | float) -> Array:
-    """In FP32, as the last digits of FP64 show the order in which a processor summed."""
+    """Round to FP32, as the last digits of FP64 show the order in which a processor summed."""
     return np.asarray(np.minimum(peaks, np.finfo(np.float32).max), np.float32)
 
 
 def largest_sums(emulator: Emulator) -> ByWeights:
-    """Return each channel's, over all the runs so far and all the tiles of its layer."""
+    """Return each channel's largest sum, over all the runs so far and all the tiles of its layer."""
     sums: ByWeights = {}
     for weights, stage in rewriting.weighted_stages(emulator.blob):
         if (seen := emulator.channel_peaks.get(stage.number)) is not None and weights.shape:
-            own = sums.setdefault(weights, np.zeros(weights.shape[0] * rewriting.GROUP))[: len(seen)]
-            np.maximum(own, _single(seen), out=own)
+            largest = sums.setdefault(weights, np.zeros(weights.shape[0] * rewriting.GROUP))[: len(seen)]
+            np.maximum(largest, _single(seen), out=largest)
     return sums
 
 
 class Measured(NamedTuple):
-    """The largest sums of the runs that `choosing.Sums` describes."""
+    """These are the largest sums of the runs that `choosing.Sums` describes."""
 
     usual: ByWeights
     of_pixels: ByWeights = {}
@@ -51,7 +51,7 @@ def with_gains(compiled: Blob, measured: Measured, *, cautious: bool = False) ->
     caution = choosing.caution(next(iter(layers.values()))) if cautious and layers else None
     factors = {}
     for weights, layer in layers.items():
-        usual, of_pixels, loud = (own.get(weights) for own in measured)
+        usual, of_pixels, loud = (sums.get(weights) for sums in measured)
         factors[weights] = choosing.factors(layer, choosing.Sums(usual, of_pixels, caution, loud))
     return rewriting.rewritten(compiled, factors)
 
@@ -66,8 +66,10 @@ def _run(options: Tuning, changed: Callable[[Feed], Feed]) -> tuple[ByWeights, l
 
     def infer(feed: Feed) -> Feed:
         results = session.infer(changed(feed))
-        for own in (own for own in session.emulator.overflows if not own.inside):
-            peaks[own.stage, own.beside] = max(peaks.get((own.stage, own.beside), 0), float(_single(own.peak)))
+        for overflow in (overflow for overflow in session.emulator.overflows if not overflow.inside):
+            peaks[overflow.stage, overflow.beside] = max(
+                peaks.get((overflow.stage, overflow.beside), 0), float(_single(overflow.peak))
+            )
         return results
 
     stepper = Stepper(infer, options["signature"])
@@ -78,12 +80,14 @@ def _run(options: Tuning, changed: Callable[[Feed], Feed]) -> tuple[ByWeights, l
 
 
 def _beyond_the_samples(options: Tuning, measured: Measured) -> Measured:
-    """Integers are not made larger, as they may be indices or counts."""
+    """Add the sums for larger inputs than the samples. Integers stay, as they may be indices or counts."""
     pictures, others = options["guesses"]["pictures"], options["guesses"]["others"]
     if pictures:
         sums, too_large = _run(options, lambda feed: _as_pixels(feed, pictures))
         measured = measured._replace(of_pixels={} if too_large else sums)  # No gain would let it take raw pixels then.
-    if others and all(own["type"].startswith("FP") for own in options["signature"]["inputs"] if own["name"] in others):
+    if others and all(
+        tensor["type"].startswith("FP") for tensor in options["signature"]["inputs"] if tensor["name"] in others
+    ):
         with contextlib.suppress(BlobDamaged):  # The blob makes a shape of them.
             sums, _ = _run(options, lambda feed: feed | {name: feed[name] * _LOUDER for name in others})
             measured = measured._replace(loud=sums)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from ....graphs.api import Node, ops
 from .convolution import explicit
 from .rescaling import named_after
 from .toolkit import (
+    Replacement,
     consumers,
     is_real,
     is_settled,
@@ -60,7 +60,7 @@ def is_pointwise(node: Node) -> bool:
 
 
 @rule("Convolution")
-def patches_as_channels(node: Node) -> Any:
+def patches_as_channels(node: Node) -> Replacement:
     """Convolution(x, w, strides = kernel > 8) -> Convolution(each patch of x as a pixel, w as 1x1)
 
     A transformer's patches are too far apart for the accelerator.
@@ -78,7 +78,7 @@ def patches_as_channels(node: Node) -> Any:
 
 
 @late_rule("Convolution")
-def channels_in_parts(node: Node) -> Any:
+def channels_in_parts(node: Node) -> Replacement:
     """Convolution(x, w) -> Concat(Convolution(x, w1), Convolution(x, w2), ...), for a 1x1 kernel
 
     A tile has all of a result's channels, and here they are too many for one.
@@ -96,7 +96,7 @@ def channels_in_parts(node: Node) -> Any:
 
 
 @late_rule("Add", *_ACTIVATIONS)
-def into_the_parts(node: Node) -> Any:
+def into_the_parts(node: Node) -> Replacement:
     """f(Concat(a, b, ...)) -> Concat(f(a), f(b), ...), for a bias or an activation after `channels_in_parts`
 
     Each then reads its part from on-chip memory.
@@ -120,7 +120,7 @@ def is_bias(node: Node) -> bool:
 
 
 @late_rule("Convolution", "Add")
-def long_line_folded(node: Node) -> Any:
+def long_line_folded(node: Node) -> Replacement:
     """Convolution(line, w) + bias -> unfold(Convolution(fold(Concat(line, zeros)), w) + bias), for a 1x1 kernel
 
     Tokens whose number has no fit divisor, as ViT's 197, are one line. Its tiles would be copied in and out.

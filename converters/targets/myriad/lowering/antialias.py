@@ -9,7 +9,7 @@ import numpy as np
 
 from ....graphs.api import Node
 from ....runtime.streams import Array
-from .toolkit import along, known, opset_of, rule, shape
+from .toolkit import Replacement, along, known, opset_of, rule, shape
 
 
 def _centres(placing: str, size: int, count: int, scale: float) -> Array:
@@ -38,7 +38,7 @@ def _matrix(attributes: dict[str, Any], size: int, count: int, scale: float) -> 
 
 
 @rule("Interpolate")
-def antialiased(node: Node) -> Any:
+def antialiased(node: Node) -> Replacement:
     """Interpolate(x, antialias) -> x @ matrix along each resized axis, if any axis shrinks"""
     value, attributes = node.input_value(0), node.get_attributes()
     if opset_of(node) != 11 or not attributes["antialias"] or attributes["mode"] not in ("linear_onnx", "cubic"):

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ....graphs.api import Model, Node, Output, ops
 from ....graphs.rounding import bodies
 from .sequences import MAX_STEPS
-from .toolkit import evaluate, known, like, out, part, reshape, rule, shape
+from .toolkit import Replacement, evaluate, known, like, out, part, reshape, rule, shape
 
 
 def with_bodies(model: Model) -> list[Model]:
@@ -44,7 +42,7 @@ def _branch(node: Node, which: int) -> list[Output]:
 
 
 @rule("If")
-def branch(node: Node) -> Any:
+def branch(node: Node) -> Replacement:
     """If(c, then, else) -> the branch that a constant c picks, or else Select(c, then(), else())
 
     Where the data decides, both branches run, and one's results are chosen.
@@ -62,7 +60,7 @@ def _truth(value: Output) -> bool | None:
 
 
 @rule("Loop", "TensorIterator")
-def loop(node: Node) -> Any:
+def loop(node: Node) -> Replacement:
     """Loop(body, x), TensorIterator(body, x) -> body(body(... body(x))), if constants give the number of rounds"""
     if any(value.get_partial_shape().is_dynamic for value in node.input_values()):
         return None
@@ -89,7 +87,7 @@ def loop(node: Node) -> Any:
             )
         if counter >= 0:
             port = body.get_parameters()[counter]
-            sizes = [1] * max(port.get_partial_shape().rank.get_max_length(), 0)
+            sizes = [1] * max(port.get_output_partial_shape(0).rank.get_max_length(), 0)
             values[counter] = out(like(port, np.full(sizes, len(rounds))))
         rounds.append(results := _inline(body, values))
         for item in (item for item in inputs if hasattr(item, "body_value_index")):

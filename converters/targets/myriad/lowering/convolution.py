@@ -7,8 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from ....graphs.api import Node, ops
-from .toolkit import is_real, known, late_rule, like, make, older, part, reshape, rule, shape, take, transpose
+from ....graphs.api import Node, Value, ops
+from .toolkit import (
+    Replacement,
+    is_real,
+    known,
+    late_rule,
+    like,
+    make,
+    older,
+    part,
+    reshape,
+    rule,
+    shape,
+    take,
+    transpose,
+)
 
 TRANSPOSED = ("ConvolutionBackpropData", "GroupConvolutionBackpropData")
 _EVERY = ("Convolution", "GroupConvolution", *TRANSPOSED)
@@ -29,7 +43,7 @@ def explicit(node: Node, port: int = 1) -> dict[str, Any]:
 
 
 @rule(*_EVERY)
-def one_dimensional_convolution(node: Node) -> Any:
+def one_dimensional_convolution(node: Node) -> Replacement:
     """Convolution(x[N, C, W], w) -> Convolution(x[N, C, 1, W], w with a height of 1)"""
     if len(shape(node)) != 3:
         return None
@@ -41,7 +55,7 @@ def one_dimensional_convolution(node: Node) -> Any:
 
 
 @rule(*_EVERY)
-def three_dimensional_convolution(node: Node) -> Any:
+def three_dimensional_convolution(node: Node) -> Replacement:
     """Convolution(x[N, C, D, H, W], w) -> Convolution(x[N * planes, C * taps, H, W], w)
 
     Each plane of the result is an item of a batch, whose channels are the planes that it reads.
@@ -71,13 +85,13 @@ def three_dimensional_convolution(node: Node) -> Any:
     return transpose(reshape(result, [batch, planes, *shape(result)[1:]]), [0, 2, 1, 3, 4])
 
 
-def _padded(value: Any, attributes: dict[str, Any]) -> Any:
+def _padded(value: Value, attributes: dict[str, Any]) -> Value:
     margins = [[0, 0, *attributes[side]] for side in ("pads_begin", "pads_end")]
     return make("Pad", 1, [value, *margins], pad_mode="constant") if np.any(margins) else value
 
 
 @late_rule("Convolution", "GroupConvolution")
-def computed_kernel(node: Node) -> Any:
+def computed_kernel(node: Node) -> Replacement:
     """Convolution(x, w) -> MatMul(w, the windows of x), for computed weights or integers
 
     The compiler takes only constant, real weights. A tracker's correlation has computed ones.
@@ -99,7 +113,7 @@ def computed_kernel(node: Node) -> Any:
 
 
 @late_rule("Convolution", "GroupConvolution")
-def sixteen_taps(node: Node) -> Any:
+def sixteen_taps(node: Node) -> Replacement:
     """Convolution(x, w[1, 16]) -> Convolution(x, w[:8]) + Convolution(x shifted by 8 taps, w[8:])
 
     The compiler halves a kernel of 1x16 for the accelerator, and each half adds the whole bias.
@@ -117,7 +131,7 @@ def sixteen_taps(node: Node) -> Any:
 
 
 @rule(*TRANSPOSED)
-def dilated_deconvolution(node: Node) -> Any:
+def dilated_deconvolution(node: Node) -> Replacement:
     """Deconvolution(x, w, dilations) -> Deconvolution(x, w with zeros between its taps)
 
     The compiler ignores the dilation.
@@ -132,7 +146,7 @@ def dilated_deconvolution(node: Node) -> Any:
 
 
 @rule("GroupConvolutionBackpropData")
-def grouped_deconvolution(node: Node) -> Any:
+def grouped_deconvolution(node: Node) -> Replacement:
     """GroupDeconvolution(x, w) -> Concat(Deconvolution(x1, w1), Deconvolution(x2, w2), ...)
 
     The compiler deals the weights to the wrong groups, unless each has a single input.

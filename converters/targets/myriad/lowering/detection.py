@@ -3,19 +3,32 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ....graphs.api import Node, Output, ops
-from ..contracts import InterpolatingPooling
-from .toolkit import known, like, make, older, opset_of, part, reshape, rule, scaled, shape, take, transpose
+from ....contracts import Failure
+from ....graphs.api import Node, Output, Value, ops
+from .toolkit import (
+    Replacement,
+    known,
+    like,
+    make,
+    older,
+    opset_of,
+    part,
+    reshape,
+    rule,
+    scaled,
+    shape,
+    take,
+    transpose,
+)
 
 _MOST_REGIONS = 1024
 
 
 @rule("DetectionOutput")
-def detection_output(node: Node) -> Any:
+def detection_output(node: Node) -> Replacement:
     """DetectionOutput-8(...) -> DetectionOutput-1(..., num_classes = scores / priors)"""
     if opset_of(node) < 8:
         return None
@@ -24,7 +37,7 @@ def detection_output(node: Node) -> Any:
 
 
 @rule("DetectionOutput")
-def best_class_only(node: Node) -> Any:
+def best_class_only(node: Node) -> Replacement:
     """DetectionOutput(scores, decrease_label_id) -> DetectionOutput(each box's best score alone), with labels less 1
 
     MXNet gives each box its best class alone, and keeps `top_k` in all. Whether the firmware does is not known.
@@ -45,12 +58,12 @@ def best_class_only(node: Node) -> Any:
     return ops.subtract(rows, ops.multiply(ops.clamp(rows, 0, 1), like(rows, np.eye(7)[1])))
 
 
-def _items(value: Output, axis: int = 0) -> list[Any]:
+def _items(value: Output, axis: int = 0) -> list[Value]:
     return [part(value, axis, index, index + 1) for index in range(shape(value)[axis])]
 
 
 @rule("Proposal")
-def proposals_by_image(node: Node) -> Any:
+def proposals_by_image(node: Node) -> Replacement:
     """Proposal(batch) -> Concat(Proposal(image 0), Proposal(image 1), ...)
 
     Intel tested the stage on one image only. Rows before the closing -1 get their image's number.
@@ -61,12 +74,12 @@ def proposals_by_image(node: Node) -> Any:
     by_image = [older(node, opset_of(node), [*pair, info]).outputs() for pair in zip(_items(scores), _items(deltas))]
     for image, outputs in enumerate(by_image[1:], 1):
         counts = scaled(ops.cum_sum(part(outputs[0], 1, 0, 1), ops.constant(np.int64(0))), image, image)
-        outputs[0] = ops.add(outputs[0], ops.multiply(counts, like(counts, np.eye(5)[0])))
+        outputs[0] = ops.add(outputs[0], ops.multiply(counts, like(counts, np.eye(5)[0]))).output(0)
     return [ops.concat(list(pieces), 0) for pieces in zip(*by_image)]
 
 
 @rule("CTCGreedyDecoder")
-def decode_by_sequence(node: Node) -> Any:
+def decode_by_sequence(node: Node) -> Replacement:
     """CTCGreedyDecoder(batch) -> Concat(CTCGreedyDecoder(sequence 0), CTCGreedyDecoder(sequence 1), ...)
 
     The reference that Intel's devices matched reads only the first sequence.
@@ -77,14 +90,14 @@ def decode_by_sequence(node: Node) -> Any:
     return ops.concat([older(node, 1, pair) for pair in zip(_items(scores, 1), _items(mask, 1))], 0)
 
 
-def _places(regions: Any, axis: int, count: int) -> tuple[Any, Any]:
+def _places(regions: Value, axis: int, count: int) -> tuple[Node, Node]:
     """Return the centres of `count` equal parts of each region along x or y, [regions, count], and the size of a part."""
     start = part(regions, 1, axis, axis + 1)
     size = ops.subtract(part(regions, 1, axis + 2, axis + 3), start)
     return ops.add(start, ops.multiply(size, like(size, [(np.arange(count) + 0.5) / count]))), scaled(size, 1 / count)
 
 
-def _piecemeal(node: Node, regions: Any) -> Any:
+def _piecemeal(node: Node, regions: Value) -> Value:
     """Pool each sample as a region of one pixel around it, or if their number adapts, each bin as one of at least that."""
     (maps, _, batches), attributes = node.input_values(), node.get_attributes()
     (count, channels, rows, columns), samples = shape(node), attributes["sampling_ratio"]
@@ -113,7 +126,7 @@ def _piecemeal(node: Node, regions: Any) -> Any:
 
 
 @rule("ROIAlign")
-def roi_align(node: Node) -> Any:
+def roi_align(node: Node) -> Replacement:
     """ROIAlign-9(maps, regions) -> ROIAlign-3(maps, regions * scale + shift), sample by sample if a region may be small
 
     The old form has only asymmetric coordinates, and widens every region to a pixel.
@@ -131,7 +144,7 @@ def roi_align(node: Node) -> Any:
     return _piecemeal(node, pixels)
 
 
-def _pooling(node: Node, maps: Any, regions: Any, bins: list[int]) -> Node:
+def _pooling(node: Node, maps: Value, regions: Value, bins: list[int]) -> Node:
     attributes = node.get_attributes()
     if node.get_type_name() == "PSROIPooling":
         return older(node, 2, [maps, regions])
@@ -139,7 +152,7 @@ def _pooling(node: Node, maps: Any, regions: Any, bins: list[int]) -> Node:
 
 
 @rule("ROIPooling", "PSROIPooling")
-def pool_by_image(node: Node) -> Any:
+def pool_by_image(node: Node) -> Replacement:
     """Pool(batch, regions) -> Select(the region's image == i, Pool(image i, regions), ...)
 
     Intel tested these stages on one image only.
@@ -155,7 +168,7 @@ def pool_by_image(node: Node) -> Any:
 
 
 @rule("ROIPooling")
-def regions_in_parts(node: Node) -> Any:
+def regions_in_parts(node: Node) -> Replacement:
     """ROIPooling(maps, regions) -> Concat(ROIPooling(maps, regions[:1024]), ...)
 
     The firmware takes only so many at once.
@@ -168,7 +181,7 @@ def regions_in_parts(node: Node) -> Any:
 
 
 @rule("ROIPooling")
-def single_bilinear_bin(node: Node) -> Any:
+def single_bilinear_bin(node: Node) -> Replacement:
     """ROIPooling(bilinear, 1 bin) -> ROIPooling(bilinear, 3 bins)[1]
 
     A single bin samples the centre, which Intel did not test.
@@ -183,14 +196,17 @@ def single_bilinear_bin(node: Node) -> Any:
 
 
 @rule("ROIPooling", "PSROIPooling")
-def roi_pooling(node: Node) -> Any:
+def roi_pooling(node: Node) -> Replacement:
     """ROIPooling(maps, max) -> ROIPooling(Pad(maps, edge), max)
 
     The firmware's maximum never reads a map's last row or column. A PSROIPooling that interpolates is refused.
     """
     maps, regions = node.input_values()
     if node.get_attributes().get("mode", "average") != "average":
-        raise InterpolatingPooling(node.get_friendly_name())
+        name = node.get_friendly_name()
+        raise Failure(
+            f"MYRIAD would average in the PSROIPooling {name}, which interpolates.", kind="unreadable", suspects=[name]
+        )
     if node.get_attributes().get("method") != "max" or "padded" in node.get_rt_info():
         return None
     pooled = _pooling(node, ops.pad(maps, [0] * 4, [0, 0, 1, 1], "edge"), regions, shape(node)[2:])
@@ -199,7 +215,7 @@ def roi_pooling(node: Node) -> Any:
 
 
 @rule("ExperimentalDetectronPriorGridGenerator")
-def prior_grid(node: Node) -> Any:
+def prior_grid(node: Node) -> Replacement:
     """PriorGridGenerator(priors, maps, image) -> priors + the centres of the cells, as a constant
 
     The compiler cannot read this operation's attributes, and the grid depends on nothing but shapes.

@@ -9,13 +9,13 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Callable, NamedTuple
 
 import numpy as np
 
 from ....base.half import HALF_MAX
 from ....graphs.api import Node, Output, ops
-from .toolkit import consumers, is_real, known, like, make, producer, reshape, rule, same, scaled, shape
+from .toolkit import Replacement, consumers, is_real, known, like, make, producer, reshape, rule, same, scaled, shape
 
 SMALLEST = 2.0**-14
 """The least constant that the compiler does not make zero."""
@@ -180,7 +180,9 @@ def _root(value: Output, power: float) -> Spread | None:
     return inner._replace(epsilon=inner.epsilon + pair[1] ** 2) if pair and inner else None
 
 
-def _factors(value: Output, whole: Any, power: int = 1, depth: int = 3) -> Iterator[tuple[Output, int]]:
+def _factors(
+    value: Output, whole: Callable[[Output], bool], power: int = 1, depth: int = 3
+) -> Iterator[tuple[Output, int]]:
     """Yield a product's factors and their powers, 1 or -1. What `whole` accepts is not taken apart."""
     node = value.get_node()
     if not depth or whole(value) or not (node.get_type_name() in _PRODUCTS or _exponent(value) == -1):
@@ -218,7 +220,7 @@ def _normalisation(node: Node) -> tuple[Spread, list[tuple[Output, int]]] | None
 
 
 @rule(*_PRODUCTS)
-def spelt_out_normalisation(node: Node) -> Any:
+def spelt_out_normalisation(node: Node) -> Replacement:
     """(x - mean(x)) / sqrt(var(x) + eps) -> MVN(x), and x / sqrt(k * sum(x^2) + eps) -> NormalizeL2(x) / sqrt(k)
 
     The stages of these operations sum in FP32.
@@ -268,7 +270,7 @@ def root_of(spread: Spread) -> Node:
 
 
 @rule("Sqrt", "Power", "ReduceL2")
-def root_of_squares(node: Node) -> Any:
+def root_of_squares(node: Node) -> Replacement:
     """sqrt(k * mean(x^2) + eps) -> m * sqrt(k * mean((x / m)^2) + eps / m^2), with m = max(|x|)
 
     This takes any such root that does not normalise, and keeps the compiler from fusing it into a wrong normalisation.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from ....graphs.api import Node, ops, ov
 from .deviations import with_number
 from .limits import MOST_CHANNELS
 from .toolkit import (
+    Replacement,
     is_real,
     known,
     late_rule,
@@ -33,13 +33,13 @@ _LOG_SLOPE, _LOG_POWER = 0.795, -0.6263
 
 
 @rule("Identity")
-def identity(node: Node) -> Any:
+def identity(node: Node) -> Replacement:
     """Identity(x) -> x"""
     return node.input_value(0)
 
 
 @rule("Convert")
-def convert(node: Node) -> Any:
+def convert(node: Node) -> Replacement:
     """Convert(x, its own type) -> x, and Convert(x, boolean) -> x != 0"""
     source = node.input_value(0)
     if source.get_element_type() == node.get_element_type():
@@ -50,32 +50,32 @@ def convert(node: Node) -> Any:
 
 
 @rule("ConvertLike")
-def convert_like(node: Node) -> Any:
+def convert_like(node: Node) -> Replacement:
     """ConvertLike(x, y) -> Convert(x, the type of y)"""
     return ops.convert(node.input_value(0), node.get_element_type())
 
 
 @rule("ConvertPromoteTypes")
-def convert_promote_types(node: Node) -> Any:
+def convert_promote_types(node: Node) -> Replacement:
     """ConvertPromoteTypes(x, y) -> Convert(x, their common type), Convert(y, their common type)"""
     return [ops.convert(value, node.get_output_element_type(0)) for value in node.input_values()]
 
 
 @rule("HardSigmoid")
-def hard_sigmoid(node: Node) -> Any:
+def hard_sigmoid(node: Node) -> Replacement:
     """HardSigmoid(x, alpha, beta) -> Clamp(alpha * x + beta, 0, 1)"""
     value, alpha, beta = node.input_values()
     return ops.clamp(ops.add(ops.multiply(value, alpha), beta), 0, 1)
 
 
 @rule("HSigmoid")
-def h_sigmoid(node: Node) -> Any:
+def h_sigmoid(node: Node) -> Replacement:
     """HSigmoid(x) -> Clamp(x / 6 + 1 / 2, 0, 1)"""
     return ops.clamp(scaled(node.input_value(0), 1 / 6, 0.5), 0, 1)
 
 
 @rule("Gelu")
-def gelu(node: Node) -> Any:
+def gelu(node: Node) -> Replacement:
     """Gelu-7(x, erf) -> Gelu-2(x), and Gelu-7(x, tanh) -> x * Sigmoid(2 * sqrt(2 / pi) * (x + 0.044715 * x^3))"""
     value, mode = node.input_value(0), node.get_attributes().get("approximation_mode")
     if mode is None:
@@ -90,14 +90,14 @@ def gelu(node: Node) -> Any:
 
 
 @rule("Swish")
-def swish(node: Node) -> Any:
+def swish(node: Node) -> Replacement:
     """Swish(x, beta) -> x * Sigmoid(beta * x)"""
     value, *beta = node.input_values()
     return ops.multiply(value, ops.sigmoid(ops.multiply(value, beta[0]))) if beta else None
 
 
 @rule("Multiply")
-def mish(node: Node) -> Any:
+def mish(node: Node) -> Replacement:
     """x * Tanh(SoftPlus(x)) -> Mish(x)
 
     The compiler would fuse it too, but not once its SoftPlus is spelt out.
@@ -110,7 +110,7 @@ def mish(node: Node) -> Any:
 
 
 @rule("Log")
-def spelt_soft_plus(node: Node) -> Any:
+def spelt_soft_plus(node: Node) -> Replacement:
     """Log(1 + Exp(x)) -> SoftPlus(x)
 
     The compiler would make its own stage of it, which `soft_plus` avoids.
@@ -121,7 +121,7 @@ def spelt_soft_plus(node: Node) -> Any:
 
 
 @late_rule("SoftPlus")
-def soft_plus(node: Node) -> Any:
+def soft_plus(node: Node) -> Replacement:
     """SoftPlus(x) -> max(x, 0) + t * (1 + 0.795 * t)^-0.6263, with t = exp(-|x|)
 
     Intel's test of the stage failed on devices. The second term is log(1 + t), which in FP16 would lose small results.
@@ -133,7 +133,7 @@ def soft_plus(node: Node) -> Any:
 
 
 @late_rule("SquaredDifference")
-def broadcast_squared_difference(node: Node) -> Any:
+def broadcast_squared_difference(node: Node) -> Replacement:
     """SquaredDifference(x, y) -> (x - y) * (x - y), if the shapes differ
 
     Intel's tests of the stage failed on devices where it broadcasts.
@@ -146,28 +146,28 @@ def broadcast_squared_difference(node: Node) -> Any:
 
 
 @rule("Selu")
-def selu(node: Node) -> Any:
+def selu(node: Node) -> Replacement:
     """Selu(x, alpha, lambda) -> lambda * Elu(x, alpha)"""
     value, alpha, factor = node.input_values()
     return None if (number := known(alpha)) is None else ops.multiply(ops.elu(value, float(number.flat[0])), factor)
 
 
 @rule("SoftSign")
-def soft_sign(node: Node) -> Any:
+def soft_sign(node: Node) -> Replacement:
     """SoftSign(x) -> x / (|x| + 1)"""
     value = node.input_value(0)
     return ops.divide(value, ops.add(ops.absolute(value), like(value, 1)))
 
 
 @rule("Abs")
-def absolute(node: Node) -> Any:
+def absolute(node: Node) -> Replacement:
     """Abs(x) -> max(x, -x), or x if it is unsigned"""
     value = node.input_value(0)
     return ops.maximum(value, scaled(value, -1)) if value.get_element_type().is_signed() else value
 
 
 @rule("ReduceL1")
-def sum_of_magnitudes(node: Node) -> Any:
+def sum_of_magnitudes(node: Node) -> Replacement:
     """ReduceL1(x) -> ReduceSum(|x|)
 
     The compiler would spell it with Abs, which it then refuses.
@@ -176,7 +176,7 @@ def sum_of_magnitudes(node: Node) -> Any:
 
 
 @rule("Sign")
-def sign(node: Node) -> Any:
+def sign(node: Node) -> Replacement:
     """Sign(x) -> Select(x > 0, 1, Select(x < 0, -1, 0))"""
     value = node.input_value(0)
     zero = like(value, 0)
@@ -186,7 +186,7 @@ def sign(node: Node) -> Any:
 
 
 @rule("Sinh", "Cosh")
-def hyperbolic(node: Node) -> Any:
+def hyperbolic(node: Node) -> Replacement:
     """Sinh(x) -> (exp(x) - exp(-x)) / 2, and Cosh(x) -> (exp(x) + exp(-x)) / 2"""
     value = node.input_value(0)
     combine = ops.subtract if node.get_type_name() == "Sinh" else ops.add
@@ -194,7 +194,7 @@ def hyperbolic(node: Node) -> Any:
 
 
 @rule("Asinh", "Acosh")
-def inverse_hyperbolic(node: Node) -> Any:
+def inverse_hyperbolic(node: Node) -> Replacement:
     """Asinh(x) -> Sign(x) * log(|x| + sqrt(x^2 + 1)), and Acosh(x) -> log(x + sqrt(x^2 - 1))"""
     value, odd = node.input_value(0), node.get_type_name() == "Asinh"
     size = ops.absolute(value) if odd else value
@@ -203,14 +203,14 @@ def inverse_hyperbolic(node: Node) -> Any:
 
 
 @rule("Atanh")
-def atanh(node: Node) -> Any:
+def atanh(node: Node) -> Replacement:
     """Atanh(x) -> log((1 + x) / (1 - x)) / 2"""
     value = node.input_value(0)
     return scaled(ops.log(ops.divide(ops.add(value, like(value, 1)), scaled(value, -1, 1))), 0.5)
 
 
 @rule("Mod")
-def remainder(node: Node) -> Any:
+def remainder(node: Node) -> Replacement:
     """Mod(x, y) -> Select(x < 0, -r, r), with r = FloorMod(|x|, |y|), for reals
 
     Spelt out with a rounded quotient, a whole multiple could leave the whole divisor.
@@ -223,7 +223,7 @@ def remainder(node: Node) -> Any:
 
 
 @rule("PRelu")
-def parametric_relu(node: Node) -> Any:
+def parametric_relu(node: Node) -> Replacement:
     """PRelu(x, s) -> PRelu(x with the axis of s as its channels, s), or else Relu(x) + s * min(x, 0)
 
     The compiler gives the first slopes to the channels, whatever their shape, and at rank 3 those are axis 0.
@@ -245,7 +245,7 @@ def parametric_relu(node: Node) -> Any:
 
 
 @late_rule("PRelu")
-def small_leak(node: Node) -> Any:
+def small_leak(node: Node) -> Replacement:
     """PRelu(x, s) -> PRelu(x, s * (1 + 2^-12)), if s < 1 / 32 and 1 / s is whole
 
     A leak whose inverse is whole goes into the accelerator's scale, which may then be too small for the compiler.
@@ -259,15 +259,16 @@ def small_leak(node: Node) -> Any:
 
 
 @rule("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot")
-def bitwise_on_booleans(node: Node) -> Any:
+def bitwise_on_booleans(node: Node) -> Replacement:
     """BitwiseAnd(x, y) -> LogicalAnd(x, y), for booleans, and likewise Or, Xor and Not"""
     if node.get_element_type() != ov.Type.boolean:
         return None
-    return getattr(ops, node.get_type_name().replace("Bitwise", "logical_").lower())(*node.input_values())
+    logical = {"And": ops.logical_and, "Or": ops.logical_or, "Xor": ops.logical_xor, "Not": ops.logical_not}
+    return logical[node.get_type_name().removeprefix("Bitwise")](*node.input_values())
 
 
 @rule("LogicalOr", "LogicalXor")
-def logical_or(node: Node) -> Any:
+def logical_or(node: Node) -> Replacement:
     """x or y -> not (not x and not y), and x xor y -> (x or y) and not (x and y)
 
     The plugin has these for FP16 only, and holds booleans as integers.
@@ -282,7 +283,7 @@ def logical_or(node: Node) -> Any:
 
 
 @rule("Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual")
-def comparison(node: Node) -> Any:
+def comparison(node: Node) -> Replacement:
     """x != y -> not x == y; for reals, x <= y -> x < y or x == y; for integers, x < y -> not x >= y; and so on
 
     The plugin has <, > and == for FP16, and only >= for integers.
@@ -304,7 +305,7 @@ def comparison(node: Node) -> Any:
 
 
 @rule("FakeQuantize")
-def fake_quantize(node: Node) -> Any:
+def fake_quantize(node: Node) -> Replacement:
     """FakeQuantize(x) -> Round((Clamp(x, low, high) - low) * n / (high - low)) * (out_high - out_low) / n + out_low
 
     Here n is the number of levels less 1. An empty or inverted range counts from `low` all the same, and jumps to the

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 
-from ....graphs.api import Node, ops
+from ....graphs.api import Node, Value, ops
 from ....runtime.streams import Array
 from .support import refuse
-from .toolkit import along, known, make, part, reshape, rule, scaled, shape, take, transpose
+from .toolkit import Replacement, along, known, make, part, reshape, rule, scaled, shape, take, transpose
 
 _MOST_WEIGHTS = 1 << 25
 """The most weights in a matrix: 64 MiB in FP16, which is 4,096 real points or 2,048 complex ones."""
@@ -33,7 +32,7 @@ def _fits(node: Node, rows: int, columns: int) -> bool:
     return rows * columns <= _MOST_WEIGHTS
 
 
-def _transformed(value: Any, axis: int, matrix: Array, parts: int) -> Any:
+def _transformed(value: Value, axis: int, matrix: Array, parts: int) -> Value:
     """Transform along an axis. `value` ends in an axis of its numbers' parts, one or two, and the result in `parts`."""
     sizes = shape(value)
     order = [*(index for index in range(len(sizes) - 1) if index != axis), axis, len(sizes) - 1]
@@ -43,7 +42,7 @@ def _transformed(value: Any, axis: int, matrix: Array, parts: int) -> Any:
 
 
 @rule("DFT", "IDFT", "RDFT", "IRDFT")
-def fourier_transform(node: Node) -> Any:
+def fourier_transform(node: Node) -> Replacement:
     """DFT(x) -> x @ the transform's matrix along each axis, and likewise IDFT, RDFT and IRDFT"""
     value, kind, listed = node.input_value(0), node.get_type_name(), known(node.input_value(1))
     if listed is None:
@@ -68,7 +67,7 @@ def fourier_transform(node: Node) -> Any:
     return reshape(value, shape(node))
 
 
-def _padded(value: Any, axis: int, before: int, after: int) -> Any:
+def _padded(value: Value, axis: int, before: int, after: int) -> Value:
     """Pad an axis with zeros. A negative amount crops."""
     margins = ([margin * (index == axis) for index in range(len(shape(value)))] for margin in (before, after))
     return make("Pad", 12, [value, *margins], pad_mode="constant") if before or after else value
@@ -78,7 +77,7 @@ def _centred(size: int, points: int) -> slice:
     return slice((points - size) // 2, (points - size) // 2 + size)
 
 
-def _frames(signals: Any, count: int, size: int, step: int) -> Any:
+def _frames(signals: Value, count: int, size: int, step: int) -> Value:
     """Return the frames, as [signals, count, size]. Cut into steps, a frame is a few neighbouring rows."""
     (batch, length), reach = shape(signals), -(-size // step)
     if reach > _FEW_SLICES:
@@ -91,7 +90,7 @@ def _frames(signals: Any, count: int, size: int, step: int) -> Any:
 
 
 @rule("STFT")
-def short_time_transform(node: Node) -> Any:
+def short_time_transform(node: Node) -> Replacement:
     """STFT(x, window) -> (the frames of x * window) @ the matrix of RDFT"""
     signals, window, *numbers = node.input_values()
     points, step = (known(number) for number in numbers)
@@ -112,7 +111,7 @@ def short_time_transform(node: Node) -> Any:
 
 
 @rule("ISTFT")
-def inverse_short_time_transform(node: Node) -> Any:
+def inverse_short_time_transform(node: Node) -> Replacement:
     """ISTFT(x, window) -> overlap_add((x @ the matrix of IRDFT) * window) / overlap_add(window^2)"""
     spectra, attributes = node.input_value(0), node.get_attributes()
     weights, points, step = (known(operand) for operand in node.input_values()[1:4])

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ....base.half import HALF_MAX
-from ....graphs.api import Node, Output, ops, shape_of
+from ....graphs.api import Node, Output, Value, ops, shape_of
 from .convolution import TRANSPOSED
 from .toolkit import (
     NEARLY_ZERO,
+    Replacement,
     consumers,
     is_real,
     known,
@@ -37,7 +36,7 @@ def _number(value: Output) -> float | None:
 
 
 @late_rule("Pad")
-def zeros_before_pooling(node: Node) -> Any:
+def zeros_before_pooling(node: Node) -> Replacement:
     """Pool(Pad(x, 0)) -> Pool(Pad(x, 1e-30)), and likewise before a ReduceMax or a deconvolution
 
     Zeros would become the pooling's own padding, which a maximum ignores and an average may not count.
@@ -61,7 +60,7 @@ def zeros_before_pooling(node: Node) -> Any:
 
 
 @late_rule("MaxPool")
-def pooling_of_a_batch(node: Node) -> Any:
+def pooling_of_a_batch(node: Node) -> Replacement:
     """MaxPool(x[N, C, H, W]) -> MaxPool(x[1, N * C, H, W]), for a kernel and strides of 2x2
 
     The compiler merges it into a convolution, and then fails to split that by item.
@@ -91,7 +90,7 @@ def _follows_deconvolution(value: Output) -> bool:
 
 
 @late_rule("Relu")
-def relu_after_deconvolution(node: Node) -> Any:
+def relu_after_deconvolution(node: Node) -> Replacement:
     """Relu(Deconvolution(x)) -> Clamp(Deconvolution(x), 0, 65504)
 
     A ReLU is merged into a deconvolution for the accelerator, and lost if that then runs on the shaves.
@@ -101,7 +100,7 @@ def relu_after_deconvolution(node: Node) -> Any:
 
 
 @late_rule("Minimum")
-def bounds_that_are_no_clamp(node: Node) -> Any:
+def bounds_that_are_no_clamp(node: Node) -> Replacement:
     """min(max(x, low), high) -> max(min(x, high), min(low, high)), for integers, or if low > high
 
     A maximum and then a minimum become a Clamp, which takes no integers, nor bounds that cross.
@@ -116,7 +115,7 @@ def bounds_that_are_no_clamp(node: Node) -> Any:
 
 
 @late_rule("Add", "Subtract")
-def tiny_addend(node: Node) -> Any:
+def tiny_addend(node: Node) -> Replacement:
     """x + c -> x + Clamp(x, c, c), if |c| < 1e-5
 
     The compiler takes less than 1e-5 for nothing, and drops the epsilon that keeps a divisor from zero.
@@ -143,7 +142,7 @@ def _broadcasts_itself(node: Node) -> bool:
 
 
 @late_rule(*_BROADCASTS)
-def needless_broadcast(node: Node) -> Any:
+def needless_broadcast(node: Node) -> Replacement:
     """f(Broadcast(x), y) -> f(x, y), for an element-wise f that broadcasts by itself"""
     values = node.input_values()
     for index, source in enumerate(value.get_node() for value in values):
@@ -154,7 +153,7 @@ def needless_broadcast(node: Node) -> Any:
 
 
 @late_rule("Broadcast")
-def broadcast_as_tiling(node: Node) -> Any:
+def broadcast_as_tiling(node: Node) -> Replacement:
     """Broadcast(x, shape) -> Tile(x, shape / the shape of x)
 
     If one element-wise operation can do without a broadcast, the compiler takes it from every reader.
@@ -167,7 +166,7 @@ def broadcast_as_tiling(node: Node) -> Any:
 
 
 @late_rule("Power")
-def square_before_sum(node: Node) -> Any:
+def square_before_sum(node: Node) -> Replacement:
     """ReduceSum(x^2) -> ReduceSum(x * x), and likewise ReduceMean
 
     A division by the root of such a sum becomes a normalisation, whatever its axes and wherever its epsilon is.
@@ -187,14 +186,14 @@ def with_constant(node: Node) -> tuple[Output, Output] | None:
     return (tensor, other) if producer(other, "Constant") else None
 
 
-def at_rank_five(node: Node) -> Any:
+def at_rank_five(node: Node) -> Value:
     """Return the same operation at rank 5, where the compiler folds it into no layer before it."""
     inputs = [reshape(value, padded_shape(value, 5)) for value in node.input_values()]
     return reshape(older(node, 1, inputs), shape(node))
 
 
 @late_rule("Multiply", "Divide")
-def factors_after_unit_length(node: Node) -> Any:
+def factors_after_unit_length(node: Node) -> Replacement:
     """NormalizeL2(x) * c -> the same product at rank 5
 
     The compiler gathers the constant factors that follow a NormalizeL2, and takes them for one to each channel.

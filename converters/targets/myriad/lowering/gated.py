@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from ....graphs.api import Node, ops
+from ....graphs.api import Node, Value, ops
 from ....runtime.streams import Array
 from .sequences import MAX_STEPS, activate, directions, joined
-from .toolkit import known, like, part, reshape, rule, shape, sliced, take, transpose
+from .toolkit import Replacement, known, like, part, reshape, rule, shape, sliced, take, transpose
 
 _SMALL = 32
 """The largest size at which both directions are one cell of twice the size, half of whose weights are zero."""
@@ -23,13 +21,13 @@ def _side_by_side(matrices: Array) -> Array:
     )
 
 
-def _projected(picture: Any, matrices: Array, bias: Array) -> Any:
+def _projected(picture: Value, matrices: Array, bias: Array) -> Value:
     kernel = like(picture, _side_by_side(matrices)[:, :, None, None])
     product = ops.convolution(picture, kernel, [1, 1], [0, 0], [0, 0], [1, 1])
     return ops.add(product, like(picture, bias.swapaxes(0, 1).reshape(1, -1, 1, 1)))
 
 
-def _states(node: Node, frames: Any, state: Any, weights: Array, recurrence: Array, bias: Array) -> list[Any]:
+def _states(node: Node, frames: Value, state: Value, weights: Array, recurrence: Array, bias: Array) -> list[Node]:
     """Return each step's state. All are pictures, [1, channels, steps, batch], which the accelerator need not copy."""
     size, gates = shape(state)[1], bias.reshape(len(bias), 4, -1)
     inputs, states = _projected(frames, weights, gates[:, :3]), []
@@ -50,7 +48,7 @@ def _states(node: Node, frames: Any, state: Any, weights: Array, recurrence: Arr
 
 
 @rule("GRUSequence")
-def gru_of_full_length(node: Node) -> Any:
+def gru_of_full_length(node: Node) -> Replacement:
     """GRUSequence(x) -> for each step, h = n + z * (h - n), with the gates from Convolution(x, W) and Convolution(h, R)
 
     This takes the GRU of PyTorch and Keras, with the reset gate after the product. Any other is unrolled cell by cell.
@@ -63,7 +61,7 @@ def gru_of_full_length(node: Node) -> Any:
     if (constants[0] != steps).any():
         return None
 
-    def in_time(picture: Any, way: int) -> Any:
+    def in_time(picture: Value, way: int) -> Value:
         return take(picture, 2, range(steps)[::-1]) if backwards[way] else picture
 
     frames = transpose(reshape(value, [1, *shape(value)]), [0, 3, 2, 1])

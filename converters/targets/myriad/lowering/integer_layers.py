@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 
-from ....graphs.api import Node, ops, ov
+from ....graphs.api import Node, Value, ops, ov
 from .support import affordable
 from .toolkit import (
+    Replacement,
     is_real,
     known,
     like,
@@ -31,16 +31,16 @@ _WHOLE_IN_HALF = 2048
 """The number up to which FP16 has every whole number."""
 
 
-def _remainder(value: Any, divisor: Any) -> Node:
+def _remainder(value: Value, divisor: Value) -> Node:
     """Return the remainder of numbers that are not negative."""
     return ops.subtract(value, ops.multiply(_quotient(value, divisor), divisor))
 
 
-def _quotient(value: Any, divisor: Any) -> Node:
+def _quotient(value: Value, divisor: Value) -> Node:
     return settled(make("Divide", 1, [value, divisor], m_pythondiv=False))
 
 
-def _bits(value: Any, rank: int) -> Node:
+def _bits(value: Value, rank: int) -> Node:
     """Return the bits as [32, …], from the lowest to the sign. A negative number has the inverted bits of -1 less it."""
     value = reshape(ops.convert(value, np.int32), [1, *padded_shape(value, rank)])
     negative = ops.convert(ops.less(value, like(value, 0)), np.int32)
@@ -50,7 +50,7 @@ def _bits(value: Any, rank: int) -> Node:
 
 
 @rule("BitwiseAnd", "BitwiseOr", "BitwiseXor", "BitwiseNot")
-def bitwise_on_integers(node: Node) -> Any:
+def bitwise_on_integers(node: Node) -> Replacement:
     """x & y -> sum(2^i * min(bit i of x, bit i of y)), with max for Or and max - min for Xor; ~x -> -1 - x"""
     kind, sizes = node.get_type_name(), shape(node)
     if node.get_element_type() == ov.Type.boolean:
@@ -71,7 +71,7 @@ def bitwise_on_integers(node: Node) -> Any:
 
 
 @rule("Power")
-def integer_power(node: Node) -> Any:
+def integer_power(node: Node) -> Replacement:
     """Power(x, n) -> the product of x^(2^i) over the bits i of n, for integers
 
     Only 0, 1 and -1 have a power that fits, for an exponent under 0 or over 31.
@@ -81,7 +81,8 @@ def integer_power(node: Node) -> Any:
     base, exponent = node.input_values()
     one, two, fixed = like(base, 1), like(base, 2), known(exponent)
     if fixed is not None and fixed.size == 1 and 0 < fixed.item() <= 4:
-        return reshape(functools.reduce(ops.multiply, [base] * int(fixed.item())), shape(node))
+        factors: list[Value] = [base] * int(fixed.item())
+        return reshape(functools.reduce(ops.multiply, factors), shape(node))
     size = ops.absolute(exponent)
     left = ops.minimum(size, ops.add(_remainder(size, two), like(base, _BITS - 1)))
     result, square = one, base
@@ -93,7 +94,7 @@ def integer_power(node: Node) -> Any:
 
 
 @rule("MatMul")
-def integer_product(node: Node) -> Any:
+def integer_product(node: Node) -> Replacement:
     """MatMul(a, b) -> ReduceSum(a[i, 1, k] * b[1, j, k], k), for integers"""
     if is_real(node):
         return None
@@ -109,14 +110,14 @@ def integer_product(node: Node) -> Any:
     return reshape(ops.reduce_sum(reshape(products, [math.prod(shape(node)), depth]), [1], False), shape(node))
 
 
-def _first_extreme(table: Any, largest: bool) -> Node:
+def _first_extreme(table: Value, largest: bool) -> Node:
     size = shape(table)[1]
     extreme = (ops.reduce_max if largest else ops.reduce_min)(table, [1], True)
     countdown = ops.select(ops.equal(table, extreme), like(table, np.arange(size, 0, -1)[None]), like(table, 0))
     return scaled(ops.reduce_max(countdown, [1], True), -1, size)
 
 
-def _ranking(table: Any, largest: bool) -> Node:
+def _ranking(table: Value, largest: bool) -> Node:
     """Return each row's indices, best first. A place is the number that beat an element, and the lower index wins a
     tie.
     """
@@ -131,7 +132,7 @@ def _ranking(table: Any, largest: bool) -> Node:
 
 
 @rule("TopK")
-def integer_top_k(node: Node) -> Any:
+def integer_top_k(node: Node) -> Replacement:
     """TopK(x, k) -> the k elements that the fewest others beat, by comparing all pairs, for integers"""
     value, attributes = node.input_value(0), node.get_attributes()
     if is_real(value):
@@ -155,7 +156,7 @@ def integer_top_k(node: Node) -> Any:
 
 
 @rule("ReverseSequence")
-def integer_reversal(node: Node) -> Any:
+def integer_reversal(node: Node) -> Replacement:
     """ReverseSequence(x, n) -> Gather(x, Select(t < n, n - 1 - t, t)), for integers or over 2,048 steps
 
     The stage has only FP16 for both the values and the lengths.

@@ -3,12 +3,25 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ....graphs.api import Model, Node, Output, ops
-from .toolkit import is_real, is_settled, known, late_rule, like, make, out, reshape, rule, settled, shape, take
+from ....graphs.api import Model, Node, Output, Value, ops
+from .toolkit import (
+    Replacement,
+    is_real,
+    is_settled,
+    known,
+    late_rule,
+    like,
+    make,
+    out,
+    reshape,
+    rule,
+    settled,
+    shape,
+    take,
+)
 
 _NARROW = ("i8", "u8", "i16", "u16")
 _OUTGROW = "Add BitwiseNot Convert ConvertLike CumSum MatMul Multiply Negative Power ReduceSum Subtract".split()
@@ -22,7 +35,7 @@ def _sign(value: Output) -> Output:
     return out(ops.select(ops.greater_equal(value, like(value, 0)), like(value, 1), like(value, -1)))
 
 
-def _times(value: Any, sign: Output) -> Output:
+def _times(value: Value, sign: Output) -> Output:
     signs = known(sign)
     return out(value if signs is not None and (signs == 1).all() else ops.multiply(value, sign))
 
@@ -38,7 +51,7 @@ def _quotient(left: Output, right: Output, floors: bool) -> Output:
 
 
 @rule("Divide")
-def integer_division(node: Node) -> Any:
+def integer_division(node: Node) -> Replacement:
     """x / y -> sign(x) * sign(y) * (|x| / |y|), for integers. To round down, a negative one adds |y| - 1 to |x|."""
     if is_real(node) or is_settled(node):
         return None
@@ -46,7 +59,7 @@ def integer_division(node: Node) -> Any:
 
 
 @rule("Mod", "FloorMod")
-def integer_remainder(node: Node) -> Any:
+def integer_remainder(node: Node) -> Replacement:
     """Mod(x, y), FloorMod(x, y) -> x - (x / y) * y, for integers"""
     left, right = node.input_values()
     if is_real(node):
@@ -55,7 +68,7 @@ def integer_remainder(node: Node) -> Any:
 
 
 @rule("Clamp")
-def integer_clamp(node: Node) -> Any:
+def integer_clamp(node: Node) -> Replacement:
     """Clamp(x, low, high) -> max(min(x, high), low), for integers"""
     value, attributes, limits = node.input_value(0), node.get_attributes(), np.iinfo(np.int32)
     if is_real(node):
@@ -65,7 +78,7 @@ def integer_clamp(node: Node) -> Any:
 
 
 @rule("Relu", "Negative")
-def integer_activation(node: Node) -> Any:
+def integer_activation(node: Node) -> Replacement:
     """Relu(x) -> max(x, 0), and Negative(x) -> x * -1, for integers"""
     value = node.input_value(0)
     if is_real(node):
@@ -76,7 +89,7 @@ def integer_activation(node: Node) -> Any:
 
 
 @rule("Tile", "Broadcast")
-def integer_repeat(node: Node) -> Any:
+def integer_repeat(node: Node) -> Replacement:
     """Tile(x), Broadcast(x) -> Gather(x, zeros) along an axis of 1, or else Concat(x, x, ...), for integers
 
     The stage that tiles takes only FP16.
@@ -94,7 +107,7 @@ def integer_repeat(node: Node) -> Any:
 
 
 @rule("CumSum")
-def integer_running_sum(node: Node) -> Any:
+def integer_running_sum(node: Node) -> Replacement:
     """CumSum(x, exclusive) -> s - x, and CumSum(x, reverse) -> s[-1] - s + x, with s = CumSum(x), for integers"""
     value, attributes = node.input_value(0), node.get_attributes()
     if is_real(node) or not (attributes["exclusive"] or attributes["reverse"]):
@@ -110,7 +123,7 @@ def integer_running_sum(node: Node) -> Any:
 
 
 @late_rule("ReduceSum", "ReduceMean", "ReduceMax")
-def exact_reduction(node: Node) -> Any:
+def exact_reduction(node: Node) -> Replacement:
     """Reduce(x, neighbouring axes) -> Reduce(x[1, 1, before, axes, after], [0, 3]), and ReduceMean -> ReduceSum / count
 
     The compiler turns a reduction over neighbouring axes into a pooling, in FP16, which is wrong for integers. It is

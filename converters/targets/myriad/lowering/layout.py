@@ -14,7 +14,7 @@ import math
 from collections.abc import Sequence
 from typing import Any, Callable, Optional
 
-from ....graphs.api import Model, Node, Output, ops
+from ....graphs.api import Input, Model, Node, Output, Value, ops
 from .normalisation import is_of_rows, over_channels
 from .orders import ranges_of
 from .products import picture_of
@@ -27,6 +27,7 @@ _BINARY = "Add Subtract Multiply Divide Maximum Minimum Power SquaredDifference"
 _MOVES = ("Reshape", "Transpose")
 _SLICES = ("StridedSlice", "Split", "VariadicSplit")
 _LONGEST_COLUMN = 2048
+"""The longest softmax that is moved off the last axis. Under limits.py's, so that it is never spelt out as a result."""
 
 Key = tuple[str, int]
 
@@ -71,7 +72,7 @@ class _Plan:
     """A plan holds new layers beside the model's, and the inputs that would have to read them."""
 
     def __init__(self) -> None:
-        self.edits: list[tuple[Any, Output]] = []
+        self.edits: list[tuple[Input, Output]] = []
         self.transposed = 0
         """The number of elements that are transposed, once the edits are made."""
         self._views: dict[Key, View] = {}
@@ -156,7 +157,7 @@ def _elementwise(plan: _Plan, node: Node) -> Views:
     return [View(out(older(node, opset_of(node), inputs)), lead.runs)]
 
 
-def _part(plan: _Plan, value: Output, axis: int, start: int, stop: int) -> Any:
+def _part(plan: _Plan, value: Output, axis: int, start: int, stop: int) -> Value:
     """Take a slice. Queries, keys and values that share a convolution get one each, so none waits in on-chip memory."""
     biased = producer(value, "Add")
     product = producer(biased.input_value(0) if biased else value, "Convolution")
@@ -233,7 +234,7 @@ def _join(plan: _Plan, node: Node) -> Views:
     count, width = sizes[axis], math.prod(sizes[axis + 1 :])
     if math.prod(sizes[:axis]) > 1 or min(count, width) == 1:
         return None
-    parts = []
+    parts: list[Value] = []
     for value in values:
         rows, constant = shape(value)[axis], known(value)
         if constant is not None:

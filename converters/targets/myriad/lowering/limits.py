@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from ....graphs.api import Node, ops
 from .fusions import with_constant
 from .support import refuse
-from .toolkit import consumers, known, late_rule, like, older, padded_shape, reshape, scaled, shape
+from .toolkit import Replacement, consumers, known, late_rule, like, older, padded_shape, reshape, scaled, shape
 
 MOST_CHANNELS = 12800
 """The most channels whose weights and biases fit half of a shave's memory."""
@@ -21,7 +20,7 @@ _LONGEST_ROW, _LONGEST_COLUMN = 5000, 2268
 
 
 @late_rule("Softmax")
-def long_softmax(node: Node) -> Any:
+def long_softmax(node: Node) -> Replacement:
     """Softmax(x) -> e / ReduceSum(e), with e = exp(x - ReduceMax(x)), for a long axis
 
     The stage holds the whole axis in a shave's memory. Reductions do not.
@@ -38,7 +37,7 @@ def long_softmax(node: Node) -> Any:
 
 
 @late_rule("Add", "Subtract", "Multiply", "Divide")
-def many_channels(node: Node) -> Any:
+def many_channels(node: Node) -> Replacement:
     """x * c, x + c -> the same at one rank higher, for over 12,800 channels
 
     A stage with a weight or a bias for each channel holds them all. One between two tensors has no such limit.
@@ -52,7 +51,7 @@ def many_channels(node: Node) -> Any:
 
 
 @late_rule("MatMul")
-def wide_product(node: Node) -> Any:
+def wide_product(node: Node) -> Replacement:
     """MatMul(x, w) -> Convolution(x[N, C, 1, 1], w), for over 25,600 outputs
 
     The compiler gives a fully connected layer a bias for each channel, if only of zeros. A convolution gets none.
@@ -66,7 +65,7 @@ def wide_product(node: Node) -> Any:
 
 
 @late_rule("RegionYolo")
-def dense_regions(node: Node) -> Any:
+def dense_regions(node: Node) -> Replacement:
     """RegionYolo(x[N, C, H, W]) -> Reshape(RegionYolo(x[N, C, H * W, 1]))
 
     Its output must be dense, as an output of the model is, and whatever a reshape reads. Each cell stands alone.
@@ -80,7 +79,7 @@ def dense_regions(node: Node) -> Any:
 
 
 @late_rule("TopK")
-def sorted_top_k(node: Node) -> Any:
+def sorted_top_k(node: Node) -> Replacement:
     """TopK(x, sort = none) -> TopK(x, sort = value), and TopK(x, min, sort = index) -> -TopK(-x, max, sort = index)
 
     The firmware has no unsorted result, and Intel's test of the smallest in order of their indices failed.
@@ -95,4 +94,4 @@ def sorted_top_k(node: Node) -> Any:
     if not doubtful:
         return None
     values, indices = older(node, 1, [scaled(value, -1), count], mode="max").outputs()
-    return [scaled(values, -1), indices]
+    return [scaled(values, -1).output(0), indices]

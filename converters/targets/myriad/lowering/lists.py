@@ -12,7 +12,7 @@ from typing import Any, Callable, Optional
 import numpy as np
 
 from ....base.half import HALF_MAX
-from ....graphs.api import Model, Node, Output, ops, ov
+from ....graphs.api import Model, Node, Output, Value, ops, ov
 from . import suppression
 from .orders import ELEMENTWISE
 from .rescaling import name_new_nodes
@@ -60,7 +60,7 @@ def _list_of(operands: list[Any]) -> Rows | None:
 
 def _inputs(node: Node, operands: list[Any], probe: int) -> list[Any] | None:
     """Return the inputs of a layer (probe 0) or of its trial (1). Each size must be fixed, or follow the length."""
-    inputs = []
+    inputs: list[Value] = []
     for port, operand in enumerate(operands):
         if isinstance(operand, Sizes) and port in _SIZE_PORTS.get(node.get_type_name(), ()):
             most, more, none = operand.probes

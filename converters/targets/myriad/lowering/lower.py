@@ -9,9 +9,10 @@ from typing import Any, Callable
 
 import numpy as np
 
+from ....contracts import ToolFailed, gist
 from ....graphs import element_types, inference, signature
 from ....graphs.api import Model, Node, ops, ov, shape_of
-from ..contracts import LOWER, Lowered, Lowering, OutputIsInput, ShapesRefused
+from ..contracts import LOWER, Lowered, Lowering
 from . import (
     batches,
     constants,
@@ -26,6 +27,7 @@ from . import (
     support,
     weights,
 )
+from .failures import OutputIsInput
 from .toolkit import LATE, consumers, fold_constants, is_real, like, out, reshape, transpose
 
 _MAX_ROUNDS = 100
@@ -58,7 +60,7 @@ def _apply_rules(model: Model, phase: str = "") -> bool:
         shapes = (value.get_partial_shape() for value in (*node.input_values(), *node.outputs()))
         if not (all(shape.is_static for shape in shapes) or (kind in _WHATEVER_THE_SHAPE and not phase)):
             continue
-        result = next((result for rule in rules.RULES[phase + kind] if (result := rule(node)) is not None), None)
+        result = next((made for rule in rules.RULES[phase + kind] if (made := rule(node)) is not None), None)
         if result is None:
             continue
         changed = True
@@ -157,7 +159,11 @@ def run(options: Lowering) -> Lowered:
     try:
         source.reshape({source.input(inference.port_named(source.inputs, n)): s for n, s in options["shapes"].items()})
     except RuntimeError as error:
-        raise ShapesRefused(str(error), options["shapes"]) from error
+        raise ToolFailed(
+            f"The model's layers do not fit the shapes {options['shapes']}. Give it the ones that it was made for. "
+            f"OpenVINO said:\n{gist(error, 2)}",
+            "mo_params",
+        ) from error
     # Found first, as an output that is also an input loses its name with that input.
     places = {name: inference.port_named(source.outputs, name) for name in names}
     for name in (name for name in names if name in options["shapes"]):

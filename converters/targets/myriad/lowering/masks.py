@@ -7,15 +7,15 @@ wholly masked: in FP32 it swallows the scores, and the row's weights are equal.
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from ....base.half import HALF_MAX
-from ....graphs.api import Node, Output, ops, ov
+from ....graphs.api import Node, Output, Value, ops, ov
 from .deviations import number, with_number
 from .toolkit import (
     MASKED,
+    Replacement,
     consumers,
     evaluate,
     is_real,
@@ -62,7 +62,7 @@ def _only_masks(value: Output, seen: set[str]) -> bool:
 
 
 @rule("Constant")
-def huge_mask(node: Node) -> Any:
+def huge_mask(node: Node) -> Replacement:
     """-3.4e38 -> -30000, in a constant that only masks a softmax
 
     A mask of -3.4e38 becomes -65504 in FP16, and overflows as soon as a score is added.
@@ -124,7 +124,7 @@ def _least(mask: Output, axis: int) -> Output:
     return shared(taken, f"least{axis}", lambda: ops.reduce_min(taken, [len(shape(mask)) + axis], True))
 
 
-def _safe_logits(logits: Output, axis: int) -> Any:
+def _safe_logits(logits: Output, axis: int) -> Value | None:
     """Return logits that give the source's weights in rows that are wholly masked too, or None if these do."""
     levels, parts = [level for level in _levels(logits) if level >= _LARGE], _parts(logits)
     floored = ops.clamp(logits, _SWALLOWED, HALF_MAX)  # It is fused into the sum before it, and costs nothing.
@@ -155,7 +155,7 @@ def _safe_logits(logits: Output, axis: int) -> Any:
     return None
 
 
-def _softmax(kind: str, logits: Any, axis: int) -> Node:
+def _softmax(kind: str, logits: Value, axis: int) -> Node:
     node = make(kind, 1 if kind == "Softmax" else 5, [logits], axis=axis + len(shape(logits)))
     node.get_rt_info()["masked"] = "yes"
     return node
@@ -175,7 +175,7 @@ def _is_guard(node: Node) -> bool:
 
 
 @rule(*_SOFTMAX)
-def masked_softmax(node: Node) -> Any:
+def masked_softmax(node: Node) -> Replacement:
     """Softmax(s + mask) -> Softmax(max(s + mask, -20000)), or for a moderate mask Softmax(s + (mask - max(mask)))
 
     A row that is wholly masked then gets the weights that the source gives it.
@@ -186,7 +186,7 @@ def masked_softmax(node: Node) -> Any:
     return None if logits is None else _softmax(node.get_type_name(), logits, _axis(node))
 
 
-def _guarded(logits: Output, mask: Output, axis: int, otherwise: Any) -> Any:
+def _guarded(logits: Output, mask: Output, axis: int, otherwise: Value) -> Value:
     """Return a softmax that gives `otherwise` in rows where the mask is all minus infinity, with no NaN on the way."""
     safe = _safe_logits(logits, axis)
     constant = known(mask)
@@ -205,7 +205,7 @@ def _guarded(logits: Output, mask: Output, axis: int, otherwise: Any) -> Any:
 
 
 @rule("Select")
-def nan_guard(node: Node) -> Any:
+def nan_guard(node: Node) -> Replacement:
     """Select(IsNaN(p), c, p) -> Select(max(mask) > -inf, p, c), with p = Softmax(s + mask) kept finite
 
     Attention guards its softmax against rows that are all minus infinity. The mask tells which those are.
@@ -220,14 +220,14 @@ def nan_guard(node: Node) -> Any:
 
 
 @rule("IsNaN")
-def is_nan(node: Node) -> Any:
+def is_nan(node: Node) -> Replacement:
     """IsNaN(x) -> x != x"""
     value = node.input_value(0)
     return None if all(map(_is_guard, consumers(node.output(0)))) else ops.not_equal(value, value)
 
 
 @rule("IsInf")
-def is_infinite(node: Node) -> Any:
+def is_infinite(node: Node) -> Replacement:
     """IsInf(x) -> x == inf or x == -inf, for the signs that it detects"""
     value, attributes = node.input_value(0), node.get_attributes()
     signs = [sign for sign, name in ((1, "detect_positive"), (-1, "detect_negative")) if attributes[name]]
@@ -238,13 +238,13 @@ def is_infinite(node: Node) -> Any:
 
 
 @rule("IsFinite")
-def is_finite(node: Node) -> Any:
+def is_finite(node: Node) -> Replacement:
     """IsFinite(x) -> |x| < inf"""
     return ops.less(ops.absolute(node.input_value(0)), like(node.input_value(0), np.inf))
 
 
 @rule("Multiply", "Divide")
-def scale_before_product(node: Node) -> Any:
+def scale_before_product(node: Node) -> Replacement:
     """MatMul(q, k) * c -> MatMul(q * c, k), if 1 / 256 <= c < 1
 
     Attention's scores may pass FP16's range until they are scaled. The queries are also fewer than the scores.
@@ -267,7 +267,7 @@ def scale_before_product(node: Node) -> Any:
 
 
 @rule(_ATTENTION)
-def attention(node: Node) -> Any:
+def attention(node: Node) -> Replacement:
     """ScaledDotProductAttention(q, k, v, mask) -> Softmax(q * scale @ k.T + mask) @ v
 
     A query that may see no key gives zeros, as in PyTorch and ONNX.

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ....graphs.api import Node, ops
+from ....graphs.api import Node, Output, ops
 from .toolkit import (
+    Replacement,
     is_real,
     is_settled,
     known,
@@ -30,13 +30,13 @@ from .toolkit import (
 
 
 @rule("Squeeze", "Unsqueeze")
-def squeeze(node: Node) -> Any:
+def squeeze(node: Node) -> Replacement:
     """Squeeze(x), Unsqueeze(x) -> Reshape(x)"""
     return reshape(node.input_value(0), shape(node))
 
 
 @rule("Reshape")
-def reshape_chain(node: Node) -> Any:
+def reshape_chain(node: Node) -> Replacement:
     """Reshape(Reshape(x)) -> Reshape(x), and Reshape(x, its own shape) -> x"""
     source = node.input_value(0)
     if (earlier := producer(source, "Reshape")) and earlier.get_input_partial_shape(0).is_static:
@@ -45,7 +45,7 @@ def reshape_chain(node: Node) -> Any:
 
 
 @rule("Transpose")
-def transpose_chain(node: Node) -> Any:
+def transpose_chain(node: Node) -> Replacement:
     """Transpose(Transpose(x, p), q) -> Transpose(x, p[q]), and Transpose(x) -> Reshape(x) if it moves only axes of 1
 
     Each transposition is a stage on the device.
@@ -77,7 +77,7 @@ def slice_positions(node: Node, first: int) -> dict[int, range] | None:
 
 
 @rule("Slice")
-def slice_(node: Node) -> Any:
+def slice_(node: Node) -> Replacement:
     """Slice(x, start, stop, step) -> StridedSlice(x, start, stop, step)"""
     value, positions = node.input_value(0), slice_positions(node, 1)
     if positions is None or not all(positions.values()):
@@ -85,7 +85,7 @@ def slice_(node: Node) -> Any:
     return sliced(value, positions)
 
 
-def from_the_start(indices: Any, size: Any) -> Any:
+def from_the_start(indices: Output, size: int | list[int]) -> Node:
     """Count indices from the start, in 32 bits. Old operations take no negative index, and the plugin no wider one."""
     if (values := known(indices)) is not None:
         return ops.constant(np.where(values < 0, values + np.array(size), values).astype(np.int32))
@@ -94,7 +94,7 @@ def from_the_start(indices: Any, size: Any) -> Any:
 
 
 @rule("Gather")
-def gather(node: Node) -> Any:
+def gather(node: Node) -> Replacement:
     """Gather-8(x, i) -> Gather-1(x, i counted from the start and offset by its batch), or a slice if i is evenly spaced"""
     data, indices, axis_value = node.input_values()
     if opset_of(node) == 1 or (listed := known(axis_value)) is None:
@@ -116,7 +116,7 @@ def gather(node: Node) -> Any:
 
 
 @rule("GatherND")
-def gather_nd(node: Node) -> Any:
+def gather_nd(node: Node) -> Replacement:
     """GatherND-8(x, i) -> Reshape(GatherND-5(x, i counted from the start))"""
     data, indices = node.input_values()
     if opset_of(node) < 8:
@@ -127,7 +127,7 @@ def gather_nd(node: Node) -> Any:
 
 
 @rule("GatherElements")
-def gather_elements(node: Node) -> Any:
+def gather_elements(node: Node) -> Replacement:
     """GatherElements(x, i) -> GatherElements(x, i counted from the start), or for a constant i, Gather(flat x, places)"""
     data, indices = node.input_values()
     sizes, axis = shape(data), node.get_attributes()["axis"]
@@ -143,7 +143,7 @@ def gather_elements(node: Node) -> Any:
 
 
 @rule("Concat")
-def join_without_empties(node: Node) -> Any:
+def join_without_empties(node: Node) -> Replacement:
     """Concat(x, empty, y) -> Concat(x, y)
 
     The compiler takes no tensor without elements.
@@ -155,7 +155,7 @@ def join_without_empties(node: Node) -> Any:
 
 
 @rule("VariadicSplit")
-def split_without_empties(node: Node) -> Any:
+def split_without_empties(node: Node) -> Replacement:
     """VariadicSplit(x, [a, 0, b]) -> x[:a], an empty constant, x[a:]"""
     if (listed := known(node.input_value(1))) is None or all(all(shape(output)) for output in node.outputs()):
         return None
@@ -167,7 +167,7 @@ def split_without_empties(node: Node) -> Any:
 
 
 @rule("Pad")
-def pad(node: Node) -> Any:
+def pad(node: Node) -> Replacement:
     """Pad(x) -> Pad-1(x at rank 4), or else along each axis Concat(fill, x, fill) or Gather(x, padded places), cropped
 
     The plugin pads only 4-D tensors of reals, and never by a negative amount.
@@ -200,7 +200,7 @@ def pad(node: Node) -> Any:
 
 
 @rule("Tile")
-def tile_once(node: Node) -> Any:
+def tile_once(node: Node) -> Replacement:
     """Tile(x, ones) -> Reshape(x), and Tile(x, more axes) -> Tile(x at that rank)
 
     A tiling that repeats nothing crashes the compiler. Nor does it take one that adds axes.
@@ -215,7 +215,7 @@ def tile_once(node: Node) -> Any:
 
 
 @rule("Reverse")
-def reverse(node: Node) -> Any:
+def reverse(node: Node) -> Replacement:
     """Reverse(x) -> Gather(x, [n - 1, ..., 0]) along each axis"""
     value, axes = node.input_value(0), known(node.input_value(1))
     if axes is None:
@@ -226,7 +226,7 @@ def reverse(node: Node) -> Any:
 
 
 @rule("ReverseSequence")
-def reverse_sequence(node: Node) -> Any:
+def reverse_sequence(node: Node) -> Replacement:
     """ReverseSequence(x, lengths) -> ReverseSequence(x, Convert(lengths, real))
 
     The plugin wants its lengths in FP16.
@@ -239,7 +239,7 @@ def reverse_sequence(node: Node) -> Any:
 
 
 @rule("Roll")
-def roll(node: Node) -> Any:
+def roll(node: Node) -> Replacement:
     """Roll(x, n) -> Concat(x[-n:], x[:-n]) along each axis"""
     value, shifts, axes = node.input_value(0), known(node.input_value(1)), known(node.input_value(2))
     if shifts is None or axes is None:
@@ -252,18 +252,18 @@ def roll(node: Node) -> Any:
 
 
 @rule("TopK")
-def top_k(node: Node) -> Any:
+def top_k(node: Node) -> Replacement:
     """TopK-3(x), TopK-11(x) -> TopK-1(x), with its 32-bit indices converted"""
     attributes = node.get_attributes()
     if opset_of(node) == 1 or not is_real(node.input_value(0)):
         return None
     axis = attributes["axis"] % len(shape(node.input_value(0)))
     values, indices = older(node, 1, axis=axis, index_element_type="i32").outputs()
-    return [values, ops.convert(indices, node.get_output_element_type(1))]
+    return [values, ops.convert(indices, node.get_output_element_type(1)).output(0)]
 
 
 @rule("OneHot")
-def one_hot(node: Node) -> Any:
+def one_hot(node: Node) -> Replacement:
     """OneHot(i, n, on, off) -> Select(i == [0, ..., n - 1], on, off)"""
     indices, depth, on, off = node.input_values()
     if (count := known(depth)) is None:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import functools
 import math
-from typing import Any
 
 import numpy as np
 
 from ....base.half import HALF_MAX
-from ....graphs.api import Node, ops, ov
+from ....graphs.api import Node, Value, ops, ov
 from .deviations import SMALLEST, Spread, axes_of, count_of, difference_of, root_of
 from .limits import MOST_ONES
 from .toolkit import (
+    Replacement,
     along,
     consumers,
     is_real,
@@ -39,7 +38,7 @@ _BALLAST = 8  # Sixteen bytes, which keeps rows aligned.
 
 
 @rule("Softmax")
-def softmax(node: Node) -> Any:
+def softmax(node: Node) -> Replacement:
     """Softmax-8(x, axis) -> Softmax-1(x, axis counted from the start)"""
     value = node.input_value(0)
     return (
@@ -50,7 +49,7 @@ def softmax(node: Node) -> Any:
 
 
 @rule("Log")
-def log_sum_exp(node: Node) -> Any:
+def log_sum_exp(node: Node) -> Replacement:
     """Log(ReduceSum(Exp(x))) -> m + Log(ReduceSum(Exp(x - m))), with m = max(x)
 
     An exponential overflows from 11. Many ones overflow their sum too, so m is larger for a long axis.
@@ -72,7 +71,7 @@ def log_sum_exp(node: Node) -> Any:
     return reshape(ops.add(result, like(value, room)) if room else result, shape(node))
 
 
-def _stage(table: Any, epsilon: float, variance: bool = True) -> Node:
+def _stage(table: Value, epsilon: float, variance: bool = True) -> Node:
     """Return an MVN over a table's rows, or over the last two axes of a picture."""
     axes = [2] if len(shape(table)) == 3 else [2, 3]
     node = make("MVN", 6, [table, axes], eps=epsilon, normalize_variance=variance, eps_mode="inside_sqrt")
@@ -80,7 +79,7 @@ def _stage(table: Any, epsilon: float, variance: bool = True) -> Node:
     return node
 
 
-def _normalised(value: Any, rows: int, epsilon: float, variance: bool = True) -> Any:
+def _normalised(value: Value, rows: int, epsilon: float, variance: bool = True) -> Value:
     """Return each of `rows` equal parts at zero mean and unit variance, with epsilon inside the root."""
     if math.prod(shape(value)) == rows:
         return scaled(value, 0)
@@ -97,7 +96,7 @@ def is_of_rows(node: Node) -> bool:
 
 
 @late_rule("MVN")
-def epsilon_as_ballast(node: Node) -> Any:
+def epsilon_as_ballast(node: Node) -> Replacement:
     """MVN(x, eps) -> MVN(Concat(x - mean(x), b, -b, ...), 0)[:n] * sqrt(n / (n + 8)), with b = sqrt(n * eps / 8)
 
     The compiler drops where epsilon goes, and the firmware's choice is not known. The eight values that lengthen a row
@@ -116,7 +115,7 @@ def epsilon_as_ballast(node: Node) -> Any:
 
 
 @late_rule("MVN")
-def equal_strides(node: Node) -> Any:
+def equal_strides(node: Node) -> Replacement:
     """MVN(x) -> Reshape(MVN(Reshape(x))), in a shape that no tensor beside it has
 
     The firmware wants equal strides of the input and the output, either of which may be part of a wider tensor. What a
@@ -131,10 +130,12 @@ def equal_strides(node: Node) -> Any:
     taken = [sizes, shape(view.input_value(0) if view else value), *readers]
     forms = [[1, rows, width], [1, rows, 1, width], [1, rows, width, 1]]
     form = next((form for form in forms if form not in taken), None)
-    return form and reshape(_stage(reshape(value, form), attributes["eps"], attributes["normalize_variance"]), sizes)
+    if form is None:
+        return None
+    return reshape(_stage(reshape(value, form), attributes["eps"], attributes["normalize_variance"]), sizes)
 
 
-def over_channels(picture: Any, epsilon: float) -> Any:
+def over_channels(picture: Value, epsilon: float) -> Value:
     """Normalise each pixel of a picture: its centred channels at unit length, times the root of their number."""
     _, channels, *plane = shape(picture)
     mean = ops.reduce_mean(reshape(picture, [1, 1, channels, *plane]), [0, 2], True)  # Two axes apart are no pooling.
@@ -142,14 +143,14 @@ def over_channels(picture: Any, epsilon: float) -> Any:
     return scaled(unit, np.full([1, channels, 1, 1], math.sqrt(channels)))
 
 
-def _length_stage(picture: Any, epsilon: float) -> Node:
+def _length_stage(picture: Value, epsilon: float) -> Node:
     node = make("NormalizeL2", 1, [picture, [1]], eps=max(epsilon, _LEAST_EPSILON), eps_mode="add")
     node.get_rt_info()["lowered"] = "yes"
     return node
 
 
 @rule("MVN")
-def mvn(node: Node) -> Any:
+def mvn(node: Node) -> Replacement:
     """MVN(x, axes) -> MVN(x as [1, rows, axes]), or with epsilon outside the root, (x - mean(x)) / (deviation + eps)"""
     value, attributes = node.input_value(0), node.get_attributes()
     sizes, epsilon, variance = shape(value), attributes["eps"], attributes["normalize_variance"]
@@ -167,7 +168,7 @@ def mvn(node: Node) -> Any:
     return transpose(_normalised(transpose(value, order), rows, epsilon, variance), np.argsort(order).tolist())
 
 
-def _unit_length(value: Any, axes: list[int], epsilon: float) -> Any:
+def _unit_length(value: Value, axes: list[int], epsilon: float) -> Value:
     """Normalise as a picture's channels. A reshape always follows: the compiler would fuse a product, and misread it."""
     sizes = shape(value)
     batch = sizes[0] if len(sizes) == 4 and axes == [1] else 1  # Each of a batch is a stage, which saves transposing.
@@ -180,7 +181,7 @@ def _unit_length(value: Any, axes: list[int], epsilon: float) -> Any:
 
 
 @rule("NormalizeL2")
-def unit_length(node: Node) -> Any:
+def unit_length(node: Node) -> Replacement:
     """NormalizeL2(x, axes) -> NormalizeL2(x with those axes as its channels), or in the mode max, x / max(|x|,
     sqrt(eps))
 
@@ -196,7 +197,7 @@ def unit_length(node: Node) -> Any:
 
 
 @rule("GRN")
-def global_response(node: Node) -> Any:
+def global_response(node: Node) -> Replacement:
     """GRN(x, bias) -> NormalizeL2(x, channels, eps = bias), unless the rank is 4
 
     At rank 3 the compiler takes the first axis for the channels.
@@ -204,13 +205,13 @@ def global_response(node: Node) -> Any:
     return None if len(shape(node)) == 4 else _unit_length(node.input_value(0), [1], node.get_attributes()["bias"])
 
 
-def _window_sums(value: Any, axis: int, reach: int) -> Any:
+def _window_sums(value: Value, axis: int, reach: int) -> Value:
     places = np.arange(shape(value)[axis])
     return along(value, axis, (abs(places[:, None] - places) <= reach).astype(np.float32))
 
 
 @rule("LRN")
-def local_response(node: Node) -> Any:
+def local_response(node: Node) -> Replacement:
     """LRN(x, alpha, bias) -> LRN(x, f * alpha, f * bias) * f^beta, or else x * (bias + alpha * mean(x^2 nearby))^-beta
 
     The stage has a whole number for a bias, and an alpha in FP16, where the compiler makes a small one zero.
@@ -241,15 +242,15 @@ def local_response(node: Node) -> Any:
         return reshape(response if factor == 1 else scaled(response, factor**beta), sizes)
     unit = max(bias, min(bias / SMALLEST / 2, 1)) if bias > 0 else 1  # In which the bias is a normal number.
     weighted = scaled(value, math.sqrt(abs(alpha) / unit / odd ** len(axes)))
-    sums = functools.reduce(
-        lambda total, axis: _window_sums(total, axis, odd // 2), axes, ops.multiply(weighted, weighted)
-    )
+    sums: Value = ops.multiply(weighted, weighted)
+    for axis in axes:
+        sums = _window_sums(sums, axis, odd // 2)
     base = scaled(sums, math.copysign(1, alpha), bias / unit)
     return scaled(ops.multiply(value, ops.power(base, like(value, -beta))), unit**-beta)
 
 
 @rule("GroupNormalization")
-def group_norm(node: Node) -> Any:
+def group_norm(node: Node) -> Replacement:
     """GroupNormalization(x, gain, bias) -> MVN(x as [1, groups of all items, rest]) * gain + bias"""
     (value, gain, bias), attributes = node.input_values(), node.get_attributes()
     sizes = shape(value)
@@ -259,7 +260,7 @@ def group_norm(node: Node) -> Any:
 
 
 @rule("BatchNormInference")
-def batch_norm(node: Node) -> Any:
+def batch_norm(node: Node) -> Replacement:
     """BatchNormInference(x) -> x * f + (bias - mean * f), with f = gain / sqrt(variance + eps)"""
     if opset_of(node) < 5:
         return None
@@ -272,14 +273,14 @@ def batch_norm(node: Node) -> Any:
 
 
 @rule("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceProd", "ReduceLogicalAnd", "ReduceLogicalOr")
-def reduce_over_nothing(node: Node) -> Any:
+def reduce_over_nothing(node: Node) -> Replacement:
     """Reduce(x, axes of size 1) -> Reshape(x)"""
     value = node.input_value(0)
     return reshape(value, shape(node)) if math.prod(shape(value)) == math.prod(shape(node)) else None
 
 
 @rule("ReduceProd")
-def reduce_product(node: Node) -> Any:
+def reduce_product(node: Node) -> Replacement:
     """ReduceProd(x) -> its first half * its second half, until one element is left"""
     value, axes = node.input_value(0), axes_of(node)
     if axes is None:
@@ -292,14 +293,14 @@ def reduce_product(node: Node) -> Any:
 
 
 @rule("ReduceLogicalOr")
-def reduce_any(node: Node) -> Any:
+def reduce_any(node: Node) -> Replacement:
     """ReduceLogicalOr(x) -> not ReduceLogicalAnd(not x)"""
     value, axes = node.input_values()
     return ops.logical_not(ops.reduce_logical_and(ops.logical_not(value), axes, node.get_attributes()["keep_dims"]))
 
 
 @rule("CumSum")
-def cumulative_sum(node: Node) -> Any:
+def cumulative_sum(node: Node) -> Replacement:
     """CumSum(x) -> x @ a triangle of ones, or for integers, x += x shifted by 1, by 2, by 4, ..."""
     value, attributes = node.input_value(0), node.get_attributes()
     axes = axes_of(node) if node.get_input_size() > 1 else [0]
@@ -313,10 +314,7 @@ def cumulative_sum(node: Node) -> Any:
     if attributes["exclusive"] or attributes["reverse"] or value.get_element_type() == ov.Type.boolean:
         return None
 
-    def add_shifted(total: Any, distance: int) -> Any:  # Integers would not survive a product in FP16.
-        zeros = like(
-            total, np.zeros([distance if axis == axes[0] else length for axis, length in enumerate(shape(total))])
-        )
-        return ops.add(total, ops.concat([zeros, part(total, axes[0], 0, size - distance)], axes[0]))
-
-    return functools.reduce(add_shifted, [1 << power for power in range((size - 1).bit_length())], value)
+    for distance in (1 << power for power in range((size - 1).bit_length())):  # A product in FP16 would round them.
+        zeros = like(value, np.zeros([*shape(value)[: axes[0]], distance, *shape(value)[axes[0] + 1 :]]))
+        value = ops.add(value, ops.concat([zeros, part(value, axes[0], 0, size - distance)], axes[0]))
+    return value

@@ -8,12 +8,23 @@ Tensors of other ranks have only one order, and a reshape to or from one puts th
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ....graphs.api import Node, Output, ops
-from .toolkit import is_real, is_settled, known, late_rule, older, opset_of, padded_shape, reshape, shape, sliced
+from .toolkit import (
+    Replacement,
+    is_real,
+    is_settled,
+    known,
+    late_rule,
+    older,
+    opset_of,
+    padded_shape,
+    reshape,
+    shape,
+    sliced,
+)
 
 _BINARY = (
     "Add Subtract Multiply Divide Maximum Minimum Power SquaredDifference FloorMod Equal Less Greater GreaterEqual "
@@ -28,7 +39,7 @@ ELEMENTWISE = frozenset([*_BINARY.split(), *_UNARY.split()])
 
 
 @late_rule(*ELEMENTWISE)
-def equal_ranks(node: Node) -> Any:
+def equal_ranks(node: Node) -> Replacement:
     """f(x, y) -> f(x, y with axes of 1 in front), for an element-wise f whose operands differ in rank
 
     An operand of a lower rank keeps its own order, and is broadcast along other axes. Nor may the rank be 0.
@@ -62,7 +73,7 @@ def _may_interleave(value: Output, *, inputs_do: bool) -> bool:
 
 
 @late_rule(*_BINARY.split(), "Concat")
-def constant_in_order(node: Node) -> Any:
+def constant_in_order(node: Node) -> Replacement:
     """f(x, constant) -> the same at rank 5, if x may be interleaved
 
     The compiler fails where it would have to give a constant the order of the other operands.
@@ -108,7 +119,7 @@ def ranges_of(node: Node) -> list[range] | None:
 
 
 @late_rule("StridedSlice")
-def strided_slice(node: Node) -> Any:
+def strided_slice(node: Node) -> Replacement:
     """StridedSlice(x, any masks) -> Reshape(StridedSlice(x, plain ranges)), at rank 5 if it has steps
 
     Its stage ignores the orders of its input and output, and the compiler misreads some masks.
@@ -120,7 +131,7 @@ def strided_slice(node: Node) -> Any:
 
 
 @late_rule("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceLogicalAnd")
-def ordered_reduction(node: Node) -> Any:
+def ordered_reduction(node: Node) -> Replacement:
     """Reduce(x) -> Reshape(Reduce(x, keep_dims)), at rank 5 if x has rank 3 or 4
 
     A reduction's output does not take its input's order. Those that become poolings are safe from that.
@@ -140,7 +151,7 @@ def ordered_reduction(node: Node) -> Any:
 
 
 @late_rule("ScatterElementsUpdate")
-def ordered_scatter(node: Node) -> Any:
+def ordered_scatter(node: Node) -> Replacement:
     """ScatterElementsUpdate(x, i, u) -> the same at rank 5, if x has rank 3 or 4
 
     The compiler refuses it where the orders differ.

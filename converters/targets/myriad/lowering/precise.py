@@ -5,14 +5,12 @@ The layer keeps the part of each weight that FP16 holds, and a second layer besi
 
 from __future__ import annotations
 
-import difflib
-
 import numpy as np
 
 from ....base.half import HALF_MAX
+from ....contracts import Failure, did_you_mean
 from ....graphs.api import Model, Node, ops
 from ....runtime.streams import Array
-from ..contracts import NoLayerWithWeights
 from .rescaling import WEIGHTED, follow, layer_name, name_new_nodes
 from .toolkit import consumers, is_real, known, like, older, opset_of, scaled
 
@@ -54,7 +52,11 @@ def apply(model: Model, layers: list[str], sources: dict[str, str]) -> None:
     nodes = [node for node in model.get_ordered_ops() if _has_weights(node)]
     names = {(name := layer_name(node)): sources.get(name, name) for node in nodes}
     for name in (name for name in layers if name not in names and name not in names.values()):
-        raise NoLayerWithWeights(name, difflib.get_close_matches(name, set(names.values()), 1))
+        raise Failure(
+            f'The model has no layer "{name}" with weights.{did_you_mean(name, names.values())} '
+            "A failure from rounding names the layers.",
+            "precise",
+        )
     old = {node.get_name() for node in model.get_ordered_ops()}
     for node in nodes:
         if {name := layer_name(node), names[name]} & set(layers):

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ....graphs.api import Node, ops
+from ....graphs.api import Node, Value, ops
 from .accelerator import line_of
-from .toolkit import known, late_rule, like, producer, reshape, rule, shape, swap_last, transpose
+from .toolkit import Replacement, known, late_rule, like, producer, reshape, rule, shape, swap_last, transpose
 
 _FEW_ROWS = 4
 _WIDEST, _WIDEST_AT_NEED = 128, 1024
@@ -24,7 +23,7 @@ def picture_of(rows: int, channels: int) -> list[int]:
 
 
 @rule("MatMul")
-def weights_as_convolution(node: Node) -> Any:
+def weights_as_convolution(node: Node) -> Replacement:
     """MatMul(x, w) -> Transpose(Convolution(x as a picture, w as 1x1)), for over four rows, or else a 2-D MatMul
 
     A product of many rows with constant weights stalls the compiler for minutes; a 1x1 convolution does not.
@@ -59,7 +58,7 @@ def weights_as_convolution(node: Node) -> Any:
 
 
 @rule("Add")
-def bias_into_convolution(node: Node) -> Any:
+def bias_into_convolution(node: Node) -> Replacement:
     """Transpose(Convolution(x, w)) + bias -> Transpose(Convolution(x, w) + bias)
 
     The convolution's stage then adds the bias.
@@ -83,7 +82,7 @@ def bias_into_convolution(node: Node) -> Any:
 
 
 @rule("MatMul")
-def product_of_tensors(node: Node) -> Any:
+def product_of_tensors(node: Node) -> Replacement:
     """MatMul(a, b) -> Reshape(MatMul(a as [batch, m, k], b as [batch, k, n])), with their batches broadcast
 
     The plugin multiplies stacks of matrices of equal shape, up to rank 4.
@@ -102,7 +101,7 @@ def product_of_tensors(node: Node) -> Any:
     right = reshape(right, [*shape(right), 1]) if len(shape(right)) == 1 else right
     batch = list(np.broadcast_shapes(shape(left)[:-2], shape(right)[:-2]))
 
-    def stacked(value: Any) -> Any:
+    def stacked(value: Value) -> Value:
         whole = [*batch, *shape(value)[-2:]]
         spread = value if math.prod(whole) == math.prod(shape(value)) else ops.broadcast(value, whole)
         return reshape(spread, [math.prod(batch), *whole[-2:]])
@@ -111,7 +110,7 @@ def product_of_tensors(node: Node) -> Any:
 
 
 @late_rule("MatMul")
-def stack_of_vectors(node: Node) -> Any:
+def stack_of_vectors(node: Node) -> Replacement:
     """MatMul(x, a constant stack of vectors v) -> ReduceSum(x * v.T), or x * v if they are rows
 
     The compiler takes constants with only two axes longer than 1 for a single matrix.
@@ -128,7 +127,7 @@ def stack_of_vectors(node: Node) -> Any:
 
 
 @late_rule("MatMul")
-def weights_on_the_left(node: Node) -> Any:
+def weights_on_the_left(node: Node) -> Replacement:
     """MatMul(constant, x, transpose_a) -> MatMul(constant.T, x)
 
     The compiler cannot transpose a constant.
@@ -139,7 +138,7 @@ def weights_on_the_left(node: Node) -> Any:
     return ops.matmul(swap_last(left), right, False, attributes["transpose_b"])
 
 
-Term = tuple[Any, str]
+Term = tuple[Value, str]
 """A tensor, and a letter for each of its axes."""
 
 
@@ -164,7 +163,7 @@ def _contract(left: Term, right: Term, keep: str) -> Term:
     batch, inner = ("".join(x for x in left[1] if x in right[1] and (x in keep) == kept) for kept in (True, False))
     rows, columns = ("".join(x for x in term[1] if x not in other[1]) for term, other in ((left, right), (right, left)))
 
-    def grouped(term: Term, *groups: str) -> Any:
+    def grouped(term: Term, *groups: str) -> Value:
         whole = [sizes[letter] for letter in term[1]]
         value = term[0] if shape(term[0]) == whole else ops.broadcast(term[0], whole)
         ordered = transpose(value, [term[1].index(letter) for group in groups for letter in group])
@@ -175,7 +174,7 @@ def _contract(left: Term, right: Term, keep: str) -> Term:
 
 
 @rule("Einsum")
-def einsum(node: Node) -> Any:
+def einsum(node: Node) -> Replacement:
     """Einsum(a, b, ...) -> MatMul(a as [batch, rows, inner], b as [batch, inner, columns]), pair by pair"""
     inputs, arrow, result = node.get_attributes()["equation"].replace(" ", "").partition("->")
     spare = "0123456789"  # Letters for the axes of an ellipsis, aligned at their end.

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from ....graphs.api import Node, ops
+from ....graphs.api import Node, Value, ops
 from .sequences import ACTIVATIONS, MAX_STEPS, activate, directions, joined
 from .toolkit import (
+    Replacement,
     consumers,
     is_settled,
     known,
@@ -35,7 +34,7 @@ def _is_usual(node: Node) -> bool:
 
 
 @rule("LSTMSequence", "GRUSequence", "RNNSequence")
-def sequence(node: Node) -> Any:
+def sequence(node: Node) -> Replacement:
     """Sequence(x, h) -> for each direction and step t, h = Cell(x[t], h)
 
     Past an item's length, its state stays as it is and its output is zero.
@@ -54,7 +53,7 @@ def sequence(node: Node) -> Any:
     for index, backwards in enumerate(directions(node)):
         state = [reshape(part(item, 1, index, index + 1), [batch, size]) for item in states]
         constants = [reshape(part(item, 0, index, index + 1), shape(item)[1:]) for item in (weights, recurrence, bias)]
-        outputs = [zeros] * steps
+        outputs: list[Value] = [zeros] * steps
         for step in range(steps)[:longest][:: -1 if backwards else 1]:
             before, state = state, make(kind, 4, [frames[step], *state, *constants], **attributes).outputs()
             outputs[step] = state[0]
@@ -67,7 +66,7 @@ def sequence(node: Node) -> Any:
 
 
 @rule("LSTMSequence")
-def long_lstm(node: Node) -> Any:
+def long_lstm(node: Node) -> Replacement:
     """LSTMSequence(batch) -> Concat(an LSTMSequence for each item and direction)
 
     Any other sequence that is too long to unroll is refused. The blob does not say whether the steps or the items come
@@ -80,7 +79,7 @@ def long_lstm(node: Node) -> Any:
     if is_settled(node) or not (whole and _is_usual(node)) or any(known(item) is None for item in weights):
         return None
 
-    def alone(item: int, index: int, backwards: bool) -> Any:
+    def alone(item: int, index: int, backwards: bool) -> Value:
         states = [sliced(state, {0: range(item, item + 1), 1: range(index, index + 1)}) for state in (hidden, cell)]
         constants = [part(array, 0, index, index + 1) for array in weights]
         inputs = [part(value, 0, item, item + 1), *states, [steps], *constants]
@@ -93,23 +92,23 @@ def long_lstm(node: Node) -> Any:
     return [part(results, 2, 0, steps), *states]
 
 
-def _gates(value: Any, size: int) -> list[Any]:
+def _gates(value: Value, size: int) -> list[Value]:
     return [part(value, len(shape(value)) - 1, start, start + size) for start in range(0, shape(value)[-1], size)]
 
 
-def _project(value: Any, weights: Any) -> Any:
+def _project(value: Value, weights: Value) -> Value:
     return ops.matmul(value, weights, False, True)
 
 
 @rule("RNNCell")
-def rnn_cell(node: Node) -> Any:
+def rnn_cell(node: Node) -> Replacement:
     """RNNCell(x, h) -> f(x @ W.T + b + h @ R.T)"""
     value, hidden, weights, recurrence, bias = node.input_values()
     return activate(node, 0, ops.add(ops.add(_project(value, weights), bias), _project(hidden, recurrence)))
 
 
 @rule("GRUCell")
-def gru_cell(node: Node) -> Any:
+def gru_cell(node: Node) -> Replacement:
     """GRUCell(x, h) -> (1 - z) * g(x @ Wn.T + bn + (r * h) @ Rn.T) + z * h, with z, r = f(x @ W.T + b + h @ R.T)
 
     With `linear_before_reset`, the reset gate r comes after the product with Rn and its bias.
@@ -128,7 +127,7 @@ def gru_cell(node: Node) -> Any:
 
 
 @rule("LSTMCell")
-def lstm_cell(node: Node) -> Any:
+def lstm_cell(node: Node) -> Replacement:
     """LSTMCell(x, h, c) -> o * tanh(c'), c', with c' = f * c + i * g and the gates from x @ W.T + b + h @ R.T
 
     The plugin's own stage is kept only for a batch of 1, with the usual activations and no clipping.
@@ -139,7 +138,7 @@ def lstm_cell(node: Node) -> Any:
 
 
 @late_rule("LSTMCell")
-def lstm_cell_for_its_state(node: Node) -> Any:
+def lstm_cell_for_its_state(node: Node) -> Replacement:
     """LSTMCell(x, h, c) -> the same as in `lstm_cell`, if only c' is read
 
     The compiler refuses a cell whose first output nothing reads.
@@ -147,7 +146,7 @@ def lstm_cell_for_its_state(node: Node) -> Any:
     return None if node.get_input_size() != 6 or consumers(node.output(0)) else _spelt_out(node)
 
 
-def _spelt_out(node: Node) -> Any:
+def _spelt_out(node: Node) -> list[Node]:
     attributes = node.get_attributes()
     value, hidden, cell, weights, recurrence, bias = node.input_values()
     total = ops.add(ops.add(_project(value, weights), bias), _project(hidden, recurrence))

@@ -6,14 +6,13 @@ normalisation takes the factor up. Anything else gets its input multiplied back.
 
 from __future__ import annotations
 
-import difflib
 import math
-from typing import Any, Callable
+from typing import Callable
 
 import numpy as np
 
+from ....contracts import Failure, did_you_mean
 from ....graphs.api import Model, Node, Output, ops
-from ..contracts import NoLayerToRescale
 from .toolkit import consumers, is_real, known, like, older, opset_of, out, scaled
 
 WEIGHTED = frozenset("Convolution GroupConvolution ConvolutionBackpropData GroupConvolutionBackpropData MatMul".split())
@@ -62,7 +61,7 @@ def _times(value: Output, factor: float) -> Output:
     return out(scaled(value, factor))
 
 
-def replace(node: Node, new: Any) -> None:
+def replace(node: Node, new: Node) -> None:
     for port in node.output(0).get_target_inputs():
         port.replace_source_output(new.output(0))
 
@@ -149,7 +148,11 @@ def apply(model: Model, factors: dict[str, float], sources: dict[str, str]) -> N
     nodes = [node for node in model.get_ordered_ops() if node.get_type_name() not in ("Constant", "Parameter")]
     names = {(name := layer_name(node)): sources.get(name, name) for node in nodes}
     for name in (name for name in factors if name not in names and name not in names.values()):
-        raise NoLayerToRescale(name, difflib.get_close_matches(name, set(names.values()), 1))
+        raise Failure(
+            f'The model has no layer "{name}" to rescale.{did_you_mean(name, names.values())} '
+            "An overflow names the layers.",
+            "rescale",
+        )
     divided: dict[str, float] = {}
     old = {node.get_name() for node in model.get_ordered_ops()}
     for node in nodes:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....graphs.api import Node, Output, ops, ov
+from ....graphs.api import Node, Output, ops
 from ....runtime.streams import Array
 from .toolkit import like, out, part, reshape, scaled, shape
 
@@ -61,7 +61,7 @@ def filled(rows: Rows, fill: Any) -> Output:
     """Return the tensor with `fill`, a number or a tensor, in every row past the last."""
     spare = ops.greater_equal(like(rows.length, np.repeat(range(rows.room), rows.each)), rows.length)
     spare = reshape(spare, [size if axis == rows.axis else 1 for axis, size in enumerate(shape(rows.value))])
-    return out(ops.select(spare, fill if isinstance(fill, ov.Output) else like(rows.value, fill), rows.value))
+    return out(ops.select(spare, fill if isinstance(fill, Output) else like(rows.value, fill), rows.value))
 
 
 def shortened(rows: Rows, most: int) -> Rows:

@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ....graphs.api import Node, ops
+from ....graphs.api import Node, Value, ops
 from .convolution import explicit
-from .toolkit import is_real, like, make, part, reshape, rule, scaled, settled, shape, take, transpose
+from .toolkit import Replacement, is_real, like, make, part, reshape, rule, scaled, settled, shape, take, transpose
 
 _CUBIC = -0.75
 _SMALL = 32
@@ -25,17 +26,17 @@ _PAIR = 2048
 class _Taps(NamedTuple):
     """The pixels that each place reads along one axis. Each tensor is [pictures, places]."""
 
-    first: Any
-    weights: list[Any]
+    first: Node
+    weights: Sequence[Value]
     """A weight for each pixel from the first on, or none for the first alone."""
 
 
-def _linear(fraction: Any) -> list[Any]:
+def _linear(fraction: Value) -> list[Value]:
     return [scaled(fraction, -1, 1), fraction]
 
 
-def _cubic(fraction: Any) -> list[Any]:
-    def near(distance: Any) -> Node:
+def _cubic(fraction: Value) -> list[Value]:
+    def near(distance: Value) -> Node:
         return ops.add(
             ops.multiply(scaled(distance, _CUBIC + 2, -_CUBIC - 3), ops.multiply(distance, distance)), like(distance, 1)
         )
@@ -45,7 +46,7 @@ def _cubic(fraction: Any) -> list[Any]:
     return [ops.multiply(both, rest), near(fraction), near(rest), ops.multiply(both, fraction)]
 
 
-def _taps(place: Any, origin: Any, mode: str) -> _Taps:
+def _taps(place: Value, origin: Any, mode: str) -> _Taps:
     """Return the taps for pixels at `origin`, whole numbers, plus `place`."""
     whole = ops.round(place, "half_to_even") if mode == "nearest" else ops.floor(place)
     weights = [] if mode == "nearest" else (_cubic if mode == "bicubic" else _linear)(ops.subtract(place, whole))
@@ -53,7 +54,7 @@ def _taps(place: Any, origin: Any, mode: str) -> _Taps:
     return _Taps(ops.add(first, like(first, origin - (mode == "bicubic"))), weights)
 
 
-def _grid_taps(grid: Any, size: int, aligned: bool, mode: str) -> _Taps:
+def _grid_taps(grid: Value, size: int, aligned: bool, mode: str) -> _Taps:
     """Return the taps for places from -1 to 1. Each is counted from an even pixel, as a tie goes to one."""
     grid, span = ops.clamp(grid, -1 - 16 / size, 1 + 16 / size), size - aligned
     if size <= _SMALL:
@@ -70,12 +71,12 @@ def _grid_taps(grid: Any, size: int, aligned: bool, mode: str) -> _Taps:
     return taps._replace(first=ops.add(taps.first, scaled(pairs, 2)))
 
 
-def _weighted(values: list[Any], taps: _Taps) -> Any:
+def _weighted(values: list[Value], taps: _Taps) -> Value:
     terms = [ops.multiply(value, reshape(weight, [shape(value)[0], 1])) for value, weight in zip(values, taps.weights)]
     return functools.reduce(ops.add, terms or values)
 
 
-def _sampled(pictures: Any, down: _Taps, across: _Taps, outside: str) -> Any:
+def _sampled(pictures: Value, down: _Taps, across: _Taps, outside: str) -> Value:
     """Return [pictures, channels, places]. A margin, in one of numpy's modes, stands for all that is outside."""
     (count, channels, height, width), span = shape(pictures), len(down.weights) or 1
     if outside == "constant":
@@ -99,14 +100,14 @@ def _sampled(pictures: Any, down: _Taps, across: _Taps, outside: str) -> Any:
     return transpose(reshape(_weighted(lines, down), [*shape(row), channels]), [0, 2, 1])
 
 
-def _mirrored(grid: Any) -> Node:
+def _mirrored(grid: Value) -> Node:
     """Mirror a grid into -1 to 1, leaving what is there already as it is."""
     wrapped = ops.subtract(grid, scaled(ops.round(scaled(grid, 0.25), "half_to_even"), 4))
     return ops.subtract(scaled(ops.clamp(wrapped, -1, 1), 2), wrapped)
 
 
 @rule("GridSample")
-def grid_sample(node: Node) -> Any:
+def grid_sample(node: Node) -> Replacement:
     """GridSample(x, grid) -> sum(weight * Gather(Pad(x), pixel)), over the 1, 4 or 16 pixels around each place"""
     (pictures, grid), attributes = node.input_values(), node.get_attributes()
     if not is_real(pictures):
@@ -123,7 +124,7 @@ def grid_sample(node: Node) -> Any:
 
 
 @rule("DeformableConvolution")
-def deformable_convolution(node: Node) -> Any:
+def deformable_convolution(node: Node) -> Replacement:
     """DeformableConvolution(x, offsets, w) -> Convolution(x sampled at each tap + its offset, w as 1x1)
 
     Each tap of the kernel is sampled into a channel of its own.

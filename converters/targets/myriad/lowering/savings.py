@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from ....graphs.api import Node, Output, ops
 from .accelerator import is_bias, is_pointwise
 from .fusions import with_constant
 from .rescaling import named_after
-from .toolkit import consumers, is_real, known, like, older, producer, rule, same, shape
+from .toolkit import Replacement, consumers, is_real, known, like, older, producer, rule, same, shape
 
 _SLOPE, _OFFSET = np.float16(1 / 6), np.float16(0.5)
 
@@ -27,7 +25,7 @@ def _operand(value: Output, kind: str, number: np.float16) -> Output | None:
 
 
 @rule("Multiply")
-def hard_swish(node: Node) -> Any:
+def hard_swish(node: Node) -> Replacement:
     """x * Clamp(x / 6 + 1 / 2, 0, 1) -> HSwish(x)
 
     As exporters spell it, it would be three stages.
@@ -50,7 +48,7 @@ def _is_normalised(value: Output) -> bool:
 
 
 @rule("Add")
-def shift_into_biases(node: Node) -> Any:
+def shift_into_biases(node: Node) -> Replacement:
     """Convolution(n + shift, w) + bias -> Convolution(n, w) + (bias + w @ shift), for a normalised n and a 1x1 kernel
 
     Any other shift stays, as it may take out a mean that would cost the accelerator's sums their digits.

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ....graphs.api import Node, ops
+from ....graphs.api import Node, Value, ops
 from ....runtime.streams import Array
 from .movement import from_the_start, slice_positions
 from .support import affordable
 from .toolkit import (
+    Replacement,
     along,
     evaluate,
     is_real,
@@ -41,7 +41,7 @@ _REDUCTIONS = {
 """For each mode: the reduction of the updates, what joins that to the data, and the neutral update (None: the data)."""
 
 
-def _overwrite(data: Any, updates: Any, places: Array) -> Any:
+def _overwrite(data: Value, updates: Value, places: Array) -> Value:
     """Return `data` with the elements at these flat positions taken from `updates`, as a gather from the two joined."""
     size, count = math.prod(shape(data)), math.prod(shape(updates))
     sources = np.arange(size)
@@ -50,7 +50,7 @@ def _overwrite(data: Any, updates: Any, places: Array) -> Any:
     return reshape(take(joined, 0, sources.tolist()), shape(data))
 
 
-def _rows_replaced(rows: Any, places: Any, new: Any) -> Node:
+def _rows_replaced(rows: Value, places: Value, new: Value) -> Node:
     """Replace whole rows. The stage for that takes only reals, so integers go element by element."""
     count = shape(new)[0]
     if is_real(rows):
@@ -67,7 +67,7 @@ def _sources(places: Array, size: int) -> Array:
     return table
 
 
-def _combined(node: Node, data: Any, places: Any, updates: Any) -> Any:
+def _combined(node: Node, data: Value, places: Value, updates: Value) -> Value | None:
     """Combine rows of `data` with those of `updates`. `places` has a row's number for each update, or for each element."""
     among, combine, neutral = _REDUCTIONS[node.get_attributes()["reduction"]]
     (size, width), count = shape(data), shape(updates)[0]
@@ -95,7 +95,7 @@ def _combined(node: Node, data: Any, places: Any, updates: Any) -> Any:
 
 
 @rule("SliceScatter")
-def slice_scatter(node: Node) -> Any:
+def slice_scatter(node: Node) -> Replacement:
     """SliceScatter(x, u) -> Gather(Concat(flat x, flat u), constant places)"""
     data, updates = node.input_values()[:2]
     if (positions := slice_positions(node, 2)) is None:
@@ -106,7 +106,7 @@ def slice_scatter(node: Node) -> Any:
 
 
 @rule("ScatterNDUpdate")
-def scatter_nd(node: Node) -> Any:
+def scatter_nd(node: Node) -> Replacement:
     """ScatterNDUpdate(x, i, u) -> ScatterUpdate(x with the indexed axes as one, flat i, u)
 
     Constant indices become a gather. With a reduction, each row is combined with the updates that go to it.
@@ -128,7 +128,7 @@ def scatter_nd(node: Node) -> Any:
 
 
 @rule("ScatterUpdate")
-def scatter_slices(node: Node) -> Any:
+def scatter_slices(node: Node) -> Replacement:
     """ScatterUpdate(x, i, u, axis) -> Transpose(ScatterUpdate(Transpose(x), i, Transpose(u), 0))
 
     The stage takes only the first axis.
@@ -148,7 +148,7 @@ def scatter_slices(node: Node) -> Any:
 
 
 @rule("ScatterElementsUpdate")
-def scatter_elements(node: Node) -> Any:
+def scatter_elements(node: Node) -> Replacement:
     """ScatterElementsUpdate-12(x, i, u) -> ScatterElementsUpdate-3(x, i, u), or x + ReduceSum(Select(i == row, u, 0))
 
     The second form is for the reduction "sum", and the other reductions are alike.
@@ -177,7 +177,7 @@ def scatter_elements(node: Node) -> Any:
 
 
 @rule("Col2Im")
-def fold_blocks(node: Node) -> Any:
+def fold_blocks(node: Node) -> Replacement:
     """Col2Im(x) -> rows.T @ x @ columns, where each matrix has a 1 for a tap of a block and the pixel that it falls on"""
     value, attributes, kernel = node.input_value(0), node.get_attributes(), known(node.input_value(2))
     if kernel is None or not is_real(value):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ....graphs.api import Model, Node
-from ..contracts import NoEquivalent
+from .failures import NoEquivalent
 from .toolkit import is_settled, opset_of
 
 NEWEST_OPSET = 7

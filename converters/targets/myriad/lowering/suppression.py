@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from ....base.half import HALF_MAX
-from ....graphs.api import Node, Output, ops
+from ....graphs.api import Node, Output, Value, ops
 from . import class_offsets
-from .rows import VARYING, Rows, counting, filled, shortened
+from .rows import VARYING, Rows, Sizes, counting, filled, shortened
 from .support import affordable, refuse
 from .toolkit import (
+    Replacement,
     consumers,
     known,
     like,
@@ -45,7 +46,7 @@ def _is_hard(node: Node) -> bool:
     return sigma is not None and not sigma.any()
 
 
-def _sorts(node: Node, scores: Any) -> bool:
+def _sorts(node: Node, scores: Value) -> bool:
     """Tell whether the rows need sorting. The stage lists by image and class, and by score only within those."""
     return bool(node.get_attributes()["sort_result_descending"]) and shape(scores)[:2] != [1, 1]
 
@@ -62,7 +63,7 @@ def ends_the_model(node: Node) -> bool:
 
 
 @rule("NonMaxSuppression")
-def non_max_suppression(node: Node) -> Any:
+def non_max_suppression(node: Node) -> Replacement:
     """NonMaxSuppression-5(...) -> max(NonMaxSuppression-4(...), -1), if its indices end the model
 
     The oldest form has room for every box, and the blob says how many it found.
@@ -74,7 +75,7 @@ def non_max_suppression(node: Node) -> Any:
     return [ops.maximum(rows, like(rows, -1))]  # Without a layer after it, the compiler would rename the output.
 
 
-def _kept(boxes: Any, scores: Any, most: int, overlap: Any, least: Any, encoding: str) -> Rows:
+def _kept(boxes: Value, scores: Value, most: int, overlap: Value, least: Value, encoding: str) -> Rows:
     """Return rows of image, class and box.
 
     The compiler takes the stage's result for dynamic, and what lies past its last row is not known. So rows of -1 are
@@ -88,11 +89,11 @@ def _kept(boxes: Any, scores: Any, most: int, overlap: Any, least: Any, encoding
     return Rows(out(ops.maximum(rows, like(rows, 0))), 0, out(ops.reduce_sum(counted, [0], False)))
 
 
-def _pick(table: Any, places: Any) -> Output:
+def _pick(table: Value, places: Value) -> Output:
     return out(make("Gather", 1, [table, reshape(places, shape(places)[:1]), 0]))
 
 
-def _scores_of(rows: Rows, scores: Any) -> Output:
+def _scores_of(rows: Rows, scores: Value) -> Output:
     """Return the rows' scores, as a column."""
     images, classes, candidates = shape(scores)
     image, label, box = (part(rows.value, 1, column, column + 1) for column in range(3))
@@ -101,7 +102,7 @@ def _scores_of(rows: Rows, scores: Any) -> Output:
     return _pick(reshape(scores, [images * classes * candidates, 1]), places)
 
 
-def _best(rows: Rows, scores: Any, most: int, sort: str = "value") -> Rows:
+def _best(rows: Rows, scores: Value, most: int, sort: str = "value") -> Rows:
     column = filled(rows._replace(value=_scores_of(rows, scores)), -HALF_MAX)
     shorter = shortened(rows, most)
     inputs = [reshape(column, [rows.room]), shorter.room]
@@ -124,7 +125,7 @@ def _rows_read(node: Node, most: int) -> int:
     return min(most, int(stop.item()))
 
 
-def _kept_by_label(node: Node, offsets: class_offsets.Offsets, scores: Any, most: int, *limits: Any) -> Rows | None:
+def _kept_by_label(node: Node, offsets: class_offsets.Offsets, scores: Value, most: int, *limits: Value) -> Rows | None:
     """Suppress with each box scoring only for its own class, and then merge the classes' lists by score."""
     candidates = shape(scores)[2]
     if offsets.classes is None:
@@ -140,7 +141,7 @@ def _kept_by_label(node: Node, offsets: class_offsets.Offsets, scores: Any, most
     return _best(rows, scores, min(most, candidates))
 
 
-def suppressed(node: Node, operands: list[Any]) -> list[Any] | None:
+def suppressed(node: Node, operands: list[Any]) -> list[Rows | Sizes] | None:
     """Return the outputs of a NonMaxSuppression, whose candidates may be a list themselves."""
     boxes, scores, *limits = operands
     most = known(limits[0]) if limits and not any(isinstance(limit, VARYING) for limit in limits) else None
@@ -165,7 +166,7 @@ def suppressed(node: Node, operands: list[Any]) -> list[Any] | None:
     return [rows._replace(value=out(ops.convert(rows.value, whole))), scored, rows.number(whole)]
 
 
-def suppressed_by_class(node: Node, operands: list[Any]) -> list[Any] | None:
+def suppressed_by_class(node: Node, operands: list[Any]) -> list[Rows | Sizes] | None:
     """Return the outputs of a MulticlassNms for one image, as Paddle's detectors end: detections, their boxes, and a
     count.
     """
@@ -195,7 +196,7 @@ def suppressed_by_class(node: Node, operands: list[Any]) -> list[Any] | None:
     return [rows._replace(value=out(table)), rows._replace(value=out(ops.convert(box, whole))), rows.number(whole)]
 
 
-def passing(node: Node, operands: list[Any]) -> list[Any] | None:
+def passing(node: Node, operands: list[Any]) -> list[Rows | Sizes] | None:
     """Return the output of a NonZero. A running count gives each place that holds its slot, and the others share a
     spare.
     """

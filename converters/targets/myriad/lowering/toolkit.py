@@ -2,25 +2,28 @@
 
 A rule takes a node and returns what replaces its outputs, or None to leave it. It may use operations that another rule
 lowers further. Shapes are static by the time it runs. A late rule waits until no other matches, so it neither hides a
-pattern from those nor meets an operation that they would replace.
+pattern from those nor meets an operation that they would replace. rules.py has the order among them.
+
+A rule's docstring opens with its formula, `before -> after`. A number after a type, as in `Gather-8`, is its opset.
 """
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any, Callable
+from typing import Any, Callable, Union
 
 import numpy as np
 from openvino import passes
 from openvino.utils.node_factory import NodeFactory
 
-from ....graphs.api import Model, Node, Output, ops, ov
+from ....graphs.api import Model, Node, Output, Value, ops, ov
 from ....runtime.streams import Array
 
-Rule = Callable[[Node], Any]
-RULES: dict[str, list[Rule]] = {}
-"""By type of operation, which has `LATE` in front of it for late rules."""
+Replacement = Union[Value, list[Value], list[Node], list[Output], None]
+Rule = Callable[[Node], Replacement]
+DEFINED: list[tuple[str, Rule]] = []
+"""Each rule with a type of operation that it takes, which has `LATE` in front of it for a late rule."""
 LATE = "late "
 _SETTLED: set[str] = set()
 
@@ -32,8 +35,7 @@ NEARLY_ZERO = 1e-30
 
 def rule(*types: str) -> Callable[[Rule], Rule]:
     def register(function: Rule) -> Rule:
-        for name in types:
-            RULES.setdefault(name, []).append(function)
+        DEFINED.extend((kind, function) for kind in types)
         return function
 
     return register
@@ -63,17 +65,18 @@ def opset_of(node: Node) -> int:
     return int(version[5:]) if version.startswith("opset") else 99
 
 
-def out(value: Any) -> Output:
-    return value.output(0) if isinstance(value, ov.Node) else value
+def out(value: Value) -> Output:
+    return value.output(0) if isinstance(value, Node) else value
 
 
 def make(kind: str, opset: int, inputs: Sequence[Any], **attributes: Any) -> Node:
     """Return a node of an exact opset. Plain numbers and lists among the inputs become 64-bit constants."""
     values = [
-        out(value) if isinstance(value, (ov.Node, ov.Output)) else out(ops.constant(np.array(value, np.int64)))
+        out(value) if isinstance(value, (Node, Output)) else out(ops.constant(np.array(value, np.int64)))
         for value in inputs
     ]
-    return _factory(opset).create(kind, values, attributes)
+    node: Node = _factory(opset).create(kind, values, attributes)
+    return node
 
 
 def older(node: Node, opset: int, inputs: Sequence[Any] | None = None, **changes: Any) -> Node:
@@ -82,15 +85,15 @@ def older(node: Node, opset: int, inputs: Sequence[Any] | None = None, **changes
     return make(node.get_type_name(), opset, values, **{**node.get_attributes(), **changes})
 
 
-def shape(value: Any) -> list[int]:
+def shape(value: Value) -> list[int]:
     return list(out(value).get_shape())
 
 
-def padded_shape(value: Any, rank: int) -> list[int]:
+def padded_shape(value: Value, rank: int) -> list[int]:
     return [1] * (rank - len(shape(value))) + shape(value)
 
 
-def is_real(value: Any) -> bool:
+def is_real(value: Value) -> bool:
     return bool(out(value).get_element_type().is_real())
 
 
@@ -100,29 +103,29 @@ def known(value: Output) -> Array | None:
     return np.array(node.get_data()).reshape(shape(value)) if node.get_type_name() == "Constant" else None
 
 
-def like(value: Any, number: Any) -> Node:
+def like(value: Value, number: Any) -> Node:
     return ops.constant(np.array(number, out(value).get_element_type().to_dtype()))
 
 
-def scaled(value: Any, factor: Any, offset: Any = None) -> Node:
+def scaled(value: Value, factor: Any, offset: Any = None) -> Node:
     product = ops.multiply(value, like(value, factor))
     return product if offset is None else ops.add(product, like(value, offset))
 
 
-def reshape(value: Any, sizes: Sequence[int]) -> Any:
+def reshape(value: Value, sizes: Sequence[int]) -> Value:
     return value if shape(value) == list(sizes) else make("Reshape", 1, [value, list(sizes)], special_zero=False)
 
 
-def transpose(value: Any, order: Sequence[int]) -> Any:
+def transpose(value: Value, order: Sequence[int]) -> Value:
     return value if list(order) == sorted(order) else make("Transpose", 1, [value, list(order)])
 
 
-def swap_last(value: Any) -> Any:
+def swap_last(value: Value) -> Value:
     rank = len(shape(value))
     return transpose(value, [*range(rank - 2), rank - 1, rank - 2])
 
 
-def sliced(value: Any, ranges: dict[int, range]) -> Any:
+def sliced(value: Value, ranges: dict[int, range]) -> Value:
     """Return some positions along each of these axes."""
     sizes = shape(value)
     ranges = {axis % len(sizes): kept for axis, kept in ranges.items() if kept != range(sizes[axis])}
@@ -143,11 +146,11 @@ def sliced(value: Any, ranges: dict[int, range]) -> Any:
     return reshape(settled(result), shape(result)[added:])
 
 
-def part(value: Any, axis: int, start: int, stop: int, step: int = 1) -> Any:
+def part(value: Value, axis: int, start: int, stop: int, step: int = 1) -> Value:
     return sliced(value, {axis: range(shape(value)[axis])[start:stop:step]})
 
 
-def take(value: Any, axis: int, indices: Sequence[int]) -> Any:
+def take(value: Value, axis: int, indices: Sequence[int]) -> Value:
     """Return some positions along an axis: a slice where they are evenly spaced and rising, otherwise a gather."""
     steps = set(np.diff(indices).tolist()) or {1}
     if len(steps) == 1 and min(steps) > 0:
@@ -155,7 +158,7 @@ def take(value: Any, axis: int, indices: Sequence[int]) -> Any:
     return make("Gather", 1, [value, ops.constant(np.array(indices, np.int32)), axis])
 
 
-def along(value: Any, axis: int, matrix: Array) -> Any:
+def along(value: Value, axis: int, matrix: Array) -> Value:
     """Apply a linear map, given as a matrix [old size, new size], along one axis."""
     sizes = shape(value)
     if ((matrix == 1).sum(axis=0) == 1).all() and np.count_nonzero(matrix) == matrix.shape[1]:
@@ -177,7 +180,7 @@ def consumers(value: Output) -> list[Node]:
     return [port.get_node() for port in value.get_target_inputs()]
 
 
-def shared(value: Output, role: str, build: Callable[[], Any]) -> Output:
+def shared(value: Output, role: str, build: Callable[[], Node]) -> Output:
     """Return what `build` makes of a tensor, made once for all the layers that need it."""
     node = next((user for user in consumers(value) if role in user.get_rt_info()), None) or build()
     node.get_rt_info()[role] = "yes"
@@ -194,7 +197,7 @@ def fold_constants(model: Model) -> None:
     manager.run_passes(model)
 
 
-def evaluate(value: Any) -> Array | None:
+def evaluate(value: Value) -> Array | None:
     """Return the value of a tensor that depends on constants alone."""
     pending, seen = [out(value).get_node()], set()
     while pending:

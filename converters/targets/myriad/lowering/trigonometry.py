@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
-from ....graphs.api import Node, ops
-from .toolkit import like, rule, scaled
+from ....graphs.api import Node, Value, ops
+from .toolkit import Replacement, like, rule, scaled
 
 # Abramowitz and Stegun 4.4.47 and 4.4.45, from the lowest power up. They are good to 1e-5 and 7e-5.
 _ARCTANGENT = (0.9998660, -0.3302995, 0.1801410, -0.0851330, 0.0208351)
@@ -15,7 +14,7 @@ _ARCCOSINE = (1.5707288, -0.2121144, 0.0742610, -0.0187293)
 _SINE = [(-1) ** term / math.factorial(2 * term + 1) for term in range(5)]
 
 
-def _polynomial(value: Any, coefficients: Sequence[float]) -> Node:
+def _polynomial(value: Value, coefficients: Sequence[float]) -> Node:
     *lower, highest = coefficients
     total = like(value, highest)
     for coefficient in reversed(lower):
@@ -23,12 +22,12 @@ def _polynomial(value: Any, coefficients: Sequence[float]) -> Node:
     return total
 
 
-def _odd_polynomial(value: Any, coefficients: Sequence[float]) -> Node:
+def _odd_polynomial(value: Value, coefficients: Sequence[float]) -> Node:
     return ops.multiply(_polynomial(ops.multiply(value, value), coefficients), value)
 
 
 @rule("Sin", "Cos")
-def sine(node: Node) -> Any:
+def sine(node: Node) -> Replacement:
     """Sin(x), Cos(x) -> t - t^3 / 3! + ... + t^9 / 9!, with t the angle within a quarter turn of 0 that has this sine
 
     Five terms of the series are good to 4e-6 there.
@@ -40,13 +39,13 @@ def sine(node: Node) -> Any:
 
 
 @rule("Tan")
-def tangent(node: Node) -> Any:
+def tangent(node: Node) -> Replacement:
     """Tan(x) -> Sin(x) / Cos(x)"""
     return ops.divide(ops.sin(node.input_value(0)), ops.cos(node.input_value(0)))
 
 
 @rule("Atan")
-def arctangent(node: Node) -> Any:
+def arctangent(node: Node) -> Replacement:
     """Atan(x) -> p(x) if |x| <= 1, or else Sign(x) * pi / 2 - p(1 / x), for a polynomial p
 
     No large value is squared.
@@ -58,7 +57,7 @@ def arctangent(node: Node) -> Any:
 
 
 @rule("Asin")
-def arcsine(node: Node) -> Any:
+def arcsine(node: Node) -> Replacement:
     """Asin(x) -> 2 * p(x / (1 + sqrt(1 - x^2))), with the polynomial p of Atan
 
     The tangent of half the angle keeps the digits of a small one.
@@ -71,7 +70,7 @@ def arcsine(node: Node) -> Any:
 
 
 @rule("Acos")
-def arccosine(node: Node) -> Any:
+def arccosine(node: Node) -> Replacement:
     """Acos(x) -> a if x >= 0, or else pi - a, with a = sqrt(1 - |x|) * q(|x|) for a polynomial q"""
     value = node.input_value(0)
     size = ops.absolute(value)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, Callable, NamedTuple
+from typing import Callable, NamedTuple
 
 import numpy as np
 
-from ....graphs.api import Output
+from ....graphs.api import Output, Value
 from ....runtime.streams import Array
 from .toolkit import out, reshape, shape, transpose
 
@@ -77,7 +77,7 @@ class View(NamedTuple):
         """Return its elements in the order that `other` has them in memory."""
         return self.transposed([size for size, _ in other.runs], other.order)
 
-    def sliced(self, sizes: Sequence[int], axis: int, start: int, stop: int, cut: Callable[..., Any]) -> View | None:
+    def sliced(self, sizes: Sequence[int], axis: int, start: int, stop: int, cut: Callable[..., Value]) -> View | None:
         """Return a slice, if its positions are a range along one axis of `value`. `cut` takes that as `part` does."""
         axes, stored = self.axes(sizes), shape(self.value)
         if axes is None or len(axes[axis]) != 1:

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
 from ....base.half import HALF_MAX
-from ....graphs.api import Model, Node, ops
+from ....graphs.api import Model, Node, Value, ops
 from ....runtime.streams import Array
 from .convolution import TRANSPOSED
 from .fusions import at_rank_five, with_constant
 from .rescaling import WEIGHTED, layer_name, name_new_nodes, replace
 from .toolkit import (
+    Replacement,
     consumers,
     is_real,
     is_settled,
@@ -46,7 +46,7 @@ def _rounded_away(sizes: Array) -> float:
 
 
 @late_rule("Convolution", "GroupConvolution", *TRANSPOSED, "MatMul")
-def small_weights(node: Node) -> Any:
+def small_weights(node: Node) -> Replacement:
     """f(x, w) -> f(x / 2^n, w * 2^n), for a convolution or a product whose weights FP16 would round away
 
     The weights of an FP32 IR can have more digits than a subnormal number.
@@ -67,7 +67,7 @@ def small_weights(node: Node) -> Any:
 
 
 @late_rule("Multiply", "Divide")
-def small_factors(node: Node) -> Any:
+def small_factors(node: Node) -> Replacement:
     """Convolution(x, w) * c -> the same product at rank 5, if FP16 would lose w * c
 
     The compiler folds factors that follow a convolution into its weights, but not across a change of rank.
@@ -97,7 +97,7 @@ def _has_subnormals(weights: Array) -> bool:
     return bool(((sizes > _SMALLEST / 2) & (sizes < _SMALLEST_NORMAL)).any())
 
 
-def _in_half(node: Node, value: Any) -> Node:
+def _in_half(node: Node, value: Value) -> Node:
     constant = node.input_value(1).get_node().get_data().astype(np.float16)
     new = older(node, opset_of(node), [value, ops.constant(constant), *node.input_values()[2:]])
     new.set_friendly_name(node.get_friendly_name())

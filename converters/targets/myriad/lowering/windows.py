@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from ....base.half import HALF_MAX
-from ....graphs.api import Node, ops
+from ....graphs.api import Node, Value, ops
 from .toolkit import (
     NEARLY_ZERO,
+    Replacement,
     along,
     consumers,
     evaluate,
@@ -68,13 +69,13 @@ def _taps(places: list[list[int]], size: int) -> list[list[int]]:
     return [[place[min(tap, len(place) - 1)] for place in inside] for tap in range(max(map(len, inside)))]
 
 
-def _maximum_over(value: Any, windows: list[list[list[int]]]) -> Any:
+def _maximum_over(value: Value, windows: list[list[list[int]]]) -> Value:
     for axis, places in enumerate(windows, 2):
         value = functools.reduce(ops.maximum, (take(value, axis, tap) for tap in _taps(places, shape(value)[axis])))
     return value
 
 
-def _mean_over(value: Any, windows: list[list[list[int]]], padded: list[range] | None = None) -> Any:
+def _mean_over(value: Value, windows: list[list[list[int]]], padded: list[range] | None = None) -> Value:
     """Average each window. `padded` has, for each axis, the positions that count in the divisor, if not those inside."""
     for axis, places in enumerate(windows, 2):
         size = shape(value)[axis]
@@ -86,7 +87,7 @@ def _mean_over(value: Any, windows: list[list[list[int]]], padded: list[range] |
     return value
 
 
-def _maximum_and_place(node: Node) -> list[Any]:
+def _maximum_and_place(node: Node) -> list[Value]:
     """Return the first of each window's largest elements, and its index among those from the attribute's axis on."""
     value, windows, sizes = node.input_value(0), _windows(node), shape(node.input_value(0))
     numbers = np.arange(math.prod(sizes)).reshape(sizes) % math.prod(sizes[node.get_attributes()["axis"] :])
@@ -104,7 +105,7 @@ def _maximum_and_place(node: Node) -> list[Any]:
     return [value, ops.convert(places, node.get_output_element_type(1))]
 
 
-def _margins(value: Any, windows: list[list[list[int]]]) -> tuple[list[int], list[int]]:
+def _margins(value: Value, windows: list[list[list[int]]]) -> tuple[list[int], list[int]]:
     """Return how far the windows reach past the start and the end of each axis."""
     after = [max(places[-1][-1] + 1 - size, 0) for places, size in zip(windows, shape(value)[2:])]
     return [-places[0][0] for places in windows], after
@@ -116,12 +117,12 @@ def _pools_padding(node: Node) -> bool:
     return any(max(pads) >= size for *pads, size in zip(before, after, node.get_attributes()["kernel"]))
 
 
-def _padded(value: Any, before: list[int], after: list[int], fill: float) -> Node:
+def _padded(value: Value, before: list[int], after: list[int], fill: float) -> Node:
     return make("Pad", 1, [value, [0, 0, *before], [0, 0, *after], like(value, fill)], pad_mode="constant")
 
 
 @rule("MaxPool")
-def max_pool(node: Node) -> Any:
+def max_pool(node: Node) -> Replacement:
     """MaxPool(x) -> MaxPool-1(x) if it is 2-D, real and undilated, or else max(x at tap 0, x at tap 1, ...) along each
     axis
     """
@@ -145,7 +146,7 @@ def _counted(node: Node, windows: list[list[list[int]]]) -> list[range]:
     return [range(places[0][0], size + pad) for places, size, pad in zip(windows, sizes, attributes["pads_end"])]
 
 
-def _plane_average(node: Node, windows: list[list[list[int]]], counted: list[range]) -> Any:
+def _plane_average(node: Node, windows: list[list[list[int]]], counted: list[range]) -> Value | None:
     """Return a 2-D average in a form that the device computes correctly.
 
     The accelerator divides by the whole kernel, and pads all sides or none. The shaves know only the leading pads. So
@@ -176,7 +177,7 @@ def _plane_average(node: Node, windows: list[list[list[int]]], counted: list[ran
 
 
 @rule("AvgPool")
-def average_pool(node: Node) -> Any:
+def average_pool(node: Node) -> Replacement:
     """AvgPool(x) -> AvgPool-1(Pad(x)) * kernel / count if it is 2-D, or else x @ matrix along each axis"""
     if is_settled(node):
         return None
@@ -187,7 +188,7 @@ def average_pool(node: Node) -> Any:
 
 
 @rule("AdaptiveAvgPool", "AdaptiveMaxPool")
-def adaptive_pool(node: Node) -> Any:
+def adaptive_pool(node: Node) -> Replacement:
     """AdaptivePool(x) -> Pool(x, kernel = strides = size / count) if that is whole, or else window by window"""
     value, average = node.input_value(0), node.get_type_name() == "AdaptiveAvgPool"
     if not average and consumers(node.output(1)):
@@ -222,14 +223,14 @@ def _resize_inputs(node: Node) -> tuple[list[int], list[float]] | None:
     return axes, lists[0 if newest else 1] if by_scale else [after[axis] / before[axis] for axis in axes]
 
 
-def _resized(node: Node, value: Any, plane: list[int], **changes: Any) -> Node:
+def _resized(node: Node, value: Value, plane: list[int], **changes: Any) -> Node:
     """Return the stage, over the last two axes."""
     rank, scales = len(shape(value)), ops.constant((np.array(plane) / shape(value)[-2:]).astype(np.float32))
     changes = {"shape_calculation_mode": "sizes", "pads_begin": [0] * rank, "pads_end": [0] * rank, **changes}
     return settled(older(node, 4, [value, plane, scales, [rank - 2, rank - 1]], **changes))
 
 
-def _half_pixel(node: Node, factors: list[int]) -> Any:
+def _half_pixel(node: Node, factors: list[int]) -> Value:
     """Resize by whole factors. Half-pixel centres, which Intel did not test, lie at asymmetric ones or midway between."""
     value, plane = node.input_value(0), shape(node)[2:]
     leads = [int(factor > 1 and size > 1) for factor, size in zip(factors, shape(value)[2:])]
@@ -244,7 +245,7 @@ def _half_pixel(node: Node, factors: list[int]) -> Any:
 
 
 @late_rule("Interpolate")
-def planar_resize(node: Node) -> Any:
+def planar_resize(node: Node) -> Replacement:
     """Interpolate(x, linear_onnx) -> Reshape(Interpolate(Reshape(x), linear_onnx))
 
     The firmware has the mode linear_onnx only for planar pictures, and a reshape gives one.
@@ -258,7 +259,7 @@ def planar_resize(node: Node) -> Any:
 
 
 @rule("Interpolate")
-def interpolate(node: Node) -> Any:
+def interpolate(node: Node) -> Replacement:
     """Interpolate(x) -> Interpolate-4(x) in one of the plugin's few 2-D modes, or else x @ matrix along each axis
 
     Every mode is linear along each axis, and a run on a unit matrix gives the matrix.

@@ -1,4 +1,4 @@
-"""The action that writes an NN Archive, whose bytes depend on nothing but its content."""
+"""Write an NN Archive, whose bytes depend on nothing but its content."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ....contracts import Nothing
 from ..contracts import NN_ARCHIVE, Archiving
 
 _PRESET = 1
-"""Weights hardly compress, however long xz works on them."""
+"""The preset of xz. Weights hardly compress, however long it works on them."""
 
 
 @NN_ARCHIVE.serve

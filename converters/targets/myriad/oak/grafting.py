@@ -1,4 +1,4 @@
-"""The action that gives a YOLO the head that DepthAI decodes.
+"""Give a YOLO the head that DepthAI decodes.
 
 It takes the last convolutions before the output, and tries each way in which YOLO's versions decode them. One is
 accepted only if it gives what the model's own tail gives, on random values.
@@ -29,14 +29,14 @@ _TABLES: tuple[Any, ...] = ("columns", "corners", "rows", "best")
 def _is_convolution(value: Output) -> bool:
     node = value.get_node()
     if node.get_type_name() == "Add":  # Its bias.
-        return any(own.get_node().get_type_name() == "Convolution" for own in node.input_values()[:1])
+        return any(operand.get_node().get_type_name() == "Convolution" for operand in node.input_values()[:1])
     return bool(node.get_type_name() == "Convolution")
 
 
 def _last_convolutions(end: Output, size: list[int]) -> dict[int, list[Output]]:
-    """By stride. Each scale's come in the same order, as the tail joins them branch by branch."""
+    """Return the last convolutions by stride. Each scale's are in one order, as the tail joins them branch by branch."""
     grids = {(size[0] // stride, size[1] // stride): stride for stride in _STRIDES}
-    found: dict[int, list[Output]] = {}
+    by_stride: dict[int, list[Output]] = {}
     seen, pending = set[str](), [end]
     while pending and len(seen) < _MOST_LAYERS:
         node = (value := pending.pop()).get_node()
@@ -44,10 +44,10 @@ def _last_convolutions(end: Output, size: list[int]) -> dict[int, list[Output]]:
             continue
         seen.add(node.get_name())
         if (stride := grids.get(tuple(shape_of(value) or ())[2:])) and _is_convolution(value):  # type: ignore[arg-type]
-            found.setdefault(stride, []).append(value)
+            by_stride.setdefault(stride, []).append(value)
         else:
             pending += reversed(node.input_values())
-    return {} if pending else dict(sorted(found.items()))
+    return {} if pending else dict(sorted(by_stride.items()))
 
 
 def _run(outputs: dict[str, Any], parameters: list[Any], values: list[Any]) -> Feed:
@@ -57,15 +57,15 @@ def _run(outputs: dict[str, Any], parameters: list[Any], values: list[Any]) -> F
 
 
 class _Tail:
-    """A copy of the model that starts at those convolutions."""
+    """A tail is a copy of the model that starts at its last convolutions."""
 
     def __init__(self, model: Model, name: str, size: list[int]) -> None:
         model = model.clone()
         self._end = inference.results(model, [name])[name]
         self._model, self.shape = model, shape_of(self._end) or []
-        found = _last_convolutions(self._end, size)
-        self.strides, self.scales = list(found), [list(map(self._opened, own)) for own in found.values()]
-        self.parameters = [value.get_node() for own in self.scales for value in own]
+        by_stride = _last_convolutions(self._end, size)
+        self.strides, self.scales = list(by_stride), [list(map(self._opened, scale)) for scale in by_stride.values()]
+        self.parameters = [value.get_node() for scale in self.scales for value in scale]
         self._end = inference.results(model, [name])[name]
 
     @staticmethod
@@ -76,25 +76,30 @@ class _Tail:
         return start
 
     def __call__(self, values: list[Any]) -> Any:
-        unread = [np.zeros(own.shape, own.get_element_type().to_dtype()) for own in self._model.get_parameters()]
+        unread = [
+            np.zeros(parameter.shape, parameter.get_element_type().to_dtype())
+            for parameter in self._model.get_parameters()
+        ]
         return _run({"": self._end}, self.parameters + self._model.get_parameters(), values + unread)[""]
 
 
 def _anchors(tail: _Tail) -> list[list[list[float]]] | None:
-    """A logit of 0 gives a box the size of its anchor."""
-    counts = [(shape_of(own[0]) or [])[1] // tail.shape[2] for own in tail.scales]
-    cells = [int(np.prod((shape_of(own[0]) or [])[2:])) for own in tail.scales]
+    """Read the anchors off the tail: a logit of 0 gives a box the size of its anchor."""
+    counts = [(shape_of(scale[0]) or [])[1] // tail.shape[2] for scale in tail.scales]
+    cells = [int(np.prod((shape_of(scale[0]) or [])[2:])) for scale in tail.scales]
     if tail.shape[2] < 6 or int(np.dot(counts, cells)) != tail.shape[1]:
         return None
-    sizes = tail([np.zeros(own.shape, np.float32) for own in tail.parameters])[0, :, 2:4].round(3).astype(float)
+    sizes = (
+        tail([np.zeros(parameter.shape, np.float32) for parameter in tail.parameters])[0, :, 2:4].round(3).astype(float)
+    )
     parts = np.split(sizes, np.cumsum(np.multiply(counts, cells))[:-1])
     return [part[::step].round(3).tolist() for part, step in zip(parts, cells)]
 
 
 def _forms(tail: _Tail, plain: YoloHead) -> Iterator[tuple[tuple[int, ...], YoloHead]]:
-    """Each with the order of the branches that it supposes."""
-    widths = [[(shape_of(value) or [])[1] for value in own] for own in tail.scales]
-    if len(widths) < 2 or any(own != widths[0] for own in widths) or len(widths[0]) > 3:
+    """Yield the heads that might fit, each with the order of the branches that it supposes."""
+    widths = [[(shape_of(value) or [])[1] for value in scale] for scale in tail.scales]
+    if len(widths) < 2 or any(scale != widths[0] for scale in widths) or len(widths[0]) > 3:
         return
     if len(widths[0]) == 1:
         if (anchors := _anchors(tail)) and not plain["prototypes"]:
@@ -102,24 +107,24 @@ def _forms(tail: _Tail, plain: YoloHead) -> Iterator[tuple[tuple[int, ...], Yolo
         return
     for order, table in itertools.product(itertools.permutations(range(len(widths[0]))), _TABLES):
         box, classes, more = [*(widths[0][index] for index in order), 0][:3]
-        own: YoloHead = {**plain, "classes": classes, "bins": box // 4, "table": table}
+        head: YoloHead = {**plain, "classes": classes, "bins": box // 4, "table": table}
         if box % 4 or tail.shape[2 if table in ("rows", "best") else 1] != more + {"rows": classes + 5, "best": 6}.get(
             table, classes + 4
         ):
             continue
         if plain["prototypes"] or not more:
-            yield order, {**own, "masks": more}
+            yield order, {**head, "masks": more}
         for values, gain in itertools.product((3, 2), (2, 1)) if more and not plain["prototypes"] else ():
             if not more % values:
-                yield order, {**own, "points": more // values, "point_values": values, "point_gain": gain}
+                yield order, {**head, "points": more // values, "point_values": values, "point_gain": gain}
 
 
-def _found(model: Model, plain: YoloHead) -> tuple[tuple[int, ...], YoloHead] | None:
+def _matching_head(model: Model, plain: YoloHead) -> tuple[tuple[int, ...], YoloHead] | None:
     tail, random = _Tail(model, plain["output"], plain["size"]), np.random.default_rng(0)
-    values, wanted = [random.normal(0, 2, own.shape).astype(np.float32) for own in tail.parameters], None
+    values, wanted = [random.normal(0, 2, parameter.shape).astype(np.float32) for parameter in tail.parameters], None
     for order, head in _forms(tail, {**plain, "strides": tail.strides, "rows": tail.shape[1]}):
         wanted = tail(values) if wanted is None else wanted
-        built = heads.build([[own[index] for index in order] for own in tail.scales], head)
+        built = heads.build([[scale[index] for index in order] for scale in tail.scales], head)
         got = restoring.restored(_run(built, tail.parameters, values), {**head, "prototypes": None})[head["output"]]
         # Scores that tie may swap two of the best rows.
         if got.shape == wanted.shape and np.isclose(got, wanted, 1e-3, 1e-2).mean() > (
@@ -130,10 +135,10 @@ def _found(model: Model, plain: YoloHead) -> tuple[tuple[int, ...], YoloHead] | 
 
 
 def _plain(model: Model, described: Signature) -> YoloHead | None:
-    """For a model of one picture that gives a table, and perhaps the prototypes of masks."""
+    """Start a head, if the model takes one picture and gives a table, and perhaps the prototypes of masks."""
     shapes = {
-        t["name"]: shape_of(model.output(inference.port_named(model.outputs, t["name"]))) or []
-        for t in described["outputs"]
+        tensor["name"]: shape_of(model.output(inference.port_named(model.outputs, tensor["name"]))) or []
+        for tensor in described["outputs"]
     }
     tables, maps = (
         [name for name, shape in shapes.items() if len(shape) == rank and shape[0] == 1 and -1 not in shape]
@@ -171,12 +176,12 @@ def run(options: Grafting) -> Grafted:
         model.reshape({inference.port_named(model.inputs, name): shape for name, shape in options["shapes"].items()})
     except RuntimeError:  # Lowering says why.
         return {"head": None, "signature": described}
-    if not (plain := _plain(model, described)) or not (found := _found(model, plain)):
+    if not (plain := _plain(model, described)) or not (match := _matching_head(model, plain)):
         return {"head": None, "signature": described}
-    order, head = found
+    order, head = match
     ends = inference.results(model, [tensor["name"] for tensor in described["outputs"]])
     scales = _last_convolutions(ends[head["output"]], head["size"]).values()
-    outputs = heads.build([[own[index] for index in order] for own in scales], head)
+    outputs = heads.build([[scale[index] for index in order] for scale in scales], head)
     outputs |= {restoring.PROTOTYPES: ends[head["prototypes"]]} if head["prototypes"] else {}
     grafted = ov.Model([ops.result(value) for value in outputs.values()], model.get_parameters(), "model")
     tensors = []

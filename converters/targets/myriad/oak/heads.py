@@ -1,4 +1,4 @@
-"""Builds the outputs that DepthAI's YOLO decoder takes, from the last convolutions of each scale."""
+"""Build the outputs that DepthAI's YOLO decoder takes, from the last convolutions of each scale."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ def _shaped(value: Output | Node, *shape: int) -> Node:
 
 
 def _distances(box: Output, bins: int) -> Output | Node:
-    """Each side's mean, as a convolution over its softmax."""
+    """Return each side's mean, as a convolution over its softmax."""
     _, _, rows, columns = shape_of(box) or []
     if bins == 1:
         return box
@@ -27,7 +27,7 @@ def _distances(box: Output, bins: int) -> Output | Node:
 
 
 def _points(raw: Output, head: YoloHead, stride: int) -> Node:
-    """In pixels, with the visibility as a logit."""
+    """Return the points in pixels, with the visibility as a logit."""
     places, count, gain = restoring.cells(head, stride), head["points"], head["point_gain"]
     values = _shaped(raw, 1, count, head["point_values"], places.shape[1])
     if head["point_values"] == 2:
@@ -38,15 +38,18 @@ def _points(raw: Output, head: YoloHead, stride: int) -> Node:
 
 
 def build(scales: list[list[Output]], head: YoloHead) -> dict[str, Node | Output]:
-    """Each scale has its boxes, its classes and any masks or points, in that order; or, with anchors, all in one."""
-    (own, others), found = restoring.names(head), {}
-    for name, branches in zip(own, scales):
+    """Build the outputs. A scale has its boxes, its classes and any masks or points in turn, or with anchors all in
+    one.
+    """
+    detections, others = restoring.names(head)
+    outputs: dict[str, Node | Output] = {}
+    for name, branches in zip(detections, scales):
         if head["anchors"]:
-            found[name] = ops.sigmoid(branches[0])
+            outputs[name] = ops.sigmoid(branches[0])
             continue
         scores = ops.sigmoid(branches[1])
         best = ops.reduce_max(scores, np.array([1], np.int64), True)
-        found[name] = ops.concat([_distances(branches[0], head["bins"]), best, scores], 1)
+        outputs[name] = ops.concat([_distances(branches[0], head["bins"]), best, scores], 1)
     for name, branches, stride in zip(others, scales, head["strides"]):
-        found[name] = _points(branches[2], head, stride) if head["points"] else branches[2]
-    return found
+        outputs[name] = _points(branches[2], head, stride) if head["points"] else branches[2]
+    return outputs

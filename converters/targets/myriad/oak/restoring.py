@@ -14,11 +14,11 @@ from ..contracts import RESTORE, Restoring, YoloHead
 
 PROTOTYPES = "protos_output"
 _STEP = 2.0**-10
-"""Of FP16."""
+"""The step from 1 to the next value of FP16."""
 
 
 def names(head: YoloHead) -> tuple[list[str], list[str]]:
-    """Of each scale's detections, and of its masks or points. DepthAI looks for these words, and sorts the names."""
+    """Name each scale's detections, and its masks or points. DepthAI looks for these words, and sorts the names."""
     kind = "yolov5" if head["anchors"] else "yolov8" if head["masks"] or head["points"] else "yolov6r2"
     more = "output{}_masks" if head["masks"] else "kpt_output{}" if head["points"] else ""
     numbers = range(1, len(head["strides"]) + 1)
@@ -26,7 +26,7 @@ def names(head: YoloHead) -> tuple[list[str], list[str]]:
 
 
 def cells(head: YoloHead, stride: int) -> Array:
-    """The column and the row of each, as [2, cells]."""
+    """Return the column and the row of each cell, as [2, cells]."""
     rows, columns = (side // stride for side in head["size"])
     return np.asarray(np.indices((rows, columns))[::-1].reshape(2, -1), np.float32)
 
@@ -39,7 +39,7 @@ def _anchored(grid: Array, places: Array, anchors: Array, stride: int) -> tuple[
 
 
 def _distances(grid: Array, places: Array, stride: int) -> tuple[Array, Array]:
-    """The camera passes over a cell by channel 4, so a fault there is made to show in the cell's scores."""
+    """Decode a grid. The camera passes over a cell by channel 4, so a fault there is made to show in the cell's scores."""
     values, centres = grid.reshape(-1, places.shape[1]), places + 0.5
     corners = np.concatenate([centres - values[:2], centres + values[2:4]]) * stride
     gap = values[4] - values[5:].max(axis=0)
@@ -53,7 +53,7 @@ def _points(values: Array, head: YoloHead) -> Array:
 
 
 def _best(corners: Array, scores: Array, more: Array, count: int) -> Array:
-    """The best cells, and then their best classes."""
+    """Pick the best cells, and then their best classes."""
     kept = np.argsort(-scores.max(axis=0), kind="stable")[:count]
     order = np.argsort(-scores[:, kept].T.reshape(-1), kind="stable")[:count]
     places, classes = kept[order // len(scores)], order % len(scores)
@@ -62,17 +62,17 @@ def _best(corners: Array, scores: Array, more: Array, count: int) -> Array:
 
 def restored(outputs: Feed, head: YoloHead) -> Feed:
     outputs = {name: np.asarray(values, np.float32) for name, values in outputs.items()}
-    scales, (own, others) = [], names(head)
+    scales, (detections, others) = [], names(head)
     for index, stride in enumerate(head["strides"]):
-        grid, places = outputs[own[index]], cells(head, stride)
+        grid, places = outputs[detections[index]], cells(head, stride)
         anchors = head["anchors"] and np.array(head["anchors"][index], np.float32)
-        found = (
+        decoded = (
             _distances(grid, places, stride)
             if anchors is None
             else _anchored(grid, places, np.asarray(anchors), stride)
         )
-        more = outputs[others[index]].reshape(-1, places.shape[1]) if others else np.zeros((0, found[0].shape[1]))
-        scales.append((*found, _points(more, head) if head["points"] else more))
+        more = outputs[others[index]].reshape(-1, places.shape[1]) if others else np.zeros((0, decoded[0].shape[1]))
+        scales.append((*decoded, _points(more, head) if head["points"] else more))
     corners, scores, more = (np.concatenate(part, axis=1) for part in zip(*scales))
     centred = np.concatenate([(corners[:2] + corners[2:]) / 2, corners[2:] - corners[:2]])
     if head["table"] == "best":
@@ -90,5 +90,5 @@ def run(options: Restoring) -> Nothing:
     with open("out/outputs.stream", "wb") as file:
         for chunk in streams.read("outputs"):
             steps = [restored(chunk.feed(step), options["head"]) for step in range(chunk.meta["steps"])]
-            streams.write(file, chunk.meta, {name: np.stack([own[name] for own in steps]) for name in steps[0]})
+            streams.write(file, chunk.meta, {name: np.stack([step[name] for step in steps]) for name in steps[0]})
     return {}

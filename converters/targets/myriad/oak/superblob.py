@@ -1,4 +1,4 @@
-"""The action that packs a superblob.
+"""Pack a superblob.
 
 Blobs of one model differ in their stages, and hold much the same constants, each aligned to 64 bytes. So a patch is
 found by comparing blocks, in a small part of the time that bsdiff takes to sort every suffix.
@@ -18,7 +18,7 @@ from ..contracts import SUPERBLOB
 _BLOCK = 64
 _SPAN = 1 << 14
 _LEAST = 4 * _BLOCK
-"""A shorter copy costs more than it saves."""
+"""The shortest copy, in bytes, that saves more than it costs."""
 
 
 class _Base:
@@ -28,30 +28,32 @@ class _Base:
         self.places = {content[at : at + _LEAST]: at for at in reversed(starts)}
 
     def common(self, at: int, new: bytes, start: int) -> int:
-        """How many bytes are alike from these places on, in whole blocks."""
+        """Count the bytes that are alike from these places on, in whole blocks."""
         length = 0
         for step in (_SPAN, _BLOCK):
-            while (own := new[start + length : start + length + step]) and self.content.startswith(own, at + length):
-                length += len(own)
+            while (block := new[start + length : start + length + step]) and self.content.startswith(
+                block, at + length
+            ):
+                length += len(block)
         return length
 
 
 def _copies(base: _Base, new: bytes) -> list[tuple[int, int, int]]:
-    """Each with its place in the new blob, its place in the base, and its length."""
-    found, at = [], header.read_header(new).constants_at
+    """Find what to copy from the base: each part's place in the new blob, its place in the base, and its length."""
+    copies, at = [], header.read_header(new).constants_at
     shift = base.start - at
     while at < len(new):
         tried = (at + shift, base.places.get(new[at : at + _LEAST], -1))
-        length, source = max((base.common(own, new, at), own) if own >= 0 else (0, 0) for own in tried)
+        length, source = max((base.common(place, new, at), place) if place >= 0 else (0, 0) for place in tried)
         if length >= _LEAST:
-            found.append((at, source, length))
+            copies.append((at, source, length))
             shift = source - at
         at += length if length >= _LEAST else _BLOCK
-    return found
+    return copies
 
 
 def _patch(base: _Base, new: bytes) -> bytes:
-    """The stages are given as differences from the base's, where the two have as many bytes of them."""
+    """Return a patch. It has the stages as differences from the base's, where the two have as many bytes of them."""
     head = base.start if header.read_header(new).constants_at == base.start else 0
     copies = [(0, 0, head), *_copies(base, new)]
     controls, extra = [], []

@@ -1,17 +1,14 @@
-"""Small models for the real compiler: `python -m tests.targets.myriad.emulator.blob_cases MODULE` writes those of a module, in the openvino
-toolchain, each with its inputs and with what today's CPU plugin or ONNX Runtime makes of them."""
+"""Define small models for the real compiler, each with its inputs and what the CPU plugin or ONNX Runtime gives."""
 
-import fnmatch
+import functools
 import importlib
-import sys
 
 import numpy as np
 import onnx
-import onnxruntime
-import openvino as ov
-from openvino import opset16 as ops
 
-random = np.random.default_rng(0)
+from tests.targets.myriad.cases import ops, ov, random, reseed
+
+_NOTED = {}
 
 
 def normal(*shape, size=1.0):
@@ -40,14 +37,34 @@ def _save(name, feed, expected):
     np.savez(f"{name}.npz", **feed, **{f"y{index}": array for index, array in enumerate(expected)})
 
 
-def _wanted(name):
-    return fnmatch.fnmatch(name, "".join(sys.argv[2:]) or "*")
+def _deferred(function):
+    """Make a call only note the model, for `of` to return."""
+
+    @functools.wraps(function)
+    def note(name, *arguments, **options):
+        _NOTED[name] = functools.partial(function, name, *arguments, **options)
+
+    return note
 
 
+@functools.cache
+def of(module):
+    """Return, by name, the functions that save a module's models. They run in the openvino toolchain."""
+    _NOTED.clear()
+    importlib.import_module(f"tests.targets.myriad.{module}")
+    return dict(_NOTED)
+
+
+def save(module, *names):
+    models = of(module)
+    for name in names:
+        reseed(name)
+        models[name]()
+
+
+@_deferred
 def from_ir(name, build, *inputs, expected=None):
     """`expected` makes the outputs of the inputs, where the CPU plugin is no reference."""
-    if not _wanted(name):
-        return
     feed = _feed(inputs)
     parameters = [ops.parameter(array.shape, array.dtype, name=key) for key, array in feed.items()]
     built = build(*parameters)
@@ -62,10 +79,9 @@ def from_ir(name, build, *inputs, expected=None):
     _save(name, feed, ov.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(feed).to_tuple())
 
 
+@_deferred
 def from_onnx(name, body, *inputs, opset=18, **numbers):
     """`body` is in ONNX's text form, and computes y0, y1, … from x0, x1, … and the constants in `numbers`."""
-    if not _wanted(name):
-        return
     feed = _feed(inputs)
     declared = ", ".join(f"{'float' if a.dtype.kind == 'f' else 'int32'}{list(a.shape)} {k}" for k, a in feed.items())
     outputs = ", ".join(f"float[] y{index}" for index in range(10) if f"y{index} =" in body)
@@ -79,10 +95,8 @@ def from_onnx(name, body, *inputs, opset=18, **numbers):
             onnx.numpy_helper.from_array(array.astype("f4") if array.dtype.kind == "f" else array, key)
         )
     onnx.save(model, f"{name}.onnx")
+    import onnxruntime
+
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level, options.log_severity_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL, 3
     _save(name, feed, onnxruntime.InferenceSession(f"{name}.onnx", options).run(None, feed))
-
-
-if __name__ == "__main__":
-    importlib.import_module(f"tests.targets.myriad.{sys.argv[1]}")

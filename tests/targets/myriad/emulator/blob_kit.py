@@ -10,10 +10,10 @@ from tests.project import Project, in_toolchain
 
 
 class Blobs:
-    def __init__(self, root, module, only="*"):
-        self.project = Project(root)
-        in_toolchain("openvino", "python", "-m", "tests.targets.myriad.emulator.blob_cases", module, only, cwd=root)
-        self.names = sorted(path.stem for path in root.glob(f"{only}.npz"))
+    def __init__(self, root, module, names):
+        self.project, self.names = Project(root), names
+        code = "import sys; from tests.targets.myriad.emulator.blob_cases import save; save(*sys.argv[1:])"
+        in_toolchain("openvino", "python", "-c", code, module, *names, cwd=root)
         (root / "in").mkdir()
         models = []
         for name in self.names:
@@ -49,7 +49,3 @@ class Blobs:
             float(np.abs(got.reshape(wanted.shape) - wanted).max() / (np.abs(wanted).max() or 1))
             for got, wanted in self.outputs(name)
         ]
-
-    def wrong(self, tolerance, names):
-        errors = {name: self.errors(name) for name in names}
-        return {name: own for name, own in errors.items() if not all(error <= tolerance for error in own)}

@@ -1,10 +1,9 @@
 """Models whose blobs have the stages of detectors, text decoders and volumes."""
 
 import numpy as np
-from openvino import opset16 as ops
 
-from converters.targets.myriad.lowering.toolkit import make
-from tests.targets.myriad.emulator.blob_cases import constant, distinct, from_ir, from_onnx, normal, random
+from tests.targets.myriad.cases import make, ops, random
+from tests.targets.myriad.emulator.blob_cases import constant, distinct, from_ir, from_onnx, normal
 
 
 def boxes(count, extent, least=0.1):

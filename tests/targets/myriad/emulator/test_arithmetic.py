@@ -55,5 +55,7 @@ def test_a_stored_value_is_cut_toward_zero():
 
 
 def test_a_second_import_compiles_nothing():
-    check = "from converters.emulator import arithmetic as a; assert not a._along_planes.stats.cache_misses"
+    check = (
+        "from converters.targets.myriad.emulator import arithmetic as a; assert not a._along_planes.stats.cache_misses"
+    )
     subprocess.run([sys.executable, "-c", check], cwd=ROOT, check=True)

@@ -11,7 +11,11 @@ from converters.targets.myriad.emulator.machine import Emulator
 from converters.targets.myriad.emulator.toolkit import KERNELS
 from converters.targets.myriad.failures import BadBlob, NotCovered
 from tests.project import in_toolchain
+from tests.targets.myriad.cases import selected
+from tests.targets.myriad.emulator import blob_cases
 from tests.targets.myriad.emulator.blob_kit import Blobs
+
+pytestmark = pytest.mark.xdist_group("special kernels")
 
 KINDS = {
     "ssd": "DetectionOutput",
@@ -43,14 +47,21 @@ with contextlib.suppress(RuntimeError):
 """
 
 
+CASES = blob_cases.of("emulator.special_cases")
+
+
 @pytest.fixture(scope="module")
-def blobs(tmp_path_factory):
-    return Blobs(tmp_path_factory.mktemp("special"), "emulator.special_cases")
+def blobs(request, tmp_path_factory):
+    return Blobs(tmp_path_factory.mktemp("special"), "emulator.special_cases", selected(request, CASES))
 
 
-def test_each_agrees_with_its_reference(blobs):
-    assert not blobs.wrong(4e-3, [name for name in blobs.names if not name.startswith(("refused", "stock"))])
-    assert all(set(kinds.split()) <= set(blobs.kinds(name)) for name, kinds in KINDS.items())
+@pytest.mark.parametrize("case", [name for name in CASES if not name.startswith(("refused", "stock"))])
+def test_each_agrees_with_its_reference(blobs, case):
+    assert np.max(blobs.errors(case)) <= 4e-3
+    assert set(KINDS.get(case, "").split()) <= set(blobs.kinds(case))
+
+
+def test_a_wide_roi_align_runs_in_steps(blobs):
     assert {stage.parameters.step for stage in blobs.blob("roi-align-wide").stages} == {0, 1, 2}
 
 
@@ -88,10 +99,10 @@ def test_the_prior_grid(blobs):
     assert np.allclose(got.reshape(site.shape) + 1, arrays["y0"])
 
 
-@pytest.mark.parametrize("name", KINDS)
-def test_damaged_parameters_end_quickly_and_clearly(blobs, name):
-    compiled, arrays = blobs.blob(name), dict(np.load(blobs.project / f"{name}.npz"))
-    for stage in (stage for stage in compiled.stages if stage.kind in KINDS[name].split()):
+@pytest.mark.parametrize("case", KINDS)
+def test_damaged_parameters_end_quickly_and_clearly(blobs, case):
+    compiled, arrays = blobs.blob(case), dict(np.load(blobs.project / f"{case}.npz"))
+    for stage in (stage for stage in compiled.stages if stage.kind in KINDS[case].split()):
         for key, value in vars(stage.parameters).copy().items():
             for wrong in {int: (0, -1, 2**31 - 1, 30000), float: (0.0, -1.0, 1e30, np.nan)}.get(type(value), [()]):
                 setattr(stage.parameters, key, wrong)

@@ -1,4 +1,4 @@
-"""Runs in the openvino toolchain: judges a real blob for each fault, with its work-around and without, as JSON."""
+"""Runs in the openvino toolchain: judges a real blob for each named fault, with its work-around and without, as JSON."""
 
 import json
 import sys
@@ -8,13 +8,17 @@ import numpy as np
 from onnx import TensorProto
 
 from benchmarks.random_graphs.graph import Builder, Case
-from benchmarks.random_graphs.trial import Bench
 
 FAULTS = {}
 
 
-def fault(name, shape, build, without="", dtype=np.float32, **settings):
-    """`without` names the rules that avoid it. `order` is the input's memory order."""
+def fault(name, shape, build, without="", **settings):
+    """`without` names the rules that avoid it."""
+    FAULTS[name] = (lambda: case_of(shape, build, **settings), without)
+
+
+def case_of(shape, build, dtype=np.float32, **settings):
+    """`order` is the input's memory order."""
     g = Builder(1)
     x = g.input(
         np.arange(-np.prod(shape), np.prod(shape), 2, dtype).reshape(shape) if dtype != np.float32 else g.numbers(shape)
@@ -22,7 +26,7 @@ def fault(name, shape, build, without="", dtype=np.float32, **settings):
     outputs = [build(g, x)]
     keys = {"order": f"order:{x}", "output_order": f"order:{outputs[0]}"}
     settings = {keys.get(key, key): value for key, value in settings.items()}
-    FAULTS[name] = (Case(g.nodes, g.inputs, g.constants, outputs, settings), without)
+    return Case(g.nodes, g.inputs, g.constants, outputs, settings)
 
 
 def average(kernel, stride, pads, **attributes):
@@ -302,9 +306,12 @@ fault("SoftPlus", [40], lambda g, x: g.add("Softplus", x))
 fault("smallest of a row", [3, 9], lambda g, x: g.add("ArgMin", x, axis=1), converter="mo")
 
 if __name__ == "__main__":
+    from benchmarks.random_graphs.trial import Bench
+
     bench, found = Bench(json.loads(Path("tools.json").read_text()), Path("trial").absolute()), {}
-    for name, (case, without) in FAULTS.items():
-        found[name] = {}
+    for name in sys.argv[1:]:
+        build, without = FAULTS[name]
+        case, found[name] = build(), {}
         for bench.without in dict.fromkeys(["", without]):
             found[name]["without" if bench.without else "with"] = bench.judge(case)._asdict()
     bench.close()

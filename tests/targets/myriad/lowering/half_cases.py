@@ -1,9 +1,8 @@
 """Models that are right in FP32, and that a plain translation to MYRIAD gets wrong."""
 
 import numpy as np
-from openvino import opset16 as ops
 
-from converters.targets.myriad.lowering.toolkit import make
+from tests.targets.myriad.cases import make, ops
 from tests.targets.myriad.emulator.blob_cases import constant, from_ir, from_onnx, normal
 
 LOWEST = float(np.finfo(np.float32).min)

@@ -1,10 +1,9 @@
 """Forms of the IR that no ONNX model gives, for the real compiler."""
 
 import numpy as np
-from openvino import opset16 as ops
 
-from converters.targets.myriad.lowering.toolkit import make
-from tests.targets.myriad.emulator.blob_cases import constant, distinct, from_ir, normal, random
+from tests.targets.myriad.cases import make, ops, random
+from tests.targets.myriad.emulator.blob_cases import constant, distinct, from_ir, normal
 
 LOW, HIGH = np.array([1, 0.25, -1]), np.array([-1, 0.25, 1])
 

@@ -1,17 +1,9 @@
-"""Runs in the openvino toolchain: lowers small models, and prints how far each then is from its original, as JSON."""
-
-import json
+"""These are the cases for the plain lowering rules. run_cases.py lowers them."""
 
 import numpy as np
-import openvino as ov
-from openvino import opset16 as ops
 
-from converters.targets.myriad.contracts import NoEquivalent
-from converters.targets.myriad.lowering import lists, lower, support
-from converters.targets.myriad.lowering.toolkit import RULES, make
-from tests.targets.myriad.lowering.lowering_kit import CASES, REFUSED, case, floats, indices, number, random, weights
-
-FIRED = set()
+from tests.targets.myriad.cases import make, ops, ov, random
+from tests.targets.myriad.lowering.lowering_kit import case, floats, indices, number, weights
 
 
 def recurrent(kind, gates, lengths=(4, 4), **attributes):
@@ -399,59 +391,3 @@ case(
 case("tiny addend", [3, 4], lambda x: ops.divide(floats(1e-6), ops.add(ops.relu(x), floats(1e-6))))
 case("sum of squares", [3, 4], lambda x: ops.reduce_sum(ops.power(x, floats(2)), [1], True))
 case("only the cell's state", [1, 5], last_cell_state)
-
-
-def run(model, data):
-    return ov.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})(data).to_tuple()
-
-
-def padded(array, shape):
-    return np.pad(array, [(0, room - size) for room, size in zip(shape, array.shape, strict=True)], constant_values=-1)
-
-
-def model_of(shape, build):
-    x = ops.parameter(shape, np.float32)
-    results = build(x)
-    return ov.Model([ops.result(value) for value in (results if isinstance(results, list) else [results])], [x])
-
-
-def refusal(shape, build, kind):
-    """The operation that should be named, and those that are."""
-    lower.lower(model := model_of(shape, build))
-    try:
-        support.check(model, {})
-    except NoEquivalent as failure:
-        return kind, list(failure.layers)
-    return kind, []
-
-
-def distance(shape, build):
-    model = model_of(shape, build)
-    data = random.normal(size=shape).astype(np.float32)
-    expected = run(model, data)
-    lower.lower(model)
-    support.check(model, {})
-    pairs = [
-        (got, padded(want, got.shape) if lists.is_padded(result) else want)
-        for got, want, result in zip(run(model, data), expected, model.get_results(), strict=True)
-    ]
-    assert all(got.shape == want.shape for got, want in pairs), [(got.shape, want.shape) for got, want in pairs]
-    return max(float(np.abs(got - want).max() / (np.abs(want).max() + 1e-6)) for got, want in pairs)
-
-
-def watched(rule):
-    return lambda node: result if (result := rule(node)) is None else (FIRED.add(rule.__name__), result)[1]
-
-
-if __name__ == "__main__":
-    every_rule = {rule.__name__ for rules in RULES.values() for rule in rules}
-    for rules in RULES.values():
-        rules[:] = map(watched, rules)
-    found = {}
-    for name, (shape, build) in CASES.items():
-        try:
-            found[name] = distance(shape, build)
-        except Exception as error:
-            found[name] = repr(error)[:600]
-    refused = {name: refusal(*own) for name, own in REFUSED.items()}
-    print(json.dumps({"distances": found, "unused": sorted(every_rule - FIRED), "refused": refused}))

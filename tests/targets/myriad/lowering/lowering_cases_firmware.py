@@ -1,10 +1,9 @@
 """Cases for the rules that keep to what the firmware runs, and to what Intel tested on devices."""
 
 import numpy as np
-from openvino import opset16 as ops
 
-from converters.targets.myriad.lowering.toolkit import make
-from tests.targets.myriad.lowering.lowering_kit import case, floats, number, random, refused, weights
+from tests.targets.myriad.cases import make, ops, random
+from tests.targets.myriad.lowering.lowering_kit import case, floats, number, refused, weights
 
 
 def resized(placing, *plane):

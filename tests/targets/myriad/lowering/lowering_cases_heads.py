@@ -3,11 +3,9 @@
 import itertools
 
 import numpy as np
-import openvino as ov
-from openvino import opset16 as ops
 
-from converters.targets.myriad.lowering.toolkit import make
-from tests.targets.myriad.lowering.lowering_kit import case, floats, indices, number, random, refused, weights
+from tests.targets.myriad.cases import make, ops, ov, random
+from tests.targets.myriad.lowering.lowering_kit import case, floats, indices, number, refused, weights
 
 
 def whole(x, factor=9):

@@ -1,9 +1,8 @@
 """Cases for suppression, and the layers that follow it. The input has a row for each box: four corners, three scores."""
 
 import numpy as np
-from openvino import opset16 as ops
 
-from converters.targets.myriad.lowering.toolkit import make
+from tests.targets.myriad.cases import make, ops
 from tests.targets.myriad.lowering.lowering_kit import case, floats, number, refused, weights
 
 TABLE = [30, 7]

@@ -1,9 +1,8 @@
 """Cases for the rules of normalisation, masks and detection."""
 
 import numpy as np
-from openvino import opset16 as ops
 
-from converters.targets.myriad.lowering.toolkit import make
+from tests.targets.myriad.cases import make, ops
 from tests.targets.myriad.lowering.lowering_kit import case, floats, weights
 
 

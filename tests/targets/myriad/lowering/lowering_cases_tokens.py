@@ -1,9 +1,8 @@
 """Cases for the rules that keep a transformer's layers on the accelerator, and a GRU's steps short."""
 
 import numpy as np
-from openvino import opset16 as ops
 
-from converters.targets.myriad.lowering.toolkit import make
+from tests.targets.myriad.cases import make, ops
 from tests.targets.myriad.lowering.lowering_kit import case, floats, weights
 
 

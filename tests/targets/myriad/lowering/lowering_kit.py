@@ -1,9 +1,12 @@
-"""What the cases for lowering rules are written with. It runs in the openvino toolchain."""
+"""The cases for lowering rules are written with these functions."""
+
+import importlib
+from pathlib import Path
 
 import numpy as np
-from openvino import opset16 as ops
 
-random = np.random.default_rng(0)
+from tests.targets.myriad.cases import ops, random
+
 CASES, REFUSED = {}, {}
 
 
@@ -28,8 +31,17 @@ def number(test):
 
 
 def case(name, shape, build):
+    assert name not in CASES | REFUSED, name
     CASES[name] = (shape, build)
 
 
 def refused(name, shape, build, kind):
+    assert name not in CASES | REFUSED, name
     REFUSED[name] = (shape, build, kind)
+
+
+def every_case():
+    """Return the cases that are lowered and those that are refused, from all the files of cases."""
+    for path in sorted(Path(__file__).parent.glob("lowering_cases*.py")):
+        importlib.import_module(f"{__package__}.{path.stem}")
+    return CASES, REFUSED

@@ -1,7 +1,6 @@
 """Each fault of the MYRIAD compiler that lowering avoids, on a real blob. docs/compiler-faults.md lists them."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +10,8 @@ from benchmarks.random_graphs.hunt import tools
 from tests import networks
 from tests.networks import node
 from tests.project import in_toolchain
+from tests.targets.myriad.cases import selected
+from tests.targets.myriad.lowering.compiler_faults import FAULTS
 
 pytestmark = pytest.mark.xdist_group("compiler faults")
 REFUSED = (
@@ -37,23 +38,25 @@ FORBIDDEN = {
 
 
 @pytest.fixture(scope="module")
-def verdicts(tmp_path_factory):
+def verdicts(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("faults")
     (folder / "tools.json").write_text(json.dumps(tools()))
-    return json.loads(
-        in_toolchain("openvino-numba", "python", Path(__file__).with_name("compiler_faults.py"), cwd=folder).stdout
-    )
+    command = "-m", f"{__package__}.compiler_faults", *selected(request, FAULTS)
+    return json.loads(in_toolchain("openvino-numba", "python", *command, cwd=folder).stdout)
 
 
-def test_every_blob_is_right(verdicts):
-    assert {name: own["with"]["reason"] for name, own in verdicts.items() if own["with"]["status"] != "right"} == {}
+@pytest.mark.parametrize("case", FAULTS)
+def test_the_blob_is_right(verdicts, case):
+    assert verdicts[case]["with"]["status"] == "right", verdicts[case]["with"]["reason"]
 
 
-def test_each_is_wrong_or_refused_without_its_rule(verdicts):
-    statuses = {name: own["without"]["status"] for name, own in verdicts.items() if "without" in own}
-    others = dict.fromkeys(REFUSED, "refused") | dict.fromkeys(FORBIDDEN, "forbidden")
-    assert statuses == dict.fromkeys(statuses, "wrong") | others and len(statuses) > 20
-    assert {name: verdicts[name]["without"]["reason"].split()[-1] for name in FORBIDDEN} == FORBIDDEN
+@pytest.mark.parametrize("case", dict.fromkeys([*(name for name in FAULTS if FAULTS[name][1]), *REFUSED, *FORBIDDEN]))
+def test_it_is_wrong_or_refused_without_its_rule(verdicts, case):
+    verdict = verdicts[case]["without"]
+    if case in FORBIDDEN:
+        assert (verdict["status"], verdict["reason"].split()[-1]) == ("forbidden", FORBIDDEN[case])
+    else:
+        assert verdict["status"] == ("refused" if case in REFUSED else "wrong")
 
 
 def test_forms_that_intel_tested_take_few_stages(verdicts):

@@ -1,21 +1,26 @@
 """Normalisation and masks as blobs: the source's answer, and no stage that passes FP16's range."""
 
+import numpy as np
 import pytest
 
+from tests.targets.myriad.cases import selected
+from tests.targets.myriad.emulator import blob_cases
 from tests.targets.myriad.emulator.blob_kit import Blobs
+
+pytestmark = pytest.mark.xdist_group("half safety")
+
+
+CASES = blob_cases.of("lowering.half_cases")
 
 
 @pytest.fixture(scope="module")
-def blobs(tmp_path_factory):
-    return Blobs(tmp_path_factory.mktemp("half"), "lowering.half_cases")
+def blobs(request, tmp_path_factory):
+    return Blobs(tmp_path_factory.mktemp("half"), "lowering.half_cases", selected(request, CASES))
 
 
-@pytest.mark.parametrize(
-    "family", ["layer-norm", "rms-norm", "mvn", "unit-length", "lrn", "mask", "max", "where", "scores"]
-)
-def test_the_blob_gives_the_sources_answer(blobs, family):
-    names = [name for name in blobs.names if name.startswith(family)]
-    assert names and not blobs.wrong(1e-2, names)
+@pytest.mark.parametrize("case", CASES)
+def test_the_blob_gives_the_sources_answer(blobs, case):
+    assert np.max(blobs.errors(case)) <= 1e-2
 
 
 def test_no_result_depends_on_where_the_firmware_puts_epsilon(blobs):

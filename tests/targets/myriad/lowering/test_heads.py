@@ -8,6 +8,8 @@ import pytest
 
 import irforge
 from tests.project import Project
+from tests.targets.myriad.cases import selected
+from tests.targets.myriad.emulator import blob_cases
 from tests.targets.myriad.emulator.blob_kit import Blobs
 
 pytestmark = pytest.mark.xdist_group("heads")
@@ -157,10 +159,14 @@ def test_a_layer_that_mixes_the_rows_is_refused_by_name(built):
     assert "ReduceMean over a number of rows that depends on the data: y" in built.task("compile", "nms_mean")["reason"]
 
 
+CASES = blob_cases.of("lowering.head_cases")
+
+
 @pytest.fixture(scope="module")
-def blobs(tmp_path_factory):
-    return Blobs(tmp_path_factory.mktemp("forms"), "lowering.head_cases")
+def blobs(request, tmp_path_factory):
+    return Blobs(tmp_path_factory.mktemp("forms"), "lowering.head_cases", selected(request, CASES))
 
 
-def test_forms_that_only_an_ir_has(blobs):
-    assert not blobs.wrong(3e-3, blobs.names) and len(blobs.names) > 5
+@pytest.mark.parametrize("case", CASES)
+def test_forms_that_only_an_ir_has(blobs, case):
+    assert np.max(blobs.errors(case)) <= 3e-3
