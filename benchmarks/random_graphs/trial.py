@@ -150,7 +150,7 @@ class Bench:
                 shutil.rmtree(self.folder / kind)
             self._act("openvino", "targets.myriad.lowering.lower", converter, lowering | {"in_order": "refused"})
             self._act("myriad", "targets.myriad.compile", "targets.myriad.lowering.lower", options)
-        return (self.folder / "devices.myriad_compile/out/model.blob").read_bytes()
+        return (self.folder / "targets.myriad.compile/out/model.blob").read_bytes()
 
     def _converted(self, case: Case) -> dict[str, np.ndarray]:
         """What the converter's IR computes, before any lowering."""

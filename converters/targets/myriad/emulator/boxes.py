@@ -71,7 +71,7 @@ def _halves(values: Array) -> Array:
 
 
 def _decoded(p: Any, priors: Array, moves: list[Array]) -> Array:
-    """Decode boxes. `priors` has the boxes and then their variances, and each of `moves` is [priors, classes or 1, 4]."""
+    """Decode boxes. `priors` has the boxes and then their variances, and a move is [priors, classes or 1, 4]."""
     width = 4 if p.normalized else 5
     boxes = priors[: p.priors * width].reshape(p.priors, 1, width)[..., -4:]
     if not p.normalized:

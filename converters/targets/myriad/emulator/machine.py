@@ -137,7 +137,7 @@ class Emulator:
 
     def _outputs(self) -> Feed:
         ports = {port.name: port for port in self.blob.header.outputs}
-        found = {}
+        outputs = {}
         for name, port in ports.items():
             if name.endswith(SHAPE_SUFFIX):
                 continue
@@ -147,8 +147,8 @@ class Emulator:
                 if not all(0 <= shape.get(axis, -1) <= most for axis, most in zip(port.axes, port.shape)):
                     raise BlobDamaged(f"it gives its output {name!r} the shape {list(shape.values())}")
                 values = values[tuple(slice(int(shape[axis])) for axis in port.axes)]
-            found[name] = values.astype(np.float32 if port.type == "FP16" else DTYPES[port.type])
-        return found
+            outputs[name] = values.astype(np.float32 if port.type == "FP16" else DTYPES[port.type])
+        return outputs
 
     def run(self, feed: Mapping[str, Array], watch: Watcher | None = None) -> Feed:
         """Take each input as the device does: in its type, and in its memory order. Outputs are in theirs.
@@ -165,4 +165,6 @@ class Emulator:
                     self._fill(port, np.asarray(feed[port.name]).reshape(header.batch, *port.shape)[item])
                 self._run_stages(0, len(self.blob.stages), watch)
                 items.append(self._outputs())
-        return items[0] if len(items) == 1 else {name: np.concatenate([i[name] for i in items]) for name in items[0]}
+        return (
+            items[0] if len(items) == 1 else {name: np.concatenate([item[name] for item in items]) for name in items[0]}
+        )

@@ -1,4 +1,4 @@
-"""The device's memory: areas of bytes, of which every tensor is a strided view.
+"""Model the device's memory as areas of bytes, of which every tensor is a strided view.
 
 Each byte of a writable area is held as two, and each type as the one of twice its width. Tensors then overlap exactly
 as they do on the device, and FP16 is float32 already, which is what the kernels compute in.

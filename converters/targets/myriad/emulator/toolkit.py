@@ -79,7 +79,7 @@ class Site:
         return self.stage.inputs[0].axes.endswith("C")
 
     def prepared(self, make: Callable[[], T], *variant: Any) -> T:
-        """Return what `make` derives from the inputs after the first. A layer's tiles share it, if those are constant."""
+        """Return what `make` derives from the inputs after the first. A layer's tiles share it, for constants."""
         if not self._constant:
             return make()
         if (key := (self.stage.kind, self.stage.inputs[1:], variant)) not in self._shared:

@@ -26,7 +26,7 @@ def _matrix(weights: Array, stored: str, inputs: int, outputs: int) -> Array:
 
 
 def _stored_order(site: Site, inputs: int, outputs: int) -> str:
-    """Return the order of the weights. The blob does not say: compiler and firmware choose by the kind and the sizes."""
+    """Return the order of the weights. The blob has none: compiler and firmware choose by the kind and the sizes."""
     across, down = site.p.kernel_x, site.p.kernel_y
     if site.stage.kind == "Im2ColConvolution":
         return "OKI"

@@ -1,4 +1,4 @@
-"""Handle what depends on no input. The compiler fails on constant layers that it cannot compute, and on such outputs."""
+"""Handle constant results. The compiler fails on such an output, and on such a layer if it cannot compute it."""
 
 from __future__ import annotations
 

@@ -91,14 +91,14 @@ def decode_by_sequence(node: Node) -> Replacement:
 
 
 def _places(regions: Value, axis: int, count: int) -> tuple[Node, Node]:
-    """Return the centres of `count` equal parts of each region along x or y, [regions, count], and the size of a part."""
+    """Return the centres of `count` equal parts of each region along x or y, [regions, count], and a part's size."""
     start = part(regions, 1, axis, axis + 1)
     size = ops.subtract(part(regions, 1, axis + 2, axis + 3), start)
     return ops.add(start, ops.multiply(size, like(size, [(np.arange(count) + 0.5) / count]))), scaled(size, 1 / count)
 
 
 def _piecemeal(node: Node, regions: Value) -> Value:
-    """Pool each sample as a region of one pixel around it, or if their number adapts, each bin as one of at least that."""
+    """Pool each sample as a region of one pixel, or if their number adapts, each bin as one of at least that."""
     (maps, _, batches), attributes = node.input_values(), node.get_attributes()
     (count, channels, rows, columns), samples = shape(node), attributes["sampling_ratio"]
     each = max(samples, 1)

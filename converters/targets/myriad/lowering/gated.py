@@ -14,7 +14,7 @@ _SMALL = 32
 
 
 def _side_by_side(matrices: Array) -> Array:
-    """Turn [directions, gates * size, inputs] into one matrix whose gates and inputs each have the directions in turn."""
+    """Turn [directions, gates * size, inputs] into a matrix whose gates and inputs have the directions in turn."""
     ways, _, inputs = matrices.shape
     return np.asarray(
         np.einsum("wgsi,wv->gwsvi", matrices.reshape(ways, 3, -1, inputs), np.eye(ways)).reshape(-1, ways * inputs)

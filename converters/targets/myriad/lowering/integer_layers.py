@@ -41,7 +41,7 @@ def _quotient(value: Value, divisor: Value) -> Node:
 
 
 def _bits(value: Value, rank: int) -> Node:
-    """Return the bits as [32, …], from the lowest to the sign. A negative number has the inverted bits of -1 less it."""
+    """Return the bits as [32, …], from lowest to sign. A negative number has the inverted bits of -1 less it."""
     value = reshape(ops.convert(value, np.int32), [1, *padded_shape(value, rank)])
     negative = ops.convert(ops.less(value, like(value, 0)), np.int32)
     powers = like(value, 2 ** np.arange(_BITS).reshape(-1, *[1] * rank))

@@ -27,7 +27,7 @@ _BINARY = "Add Subtract Multiply Divide Maximum Minimum Power SquaredDifference"
 _MOVES = ("Reshape", "Transpose")
 _SLICES = ("StridedSlice", "Split", "VariadicSplit")
 _LONGEST_COLUMN = 2048
-"""The longest softmax that is moved off the last axis. Under limits.py's, so that it is never spelt out as a result."""
+"""The longest softmax to move off the last axis. It is under the limit in limits.py, past which one is spelt out."""
 
 Key = tuple[str, int]
 
@@ -247,7 +247,7 @@ def _join(plan: _Plan, node: Node) -> Views:
 
 
 def _product(plan: _Plan, node: Node) -> Views:
-    """Choose the cheapest product. Its right operand may lie either way, and exchanged operands transpose the result."""
+    """Choose the cheapest product: the right operand may lie either way, and swapped operands transpose the result."""
     values, attributes, sizes = node.input_values(), node.get_attributes(), shape(node)
     rank = len(sizes)
     if rank < 2 or any(

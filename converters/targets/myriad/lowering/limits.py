@@ -15,7 +15,7 @@ MOST_ONES = 60000
 """The most ones whose sum safely fits FP16."""
 _MOST_BEST = 6400
 """The largest k of a TopK. Twice as many values with their indices fill a shave's memory, at eight bytes to a pair."""
-# The longest axes of a softmax that Intel tested on devices.
+# The longest axes of a softmax that Intel tested on devices. layout.py must make no longer column.
 _LONGEST_ROW, _LONGEST_COLUMN = 5000, 2268
 
 

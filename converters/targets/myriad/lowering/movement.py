@@ -95,7 +95,7 @@ def from_the_start(indices: Output, size: int | list[int]) -> Node:
 
 @rule("Gather")
 def gather(node: Node) -> Replacement:
-    """Gather-8(x, i) -> Gather-1(x, i counted from the start and offset by its batch), or a slice if i is evenly spaced"""
+    """Gather-8(x, i) -> Gather-1(x, i counted from the start and offset by batch), or a slice for evenly spaced i"""
     data, indices, axis_value = node.input_values()
     if opset_of(node) == 1 or (listed := known(axis_value)) is None:
         return None
@@ -128,7 +128,7 @@ def gather_nd(node: Node) -> Replacement:
 
 @rule("GatherElements")
 def gather_elements(node: Node) -> Replacement:
-    """GatherElements(x, i) -> GatherElements(x, i counted from the start), or for a constant i, Gather(flat x, places)"""
+    """GatherElements(x, i) -> GatherElements(x, i counted from the start), or Gather(flat x, constant places)"""
     data, indices = node.input_values()
     sizes, axis = shape(data), node.get_attributes()["axis"]
     if (index := known(indices)) is None:

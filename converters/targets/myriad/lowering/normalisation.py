@@ -169,7 +169,7 @@ def mvn(node: Node) -> Replacement:
 
 
 def _unit_length(value: Value, axes: list[int], epsilon: float) -> Value:
-    """Normalise as a picture's channels. A reshape always follows: the compiler would fuse a product, and misread it."""
+    """Normalise as channels. A reshape always follows, or the compiler would fuse a product and misread it."""
     sizes = shape(value)
     batch = sizes[0] if len(sizes) == 4 and axes == [1] else 1  # Each of a batch is a stage, which saves transposing.
     order = [0, 1, 2, 3] if batch > 1 else [*axes, *(axis for axis in range(len(sizes)) if axis not in axes)]

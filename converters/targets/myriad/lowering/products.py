@@ -160,8 +160,14 @@ def _contract(left: Term, right: Term, keep: str) -> Term:
     sizes: dict[str, int] = {}
     for value, letters in (left, right):
         sizes.update((letter, max(size, sizes.get(letter, 1))) for letter, size in zip(letters, shape(value)))
-    batch, inner = ("".join(x for x in left[1] if x in right[1] and (x in keep) == kept) for kept in (True, False))
-    rows, columns = ("".join(x for x in term[1] if x not in other[1]) for term, other in ((left, right), (right, left)))
+    batch, inner = (
+        "".join(letter for letter in left[1] if letter in right[1] and (letter in keep) == kept)
+        for kept in (True, False)
+    )
+    rows, columns = (
+        "".join(letter for letter in term[1] if letter not in other[1])
+        for term, other in ((left, right), (right, left))
+    )
 
     def grouped(term: Term, *groups: str) -> Value:
         whole = [sizes[letter] for letter in term[1]]
@@ -182,10 +188,15 @@ def einsum(node: Node) -> Replacement:
         len(shape(value)) - len(text) + 3 if "..." in text else 0
         for value, text in zip(node.input_values(), inputs.split(","))
     ]
-    terms = [
-        (v, text.replace("...", spare[10 - n :])) for v, text, n in zip(node.input_values(), inputs.split(","), counts)
+    terms: list[Term] = [
+        (value, text.replace("...", spare[10 - count :]))
+        for value, text, count in zip(node.input_values(), inputs.split(","), counts)
     ]
-    result = result if arrow else "..." + "".join(sorted(x for x in inputs if x.isalpha() and inputs.count(x) == 1))
+    result = (
+        result
+        if arrow
+        else "..." + "".join(sorted(letter for letter in inputs if letter.isalpha() and inputs.count(letter) == 1))
+    )
     result = result.replace("...", spare[10 - max(counts) :])
     while len(terms) > 1:
         terms[:2] = [_contract(terms[0], terms[1], result + "".join(letters for _, letters in terms[2:]))]

@@ -24,7 +24,7 @@ _PAIR = 2048
 
 
 class _Taps(NamedTuple):
-    """The pixels that each place reads along one axis. Each tensor is [pictures, places]."""
+    """Taps are the pixels that each place reads along one axis. Each tensor is [pictures, places]."""
 
     first: Node
     weights: Sequence[Value]

@@ -68,7 +68,7 @@ def _sources(places: Array, size: int) -> Array:
 
 
 def _combined(node: Node, data: Value, places: Value, updates: Value) -> Value | None:
-    """Combine rows of `data` with those of `updates`. `places` has a row's number for each update, or for each element."""
+    """Combine rows of `data` with those of `updates`. `places` has a row's number for each update or element."""
     among, combine, neutral = _REDUCTIONS[node.get_attributes()["reduction"]]
     (size, width), count = shape(data), shape(updates)[0]
     if (fixed := evaluate(places)) is not None:
@@ -178,7 +178,7 @@ def scatter_elements(node: Node) -> Replacement:
 
 @rule("Col2Im")
 def fold_blocks(node: Node) -> Replacement:
-    """Col2Im(x) -> rows.T @ x @ columns, where each matrix has a 1 for a tap of a block and the pixel that it falls on"""
+    """Col2Im(x) -> rows.T @ x @ columns, where each matrix has a 1 where a block's tap falls on a pixel"""
     value, attributes, kernel = node.input_value(0), node.get_attributes(), known(node.input_value(2))
     if kernel is None or not is_real(value):
         return None

@@ -76,7 +76,7 @@ def _maximum_over(value: Value, windows: list[list[list[int]]]) -> Value:
 
 
 def _mean_over(value: Value, windows: list[list[list[int]]], padded: list[range] | None = None) -> Value:
-    """Average each window. `padded` has, for each axis, the positions that count in the divisor, if not those inside."""
+    """Average each window. `padded` has, for each axis, the positions in the divisor, if not those inside."""
     for axis, places in enumerate(windows, 2):
         size = shape(value)[axis]
         matrix = np.zeros((size, len(places)))
@@ -231,7 +231,7 @@ def _resized(node: Node, value: Value, plane: list[int], **changes: Any) -> Node
 
 
 def _half_pixel(node: Node, factors: list[int]) -> Value:
-    """Resize by whole factors. Half-pixel centres, which Intel did not test, lie at asymmetric ones or midway between."""
+    """Resize by whole factors. Intel tested no half-pixel centres, which lie at asymmetric ones or midway."""
     value, plane = node.input_value(0), shape(node)[2:]
     leads = [int(factor > 1 and size > 1) for factor, size in zip(factors, shape(value)[2:])]
     value = make("Pad", 1, [value, [0, 0, *leads], [0] * 4], pad_mode="edge") if any(leads) else value

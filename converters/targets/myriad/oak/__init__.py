@@ -1,1 +1,1 @@
-"""For OAK cameras: the YOLO head that DepthAI decodes, superblobs and NN Archives."""
+"""Give OAK cameras the YOLO head that DepthAI decodes, superblobs and NN Archives."""

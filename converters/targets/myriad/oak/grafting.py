@@ -34,7 +34,7 @@ def _is_convolution(value: Output) -> bool:
 
 
 def _last_convolutions(end: Output, size: list[int]) -> dict[int, list[Output]]:
-    """Return the last convolutions by stride. Each scale's are in one order, as the tail joins them branch by branch."""
+    """Return the last convolutions by stride. All scales have one order, as the tail joins them by branch."""
     grids = {(size[0] // stride, size[1] // stride): stride for stride in _STRIDES}
     by_stride: dict[int, list[Output]] = {}
     seen, pending = set[str](), [end]

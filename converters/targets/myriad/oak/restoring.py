@@ -39,7 +39,7 @@ def _anchored(grid: Array, places: Array, anchors: Array, stride: int) -> tuple[
 
 
 def _distances(grid: Array, places: Array, stride: int) -> tuple[Array, Array]:
-    """Decode a grid. The camera passes over a cell by channel 4, so a fault there is made to show in the cell's scores."""
+    """Decode a grid. The camera passes over a cell by channel 4, so a fault there is made to show in its scores."""
     values, centres = grid.reshape(-1, places.shape[1]), places + 0.5
     corners = np.concatenate([centres - values[:2], centres + values[2:4]]) * stride
     gap = values[4] - values[5:].max(axis=0)
