@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ..contracts import BrokenPrototxt, DamagedModel
 from .encoding import decoded
+from .failures import BrokenPrototxt, DamagedModel
 
 Message = list[tuple[str, Any]]
 """Fields in order. A value is a Message, or the text of a scalar with any quotes."""

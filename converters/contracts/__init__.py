@@ -4,13 +4,10 @@ Each folder declares its own actions in its `contracts.py`. Both sides import th
 other. Requests and results are TypedDicts, which are JSON already and need no package in a toolchain.
 """
 
-from .converting import *
 from .core import *
 from .devices import *
-from .exporting import *
 from .failures import *
 from .old import *
-from .references import *
 from .running import *
 from .sources import *
 from .tensors import *

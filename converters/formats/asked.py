@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from ..contracts import Cut, Params, ShapeCount
+from ..contracts import Cut, Params
+from .failures import ShapeCount
 
 
 def inner_inputs(params: Params, own: list[str]) -> list[str]:

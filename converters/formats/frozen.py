@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from ..contracts import BadFrozenValue, Params
+from ..contracts import Failure, Params
 
 
 def _value(name: str, text: str) -> Any:
@@ -13,7 +13,10 @@ def _value(name: str, text: str) -> Any:
     try:
         items = [word.lower() == "true" if word.lower() in ("true", "false") else float(word) for word in words]
     except ValueError:
-        raise BadFrozenValue(name.strip(), None) from None
+        raise Failure(
+            f"The value that {name.strip()} is frozen to is no number, boolean or list of those. Correct it.",
+            "mo_params",
+        ) from None
     return items if text.strip().startswith("[") else items[0]
 
 

@@ -7,7 +7,7 @@ from typing import Callable, Protocol
 
 import numpy as np
 
-from ..contracts import REFERENCE, TRACE, NoSuchTensor, Noted, Reference, Signature, Tensor, Traced, Tracing
+from ..contracts import REFERENCE, TRACE, Failure, Noted, Reference, Signature, Tensor, Traced, Tracing
 from ..runtime import divergence, streams
 from ..runtime.stepping import Stepper
 from ..runtime.streams import Array, Feed
@@ -32,7 +32,7 @@ def pick(tensor: Tensor, known: Container[str]) -> str:
     for name in candidates(tensor):
         if name in known:
             return name
-    raise NoSuchTensor(tensor["name"])
+    raise Failure(f"it has no tensor that matches the IR's {tensor['name']}.")
 
 
 def to_source(tensor: Tensor, array: Array) -> Array:

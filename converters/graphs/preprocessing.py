@@ -7,20 +7,9 @@ from __future__ import annotations
 
 from typing import NamedTuple, TypeVar
 
-from ..contracts import (
-    BuiltIn,
-    ChannelCount,
-    ChannelValues,
-    Cut,
-    LayoutChange,
-    ListCount,
-    NotAnInput,
-    NothingToReverse,
-    Origin,
-    OtherAxes,
-    Params,
-)
+from ..contracts import BuiltIn, ChannelValues, Cut, Failure, LayoutChange, Origin, Params
 from .api import Model, Output, shape_of
+from .failures import NothingToReverse
 
 _CHANNELS = (1, 3, 4)
 Group = TypeVar("Group", Cut, ChannelValues, LayoutChange)
@@ -55,11 +44,18 @@ def assign(groups: list[Group], ports: list[Output], option: str, *, strict: boo
     """The group for each port: by name, or in order where the groups have no names."""
     if any(group["name"] is None for group in groups):
         if strict and len(groups) != len(ports):
-            raise ListCount(option, len(groups), [port.get_any_name() for port in ports])
+            raise Failure(
+                f"{option} has {len(groups)} lists, but the inputs are: "
+                f"{', '.join(port.get_any_name() for port in ports)}. Name them, as in input[1,2,3].",
+                f"mo_params.{option}",
+            )
         return [groups[index] if index < len(groups) else None for index in range(len(ports))]
     known = set().union(*map(names_of, ports))
     if strict and (unknown := [group["name"] for group in groups if group["name"] not in known]):
-        raise NotAnInput(option, str(unknown[0]), [port.get_any_name() for port in ports])
+        raise Failure(
+            f'{option} names "{unknown[0]}", but the inputs are: {", ".join(port.get_any_name() for port in ports)}.',
+            f"mo_params.{option}",
+        )
     return [next((group for group in groups if group["name"] in names_of(port)), None) for port in ports]
 
 
@@ -69,7 +65,11 @@ def _values(group: ChannelValues | None, option: str, port: Output, layout: str 
     shape, count = shape_of(port) or [], len(group["values"])
     channels = shape[layout.index("C")] if layout and "C" in layout else 1
     if count > 1 and channels not in (count, -1):
-        raise ChannelCount(option, count, port.get_any_name(), channels, shape)
+        raise Failure(
+            f"{option} has {count} values, but {port.get_any_name()} has {channels} channel{'s' * (channels != 1)} "
+            f"(its shape is {shape}). Give one value for each channel.",
+            f"mo_params.{option}",
+        )
     return list(group["values"])
 
 
@@ -78,7 +78,7 @@ def _axes(layout: LayoutChange | None) -> list[int] | None:
     if not layout or not layout["target"] or layout["target"] == layout["source"]:
         return None
     if sorted(layout["source"]) != sorted(layout["target"]) or not layout["source"].isalpha():
-        raise OtherAxes(layout["source"], layout["target"])
+        raise Failure(f"{layout['source']} and {layout['target']} do not name the same axes.", "mo_params.layout")
     return [layout["target"].index(axis) for axis in layout["source"]]
 
 

@@ -9,10 +9,11 @@ import os
 import re
 from typing import cast
 
-from ..contracts import SIDES, Form, Largest, Misread, ShapeUnstated, Signature, SourceModel, StringInput, Tensor
+from ..contracts import SIDES, Failure, Form, Largest, Signature, SourceModel, Tensor
 from ..formats.onnx import repairs
 from . import state
 from .api import Model, Output, ov, shape_of, type_name
+from .failures import ShapeUnstated
 from .preprocessing import Detail, Details, guess_layout
 
 _NOTE = "irforge"
@@ -101,7 +102,9 @@ def finish(model: Model, details: Details, options: SourceModel) -> Signature:
     }
     for tensor in signature["inputs"]:
         if tensor["type"] == "STRING":
-            raise StringInput(tensor["name"])
+            raise Failure(
+                f"{tensor['name']} is a string, which no target takes.", kind="unreadable", suspects=[tensor["name"]]
+            )
         _settle_channels(model, tensor)
         tensor["preprocessing"] = tensor.get("preprocessing") or earlier.get("preprocessing", {}).get(tensor["name"])
     # The IR carries this too, so that it can be given as `model` elsewhere.
@@ -128,7 +131,11 @@ def largest(model: Model) -> Largest | None:
 
 def refuse_if_misread(model: Model) -> None:
     if lost := json.loads(model.get_rt_info(_NOTE).astype(str)).get("lost") if model.has_rt_info(_NOTE) else None:
-        raise Misread(lost[0], False)
+        raise Failure(
+            f"The converter ignores {lost[0]}, so the blob would be wrong.",
+            kind="unreadable",
+            suspects=lost[0].split('"')[1::2],
+        )
 
 
 def number_generated_names(model: Model) -> None:

@@ -7,9 +7,9 @@ from irforge.base.contracts import Signature, Tensor
 from irforge.base.errors import TaskError
 from irforge.rules import inputs
 from irforge.rules.wording.lines import inline
-from irforge.rules.wording.narrowing import built_in, numbers
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import Linear, Normalization
+from irforge.validate.data.failures import built_in, numbers
 
 _OPTIONS = ("scale", "scale_values", "mean_values")
 _BYTE = 255

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from irforge.rules.wording.notes import note
+from irforge.base.contracts import Note
 from irforge.spec.manifest import adapters
 from irforge.spec.manifest.schema import Compared, Tolerance
 from irforge.validate import comparisons, gates, kinds, limits
@@ -120,7 +120,7 @@ class Judge(NamedTuple):
     def _output(self, name: str, output: OutputErrors, ties: dict[str, Ties]) -> Iterator[Finding]:
         front = [point for errors in output["parts"] for point in errors["front"]]
         if output["fault"]:
-            yield Finding("each element", "", "", note(output["fault"]), output["fault_step"])
+            yield Finding("each element", "", "", str(Note.heard(output["fault"])), output["fault_step"])
         elif front and (tolerance := self._tolerance(name)):
             yield comparisons.by_tolerance(front, tolerance)
         elif front:

@@ -13,7 +13,7 @@ from converters.targets.myriad.blob.header import read_header
 from converters.targets.myriad.failures import BadBlob
 from converters.validate.data import label_lines, labels
 from converters.validate.data.annotations import classes as class_lines
-from converters.validate.data.contracts import BadLine
+from converters.validate.data.failures import BadLine
 from irforge.rules import sniff
 from irforge.spec.manifest import mo_syntax
 from irforge.spec.manifest.devices import parse_device, split_targets
@@ -84,9 +84,8 @@ def test_a_header_picks_the_columns():
 
 @pytest.mark.parametrize("content", ["a.png 1\nb.png two", "a.png 1\na.png 2", "file,label\na.png,\nb.png,1"])
 def test_an_ambiguous_annotation_names_its_line(content):
-    with pytest.raises(BadLine) as raised:
+    with pytest.raises(BadLine, match=r"^f:2: "):
         parse_classes(content)
-    assert (raised.value.path, raised.value.line) == ("f", 2)
 
 
 def blob_with(name, shape):

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from converters.contracts import Note
 from converters.runtime import divergence
 from converters.runtime.streams import Chunk
 from converters.validate.compare.elements import Errors
-from irforge.rules.wording.notes import note
 
 
 def chunk(steps):
@@ -41,7 +41,8 @@ def test_the_summary_answers_for_any_tolerance(rtol):
 def test_nan_or_an_infinity_must_match(got, expected, fault):
     errors = Errors()
     errors.add(np.array([[0], [got]], "f4"), np.array([[0], [expected]], "f4"), chunk(2), 0, 0)
-    assert note(errors.summary()["fault"] or "").partition(",")[0] == (fault or "")
+    told = errors.summary()["fault"]
+    assert (told and str(Note.heard(told)).partition(",")[0]) == fault
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,11 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from converters.contracts import Failure
 from converters.validate.metrics import cosine, keypoint_error, mean_iou, oks, pck, pixel_accuracy
 from converters.validate.metrics import map as precision
 from converters.validate.scoring import adapters as workers
-from converters.validate.scoring.contracts import AdapterMisfit, MaskOutOfRange, PointCount
+from converters.validate.scoring.failures import AdapterMisfit, MaskOutOfRange
 from converters.validate.scoring.segments import Mask
 from irforge.spec.manifest import adapters
 from irforge.spec.manifest.metrics import TABLES
@@ -176,7 +177,7 @@ def test_distances_of_keypoints():
     ):
         metric.add(got, truth)
         assert metric.value() == pytest.approx(wanted)
-    with pytest.raises(PointCount):
+    with pytest.raises(Failure, match="The model gives"):
         oks.Metric(None).add(got, truth)
 
 

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from converters.base.encoding import decoded
+from converters.contracts import Failure
 from converters.validate.data import fitting, labels
 from converters.validate.data.annotations import box_tables, classes, points, yolo
-from converters.validate.data.contracts import BadLine, RepeatedClass
+from converters.validate.data.failures import BadLine
 from irforge.base.errors import ConfigError
 from irforge.rules.catalogue import CATALOGUE
 from irforge.spec.manifest import adapters
@@ -76,7 +77,7 @@ def test_a_comma_that_may_part_thousands_is_refused_and_a_decimal_one_is_read(tm
 def test_letter_case_counts_where_it_tells_classes_apart():
     alphabet = labels.Labels({0: "a", 1: "A", 2: "Ab", 3: "aB"})
     assert [alphabet.index(name, "f") for name in ("a", "A")] == [0, 1]
-    with pytest.raises(RepeatedClass):
+    with pytest.raises(Failure, match="fits two of the labels"):
         alphabet.index("AB", "f")
 
 
@@ -133,7 +134,7 @@ def test_how_many_bits_a_model_takes(stated, steps, wanted):
 _PICTURES = """
 import glob, json, numpy as np
 from PIL import Image
-from converters.data import images
+from converters.validate.data import images
 
 upright = np.full((32, 48), 255, np.uint8)
 upright[:16, :16] = 0

@@ -9,7 +9,7 @@ from PIL import Image
 from converters.validate.metrics import accuracy, psnr
 from converters.validate.metrics import map as precision
 from converters.validate.scoring import adapters as workers
-from converters.validate.scoring.contracts import AdapterMisfit
+from converters.validate.scoring.failures import AdapterMisfit
 from irforge.spec.manifest import adapters
 from tests import networks
 

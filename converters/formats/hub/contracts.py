@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypedDict
 
-from ...contracts import Contract, Nothing, OldNote
+from ...contracts import Contract, Nothing
 
 
 class HubInput(TypedDict):
@@ -32,10 +32,3 @@ class HubFacts(TypedDict):
 
 
 DESCRIBE_HUB = Contract("formats.hub.model", Nothing, HubFacts)
-
-
-class OtherNormalisation(OldNote):
-    """The manifest builds in another mean or scale than these, which the model's own processor applies."""
-
-    mean: list[float]
-    scale: list[float]

@@ -14,8 +14,9 @@ os.environ["HF_HUB_OFFLINE"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 import torch
 from PIL import Image
 
-from ...contracts import Failure, HubUnsupported, NeedsCode, NotExported, Nothing, NotLoaded, Params, WeightsAbsent
+from ...contracts import Failure, Nothing, Params
 from .. import asked
+from ..failures import NeedsTorchExport, NotExported, NotLoaded
 from . import processors
 from .contracts import DESCRIBE_HUB, HubFacts, HubInput, Pictures
 
@@ -57,7 +58,10 @@ def _architecture() -> tuple[Any, Any]:
         transformers, name or "AutoModel"
     )
     if unknown or (given.get("auto_map") and not name):
-        raise NeedsCode("repository", name or str(given.get("model_type")))
+        raise NeedsTorchExport(
+            f"transformers does not define {name or str(given.get('model_type'))}, and irforge never runs a "
+            "repository's own code. If you trust it, load the model yourself,"
+        )
     config = transformers.AutoConfig.from_pretrained(FOLDER, trust_remote_code=False)
     if name and not (FOLDER / "modules.json").exists():
         return config, getattr(transformers, name)
@@ -96,7 +100,9 @@ def _transformers_facts(measure: bool) -> HubFacts:
     config, kind = _architecture()
     taken, main, pictures = inspect.signature(kind.forward).parameters, kind.main_input_name, None
     if "decoder_input_ids" in taken:
-        raise HubUnsupported("generates", kind.__name__)
+        raise NeedsTorchExport(
+            f"{kind.__name__} decodes step by step, which one blob cannot do. Take its encoder or its decoder alone,"
+        )
     if main == "pixel_values":
         shape, pictures = _processed(config, measure)
         inputs = [HubInput(name=main, shape=shape, range=None)]
@@ -105,7 +111,10 @@ def _transformers_facts(measure: bool) -> HubFacts:
     elif main == "input_ids" and "pixel_values" not in taken:
         inputs = _token_inputs(config, taken)
     else:
-        raise HubUnsupported("input", "both pictures and text" if main == "input_ids" else str(main))
+        raise NeedsTorchExport(
+            f"The model takes {'both pictures and text' if main == 'input_ids' else str(main)}, and irforge can "
+            "make up inputs only for pictures, tokens or sound. Load it yourself,"
+        )
     labels = [config.id2label.get(index, str(index)) for index in range(max(config.id2label or [-1]) + 1)]
     classifies = "Classification" in kind.__name__ and "Token" not in kind.__name__
     return {
@@ -148,7 +157,9 @@ def _sentence_steps() -> list[str]:
             modes = [key[13:] for key, on in own.items() if key.startswith("pooling_mode_") and on]
             kind = " and ".join(modes or [name for name in _POOLINGS if name.startswith(own.get("pooling_mode", "?"))])
         if kind not in (*_POOLINGS, "Normalize"):
-            raise HubUnsupported("module", kind)
+            raise NeedsTorchExport(
+                f"irforge does not have the sentence-transformers module {kind}. Load the model yourself,"
+            )
         steps.append(kind)
     return steps
 
@@ -180,7 +191,10 @@ def _pretrained() -> tuple[Any, list[str]]:
         model, loading = load(attn_implementation="eager")
     absent = sorted(name for name in loading["missing_keys"] if not name.endswith("masked_spec_embed"))
     if needed := [name for name in absent if not name.startswith("pooler.")]:  # It would make them up at random.
-        raise WeightsAbsent(kind.__name__, needed[:3])
+        raise Failure(
+            f"The safetensors lack weights that {kind.__name__} needs, such as {needed[0]}. Check that config.json "
+            "goes with them."
+        )
     return model, ["pooler_output"] if absent else []
 
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Literal, TypedDict
+from typing import TypedDict
 
-from ...contracts import Contract, Largest, Noted, OldFailure, OldNote, Signed, SourceModel
+from ...contracts import Contract, Largest, Noted, Signed, SourceModel
 from ...validate.scoring.contracts import WithMetrics
 
 
@@ -47,25 +47,3 @@ class QuantisingWithin(Quantising):
 
 QUANTIZE = Contract("formats.ir.quantize", Quantising, Noted, "makes a model")
 QUANTIZE_WITHIN = Contract("formats.ir.quantize_within", QuantisingWithin, Noted, "makes a model")
-
-
-class Quantised(OldNote):
-    inferences: int
-
-
-class KeptAccuracy(OldNote):
-    metric: str
-    drop: float
-    worst_drop: float
-    """Of all that NNCF tried, from the model with every layer quantised on."""
-    max_drop: float
-
-
-class NothingToIgnore(OldFailure):
-    key: Literal["names", "patterns", "types"]
-    given: str
-    known: list[str]
-
-
-class NoMetricToKeep(OldFailure):
-    pass

@@ -11,10 +11,12 @@ from openvino._offline_transformations import apply_moc_transformations, compres
 from openvino.frontend import FrontEndManager
 from openvino.preprocess import PrePostProcessor
 
-from ...contracts import BadFrozenValue, Cut, NoSuchName, Params, ShapeCount, TakesIntegers
+from ...contracts import Cut, Failure, Params
 from ...graphs import inference, preprocessing, signature
 from ...graphs.api import Model, Output, ops, ov, shape_of
+from ...runtime.protocol import failure_of
 from .. import failures, frozen
+from ..failures import NoSuchName, ShapeCount
 from ..onnx import repairs
 from ..tensorflow import training_graphs
 from ..tflite import rules as tflite_rules
@@ -173,7 +175,9 @@ def freeze(model: Model, params: Params) -> None:
             shape = shape_of(parameter.output(0))
             if shape is not None and -1 not in shape:
                 if value.size not in (1, np.prod(shape)):
-                    raise BadFrozenValue(name, shape)
+                    raise Failure(
+                        f"The value that {name} is frozen to does not fit its shape, {shape}. Correct it.", "mo_params"
+                    )
                 value = np.broadcast_to(value, shape) if value.size == 1 and shape else value.reshape(shape)
             parameter.output(0).replace(ops.constant(value.copy()).output(0))
             model.remove_parameter(parameter)
@@ -188,7 +192,11 @@ def _preprocess(model: Model, details: preprocessing.Details) -> Model:
             port.model().set_layout(ov.Layout(detail["source_layout"]))
             port.tensor().set_layout(ov.Layout(detail["layout"]))
         if steps and (steps["mean"] or steps["scale"]) and not model.input(index).get_element_type().is_real():
-            raise TakesIntegers(model.input(index).get_any_name())
+            raise Failure(
+                f"{model.input(index).get_any_name()} takes integers, so it can have no mean or scale. A quantised "
+                "model has its own built in. Remove them.",
+                "mo_params",
+            )
         if steps and steps["reverse_channels"]:
             port.preprocess().reverse_channels()
         for name, values in (("mean", steps["mean"]), ("scale", steps["scale"])) if steps else ():
@@ -220,7 +228,7 @@ def run(options: Conversion) -> Converted:
             apply_moc_transformations(model, cf=bool(params.get("static_shape")), smart_reshape=True)
             compress_quantize_weights_transformation(model)
     except Exception as error:
-        raise failures.converter(error) from error
+        raise failures.of_converter(failure_of(error), error) from error
     signature.number_generated_names(model)
     described = signature.finish(model, details, options)
     signature.save(model, fp16=options["fp16"] and (bool(params) or not is_ir))

@@ -14,7 +14,8 @@ from ...graphs.api import Model
 from ...runtime import streams
 from ...runtime.stepping import Stepper
 from ...runtime.streams import Feed
-from .contracts import QUANTIZE, NothingToIgnore, Quantised, Quantising, Scope
+from .contracts import QUANTIZE, Quantising, Scope
+from .failures import NothingToIgnore, Quantised
 
 _ATTENTION = ("ScaledDotProductAttention", "MVN")
 
@@ -54,15 +55,15 @@ def _scope(model: Model, scope: Scope) -> Any:
     names: set[str] = set()
     for given in scope["names"]:
         if not (found := {own for own, both in spellings.items() if given in both}):
-            raise NothingToIgnore("names", given, known)
+            raise NothingToIgnore("names", "is named", given, known)
         names |= found
     for given in scope["patterns"]:
         if not (found := {own for own, both in spellings.items() if any(re.match(given, name) for name in both)}):
-            raise NothingToIgnore("patterns", given, known)
+            raise NothingToIgnore("patterns", "has a name that starts as", given, known)
         names |= found
     for given in scope["types"]:
         if not (found := {node.get_friendly_name() for node in layers if node.get_type_name() == given}):
-            raise NothingToIgnore("types", given, sorted({node.get_type_name() for node in layers}))
+            raise NothingToIgnore("types", "is of the type", given, sorted({node.get_type_name() for node in layers}))
         names |= found
     return nncf.IgnoredScope(names=sorted(names), validate=False)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import nncf
 
-from ...contracts import Noted
+from ...contracts import Failure, Noted
 from ...graphs import inference, signature
 from ...graphs.api import ov
 from ...runtime import streams
@@ -17,7 +17,8 @@ from ...runtime.stepping import Stepper
 from ...runtime.streams import Array, Chunk, Feed, cast
 from ...validate.scoring.scorer import Scorer
 from . import quantize
-from .contracts import QUANTIZE_WITHIN, KeptAccuracy, NoMetricToKeep, Quantised, QuantisingWithin
+from .contracts import QUANTIZE_WITHIN, QuantisingWithin
+from .failures import KeptAccuracy, Quantised
 
 
 class _Judge:
@@ -46,7 +47,11 @@ class _Judge:
             if own["source"] is not None
         ]
         if not drops:
-            raise NoMetricToKeep
+            raise Failure(
+                "No metric has a value on the calibration samples, so there is no drop to limit. Give more "
+                "samples, or remove this key.",
+                "quantize.max_drop",
+            )
         return max(drops)
 
     def __call__(self, compiled: Any, feeds: Iterable[Feed]) -> tuple[float, list[list[Array]]]:

@@ -6,8 +6,9 @@ import mmap
 import re
 import subprocess
 
-from ...contracts import KaldiFacts, KaldiFailed, Nothing, SpliceNotStreamable
+from ...contracts import KaldiFacts, Nothing
 from .contracts import KALDI_PREPARE
+from .failures import KaldiFailed, SpliceNotStreamable
 
 
 def kaldi(*command: str) -> str:
@@ -25,9 +26,9 @@ def _nnet1(info: str) -> KaldiFacts:
         offsets, before = [0, *map(int, match[1].split())], info[: match.start()]
         if any(offsets):
             if before.count("{") > before.count("}"):
-                raise SpliceNotStreamable("nested")
+                raise SpliceNotStreamable("inside a <ParallelComponent>")
             if "<Lstm" in (info if spans else before):
-                raise SpliceNotStreamable("recurrent")
+                raise SpliceNotStreamable("after the first, or after its LSTM")
             spans.append((-min(offsets), max(offsets)))
     left, right = map(sum, zip((0, 0), *spans))
     return {"generation": 1, "left": left, "right": right, "splices": len(spans)}

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import kaldiio
 import numpy as np
 
-from ...contracts import REFERENCE, Form, KaldiCannotCut, Noted, Params, Reference, Signature, Tensor
+from ...contracts import REFERENCE, Failure, Form, Noted, Params, Reference, Signature, Tensor
 from ...runtime import streams
 from ...runtime.streams import Array
 from .. import references
@@ -64,7 +64,7 @@ def _select_output(form: Form, tensor: Tensor, params: Params) -> tuple[str, str
         kaldi("nnet3-copy", "--nnet-config=tmp/config", _MODEL, "tmp/cut.nnet")
         return "tmp/cut.nnet", softmax[1] if cut_softmax and softmax else None
     if "output" in params:
-        raise KaldiCannotCut()
+        raise Failure("Kaldi cannot cut an nnet1 or nnet2 network by name.")
     info = kaldi("nnet-info" if form["generation"] == 1 else "raw-nnet-info", _MODEL)
     components = re.findall(r"^component \d+ : <?(\w+)", info, re.MULTILINE)
     if not cut_softmax or not components[-1].startswith(("Softmax", "HiddenSoftmax")):

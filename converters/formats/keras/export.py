@@ -8,8 +8,9 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from ...contracts import EXPORT, Exported, KeepsState, NotExported, SourceModel
+from ...contracts import EXPORT, Exported, SourceModel
 from .. import asked
+from ..failures import KeepsState, NotExported
 from ..tensorflow import file_operations
 from .files import Network
 

@@ -12,9 +12,11 @@ from typing import Any
 
 import h5py
 
-from ...contracts import Failure, NeedsCode, NeverBuilt, NoSuchName, NotForHdf5, NotLoaded, OnlyWeights, SourceModel
+from ...contracts import Failure, SourceModel, gist
 from .. import asked
+from ..failures import NoSuchName, NotLoaded
 from ..tensorflow import file_operations
+from .failures import NeedsCode
 
 _OF_KERAS = ("Functional", "Model", "Sequential", "TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer")
 
@@ -27,7 +29,7 @@ def _header(path: str) -> tuple[str, Any]:
         return metadata["keras_version"], config
     with h5py.File(path, "r") as file:
         if "model_config" not in file.attrs:
-            raise OnlyWeights(path)
+            raise Failure(f"{path} has weights and no model. Load them into the model, and write it with model.save.")
         version = file.attrs.get("keras_version", "2")
         return version.decode() if isinstance(version, bytes) else version, json.loads(file.attrs["model_config"])
 
@@ -58,12 +60,14 @@ def _is_of_keras(layer: dict[str, Any]) -> bool:
 def _check(keras: Any, config: Any) -> None:
     for own in _objects(config):  # Keras 2 has no safe mode for HDF5.
         if own["class_name"] == "Lambda":
-            raise NeedsCode("lambda", own["config"].get("name", "Lambda"))
+            raise NeedsCode(
+                f'The layer "{own["config"].get("name", "Lambda")}" is a Lambda, whose Python irforge does not run.'
+            )
         file_operations.check_keras_layer(own)
     for layer in _layers(config):
         kind = layer["class_name"]
         if kind not in _OF_KERAS and not hasattr(keras.layers, kind) and not _is_of_keras(layer):
-            raise NeedsCode("class", kind)
+            raise NeedsCode(f"The model uses {kind}, a class that Keras does not define.")
 
 
 def _whole(path: str) -> tuple[Any, Any]:
@@ -80,9 +84,12 @@ def _whole(path: str) -> tuple[Any, Any]:
         while isinstance(cause, TypeError) and cause.__context__:  # Each layer around it adds its whole config.
             cause = cause.__context__
         if found := re.search(r"(?:locate function|[Uu]nknown activation function:?|identifier:) '?(\w+)", str(cause)):
-            raise NeedsCode("function", found[1]) from error
+            raise NeedsCode(f"The model uses {found[1]}, a function that Keras does not define.") from error
         if path.endswith(".h5") and keras.__name__ == "keras":
-            raise NotForHdf5(str(cause), path) from error
+            raise Failure(
+                f"Keras 3 cannot load {path}: {gist(cause, 1)}\nIt cannot read back from HDF5 a model that has "
+                'operations between its layers, such as x + 3. Write it with model.save("model.keras").'
+            ) from error
         raise NotLoaded(str(cause), "Keras", path) from error
 
 
@@ -106,7 +113,10 @@ class Network:
             keras, model = _whole(path)
             graph = getattr(model, "_functional", None) or model
             if not model.built:
-                raise NeverBuilt(path)
+                raise Failure(
+                    f"{path} was saved before it had an input, so it has no weights. Start the model with "
+                    "keras.Input, or call it once, and save it again."
+                )
             self.calls = list(_calls(graph))
         except Failure:
             raise

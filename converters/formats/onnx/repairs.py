@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ...contracts import Misread
+from ...contracts import Failure
 from ...graphs.api import Model, ops
 
 # Loading a model takes longer than a search of its bytes. \x18\x01 is an attribute's value of 1.
@@ -170,7 +170,9 @@ def lost(path: str, converted: Model) -> list[str]:
         if what := _misread(node) or _lost_from(node, model.graph):
             found.append(f"the {what} of the {name}")
         if converted.has_rt_info("MO_version") and node.op_type == "DFT" and _attributes(node).get("onesided"):
-            raise Misread(f"the last axis of the {name}", True)
+            raise Failure(
+                f'Model Optimizer ignores the last axis of the {name}. Use converter = "ovc".', kind="unreadable"
+            )
         if converted.has_rt_info("MO_version") and what and (_misread(node) or node.op_type == "DFT"):
-            raise Misread(found[-1], True)
+            raise Failure(f'Model Optimizer ignores {found[-1]}. Use converter = "ovc".', kind="unreadable")
     return found

@@ -7,8 +7,9 @@ from typing import Any
 
 import paddle
 
-from ...contracts import Layer, NoSuchName, NotLoaded, Role, SourceModel
+from ...contracts import Layer, Role, SourceModel
 from .. import asked
+from ..failures import NoSuchName, NotLoaded
 
 _NO_LAYERS = ("feed", "fetch", "data", "parameter")
 _ROLES: dict[str, Role] = {"shape": "shape", "shape64": "shape", "combine": "bundle", "split_with_num": "bundle"}

@@ -7,7 +7,9 @@ import openvino.opset13 as ops
 import torch
 from openvino.frontend.pytorch.utils import pt_to_ov_type_map
 
-from ...contracts import EXPORT, Exported, ShapeUnstated, SourceModel
+from ...contracts import EXPORT, Exported, SourceModel
+from ...graphs.failures import ShapeUnstated
+from ...runtime.protocol import failure_of
 from .. import asked, failures
 from . import loading
 
@@ -38,7 +40,7 @@ def run(options: SourceModel) -> Exported:
         with torch.no_grad():
             model = ov.convert_model(graph.convertible(), input=inputs)
     except Exception as error:
-        raise failures.converter(error) from error
+        raise failures.of_converter(failure_of(error), error) from error
     _zero_masked_rows(model)
     for port in (port for node in model.get_ordered_ops() for port in node.outputs()):
         port.get_tensor().set_names(port.get_names() - {*graph.inputs, *graph.outputs})

@@ -15,8 +15,9 @@ import torch
 import torchvision  # noqa: F401  It defines operations, such as nms.
 
 from ...base import protobuf
-from ...contracts import ExportedForShape, NotLoaded, SourceModel
+from ...contracts import Failure, SourceModel
 from .. import asked
+from ..failures import NotLoaded
 from .graph import Graph
 from .programs import Program
 from .scripts import Script
@@ -72,5 +73,10 @@ def shapes(graph: Graph, options: SourceModel) -> dict[str, list[int] | None]:
         if (fixed := graph.inputs[name].shape) is None or shape is None:
             continue
         if len(shape) != len(fixed) or any(own not in (-1, size) for own, size in zip(fixed, shape)):
-            raise ExportedForShape(name, fixed, shape)
+            raise Failure(
+                f"{name} was exported as {str(fixed).replace('-1', '?')}, and cannot be "
+                f"{str(shape).replace('-1', '?')}. Remove that option, or export the model again with that shape or "
+                "with dynamic_shapes.",
+                "mo_params",
+            )
     return found

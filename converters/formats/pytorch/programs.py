@@ -8,7 +8,9 @@ import torch
 from openvino.frontend.pytorch.fx_decoder import TorchFXPythonDecoder
 from torch.utils import _pytree as pytree
 
-from ...contracts import ExportedInTraining, KeepsState, Layer, NoSuchName
+from ...contracts import Layer
+from ..failures import KeepsState, NoSuchName
+from .failures import ExportedInTraining
 from .graph import Input, named
 
 _LISTS = (list, tuple)

@@ -8,8 +8,8 @@ import torch
 from ...contracts import REFERENCE, TRACE, Noted, Reference, Told, Traced, Tracing
 from ...runtime.streams import Feed
 from .. import frozen, references
-from ..hub.contracts import OtherNormalisation
 from . import loading
+from .failures import OtherNormalisation
 
 
 class Network:

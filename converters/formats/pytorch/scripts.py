@@ -7,7 +7,9 @@ from typing import Any
 
 import torch
 
-from ...contracts import ExportedInTraining, KeepsState, Layer, NestedInput, NoSuchName, TouchesFiles
+from ...contracts import Layer, TouchesFiles
+from ..failures import KeepsState, NeedsTorchExport, NoSuchName
+from .failures import ExportedInTraining
 from .graph import Input, named
 
 _PACKING = ("prim::TupleConstruct", "prim::ListConstruct")
@@ -97,7 +99,10 @@ class Script:
                 continue
             name = re.sub(r"\.\d+$", "", argument.name)
             if value.type().kind() in ("TupleType", "ListType", "DictType"):
-                raise NestedInput(name, str(value.type()))
+                raise NeedsTorchExport(
+                    f"The model takes {name} as {value.type()}, and a blob takes only tensors. torch.export makes "
+                    "an input of each: export the model with it,"
+                )
             self.inputs = {name: _input(traced[index], torch.float16 if halves else torch.float32)} | self.inputs
             self._values[name] = value
         self._end_at(named(_unpacked(next(graph.outputs())), _is_tensor))

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...base import protobuf
-from ...contracts import DamagedModel, SourceModel, TrainingGraph
+from ...base.failures import DamagedModel
+from ...contracts import Failure, SourceModel
 
 _INPUTS = ("Placeholder", "IteratorGetNext", "QueueDequeueManyV2", "QueueDequeueV2")
 _TRAINING = ("Apply", "ResourceApply", "Save", "Restore", "Assign", "NoOp", "Assert", "Iterator")
@@ -57,4 +58,9 @@ def require_cuts(options: SourceModel) -> None:
     outputs = [
         node.name for node in sorted(ends, key=lambda n: n.name.split("/")[-1].lower().startswith(n.op[:3].lower()))
     ]
-    raise TrainingGraph(path, inputs[:6], outputs[:6])
+    raise Failure(
+        f"{path} is a training graph, so say which part to convert. Likely inputs: {', '.join(inputs[:6])}. Likely "
+        f"outputs: {', '.join(outputs[:6])}.",
+        kind="needs shapes",
+        ends=(inputs[:6], outputs[:6]),
+    )

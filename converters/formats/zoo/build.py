@@ -13,8 +13,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ...contracts import Nothing
-from .contracts import ZOO_BUILD, ZooBuilding, ZooCodeFailed, ZooCodeNeeds
+from ...contracts import Failure, Nothing
+from .contracts import ZOO_BUILD, ZooBuilding
+from .failures import BY_HAND
 
 _NAMES = {".onnx": "model.onnx", ".pb": "model.pb"}
 
@@ -100,9 +101,13 @@ def run(request: ZooBuilding) -> Nothing:
         made = Path(folders["conv_dir"], request["made"])
         made.rename(out / ("saved" if made.is_dir() else _NAMES[made.suffix]))
     except ModuleNotFoundError as error:
-        raise ZooCodeNeeds(str(error.name)) from error
+        raise Failure(
+            f"The zoo's code for this model needs the package {error.name}. {BY_HAND}", "omz_model"
+        ) from error
     except MemoryError:
         raise
     except (Exception, SystemExit) as error:
-        raise ZooCodeFailed(f"{type(error).__name__}: {error}") from error
+        raise Failure(
+            f"The zoo's code for this model failed: {type(error).__name__}: {str(error)[:500]}\n{BY_HAND}", "omz_model"
+        ) from error
     return {}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TypedDict
 
-from ...contracts import Contract, Nothing, OldFailure
+from ...contracts import Contract, Nothing
 
 
 class ZooBuilding(TypedDict):
@@ -19,11 +19,3 @@ class ZooBuilding(TypedDict):
 
 ZOO_BUILD = Contract("formats.zoo.build", ZooBuilding, Nothing)
 """Writes model.onnx, model.pb or saved/."""
-
-
-class ZooCodeNeeds(OldFailure):
-    package: str
-
-
-class ZooCodeFailed(OldFailure):
-    text: str

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from ...contracts import Contract, Noted, OldFailure, OldNote, Signature, Told
+from ...contracts import Contract, Noted, Signature
 from ..data.contracts import Sampled, Split
 
 
@@ -47,14 +47,10 @@ class Preparing(Staged):
 
 
 class Prepared(Sampled, Asking):
-    unfit: dict[str, dict[str, Told]]
-    """For each input, the narrow integer types that cannot hold its data, each with its `CannotHold`."""
+    unfit: dict[str, list[str]]
+    """For each input, the narrow integer types that cannot hold its data."""
     rounding: dict[str, list[str]]
     """And those that would lose fractions."""
-
-
-class Inseparable(OldFailure):
-    """The samples are scored against one another, so none can be kept for calibration."""
 
 
 class Figure(TypedDict):
@@ -79,60 +75,3 @@ CHECKER_PREPARE = Contract("validate.accuracy_checker.prepare", Preparing, Prepa
 """Writes inputs.stream and first.stream; records.stream, with what scoring needs to know of each sample; and
 made.stream, with any files that the annotation's converter wrote."""
 CHECKER_SCORE = Contract("validate.accuracy_checker.score", Staged, Figures, "reads data")
-
-
-class CheckerWarned(OldNote):
-    text: str
-
-
-class UnknownComponent(OldFailure):
-    role: str
-    name: str
-    known: list[str]
-
-
-class ComponentNeeds(OldFailure):
-    component: str
-    package: str
-
-
-class CheckerRefused(OldFailure):
-    """`text` is Accuracy Checker's own."""
-
-    doing: str
-    text: str
-    sample: str | None
-
-
-class DataMissing(OldFailure):
-    path: str
-
-
-class DataIsNoText(OldFailure):
-    path: str
-
-
-class ReadOutside(OldFailure):
-    path: str
-
-
-class PickleRefused(OldFailure):
-    name: str
-
-
-class NotRecorded(OldFailure):
-    type: str
-
-
-class CheckerMisfit(OldFailure):
-    tensor: str
-    given: list[int]
-    shape: list[int]
-    stated: bool
-    """The configuration states that shape. Otherwise its preprocessing gives it."""
-
-
-class CheckerNamesNoTensor(OldFailure):
-    side: str
-    name: str
-    known: list[str]

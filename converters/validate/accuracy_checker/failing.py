@@ -8,9 +8,9 @@ import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from ...contracts import Failure, Told
+from ...contracts import Failure, Told, suggest
 from . import library
-from .contracts import CheckerRefused, CheckerWarned, ComponentNeeds, DataIsNoText, DataMissing, UnknownComponent
+from .failures import CheckerRefused, CheckerWarned, ComponentNeeds, DataIsNoText
 from .files import ROOT, Watch
 
 _MOST_WARNINGS = 5
@@ -27,7 +27,10 @@ library.utils.UnsupportedPackage.raise_error = _needs
 def _unknown(error: Any) -> Failure:
     kinds = library.dependency.ClassProvider.__subclasses__()
     known = [name for kind in kinds if kind.__provider_type__ == error.root_provider for name in kind.providers]
-    return UnknownComponent(error.root_provider, str(error.provider), sorted(known))
+    return Failure(
+        f'Accuracy Checker has no {error.root_provider.replace("_", " ")} "{error.provider}". '
+        f"{suggest(str(error.provider), sorted(known))}"
+    )
 
 
 class Doing:
@@ -54,7 +57,11 @@ class Doing:
             about_files = isinstance(error, (FileNotFoundError, library.config.ConfigError))
             missing = self._watch.missing if self._watch and about_files and _ABSENT.search(str(error)) else None
             if missing and missing.rpartition("/")[2] in str(error):
-                raise DataMissing(missing) from error
+                raise Failure(
+                    f"in/data/{missing} does not exist. Put the data set there, or set source to the folder that "
+                    "holds it.",
+                    "validate.accuracy_checker.source",
+                ) from error
             reading = self._watch and self._watch.reading
             if reading and isinstance(error, UnicodeDecodeError):
                 raise DataIsNoText(reading) from error

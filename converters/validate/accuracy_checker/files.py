@@ -17,7 +17,9 @@ from typing import Any
 import cv2
 
 from ...base.encoding import decoded
-from .contracts import Ask, DataIsNoText, PickleRefused, ReadOutside, Staged
+from ...contracts import Failure
+from .contracts import Ask, Staged
+from .failures import DataIsNoText, ReadOutside
 from .library import PACKAGE
 
 ROOT = "in/data"
@@ -67,7 +69,10 @@ def _check_pickled(module: str, name: str) -> None:
     found = getattr(sys.modules.get(f"{PACKAGE}.{module.partition('accuracy_checker.')[2]}"), name, None)
     own = own and isinstance(found, type) and found.__module__.startswith(PACKAGE)
     if not own and name not in _PLAIN.get(module, "").split():
-        raise PickleRefused(f"{module}.{name}")
+        raise Failure(
+            f"a pickle among its files would call {module}.{name}, and only plain data is loaded. Give the data set "
+            "an annotation_conversion from its original files."
+        )
 
 
 class Watch:

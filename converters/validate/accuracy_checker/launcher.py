@@ -11,10 +11,10 @@ import openvino as ov
 import openvino.opset13 as ops
 import yaml
 
-from ...contracts import Signature, Tensor
+from ...contracts import Failure, Signature, Tensor, suggest
 from ...runtime.streams import DTYPES, Array
 from . import library
-from .contracts import CheckerMisfit, CheckerNamesNoTensor, Configured
+from .contracts import Configured
 from .files import ROOT
 
 library.openvino_launcher.format_map.update(f64=np.float64, u32=np.uint32, u64=np.uint64)
@@ -42,7 +42,10 @@ def _parameter(tensor: Tensor, stated: dict[str, Any]) -> Any:
     shape = list(tensor["shape"])
     if given := stated.get("shape") if stated.get("type") != "CONST_INPUT" else None:
         if len(given) != len(shape) or any(own not in (-1, size) and size != -1 for own, size in zip(shape, given)):
-            raise CheckerMisfit(tensor["name"], given, shape, True)
+            raise Failure(
+                f'the launcher gives "{tensor["name"]}" the shape {given}, but it has {shape}. Set '
+                "mo_params.input_shape."
+            )
         shape = [size if own == -1 else own for own, size in zip(shape, given)]
     if len(shape) > 1 and shape[0] == -1 and -1 not in shape[1:]:
         shape[0] = 1
@@ -85,7 +88,7 @@ class Launcher(library.openvino_launcher.OpenVINOLauncher):  # type: ignore[misc
     def _found(name: Any, names: dict[str, str], side: str) -> str:
         found = names.get(library.utils.postprocess_output_name(str(name), names, raise_error=False))
         if found is None:
-            raise CheckerNamesNoTensor(side, str(name), sorted(set(names.values())))
+            raise Failure(f'the model has no {side} "{name}". {suggest(str(name), sorted(set(names.values())))}')
         return found
 
     @property
@@ -121,6 +124,9 @@ class Launcher(library.openvino_launcher.OpenVINOLauncher):  # type: ignore[misc
         permuted = ours != theirs and sorted(ours) == sorted(theirs)
         rows = max(data.shape[0], shape[0]) if shape and data.ndim else 1
         if permuted or rows * math.prod(data.shape[1:]) != math.prod(shape):
-            raise CheckerMisfit(input_blob, list(data.shape), shape, False)
+            raise Failure(
+                f'the data for "{input_blob}" has the shape {list(data.shape)}, but the model takes {shape}. Check '
+                "the preprocessing's sizes, and the input's layout."
+            )
         aligned: Array = super()._align_data_shape(data, input_blob, data_layout) if shape else data.reshape(())
         return aligned

@@ -6,8 +6,9 @@ from typing import Any
 
 from ...contracts import Told
 from . import library
-from .contracts import CHECKER_LOAD, CheckerRefused, Configured, Loaded
+from .contracts import CHECKER_LOAD, Configured, Loaded
 from .failing import Doing, warnings_into
+from .failures import CheckerRefused
 from .launcher import Launcher, sections
 
 

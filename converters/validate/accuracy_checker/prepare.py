@@ -10,15 +10,16 @@ from typing import Any, BinaryIO, cast
 
 import numpy as np
 
-from ...contracts import NARROW, Signature, Tensor, Told
+from ...contracts import NARROW, Failure, Signature, Tensor, Told
 from ...runtime import streams
 from ...runtime.streams import Array, Feed
 from ..data import subsets
-from ..data.contracts import AllCalibrate, AlsoCalibrate, CannotHold, Fed, NoSamples, Split
+from ..data.contracts import Fed, Split
+from ..data.failures import AlsoCalibrate, CannotHold, NoSamples
 from ..data.narrowing import Narrowing
 from ..data.readers import Tally
 from . import library, records
-from .contracts import CHECKER_PREPARE, Inseparable, Prepared, Preparing
+from .contracts import CHECKER_PREPARE, Prepared, Preparing
 from .failing import Doing, warnings_into
 from .files import Asked, Watch
 from .launcher import Launcher, sections
@@ -46,16 +47,16 @@ class _Span:
     def ends(self) -> list[float]:
         return [self._lowest, self._highest]
 
-    def tried(self) -> tuple[dict[str, Told], list[str]]:
-        unfit, rounding = {}, []
+    def tried(self) -> tuple[list[str], list[str]]:
+        unfit, rounding = [], []
         for own in NARROW if self._lowest <= self._highest else ():
             narrowing = Narrowing(cast(Fed, {**self._tensor, "type": "FP32", "precision": None, "taken_as": own}))
             narrowing.stored(np.array([self._lowest, self._highest, *self._fraction]))
             rounding += [own] * narrowing.rounded
             try:
                 narrowing.check([])
-            except CannotHold as failure:
-                unfit[own] = failure.told()
+            except CannotHold:
+                unfit.append(own)
         return unfit, rounding
 
 
@@ -123,7 +124,11 @@ def _dataset(config: dict[str, Any], samples: int | None, split: Split | None) -
     annotation, meta = library.dataset.Dataset.load_annotation(config, log=False)
     total, listed = len(annotation), config.keys() & {"subset", "subset_file"}
     if (related := bool(annotation) and _are_related(annotation)) and split:
-        raise Inseparable
+        raise Failure(
+            "its samples are scored against one another, so none can be kept apart to calibrate INT8. Give "
+            "calibration other data.",
+            "precisions",
+        )
     if split and not listed:
         annotation = [annotation[place] for place in _part(total, split)]
     if samples and samples < len(annotation) and not listed:
@@ -176,7 +181,7 @@ def _prepare(request: Preparing, files: dict[str, BinaryIO], notes: list[Told]) 
         record = {"numbers": list(numbers), "annotations": annotations, "identifiers": identifiers, "meta": meta}
         chunks.add(feeds, doing.sample, record)
     if not (used := len(dataset) - calibrating.count):
-        raise AllCalibrate if calibrating.count else NoSamples
+        raise NoSamples(all_calibrate=bool(calibrating.count))
     chunks.flush()
     notes += [note.told() for note in calibrating.told(AlsoCalibrate)]
     tried = {name: span.tried() for name, span in chunks.spans.items()}

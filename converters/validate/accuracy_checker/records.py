@@ -14,7 +14,7 @@ import numpy as np
 
 from ...runtime import streams
 from ...runtime.streams import Array, Chunk
-from .contracts import NotRecorded
+from .failures import NotRecorded
 from .library import PACKAGE
 
 _SEQUENCES: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset}

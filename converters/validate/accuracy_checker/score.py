@@ -15,8 +15,9 @@ import numpy as np
 from ...contracts import Told
 from ...runtime import streams
 from . import library, records
-from .contracts import CHECKER_SCORE, Figure, Figures, ReadOutside, Staged
+from .contracts import CHECKER_SCORE, Figure, Figures, Staged
 from .failing import Doing, warnings_into
+from .failures import ReadOutside
 from .files import ROOT, Asked, Watch
 from .launcher import Launcher, sections
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict
 
-from ...contracts import Contract, Nothing, OldFailure, OldNote, Signed, Told
+from ...contracts import Contract, Nothing, Signed, Told
 
 PartKind = Literal["values", "probabilities", "logits", "quantised", "labels", "exact"]
 MASKED = -5000
@@ -198,26 +198,6 @@ class Uncovered(TypedDict):
 BEFORE_THRESHOLD = Contract("validate.compare.thresholds", Uncovering, Uncovered)
 SURVEY = Contract("validate.compare.survey", Surveying, Surveyed)
 BREAK_TIES = Contract("validate.compare.ties", TieBreaking, TiesBroken)
-
-
-class OtherShape(OldNote):
-    shape: list[int]
-    expected: list[int]
-    sample: str
-
-
-class NotFinite(OldNote):
-    """The values are text, as JSON has no NaN."""
-
-    value: str
-    expected: str | None
-    sample: str
-
-
-class DeclaredMisfit(OldFailure):
-    output: str
-    shape: list[int]
-    problem: Literal["axis", "parts", "rows"]
 
 
 class Head(TypedDict):

@@ -11,7 +11,8 @@ import numpy as np
 from ...contracts import Note
 from ...runtime.streams import Array, Chunk
 from . import parts
-from .contracts import MASKED, NotFinite, OtherShape, OutputErrors, PartErrors, Parts, Point
+from .contracts import MASKED, OutputErrors, PartErrors, Parts, Point
+from .failures import NotFinite, OtherShape
 
 LOWEST, BINS = -8, 24
 """The histogram has two bins for each power of ten."""

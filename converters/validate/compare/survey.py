@@ -13,8 +13,9 @@ from ...graphs.api import Output
 from ...runtime import streams
 from ...runtime.streams import Array, Feed
 from . import offsets, parts, selections, tables
-from .contracts import SURVEY, Declared, DeclaredMisfit, Part, Parts, Rows, Selection, Surveyed, Surveying
+from .contracts import SURVEY, Declared, Part, Parts, Rows, Selection, Surveyed, Surveying
 from .extent import Extent
+from .failures import DeclaredMisfit
 from .origins import Origins, Source, split
 
 _ALIKE = 4
@@ -104,9 +105,11 @@ def _by_offset(sources: list[Source], places: Array, added: Array, extent: Exten
 def _declared_parts(name: str, declared: Declared, shape: tuple[int, ...]) -> Parts:
     sizes, axis = declared["parts"] or [], -1 if declared["axis"] is None else declared["axis"]
     if not -len(shape) <= axis < len(shape):
-        raise DeclaredMisfit(name, list(shape), "axis")
+        raise DeclaredMisfit(name, list(shape), "has no such axis. Correct axis.")
     if sum(sizes) != shape[axis]:
-        raise DeclaredMisfit(name, list(shape), "parts")
+        raise DeclaredMisfit(
+            name, list(shape), "its parts do not add up to their axis, by default the last. Correct parts or axis."
+        )
     runs = [sizes if own == axis % len(shape) else [size] for own, size in enumerate(shape)]
     own = [_part(Source("values")) for _ in sizes]
     return {"parts": own, "runs": runs, "table": list(range(len(sizes))), "masked": False}
@@ -163,10 +166,15 @@ def _selections(found: list[Selection], options: Surveying, first: Feed, has_gra
                 next((i for i, size in enumerate(array.shape) if size != 1), 0) if own["axis"] is None else own["axis"]
             )
             if not -array.ndim <= axis < array.ndim:
-                raise DeclaredMisfit(name, list(array.shape), "axis")
+                raise DeclaredMisfit(name, list(array.shape), "has no such axis. Correct axis.")
             asked[name] = axis % array.ndim - array.ndim
             if tables.tables(_plain(asked, marked=False), first) is None:
-                raise DeclaredMisfit(name, list(array.shape), "rows")
+                raise DeclaredMisfit(
+                    name,
+                    list(array.shape),
+                    "its rows do not pair with those of the other outputs that are rows. Give each the axis that "
+                    "counts them.",
+                )
     return found + [_plain(asked, marked=False)] * bool(asked)
 
 

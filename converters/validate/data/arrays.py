@@ -14,7 +14,7 @@ from numpy.lib import format as npy
 
 from ...contracts import Failure
 from ...runtime.streams import Array
-from .contracts import DataFormat, NotNumbers, UnreadableFile
+from .failures import BadSample, UnreadableFile
 
 _LONGEST_HEADER = 1 << 16
 _BLOCK = 1 << 26
@@ -22,17 +22,18 @@ _MOST_EMPTY = 1 << 20
 """Rows that take no bytes, so that the file's end would never stop their reader."""
 
 
-def unreadable(path: str, kind: DataFormat, error: str | None) -> UnreadableFile:
+def unreadable(path: str, kind: str, error: str | None) -> UnreadableFile:
     with open(path, "rb") as file:
         return UnreadableFile(path, kind, error, file.read(23) == b"version https://git-lfs")
 
 
 @contextlib.contextmanager
-def reading(path: str, kind: DataFormat) -> Iterator[None]:
+def reading(path: str, kind: str) -> Iterator[None]:
     try:
         yield
     except Failure as failure:
-        vars(failure).setdefault("path", path)
+        if isinstance(failure, BadSample):
+            failure.path = failure.path or path
         raise
     except KeyError as error:
         raise unreadable(path, kind, f"{error} is missing") from error
@@ -49,7 +50,7 @@ def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, Any]:
     if min(shape, default=0) < 0 or (0 in shape and max(shape) > _MOST_EMPTY) or max(shape, default=0) >= 1 << 62:
         raise ValueError(f"its shape is {list(shape)}")
     if dtype.kind not in "biuf":
-        raise NotNumbers(str(dtype))
+        raise BadSample(f"cannot be read as a NumPy file: it holds {dtype}, not numbers. Save it again.")
     return shape, fortran, dtype
 
 

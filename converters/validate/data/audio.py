@@ -12,7 +12,7 @@ import numpy as np
 from ...contracts import Note
 from ...runtime.streams import Array
 from .arrays import reading, unreadable
-from .contracts import MixedRates, Resampled
+from .failures import BadSample, Resampled
 
 SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff")
 _BLOCK = 1 << 16
@@ -67,7 +67,11 @@ class Sounds:
                 raise unreadable(path, "audio", "it holds no sound")
             self._first = self._first or (path, own.samplerate)
             if not self._rate and own.samplerate != self._first[1]:
-                raise MixedRates(own.samplerate, *self._first)
+                raise BadSample(
+                    f"is at {own.samplerate} Hz, and {self._first[0]} at {self._first[1]} Hz. Give the model's as "
+                    "validate.sample_rate.",
+                    "validate.data",
+                )
             resampler = None
             if self._rate and own.samplerate != self._rate:
                 resampler = soxr.ResampleStream(own.samplerate, self._rate, 1)

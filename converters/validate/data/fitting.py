@@ -9,7 +9,8 @@ import numpy as np
 
 from ...runtime.streams import Array
 from . import images
-from .contracts import ArrayMisfit, Fed, PictureMisfit, PreprocessingStep
+from .contracts import Fed, PreprocessingStep
+from .failures import BadSample
 from .images import Picture
 
 _CHANNELS = (1, 3, 4)
@@ -89,7 +90,12 @@ def from_pixels(pixels: Array, tensor: Fed, steps: list[PreprocessingStep], resh
     array = pixels.transpose(["HWC".index(axis) for axis in layout if axis in "HWC"])
     array = np.expand_dims(array, [index for index, axis in enumerate(layout) if axis not in "HWC"])
     if not _matches(array.shape, wanted_shape(tensor)) and not (reshape and _size(tensor, "C") == pixels.shape[2]):
-        raise PictureMisfit(list(pixels.shape), tensor["name"], layout, wanted_shape(tensor))
+        raise BadSample(
+            f"is {pixels.shape[1]}x{pixels.shape[0]} with {pixels.shape[2]} channels, but {tensor['name']} takes "
+            f'{layout} {wanted_shape(tensor)}. Add a step such as {{ type = "resize" }} to validate.preprocessing, or '
+            "set allow_reshape_input.",
+            "validate.data",
+        )
     return array, picture
 
 
@@ -106,5 +112,8 @@ def fit(array: Array, tensor: Fed, steps: list[PreprocessingStep], reshape: bool
     if shape is None and reshape and array.ndim in (rank, rank - 1):
         shape = (1,) * (rank - array.ndim) + array.shape
     if shape is None:
-        raise ArrayMisfit(list(array.shape), tensor["name"], wanted_shape(tensor))
+        raise BadSample(
+            f"has samples of shape {list(array.shape)}, but {tensor['name']} is {wanted_shape(tensor)}. The first "
+            "axis of a file counts samples, and each must have that shape, with or without its batch."
+        )
     return array.reshape(shape), None

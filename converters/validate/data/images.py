@@ -8,7 +8,8 @@ import numpy as np
 
 from ...runtime.streams import Array
 from .arrays import reading, unreadable
-from .contracts import CropTooLarge, NormalizationMisfit, PreprocessingStep
+from .contracts import PreprocessingStep
+from .failures import BadSample
 
 _MAY_BE_DEEP = (".png", ".ppm", ".pgm", ".pnm", ".tif", ".tiff")
 SUFFIXES = (*_MAY_BE_DEEP, ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".pbm", ".webp", ".gif", ".avif", ".jp2")
@@ -123,7 +124,10 @@ def _crop(picture: Picture, step: PreprocessingStep, size: tuple[int, int]) -> P
     if fraction := step.get("central_fraction"):
         size = (max(1, int(height * fraction)), max(1, int(width * fraction)))
     if size[0] > height or size[1] > width:
-        raise CropTooLarge(list(size), [height, width])
+        raise BadSample(
+            f"cannot be cropped to {size[1]}x{size[0]}, as it is {width}x{height}. Resize it first.",
+            "validate.preprocessing",
+        )
     top, left = (height - size[0]) // 2, (width - size[1]) // 2
     pixels = picture.pixels[top : top + size[0], left : left + size[1]]
     return picture._replace(pixels=pixels, shift=(picture.shift[0] - left, picture.shift[1] - top))
@@ -143,7 +147,10 @@ def rescale(values: Array, step: PreprocessingStep) -> Array:
         return np.asarray(values * np.float32(step.get("a", 1)) + np.float32(step.get("b", 0)), np.float32)
     mean, std = np.array(step.get("mean", 0), np.float32), np.array(step.get("std", 1), np.float32)
     if (count := max(mean.size, std.size)) > 1 and not {mean.size, std.size} <= {1, values.shape[-1]}:
-        raise NormalizationMisfit(values.shape[-1], count)
+        raise BadSample(
+            f"has {values.shape[-1]} channels, but normalization has {count} values. Correct them.",
+            "validate.preprocessing",
+        )
     return np.asarray((values - mean) / std, np.float32)
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
+from ...contracts import Failure
 from . import text
-from .contracts import BadLine
+from .failures import BlankLabel, SeveralColumns
 from .text import Lines
 
 MAX_CLASSES = 1_000_000
@@ -33,7 +34,9 @@ def _numbered(rows: list[tuple[int, re.Match[str]]], path: str) -> dict[int, str
     labels = {}
     for number, match in rows:
         if int(match["index"]) in labels or int(match["index"]) > MAX_CLASSES:
-            raise BadLine(path, number, "repeated index", match["index"])
+            raise Failure(
+                f"{path}:{number}: class {match['index']} is listed twice, or is too large. Correct it.", "labels"
+            )
         labels[int(match["index"])] = text.unquote(match["name"])
     return labels
 
@@ -53,12 +56,18 @@ def _index_first(lines: Lines, path: str) -> dict[int, str] | None:
         if _mostly_repeat(matches) or not (from_the_start or every):
             return None
         if not from_the_start:
-            raise BadLine(path, rows[0][0], "index or name", matches[0][0][:60])
+            raise Failure(
+                f'{path}:{rows[0][0]}: the number in "{matches[0][0][:60]}" may be an index, or a part of the name. '
+                'Start each line with its index and a comma, as in "0,name".',
+                "labels",
+            )
     if every:
         return _numbered(rows, path)
     if len(rows) > max(1, len(lines) / 2):
         number, line = next(row for row in lines[len(above) * headed :] if not _INDEX_FIRST.fullmatch(row[1]))
-        raise BadLine(path, number, "no index", line[:60])
+        raise Failure(
+            f'{path}:{number}: "{line[:60]}" has no class index, but other lines do. Add or remove it.', "labels"
+        )
     return None
 
 
@@ -77,7 +86,11 @@ def _index_last(lines: Lines, path: str) -> dict[int, str] | None:
 
 def _check_quotes(lines: Lines, path: str) -> None:
     if unclosed := [row for row in lines if row[1].count('"') % 2]:
-        raise BadLine(path, unclosed[0][0], "open quote", unclosed[0][1][:60])
+        raise Failure(
+            f"{path}:{unclosed[0][0]}: the quote in {unclosed[0][1][:60]} is not closed on its line. Write each "
+            "name on one line.",
+            "labels",
+        )
 
 
 def _in_order(lines: Lines, path: str) -> list[str]:
@@ -87,19 +100,29 @@ def _in_order(lines: Lines, path: str) -> list[str]:
     double_spaced = len(kept) > 2 and all(places[number] == 2 * index for index, (number, _) in enumerate(kept))
     for index, (number, _) in enumerate(kept):
         if places[number] != index and not double_spaced:
-            raise BadLine(path, lines[index][0], "blank", "")
+            raise BlankLabel(path, lines[index][0])
     is_table = path.lower().endswith((".csv", ".tsv"))
     if is_table and kept and text.as_heading(kept[0][1]) in (*_HEADERS, "index", "id"):
         kept = kept[1:]
     elif len(kept) > 1:
         for number, line in kept[: 2 if is_table else 1]:  # A table may have a title.
             if text.as_heading(line) in _HEADERS:
-                raise BadLine(path, number, "header or name", line)
+                raise Failure(
+                    f'{path}:{number}: "{line}" may be a header or a class. Remove it, or start each line with its '
+                    'index, as in "0,name".',
+                    "labels",
+                )
     if is_table:
         _check_quotes(kept, path)
     for number, line in kept if is_table or len(kept) == 1 else ():
         if _columns(line) > 1 and not re.match(r"n[0-9]{8}\b", line):
-            raise BadLine(path, number, "one line" if len(kept) == 1 else "columns", line[:60])
+            if len(kept) > 1:
+                raise SeveralColumns(path, number, line[:60])
+            raise Failure(
+                f'{path}:{number}: "{line[:60]}" may be one name or several. Write one on each line, and quote a '
+                "name that has a comma.",
+                "labels",
+            )
     return [line if len(line) == 1 else text.unquote(line) for _, line in kept]
 
 
@@ -111,13 +134,13 @@ def parse(content: str, path: str) -> dict[int, str]:
     if labels := _index_first(lines, path) or (lines and _index_last(lines, path)):
         for number, line in lines[: len(lines) - len(labels)][-1:]:  # Each name would hold the further columns.
             if _columns(line) > 2:
-                raise BadLine(path, number, "columns", line[:60])
+                raise SeveralColumns(path, number, line[:60])
         return labels
     if whole := text.table(lines, _NAME):
         _check_quotes(lines, path)
         column = whole.column(_NAME) or 0
         every = [(number, row[column]) for number, row in whole.rows]
         if blank := [number for number, name in every if not name]:
-            raise BadLine(path, blank[0], "blank", "")
+            raise BlankLabel(path, blank[0])
         return {index: name for index, (_, name) in enumerate(every)}
     return dict(enumerate(_in_order(every, path)))

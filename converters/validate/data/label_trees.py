@@ -8,9 +8,10 @@ import json
 from typing import Any
 
 from ...base import prototxt
-from ...contracts import BrokenPrototxt
+from ...base.failures import BrokenPrototxt
+from ...contracts import Failure
 from . import text
-from .contracts import BadLabels
+from .failures import LabelsStructure, LabelsSyntax
 from .label_lines import MAX_CLASSES
 
 _HOLDERS = ("names", "id2label", "labels", "classes", "class_names", "categories", "label2id", "mappings")
@@ -20,7 +21,7 @@ def _once(pairs: list[tuple[Any, Any]], path: str) -> dict[Any, Any]:
     found: dict[Any, Any] = {}
     for key, value in pairs:
         if found.setdefault(key, value) != value:
-            raise BadLabels(path, "repeated index", str(key))
+            raise Failure(f'{path} has "{key}" twice. Keep one.', "labels")
     return found
 
 
@@ -28,7 +29,7 @@ def load_json(content: str, path: str) -> Any:
     try:
         return json.loads(content, object_pairs_hook=lambda pairs: _once(pairs, path))
     except (ValueError, RecursionError) as error:
-        problem = BadLabels(path, "syntax", str(error))
+        problem = LabelsSyntax(path, str(error))
     if path.lower().endswith(".json"):
         raise problem
     try:
@@ -52,14 +53,14 @@ def load_yaml(content: str, path: str) -> Any:
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         detail = f"{vars(error)['problem']}: line {mark.line + 1}" if mark else str(error).partition("\n")[0]
-        raise BadLabels(path, "syntax", detail) from None
+        raise LabelsSyntax(path, detail) from None
 
 
 def load_label_map(path: str) -> list[dict[str, Any]]:
     try:
         items = prototxt.values(prototxt.load(path), "item")
     except BrokenPrototxt:
-        raise BadLabels(path, "syntax", "a brace or a value is missing") from None
+        raise LabelsSyntax(path, "a brace or a value is missing") from None
     return [{key: prototxt.value(item, key) for key, _ in item} for item in items if isinstance(item, list)]
 
 
@@ -73,7 +74,7 @@ def _name(value: Any, path: str) -> str:
     if isinstance(value, (list, tuple)) and len(value) == 2 and all(isinstance(part, str) for part in value):
         value = " ".join(value) if value[0][:1] == "n" and value[0][1:].isdigit() else value[1]  # Keras's for ImageNet.
     if not isinstance(value, (str, int)):
-        raise BadLabels(path, "structure", "")
+        raise LabelsStructure(path)
     return text.composed(str(value)).strip()
 
 
@@ -85,14 +86,17 @@ def _pairs(tree: Any, path: str) -> list[tuple[Any, Any]]:
         key = next(keys, None)
         return [(item.get(key), item) for item in records] if key else list(enumerate(tree))
     if not isinstance(tree, dict):
-        raise BadLabels(path, "structure", "")
+        raise LabelsStructure(path)
     keys_, values = ([_index(part) for part in side] for side in (tree, tree.values()))
     turned = [(index, name) for name, index in tree.items()]
     if None in keys_ or None in values or keys_ == values:
         return turned if None in keys_ else list(tree.items())
     by_key, by_value = (set(side) == set(range(len(tree))) for side in (keys_, values))
     if by_key == by_value:
-        raise BadLabels(path, "either way", "")
+        raise Failure(
+            f"{path} has numbers on both sides, so either may be the index. Write a list of the names, in order.",
+            "labels",
+        )
     return list(tree.items()) if by_key else turned
 
 
@@ -102,10 +106,12 @@ def parse(tree: Any, path: str) -> dict[int, str]:
         tree = tree[held[0]]
     pairs = [(_index(index), name) for index, name in _pairs(tree, path)]
     if any(index is None or index > MAX_CLASSES for index, _ in pairs):
-        raise BadLabels(path, "structure", "")
+        raise LabelsStructure(path)
     labels = _once([(index, _name(name, path)) for index, name in pairs], path)
     if nameless := [index for index, name in labels.items() if not name and path.lower().endswith((".yaml", ".yml"))]:
-        raise BadLabels(path, "no name", str(nameless[0]))
+        raise Failure(f"{path} gives class {nameless[0]} no name. Write one.", "labels")
     if count is not None and _index(count) != len(labels):
-        raise BadLabels(path, "count", f"nc is {count}, and there are {len(labels)} names")
+        raise Failure(
+            f"{path} contradicts itself: nc is {count}, and there are {len(labels)} names. Correct either.", "labels"
+        )
     return labels

@@ -6,8 +6,9 @@ import glob
 import re
 from collections import defaultdict
 
+from ...contracts import Failure
 from . import label_lines, label_trees, text
-from .contracts import NoLabels, RepeatedClass, UnknownClass
+from .failures import UnknownClass
 
 Colour = tuple[int, int, int]
 
@@ -49,7 +50,10 @@ class Labels:
             raise UnknownClass(path, name, list(self.names.values()))
         first, *others = self._named(name)
         if others:
-            raise RepeatedClass(path, name)
+            raise Failure(
+                f'{path} has the class "{name}", which fits two of the labels. Give each class a name of its own.',
+                "labels",
+            )
         return first
 
     def translated(self, index: int, own: Labels, path: str) -> int:
@@ -57,7 +61,7 @@ class Labels:
         return index if not self or self.names.get(index) == own.names[index] else self.index(own.names[index], path)
 
 
-def _with_colours(content: str) -> Labels | None:
+def _with_colours(content: str, path: str) -> Labels | None:
     """CVAT's labelmap.txt, or a table with columns for red, green and blue."""
     lines = [(number, line) for number, line in text.lines(content) if not line.startswith("#")]
     rows = [match.groups() for _, line in lines if (match := _COLOURED.fullmatch(line))]
@@ -67,7 +71,7 @@ def _with_colours(content: str) -> Labels | None:
     shades = [[shade for cell in row[1:] if (shade := text.integer(cell)) is not None] for row in rows]
     if not rows or (not table and len(rows) < len(lines)) or any(len(own) < 3 for own in shades):
         return None
-    names = label_lines.parse(content, "") if table and table.column(("index", "id")) is not None else {}
+    names = label_lines.parse(content, path) if table and table.column(("index", "id")) is not None else {}
     indices = list(names) or range(len(rows))
     colours = {(red, green, blue): index for index, (red, green, blue) in zip(indices, shades)}
     return Labels({index: row[0].strip() for index, row in zip(indices, rows)}, colours)
@@ -85,13 +89,13 @@ def _parse(content: str, path: str) -> Labels:
         return Labels(label_trees.parse(label_trees.load_label_map(path), path))
     if path.lower().endswith(".json") or _TREE.match(content):
         return Labels(label_trees.parse(label_trees.load_json(content, path), path))
-    return _with_colours(content) or Labels(label_lines.parse(content, path))
+    return _with_colours(content, path) or Labels(label_lines.parse(content, path))
 
 
 def read(path: str) -> Labels:
     content = (text.read_json if path.lower().endswith(".json") else text.read_text)(path, "labels")
     if not (labels := _parse(content, path)):
-        raise NoLabels(path)
+        raise Failure(f"{path} has no labels. Write one on each line.", "labels")
     return labels
 
 

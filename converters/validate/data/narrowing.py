@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from ...runtime.streams import DTYPES, Array, cast
-from .contracts import CannotHold, Fed, PreprocessingStep
+from .contracts import Fed, PreprocessingStep
+from .failures import CannotHold
 
 LEVELS = 32
 """Fractions are rounded without complaint in data that spans this many whole numbers, as pixels do."""
@@ -56,4 +57,4 @@ class Narrowing:
             clipped = low < limits.min - 0.5 or high > limits.max + 0.5
             if clipped or (self._fractions and high - low < LEVELS):
                 normalises = bool(built_in and (built_in["mean"] or built_in["scale"]))
-                raise CannotHold(self._tensor["name"], own, origin, low, high, clipped, normalises, steps)
+                raise CannotHold(self._tensor["name"], own, origin, (low, high), clipped, normalises, steps)

@@ -11,22 +11,11 @@ from typing import Callable, NamedTuple
 
 import numpy as np
 
-from ...contracts import Note
+from ...contracts import Failure, Note
 from ...runtime.streams import Array, Feed
 from . import arrays, audio, fitting, images
-from .contracts import (
-    BadSample,
-    ChangingIvectors,
-    DeepPictures,
-    DynamicWindow,
-    Fed,
-    NothingForInput,
-    NoWaveform,
-    Sampling,
-    UnequalInputs,
-    UnknownDepth,
-    UnreadableFile,
-)
+from .contracts import Fed, Sampling
+from .failures import BadSample, DeepPictures
 from .images import Picture
 
 
@@ -108,8 +97,8 @@ class Reader:
             read = self._sound if suffix in audio.SUFFIXES else read
             try:
                 yield from read(name, path)
-            except (BadSample, UnreadableFile) as error:
-                vars(error).update(path=path, key=f"validate.{os.path.basename(self._folder)}")
+            except BadSample as failure:
+                failure.locate(path, f"validate.{os.path.basename(self._folder)}")
                 raise
 
     def _item(self, name: str, group: str, array: Array) -> Item:
@@ -124,7 +113,10 @@ class Reader:
         pixels = images.read(path)
         if pixels.dtype == np.uint16:
             if self._in_bytes is None:
-                raise UnknownDepth(self._tensor["name"])
+                raise BadSample(
+                    f"has 16 bits, and nothing shows whether {self._tensor['name']} takes 8 or 16. Say which, as in "
+                    f'inputs = [{{ name = "{self._tensor["name"]}", range = [0, 255] }}], or with [0, 65535].'
+                )
             self._deep.add(name)
             pixels = (pixels >> 8).astype(np.uint8) if self._in_bytes else pixels
         if fitting.is_image(self._tensor):
@@ -155,7 +147,7 @@ class Reader:
         for key, matrix in arrays.utterances(path):
             per_group = self._tensor["name"] == "ivector"
             if per_group and (matrix != matrix[0]).any():
-                raise ChangingIvectors(key)
+                raise BadSample(f"has i-vectors that change within {key}. Give one for each utterance.")
             for index, frame in enumerate(matrix[:1] if per_group else matrix):
                 yield self._item(f"{key} frame {index}", key, frame)._replace(per_group=per_group)
 
@@ -164,9 +156,14 @@ class Reader:
         sizes = shape[1:] or shape
         length = math.prod(sizes)
         if sum(size != 1 for size in sizes) > 1 or 0 < length < shape[0]:
-            raise NoWaveform(self._tensor["name"], shape)
+            raise BadSample(
+                f"is sound, but {self._tensor['name']} is {shape}, which is no waveform: it takes features, such as "
+                "a spectrogram or MFCCs. Compute them as in training, and give them as a .npy."
+            )
         if -1 in sizes:
-            raise DynamicWindow(self._tensor["name"])
+            raise BadSample(
+                f"is cut into windows of the size of {self._tensor['name']}, which is dynamic. Give its shape."
+            )
         for index, window in enumerate(self._sounds.windows(path, length, self._hop or length)):
             scaled = window if self._tensor["type"].startswith("FP") else np.rint(window * 32768).clip(-32768, 32767)
             yield self._item(f"{name} window {index}", name, scaled.reshape(sizes))
@@ -181,7 +178,11 @@ def for_inputs(tensors: list[Fed], options: Sampling) -> dict[str, Reader]:
         readers[left[0]["name"]] = rest if not left[0].get("value") else readers[left[0]["name"]]
     for name, reader in readers.items():
         if not reader.files:
-            raise NothingForInput(name)
+            raise Failure(
+                f"The data has nothing for the input {name}. Name an array of a .npz after it, or give it a `value` "
+                "in inputs: a regular expression for its files, or a constant with type CONST_INPUT.",
+                "validate.data",
+            )
     return dict(sorted(readers.items(), key=lambda item: item[0] == "ivector"))
 
 
@@ -195,7 +196,10 @@ def read(readers: dict[str, Reader]) -> Iterator[Sample]:
             if not (item and last and last.per_group and last.group == item.group):
                 held[name] = last = next(streams[name], None)
             if (last is None) != (item is None) or (last and item and last.per_group and last.group != item.group):
-                raise UnequalInputs(lead, name)
+                raise Failure(
+                    f"The data for {lead} and for {name} differ in number or order. Give both the same samples.",
+                    "validate.data",
+                )
         if item:
             parts = {lead: item, **{name: part for name, part in held.items() if part}}
             picture = next((part.picture for part in parts.values() if part.picture), None)

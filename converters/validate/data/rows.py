@@ -11,15 +11,13 @@ from ...contracts import Note
 from ...runtime.streams import Feed
 from . import arrays, fitting, readers, seeded, subsets
 from .annotations.annotation import Annotation
-from .contracts import (
+from .contracts import Fed, Sampling
+from .failures import (
     AbsentSamples,
-    AllCalibrate,
     AlsoCalibrate,
     ExpectedCount,
     ExpectedUnnamed,
-    Fed,
     NoSamples,
-    Sampling,
     SeededAt,
     Unannotated,
     UnreadKinds,
@@ -152,7 +150,7 @@ class Rows:
         if self.annotation:
             self.notes += self.annotation.finish(self._seen, asked)
         if not kept:
-            raise AllCalibrate if self._calibrating.count else NoSamples
+            raise NoSamples(all_calibrate=bool(self._calibrating.count))
         absent = sum(note.count for note in self.notes if isinstance(note, AbsentSamples))
         self.notes += self._unannotated.told(Unannotated) + self._calibrating.told(AlsoCalibrate)
         self.notes += [UnreadKinds(len(unread), unread[0])] if unread else []

@@ -9,10 +9,11 @@ from typing import BinaryIO
 
 import numpy as np
 
+from ...contracts import Failure
 from ...runtime import streams
 from ...runtime.streams import Array
 from . import fitting
-from .contracts import SAMPLES, BadConstant, Fed, NoPictureInput, Sampled, Sampling
+from .contracts import SAMPLES, Fed, Sampled, Sampling
 from .narrowing import Narrowing
 from .readers import Sample
 from .rows import Row, Rows, picture_size
@@ -25,7 +26,7 @@ def _image_info(tensor: Fed, sample: Sample, tensors: list[Fed]) -> Array:
     """Height, width, and then a scale of 1 in each remaining place."""
     length = tensor["shape"][-1] if tensor["shape"][-1] > 0 else 3
     if not (size := picture_size(sample, tensors, original=tensor["role"] == "ORIG_IMAGE_INFO")):
-        raise NoPictureInput("inputs")
+        raise Failure("An IMAGE_INFO input needs another input that is a picture.", "inputs")
     return np.array([*size, *[1] * length][:length], np.float32).reshape([1] * (len(tensor["shape"]) - 1) + [length])
 
 
@@ -39,7 +40,7 @@ def _constant(tensor: Fed) -> Array:
             return np.resize(value, shape)
         return value if -1 in fitting.wanted_shape(tensor) and value.ndim == len(shape) else value.reshape(shape)
     except ValueError:
-        raise BadConstant(tensor["name"], shape) from None
+        raise Failure(f"The value of {tensor['name']} is not {shape} numbers. Correct it.", "inputs") from None
 
 
 class Writer:

@@ -8,7 +8,8 @@ import unicodedata
 from typing import NamedTuple
 
 from ...base.encoding import decoded
-from .contracts import NotText, NotUtf8
+from ...base.failures import NOT_TEXT
+from ...contracts import Failure
 
 Lines = list[tuple[int, str]]
 """Each with its number."""
@@ -27,7 +28,7 @@ csv.field_size_limit(1 << 30)  # A file of the wrong kind may be one long line, 
 def read_text(path: str, key: str) -> str:
     with open(path, "rb") as file:
         if (text := decoded(file.read())) is None:
-            raise NotText(path, key)
+            raise Failure(f"{path} {NOT_TEXT}", key)
     return composed(text)
 
 
@@ -37,7 +38,7 @@ def read_json(path: str, key: str) -> str:
         with open(path, encoding="utf-8-sig") as file:
             return composed(file.read())
     except UnicodeDecodeError:
-        raise NotUtf8(path, key) from None
+        raise Failure(f"{path} is not UTF-8 text, as JSON must be. Save it as UTF-8.", key) from None
 
 
 def folded(name: str) -> str:

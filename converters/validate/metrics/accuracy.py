@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...runtime.streams import Array
-from ..scoring.contracts import ClassOutOfRange, WrongAnnotation
+from ..data.failures import WrongAnnotation
+from ..scoring.failures import ClassOutOfRange
 from ..scoring.metric import Mean, Predictions, need
 
 

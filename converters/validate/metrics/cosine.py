@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..scoring.contracts import TruthMisfit, WrongAnnotation
+from ...contracts import Failure
+from ..data.failures import WrongAnnotation
 from ..scoring.metric import Mean, Predictions, need
 
 
@@ -21,7 +22,9 @@ class Metric(Mean):
             if not isinstance(wanted, np.ndarray):
                 raise WrongAnnotation("cosine", "arrays")
             if got.size != wanted.size:
-                raise TruthMisfit("cosine", list(got.shape), list(wanted.shape))
+                raise Failure(
+                    f"cosine cannot compare {list(got.shape)} with {list(wanted.shape)}.", "validate.annotation"
+                )
             ours, theirs = (array.reshape(-1).astype(np.float64) for array in (got, wanted))
             if ours.any() or theirs.any():  # Two vectors of zeros have no angle.
                 lengths = np.linalg.norm(ours) * np.linalg.norm(theirs)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ...runtime.streams import Array
+from ..data.failures import WrongAnnotation
 from ..scoring import boxes, coco
-from ..scoring.contracts import WrongAnnotation
 from ..scoring.metric import Predictions, need
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ...contracts import Failure
 from ..scoring import coco, poses
-from ..scoring.contracts import PointCount
 from ..scoring.metric import Mean, Predictions
 
 
@@ -28,7 +28,11 @@ class Metric(Mean):
                 judge = coco.judge(wanted, [coco.item(0, [0] * 4, score=1, keypoints=got.ravel())], "keypoints")
                 sigmas = judge.params.kpt_oks_sigmas if self._sigmas is None else np.array(self._sigmas)
                 if sigmas.ndim and len(sigmas) != len(got):
-                    raise PointCount("sigmas", len(got), len(sigmas))
+                    raise Failure(
+                        f"The model gives {len(got)} keypoints, and oks has {len(sigmas)} sigmas. Give sigmas: one, "
+                        "or one for each.",
+                        "validate.annotation",
+                    )
                 judge.params.kpt_oks_sigmas = np.broadcast_to(sigmas, len(got))
                 coco.quietly(judge.evaluate)
                 self.take(judge.ious[0, 0].max(), 1)

@@ -10,10 +10,12 @@ from typing import Callable
 
 import numpy as np
 
+from ...contracts import Failure
 from ...runtime import loading
 from ...runtime.streams import Array, Feed
 from . import boxes, landmarks, segments, yolo
-from .contracts import Adapter, AdapterMisfit, SsdRows, WhichOutput
+from .contracts import Adapter
+from .failures import AdapterMisfit
 
 Adapt = Callable[[Feed, tuple[int, int], int], Feed]
 """Takes the outputs, the height and width of the network's input, and the sample's place in its batch."""
@@ -22,7 +24,7 @@ Adapt = Callable[[Feed, tuple[int, int], int], Feed]
 def chosen(names: list[str], name: str | None) -> str:
     if name in names or (name is None and len(names) == 1):
         return name or names[0]
-    raise WhichOutput(names)
+    raise Failure(f"The adapter needs to be told which output to read, from: {', '.join(names)}.", "adapter")
 
 
 def _output(outputs: Feed, name: str | None) -> Array:
@@ -32,7 +34,7 @@ def _output(outputs: Feed, name: str | None) -> Array:
 def _ssd(outputs: Feed, options: Adapter, image: int) -> Array:
     rows = _output(outputs, options["output"])
     if rows.shape[-1] != 7:
-        raise SsdRows(list(rows.shape))
+        raise Failure(f"The ssd adapter reads rows of 7 values, and this output is {list(rows.shape)}.", "adapter")
     rows = rows.reshape(-1, 7)
     rows = rows[np.cumsum(rows[:, 0] < 0) == 0]  # An image index of -1 ends the list.
     own = (rows[:, 0] == image) & (rows[:, 2] >= options["confidence_threshold"])

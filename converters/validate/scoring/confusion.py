@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...runtime.streams import Array
-from .contracts import MaskOutOfRange
+from .failures import MaskOutOfRange
 from .metric import Predictions, need
 
 WHITE = 255

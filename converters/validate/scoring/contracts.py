@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypedDict
 
-from ...contracts import Contract, Noted, OldFailure, Signed
+from ...contracts import Contract, Noted, Signed
 from ..compare.contracts import Comparing, Kinds, OutputErrors, Tally
-from ..data.contracts import Classes, TruthForm
+from ..data.contracts import Classes
 
 Against = Literal["annotation", "reference", "either"]
 
@@ -90,58 +90,6 @@ class Predicted(Noted):
 
 
 PREDICT = Contract("validate.scoring.predict", Predicting, Predicted, "never shared")
-
-
-class WhichOutput(OldFailure):
-    names: list[str]
-
-
-class AdapterMisfit(OldFailure):
-    adapter: str
-    shapes: dict[str, list[int]]
-
-
-class SsdRows(OldFailure):
-    shape: list[int]
-
-
-class WrongPredictions(OldFailure):
-    metric: str
-    needs: str
-    given: str
-
-
-class WrongAnnotation(OldFailure):
-    metric: str
-    needs: TruthForm
-
-
-class ClassOutOfRange(OldFailure):
-    index: int
-    classes: int
-    labels: int | None
-
-
-class ClassCount(OldFailure):
-    implied: int
-    classes: int
-
-
-class MaskOutOfRange(OldFailure):
-    index: int
-    classes: int
-
-
-class PointCount(OldFailure):
-    of: Literal["annotation", "sigmas", "normalize"]
-    given: int
-    needed: int
-
-
-class TruthMisfit(OldFailure):
-    metric: str
-    shape: list[int]
-    truth: list[int]
 
 
 class Scoring(WithMetrics, Comparing):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any, Protocol
 
-from .contracts import WrongPredictions
+from ...contracts import Failure
 
 Predictions = dict[str, Any]
 """`scores` [samples, classes]; or a list with an item for each sample: `detections`, `keypoints`, `masks`, `values`."""
@@ -24,7 +24,7 @@ class Measuring(Protocol):
 
 def need(predictions: Predictions, field: str, metric: str) -> Any:
     if field not in predictions:
-        raise WrongPredictions(metric, field, next(iter(predictions)))
+        raise Failure(f"The metric {metric} needs {field}, and the adapter gives {next(iter(predictions))}.", "adapter")
     return predictions[field]
 
 

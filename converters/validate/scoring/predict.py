@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..data import labels
-from ..data.contracts import LabelCount
+from ..data.failures import LabelCount
 from .contracts import PREDICT, Predicted, Predicting, Prediction
 from .scorer import Predictor, stored
 

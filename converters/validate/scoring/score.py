@@ -11,8 +11,8 @@ import numpy as np
 
 from ...runtime import streams
 from ...runtime.streams import Array, Chunk, Feed, Steps
-from ..compare.contracts import OtherShape
 from ..compare.elements import LOWEST, Errors
+from ..compare.failures import OtherShape
 from ..compare.rows import Matching
 from . import thumbnails
 from .contracts import SCORE, Measurement, Scoring

@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from ...contracts import Failure
 from ...runtime import streams
 from ...runtime.streams import Chunk, Feed, Steps
-from ..data.contracts import Classes, LabelCount
+from ..data.contracts import Classes
+from ..data.failures import LabelCount
 from . import adapters
-from .contracts import Adapting, ClassCount, ClassOutOfRange, MetricRequest, MetricValue, WithMetrics
+from .contracts import Adapting, MetricRequest, MetricValue, WithMetrics
+from .failures import ClassOutOfRange
 from .mask_figures import MaskFigures
 from .metric import Measuring, Predictions
 from .segments import NO_CLASS, Mask
@@ -79,7 +82,11 @@ def _make(metric: MetricRequest) -> Measuring:
 def _check_classes(annotated: Classes, count: int) -> None:
     """A single output is the class itself, or the probability of class 1."""
     if count > 1 and annotated["implied"] not in (None, count):
-        raise ClassCount(annotated["implied"] or 0, count)
+        raise Failure(
+            f"The annotation has {annotated['implied'] or 0} classes, and the model has {count}, so their order "
+            "cannot number them. List the model's classes in a labels file.",
+            "validate.annotation",
+        )
     if 1 < count <= annotated["highest"]:
         raise ClassOutOfRange(annotated["highest"], count, annotated["named"])
     if annotated["named"] and 1 < count != annotated["named"]:

@@ -5,34 +5,9 @@ from collections.abc import Mapping
 
 from irforge.base.contracts import OldFailure, uncoloured
 from irforge.base.errors import InternalError, TaskError
-from irforge.rules.wording import (
-    annotations,
-    blobs,
-    cameras,
-    checker,
-    comparing,
-    converting,
-    data,
-    devices,
-    exporting,
-    narrowing,
-    scoring,
-)
+from irforge.rules.wording import blobs, cameras, devices
 
-# The last takes what any tool said.
-_TOPICS = (
-    annotations.error,
-    blobs.error,
-    cameras.error,
-    checker.error,
-    comparing.error,
-    converting.error,
-    data.error,
-    devices.error,
-    exporting.error,
-    narrowing.error,
-    scoring.error,
-)
+_TOPICS = (blobs.error, cameras.error, devices.error)
 
 
 def _with_labels(message: str, labels: Mapping[str, str]) -> str:

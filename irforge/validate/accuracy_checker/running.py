@@ -1,6 +1,7 @@
 """The actions of a validation that Accuracy Checker does: loading, preparing and scoring."""
 
 import copy
+import math
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -12,7 +13,6 @@ from irforge.engine.action import Action, File, Files, Result
 from irforge.rules import inputs
 from irforge.rules.context import Context
 from irforge.rules.products import stream
-from irforge.rules.wording.checker import cannot_hold
 from irforge.spec.manifest.checker import AccuracyChecker
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import Input
@@ -24,7 +24,6 @@ from irforge.validate.contracts import (
     CHECKER_PREPARE,
     CHECKER_SCORE,
     Asking,
-    CannotHold,
     Configured,
     Figure,
     Prepared,
@@ -166,8 +165,14 @@ class Checker:
         own = {tensor["name"]: tensor["type"] for tensor in self.signature["inputs"]}
         for port in tensors["inputs"]:
             name, taken = port["name"], port["precision"]
-            if taken != own.get(name) and (told := result.data["unfit"].get(name, {}).get(taken)):
-                raise TaskError(f"{self.label}: {cannot_hold(CannotHold.heard(told))}", key=KEY)
+            if taken != own.get(name) and taken in result.data["unfit"].get(name, ()):
+                lowest, highest = result.data["ranges"].get(name, (-math.inf, math.inf))
+                raise TaskError(
+                    f"{self.label}: its preprocessing gives {name} values from {lowest:.4g} to {highest:.4g}, which "
+                    f"the artifact's {taken} cannot hold. Move the normalisation into mo_params.mean_values and "
+                    'scale_values, or give the target input_precision = "FP16".',
+                    key=KEY,
+                )
             rounded |= taken in result.data["rounding"].get(name, ())
         data: dict[str, Any] = {**result.data, "rounded": rounded}
         return Result(result.key, msgspec.structs.replace(result.entry, data=data))

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 from irforge.base.errors import TaskError
 from irforge.engine.action import File, Files
 from irforge.rules.context import Context
-from irforge.rules.wording.annotations import NEEDED
 from irforge.spec.manifest.model import Model
 from irforge.validate.contracts import Annotating, TruthForm
+from irforge.validate.data.failures import NEEDED
 from irforge.validate.data.media import PICTURES, READ, is_yaml
 
 _KEY = "validate.annotation"

@@ -3,14 +3,13 @@
 from typing import Any
 
 from irforge.base import readers
-from irforge.base.contracts import Failure, Signature
+from irforge.base.contracts import Failure, Signature, uncoloured
 from irforge.base.errors import TaskError
 from irforge.rules.context import Context
 from irforge.rules.files import checked
-from irforge.rules.wording import annotations
 from irforge.spec.manifest import adapters
 from irforge.spec.manifest.model import Model
-from irforge.validate.contracts import LabelCount
+from irforge.validate.data.failures import LabelCount
 
 Names = dict[int, str]
 
@@ -45,12 +44,6 @@ def class_count(adapter: dict[str, Any], signature: Signature) -> int | None:
     return sizes[0] if len(sizes) == 1 and sizes[0] > 1 else None
 
 
-def _refusal(failure: Failure) -> TaskError:
-    error = annotations.error(failure)  # type: ignore[arg-type]
-    assert error
-    return error
-
-
 def read(ctx: Context, model: Model) -> Names:
     """Return the names by the model's own indices, which is nothing for a model without labels."""
     if not model.table.labels:
@@ -59,8 +52,8 @@ def read(ctx: Context, model: Model) -> Names:
     try:
         names = readers.labels_in(found.path)
     except Failure as failure:
-        vars(failure)["path"] = found.file.label
-        raise _refusal(failure) from None
+        message = uncoloured(str(failure)).replace(str(found.path), found.file.label)
+        raise TaskError(message, key="labels") from None
     adapter = model.table.adapter
     offset = adapter.get("label_offset", 0) if isinstance(adapter, dict) else 0
     return {index - offset: name for index, name in sorted(names.items()) if index >= offset}
@@ -69,7 +62,7 @@ def read(ctx: Context, model: Model) -> Names:
 def check(names: Names, count: int | None, *, background: bool = True) -> None:
     """Fail unless each class has a name and each name a class. A `background`, which is class 0, needs no name."""
     if names and count and (max(names) >= count or not names.keys() >= set(range(background, count))):
-        raise _refusal(LabelCount(max(names) + 1 if max(names) >= count else len(names), count))
+        raise TaskError(str(LabelCount(max(names) + 1 if max(names) >= count else len(names), count)), key="labels")
 
 
 def for_outputs(ctx: Context, model: Model, signature: Signature) -> Names:

@@ -6,7 +6,7 @@ import glob
 import os
 from typing import Any
 
-from ....contracts import Cut, LayoutChange, NoSuchConfiguration
+from ....contracts import Cut, Failure, LayoutChange, did_you_mean
 from ..contracts import Conversion
 
 _FILE_LISTS = {"extensions", "transformations_config", "tensorflow_object_detection_api_pipeline_config", "k"}
@@ -25,7 +25,11 @@ def _own_file(name: str, framework: str) -> str:
     path = os.path.join(folder, os.path.basename(name))
     if not os.path.isfile(path):
         known = [os.path.basename(file) for file in glob.glob(os.path.join(glob.escape(folder), "*.json"))]
-        raise NoSuchConfiguration(name, known)
+        raise Failure(
+            f"{name} is neither beside the manifest nor among Model Optimizer's own "
+            f"configurations.{did_you_mean(name, known)}",
+            "mo_params.transformations_config",
+        )
     return path
 
 

@@ -11,9 +11,10 @@ from openvino.tools.mo.back import preprocessing as mo_preprocessing
 from openvino.tools.mo.moc_frontend import moc_emit_ir
 from openvino.tools.mo.utils.cli_parser import get_all_cli_parser
 
-from ....contracts import OptionsRefused
+from ....contracts import Failure
 from ....graphs import preprocessing, signature
 from ....graphs.api import Model
+from ....runtime.protocol import failure_of
 from ... import failures
 from ...tensorflow import training_graphs
 from .. import guards, padding
@@ -67,9 +68,10 @@ def convert(options: Conversion) -> tuple[Model, preprocessing.Details]:
     try:
         model, _ = convert_impl._convert(get_all_cli_parser(), None, {}, False)
     except SystemExit:
-        raise OptionsRefused() from None
+        raise Failure("Model Optimizer refused the options; the end of the log says why.", "mo_params") from None
     if model is None:
-        raise failures.converter(raised[0] if raised else RuntimeError("see the log"), "\n".join(errors.lines[:-1]))
+        cause = raised[0] if raised else RuntimeError("see the log")
+        raise failures.of_converter(failure_of(cause), cause, "\n".join(errors.lines[:-1]))
     return model, details[-1]
 
 

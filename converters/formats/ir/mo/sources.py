@@ -8,7 +8,8 @@ import re
 from pathlib import Path
 
 from ....base import prototxt
-from ....contracts import DamagedModel, Form, Params, SourceModel, TrainingPrototxt, UnreadableComponents
+from ....base.failures import DamagedModel
+from ....contracts import Failure, Form, Params, SourceModel
 from ...tflite import preparing
 
 # The old enum's names that are not simply the new name in capitals.
@@ -66,7 +67,9 @@ def _caffe(params: Params) -> None:
     net = prototxt.load_network("in/model.prototxt")
     net = [("layer", _upgraded(item)) if key == "layers" else (key, item) for key, item in net]
     if not prototxt.values(net, "input") and not any("input" in prototxt.kind(layer) for layer in prototxt.layers(net)):
-        raise TrainingPrototxt("in/model.prototxt")
+        raise Failure(
+            "in/model.prototxt declares no input; it looks like a training network. Give its deploy.prototxt."
+        )
     ends = [index for index, (key, item) in enumerate(net) if key == "layer" and _is_named(item, params)]
     net = [field for index, field in enumerate(net) if field[0] != "layer" or index <= max(ends, default=index)]
     if "batch" in params:  # MO changes a batch only if it is 1.
@@ -81,7 +84,11 @@ def _kaldi(form: Form) -> None:
             found = set(re.findall(_NNET1_UNREADABLE, content)) if form["generation"] == 1 else set()
             raw_nnet2 = form["generation"] == 2 and content[2:8] == b"<Nnet>"
         if found:
-            raise UnreadableComponents("in/model.nnet", sorted(name.decode() for name in found))
+            raise Failure(
+                "Model Optimizer cannot read the nnet1 component "
+                f"<{'>, <'.join(sorted(name.decode() for name in found))}> in in/model.nnet. Remove it with "
+                "nnet-copy (--remove-first-components), and apply it to the features in your application."
+            )
         if raw_nnet2:  # MO takes a network for nnet1 unless a transition model comes first.
             network = file.read()[2:]
             file.seek(0)

@@ -8,25 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ....contracts import Note
+from ....contracts import Failure, Note
 from ....runtime.streams import Array
 from .. import arrays, fitting, images, labels, text
-from ..contracts import (
-    AbsentSamples,
-    AnnotatedButAbsent,
-    Annotating,
-    AnnotationCount,
-    BadEntry,
-    Classes,
-    Fed,
-    LacksTruth,
-    MaskMisfit,
-    MostlyBare,
-    NoPictureInput,
-    OtherSize,
-    OtherSizes,
-    WithoutObjects,
-)
+from ..contracts import Annotating, Classes, Fed
+from ..failures import AbsentSamples, LacksTruth, NoPictureInput, NotOneClass, OtherSizes, WithoutObjects, and_more
 from ..readers import Sample, Tally
 from . import formats, masks, pairing, points, scenes
 from .source import Scene, Size
@@ -52,7 +38,12 @@ class Annotation:
         self._by_file = pairing.pairs(files, self._unused, within, source.path)
         bare = [file for file in files if file not in self._by_file] if self._by_file and source.unmentioned else []
         if len(bare) > max(2, _MOST_BARE * len(files)):
-            raise MostlyBare(source.path, len(bare), len(files), bare[0])
+            raise Failure(
+                f"{len(bare)} of {len(files)} pictures, such as {bare[0]}, have no file like {source.path}, and "
+                "would be scored as empty. Add the missing files, or an empty one for each picture that has no "
+                "objects.",
+                "validate.annotation",
+            )
         self._names, self._highest = len(self._unused), -1
         self._empty, self._other_sizes = Tally(), Tally()
         names = labels.given().names
@@ -78,7 +69,7 @@ class Annotation:
                 index = int(truth.item()) if truth.size == 1 else int(truth.argmax())
             one_hot = max(truth.shape, default=1) == truth.size and truth.max() > 0.5 and abs(truth.sum() - 1) < 0.01
             if self._wanted == "classes" and not (index == truth.item() >= 0 if truth.size == 1 else one_hot):
-                raise BadEntry(self._source.path, name, "not one class")
+                raise NotOneClass(self._source.path, name)
             truth = index
         self._highest = max(self._highest, truth)
         return truth
@@ -87,21 +78,38 @@ class Annotation:
         picture = sample.picture
         stretched = picture and picture.shift == (0, 0) and picture.pixels.shape[:2]
         if not (_alike(mask.shape, size) or (stretched and _alike(mask.shape, stretched))):
-            raise MaskMisfit(path, list(mask.shape), list(size))
+            raise Failure(
+                f"{path} has a mask of {mask.shape[1]}x{mask.shape[0]} for a picture of {size[1]}x{size[0]}. Give "
+                "each mask the proportions of its picture.",
+                "validate.annotation",
+            )
         return masks.resized(mask, size)
 
     def _of_scene(self, scene: Scene, sample: Sample, size: Size | None, path: str) -> Any:
         if not size and (scene.in_fractions or self._wanted == "masks"):
-            raise NoPictureInput("annotation")
+            raise NoPictureInput
         if not scenes.is_sound(scene):
-            raise BadEntry(path, sample.id, "not finite")
+            raise Failure(
+                f"{path} gives {sample.id} a number that is NaN, infinite or absurdly large. Correct it, or remove "
+                "that object.",
+                "validate.annotation",
+            )
         if size and scene.size and scene.size != size:
             if scene.size == size[::-1] or not scenes.is_inside(scene):
-                raise OtherSize(path, sample.id, list(scene.size), list(size))
+                raise Failure(
+                    f"{path} states {scene.size[1]}x{scene.size[0]} for {sample.id}, which is {size[1]}x{size[0]}. "
+                    "It was turned since, or its objects were not marked at that size. Correct the picture or the "
+                    "size.",
+                    "validate.annotation",
+                )
             self._other_sizes.add(sample.id)
         if size and self._wanted == "masks":
             if not self._has_background and any(thing.label == 0 for thing in scene.things):
-                raise BadEntry(path, sample.id, "class 0")
+                raise Failure(
+                    f"{path} outlines class 0 in {sample.id}, which is also the class of all that is not outlined. "
+                    'List the model\'s class for that first in labels, as "background".',
+                    "validate.annotation",
+                )
             drawn = scene.size or size  # Run lengths fit only the size that they were drawn at.
             return masks.resized(masks.from_scene(scenes.in_pixels(scene, drawn), drawn, self._first, path), size)
         scene = scenes.in_pixels(scene, size) if size else scene
@@ -112,7 +120,7 @@ class Annotation:
             return self._of_scene(points.from_array(array, path, name), sample, size, path)
         if self._wanted == "masks":
             if not size:
-                raise NoPictureInput("annotation")
+                raise NoPictureInput
             return self._mask(masks.from_array(array, path, name), sample, size, path)
         if self._wanted == "boxes":
             raise LacksTruth(path, "boxes")
@@ -161,9 +169,17 @@ class Annotation:
         source, absent = self._source, list(self._unused)
         stops = len(source.entries) < samples and len(source.entries) == asked
         if source.in_order and len(source.entries) != samples and not stops:
-            raise AnnotationCount(source.path, len(source.entries), samples)
+            raise Failure(
+                f"{source.path} has {len(source.entries)} entries, and the data has {samples} samples. Give one for "
+                "each.",
+                "validate.annotation",
+            )
         if absent and (len(absent) == self._names or isinstance(source.entries[absent[0]], int)):
-            raise AnnotatedButAbsent(source.path, absent[0], len(absent))
+            raise Failure(
+                f"{source.path} names {absent[0]}{and_more(len(absent))}, which the data does not have. Correct "
+                "either.",
+                "validate.annotation",
+            )
         notes = [*source.notes, *self._empty.told(WithoutObjects), *self._other_sizes.told(OtherSizes)]
         return [*notes, AbsentSamples(len(absent), absent[0])] if absent else notes
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from .. import text
-from ..contracts import BadLine
+from ..failures import NotABox
 from ..labels import Labels
 from .source import KEY, Scene, Source, Thing
 
@@ -27,9 +27,9 @@ def read(path: str, labels: Labels) -> Source | None:
         try:
             box = [text.number(corner) for corner in corners]
         except ValueError:
-            raise BadLine(path, number, "not a box", file) from None
+            raise NotABox(path, number, file) from None
         if any(row[len(table.head) :]) or not (box[0] <= box[2] and box[1] <= box[3]):
-            raise BadLine(path, number, "not a box", file)
+            raise NotABox(path, number, file)
         index = None if word in labels else text.integer(word)
         things.append(Thing(labels.index(word, f"{path}:{number}") if index is None else index, box))
         largest = max(largest, *box)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
+from ....contracts import Failure
 from .. import text
-from ..contracts import BadLine, NoClasses, NumberedInOrder
+from ..failures import BadLine, NumberedInOrder
 from ..labels import Labels
 from .source import KEY, Source
 
@@ -42,7 +43,7 @@ def _one_hot(lines: text.Lines, path: str, labels: Labels) -> Source | None:
     entries = {}
     for (number, row), own in zip(table.rows, marks):
         if len(marked := [column for column in columns if own[column] != 0]) != 1 or own[marked[0]] != 1:
-            raise BadLine(path, number, "not one class", row[file])
+            raise BadLine(path, number, f"{row[file]} has no class, or several. Mark exactly one.")
         entries[row[file]] = labels.index(table.head[marked[0]], path) if labels else columns.index(marked[0])
     if labels:
         return Source(path, entries)
@@ -59,7 +60,12 @@ def _file_and_class(lines: text.Lines, path: str) -> text.Lines:
         table = table._replace(head=["", *table.head[1:]])
     others = [column for column, name in enumerate(table.head) if name and column != file]
     if (column := others[0] if len(others) == 1 else table.column(_CLASS)) is None:
-        raise BadLine(path, table.rows[0][0] - 1, "no class column", ", ".join(filter(None, table.head))[:60])
+        raise BadLine(
+            path,
+            table.rows[0][0] - 1,
+            f"none of the columns {', '.join(filter(None, table.head))[:60]} is known to be the class. Name it "
+            '"label", or give each class a column of 0 and 1.',
+        )
     return [(number, f"{row[file]}\t{row[column]}") for number, row in table.rows]
 
 
@@ -71,13 +77,17 @@ def from_pairs(rows: list[tuple[int, str, str]], path: str, labels: Labels) -> S
     for number, name, word in rows:
         index = None if named else text.integer(word)
         if index is None and not labels:
-            raise BadLine(path, number, "unknown class", word[:60])
+            raise BadLine(
+                path,
+                number,
+                f'"{word[:60]}" is not a class index. Correct it, or list the names of the classes in a labels file.',
+            )
         if index is None:
             index = labels.index(word, f"{path}:{number}" if number else path)
         if entries.setdefault(name.replace("\\", "/").removeprefix("./"), index) != index:
-            raise BadLine(path, number, "two classes", name)
+            raise BadLine(path, number, f"{name} has two different classes. Keep one.")
     if not entries:
-        raise NoClasses(path)
+        raise Failure(f'{path} has no line of the form "<file> <class index>".', "validate.annotation")
     return Source(path, entries)
 
 
@@ -97,7 +107,7 @@ def parse(content: str, path: str, labels: Labels) -> Source:
             if not rows and not re.search(rf"\.\w{{3,4}}$|{_SUFFIX}", (names or [word])[0]):
                 continue  # A header or a title. A first row with a mistake in it leaves a sample without a class.
         if not names and word not in labels and (re.search(_SUFFIX, word) or (rows and not alone)):
-            raise BadLine(path, number, "not one class", word[:60])
+            raise BadLine(path, number, f"{word[:60]} has no class, or several. Mark exactly one.")
         alone |= not names
         rows.append((number, names[0] if names else str(len(rows)), word))
     return from_pairs(rows, path, labels)._replace(in_order=alone)

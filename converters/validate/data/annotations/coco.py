@@ -7,9 +7,10 @@ import math
 import os
 from typing import Any
 
-from ....contracts import Note
+from ....contracts import Failure, Note
 from .. import arrays, text
-from ..contracts import BadEntry, CountsFromOne, TruthForm
+from ..contracts import TruthForm
+from ..failures import CountsFromOne
 from ..labels import Labels
 from . import classes
 from .source import CROWD, FOLDER, KEY, Scene, Source, Thing
@@ -76,6 +77,10 @@ def read(paths: list[str], labels: Labels, wanted: TruthForm | None) -> Source:
             if not isinstance(tree, dict) or not isinstance(tree.get("images"), list):
                 if isinstance(tree, dict) and tree and all(isinstance(own, (str, int)) for own in tree.values()):
                     return classes.from_pairs([(0, name, str(word)) for name, word in tree.items()], path, labels)
-                raise BadEntry(path, "", "other JSON")
+                raise Failure(
+                    f"{path} is neither COCO JSON, which has `images` and `annotations`, nor a table of files and "
+                    "their classes. Export it as one of those.",
+                    "validate.annotation",
+                )
             entries |= _scenes(tree, path, labels if wanted != "keypoints" else Labels({}), notes)
     return Source(paths[0], entries, notes=tuple(notes[: wanted != "keypoints"]))

@@ -10,9 +10,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from ....contracts import Note
+from ....contracts import Failure, Note
 from .. import arrays
-from ..contracts import BadEntry, LacksTruth, NumberedInOrder, ShapesLeftOut, TruthForm
+from ..contracts import TruthForm
+from ..failures import LacksTruth, NotOneClass, NumberedInOrder, ShapesLeftOut
 from ..labels import Labels
 from .source import FOLDER, Scene, Source, Thing, box_around
 
@@ -88,7 +89,7 @@ class _Reader:
     def _truth(self, image: Element, path: str) -> Scene | int | None:
         if self._wanted == "classes":
             if len(tags := {tag.attrib["label"] for tag in image.findall("tag")}) > 1:
-                raise BadEntry(path, image.attrib["name"], "not one class")
+                raise NotOneClass(path, image.attrib["name"])
             return self._labels.index(tags.pop(), path) if tags else None
         things = []
         for shape in sorted(image, key=lambda shape: int(shape.get("z_order", 0))):
@@ -107,7 +108,9 @@ class _Reader:
                 if element.tag == "meta":
                     self._meta(element)
                 elif element.tag == "track":
-                    raise BadEntry(path, "", "video")
+                    raise Failure(
+                        f'{path} is a CVAT export for video. Export it as "CVAT for images".', "validate.annotation"
+                    )
                 elif element.tag == "image":
                     subset = element.get("subset", "default")  # A project's pictures are in a folder for each.
                     name = os.path.join(folder, "" if subset == "default" else subset, element.attrib["name"])

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 
 from ....runtime.streams import Array
 from .. import arrays, images, labels
-from ..contracts import Annotating, LacksTruth
+from ..contracts import Annotating
+from ..failures import LacksTruth
 from ..readers import files_in
 from . import box_tables, classes, coco, cvat, masks, points, voc, yolo
 from .source import FOLDER, Source

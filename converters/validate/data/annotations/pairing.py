@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..contracts import AmbiguousName
+from ....contracts import Failure
 from ..text import composed
 
 _PARALLEL = ("images", "labels", "masks", "annotations", "jpegimages", "segmentationclass", ".", "")
@@ -32,7 +32,11 @@ def _likeness(file: list[str], name: list[str]) -> tuple[int, ...]:
 def _best(choices: list[tuple[tuple[int, ...], str]], name: str, path: str) -> tuple[tuple[int, ...], str]:
     choices = sorted(choices, reverse=True)
     if len(choices) > 1 and choices[0][0] == choices[1][0]:
-        raise AmbiguousName(path, name, sorted(choice for _, choice in choices[:2]))
+        raise Failure(
+            f"{path}: {name} may go with {' or with '.join(sorted((choice for _, choice in choices[:2])))}. Use the "
+            "same folders on both sides.",
+            "validate.annotation",
+        )
     return choices[0]
 
 

@@ -8,9 +8,10 @@ import re
 
 import numpy as np
 
+from ....contracts import Failure
 from ....runtime.streams import Array
 from .. import arrays, text
-from ..contracts import BadEntry, BadLine, LacksTruth
+from ..failures import BadLine, LacksTruth
 from .source import FOLDER, KEY, Scene, Source, Thing
 
 _LARGEST_FRACTION = 1.5
@@ -27,7 +28,10 @@ def from_array(array: Array, path: str, name: str) -> Scene:
     rows = np.squeeze(array).astype(np.float64)
     rows = rows.reshape(-1, 2) if rows.ndim == 1 and not rows.size % 2 else rows
     if rows.ndim != 2 or rows.shape[1] not in (2, 3):
-        raise BadEntry(path, name, "not points")
+        raise Failure(
+            f"{path} has no keypoints in entry {name}. Give each sample rows of x and y, or of x, y and visibility.",
+            "validate.annotation",
+        )
     return _scene([[*row, 1][:3] for row in rows.tolist()])
 
 
@@ -93,9 +97,14 @@ def read_table(path: str) -> Source:
                 raise ValueError
             found = [[_value(row[own[axis]]) if axis in own else 1 for axis in "xyv"] for own in columns]
         except (ValueError, IndexError):
-            raise BadLine(path, number, "not points", row[0][:60]) from None
+            raise BadLine(
+                path,
+                number,
+                f'"{row[0][:60]}" is not followed by an x and a y for each point. Correct it, or add a header such '
+                'as "file,x1,y1,x2,y2".',
+            ) from None
         if row[file] in entries:
-            raise BadLine(path, number, "repeated sample", row[file])
+            raise BadLine(path, number, f"{row[file]} is listed twice. Keep one row.")
         entries[row[file]] = _scene(found)
     if not entries:
         raise LacksTruth(path, "keypoints")

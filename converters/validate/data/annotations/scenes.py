@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..contracts import LacksTruth
+from ..failures import LacksTruth
 from .source import Scene, Size, Thing
 
 _LARGEST = 1e15

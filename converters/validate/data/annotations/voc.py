@@ -6,7 +6,7 @@ import os
 from xml.etree import ElementTree
 
 from .. import arrays, text
-from ..contracts import UnknownClass
+from ..failures import UnknownClass
 from ..labels import Labels
 from .source import DIFFICULT, FOLDER, Scene, Source, Thing
 

@@ -7,7 +7,8 @@ import re
 
 from ....base.encoding import decoded
 from .. import text
-from ..contracts import BadLine, LacksTruth, TruthForm
+from ..contracts import TruthForm
+from ..failures import BadLine, LacksTruth
 from ..labels import Labels
 from .source import FOLDER, KEY, Scene, Source, Thing, box_around
 
@@ -44,11 +45,18 @@ def _scene(path: str, own: Labels, labels: Labels) -> Scene:
         except ValueError:
             thing = None
         if thing is None:
-            raise BadLine(path, number, "not YOLO", line[:60])
+            raise BadLine(
+                path,
+                number,
+                f'"{line[:60]}" is not a class followed by a box or an outline. Correct it; for points, give '
+                "kpt_shape.",
+            )
         if not all(abs(value) <= _FURTHEST for value in values):
-            raise BadLine(path, number, "not fractions", line[:60])
+            raise BadLine(
+                path, number, f'"{line[:60]}" is not in fractions of the picture. Divide by its width and its height.'
+            )
         if (own or labels) and thing.label not in (own or labels).names:
-            raise BadLine(path, number, "unnamed class", str(thing.label))
+            raise BadLine(path, number, f"class {thing.label} is not among the names. Count from 0, or add its name.")
         things.append(thing._replace(label=labels.translated(thing.label, own, path)) if own else thing)
     return Scene(things, in_fractions=True)
 

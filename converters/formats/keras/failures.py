@@ -1,0 +1,13 @@
+"""The words for Keras models that are not whole without their code."""
+
+from __future__ import annotations
+
+from ...contracts import Failure
+
+
+class NeedsCode(Failure):
+    def __init__(self, problem: str) -> None:
+        super().__init__(
+            f"{problem} Where its code is, write it with model.export(folder), or tf.saved_model.save in Keras 2, "
+            "and add that folder."
+        )
