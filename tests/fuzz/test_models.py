@@ -16,7 +16,7 @@ import pytest
 from converters.formats.caffe import outline as caffe_outline
 from converters.formats.ir.mo import sources
 from converters.formats.tensorflow import training_graphs
-from converters.formats.tflite.graph import outline as tflite_outline
+from converters.formats.tflite import outline as tflite_outline
 from converters.targets.myriad.blob import superblob
 from irforge.base.errors import TaskError
 from irforge.engine.action import File

@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("processors")]
 NAMES = ["efficientnet", "deit", "levit", "flipped", "squashed"]
 _PREPARE = """
 import json, sys
-from converters.data import images
+from converters.validate.data import images
 print(json.dumps(images.preprocess(images.read("picture.png"), json.loads(sys.argv[1]), (64, 64)).pixels.tolist()))
 """
 

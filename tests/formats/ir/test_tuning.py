@@ -17,7 +17,7 @@ from tests.project import ROOT, in_toolchain
 
 TUNED = """
 import json, sys
-from converters.mo import convert, warm
+from converters.formats.ir.mo import convert, warm
 from openvino.runtime import serialize
 options = json.loads(sys.argv[1])
 warm.common()
