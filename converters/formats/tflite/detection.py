@@ -58,7 +58,7 @@ def post_process(graph: Graph, operation: Operation) -> Builder | None:
         chosen = pick(rows, best.output(1))
         places = ops.reshape(part(chosen, 1, 2, 3), [most], False)
         if by_class:
-            labels = part(chosen, 1, 1, 2)
+            labels = part(chosen, 1, 1, 2).output(0)
         else:
             own = pick(ops.reshape(scores, [-1, classes], False), places)
             labels = ops.topk(own, 1, 1, "max", "value", stable=True).output(1)

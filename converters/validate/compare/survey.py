@@ -115,12 +115,12 @@ def _declared_parts(name: str, declared: Declared, shape: tuple[int, ...]) -> Pa
     return {"parts": own, "runs": runs, "table": list(range(len(sizes))), "masked": False}
 
 
-def _parts_of(name: str, declared: Declared, extent: Extent, origins: Origins | None, value: Output) -> Parts:
+def _parts_of(name: str, declared: Declared, extent: Extent, origins: Origins | None, value: Output | None) -> Parts:
     first = extent.first
     if declared["parts"]:
         return _declared_parts(name, declared, first.shape)
     sources, places = [Source("values" if first.dtype.kind == "f" else "labels")], np.zeros(first.shape, np.intp)
-    if origins and (found := split(origins.of(value))[0]).size in (1, first.size):
+    if origins and value and (found := split(origins.of(value))[0]).size in (1, first.size):
         sources, places = origins.sources, places + (found.reshape(first.shape) if found.size > 1 else found.item())
         sources, places = _by_offset(sources, places, offsets.added(value, origins.constant), extent)
     quantised = bool(origins and origins.is_quantised(value))

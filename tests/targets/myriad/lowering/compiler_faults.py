@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 from onnx import TensorProto
 
-from benchmarks.random_graphs.graph import Builder, Case
-
 FAULTS = {}
 
 
-def fault(name, shape, build, without="", **settings):
+def fault(name, shape, build, without="", dtype=np.float32, **settings):
     """`without` names the rules that avoid it."""
-    FAULTS[name] = (lambda: case_of(shape, build, **settings), without)
+    FAULTS[name] = (lambda: case_of(shape, build, dtype, **settings), without)
 
 
-def case_of(shape, build, dtype=np.float32, **settings):
+def case_of(shape, build, dtype, **settings):
     """`order` is the input's memory order."""
+    from benchmarks.random_graphs.graph import Builder, Case  # pytest lists the faults without ONNX Runtime.
+
     g = Builder(1)
     x = g.input(
         np.arange(-np.prod(shape), np.prod(shape), 2, dtype).reshape(shape) if dtype != np.float32 else g.numbers(shape)
