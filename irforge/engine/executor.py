@@ -86,7 +86,7 @@ class Executor:
                     shutil.move(folder / "log", log)
             result = json.loads((folder / "result.json").read_bytes())
             if "failure" in result:
-                raise failures.heard(result["failure"])
+                raise Failure(*result["failure"])
             outputs = sorted(path for path in (folder / "out").rglob("*") if path.is_file())
             if any(not path.resolve().is_relative_to(folder.resolve()) for path in outputs):
                 raise TouchesFiles("symlink")

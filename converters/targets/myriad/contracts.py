@@ -12,8 +12,8 @@ from ...contracts import (
     Inferred,
     Interface,
     Nothing,
-    OldFailure,
-    OldToolFailed,
+   
+   
     OnUnit,
     Ports,
     Requests,
@@ -145,33 +145,16 @@ MYRIAD_COMPILE = Contract("targets.myriad.compile", MyriadCompilation, MyriadCom
 LOCATE = Contract("targets.myriad.locate", Locating, Located)
 
 
-class ShapesRefused(OldToolFailed):
-    shapes: dict[str, list[int]]
 
 
-class NoEquivalent(OldFailure):
-    layers: dict[str, list[str]]
-    """By operation."""
 
 
-class InterpolatingPooling(OldFailure):
-    layer: str
 
 
-class OutputIsInput(OldFailure):
-    name: str
-    others: list[str]
-    """The input's other names."""
 
 
-class NoLayerWithWeights(OldFailure):
-    name: str
-    near: list[str]
 
 
-class NoLayerToRescale(OldFailure):
-    name: str
-    near: list[str]
 
 
 class Guesses(TypedDict):

@@ -16,7 +16,7 @@ from ...runtime.streams import Array, Chunk, Feed, Steps
 from ...validate.data.narrowing import LEVELS
 from .. import feeding
 from .blob import stages
-from .contracts import EMULATE, EMULATE_UNROUNDED, Grain, StageOverflow
+from .contracts import EMULATE, EMULATE_UNROUNDED, Emulated, Grain, StageOverflow
 from .emulator import half
 from .emulator.machine import Emulator, Overflow, Watcher
 from .failures import NotABlob, NotCovered

@@ -10,6 +10,7 @@ import msgspec
 from irforge.base.errors import TaskError
 from irforge.base.files import stays_inside
 from irforge.engine.action import File
+from irforge.rules import building
 from irforge.rules.products import Ir
 from irforge.run.build import Build
 from irforge.run.performing import evaluate
@@ -90,7 +91,8 @@ def shipped(build: Build, work: Work, entry: Entry) -> Shipped:
     assert work.target
     ir, artifact = task.made.product
     folder, own = f"{entry.precision}/{work.target.folder}", _as_placed(task, artifact.files)
-    converted = {Path(name).suffix: file for name, file in ir.files.items()} if ir.format == "IR" else {}
+    as_ir = ir if ir.format == "IR" else building.in_format(task, work.variant) if build.manifest.release.ir else None
+    converted = {Path(name).suffix: file for name, file in as_ir.files.items()} if as_ir else {}
     portable = _as_placed(task.earlier("convert") if task.follows("convert") else task, converted)
     named = {entry.model + suffix: file for suffix, file in (own or portable).items()}
     files: Contents = {f"{folder}/{name}": file for name, file in named.items()}

@@ -1,4 +1,4 @@
-"""The device's memory: areas of bytes, of which every tensor is a strided view.
+"""Model the device's memory as areas of bytes, of which every tensor is a strided view.
 
 Each byte of a writable area is held as two, and each type as the one of twice its width. Tensors then overlap exactly
 as they do on the device, and FP16 is float32 already, which is what the kernels compute in.
@@ -36,14 +36,14 @@ class Memory:
     def shape(self, buffer: Buffer) -> tuple[int, ...]:
         if buffer.shape is not None:
             return buffer.shape
-        found = tuple(self._view("I32", buffer.shape_at, (len(buffer.axes),), (4,)).tolist()[::-1])
+        sizes = tuple(self._view("I32", buffer.shape_at, (len(buffer.axes),), (4,)).tolist()[::-1])
         limit = self._constants.size if buffer.at.place == "constants" else 2 * self._areas[buffer.at.place].size
-        if min(found) < 0 or np.prod(found, dtype=float) > limit:
-            raise ValueError(f"it has the dynamic shape {list(found)}")
-        return found
+        if min(sizes) < 0 or np.prod(sizes, dtype=float) > limit:
+            raise ValueError(f"it has the dynamic shape {list(sizes)}")
+        return sizes
 
     def stored(self, buffer: Buffer, shape: tuple[int, ...] | None = None) -> Array:
-        """A view to write through. A constant is in its own type."""
+        """Return a view to write through. A constant is in its own type."""
         return self._view(buffer.type, buffer.at, self.shape(buffer) if shape is None else shape, buffer.strides)
 
     def read(self, buffer: Buffer) -> Array:

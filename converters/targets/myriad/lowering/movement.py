@@ -1,14 +1,14 @@
-"""Operations that pick, pad and rearrange elements."""
+"""Lower operations that pick, pad and rearrange elements."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 
-from ....graphs.api import Node, ops
+from ....graphs.api import Node, Output, ops
 from .toolkit import (
+    Replacement,
     is_real,
     is_settled,
     known,
@@ -30,12 +30,14 @@ from .toolkit import (
 
 
 @rule("Squeeze", "Unsqueeze")
-def squeeze(node: Node) -> Any:
+def squeeze(node: Node) -> Replacement:
+    """Squeeze(x), Unsqueeze(x) -> Reshape(x)"""
     return reshape(node.input_value(0), shape(node))
 
 
 @rule("Reshape")
-def reshape_chain(node: Node) -> Any:
+def reshape_chain(node: Node) -> Replacement:
+    """Reshape(Reshape(x)) -> Reshape(x), and Reshape(x, its own shape) -> x"""
     source = node.input_value(0)
     if (earlier := producer(source, "Reshape")) and earlier.get_input_partial_shape(0).is_static:
         return reshape(earlier.input_value(0), shape(node))
@@ -43,8 +45,11 @@ def reshape_chain(node: Node) -> Any:
 
 
 @rule("Transpose")
-def transpose_chain(node: Node) -> Any:
-    """Each transposition is a stage on the device, so those that cancel or move no data are removed."""
+def transpose_chain(node: Node) -> Replacement:
+    """Transpose(Transpose(x, p), q) -> Transpose(x, p[q]), and Transpose(x) -> Reshape(x) if it moves only axes of 1
+
+    Each transposition is a stage on the device.
+    """
     source, order = node.input_value(0), known(node.input_value(1))
     if order is None:
         return None
@@ -60,11 +65,11 @@ def transpose_chain(node: Node) -> Any:
 
 
 def slice_positions(node: Node, first: int) -> dict[int, range] | None:
-    """For a slice whose start, stop, step and axes are the inputs from `first` on."""
-    sizes, given = shape(node.input_value(0)), [known(value) for value in node.input_values()[first:]]
-    if any(value is None for value in given):
+    """Return the positions that a slice keeps, whose start, stop, step and axes are the inputs from `first` on."""
+    sizes, bounds = shape(node.input_value(0)), [known(value) for value in node.input_values()[first:]]
+    if any(value is None for value in bounds):
         return None
-    starts, stops, steps, *axes = (value.tolist() for value in given if value is not None)
+    starts, stops, steps, *axes = (value.tolist() for value in bounds if value is not None)
     return {
         axis % len(sizes): range(sizes[axis])[start:stop:step]
         for axis, start, stop, step in zip(axes[0] if axes else range(len(starts)), starts, stops, steps)
@@ -72,15 +77,16 @@ def slice_positions(node: Node, first: int) -> dict[int, range] | None:
 
 
 @rule("Slice")
-def slice_(node: Node) -> Any:
+def slice_(node: Node) -> Replacement:
+    """Slice(x, start, stop, step) -> StridedSlice(x, start, stop, step)"""
     value, positions = node.input_value(0), slice_positions(node, 1)
     if positions is None or not all(positions.values()):
         return None
     return sliced(value, positions)
 
 
-def from_the_start(indices: Any, size: Any) -> Any:
-    """Old operations take no negative index. The plugin's integers have 32 bits."""
+def from_the_start(indices: Output, size: int | list[int]) -> Node:
+    """Count indices from the start, in 32 bits. Old operations take no negative index, and the plugin no wider one."""
     if (values := known(indices)) is not None:
         return ops.constant(np.where(values < 0, values + np.array(size), values).astype(np.int32))
     indices = ops.convert(indices, np.int32)
@@ -88,12 +94,13 @@ def from_the_start(indices: Any, size: Any) -> Any:
 
 
 @rule("Gather")
-def gather(node: Node) -> Any:
+def gather(node: Node) -> Replacement:
+    """Gather-8(x, i) -> Gather-1(x, i counted from the start and offset by batch), or a slice for evenly spaced i"""
     data, indices, axis_value = node.input_values()
-    if opset_of(node) == 1 or (given := known(axis_value)) is None:
+    if opset_of(node) == 1 or (listed := known(axis_value)) is None:
         return None
     sizes = shape(data)
-    axis, batch = int(given.flat[0]) % len(sizes), node.get_attributes()["batch_dims"]
+    axis, batch = int(listed.flat[0]) % len(sizes), node.get_attributes()["batch_dims"]
     batch += len(shape(indices)) * (batch < 0)
     indices = from_the_start(indices, sizes[axis])
     if (values := known(indices.output(0))) is not None and values.ndim <= 1 and not batch:
@@ -109,7 +116,8 @@ def gather(node: Node) -> Any:
 
 
 @rule("GatherND")
-def gather_nd(node: Node) -> Any:
+def gather_nd(node: Node) -> Replacement:
+    """GatherND-8(x, i) -> Reshape(GatherND-5(x, i counted from the start))"""
     data, indices = node.input_values()
     if opset_of(node) < 8:
         return None
@@ -119,7 +127,8 @@ def gather_nd(node: Node) -> Any:
 
 
 @rule("GatherElements")
-def gather_elements(node: Node) -> Any:
+def gather_elements(node: Node) -> Replacement:
+    """GatherElements(x, i) -> GatherElements(x, i counted from the start), or Gather(flat x, constant places)"""
     data, indices = node.input_values()
     sizes, axis = shape(data), node.get_attributes()["axis"]
     if (index := known(indices)) is None:
@@ -134,8 +143,11 @@ def gather_elements(node: Node) -> Any:
 
 
 @rule("Concat")
-def join_without_empties(node: Node) -> Any:
-    """The compiler takes no tensor without elements."""
+def join_without_empties(node: Node) -> Replacement:
+    """Concat(x, empty, y) -> Concat(x, y)
+
+    The compiler takes no tensor without elements.
+    """
     full = [value for value in node.input_values() if all(shape(value))]
     if len(full) in (0, node.get_input_size()):
         return None
@@ -143,10 +155,11 @@ def join_without_empties(node: Node) -> Any:
 
 
 @rule("VariadicSplit")
-def split_without_empties(node: Node) -> Any:
-    if (given := known(node.input_value(1))) is None or all(all(shape(own)) for own in node.outputs()):
+def split_without_empties(node: Node) -> Replacement:
+    """VariadicSplit(x, [a, 0, b]) -> x[:a], an empty constant, x[a:]"""
+    if (listed := known(node.input_value(1))) is None or all(all(shape(output)) for output in node.outputs()):
         return None
-    value, axis, start, parts = node.input_value(0), int(given.flat[0]), 0, []
+    value, axis, start, parts = node.input_value(0), int(listed.flat[0]), 0, []
     for sizes in map(shape, node.outputs()):
         parts.append(part(value, axis, start, start + sizes[axis]) if all(sizes) else like(value, np.zeros(sizes)))
         start += sizes[axis]
@@ -154,8 +167,11 @@ def split_without_empties(node: Node) -> Any:
 
 
 @rule("Pad")
-def pad(node: Node) -> Any:
-    """The plugin pads only 4-D tensors of reals, and never by a negative amount."""
+def pad(node: Node) -> Replacement:
+    """Pad(x) -> Pad-1(x at rank 4), or else along each axis Concat(fill, x, fill) or Gather(x, padded places), cropped
+
+    The plugin pads only 4-D tensors of reals, and never by a negative amount.
+    """
     value, mode = node.input_value(0), node.get_attributes()["pad_mode"]
     before, after = known(node.input_value(1)), known(node.input_value(2))
     if before is None or after is None:
@@ -175,7 +191,8 @@ def pad(node: Node) -> Any:
         elif any(margins):
             fill = node.input_value(3) if node.get_input_size() > 3 else like(value, 0)
             left, right = (
-                [ops.broadcast(fill, [*shape(value)[:axis], n, *shape(value)[axis + 1 :]])] * bool(n) for n in margins
+                [ops.broadcast(fill, [*shape(value)[:axis], margin, *shape(value)[axis + 1 :]])] * bool(margin)
+                for margin in margins
             )
             value = ops.concat([*left, value, *right], axis)
         value = part(value, axis, max(-first, 0), shape(value)[axis] + min(last, 0))
@@ -183,19 +200,23 @@ def pad(node: Node) -> Any:
 
 
 @rule("Tile")
-def tile_once(node: Node) -> Any:
-    """A tiling that repeats nothing crashes the compiler. Nor does it take one that adds axes."""
+def tile_once(node: Node) -> Replacement:
+    """Tile(x, ones) -> Reshape(x), and Tile(x, more axes) -> Tile(x at that rank)
+
+    A tiling that repeats nothing crashes the compiler. Nor does it take one that adds axes.
+    """
     value, sizes = node.input_value(0), shape(node)
     if math.prod(shape(value)) == math.prod(sizes):
         return reshape(value, sizes)
     if len(shape(value)) == len(sizes) == shape(node.input_value(1))[0]:
         return None
-    own = padded_shape(value, len(sizes))
-    return make("Tile", 1, [reshape(value, own), [after // before for before, after in zip(own, sizes)]])
+    padded = padded_shape(value, len(sizes))
+    return make("Tile", 1, [reshape(value, padded), [after // before for before, after in zip(padded, sizes)]])
 
 
 @rule("Reverse")
-def reverse(node: Node) -> Any:
+def reverse(node: Node) -> Replacement:
+    """Reverse(x) -> Gather(x, [n - 1, ..., 0]) along each axis"""
     value, axes = node.input_value(0), known(node.input_value(1))
     if axes is None:
         return None
@@ -205,8 +226,11 @@ def reverse(node: Node) -> Any:
 
 
 @rule("ReverseSequence")
-def reverse_sequence(node: Node) -> Any:
-    """The plugin wants its lengths in FP16."""
+def reverse_sequence(node: Node) -> Replacement:
+    """ReverseSequence(x, lengths) -> ReverseSequence(x, Convert(lengths, real))
+
+    The plugin wants its lengths in FP16.
+    """
     value, lengths = node.input_values()
     if is_real(lengths) or not is_real(value):
         return None
@@ -215,7 +239,8 @@ def reverse_sequence(node: Node) -> Any:
 
 
 @rule("Roll")
-def roll(node: Node) -> Any:
+def roll(node: Node) -> Replacement:
+    """Roll(x, n) -> Concat(x[-n:], x[:-n]) along each axis"""
     value, shifts, axes = node.input_value(0), known(node.input_value(1)), known(node.input_value(2))
     if shifts is None or axes is None:
         return None
@@ -227,17 +252,19 @@ def roll(node: Node) -> Any:
 
 
 @rule("TopK")
-def top_k(node: Node) -> Any:
+def top_k(node: Node) -> Replacement:
+    """TopK-3(x), TopK-11(x) -> TopK-1(x), with its 32-bit indices converted"""
     attributes = node.get_attributes()
     if opset_of(node) == 1 or not is_real(node.input_value(0)):
         return None
     axis = attributes["axis"] % len(shape(node.input_value(0)))
     values, indices = older(node, 1, axis=axis, index_element_type="i32").outputs()
-    return [values, ops.convert(indices, node.get_output_element_type(1))]
+    return [values, ops.convert(indices, node.get_output_element_type(1)).output(0)]
 
 
 @rule("OneHot")
-def one_hot(node: Node) -> Any:
+def one_hot(node: Node) -> Replacement:
+    """OneHot(i, n, on, off) -> Select(i == [0, ..., n - 1], on, off)"""
     indices, depth, on, off = node.input_values()
     if (count := known(depth)) is None:
         return None
