@@ -1,4 +1,4 @@
-"""Just enough of the protobuf wire format to look at a model with no framework installed."""
+"""Reads just enough of the protobuf wire format to look at a model with no framework installed."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def _varint(content: Buffer, position: int) -> tuple[int, int]:
 
 
 def fields(content: Buffer, start: int = 0, end: int | None = None) -> Iterator[tuple[int, slice | None]]:
-    """Each field's number, and where its bytes are if it is a message or a string. Raises ValueError."""
+    """Yield each field's number, and the place of its bytes if it is a message or a string. Raise ValueError."""
     position, end = start, len(content) if end is None else end
     while position < end:
         tag, position = _varint(content, position)
@@ -58,13 +58,13 @@ def fields(content: Buffer, start: int = 0, end: int | None = None) -> Iterator[
 
 
 def spans(content: Buffer, number: int, within: slice | None = None) -> list[slice]:
-    """Where each message or string with this field number is."""
-    found = fields(content, within.start, within.stop) if within else fields(content)
-    return [span for own, span in found if own == number and span]
+    """Return the place of each message or string with this field number."""
+    inside = fields(content, within.start, within.stop) if within else fields(content)
+    return [span for field, span in inside if field == number and span]
 
 
 def onnx_external_files(content: Buffer) -> list[str]:
-    """The `location` of every tensor kept outside the model, in subgraphs and functions too."""
+    """Return the `location` of every tensor that is kept outside the model, in subgraphs and functions too."""
     marker = b"\x0a\x08location\x12"
     names: dict[str, None] = {}
     position = content.find(marker)

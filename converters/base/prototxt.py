@@ -9,11 +9,11 @@ from .encoding import decoded
 from .failures import BrokenPrototxt, DamagedModel
 
 Message = list[tuple[str, Any]]
-"""Fields in order. A value is a Message, or the text of a scalar with any quotes."""
+"""A message is its fields in order. A value is a Message, or the text of a scalar with any quotes."""
 
 _TOKEN = re.compile(r"""#[^\n]*|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*'|[{}<>\[\]]|[^\s:,;{}<>\[\]#"']+""")
 _DEEPEST = 100
-"""As for protobuf's own parser."""
+"""The deepest nesting that protobuf's own parser takes."""
 _OF_A_LAYER = "layer include input_shape input_param memory_data_param prior_box_param".split()
 _BLOCKS = {"": ["layers", *_OF_A_LAYER], "layer": _OF_A_LAYER, "layers": _OF_A_LAYER, "input_param": ["shape"]}
 _SCALARS = "name type top bottom input input_dim dim phase batch_size channels height width".split()
@@ -60,14 +60,16 @@ def _check(message: Message, inside: str, path: str) -> None:
 
 
 def load_network(path: str) -> Message:
-    """A Caffe network, for inference."""
+    """Return a Caffe network without its training layers."""
     _check(net := load(path), "", path)
     return for_inference(net)
 
 
 def save(message: Message, path: str) -> None:
     def text(fields: Message) -> str:
-        return "".join(f"{k} {{\n{text(v)}}}\n" if isinstance(v, list) else f"{k}: {v}\n" for k, v in fields)
+        return "".join(
+            f"{key} {{\n{text(item)}}}\n" if isinstance(item, list) else f"{key}: {item}\n" for key, item in fields
+        )
 
     with open(path, "w", encoding="utf-8") as file:
         file.write(text(message))
@@ -86,12 +88,12 @@ def layers(net: Message) -> list[Message]:
 
 
 def kind(layer: Message) -> str:
-    """A layer's type, the same for the old enum (INNER_PRODUCT) and the new name (InnerProduct)."""
+    """Return a layer's type, spelt alike for the old enum (INNER_PRODUCT) and the new name (InnerProduct)."""
     return str(value(layer, "type", "")).replace("_", "").lower()
 
 
 def declare_inputs(net: Message, shapes: dict[str, list[int]]) -> Message:
-    """Replaces every form of input declaration with these."""
+    """Replace every form of input declaration with these."""
     fields = [(key, item) for key, item in net if key not in ("input", "input_dim", "input_shape")]
     fields = [(key, item) for key, item in fields if not (key in ("layer", "layers") and kind(item) == "input")]
     declared: Message = []
@@ -101,7 +103,7 @@ def declare_inputs(net: Message, shapes: dict[str, list[int]]) -> Message:
 
 
 def with_batch_of_one(message: Message, inside: str = "") -> Message:
-    """Sets the first size of every input, however it is declared."""
+    """Set the first size of every input to 1, however it is declared."""
     fields: Message = []
     sizes = 0
     for key, item in message:
@@ -116,7 +118,7 @@ def with_batch_of_one(message: Message, inside: str = "") -> Message:
 
 
 def for_inference(net: Message) -> Message:
-    """Drops training-only layers, and turns a MemoryData layer into an input."""
+    """Drop the training-only layers, and turn a MemoryData layer into an input."""
     fields: Message = []
     for key, layer in net:
         if key in ("layer", "layers"):

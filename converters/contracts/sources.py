@@ -1,4 +1,4 @@
-"""A model's source: its options, its outline, its export and its own outputs."""
+"""Declares a model's source: its options, its outline, its export and its own outputs."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ class KaldiFacts(TypedDict, total=False):
     left: int
     right: int
     splices: int
-    """How many an nnet1 has that take other frames than the present one."""
+    """The number of an nnet1's splices that take other frames than the present one."""
     outputs: dict[str, str]
     """The node that feeds each output of an nnet3."""
 
@@ -22,7 +22,7 @@ class _Variants(KaldiFacts, total=False):
     format: Literal["frozen", "text", "meta", "saved_model", "pt2", "torchscript", "hub"]
     checkpoint: str
     ends: dict[str, dict[str, str]]
-    """For an export that has made the cuts: the file's own name for each of the "inputs" and "outputs"."""
+    """The file's own name for each of the "inputs" and "outputs", if an export has made the cuts."""
 
 
 class Form(_Variants):
@@ -50,7 +50,7 @@ class LayoutChange(TypedDict):
 
 
 class Params(TypedDict, total=False):
-    """Those of `mo_params` that irforge reads. The rest go to Model Optimizer as they are."""
+    """Lists those of `mo_params` that irforge reads. The rest go to Model Optimizer as they are."""
 
     input: list[Cut]
     output: list[str]
@@ -88,17 +88,17 @@ class Layer(TypedDict):
     kind: str
     inputs: list[str]
     outputs: list[str]
-    """Its tensors, by names that `output` takes."""
+    """The layer's tensors, by names that `output` takes."""
     role: Role
 
 
 class _Hints(TypedDict, total=False):
     shapes: Shapes
-    """Of the inputs and of inner float tensors, as far as the source tells."""
+    """The shapes of the inputs and of inner float tensors, as far as the source tells."""
     examples: Shapes
-    """What the model was exported with."""
+    """The shapes that the model was exported with."""
     switches: dict[str, int]
-    """Inputs that pick a branch, each with the value that it is compared with."""
+    """The inputs that pick a branch, each with the value that it is compared with."""
 
 
 class Outline(_Hints):
@@ -116,18 +116,18 @@ class Fitted(TypedDict):
 
 
 OUTLINE = Contract("outlines", SourceModel, Outline)
-"""Each framework's module serves it."""
+"""Each format's `outline` module serves this action."""
 FIT = Contract("outlines:fit", Fitting, Fitted)
-"""The first shapes with which the model runs. The IR's module serves it, and that of a source which needs a shape."""
+"""This action finds the first shapes with which the model runs. IR and the formats that need a shape serve it."""
 
 
 class Exported(TypedDict):
     form: Form
-    """Of the files that the action wrote."""
+    """The form of the files that the action wrote."""
 
 
 EXPORT = Contract("exports", SourceModel, Exported)
-"""Each framework's module serves it, and makes the cuts that the options ask for."""
+"""Each format's `export` module serves this action, and makes the cuts that the options ask for."""
 
 
 class Reference(SourceModel, Signed):
@@ -140,18 +140,18 @@ class Tracing(Reference):
 
 class Divergence(TypedDict):
     layer: str | None
-    """The first that diverges."""
+    """The first layer that diverges."""
     error: float | None
-    """As a share of its range; None where that has no meaning, as for a NaN."""
+    """The error as a share of the layer's range, or None where that has no meaning, as for a NaN."""
 
 
 class Traced(Divergence):
     compared: int
-    """0 if some differ, although none can be blamed."""
+    """The number of layers compared, or 0 if some differ although none can be blamed."""
 
 
 REFERENCE = Contract("references", Reference, Noted)
-"""Writes expected.stream. Each framework's module serves it, and `TRACE` if it can show its layers."""
+"""This action writes expected.stream. Each format serves it, and `TRACE` too if it can show its layers."""
 TRACE = Contract("references:trace", Tracing, Traced)
 
 

@@ -1,4 +1,4 @@
-"""A model's inputs and outputs: as its IR has them, and as an artifact takes and gives them."""
+"""Declares a model's inputs and outputs: as its IR has them, and as an artifact takes and gives them."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ NARROW = ("U8", "I8", "U16", "I16")
 
 
 class BuiltIn(TypedDict):
-    """The preprocessing that an IR applies to an input, in this order."""
+    """Describes the preprocessing that an IR applies to an input, in this order."""
 
     reverse_channels: bool
     mean: list[float] | None
@@ -18,7 +18,7 @@ class BuiltIn(TypedDict):
 
 
 class Origin(TypedDict, total=False):
-    """How a tensor relates to the source's."""
+    """Describes how a tensor relates to the source's."""
 
     source_layout: str | None
     source_axes: list[int] | None
@@ -30,7 +30,7 @@ class Tensor(Origin):
     name: str
     aliases: list[str]
     shape: list[int]
-    """-1 for a dynamic axis."""
+    """The shape, with -1 for a dynamic axis."""
     type: str
     layout: str | None
 
@@ -39,7 +39,7 @@ class State(TypedDict):
     input: str
     output: str
     hold: int
-    """The runs for which it stays at zero."""
+    """The number of runs for which the state stays at zero."""
 
 
 class Signature(TypedDict):
@@ -64,7 +64,7 @@ class Ports(TypedDict):
 
 
 class Axes(TypedDict):
-    """For each tensor that lowering transposes, its axes in the new order."""
+    """Gives the axes, in their new order, of each tensor that lowering transposes."""
 
     inputs: dict[str, list[int]]
     outputs: dict[str, list[int]]

@@ -1,4 +1,4 @@
-"""Inputs that the options replace with a constant."""
+"""Reads the constants with which the options replace inputs."""
 
 from __future__ import annotations
 

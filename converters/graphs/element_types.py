@@ -17,7 +17,7 @@ def _replace(old: Node, new: Node) -> None:
 
 
 def decompress(model: Model) -> None:
-    """Weights that are stored in FP16 become FP32. Constant folding would leave them alone."""
+    """Turn weights that are stored in FP16 into FP32. Constant folding would leave them alone."""
     for node in model.get_ordered_ops():
         source = node.input_value(0).get_node() if node.get_type_name() == "Convert" else None
         if source and source.get_type_name() == "Constant" and source.get_element_type() == ov.Type.f16:
@@ -27,7 +27,7 @@ def decompress(model: Model) -> None:
 
 
 def retype(model: Model, types: dict[str, Any]) -> None:
-    """Gives constants and conversions other types, by type name; the operations that read them follow."""
+    """Give constants and conversions other types, by type name. The operations that read them follow."""
     for node in model.get_ordered_ops():
         if node.get_type_name() in ("Constant", "Convert") and (
             new := types.get(node.get_element_type().get_type_name())

@@ -39,41 +39,41 @@ def port_named(ports: Any, name: str) -> int:
 
 
 def results(model: Model, names: list[str]) -> dict[str, Any]:
-    """The tensor behind each of these outputs."""
+    """Return the tensor behind each of these outputs."""
     return {name: model.get_results()[port_named(model.outputs, name)].input_value(0) for name in names}
 
 
 def fit(model: Model, feed: Feed) -> None:
-    """Gives the model the shapes of these inputs."""
+    """Give the model the shapes of these inputs."""
     shapes = {port_named(model.inputs, name): ov.PartialShape(array.shape) for name, array in feed.items()}
     if any(model.input(index).get_partial_shape() != shape for index, shape in shapes.items()):
         model.reshape(shapes)
 
 
 def _source_name(node: Node, later: dict[str, str]) -> str:
-    own, kind = str(node.get_friendly_name()), node.get_type_name()
+    friendly, kind = str(node.get_friendly_name()), node.get_type_name()
     tensors = sorted(node.output(0).get_names())
-    if _PART.search(own):
-        return _PART.sub("", own)
+    if _PART.search(friendly):
+        return _PART.sub("", friendly)
     if kind == "Add":  # A bias is named for its tensor, or has a number after its layer's name.
         layer, split, _ = node.input_value(0).get_node().get_friendly_name().partition("/WithoutBiases")
         if (
             split
-            and (own in tensors or re.fullmatch(rf"{re.escape(layer)}_\d+", own))
+            and (friendly in tensors or re.fullmatch(rf"{re.escape(layer)}_\d+", friendly))
             and _is_fixed(node.input_value(1))
         ):
             return str(layer)
-    if kind.endswith("Convolution") and re.fullmatch(r"Multiply_n?\d+", own):  # It has taken up a normalisation.
+    if kind.endswith("Convolution") and re.fullmatch(r"Multiply_n?\d+", friendly):  # It has taken up a normalisation.
         kind, tensors = "Multiply", []
-    if not (numbered := re.fullmatch(rf"{kind}_(n?)\d+", own)):
-        return own
-    if exported := [found[1] for name in tensors if (found := re.fullmatch(r"(.+)_output_\d+", name))]:
-        return own if own in exported else exported[0]
+    if not (numbered := re.fullmatch(rf"{kind}_(n?)\d+", friendly)):
+        return friendly
+    if exported := [match[1] for name in tensors if (match := re.fullmatch(r"(.+)_output_\d+", name))]:
+        return friendly if friendly in exported else exported[0]
     if tensors:  # Older exporters number their nodes in the same way, so "Add_12" may be the source's.
-        return str(tensors[0].removesuffix(":0")) if numbered[1] or _NOT_IN_ONNX.fullmatch(kind) else own
+        return str(tensors[0].removesuffix(":0")) if numbered[1] or _NOT_IN_ONNX.fullmatch(kind) else friendly
     ports = next(filter(None, (output.get_target_inputs() for output in node.outputs())), ())
     readers = (port.get_node().get_friendly_name() for port in ports)
-    return min((later[name] for name in readers if name in later), default=own)
+    return min((later[name] for name in readers if name in later), default=friendly)
 
 
 def _is_fixed(value: Any) -> bool:
@@ -82,27 +82,27 @@ def _is_fixed(value: Any) -> bool:
 
 
 def source_names(model: Model) -> dict[str, str]:
-    """What the source calls each layer of a converter's IR, and the layer behind each output, where that differs.
+    """Return what the source calls each layer of a converter's IR, and the layer behind each output, if it differs.
 
     A layer whose name the converter has lost goes by that of its tensor, or of the layer that it is a part of.
     """
-    found: dict[str, str] = {}
+    names: dict[str, str] = {}
     for node in reversed(model.get_ordered_ops()):
         if node.get_type_name() not in ("Constant", "Parameter", "Result") and node.get_output_size():
-            found[node.get_friendly_name()] = _source_name(node, found)
+            names[node.get_friendly_name()] = _source_name(node, names)
     for value in (result.input_value(0) for result in model.get_results()):
         for name in value.get_names():
-            found.setdefault(name, found.get(value.get_node().get_friendly_name(), name))
-    return {own: name for own, name in found.items() if own != name}
+            names.setdefault(name, names.get(value.get_node().get_friendly_name(), name))
+    return {friendly: name for friendly, name in names.items() if friendly != name}
 
 
 def lowered_axes(model: Model) -> dict[str, list[int]]:
-    """Of the inputs that lowering transposed."""
+    """Return the new order of axes of each input that lowering transposed."""
     return json.loads(model.get_rt_info("irforge_axes").astype(str)) if model.has_rt_info("irforge_axes") else {}
 
 
 def on_the_cpu(model: Model, signature: Signature, axes: dict[str, list[int]] | None = None) -> Infer:
-    """Gives the signature's outputs by name, and any further results of the model as "#0", "#1", …
+    """Return a function that gives the signature's outputs by name, and any further results as "#0", "#1", …
 
     `axes` has the transposition of each input that the model takes in another order than the stream's.
     """
@@ -129,13 +129,13 @@ def on_the_cpu(model: Model, signature: Signature, axes: dict[str, list[int]] | 
 
 
 def computed_floats(model: Model) -> list[Any]:
-    """Every floating-point tensor that depends on an input, in the order of computation."""
+    """Return every floating-point tensor that depends on an input, in the order of computation."""
     live: set[str] = set()
-    found = []
+    floats = []
     for node in model.get_ordered_ops():
         kind = node.get_type_name()
         depends = any(value.get_node().get_name() in live for value in node.input_values())
         if kind == "Parameter" or (depends and kind not in ("Result", "ShapeOf")):
             live.add(node.get_name())
-            found += [output for output in node.outputs() if output.get_element_type().is_real()]
-    return [output for output in found if 0 not in (shape_of(output) or [])]
+            floats += [output for output in node.outputs() if output.get_element_type().is_real()]
+    return [output for output in floats if 0 not in (shape_of(output) or [])]

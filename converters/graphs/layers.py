@@ -11,7 +11,7 @@ from .api import Model, Output, ops
 
 
 def feed_at(step: int, signature: Signature) -> Feed:
-    """With the state that the IR has reached by then."""
+    """Return the inputs of one step, with the state that the IR has reached by then."""
     infer = inference.on_the_cpu(inference.read(), signature)
     fed: list[Feed] = []
 
@@ -33,10 +33,10 @@ def feed_at(step: int, signature: Signature) -> Feed:
 
 
 def following(model: Model, tensors: list[Output]) -> list[list[int]]:
-    """For each of the tensors, the nearest others that are computed from it."""
+    """Return, for each of the tensors, the nearest others that are computed from it."""
     places = {(tensor.get_node().get_name(), tensor.get_index()): index for index, tensor in enumerate(tensors)}
     nearest: dict[tuple[str, int], set[int]] = {}
-    found: list[list[int]] = [[] for _ in tensors]
+    after: list[list[int]] = [[] for _ in tensors]
     for node in model.get_ordered_ops():
         sources = set().union(
             *(nearest[value.get_node().get_name(), value.get_index()] for value in node.input_values())
@@ -44,8 +44,8 @@ def following(model: Model, tensors: list[Output]) -> list[list[int]]:
         for key in ((node.get_name(), port) for port in range(node.get_output_size())):
             nearest[key] = {places[key]} if key in places else set() if node.get_type_name() == "ShapeOf" else sources
             for source in sources if key in places else ():
-                found[source].append(places[key])
-    return found
+                after[source].append(places[key])
+    return after
 
 
 @RECORD_LAYERS.serve
@@ -55,14 +55,14 @@ def run(options: LayerRecording) -> Nothing:
     tensors, names = [], []
     for tensor in inference.computed_floats(model):
         node = tensor.get_node()
-        own = sorted(tensor.get_names())
+        aliases = sorted(tensor.get_names())
         if options["framework"] == "caffe":  # Blobs are overwritten in place, so only layers tell them apart.
-            own = [node.get_friendly_name().split("/Fused_")[0], *own] if own else []
-        elif options["framework"] == "tf" and not own and tensor.get_partial_shape().rank == 4:
-            own = [streams.UNNAMED]  # A tensor loses its name where the converter reorders its axes.
-        if own and node.get_type_name() != "Parameter":
+            aliases = [node.get_friendly_name().split("/Fused_")[0], *aliases] if aliases else []
+        elif options["framework"] == "tf" and not aliases and tensor.get_partial_shape().rank == 4:
+            aliases = [streams.UNNAMED]  # A tensor loses its name where the converter reorders its axes.
+        if aliases and node.get_type_name() != "Parameter":
             tensors.append(tensor)
-            names.append(own)
+            names.append(aliases)
     after = following(model, tensors)
     model.add_results([ops.result(tensor) for tensor in tensors])
     values = inference.on_the_cpu(model, signature)(feed)

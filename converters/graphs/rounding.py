@@ -20,7 +20,7 @@ def bodies(node: Node) -> list[Model]:
 
 
 def round_bodies(model: Model) -> None:
-    """Only those inside its branches and loops."""
+    """Round only the constants inside the model's branches and loops."""
     for body in (body for node in model.get_ordered_ops() for body in bodies(node)):
         round_constants(body)
 

@@ -21,23 +21,23 @@ _PORT_SUFFIX = ("tf", "mxnet", "kaldi")  # Here ":0" is the converter's, not par
 
 
 def _name(port: Output, wanted: list[str], framework: str) -> str:
-    """The name that the source uses, among the several that a tensor may have collected."""
+    """Return the name that the source uses, among the several that a tensor may have collected."""
     node, names = port.get_node(), sorted(port.get_names())
-    own = re.sub(r"/sink_port_\d+$", "", node.get_friendly_name())
+    friendly = re.sub(r"/sink_port_\d+$", "", node.get_friendly_name())
     if framework in _PORT_SUFFIX:
-        names, own = [name.removesuffix(":0") for name in names], own.removesuffix(":0")
+        names, friendly = [name.removesuffix(":0") for name in names], friendly.removesuffix(":0")
         wanted = [name.removesuffix(":0") for name in wanted]
     names += [name for name in wanted if f"0:{name}" in names]  # MO's name for a cut in front of a layer.
     if node.get_type_name() == "Parameter" and len(names) > 1:
         # Model Optimizer names an input after the output that it passes straight to.
         readers = [reader.get_node().get_friendly_name() for reader in port.get_target_inputs()]
-        if any(re.fullmatch(rf"{re.escape(own)}/sink_port_\d+", reader) for reader in readers):
-            own = next(name for name in names if name != own)
+        if any(re.fullmatch(rf"{re.escape(friendly)}/sink_port_\d+", reader) for reader in readers):
+            friendly = next(name for name in names if name != friendly)
     if not names:  # IR 10 has only layer names.
         producer = node.input_value(0) if node.get_input_size() else port
         suffix = f".{producer.get_index()}" if producer.get_node().get_output_size() > 1 else ""
         return str(producer.get_node().get_friendly_name() + suffix)
-    return next((name for name in (*wanted, own) if name in names), names[0])
+    return next((name for name in (*wanted, friendly) if name in names), names[0])
 
 
 def _tensors(ports: list[Output], wanted: list[str], details: list[Detail], framework: str) -> list[Tensor]:
@@ -50,13 +50,15 @@ def _tensors(ports: list[Output], wanted: list[str], details: list[Detail], fram
             raise ShapeUnstated(name)
         shape = [-1] if shape is None else shape
         detail: Detail = details[index] if index < len(details) else {"layout": None}
-        own = {"name": name, "aliases": sorted(port.get_names()), "shape": shape, "type": type_name(port)}
-        described.append(cast(Tensor, {**own, **detail, "layout": detail["layout"] or guess_layout(shape, framework)}))
+        basics = {"name": name, "aliases": sorted(port.get_names()), "shape": shape, "type": type_name(port)}
+        described.append(
+            cast(Tensor, {**basics, **detail, "layout": detail["layout"] or guess_layout(shape, framework)})
+        )
     return described
 
 
 def _settle_channels(model: Model, tensor: Tensor) -> None:
-    """Notes the channel count that a picture input needs, where it is declared dynamic but the layers fix it."""
+    """Note the channel count that a picture input needs, where it is declared dynamic but the layers fix it."""
     layout, shape = tensor["layout"] or "", tensor["shape"]
     if len(shape) == 4 and "C" in layout and shape[layout.index("C")] == -1:
         for count in (3, 1, 4):
@@ -68,7 +70,7 @@ def _settle_channels(model: Model, tensor: Tensor) -> None:
 
 
 def _remove_softmax(model: Model) -> None:
-    """Model Optimizer is asked to, but leaves nnet3's LogSoftmax in place."""
+    """Remove each last softmax. Model Optimizer is asked to, but leaves nnet3's LogSoftmax in place."""
     for result in model.get_results():
         if (last := result.input_value(0)).get_node().get_type_name() in ("Softmax", "LogSoftmax"):
             result.set_argument(0, last.get_node().input_value(0))
@@ -85,7 +87,7 @@ def _rename_kaldi_outputs(model: Model, form: Form) -> list[str]:
 
 
 def finish(model: Model, details: Details, options: SourceModel) -> Signature:
-    """Repairs and describes a model. `details` is what `preprocessing.describe` said before the options applied."""
+    """Repair and describe a model. `details` is what `preprocessing.describe` said before the options applied."""
     form, params = options["form"], options["params"]
     framework = form["framework"]
     if params.get("remove_output_softmax"):
@@ -118,15 +120,15 @@ def finish(model: Model, details: Details, options: SourceModel) -> Signature:
 
 
 def largest(model: Model) -> Largest | None:
-    """Weights are left out, with the layers that only widen them."""
-    most, found = 0, None
+    """Return the largest computed tensor. Weights are left out, with the layers that only widen them."""
+    most, biggest = 0, None
     for node in model.get_ordered_ops():
         for index in range(0 if node.get_type_name() in ("Constant", "Convert") else node.get_output_size()):
             if (shape := node.get_output_partial_shape(index)).rank.is_static:
                 sizes = shape.get_min_shape()
                 if (count := math.prod(filter(None, sizes))) > most:
-                    most, found = count, Largest(layer=node.get_friendly_name(), shape=[size or -1 for size in sizes])
-    return found
+                    most, biggest = count, Largest(layer=node.get_friendly_name(), shape=[size or -1 for size in sizes])
+    return biggest
 
 
 def refuse_if_misread(model: Model) -> None:
@@ -139,7 +141,7 @@ def refuse_if_misread(model: Model) -> None:
 
 
 def number_generated_names(model: Model) -> None:
-    """OpenVINO's generated names count every node that the process ever made; these count only the model's."""
+    """Renumber OpenVINO's generated names, which count every node that the process ever made."""
     for index, node in enumerate(model.get_ordered_ops()):
         if node.get_friendly_name() == node.get_name() or re.fullmatch(r"Constant_\d+", node.get_friendly_name()):
             node.set_friendly_name(f"{node.get_type_name()}_n{index}")

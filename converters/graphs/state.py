@@ -15,7 +15,7 @@ def _identity(node: Node) -> str:
 
 
 def _shift_register(read: Node, write: Node) -> tuple[Node, int] | None:
-    """For a state that keeps the last few frames of a tensor: that tensor's node, and how many earlier frames."""
+    """If a state keeps the last few frames of a tensor, return that tensor's node and the number of earlier frames."""
     joined = write.input_value(0).get_node()
     if joined.get_type_name() != "Concat" or joined.get_input_size() != 2:
         return None
@@ -26,7 +26,7 @@ def _shift_register(read: Node, write: Node) -> tuple[Node, int] | None:
 
 
 def _holds(model: Model, pairs: list[tuple[Node, Node]]) -> list[int]:
-    """For each state, how many runs to keep it at zero.
+    """Return, for each state, how many runs to keep it at zero.
 
     The first runs of an utterance only fill the splice buffers. Kaldi starts a recurrence at the first frame that it
     can compute, so a recurrent state must not pick up what those runs give.
@@ -56,7 +56,7 @@ def _holds(model: Model, pairs: list[tuple[Node, Node]]) -> list[int]:
 
 
 def expose(model: Model) -> list[State]:
-    """Returns each state's input name, output name, and runs to hold it at zero."""
+    """Make each state an input and an output. Return their names, and the runs to hold each at zero."""
     reads = [node for node in model.get_ordered_ops() if node.get_type_name() == "ReadValue"]
     writes = {sink.get_attributes()["variable_id"]: sink for sink in model.get_sinks()}
     pairs = [(read, writes[read.get_attributes()["variable_id"]]) for read in reads]

@@ -165,7 +165,7 @@ def _stray(stray: Stray) -> str:
 def rows(selection: Rows, tally: Tally, share: float, least: float | None) -> Finding:
     """Rows are counted on both sides."""
     total, firm, stray = tally["rows"], tally["firm"], tally["stray"]
-    lenient = least is not None or selection["staged"] or selection["columns"]["score"] is None
+    lenient = least is not None or selection["cascaded"] or selection["columns"]["score"] is None
     needed = least if least is not None else limits.UNSCORED_ROWS if lenient else limits.ROWS
     tied = min(tally["tied"], max(2, int(limits.TIED_ROWS * firm)) if tally["firm_matched"] else 0)
     lost = tally["strays"] + tally["tied"] - tied

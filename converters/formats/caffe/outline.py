@@ -1,4 +1,4 @@
-"""The layers of a prototxt. Blobs are overwritten in place, so a tensor goes by the layer that wrote it."""
+"""Lists the layers of a prototxt. Blobs are overwritten in place, so a tensor goes by the layer that wrote it."""
 
 from __future__ import annotations
 
@@ -21,4 +21,8 @@ def run(options: SourceModel) -> Outline:
         layers.append(Layer(name=name, kind=kind, inputs=read, outputs=[name], role="bundle" if tops[1:] else "data"))
         writers.update(dict.fromkeys(tops, name))
     used = {name for layer in layers for name in layer["inputs"]}
-    return {"inputs": inputs, "outputs": [own["name"] for own in layers if own["name"] not in used], "layers": layers}
+    return {
+        "inputs": inputs,
+        "outputs": [layer["name"] for layer in layers if layer["name"] not in used],
+        "layers": layers,
+    }

@@ -1,4 +1,4 @@
-"""Caffe models, on OpenCV's DNN module: no build of Caffe itself still imports."""
+"""Runs Caffe models on OpenCV's DNN module, as no build of Caffe itself still imports."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Network:
         return references.pick({**tensor, "aliases": names}, blobs)
 
     def _output_layer(self, tensor: Tensor) -> tuple[str, int]:
-        """The layer and port that give a tensor. Of the layers that write a blob in place, the last counts."""
+        """Return the layer and port that give a tensor. Of the layers that write a blob in place, the last counts."""
         ports = {
             top: (name, index)
             for name, layer in self._layers.items()
@@ -62,14 +62,18 @@ class Network:
             if name in ends or needed.intersection(prototxt.values(layer, "top")):
                 kept.add(name)
                 needed = needed - set(prototxt.values(layer, "top")) | set(prototxt.values(layer, "bottom"))
-                needed -= {self._blobs[own] for own, cut in self._cuts.items() if cut == name}
+                needed -= {self._blobs[fed] for fed, cut in self._cuts.items() if cut == name}
         return kept
 
     def _net(self, feed: Feed) -> Any:
         shapes = {self._blobs[name]: list(array.shape) for name, array in feed.items()}
         if str(shapes) not in self._nets:
             kept = self._kept_layers()
-            text = [(k, v) for k, v in self._text if k not in ("layer", "layers") or prototxt.value(v, "name") in kept]
+            text = [
+                (key, item)
+                for key, item in self._text
+                if key not in ("layer", "layers") or prototxt.value(item, "name") in kept
+            ]
             prototxt.save(prototxt.declare_inputs(text, shapes), "tmp/cut.prototxt")
             net = cv2.dnn.readNetFromCaffe("tmp/cut.prototxt", "in/model.caffemodel")
             net.enableWinograd(False)

@@ -1,4 +1,4 @@
-"""What a Hub model says of itself."""
+"""Declares the action that reads what a Hub model says of itself."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ class HubInput(TypedDict):
     name: str
     shape: list[int]
     range: list[int] | None
-    """Of an integer input."""
+    """The lowest and the highest value of an integer input."""
 
 
 class Pictures(TypedDict):
-    """How a model's own library prepares a picture, for pixels from 0 to 255."""
+    """Describes how a model's own library prepares a picture, for pixels from 0 to 255."""
 
     mean: list[float]
     scale: list[float]

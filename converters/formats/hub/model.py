@@ -1,4 +1,4 @@
-"""A transformers or timm model, from its configs and safetensors. No code of its repository is ever run."""
+"""Loads a transformers or timm model from its configs and safetensors. No code of its repository is ever run."""
 
 from __future__ import annotations
 
@@ -33,33 +33,35 @@ def _json(name: str) -> Any:
 def _timm_facts(config: dict[str, Any], measure: bool) -> HubFacts:
     from timm.data import ImageNetInfo, create_transform, infer_imagenet_subset, resolve_data_config
 
-    own = config.get("pretrained_cfg", config)
-    channels, height, width = own["input_size"]
-    classes = config.get("num_classes", own.get("num_classes", 0))
-    labels = config.get("label_names") or own.get("label_names") or []
+    pretrained = config.get("pretrained_cfg", config)
+    channels, height, width = pretrained["input_size"]
+    classes = config.get("num_classes", pretrained.get("num_classes", 0))
+    labels = config.get("label_names") or pretrained.get("label_names") or []
     if not labels and (subset := infer_imagenet_subset({"num_classes": classes})):
         labels = ImageNetInfo(subset).label_descriptions()
-    process = create_transform(**resolve_data_config(pretrained_cfg=own))
-    interpolation = _INTERPOLATIONS.get(own.get("interpolation", ""), "LINEAR")
+    process = create_transform(**resolve_data_config(pretrained_cfg=pretrained))
+    interpolation = _INTERPOLATIONS.get(pretrained.get("interpolation", ""), "LINEAR")
     pictures = (
-        processors.measured(process, channels, interpolation) if measure and len(own["mean"]) == channels else None
+        processors.measured(process, channels, interpolation)
+        if measure and len(pretrained["mean"]) == channels
+        else None
     )
     inputs = [HubInput(name="pixel_values", shape=[1, channels, height, width], range=None)]
     return {"inputs": inputs, "pictures": pictures, "labels": labels, "task": "classification" if classes else None}
 
 
 def _architecture() -> tuple[Any, Any]:
-    """The config, and the class of transformers' own that it names."""
+    """Return the config, and the class of transformers' own that it names."""
     import transformers
 
-    given = _json("config.json")
-    name = (given.get("architectures") or [None])[0]
-    unknown = given.get("model_type") not in transformers.CONFIG_MAPPING or not hasattr(
+    stated = _json("config.json")
+    name = (stated.get("architectures") or [None])[0]
+    unknown = stated.get("model_type") not in transformers.CONFIG_MAPPING or not hasattr(
         transformers, name or "AutoModel"
     )
-    if unknown or (given.get("auto_map") and not name):
+    if unknown or (stated.get("auto_map") and not name):
         raise NeedsTorchExport(
-            f"transformers does not define {name or str(given.get('model_type'))}, and irforge never runs a "
+            f"transformers does not define {name or str(stated.get('model_type'))}, and irforge never runs a "
             "repository's own code. If you trust it, load the model yourself,"
         )
     config = transformers.AutoConfig.from_pretrained(FOLDER, trust_remote_code=False)
@@ -69,7 +71,7 @@ def _architecture() -> tuple[Any, Any]:
 
 
 def _processed(config: Any, measure: bool) -> tuple[list[int], Pictures | None]:
-    """The shape that the model's own processor gives a square picture, and what it does to it."""
+    """Return the shape that the model's own processor gives a square picture, and what it does to it."""
     import transformers
 
     channels = getattr(config, "num_channels", 3)
@@ -93,7 +95,7 @@ def _token_inputs(config: Any, taken: Any) -> list[HubInput]:
     ranges = {"input_ids": [0, config.vocab_size - 1], "attention_mask": [0, 1]}
     if getattr(config, "type_vocab_size", 0) > 1:
         ranges["token_type_ids"] = [0, 1]
-    return [HubInput(name=name, shape=shape, range=own) for name, own in ranges.items() if name in taken]
+    return [HubInput(name=name, shape=shape, range=span) for name, span in ranges.items() if name in taken]
 
 
 def _transformers_facts(measure: bool) -> HubFacts:
@@ -148,14 +150,16 @@ def run(_: Nothing) -> HubFacts:
 
 
 def _sentence_steps() -> list[str]:
-    """What sentence-transformers does after the model: a pooling, and perhaps "normalize"."""
+    """Return what sentence-transformers does after the model: a pooling, and perhaps "Normalize"."""
     steps = []
     for module in _json("modules.json")[1:] if (FOLDER / "modules.json").exists() else ():
         kind = module["type"].rpartition(".")[2]
         if kind == "Pooling":
-            own = _json(f"{module['path']}/config.json")
-            modes = [key[13:] for key, on in own.items() if key.startswith("pooling_mode_") and on]
-            kind = " and ".join(modes or [name for name in _POOLINGS if name.startswith(own.get("pooling_mode", "?"))])
+            pooling = _json(f"{module['path']}/config.json")
+            modes = [key[13:] for key, on in pooling.items() if key.startswith("pooling_mode_") and on]
+            kind = " and ".join(
+                modes or [name for name in _POOLINGS if name.startswith(pooling.get("pooling_mode", "?"))]
+            )
         if kind not in (*_POOLINGS, "Normalize"):
             raise NeedsTorchExport(
                 f"irforge does not have the sentence-transformers module {kind}. Load the model yourself,"
@@ -174,7 +178,7 @@ def _embedding(tokens: Any, mask: Any, steps: list[str]) -> Any:
 
 
 def _pretrained() -> tuple[Any, list[str]]:
-    """The model, and any outputs whose weights it lacks."""
+    """Return the model, and any outputs whose weights it lacks."""
     if _is_timm():
         import timm
 
@@ -199,18 +203,22 @@ def _pretrained() -> tuple[Any, list[str]]:
 
 
 class Model(torch.nn.Module):  # type: ignore[misc]
-    """Takes its inputs by name, and gives a dict of tensors."""
+    """Wraps a Hub model so that it takes its inputs by name, and gives a dict of tensors."""
 
     def __init__(self, params: Params) -> None:
         super().__init__()
         inputs = facts(measure=False)["inputs"]
-        shapes = asked.shapes(params, {own["name"]: own["shape"] for own in inputs})
+        shapes = asked.shapes(params, {declared["name"]: declared["shape"] for declared in inputs})
         self.examples = {}
         self._open = {name: [axis for axis, n in enumerate(shape or ()) if n < 0] for name, shape in shapes.items()}
-        for own in inputs:  # Export takes an axis of size 1 as fixed.
-            usual = own["shape"] + [2] * 8
-            shape = [size if size > 0 else max(2, usual[axis]) for axis, size in enumerate(shapes[own["name"]] or ())]
-            self.examples[own["name"]] = torch.ones(shape, dtype=torch.int64 if own["range"] else torch.float32)
+        for declared in inputs:  # Export takes an axis of size 1 as fixed.
+            usual = declared["shape"] + [2] * 8
+            shape = [
+                size if size > 0 else max(2, usual[axis]) for axis, size in enumerate(shapes[declared["name"]] or ())
+            ]
+            self.examples[declared["name"]] = torch.ones(
+                shape, dtype=torch.int64 if declared["range"] else torch.float32
+            )
         self._steps, self._timm = _sentence_steps(), _is_timm()
         try:
             self.model, self._left_out = _pretrained()
@@ -225,11 +233,15 @@ class Model(torch.nn.Module):  # type: ignore[misc]
     def forward(self, **inputs: Any) -> dict[str, Any]:
         if self._timm:
             return {"logits" if self.model.num_classes else "features": self.model(inputs["pixel_values"])}
-        found = {name: own for name, own in self.model(**inputs, return_dict=True).items() if torch.is_tensor(own)}
+        outputs = {
+            name: value for name, value in self.model(**inputs, return_dict=True).items() if torch.is_tensor(value)
+        }
         if self._steps:
-            return {"sentence_embedding": _embedding(found["last_hidden_state"], inputs["attention_mask"], self._steps)}
-        inner = [name for name in found if "hidden_state" in name and any("logits" in other for other in found)]
-        return {name: tensor for name, tensor in found.items() if name not in (*inner, *self._left_out)}
+            return {
+                "sentence_embedding": _embedding(outputs["last_hidden_state"], inputs["attention_mask"], self._steps)
+            }
+        inner = [name for name in outputs if "hidden_state" in name and any("logits" in other for other in outputs)]
+        return {name: tensor for name, tensor in outputs.items() if name not in (*inner, *self._left_out)}
 
     def _pool_globally(self) -> None:
         """Replace each pooling whose window is larger than its input, which EfficientNet has and OpenVINO refuses."""

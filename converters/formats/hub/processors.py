@@ -11,7 +11,7 @@ from ...runtime.streams import Array
 from .contracts import Pictures
 
 Processor = Callable[[Any], Any]
-"""It takes a picture of Pillow's, and returns what the model gets for it, with any batch axis."""
+"""A processor takes a picture of Pillow's, and returns what the model gets for it, with any batch axis."""
 
 _WHITE = 255
 _OFF = 1.0
@@ -23,16 +23,16 @@ _SAME_LENGTH = 1.005
 
 def _through(process: Processor, pixels: Array) -> Array:
     picture = Image.fromarray(np.rint(pixels if pixels.shape[2] == 3 else pixels[..., 0]).astype(np.uint8))
-    found = np.asarray(process(picture), np.float64)
-    return found.reshape(found.shape[-3:])
+    result = np.asarray(process(picture), np.float64)
+    return result.reshape(result.shape[-3:])
 
 
 def _colours(process: Processor, channels: int) -> tuple[Array, Array, bool] | None:
     """Return the mean, the scale and whether red comes first, or None if those do not tell what it does to colours."""
 
     def plain(colour: Any) -> Array:
-        found = _through(process, np.full((_SQUARE, _SQUARE, channels), colour))
-        return np.asarray(found[:, found.shape[1] // 2, found.shape[2] // 2])
+        result = _through(process, np.full((_SQUARE, _SQUARE, channels), colour))
+        return np.asarray(result[:, result.shape[1] // 2, result.shape[2] // 2])
 
     black, white, colour = plain(0), plain(_WHITE), np.array([200, 110, 40])[:channels]
     if len(black) != channels or not (white > black).all():
@@ -77,12 +77,12 @@ def _steps(process: Processor, mean: Array, scale: Array, interpolation: str) ->
     resize: dict[str, Any] = {"type": "resize", "interpolation": interpolation}
     if not (wide[1] or tall[1]):
         return [resize]
-    found = np.array([wide[0], tall[0]])
-    height, width = found.min(axis=0).tolist()
+    sides = np.array([wide[0], tall[0]])
+    height, width = sides.min(axis=0).tolist()
     resize |= {"size": height} if height == width else {"dst_height": height, "dst_width": width}
     covering = [np.multiply(size, max(height / size[0], width / size[1])) for size in sizes]
     for expected, more in (([height, width], {}), (covering, {"aspect_ratio_scale": "greater"})):
-        if np.allclose(found, expected, rtol=0.02, atol=1):
+        if np.allclose(sides, expected, rtol=0.02, atol=1):
             return [resize | more, {"type": "crop"}]
     return None
 

@@ -1,4 +1,4 @@
-"""From a source to IR, and from that to INT8."""
+"""Declares the actions that convert a source to IR, and quantise that to INT8."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Conversion(SourceModel, _KeyOnly):
 
 class Converted(Signed):
     largest: Largest | None
-    """Of the tensors that an inference computes."""
+    """The largest of the tensors that an inference computes."""
 
 
 MO = Contract("formats.ir.mo.convert", Conversion, Converted)
@@ -42,7 +42,7 @@ class QuantisingWithin(Quantising):
     max_drop: float
     scoring: WithMetrics
     signs: list[int]
-    """For each metric: 1 if higher is better, and else -1."""
+    """The sign of each metric, which is 1 if higher is better, and else -1."""
 
 
 QUANTIZE = Contract("formats.ir.quantize", Quantising, Noted, "makes a model")

@@ -1,4 +1,4 @@
-"""Both converters end in OpenVINO's transformations, so both need the same repairs before those."""
+"""Makes the repairs that both converters need before OpenVINO's transformations, in which both end."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from . import padding, slices
 
 
 def _spell_out_shared_magnitudes(model: Model) -> None:
-    """An Abs is moved to the inputs of a concatenation before it, although others may read that too."""
+    """OpenVINO moves an Abs to the inputs of a concatenation before it, although others may read that too."""
     for node in (node for node in model.get_ordered_ops() if node.get_type_name() == "Abs"):
         value = node.input_value(0)
         shared = value.get_node().get_type_name() == "Concat" and len(value.get_target_inputs()) > 1

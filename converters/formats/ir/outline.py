@@ -1,4 +1,4 @@
-"""The layers of an IR, and the shapes with which it runs."""
+"""Lists the layers of an IR, and finds the shapes with which it runs."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def _reshaped(model: Model, shapes: Shapes) -> Model | None:
 
 
 def _runs(model: Model) -> bool:
-    """A branch's shapes show only then."""
+    """Tell whether the model runs, as a branch's shapes show only then."""
     feed = [np.ones(shape_of(port) or (), port.get_element_type().to_dtype()) for port in model.inputs]
     with contextlib.suppress(RuntimeError):
         return bool(inference.new_core().compile_model(model, "CPU")(feed))

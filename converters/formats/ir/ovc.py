@@ -30,7 +30,7 @@ def _partial_shape(shape: list[Any]) -> Any:
 
 
 def _place(source: Any, name: str, option: str) -> Any:
-    """A tensor by its name, or by that of the operation which takes it (for an input) or gives it."""
+    """Return a tensor by its name, or by that of the operation which takes it (for an input) or gives it."""
     place = source.get_place_by_tensor_name(name)
     if place is None and (operation := source.get_place_by_operation_name(name)):
         place = operation.get_source_tensor() if option == "input" else operation.get_target_tensor()
@@ -40,27 +40,29 @@ def _place(source: Any, name: str, option: str) -> Any:
 
 
 def _cut_onnx(path: str, params: Params) -> tuple[str, Params]:
-    """Today's ONNX front end cannot cut a model, so the file is cut first. Returns it, and the options that remain."""
+    """Cut the file, as today's ONNX front end cannot. Return its path, and the options that remain."""
     import onnx
 
     from ..onnx import graph
 
     model, named = onnx.load(path, load_external_data=False), [cut for cut in params.get("input", ()) if cut["name"]]
-    found = {}
+    tensors = {}
     for option, names in (("input", [str(cut["name"]) for cut in named]), ("output", params.get("output", []))):
         known = graph.tensor_names(model.graph, option)
         if unknown := [name for name in names if name not in known]:
             raise NoSuchName(unknown[0], option, [value.name for value in model.graph.input])
-        found[option] = [known[name] for name in names]
+        tensors[option] = [known[name] for name in names]
     types = {value.name: value for value in model.graph.input}
-    if "output" not in params and set(found["input"]) <= types.keys():
+    if "output" not in params and set(tensors["input"]) <= types.keys():
         return path, params
-    if not set(found["input"]) <= types.keys():
+    if not set(tensors["input"]) <= types.keys():
         types.update((value.name, value) for value in onnx.shape_inference.infer_shapes(model).graph.value_info)
     float_type = onnx.TensorProto.FLOAT
-    inputs = [types.get(name) or onnx.helper.make_tensor_value_info(name, float_type, None) for name in found["input"]]
-    path = graph.extract(model, path, inputs, found["output"] or [value.name for value in model.graph.output])
-    renamed: list[Cut] = [{**cut, "name": name} for cut, name in zip(named, found["input"])]
+    inputs = [
+        types.get(name) or onnx.helper.make_tensor_value_info(name, float_type, None) for name in tensors["input"]
+    ]
+    path = graph.extract(model, path, inputs, tensors["output"] or [value.name for value in model.graph.output])
+    renamed: list[Cut] = [{**cut, "name": name} for cut, name in zip(named, tensors["input"])]
     return path, {"input": renamed or params.get("input", [])}
 
 
@@ -77,19 +79,19 @@ def _from_source(options: Conversion) -> Model:
     if form["framework"] == "onnx":
         path = repairs.spelt_out(path)
     source = front_end.load([path, f"in/{form['checkpoint']}"] if "checkpoint" in form else path)
-    given = params.get("input", [])
-    named = [cut for cut in given if cut["name"]]
+    cuts = params.get("input", [])
+    named = [cut for cut in cuts if cut["name"]]
     inputs = [_place(source, str(cut["name"]), "input") for cut in named]
     outputs = [_place(source, name, "output") for name in params.get("output", ())]
-    inner = [place for place in inputs if not any(place.is_equal(own) for own in source.get_inputs())]
+    inner = [place for place in inputs if not any(place.is_equal(existing) for existing in source.get_inputs())]
     if inner:
         source.extract_subgraph(inputs, outputs or source.get_outputs())
     elif outputs:
         source.override_all_outputs(outputs)
     places = [_place(source, str(cut["name"]), "input") for cut in named] or source.get_inputs()
-    if given and len(given) != len(places):
-        raise ShapeCount(len(given), len(places))
-    for cut, place in zip(given, places):
+    if cuts and len(cuts) != len(places):
+        raise ShapeCount(len(cuts), len(places))
+    for cut, place in zip(cuts, places):
         if cut["shape"] is not None:
             source.set_partial_shape(place, _partial_shape(cut["shape"]))
         if cut["type"]:
@@ -109,14 +111,14 @@ def _from_source(options: Conversion) -> Model:
 
 
 def _reshape(model: Model, params: Params) -> None:
-    given = [cut for cut in params.get("input", ()) if cut["shape"] is not None]
-    shapes = preprocessing.assign(given, list(model.inputs), "input")
-    if given:
+    cuts = [cut for cut in params.get("input", ()) if cut["shape"] is not None]
+    shapes = preprocessing.assign(cuts, list(model.inputs), "input")
+    if cuts:
         model.reshape({index: _partial_shape(cut["shape"] or []) for index, cut in enumerate(shapes) if cut})
 
 
 def _from_export(options: Conversion) -> Model:
-    """The export has made the cuts and set the shapes, and only the names remain."""
+    """Convert an export, which has made the cuts and set the shapes, and give its ends the source's names."""
     form = options["form"]
     if form["path"].endswith(".xml"):
         return inference.new_core().read_model(f"in/{form['path']}")
@@ -124,8 +126,16 @@ def _from_export(options: Conversion) -> Model:
     model = _from_source({**options, "params": {}})
     # A result that is an input has only that input's tensor name, and two results may share all their names.
     by_node = {port.get_node().get_friendly_name(): port for port in model.outputs}
-    outputs = [by_node[own] if own in by_node else model.output(own) for own in ends["outputs"].values()]
-    inputs = {name: port for name, own in ends["inputs"].items() for port in model.inputs if own in port.get_names()}
+    outputs = [
+        by_node[exported_name] if exported_name in by_node else model.output(exported_name)
+        for exported_name in ends["outputs"].values()
+    ]
+    inputs = {
+        name: port
+        for name, exported_name in ends["inputs"].items()
+        for port in model.inputs
+        if exported_name in port.get_names()
+    }
     for name, port in (*inputs.items(), *zip(ends["outputs"], outputs)):
         port.get_node().set_friendly_name(name)
         port.get_tensor().set_names({name})

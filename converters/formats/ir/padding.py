@@ -1,4 +1,4 @@
-"""Padding that the converters would get wrong. Each repair comes before their transformations."""
+"""Repairs padding that the converters would get wrong. Each repair comes before their transformations."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ def _merges_wrongly(layer: Node) -> bool:
 
 
 def keep_apart(model: Model) -> None:
-    """Merged into a layer, zeros replace its automatic padding, or ignore a deconvolution's stride.
+    """Pad with nearly zero, as only exact zeros are merged into a layer.
 
-    Only exact zeros are merged.
+    Merged zeros replace the layer's automatic padding, or ignore a deconvolution's stride.
     """
     for node in model.get_ordered_ops():
         if node.get_type_name() != "Pad" or node.get_attributes()["pad_mode"] != "constant":
@@ -39,16 +39,18 @@ def crop_as_onnx_does(model: Model) -> None:
     for node in model.get_ordered_ops():
         if node.get_type_name() not in _TRANSPOSED:
             continue
-        attributes, (value, weights, *given) = node.get_attributes(), node.input_values()
+        attributes, (value, weights, *output_shape) = node.get_attributes(), node.input_values()
         strides = np.array(attributes["strides"])
         sizes, kernel, grid = (
-            np.array((shape_of(own) or [-1] * len(strides))[-len(strides) :])
-            for own in (value, weights, node.output(0))
+            np.array((shape_of(port) or [-1] * len(strides))[-len(strides) :])
+            for port in (value, weights, node.output(0))
         )
-        if kernel.min() < 0 or not (min(*sizes, *grid) >= 0 if given else attributes["auto_pad"].startswith("same")):
+        if kernel.min() < 0 or not (
+            min(*sizes, *grid) >= 0 if output_shape else attributes["auto_pad"].startswith("same")
+        ):
             continue
         totals = (kernel - 1) * attributes["dilations"] + 1 + (attributes["output_padding"] or 0) - strides
-        totals += sizes * strides - grid if given else 0
+        totals += sizes * strides - grid if output_shape else 0
         if totals.min() < 0:
             continue
         before = totals // 2 if attributes["auto_pad"] == "same_upper" else totals - totals // 2

@@ -1,4 +1,4 @@
-"""Post-training quantisation to INT8, with NNCF."""
+"""Quantises an IR to INT8 after training, with NNCF."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _ATTENTION = ("ScaledDotProductAttention", "MVN")
 
 
 class Feeds:
-    """Can be gone through again and again, as NNCF needs, without being held in memory."""
+    """Gives the calibration samples again and again, as NNCF needs, without holding them in memory."""
 
     def __init__(self, described: Signature) -> None:
         self._signature = described
@@ -47,29 +47,31 @@ class Feeds:
 
 
 def _scope(model: Model, scope: Scope) -> Any:
-    """A layer goes by its name in the IR, or in the source."""
+    """Return the layers that NNCF must ignore. A layer goes by its name in the IR, or in the source."""
     sources = inference.source_names(model)
     layers = [node for node in model.get_ordered_ops() if node.get_type_name() not in ("Constant", "Result")]
-    spellings = {(own := node.get_friendly_name()): (own, sources.get(own, own)) for node in layers}
+    spellings = {(layer := node.get_friendly_name()): (layer, sources.get(layer, layer)) for node in layers}
     known = sorted({name for _, name in spellings.values()})
     names: set[str] = set()
-    for given in scope["names"]:
-        if not (found := {own for own, both in spellings.items() if given in both}):
-            raise NothingToIgnore("names", "is named", given, known)
-        names |= found
-    for given in scope["patterns"]:
-        if not (found := {own for own, both in spellings.items() if any(re.match(given, name) for name in both)}):
-            raise NothingToIgnore("patterns", "has a name that starts as", given, known)
-        names |= found
-    for given in scope["types"]:
-        if not (found := {node.get_friendly_name() for node in layers if node.get_type_name() == given}):
-            raise NothingToIgnore("types", "is of the type", given, sorted({node.get_type_name() for node in layers}))
-        names |= found
+    for wanted in scope["names"]:
+        if not (matching := {layer for layer, both in spellings.items() if wanted in both}):
+            raise NothingToIgnore("names", "is named", wanted, known)
+        names |= matching
+    for wanted in scope["patterns"]:
+        if not (
+            matching := {layer for layer, both in spellings.items() if any(re.match(wanted, name) for name in both)}
+        ):
+            raise NothingToIgnore("patterns", "has a name that starts as", wanted, known)
+        names |= matching
+    for wanted in scope["types"]:
+        if not (matching := {node.get_friendly_name() for node in layers if node.get_type_name() == wanted}):
+            raise NothingToIgnore("types", "is of the type", wanted, sorted({node.get_type_name() for node in layers}))
+        names |= matching
     return nncf.IgnoredScope(names=sorted(names), validate=False)
 
 
 def arguments(model: Model, feeds: Feeds, options: Quantising) -> dict[str, Any]:
-    """Those that NNCF takes in both of its modes."""
+    """Return the arguments that NNCF takes in both of its modes."""
     transformer = any(node.get_type_name() in _ATTENTION for node in model.get_ops())
     return {
         "subset_size": len(feeds),

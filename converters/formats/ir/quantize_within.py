@@ -1,4 +1,4 @@
-"""NNCF's accuracy-aware mode, which takes layers back to floating point until the metrics are near enough."""
+"""Runs NNCF's accuracy-aware mode, which takes layers back to floating point until the metrics are near enough."""
 
 from __future__ import annotations
 
@@ -42,9 +42,9 @@ class _Judge:
         for chunk, expected, annotation in zip(streams.read("inputs"), self._expected, truth):
             scorer.add(chunk, stepper(chunk), expected, annotation)
         drops = [
-            (1e9 if own["value"] is None else (own["source"] - own["value"]) * sign, own["name"])
-            for own, sign in zip(scorer.results(), self._options["signs"])
-            if own["source"] is not None
+            (1e9 if metric["value"] is None else (metric["source"] - metric["value"]) * sign, metric["name"])
+            for metric, sign in zip(scorer.results(), self._options["signs"])
+            if metric["source"] is not None
         ]
         if not drops:
             raise Failure(

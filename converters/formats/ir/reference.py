@@ -1,4 +1,4 @@
-"""For a model that is only IR: the user's own files on the CPU in FP32, cut as the options say and no more."""
+"""Runs a source that is IR on the CPU in FP32, cut as the options say and otherwise as the user gave it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Preparing a Kaldi model for Model Optimizer."""
+"""Declares the action that prepares a Kaldi model for Model Optimizer."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Kaldi models, on Kaldi's own programs, a whole utterance at a time."""
+"""Runs Kaldi models on Kaldi's own programs, a whole utterance at a time."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def _margins(form: Form) -> tuple[int, int]:
 
 
 def _write_features(signature: Signature, margins: tuple[int, int]) -> int:
-    """Returns the length of the longest utterance."""
+    """Write the inputs as Kaldi archives, and return the length of the longest utterance."""
     states = {state["input"] for state in signature["states"]}
     tensors = [tensor for tensor in signature["inputs"] if tensor["name"] not in states]
     longest = 1
@@ -46,7 +46,7 @@ def _write_features(signature: Signature, margins: tuple[int, int]) -> int:
 
 
 def _select_output(form: Form, tensor: Tensor, params: Params) -> tuple[str, str | None]:
-    """A network that gives this output. Where the options work on the scores, its last softmax is cut off and named."""
+    """Return a network that gives this output, and the kind of softmax that was cut off for the options to apply."""
     cut_softmax = params.get("remove_output_softmax") or params.get("counts")
     if form["generation"] == 3:
         node = form["outputs"].get(tensor["name"], tensor["name"])
@@ -106,7 +106,11 @@ def run(options: Reference) -> Noted:
     signature = options["signature"]
     longest = _write_features(signature, _margins(options["form"]))
     states = {state["output"] for state in signature["states"]}
-    results = {t["name"]: _forward(options, t, longest) for t in signature["outputs"] if t["name"] not in states}
+    results = {
+        output["name"]: _forward(options, output, longest)
+        for output in signature["outputs"]
+        if output["name"] not in states
+    }
 
     def next_utterance(chunk: streams.Chunk) -> dict[str, streams.Steps]:
         matrices = {name: next(result) for name, result in results.items()}

@@ -1,4 +1,4 @@
-"""The action that freezes a Keras model to a TensorFlow graph."""
+"""Freezes a Keras model to a TensorFlow graph."""
 
 from __future__ import annotations
 
@@ -20,8 +20,8 @@ def run(options: SourceModel) -> Exported:
     network = Network(options)
     if any(getattr(layer, "stateful", False) for layer in network.model._flatten_layers()):
         raise KeepsState()
-    own = {name: [size or -1 for size in tensor.shape] for name, tensor in network.inputs.items()}
-    shapes = asked.shapes(options["params"], dict(own))
+    declared = {name: [size or -1 for size in tensor.shape] for name, tensor in network.inputs.items()}
+    shapes = asked.shapes(options["params"], dict(declared))
     specs = [
         tf.TensorSpec([size if size > 0 else None for size in shapes[name] or ()], tensor.dtype, f"irforge_{index}")
         for index, (name, tensor) in enumerate(network.inputs.items())

@@ -22,7 +22,7 @@ _OF_KERAS = ("Functional", "Model", "Sequential", "TFOpLambda", "SlicingOpLambda
 
 
 def _header(path: str) -> tuple[str, Any]:
-    """The version of Keras, and the model's config."""
+    """Return the version of Keras, and the model's config."""
     if not path.endswith(".h5"):
         root: Any = Path(path) if Path(path).is_dir() else zipfile.Path(path)
         metadata, config = (json.loads((root / f"{name}.json").read_bytes()) for name in ("metadata", "config"))
@@ -35,35 +35,41 @@ def _header(path: str) -> tuple[str, Any]:
 
 
 def _objects(config: Any) -> Iterator[dict[str, Any]]:
-    """All that Keras would build from the config, wherever it stands."""
+    """Yield all that Keras would build from the config, wherever it stands."""
     if isinstance(config, dict) and "class_name" in config:
         yield config
-    for own in config.values() if isinstance(config, dict) else config if isinstance(config, list) else ():
-        yield from _objects(own)
+    for item in config.values() if isinstance(config, dict) else config if isinstance(config, list) else ():
+        yield from _objects(item)
 
 
 def _layers(config: Any) -> Iterator[dict[str, Any]]:
     if isinstance(config, dict) and "class_name" in config and isinstance(config.get("config"), (dict, list)):
         yield config
-        own = config["config"]
-        inner = own if isinstance(own, list) else [*own.get("layers", ()), own.get("layer"), own.get("cell")]
+        settings = config["config"]
+        inner = (
+            settings
+            if isinstance(settings, list)
+            else [*settings.get("layers", ()), settings.get("layer"), settings.get("cell")]
+        )
         for layer in inner:
             yield from _layers(layer)
 
 
 def _is_of_keras(layer: dict[str, Any]) -> bool:
-    """For one of Keras 3's operations, which HDF5 keeps without its module."""
+    """Tell whether Keras defines the layer. HDF5 keeps Keras 3's operations without their module."""
     operations = (module for name, module in list(sys.modules.items()) if name.startswith("keras.src.ops."))
-    return str(layer.get("module")).startswith("keras") or any(hasattr(own, layer["class_name"]) for own in operations)
+    return str(layer.get("module")).startswith("keras") or any(
+        hasattr(module, layer["class_name"]) for module in operations
+    )
 
 
 def _check(keras: Any, config: Any) -> None:
-    for own in _objects(config):  # Keras 2 has no safe mode for HDF5.
-        if own["class_name"] == "Lambda":
+    for built in _objects(config):  # Keras 2 has no safe mode for HDF5.
+        if built["class_name"] == "Lambda":
             raise NeedsCode(
-                f'The layer "{own["config"].get("name", "Lambda")}" is a Lambda, whose Python irforge does not run.'
+                f'The layer "{built["config"].get("name", "Lambda")}" is a Lambda, whose Python irforge does not run.'
             )
-        file_operations.check_keras_layer(own)
+        file_operations.check_keras_layer(built)
     for layer in _layers(config):
         kind = layer["class_name"]
         if kind not in _OF_KERAS and not hasattr(keras.layers, kind) and not _is_of_keras(layer):
@@ -83,8 +89,10 @@ def _whole(path: str) -> tuple[Any, Any]:
         cause: BaseException = error
         while isinstance(cause, TypeError) and cause.__context__:  # Each layer around it adds its whole config.
             cause = cause.__context__
-        if found := re.search(r"(?:locate function|[Uu]nknown activation function:?|identifier:) '?(\w+)", str(cause)):
-            raise NeedsCode(f"The model uses {found[1]}, a function that Keras does not define.") from error
+        if function := re.search(
+            r"(?:locate function|[Uu]nknown activation function:?|identifier:) '?(\w+)", str(cause)
+        ):
+            raise NeedsCode(f"The model uses {function[1]}, a function that Keras does not define.") from error
         if path.endswith(".h5") and keras.__name__ == "keras":
             raise Failure(
                 f"Keras 3 cannot load {path}: {gist(cause, 1)}\nIt cannot read back from HDF5 a model that has "
@@ -94,7 +102,7 @@ def _whole(path: str) -> tuple[Any, Any]:
 
 
 def _calls(model: Any) -> Iterator[tuple[Any, list[Any], list[Any]]]:
-    """Each call of a layer in the model's own graph, in order, with its inputs and outputs."""
+    """Yield each call of a layer in the model's own graph, in order, with its inputs and outputs."""
     import tensorflow as tf
 
     for _, nodes in sorted(model._nodes_by_depth.items(), reverse=True):
@@ -105,7 +113,7 @@ def _calls(model: Any) -> Iterator[tuple[Any, list[Any], list[Any]]]:
 
 
 class Network:
-    """A model whose tensors go by the names of their layers, with :1 and so on for a layer's further ones."""
+    """Holds a model whose tensors go by the names of their layers, with :1 and so on for a layer's further ones."""
 
     def __init__(self, options: SourceModel) -> None:
         path, params = f"in/{options['form']['path']}", options["params"]
@@ -128,12 +136,12 @@ class Network:
             for tensor in outputs:
                 name = next(n for i in range(len(tensors) + 1) if (n := layer.name + f":{i}" * bool(i)) not in tensors)
                 tensors[name], self.names[id(tensor)] = tensor, name
-        own = [self.names[id(tensor)] for tensor in graph.inputs]
-        inputs = asked.inner_inputs(params, own) or own
+        model_inputs = [self.names[id(tensor)] for tensor in graph.inputs]
+        inputs = asked.inner_inputs(params, model_inputs) or model_inputs
         outputs = params.get("output") or [self.names[id(tensor)] for tensor in graph.outputs]
         for option, names in (("input", inputs), ("output", outputs)):
             for name in (name for name in names if name not in tensors):
-                raise NoSuchName(name, option, own)
+                raise NoSuchName(name, option, model_inputs)
         self.inputs, self.outputs = {name: tensors[name] for name in inputs}, outputs
         self.model = keras.Model(list(self.inputs.values()), [tensors[name] for name in outputs])
 

@@ -1,4 +1,4 @@
-"""The layers of a Keras model. One that is nested in it counts as a single layer."""
+"""Lists the layers of a Keras model. A model that is nested in it counts as a single layer."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from .files import Network
 def run(options: SourceModel) -> Outline:
     network, layers, shapes = Network({**options, "params": {}}), [], Shapes()
     for layer, inputs, outputs in network.calls:
-        read, given = ([network.names[id(tensor)] for tensor in tensors] for tensors in (inputs, outputs))
-        shapes.update((name, [size or -1 for size in tensor.shape]) for name, tensor in zip(given, outputs))
+        read, written = ([network.names[id(tensor)] for tensor in tensors] for tensors in (inputs, outputs))
+        shapes.update((name, [size or -1 for size in tensor.shape]) for name, tensor in zip(written, outputs))
         if read:
-            layers.append(Layer(name=layer.name, kind=type(layer).__name__, inputs=read, outputs=given, role="data"))
+            layers.append(Layer(name=layer.name, kind=type(layer).__name__, inputs=read, outputs=written, role="data"))
     return {"inputs": list(network.inputs), "outputs": network.outputs, "layers": layers, "shapes": shapes}

@@ -1,4 +1,4 @@
-"""Keras models, on the Keras that wrote them."""
+"""Runs Keras models on the Keras that wrote them."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ class Network:
         self._network, self._constants = files.Network(options), frozen.frozen(options["params"])
 
     def run(self, feed: Feed) -> Feed:
-        given = self._constants | feed
-        outputs = self._network([tf.cast(given[name], own.dtype) for name, own in self._network.inputs.items()])
+        values = self._constants | feed
+        outputs = self._network([tf.cast(values[name], port.dtype) for name, port in self._network.inputs.items()])
         return {name: np.asarray(tensor) for name, tensor in outputs.items()}
 
     def layers(self, feed: Feed, names: list[str]) -> Feed:

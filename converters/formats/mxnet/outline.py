@@ -1,4 +1,4 @@
-"""The nodes of an MXNet symbol, and the shapes that its weights allow."""
+"""Lists the nodes of an MXNet symbol, and finds the shapes that its weights allow."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ def fit(options: Fitting) -> Fitted:
     symbol, weights = mx.sym.load_json(_symbol()), _weights()
     for index, shapes in enumerate(options["candidates"]):
         with contextlib.suppress(mx.MXNetError):
-            found = symbol.infer_shape_partial(**{name: tuple(shape) for name, shape in shapes.items()})[0]
-            if all(weights.get(name, shape) == shape for name, shape in zip(symbol.list_arguments(), found)):
+            inferred = symbol.infer_shape_partial(**{name: tuple(shape) for name, shape in shapes.items()})[0]
+            if all(weights.get(name, shape) == shape for name, shape in zip(symbol.list_arguments(), inferred)):
                 return {"first": index}
     return {"first": None}

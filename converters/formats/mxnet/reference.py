@@ -1,4 +1,4 @@
-"""MXNet models, on MXNet."""
+"""Runs MXNet models on MXNet."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Simpler nodes for those that OpenVINO cannot read or reads wrongly, and that ONNX itself does not spell out.
+"""Defines simpler nodes for those that OpenVINO cannot read or reads wrongly, and that ONNX does not spell out.
 
 A definition returns the names of what replaces the node's outputs, or None to leave it.
 """
@@ -18,7 +18,7 @@ _SERIES_BELOW = 0.25
 
 
 def _log1p(edit: Editor, node: Any, _: dict[str, Any]) -> Any:
-    """Near zero, where adding 1 would lose the digits, it is the series of 2 atanh(x / (2 + x))."""
+    """Use the series of 2 atanh(x / (2 + x)) near zero, where adding 1 would lose the digits."""
     (x,) = node.input
 
     def number(value: float) -> str:
@@ -33,13 +33,13 @@ def _log1p(edit: Editor, node: Any, _: dict[str, Any]) -> Any:
 
 
 def _expm1(edit: Editor, node: Any, _: dict[str, Any]) -> Any:
-    """As a product, in which nothing cancels."""
+    """Write it as a product, in which nothing cancels."""
     (x,) = node.input
-    half, one = (edit.CastLike(edit.constant(own, np.float32), x) for own in (0.5, 1))
+    half, one = (edit.CastLike(edit.constant(number, np.float32), x) for number in (0.5, 1))
     return [edit.Mul(edit.Tanh(edit.Mul(x, half)), edit.Add(edit.Exp(x), one))]
 
 
-def _cumulative_product(edit: Editor, node: Any, given: dict[str, Any]) -> Any:
+def _cumulative_product(edit: Editor, node: Any, attributes: dict[str, Any]) -> Any:
     """Each round multiplies by the products so far, moved twice as far as in the last."""
     total, sizes, axis = node.input[0], edit.shape(node.input[0]), edit.value(node.input[1])
     if not sizes or axis is None or (size := sizes[axis.item()]) < 0:
@@ -47,34 +47,34 @@ def _cumulative_product(edit: Editor, node: Any, given: dict[str, Any]) -> Any:
     one, axes = edit.CastLike(edit.constant(1), total), edit.constant([axis.item()])
 
     def moved(value: str, distance: int) -> str:
-        backwards = given.get("reverse")
+        backwards = attributes.get("reverse")
         longer = edit.Pad(value, edit.constant([0, distance] if backwards else [distance, 0]), one, axes)
         start = distance if backwards else 0
         return edit.Slice(longer, edit.constant([start]), edit.constant([start + size]), axes)
 
-    total = moved(total, 1) if given.get("exclusive") else total
+    total = moved(total, 1) if attributes.get("exclusive") else total
     for power in range((size - 1).bit_length()):
         total = edit.Mul(total, moved(total, 1 << power))
     return [total]
 
 
-def _floored_remainder(edit: Editor, node: Any, given: dict[str, Any]) -> Any:
+def _floored_remainder(edit: Editor, node: Any, attributes: dict[str, Any]) -> Any:
     x, y = node.input
-    if given.get("fmod") or (dtype := edit.dtype(x)) is None or dtype.kind != "f":
+    if attributes.get("fmod") or (dtype := edit.dtype(x)) is None or dtype.kind != "f":
         return None
     rest = edit.Mod(x, y, fmod=1)
     return [edit.Where(edit.Less(edit.Mul(rest, edit.Sign(y)), edit.constant(0, dtype)), edit.Add(rest, y), rest)]
 
 
-def _bit_shift(edit: Editor, node: Any, given: dict[str, Any]) -> Any:
+def _bit_shift(edit: Editor, node: Any, attributes: dict[str, Any]) -> Any:
     """OpenVINO takes a power of two in the type itself, which is wrong for signed types and for long shifts."""
     if (dtype := edit.dtype(node.input[0])) is None or dtype.kind != "i":
         return None
     width, wide = 8 * dtype.itemsize, np.promote_types(dtype, np.int32)
-    x, count = (edit.Cast(own, to=helper.np_dtype_to_tensor_dtype(wide)) for own in node.input)
+    x, count = (edit.Cast(name, to=helper.np_dtype_to_tensor_dtype(wide)) for name in node.input)
     zero, minus_one, powers = edit.constant(0, wide), edit.constant(-1, wide), 2 ** np.arange(width, dtype=object)
     count = edit.Where(edit.Less(count, zero), edit.constant(width, wide), edit.Min(count, edit.constant(width, wide)))
-    if given["direction"] == b"LEFT":
+    if attributes["direction"] == b"LEFT":
         result = edit.Mul(x, edit.Gather(edit.constant([*powers[:-1], -powers[-1], 0], wide), count))
     else:  # The bits of a negative number are those of -1 less it, inverted.
         size, last = edit.Max(x, edit.Sub(minus_one, x)), edit.constant(width - 1, wide)
@@ -99,13 +99,13 @@ def _wrapping_pad(edit: Editor, node: Any, _: dict[str, Any]) -> Any:
     return [value]
 
 
-def _scattered_mean(edit: Editor, node: Any, given: dict[str, Any]) -> Any:
+def _scattered_mean(edit: Editor, node: Any, attributes: dict[str, Any]) -> Any:
     data, indices, updates = node.input
     if (dtype := edit.dtype(data)) is None:
         return None
-    one, summing = numpy_helper.from_array(np.ones(1, dtype)), {**given, "reduction": "add"}
-    ones = [edit.ConstantOfShape(edit.Shape(own), value=one) for own in (data, updates)]
-    total, count = (edit.add(node.op_type, own[0], indices, own[1], **summing) for own in ((data, updates), ones))
+    one, summing = numpy_helper.from_array(np.ones(1, dtype)), {**attributes, "reduction": "add"}
+    ones = [edit.ConstantOfShape(edit.Shape(name), value=one) for name in (data, updates)]
+    total, count = (edit.add(node.op_type, pair[0], indices, pair[1], **summing) for pair in ((data, updates), ones))
     return [edit.Div(total if dtype.kind == "f" else edit.Sub(total, edit.Mod(total, count)), count)]
 
 
@@ -120,24 +120,24 @@ def _dropout(edit: Editor, node: Any, _: dict[str, Any]) -> Any:
     return [node.input[0], edit.ConstantOfShape(edit.Shape(node.input[0]), value=true)]
 
 
-def _fourier(edit: Editor, node: Any, given: dict[str, Any]) -> Any:
+def _fourier(edit: Editor, node: Any, attributes: dict[str, Any]) -> Any:
     """OpenVINO knows the axis only as an attribute, and takes a real signal to have no last axis of one."""
     signal, sizes, default = node.input[0], edit.shape(node.input[0]), 1 if edit.opset < 20 else -2
-    axis = edit.value(node.input[2]) if any(node.input[2:]) else np.array(given.get("axis", default))
+    axis = edit.value(node.input[2]) if any(node.input[2:]) else np.array(attributes.get("axis", default))
     if axis is None or not sizes:
         return None
-    result = edit.DFT(signal, *filter(None, node.input[1:2]), **{**given, "axis": axis.item() % len(sizes)})
-    if given.get("onesided") and given.get("inverse"):
+    result = edit.DFT(signal, *filter(None, node.input[1:2]), **{**attributes, "axis": axis.item() % len(sizes)})
+    if attributes.get("onesided") and attributes.get("inverse"):
         return [edit.Unsqueeze(result, edit.constant([-1]))]
-    return [edit.Squeeze(result, edit.constant([-2])) if given.get("onesided") and sizes[-1] == 1 else result]
+    return [edit.Squeeze(result, edit.constant([-2])) if attributes.get("onesided") and sizes[-1] == 1 else result]
 
 
 def _captured(body: Any) -> list[str]:
     every = list(graphs(body))
-    own = {value.name for graph in every for value in (*graph.input, *graph.initializer)}
-    own |= {name for graph in every for node in graph.node for name in node.output}
+    defined = {value.name for graph in every for value in (*graph.input, *graph.initializer)}
+    defined |= {name for graph in every for node in graph.node for name in node.output}
     read = (name for graph in every for node in graph.node for name in node.input)
-    return [name for name in dict.fromkeys(read) if name and name not in own]
+    return [name for name in dict.fromkeys(read) if name and name not in defined]
 
 
 def _scan(edit: Editor, node: Any, _: dict[str, Any]) -> Any:
@@ -146,8 +146,8 @@ def _scan(edit: Editor, node: Any, _: dict[str, Any]) -> Any:
         return None
     (body,) = bodies(scan := copy.deepcopy(node))
     inner = {name: f"{node.output[0]}/{name}~inside" for name in outside}
-    for own in (own for graph in graphs(body) for own in graph.node):
-        own.input[:] = [inner.get(name, name) for name in own.input]
+    for reader in (reader for graph in graphs(body) for reader in graph.node):
+        reader.input[:] = [inner.get(name, name) for name in reader.input]
     for name in outside:
         if (value := edit.value(name)) is not None:
             body.initializer.append(numpy_helper.from_array(value, inner[name]))
@@ -180,11 +180,13 @@ _ONLY_WITH = {"Pad": b"wrap", "ScatterElements": b"mean", "ScatterND": b"mean"}
 def _may_need_one(node: Any) -> bool:
     if node.domain not in ("", "ai.onnx") or node.op_type not in DEFINITIONS:
         return False
-    return node.op_type not in _ONLY_WITH or any(own.s == _ONLY_WITH[node.op_type] for own in node.attribute)
+    return node.op_type not in _ONLY_WITH or any(
+        attribute.s == _ONLY_WITH[node.op_type] for attribute in node.attribute
+    )
 
 
 def applied(model: Any) -> Any:
-    """A copy with the definitions in place, or None if the model needs none."""
+    """Return a copy with the definitions in place, or None if the model needs none."""
     if not any(_may_need_one(node) for graph in graphs(model.graph) for node in graph.node):
         return None
     try:
@@ -197,13 +199,13 @@ def applied(model: Any) -> Any:
             if not _may_need_one(node):
                 continue
             edit.begin(node)
-            given = {own.name: helper.get_attribute_value(own) for own in node.attribute}
-            if (results := DEFINITIONS[node.op_type](edit, node, given)) is None:
+            attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+            if (results := DEFINITIONS[node.op_type](edit, node, attributes)) is None:
                 continue
             pairs = ((result, name) for result, name in zip(results, node.output) if name and name != result)
             made = [*edit.made, *(helper.make_node("Identity", [result], [name], name) for result, name in pairs)]
             del graph.node[place]
-            for own in reversed(made):
-                graph.node.insert(place, own)
+            for new in reversed(made):
+                graph.node.insert(place, new)
             changed = True
     return typed if changed else None

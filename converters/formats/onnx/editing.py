@@ -1,4 +1,4 @@
-"""What a replacement for an ONNX node is written with."""
+"""Provides the tools with which a replacement for an ONNX node is written."""
 
 from __future__ import annotations
 
@@ -14,11 +14,11 @@ from ...runtime.streams import Array
 
 
 def bodies(node: Any) -> list[Any]:
-    return [own.g for own in node.attribute if own.HasField("g")]
+    return [attribute.g for attribute in node.attribute if attribute.HasField("g")]
 
 
 def graphs(graph: Any) -> Iterator[Any]:
-    """It, and then its branches and loops."""
+    """Yield the graph, and then its branches and loops."""
     yield graph
     for node in graph.node:
         for body in bodies(node):
@@ -31,7 +31,7 @@ class Editor:
     def __init__(self, typed: Any) -> None:
         """`typed` is a model whose shapes have been inferred."""
         self.inputs = {value.name for value in typed.graph.input}
-        self.opset = max((own.version for own in typed.opset_import if own.domain in ("", "ai.onnx")), default=0)
+        self.opset = max((opset.version for opset in typed.opset_import if opset.domain in ("", "ai.onnx")), default=0)
         self.made: list[Any] = []
         self._types: dict[str, Any] = {}
         self._constants: dict[str, Any] = {}
@@ -39,10 +39,10 @@ class Editor:
         for graph in graphs(typed.graph):
             values = (*graph.input, *graph.value_info, *graph.output)
             self._types.update((value.name, value.type.tensor_type) for value in values)
-            for own in graph.initializer:
-                self._types[own.name] = helper.make_tensor_type_proto(own.data_type, own.dims).tensor_type
-                self._constants[own.name] = own
-            self._constants.update((own.output[0], own) for own in graph.node if own.op_type == "Constant")
+            for weight in graph.initializer:
+                self._types[weight.name] = helper.make_tensor_type_proto(weight.data_type, weight.dims).tensor_type
+                self._constants[weight.name] = weight
+            self._constants.update((node.output[0], node) for node in graph.node if node.op_type == "Constant")
 
     def begin(self, node: Any) -> None:
         self._tensor = next(filter(None, node.output), "")
@@ -53,18 +53,18 @@ class Editor:
         return helper.tensor_dtype_to_np_dtype(known) if known else None
 
     def shape(self, name: str) -> list[int] | None:
-        """-1 for a size that is not known."""
+        """Return a tensor's shape, with -1 for a size that is not known."""
         if name not in self._types or not self._types[name].HasField("shape"):
             return None
-        return [own.dim_value if own.HasField("dim_value") else -1 for own in self._types[name].shape.dim]
+        return [size.dim_value if size.HasField("dim_value") else -1 for size in self._types[name].shape.dim]
 
     def value(self, name: str) -> Array | None:
-        """Of a constant that the file itself holds."""
-        if isinstance(found := self._constants.get(name), onnx.NodeProto):
-            found = helper.get_attribute_value(found.attribute[0])
-        if isinstance(found, onnx.TensorProto):
-            return None if found.external_data else numpy_helper.to_array(found)
-        return None if found is None else np.array(found, self.dtype(name))
+        """Return the value of a constant that the file itself holds."""
+        if isinstance(constant := self._constants.get(name), onnx.NodeProto):
+            constant = helper.get_attribute_value(constant.attribute[0])
+        if isinstance(constant, onnx.TensorProto):
+            return None if constant.external_data else numpy_helper.to_array(constant)
+        return None if constant is None else np.array(constant, self.dtype(name))
 
     def constant(self, value: Any, dtype: Any = np.int64) -> str:
         return self.add("Constant", value=numpy_helper.from_array(np.array(value, dtype)))

@@ -1,4 +1,4 @@
-"""The nodes of an ONNX graph."""
+"""Lists the nodes of an ONNX graph."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""ONNX nodes that OpenVINO cannot read, or reads as something else without a word.
+"""Handles the ONNX nodes that OpenVINO cannot read, or reads as something else without a word.
 
 Those that simpler nodes can define are spelt out first. Other misread ones are noted in the IR, which bars a blob.
 """
@@ -21,10 +21,10 @@ _SPELT_OUT = (b"Attention", b"MeanVarianceNormalization", b"SpaceToDepth")
 _UNREAD = (
     "CausalConvWithState FlexAttention GeGLU GroupedMatMul LinearAttention LogCumSumExp Pack SwiGLU Unpack".split()
 )
-"""ONNX has a function for each."""
+"""The operations that OpenVINO cannot read, and for which ONNX has a function."""
 _DEFINED = "BitShift CumProd DFT Dropout Expm1 Log1p Mod Scan".split()
 # As a node's type and an attribute's text are encoded. For these, onnx_definitions.py may have a definition.
-_REPLACED = (*(b'"%c%s' % (len(own), own.encode()) for own in (*_UNREAD, *_DEFINED, "wrap", "mean")), *_SPELT_OUT)
+_REPLACED = (*(b'"%c%s' % (len(word), word.encode()) for word in (*_UNREAD, *_DEFINED, "wrap", "mean")), *_SPELT_OUT)
 _LOST = (b'"\x03DFT', b"LSTM", b"RoiAlign", b"exclude_outside\x18\x01", b"not_larger", b"not_smaller")
 _DOMAINS = ("", "ai.onnx.preview")
 _EDITED = "irforge-spelt-out.onnx"
@@ -60,31 +60,34 @@ def _load_if_it_has(path: str, words: tuple[bytes, ...]) -> Any:
 def _attributes(node: Any) -> dict[str, Any]:
     import onnx
 
-    return {own.name: onnx.helper.get_attribute_value(own) for own in node.attribute}
+    return {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
 def _nodes(*graphs: Any) -> Iterator[Any]:
-    """The standard nodes of graphs, and of their branches and loops."""
+    """Yield the standard nodes of graphs, and of their branches and loops."""
     for node in (node for graph in graphs for node in graph.node):
         if node.domain in ("", "ai.onnx"):
             yield node
-        yield from _nodes(*(own.g for own in node.attribute if own.HasField("g")))
+        yield from _nodes(*(attribute.g for attribute in node.attribute if attribute.HasField("g")))
 
 
 def _misread(node: Any) -> str | None:
-    """What OpenVINO ignores of a node that can be spelt out."""
-    given = _attributes(node)
-    if node.op_type == "Attention" and max(given.get(f"{side}_window_size", -1) for side in ("left", "right")) >= 0:
+    """Return what OpenVINO ignores of a node that can be spelt out."""
+    attributes = _attributes(node)
+    if (
+        node.op_type == "Attention"
+        and max(attributes.get(f"{side}_window_size", -1) for side in ("left", "right")) >= 0
+    ):
         return "window"
-    if node.op_type == "Attention" and given.get("is_causal") and any(node.input[4:5]):
+    if node.op_type == "Attention" and attributes.get("is_causal") and any(node.input[4:5]):
         return "causal offset"
-    if node.op_type == "MeanVarianceNormalization" and "epsilon" in given:
+    if node.op_type == "MeanVarianceNormalization" and "epsilon" in attributes:
         return "epsilon"
-    return "mode" if node.op_type == "SpaceToDepth" and given.get("mode") == b"CRD" else None
+    return "mode" if node.op_type == "SpaceToDepth" and attributes.get("mode") == b"CRD" else None
 
 
 def _inlined(model: Any) -> Any:
-    """With ONNX's own functions in place of the nodes that need it, or None."""
+    """Return the model with ONNX's own functions in place of the nodes that need it, or None if none does."""
     import onnx.inliner
 
     from .editing import graphs
@@ -96,9 +99,9 @@ def _inlined(model: Any) -> Any:
     typed = onnx.shape_inference.infer_shapes(model)
     declared = {value.name for value in (*typed.graph.input, *typed.graph.value_info)}
     typed.graph.value_info.extend(
-        onnx.helper.make_tensor_value_info(own.name, own.data_type, own.dims)
-        for own in typed.graph.initializer
-        if own.name not in declared
+        onnx.helper.make_tensor_value_info(weight.name, weight.data_type, weight.dims)
+        for weight in typed.graph.initializer
+        if weight.name not in declared
     )
     try:
         return onnx.inliner.inline_selected_functions(typed, sorted(kinds), False, True)
@@ -107,7 +110,7 @@ def _inlined(model: Any) -> Any:
 
 
 def spelt_out(path: str) -> str:
-    """The path of a model that means the same, and that OpenVINO reads as ONNX defines it."""
+    """Return the path of a model that means the same, and that OpenVINO reads as ONNX defines it."""
     if not (model := _load_if_it_has(path, _REPLACED)):
         return path
     from . import definitions
@@ -139,40 +142,40 @@ def keep_tests_for_masked_rows(model: Model) -> None:
 def _lost_from(node: Any, graph: Any) -> str | None:
     import onnx
 
-    given = _attributes(node)
-    if node.op_type == "Resize" and given.get("keep_aspect_ratio_policy", b"stretch") != b"stretch":
+    attributes = _attributes(node)
+    if node.op_type == "Resize" and attributes.get("keep_aspect_ratio_policy", b"stretch") != b"stretch":
         return "keep_aspect_ratio_policy"
-    if node.op_type == "Resize" and given.get("exclude_outside") and given.get("mode") == b"cubic":
+    if node.op_type == "Resize" and attributes.get("exclude_outside") and attributes.get("mode") == b"cubic":
         return "exclude_outside"
     if node.op_type == "DFT" and any(node.input[2:3]):
         return "axis"
-    if node.op_type == "RoiAlign" and given.get("mode") == b"max":
+    if node.op_type == "RoiAlign" and attributes.get("mode") == b"max":
         return "way of taking the maximum"
     if node.op_type == "LSTM" and any(node.input[7:8]):
-        held = (own for own in graph.initializer if own.name == node.input[7] and not own.external_data)
-        return "peepholes" if all(onnx.numpy_helper.to_array(own).any() for own in held) else None
+        held = (weight for weight in graph.initializer if weight.name == node.input[7] and not weight.external_data)
+        return "peepholes" if all(onnx.numpy_helper.to_array(weight).any() for weight in held) else None
     return None
 
 
 def lost(path: str, converted: Model) -> list[str]:
-    """What the IR lacks of the source, leaving out the kinds of node that a cut has removed.
+    """Return what the IR lacks of the source, leaving out the kinds of node that a cut has removed.
 
     Model Optimizer's onnx package is too old to spell nodes out, so its IR of one is refused in favour of ovc's.
     """
     edited = os.path.join(os.path.dirname(path), _EDITED)
     if not (model := _load_if_it_has(edited if os.path.exists(edited) else path, _SPELT_OUT + _LOST)):
         return []
-    kinds, found = {node.get_type_name() for node in converted.get_ordered_ops()}, []
+    kinds, losses = {node.get_type_name() for node in converted.get_ordered_ops()}, []
     for node in _nodes(model.graph):
         if node.op_type not in _BECAME or not kinds & (_BECAME[node.op_type] | _BODIES):
             continue
         name = f"{node.op_type} {node.name or max(node.output)}"
         if what := _misread(node) or _lost_from(node, model.graph):
-            found.append(f"the {what} of the {name}")
+            losses.append(f"the {what} of the {name}")
         if converted.has_rt_info("MO_version") and node.op_type == "DFT" and _attributes(node).get("onesided"):
             raise Failure(
                 f'Model Optimizer ignores the last axis of the {name}. Use converter = "ovc".', kind="unreadable"
             )
         if converted.has_rt_info("MO_version") and what and (_misread(node) or node.op_type == "DFT"):
-            raise Failure(f'Model Optimizer ignores {found[-1]}. Use converter = "ovc".', kind="unreadable")
-    return found
+            raise Failure(f'Model Optimizer ignores {losses[-1]}. Use converter = "ovc".', kind="unreadable")
+    return losses

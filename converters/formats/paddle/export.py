@@ -1,4 +1,4 @@
-"""The action that writes a Paddle 3 model as ONNX, since OpenVINO reads only the earlier form."""
+"""Writes a Paddle 3 model as ONNX, since OpenVINO reads only the earlier form."""
 
 from __future__ import annotations
 

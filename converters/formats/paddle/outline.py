@@ -1,4 +1,4 @@
-"""The operations of a Paddle program."""
+"""Lists the operations of a Paddle program."""
 
 from __future__ import annotations
 

@@ -26,21 +26,21 @@ class Program:
         paddle.enable_static()
         self.executor = paddle.static.Executor(paddle.CPUPlace())
         try:
-            self.program, own, ends = paddle.static.load_inference_model("in/model", self.executor)
+            self.program, feeds, ends = paddle.static.load_inference_model("in/model", self.executor)
         except Exception as error:
             raise NotLoaded(str(error), f"Paddle {paddle.__version__}", path) from error
         self.tensors: dict[str, Any] = {}
         self.layers: list[Layer] = []
         self.outputs = self._index_new(ends) if path.endswith(".json") else self._index_old(ends)
-        self.inputs = asked.inner_inputs(params, own) or own
+        self.inputs = asked.inner_inputs(params, feeds) or feeds
         self.outputs = params.get("output") or self.outputs
-        inputs = own if path.endswith(".json") else self.tensors
+        inputs = feeds if path.endswith(".json") else self.tensors
         for option, names, known in (("input", self.inputs, inputs), ("output", self.outputs, self.tensors)):
             for name in (name for name in names if name not in known):
-                raise NoSuchName(name, option, own)
+                raise NoSuchName(name, option, feeds)
 
     def saved(self) -> str:
-        """Writes the part between the inputs and the outputs, and returns its files' prefix."""
+        """Write the part between the inputs and the outputs, and return its files' prefix."""
         starts, ends = ([self.tensors[name] for name in names] for names in (self.inputs, self.outputs))
         paddle.static.save_inference_model("tmp/cut", starts, ends, self.executor, program=self.program)
         return "tmp/cut"
@@ -63,12 +63,12 @@ class Program:
     def _index_new(self, ends: list[Any]) -> list[str]:
         names, counts = paddle.autograd.backward_utils.ValueDict(), collections.Counter[str]()
         for op in self.program.global_block().ops:
-            kind, own = op.name().rpartition(".")[2].rstrip("_"), []
+            kind, outputs = op.name().rpartition(".")[2].rstrip("_"), []
             stem = op.attrs()["name"] if kind in ("data", "feed") else f"{kind}_{counts[kind]}"
             counts[kind] += 1
             for index, value in enumerate(op.results()):
                 if value.initialized():
-                    own.append(stem + f":{index}" * bool(index))
-                    self.tensors[own[-1]], names[value] = value, own[-1]
-            self._note(kind, [names[value] for value in op.operands_source() if value in names], own)
+                    outputs.append(stem + f":{index}" * bool(index))
+                    self.tensors[outputs[-1]], names[value] = value, outputs[-1]
+            self._note(kind, [names[value] for value in op.operands_source() if value in names], outputs)
         return [names[end] for end in ends]

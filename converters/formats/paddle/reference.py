@@ -1,4 +1,4 @@
-"""Paddle models, on Paddle's executor."""
+"""Runs Paddle models on Paddle's executor."""
 
 from __future__ import annotations
 
@@ -24,10 +24,10 @@ class Network:
         self._ends = dict(zip(source.outputs, ends))
 
     def _run(self, feed: Feed) -> Feed:
-        given = self._constants | {self._inputs[name]: array for name, array in feed.items()}
-        typed = {name: np.asarray(own, self._types[name]) for name, own in given.items()}
+        values = self._constants | {self._inputs[name]: array for name, array in feed.items()}
+        typed = {name: np.asarray(value, self._types[name]) for name, value in values.items()}
         results = dict(zip(self._ends, self._executor.run(self._program, typed, list(self._ends.values()))))
-        return {name: results[own] for name, own in self._outputs.items()}
+        return {name: results[end] for name, end in self._outputs.items()}
 
     def run(self, feed: Feed) -> Feed:
         return references.in_batches_of(self._batch, self._run, feed)

@@ -1,4 +1,4 @@
-"""The action that turns a PyTorch source into plain IR, which then takes the other options as any IR does."""
+"""Turns a PyTorch source into plain IR, which then takes the other options as any IR does."""
 
 from __future__ import annotations
 
@@ -33,8 +33,8 @@ def run(options: SourceModel) -> Exported:
     for name, shape in loading.shapes(graph, options).items():
         if shape is None:
             raise ShapeUnstated(name)
-        given = cuts[name]["type"] if name in cuts else None
-        kind = getattr(ov.Type, given.lower()) if given else pt_to_ov_type_map[str(graph.inputs[name].dtype)]
+        stated = cuts[name]["type"] if name in cuts else None
+        kind = getattr(ov.Type, stated.lower()) if stated else pt_to_ov_type_map[str(graph.inputs[name].dtype)]
         inputs.append((ov.PartialShape(shape), kind))
     try:
         with torch.no_grad():

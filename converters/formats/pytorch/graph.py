@@ -1,4 +1,4 @@
-"""What PyTorch's two kinds of graph have in common."""
+"""Declares what PyTorch's two kinds of graph have in common."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ...contracts import Layer
 class Input(NamedTuple):
     dtype: Any
     shape: list[int] | None
-    """As far as the graph fixes it."""
+    """The shape, as far as the graph fixes it."""
     example: list[int] | None
     """The shape that it was exported with."""
 
@@ -23,23 +23,23 @@ class Graph(Protocol):
     outputs: list[str]
 
     def cut(self, inputs: list[str], outputs: list[str]) -> None:
-        """Either list may be empty, to leave that end as it is."""
+        """Cut the graph. Either list may be empty, to leave that end as it is."""
 
     def run(self, tensors: list[Any]) -> list[Any]: ...
 
     def convertible(self) -> Any:
-        """For OpenVINO."""
+        """Return the graph in a form that OpenVINO converts."""
 
     def layers(self) -> list[Layer]: ...
 
 
 def named(result: Any, is_tensor: Any = torch.is_tensor) -> dict[str, Any]:
-    """The tensors of a model's result, by their keys or fields, or else as output, or output_0 and so on."""
+    """Return the tensors of a model's result by their keys or fields, or else as output, or output_0 and so on."""
     leaves = [(path, leaf) for path, leaf in pytree.tree_flatten_with_path(result)[0] if is_tensor(leaf)]
-    found = {}
+    tensors = {}
     for index, (path, leaf) in enumerate(leaves):
         if any(not isinstance(step, pytree.SequenceKey) for step in path):
-            found["_".join(str(step).strip("[].'") for step in path)] = leaf
+            tensors["_".join(str(step).strip("[].'") for step in path)] = leaf
         else:
-            found["output" if len(leaves) == 1 else f"output_{index}"] = leaf
-    return found
+            tensors["output" if len(leaves) == 1 else f"output_{index}"] = leaf
+    return tensors

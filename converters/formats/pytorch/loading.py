@@ -56,7 +56,7 @@ def whole(options: SourceModel, *, as_it_is: bool = False) -> Graph:
 
 
 def load(options: SourceModel, *, to_run: bool = False) -> Graph:
-    """One that is to run, and is not cut, stays exactly as it was saved."""
+    """Return the graph, cut. One that is `to_run`, and is not cut, stays exactly as it was saved."""
     params = options["params"]
     graph = whole(options, as_it_is=to_run and "output" not in params)
     inner = asked.inner_inputs(params, list(graph.inputs))
@@ -67,16 +67,16 @@ def load(options: SourceModel, *, to_run: bool = False) -> Graph:
 
 
 def shapes(graph: Graph, options: SourceModel) -> dict[str, list[int] | None]:
-    """A trace is taken to hold for its example alone, unless the options say otherwise."""
-    found = asked.shapes(options["params"], {name: own.shape or own.example for name, own in graph.inputs.items()})
-    for name, shape in found.items():
+    """Return the inputs' shapes. A trace is taken to hold for its example alone, unless the options say otherwise."""
+    wanted = asked.shapes(options["params"], {name: port.shape or port.example for name, port in graph.inputs.items()})
+    for name, shape in wanted.items():
         if (fixed := graph.inputs[name].shape) is None or shape is None:
             continue
-        if len(shape) != len(fixed) or any(own not in (-1, size) for own, size in zip(fixed, shape)):
+        if len(shape) != len(fixed) or any(fixed_size not in (-1, size) for fixed_size, size in zip(fixed, shape)):
             raise Failure(
                 f"{name} was exported as {str(fixed).replace('-1', '?')}, and cannot be "
                 f"{str(shape).replace('-1', '?')}. Remove that option, or export the model again with that shape or "
                 "with dynamic_shapes.",
                 "mo_params",
             )
-    return found
+    return wanted

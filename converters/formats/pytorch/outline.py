@@ -1,4 +1,4 @@
-"""The operations of a PyTorch graph."""
+"""Lists the operations of a PyTorch graph."""
 
 from __future__ import annotations
 
@@ -13,5 +13,5 @@ def run(options: SourceModel) -> Outline:
         "inputs": list(graph.inputs),
         "outputs": graph.outputs,
         "layers": graph.layers(),
-        "examples": {name: own.example for name, own in graph.inputs.items() if own.example is not None},
+        "examples": {name: port.example for name, port in graph.inputs.items() if port.example is not None},
     }

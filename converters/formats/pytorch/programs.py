@@ -1,4 +1,4 @@
-"""A program from torch.export, as a plain graph from tensors to tensors."""
+"""Makes a program from torch.export a plain graph from tensors to tensors."""
 
 from __future__ import annotations
 
@@ -28,11 +28,11 @@ def _input(node: Any) -> Input:
 
 
 def _trains(node: Any) -> bool:
-    """Whether it is a dropout or a batch normalisation that still does what it does in training."""
+    """Tell whether a node is a dropout or a batch normalisation that still does what it does in training."""
     if not (schema := getattr(node.target, "_schema", None)):
         return False
-    given = dict(zip((argument.name for argument in schema.arguments), node.args), **node.kwargs)
-    return bool((given.get("train") and given.get("p")) or (given.get("training") and given.get("running_mean")))
+    passed = dict(zip((argument.name for argument in schema.arguments), node.args), **node.kwargs)
+    return bool((passed.get("train") and passed.get("p")) or (passed.get("training") and passed.get("running_mean")))
 
 
 def _writes(node: Any) -> bool:
@@ -40,7 +40,7 @@ def _writes(node: Any) -> bool:
 
 
 def _functional(program: Any) -> Any:
-    """With no operation that works in place. A buffer may be overwritten, but not carry a value to the next run."""
+    """Remove the operations that work in place. A buffer may be overwritten, but not carry a value to the next run."""
     program = program.run_decompositions({})
     signature = program.graph_signature
     changed = set(signature.buffers_to_mutate.values())

@@ -1,4 +1,4 @@
-"""PyTorch programs, TorchScript, and transformers and timm models, on PyTorch."""
+"""Runs PyTorch programs, TorchScript, and transformers and timm models on PyTorch."""
 
 from __future__ import annotations
 
@@ -25,18 +25,19 @@ class Network:
             if self._takes.keys() >= {tensor["name"] for tensor in signature["inputs"]}:
                 return
         self._model, self._graph = None, loading.load(options, to_run=True)
-        self._takes = {name: own.dtype for name, own in self._graph.inputs.items() if own.example}
+        self._takes = {name: port.dtype for name, port in self._graph.inputs.items() if port.example}
 
     def run(self, feed: Feed) -> Feed:
-        given = {name: torch.from_numpy(array) for name, array in feed.items()} | self._constants
-        given = {name: own.to(self._takes.get(name, own.dtype), copy=True) for name, own in given.items()}
+        inputs = {name: torch.from_numpy(array) for name, array in feed.items()} | self._constants
+        inputs = {name: tensor.to(self._takes.get(name, tensor.dtype), copy=True) for name, tensor in inputs.items()}
         with torch.no_grad():
             if self._model is not None:
-                outputs = self._model(**given)
+                outputs = self._model(**inputs)
             else:
-                outputs = dict(zip(self._graph.outputs, self._graph.run([given[name] for name in self._graph.inputs])))
+                outputs = dict(zip(self._graph.outputs, self._graph.run([inputs[name] for name in self._graph.inputs])))
         return {
-            name: (own.float() if own.dtype == torch.bfloat16 else own).numpy().copy() for name, own in outputs.items()
+            name: (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy().copy()
+            for name, tensor in outputs.items()
         }
 
     def layers(self, feed: Feed, names: list[str]) -> Feed:
@@ -53,12 +54,12 @@ def _take_the_processors_values(options: Reference) -> list[Told]:
 
     if not (pictures := model.facts(measure=True)["pictures"]):
         return []
-    given = [built_in["mean"] or [0], built_in["scale"] or [1]]
-    in_fractions = max(np.abs(values).max() for values in given) <= 2 < max(pictures["scale"])
+    stated = [built_in["mean"] or [0], built_in["scale"] or [1]]
+    in_fractions = max(np.abs(values).max() for values in stated) <= 2 < max(pictures["scale"])
     unit = 255 if in_fractions else 1
     mean, scale = ([value / unit for value in values] for values in (pictures["mean"], pictures["scale"]))
     built_in["mean"], built_in["scale"] = mean, scale
-    same = all(np.allclose(ours, theirs, rtol=1e-4) for ours, theirs in zip(given, (mean, scale)))
+    same = all(np.allclose(ours, theirs, rtol=1e-4) for ours, theirs in zip(stated, (mean, scale)))
     return [] if same else [OtherNormalisation(pictures["mean"], pictures["scale"]).told()]
 
 

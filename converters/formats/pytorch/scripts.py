@@ -1,4 +1,4 @@
-"""A TorchScript module, as a plain graph from tensors to tensors."""
+"""Makes a TorchScript module a plain graph from tensors to tensors."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _PACKING = ("prim::TupleConstruct", "prim::ListConstruct")
 _SHAPES = ("size", "dim", "len", "numel", "device", "dtype")
 _ON_FILES = ("aten::save", "aten::from_file", "debugprims::load_tensor")
 _TRAINING = {"aten::dropout": 2, "aten::dropout_": 2, "aten::feature_dropout": 2, "aten::batch_norm": 5}
-"""The place of the argument that says so."""
+"""The place of the argument that puts each of these operations in training mode."""
 
 
 def _is_tensor(value: Any) -> bool:
@@ -24,7 +24,7 @@ def _is_tensor(value: Any) -> bool:
 
 
 def _unpacked(value: Any) -> Any:
-    """The tuples, lists and dicts that the graph builds, as Python's own."""
+    """Return the tuples, lists and dicts that the graph builds, as Python's own."""
     node = value.node()
     items = list(node.inputs())
     if node.kind() in _PACKING:
@@ -42,13 +42,13 @@ def _trains(node: Any) -> bool:
 
 
 def _read(node: Any) -> list[Any]:
-    """With what its branches and its loop's body take from outside."""
-    inner = (own for block in node.blocks() for own in (*block.nodes(), block.returnNode()))
-    return [*node.inputs(), *(value for own in inner for value in _read(own))]
+    """Return a node's inputs, with what its branches and its loop's body take from outside."""
+    inner = (nested for block in node.blocks() for nested in (*block.nodes(), block.returnNode()))
+    return [*node.inputs(), *(value for nested in inner for value in _read(nested))]
 
 
 def _changes(value: Any) -> bool:
-    """Whether an operation writes to it."""
+    """Tell whether an operation writes to the value."""
     kinds = (use.user.kind() for use in value.uses() if use.offset == 0)
     return any(kind == "prim::SetAttr" or re.search("[^_]_$", kind) for kind in kinds)
 
@@ -77,8 +77,8 @@ class Script:
         for kind in _ON_FILES:  # The host has searched the code's text, in which a name can be disguised.
             if module.inlined_graph.findAllNodes(kind):
                 raise TouchesFiles(kind)
-        self._whole = module._apply(lambda own: own.float() if own.dtype == torch.bfloat16 else own)
-        halves = {own.dtype for own in module.parameters()} == {torch.float16}
+        self._whole = module._apply(lambda tensor: tensor.float() if tensor.dtype == torch.bfloat16 else tensor)
+        halves = {tensor.dtype for tensor in module.parameters()} == {torch.float16}
         if training := next(filter(_trains, module.inlined_graph.nodes()), None):
             raise ExportedInTraining(training.output().debugName())
         traced = [value.type() if _is_tensor(value) else None for value in module.graph.inputs()][1:]
@@ -146,15 +146,15 @@ class Script:
     def layers(self) -> list[Layer]:
         ends = {name: self._values[name].debugName() for name in self.outputs}
         starts = {self._values[name].debugName(): name for name in self.inputs}
-        found: list[Layer] = []
+        layers: list[Layer] = []
         for node in list(self._graph.nodes())[:-1]:
-            own, kind = [value.debugName() for value in node.outputs()], node.kind().partition("::")[2]
-            found.append(
+            outputs, kind = [value.debugName() for value in node.outputs()], node.kind().partition("::")[2]
+            layers.append(
                 {
-                    "name": own[0] if own else kind,
+                    "name": outputs[0] if outputs else kind,
                     "kind": kind,
                     "inputs": [starts.get(value.debugName(), value.debugName()) for value in _read(node)],
-                    "outputs": own + [name for name, end in ends.items() if end in own],
+                    "outputs": outputs + [name for name, end in ends.items() if end in outputs],
                     "role": "shape"
                     if kind in _SHAPES
                     else "data"
@@ -162,4 +162,4 @@ class Script:
                     else "bundle",
                 }
             )
-        return found
+        return layers

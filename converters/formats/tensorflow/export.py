@@ -1,4 +1,4 @@
-"""The action that flattens a SavedModel, so that it can be cut inside its functions."""
+"""Flattens a SavedModel, so that it can be cut inside its functions."""
 
 from __future__ import annotations
 

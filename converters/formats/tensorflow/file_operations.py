@@ -32,13 +32,13 @@ def _reached(graph: Any, ends: Iterable[str], fed: Iterable[str] = ()) -> Iterat
     """Yield the nodes that run for these tensors or nodes, with the bodies of the functions that they call."""
     nodes = {node.name: node for node in graph.node}
     functions = {function.signature.name: function for function in graph.library.function}
-    given, seen = {name.removesuffix(":0") for name in fed}, set()
+    inputs, seen = {name.removesuffix(":0") for name in fed}, set()
     tensors = list(ends)
     called: list[Any] = []
     while tensors or called:
         if called:
             node = called.pop()
-        elif (tensor := tensors.pop()).removesuffix(":0") in given or (name := _node_of(tensor)) in seen:
+        elif (tensor := tensors.pop()).removesuffix(":0") in inputs or (name := _node_of(tensor)) in seen:
             continue
         elif name in nodes:
             seen.add(name)
@@ -53,7 +53,7 @@ def _reached(graph: Any, ends: Iterable[str], fed: Iterable[str] = ()) -> Iterat
 
 
 def check(graph: Any, ends: Iterable[str], fed: Iterable[str] = ()) -> None:
-    """A training graph may have a reader and a saver, so long as these tensors need neither."""
+    """Refuse what these tensors need, if it uses files. A training graph may still have a reader and a saver."""
     _refuse(_reached(graph, ends, fed))
 
 
@@ -73,7 +73,7 @@ def check_keras_layer(layer: dict[str, Any]) -> None:
 
 
 def check_saved_model(folder: str) -> None:
-    """Loading one runs the parts that restore and initialise it."""
+    """Refuse a SavedModel that uses files, also in the parts that restore and initialise it, which loading runs."""
     from tensorflow.python.saved_model.loader_impl import parse_saved_model
 
     for meta in parse_saved_model(folder).meta_graphs:

@@ -18,7 +18,7 @@ def _tags(params: Params) -> list[str]:
 
 
 def inlined(params: Params) -> Any:
-    """A SavedModel's serving function with its inner names. Its outputs are nodes that have the signature's keys."""
+    """Return a SavedModel's serving function with its inner names. Its output nodes have the signature's keys."""
     file_operations.check_saved_model("in/saved")
     loaded = tf.saved_model.load("in/saved", tags=_tags(params))
     from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
@@ -36,7 +36,7 @@ def inlined(params: Params) -> Any:
 
 
 def served(params: Params) -> tuple[Any, dict[str, str]]:
-    """The same with its functions as they are, and its tensors by key. This also reads what older Keras saved."""
+    """Return the serving graph with its functions as they are, and its tensors by key. This suits older Keras too."""
     file_operations.check_saved_model("in/saved")
     v1 = tf.compat.v1
     with tf.Graph().as_default(), v1.Session() as session:
@@ -46,12 +46,12 @@ def served(params: Params) -> tuple[Any, dict[str, str]]:
         keys = {key: info.name for side in (signature.inputs, signature.outputs) for key, info in side.items()}
         ends = [info.name.partition(":")[0] for info in signature.outputs.values()]
         nodes = {node.name for node in meta.graph_def.node}
-        ends += [own for name in params.get("output", ()) if (own := name.partition(":")[0]) in nodes]
+        ends += [node_name for name in params.get("output", ()) if (node_name := name.partition(":")[0]) in nodes]
         return v1.graph_util.convert_variables_to_constants(session, meta.graph_def, ends), keys
 
 
 def plain(options: SourceModel) -> Any:
-    """A frozen graph, in either form, or a meta graph."""
+    """Return a frozen graph, in either form, or a meta graph."""
     form = options["form"]
     if form["format"] == "text":
         with open("in/model.pbtxt", encoding="utf-8-sig") as text:

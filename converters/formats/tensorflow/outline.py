@@ -1,4 +1,4 @@
-"""The nodes of a TensorFlow graph."""
+"""Lists the nodes of a TensorFlow graph."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def run(options: SourceModel) -> Outline:
     layers = [_layer(node, read) for node in graph.node if node.op != "Placeholder"]
     return {
         "inputs": [node.name for node in graph.node if node.op == "Placeholder"],
-        "outputs": [own["name"] for own in layers if own["inputs"] and read.isdisjoint(own["outputs"])],
+        "outputs": [layer["name"] for layer in layers if layer["inputs"] and read.isdisjoint(layer["outputs"])],
         "layers": layers,
         "shapes": _shapes(graph),
     }

@@ -1,4 +1,4 @@
-"""TensorFlow graphs, SavedModels and checkpoints, on TensorFlow."""
+"""Runs TensorFlow graphs, SavedModels and checkpoints on TensorFlow."""
 
 # ruff: noqa: E402
 
@@ -28,12 +28,12 @@ from . import file_operations, graphs
 
 
 def whole() -> None:
-    """It must come before the first graph is made."""
+    """Import the rest of TensorFlow. This must come before the first graph is made."""
     packages.complete("tensorflow")
 
 
 def _saved_model(params: Params) -> tuple[Any, dict[str, str]]:
-    """As a plain graph, with its tensors by the signature's keys."""
+    """Return a SavedModel as a plain graph, with its tensors by the signature's keys."""
     names = [*params.get("output", ()), *(cut["name"] or "" for cut in params.get("input", ()))]
     if not any("PartitionedCall/" in name for name in names):
         # This fails for what tf.saved_model.save makes of a Keras 3 model, whose variables it does not restore.
@@ -107,7 +107,7 @@ class Network:
         return self._fetch(self._outputs, feed)
 
     def _computed(self) -> list[str]:
-        """The float tensors on the way from the inputs to the outputs, in order."""
+        """Return the float tensors on the way from the inputs to the outputs, in order."""
         graph, inputs = self._session.graph, set(self._inputs.values())
         needed, pending = set(), list(self._outputs.values())
         while pending:
@@ -121,14 +121,14 @@ class Network:
         return [name for name, is_float in reached.items() if is_float]
 
     def layers(self, feed: Feed, names: list[str]) -> Feed:
-        found: Feed = {}
+        values: Feed = {}
         if UNNAMED in names:
             with contextlib.suppress(errors.OpError, ValueError):
-                found = self._fetch({name: name for name in self._computed()}, feed)
-        for name in (name for name in names if name.partition(":")[0] in self._nodes and name not in found):
+                values = self._fetch({name: name for name in self._computed()}, feed)
+        for name in (name for name in names if name.partition(":")[0] in self._nodes and name not in values):
             with contextlib.suppress(errors.OpError, ValueError, KeyError):
-                found.update(self._fetch({name: name if ":" in name else f"{name}:0"}, feed))
-        return found
+                values.update(self._fetch({name: name if ":" in name else f"{name}:0"}, feed))
+        return values
 
 
 run, trace = references.actions(Network)

@@ -1,4 +1,4 @@
-"""TFLite_Detection_PostProcess, with which the Object Detection API's SSD and EfficientDet-Lite end."""
+"""Builds TFLite_Detection_PostProcess, with which the Object Detection API's SSD and EfficientDet-Lite end."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def _corners(encodings: Any, anchors: Any, options: dict[str, Any]) -> Node:
 
 
 def _suppressed(boxes: Any, scores: Any, each: int, room: int, options: dict[str, Any]) -> tuple[Node, Node]:
-    """`room` rows of image, class and box, and the score of each."""
+    """Return `room` rows of image, class and box, and the score of each."""
     least = np.nextafter(np.float32(options["nms_score_threshold"]), np.float32(-np.inf))  # TFLite keeps its equals.
     limits = whole(each), real(options["nms_iou_threshold"]), real(least)
     kept = ops.non_max_suppression(boxes, scores, *limits, sort_result_descending=False, output_type="i32")
@@ -37,7 +37,7 @@ def _suppressed(boxes: Any, scores: Any, each: int, room: int, options: dict[str
 
 
 def post_process(graph: Graph, operation: Operation) -> Builder | None:
-    """Boxes, classes and scores, best first and then zeros, and their count."""
+    """Build the boxes, classes and scores, best first and then zeros, and their count."""
     from flatbuffers import flexbuffers  # Only here, as a user's own interpreter may lack it.
 
     options = flexbuffers.Loads(operation.custom_options)
@@ -60,15 +60,17 @@ def post_process(graph: Graph, operation: Operation) -> Builder | None:
         if by_class:
             labels = part(chosen, 1, 1, 2)
         else:
-            own = pick(ops.reshape(scores, [-1, classes], False), places)
-            labels = ops.topk(own, 1, 1, "max", "value", stable=True).output(1)
-        found = ops.reshape(ops.greater(best.output(0), real(_ABSENT)), [1, most], False)
+            class_scores = pick(ops.reshape(scores, [-1, classes], False), places)
+            labels = ops.topk(class_scores, 1, 1, "max", "value", stable=True).output(1)
+        present = ops.reshape(ops.greater(best.output(0), real(_ABSENT)), [1, most], False)
         corners = ops.reshape(pick(ops.reshape(boxes, [-1, 4], False), places), [1, most, 4], False)
-        columns = (ops.reshape(own, [1, most], False) for own in (ops.convert(labels, np.float32), best.output(0)))
+        columns = (
+            ops.reshape(column, [1, most], False) for column in (ops.convert(labels, np.float32), best.output(0))
+        )
         return [
-            ops.select(ops.reshape(found, [1, most, 1], False), corners, real(0)),
-            *(ops.select(found, column, real(0)) for column in columns),
-            ops.reduce_sum(ops.convert(found, np.float32), whole([1]), False),
+            ops.select(ops.reshape(present, [1, most, 1], False), corners, real(0)),
+            *(ops.select(present, column, real(0)) for column in columns),
+            ops.reduce_sum(ops.convert(present, np.float32), whole([1]), False),
         ]
 
     return build

@@ -1,4 +1,7 @@
-"""FlatBuffers without a schema, and a few edits in place. The host and `mo` have no library for it."""
+"""Reads FlatBuffers without a schema, and makes a few edits in place.
+
+The `flatbuffers` and `tflite` packages cannot edit a file, and they import numpy, which the host's builds do without.
+"""
 
 from __future__ import annotations
 
@@ -21,13 +24,13 @@ class Table(NamedTuple):
         return place + self._number("I", place)
 
     def _place(self, field: int) -> int:
-        """0 for a field that is absent."""
+        """Return where a field is, or 0 if it is absent."""
         layout, entry = self.start - self._number("i", self.start), 4 + 2 * field
         offset = self._number("H", layout + entry) if entry < self._number("H", layout) else 0
         return offset and self.start + offset
 
     def _vector(self, field: int) -> tuple[int, int]:
-        """Where its first element is, and how many it has."""
+        """Return where a vector's first element is, and how many it has."""
         if not (place := self._place(field)):
             return 0, 0
         return self._target(place) + 4, self._number("I", self._target(place))
@@ -60,7 +63,7 @@ class Table(NamedTuple):
         return [Table(self.content, self._target(first + 4 * index)) for index in range(count)]
 
     def set_number(self, field: int, code: str, value: int) -> None:
-        """This and those below change a field that is present, in a bytearray."""
+        """Change a field that is present. This method and those below need the content to be a bytearray."""
         struct.pack_into(f"<{code}", self.content, self._place(field), value)
 
     def set_integers(self, field: int, values: list[int]) -> None:
@@ -70,14 +73,14 @@ class Table(NamedTuple):
         self.content.extend(struct.pack(f"<I{len(values)}i", len(values), *values))
 
     def set_holder(self, field: int, index: int, data: bytes) -> None:
-        """In a vector of tables, puts one whose only field is these bytes."""
+        """Put into a vector of tables a table whose only field is these bytes."""
         self.content.extend(bytes((-len(self.content) - 20) % 16))  # The bytes then start at a multiple of 16.
         place = self._vector(field)[0] + 4 * index
         struct.pack_into("<I", self.content, place, len(self.content) + 8 - place)
         self.content.extend(struct.pack("<4HiII", 6, 8, 4, 0, 8, 4, len(data)) + data)
 
     def keep(self, field: int, tables: list[Table]) -> None:
-        """Leaves only these in a vector of tables."""
+        """Leave only these tables in a vector of tables."""
         if first := self._vector(field)[0]:
             offsets = [table.start - first - 4 * index for index, table in enumerate(tables)]
             struct.pack_into(f"<{len(tables) + 1}I", self.content, first - 4, len(tables), *offsets)

@@ -1,4 +1,4 @@
-"""The main graph of a TFLite file. The numbers of fields and operations are those of its schema."""
+"""Reads and edits the main graph of a TFLite file. The numbers of fields and operations are those of its schema."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ _AXIS = 6
 
 
 def _outside(table: Table, field: int) -> bytes:
-    """Bytes that follow the FlatBuffer, by this field for their place and the next for their size."""
+    """Return bytes that follow the FlatBuffer. This field has their place, and the next their size."""
     start, size = table.number(field, "Q"), table.number(field + 1, "Q")
     return struct.unpack_from(f"{size}s", table.content, start)[0] if start > 1 else b""
 
@@ -44,17 +44,17 @@ class Tensor(NamedTuple):
     name: str
     shape: list[int]
     open_shape: list[int]
-    """With -1 for each axis that may change."""
+    """The shape with -1 for each axis that may change."""
     is_float: bool
     scales: int
-    """How many it is quantised with."""
+    """The number of scales that the tensor is quantised with."""
     quantisation: Table | None
 
 
 class Operation(NamedTuple):
     kind: str
     inputs: list[int]
-    """-1 for an optional one that is absent."""
+    """The places of the input tensors, with -1 for an optional one that is absent."""
     outputs: list[int]
     table: Table
 
@@ -92,24 +92,24 @@ class Graph:
         self.inputs: list[int] = self._main.numbers(_INPUTS)
         self.outputs: list[int] = self._main.numbers(_OUTPUTS)
         self.operations, *self.other_graphs = (
-            [Operation(kinds[own.number(0, "I")], own.numbers(1), own.numbers(2), own) for own in tables]
+            [Operation(kinds[table.number(0, "I")], table.numbers(1), table.numbers(2), table) for table in tables]
             for tables in (graph.tables(_OPERATIONS) for graph in graphs)
         )
         buffers = self._model.tables(_BUFFERS)
-        if any(own.number(1, "Q") + own.number(2, "Q") > len(content) for own in buffers):
+        if any(buffer.number(1, "Q") + buffer.number(2, "Q") > len(content) for buffer in buffers):
             raise IndexError("a buffer lies past the end")
-        self.signatures = {own.text(2): own.number(4, "I") for own in self._model.tables(_SIGNATURES)}
-        """The graph of each, where the main one is 0."""
+        self.signatures = {signature.text(2): signature.number(4, "I") for signature in self._model.tables(_SIGNATURES)}
+        """The graph of each signature, where the main one is 0."""
 
     def computes_in_integers(self) -> bool:
-        """Whether anything is quantised but weights."""
+        """Tell whether anything but weights is quantised."""
         live = set(self.inputs)
         for operation in self.operations:
             live.update(operation.outputs if live.intersection(operation.inputs) else ())
         return any(self.tensors[place].scales and not self.tensors[place].is_float for place in live)
 
     def cut(self, inputs: list[int], outputs: list[int], operations: list[Operation]) -> None:
-        """This and those below edit the content, which must be a bytearray."""
+        """Keep only these ends and operations. This method and those below need the content to be a bytearray."""
         self.inputs, self.outputs, self.operations, self.signatures = inputs, outputs, operations, {}
         self._main.set_integers(_INPUTS, inputs)
         self._main.set_integers(_OUTPUTS, outputs)
@@ -119,10 +119,12 @@ class Graph:
     def drop_other_graphs(self) -> None:
         self.other_graphs = []
         self._model.keep(_GRAPHS, [self._main])
-        self._model.keep(_SIGNATURES, [own for own in self._model.tables(_SIGNATURES) if not own.number(4, "I")])
+        self._model.keep(
+            _SIGNATURES, [signature for signature in self._model.tables(_SIGNATURES) if not signature.number(4, "I")]
+        )
 
     def take_in_weights(self) -> None:
-        """Newer converters put them after the FlatBuffer, where the front end does not look."""
+        """Move in the weights that newer converters put after the FlatBuffer, where the front end does not look."""
         for index, buffer in enumerate(self._model.tables(_BUFFERS)):
             if data := _outside(buffer, 1):
                 self._model.set_holder(_BUFFERS, index, data)
@@ -134,8 +136,10 @@ class Graph:
                 tensor.quantisation.set_number(_AXIS, "i", 0)
 
     def detach_lstm_states(self) -> None:
-        """No operation writes them, which the front end refuses. They and the absent inputs become the first again."""
-        for own in self.operations:
-            if own.kind == LSTM:
-                ports = enumerate(own.inputs)
-                own.table.set_integers(1, [own.inputs[0] if i < 0 or port in _LSTM_STATES else i for port, i in ports])
+        """Point an LSTM's states and absent inputs at its first input, as the front end refuses unwritten ones."""
+        for operation in self.operations:
+            if operation.kind == LSTM:
+                ports = enumerate(operation.inputs)
+                operation.table.set_integers(
+                    1, [operation.inputs[0] if i < 0 or port in _LSTM_STATES else i for port, i in ports]
+                )

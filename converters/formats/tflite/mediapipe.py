@@ -1,4 +1,4 @@
-"""MediaPipe's custom operations. Their options are TFLite's C structures, and their tensors NHWC."""
+"""Builds MediaPipe's custom operations. Their options are TFLite's C structures, and their tensors NHWC."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from .toolkit import Builder, part, real, whole
 
 _SAME = 1
 _BOUNDS = {1: (0, np.inf), 2: (-1, 1), 3: (0, 6)}
-"""Of each fused activation that clamps."""
+"""The bounds of each fused activation that clamps."""
 _NUDGE = 0.1
 """An index is a float, with this added so that it survives truncation."""
 
@@ -42,10 +42,10 @@ def transposed_convolution(graph: Graph, operation: Operation) -> Builder | None
         return None
     padding, *strides = struct.unpack_from("<3i", operation.custom_options)
     strides.reverse()
-    given, kernel, made = (graph.tensors[own].shape[1:3] for own in (*operation.inputs[:2], operation.outputs[0]))
-    if not len(given) == len(kernel) == len(made) == 2:
+    size, kernel, made = (graph.tensors[place].shape[1:3] for place in (*operation.inputs[:2], operation.outputs[0]))
+    if not len(size) == len(kernel) == len(made) == 2:
         return None
-    spare = ((np.array(given) - 1) * strides + kernel - made) * (padding == _SAME)
+    spare = ((np.array(size) - 1) * strides + kernel - made) * (padding == _SAME)
     before, after, added = spare.clip(0) // 2, spare.clip(0) - spare.clip(0) // 2, (-spare).clip(0)
 
     def build(value: Any, weights: Any, bias: Any) -> list[Node]:
@@ -77,7 +77,7 @@ def pooling_with_argmax(graph: Graph, operation: Operation) -> Builder | None:
         return None
 
     def taps(value: Any, axis: int, count: int, stride: int) -> list[Node]:
-        return [part(value, axis, own, own + 1 - count or 2**31 - 1, stride) for own in range(count)]
+        return [part(value, axis, tap, tap + 1 - count or 2**31 - 1, stride) for tap in range(count)]
 
     def build(value: Any) -> list[Node]:
         rows = taps(_padded(value, window) if window.padding == _SAME else value, 1, window.height, window.stride_y)
@@ -99,7 +99,7 @@ def unpooling(graph: Graph, operation: Operation) -> Builder | None:
     def build(value: Any, indices: Any) -> list[Node]:
         places = ops.floor(indices)
         count = window.height * window.width
-        taps = [ops.select(ops.equal(places, real(own)), value, real(0)) for own in range(count)]
+        taps = [ops.select(ops.equal(places, real(place)), value, real(0)) for place in range(count)]
         rows = [ops.concat(taps[first : first + window.width], 3) for first in range(0, count, window.width)]
         joined = ops.concat([ops.reshape(row, [0, 0, -1], True) for row in rows], 2)
         sizes = ops.multiply(ops.shape_of(value, "i32"), whole([1, window.height, window.width, 1]))

@@ -1,4 +1,4 @@
-"""MediaPipe's custom operations in numpy, after the kernels in its util/tflite/operations. Tensors are NHWC."""
+"""Computes MediaPipe's custom operations in numpy, after its util/tflite/operations. Tensors are NHWC."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from ...runtime.streams import Array
 
 Kernel = Callable[[list[Array], list[int], list[list[int]]], list[Array]]
-"""Takes the inputs, the options as C integers, and the shapes that the file states for the first input and output."""
+"""A kernel takes the inputs, the options as C integers, and the file's shapes of the first input and output."""
 _SAME = 1
 
 
@@ -41,7 +41,7 @@ def _pooled(inputs: list[Array], options: list[int], _: list[list[int]]) -> list
 
 
 def _unpooled(inputs: list[Array], options: list[int], _: list[list[int]]) -> list[Array]:
-    """For windows that lie side by side, which have no padding."""
+    """Unpool windows that lie side by side, and so have no padding."""
     (values, indices), (across, down, columns, rows) = inputs, options[1:5]
     result = np.zeros(np.multiply(values.shape, (1, rows, columns, 1)), np.float32)
     image, y, x, channel = np.indices(values.shape)

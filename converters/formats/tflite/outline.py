@@ -1,4 +1,4 @@
-"""The operations of a TFLite model's main graph."""
+"""Lists the operations of a TFLite model's main graph."""
 
 from __future__ import annotations
 
@@ -25,7 +25,11 @@ def run(options: SourceModel) -> Outline:
             "role": "shape" if operation.kind in ("SHAPE", "RANK") else "data",
         }
 
-    shaped = (own for place, own in enumerate(graph.tensors) if own.is_float or own.scales or place in graph.inputs)
+    shaped = (
+        tensor
+        for place, tensor in enumerate(graph.tensors)
+        if tensor.is_float or tensor.scales or place in graph.inputs
+    )
     return {
         "inputs": names(graph.inputs),
         "outputs": names(graph.outputs),

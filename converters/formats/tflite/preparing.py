@@ -12,10 +12,10 @@ _CALLING = ("CALL", "CALL_ONCE", "IF", "WHILE")
 
 def _cut(graph: Graph, params: Params) -> None:
     places = {tensor.name: place for place, tensor in reversed(list(enumerate(graph.tensors)))}
-    given, ends = [cut["name"] for cut in params.get("input", ())], params.get("output", [])
-    if not all(name in places for name in (*filter(None, given), *ends)):
+    starts, ends = [cut["name"] for cut in params.get("input", ())], params.get("output", [])
+    if not all(name in places for name in (*filter(None, starts), *ends)):
         return  # The converter says which name it is.
-    named = [places[name] for name in given if name]
+    named = [places[name] for name in starts if name]
     if not ends and set(named) <= set(graph.inputs):
         return
     outputs = [places[name] for name in ends] or graph.outputs
@@ -24,8 +24,8 @@ def _cut(graph: Graph, params: Params) -> None:
         if needed.intersection(operation.outputs).difference(named):
             needed.update(operation.inputs)
             kept.append(operation)
-    own = [place for place in graph.inputs if place in needed or place in named or None in given]
-    graph.cut(list(dict.fromkeys(own + named)), outputs, kept[::-1])
+    inputs = [place for place in graph.inputs if place in needed or place in named or None in starts]
+    graph.cut(list(dict.fromkeys(inputs + named)), outputs, kept[::-1])
 
 
 def prepare(path: Path, params: Params) -> None:
@@ -34,6 +34,6 @@ def prepare(path: Path, params: Params) -> None:
     graph.mend_bias_axes()
     _cut(graph, params)
     graph.detach_lstm_states()
-    if not any(own.kind in _CALLING or own.kind.startswith("BUILTIN_") for own in graph.operations):
+    if not any(operation.kind in _CALLING or operation.kind.startswith("BUILTIN_") for operation in graph.operations):
         graph.drop_other_graphs()
     path.write_bytes(content)

@@ -1,4 +1,4 @@
-"""The fused LSTM that TensorFlow's converter makes of Keras's."""
+"""Builds the fused LSTM that TensorFlow's converter makes of Keras's."""
 
 from __future__ import annotations
 
@@ -10,20 +10,20 @@ from .toolkit import Builder, part, whole
 
 _TANH = 4
 _WEIGHTS, _RECURRENT, _BIASES = slice(1, 5), slice(5, 9), slice(12, 16)
-"""Of its inputs. Each has the gates in the order input, forget, cell, output."""
+"""The ports of the weights and biases. Each set has the gates in the order input, forget, cell, output."""
 _PLAIN = {0, *range(1, 9), *range(12, 16)}
-"""The others are states, peepholes, a projection and layer normalisation."""
+"""The ports of a plain LSTM. The others are states, peepholes, a projection and layer normalisation."""
 
 
 def lstm(graph: Graph, operation: Operation) -> Builder | None:
-    """Step by step from zero states, as OpenVINO's own LSTM clips its gates where TFLite clips the cell."""
-    given = {0} | {port for port, own in enumerate(operation.inputs) if own != operation.inputs[0]}
-    if given != _PLAIN or not (options := operation.options) or options.number(0, "b") != _TANH:
+    """Build it step by step from zero states, as OpenVINO's own LSTM clips its gates where TFLite clips the cell."""
+    connected = {0} | {port for port, place in enumerate(operation.inputs) if place != operation.inputs[0]}
+    if connected != _PLAIN or not (options := operation.options) or options.number(0, "b") != _TANH:
         return None
     clip, axis = options.real(1), 0 if options.number(3, "b") else 1
 
     def build(*inputs: Any) -> list[Node]:
-        weights, recurrent, biases = (ops.concat(list(inputs[own]), 0) for own in (_WEIGHTS, _RECURRENT, _BIASES))
+        weights, recurrent, biases = (ops.concat(list(inputs[ports]), 0) for ports in (_WEIGHTS, _RECURRENT, _BIASES))
         driven = ops.add(ops.matmul(inputs[0], weights, False, True), biases)
         hidden: list[Node] = []
         cell = None
@@ -35,6 +35,6 @@ def lstm(graph: Graph, operation: Operation) -> Builder | None:
             cell = added if cell is None else ops.add(ops.multiply(ops.sigmoid(keep), cell), added)
             cell = ops.clamp(cell, -clip, clip) if 0 < clip < step + 1 else cell  # It grows by 1 a step at most.
             hidden.append(ops.multiply(ops.sigmoid(emit), ops.tanh(cell)))
-        return [ops.concat([ops.unsqueeze(own, whole([axis])) for own in hidden], axis)]
+        return [ops.concat([ops.unsqueeze(state, whole([axis])) for state in hidden], axis)]
 
     return build

@@ -1,4 +1,4 @@
-"""TFLite models, on TensorFlow's interpreter, in stretches between the custom operations that it lacks.
+"""Runs TFLite models on TensorFlow's interpreter, in stretches between the custom operations that it lacks.
 
 The file is read and cut with TensorFlow's own schema, so the conversion's reader is checked too.
 """
@@ -18,17 +18,17 @@ from .. import references
 from . import mediapipe_kernels
 
 Values = dict[int, Array]
-"""By the tensor's place in the main graph."""
+"""The arrays of tensors, by each one's place in the main graph."""
 Step = Callable[[Values], Values]
 
 
 def _needed(operations: list[Any], inputs: set[int], outputs: set[int]) -> list[Any]:
-    wanted, found = outputs - inputs, []
+    wanted, needed = outputs - inputs, []
     for operation in reversed(operations):
         if wanted.intersection(operation.outputs):
             wanted |= set(operation.inputs) - inputs
-            found.append(operation)
-    return found[::-1]
+            needed.append(operation)
+    return needed[::-1]
 
 
 class _Stretch:
@@ -75,11 +75,11 @@ def _steps(model: Any, inputs: set[int], outputs: set[int]) -> list[Step]:
 
     def compute(wanted: set[int]) -> None:
         # The default delegate folds weights away, and cannot give them out.
-        for own, delegated in ((wanted & live - known, True), (wanted - live - known, False)):
-            if own:
-                stretch = _needed(operations, known & live, own)
-                steps.append(_Stretch(model, stretch, sorted(_read(stretch) & known & live), sorted(own), delegated))
-                known.update(own)
+        for places, delegated in ((wanted & live - known, True), (wanted - live - known, False)):
+            if places:
+                stretch = _needed(operations, known & live, places)
+                steps.append(_Stretch(model, stretch, sorted(_read(stretch) & known & live), sorted(places), delegated))
+                known.update(places)
 
     for place, operation in enumerate(operations):
         if kernel := mediapipe_kernels.KERNELS.get(model.operatorCodes[operation.opcodeIndex].customCode):
@@ -118,16 +118,25 @@ def _widen_weights(model: Any) -> None:
 
 def _load() -> Any:
     model = flatbuffer_utils.read_model("in/model.tflite")
-    for buffer in (own for own in model.buffers if own.offset > 1):
+    for buffer in (buffer for buffer in model.buffers if buffer.offset > 1):
         buffer.data, buffer.offset = np.fromfile("in/model.tflite", np.uint8, buffer.size, offset=buffer.offset), 0
-    for own in (own for graph in model.subgraphs for own in graph.operators or () if own.largeCustomOptionsOffset > 1):
-        start, own.largeCustomOptionsOffset = own.largeCustomOptionsOffset, 0
-        own.customOptions = np.fromfile("in/model.tflite", np.uint8, own.largeCustomOptionsSize, offset=start)
+    for operation in (
+        operation
+        for graph in model.subgraphs
+        for operation in graph.operators or ()
+        if operation.largeCustomOptionsOffset > 1
+    ):
+        start, operation.largeCustomOptionsOffset = operation.largeCustomOptionsOffset, 0
+        operation.customOptions = np.fromfile(
+            "in/model.tflite", np.uint8, operation.largeCustomOptionsSize, offset=start
+        )
     for tensor in model.subgraphs[0].tensors:
         if tensor.quantization and tensor.shape is not None and len(tensor.shape) == 1:
             tensor.quantization.quantizedDimension = 0  # The interpreter refuses what early converters wrote here.
-    for own in model.subgraphs[0].operators or ():
-        own.inputs, own.outputs = ([] if places is None else list(places) for places in (own.inputs, own.outputs))
+    for operation in model.subgraphs[0].operators or ():
+        operation.inputs, operation.outputs = (
+            [] if places is None else list(places) for places in (operation.inputs, operation.outputs)
+        )
     _widen_weights(model)
     return model
 
@@ -137,10 +146,10 @@ class Network:
         signature, model = options["signature"], _load()
         graph = model.subgraphs[0]
         places = [*graph.inputs, *graph.outputs, *range(len(graph.tensors))]
-        known = {(graph.tensors[own].name or b"").decode(errors="replace"): int(own) for own in reversed(places)}
-        main = [own for own in model.signatureDefs or () if not own.subgraphIndex]
-        starts = {end.name.decode(): end.tensorIndex for own in main for end in own.inputs or ()} | known
-        ends = {end.name.decode(): end.tensorIndex for own in main for end in own.outputs or ()} | known
+        known = {(graph.tensors[place].name or b"").decode(errors="replace"): int(place) for place in reversed(places)}
+        main = [definition for definition in model.signatureDefs or () if not definition.subgraphIndex]
+        starts = {end.name.decode(): end.tensorIndex for definition in main for end in definition.inputs or ()} | known
+        ends = {end.name.decode(): end.tensorIndex for definition in main for end in definition.outputs or ()} | known
         self._inputs = {tensor["name"]: starts[references.pick(tensor, starts)] for tensor in signature["inputs"]}
         self._outputs = {tensor["name"]: ends[references.pick(tensor, ends)] for tensor in signature["outputs"]}
         self._steps = _steps(model, set(self._inputs.values()), set(self._outputs.values()))

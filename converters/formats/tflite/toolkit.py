@@ -1,4 +1,4 @@
-"""What the rules for TFLite's operations share."""
+"""Provides what the rules for TFLite's operations share."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from ...graphs.api import Node, ops
 from .graph import Graph, Operation
 
 Builder = Callable[..., list[Node]]
-"""From an operation's inputs, as floats, to its outputs."""
+"""A builder takes an operation's inputs, as floats, and returns its outputs."""
 Rule = Callable[[Graph, Operation], Optional[Builder]]
-"""None for a form of the operation that it does not cover."""
+"""A rule returns None for a form of the operation that it does not cover."""
 
 
 def real(values: Any) -> Node:

@@ -36,7 +36,7 @@ def _keyword(text: str) -> tuple[str, Any]:
 
 
 def _parsed(arguments: list[str]) -> argparse.Namespace:
-    """The options of the zoo's pytorch_to_onnx.py."""
+    """Parse the options of the zoo's pytorch_to_onnx.py."""
     parser = argparse.ArgumentParser()
     for name in ("model-name", "import-module", "input-shapes", "input-names", "output-names", "output-file"):
         parser.add_argument(f"--{name}", required=True)
@@ -49,23 +49,25 @@ def _parsed(arguments: list[str]) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
-def _export(given: argparse.Namespace) -> None:
+def _export(arguments: argparse.Namespace) -> None:
     import torch
 
     # The exporter wants the onnx package only to add functions of onnxscript, which no such model has.
     helpers = importlib.import_module("torch.onnx._internal.torchscript_exporter.onnx_proto_utils")
     vars(helpers)["_add_onnxscript_fn"] = lambda model, _: model
-    sys.path[:0] = given.model_path
-    model = getattr(importlib.import_module(given.import_module), given.model_name)(**dict(given.model_param))
-    if given.weights:
-        model.load_state_dict(torch.load(given.weights, map_location="cpu"))
-    shapes, kind = ast.literal_eval(given.input_shapes), getattr(torch, given.inputs_dtype)
+    sys.path[:0] = arguments.model_path
+    model = getattr(importlib.import_module(arguments.import_module), arguments.model_name)(
+        **dict(arguments.model_param)
+    )
+    if arguments.weights:
+        model.load_state_dict(torch.load(arguments.weights, map_location="cpu"))
+    shapes, kind = ast.literal_eval(arguments.input_shapes), getattr(torch, arguments.inputs_dtype)
     zeros = tuple(torch.zeros(shape, dtype=kind) for shape in ([shapes] if isinstance(shapes[0], int) else shapes))
-    names = {"input_names": given.input_names.split(","), "output_names": given.output_names.split(",")}
-    options = {"opset_version": given.opset_version, "dynamo": False, **names, **dict(given.conversion_param)}
+    names = {"input_names": arguments.input_names.split(","), "output_names": arguments.output_names.split(",")}
+    options = {"opset_version": arguments.opset_version, "dynamo": False, **names, **dict(arguments.conversion_param)}
     with torch.no_grad():
         model.eval()(*zeros)  # Some make their anchors on the first call.
-        torch.onnx.export(model, zeros, given.output_file, **options)
+        torch.onnx.export(model, zeros, arguments.output_file, **options)
 
 
 def _build(request: ZooBuilding, folders: dict[str, str]) -> None:

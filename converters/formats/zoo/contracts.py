@@ -1,4 +1,4 @@
-"""Building a model of the Open Model Zoo from its code."""
+"""Declares the action that builds a model of the Open Model Zoo from its code."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ class ZooBuilding(TypedDict):
     edits: dict[str, list[dict[str, Any]]]
     script: str | None
     arguments: list[str]
-    """For the export to ONNX."""
+    """The arguments of the export to ONNX."""
     made: str
 
 
 ZOO_BUILD = Contract("formats.zoo.build", ZooBuilding, Nothing)
-"""Writes model.onnx, model.pb or saved/."""
+"""The action writes model.onnx, model.pb or saved/."""

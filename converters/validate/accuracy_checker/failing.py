@@ -1,4 +1,4 @@
-"""Turns what Accuracy Checker raises and warns of into facts."""
+"""Turns what Accuracy Checker raises and warns of into failures and notes."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ class Doing:
 
 @contextlib.contextmanager
 def warnings_into(notes: list[Told]) -> Iterator[None]:
-    """Those that Accuracy Checker addresses to its user, such as of an option that it ignores."""
+    """Keep the warnings that Accuracy Checker addresses to its user, such as of an option that it ignores."""
     texts: dict[str, None] = {}
 
     def keep(message: Any, category: type[Warning], filename: str, *rest: Any) -> None:

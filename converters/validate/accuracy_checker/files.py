@@ -18,7 +18,7 @@ import cv2
 
 from ...base.encoding import decoded
 from ...contracts import Failure
-from .contracts import Ask, Staged
+from .contracts import Ask, WithPaths
 from .failures import DataIsNoText, ReadOutside
 from .library import PACKAGE
 
@@ -41,14 +41,14 @@ _ANNOTATIONS = ("representation.", "data_readers.data_reader", "annotation_conve
 
 
 class Asked(BaseException):
-    """No handler in Accuracy Checker takes it for an absent file."""
+    """Stops the action to ask for a path. It is no Exception, so Accuracy Checker cannot take it for an absent file."""
 
     def __init__(self, ask: Ask) -> None:
         self.ask = ask
 
 
 class _Listing(Iterator[Any]):
-    """What `os.scandir` gives, in an order that does not depend on the disk."""
+    """Gives what `os.scandir` does, in an order that does not depend on the disk."""
 
     def __init__(self, entries: Any) -> None:
         self._entries = iter(sorted(entries, key=lambda entry: entry.name))
@@ -64,11 +64,11 @@ class _Listing(Iterator[Any]):
 
 
 def _check_pickled(module: str, name: str) -> None:
-    """Data sets such as CIFAR are pickles, and so is a converted annotation. Both hold only data."""
-    own = module.partition("accuracy_checker.")[2].startswith(_ANNOTATIONS) and name.isidentifier()
-    found = getattr(sys.modules.get(f"{PACKAGE}.{module.partition('accuracy_checker.')[2]}"), name, None)
-    own = own and isinstance(found, type) and found.__module__.startswith(PACKAGE)
-    if not own and name not in _PLAIN.get(module, "").split():
+    """Refuse all but data. Data sets such as CIFAR are pickles, and so is a converted annotation."""
+    is_annotation = module.partition("accuracy_checker.")[2].startswith(_ANNOTATIONS) and name.isidentifier()
+    kind = getattr(sys.modules.get(f"{PACKAGE}.{module.partition('accuracy_checker.')[2]}"), name, None)
+    is_annotation = is_annotation and isinstance(kind, type) and kind.__module__.startswith(PACKAGE)
+    if not is_annotation and name not in _PLAIN.get(module, "").split():
         raise Failure(
             f"a pickle among its files would call {module}.{name}, and only plain data is loaded. Give the data set "
             "an annotation_conversion from its original files."
@@ -76,17 +76,17 @@ def _check_pickled(module: str, name: str) -> None:
 
 
 class Watch:
-    """It lasts as long as the process, which is the action's own."""
+    """Watches every access to a file for as long as the process lasts, which is the action's own."""
 
-    def __init__(self, staged: Staged) -> None:
-        self._root, self._known = os.path.abspath(ROOT), set(staged["known"])
+    def __init__(self, request: WithPaths) -> None:
+        self._root, self._known = os.path.abspath(ROOT), set(request["known"])
         self._allowed = tuple(f"{path}/" for path in (os.getcwd(), sys.prefix, *_SYSTEM, *filter(None, sys.path)))
         self._allowed += (os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + "/",)
         self.missing: str | None = None
         """The last path that was looked for in vain."""
         self.reading: str | None = None
         """The last file that was opened as text."""
-        for folder in ("", *staged["directories"]):
+        for folder in ("", *request["directories"]):
             os.makedirs(os.path.join(ROOT, folder), exist_ok=True)
         self._stat, self._scandir, listdir, imread = os.stat, os.scandir, os.listdir, cv2.imread
         vars(os).update(
@@ -121,7 +121,7 @@ class Watch:
         return whole[len(self._root) + 1 :] if whole.startswith(f"{self._root}/") else None
 
     def _require(self, name: str, *, listed: bool) -> None:
-        """With a slash, a known name stands only for the list of what is in that folder."""
+        """Ask for a path that is not known. With a slash, a known name stands only for the list of that folder."""
         parts = name.split("/")
         if listed and f"{name}/" in self._known:
             return
@@ -136,17 +136,17 @@ class Watch:
 
     def _looked_at(self, path: Any, **how: Any) -> os.stat_result:
         try:
-            found = self._stat(path, **how)
+            status = self._stat(path, **how)
         except FileNotFoundError:
             if name := self._inside(path):
                 self._require(name, listed=False)
                 self.missing = name
             raise
-        if stat.S_ISREG(found.st_mode) and not isinstance(path, int):
+        if stat.S_ISREG(status.st_mode) and not isinstance(path, int):
             whole = os.path.abspath(os.fsdecode(path))
             if not whole.startswith(self._allowed):
                 raise ReadOutside(whole)
-        return found
+        return status
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and not arguments[2] & os.O_CREAT:

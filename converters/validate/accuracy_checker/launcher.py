@@ -1,4 +1,4 @@
-"""irforge as a launcher. It runs nothing, and shapes the data as Accuracy Checker's OpenVINO launcher does."""
+"""Makes irforge a launcher that runs nothing, and shapes the data as Accuracy Checker's OpenVINO launcher does."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def _with_paths(value: Any) -> Any:
 
 
 def sections(request: Configured) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The launcher and the data set."""
+    """Return the launcher and the data set."""
     return _with_paths(yaml.safe_load(request["launcher"])), _with_paths(yaml.safe_load(request["dataset"]))
 
 
@@ -40,13 +40,15 @@ def _names(tensors: list[Tensor]) -> dict[str, str]:
 
 def _parameter(tensor: Tensor, stated: dict[str, Any]) -> Any:
     shape = list(tensor["shape"])
-    if given := stated.get("shape") if stated.get("type") != "CONST_INPUT" else None:
-        if len(given) != len(shape) or any(own not in (-1, size) and size != -1 for own, size in zip(shape, given)):
+    if wanted := stated.get("shape") if stated.get("type") != "CONST_INPUT" else None:
+        if len(wanted) != len(shape) or any(
+            fixed not in (-1, size) and size != -1 for fixed, size in zip(shape, wanted)
+        ):
             raise Failure(
-                f'the launcher gives "{tensor["name"]}" the shape {given}, but it has {shape}. Set '
+                f'the launcher gives "{tensor["name"]}" the shape {wanted}, but it has {shape}. Set '
                 "mo_params.input_shape."
             )
-        shape = [size if own == -1 else own for own, size in zip(shape, given)]
+        shape = [size if fixed == -1 else fixed for fixed, size in zip(shape, wanted)]
     if len(shape) > 1 and shape[0] == -1 and -1 not in shape[1:]:
         shape[0] = 1
     precision = str(stated.get("precision")).upper()
@@ -58,7 +60,7 @@ def _parameter(tensor: Tensor, stated: dict[str, Any]) -> Any:
 
 
 class Launcher(library.openvino_launcher.OpenVINOLauncher):  # type: ignore[misc]
-    """Its network has the model's inputs and nothing else."""
+    """Holds a network that has the model's inputs and nothing else."""
 
     __provider__ = "irforge"
 
@@ -72,7 +74,7 @@ class Launcher(library.openvino_launcher.OpenVINOLauncher):  # type: ignore[misc
         validator("launcher", on_extra_argument=validator.IGNORE_ON_EXTRA_ARGUMENT).validate(config)
         library.launcher.Launcher.__init__(self, config)
         stated = {item["name"]: item for item in config.get("inputs", ())}
-        parameters = [_parameter(own, stated.get(own["name"], {})) for own in signature["inputs"]]
+        parameters = [_parameter(tensor, stated.get(tensor["name"], {})) for tensor in signature["inputs"]]
         self.network = ov.Model([ops.result(parameter) for parameter in parameters], parameters)
         self.dyn_input_layers, self._partial_shapes = self.get_dynamic_inputs(self.network)
         self.is_dynamic, self.disable_resize_to_input = True, False
@@ -82,14 +84,14 @@ class Launcher(library.openvino_launcher.OpenVINOLauncher):  # type: ignore[misc
         self._batch = max(self._get_model_batch_size() or 1, 1)
         self._inputs = super().inputs
         hidden = {state["output"] for state in signature["states"]}
-        self._first = next((own["name"] for own in signature["outputs"] if own["name"] not in hidden), None)
+        self._first = next((tensor["name"] for tensor in signature["outputs"] if tensor["name"] not in hidden), None)
 
     @staticmethod
     def _found(name: Any, names: dict[str, str], side: str) -> str:
-        found = names.get(library.utils.postprocess_output_name(str(name), names, raise_error=False))
-        if found is None:
+        match = names.get(library.utils.postprocess_output_name(str(name), names, raise_error=False))
+        if match is None:
             raise Failure(f'the model has no {side} "{name}". {suggest(str(name), sorted(set(names.values())))}')
-        return found
+        return match
 
     @property
     def inputs(self) -> Any:
@@ -107,7 +109,7 @@ class Launcher(library.openvino_launcher.OpenVINOLauncher):  # type: ignore[misc
         return made
 
     def describe(self, metadata: list[dict[str, Any]], feed: dict[str, Array]) -> None:
-        """Adds what an inference would have added."""
+        """Add to the metadata what an inference would have added."""
         reshaped = self.dyn_input_layers or self.allow_reshape_input
         fixed = set(self.const_inputs + self.image_info_inputs) if not self.dyn_input_layers else set()
         self._fill_meta(metadata, {name: feed[name] for name in feed if name not in fixed} if reshaped else None)

@@ -1,4 +1,4 @@
-"""The action that checks a configuration without its data, so that a fault in a metric shows before a long run."""
+"""Checks a configuration without its data, so that a fault in a metric shows before a long run."""
 
 from __future__ import annotations
 
@@ -23,20 +23,22 @@ class _NoData(library.dataset.Dataset):  # type: ignore[misc]
 
 
 def _components(launcher: dict[str, Any], dataset: dict[str, Any]) -> list[tuple[Any, dict[str, Any], str]]:
-    """Each with its kind, and the key that names it."""
+    """Return each component's kind, its options, and the key that names it."""
 
-    def table(given: Any) -> dict[str, Any]:
-        return dict(given) if isinstance(given, dict) else {"type": given}
+    def table(entry: Any) -> dict[str, Any]:
+        return dict(entry) if isinstance(entry, dict) else {"type": entry}
 
-    found = [(library.readers.BaseReader, table(dataset.get("reader", "opencv_imread")), "type")]
+    components = [(library.readers.BaseReader, table(dataset.get("reader", "opencv_imread")), "type")]
     if "annotation_conversion" in dataset:
-        found.append((library.converters.BaseFormatConverter, dataset["annotation_conversion"], "converter"))
-    found += [(library.preprocessor.Preprocessor, table(step), "type") for step in dataset.get("preprocessing") or ()]
-    found += [(library.adapters.Adapter, table(launcher["adapter"]), "type")] if launcher.get("adapter") else []
-    found += [
+        components.append((library.converters.BaseFormatConverter, dataset["annotation_conversion"], "converter"))
+    components += [
+        (library.preprocessor.Preprocessor, table(step), "type") for step in dataset.get("preprocessing") or ()
+    ]
+    components += [(library.adapters.Adapter, table(launcher["adapter"]), "type")] if launcher.get("adapter") else []
+    components += [
         (library.postprocessor.Postprocessor, table(step), "type") for step in dataset.get("postprocessing") or ()
     ]
-    return found + [(library.metrics.Metric, table(metric), "type") for metric in dataset.get("metrics") or ()]
+    return components + [(library.metrics.Metric, table(metric), "type") for metric in dataset.get("metrics") or ()]
 
 
 def _build(kind: Any, options: dict[str, Any], key: str, launcher: Launcher, dataset: _NoData) -> None:

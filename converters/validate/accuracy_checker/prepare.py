@@ -1,4 +1,4 @@
-"""The action that converts the annotation, and reads and preprocesses the samples. All targets share its result."""
+"""Converts the annotation, and reads and preprocesses the samples. All targets share the result."""
 
 from __future__ import annotations
 
@@ -27,11 +27,11 @@ from .launcher import Launcher, sections
 _CHUNK_ELEMENTS = 1 << 20
 _CHUNK_STEPS = 256
 _SEED = 666
-"""Accuracy Checker's own, for a subset."""
+"""The seed with which Accuracy Checker chooses a subset."""
 
 
 class _Span:
-    """The values that an input takes, to tell which integer types could stand in for its own."""
+    """Follows the values that an input takes, to tell which integer types could stand in for its own."""
 
     def __init__(self, tensor: Tensor) -> None:
         self._tensor, self._lowest, self._highest = tensor, math.inf, -math.inf
@@ -49,14 +49,14 @@ class _Span:
 
     def tried(self) -> tuple[list[str], list[str]]:
         unfit, rounding = [], []
-        for own in NARROW if self._lowest <= self._highest else ():
-            narrowing = Narrowing(cast(Fed, {**self._tensor, "type": "FP32", "precision": None, "taken_as": own}))
+        for narrow in NARROW if self._lowest <= self._highest else ():
+            narrowing = Narrowing(cast(Fed, {**self._tensor, "type": "FP32", "precision": None, "taken_as": narrow}))
             narrowing.stored(np.array([self._lowest, self._highest, *self._fraction]))
-            rounding += [own] * narrowing.rounded
+            rounding += [narrow] * narrowing.rounded
             try:
                 narrowing.check([])
             except CannotHold:
-                unfit.append(own)
+                unfit.append(narrow)
         return unfit, rounding
 
 
@@ -76,7 +76,7 @@ class _Chunks:
         self.spans = {tensor["name"]: _Span(tensor) for tensor in self._tensors}
 
     def _whole(self, feed: Feed) -> Feed:
-        """A state, and an input to ignore, are zeros."""
+        """Return the feed with zeros for each state, and for each input to ignore."""
         whole = {}
         for tensor in self._tensors:
             array = feed.get(tensor["name"])
@@ -120,7 +120,7 @@ def _part(count: int, split: Split | None) -> list[int]:
 
 
 def _dataset(config: dict[str, Any], samples: int | None, split: Split | None) -> tuple[Any, int, bool]:
-    """Return it with the number of samples that the configuration asks for, and whether those are related."""
+    """Return the data set, the number of samples that the configuration asks for, and whether those are related."""
     annotation, meta = library.dataset.Dataset.load_annotation(config, log=False)
     total, listed = len(annotation), config.keys() & {"subset", "subset_file"}
     if (related := bool(annotation) and _are_related(annotation)) and split:

@@ -1,5 +1,8 @@
-"""Annotations as JSON and arrays. A record comes back from a store, so it is no pickle: reading one calls no code,
-and makes no object but plain data and Accuracy Checker's own."""
+"""Stores annotations as JSON and arrays.
+
+A record comes back from a store, so it is no pickle: reading one calls no code, and makes no object but plain data and
+Accuracy Checker's own.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,7 @@ _INLINE = 64
 
 
 class Writer:
-    """Gathers values for one chunk. `shared` is written only by `add(…, whole=True)`."""
+    """Gathers the values of one chunk. `shared` is written in full only when it is added itself."""
 
     def __init__(self, file: BinaryIO, shared: object) -> None:
         self._file, self._shared, self._here = file, shared, os.getcwd() + os.sep

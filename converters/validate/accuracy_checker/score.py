@@ -1,4 +1,4 @@
-"""The action that adapts, postprocesses and scores one stream of outputs: the source's, or an artifact's."""
+"""Adapts, postprocesses and scores one stream of outputs: the source's, or an artifact's."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ import numpy as np
 from ...contracts import Told
 from ...runtime import streams
 from . import library, records
-from .contracts import CHECKER_SCORE, Figure, Figures, Staged
+from .contracts import CHECKER_SCORE, Figure, Figures, WithPaths
 from .failing import Doing, warnings_into
 from .failures import ReadOutside
 from .files import ROOT, Asked, Watch
@@ -23,7 +23,7 @@ from .launcher import Launcher, sections
 
 
 class _Recorded(library.dataset.Dataset):  # type: ignore[misc]
-    """All that a metric asks of a data set."""
+    """Provides all that a metric asks of a data set."""
 
     def __init__(self, config: dict[str, Any], meta: dict[str, Any] | None) -> None:
         super().__init__(config, delayed_annotation_loading=True)
@@ -57,8 +57,8 @@ def _number(value: Any) -> float | None:
 def _figures(evaluator: Any) -> Iterator[Figure]:
     instances = evaluator.metric_executor.metrics
     for instance, result in zip(instances, evaluator.compute_metrics(print_results=False)):
-        own = type(instance.metric_fn).parameters().get("threshold")
-        own_threshold = own.description != library.metrics.Metric.parameters()["threshold"].description
+        threshold = type(instance.metric_fn).parameters().get("threshold")
+        own_threshold = threshold.description != library.metrics.Metric.parameters()["threshold"].description
         rows, metas = instance.presenter.extract_result(result)
         pairs = list(zip(rows, metas)) if isinstance(rows, list) else [(rows, metas)]
         for index, (row, meta) in enumerate(pairs):
@@ -73,7 +73,7 @@ def _figures(evaluator: Any) -> Iterator[Figure]:
             }
 
 
-def _score(request: Staged) -> list[Figure]:
+def _score(request: WithPaths) -> list[Figure]:
     _restore_what_was_made()
     doing = Doing(Watch(request))
     launcher_config, config = sections(request)
@@ -81,8 +81,8 @@ def _score(request: Staged) -> list[Figure]:
     [meta] = records.read(next(chunks))
     with doing("setting up the adapter and the metrics"):
         launcher, dataset = Launcher(launcher_config, request["signature"]), _Recorded(config, meta)
-        given = launcher_config.get("adapter")
-        adapter = library.adapters.create_adapter(given, launcher, dataset) if given else None
+        stated = launcher_config.get("adapter")
+        adapter = library.adapters.create_adapter(stated, launcher, dataset) if stated else None
         steps = library.postprocessor.PostprocessingExecutor(
             config.get("postprocessing"), dataset.name, dataset.metadata
         )
@@ -95,8 +95,8 @@ def _score(request: Staged) -> list[Figure]:
             # Copies, as a view that a metric keeps would keep its whole chunk.
             raw = [
                 {
-                    name: np.array(outputs.arrays[name][index], own)
-                    for name, own in types.items()
+                    name: np.array(outputs.arrays[name][index], dtype)
+                    for name, dtype in types.items()
                     if name in outputs.arrays
                 }
                 for index in range(step, step + record["steps"])
@@ -112,7 +112,7 @@ def _score(request: Staged) -> list[Figure]:
 
 
 @CHECKER_SCORE.serve
-def run(request: Staged) -> Figures:
+def run(request: WithPaths) -> Figures:
     random.seed(0)
     np.random.seed(0)
     notes: list[Told] = []

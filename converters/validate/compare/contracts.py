@@ -1,4 +1,4 @@
-"""What kind each output is, and how far an artifact's are from the reference's."""
+"""Declares what kind each output is, and how far an artifact's outputs are from the reference's."""
 
 from __future__ import annotations
 
@@ -11,45 +11,45 @@ MASKED = -5000
 
 
 class Part(TypedDict):
-    """Elements of one output that share a kind and a scale."""
+    """Describes the elements of one output that share a kind and a scale."""
 
     kind: PartKind
     step: float
-    """Of what is quantised or rounded, in the output's units."""
+    """The step of what is quantised or rounded, in the output's units."""
     classes: int
-    """Probabilities: those of the softmax, or 1. Labels: how many are ranked."""
+    """The classes of a softmax (or 1) for probabilities, and the number that are ranked for labels."""
     decided: bool
-    """Labels whose scores the graph shows, so that a near-tie can be told from an error."""
+    """Whether the graph shows the scores behind these labels, so that a near-tie can be told from an error."""
 
 
 class Parts(TypedDict):
     parts: list[Part]
     runs: list[list[int]]
-    """For each axis, the lengths of the stretches over which nothing changes. Empty for a single part."""
+    """The lengths of the stretches along each axis over which nothing changes. A single part has none."""
     table: list[int]
     """The part of each block that the runs cut out."""
     masked: bool
-    """Its values below `MASKED` stand for minus infinity, so their size means nothing."""
+    """Whether values below `MASKED` stand for minus infinity, so that their size means nothing."""
 
 
 class Selection(TypedDict):
-    """Outputs that list what a layer such as NMS or TopK has kept. Side by side, they are one table."""
+    """Describes outputs that list what a layer such as NMS or TopK has kept. Side by side, they are one table."""
 
     axes: dict[str, int]
-    """The axis of each that counts the rows, from the end."""
+    """The axis of each output that counts the rows, from the end."""
     count: str | None
-    """An output that says how many rows are valid."""
+    """The output that says how many rows are valid."""
     fixed: bool
-    """The lists have room for only so many rows."""
+    """Whether the lists have room for only so many rows."""
     marked: bool
-    """DetectionOutput's rows, which an image index of -1 ends."""
+    """Whether the rows are DetectionOutput's, which an image index of -1 ends."""
     threshold: float
     overlap: float | None
-    """Boxes that overlap more are suppressed. None where nothing is."""
+    """The overlap above which boxes are suppressed, or None where nothing is."""
     voted: bool
-    """A row's class is the best of several scores."""
-    staged: bool
-    """An earlier selection decides what is computed for this one."""
+    """Whether a row's class is the best of several scores."""
+    cascaded: bool
+    """Whether an earlier selection decides what is computed for this one."""
 
 
 class Columns(TypedDict):
@@ -57,11 +57,11 @@ class Columns(TypedDict):
     exact: list[int]
     score: int | None
     ordered: bool
-    """By falling score."""
+    """Whether the rows are in the order of falling score."""
     box: int | None
-    """The first of four."""
+    """The first of a box's four columns."""
     corners: bool
-    """Otherwise a box is a centre and a size."""
+    """Whether a box is two corners, and not a centre and a size."""
 
 
 class Rows(Selection):
@@ -69,7 +69,7 @@ class Rows(Selection):
 
 
 class Declared(TypedDict):
-    """What the manifest says of an output."""
+    """Holds what the manifest says of an output."""
 
     kind: PartKind | Literal["rows"] | None
     parts: list[int] | None
@@ -92,17 +92,17 @@ class Surveyed(Kinds):
     """How far each output of the reference moves from sample to sample, as a share of its largest magnitude."""
     inputs_vary: bool
     dead: dict[str, int]
-    """How many elements of each output the reference gives as NaN, and as a number for no sample."""
+    """The number of each output's elements that the reference gives as NaN, and as a number for no sample."""
 
 
 class Comparing(TypedDict):
     kinds: Kinds
     shares: list[float]
-    """Rows are matched at each of these."""
+    """The shares of the scale at which rows are matched."""
 
 
 class Point(TypedDict):
-    """An element of an output."""
+    """Describes one element of an output."""
 
     size: float
     error: float
@@ -118,68 +118,68 @@ class PartErrors(TypedDict):
     """The elements that are the worst for some atol and rtol."""
     lowest: float
     highest: float
-    """These two are the reference's."""
+    """`lowest` and `highest` are the extremes of the reference."""
     count: int
     unequal: int
     uncommon: int
-    """Of labels: the reference's that are not the one that fills most of a sample, or of a few."""
+    """The number of the reference's labels that are not the one that fills most of a sample, or of a few."""
     squared_error: float
     squared_size: float
     variance: float | None
-    """Of the reference's elements from sample to sample. None if too few samples have one shape."""
+    """The variance of the reference's elements from sample to sample, or None if too few samples have one shape."""
 
 
 class OutputErrors(TypedDict):
     fault: Told | None
-    """What no tolerance excuses."""
+    """A fault that no tolerance excuses."""
     fault_step: int | None
     of_rows: bool
-    """The fault holds for rows as a set too, whose number and order are free."""
+    """Whether the fault holds for rows as a set too, whose number and order are free."""
     parts: list[PartErrors]
     not_finite: int
-    """Elements that are NaN or infinite, as the reference's are."""
+    """The number of elements that are NaN or infinite, as the reference's are."""
 
 
 class Stray(TypedDict):
-    """A row that the other side lacks."""
+    """Describes a row that the other side lacks."""
 
     row: list[float]
     nearest: list[float] | None
     ours: bool
-    """The artifact has it. Otherwise the reference does."""
+    """Whether the artifact has the row, and not the reference."""
     sample: str
     step: int
 
 
 class Tally(TypedDict):
-    """Of the rows of both sides, at one share."""
+    """Counts the rows of both sides, at one share."""
 
     rows: int
     matched: int
     firm: int
-    """Clear of the score at which the other side's list is cut off."""
+    """The number of rows that are clear of the score at which the other side's list is cut off."""
     firm_matched: int
     tied: int
-    """Firm and unmatched, where a near-tie in suppression or of classes explains it."""
+    """The number of firm rows that are unmatched, where a near-tie in suppression or of classes explains it."""
     strays: int
     confident_strays: int
     stray: Stray | None
-    """The one with the highest score."""
+    """The stray with the highest score."""
     disordered: Stray | None
 
 
 class TieBreaking(Signed):
     shares: dict[str, float]
-    """For each output whose labels differ."""
+    """The margin of a near-tie, as a share of the scores' scale, for each output whose labels differ."""
     steps: float
-    """The same for quantised scores."""
+    """The margin of a near-tie among quantised scores, in steps."""
 
 
 class Ties(TypedDict):
     clear: int
-    """The labels that differ although their scores are no near-tie."""
+    """The number of labels that differ although their scores are no near-tie."""
     worst: Point | None
-    """Its `error` is the margin, and its `size` the scale of the scores."""
+    """The worst of them. Its `error` is the margin, and its `size` the scale of the scores."""
 
 
 class TiesBroken(TypedDict):
@@ -206,7 +206,7 @@ class Head(TypedDict):
     after: list[str]
     """The kinds of the layers between the last weights and the output."""
     probabilities: float
-    """The share of its elements that are."""
+    """The share of the output's elements that are probabilities."""
 
 
 class Heads(TypedDict):
@@ -221,35 +221,35 @@ class Rounding(Signed):
     output: str
     parts: Parts | None
     element: list[int] | None
-    """Only its part of the output is looked at."""
+    """An element of the output. Only its part is looked at."""
 
 
 class Sensitive(TypedDict):
     layer: str
     share: float
-    """Of the squared error that the layers give, each rounded by itself."""
+    """The layer's share of the squared error that the layers give, each rounded by itself."""
     multiplies: bool
-    """It has more than a bias, so `precise` applies to it."""
+    """Whether the layer has more than a bias, so that `precise` applies to it."""
 
 
 class Rounded(TypedDict):
     explains: bool
-    """The IR under test is no further from FP32 than rounding takes it, so it has no other fault."""
+    """Whether the IR under test is no further from FP32 than rounding takes it, and so has no other fault."""
     error: float
-    """The largest that rounding all weights gives."""
+    """The largest error that rounding all weights gives."""
     layers: list[Sensitive]
-    """The most sensitive first."""
+    """The layers, with the most sensitive first."""
 
 
 ROUND_WEIGHTS = Contract("validate.compare.sensitivity", Rounding, Rounded)
-"""Takes the FP32 IR, and the one under test in tested/."""
+"""This action takes the FP32 IR, and the one under test in tested/."""
 
 
 class LayerOverflow(TypedDict):
     layer: str
     peak: float
     inside: bool
-    """It is the accelerator's sum before the final scale, and the layer's own result fits."""
+    """Whether it is the accelerator's sum before the final scale that overflows, while the layer's result fits."""
     sample: str
 
 

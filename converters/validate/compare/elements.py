@@ -27,7 +27,7 @@ def _squares(array: Array) -> float:
 
 
 def _hull(points: list[Point]) -> list[Point]:
-    """The points that maximise error - rtol * size for some rtol of 0 or more: the rising part of the upper hull."""
+    """Return the points that maximise error - rtol * size for some rtol of 0 or more: the rising upper hull."""
     hull: list[Point] = []
     for point in sorted(points, key=lambda point: (point["size"], -point["error"])):
         if hull and point["error"] <= hull[-1]["error"]:
@@ -46,7 +46,7 @@ class _Part:
         self._labels = labels
         self._sums: Array | None = None
         self._steps, self._squares = 0, 0.0
-        """These three are of the samples that have the size of the first."""
+        """`_sums`, `_steps` and `_squares` cover the samples that have the size of the first."""
         self.found: PartErrors = {
             "front": [],
             "lowest": math.inf,
@@ -60,22 +60,22 @@ class _Part:
         }
 
     def add(self, other: Array, error: Array, point: Callable[[int, int], Point]) -> None:
-        """Each is [steps, elements], and `point` describes one of those."""
-        found, size = self.found, np.abs(other)
-        found["lowest"] = min(found["lowest"], float(other.min()))
-        found["highest"] = max(found["highest"], float(other.max()))
-        found["count"] += error.size
+        """Add the reference's values and the errors, each as [steps, elements]. `point` describes one element."""
+        errors, size = self.found, np.abs(other)
+        errors["lowest"] = min(errors["lowest"], float(other.min()))
+        errors["highest"] = max(errors["highest"], float(other.max()))
+        errors["count"] += error.size
         # A label that is a fraction is still itself once it is rounded to FP16.
-        found["unequal"] += int(np.count_nonzero(error > np.minimum(size * 1e-3, 0.5)))
+        errors["unequal"] += int(np.count_nonzero(error > np.minimum(size * 1e-3, 0.5)))
         if self._labels:
-            found["uncommon"] += int(np.count_nonzero(other != np.median(other)))
-        found["squared_error"] += _squares(error)
-        found["squared_size"] += (squares := _squares(size))
+            errors["uncommon"] += int(np.count_nonzero(other != np.median(other)))
+        errors["squared_error"] += _squares(error)
+        errors["squared_size"] += (squares := _squares(size))
         if self._sums is None or len(self._sums) == other.shape[1]:
             self._sums = other.sum(axis=0, dtype=np.float64) + (0 if self._sums is None else self._sums)
             self._steps, self._squares = self._steps + len(other), self._squares + squares
         beyond = self._beyond_front(size.reshape(-1), error.reshape(-1))
-        found["front"] = _hull(found["front"] + [point(*divmod(int(index), error.shape[1])) for index in beyond])
+        errors["front"] = _hull(errors["front"] + [point(*divmod(int(index), error.shape[1])) for index in beyond])
 
     def summary(self) -> PartErrors:
         if not self.found["count"]:
@@ -86,26 +86,26 @@ class _Part:
         return {**self.found, "variance": spread / (self._steps - 1) / len(self._sums)}
 
     def _beyond_front(self, size: Array, error: Array) -> Array:
-        """Indices of the few elements that may belong to the front."""
+        """Return the indices of the few elements that may belong to the front."""
         if front := self.found["front"]:
             sizes, errors = [point["size"] for point in front], [point["error"] for point in front]
-            found = np.flatnonzero((error > errors[0]) | (size < sizes[0]))
-            found = found[error[found] > np.interp(size[found], sizes, errors, left=-1)]
+            indices = np.flatnonzero((error > errors[0]) | (size < sizes[0]))
+            indices = indices[error[indices] > np.interp(size[indices], sizes, errors, left=-1)]
         else:
-            found = np.flatnonzero(size <= size[error.argmax()])
-        found = found[np.argsort(size[found], kind="stable")]
-        record = np.maximum.accumulate(error[found])
-        return found[np.diff(record, prepend=-1) > 0]
+            indices = np.flatnonzero(size <= size[error.argmax()])
+        indices = indices[np.argsort(size[indices], kind="stable")]
+        record = np.maximum.accumulate(error[indices])
+        return indices[np.diff(record, prepend=-1) > 0]
 
 
 class Errors:
-    """Of one output."""
+    """Gathers the errors of one output."""
 
     def __init__(self, layout: Parts | None = None) -> None:
         self.counts = np.zeros(BINS, np.int64)
         self._layout = layout if layout and layout["runs"] else None
         self._parts = (
-            [_Part(labels=own["kind"] == "labels") for own in layout["parts"]] if layout else [_Part(labels=False)]
+            [_Part(labels=part["kind"] == "labels") for part in layout["parts"]] if layout else [_Part(labels=False)]
         )
         self._elements: tuple[tuple[int, ...], list[Array] | None] | None = None
         self._fault: Note | None = None
@@ -119,7 +119,7 @@ class Errors:
             self._fault, self._fault_step, self._of_rows = fault, step, of_rows
 
     def add(self, got: Array, expected: Array | None, chunk: Chunk, first: int, offset: int) -> Array:
-        """Takes a chunk's steps from `first` on; `offset` steps came before it. Returns each one's largest error."""
+        """Add a chunk's steps from `first` on, after `offset` earlier ones. Return each step's largest error."""
         count, shape = len(got), got.shape[1:]
         if expected is not None and [n for n in shape if n != 1] != [n for n in expected.shape[1:] if n != 1]:
             self.fail(OtherShape(list(shape), list(expected.shape[1:]), chunk.sample_id(first)), offset + first)
@@ -127,17 +127,17 @@ class Errors:
         if not got.size:
             return np.zeros(count)
         dtype: Any = np.float64 if expected is not None and expected.dtype.kind != "f" else np.float32
-        own = np.asarray(got, dtype).reshape(count, -1)
-        other = own if expected is None else np.asarray(expected, dtype).reshape(count, -1)
+        ours = np.asarray(got, dtype).reshape(count, -1)
+        other = ours if expected is None else np.asarray(expected, dtype).reshape(count, -1)
         if self._masked:
-            own, other = (np.where(array < MASKED, -np.inf, array) for array in (own, other))
+            ours, other = (np.where(array < MASKED, -np.inf, array) for array in (ours, other))
         with np.errstate(invalid="ignore", over="ignore"):
-            error = np.abs(own - other)
+            error = np.abs(ours - other)
         worst = error.max(axis=1)
         if not np.isfinite(worst).all():
             odd = ~np.isfinite(error)
-            wrong = self._not_alike(own, None if expected is None else other, odd, chunk, first, offset)
-            own, other, error = (np.where(odd, 0, array) for array in (own, other, error))
+            wrong = self._not_alike(ours, None if expected is None else other, odd, chunk, first, offset)
+            ours, other, error = (np.where(odd, 0, array) for array in (ours, other, error))
             worst = np.where(wrong.any(axis=1), np.inf, error.max(axis=1))
         if expected is None:
             return np.asarray(worst)
@@ -150,7 +150,7 @@ class Errors:
             return {
                 "size": abs(float(other[step, inner])),
                 "error": float(error[step, inner]),
-                "got": float(own[step, inner]),
+                "got": float(ours[step, inner]),
                 "expected": float(other[step, inner]),
                 "step": offset + first + step,
                 "sample": chunk.sample_id(first + step, where[0] if chunk.meta["batch"] > 1 else 0),
@@ -165,14 +165,14 @@ class Errors:
                 part.add(wanted, off, functools.partial(point, places))
         return np.asarray(worst)
 
-    def _not_alike(self, own: Array, other: Array | None, odd: Array, chunk: Chunk, first: int, offset: int) -> Array:
-        """NaN or an infinity passes only where the reference has the same."""
-        wrong = odd if other is None else odd & (own != other) & ~(np.isnan(own) & np.isnan(other))
+    def _not_alike(self, ours: Array, other: Array | None, odd: Array, chunk: Chunk, first: int, offset: int) -> Array:
+        """Return where NaN or an infinity is wrong, which is wherever the reference does not have the same."""
+        wrong = odd if other is None else odd & (ours != other) & ~(np.isnan(ours) & np.isnan(other))
         self._not_finite += int(odd.sum() - wrong.sum())
         if wrong.any():
             step, inner = (int(axis[0]) for axis in np.nonzero(wrong))
             against = None if other is None else f"{other[step, inner]:.6g}"
-            value = "NaN" if np.isnan(own[step, inner]) else f"{own[step, inner]:.6g}"
+            value = "NaN" if np.isnan(ours[step, inner]) else f"{ours[step, inner]:.6g}"
             self.fail(NotFinite(value, against, chunk.sample_id(first + step)), offset + first + step)
         return wrong
 

@@ -1,4 +1,4 @@
-"""The range of each element of one of the reference's outputs."""
+"""Follows the range of each element of one of the reference's outputs."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ def _widened(lowest: Array, highest: Array, block: Array) -> tuple[Array, Array]
 
 
 class Extent:
-    """Over the samples that have the shape of the first."""
+    """Covers the samples that have the shape of the first."""
 
     def __init__(self, first: Array) -> None:
         self.first, self.reshaped = np.array(first), False
@@ -38,7 +38,7 @@ class Extent:
             self.lowest, self.highest = _widened(self.lowest, self.highest, block)
 
     def settle(self) -> bool:
-        """Whether the very low values are masks: they are if all others are far smaller. If not, they count."""
+        """Tell whether the very low values are masks, as they are if all others are far smaller. If not, count them."""
         if np.isinf(self._nearest_mask):
             return False
         if self.first.dtype.kind == "f" and 0 < self.sizes.max() * _MASK_GAP < -self._nearest_mask:

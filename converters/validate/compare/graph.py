@@ -29,12 +29,12 @@ def static_shape(value: Output) -> list[int] | None:
 
 
 def evaluated(value: Output, inputs: list[Array], dtype: np.dtype[np.generic] | None = None) -> Array | None:
-    """What the layer behind a tensor gives for these inputs, if OpenVINO can say without compiling it."""
+    """Return what the layer behind a tensor gives for these inputs, if OpenVINO can say without compiling it."""
     node: Node = value.get_node()
-    if None in (shapes := [static_shape(own) for own in node.outputs()]):
+    if None in (shapes := [static_shape(output) for output in node.outputs()]):
         return None
-    types = [ov.Type(dtype) if dtype else own.get_element_type() for own in node.outputs()]
-    results = [ov.Tensor(own, shape) for own, shape in zip(types, shapes)]
+    types = [ov.Type(dtype) if dtype else output.get_element_type() for output in node.outputs()]
+    results = [ov.Tensor(kind, shape) for kind, shape in zip(types, shapes)]
     try:
         done = node.evaluate(results, [ov.Tensor(np.array(array, order="C")) for array in inputs])
     except RuntimeError:
@@ -47,7 +47,7 @@ class Constants:
         self._found: dict[Key, Array | None] = {}
 
     def __call__(self, value: Output, depth: int = 0) -> Array | None:
-        """The value of a tensor that does not depend on the data."""
+        """Return the value of a tensor that does not depend on the data."""
         if (name := key(value)) not in self._found:
             self._found[name] = self._fold(value, depth) if depth < _DEEPEST else None
         return self._found[name]
@@ -63,11 +63,11 @@ class Constants:
             return None if sizes is None else np.array(sizes, value.get_element_type().to_dtype())
         inputs = []
         for source in node.input_values():
-            if (found := self(source, depth + 1)) is None:
+            if (constant := self(source, depth + 1)) is None:
                 return None
-            inputs.append(found)
+            inputs.append(constant)
         return evaluated(value, inputs) if inputs else None
 
     def number(self, value: Output) -> float | None:
-        found = self(value)
-        return float(found.reshape(-1)[0]) if found is not None and found.size == 1 else None
+        constant = self(value)
+        return float(constant.reshape(-1)[0]) if constant is not None and constant.size == 1 else None

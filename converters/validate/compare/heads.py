@@ -1,4 +1,4 @@
-"""The action that tells how each output of an IR is computed, from which `irforge add` chooses an adapter."""
+"""Tells how each output of an IR is computed, from which `irforge add` chooses an adapter."""
 
 from __future__ import annotations
 
@@ -22,7 +22,9 @@ def _head(value: Output, origins: Origins) -> Head:
     while pending:
         if (node := pending.pop()).get_name() not in kinds:
             kinds[node.get_name()] = node.get_type_name()
-            pending += [] if node.get_type_name() in WEIGHTED else [own.get_node() for own in node.input_values()]
+            pending += (
+                [] if node.get_type_name() in WEIGHTED else [earlier.get_node() for earlier in node.input_values()]
+            )
     sources = split(origins.of(value))[0]
     share = float(np.array([source.kind == "probabilities" for source in origins.sources])[sources].mean())
     return {"end": end.get_type_name(), "after": sorted(set(kinds.values())), "probabilities": share}

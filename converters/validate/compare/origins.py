@@ -36,16 +36,18 @@ _DEEPEST = 64
 _GAP = 8
 """Weights or factors that are this far apart, with none between, give values of different scales."""
 _LEAST_WEIGHT = 1e-3
-"""Smaller ones are those of a dead channel, which has no scale of its own."""
+"""The least weight of a live channel. A dead channel has no scale of its own."""
 _LEAST_LEVELS = 16
 _PLACE = 32
 
 Ids = Union[int, Array]
-"""For each element, its source in the high bits, and its place in a decision in the low. An int if all are alike."""
+"""Each element has its source in the high bits, and its place in a decision in the low. One int serves if all are
+alike.
+"""
 
 
 class Decision(NamedTuple):
-    """A choice among scores: by their rank along `axis`, or by which side of `against` they are on."""
+    """Describes a choice among scores: by their rank along `axis`, or by which side of `against` they are on."""
 
     scores: Output
     against: Output | float | None = None
@@ -53,7 +55,7 @@ class Decision(NamedTuple):
     ranked: int = 1
     largest: bool = True
     direct: bool = True
-    """The labels are still the indices that were chosen."""
+    """Whether the labels are still the indices that were chosen."""
 
 
 class Source(NamedTuple):
@@ -64,12 +66,12 @@ class Source(NamedTuple):
 
 
 def split(ids: Ids) -> tuple[Array, Array]:
-    """The sources and the places."""
+    """Return the sources and the places."""
     return np.asarray(ids) >> _PLACE, np.asarray(ids) & ((1 << _PLACE) - 1)
 
 
 def _clusters(sizes: Array, least: float = 0) -> Array | None:
-    """Numbers the groups that wide gaps part, if there are several."""
+    """Number the groups that wide gaps part, if there are several."""
     ordered = np.unique(sizes[sizes > least])
     starts = ordered[1:][ordered[1:] >= _GAP * ordered[:-1]]
     return np.where(sizes > least, np.searchsorted(starts, sizes, "right"), len(starts)) if len(starts) else None
@@ -87,13 +89,13 @@ class Origins:
     def of(self, value: Output) -> Ids:
         if (name := graph.key(value)) not in self._found:
             self._depth += 1
-            found = self._through(value, value.get_node()) if self._depth < _DEEPEST else None
-            self._found[name] = self._unknown(value) if found is None else found
+            ids = self._through(value, value.get_node()) if self._depth < _DEEPEST else None
+            self._found[name] = self._unknown(value) if ids is None else ids
             self._depth -= 1
         return self._found[name]
 
     def only(self, value: Output) -> Source | None:
-        """The source of a tensor that has just one."""
+        """Return the source of a tensor that has just one."""
         sources = np.unique(split(self.of(value))[0])
         return self.sources[sources[0]] if len(sources) == 1 else None
 
@@ -103,17 +105,17 @@ class Origins:
         return max((source.step for source in sources if source.kind == "quantised"), default=0)
 
     def is_quantised(self, value: Output) -> bool:
-        """Whether any activation on the way to it is."""
+        """Tell whether any activation on the way to a tensor is quantised."""
         return self._descent(value)[2]
 
     def _descent(self, value: Output) -> tuple[bool, bool, bool]:
-        """Whether a tensor depends on the data, on real numbers that do, and on quantised ones."""
+        """Tell whether a tensor depends on the data, on real numbers that do, and on quantised ones."""
         if self._ancestry is None:
             self._ancestry = {}
             for node in self._model.get_ordered_ops():
                 kind = node.get_type_name()
-                earlier = [self._ancestry[own.get_node().get_name()] for own in node.input_values()]
-                live, real, quantised = (kind != "ShapeOf" and any(own[i] for own in earlier) for i in range(3))
+                earlier = [self._ancestry[operand.get_node().get_name()] for operand in node.input_values()]
+                live, real, quantised = (kind != "ShapeOf" and any(flags[i] for flags in earlier) for i in range(3))
                 live = live or kind == "Parameter"
                 real = real or (live and kind != "Convert" and any(map(is_real, node.outputs())))
                 self._ancestry[node.get_name()] = live, real, quantised or (live and kind == "FakeQuantize")
@@ -133,12 +135,12 @@ class Origins:
 
     def _changed(self, ids: Ids, change: Callable[[Source], Source]) -> Ids:
         sources, places = split(ids)
-        own, inverse = np.unique(sources, return_inverse=True)
-        fresh = np.array([self._new(change(self.sources[index])) for index in own], np.int64)
+        distinct, inverse = np.unique(sources, return_inverse=True)
+        fresh = np.array([self._new(change(self.sources[index])) for index in distinct], np.int64)
         return int(fresh[0]) if isinstance(ids, int) else fresh[inverse].reshape(sources.shape) + places
 
     def _parted(self, ids: Ids, groups: Array | None, shape: list[int] | None) -> Ids:
-        """With sources of their own for the elements of each group."""
+        """Give the elements of each group sources of their own."""
         if groups is None or shape is None:
             return ids
         parted = np.array(np.broadcast_to(ids, shape))
@@ -164,7 +166,7 @@ class Origins:
             return self._weighted(value, node)
         if kind in _ROUNDING or kind in ("Convert", "ConvertLike"):
             return self._converted(value, node)
-        live = [own for own in node.input_values() if self.constant(own) is None]
+        live = [operand for operand in node.input_values() if self.constant(operand) is None]
         if kind in COMPARING and live and is_real(live[0]) and not self._is_discrete(live[0]):
             return self._decided(value, Decision(node.input_value(0), node.input_value(1)))
         if kind == "Sign" and live and is_real(live[0]) and not self._is_discrete(live[0]):
@@ -187,12 +189,12 @@ class Origins:
 
     def _of_labels(self, value: Output, live: list[Output]) -> Ids | None:
         """What is worked out from one decision, as a column is from a place and its row, shares its near-ties."""
-        sources = [source for own in live if (source := self.only(own))]
+        sources = [source for operand in live if (source := self.only(operand))]
         if all(source.kind == "exact" for source in sources):
             return None
         decisions = {source.decision and source.decision._replace(direct=False) for source in sources}
-        places = [split(self.of(own))[1] for own in live]
-        if len(decisions) > 1 or not all(np.array_equal(own, places[0]) for own in places):
+        places = [split(self.of(operand))[1] for operand in live]
+        if len(decisions) > 1 or not all(np.array_equal(place, places[0]) for place in places):
             return self._new(Source("labels"))
         return self._changed(self.of(live[0]), lambda source: source._replace(decision=decisions.copy().pop()))
 
@@ -204,15 +206,15 @@ class Origins:
         return self._new(Source("probabilities", 0, classes))
 
     def _quantised(self, node: Node) -> Ids | None:
-        bounds = [self.constant(own) for own in node.input_values()[1:]]
-        if (levels := node.get_attributes()["levels"]) < _LEAST_LEVELS or any(own is None for own in bounds):
+        bounds = [self.constant(operand) for operand in node.input_values()[1:]]
+        if (levels := node.get_attributes()["levels"]) < _LEAST_LEVELS or any(bound is None for bound in bounds):
             return None
-        low, high, first, last = (np.asarray(own, np.float64) for own in bounds)
-        taken, given = float(np.abs(high - low).max()), float(np.abs(last - first).max())
+        low, high, first, last = (np.asarray(bound, np.float64) for bound in bounds)
+        taken, produced = float(np.abs(high - low).max()), float(np.abs(last - first).max())
 
         def stepped(before: Source) -> Source:
-            inherited = before.step * given / taken if before.kind == "quantised" and taken else 0
-            return Source("quantised", max(given / (levels - 1), inherited))
+            inherited = before.step * produced / taken if before.kind == "quantised" and taken else 0
+            return Source("quantised", max(produced / (levels - 1), inherited))
 
         return self._changed(self.of(node.input_value(0)), stepped)  # What had scales of its own keeps them.
 
@@ -226,10 +228,10 @@ class Origins:
         return self._decided(value, Decision(scores, None, axis, shape[axis], attributes["mode"].lower() == "max"))
 
     def _joined(self, value: Output, node: Node) -> Ids | None:
-        shapes = [static_shape(own) for own in node.input_values()]
-        pieces = [self.of(own) for own in node.input_values()]
+        shapes = [static_shape(operand) for operand in node.input_values()]
+        pieces = [self.of(operand) for operand in node.input_values()]
         if static_shape(value) is None:
-            alike = {self.only(own) for own in node.input_values()}
+            alike = {self.only(operand) for operand in node.input_values()}
             return self._new(source) if len(alike) == 1 and (source := alike.pop()) and not source.decision else None
         whole = [np.broadcast_to(piece, shape or ()) for piece, shape in zip(pieces, shapes)]
         return np.concatenate(whole, node.get_attributes()["axis"])
@@ -258,20 +260,22 @@ class Origins:
         if value.get_element_type().get_type_name() == "boolean" and not self._is_discrete(before):
             return self._decided(value, Decision(before, 0.0))
         continuous = ("values", "probabilities")
-        return self._changed(self.of(before), lambda own: Source("values", 1) if own.kind in continuous else own)
+        return self._changed(
+            self.of(before), lambda earlier: Source("values", 1) if earlier.kind in continuous else earlier
+        )
 
     def _product(self, value: Output, first: Output, second: Output) -> Ids | None:
         sources = [self.only(first), self.only(second)]
         if all(source and source.kind == "probabilities" for source in sources):
             return self._new(Source("probabilities"))
-        varied = [own for own, source in zip((first, second), sources) if not source]
+        varied = [operand for operand, source in zip((first, second), sources) if not source]
         if len(varied) != 1 or (shape := static_shape(value)) is None:
             return None
         return np.broadcast_to(self._changed(self.of(varied[0]), lambda _: Source("values")), shape)
 
     def _by_element(self, value: Output, node: Node, live: Output) -> Ids | None:
         kind, shape, ids = node.get_type_name(), static_shape(value), self.of(live)
-        others = (self.constant(own) for own in node.input_values() if own != live)
+        others = (self.constant(operand) for operand in node.input_values() if operand != live)
         sizes = np.abs(np.asarray(next(others, 1), np.float64))
         scaling = kind == "Multiply" or (kind == "Divide" and live == node.input_value(0))
         factor = float(sizes.max()) if kind == "Multiply" else 1 / float(sizes.min() or 1) if scaling else 1
@@ -304,10 +308,10 @@ class Origins:
             return ids
         if shape is None or kind in RESHAPING:
             return None if shape is None else ids.reshape(shape)
-        rest = [self.constant(own) for own in node.input_values()[1:]]
+        rest = [self.constant(operand) for operand in node.input_values()[1:]]
         dtype = np.dtype(np.float32 if kind == "Interpolate" else np.int32)
-        if any(own is None for own in rest) or ids.size > 1 << 24:
+        if any(constant is None for constant in rest) or ids.size > 1 << 24:
             return None
         places = np.arange(ids.size, dtype=dtype).reshape(ids.shape)
-        moved = graph.evaluated(value, [places, *(np.asarray(own) for own in rest)], dtype)
+        moved = graph.evaluated(value, [places, *(np.asarray(constant) for constant in rest)], dtype)
         return None if moved is None else np.asarray(ids.reshape(-1)[moved.astype(np.intp)])

@@ -22,7 +22,7 @@ def run(options: Signed) -> Scanned:
     infer = inference.on_the_cpu(model, signature, inference.lowered_axes(model))
 
     def peaks(feed: Feed) -> Feed:
-        """What is infinite already in FP32, as in a mask, does not count: half precision changes nothing there."""
+        """Return each tensor's peak. What is infinite already in FP32, as in a mask, does not count."""
         values = infer(feed)
         return {"#": np.array([half.peak(values.pop(f"#{index}")) for index in range(len(tensors))]), **values}
 

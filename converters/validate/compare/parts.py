@@ -1,4 +1,4 @@
-"""Which part of its output each element belongs to, in a form that is small and that stretches with dynamic axes."""
+"""Records which part of its output each element is in, in a form that is small and stretches with dynamic axes."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def single(part: Part) -> Parts:
 
 
 def packed(parts: list[Part], places: Array) -> Parts:
-    """`places` has the index of each element's part."""
+    """Return the parts in that form. `places` has the index of each element's part."""
     if len(parts) == 1:
         return single(parts[0])
     runs = []
@@ -28,13 +28,13 @@ def packed(parts: list[Part], places: Array) -> Parts:
 
 
 def elements(parts: Parts, shape: tuple[int, ...]) -> list[Array] | None:
-    """The flat indices of each part. Along an axis of another length than was surveyed, the first stretch counts."""
+    """Return each part's flat indices. Along an axis of another length than was surveyed, the first stretch counts."""
     runs = parts["runs"]
-    places = np.array(parts["table"], np.int16).reshape([len(own) for own in runs])
+    places = np.array(parts["table"], np.int16).reshape([len(lengths) for lengths in runs])
     if math.prod(map(sum, runs)) == math.prod(shape):
         shape = tuple(map(sum, runs))
     elif len(runs) != len(shape):
         return None
-    for axis, (own, size) in enumerate(zip(runs, shape)):
-        places = places.repeat(own if sum(own) == size else [size] + [0] * (len(own) - 1), axis)
+    for axis, (lengths, size) in enumerate(zip(runs, shape)):
+        places = places.repeat(lengths if sum(lengths) == size else [size] + [0] * (len(lengths) - 1), axis)
     return [np.flatnonzero(places == index) for index in range(len(parts["parts"]))]

@@ -11,7 +11,7 @@ from . import tables
 from .contracts import Columns, Rows, Stray, Tally
 
 _CONFIDENT = 0.3
-"""Of the scale of the scores."""
+"""The score of a confident row, as a share of the scale of the scores."""
 _SMALLEST_BOX = 0.25
 """A box is judged on its own size, but on no less than this share of the largest coordinate."""
 _LONG = 8
@@ -52,7 +52,7 @@ def _gaps(got: Array, wanted: Array, scales: Array, exact: bool | Array) -> Arra
 
 
 def _distances(got: Array, wanted: Array, columns: Columns) -> tuple[Array, Array]:
-    """[got, wanted], over the columns that tell rows apart: with the exact ones, and without."""
+    """Return distances as [got, wanted], over the columns that tell rows apart: with the exact ones, and without."""
     scales, (loose, unlike) = _scales(wanted, columns), np.zeros((2, len(got), len(wanted)), np.float32)
     boxed = [] if columns["box"] is None else range(columns["box"], columns["box"] + 4)
     first = [*boxed, *columns["exact"], *([] if columns["score"] is None else [columns["score"]])]
@@ -64,7 +64,7 @@ def _distances(got: Array, wanted: Array, columns: Columns) -> tuple[Array, Arra
 
 
 def _pairs(distances: Array) -> Array:
-    """One to one, the nearest first. Most rows are each other's nearest, and need no sorting."""
+    """Pair rows one to one, the nearest first. Most rows are each other's nearest, and need no sorting."""
     nearest = distances.argmin(axis=1)
     mutual = np.flatnonzero(distances.argmin(axis=0)[nearest] == np.arange(len(distances)))
     pairs = {int(row): int(nearest[row]) for row in mutual if distances[row, nearest[row]] <= _FARTHEST}
@@ -82,7 +82,7 @@ def _pairs(distances: Array) -> Array:
 def _overlaps(boxes: Array, others: Array) -> Array:
     sides = np.minimum(boxes[:, None, 2:], others[:, 2:]) - np.maximum(boxes[:, None, :2], others[:, :2])
     shared = sides.clip(0).prod(axis=2)
-    areas, other_areas = ((own[:, 2:] - own[:, :2]).prod(axis=1) for own in (boxes, others))
+    areas, other_areas = ((corners[:, 2:] - corners[:, :2]).prod(axis=1) for corners in (boxes, others))
     return np.asarray(shared / np.maximum(areas[:, None] + other_areas - shared, 1e-12))
 
 
@@ -93,7 +93,7 @@ def _no_rows() -> Tally:
 
 
 class Matching:
-    """Each row gets three distances, as shares: to its partner, to the cut-off, and to being a near-tie."""
+    """Gives each row three distances, as shares: to its partner, to the cut-off, and to being a near-tie."""
 
     def __init__(self, selection: Rows, shares: list[float]) -> None:
         self._selection, self._columns, self._shares = selection, selection["columns"], shares
@@ -102,47 +102,47 @@ class Matching:
         self._worst = [-np.inf] * len(shares)
 
     def add(self, got: Feed, expected: Feed, sample: str, step: int) -> bool:
-        """False if the two do not have the same lists and columns."""
+        """Match one step's rows. Return False if the two sides do not have the same lists and columns."""
         ours, theirs = (tables.tables(self._selection, side, self._columns["score"]) for side in (got, expected))
         if ours is None or theirs is None or [r.shape[1] for r, _ in ours] != [r.shape[1] for r, _ in theirs]:
             return False
-        for own, other in zip(ours, theirs):
-            self._match(_Side(*own), _Side(*other), sample, step)
+        for table, other in zip(ours, theirs):
+            self._match(_Side(*table), _Side(*other), sample, step)
         return True
 
     def _scores(self, rows: Array) -> Array:
-        """As shares of their scale. Without any, no row is near a cut-off."""
+        """Return the scores as shares of their scale. Without any scores, no row is near a cut-off."""
         score = self._columns["score"]
         return np.full(len(rows), np.inf) if score is None else rows[:, score] / self._columns["scales"][score]
 
-    def _from_the_cut(self, own: _Side, other: _Side) -> Array:
+    def _from_the_cut(self, side: _Side, other: _Side) -> Array:
         if (score := self._columns["score"]) is None:
-            return self._scores(own.rows)
+            return self._scores(side.rows)
         cut = self._selection["threshold"] / self._columns["scales"][score]
         if len(other.rows) >= (1 if other.full and self._selection["fixed"] else _LONG):
             cut = max(cut, self._scores(other.rows).min())
-        return np.asarray(np.nan_to_num(self._scores(own.rows) - cut, nan=np.inf, posinf=np.inf))
+        return np.asarray(np.nan_to_num(self._scores(side.rows) - cut, nan=np.inf, posinf=np.inf))
 
-    def _from_a_tie(self, own: Array, other: Array, loose: Array) -> Array:
+    def _from_a_tie(self, rows: Array, other: Array, loose: Array) -> Array:
         """The other side may have suppressed a row for one that overlaps it, or given it its second-best class."""
-        found = loose.min(axis=1, initial=np.inf) if self._selection["voted"] else np.full(len(own), np.inf)
+        distances = loose.min(axis=1, initial=np.inf) if self._selection["voted"] else np.full(len(rows), np.inf)
         overlap, columns = self._selection["overlap"], self._columns
         if overlap is None or columns["box"] is None or columns["score"] is None or not len(other):
-            return found
-        overlapping = _overlaps(_corners(own, columns), _corners(other, columns)) >= overlap - _OVERLAP_SLACK
-        lead = np.where(overlapping, self._scores(own)[:, None] - self._scores(other), np.inf)
-        return np.asarray(np.minimum(found, np.nan_to_num(lead, nan=np.inf, posinf=np.inf).min(axis=1)))
+            return distances
+        overlapping = _overlaps(_corners(rows, columns), _corners(other, columns)) >= overlap - _OVERLAP_SLACK
+        lead = np.where(overlapping, self._scores(rows)[:, None] - self._scores(other), np.inf)
+        return np.asarray(np.minimum(distances, np.nan_to_num(lead, nan=np.inf, posinf=np.inf).min(axis=1)))
 
     def _from_the_last_of_its_class(self, rows: Array, side: _Side, other: _Side) -> Array:
         """NMS may keep only so many rows of each class. Both sides then have that many, and the last may be another."""
-        found, exact = np.full(len(rows), np.inf), self._columns["exact"]
+        distances, exact = np.full(len(rows), np.inf), self._columns["exact"]
         if self._selection["overlap"] is None or self._columns["score"] is None:
-            return found
+            return distances
         for index, (row, score) in enumerate(zip(rows, self._scores(rows))):
-            ours, theirs = (one.rows[(one.rows[:, exact] == row[exact]).all(axis=1)] for one in (side, other))
+            ours, theirs = (table.rows[(table.rows[:, exact] == row[exact]).all(axis=1)] for table in (side, other))
             if len(ours) == len(theirs) >= _CROWDED:
-                found[index] = np.nan_to_num(abs(score - self._scores(theirs).min()), nan=np.inf)
-        return found
+                distances[index] = np.nan_to_num(abs(score - self._scores(theirs).min()), nan=np.inf)
+        return distances
 
     def _match(self, ours: _Side, theirs: _Side, sample: str, step: int) -> None:
         distances, loose = _distances(ours.rows, theirs.rows, self._columns)
@@ -150,22 +150,28 @@ class Matching:
         got, wanted = ours.rows[pairs[:, 0]], theirs.rows[pairs[:, 1]]
         exact = np.isin(np.arange(got.shape[1]), self._columns["exact"])
         apart = _gaps(got, wanted, _scales(wanted, self._columns), exact).max(axis=1, initial=0)
-        for side, (own, other, near) in enumerate(((ours, theirs, loose), (theirs, ours, loose.T))):
-            partner = np.full(len(own.rows), np.inf)
+        for side, (this, other, near) in enumerate(((ours, theirs, loose), (theirs, ours, loose.T))):
+            partner = np.full(len(this.rows), np.inf)
             partner[pairs[:, side]] = apart
             odd = np.flatnonzero(partner > min(self._shares))
-            tie = np.full(len(own.rows), np.inf)
-            tie[odd] = self._from_a_tie(own.rows[odd], other.rows, near[odd])
+            tie = np.full(len(this.rows), np.inf)
+            tie[odd] = self._from_a_tie(this.rows[odd], other.rows, near[odd])
             alone = np.flatnonzero(np.isinf(partner))
-            tie[alone] = np.minimum(tie[alone], self._from_the_last_of_its_class(own.rows[alone], own, other))
+            tie[alone] = np.minimum(tie[alone], self._from_the_last_of_its_class(this.rows[alone], this, other))
 
-            def stray(row: int, own: _Side = own, other: _Side = other, near: Array = near) -> Stray:
+            def stray(row: int, this: _Side = this, other: _Side = other, near: Array = near) -> Stray:
                 nearest = other.rows[near[row].argmin()][:_SHOWN] if len(other.rows) else None
-                shown = [None if r is None else np.nan_to_num(r).tolist() for r in (own.rows[row][:_SHOWN], nearest)]
-                return {"row": shown[0] or [], "nearest": shown[1], "ours": own is ours, "sample": sample, "step": step}
+                shown = [None if r is None else np.nan_to_num(r).tolist() for r in (this.rows[row][:_SHOWN], nearest)]
+                return {
+                    "row": shown[0] or [],
+                    "nearest": shown[1],
+                    "ours": this is ours,
+                    "sample": sample,
+                    "step": step,
+                }
 
-            scores, cut = self._scores(own.rows), self._from_the_cut(own, other)
-            rises = np.diff(scores) if self._columns["ordered"] and own is ours else np.zeros(0)
+            scores, cut = self._scores(this.rows), self._from_the_cut(this, other)
+            rises = np.diff(scores) if self._columns["ordered"] and this is ours else np.zeros(0)
             for index, (share, tally) in enumerate(zip(self._shares, self.tallies)):
                 matched, firm = partner <= share, cut > share
                 strays = np.flatnonzero(firm & ~matched & (tie > share))

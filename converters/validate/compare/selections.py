@@ -20,36 +20,36 @@ _GATHERING = ("Gather", "GatherElements", "GatherND")
 _OVERLAPS = ("nms_threshold", "iou_threshold", "nms_thresh")
 _THRESHOLDS = ("confidence_threshold", "score_threshold")
 USUAL_OVERLAP = 0.3
-"""For a layer that does not show its own."""
+"""The overlap that is assumed for a layer that does not show its own."""
 
 
 class _Selector(NamedTuple):
     place: int
     rows: int
-    """-1 if that depends on the data."""
+    """The number of rows, or -1 if that depends on the data."""
     threshold: float
     overlap: float | None
-    staged: bool
+    cascaded: bool
     marked: bool
 
 
 class _Carried(NamedTuple):
     selector: _Selector
     listed: bool = True
-    """It still has an axis for the rows."""
+    """Whether the tensor still has an axis for the rows."""
     gathered: bool = True
-    """Otherwise it is a ranking's own values or indices, which are compared place by place."""
+    """Whether it is more than a ranking's own values or indices, which are compared place by place."""
     computed: bool = False
-    """A layer with weights has worked on the rows."""
+    """Whether a layer with weights has worked on the rows."""
 
 
 def _mask_threshold(value: Output, constant: Constants, depth: int = 8) -> float | None:
-    """Of the comparison of real numbers that a mask comes from."""
+    """Return the threshold in the comparison of real numbers that a mask comes from."""
     node = value.get_node()
     if node.get_type_name() in COMPARING and graph.is_real(node.input_value(0)):
-        return max(constant.number(own) or 0.0 for own in node.input_values())
-    found = (_mask_threshold(own, constant, depth - 1) for own in (node.input_values() if depth else ()))
-    return next((own for own in found if own is not None), None)
+        return max(constant.number(operand) or 0.0 for operand in node.input_values())
+    thresholds = (_mask_threshold(operand, constant, depth - 1) for operand in (node.input_values() if depth else ()))
+    return next((threshold for threshold in thresholds if threshold is not None), None)
 
 
 def _selector(node: Node, place: int, earlier: _Carried | None, constant: Constants) -> _Selector | None:
@@ -69,11 +69,11 @@ def _selector(node: Node, place: int, earlier: _Carried | None, constant: Consta
         return None
     if kind in _SUPPRESSING and overlap is None:
         overlap = USUAL_OVERLAP
-    threshold, staged = max(threshold or 0.0, 0.0), False
+    threshold, cascaded = max(threshold or 0.0, 0.0), False
     if earlier:
-        overlap, staged = overlap or earlier.selector.overlap, earlier.computed or earlier.selector.staged
+        overlap, cascaded = overlap or earlier.selector.overlap, earlier.computed or earlier.selector.cascaded
         threshold = threshold if earlier.computed else max(threshold, earlier.selector.threshold)
-    return _Selector(place, rows, threshold, overlap, staged, kind == "DetectionOutput")
+    return _Selector(place, rows, threshold, overlap, cascaded, kind == "DetectionOutput")
 
 
 def _axis(value: Output, rows: int) -> int | None:
@@ -82,15 +82,17 @@ def _axis(value: Output, rows: int) -> int | None:
 
 
 def _room(node: Node) -> int | None:
-    """For a layer that gives a varying list a fixed number of rows, that number."""
+    """Return the number of rows, if the layer gives a varying list a fixed number of them."""
     before, after = shape_of(node.input_value(0)) or [], shape_of(node.output(0)) or [-1]
     if -1 in after or -1 not in before:
         return None
-    return after[before.index(-1)] if node.get_type_name() == "Pad" else next((own for own in after if own > 1), None)
+    return (
+        after[before.index(-1)] if node.get_type_name() == "Pad" else next((size for size in after if size > 1), None)
+    )
 
 
 def _carry(model: Model, constant: Constants) -> tuple[dict[graph.Key, _Carried], bool]:
-    """What each tensor has of the last selection before it, and whether any layer takes a single best score."""
+    """Return what each tensor has of the last selection before it, and whether any layer takes a single best score."""
     carried: dict[graph.Key, _Carried] = {}
     voted = False
     for place, node in enumerate(model.get_ordered_ops()):
@@ -98,7 +100,9 @@ def _carry(model: Model, constant: Constants) -> tuple[dict[graph.Key, _Carried]
         if not carried and kind not in _SELECTING:
             continue
         inputs = [carried.get(graph.key(value)) for value in node.input_values()]
-        latest = max(filter(None, inputs), key=lambda own: (own.listed, own.selector.place, own[2:]), default=None)
+        latest = max(
+            filter(None, inputs), key=lambda state: (state.listed, state.selector.place, state[2:]), default=None
+        )
         if kind in _SELECTING and (selector := _selector(node, place, latest, constant)):
             latest = _Carried(selector, gathered=kind != "TopK" or bool(latest and latest.gathered))
         elif not latest:
@@ -135,16 +139,16 @@ def first_selecting(model: Model, constant: Constants) -> list[Node]:
 def find(model: Model, outputs: dict[str, Output], constant: Constants) -> list[Selection]:
     carried, voted = _carry(model, constant)
     reached = {name: carried[graph.key(value)] for name, value in outputs.items() if graph.key(value) in carried}
-    found: list[Selection] = []
-    for selector in dict.fromkeys(own.selector for own in reached.values()):
-        members = {name: own for name, own in reached.items() if own.selector == selector}
-        axes = {name: _axis(outputs[name], selector.rows) for name, own in members.items() if own.listed}
+    selections: list[Selection] = []
+    for selector in dict.fromkeys(state.selector for state in reached.values()):
+        members = {name: state for name, state in reached.items() if state.selector == selector}
+        axes = {name: _axis(outputs[name], selector.rows) for name, state in members.items() if state.listed}
         listed = {name: axis for name, axis in axes.items() if axis is not None}
         if not any(members[name].gathered for name in listed):
             continue
         counts = (name for name in members if name not in listed and len(shape_of(outputs[name]) or []) <= 2)
         whole = (shape_of(outputs[name]) or [0] for name in listed)
-        found.append(
+        selections.append(
             {
                 "axes": listed,
                 "count": next(counts, None),
@@ -153,7 +157,7 @@ def find(model: Model, outputs: dict[str, Output], constant: Constants) -> list[
                 "threshold": selector.threshold,
                 "overlap": selector.overlap,
                 "voted": voted,
-                "staged": selector.staged or any(members[name].computed for name in listed),
+                "cascaded": selector.cascaded or any(members[name].computed for name in listed),
             }
         )
-    return found
+    return selections

@@ -1,4 +1,4 @@
-"""The action that rounds the weights of an FP32 IR to FP16, a layer at a time, to see which of them an output feels."""
+"""Rounds the weights of an FP32 IR to FP16, a layer at a time, to see which of them an output feels."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ def _rounded(values: Array) -> Array:
 
 
 def _as_inputs(model: Model) -> tuple[dict[str, Feed], set[str]]:
-    """Makes inputs of the weights that rounding changes, so that one compiled model serves every trial.
+    """Make inputs of the weights that rounding changes, so that one compiled model serves every trial.
 
-    Returns them by layer, and the layers that multiply by some.
+    Return them by layer, and the layers that multiply by some.
     """
     names = inference.source_names(model)
-    found: dict[str, Feed] = {}
+    by_layer: dict[str, Feed] = {}
     multiplying: set[str] = set()
     for index, node in enumerate(model.get_ordered_ops()):
         if node.get_type_name() != "Constant" or node.get_element_type().get_type_name() != "f32":
@@ -42,13 +42,13 @@ def _as_inputs(model: Model) -> tuple[dict[str, Feed], set[str]]:
             layer, new = names.get(readers[0][0], readers[0][0]), ops.parameter(node.shape, np.float32)
             new.output(0).get_tensor().set_names({name := f"weights #{index}"})
             model.add_parameters([new])
-            found.setdefault(layer, {})[name] = np.array(values)
+            by_layer.setdefault(layer, {})[name] = np.array(values)
             multiplying |= {layer} if readers[0][1] in (*WEIGHTED, "Multiply") else set()
         else:
             new = ops.constant(rounded)
         for port in ports:
             port.replace_source_output(new.output(0))
-    return found, multiplying
+    return by_layer, multiplying
 
 
 def _with_inputs(signature: Signature, weights: Feed) -> Signature:
@@ -58,10 +58,12 @@ def _with_inputs(signature: Signature, weights: Feed) -> Signature:
 
 def _looked_at(options: Rounding, shape: tuple[int, ...]) -> Array | slice:
     layout, element = options["parts"], options["element"]
-    found = (
+    by_part = (
         parts.elements(layout, shape) if layout and layout["runs"] and element and len(element) == len(shape) else None
     )
-    return next((own for own in found or () if np.ravel_multi_index(element or (), shape) in own), slice(None))
+    return next(
+        (places for places in by_part or () if np.ravel_multi_index(element or (), shape) in places), slice(None)
+    )
 
 
 @ROUND_WEIGHTS.serve
@@ -69,13 +71,13 @@ def run(options: Rounding) -> Rounded:
     signature, name = options["signature"], options["output"]
     feed, model = layers.feed_at(options["step"], signature), inference.read()
     exact = inference.on_the_cpu(model.clone(), signature)(feed)[name]
-    own = _looked_at(options, exact.shape)
+    looked_at = _looked_at(options, exact.shape)
 
     def errors(values: Array) -> Array:
-        """Rows that come and go change the shape."""
+        """Return the errors against FP32. Rows that come and go change the shape, which counts as the largest error."""
         if values.shape != exact.shape:
             return np.full(1, np.abs(exact).max(initial=1), np.float64)
-        return np.nan_to_num(np.abs(values.astype(np.float64) - exact).reshape(-1)[own], posinf=HALF_MAX)
+        return np.nan_to_num(np.abs(values.astype(np.float64) - exact).reshape(-1)[looked_at], posinf=HALF_MAX)
 
     tested = errors(inference.on_the_cpu(inference.new_core().read_model("in/tested/model.xml"), signature)(feed)[name])
     by_layer, multiplying = _as_inputs(model)

@@ -1,4 +1,4 @@
-"""The action that works out the kind of each output: from the manifest, else the graph, else the reference's values."""
+"""Works out the kind of each output: from the manifest, else the graph, else the reference's values."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def _part(source: Source) -> Part:
 
 
 def _by_value(extent: Extent) -> tuple[list[Source], Array]:
-    """For values that the graph says no more of: a mask, a distribution, or a few coordinates beside scores."""
+    """Recognise by its values alone a mask, a distribution, or a few coordinates beside scores."""
     first, sizes, whole = extent.first, extent.sizes, np.zeros(extent.first.shape, np.intp)
     if first.size >= _MASK and np.isin([first, extent.lowest, extent.highest], (0, 1)).all():
         return [Source("labels")], whole
@@ -61,14 +61,14 @@ def _are_logits(extent: Extent, within: Array) -> bool:
 
 
 def _merged(sources: list[Source], places: Array, extent: Extent, quantised: bool) -> Parts:
-    """One part for each kind, but for values and quantised values, which have one for each scale."""
+    """Return one part for each kind, except that values and quantised values have one for each scale."""
     used, places = np.unique(places, return_inverse=True)
     scales = np.zeros(len(used))
     if len(used) > 1:
         np.maximum.at(scales, places.reshape(-1), extent.sizes.reshape(-1))
     else:
         scales += extent.sizes.max(initial=0)
-    found: list[tuple[Part, float]] = []
+    merged: list[tuple[Part, float]] = []
     renumbered = np.zeros(len(used), np.int16)
     for index in np.argsort(-scales, kind="stable"):
         source, scale = sources[used[index]], float(scales[index])
@@ -78,18 +78,18 @@ def _merged(sources: list[Source], places: Array, extent: Extent, quantised: boo
         plain = part["kind"] == "values" and not (quantised or source.step) and scale > -_DECIDED
         if plain and _are_logits(extent, places.reshape(extent.first.shape) == index):
             part["kind"] = "logits"
-        for number, (other, largest) in enumerate(found):
+        for number, (other, largest) in enumerate(merged):
             near = part["kind"] not in ("values", "quantised") or scale * _ALIKE >= largest
             if near and all(part[field] == other[field] for field in ("kind", "step", "decided")):
                 other["classes"], renumbered[index] = max(other["classes"], part["classes"]), number
                 break
         else:
-            renumbered[index] = len(found)
-            found.append((part, scale))
-    for part, scale in found if quantised else ():
+            renumbered[index] = len(merged)
+            merged.append((part, scale))
+    for part, scale in merged if quantised else ():
         if part["kind"] in _STEPS:
             part["kind"], part["step"] = "quantised", max(part["step"], scale / _STEPS[part["kind"]])
-    return parts.packed([part for part, _ in found], renumbered[places].reshape(extent.first.shape))
+    return parts.packed([part for part, _ in merged], renumbered[places].reshape(extent.first.shape))
 
 
 def _by_offset(sources: list[Source], places: Array, added: Array, extent: Extent) -> tuple[list[Source], Array]:
@@ -110,9 +110,9 @@ def _declared_parts(name: str, declared: Declared, shape: tuple[int, ...]) -> Pa
         raise DeclaredMisfit(
             name, list(shape), "its parts do not add up to their axis, by default the last. Correct parts or axis."
         )
-    runs = [sizes if own == axis % len(shape) else [size] for own, size in enumerate(shape)]
-    own = [_part(Source("values")) for _ in sizes]
-    return {"parts": own, "runs": runs, "table": list(range(len(sizes))), "masked": False}
+    runs = [sizes if place == axis % len(shape) else [size] for place, size in enumerate(shape)]
+    pieces = [_part(Source("values")) for _ in sizes]
+    return {"parts": pieces, "runs": runs, "table": list(range(len(sizes))), "masked": False}
 
 
 def _parts_of(name: str, declared: Declared, extent: Extent, origins: Origins | None, value: Output) -> Parts:
@@ -120,8 +120,11 @@ def _parts_of(name: str, declared: Declared, extent: Extent, origins: Origins | 
     if declared["parts"]:
         return _declared_parts(name, declared, first.shape)
     sources, places = [Source("values" if first.dtype.kind == "f" else "labels")], np.zeros(first.shape, np.intp)
-    if origins and (found := split(origins.of(value))[0]).size in (1, first.size):
-        sources, places = origins.sources, places + (found.reshape(first.shape) if found.size > 1 else found.item())
+    if origins and (indices := split(origins.of(value))[0]).size in (1, first.size):
+        sources, places = (
+            origins.sources,
+            places + (indices.reshape(first.shape) if indices.size > 1 else indices.item()),
+        )
         sources, places = _by_offset(sources, places, offsets.added(value, origins.constant), extent)
     quantised = bool(origins and origins.is_quantised(value))
     whole = _merged(sources, places, extent, quantised) if first.size else parts.single(_part(Source("exact")))
@@ -136,34 +139,38 @@ def _parts_of(name: str, declared: Declared, extent: Extent, origins: Origins | 
 
 
 def _plain(axes: dict[str, int], *, marked: bool) -> Selection:
-    """A selection that no graph shows."""
+    """Return a selection that no graph shows."""
     overlap = selections.USUAL_OVERLAP
     return Selection(
-        axes=axes, count=None, fixed=True, marked=marked, threshold=0, overlap=overlap, voted=False, staged=False
+        axes=axes, count=None, fixed=True, marked=marked, threshold=0, overlap=overlap, voted=False, cascaded=False
     )
 
 
-def _selections(found: list[Selection], options: Surveying, first: Feed, has_graph: bool) -> list[Selection]:
+def _selections(selected: list[Selection], options: Surveying, first: Feed, has_graph: bool) -> list[Selection]:
     declared = options["declared"]
-    for selection in found:
+    for selection in selected:
         kept = (name for name in selection["axes"] if declared.get(name, _NOTHING)["kind"] in (None, "rows"))
         selection["axes"] = {name: selection["axes"][name] for name in kept if name in first}
         count = first.get(selection["count"] or "", np.array(-1))
         if (count < 0).any() or (count != np.rint(count)).any() or selection["count"] in declared:
             selection["count"] = None
         selection["marked"] |= list(selection["axes"]) == [options["ssd"]]
-    found = [own for own in found if own["axes"] and tables.tables(own, first) is not None]
+    selected = [
+        selection for selection in selected if selection["axes"] and tables.tables(selection, first) is not None
+    ]
     asked: dict[str, int] = {}
     for name, array in first.items():
-        own = declared.get(name, _NOTHING)
-        if own["parts"] or own["kind"] not in (None, "rows") or any(name in other["axes"] for other in found):
+        stated = declared.get(name, _NOTHING)
+        if stated["parts"] or stated["kind"] not in (None, "rows") or any(name in other["axes"] for other in selected):
             continue
         like_ssd = array.ndim == 4 and array.shape[:2] == (1, 1) and not (array[..., :2] % 1).any()
         if array.ndim > 1 and array.shape[-1] == 7 and (name == options["ssd"] or (like_ssd and not has_graph)):
-            found.append(_plain({name: -2}, marked=True))
-        elif own["kind"]:
+            selected.append(_plain({name: -2}, marked=True))
+        elif stated["kind"]:
             axis = (
-                next((i for i, size in enumerate(array.shape) if size != 1), 0) if own["axis"] is None else own["axis"]
+                next((i for i, size in enumerate(array.shape) if size != 1), 0)
+                if stated["axis"] is None
+                else stated["axis"]
             )
             if not -array.ndim <= axis < array.ndim:
                 raise DeclaredMisfit(name, list(array.shape), "has no such axis. Correct axis.")
@@ -175,16 +182,16 @@ def _selections(found: list[Selection], options: Surveying, first: Feed, has_gra
                     "its rows do not pair with those of the other outputs that are rows. Give each the axis that "
                     "counts them.",
                 )
-    return found + [_plain(asked, marked=False)] * bool(asked)
+    return selected + [_plain(asked, marked=False)] * bool(asked)
 
 
-def _with_columns(found: list[Selection], first: Feed) -> list[Rows]:
-    surveys = [tables.Survey(selection, tables.widths(selection, first)) for selection in found]
-    for chunk in streams.read("expected") if found else ():
-        for step, (selection, survey) in itertools.product(range(chunk.meta["steps"]), zip(found, surveys)):
+def _with_columns(selected: list[Selection], first: Feed) -> list[Rows]:
+    surveys = [tables.Survey(selection, tables.widths(selection, first)) for selection in selected]
+    for chunk in streams.read("expected") if selected else ():
+        for step, (selection, survey) in itertools.product(range(chunk.meta["steps"]), zip(selected, surveys)):
             for rows, _ in tables.tables(selection, chunk.feed(step)) or ():
                 survey.add(rows)
-    return [{**selection, "columns": survey.columns()} for selection, survey in zip(found, surveys)]
+    return [{**selection, "columns": survey.columns()} for selection, survey in zip(selected, surveys)]
 
 
 def _inputs_vary(first: Feed) -> bool:
@@ -200,14 +207,14 @@ def run(options: Surveying) -> Surveyed:
         for name, steps in chunk.arrays.items():
             extents[name].add(steps)
     masked = {name: extent.settle() for name, extent in extents.items()}
-    origins, values, found = None, dict.fromkeys(first), []
+    origins, values, selected = None, dict.fromkeys(first), []
     if os.path.exists("in/model.xml"):
         model = inference.read()
         with contextlib.suppress(RuntimeError):  # The shapes then stay open, and each output is one part.
             inference.fit(model, feed)
         origins, values = Origins(model), inference.results(model, list(first))
-        found = selections.find(model, values, origins.constant)
-    rows = _with_columns(_selections(found, options, first, bool(origins)), first)
+        selected = selections.find(model, values, origins.constant)
+    rows = _with_columns(_selections(selected, options, first, bool(origins)), first)
     declared = options["declared"]
     return {
         "outputs": {

@@ -10,14 +10,14 @@ from ...runtime.streams import Array, Feed
 from .contracts import Columns, Selection
 
 MOST_ROWS = 2048
-"""Of a longer list only the first so many are matched."""
+"""The number of a list's first rows that are matched."""
 _UNSORTED = 0.3
 """Scores that are sorted class by class rise between fewer than this share of their rows."""
 _PIXELS = 32
 
 
 def _rows(array: Array, axis: int) -> Array:
-    """As [lists, rows, columns]."""
+    """Return the array as [lists, rows, columns]."""
     array = np.asarray(array, np.float64)
     array = array.reshape((1,) * (-axis - array.ndim) + array.shape)
     before, after = array.shape[:axis], array.shape[array.ndim + axis + 1 :]
@@ -29,11 +29,11 @@ def widths(selection: Selection, outputs: Feed) -> list[int]:
 
 
 def tables(selection: Selection, outputs: Feed, score: int | None = None) -> list[tuple[Array, bool]] | None:
-    """Each list's valid rows, and whether it is full. None if the outputs do not fit side by side."""
+    """Return each list's valid rows and whether it is full, or None if the outputs do not fit side by side."""
     pieces = [_rows(outputs[name], axis) for name, axis in selection["axes"].items()]
     if len({piece.shape[:2] for piece in pieces}) > 1:
         return None
-    whole, found = np.concatenate(pieces, axis=2), []
+    whole, lists = np.concatenate(pieces, axis=2), []
     counts = np.reshape(outputs[selection["count"]], -1) if selection["count"] else None
     for index, rows in enumerate(whole):
         if selection["marked"]:
@@ -44,8 +44,8 @@ def tables(selection: Selection, outputs: Feed, score: int | None = None) -> lis
             valid = (rows != -1).any(axis=1) & (rows.any(axis=1) | (score is None))
         if score is not None and (rows[:, score] >= -1).all() and rows[:, score].max(initial=0) <= 1:
             valid &= ~np.isin(rows[:, score], (0, -1))
-        found.append((rows[valid][:MOST_ROWS], bool(valid.sum() >= min(len(rows), MOST_ROWS))))
-    return found
+        lists.append((rows[valid][:MOST_ROWS], bool(valid.sum() >= min(len(rows), MOST_ROWS))))
+    return lists
 
 
 def probability_scale(highest: float, classes: int = 1) -> float:
@@ -54,7 +54,7 @@ def probability_scale(highest: float, classes: int = 1) -> float:
 
 
 class Survey:
-    """Of the reference's rows."""
+    """Gathers what the reference's rows show of each column."""
 
     def __init__(self, selection: Selection, widths: list[int]) -> None:
         self._selection, self._widths, count = selection, widths, sum(widths)
@@ -78,14 +78,16 @@ class Survey:
         alone = [start for start, width in zip(starts, self._widths) if width == 1]
         usual = [*alone, *(start + 4 for start, width in zip(starts, self._widths) if width > 4)]
         moving = np.flatnonzero(~self._whole & ((self._lowest < self._highest) | (self._rows == 1)))
-        ordered = [own for own in moving if self._rises[own] <= _UNSORTED * self._pairs]
+        ordered = [column for column in moving if self._rises[column] <= _UNSORTED * self._pairs]
         if self._pairs < 8:  # Too few to tell by their order.
-            ordered = [own for own in ordered if own in usual and unit[own]]
-        best = min(ordered, key=lambda own: (self._rises[own], own not in usual, not unit[own]), default=None)
+            ordered = [column for column in ordered if column in usual and unit[column]]
+        best = min(
+            ordered, key=lambda column: (self._rises[column], column not in usual, not unit[column]), default=None
+        )
         return None if best is None else int(best)
 
     def _box(self, score: int | None, sizes: Array) -> int | None:
-        """Four columns of one output that are no score, and no classes or indices, unless they look like pixels."""
+        """Find four columns of one output that are no score, classes or indices, unless they look like pixels."""
         starts = np.cumsum([0, *self._widths])
         for start, stop in sorted(zip(starts, starts[1:]), key=lambda pair: pair[1] - pair[0] != 4):
             firsts = [first for first in range(start, min(stop - 3, start + 4)) if score not in range(first, first + 4)]

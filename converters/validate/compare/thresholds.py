@@ -1,4 +1,4 @@
-"""The action that names the tensors which go into a detector's threshold, so that the model can be cut there."""
+"""Names the tensors which go into a detector's threshold, so that the model can be cut there."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ def run(options: Uncovering) -> Uncovered:
     model, known = inference.read(), None if options["known"] is None else set(options["known"])
     live = {graph.key(value) for value in inference.computed_floats(model)}
     pending = [value for node in selections.first_selecting(model, graph.Constants()) for value in node.input_values()]
-    seen, found = set(), []
+    seen, tensors = set(), []
     while pending:
         value = pending.pop(0)
         if graph.key(value) in seen or value.get_node().get_type_name() in ("Parameter", "ShapeOf"):
             continue
         seen.add(graph.key(value))
         if graph.key(value) in live and (name := _name(value, known)):
-            found.append(name)
+            tensors.append(name)
         else:
             pending += value.get_node().input_values()
-    return {"tensors": found}
+    return {"tensors": tensors}

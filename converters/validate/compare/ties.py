@@ -1,4 +1,4 @@
-"""The action that tells a near-tie from an error, where labels differ, by the scores that the IR gives in FP32."""
+"""Tells a near-tie from an error, where labels differ, by the scores that the IR gives in FP32."""
 
 from __future__ import annotations
 
@@ -25,24 +25,24 @@ _TAGS = 512
 class _Choice(NamedTuple):
     decision: Decision
     step: float
-    """Of quantised scores."""
+    """The step of the scores, if they are quantised."""
     output: str
     elements: Array
     places: Array
-    """Of those elements, in the decision."""
+    """The places of those elements in the decision."""
 
 
 class _Margins(NamedTuple):
-    """For each label that differs."""
+    """Holds the margin of each label that differs."""
 
     sizes: Array
     scale: float
     dead: Array
-    """Its channel is flat, and so ties throughout, with itself or with a threshold."""
+    """Whether each label's channel is flat, and so ties throughout, with itself or with a threshold."""
 
 
 class _Witness:
-    """The IR at one set of shapes, giving the scores behind its labels too."""
+    """Runs the IR at one set of shapes, and gives the scores behind its labels too."""
 
     def __init__(self, signature: Signature, names: list[str], feed: Feed) -> None:
         model = inference.read()
@@ -52,9 +52,9 @@ class _Witness:
             sources, places = (array.reshape(-1) for array in split(origins.of(value)))
             for index in np.unique(sources):
                 if decision := origins.sources[index].decision:
-                    own, scores = np.flatnonzero(sources == index), origins.only(decision.scores)
+                    elements, scores = np.flatnonzero(sources == index), origins.only(decision.scores)
                     step = scores.step if scores else origins.step(decision.scores)
-                    self.choices.append(_Choice(decision, step, name, own, places[own]))
+                    self.choices.append(_Choice(decision, step, name, elements, places[elements]))
         tensors = (value for choice in self.choices for value in choice.decision[:2])
         wanted = [value if hasattr(value, "get_node") else ops.constant(np.float32(value or 0)) for value in tensors]
         model.add_results([ops.result(ops.convert(value, np.float32)) for value in wanted])
@@ -70,18 +70,18 @@ def _by_rank(choice: _Choice, scores: Array, places: Array, got: Array, wanted: 
     lists = scores[tuple(where)] if where else np.broadcast_to(scores, (len(places), len(scores)))
     best, middle = scores.max(axis=-1), np.median(scores, axis=-1)
     spread = np.minimum(np.abs(best).max(), 2 * (best - middle).max())
-    scale, own = float(max(spread, np.abs(best).max() / _OFFSET)), np.arange(len(places))
+    scale, each = float(max(spread, np.abs(best).max() / _OFFSET)), np.arange(len(places))
     # Runtimes agree on the first of equal scores, but not on the order of those that a ReLU has levelled.
     unclamped = (decision.ranked == 1) | ((scores.min() < lists[:, 0]) & (lists[:, 0] < scores.max()))
     dead = (lists.shape[1] >= _HEATMAP) & unclamped & (np.ptp(lists, axis=1) == 0)
     if decision.direct:
         valid = (got >= 0) & (got < lists.shape[1]) & (got == np.rint(got))
         first, second = (
-            lists[own, np.clip(np.nan_to_num(a), 0, lists.shape[1] - 1).astype(int)] for a in (got, wanted)
+            lists[each, np.clip(np.nan_to_num(a), 0, lists.shape[1] - 1).astype(int)] for a in (got, wanted)
         )
         return _Margins(np.where(valid, np.abs(first - second), np.inf), scale, dead)
     gaps = np.pad(-np.diff(-np.sort(-lists, axis=1), axis=1), [(0, 0), (1, 1)], constant_values=np.inf)
-    return _Margins(np.minimum(gaps[own, ranks], gaps[own, ranks + 1]), scale, dead)
+    return _Margins(np.minimum(gaps[each, ranks], gaps[each, ranks + 1]), scale, dead)
 
 
 def _dead_channels(sides: Array) -> Array:
@@ -90,7 +90,7 @@ def _dead_channels(sides: Array) -> Array:
     channels = np.moveaxis(sides, axis := int(np.argmin(sides.shape)), 0).reshape(sides.shape[axis], -1)
     if channels.shape[1] < _HEATMAP:  # Of a map's many scores, one may hit the threshold by chance.
         return np.asarray((sides == 0) & (sides.size <= _TAGS and sides.min() < 0 < sides.max()))
-    others = [own for own in range(sides.ndim) if own != axis]
+    others = [other for other in range(sides.ndim) if other != axis]
     return np.broadcast_to(np.expand_dims(np.ptp(channels, axis=1) == 0, others), sides.shape)
 
 
@@ -114,14 +114,14 @@ class _Judge:
     def add(self, inner: Feed, got: Feed, expected: Feed, sample: str, step: int) -> None:
         for index, choice in enumerate(self._witness.choices):
             name, scores, against = choice.output, inner[f"#{2 * index}"], inner[f"#{2 * index + 1}"]
-            own, wanted, exact = (
+            ours, wanted, exact = (
                 np.asarray(side[name], np.float64).reshape(-1)[choice.elements] for side in (got, expected, inner)
             )
-            unlike = ~np.isclose([own, exact], wanted, rtol=0 if choice.decision.direct else 1e-3)
+            unlike = ~np.isclose([ours, exact], wanted, rtol=0 if choice.decision.direct else 1e-3)
             if not len(odd := np.flatnonzero(unlike[0])):
                 continue
             if choice.decision.against is None:
-                margins, scale, dead = _by_rank(choice, scores, choice.places[odd], own[odd], wanted[odd])
+                margins, scale, dead = _by_rank(choice, scores, choice.places[odd], ours[odd], wanted[odd])
             else:
                 margins, scale, dead = _by_side(scores, against, choice.places[odd])
             if not choice.step:  # Where the IR's own label is the reference's, its channel is as it should be.
@@ -135,7 +135,7 @@ class _Judge:
                 self.found[name]["worst"] = {
                     "size": float(np.nan_to_num(scale)),
                     "error": float(np.nan_to_num(margins[beyond.argmax()], nan=1e30, posinf=1e30)),
-                    "got": float(np.nan_to_num(own[at])),
+                    "got": float(np.nan_to_num(ours[at])),
                     "expected": float(np.nan_to_num(wanted[at])),
                     "step": step,
                     "sample": sample,
@@ -145,7 +145,7 @@ class _Judge:
 
 def _differ(got: Chunk, expected: Chunk, step: int, names: list[str]) -> bool:
     pairs = ((got.arrays[name][step], expected.arrays[name][step]) for name in names)
-    return any(not np.array_equal(own.reshape(-1), other.reshape(-1)) for own, other in pairs)
+    return any(not np.array_equal(ours.reshape(-1), other.reshape(-1)) for ours, other in pairs)
 
 
 @BREAK_TIES.serve

@@ -1,1 +1,1 @@
-"""Validation data: read, preprocessed and streamed."""
+"""Reads and preprocesses validation data, and writes it as streams."""

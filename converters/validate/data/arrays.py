@@ -19,7 +19,7 @@ from .failures import BadSample, UnreadableFile
 _LONGEST_HEADER = 1 << 16
 _BLOCK = 1 << 26
 _MOST_EMPTY = 1 << 20
-"""Rows that take no bytes, so that the file's end would never stop their reader."""
+"""The most rows that may take no bytes, as the file's end would never stop their reader."""
 
 
 def unreadable(path: str, kind: str, error: str | None) -> UnreadableFile:
@@ -76,7 +76,7 @@ def shape(path: str, member: str | None = None) -> tuple[int, ...]:
 
 
 def _read(file: IO[bytes], size: int) -> bytes:
-    """In blocks, so that a size which the file only claims takes no memory."""
+    """Read in blocks, so that a size which the file only claims takes no memory."""
     blocks = []
     while size and (block := file.read(min(size, _BLOCK))):
         blocks.append(block)
@@ -85,7 +85,7 @@ def _read(file: IO[bytes], size: int) -> bytes:
 
 
 def rows(path: str, member: str | None = None, *, whole: bool = False) -> Iterator[Array]:
-    """Each entry along the first axis; or, with `whole`, the array as one sample."""
+    """Yield each entry along the first axis, or with `whole` the array as one sample."""
     with _opened(path, member) as file:
         sizes, fortran, dtype = _header(file)
         native = dtype.newbyteorder("=")
@@ -99,7 +99,7 @@ def rows(path: str, member: str | None = None, *, whole: bool = False) -> Iterat
 
 
 def utterances(path: str) -> Iterator[tuple[str, Array]]:
-    """Binary, text and compressed matrices; a vector counts as one frame."""
+    """Yield each utterance of an archive, be it binary, text or compressed. A vector counts as one frame."""
     import kaldiio
 
     kaldiio.matio.pickle = None  # An archive may hold pickles, and data must not run code.

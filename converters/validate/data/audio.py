@@ -19,7 +19,7 @@ _BLOCK = 1 << 16
 
 
 class _Unclosed(io.FileIO):
-    """A WAV file whose writer never filled in its lengths. libsndfile reads one to its end if its RIFF size is 8."""
+    """Mends a WAV file whose writer never filled in its lengths. libsndfile reads to the end if the RIFF size is 8."""
 
     def readinto(self, buffer: Any) -> int:
         start, view = self.tell(), memoryview(buffer).cast("B")
@@ -31,7 +31,7 @@ class _Unclosed(io.FileIO):
 
 
 def _windows(blocks: Iterator[Array], length: int, hop: int) -> Iterator[Array]:
-    """The last is padded with silence."""
+    """Yield the windows. The last is padded with silence."""
     held, skip, covered = np.zeros(0, np.float32), 0, 0
     for block in blocks:
         held, skip = np.concatenate([held, block[skip:]]), max(skip - len(block), 0)
@@ -43,7 +43,7 @@ def _windows(blocks: Iterator[Array], length: int, hop: int) -> Iterator[Array]:
 
 
 class Sounds:
-    """The files of one input, which must come to one rate."""
+    """Reads the files of one input, which must come to one rate."""
 
     def __init__(self, rate: int | None) -> None:
         self._rate = rate
@@ -61,29 +61,29 @@ class Sounds:
         with (
             reading(path, "audio"),
             (_Unclosed if empty else io.FileIO)(path) as file,
-            soundfile.SoundFile(file) as own,
+            soundfile.SoundFile(file) as sound,
         ):
-            if not own.frames:
+            if not sound.frames:
                 raise unreadable(path, "audio", "it holds no sound")
-            self._first = self._first or (path, own.samplerate)
-            if not self._rate and own.samplerate != self._first[1]:
+            self._first = self._first or (path, sound.samplerate)
+            if not self._rate and sound.samplerate != self._first[1]:
                 raise BadSample(
-                    f"is at {own.samplerate} Hz, and {self._first[0]} at {self._first[1]} Hz. Give the model's as "
+                    f"is at {sound.samplerate} Hz, and {self._first[0]} at {self._first[1]} Hz. Give the model's as "
                     "validate.sample_rate.",
                     "validate.data",
                 )
             resampler = None
-            if self._rate and own.samplerate != self._rate:
-                resampler = soxr.ResampleStream(own.samplerate, self._rate, 1)
-                self._others[own.samplerate] = self._others.get(own.samplerate, 0) + 1
-            for block in (own.read(_BLOCK, always_2d=True) for _ in itertools.count()):
+            if self._rate and sound.samplerate != self._rate:
+                resampler = soxr.ResampleStream(sound.samplerate, self._rate, 1)
+                self._others[sound.samplerate] = self._others.get(sound.samplerate, 0) + 1
+            for block in (sound.read(_BLOCK, always_2d=True) for _ in itertools.count()):
                 mono = block.mean(axis=1).astype(np.float32)
                 yield resampler.resample_chunk(mono, last=not len(mono)) if resampler else mono
                 if not len(mono):
                     return
 
     def windows(self, path: str, length: int, hop: int) -> Iterator[Array]:
-        """Mono, from -1 to 1."""
+        """Yield a file's windows in mono, from -1 to 1."""
         return _windows(self._blocks(path), length, hop)
 
     def notes(self) -> list[Note]:

@@ -1,4 +1,4 @@
-"""From users' data and annotations to streams of samples."""
+"""Declares the action that turns users' data and annotations into streams of samples."""
 
 from __future__ import annotations
 
@@ -10,37 +10,37 @@ TruthForm = Literal["classes", "boxes", "masks", "keypoints", "arrays"]
 
 
 class Annotating(TypedDict):
-    """The files are in in/annotation, and all of one kind. A file that names their classes is in/names."""
+    """Describes the files in in/annotation, which are all of one kind. A file that names their classes is in/names."""
 
     wanted: TruthForm | None
-    """What the metrics need."""
+    """The form of truth that the metrics need."""
     within: str
-    """Where the data lies below the annotation's folder, if it does."""
+    """The path of the data below the annotation's folder, if it lies there."""
     folders: list[str]
-    """Where folders stand for classes: the files in them, which are not read."""
+    """The files in folders that stand for classes. They are not read."""
     output: str | None
-    """The one that arrays are the truth for."""
+    """The output that arrays are the truth for."""
 
 
 class Classes(TypedDict):
-    """Of the whole annotation, however few samples are used."""
+    """Describes the classes of the whole annotation, however few samples are used."""
 
     highest: int
     implied: int | None
-    """How many the model must have, where only their order numbers them."""
+    """The number of classes that the model must have, where only their order numbers them."""
     named: int | None
-    """How many the labels have places for."""
+    """The number of classes that the labels have places for."""
 
 
 class Fed(Tensor):
-    """A tensor, with what the manifest's `inputs` say of it."""
+    """Describes a tensor, with what the manifest's `inputs` say of it."""
 
     role: str
     value: Any
     given_shape: list[int] | None
     range: list[float] | None
     precision: str | None
-    """The manifest's, to which the data is rounded for both sides."""
+    """The manifest's precision, to which the data is rounded for both sides."""
     taken_as: str | None
     """The artifact's type, if that is a narrow integer. Only the artifact gets the data rounded to it."""
 
@@ -64,7 +64,7 @@ class PreprocessingStep(_StepOptions):
 
 
 class Split(TypedDict):
-    """For data that both calibrates and gates."""
+    """Names one part of data that both calibrates and gates."""
 
     part: Literal["gate", "calibration"]
     count: int
@@ -81,7 +81,7 @@ class Sampling(TypedDict):
     allow_reshape_input: bool
     split: Split | None
     fingerprints: bool
-    """Whether to return one for each sample."""
+    """Whether to return a fingerprint for each sample."""
     held_out: list[str]
     """The fingerprints of samples that calibrate, and so are left out."""
     annotation: Annotating | None
@@ -92,17 +92,17 @@ class Sampling(TypedDict):
 class Sampled(Noted):
     samples: int
     usable: int
-    """How many the data has, before `samples` or a `split` takes some."""
+    """The number of samples that the data has, before `samples` or a `split` takes some."""
     left_out: int
-    """How many more it was meant to have."""
+    """The number of further samples that the data was meant to have."""
     fingerprints: list[str]
     ranges: dict[str, list[float]]
     """The lowest and the highest value of each input."""
     reshaped: bool
     classes: Classes | None
     rounded: bool
-    """The artifact's integer type loses fractions that the reference gets."""
+    """Whether the artifact's integer type loses fractions that the reference gets."""
 
 
 SAMPLES = Contract("validate.data.samples", Sampling, Sampled, "reads data")
-"""Writes inputs.stream, its first step as first.stream, and any truth.stream and expected.stream."""
+"""This action writes inputs.stream, its first step as first.stream, and any truth.stream and expected.stream."""

@@ -57,7 +57,7 @@ def _matches(shape: tuple[int, ...], wanted: list[int]) -> bool:
 
 
 def direct(shape: tuple[int, ...], tensor: Fed) -> tuple[int, ...] | None:
-    """The tensor's shape for a sample whose axes are already in its order, give or take axes of size 1."""
+    """Return the tensor's shape for a sample whose axes are already in its order, give or take axes of size 1."""
     wanted = wanted_shape(tensor)
     for candidate in (shape, (1, *shape), shape[1:] if shape[:1] == (1,) else shape):
         if _matches(candidate, wanted):
@@ -70,7 +70,7 @@ def direct(shape: tuple[int, ...], tensor: Fed) -> tuple[int, ...] | None:
 
 
 def as_pixels(array: Array, tensor: Fed) -> Array | None:
-    """An array as height x width x channels, if it can be a picture."""
+    """Return an array as height x width x channels, if it can be a picture."""
     if array.ndim == 4 and len(array) == 1:
         array = array[0]
     if array.ndim != 3:

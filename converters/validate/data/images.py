@@ -19,22 +19,22 @@ _JPEG = b"\xff\xd8"
 class Picture(NamedTuple):
     pixels: Array
     original: tuple[int, int]
-    """Height and width as read."""
+    """The height and width as read."""
     scale: tuple[float, float] = (1.0, 1.0)
     shift: tuple[float, float] = (0.0, 0.0)
     """A point of the original at (x, y) is now at (x, y) * scale + shift."""
     resized: tuple[int, int] | None = None
-    """Height and width after the last resize step."""
+    """The height and width after the last resize step."""
 
     def geometry(self) -> list[float]:
-        """Takes a point in fractions of this picture back to the original's pixels: factor x, y, then offset x, y."""
+        """Return what takes fractions of this picture back to the original's pixels: factor x, y, then offset x, y."""
         height, width = self.pixels.shape[:2]
         (scale_x, scale_y), (shift_x, shift_y) = self.scale, self.shift
         return [width / scale_x, height / scale_y, -shift_x / scale_x, -shift_y / scale_y]
 
 
 def _opencv() -> Any:
-    """Late: arrays need no OpenCV, and a user's own interpreter may have none."""
+    """Import OpenCV late, as arrays need none, and a user's own interpreter may have none."""
     import cv2
 
     cv2.ipp.setUseIPP(False)  # Its resizing gives other pixels on another processor.
@@ -83,7 +83,7 @@ def read(path: str) -> Array:
 
 
 def _size(step: PreprocessingStep, wanted: tuple[int, int], current: tuple[int, ...]) -> tuple[int, int]:
-    """A step that gives no size means the input's."""
+    """Return the size that a step asks for, which by default is the input's."""
     height, width = step.get("size") or step.get("dst_height"), step.get("size") or step.get("dst_width")
     return height or (wanted[0] if wanted[0] > 0 else current[0]), width or (wanted[1] if wanted[1] > 0 else current[1])
 
@@ -142,7 +142,7 @@ def grey(pixels: Array, order: str = "BGR") -> Array:
 
 
 def rescale(values: Array, step: PreprocessingStep) -> Array:
-    """The steps that apply to any array, with channels along its last axis."""
+    """Apply one of the steps that suit any array whose channels are along its last axis."""
     if step["type"] == "linear":
         return np.asarray(values * np.float32(step.get("a", 1)) + np.float32(step.get("b", 0)), np.float32)
     mean, std = np.array(step.get("mean", 0), np.float32), np.array(step.get("std", 1), np.float32)

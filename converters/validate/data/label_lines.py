@@ -1,4 +1,4 @@
-"""Labels that are written one on each line, or as a table."""
+"""Reads labels that are written one on each line, or as a table."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ def _columns(line: str) -> int:
 
 
 def _mostly_repeat(matches: list[re.Match[str]]) -> bool:
-    """Then the number is what tells the names apart, as in "20 km/h" and "class 3"."""
+    """Tell whether it is the number that tells the names apart, as in "20 km/h" and "class 3"."""
     return len({match["name"] for match in matches}) <= len(matches) / 2
 
 
@@ -72,7 +72,7 @@ def _index_first(lines: Lines, path: str) -> dict[int, str] | None:
 
 
 def _index_last(lines: Lines, path: str) -> dict[int, str] | None:
-    """As in Kaldi's tables of symbols."""
+    """Read lines that end in their index, as Kaldi's tables of symbols do."""
     headed = (_is_header(lines[0][1]) or _columns(lines[0][1]) > 1) and not _INDEX_LAST.fullmatch(lines[0][1])
     lines = lines[headed:]
     rows = [(number, match) for number, line in lines if (match := _INDEX_LAST.fullmatch(line))]

@@ -1,4 +1,4 @@
-"""Labels in JSON, YAML, a Python literal, or a label map of TensorFlow's."""
+"""Reads labels in JSON, YAML, a Python literal, or a label map of TensorFlow's."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ _HOLDERS = ("names", "id2label", "labels", "classes", "class_names", "categories
 
 
 def _once(pairs: list[tuple[Any, Any]], path: str) -> dict[Any, Any]:
-    found: dict[Any, Any] = {}
+    table: dict[Any, Any] = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if table.setdefault(key, value) != value:
             raise Failure(f'{path} has "{key}" twice. Keep one.', "labels")
-    return found
+    return table
 
 
 def load_json(content: str, path: str) -> Any:
@@ -39,7 +39,7 @@ def load_json(content: str, path: str) -> Any:
 
 
 def load_yaml(content: str, path: str) -> Any:
-    """Every scalar stays text, as a class may be named `no` or `007`."""
+    """Return the tree with every scalar as text, as a class may be named `no` or `007`."""
     import yaml
 
     @functools.cache  # An alias is built once, however often it is used.

@@ -1,4 +1,4 @@
-"""The names of a model's classes."""
+"""Reads the names of a model's classes."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ class Labels:
         return bool(self._named(name))
 
     def index(self, name: str, path: str) -> int:
-        """`path` is the file that has the name."""
+        """Return the class of a name. `path` is the file that has the name."""
         if name not in self:
             raise UnknownClass(path, name, list(self.names.values()))
         first, *others = self._named(name)
@@ -56,20 +56,22 @@ class Labels:
             )
         return first
 
-    def translated(self, index: int, own: Labels, path: str) -> int:
-        """A class that an annotation numbers by its `own` names."""
-        return index if not self or self.names.get(index) == own.names[index] else self.index(own.names[index], path)
+    def translated(self, index: int, listed: Labels, path: str) -> int:
+        """Return the model's index for a class that an annotation numbers by its `listed` names."""
+        return (
+            index if not self or self.names.get(index) == listed.names[index] else self.index(listed.names[index], path)
+        )
 
 
 def _with_colours(content: str, path: str) -> Labels | None:
-    """CVAT's labelmap.txt, or a table with columns for red, green and blue."""
+    """Read CVAT's labelmap.txt, or a table with columns for red, green and blue."""
     lines = [(number, line) for number, line in text.lines(content) if not line.startswith("#")]
     rows = [match.groups() for _, line in lines if (match := _COLOURED.fullmatch(line))]
     columns = (("name", "label", "class"), ("r", "red"), ("g", "green"), ("b", "blue"))
     if table := text.table(lines, *columns):
         rows = [tuple(row[table.column(words) or 0] for words in columns) for _, row in table.rows]
     shades = [[shade for cell in row[1:] if (shade := text.integer(cell)) is not None] for row in rows]
-    if not rows or (not table and len(rows) < len(lines)) or any(len(own) < 3 for own in shades):
+    if not rows or (not table and len(rows) < len(lines)) or any(len(shade) < 3 for shade in shades):
         return None
     names = label_lines.parse(content, path) if table and table.column(("index", "id")) is not None else {}
     indices = list(names) or range(len(rows))
@@ -100,5 +102,5 @@ def read(path: str) -> Labels:
 
 
 def given(name: str = "labels") -> Labels:
-    """The action's input of this name, with whatever suffix. Empty if it has none."""
+    """Return the labels in the action's input of this name, with whatever suffix. They are empty if it has none."""
     return next((read(path) for path in glob.glob(f"in/{name}*")), Labels({}))

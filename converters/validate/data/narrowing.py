@@ -20,18 +20,18 @@ def _is_integer(type_name: str) -> bool:
 
 
 class Narrowing:
-    """For one input."""
+    """Follows the values of one input."""
 
     def __init__(self, tensor: Fed) -> None:
         self._tensor = tensor
         types: dict[Literal["model", "inputs", "artifact"], str | None]
         types = {"model": tensor["type"], "inputs": tensor["precision"], "artifact": tensor["taken_as"]}
-        self._types = {origin: own for origin, own in types.items() if own and _is_integer(own)}
+        self._types = {origin: kind for origin, kind in types.items() if kind and _is_integer(kind)}
         self._lowest, self._highest, self._fractions = math.inf, -math.inf, False
         self.rounded = False
 
     def stored(self, array: Array) -> Array:
-        """In the narrowest type that loses nothing. Bytes stay bytes, and are widened when fed."""
+        """Return the array in the narrowest type that loses nothing. Bytes stay bytes, and are widened when fed."""
         if array.size:
             self._lowest, self._highest = min(self._lowest, float(array.min())), max(self._highest, float(array.max()))
         if self._types:
@@ -52,9 +52,9 @@ class Narrowing:
 
     def check(self, steps: list[PreprocessingStep]) -> None:
         low, high, built_in = self._lowest, self._highest, self._tensor.get("preprocessing")
-        for origin, own in self._types.items():
-            limits = np.iinfo(DTYPES[own])
+        for origin, kind in self._types.items():
+            limits = np.iinfo(DTYPES[kind])
             clipped = low < limits.min - 0.5 or high > limits.max + 0.5
             if clipped or (self._fractions and high - low < LEVELS):
                 normalises = bool(built_in and (built_in["mean"] or built_in["scale"]))
-                raise CannotHold(self._tensor["name"], own, origin, (low, high), clipped, normalises, steps)
+                raise CannotHold(self._tensor["name"], kind, origin, (low, high), clipped, normalises, steps)

@@ -1,4 +1,4 @@
-"""Seeded views of four photographs, for a model that has no data. docs/data.md credits them."""
+"""Makes seeded views of four photographs, for a model that has no data. docs/data.md credits them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from numpy.random import RandomState
 from ...runtime.streams import Array
 
 FILE = "photographs-9f40eb0a.npz"
-"""Its name has its hash, so other pictures give another key."""
+"""The file's name has its hash, so other pictures give another key."""
 _GRAIN = 0.02
 """Noise stands in for the detail that a small photograph lacks, and leaves no area flat."""
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)

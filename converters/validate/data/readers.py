@@ -20,7 +20,7 @@ from .images import Picture
 
 
 class Item(NamedTuple):
-    """One tensor's share of a sample."""
+    """Holds one tensor's share of a sample."""
 
     id: str
     group: str
@@ -28,7 +28,7 @@ class Item(NamedTuple):
     array: Array
     picture: Picture | None = None
     per_group: bool = False
-    """It holds for every frame of its utterance, as an i-vector does."""
+    """Whether the item holds for every frame of its utterance, as an i-vector does."""
 
 
 class Sample(NamedTuple):
@@ -39,7 +39,7 @@ class Sample(NamedTuple):
 
 
 class Tally:
-    """How many samples something holds for, and the first of them."""
+    """Counts the samples that something holds for, and keeps the first of them."""
 
     count, first = 0, ""
 
@@ -51,7 +51,7 @@ class Tally:
 
 
 def files_in(folder: str) -> list[str]:
-    """Names relative to the folder, with numbers in their natural order."""
+    """Return names relative to the folder, with numbers in their natural order."""
     names = [os.path.relpath(os.path.join(root, name), folder) for root, _, files in os.walk(folder) for name in files]
     return sorted(
         names, key=lambda name: [(int(p), p) if i % 2 else p for i, p in enumerate(re.split(r"([0-9]+)", name))]
@@ -60,20 +60,20 @@ def files_in(folder: str) -> list[str]:
 
 def _member(path: str, tensor: Fed, alone: bool) -> str | None:
     names = arrays.members(path)
-    own = [name for name in (tensor["name"], *tensor["aliases"]) if name in names]
+    named = [name for name in (tensor["name"], *tensor["aliases"]) if name in names]
     matching = [name for name in names if tensor.get("value") and re.search(str(tensor["value"]), name)]
-    return next(iter(own or matching or (names if alone and len(names) == 1 else ())), None)
+    return next(iter(named or matching or (names if alone and len(names) == 1 else ())), None)
 
 
 class Reader:
-    """The items of one tensor, from the files of one folder."""
+    """Reads the items of one tensor from the files of one folder."""
 
     def __init__(self, folder: str, tensor: Fed, options: Sampling, *, alone: bool) -> None:
         self._folder, self._tensor, self._alone = folder, tensor, alone
         self._steps, self._reshape, self._hop = options["preprocessing"], options["allow_reshape_input"], options["hop"]
         self.files = [name for name in files_in(folder) if self._takes(name)]
         self.skimming = False
-        """The items then have only their names."""
+        """Whether the items have only their names."""
         self._sounds, self._deep = audio.Sounds(options["sample_rate"]), Tally()
         self._in_bytes = fitting.takes_bytes(tensor, self._steps)
 
@@ -170,7 +170,7 @@ class Reader:
 
 
 def for_inputs(tensors: list[Fed], options: Sampling) -> dict[str, Reader]:
-    """The first names the samples."""
+    """Return a reader for each input. The first names the samples."""
     readers = {tensor["name"]: Reader("in/data", tensor, options, alone=len(tensors) == 1) for tensor in tensors}
     if len(tensors) > 1 and len(left := [tensor for tensor in tensors if not readers[tensor["name"]].files]) == 1:
         rest = Reader("in/data", {**left[0], "value": None}, options, alone=True)  # It gets what the others leave.

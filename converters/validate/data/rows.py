@@ -38,18 +38,18 @@ def _expected(options: Sampling) -> dict[str, Reader]:
     hidden = {state["output"] for state in options["states"]}
     outputs = [tensor for tensor in options["outputs"] if tensor["name"] not in hidden]
     plain: Sampling = {**options, "preprocessing": [], "hop": None}
-    found = {tensor["name"]: Reader("in/expected", tensor, plain, alone=len(outputs) == 1) for tensor in outputs}
+    by_output = {tensor["name"]: Reader("in/expected", tensor, plain, alone=len(outputs) == 1) for tensor in outputs}
     known = {name for tensor in options["outputs"] for name in (tensor["name"], *tensor["aliases"])}
     for name in readers.files_in("in/expected"):
         members = arrays.members(f"in/expected/{name}") if name.lower().endswith(".npz") else []
         unknown = [member for member in members if member not in known and (len(members) > 1 or len(outputs) > 1)]
-        if unknown or not any(name in reader.files for reader in found.values()):
-            raise ExpectedUnnamed(f"in/expected/{name}", unknown[0] if unknown else None, list(found))
-    return {name: reader for name, reader in found.items() if reader.files}
+        if unknown or not any(name in reader.files for reader in by_output.values()):
+            raise ExpectedUnnamed(f"in/expected/{name}", unknown[0] if unknown else None, list(by_output))
+    return {name: reader for name, reader in by_output.items() if reader.files}
 
 
 def picture_size(sample: Sample, tensors: list[Fed], *, original: bool) -> tuple[int, int] | None:
-    """Before any resize, or after the last."""
+    """Return the size of the sample's picture before any resize, or after the last."""
     if picture := sample.picture:
         return picture.original if original else picture.resized or (picture.pixels.shape[0], picture.pixels.shape[1])
     for tensor in tensors:
@@ -66,14 +66,16 @@ def _skim(some: dict[str, Reader], skimming: bool = True) -> dict[str, Reader]:
 
 
 class Rows:
-    """`notes`, the counts and `fingerprints` hold once it has been gone through."""
+    """Yields the rows. `notes`, the counts and `fingerprints` hold once it has been gone through."""
 
     def __init__(self, options: Sampling) -> None:
         self._options = options
         self._fed = [tensor for tensor in options["inputs"] if tensor["role"] == "INPUT"]
         self._readers = readers.for_inputs(self._fed, options) if os.path.isdir("in/data") else {}
         files = next((reader.files for reader in self._readers.values()), [])
-        self.annotation = Annotation(own, options["outputs"], files) if (own := options["annotation"]) else None
+        self.annotation = (
+            Annotation(annotating, options["outputs"], files) if (annotating := options["annotation"]) else None
+        )
         self._expected = _expected(options)
         self._unannotated, self._calibrating = Tally(), Tally()
         self._seen = 0
@@ -131,7 +133,7 @@ class Rows:
                 yield position, sample, {name: item.array for name, item in items.items() if item}
 
     def _not_calibrated_on(self) -> Iterator[tuple[int, Sample, Feed]]:
-        """A sequence is told by its name and its first frame."""
+        """Yield the chosen samples that do not calibrate. A sequence is told by its name and its first frame."""
         held_out, stateful = set(self._options["held_out"]), bool(self._options["states"])
         group, calibrates = None, False
         for position, sample, expected in self._chosen():

@@ -1,4 +1,4 @@
-"""The action that prepares data: it writes the inputs, and any annotation and expected outputs, as streams."""
+"""Prepares data: it writes the inputs, and any annotation and expected outputs, as streams."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ _CHUNK_STEPS = 512
 
 
 def _image_info(tensor: Fed, sample: Sample, tensors: list[Fed]) -> Array:
-    """Height, width, and then a scale of 1 in each remaining place."""
+    """Return the height, the width, and then a scale of 1 in each remaining place."""
     length = tensor["shape"][-1] if tensor["shape"][-1] > 0 else 3
     if not (size := picture_size(sample, tensors, original=tensor["role"] == "ORIG_IMAGE_INFO")):
         raise Failure("An IMAGE_INFO input needs another input that is a picture.", "inputs")

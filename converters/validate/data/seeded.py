@@ -1,4 +1,4 @@
-"""Inputs for a model that has no data: always the same, and in the range that each input expects."""
+"""Makes inputs for a model that has no data: always the same, and in the range that each input expects."""
 
 from __future__ import annotations
 
@@ -21,21 +21,21 @@ SEQUENCES, FRAMES = 3, 24
 DYNAMIC_SIZE = 64
 _LARGE = 1 << 20
 _SHORTEST_SOUND = 160
-"""Ten milliseconds at 16 kHz."""
+"""The length of ten milliseconds at 16 kHz."""
 
 
 def _range(tensor: Fed) -> tuple[float, float, bool]:
-    """Lowest, highest, and whether the values are whole numbers."""
-    own = np.dtype(DTYPES[tensor["type"]])
+    """Return the lowest and the highest value, and whether the values are whole numbers."""
+    native = np.dtype(DTYPES[tensor["type"]])
     dtype = np.dtype(DTYPES[tensor["taken_as"] or tensor["precision"] or tensor["type"]])
     steps = tensor.get("preprocessing")
     if tensor["range"]:
         low, high = tensor["range"]
-        given = np.dtype(DTYPES[tensor["precision"] or tensor["type"]])
-        return low, high, given.kind != "f" or (dtype.kind != "f" and high - low >= LEVELS)
-    if own.kind == "b" or (own.kind != "f" and re.search("mask|type|segment", tensor["name"])):
+        stated = np.dtype(DTYPES[tensor["precision"] or tensor["type"]])
+        return low, high, stated.kind != "f" or (dtype.kind != "f" and high - low >= LEVELS)
+    if native.kind == "b" or (native.kind != "f" and re.search("mask|type|segment", tensor["name"])):
         return 0, 1, True
-    if (dtype.kind != "f" and dtype.itemsize == 1) or own == dtype == np.int16:
+    if (dtype.kind != "f" and dtype.itemsize == 1) or native == dtype == np.int16:
         return np.iinfo(dtype).min, np.iinfo(dtype).max, True
     if steps and (values := (steps["mean"] or []) + (steps["scale"] or [])):
         return (0, 255, True) if max(map(abs, values)) > 2 or dtype.kind != "f" else (0, 1, False)

@@ -1,4 +1,4 @@
-"""A seeded sound like speech, for a model that has no data: syllables of a voice, with breath and pauses."""
+"""Makes a seeded sound like speech, for a model that has no data: syllables of a voice, with breath and pauses."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from ...runtime.streams import Array
 
 _RATE = 16000
 _SYLLABLE = 3600
-"""Samples in each, which makes four or five syllables a second."""
+"""The length of a syllable, which makes four or five a second."""
 _VOWELS = np.array([(730, 1090, 2440), (530, 1840, 2480), (270, 2290, 3010), (570, 840, 2410), (300, 870, 2240)])
-"""The three resonances of the mouth in each, in Hz."""
+"""The three resonances of the mouth in each vowel, in Hz."""
 _BANDWIDTHS = (80, 110, 160)
 _HARMONICS = 30
 _BREATH = 0.004

@@ -16,11 +16,11 @@ CALIBRATION_STRIDE = 5
 
 
 class Unit(NamedTuple):
-    """A sample, or for a model with state a whole sequence."""
+    """Stands for a sample, or for a whole sequence if the model has state."""
 
     positions: range
     stratum: int | None
-    """Its class, if it has one, and else 0. None if it cannot be used."""
+    """The unit's class, or 0 if it has none, or None if it cannot be used."""
 
 
 def _spread(total: int, count: int) -> list[int]:

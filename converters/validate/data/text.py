@@ -1,4 +1,4 @@
-"""Lines and tables, however an editor or a spreadsheet saved them."""
+"""Reads lines and tables, however an editor or a spreadsheet saved them."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ...base.failures import NOT_TEXT
 from ...contracts import Failure
 
 Lines = list[tuple[int, str]]
-"""Each with its number."""
+"""Each line comes with its number."""
 
 FILE_COLUMNS = ("file", "filename", "file_name", "image", "image_id", "image_name", "path", "img", "name")
 _INTEGER = re.compile(r"\+?[0-9]{1,9}(?:[.,]0*|(?:[.,][0-9]*)?[eE]\+0[0-8])?")
@@ -54,8 +54,8 @@ def composed(text: str) -> str:
 def all_lines(text: str) -> Lines:
     """Return the lines, without Excel's `sep=` line and the fences of text that was pasted from Markdown."""
     split = enumerate(re.split(r"\r\n?|\n", text), 1)
-    found = ((number, line.strip().strip("\ufeff\u200b\x1a")) for number, line in split)
-    return [(number, line) for number, line in found if not _NO_CONTENT.fullmatch(line)]
+    stripped = ((number, line.strip().strip("\ufeff\u200b\x1a")) for number, line in split)
+    return [(number, line) for number, line in stripped if not _NO_CONTENT.fullmatch(line)]
 
 
 def is_blank(line: str) -> bool:
@@ -68,8 +68,8 @@ def lines(text: str) -> Lines:
 
 def sample_lines(text: str) -> Lines:
     """Return the lines of a table of samples, without a spreadsheet's last row of totals."""
-    found = lines(text)
-    return found[:-1] if len(found) > 1 and _TOTALS.fullmatch(found[-1][1]) else found
+    rows = lines(text)
+    return rows[:-1] if len(rows) > 1 and _TOTALS.fullmatch(rows[-1][1]) else rows
 
 
 def integer(word: str) -> int | None:
@@ -79,7 +79,7 @@ def integer(word: str) -> int | None:
 
 
 def number(word: str) -> float:
-    """Of a cell that was split already, so that a comma in it is a decimal one."""
+    """Return the number in a cell that was split already, so that a comma in it is a decimal one."""
     return float(unicodedata.normalize("NFKC", word).replace(",", ".").replace("\u2212", "-"))
 
 
@@ -92,8 +92,8 @@ def unquote(text: str) -> str:
 def cells(line: str, separator: str) -> list[str]:
     if separator == " ":
         return line.split()
-    found = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
-    return [f'"{cell}"' if separator == "," and _THOUSANDS.fullmatch(cell) else cell for cell in found]
+    values = [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+    return [f'"{cell}"' if separator == "," and _THOUSANDS.fullmatch(cell) else cell for cell in values]
 
 
 def as_heading(cell: str) -> str:
@@ -102,32 +102,32 @@ def as_heading(cell: str) -> str:
 
 class Table(NamedTuple):
     head: list[str]
-    """As it is written."""
+    """The header's cells, as they are written."""
     rows: list[tuple[int, list[str]]]
-    """At least as long as the head."""
+    """The rows with their numbers. Each is at least as long as the head."""
 
     def column(self, words: tuple[str, ...]) -> int | None:
         head = [as_heading(cell) for cell in self.head]
         return next((head.index(word) for word in words if word in head), None)
 
 
-def table(found: Lines, *needed: tuple[str, ...]) -> Table | None:
-    """If a header, perhaps below a title, has a column of its own for each of these choices of words."""
-    for place, (_, line) in enumerate(found[:_TITLE_ROWS]):
+def table(numbered: Lines, *needed: tuple[str, ...]) -> Table | None:
+    """Return a table if a header, perhaps below a title, has a column of its own for each choice of words."""
+    for place, (_, line) in enumerate(numbered[:_TITLE_ROWS]):
         for separator in "\t;,|":
             head = cells(line, separator)
             columns = {Table(head, []).column(words) for words in needed}
             if len(head) > 1 and None not in columns and len(columns) == len(needed):
-                rows = ((number, cells(row, separator)) for number, row in found[place + 1 :] if row != line)
+                rows = ((number, cells(row, separator)) for number, row in numbered[place + 1 :] if row != line)
                 return Table(head, [(number, row + [""] * (len(head) - len(row))) for number, row in rows])
     return None
 
 
-def two_columns(found: Lines, first: tuple[str, ...], second: tuple[str, ...]) -> Lines:
-    """A table whose header shows further columns, or the two in the other order, as lines of just those two."""
-    if not (whole := table(found, first, second)):
-        return found
+def two_columns(numbered: Lines, first: tuple[str, ...], second: tuple[str, ...]) -> Lines:
+    """Return lines of just these two columns, if a header shows further ones, or the two in the other order."""
+    if not (whole := table(numbered, first, second)):
+        return numbered
     columns = [whole.column(first) or 0, whole.column(second) or 0]
     if columns == [0, 1] and not any(whole.head[2:]):
-        return found
+        return numbered
     return [(number, "\t".join(row[column] for column in columns)) for number, row in whole.rows]

@@ -1,4 +1,4 @@
-"""The share of samples whose class is among the model's best."""
+"""Measures the share of samples whose class is among the model's best."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The share of the reference's decisions that the artifact makes too: top classes, labels or confident detections."""
+"""Measures how many of the reference's top classes, labels or confident detections the artifact has too."""
 
 from __future__ import annotations
 
@@ -34,8 +34,8 @@ class Metric(Mean):
     def add(self, predictions: Predictions, truth: Any) -> None:
         if "detections" in predictions:
             for pair in zip(predictions["detections"], truth["detections"]):
-                for own, other in (pair, pair[::-1]):
-                    for row in own[own[:, 1] >= _CONFIDENT]:
+                for side, other in (pair, pair[::-1]):
+                    for row in side[side[:, 1] >= _CONFIDENT]:
                         alike = other[(other[:, 0] == row[0]) & (np.abs(other[:, 1] - row[1]) <= 0.1)]
                         self.take(bool((boxes.overlaps(row[2:], alike[:, 2:]) >= 0.8).any()), 1)
             return

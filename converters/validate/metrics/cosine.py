@@ -1,4 +1,4 @@
-"""The cosine of the angle between each embedding and the annotation's, or else the reference's."""
+"""Measures the cosine of the angle between each embedding and the annotation's, or else the reference's."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The mean distance of a sample's points from the true ones, as a share of the object's size."""
+"""Measures the mean distance of a sample's points from the true ones, as a share of the object's size."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Mean average precision, as VOC or COCO define it."""
+"""Measures mean average precision, as VOC or COCO define it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class _Voc:
         self._threshold, self._integral = threshold, integral
         self._positives: Counter[int] = Counter()
         self._found: dict[int, array[float]] = defaultdict(lambda: array("f"))
-        """For each class and detection that counts: its score, and 1 for a hit."""
+        """The score of each detection that counts, and 1 for a hit, by class."""
 
     def add(self, detections: Array, truth: Array, order: int) -> None:
         self._positives.update(int(row[0]) for row in truth if not row[5])

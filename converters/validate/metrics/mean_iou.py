@@ -1,4 +1,4 @@
-"""Intersection over union of each class's pixels in all the samples, averaged over the classes that occur."""
+"""Measures intersection over union of each class's pixels in all samples, averaged over the classes that occur."""
 
 from __future__ import annotations
 
@@ -13,5 +13,5 @@ class Metric(Confusion):
     def figure(self, counted: Counter[tuple[int, int]]) -> float | None:
         unions: Counter[int] = Counter()
         for pair, count in counted.items():
-            unions.update({own: count for own in pair if own >= 0 and own != self._ignored})
-        return sum(counted[own, own] / union for own, union in unions.items()) / len(unions) if unions else None
+            unions.update({label: count for label in pair if label >= 0 and label != self._ignored})
+        return sum(counted[label, label] / union for label, union in unions.items()) / len(unions) if unions else None

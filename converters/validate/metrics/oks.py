@@ -1,4 +1,4 @@
-"""COCO's object keypoint similarity, by pycocotools, averaged over the samples."""
+"""Measures COCO's object keypoint similarity with pycocotools, averaged over the samples."""
 
 from __future__ import annotations
 
@@ -20,9 +20,9 @@ class Metric(Mean):
     def add(self, predictions: Predictions, truth: Any) -> None:
         for got, objects in poses.candidates(predictions, truth, self.name):
             wanted = [
-                coco.item(0, own.box, area=own.area, keypoints=own.points.ravel().tolist(), num_keypoints=1)
-                for own in objects
-                if own.area > 0
+                coco.item(0, pose.box, area=pose.area, keypoints=pose.points.ravel().tolist(), num_keypoints=1)
+                for pose in objects
+                if pose.area > 0
             ]
             if wanted:
                 judge = coco.judge(wanted, [coco.item(0, [0] * 4, score=1, keypoints=got.ravel())], "keypoints")

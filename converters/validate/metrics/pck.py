@@ -1,4 +1,4 @@
-"""The share of points that lie within a distance of the true ones."""
+"""Measures the share of points that lie within a distance of the true ones."""
 
 from __future__ import annotations
 

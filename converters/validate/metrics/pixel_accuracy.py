@@ -1,4 +1,4 @@
-"""The share of all pixels that have the right class."""
+"""Measures the share of all pixels that have the right class."""
 
 from __future__ import annotations
 

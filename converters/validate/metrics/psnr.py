@@ -1,4 +1,4 @@
-"""Peak signal-to-noise ratio, against the annotation's arrays or else the reference's."""
+"""Measures peak signal-to-noise ratio, against the annotation's arrays or else the reference's."""
 
 from __future__ import annotations
 

@@ -18,7 +18,7 @@ from .contracts import Adapter
 from .failures import AdapterMisfit
 
 Adapt = Callable[[Feed, tuple[int, int], int], Feed]
-"""Takes the outputs, the height and width of the network's input, and the sample's place in its batch."""
+"""An adapter takes the outputs, the height and width of the network's input, and the sample's place in its batch."""
 
 
 def chosen(names: list[str], name: str | None) -> str:
@@ -37,14 +37,14 @@ def _ssd(outputs: Feed, options: Adapter, image: int) -> Array:
         raise Failure(f"The ssd adapter reads rows of 7 values, and this output is {list(rows.shape)}.", "adapter")
     rows = rows.reshape(-1, 7)
     rows = rows[np.cumsum(rows[:, 0] < 0) == 0]  # An image index of -1 ends the list.
-    own = (rows[:, 0] == image) & (rows[:, 2] >= options["confidence_threshold"])
-    return np.asarray(rows[own, 1:])
+    kept = (rows[:, 0] == image) & (rows[:, 2] >= options["confidence_threshold"])
+    return np.asarray(rows[kept, 1:])
 
 
 def _boxes(outputs: Feed, options: Adapter, size: tuple[int, int]) -> Array:
-    def guess(word: str, given: str | None, fits: Callable[[Array], bool]) -> Array:
+    def guess(word: str, stated: str | None, fits: Callable[[Array], bool]) -> Array:
         names = [name for name in outputs if word in name.lower()] or [n for n, a in outputs.items() if fits(a)]
-        return _output(outputs, given or (names[0] if len(names) == 1 else None))
+        return _output(outputs, stated or (names[0] if len(names) == 1 else None))
 
     corners = guess("box", options["boxes_out"], lambda array: array.shape[-1] == 4).reshape(-1, 4)
     scores = guess("score", options["scores_out"], lambda array: array.shape[-1] != 4).reshape(len(corners), -1)
@@ -60,7 +60,7 @@ _DETECTORS = {"boxes": _boxes, "yolo": _yolo}
 
 
 def _spatial(options: Adapter, channels_last: bool) -> Adapt:
-    """The output itself is given too, for the metrics that take any."""
+    """Return an adapter for masks or keypoints. It gives the output itself too, for the metrics that take any."""
 
     def adapt(outputs: Feed, size: tuple[int, int], image: int) -> Feed:
         name = chosen(list(outputs), options["output"])
@@ -90,11 +90,11 @@ def make(options: Adapter, *, channels_last: bool = False) -> Adapt:
 
     def detect(outputs: Feed, size: tuple[int, int], image: int) -> Feed:
         try:
-            found = _ssd(outputs, options, image) if kind == "ssd" else _DETECTORS[kind](outputs, options, size)
+            detections = _ssd(outputs, options, image) if kind == "ssd" else _DETECTORS[kind](outputs, options, size)
         except (ValueError, IndexError) as error:  # numpy's, for outputs that are not of this kind of detector.
             raise AdapterMisfit(kind, {name: list(array.shape) for name, array in outputs.items()}) from error
-        found = np.array(found, np.float64)
-        found[:, 0] += options["label_offset"]
-        return {"detections": found}
+        detections = np.array(detections, np.float64)
+        detections[:, 0] += options["label_offset"]
+        return {"detections": detections}
 
     return detect

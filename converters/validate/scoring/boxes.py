@@ -1,4 +1,4 @@
-"""Overlap and non-maximum suppression. A detection is a row of class, score, left, top, right, bottom."""
+"""Computes overlap and non-maximum suppression. A detection is a row of class, score, left, top, right, bottom."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from .contracts import Adapter
 
 
 def overlaps(box: Array, others: Array, crowd: Array | None = None) -> Array:
-    """Intersection over union; for a crowd, over the box's own area, as COCO has it."""
+    """Return intersection over union, or for a crowd over the box's own area, as COCO has it."""
     sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
     shared = np.clip(sides, 0, None).prod(axis=1)
     area = (box[2:] - box[:2]).prod()
@@ -18,15 +18,15 @@ def overlaps(box: Array, others: Array, crowd: Array | None = None) -> Array:
 
 
 def select(corners: Array, scores: Array, options: Adapter, first_class: int = 0) -> Array:
-    """The detections among boxes [n, 4] with scores [n, classes]."""
+    """Return the detections among boxes [n, 4] with scores [n, classes]."""
     rows, classes = np.nonzero(scores >= max(options["confidence_threshold"], 1e-9))
-    found = np.column_stack([classes + first_class, scores[rows, classes], corners[rows]]).astype(np.float64)
-    found = found[np.argsort(-found[:, 1], kind="stable")]
+    waiting = np.column_stack([classes + first_class, scores[rows, classes], corners[rows]]).astype(np.float64)
+    waiting = waiting[np.argsort(-waiting[:, 1], kind="stable")]
     kept: list[Array] = []
-    while len(found) and len(kept) < options["keep_top_k"]:
-        best, found = found[0], found[1:]
+    while len(waiting) and len(kept) < options["keep_top_k"]:
+        best, waiting = waiting[0], waiting[1:]
         kept.append(best)
-        found = found[(found[:, 0] != best[0]) | (overlaps(best[2:], found[:, 2:]) <= options["nms_threshold"])]
+        waiting = waiting[(waiting[:, 0] != best[0]) | (overlaps(best[2:], waiting[:, 2:]) <= options["nms_threshold"])]
     return np.array(kept).reshape(-1, 6)
 
 

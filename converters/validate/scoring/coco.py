@@ -28,14 +28,14 @@ def item(label: float, box: Sequence[float], **more: Any) -> Item:
 
 
 def judge(wanted: list[Item], got: list[Item], kind: str) -> Any:
-    """A COCOeval for one picture, and for objects of all sizes."""
+    """Return a COCOeval for one picture, and for objects of all sizes."""
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
 
-    categories = [{"id": label} for label in {own["category_id"] for own in wanted + got}]
+    categories = [{"id": label} for label in {entry["category_id"] for entry in wanted + got}]
     sides = COCO(), COCO()
     for side, items in zip(sides, (wanted, got)):
-        annotations = [{**own, "id": number} for number, own in enumerate(items, 1)]
+        annotations = [{**entry, "id": number} for number, entry in enumerate(items, 1)]
         side.dataset = {"images": [{"id": 0}], "categories": categories, "annotations": annotations}
         quietly(side.createIndex)
     made = COCOeval(*sides, kind)
@@ -44,16 +44,16 @@ def judge(wanted: list[Item], got: list[Item], kind: str) -> Any:
 
 
 class Precision:
-    """COCO's average precision."""
+    """Measures COCO's average precision."""
 
     def __init__(self, thresholds: list[float] | None) -> None:
-        """None stands for COCO's ten."""
+        """`thresholds` of None stand for COCO's ten."""
         self._thresholds = thresholds
         self._positives: Counter[int] = Counter()
         self._scores: dict[int, array[float]] = defaultdict(lambda: array("d"))
-        """For each class and detection: its picture's place in the order, and its score."""
+        """The place of each detection's picture in the order, and its score, by class."""
         self._marks: dict[int, bytearray] = defaultdict(bytearray)
-        """And for each threshold: 1 if it is matched, and 2 more if it does not count."""
+        """A mark for each detection and threshold, by class: 1 if it is matched, and 2 more if it does not count."""
 
     def _judge(self, wanted: list[Item], got: list[Item]) -> Any:
         made = judge(wanted, got, "bbox")
@@ -73,7 +73,7 @@ class Precision:
             self._marks[label] += ((matched["dtMatches"] > 0) + 2 * matched["dtIgnore"]).T.astype(np.uint8).tobytes()
 
     def _of_class(self, label: int) -> float:
-        """All its detections are handed back as those of one picture."""
+        """Return one class's precision, by handing all its detections back as those of one picture."""
         made = self._judge([item(label, [0, 0, 1, 1])], [])
         scores = np.array(self._scores[label]).reshape(-1, 2)
         marks = np.array(self._marks[label], np.uint8).reshape(len(scores), len(made.params.iouThrs))
@@ -85,5 +85,5 @@ class Precision:
         return float(made.eval["precision"].mean())
 
     def value(self) -> float | None:
-        found = [self._of_class(label) for label, count in self._positives.items() if count]
-        return float(np.mean(found)) if found else None
+        precisions = [self._of_class(label) for label, count in self._positives.items() if count]
+        return float(np.mean(precisions)) if precisions else None

@@ -15,7 +15,7 @@ WHITE = 255
 
 
 def _pairs(wanted: Array, got: Array) -> dict[tuple[int, int], int]:
-    """Masks are mostly long runs, so those are what is sorted."""
+    """Count each pair of a true and a predicted class. Masks are mostly long runs, so those are what is sorted."""
     if not len(got):
         return {}
     starts = np.flatnonzero(np.append(True, (wanted[1:] != wanted[:-1]) | (got[1:] != got[:-1])))
@@ -52,15 +52,15 @@ class Confusion:
     def chance(self) -> float | None:
         """Return the figure of as many pixels of each class, given with no regard to the truth."""
         true: Counter[int] = Counter()
-        given: Counter[int] = Counter()
+        predicted: Counter[int] = Counter()
         for (wanted, got), count in self.counted().items():
             true[wanted] += count
-            given[got] += count
-        pairs = {(wanted, got): true[wanted] * given[got] for wanted in true for got in given}
+            predicted[got] += count
+        pairs = {(wanted, got): true[wanted] * predicted[got] for wanted in true for got in predicted}
         return self.figure(Counter(pairs)) if len(true) > 1 else None
 
     def counted(self) -> Counter[tuple[int, int]]:
-        """Without the pixels that are ignored. Only all the masks together tell what white means in them."""
+        """Return the counts without ignored pixels. Only all the masks together tell what white means in them."""
         true = {wanted for wanted, _ in self._pixels}
         if not self._annotated:
             one_class = len(true | {got for _, got in self._pixels}) < 2  # Any model that gives a constant agrees.

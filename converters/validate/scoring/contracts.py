@@ -1,4 +1,4 @@
-"""From an artifact's outputs to predictions, metrics, and differences from an earlier artifact."""
+"""Declares the actions that turn outputs into predictions, metrics, and differences from an earlier artifact."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ class _AdapterOptions(TypedDict, total=False):
     cell_offset: float
     function: str
     options: dict[str, Any]
-    """These two are a plug-in's."""
+    """`function` and `options` are a plug-in's."""
 
 
 class Adapter(_AdapterOptions):
@@ -43,7 +43,7 @@ class Adapter(_AdapterOptions):
 
 class MetricRequest(TypedDict):
     type: str
-    """Its module in `converters/validate/metrics/`."""
+    """The name of the metric's module in `converters/validate/metrics/`."""
     against: Against
     options: dict[str, Any]
 
@@ -67,7 +67,7 @@ class MetricValue(TypedDict):
     value: float | None
     source: float | None
     chance: float | None
-    """What the same predictions would score if they ignored their samples. None unless it is against the annotation."""
+    """The score of the same predictions if they ignored their samples, or None unless it is against the annotation."""
 
 
 class Predicting(Adapting):
@@ -104,29 +104,29 @@ class Measurement(Noted):
 
 
 SCORE = Contract("validate.scoring.score", Scoring, Measurement)
-"""Also writes detail.json, with the plots and pictures for the HTML report."""
+"""This action also writes detail.json, with the plots and pictures for the HTML report."""
 
 
 class Moving(Signed):
     adapter: Adapter | None
-    """None for a model that makes no predictions that irforge can read."""
+    """The adapter, or None for a model that makes no predictions that irforge can read."""
     rgb: bool
     kinds: Kinds
     earlier_layouts: dict[str, str | None]
-    """Of the earlier artifact's inputs, in their order."""
+    """The layouts of the earlier artifact's inputs, in their order."""
     by_content: bool
-    """The data changed, so two samples are the same only if their tensors are. Otherwise their names tell."""
+    """Whether the data changed, so that two samples are the same only if their tensors are, and not by name."""
 
 
 class Distance(TypedDict):
     output: str
     largest: float | None
-    """None where a value is NaN or infinite on one side only."""
+    """The largest change, or None where a value is NaN or infinite on one side only."""
     rms: float
     earlier_rms: float
-    """That of the earlier values themselves."""
+    """The root mean square of the earlier values themselves."""
     share: float
-    """The mean change as a share of the mean size, in the part that moved most. Of labels, it is those that differ."""
+    """The mean change as a share of the mean size, in the part that moved most, or the share of labels that differ."""
 
 
 class Flip(TypedDict):
@@ -136,7 +136,7 @@ class Flip(TypedDict):
     after: list[str]
     """The class on each side, or the detections that only that side has."""
     share: float | None
-    """Of the pixels, points or places that differ."""
+    """The share of the pixels, points or places that differ."""
     truth: str | None
     png: str | None
 
@@ -144,15 +144,15 @@ class Flip(TypedDict):
 class Moved(TypedDict):
     samples: int
     distances: list[Distance]
-    """Of the outputs that have a counterpart of their shape."""
+    """The distances of the outputs that have a counterpart of their shape."""
     flipped: int | None
     ties: int
-    """Of those that flipped: how many were so nearly tied that rounding decides them."""
+    """The number of flipped samples that were so nearly tied that rounding decides them."""
     broken: int | None
     mended: int | None
-    """Of those that flipped: how many were right before, and how many are right now."""
+    """`broken` counts the flipped samples that were right before, and `mended` those that are right now."""
     flips: list[Flip]
-    """Only some, those that were right first."""
+    """Some of the flips, starting with those that were right before."""
 
 
 MOVE = Contract("validate.scoring.moved", Moving, Moved)

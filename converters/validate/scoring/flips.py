@@ -17,7 +17,7 @@ _OF_THE_EXTENT = 0.05
 
 
 def top_class(scores: Array, ranked: bool) -> int:
-    """As `accuracy` reads them. NaN is no class."""
+    """Return the top class as `accuracy` reads the scores. NaN is no class."""
     if not np.isfinite(scores).any() or np.isnan(scores).any():
         return -1
     return int(np.rint(scores[0]) if ranked or len(scores) == 1 else scores.argmax())
@@ -32,12 +32,12 @@ def is_a_tie(before: Array, after: Array) -> bool:
     return bool(before[old] - before[new] + after[new] - after[old] <= _TIE * scale)
 
 
-def _alone(own: Array, other: Array) -> list[int]:
-    """The classes of the confident detections that the other side lacks. One that only crossed a threshold is kept."""
+def _alone(detections: Array, other: Array) -> list[int]:
+    """Return the classes of confident detections that the other side lacks, unless they only crossed a threshold."""
     other = other[other[:, 1] >= _STILL_THERE]
     return [
         int(row[0])
-        for row in own[own[:, 1] >= _CONFIDENT]
+        for row in detections[detections[:, 1] >= _CONFIDENT]
         if not (boxes.overlaps(row[2:], other[other[:, 0] == row[0], 2:]) >= _SAME_PLACE).any()
     ]
 
@@ -53,7 +53,7 @@ def _share(field: str, before: Any, after: Any) -> float:
 
 
 def between(sample: str, field: str, before: Any, after: Any, name: Callable[[int], str]) -> Flip | None:
-    """A prediction of `scores` is given as its top class."""
+    """Return how the answer changed, if it did. A prediction of `scores` is given as its top class."""
     flip = Flip(sample=sample, kind="share", before=[], after=[], share=None, truth=None, png=None)
     if field == "scores":
         return {**flip, "kind": "class", "before": [name(before)], "after": [name(after)]} if before != after else None

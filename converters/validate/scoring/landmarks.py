@@ -1,4 +1,4 @@
-"""The keypoints adapter, for a model that gives the points of one object, as coordinates or as heatmaps."""
+"""Decodes the keypoints of a model that gives the points of one object, as coordinates or as heatmaps."""
 
 from __future__ import annotations
 
@@ -13,23 +13,23 @@ _LONGEST_ROW = 4
 
 
 def _towards_higher(line: Array, peak: int) -> float:
-    """A quarter of a cell, as is usual, for a peak lies between cells."""
+    """Return a shift of a quarter of a cell, as is usual, because a peak lies between cells."""
     return 0.25 * float(np.sign(line[peak + 1] - line[peak - 1])) if 0 < peak < len(line) - 1 else 0.0
 
 
 def _peaks(maps: Array, offset: float) -> Array:
-    found = []
+    points = []
     for heat in maps:
         row, column = divmod(int(heat.argmax()), heat.shape[1])
         x, y = column + _towards_higher(heat[row], column), row + _towards_higher(heat[:, column], row)
         peak = heat[row, column]
         place = [(x + offset) / heat.shape[1], (y + offset) / heat.shape[0]]
-        found.append([np.nan] * 3 if np.isnan(peak) else [*place, peak])
-    return np.array(found)
+        points.append([np.nan] * 3 if np.isnan(peak) else [*place, peak])
+    return np.array(points)
 
 
 def decode(output: Array, options: Adapter, size: tuple[int, int], channels_last: bool) -> Array:
-    """A row for each point: x and y in fractions of the input, and a score."""
+    """Return a row for each point: x and y in fractions of the input, and a score."""
     rows, order = np.squeeze(output), options["order"]
     if options["layout"] or rows.ndim > 2 or (rows.ndim == 2 and min(rows.shape) > _LONGEST_ROW):
         return _peaks(planes(output, options["layout"], size, channels_last), options["cell_offset"])

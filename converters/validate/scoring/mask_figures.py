@@ -24,7 +24,7 @@ def _colour(label: int) -> tuple[float, ...]:
 
 
 def _drawn(classes: Array, size: tuple[int, int], geometry: list[float]) -> str:
-    """`geometry` takes fractions of the picture to draw to these pixels."""
+    """Return the classes as a picture. `geometry` takes fractions of that picture to these pixels."""
     rows, columns = (
         np.floor((np.arange(count) + 0.5) / count * geometry[1 - axis] + geometry[3 - axis]).astype(int)
         for axis, count in enumerate(size)
@@ -35,19 +35,23 @@ def _drawn(classes: Array, size: tuple[int, int], geometry: list[float]) -> str:
     return thumbnails.encoded(np.array([_colour(label) for label in labels.tolist()], np.uint8)[places.reshape(size)])
 
 
-def _as_classes(truth: Array, own: Mask) -> Array:
+def _as_classes(truth: Array, artifact: Mask) -> Array:
     """White is class 1 in the black and white masks of a model with two classes."""
-    two = (own.known or own.classes.max() + 1) <= 2
+    two = (artifact.known or artifact.classes.max() + 1) <= 2
     return truth // WHITE if two and ((truth == 0) | (truth == WHITE)).all() else truth
 
 
-def _differing(own: Mask, source: Mask | None, truth: Array | None) -> float | None:
-    """From the reference if there is one, as that is the artifact's own doing."""
+def _differing(artifact: Mask, source: Mask | None, truth: Array | None) -> float | None:
+    """Return the share of pixels that differ from the reference, which is the artifact's doing, or else the truth."""
     if source:
-        return float(np.mean(own.classes != source.classes)) if own.classes.shape == source.classes.shape else 1.0
+        return (
+            float(np.mean(artifact.classes != source.classes))
+            if artifact.classes.shape == source.classes.shape
+            else 1.0
+        )
     if truth is None:
         return None
-    got, wanted = own.over(truth)
+    got, wanted = artifact.over(truth)
     return float(((got != wanted) & (wanted != WHITE) & (wanted >= 0)).sum() / max(got.size, 1))
 
 
@@ -56,26 +60,28 @@ class MaskFigures:
         self._image, self._rgb = image, rgb
         self.worst: list[dict[str, Any]] = []
 
-    def _figure(self, chunk: Chunk, index: int, own: Mask, source: Mask | None, truth: Array | None) -> dict[str, Any]:
-        size, pictures = own.classes.shape, {}
+    def _figure(
+        self, chunk: Chunk, index: int, artifact: Mask, source: Mask | None, truth: Array | None
+    ) -> dict[str, Any]:
+        size, pictures = artifact.classes.shape, {}
         if image := self._image:
             step, row = divmod(index, chunk.meta["batch"])
             array = chunk.arrays[image["name"]][step]
             size = tuple(array.shape[str(image["layout"]).index(axis)] for axis in "HW")
             pictures["input"] = thumbnails.draw(array[row:], image, self._rgb)
-        for name, mask in (("artifact", own), ("reference", source)):
+        for name, mask in (("artifact", artifact), ("reference", source)):
             if mask:
                 pictures[name] = _drawn(mask.classes, thumbnails.small(*size), [*mask.classes.shape[::-1], 0, 0])
         if truth is not None:
-            pictures["truth"] = _drawn(truth, thumbnails.small(*size), own.geometry)
+            pictures["truth"] = _drawn(truth, thumbnails.small(*size), artifact.geometry)
         shown = [{"of": name, "png": png} for name, png in pictures.items() if png]
         return {"id": chunk.meta["ids"][index], "against": "reference" if source else "truth", "pictures": shown}
 
     def add(self, chunk: Chunk, masks: list[Mask], sources: list[Mask] | None, truths: Any) -> None:
-        for index, own in enumerate(masks):
+        for index, artifact in enumerate(masks):
             source = sources[index] if sources else None
-            truth = _as_classes(truths[index], own) if truths and getattr(truths[index], "ndim", 0) == 2 else None
-            differing = _differing(own, source, truth)
+            truth = _as_classes(truths[index], artifact) if truths and getattr(truths[index], "ndim", 0) == 2 else None
+            differing = _differing(artifact, source, truth)
             if len(self.worst) < _SAMPLES or (differing or 0) > (self.worst[-1]["differing"] or 0):
-                self.worst.append({**self._figure(chunk, index, own, source, truth), "differing": differing})
+                self.worst.append({**self._figure(chunk, index, artifact, source, truth), "differing": differing})
                 self.worst = sorted(self.worst, key=lambda figure: -(figure["differing"] or 0))[:_SAMPLES]

@@ -1,4 +1,4 @@
-"""What the modules of `metrics/` share. A metric is fed a chunk of predictions at a time."""
+"""Provides what the modules of `metrics/` share. A metric is fed a chunk of predictions at a time."""
 
 from __future__ import annotations
 
@@ -8,11 +8,11 @@ from typing import Any, Protocol
 from ...contracts import Failure
 
 Predictions = dict[str, Any]
-"""`scores` [samples, classes]; or a list with an item for each sample: `detections`, `keypoints`, `masks`, `values`."""
+"""`scores` is [samples, classes]. `detections`, `keypoints`, `masks` and `values` have an item for each sample."""
 
 
 class Measuring(Protocol):
-    """It is made with its options as keywords. It has a method `chance` if guessing would score more than nothing."""
+    """A metric is made with its options as keywords. It has a method `chance` if guessing would score above zero."""
 
     name: str
 

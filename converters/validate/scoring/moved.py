@@ -1,4 +1,4 @@
-"""The action that compares an artifact's outputs with an earlier one's. It holds one chunk at a time."""
+"""Compares an artifact's outputs with an earlier one's. It holds one chunk at a time."""
 
 from __future__ import annotations
 
@@ -40,25 +40,25 @@ class _Sample(NamedTuple):
 
 
 def _shapes(stream: str) -> dict[str, list[int]]:
-    """Without the first axis, which the batch may have changed."""
+    """Return the shapes in a stream without the first axis, which the batch may have changed."""
     return {
         name: [n for n in steps[0].shape[1:] if n != 1] for name, steps in next(streams.read(stream)).arrays.items()
     }
 
 
 def _renamed(earlier: dict[str, Any], now: dict[str, Any]) -> dict[str, str]:
-    """Today's name for each earlier one: its own, or that of the first new tensor that is like it."""
-    found = {name: name for name in earlier if name in now}
+    """Return today's name for each earlier one: its own, or that of the first new tensor that is like it."""
+    renamed = {name: name for name in earlier if name in now}
     for name in (name for name in earlier if name not in now):
-        if new := [own for own in now if own not in found.values() and now[own] == earlier[name]]:
-            found[name] = new[0]
-    return found
+        if new := [other for other in now if other not in renamed.values() and now[other] == earlier[name]]:
+            renamed[name] = new[0]
+    return renamed
 
 
 def _of_one(arrays: dict[str, Steps], index: int, batch: int) -> Feed:
     step, row = divmod(index, batch)
-    own = {name: np.asarray(steps[step]) for name, steps in arrays.items()}
-    return {name: a[row : row + 1] if batch > 1 and a.shape[:1] == (batch,) else a for name, a in own.items()}
+    of_step = {name: np.asarray(steps[step]) for name, steps in arrays.items()}
+    return {name: a[row : row + 1] if batch > 1 and a.shape[:1] == (batch,) else a for name, a in of_step.items()}
 
 
 class _Side:
@@ -68,7 +68,7 @@ class _Side:
         if prefix:
             first = signature["inputs"][0]
             layouts = options["earlier_layouts"].items()
-            signature = {**signature, "inputs": [{**first, "name": name, "layout": own} for name, own in layouts]}
+            signature = {**signature, "inputs": [{**first, "name": name, "layout": layout} for name, layout in layouts]}
         self._signature: Signature = signature
 
     def _answers(self, predictor: Predictor | None, chunk: Chunk, outputs: dict[str, Steps]) -> list[Any]:
@@ -76,7 +76,7 @@ class _Side:
             predicted = predictor(chunk, outputs) if predictor else {}
         except (Failure, KeyError, ValueError):  # Today's adapter need not fit the earlier outputs.
             predicted = {}
-        if not (field := next((own for own in _ANSWERS if own in predicted), None)):
+        if not (field := next((answer for answer in _ANSWERS if answer in predicted), None)):
             return [None] * len(chunk.meta["ids"])
         if field != "scores":
             return [_Answer(field, prediction) for prediction in predicted[field]]
@@ -129,14 +129,14 @@ class _Flips:
 
 def _truths() -> Iterator[Any]:
     chunks = streams.read("truth") if os.path.exists("in/streams/truth.stream") else iter(())
-    return itertools.chain((own for chunk in chunks for own in chunk.meta["truth"] or ()), itertools.repeat(None))
+    return itertools.chain((truth for chunk in chunks for truth in chunk.meta["truth"] or ()), itertools.repeat(None))
 
 
 @MOVE.serve
 def run(options: Moving) -> Moved:
     places: dict[str, deque[int]] = defaultdict(deque)
     gaps: dict[str, Gap] = {}
-    found, count = _Flips(options), 0
+    flipped, count = _Flips(options), 0
     with tempfile.TemporaryFile(
         dir="."
     ) as earlier:  # The two sides may differ in order, and in which samples they ran.
@@ -151,14 +151,14 @@ def run(options: Moving) -> Moved:
                     if np.squeeze(before).shape == np.squeeze(sample.outputs[name]).shape:
                         gaps[name] = gaps.get(name) or Gap(name, options["kinds"])
                         gaps[name].add(before, sample.outputs[name])
-                found.add(answer, sample, truth)
+                flipped.add(answer, sample, truth)
                 count += 1
     return {
         "samples": count,
         "distances": [gap.distance() for gap in gaps.values()],
-        "flipped": found.count if found.read else None,
-        "ties": found.ties,
-        "broken": found.broken if found.annotated else None,
-        "mended": found.mended if found.annotated else None,
-        "flips": [flip for _, flip in found.shown],
+        "flipped": flipped.count if flipped.read else None,
+        "ties": flipped.ties,
+        "broken": flipped.broken if flipped.annotated else None,
+        "mended": flipped.mended if flipped.annotated else None,
+        "flips": [flip for _, flip in flipped.shown],
     }

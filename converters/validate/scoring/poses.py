@@ -1,4 +1,4 @@
-"""What the metrics of keypoints share: the objects that a prediction may be of, and its distances from them."""
+"""Gives the metrics of keypoints the objects that a prediction may be of, and its distances from them."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ Normalize = Union[str, list[int]]
 
 class Pose(NamedTuple):
     points: Array
-    """Rows of x, y, and 0 for a point that is not marked."""
+    """The points, as rows of x, y, and 0 for one that is not marked."""
     box: list[float]
     area: float
 
     def distances(self, got: Array, normalize: Normalize) -> Array | None:
-        """Of the marked points, as shares of the object's size. None if it has none."""
+        """Return the distances of the marked points, as shares of the object's size, or None if it has no size."""
         marked, (left, top, right, bottom) = self.points[:, 2] > 0, self.box
         if isinstance(normalize, str):
             sides = (right - left, bottom - top)
@@ -45,7 +45,7 @@ def _pose(points: Any, box: list[float] | None = None, area: float | None = None
 
 
 def candidates(predictions: Predictions, truth: Any, metric: str) -> Iterator[tuple[Array, list[Pose]]]:
-    """Each sample's points, with the annotation's objects or else the reference's one."""
+    """Yield each sample's points, with the annotation's objects or else the reference's one."""
     for index, got in enumerate(need(predictions, "keypoints", metric)):
         if isinstance(truth, dict):
             poses = [_pose([[x, y, 1] for x, y, _ in truth["keypoints"][index]])]
@@ -61,7 +61,7 @@ def candidates(predictions: Predictions, truth: Any, metric: str) -> Iterator[tu
 
 
 def nearest(predictions: Predictions, truth: Any, metric: str, normalize: Normalize) -> Iterator[Array]:
-    """Each sample's distances from the object that its points are nearest to."""
+    """Yield each sample's distances from the object that its points are nearest to."""
     for got, poses in candidates(predictions, truth, metric):
-        if found := [own for own in (pose.distances(got, normalize) for pose in poses) if own is not None]:
-            yield min(found, key=lambda distances: float(distances.mean()))
+        if measured := [gaps for gaps in (pose.distances(got, normalize) for pose in poses) if gaps is not None]:
+            yield min(measured, key=lambda distances: float(distances.mean()))

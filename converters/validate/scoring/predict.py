@@ -1,4 +1,4 @@
-"""The action that says what a model sees in each sample."""
+"""Says what a model sees in each sample."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from .contracts import PREDICT, Predicted, Predicting, Prediction
 from .scorer import Predictor, stored
 
 
-def _best(field: str, own: Any, top: int, names: dict[int, str]) -> list[Prediction]:
+def _best(field: str, prediction: Any, top: int, names: dict[int, str]) -> list[Prediction]:
     def named(index: Any, score: Any, box: list[float] | None = None) -> Prediction:
         return {"index": int(index), "label": names.get(int(index)), "score": float(score), "box": box}
 
     if field == "masks":
-        classes, pixels = np.unique(own.classes, return_counts=True)
+        classes, pixels = np.unique(prediction.classes, return_counts=True)
         return [named(classes[at], pixels[at] / pixels.sum()) for at in np.argsort(-pixels, kind="stable")[:top]]
-    rows = np.nan_to_num(own)
+    rows = np.nan_to_num(prediction)
     if field == "keypoints":
         return [{**named(index, row[2]), "point": row[:2].round(1).tolist()} for index, row in enumerate(rows)]
     if field == "detections":
@@ -30,12 +30,12 @@ def _best(field: str, own: Any, top: int, names: dict[int, str]) -> list[Predict
 
 @PREDICT.serve
 def run(options: Predicting) -> Predicted:
-    """Each sample's best classes or detections, the classes that cover most of its mask, or all its keypoints."""
+    """Return each sample's best classes or detections, the classes that cover most of its mask, or its keypoints."""
     predictor, names = Predictor(options), labels.given().names
-    found: Predicted = {"predictions": []}
+    predicted: Predicted = {"predictions": []}
     for chunk, got in stored():
         field, rows = next(iter(predictor(chunk, got).items()))
-        found["predictions"] += [_best(field, own, options["top_k"], names) for own in rows]
+        predicted["predictions"] += [_best(field, prediction, options["top_k"], names) for prediction in rows]
         if field == "scores" and names and 1 < rows.shape[1] != max(names) + 1:
             raise LabelCount(max(names) + 1, rows.shape[1])
-    return found
+    return predicted

@@ -1,4 +1,4 @@
-"""The action that scores an artifact's outputs. It passes no verdict: thresholds are the host's business."""
+"""Scores an artifact's outputs. It passes no verdict, as thresholds are the host's business."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def _compare(errors: Errors, got: Steps, expected: Steps | None, chunk: Chunk, o
     if not isinstance(got, list) and not isinstance(expected, list):
         return errors.add(got, expected, chunk, 0, offset)
     pairs = ((got[step][None], None if expected is None else expected[step][None]) for step in range(len(got)))
-    return np.concatenate([errors.add(own, other, chunk, step, offset) for step, (own, other) in enumerate(pairs)])
+    return np.concatenate([errors.add(ours, other, chunk, step, offset) for step, (ours, other) in enumerate(pairs)])
 
 
 def _match(matching: Matching, errors: Errors, got: Chunk, expected: Chunk, chunk: Chunk, offset: int) -> None:

@@ -21,7 +21,7 @@ from .metric import Measuring, Predictions
 from .segments import NO_CLASS, Mask
 
 Runs = Iterable[tuple[Chunk, dict[str, Steps]]]
-"""Each chunk of inputs, with its outputs."""
+"""Each chunk of inputs comes with its outputs."""
 
 
 def stored() -> Runs:
@@ -29,7 +29,7 @@ def stored() -> Runs:
 
 
 def _in_the_original(adapted: Feed, geometry: Sequence[float]) -> dict[str, Any]:
-    """Takes a prediction back through the preprocessing."""
+    """Take a prediction back through the preprocessing."""
     placed: dict[str, Any] = dict(adapted)
     if "detections" in placed:
         rows = placed["detections"] = np.array(placed["detections"], np.float64).reshape(-1, 6)
@@ -59,28 +59,31 @@ class Predictor:
         if image := self.image:
             shape = chunk.arrays[image["name"]][0].shape
             size = (shape[str(image["layout"]).index("H")], shape[str(image["layout"]).index("W")])
-        found: dict[str, list[Any]] = {}
+        predictions: dict[str, list[Any]] = {}
         for index in range(count):
             step, row = divmod(index, batch)
-            own = {name: steps[step] for name, steps in outputs.items()}
+            of_sample = {name: steps[step] for name, steps in outputs.items()}
             if batch > 1 and self._options["type"] != "ssd":  # Whose one table holds the whole batch.
-                own = {name: array[row : row + 1] if len(array) == batch else array for name, array in own.items()}
+                of_sample = {
+                    name: array[row : row + 1] if len(array) == batch else array for name, array in of_sample.items()
+                }
             geometry = chunk.meta["geometry"][index] if "geometry" in chunk.meta else [*size[::-1], 0, 0]
-            for field, value in _in_the_original(self._adapter(own, size, row), geometry).items():
-                found.setdefault(field, []).append(value)
+            for field, value in _in_the_original(self._adapter(of_sample, size, row), geometry).items():
+                predictions.setdefault(field, []).append(value)
         return {
-            field: np.stack(rows).reshape(count, -1) if field == "scores" else rows for field, rows in found.items()
+            field: np.stack(rows).reshape(count, -1) if field == "scores" else rows
+            for field, rows in predictions.items()
         }
 
 
 def _make(metric: MetricRequest) -> Measuring:
-    """The action's `uses` puts this module in its key."""
+    """Return a new metric. The action's `uses` puts its module in the key."""
     made: Measuring = importlib.import_module(f"..metrics.{metric['type']}", __package__).Metric(**metric["options"])
     return made
 
 
 def _check_classes(annotated: Classes, count: int) -> None:
-    """A single output is the class itself, or the probability of class 1."""
+    """Fail if the annotation's classes do not fit. A single output is the class, or the probability of class 1."""
     if count > 1 and annotated["implied"] not in (None, count):
         raise Failure(
             f"The annotation has {annotated['implied'] or 0} classes, and the model has {count}, so their order "
@@ -106,23 +109,23 @@ class Scorer:
     def add(self, chunk: Chunk, got: dict[str, Steps], expected: Chunk | None, annotation: Chunk | None) -> None:
         if not self._predict:
             return
-        own = self._predict(chunk, got)
+        predicted = self._predict(chunk, got)
         source = self._predict(chunk, expected.arrays) if expected else None
         truth: Any = annotation and (annotation.meta["truth"] or annotation.arrays["truth"])
-        if self._classes and "scores" in own:
-            _check_classes(self._classes, own["scores"].shape[1])
-        if "masks" in own:
-            self._masks.add(chunk, own["masks"], source["masks"] if source else None, truth)
+        if self._classes and "scores" in predicted:
+            _check_classes(self._classes, predicted["scores"].shape[1])
+        if "masks" in predicted:
+            self._masks.add(chunk, predicted["masks"], source["masks"] if source else None, truth)
         for index, (metric, ours, theirs) in enumerate(self._metrics):
             if metric["against"] == "reference":
                 if source:
-                    ours.add(own, source)
+                    ours.add(predicted, source)
                     theirs.add(source, source)
             elif metric["against"] == "either" and source and not (truth and isinstance(truth[0], np.ndarray)):
-                ours.add(own, source.get("values", source.get("scores")))
+                ours.add(predicted, source.get("values", source.get("scores")))
             elif truth:
                 self._annotated.add(index)
-                ours.add(own, truth)
+                ours.add(predicted, truth)
                 if source:
                     theirs.add(source, truth)
 
@@ -142,5 +145,5 @@ class Scorer:
         ]
 
     def figures(self) -> dict[str, Any]:
-        """For the HTML report."""
+        """Return the pictures for the HTML report."""
         return {"masks": self._masks.worst} if self._masks.worst else {}

@@ -1,4 +1,4 @@
-"""The segmentation adapter: from scores, a label map or a single mask to a class for each pixel."""
+"""Decodes a segmentation: from scores, a label map or a single mask to a class for each pixel."""
 
 from __future__ import annotations
 
@@ -15,25 +15,25 @@ _ROUNDING = 0.01
 
 class Mask(NamedTuple):
     classes: Array
-    """Over the network's input, at the output's own size."""
+    """The classes over the network's input, at the output's own size."""
     known: int | None
-    """How many classes the model has, if its output shows that."""
+    """The number of classes that the model has, if its output shows that."""
     geometry: list[float]
-    """Takes fractions of the input to the original's pixels: factor x, y, then offset x, y."""
+    """The factors (x, y) and offsets (x, y) that take fractions of the input to the original's pixels."""
 
     def over(self, truth: Array) -> tuple[Array, Array]:
-        """The classes at the centres of the original's pixels, and the truth there, less what was cropped away."""
+        """Return the classes at the centres of the original's pixels, and the truth there, less what was cropped."""
         places = []
-        for axis, (own, original) in enumerate(zip(self.classes.shape, truth.shape)):
+        for axis, (size, original) in enumerate(zip(self.classes.shape, truth.shape)):
             fractions = (np.arange(original) + 0.5 - self.geometry[3 - axis]) / self.geometry[1 - axis]
             inside = np.flatnonzero((fractions >= 0) & (fractions < 1))
-            places.append((inside, (fractions[inside] * own).astype(int)))
+            places.append((inside, (fractions[inside] * size).astype(int)))
         (rows, own_rows), (columns, own_columns) = places
         return self.classes.take(own_columns, 1).take(own_rows, 0), truth.take(rows, 0).take(columns, 1)
 
 
 def planes(output: Array, layout: str | None, size: tuple[int, int], channels_last: bool) -> Array:
-    """As channels x height x width. The picture's two axes are those in the input's proportions."""
+    """Return the output as channels x height x width. The picture's two axes are those in the input's proportions."""
     while output.ndim > 3 and len(output) == 1:
         output = output[0]
     if output.ndim == 2:
@@ -53,7 +53,7 @@ def planes(output: Array, layout: str | None, size: tuple[int, int], channels_la
 
 
 def decode(output: Array, options: Adapter, size: tuple[int, int], channels_last: bool) -> tuple[Array, int | None]:
-    """The classes, and how many there are."""
+    """Return the classes, and how many there are."""
     scores, threshold = planes(output, options["layout"], size, channels_last), options["threshold"]
     if min(scores.shape[1:]) < 2:
         raise ValueError(output.shape)

@@ -1,4 +1,4 @@
-"""Small PNG pictures of samples, written without an imaging library, which most toolchains lack."""
+"""Writes small PNG pictures of samples without an imaging library, which most toolchains lack."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def _png(pixels: Array) -> bytes:
 
 
 def encoded(pixels: Array) -> str:
-    """RGB bytes as base64 PNG."""
+    """Return RGB bytes as base64 PNG."""
     return base64.b64encode(_png(pixels)).decode()
 
 
@@ -34,13 +34,13 @@ def _stride(height: int, width: int) -> int:
 
 
 def small(height: int, width: int) -> tuple[int, int]:
-    """The size at which such a picture is drawn."""
+    """Return the size at which such a picture is drawn."""
     stride = _stride(height, width)
     return -(-height // stride), -(-width // stride)
 
 
 def draw(array: Array, tensor: Tensor, rgb: bool) -> str | None:
-    """One step's input as base64 PNG, if it is a picture. Values other than bytes are stretched to the full range."""
+    """Return one step's input as base64 PNG, if it is a picture. Values other than bytes are stretched to fit."""
     layout = tensor["layout"] or ""
     if not set("CHW") <= set(layout) or array.shape[layout.index("C")] not in (1, 3):
         return None

@@ -1,4 +1,4 @@
-"""The outputs of the YOLO family, as detections."""
+"""Decodes the outputs of the YOLO family as detections."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def _anchored(grid: Array, anchors: Array, options: Adapter, size: tuple[int, in
 
 
 def _distances(head: Array) -> tuple[Array, Array]:
-    """One of a camera's heads: each cell's distances to the four sides, its best score, and its scores."""
+    """Decode one of a camera's heads, which has each cell's distances to four sides, its best score and its scores."""
     cells = head.reshape(head.shape[-3:]).transpose(1, 2, 0)
     rows, columns = cells.shape[:2]
     centres = np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=-1) + 0.5
@@ -52,7 +52,7 @@ def _distances(head: Array) -> tuple[Array, Array]:
 
 
 def _version(table: Array) -> int:
-    """5 has a row for each box, with an objectness, and 8 a column, without. 10 has the best rows, with their class."""
+    """Guess the version: 5 has a row for each box, with an objectness, 8 a column without, and 10 the best rows."""
     if table.shape[1] == 6 and not (table[:, 5] % 1).any() and (np.diff(table[:, 4]) <= 0).all():
         return 10
     return 5 if table.shape[0] > table.shape[1] else 8

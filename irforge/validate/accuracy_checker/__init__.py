@@ -1,1 +1,1 @@
-"""Validation that Accuracy Checker does, with irforge as its launcher."""
+"""Validates with Accuracy Checker, for which irforge is the launcher."""

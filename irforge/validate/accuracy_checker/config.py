@@ -18,12 +18,12 @@ Section = dict[str, Any]
 
 _STEPS = ("preprocessing", "postprocessing", "metrics")
 _parsed: dict[str, Any] = {}
-"""By content. Many models share one file of definitions, which is long."""
+"""The parsed files, by digest. Many models share one file of definitions, which is long."""
 
 
 class Chosen(NamedTuple):
     label: str
-    """Of the configuration's file."""
+    """The user's name for the configuration's file."""
     launcher: Section
     dataset: Section
 
@@ -37,8 +37,10 @@ def _tables(parent: Any, key: str, label: str) -> list[Section]:
 
 
 def _filled(item: Section, known: list[Section], key: str) -> Section:
-    """Accuracy Checker replaces each value as a whole."""
-    return copy.deepcopy(next((own for own in known if key in own and own[key] == item.get(key)), {}) | item)
+    """Return the item over its definition. Accuracy Checker replaces each value as a whole."""
+    return copy.deepcopy(
+        next((definition for definition in known if key in definition and definition[key] == item.get(key)), {}) | item
+    )
 
 
 class Config(NamedTuple):
@@ -64,15 +66,15 @@ class Config(NamedTuple):
 
     def launchers(self, model: Section) -> list[Section]:
         known = self._defined("launchers")
-        return [_filled(own, known, "framework") for own in _tables(model, "launchers", self.label)]
+        return [_filled(launcher, known, "framework") for launcher in _tables(model, "launchers", self.label)]
 
     def datasets(self, model: Section) -> Iterator[Section]:
-        for own in _tables(model, "datasets", self.label):
-            defined = _filled({"name": own.get("name")}, self._defined("datasets"), "name")
+        for dataset in _tables(model, "datasets", self.label):
+            defined = _filled({"name": dataset.get("name")}, self._defined("datasets"), "name")
             for key in defined.keys() & _STEPS:
                 steps = _tables(defined, key, self.definitions_label)
                 defined[key] = [_filled(step, self._defined(key), "type") for step in steps]
-            yield {key: value for key, value in (defined | copy.deepcopy(own)).items() if value is not None}
+            yield {key: value for key, value in (defined | copy.deepcopy(dataset)).items() if value is not None}
 
     def _one(self, items: list[Section], key: str, wanted: str | None) -> Section:
         names = [str(item.get("name")) for item in items]
@@ -90,27 +92,33 @@ class Config(NamedTuple):
         if isinstance(wanted, int):
             return launchers[wanted - 1 : wanted]
         words = FOR_IR if wanted is None else (wanted,)
-        return [own for own in launchers if any(word in (own.get("framework"), *_tags(own)) for word in words)]
+        return [
+            launcher
+            for launcher in launchers
+            if any(word in (launcher.get("framework"), *_tags(launcher)) for word in words)
+        ]
 
     def chosen(self, spec: AccuracyChecker, name: str) -> Chosen:
-        """The zoo lists a model once for its framework and once for its IR, with other preprocessing."""
+        """Choose the launcher and the data set. The zoo lists a model for its framework, and again for its IR."""
         models = self.models()
-        models = [own for own in models if spec.model == str(own.get("name"))] or models
+        models = [entry for entry in models if spec.model == str(entry.get("name"))] or models
         self._one(models[:1] if spec.model is None else models, "model", spec.model)
-        models = [own for own in models if self._matching(own, spec.launcher)] or models
-        models = [own for own in models if own.get("name") == name] or models
+        models = [entry for entry in models if self._matching(entry, spec.launcher)] or models
+        models = [entry for entry in models if entry.get("name") == name] or models
         if spec.dataset is not None:
-            having = [own for own in models if any(str(d.get("name")) == spec.dataset for d in self.datasets(own))]
+            having = [
+                entry for entry in models if any(str(d.get("name")) == spec.dataset for d in self.datasets(entry))
+            ]
             models = having or models
-        if len(models) > 1 and len({str(own.get("name")) for own in models}) == 1:
+        if len(models) > 1 and len({str(entry.get("name")) for entry in models}) == 1:
             raise ConfigError(f'{self.label} has several models called "{models[0].get("name")}". Rename one.')
         model = self._one(models, "model", None)
         launchers = self._matching(model, spec.launcher) or (self.launchers(model) if spec.launcher is None else [])
         if not launchers:
-            known = ", ".join(str(own.get("framework")) for own in self.launchers(model)) or "none"
+            known = ", ".join(str(launcher.get("framework")) for launcher in self.launchers(model)) or "none"
             which = "" if spec.launcher is None else f' "{spec.launcher}"'
             raise ConfigError(f"{self.label} gives the model no launcher{which}. It has: {known}.")
-        if any(feeding(own) != feeding(launchers[0]) for own in launchers):
+        if any(feeding(launcher) != feeding(launchers[0]) for launcher in launchers):
             raise ConfigError(f"{self.label} has launchers with other inputs or adapters. Pick one: launcher = 1.")
         dataset = self._one(list(self.datasets(model)), "dataset", spec.dataset)
         self._check(dataset, launchers[0])
@@ -123,7 +131,7 @@ class Config(NamedTuple):
         if not isinstance(dataset.get("annotation_conversion") or {}, dict):
             raise ConfigError(f"{self.label}: `annotation_conversion` must be a table with a `converter`. Correct it.")
         if not (dataset.get("annotation") or dataset.get("annotation_conversion")):
-            known = [str(own.get("name")) for own in self._defined("datasets")]
+            known = [str(definition.get("name")) for definition in self._defined("datasets")]
             where = f", and {self.definitions_label} does not define it. {suggest(str(name), known)}"
             advice = where if known else '. If another file defines it, add definitions = "dataset_definitions.yml".'
             raise ConfigError(f'{self.label} gives the data set "{name}" no annotation{advice}')
@@ -137,7 +145,7 @@ def _tags(launcher: Section) -> list[Any]:
 
 
 def feeding(launcher: Section) -> Section:
-    """What a launcher says of the data. The manifest says the rest: the model, its options and the device."""
+    """Return what a launcher says of the data. The manifest says the rest: the model, its options and the device."""
     keys = ("adapter", "inputs", "allow_reshape_input", "outputs", "reset_memory_state")
     return {key: launcher[key] for key in keys if launcher.get(key) is not None}
 

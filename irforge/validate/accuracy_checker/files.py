@@ -23,11 +23,11 @@ _INSIDE = re.compile(rf"(?:/[^\s'\"]*/)?{ROOT}([^\s'\":,]+)")
 
 
 def places(launcher: Section, dataset: Section) -> Iterator[tuple[Section, str, str]]:
-    """Each path: its table, its key, and the argument of Accuracy Checker's that it is relative to."""
-    own = dict.fromkeys(("data_source", *FOR_SCORING), "source") | dict.fromkeys(
+    """Yield each path's table, its key, and the argument of Accuracy Checker's that it is relative to."""
+    prefixes = dict.fromkeys(("data_source", *FOR_SCORING), "source") | dict.fromkeys(
         (*_CONVERTED, "subset_file"), "annotations"
     )
-    yield from ((dataset, key, prefix) for key, prefix in own.items() if isinstance(dataset.get(key), str))
+    yield from ((dataset, key, prefix) for key, prefix in prefixes.items() if isinstance(dataset.get(key), str))
     conversion, adapter = dataset.get("annotation_conversion") or {}, launcher.get("adapter")
     steps = [step for key in ("preprocessing", "postprocessing", "metrics") for step in dataset.get(key) or ()]
     for table in (conversion, *steps, *([adapter] if isinstance(adapter, dict) else [])):
@@ -38,7 +38,7 @@ def places(launcher: Section, dataset: Section) -> Iterator[tuple[Section, str, 
 
 
 class Mounts:
-    """The folders behind in/data. It rewrites the paths of the sections that it is given."""
+    """Knows the folders behind in/data, and rewrites the paths of the sections that it is given."""
 
     def __init__(self, ctx: Context, spec: AccuracyChecker, chosen: Chosen) -> None:
         self._ctx, self._spec, self._label = ctx, spec, chosen.label
@@ -59,13 +59,13 @@ class Mounts:
             self._folders[mount] = self._ctx.locate(getattr(self._spec, mount), f"{KEY}.{mount}")
         return self._folders[mount]
 
-    def _name(self, given: str, prefix: str) -> str:
-        if given in self._spec.files:
-            name = f"file{sorted(self._spec.files).index(given)}"
-            found = self._ctx.locate(self._spec.files[given], f"{KEY}.files")
-            self._folders[name] = found.parent
-            return f"{name}/{found.name}"
-        path = posixpath.normpath(given.replace("\\", "/"))
+    def _name(self, written: str, prefix: str) -> str:
+        if written in self._spec.files:
+            name = f"file{sorted(self._spec.files).index(written)}"
+            located = self._ctx.locate(self._spec.files[written], f"{KEY}.files")
+            self._folders[name] = located.parent
+            return f"{name}/{located.name}"
+        path = posixpath.normpath(written.replace("\\", "/"))
         mount = prefix if getattr(self._spec, prefix) else "source"
         if mount == "model_attributes" and not self._ctx.exists(self._folder(mount) / path):
             mount = "source" if self._ctx.exists(self._folder("source") / path) else mount
@@ -89,16 +89,16 @@ class Mounts:
         return self._folders[mount] / rest
 
     def labelled(self, text: str) -> str:
-        """With the user's paths in place of the worker's."""
+        """Return the text with the user's paths in place of the worker's."""
 
-        def label(found: re.Match[str]) -> str:
-            return self._ctx.label(self.path(found[1])) if found[1].split("/")[0] in self._folders else found[0]
+        def label(match: re.Match[str]) -> str:
+            return self._ctx.label(self.path(match[1])) if match[1].split("/")[0] in self._folders else match[0]
 
         return _INSIDE.sub(label, text)
 
 
-class Staging:
-    """What one action has been given so far."""
+class GivenFiles:
+    """Holds the files and folders that one action has been given so far."""
 
     def __init__(self, ctx: Context, mounts: Mounts) -> None:
         self._ctx, self._mounts = ctx, mounts
@@ -122,7 +122,7 @@ class Staging:
 
     def _add(self, name: str) -> None:
         path = self._mounts.path(name)
-        if any(f"{name}/".startswith(f"{own}/") for own in self.known):
+        if any(f"{name}/".startswith(f"{known}/") for known in self.known):
             return
         if self._ctx.locate(".", KEY).resolve().is_relative_to(path.resolve()):
             self._add_around_the_project(name, path)
@@ -130,33 +130,37 @@ class Staging:
         self.known.add(name)
         if path.is_dir():
             self.files |= {f"data/{name}/{inner}": file for inner, file in self._ctx.tree(path, KEY).items()}
-            inside = (own for own in self._ctx.siblings(path / "any") if own[0] not in "._" and (path / own).is_dir())
-            self.folders |= {name, *(f"{name}/{own}" for own in inside)}  # An empty folder may be a class.
+            inside = (
+                entry for entry in self._ctx.siblings(path / "any") if entry[0] not in "._" and (path / entry).is_dir()
+            )
+            self.folders |= {name, *(f"{name}/{entry}" for entry in inside)}  # An empty folder may be a class.
         elif self._ctx.exists(path):
             self.files[f"data/{name}"] = self._ctx.file(path, KEY)
 
     def _add_around_the_project(self, name: str, path: Path) -> None:
-        """It holds what each build writes. So only its own files come, and a folder in it when that is read."""
+        """Add a folder that holds what each build writes. Its files come now, and a folder in it once it is read."""
         self.known.add(f"{name}/")
         self.folders.add(name)
-        for own in self._ctx.siblings(path / "any"):
-            if own.startswith(".") or own.endswith((".toml", ".lock")) or own == "__pycache__":
+        for entry in self._ctx.siblings(path / "any"):
+            if entry.startswith(".") or entry.endswith((".toml", ".lock")) or entry == "__pycache__":
                 continue
-            if (path / own).is_dir():
-                self.folders.add(f"{name}/{own}")
-            elif (path / own).is_file():
-                self.files[f"data/{name}/{own}"] = self._ctx.file(path / own, KEY)
+            if (path / entry).is_dir():
+                self.folders.add(f"{name}/{entry}")
+            elif (path / entry).is_file():
+                self.files[f"data/{name}/{entry}"] = self._ctx.file(path / entry, KEY)
 
     def answer(self, ask: Ask) -> None:
-        """Each answer costs a run, so a second file from one folder brings the whole folder."""
+        """Add what the action asked for. Each answer costs a run, so a second file from a folder brings all of it."""
         name, path = ask["path"], self._mounts.path(ask["path"])
         if not ask["listed"] and self._is_folder(name):
             self.folders.add(name)
             return
         if not ask["listed"]:
-            holders = [own for own in self._declared if name.startswith(f"{own}/") and "/" in own]
-            shared = [own for own in (posixpath.commonpath([name, other]) for other in self._asked) if "/" in own]
-            shared = [own for own in shared if len(self._asked) > 8 or own == posixpath.dirname(name)]
+            holders = [folder for folder in self._declared if name.startswith(f"{folder}/") and "/" in folder]
+            shared = [
+                folder for folder in (posixpath.commonpath([name, other]) for other in self._asked) if "/" in folder
+            ]
+            shared = [folder for folder in shared if len(self._asked) > 8 or folder == posixpath.dirname(name)]
             self._asked.append(name)
             if path.exists() or len(self._asked) > 8:
                 self._add(max(holders or shared or [name], key=len))
@@ -164,8 +168,8 @@ class Staging:
 
 
 def read_declared(ctx: Context, model: Model, spec: AccuracyChecker) -> None:
-    """Has the context see the files that the configuration names, if that downloads nothing."""
-    if all(isinstance(own, str | None) for own in (*spec.paths().values(), *spec.files.values())):
+    """Have the context see the files that the configuration names, if that downloads nothing."""
+    if all(isinstance(location, str | None) for location in (*spec.paths().values(), *spec.files.values())):
         mounts = Mounts(ctx, spec, read(ctx, model, spec))
         for table, key in mounts.declared:
-            Staging(ctx, mounts).declare(table[key].removeprefix(ROOT), whole=True)
+            GivenFiles(ctx, mounts).declare(table[key].removeprefix(ROOT), whole=True)

@@ -1,4 +1,4 @@
-"""The actions of a validation that Accuracy Checker does: loading, preparing and scoring."""
+"""Runs the actions of a validation that Accuracy Checker does: loading, preparing and scoring."""
 
 import copy
 import math
@@ -18,7 +18,7 @@ from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import Input
 from irforge.validate.accuracy_checker import config, gates
 from irforge.validate.accuracy_checker.config import KEY, Section
-from irforge.validate.accuracy_checker.files import FOR_SCORING, ROOT, Mounts, Staging
+from irforge.validate.accuracy_checker.files import FOR_SCORING, ROOT, GivenFiles, Mounts
 from irforge.validate.contracts import (
     CHECKER_LOAD,
     CHECKER_PREPARE,
@@ -30,7 +30,7 @@ from irforge.validate.contracts import (
     Preparing,
     Sampled,
     Split,
-    Staged,
+    WithPaths,
 )
 
 TOOLCHAIN = "openvino-checker"
@@ -52,7 +52,7 @@ def _without(section: Section, *keys: str) -> Section:
 
 
 def _for_the_launcher(item: Section) -> Section:
-    """Accuracy Checker's reader of files takes "1,3" for a shape, and fills in the type."""
+    """Return an input as Accuracy Checker's reader of files would, which takes "1,3" for a shape and adds the type."""
     shape = item.get("shape")
     if isinstance(shape, str):
         sizes = [size.strip() for size in shape.strip("()[] ").split(",")]
@@ -73,25 +73,27 @@ class Checker:
         self.metrics: list[Section] = self._dataset["metrics"]
         self._mounts = Mounts(ctx, spec, chosen)
         self.signature = self._with_states(signature)
-        self._scoring: Staging | None = None
+        self._scoring: GivenFiles | None = None
         self._packages: Files = {}
         if spec.packages:
-            found = ctx.tree(ctx.locate(spec.packages, f"{KEY}.packages"), f"{KEY}.packages")
-            self._packages = {f"packages/{name}": file for name, file in found.items()}
+            packages = ctx.tree(ctx.locate(spec.packages, f"{KEY}.packages"), f"{KEY}.packages")
+            self._packages = {f"packages/{name}": file for name, file in packages.items()}
 
     def _with_states(self, signature: Signature) -> Signature:
-        """A Kaldi model's frames of context are added by the configuration's own preprocessing."""
-        states = [own for own in self._launcher["inputs"] if own["type"] == "LSTM_INPUT"]
-        items = [Input(name=str(own.get("name")), type="LSTM_INPUT", value=str(own.get("value"))) for own in states]
+        """Return the signature with the launcher's states. The configuration itself adds a Kaldi model's context."""
+        states = [item for item in self._launcher["inputs"] if item["type"] == "LSTM_INPUT"]
+        items = [
+            Input(name=str(state.get("name")), type="LSTM_INPUT", value=str(state.get("value"))) for state in states
+        ]
         try:
             return {**inputs.with_items(items, signature), "context": [0, 0]}
         except TaskError as error:
             raise TaskError(f"{self.label}: {error}", key=KEY) from None
 
     def _request(self, launcher: Section, dataset: Section) -> Configured:
-        """Without the tolerances, so that changing one runs nothing."""
+        """Return the request without the tolerances, so that changing one runs nothing."""
         if "metrics" in dataset:
-            dataset = dataset | {"metrics": [_without(own, *gates.KEYS) for own in dataset["metrics"]]}
+            dataset = dataset | {"metrics": [_without(metric, *gates.KEYS) for metric in dataset["metrics"]]}
         return {"launcher": _text(launcher), "dataset": _text(dataset), "signature": self.signature}
 
     def _run(self, action: Action[Data]) -> Result[Data]:
@@ -105,29 +107,29 @@ class Checker:
             raise
 
     def _answered(
-        self, staging: Staging, action: Callable[[Staged], Action[Answer]], base: Configured
+        self, given_files: GivenFiles, action: Callable[[WithPaths], Action[Answer]], base: Configured
     ) -> Result[Answer]:
         for _ in range(_MOST_ROUNDS):
-            asking = action({**base, "known": sorted(staging.known), "directories": sorted(staging.folders)})
+            asking = action({**base, "known": sorted(given_files.known), "directories": sorted(given_files.folders)})
             result = self._run(
-                msgspec.structs.replace(asking, inputs=asking.inputs | dict(sorted(staging.files.items())))
+                msgspec.structs.replace(asking, inputs=asking.inputs | dict(sorted(given_files.files.items())))
             )
             if not (asked := cast(Asking, result.data).get("asked")):
                 return result
-            staging.answer(asked)
+            given_files.answer(asked)
         message = f"{self.label}: its components look for files all over the source. Keep the data set in one folder."
         raise TaskError(message, key=f"{KEY}.source")
 
-    def _staging(self, whole: Callable[[Section, str], bool | None]) -> Staging:
+    def _given_files(self, whole: Callable[[Section, str], bool | None]) -> GivenFiles:
         """`whole` says whether a folder comes with its files, or with None that the path is not needed."""
-        staging = Staging(self._ctx, self._mounts)
+        given_files = GivenFiles(self._ctx, self._mounts)
         for table, key in self._mounts.declared:
             if (wanted := whole(table, key)) is not None:
-                staging.declare(table[key].removeprefix(ROOT), whole=wanted)
-        return staging
+                given_files.declare(table[key].removeprefix(ROOT), whole=wanted)
+        return given_files
 
     def absent(self) -> str | None:
-        """A path of the data set, if none of them exists."""
+        """Return a path of the data set, if none of them exists."""
         names = [table[key].removeprefix(ROOT) for table, key in self._mounts.declared]
         paths = [
             self._mounts.path(name)
@@ -137,7 +139,7 @@ class Checker:
         return self._ctx.label(paths[0]) if paths and not any(map(self._ctx.exists, paths)) else None
 
     def load(self) -> dict[str, str]:
-        """Returns what each component said that could not be made without the data."""
+        """Return what each component said that could not be made without the data."""
         return self._run(Action.of(CHECKER_LOAD, TOOLCHAIN, {}, self._request(self._launcher, self._dataset))).data[
             "unbuilt"
         ]
@@ -145,27 +147,27 @@ class Checker:
     def prepare(self, samples: int | None, split: Split | None, held_out: list[str]) -> Result[Prepared]:
         self.load()
         later = [self._launcher.get("adapter"), *self.metrics, *(self._dataset.get("postprocessing") or ())]
-        staging = self._staging(lambda table, _: None if any(table is own for own in later) else True)
+        given_files = self._given_files(lambda table, _: None if any(table is section for section in later) else True)
         base = self._request(_without(self._launcher, "adapter"), _without(self._dataset, "metrics", "postprocessing"))
 
-        def action(staged: Staged) -> Action[Prepared]:
-            request = Preparing(**staged, samples=samples, split=split, held_out=held_out)
+        def action(paths: WithPaths) -> Action[Prepared]:
+            request = Preparing(**paths, samples=samples, split=split, held_out=held_out)
             return Action.of(CHECKER_PREPARE, TOOLCHAIN, {}, request)
 
-        return self._answered(staging, action, base)
+        return self._answered(given_files, action, base)
 
     def for_the_gate(self, result: Result[Prepared], tensors: Ports, *, reshape: bool) -> Result[Sampled]:
-        """The same streams for every target, which may still take a type that does not suit them."""
+        """Check that a target's types and shapes suit the streams, which are the same for every target."""
         rounded = False
         if result.data["reshaped"] and not reshape:
             problem = (
                 "its data has other shapes than the artifact, which are fixed. Resize the data to the input's size."
             )
             raise TaskError(f"{self.label}: {problem}", key=KEY)
-        own = {tensor["name"]: tensor["type"] for tensor in self.signature["inputs"]}
+        types = {tensor["name"]: tensor["type"] for tensor in self.signature["inputs"]}
         for port in tensors["inputs"]:
             name, taken = port["name"], port["precision"]
-            if taken != own.get(name) and taken in result.data["unfit"].get(name, ()):
+            if taken != types.get(name) and taken in result.data["unfit"].get(name, ()):
                 lowest, highest = result.data["ranges"].get(name, (-math.inf, math.inf))
                 raise TaskError(
                     f"{self.label}: its preprocessing gives {name} values from {lowest:.4g} to {highest:.4g}, which "
@@ -178,11 +180,11 @@ class Checker:
         return Result(result.key, msgspec.structs.replace(result.entry, data=data))
 
     def score(self, data: Result[Sampled], outputs: File) -> list[Figure]:
-        self._scoring = self._scoring or self._staging(lambda _, key: key in FOR_SCORING)
+        self._scoring = self._scoring or self._given_files(lambda _, key: key in FOR_SCORING)
         files = stream(data, "records", "the annotation") | stream(data, "made", "the annotation")
         files["streams/outputs.stream"] = outputs
         base = self._request(self._launcher, self._dataset)
-        result = self._answered(self._scoring, lambda staged: Action.of(CHECKER_SCORE, TOOLCHAIN, files, staged), base)
+        result = self._answered(self._scoring, lambda paths: Action.of(CHECKER_SCORE, TOOLCHAIN, files, paths), base)
         return result.data["figures"]
 
     def gated(self, data: Result[Sampled], outputs: Files, expected: Files, *, quantised: bool) -> gates.Gated:

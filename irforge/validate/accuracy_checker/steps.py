@@ -1,4 +1,4 @@
-"""Accuracy Checker's preprocessing in irforge's own steps, for what has no data set: `infer`, and a camera."""
+"""Restates Accuracy Checker's preprocessing in irforge's steps, for what has no data set: `infer`, and a camera."""
 
 from typing import Any
 
@@ -24,22 +24,22 @@ def numbers(value: Any) -> Any:
 
 
 def _nearest(step: Section) -> Any:
-    """None if there is no such step."""
+    """Return irforge's nearest step, or None if there is none."""
     step = layers.fold_case(step)
-    own = {key: numbers(value) if key in ("mean", "std") else value for key, value in step.items() if key in _KEPT}
+    kept = {key: numbers(value) if key in ("mean", "std") else value for key, value in step.items() if key in _KEPT}
     if step.get("type") in ("resize", "auto_resize"):
         scale = step.get("aspect_ratio_scale")
-        own |= {"type": "resize", "aspect_ratio_scale": scale if scale in ("greater", "fit_to_window") else None}
+        kept |= {"type": "resize", "aspect_ratio_scale": scale if scale in ("greater", "fit_to_window") else None}
     if step.get("type") == "padding":
         return Letterbox(fill=0)
     try:
-        return msgspec.convert([own], Preprocessing)[0]
+        return msgspec.convert([kept], Preprocessing)[0]
     except msgspec.ValidationError:
         return Normalization() if step.get("type") == "normalization" else None
 
 
 def preprocessing(ctx: Context, model: Model) -> tuple[Preprocessing, list[str]]:
-    """The manifest's own steps, or else the nearest to the configuration's, with those that have none."""
+    """Return the manifest's steps, or else the nearest to the configuration's, and the steps that have no likeness."""
     if model.validate.preprocessing or not (spec := model.validate.accuracy_checker):
         return model.validate.preprocessing, []
     dataset = config.read(ctx, model, spec).dataset
@@ -48,10 +48,10 @@ def preprocessing(ctx: Context, model: Model) -> tuple[Preprocessing, list[str]]
         [BgrToRgb()] if (reader.get("type") if isinstance(reader, dict) else reader) in _RGB_READERS else []
     )
     unknown = []
-    for given in dataset.get("preprocessing") or ():
-        step = _nearest(given)
+    for stated in dataset.get("preprocessing") or ():
+        step = _nearest(stated)
         if isinstance(step, Letterbox) and steps and isinstance(steps[-1], Resize):
             steps.pop()
         steps += [step] if step else []
-        unknown += [str(given.get("type"))] if step in (None, Normalization()) else []
+        unknown += [str(stated.get("type"))] if step in (None, Normalization()) else []
     return steps, unknown

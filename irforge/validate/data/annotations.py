@@ -33,18 +33,18 @@ class Chosen(NamedTuple):
 
 
 def _adapter(model: Model) -> dict[str, Any]:
-    given = model.table.adapter
-    return given if isinstance(given, dict) else {"type": given}
+    adapter = model.table.adapter
+    return adapter if isinstance(adapter, dict) else {"type": adapter}
 
 
 def wanted(model: Model) -> TruthForm | None:
-    """A metric that cannot do without an annotation decides, and else the first that can use one."""
+    """Return the form of truth. A metric that needs an annotation decides, and else the first that can use one."""
     kinds = sorted((metric.kind for metric in model.validate.metrics), key=lambda kind: kind.against != "annotation")
     return next((kind.truth for kind in kinds if kind.truth), _OF_ADAPTERS.get(str(_adapter(model).get("type"))))
 
 
 def masks_beside(names: list[str]) -> set[str]:
-    """Roboflow keeps each mask beside its picture."""
+    """Return the masks that lie beside their pictures, as Roboflow keeps them."""
     stems = {posixpath.splitext(name)[0] for name in names}
     return {name for name in names if name.endswith("_mask.png") and name.removesuffix("_mask.png") in stems}
 
@@ -58,15 +58,15 @@ def _having(files: Files, *suffixes: str) -> Files:
 
 
 def _of_this_part(files: Files, within: str) -> Files:
-    """A data set's folder may hold the training data's annotations too."""
+    """Return the files for this part of a data set, whose folder may hold the training data's annotations too."""
 
     def folders(name: str) -> list[str]:
         return [part for part in name.split("/")[:-1] if part.lower() not in _PARALLEL]
 
     part = folders(f"{within}/")
     others = _SPLITS - set(part) if _SPLITS & set(part) else set()
-    own = {name: file for name, file in files.items() if folders(name)[: len(part)] == part}
-    return own or {name: file for name, file in files.items() if others.isdisjoint(folders(name))}
+    inside = {name: file for name, file in files.items() if folders(name)[: len(part)] == part}
+    return inside or {name: file for name, file in files.items() if others.isdisjoint(folders(name))}
 
 
 class _Folder:
@@ -99,7 +99,7 @@ class _Folder:
         return files if len({posixpath.dirname(name) for name in files}) == len(files) else self._one(files)
 
     def _arrays(self) -> Files:
-        """Pictures or .npy files. Only a model that restores a picture has its own data for its truth."""
+        """Return the pictures or .npy files. Only a model that restores a picture has its own data for its truth."""
         found = self._ctx.tree(self._path, _KEY, (*PICTURES, ".npy"))
         if not (apart := {name: found[name] for name in sorted(masks_beside(list(found)))}):
             inside = self._data.is_relative_to(self._path)
@@ -125,7 +125,7 @@ class _Folder:
         return [] if {folder.lower() for folder in folders} <= {*_PARALLEL, *_SPLITS} else names
 
     def _choices(self) -> Iterator[Files]:
-        """By how surely each is the annotation."""
+        """Yield sets of files, starting with the one that is most surely the annotation."""
         form, texts = self._form, self._of_kind(".txt")
         if form in ("arrays", "masks"):
             yield self._arrays()
@@ -142,7 +142,7 @@ class _Folder:
             yield self._arrays()
 
     def names(self, files: Files) -> Files:
-        """The file that names the classes of these, unless they name their own."""
+        """Return the file that names the classes of these, unless they name their own."""
         if _having(files, *PICTURES) and self._form == "masks":
             found = _having(self._names, *_COLOURS)
         else:
@@ -157,7 +157,7 @@ class _Folder:
 
 
 def _of_yaml(ctx: Context, file: File, data: Path) -> Files:
-    """As Ultralytics does, the last `images` in the data's path stands for `labels`."""
+    """Return the text files. As for Ultralytics, the last `images` in the data's path stands for `labels`."""
     parts = list(data.parts)
     if places := [place for place, part in enumerate(parts) if part in _LABELS_FOR]:
         parts[places[-1]] = _LABELS_FOR[parts[places[-1]]]

@@ -48,11 +48,11 @@ def read(ctx: Context, model: Model) -> Names:
     """Return the names by the model's own indices, which is nothing for a model without labels."""
     if not model.table.labels:
         return {}
-    found = checked(ctx, model.table.labels, "labels")
+    labels = checked(ctx, model.table.labels, "labels")
     try:
-        names = readers.labels_in(found.path)
+        names = readers.labels_in(labels.path)
     except Failure as failure:
-        message = uncoloured(str(failure)).replace(str(found.path), found.file.label)
+        message = uncoloured(str(failure)).replace(str(labels.path), labels.file.label)
         raise TaskError(message, key="labels") from None
     adapter = model.table.adapter
     offset = adapter.get("label_offset", 0) if isinstance(adapter, dict) else 0

@@ -1,4 +1,4 @@
-"""The kinds of file that hold samples, by suffix, and the toolchain that reading them takes."""
+"""Lists the kinds of file that hold samples, by suffix, and the toolchain that reading them takes."""
 
 from collections.abc import Iterable
 
@@ -19,6 +19,6 @@ def is_yaml(name: str) -> bool:
 
 
 def toolchain(names: Iterable[str], *, libraries: bool = False) -> str:
-    """The add-on only if `libraries` asks for it, or one of these inputs does."""
+    """Return the toolchain, with its add-on only if `libraries` or one of these inputs asks for it."""
     needed = libraries or any(is_yaml(name) or name.lower().endswith((*SOUNDS, ".avif")) for name in names)
     return WITH_LIBRARIES if needed else BASE

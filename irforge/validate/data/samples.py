@@ -29,7 +29,7 @@ _LABELS = (".json", ".yaml", ".yml", ".pbtxt", ".csv", ".tsv")
 
 
 def as_labels(file: File) -> Files:
-    """With its suffix, where that says how to read it."""
+    """Return the labels as an action's input, with the suffix where that says how to read them."""
     suffix = Path(file.path or "").suffix.lower()
     return {f"labels{suffix}" if suffix in _LABELS else "labels": file}
 
@@ -44,7 +44,7 @@ def preprocessing_of(model: Model) -> list[PreprocessingStep]:
 
 
 def for_pictures(ctx: Context, model: Model) -> list[PreprocessingStep]:
-    """The preprocessing of pictures that are no part of the validation's data."""
+    """Return the preprocessing of pictures that are no part of the validation's data."""
     nearest, unknown = steps.preprocessing(ctx, model)
     if unknown:
         raise TaskError(
@@ -70,7 +70,7 @@ def _fed(tensor: Tensor, item: Input) -> Fed:
 
 
 def _request(model: Model, signature: Signature, tensors: Ports | None = None) -> Sampling:
-    """For all the samples, as they are."""
+    """Return a request for all the samples, as they are."""
     items = inputs.declared(model, signature)
     taken = {tensor["name"]: tensor["precision"] for tensor in tensors["inputs"]} if tensors else {}
     fed = [_fed(tensor, items.get(tensor["name"]) or Input(name="")) for tensor in signature["inputs"]]
@@ -102,7 +102,7 @@ def _run(ctx: Context, files: Files, request: Sampling) -> Result[Sampled]:
 
 
 def _data(ctx: Context, spec: FileSpec, key: str, request: Sampling, answers: list[Path]) -> Files:
-    """Expected outputs and annotations may lie in the data's folder, and are then no samples."""
+    """Return the data's files. Expected outputs and annotations may lie in its folder, and are then no samples."""
     path = ctx.locate(spec, key)
     found = ctx.tree(path, key, (*media.READ, *media.UNREAD))
     apart = {name for answer in answers if answer != path for name in _below(found, path, answer)}
@@ -154,7 +154,7 @@ def _calibration_apart(ctx: Context, model: Model, signature: Signature, data: F
 def calibration_run(
     ctx: Context, model: Model, signature: Signature, count: int, *, annotated: bool = False
 ) -> Result[Sampled]:
-    """With `annotated`, samples that are a part of the validation data come with their truth."""
+    """Prepare the calibration data. With `annotated`, a part of the validation data comes with its truth."""
     limits.check_data(ctx, model)
     if data := model.calibration.data:
         return _calibration_apart(ctx, model, signature, data, count)
@@ -172,7 +172,7 @@ def calibration_run(
 
 
 def for_calibration(ctx: Context, model: Model, signature: Signature, count: int) -> Files:
-    """The stream of inputs that a quantiser gets."""
+    """Return the stream of inputs that a quantiser gets."""
     return stream(calibration_run(ctx, model, signature, count), "inputs", "the calibration data")
 
 
@@ -197,18 +197,18 @@ def _guesses(request: Sampling, spans: dict[str, list[float]]) -> Guesses:
 def for_ranges(ctx: Context, model: Model, signature: Signature, tensors: Ports) -> tuple[Files, Guesses]:
     """Return the inputs on which a blob's ranges are measured."""
     limits.check_data(ctx, model)
-    request, given = _request(model, signature, tensors), model.given_calibration
-    if given.data:
+    request, calibration = _request(model, signature, tensors), model.given_calibration
+    if calibration.data:
         result, guesses = (
-            _calibration_apart(ctx, model, signature, given.data, given.samples),
+            _calibration_apart(ctx, model, signature, calibration.data, calibration.samples),
             Guesses(pictures={}, others=[]),
         )
-        for name in (own["name"] for own in request["inputs"] if own["role"] == "INPUT"):
+        for name in (tensor["name"] for tensor in request["inputs"] if tensor["role"] == "INPUT"):
             if name not in result.data["ranges"]:
                 ctx.note(f"The calibration data for {name} has values that are not finite, and those show no range.")
     else:
         kept = (
-            ("bgr_to_rgb",) if any(own["taken_as"] for own in request["inputs"]) else _OF_VALUES
+            ("bgr_to_rgb",) if any(tensor["taken_as"] for tensor in request["inputs"]) else _OF_VALUES
         )  # Bytes have a range.
         request["preprocessing"] = [step for step in request["preprocessing"] if step["type"] in kept]
         request["samples"] = _FRAMES_FOR_RANGES if request["states"] else _PHOTOGRAPHS
@@ -223,10 +223,10 @@ def _held_out(ctx: Context, model: Model, signature: Signature, artifact: Artifa
     if artifact.calibrated_on:
         calibrations.append(Calibration(data=model.calibration.data, samples=artifact.calibrated_on))
     fingerprints: set[str] = set()
-    for data, count in ((one.data, one.samples) for one in calibrations if one.data):
+    for data, count in ((calibration.data, calibration.samples) for calibration in calibrations if calibration.data):
         with ctx.trying(), contextlib.suppress(TaskError):  # The task that quantises says what is wrong with it.
             fingerprints.update(_calibration_apart(ctx, model, signature, data, count).data["fingerprints"])
-    most = max((one.samples for one in calibrations if not one.data), default=0)
+    most = max((calibration.samples for calibration in calibrations if not calibration.data), default=0)
     return Split(part="gate", count=most) if most else None, sorted(fingerprints)
 
 

@@ -53,28 +53,28 @@ def _layout(item: LayoutChange) -> str:
 
 def command_line(options: Conversion) -> list[str]:
     form = options["form"]
-    given: dict[str, Any] = {_SOURCE_OPTION.get(form.get("format", ""), "input_model"): f"in/{form['path']}"}
-    given.update(framework=form["framework"], model_name="model", compress_to_fp16=options["fp16"])
+    values: dict[str, Any] = {_SOURCE_OPTION.get(form.get("format", ""), "input_model"): f"in/{form['path']}"}
+    values.update(framework=form["framework"], model_name="model", compress_to_fp16=options["fp16"])
     if form.get("format") == "text":
-        given["input_model_is_text"] = True
+        values["input_model_is_text"] = True
     if "checkpoint" in form:
-        given["input_checkpoint"] = f"in/{form['checkpoint']}.index"
+        values["input_checkpoint"] = f"in/{form['checkpoint']}.index"
     flags = []
     params: dict[str, Any] = dict(options["params"])
     for name, value in sorted(params.items()):
         if name == "input":
-            given.update(_cuts(value))
+            values.update(_cuts(value))
         elif name in ("mean_values", "scale_values"):
-            given[name] = ",".join((group["name"] or "") + _bracket(group["values"]) for group in value)
+            values[name] = ",".join((group["name"] or "") + _bracket(group["values"]) for group in value)
         elif name == "layout":
-            given[name] = ",".join(map(_layout, value))
+            values[name] = ",".join(map(_layout, value))
         elif name in _FILE_LISTS:
             paths = [
                 _own_file(item[3:], form["framework"]) if item.startswith("mo:") else f"in/{item}" for item in value
             ]
-            given[name] = ",".join(paths)
+            values[name] = ",".join(paths)
         elif value is True:
             flags.append(f"--{name}")
         else:
-            given[name] = ",".join(value) if isinstance(value, list) else value
-    return [f"--{name}={value}" for name, value in given.items()] + flags
+            values[name] = ",".join(value) if isinstance(value, list) else value
+    return [f"--{name}={value}" for name, value in values.items()] + flags

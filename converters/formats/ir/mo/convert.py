@@ -35,7 +35,7 @@ class _Errors(logging.Handler):
 
 
 def convert(options: Conversion) -> tuple[Model, preprocessing.Details]:
-    """Model Optimizer's own result, before any repair, and a description of the preprocessing that was asked for."""
+    """Return Model Optimizer's result before any repair, and a description of the preprocessing that was asked for."""
     details: list[preprocessing.Details] = []
     raised: list[Exception] = []
     apply_preprocessing, driver, errors = mo_preprocessing.apply_preprocessing, convert_impl.driver, _Errors()
@@ -51,10 +51,10 @@ def convert(options: Conversion) -> tuple[Model, preprocessing.Details]:
             raised.append(error)  # MO would replace it with "offline transformations step has failed".
             raise
 
-    def remember_failure(*given: Any) -> Any:
+    def remember_failure(*passed: Any) -> Any:
         logging.getLogger().addHandler(errors)
         try:
-            return driver(*given)
+            return driver(*passed)
         except Exception as error:
             raised.append(error)
             raise

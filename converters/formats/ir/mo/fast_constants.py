@@ -18,24 +18,26 @@ def _has_data_edge(neighbours: Any) -> bool:
 
 
 def _attributes(name: str, data: dict[str, Any]) -> dict[str, Any]:
-    """What a constant takes from its tensor."""
-    own = {key: data.get(key) for key in ("value", "force_shape", "force_type", "name", "correct_data_type", "rt_info")}
-    own["name"] = _PORT.sub("", name if own["name"] is None else own["name"])
-    own["override_output_shape"] = own["force_shape"] is not None
-    own["correct_data_type"] = own["correct_data_type"] or False
-    own["rt_info"] = own["rt_info"] or RTInfo()
-    return own
+    """Return the attributes that a constant takes from its tensor."""
+    attributes = {
+        key: data.get(key) for key in ("value", "force_shape", "force_type", "name", "correct_data_type", "rt_info")
+    }
+    attributes["name"] = _PORT.sub("", name if attributes["name"] is None else attributes["name"])
+    attributes["override_output_shape"] = attributes["force_shape"] is not None
+    attributes["correct_data_type"] = attributes["correct_data_type"] or False
+    attributes["rt_info"] = attributes["rt_info"] or RTInfo()
+    return attributes
 
 
-def _copy(graph: Any, model: dict[str, Any], own: dict[str, Any]) -> str:
-    value, name = own["value"], graph.unique_id(own["name"])
+def _copy(graph: Any, model: dict[str, Any], attributes: dict[str, Any]) -> str:
+    value, name = attributes["value"], graph.unique_id(attributes["name"])
     graph._succ[name], graph._pred[name] = {}, {}
     graph._node[name] = {
         **model,
-        **own,
+        **attributes,
         "name": name,
         "shape": np.array(value.shape, np.int64),
-        "data_type": value.dtype if own["force_type"] is None else data_type_str_to_np(own["force_type"]),
+        "data_type": value.dtype if attributes["force_type"] is None else data_type_str_to_np(attributes["force_type"]),
         "dim_attrs": list(model["dim_attrs"]),
         "shape_attrs": list(model["shape_attrs"]),
         "_in_ports": {},
@@ -50,11 +52,11 @@ def add_constant_operations(graph: Any) -> None:
     for tensor, data in tensors:
         if data.get("value") is None or _has_data_edge(before[tensor]) or not _has_data_edge(after[tensor]):
             continue
-        own = _attributes(tensor, data)
-        if model and isinstance(own["value"], np.ndarray) and own["force_shape"] is None:
-            name = _copy(graph, model, own)
+        attributes = _attributes(tensor, data)
+        if model and isinstance(attributes["value"], np.ndarray) and attributes["force_shape"] is None:
+            name = _copy(graph, model, attributes)
             after[name][tensor] = before[tensor][name] = {0: {"out": 0}}
         else:
-            name = Const(graph, own).create_node().id
+            name = Const(graph, attributes).create_node().id
             graph.add_edge(name, tensor, out=0)
             model = graph._node[name]

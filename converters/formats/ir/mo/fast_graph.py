@@ -1,4 +1,4 @@
-"""Model Optimizer's graph walks, on networkx's plain dictionaries instead of its views.
+"""Redoes Model Optimizer's graph walks on networkx's plain dictionaries instead of its views.
 
 Each function visits nodes in the same order, and leaves the same attributes, as the one that it replaces.
 """
@@ -65,14 +65,16 @@ class NodeMethods:
 
 
 def _neighbours(node: Any, edges: list[Any], side: str) -> Any:
-    """A tensor has a list of them, and an operation has them by port."""
+    """Return a list of neighbours for a tensor, and a dict by port for an operation."""
     graph = node.graph
     if (kind := graph._node[node.id]["kind"]) != "op":
         return [Node(graph, other) for other, _ in edges] if kind == "data" else None
-    found = {edge[side]: Node(graph, other) for other, edge in edges}
-    if len(found) < 2:
-        return found
-    return {port: found[port] for port in sorted(found, key=lambda port: int(str(port).replace("control_flow_", "")))}
+    by_port = {edge[side]: Node(graph, other) for other, edge in edges}
+    if len(by_port) < 2:
+        return by_port
+    return {
+        port: by_port[port] for port in sorted(by_port, key=lambda port: int(str(port).replace("control_flow_", "")))
+    }
 
 
 def _edges(neighbours: Any, wanted: Any, control_flow: bool) -> list[Any]:
@@ -107,16 +109,16 @@ class GraphMethods:
         return "Graph"  # Debug messages that nobody sees would count its edges.
 
     def get_nodes_with_attributes(self, **wanted: Any) -> list[Any]:
-        found = list(self._node.items())
+        matching = list(self._node.items())
         for item in wanted.items():
-            found = [pair for pair in found if item in pair[1].items()]
-        return [name for name, _ in found]
+            matching = [pair for pair in matching if item in pair[1].items()]
+        return [name for name, _ in matching]
 
     def get_data_nodes(self, has_value: bool | None = None) -> list[Any]:
         return [
             Node(self, name)
-            for name, own in self._node.items()
-            if own.get("kind") == "data" and has_value in (None, own.get("value") is not None)
+            for name, attributes in self._node.items()
+            if attributes.get("kind") == "data" and has_value in (None, attributes.get("value") is not None)
         ]
 
     def pseudo_topological_sort(self, reverse: bool = False) -> list[Any]:
@@ -125,19 +127,20 @@ class GraphMethods:
     def check_shapes_consistency(self) -> None:
         allowed = (np.ndarray, type(None))
         if any(
-            own.get("kind") == "data" and not isinstance(own.get("shape", 0), allowed) for own in self._node.values()
+            attributes.get("kind") == "data" and not isinstance(attributes.get("shape", 0), allowed)
+            for attributes in self._node.values()
         ):
             _stock_check_shapes(self)
 
 
 def for_each_sub_graph(graph: Any, func: Callable[[Any], None]) -> None:
-    for own in [own for own in graph._node.values() if "sub_graphs" in own]:
-        for name in own["sub_graphs"] or ():
-            func(own[name])
+    for attributes in [attributes for attributes in graph._node.values() if "sub_graphs" in attributes]:
+        for name in attributes["sub_graphs"] or ():
+            func(attributes[name])
 
 
 def shape_inference(graph: Any) -> None:
-    if any(own.get("need_shape_inference") for own in graph._node.values()):
+    if any(attributes.get("need_shape_inference") for attributes in graph._node.values()):
         _stock_shape_inference(graph)
 
 
@@ -150,26 +153,27 @@ def mark_output_reachable_nodes(graph: Any) -> None:
             if name not in reached:
                 reached.add(name)
                 pending.append(name)
-    for name, own in nodes.items():
-        own["is_output_reachable"] = name in reached
+    for name, attributes in nodes.items():
+        attributes["is_output_reachable"] = name in reached
 
 
 def mark_undead_nodes(graph: Any, undead_types: list[str]) -> None:
     nodes, types = graph._node, [*undead_types, "Result"]
-    for own in nodes.values():
-        own["is_undead"] = (
-            own.get("kind") == "op" and (own.get("op") if own.get("type") is None else own["type"]) in types
+    for attributes in nodes.values():
+        attributes["is_undead"] = (
+            attributes.get("kind") == "op"
+            and (attributes.get("op") if attributes.get("type") is None else attributes["type"]) in types
         )
-    pending = deque(name for name, own in nodes.items() if own["is_undead"])
+    pending = deque(name for name, attributes in nodes.items() if attributes["is_undead"])
     visited = set(pending)
     while pending:
         name = pending.popleft()
         for child in graph._succ[name]:
-            own = nodes[child]
+            attributes = nodes[child]
             if nodes[name]["is_undead"] and (
-                own.get("kind") == "op" or (own.get("kind") == "data" and own["value"] is not None)
+                attributes.get("kind") == "op" or (attributes.get("kind") == "data" and attributes["value"] is not None)
             ):
-                own["is_undead"] = True
+                attributes["is_undead"] = True
             if child not in visited:
                 visited.add(child)
                 pending.append(child)
@@ -179,8 +183,8 @@ def mark_undead_nodes(graph: Any, undead_types: list[str]) -> None:
 
 def mark_const_producer_nodes(graph: Any) -> None:
     nodes, before = graph._node, graph._pred
-    for own in nodes.values():
-        own["is_const_producer"] = True
+    for attributes in nodes.values():
+        attributes["is_const_producer"] = True
     for name in _post_order(graph):
         if parents := before[name]:
             value = nodes[name].get("value")
@@ -195,38 +199,38 @@ def mark_const_producer_nodes(graph: Any) -> None:
 
 def eliminate_dead_nodes(graph: Any) -> None:
     dead = []
-    for name, own in graph._node.items():
-        if own.get("type") == "Const":
-            forced_shape = own.get("force_shape")
-            if own.get("nchw_layout"):
+    for name, attributes in graph._node.items():
+        if attributes.get("type") == "Const":
+            forced_shape = attributes.get("force_shape")
+            if attributes.get("nchw_layout"):
                 Node(graph, name).out_node()["nchw_layout"] = True
             if forced_shape is not None and np.all(forced_shape):
                 Node(graph, name).out_node()["force_shape"] = forced_shape
-            if own.get("force_type"):
-                Node(graph, name).out_node()["force_type"] = own["force_type"]
-        if not own["is_output_reachable"] or (
-            own["is_const_producer"] and (not own["is_undead"] or own.get("force_dead_node"))
+            if attributes.get("force_type"):
+                Node(graph, name).out_node()["force_type"] = attributes["force_type"]
+        if not attributes["is_output_reachable"] or (
+            attributes["is_const_producer"] and (not attributes["is_undead"] or attributes.get("force_dead_node"))
         ):
             dead.append(name)
     graph.remove_nodes_from(dead)
 
 
 def _could_match(nodes: Any, wanted: dict[str, Any]) -> set[Any]:
-    """A superset of the nodes that match, judged by the attributes that are cheap and safe to test."""
-    found = nodes.items()
+    """Return a superset of the nodes that match, judged by the attributes that are cheap and safe to test."""
+    matching = nodes.items()
     for key in ("op", "type", "kind"):
         probe = wanted.get(key)
         if isinstance(probe, str):
-            found = [pair for pair in found if pair[1].get(key) == probe]
+            matching = [pair for pair in matching if pair[1].get(key) == probe]
         elif callable(probe) and not isinstance(probe, type):
             verdicts = {}
-            for value in {own.get(key) for _, own in found}:
+            for value in {attributes.get(key) for _, attributes in matching}:
                 try:
                     verdicts[value] = bool(probe(value))
                 except Exception:
                     verdicts[value] = True
-            found = [pair for pair in found if verdicts[pair[1].get(key)]]
-    return {name for name, _ in found}
+            matching = [pair for pair in matching if verdicts[pair[1].get(key)]]
+    return {name for name, _ in matching}
 
 
 class _Matcher(MultiDiGraphMatcher):  # type: ignore[misc]
@@ -237,7 +241,7 @@ class _Matcher(MultiDiGraphMatcher):  # type: ignore[misc]
 
 
 def find_pattern_matches(graph: Any, nodes: list[Any], edges: list[Any], *_: Any, **__: Any) -> Iterator[Any]:
-    """Most passes look for an operation that the graph does not have, and are over here."""
+    """Yield the matches. Most passes look for an operation that the graph lacks, so those end early."""
     wanted: dict[Any, dict[str, Any]] = {}
     for item in nodes:
         name, attributes = item if isinstance(item, tuple) else (item, {})

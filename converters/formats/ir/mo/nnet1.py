@@ -1,4 +1,4 @@
-"""The components of Kaldi's nnet1 that Model Optimizer has no reader for. It finds the class here by itself."""
+"""Reads the components of Kaldi's nnet1 that Model Optimizer has no reader for. It finds the class here by itself."""
 
 from __future__ import annotations
 
@@ -51,47 +51,53 @@ class _Component:
         return np.array(reading.read_blob(self.file, reading.read_binary_integer32_token(self.file), np.int32), int)
 
     def skip_rates(self) -> None:
-        """Each is a tag and a number of four bytes, before the weights."""
+        """Skip the learning rates before the weights, each of which is a tag and a number of four bytes."""
         while self.file.read(1) == b"<":
             reading.collect_until_whitespace(self.file)
             self.file.read(5)
         self.file.seek(-1, 1)
 
 
-def _splice(own: _Component) -> Port:
-    """Model Optimizer's takes a run of frames without gaps. The present frame is always among them."""
-    offsets = own.integers()
+def _splice(component: _Component) -> Port:
+    """Model Optimizer's Splice takes a run of frames without gaps. The present frame is always among them."""
+    offsets = component.integers()
     first = min(offsets.min(), 0)
     run = np.arange(first, max(offsets.max(), 0) + 1)
-    frames = own.then(Splice, own.input, context=run) if len(run) > 1 else own.then(Identity, own.input)
+    frames = (
+        component.then(Splice, component.input, context=run)
+        if len(run) > 1
+        else component.then(Identity, component.input)
+    )
     if np.array_equal(offsets, run):
         return frames
-    return own.then(Gather, frames, ((offsets - first)[:, None] * own.width + np.arange(own.width)).reshape(-1), 1)
+    return component.then(
+        Gather, frames, ((offsets - first)[:, None] * component.width + np.arange(component.width)).reshape(-1), 1
+    )
 
 
-def _linear(own: _Component) -> Port:
-    own.skip_rates()
-    weights, shape = read_binary_matrix(own.file)
-    return own.then(MatMul, own.input, weights.reshape(shape), transpose_b=True)
+def _linear(component: _Component) -> Port:
+    component.skip_rates()
+    weights, shape = read_binary_matrix(component.file)
+    return component.then(MatMul, component.input, weights.reshape(shape), transpose_b=True)
 
 
-def _parametric_relu(own: _Component) -> Port:
-    """alpha scales what is positive, and beta the rest."""
-    own.skip_rates()
-    alpha, beta = read_binary_vector(own.file), read_binary_vector(own.file)
+def _parametric_relu(component: _Component) -> Port:
+    """Scale what is positive by alpha, and the rest by beta."""
+    component.skip_rates()
+    alpha, beta = read_binary_vector(component.file), read_binary_vector(component.file)
     # Where alpha is 0, the same holds of the negated input with the two swapped.
     signs = np.where(alpha == 0, -1, 1).astype(np.float32)
     outer, inner = np.where(alpha == 0, -beta, alpha), np.where(alpha == 0, alpha, beta)
-    turned = own.then(Mul, own.input, signs[None]) if (signs < 0).any() else own.input
-    bent = own.then(PReLU, turned, inner / np.where(outer == 0, np.float32(1), outer))
-    return own.then(Mul, bent, outer[None])
+    turned = component.then(Mul, component.input, signs[None]) if (signs < 0).any() else component.input
+    bent = component.then(PReLU, turned, inner / np.where(outer == 0, np.float32(1), outer))
+    return component.then(Mul, bent, outer[None])
 
 
-def _block_softmax(own: _Component) -> Port:
-    sizes = own.integers()
-    blocks = own.layer(VariadicSplit, own.input, 1, sizes, out_ports_count=len(sizes))
-    first, *others = (own.then(Softmax, blocks.out_port(port), axis=1) for port in range(len(sizes)))
-    joined = own.layer(Concat, first, axis=1, in_ports_count=len(sizes))
+def _block_softmax(component: _Component) -> Port:
+    sizes = component.integers()
+    blocks = component.layer(VariadicSplit, component.input, 1, sizes, out_ports_count=len(sizes))
+    first, *others = (component.then(Softmax, blocks.out_port(port), axis=1) for port in range(len(sizes)))
+    joined = component.layer(Concat, first, axis=1, in_ports_count=len(sizes))
     for port, block in enumerate(others, 1):
         joined.in_port(port).connect(block)
     return joined.out_port(0)
@@ -99,13 +105,15 @@ def _block_softmax(own: _Component) -> Port:
 
 _READERS: dict[str, Callable[[_Component], Port]] = {
     "blocksoftmax": _block_softmax,
-    "dropout": lambda own: own.then(Identity, own.input),
-    "hiddensoftmax": lambda own: own.then(Softmax, own.input, axis=1),
-    "lengthnormcomponent": lambda own: own.then(NormalizeL2Op, own.input, [1], eps=_LEAST_SQUARES, eps_mode="max"),
+    "dropout": lambda component: component.then(Identity, component.input),
+    "hiddensoftmax": lambda component: component.then(Softmax, component.input, axis=1),
+    "lengthnormcomponent": lambda component: component.then(
+        NormalizeL2Op, component.input, [1], eps=_LEAST_SQUARES, eps_mode="max"
+    ),
     "lineartransform": _linear,
     "parametricrelu": _parametric_relu,
     "splice": _splice,
-    "tanh": lambda own: own.then(Tanh, own.input),
+    "tanh": lambda component: component.then(Tanh, component.input),
 }
 
 
@@ -123,7 +131,7 @@ class Nnet1Components(FrontReplacementPattern):  # type: ignore[misc]
 
 
 def announce() -> None:
-    """For an nnet1. The loader skips a component that is not on its list."""
+    """Add the components to the loader's list, as it skips any other. Call this only for an nnet1."""
     reading.supported_components.extend(_READERS)
     # It counts the frames that fill a splice, which ir/state.py does too. With both, an LSTM would start late.
     AddSelectBeforeMemoryNodePattern.enabled = False

@@ -81,12 +81,12 @@ def _kaldi(form: Form) -> None:
     with open("in/model.nnet", "r+b") as file:
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
             # MO skips a component that it does not know, and fails later or not at all.
-            found = set(re.findall(_NNET1_UNREADABLE, content)) if form["generation"] == 1 else set()
+            unreadable = set(re.findall(_NNET1_UNREADABLE, content)) if form["generation"] == 1 else set()
             raw_nnet2 = form["generation"] == 2 and content[2:8] == b"<Nnet>"
-        if found:
+        if unreadable:
             raise Failure(
                 "Model Optimizer cannot read the nnet1 component "
-                f"<{'>, <'.join(sorted(name.decode() for name in found))}> in in/model.nnet. Remove it with "
+                f"<{'>, <'.join(sorted(name.decode() for name in unreadable))}> in in/model.nnet. Remove it with "
                 "nnet-copy (--remove-first-components), and apply it to the features in your application."
             )
         if raw_nnet2:  # MO takes a network for nnet1 unless a transition model comes first.

@@ -36,7 +36,7 @@ _stock_emit = convert_impl.prepare_emit_ir
 
 
 def _replace(old: Any, new: Any) -> None:
-    """In every module that has imported the function by name; those imported later get the new one."""
+    """Replace a function in every module that has imported it by name. Those imported later get the new one."""
     function = old.__name__
     for name, module in list(sys.modules.items()):
         if name.startswith("openvino.tools.mo") and vars(module).get(function) is old:
@@ -44,7 +44,7 @@ def _replace(old: Any, new: Any) -> None:
 
 
 def _mo_array(value: Any, dtype: Any = None) -> Any:
-    """Caffe's weights would pass through a list of Python floats, eight times their size."""
+    """Keep Caffe's weights from passing through a list of Python floats, which is eight times their size."""
     repeated = type(value).__name__ == "RepeatedScalarContainer" and len(value) > 64 and isinstance(value[0], float)
     if repeated and dtype in (None, np.float32):
         return np.fromiter(value, np.float32, len(value))
@@ -52,14 +52,14 @@ def _mo_array(value: Any, dtype: Any = None) -> Any:
 
 
 def _embed_input(attrs: dict[str, Any], port: int, name: str, value: Any, bin_name: str | None = None) -> None:
-    """Caffe's weights would be copied by a Python loop."""
+    """Copy Caffe's weights without a Python loop."""
     _stock_embed_input(attrs, port, name, (), bin_name)
     is_array = isinstance(value, np.ndarray) and value.ndim == 1
     attrs[name] = np.array(value, np.float32) if is_array else np.fromiter(value, np.float32, len(value))
 
 
 def _emit_and_release(graph: Any, **arguments: Any) -> None:
-    """The source's weights would stay in memory, as garbage, while the IR is read back and transformed."""
+    """Free the source's weights, which would stay in memory while the IR is read back and transformed."""
     _stock_emit(graph=graph, **arguments)
     graph.clear()
     gc.collect()
@@ -67,7 +67,7 @@ def _emit_and_release(graph: Any, **arguments: Any) -> None:
 
 
 def _find_next_tag(file: IO[bytes]) -> str:
-    """Kaldi's weights would be searched one read() for each byte."""
+    """Search Kaldi's weights in blocks, and not with one read() for each byte."""
     start, size = file.tell(), 256
     while not (match := _KALDI_TAG.search(block := file.read(size))):
         if len(block) < size:
@@ -79,7 +79,7 @@ def _find_next_tag(file: IO[bytes]) -> str:
 
 
 def applies() -> bool:
-    """A user's own interpreter may hold another version."""
+    """Tell whether this is the tuned version. A user's own interpreter may hold another."""
     return bool(version.get_version().startswith(_TUNED_VERSION))
 
 
@@ -111,15 +111,15 @@ def tune_common() -> None:
 
 
 def load_front_end(framework: str) -> None:
-    """Imports, registers and orders a Python front end's passes now, once. Only for conversions without extensions."""
+    """Import, register and order a Python front end's passes once. This suits only conversions without extensions."""
     logger.init_logger("ERROR", False)
     classes = importlib.import_module(f"openvino.tools.mo.front.{framework}.register_custom_ops").get_front_classes
     import_extensions.load_dirs(framework, [import_extensions.default_path()], classes)
     import_extensions.load_dirs = lambda *_: None
     kinds = class_registration.ClassType
-    stages = [kinds.LOADER, kinds.FRONT_REPLACER, kinds.MIDDLE_REPLACER, kinds.BACK_REPLACER]
+    phases = [kinds.LOADER, kinds.FRONT_REPLACER, kinds.MIDDLE_REPLACER, kinds.BACK_REPLACER]
     order = functools.cache(lambda key, stock=class_registration.get_replacers_order: stock(list(key)))
-    order(tuple(stages))
+    order(tuple(phases))
     class_registration.get_replacers_order = lambda types: order(tuple(types))
     if framework == "kaldi":
         _replace(sys.modules["openvino.tools.mo.front.kaldi.loader.utils"].find_next_tag, _find_next_tag)

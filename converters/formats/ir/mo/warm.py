@@ -1,4 +1,4 @@
-"""What a worker does once, so that each conversion that it forks need not. None of it touches a model."""
+"""Does once in a worker what each conversion that it forks would repeat. None of it touches a model."""
 
 from __future__ import annotations
 

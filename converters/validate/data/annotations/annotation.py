@@ -18,21 +18,23 @@ from . import formats, masks, pairing, points, scenes
 from .source import Scene, Size
 
 _SAME_SHAPE = 0.02
-"""How far the proportions of a mask may be from its picture's."""
+"""The share by which the proportions of a mask may differ from its picture's."""
 _MOST_BARE = 0.25
 """YOLO takes a picture with no .txt file to be empty. Past this share of them, files are more likely to be missing."""
 _BACKGROUND = re.compile(r"backg|back_g|\bbg\b|void|unlabel|ignore|other|none", re.IGNORECASE)
 
 
-def _alike(one: tuple[int, ...], other: tuple[int, ...]) -> bool:
-    return abs(one[0] * other[1] - one[1] * other[0]) <= max(_SAME_SHAPE * one[0] * other[1], *other)
+def _alike(size: tuple[int, ...], other: tuple[int, ...]) -> bool:
+    return abs(size[0] * other[1] - size[1] * other[0]) <= max(_SAME_SHAPE * size[0] * other[1], *other)
 
 
 class Annotation:
     def __init__(self, options: Annotating, outputs: list[Fed], files: list[str]) -> None:
-        """`files` are the data's."""
+        """`files` are the names of the data's files."""
         self._wanted, self._source = options["wanted"], formats.source_of(options, files)
-        self._output = next((own for own in outputs if options["output"] in (own["name"], *own["aliases"])), outputs[0])
+        self._output = next(
+            (tensor for tensor in outputs if options["output"] in (tensor["name"], *tensor["aliases"])), outputs[0]
+        )
         source, within = self._source, options["within"]
         self._unused = dict.fromkeys(() if source.in_order else pairing.of_this_part(source.entries, within))
         self._by_file = pairing.pairs(files, self._unused, within, source.path)
@@ -134,7 +136,7 @@ class Annotation:
             return fitting.fit(array, self._output, [], True)[0]
 
     def of(self, sample: Sample, position: int, size: Size | None) -> Any:
-        """None for a sample that the annotation does not mention. `size` is the picture's, before preprocessing."""
+        """Return a sample's truth, or None if it has none. `size` is the picture's, before preprocessing."""
         source, name = self._source, self._name(sample, position)
         if name is None:
             if source.unmentioned is None or self._wanted == "keypoints":
@@ -165,7 +167,7 @@ class Annotation:
         return 0
 
     def finish(self, samples: int, asked: int | None) -> list[Note]:
-        """Once all the data's `samples` have been seen. An array may stop after as many as were `asked` for."""
+        """Check the counts once all `samples` have been seen. An array may stop after as many as were `asked` for."""
         source, absent = self._source, list(self._unused)
         stops = len(source.entries) < samples and len(source.entries) == asked
         if source.in_order and len(source.entries) != samples and not stops:

@@ -1,4 +1,4 @@
-"""A table with a row for each box, as for TensorFlow's object detection."""
+"""Reads a table with a row for each box, as for TensorFlow's object detection."""
 
 from __future__ import annotations
 

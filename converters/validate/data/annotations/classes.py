@@ -1,4 +1,4 @@
-"""A class for each sample: from lines, from a table, or from the folder that it is in."""
+"""Reads a class for each sample: from lines, from a table, or from the folder that the sample is in."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _AFTER_A_FILE = re.compile(rf"(.*?{_SUFFIX}) +([^,;|\t]+)")
 
 
 def _fields(line: str, labels: Labels) -> list[str]:
-    """The file and the class. A file's name may hold spaces and commas, so the last separator counts."""
+    """Return the file and the class. A file's name may hold spaces and commas, so the last separator counts."""
     line = line.rstrip(",;\t| ")
     if text.unquote(line) in labels:
         return [text.unquote(line)]
@@ -31,18 +31,18 @@ def _fields(line: str, labels: Labels) -> list[str]:
 
 
 def _one_hot(lines: text.Lines, path: str, labels: Labels) -> Source | None:
-    """A column for each class, as in Roboflow's _classes.csv."""
+    """Read a table with a column for each class, as Roboflow's _classes.csv is."""
     if not (table := text.table(lines, text.FILE_COLUMNS)) or table.column(_CLASS) is not None:
         return None
     file = table.column(text.FILE_COLUMNS) or 0
     columns = [column for column, name in enumerate(table.head) if name and column != file]
     marks = [{column: text.integer(row[column] or "0") for column in columns} for _, row in table.rows]
     named = all(table.head[column] in labels for column in columns)
-    if len(columns) < 2 or not marks or not (named or all(set(own.values()) <= {0, 1} for own in marks)):
+    if len(columns) < 2 or not marks or not (named or all(set(mark.values()) <= {0, 1} for mark in marks)):
         return None
     entries = {}
-    for (number, row), own in zip(table.rows, marks):
-        if len(marked := [column for column in columns if own[column] != 0]) != 1 or own[marked[0]] != 1:
+    for (number, row), mark in zip(table.rows, marks):
+        if len(marked := [column for column in columns if mark[column] != 0]) != 1 or mark[marked[0]] != 1:
             raise BadLine(path, number, f"{row[file]} has no class, or several. Mark exactly one.")
         entries[row[file]] = labels.index(table.head[marked[0]], path) if labels else columns.index(marked[0])
     if labels:
@@ -51,7 +51,7 @@ def _one_hot(lines: text.Lines, path: str, labels: Labels) -> Source | None:
 
 
 def _file_and_class(lines: text.Lines, path: str) -> text.Lines:
-    """Of a table with further columns. pandas numbers the rows in the first, under "index" or under nothing."""
+    """Drop a table's further columns. pandas numbers the rows in the first, under "index" or under nothing."""
     table = text.table(lines, text.FILE_COLUMNS)
     if not table or not table.rows or not any(table.head[2:]):
         return text.two_columns(lines, text.FILE_COLUMNS, _CLASS)
@@ -92,10 +92,10 @@ def from_pairs(rows: list[tuple[int, str, str]], path: str, labels: Labels) -> S
 
 
 def parse(content: str, path: str, labels: Labels) -> Source:
-    """Lines of `<file> <class>`, the class by index or by name. A class alone is for the sample at its place."""
+    """Read lines of `<file> <class>`, the class by index or by name. A class alone is for the sample at its place."""
     lines = text.sample_lines(content)
-    if found := _one_hot(lines, path, labels):
-        return found
+    if one_hot := _one_hot(lines, path, labels):
+        return one_hot
     rows: list[tuple[int, str, str]] = []
     alone = False
     for number, line in _file_and_class(lines, path):

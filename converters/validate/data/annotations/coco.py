@@ -1,4 +1,4 @@
-"""COCO JSON, as COCO, CVAT and Roboflow write it."""
+"""Reads COCO JSON, as COCO, CVAT and Roboflow write it."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from .source import CROWD, FOLDER, KEY, Scene, Source, Thing
 
 
 def _id(value: Any) -> str:
-    """1, 1.0 and "1" are the same."""
+    """Return the same text for 1, 1.0 and "1"."""
     return str(value).removesuffix(".0")
 
 
@@ -41,30 +41,33 @@ def _thing(item: dict[str, Any], label: int) -> Thing:
 def _scenes(coco: dict[str, Any], path: str, labels: Labels, notes: list[Note]) -> dict[str, Scene]:
     categories = {_id(item["id"]): item for item in coco.get("categories", ())}
     used = dict.fromkeys(_id(item["category_id"]) for item in coco["annotations"])
-    named = {own for own in used if labels and own in categories}
-    indices = {own: labels.index(str(categories[own]["name"]), path) if own in named else int(own) for own in used}
+    named = {category for category in used if labels and category in categories}
+    indices = {
+        category: labels.index(str(categories[category]["name"]), path) if category in named else int(category)
+        for category in used
+    }
     # Roboflow puts the project's name first, and its classes from 1.
     if not labels and "0" not in used and categories.get("0", {}).get("supercategory") == "none":
         notes.append(CountsFromOne(categories["0"]["name"]))
-    found: dict[str, Scene] = {}
+    by_name: dict[str, Scene] = {}
     by_id: dict[str, Scene] = {}
     for image in coco["images"]:
         size = (int(image["height"]), int(image["width"])) if image.get("height") and image.get("width") else None
-        scene = Scene([], size, order=int(own) if (own := _id(image["id"])).isdecimal() else None)
+        scene = Scene([], size, order=int(image_id) if (image_id := _id(image["id"])).isdecimal() else None)
         name = os.path.join(os.path.dirname(path[len(FOLDER) + 1 :]), image["file_name"].replace("\\", "/"))
         if _id(image["id"]) in by_id:
             raise ValueError(f"two images have the id {image['id']}")
-        by_id[_id(image["id"])] = found.setdefault(name, scene)
+        by_id[_id(image["id"])] = by_name.setdefault(name, scene)
     for item in coco["annotations"]:
         if _id(item["image_id"]) not in by_id:
             raise ValueError(f"an annotation is for the image {item['image_id']}, which is not listed")
         by_id[_id(item["image_id"])].things.append(_thing(item, indices[_id(item["category_id"])]))
-    return found
+    return by_name
 
 
 def read(paths: list[str], labels: Labels, wanted: TruthForm | None) -> Source:
     def slim(item: dict[str, Any]) -> dict[str, Any]:
-        """Outlines are most of a file."""
+        """Drop the outlines unless they are needed, as they are most of a file."""
         if wanted != "masks":
             item.pop("segmentation", None)
         return item
@@ -75,7 +78,7 @@ def read(paths: list[str], labels: Labels, wanted: TruthForm | None) -> Source:
         with arrays.reading(path, "coco"):
             tree = json.loads(text.read_json(path, KEY), object_hook=slim)
             if not isinstance(tree, dict) or not isinstance(tree.get("images"), list):
-                if isinstance(tree, dict) and tree and all(isinstance(own, (str, int)) for own in tree.values()):
+                if isinstance(tree, dict) and tree and all(isinstance(value, (str, int)) for value in tree.values()):
                     return classes.from_pairs([(0, name, str(word)) for name, word in tree.items()], path, labels)
                 raise Failure(
                     f"{path} is neither COCO JSON, which has `images` and `annotations`, nor a table of files and "

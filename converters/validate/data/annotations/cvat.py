@@ -1,4 +1,4 @@
-"""CVAT for images 1.1: one XML file for all the pictures."""
+"""Reads CVAT for images 1.1, which has one XML file for all the pictures."""
 
 from __future__ import annotations
 
@@ -102,7 +102,7 @@ class _Reader:
         return Scene(things, (int(image.attrib["height"]), int(image.attrib["width"])) if image.get("width") else None)
 
     def entries(self, path: str) -> dict[str, Scene | int]:
-        found, folder = {}, os.path.dirname(path[len(FOLDER) + 1 :])
+        truths, folder = {}, os.path.dirname(path[len(FOLDER) + 1 :])
         with arrays.reading(path, "cvat"), open(path, "rb") as file:
             for _, element in ElementTree.iterparse(file):
                 if element.tag == "meta":
@@ -115,9 +115,9 @@ class _Reader:
                     subset = element.get("subset", "default")  # A project's pictures are in a folder for each.
                     name = os.path.join(folder, "" if subset == "default" else subset, element.attrib["name"])
                     if (truth := self._truth(element, path)) is not None:
-                        found[name] = truth
+                        truths[name] = truth
                     element.clear()
-        return found
+        return truths
 
 
 def read(paths: list[str], labels: Labels, wanted: TruthForm | None) -> Source:

@@ -36,7 +36,7 @@ def _array(path: str, count: int) -> Source:
     rows, last = enumerate(arrays.rows(path)), -1
 
     def row_at(wanted: int) -> Array:
-        """Rows are read in order. Choosing a subset goes through them once before."""
+        """Return a row. Rows are read in order, and choosing a subset goes through them once before."""
         nonlocal rows, last
         rows, last = enumerate(arrays.rows(path)) if wanted <= last else rows, wanted
         return next(row for place, row in rows if place == wanted)
@@ -45,17 +45,17 @@ def _array(path: str, count: int) -> Source:
 
 
 def _is_for_one(path: str, samples: list[str]) -> bool:
-    """Whether a lone file is named after one of the data's."""
-    own = os.path.splitext(os.path.basename(path))[0]
+    """Tell whether a lone file is named after one of the data's."""
+    stem = os.path.splitext(os.path.basename(path))[0]
     single = (name for name in samples if name.lower().endswith(images.SUFFIXES))
-    return any(os.path.splitext(os.path.basename(name))[0] == own for name in single)
+    return any(os.path.splitext(os.path.basename(name))[0] == stem for name in single)
 
 
 def source_of(options: Annotating, samples: list[str]) -> Source:
-    """`samples` are the data's files."""
-    model, own, wanted = labels.given(), labels.given("names"), options["wanted"]
+    """Return what the annotation's reader gives. `samples` are the names of the data's files."""
+    model, listed, wanted = labels.given(), labels.given("names"), options["wanted"]
     if options["folders"]:
-        return classes.from_folders(options["folders"], model or own)
+        return classes.from_folders(options["folders"], model or listed)
     names = files_in(FOLDER)
     paths, suffix = [f"{FOLDER}/{name}" for name in names], os.path.splitext(names[0])[1].lower()
     by_stem = {os.path.splitext(name)[0]: path for name, path in zip(names, paths)}
@@ -71,15 +71,15 @@ def source_of(options: Annotating, samples: list[str]) -> Source:
     if suffix == ".npy":
         return Source(paths[0], by_stem, lambda path: next(arrays.rows(path, whole=True)))
     if suffix in images.SUFFIXES and wanted == "masks":
-        return Source(paths[0], by_stem, lambda path: masks.from_picture(path, own, model))
+        return Source(paths[0], by_stem, lambda path: masks.from_picture(path, listed, model))
     if suffix in images.SUFFIXES:
         return Source(paths[0], by_stem, images.read)
-    if suffix == ".txt" and (len(paths) > 1 or (wanted != "classes" and (many or own))):
-        return yolo.read(paths, samples, own, labels.Labels({}) if wanted == "keypoints" else model, wanted)
+    if suffix == ".txt" and (len(paths) > 1 or (wanted != "classes" and (many or listed))):
+        return yolo.read(paths, samples, listed, labels.Labels({}) if wanted == "keypoints" else model, wanted)
     if wanted == "keypoints":
         return points.read_table(paths[0])
-    if wanted != "classes" and (table := box_tables.read(paths[0], model or own)):
+    if wanted != "classes" and (table := box_tables.read(paths[0], model or listed)):
         return table
     if wanted in ("boxes", "masks"):
         raise LacksTruth(paths[0], wanted)
-    return classes.read(paths[0], model or own)
+    return classes.read(paths[0], model or listed)

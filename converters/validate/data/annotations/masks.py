@@ -1,4 +1,4 @@
-"""A class for each pixel: from a picture, from an array, or from the outlines of objects."""
+"""Reads a class for each pixel: from a picture, from an array, or from the outlines of objects."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ def _compact(mask: Array) -> Array:
     return mask.astype(np.uint8 if mask.min() >= 0 and mask.max() <= 255 else np.int32, copy=False)
 
 
-def _by_colour(pixels: Array, path: str, own: Labels, labels: Labels) -> Array:
+def _by_colour(pixels: Array, path: str, listed: Labels, labels: Labels) -> Array:
     codes, places = np.unique(pixels.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32), return_inverse=True)
     classes = []
     for code in codes.tolist():
-        if (colour := (code >> 16, code >> 8 & 255, code & 255)) in own.colours:
-            classes.append(labels.translated(own.colours[colour], own, path))
+        if (colour := (code >> 16, code >> 8 & 255, code & 255)) in listed.colours:
+            classes.append(labels.translated(listed.colours[colour], listed, path))
         elif colour in _VOID:
             classes.append(_VOID[colour])
         else:
@@ -41,8 +41,8 @@ def _by_colour(pixels: Array, path: str, own: Labels, labels: Labels) -> Array:
     return np.asarray(_compact(np.array(classes))[places.reshape(pixels.shape[:2])])
 
 
-def from_picture(path: str, own: Labels, labels: Labels) -> Array:
-    """Through Pillow, as OpenCV gives a palette's colours and never its indices."""
+def from_picture(path: str, listed: Labels, labels: Labels) -> Array:
+    """Read a mask through Pillow, as OpenCV gives a palette's colours and never its indices."""
     from PIL import Image
 
     with arrays.reading(path, "picture"), Image.open(path) as picture:
@@ -54,7 +54,7 @@ def from_picture(path: str, own: Labels, labels: Labels) -> Array:
         )
     if pixels.ndim == 2 or pixels.shape[2] == 2:
         return _compact(np.atleast_3d(pixels)[..., 0])
-    if coloured := next((names for names in (own, labels) if names.colours), None):
+    if coloured := next((names for names in (listed, labels) if names.colours), None):
         return _by_colour(pixels[..., :3], path, coloured, labels)
     if (pixels[..., :3] != pixels[..., :1]).any():
         raise Failure(
@@ -79,7 +79,7 @@ def from_array(array: Array, path: str, name: str) -> Array:
 
 
 def resized(mask: Array, size: Size) -> Array:
-    """Each pixel takes the class under its centre."""
+    """Return the mask at this size. Each pixel takes the class under its centre."""
     rows, columns = (((np.arange(new) + 0.5) * old / new).astype(int) for old, new in zip(mask.shape, size))
     return mask if mask.shape == size else mask[rows[:, None], columns]
 
@@ -92,7 +92,7 @@ def _checked(size: Any) -> Size:
 
 
 def _unpacked(packed: str) -> list[int]:
-    """COCO's runs as text: five bits in a character, and from the fourth run on, the change from two runs before."""
+    """Decode COCO's runs from text: five bits a character, and from the fourth run on, the change from two before."""
     runs: list[int] = []
     value = shift = 0
     for code in (ord(character) - 48 for character in packed):
@@ -105,9 +105,9 @@ def _unpacked(packed: str) -> list[int]:
     return runs
 
 
-def _from_runs(given: Any, size: Size) -> Array:
-    """Not by pycocotools, which trusts the runs, and leaves stray memory in what they do not reach."""
-    runs = np.asarray(_unpacked(given) if isinstance(given, str) else given, np.int64)
+def _from_runs(stated: Any, size: Size) -> Array:
+    """Return the mask. pycocotools would trust the runs, and leave stray memory in what they do not reach."""
+    runs = np.asarray(_unpacked(stated) if isinstance(stated, str) else stated, np.int64)
     if runs.ndim != 1 or (runs < 0).any() or runs.sum(dtype=np.float64) != size[0] * size[1]:
         raise ValueError("the runs of a mask do not fill it")
     return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(size)
@@ -117,8 +117,8 @@ def _from_polygons(outline: list[Any], size: Size) -> Array:
     from pycocotools import mask as coco
 
     polygons = [[float(value) for value in polygon] for polygon in outline if len(polygon) >= 6]
-    for own in polygons:  # pycocotools takes memory for every step along the edge, and crashes without it.
-        if not sum(abs(a - b) for a, b in zip([0, 0, *own], own)) <= _LONGEST_EDGE:
+    for polygon in polygons:  # pycocotools takes memory for every step along the edge, and crashes without it.
+        if not sum(abs(a - b) for a, b in zip([0, 0, *polygon], polygon)) <= _LONGEST_EDGE:
             raise ValueError("an outline lies far outside its picture")
     return coco.decode(coco.merge(coco.frPyObjects(polygons, *size))) > 0 if polygons else np.zeros(size, bool)
 

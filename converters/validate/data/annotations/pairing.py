@@ -17,9 +17,9 @@ _MASK = re.compile(r"[_-](mask|seg|gt|label)$")
 
 
 def _parts(name: str) -> list[str]:
-    """From the file outwards."""
-    *folders, own = composed(name).replace("\\", "/").split("/")
-    return [own, *(folder for folder in reversed(folders) if folder.lower() not in _PARALLEL)]
+    """Return the parts of a path, from the file outwards."""
+    *folders, base = composed(name).replace("\\", "/").split("/")
+    return [base, *(folder for folder in reversed(folders) if folder.lower() not in _PARALLEL)]
 
 
 def _likeness(file: list[str], name: list[str]) -> tuple[int, ...]:
@@ -41,28 +41,28 @@ def _best(choices: list[tuple[tuple[int, ...], str]], name: str, path: str) -> t
 
 
 def of_this_part(names: Iterable[str], within: str) -> list[str]:
-    """An annotation may cover a whole data set, of which the data is one folder."""
+    """Return the names in the data's folder, as an annotation may cover a whole data set."""
     names, folders = list(names), _parts(f"{within}/")[:0:-1]
     return [name for name in names if _parts(name)[:0:-1][: len(folders)] == folders] or names
 
 
 def pairs(files: list[str], names: Iterable[str], within: str, path: str) -> dict[str, str]:
-    """The name for each file that has one. A name may lack the file's suffix and folders, or have more folders."""
+    """Return the name for each file that has one. A name may lack the file's suffix and folders, or have more."""
     named: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for name in names:  # With its folder too, as there may be a 1.jpg for each of a thousand classes.
-        own, *folders = (part.casefold() for part in _parts(name))
-        for key in {own, _MASK.sub("/mask", own)}:
+        base, *folders = (part.casefold() for part in _parts(name))
+        for key in {base, _MASK.sub("/mask", base)}:
             named[key,].append(name)
             if folders:
                 named[key, folders[0]].append(name)
     claims: dict[str, list[tuple[tuple[int, ...], str]]] = defaultdict(list)
     for file in files:
         parts = _parts(f"{within}/{file}")
-        own, *folders = (part.casefold() for part in parts)
-        stem = os.path.splitext(own)[0]
-        tries = itertools.product((folders[:1], []), ({own, stem}, {f"{stem}/mask"}))
-        found = ([name for key in keys for name in named.get((key, *folder), ())] for folder, keys in tries)
-        if fitting := next(filter(None, found), None):
+        base, *folders = (part.casefold() for part in parts)
+        stem = os.path.splitext(base)[0]
+        tries = itertools.product((folders[:1], []), ({base, stem}, {f"{stem}/mask"}))
+        candidates = ([name for key in keys for name in named.get((key, *folder), ())] for folder, keys in tries)
+        if fitting := next(filter(None, candidates), None):
             likeness, name = _best([(_likeness(parts, _parts(name)), name) for name in fitting], file, path)
             claims[name].append((likeness, file))
     return {_best(claimants, name, path)[1]: name for name, claimants in claims.items()}

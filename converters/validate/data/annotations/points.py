@@ -1,4 +1,4 @@
-"""Keypoints in simple files: a table, .pts files, or arrays."""
+"""Reads keypoints from simple files: a table, .pts files, or arrays."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def from_array(array: Array, path: str, name: str) -> Scene:
 
 
 def _pts(path: str) -> Scene:
-    """As 300-W has them, counting pixels from 1."""
+    """Read points as 300-W has them, counting pixels from 1."""
     with arrays.reading(path, "pts"):
         if not (body := re.search(r"\{(.*)\}", text.read_text(path, KEY), re.DOTALL)):
             raise ValueError("its points are not within braces")
@@ -49,7 +49,7 @@ def read_pts(paths: list[str]) -> Source:
 
 
 def _columns(head: list[str]) -> list[dict[str, int]]:
-    """Of each point's x, y and visibility, if this is a header that names them."""
+    """Return the columns of each point's x, y and visibility, if this is a header that names them."""
     points: dict[str, dict[str, int]] = {}
     for column, cell in enumerate(head):
         if match := _AXIS.fullmatch(text.as_heading(cell)):
@@ -73,12 +73,12 @@ def _value(cell: str) -> float:
 
 
 def read_table(path: str) -> Source:
-    """Rows of a file and then x, y, x, y…, or columns that a header names."""
+    """Read rows of a file and then x, y, x, y…, or columns that a header names."""
     lines = [row for row in text.sample_lines(text.read_text(path, KEY)) if not row[1].startswith("#")]
     if not lines:
         raise LacksTruth(path, "keypoints")
     last = lines[-1][1]
-    separator = next((own for own in "\t;|," if own in last and len(_split(last, own)[0].split()) < 4), " ")
+    separator = next((mark for mark in "\t;|," if mark in last and len(_split(last, mark)[0].split()) < 4), " ")
     rows = [(number, _split(line, separator)) for number, line in lines]
     columns: list[dict[str, int]] = []
     file = 0
@@ -95,7 +95,7 @@ def read_table(path: str) -> Source:
         try:
             if not columns or any(row[len(head) :] if headers else row[1 + 2 * len(columns) :]):
                 raise ValueError
-            found = [[_value(row[own[axis]]) if axis in own else 1 for axis in "xyv"] for own in columns]
+            places = [[_value(row[point[axis]]) if axis in point else 1 for axis in "xyv"] for point in columns]
         except (ValueError, IndexError):
             raise BadLine(
                 path,
@@ -105,7 +105,7 @@ def read_table(path: str) -> Source:
             ) from None
         if row[file] in entries:
             raise BadLine(path, number, f"{row[file]} is listed twice. Keep one row.")
-        entries[row[file]] = _scene(found)
+        entries[row[file]] = _scene(places)
     if not entries:
         raise LacksTruth(path, "keypoints")
     return Source(path, entries)

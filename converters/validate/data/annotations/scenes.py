@@ -30,11 +30,11 @@ def is_inside(scene: Scene) -> bool:
 
 
 def is_sound(scene: Scene) -> bool:
-    """Whether its numbers could be a picture's. Every reader takes `nan` and `1e999` for numbers."""
+    """Tell whether the scene's numbers could be a picture's. Every reader takes `nan` and `1e999` for numbers."""
     values = (
         value
-        for own in scene.things
-        for part in (own.box or (), *(own.points or ()), [own.label, own.area or 0])
+        for thing in scene.things
+        for part in (thing.box or (), *(thing.points or ()), [thing.label, thing.area or 0])
         for value in part
     )
     return all(abs(value) <= _LARGEST for value in (*values, *(scene.size or ())))
@@ -50,13 +50,17 @@ def in_pixels(scene: Scene, size: Size) -> Scene:
 
 
 def boxes(scene: Scene, path: str) -> dict[str, Any]:
-    """Each has its class, left, top, right and bottom, and then 1 if it is difficult or 2 if it is a crowd."""
+    """Return each box as its class, left, top, right and bottom, and 1 if it is difficult or 2 if it is a crowd."""
     if any(thing.box is None for thing in scene.things):
         raise LacksTruth(path, "boxes")
     return {"boxes": [[thing.label, *(thing.box or ()), thing.flag] for thing in scene.things], "order": scene.order}
 
 
 def keypoints(scene: Scene) -> dict[str, Any] | None:
-    """None if no point is marked."""
+    """Return the objects that have a marked point, or None if there is none."""
     marked = [thing for thing in scene.things if any(point[2] > 0 for point in thing.points or ())]
-    return {"objects": [{"points": own.points, "box": own.box, "area": own.area} for own in marked]} if marked else None
+    return (
+        {"objects": [{"points": thing.points, "box": thing.box, "area": thing.area} for thing in marked]}
+        if marked
+        else None
+    )

@@ -1,4 +1,4 @@
-"""What the reader of each format returns."""
+"""Declares what the reader of each kind of annotation returns."""
 
 from __future__ import annotations
 
@@ -11,20 +11,20 @@ FOLDER, KEY = "in/annotation", "validate.annotation"
 DIFFICULT, CROWD = 1, 2
 
 Size = tuple[int, int]
-"""Height and width."""
+"""A size is a height and a width."""
 
 
 class Thing(NamedTuple):
-    """An object in a picture. Coordinates start at the picture's top left corner."""
+    """Describes an object in a picture. Coordinates start at the picture's top left corner."""
 
     label: int
     box: list[float] | None = None
-    """Left, top, right and bottom."""
+    """The left, top, right and bottom."""
     flag: int = 0
     outline: Any = None
-    """As COCO has it: polygons, or run lengths."""
+    """The outline as COCO has it: polygons, or run lengths."""
     points: list[list[float]] | None = None
-    """Each has x, y, and 0 if it is not marked."""
+    """The keypoints, each as x, y, and 0 if it is not marked."""
     area: float | None = None
 
 
@@ -43,15 +43,15 @@ def _itself(entry: Any) -> Any:
 
 class Source(NamedTuple):
     path: str
-    """For messages."""
+    """The path that messages name."""
     entries: Mapping[str, Any]
-    """By the name that the annotation gives the sample."""
+    """The entries, by the name that the annotation gives each sample."""
     read: Callable[[Any], Any] = _itself
-    """Makes a class, a `Scene` or an array of an entry. A file for each sample is thus read only in its turn."""
+    """This makes a class, a `Scene` or an array of an entry. A file for each sample is thus read only in its turn."""
     in_order: bool = False
-    """The entries are numbered, and each is for the sample at its place."""
+    """Whether the entries are numbered, and each is for the sample at its place."""
     implied: int | None = None
-    """How many classes there are, if only their order numbers them."""
+    """The number of classes, if only their order numbers them."""
     notes: tuple[Note, ...] = ()
     unmentioned: Scene | None = None
     """The truth for a sample that has no entry."""

@@ -1,4 +1,4 @@
-"""Pascal VOC: an XML file for each picture."""
+"""Reads Pascal VOC, which has an XML file for each picture."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _STANDARD = Labels(dict(enumerate(_CLASSES.split(), 1)))
 
 
 def parse(path: str) -> ElementTree.Element:
-    """With its tags in lower case, and without their namespaces."""
+    """Return the file's root, with its tags in lower case and without their namespaces."""
     root = ElementTree.parse(path).getroot()
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()

@@ -1,4 +1,4 @@
-"""YOLO text: a file for each picture, with a line for each object, in fractions of the picture."""
+"""Reads YOLO text: a file for each picture, with a line for each object, in fractions of the picture."""
 
 from __future__ import annotations
 
@@ -36,12 +36,12 @@ def _thing(label: int, values: list[float], points: tuple[int, int] | None) -> T
     return Thing(label, [x - width / 2, y - height / 2, x + width / 2, y + height / 2], points=marks or None)
 
 
-def _scene(path: str, own: Labels, labels: Labels) -> Scene:
+def _scene(path: str, listed: Labels, labels: Labels) -> Scene:
     things = []
     for number, line in text.lines(text.read_text(path, KEY)):
         try:
             first, *values = _numbers(line)
-            thing = _thing(int(first), values, own.points) if first >= 0 and first.is_integer() else None
+            thing = _thing(int(first), values, listed.points) if first >= 0 and first.is_integer() else None
         except ValueError:
             thing = None
         if thing is None:
@@ -55,19 +55,19 @@ def _scene(path: str, own: Labels, labels: Labels) -> Scene:
             raise BadLine(
                 path, number, f'"{line[:60]}" is not in fractions of the picture. Divide by its width and its height.'
             )
-        if (own or labels) and thing.label not in (own or labels).names:
+        if (listed or labels) and thing.label not in (listed or labels).names:
             raise BadLine(path, number, f"class {thing.label} is not among the names. Count from 0, or add its name.")
-        things.append(thing._replace(label=labels.translated(thing.label, own, path)) if own else thing)
+        things.append(thing._replace(label=labels.translated(thing.label, listed, path)) if listed else thing)
     return Scene(things, in_fractions=True)
 
 
 def _has_rows(path: str) -> bool:
-    """Exports also come with a README, and with lists of pictures."""
+    """Tell whether a file has rows of objects. Exports also come with a README, and with lists of pictures."""
     with open(path, "rb") as file:
         return (content := decoded(file.read())) is not None and bool(_ROW.match(content))
 
 
-def read(paths: list[str], samples: list[str], own: Labels, labels: Labels, wanted: TruthForm | None) -> Source:
+def read(paths: list[str], samples: list[str], listed: Labels, labels: Labels, wanted: TruthForm | None) -> Source:
     stems = {text.composed(os.path.splitext(os.path.basename(name))[0]).casefold() for name in samples}
     entries = {
         name: path
@@ -76,4 +76,6 @@ def read(paths: list[str], samples: list[str], own: Labels, labels: Labels, want
     }
     if not entries:
         raise LacksTruth(paths[0], wanted or "boxes")
-    return Source(next(iter(entries.values())), entries, lambda path: _scene(path, own, labels), unmentioned=Scene([]))
+    return Source(
+        next(iter(entries.values())), entries, lambda path: _scene(path, listed, labels), unmentioned=Scene([])
+    )
