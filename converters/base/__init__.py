@@ -1,1 +1,1 @@
-"""Small readers and constants that every worker, and the host, may use."""
+"""Holds the small readers and constants that every worker, and the host, may use."""

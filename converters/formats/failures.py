@@ -19,6 +19,11 @@ class ShapeCount(Failure):
         super().__init__(f"input_shape has {shapes} shapes, but the model has {inputs} inputs.", "mo_params")
 
 
+class ShapeUnstated(Failure):
+    def __init__(self, tensor: str) -> None:
+        super().__init__(f"The model does not state the shape of {tensor}.", "mo_params", "needs shapes")
+
+
 class NotLoaded(Failure):
     def __init__(self, error: str, library: str, path: str) -> None:
         super().__init__(

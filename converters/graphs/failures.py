@@ -5,11 +5,6 @@ from __future__ import annotations
 from ..contracts import Failure
 
 
-class ShapeUnstated(Failure):
-    def __init__(self, tensor: str) -> None:
-        super().__init__(f"The model does not state the shape of {tensor}.", "mo_params", "needs shapes")
-
-
 class NothingToReverse(Failure):
     def __init__(self, shapes: dict[str, list[int] | None]) -> None:
         listed = ", ".join(f"{name} {shape}" for name, shape in shapes.items())

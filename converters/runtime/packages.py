@@ -1,4 +1,7 @@
-"""Imports a part of a vendor's package, without the `__init__.py` that would import all of it."""
+"""Imports a part of a vendor's package, without the `__init__.py` that would import all of it.
+
+Use this only where it saves at least a tenth of a cold build.
+"""
 
 from __future__ import annotations
 
@@ -10,9 +13,9 @@ from typing import Any
 
 
 def defer(name: str, version: str = "") -> bool:
-    """From now on the package's modules import alone, and the first use of one of its own names `complete`s it.
+    """Let a package's modules import alone, until the first use of one of its own names `complete`s it.
 
-    False, with nothing done, if it is imported or missing, or if its version does not start with `version`.
+    Do nothing and return False if it is imported or missing, or if its version does not start with `version`.
     """
     spec = None if name in sys.modules else importlib.util.find_spec(name)
     if not spec or not spec.origin:

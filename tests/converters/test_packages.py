@@ -5,7 +5,7 @@ import pytest
 from tests.project import in_toolchain
 
 CHECK = """
-import sys, converters.references.{name}
+import sys, converters.formats.{name}.reference
 assert {heavy!r} not in sys.modules
 import {name}
 print({use})

@@ -14,7 +14,7 @@ import onnx
 import pytest
 
 from converters.formats.caffe import outline as caffe_outline
-from converters.formats.ir.mo import sources
+from converters.formats.ir import sources
 from converters.formats.tensorflow import training_graphs
 from converters.formats.tflite import outline as tflite_outline
 from converters.targets.myriad.blob import superblob

@@ -20,9 +20,8 @@ from ..failures import NoSuchName, ShapeCount
 from ..onnx import repairs
 from ..tensorflow import training_graphs
 from ..tflite import rules as tflite_rules
-from . import guards
+from . import finishing, guards, sources
 from .contracts import OVC, Conversion, Converted
-from .mo import sources
 
 
 def _partial_shape(shape: list[Any]) -> Any:
@@ -240,6 +239,6 @@ def run(options: Conversion) -> Converted:
     except Exception as error:
         raise failures.of_converter(failure_of(error), error) from error
     signature.number_generated_names(model)
-    described = signature.finish(model, details, options)
+    described = finishing.finish(model, details, options)
     signature.save(model, fp16=options["fp16"] and (bool(params) or not is_ir))
     return {"signature": described, "largest": signature.largest(model)}

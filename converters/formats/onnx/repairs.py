@@ -23,7 +23,7 @@ _UNREAD = (
 )
 """The operations that OpenVINO cannot read, and for which ONNX has a function."""
 _DEFINED = "BitShift CumProd DFT Dropout Expm1 Log1p Mod Scan".split()
-# As a node's type and an attribute's text are encoded. For these, onnx_definitions.py may have a definition.
+# As a node's type and an attribute's text are encoded. For these, definitions.py may have a definition.
 _REPLACED = (*(b'"%c%s' % (len(word), word.encode()) for word in (*_UNREAD, *_DEFINED, "wrap", "mean")), *_SPELT_OUT)
 _LOST = (b'"\x03DFT', b"LSTM", b"RoiAlign", b"exclude_outside\x18\x01", b"not_larger", b"not_smaller")
 _DOMAINS = ("", "ai.onnx.preview")

@@ -8,9 +8,9 @@ import torch
 from openvino.frontend.pytorch.utils import pt_to_ov_type_map
 
 from ...contracts import EXPORT, Exported, SourceModel
-from ...graphs.failures import ShapeUnstated
 from ...runtime.protocol import failure_of
 from .. import asked, failures
+from ..failures import ShapeUnstated
 from . import loading
 
 

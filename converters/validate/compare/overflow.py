@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...base.half import HALF_OVERFLOWS
 from ...contracts import Signed
 from ...graphs import inference
 from ...graphs.api import ops
 from ...runtime import streams
 from ...runtime.stepping import Stepper
-from ...runtime.streams import Feed
-from ...targets.myriad.emulator import half
+from ...runtime.streams import Array, Feed
 from .contracts import SCAN_FOR_OVERFLOW, LayerOverflow, Scanned
+
+
+def _peak(values: Array) -> float:
+    """Return the largest finite magnitude. Half precision changes nothing that is infinite already, as in a mask."""
+    return float(np.abs(values).max(initial=0, where=np.isfinite(values)))
 
 
 @SCAN_FOR_OVERFLOW.serve
@@ -22,15 +27,14 @@ def run(options: Signed) -> Scanned:
     infer = inference.on_the_cpu(model, signature, inference.lowered_axes(model))
 
     def peaks(feed: Feed) -> Feed:
-        """Return each tensor's peak. What is infinite already in FP32, as in a mask, does not count."""
         values = infer(feed)
-        return {"#": np.array([half.peak(values.pop(f"#{index}")) for index in range(len(tensors))]), **values}
+        return {"#": np.array([_peak(values.pop(f"#{index}")) for index in range(len(tensors))]), **values}
 
     stepper = Stepper(peaks, signature)
     found: dict[int, LayerOverflow] = {}
     for chunk in streams.read("inputs"):
         values = np.asarray(stepper(chunk)["#"])
-        for index in np.flatnonzero((values >= half.OVERFLOWS).any(axis=0)).tolist():
+        for index in np.flatnonzero((values >= HALF_OVERFLOWS).any(axis=0)).tolist():
             step = int(values[:, index].argmax())
             # Lowering may have split a layer, and names the parts after it.
             layer = tensors[index].get_node().get_friendly_name().split("~")[0]

@@ -16,10 +16,11 @@ from ....graphs import preprocessing, signature
 from ....graphs.api import Model
 from ....runtime.protocol import failure_of
 from ... import failures
+from ...kaldi import nnet1
 from ...tensorflow import training_graphs
-from .. import guards, padding
+from .. import finishing, guards, padding, sources
 from ..contracts import MO, Conversion, Converted
-from . import arguments, nnet1, sources
+from . import arguments
 
 _BOILERPLATE = ("Unexpected exception happened", "Please contact Model Optimizer", "Traceback (most recent")
 
@@ -80,6 +81,6 @@ def run(options: Conversion) -> Converted:
     sources.prepare(options)
     training_graphs.require_cuts(options)
     model, details = convert(options)
-    described = signature.finish(model, details, options)
+    described = finishing.finish(model, details, options)
     signature.save(model)
     return {"signature": described, "largest": signature.largest(model)}

@@ -22,7 +22,7 @@ from openvino.tools.mo.ops.softmax import Softmax
 from openvino.tools.mo.ops.splice import Splice
 from openvino.tools.mo.ops.split import VariadicSplit
 
-from ....runtime.streams import Array
+from ...runtime.streams import Array
 
 Port = Any
 _LEAST_SQUARES = 1e-12
@@ -133,5 +133,5 @@ class Nnet1Components(FrontReplacementPattern):  # type: ignore[misc]
 def announce() -> None:
     """Add the components to the loader's list, as it skips any other. Call this only for an nnet1."""
     reading.supported_components.extend(_READERS)
-    # It counts the frames that fill a splice, which ir/state.py does too. With both, an LSTM would start late.
+    # It counts the frames that fill a splice, which graphs/state.py does too. With both, an LSTM would start late.
     AddSelectBeforeMemoryNodePattern.enabled = False

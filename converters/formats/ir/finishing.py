@@ -1,0 +1,117 @@
+"""Repairs what a converter has made, and describes its inputs and outputs by the source's names."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import re
+from typing import cast
+
+from ...contracts import SIDES, Failure, Form, Signature, SourceModel, Tensor
+from ...graphs import state
+from ...graphs.api import Model, Output, shape_of, type_name
+from ...graphs.preprocessing import Detail, Details, guess_layout
+from ...graphs.signature import NOTE, note_in
+from ..failures import ShapeUnstated
+from ..onnx import repairs
+
+_PORT_SUFFIX = ("tf", "mxnet", "kaldi")  # Here ":0" is the converter's, not part of the name.
+
+
+def _name(port: Output, wanted: list[str], framework: str) -> str:
+    """Return the name that the source uses, among the several that a tensor may have collected."""
+    node, names = port.get_node(), sorted(port.get_names())
+    friendly = re.sub(r"/sink_port_\d+$", "", node.get_friendly_name())
+    if framework in _PORT_SUFFIX:
+        names, friendly = [name.removesuffix(":0") for name in names], friendly.removesuffix(":0")
+        wanted = [name.removesuffix(":0") for name in wanted]
+    names += [name for name in wanted if f"0:{name}" in names]  # MO's name for a cut in front of a layer.
+    if node.get_type_name() == "Parameter" and len(names) > 1:
+        # Model Optimizer names an input after the output that it passes straight to.
+        readers = [reader.get_node().get_friendly_name() for reader in port.get_target_inputs()]
+        if any(re.fullmatch(rf"{re.escape(friendly)}/sink_port_\d+", reader) for reader in readers):
+            friendly = next(name for name in names if name != friendly)
+    if not names:  # IR 10 has only layer names.
+        producer = node.input_value(0) if node.get_input_size() else port
+        suffix = f".{producer.get_index()}" if producer.get_node().get_output_size() > 1 else ""
+        return str(producer.get_node().get_friendly_name() + suffix)
+    return next((name for name in (*wanted, friendly) if name in names), names[0])
+
+
+def _tensors(ports: list[Output], wanted: list[str], details: list[Detail], framework: str) -> list[Tensor]:
+    described: list[Tensor] = []
+    for index, port in enumerate(ports):
+        name = _name(port, [name for name in wanted if name not in (d["name"] for d in described)], framework)
+        port.get_tensor().add_names({name})
+        shape = shape_of(port)
+        if shape is None and port.get_node().get_type_name() == "Parameter":
+            raise ShapeUnstated(name)
+        shape = [-1] if shape is None else shape
+        detail: Detail = details[index] if index < len(details) else {"layout": None}
+        basics = {"name": name, "aliases": sorted(port.get_names()), "shape": shape, "type": type_name(port)}
+        described.append(
+            cast(Tensor, {**basics, **detail, "layout": detail["layout"] or guess_layout(shape, framework)})
+        )
+    return described
+
+
+def _settle_channels(model: Model, tensor: Tensor) -> None:
+    """Note the channel count that a picture input needs, where it is declared dynamic but the layers fix it."""
+    layout, shape = tensor["layout"] or "", tensor["shape"]
+    if len(shape) == 4 and "C" in layout and shape[layout.index("C")] == -1:
+        for count in (3, 1, 4):
+            with contextlib.suppress(RuntimeError):
+                trial = [count if axis == "C" else size for axis, size in zip(layout, shape)]
+                model.clone().reshape({tensor["name"]: trial})
+                tensor["shape"] = trial
+                return
+
+
+def _remove_softmax(model: Model) -> None:
+    """Remove each last softmax. Model Optimizer is asked to, but leaves nnet3's LogSoftmax in place."""
+    for result in model.get_results():
+        if (last := result.input_value(0)).get_node().get_type_name() in ("Softmax", "LogSoftmax"):
+            result.set_argument(0, last.get_node().input_value(0))
+            result.input_value(0).get_tensor().set_names(last.get_names())
+
+
+def _rename_kaldi_outputs(model: Model, form: Form) -> list[str]:
+    """Model Optimizer names an nnet3 output after the node that feeds it."""
+    for port in model.outputs:
+        for name, source in form.get("outputs", {}).items():
+            if f"{source}:0" in port.get_names() or len(model.outputs) == len(form["outputs"]) == 1:
+                port.get_tensor().add_names({name})
+    return list(form.get("outputs", ()))
+
+
+def finish(model: Model, details: Details, options: SourceModel) -> Signature:
+    """Repair and describe a model. `details` is what `preprocessing.describe` said before the options applied."""
+    form, params = options["form"], options["params"]
+    framework = form["framework"]
+    if params.get("remove_output_softmax"):
+        _remove_softmax(model)
+    outputs = params.get("output") or _rename_kaldi_outputs(model, form)
+    inputs = [cut["name"] for cut in params.get("input", ()) if cut["name"]]
+    earlier = note_in(model)
+    states = state.expose(model) or earlier.get("states", [])
+    signature: Signature = {
+        "inputs": _tensors(model.inputs, inputs + earlier.get("names", []), details.inputs, framework),
+        "outputs": _tensors(model.outputs, outputs + earlier.get("names", []), details.outputs, framework),
+        "states": states,
+        "context": earlier.get("context") or [form.get("left", 0), form.get("right", 0)],
+    }
+    for tensor in signature["inputs"]:
+        if tensor["type"] == "STRING":
+            raise Failure(
+                f"{tensor['name']} is a string, which no target takes.", kind="unreadable", suspects=[tensor["name"]]
+            )
+        _settle_channels(model, tensor)
+        tensor["preprocessing"] = tensor.get("preprocessing") or earlier.get("preprocessing", {}).get(tensor["name"])
+    # The IR carries this too, so that it can be given as `model` elsewhere.
+    note: dict[str, object] = {"states": states, "context": signature["context"]}
+    note["names"] = [tensor["name"] for side in SIDES for tensor in signature[side]]
+    note["preprocessing"] = {tensor["name"]: tensor["preprocessing"] for tensor in signature["inputs"]}
+    if lost := repairs.lost(f"in/{form['path']}", model) if framework == "onnx" else earlier.get("lost"):
+        note["lost"] = lost
+    model.set_rt_info(json.dumps(note), NOTE)
+    return signature

@@ -1,0 +1,34 @@
+"""Puts a source into the form that the converters read, or says why that cannot be done."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ...contracts import SourceModel
+from ..caffe import preparing as caffe
+from ..kaldi import preparing as kaldi
+from ..mxnet import preparing as mxnet
+from ..tflite import preparing as tflite
+
+
+def _rewrite_text(path: str) -> None:
+    """Drop a byte order mark and Windows' line ends, which the converters do not take."""
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        text = file.read()
+    with open(path, "w", encoding="utf-8") as file:
+        file.write(text)
+
+
+def prepare(options: SourceModel) -> None:
+    form = options["form"]
+    if form["framework"] == "caffe":
+        caffe.prepare(options["params"])
+    elif form["framework"] == "mxnet":
+        _rewrite_text(path := "in/model-symbol.json")
+        mxnet.prepare(path, options["params"])
+    elif form["framework"] == "kaldi":
+        kaldi.prepare(form)
+    elif form["framework"] == "tflite":
+        tflite.prepare(Path("in/model.tflite"), options["params"])
+    elif form.get("format") == "text":
+        _rewrite_text("in/model.pbtxt")
