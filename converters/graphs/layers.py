@@ -49,16 +49,16 @@ def following(model: Model, tensors: list[Output]) -> list[list[int]]:
 
 
 @RECORD_LAYERS.serve
-def run(options: LayerRecording) -> Nothing:
-    signature, model = options["signature"], inference.read()
-    feed = feed_at(options["step"], signature)
+def run(request: LayerRecording) -> Nothing:
+    signature, model = request["signature"], inference.read()
+    feed = feed_at(request["step"], signature)
     tensors, names = [], []
     for tensor in inference.computed_floats(model):
         node = tensor.get_node()
         aliases = sorted(tensor.get_names())
-        if options["framework"] == "caffe":  # Blobs are overwritten in place, so only layers tell them apart.
+        if request["framework"] == "caffe":  # Blobs are overwritten in place, so only layers tell them apart.
             aliases = [node.get_friendly_name().split("/Fused_")[0], *aliases] if aliases else []
-        elif options["framework"] == "tf" and not aliases and tensor.get_partial_shape().rank == 4:
+        elif request["framework"] == "tf" and not aliases and tensor.get_partial_shape().rank == 4:
             aliases = [streams.UNNAMED]  # A tensor loses its name where the converter reorders its axes.
         if aliases and node.get_type_name() != "Parameter":
             tensors.append(tensor)

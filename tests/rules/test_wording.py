@@ -11,10 +11,10 @@ from tests import networks
 @pytest.mark.parametrize(
     ("file", "old", "step"),
     [
-        ("formats/ir/ovc.py", 'options["fp16"]', "convert"),
+        ("formats/ir/ovc.py", 'request["fp16"]', "convert"),
         ("targets/myriad/lowering/lower.py", 'options["names"]', "compile"),
         ("formats/references.py", 'signature = options["signature"]', "validate"),
-        ("validate/scoring/score.py", 'options["kinds"]', "validate"),
+        ("validate/scoring/score.py", 'request["kinds"]', "validate"),
     ],
 )
 def test_an_unexpected_exception_in_a_worker_is_irforges_bug(project, monkeypatch, file, old, step):

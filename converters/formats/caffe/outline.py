@@ -7,7 +7,7 @@ from ...contracts import OUTLINE, Layer, Outline, SourceModel
 
 
 @OUTLINE.serve
-def run(options: SourceModel) -> Outline:
+def run(request: SourceModel) -> Outline:
     net = prototxt.load_network("in/model.prototxt")
     inputs, layers = prototxt.values(net, "input"), []
     writers: dict[str, str] = {}

@@ -23,10 +23,10 @@ def _with_defaults(message: prototxt.Message) -> prototxt.Message:
 
 
 class Network:
-    def __init__(self, options: Reference) -> None:
-        self._signature = options["signature"]
+    def __init__(self, request: Reference) -> None:
+        self._signature = request["signature"]
         self._text = _with_defaults(prototxt.load_network("in/model.prototxt"))
-        self._cut = "output" in options["params"]
+        self._cut = "output" in request["params"]
         self._nets: dict[str, Any] = {}
         layers = prototxt.layers(self._text)
         self._layers = {prototxt.value(layer, "name"): layer for layer in layers if prototxt.kind(layer) != "input"}

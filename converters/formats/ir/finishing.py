@@ -84,9 +84,9 @@ def _rename_kaldi_outputs(model: Model, form: Form) -> list[str]:
     return list(form.get("outputs", ()))
 
 
-def finish(model: Model, details: Details, options: SourceModel) -> Signature:
+def finish(model: Model, details: Details, request: SourceModel) -> Signature:
     """Repair and describe a model. `details` is what `preprocessing.describe` said before the options applied."""
-    form, params = options["form"], options["params"]
+    form, params = request["form"], request["params"]
     framework = form["framework"]
     if params.get("remove_output_softmax"):
         _remove_softmax(model)

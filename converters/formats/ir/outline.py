@@ -32,7 +32,7 @@ def _layer(node: Node) -> Layer:
 
 
 @OUTLINE.serve
-def run(options: SourceModel) -> Outline:
+def run(request: SourceModel) -> Outline:
     model = inference.read()
     nodes = (node for node in model.get_ordered_ops() if node.get_type_name() not in ("Parameter", "Result"))
     return {
@@ -64,9 +64,9 @@ def _spills(model: Model) -> bool:
 
 
 @FIT.serve
-def fit(options: Fitting) -> Fitted:
+def fit(request: Fitting) -> Fitted:
     model, spilling = inference.read(), None
-    for index, shapes in enumerate(options["candidates"]):
+    for index, shapes in enumerate(request["candidates"]):
         if (trial := _reshaped(model, shapes)) and (spilling is None or not _spills(trial)) and _runs(trial):
             if not _spills(trial):
                 return {"first": index}

@@ -65,8 +65,8 @@ def _cut_onnx(path: str, params: Params) -> tuple[str, Params]:
     return path, {"input": renamed or params.get("input", [])}
 
 
-def _from_source(options: Conversion) -> Model:
-    form, params = options["form"], options["params"]
+def _from_source(request: Conversion) -> Model:
+    form, params = request["form"], request["params"]
     front_end = FrontEndManager().load_by_framework(form["framework"])
     for extension in [*glob.glob("in/extensions/cpu.so"), *(f"in/{name}" for name in params.get("extensions", ()))]:
         front_end.add_extension(os.path.abspath(extension))
@@ -101,10 +101,10 @@ def _from_source(options: Conversion) -> Model:
     for port in model.outputs if form["framework"] == "paddle" else ():  # A last sum may have its product's name.
         port.get_tensor().set_names({port.get_node().get_friendly_name().removesuffix("/Result")})
     for cut, port in zip(
-        options["params"]["input"] if inner or (named and params is not options["params"]) else (), model.inputs
+        request["params"]["input"] if inner or (named and params is not request["params"]) else (), model.inputs
     ):
         port.get_tensor().add_names({cut["name"]})
-    for name, port in zip(options["params"].get("output", ()), model.outputs):
+    for name, port in zip(request["params"].get("output", ()), model.outputs):
         port.get_tensor().add_names({name})
     return model
 
@@ -116,13 +116,13 @@ def _reshape(model: Model, params: Params) -> None:
         model.reshape({index: _partial_shape(cut["shape"] or []) for index, cut in enumerate(shapes) if cut})
 
 
-def _from_export(options: Conversion) -> Model:
+def _from_export(request: Conversion) -> Model:
     """Convert an export, which has made the cuts and set the shapes, and give its ends the source's names."""
-    form = options["form"]
+    form = request["form"]
     if form["path"].endswith(".xml"):
         return inference.new_core().read_model(f"in/{form['path']}")
     ends = form["ends"]
-    model = _from_source({**options, "params": {}})
+    model = _from_source({**request, "params": {}})
     # A result that is an input has only that input's tensor name, and two results may share all their names.
     by_node = {port.get_node().get_friendly_name(): port for port in model.outputs}
     outputs = [
@@ -147,7 +147,7 @@ def _from_export(options: Conversion) -> Model:
         source.get_tensor().add_names({name})
     results, parameters = [port.get_node() for port in outputs], [port.get_node() for port in inputs.values()]
     exported = ov.Model(results, parameters, model.get_friendly_name())
-    _reshape(exported, options["params"])
+    _reshape(exported, request["params"])
     return exported
 
 
@@ -218,13 +218,13 @@ def _preprocess(model: Model, details: preprocessing.Details) -> Model:
 
 
 @OVC.serve
-def run(options: Conversion) -> Converted:
-    form, params = options["form"], options["params"]
+def run(request: Conversion) -> Converted:
+    form, params = request["form"], request["params"]
     is_ir = form["framework"] == "ir"
-    sources.prepare(options)
-    training_graphs.require_cuts(options)
+    sources.prepare(request)
+    training_graphs.require_cuts(request)
     try:
-        model = from_ir(params) if is_ir else _from_export(options) if "ends" in form else _from_source(options)
+        model = from_ir(params) if is_ir else _from_export(request) if "ends" in form else _from_source(request)
         freeze(model, params)
         if "batch" in params:
             shapes = {index: shape_of(port) for index, port in enumerate(model.inputs)}
@@ -236,9 +236,11 @@ def run(options: Conversion) -> Converted:
             guards.before_transformations(model)
             apply_moc_transformations(model, cf=bool(params.get("static_shape")), smart_reshape=True)
             compress_quantize_weights_transformation(model)
+    except Failure:
+        raise
     except Exception as error:
         raise failures.of_converter(failure_of(error), error) from error
     signature.number_generated_names(model)
-    described = finishing.finish(model, details, options)
-    signature.save(model, fp16=options["fp16"] and (bool(params) or not is_ir))
+    described = finishing.finish(model, details, request)
+    signature.save(model, fp16=request["fp16"] and (bool(params) or not is_ir))
     return {"signature": described, "largest": signature.largest(model)}

@@ -70,19 +70,19 @@ def _scope(model: Model, scope: Scope) -> Any:
     return nncf.IgnoredScope(names=sorted(names), validate=False)
 
 
-def arguments(model: Model, feeds: Feeds, options: Quantising) -> dict[str, Any]:
+def arguments(model: Model, feeds: Feeds, request: Quantising) -> dict[str, Any]:
     """Return the arguments that NNCF takes in both of its modes."""
     transformer = any(node.get_type_name() in _ATTENTION for node in model.get_ops())
     return {
         "subset_size": len(feeds),
         "model_type": nncf.ModelType.TRANSFORMER if transformer else None,
-        "preset": nncf.QuantizationPreset(options["preset"]) if options["preset"] else None,
-        "ignored_scope": _scope(model, options["ignored"]) if options["ignored"] else None,
+        "preset": nncf.QuantizationPreset(request["preset"]) if request["preset"] else None,
+        "ignored_scope": _scope(model, request["ignored"]) if request["ignored"] else None,
     }
 
 
 @QUANTIZE.serve
-def run(options: Quantising) -> Noted:
-    model, feeds = inference.read(), Feeds(options["signature"])
-    signature.save(nncf.quantize(model, nncf.Dataset(feeds), **arguments(model, feeds, options)))
+def run(request: Quantising) -> Noted:
+    model, feeds = inference.read(), Feeds(request["signature"])
+    signature.save(nncf.quantize(model, nncf.Dataset(feeds), **arguments(model, feeds, request)))
     return {"notes": [Quantised(len(feeds)).told()]}

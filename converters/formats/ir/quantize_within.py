@@ -24,8 +24,8 @@ from .failures import KeptAccuracy, Quantised
 class _Judge:
     """Scores a model on the calibration samples, by how far its worst metric falls short of the FP32 model's."""
 
-    def __init__(self, options: QuantisingWithin) -> None:
-        self._options, self._signature = options, options["signature"]
+    def __init__(self, request: QuantisingWithin) -> None:
+        self._request, self._signature = request, request["signature"]
         plain = Stepper(inference.on_the_cpu(inference.read(), self._signature), self._signature)
         self._expected = [Chunk(chunk.meta, plain(chunk)) for chunk in streams.read("inputs")]
         self.drops: list[float] = []
@@ -37,13 +37,13 @@ class _Judge:
             results = compiled({name: cast(feed[name], kind).copy() for name, kind in types.items()})
             return {tensor["name"]: results[tensor["name"]] for tensor in self._signature["outputs"]}
 
-        scorer, stepper = Scorer(self._options["scoring"]), Stepper(infer, self._signature)
+        scorer, stepper = Scorer(self._request["scoring"]), Stepper(infer, self._signature)
         truth = streams.read("truth") if os.path.exists("in/streams/truth.stream") else itertools.repeat(None)
         for chunk, expected, annotation in zip(streams.read("inputs"), self._expected, truth):
             scorer.add(chunk, stepper(chunk), expected, annotation)
         drops = [
             (1e9 if metric["value"] is None else (metric["source"] - metric["value"]) * sign, metric["name"])
-            for metric, sign in zip(scorer.results(), self._options["signs"])
+            for metric, sign in zip(scorer.results(), self._request["signs"])
             if metric["source"] is not None
         ]
         if not drops:
@@ -61,11 +61,11 @@ class _Judge:
 
 
 @QUANTIZE_WITHIN.serve
-def run(options: QuantisingWithin) -> Noted:
-    model, feeds, judge = inference.read(), quantize.Feeds(options["signature"]), _Judge(options)
-    data, arguments = nncf.Dataset(feeds), quantize.arguments(model, feeds, options)
-    made = nncf.quantize_with_accuracy_control(model, data, data, judge, max_drop=options["max_drop"], **arguments)
+def run(request: QuantisingWithin) -> Noted:
+    model, feeds, judge = inference.read(), quantize.Feeds(request["signature"]), _Judge(request)
+    data, arguments = nncf.Dataset(feeds), quantize.arguments(model, feeds, request)
+    made = nncf.quantize_with_accuracy_control(model, data, data, judge, max_drop=request["max_drop"], **arguments)
     signature.save(made)
     drop, metric = judge.worst(ov.compile_model(made, "CPU", {"INFERENCE_PRECISION_HINT": "f32"}))
-    kept = KeptAccuracy(metric, drop, max(judge.drops), options["max_drop"])
+    kept = KeptAccuracy(metric, drop, max(judge.drops), request["max_drop"])
     return {"notes": [Quantised(len(feeds)).told(), kept.told()]}

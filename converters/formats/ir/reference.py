@@ -10,8 +10,8 @@ from . import ovc
 
 
 class Network:
-    def __init__(self, options: Reference) -> None:
-        params, signature = options["params"], options["signature"]
+    def __init__(self, request: Reference) -> None:
+        params, signature = request["params"], request["signature"]
         model = ovc.from_ir(params)
         ovc.freeze(model, params)
         # What an earlier build has put into this IR is in the signature too, and must not be applied again.

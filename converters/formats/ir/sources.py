@@ -19,16 +19,16 @@ def _rewrite_text(path: str) -> None:
         file.write(text)
 
 
-def prepare(options: SourceModel) -> None:
-    form = options["form"]
+def prepare(request: SourceModel) -> None:
+    form = request["form"]
     if form["framework"] == "caffe":
-        caffe.prepare(options["params"])
+        caffe.prepare(request["params"])
     elif form["framework"] == "mxnet":
         _rewrite_text(path := "in/model-symbol.json")
-        mxnet.prepare(path, options["params"])
+        mxnet.prepare(path, request["params"])
     elif form["framework"] == "kaldi":
         kaldi.prepare(form)
     elif form["framework"] == "tflite":
-        tflite.prepare(Path("in/model.tflite"), options["params"])
+        tflite.prepare(Path("in/model.tflite"), request["params"])
     elif form.get("format") == "text":
         _rewrite_text("in/model.pbtxt")

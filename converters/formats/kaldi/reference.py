@@ -76,14 +76,14 @@ def _select_output(form: Form, tensor: Tensor, params: Params) -> tuple[str, str
     return "tmp/cut.nnet", "Softmax"
 
 
-def _forward(options: Reference, tensor: Tensor, longest: int) -> Iterator[Array]:
-    form, params = options["form"], options["params"]
+def _forward(request: Reference, tensor: Tensor, longest: int) -> Iterator[Array]:
+    form, params = request["form"], request["params"]
     model, softmax = _select_output(form, tensor, params)
-    result = f"tmp/{options['signature']['outputs'].index(tensor)}.ark"
+    result = f"tmp/{request['signature']['outputs'].index(tensor)}.ark"
     command = {1: ["nnet-forward"], 2: ["nnet-compute"], 3: ["nnet3-compute", "--use-gpu=no"]}[form["generation"]]
     if form["generation"] == 3:
         command.append(f"--frames-per-chunk={longest}")  # Each chunk would restart a recurrence.
-        if any(tensor["name"] == "ivector" for tensor in options["signature"]["inputs"]):
+        if any(tensor["name"] == "ivector" for tensor in request["signature"]["inputs"]):
             command.append("--ivectors=ark:tmp/ivectors.ark")
     kaldi(*command, model, "ark:tmp/features.ark", f"ark:{result}")
     priors: Array | float = 0.0
@@ -102,12 +102,12 @@ def _forward(options: Reference, tensor: Tensor, longest: int) -> Iterator[Array
 
 
 @REFERENCE.serve
-def run(options: Reference) -> Noted:
-    signature = options["signature"]
-    longest = _write_features(signature, _margins(options["form"]))
+def run(request: Reference) -> Noted:
+    signature = request["signature"]
+    longest = _write_features(signature, _margins(request["form"]))
     states = {state["output"] for state in signature["states"]}
     results = {
-        output["name"]: _forward(options, output, longest)
+        output["name"]: _forward(request, output, longest)
         for output in signature["outputs"]
         if output["name"] not in states
     }

@@ -16,12 +16,12 @@ from .files import Network
 
 
 @EXPORT.serve
-def run(options: SourceModel) -> Exported:
-    network = Network(options)
+def run(request: SourceModel) -> Exported:
+    network = Network(request)
     if any(getattr(layer, "stateful", False) for layer in network.model._flatten_layers()):
         raise KeepsState()
     declared = {name: [size or -1 for size in tensor.shape] for name, tensor in network.inputs.items()}
-    shapes = asked.shapes(options["params"], dict(declared))
+    shapes = asked.shapes(request["params"], dict(declared))
     specs = [
         tf.TensorSpec([size if size > 0 else None for size in shapes[name] or ()], tensor.dtype, f"irforge_{index}")
         for index, (name, tensor) in enumerate(network.inputs.items())

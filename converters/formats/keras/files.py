@@ -115,8 +115,8 @@ def _calls(model: Any) -> Iterator[tuple[Any, list[Any], list[Any]]]:
 class Network:
     """Holds a model whose tensors go by the names of their layers, with :1 and so on for a layer's further ones."""
 
-    def __init__(self, options: SourceModel) -> None:
-        path, params = f"in/{options['form']['path']}", options["params"]
+    def __init__(self, request: SourceModel) -> None:
+        path, params = f"in/{request['form']['path']}", request["params"]
         try:
             keras, model = _whole(path)
             graph = getattr(model, "_functional", None) or model

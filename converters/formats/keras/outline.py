@@ -7,8 +7,8 @@ from .files import Network
 
 
 @OUTLINE.serve
-def run(options: SourceModel) -> Outline:
-    network, layers, shapes = Network({**options, "params": {}}), [], Shapes()
+def run(request: SourceModel) -> Outline:
+    network, layers, shapes = Network({**request, "params": {}}), [], Shapes()
     for layer, inputs, outputs in network.calls:
         read, written = ([network.names[id(tensor)] for tensor in tensors] for tensors in (inputs, outputs))
         shapes.update((name, [size or -1 for size in tensor.shape]) for name, tensor in zip(written, outputs))

@@ -12,8 +12,8 @@ from . import files
 
 
 class Network:
-    def __init__(self, options: Reference) -> None:
-        self._network, self._constants = files.Network(options), frozen.frozen(options["params"])
+    def __init__(self, request: Reference) -> None:
+        self._network, self._constants = files.Network(request), frozen.frozen(request["params"])
 
     def run(self, feed: Feed) -> Feed:
         values = self._constants | feed

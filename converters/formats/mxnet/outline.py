@@ -21,7 +21,7 @@ def _weights() -> dict[str, Any]:
 
 
 @OUTLINE.serve
-def run(options: SourceModel) -> Outline:
+def run(request: SourceModel) -> Outline:
     graph, weights = json.loads(_symbol()), _weights()
     nodes = graph["nodes"]
     several = {index for node in nodes for index, port, *_ in node["inputs"] if port}
@@ -42,9 +42,9 @@ def run(options: SourceModel) -> Outline:
 
 
 @FIT.serve
-def fit(options: Fitting) -> Fitted:
+def fit(request: Fitting) -> Fitted:
     symbol, weights = mx.sym.load_json(_symbol()), _weights()
-    for index, shapes in enumerate(options["candidates"]):
+    for index, shapes in enumerate(request["candidates"]):
         with contextlib.suppress(mx.MXNetError):
             inferred = symbol.infer_shape_partial(**{name: tuple(shape) for name, shape in shapes.items()})[0]
             if all(weights.get(name, shape) == shape for name, shape in zip(symbol.list_arguments(), inferred)):

@@ -18,11 +18,11 @@ os.environ["MXNET_SUBGRAPH_BACKEND"] = "NONE"
 
 
 class Network:
-    def __init__(self, options: Reference) -> None:
+    def __init__(self, request: Reference) -> None:
         with open("in/model-symbol.json", encoding="utf-8-sig") as file:
             graph = json.load(file)
         nodes = {node["name"]: node for node in graph["nodes"]}
-        signature, self._inputs = options["signature"], {}
+        signature, self._inputs = request["signature"], {}
         for tensor in signature["inputs"]:
             aliases = [name.split("/placeholder")[0] for name in references.candidates(tensor)]
             node = nodes[references.pick({**tensor, "aliases": aliases}, nodes)]

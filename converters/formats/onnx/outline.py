@@ -31,8 +31,8 @@ def _switches(graph: Any, scalars: set[str]) -> dict[str, int]:
 
 
 @OUTLINE.serve
-def run(options: SourceModel) -> Outline:
-    model = onnx.load(f"in/{options['form']['path']}", load_external_data=False)
+def run(request: SourceModel) -> Outline:
+    model = onnx.load(f"in/{request['form']['path']}", load_external_data=False)
     with contextlib.suppress(onnx.shape_inference.InferenceError):
         model = onnx.shape_inference.infer_shapes(model)
     graph, weights = model.graph, {weight.name for weight in model.graph.initializer}

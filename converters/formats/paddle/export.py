@@ -13,8 +13,8 @@ _OPSET = 17
 
 
 @EXPORT.serve
-def run(options: SourceModel) -> Exported:
-    source = Program(options)
+def run(request: SourceModel) -> Exported:
+    source = Program(request)
     prefix = source.saved()
     weights = f"{prefix}.pdiparams" if os.path.exists(f"{prefix}.pdiparams") else ""
     # Its optimiser would install packages from the network. It aborts on an operation that it lacks.

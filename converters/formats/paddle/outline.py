@@ -7,7 +7,7 @@ from .programs import Program
 
 
 @OUTLINE.serve
-def run(options: SourceModel) -> Outline:
-    source = Program({**options, "params": {}})
+def run(request: SourceModel) -> Outline:
+    source = Program({**request, "params": {}})
     shapes = {name: list(source.tensors[name].shape) for name in source.inputs}
     return {"inputs": source.inputs, "outputs": source.outputs, "layers": source.layers, "shapes": shapes}

@@ -18,8 +18,8 @@ _ROLES: dict[str, Role] = {"shape": "shape", "shape64": "shape", "combine": "bun
 class Program:
     """Paddle 3's tensors have no names, so they go by their operation and its number, as in conv2d_1."""
 
-    def __init__(self, options: SourceModel) -> None:
-        path, params = f"in/{options['form']['path']}", options["params"]
+    def __init__(self, request: SourceModel) -> None:
+        path, params = f"in/{request['form']['path']}", request["params"]
         if not path.endswith(".json"):
             self._guard = paddle.pir_utils.OldIrGuard()
             self._guard.__enter__()  # For the rest of the process.

@@ -12,14 +12,14 @@ from .programs import Program
 
 
 class Network:
-    def __init__(self, options: Reference) -> None:
-        source, signature = Program(options), options["signature"]
+    def __init__(self, request: Reference) -> None:
+        source, signature = Program(request), request["signature"]
         self._inputs = {tensor["name"]: references.pick(tensor, source.inputs) for tensor in signature["inputs"]}
         self._outputs = {tensor["name"]: references.pick(tensor, source.outputs) for tensor in signature["outputs"]}
         self._types = {name: source.dtype(name) for name in source.inputs}
         shape = source.tensors[next(iter(self._inputs.values()))].shape
         self._batch = shape[0] if len(shape) and shape[0] > 0 else None
-        self._constants, self._executor = frozen.frozen(options["params"]), source.executor
+        self._constants, self._executor = frozen.frozen(request["params"]), source.executor
         self._program, _, ends = paddle.static.load_inference_model(source.saved(), source.executor)
         self._ends = dict(zip(source.outputs, ends))
 

@@ -7,7 +7,7 @@ import openvino.opset13 as ops
 import torch
 from openvino.frontend.pytorch.utils import pt_to_ov_type_map
 
-from ...contracts import EXPORT, Exported, SourceModel
+from ...contracts import EXPORT, Exported, Failure, SourceModel
 from ...runtime.protocol import failure_of
 from .. import asked, failures
 from ..failures import ShapeUnstated
@@ -27,10 +27,10 @@ def _zero_masked_rows(model: ov.Model) -> None:
 
 
 @EXPORT.serve
-def run(options: SourceModel) -> Exported:
-    graph = loading.load(options)
-    cuts, inputs = asked.cuts_by_name(options["params"], list(graph.inputs)), []
-    for name, shape in loading.shapes(graph, options).items():
+def run(request: SourceModel) -> Exported:
+    graph = loading.load(request)
+    cuts, inputs = asked.cuts_by_name(request["params"], list(graph.inputs)), []
+    for name, shape in loading.shapes(graph, request).items():
         if shape is None:
             raise ShapeUnstated(name)
         stated = cuts[name]["type"] if name in cuts else None
@@ -39,6 +39,8 @@ def run(options: SourceModel) -> Exported:
     try:
         with torch.no_grad():
             model = ov.convert_model(graph.convertible(), input=inputs)
+    except Failure:
+        raise
     except Exception as error:
         raise failures.of_converter(failure_of(error), error) from error
     _zero_masked_rows(model)

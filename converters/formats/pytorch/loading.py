@@ -42,12 +42,12 @@ def _script(path: str) -> Any:
         return torch.jit.load(path, map_location="cpu").eval()
 
 
-def whole(options: SourceModel, *, as_it_is: bool = False) -> Graph:
-    form, path = options["form"], f"in/{options['form']['path']}"
+def whole(request: SourceModel, *, as_it_is: bool = False) -> Graph:
+    form, path = request["form"], f"in/{request['form']['path']}"
     if form["format"] == "hub":
         from ..hub import model
 
-        return Program(model.Model(options["params"]).exported())
+        return Program(model.Model(request["params"]).exported())
     try:
         loaded = _script(path) if form["format"] == "torchscript" else _program(path)
     except Exception as error:
@@ -55,20 +55,20 @@ def whole(options: SourceModel, *, as_it_is: bool = False) -> Graph:
     return Script(loaded) if form["format"] == "torchscript" else Program(loaded, as_it_is=as_it_is)
 
 
-def load(options: SourceModel, *, to_run: bool = False) -> Graph:
+def load(request: SourceModel, *, to_run: bool = False) -> Graph:
     """Return the graph, cut. One that is `to_run`, and is not cut, stays exactly as it was saved."""
-    params = options["params"]
-    graph = whole(options, as_it_is=to_run and "output" not in params)
+    params = request["params"]
+    graph = whole(request, as_it_is=to_run and "output" not in params)
     inner = asked.inner_inputs(params, list(graph.inputs))
     if inner or "output" in params:
-        graph = graph if "output" in params or not to_run else whole(options)
+        graph = graph if "output" in params or not to_run else whole(request)
         graph.cut(inner, params.get("output", []))
     return graph
 
 
-def shapes(graph: Graph, options: SourceModel) -> dict[str, list[int] | None]:
+def shapes(graph: Graph, request: SourceModel) -> dict[str, list[int] | None]:
     """Return the inputs' shapes. A trace is taken to hold for its example alone, unless the options say otherwise."""
-    wanted = asked.shapes(options["params"], {name: port.shape or port.example for name, port in graph.inputs.items()})
+    wanted = asked.shapes(request["params"], {name: port.shape or port.example for name, port in graph.inputs.items()})
     for name, shape in wanted.items():
         if (fixed := graph.inputs[name].shape) is None or shape is None:
             continue

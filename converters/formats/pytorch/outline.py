@@ -7,8 +7,8 @@ from . import loading
 
 
 @OUTLINE.serve
-def run(options: SourceModel) -> Outline:
-    graph = loading.whole(options)
+def run(request: SourceModel) -> Outline:
+    graph = loading.whole(request)
     return {
         "inputs": list(graph.inputs),
         "outputs": graph.outputs,

@@ -13,18 +13,18 @@ from .failures import OtherNormalisation
 
 
 class Network:
-    def __init__(self, options: Reference) -> None:
-        params, signature = options["params"], options["signature"]
+    def __init__(self, request: Reference) -> None:
+        params, signature = request["params"], request["signature"]
         self._constants = {name: torch.tensor(value) for name, value in frozen.frozen(params).items()}
         self._model = None
-        if options["form"]["format"] == "hub" and "output" not in params:  # The model itself, and not its export.
+        if request["form"]["format"] == "hub" and "output" not in params:  # The model itself, and not its export.
             from ..hub import model
 
             self._model = model.Model(params)
             self._takes = {name: example.dtype for name, example in self._model.examples.items()}
             if self._takes.keys() >= {tensor["name"] for tensor in signature["inputs"]}:
                 return
-        self._model, self._graph = None, loading.load(options, to_run=True)
+        self._model, self._graph = None, loading.load(request, to_run=True)
         self._takes = {name: port.dtype for name, port in self._graph.inputs.items() if port.example}
 
     def run(self, feed: Feed) -> Feed:
@@ -44,11 +44,11 @@ class Network:
         return {}
 
 
-def _take_the_processors_values(options: Reference) -> list[Told]:
+def _take_the_processors_values(request: Reference) -> list[Told]:
     """Give a Hub model that takes pixels its own processor's mean and scale, so that it shares no mistake in ours."""
-    tensor = next((t for t in options["signature"]["inputs"] if t["name"] == "pixel_values"), None)
+    tensor = next((t for t in request["signature"]["inputs"] if t["name"] == "pixel_values"), None)
     built_in = tensor and tensor.get("preprocessing")
-    if options["form"]["format"] != "hub" or not built_in or not (built_in["mean"] or built_in["scale"]):
+    if request["form"]["format"] != "hub" or not built_in or not (built_in["mean"] or built_in["scale"]):
         return []
     from ..hub import model
 
@@ -67,13 +67,13 @@ _run, _trace = references.actions(Network)
 
 
 @REFERENCE.serve
-def run(options: Reference) -> Noted:
-    notes = _take_the_processors_values(options)
-    _run(options)
+def run(request: Reference) -> Noted:
+    notes = _take_the_processors_values(request)
+    _run(request)
     return {"notes": notes}
 
 
 @TRACE.serve
-def trace(options: Tracing) -> Traced:
-    _take_the_processors_values(options)
-    return _trace(options)
+def trace(request: Tracing) -> Traced:
+    _take_the_processors_values(request)
+    return _trace(request)

@@ -9,6 +9,6 @@ from . import graphs
 
 
 @EXPORT.serve
-def run(options: SourceModel) -> Exported:
-    Path("out/model.pb").write_bytes(graphs.inlined(options["params"]).SerializeToString(deterministic=True))
+def run(request: SourceModel) -> Exported:
+    Path("out/model.pb").write_bytes(graphs.inlined(request["params"]).SerializeToString(deterministic=True))
     return {"form": {"framework": "tf", "format": "frozen", "path": "model.pb"}}

@@ -50,9 +50,9 @@ def served(params: Params) -> tuple[Any, dict[str, str]]:
         return v1.graph_util.convert_variables_to_constants(session, meta.graph_def, ends), keys
 
 
-def plain(options: SourceModel) -> Any:
+def plain(request: SourceModel) -> Any:
     """Return a frozen graph, in either form, or a meta graph."""
-    form = options["form"]
+    form = request["form"]
     if form["format"] == "text":
         with open("in/model.pbtxt", encoding="utf-8-sig") as text:
             return text_format.Parse(text.read(), GraphDef())

@@ -38,9 +38,9 @@ def _shapes(graph_def: Any) -> Shapes:
 
 
 @OUTLINE.serve
-def run(options: SourceModel) -> Outline:
-    saved = options["form"]["format"] == "saved_model"
-    graph = graphs.inlined(options["params"]) if saved else graphs.plain(options)
+def run(request: SourceModel) -> Outline:
+    saved = request["form"]["format"] == "saved_model"
+    graph = graphs.inlined(request["params"]) if saved else graphs.plain(request)
     read = {_name(name) for node in graph.node for name in node.input}
     layers = [_layer(node, read) for node in graph.node if node.op != "Placeholder"]
     return {

@@ -43,17 +43,17 @@ def _saved_model(params: Params) -> tuple[Any, dict[str, str]]:
 
 
 class Network:
-    def __init__(self, options: Reference) -> None:
-        form, signature = options["form"], options["signature"]
+    def __init__(self, request: Reference) -> None:
+        form, signature = request["form"], request["signature"]
         saved = form["format"] == "saved_model"
         checkpoint = "model" if form["format"] == "meta" else form.get("checkpoint")
-        graph_def, self._keys = _saved_model(options["params"]) if saved else (graphs.plain(options), {})
+        graph_def, self._keys = _saved_model(request["params"]) if saved else (graphs.plain(request), {})
         if checkpoint or graph_def.library.function or not all(op_def_registry.get(n.op) for n in graph_def.node):
             whole()
         self._nodes = {node.name: node for node in graph_def.node}
         self._inputs = {tensor["name"]: self._tensor(tensor) for tensor in signature["inputs"]}
         self._outputs = {tensor["name"]: self._tensor(tensor) for tensor in signature["outputs"]}
-        self._constants = {f"{name.removesuffix(':0')}:0": v for name, v in frozen.frozen(options["params"]).items()}
+        self._constants = {f"{name.removesuffix(':0')}:0": v for name, v in frozen.frozen(request["params"]).items()}
         self._checked: set[str] = set()
         self._graph_def, self._batch = graph_def, None
         for node in graph_def.node:

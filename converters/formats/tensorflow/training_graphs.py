@@ -30,11 +30,11 @@ def _nodes(path: str) -> list[_Node]:
     return nodes
 
 
-def require_cuts(options: SourceModel) -> None:
-    if options["form"].get("format") != "meta" or "output" in options["params"]:
+def require_cuts(request: SourceModel) -> None:
+    if request["form"].get("format") != "meta" or "output" in request["params"]:
         return
     try:
-        nodes = _nodes(path := f"in/{options['form']['path']}")
+        nodes = _nodes(path := f"in/{request['form']['path']}")
     except (ValueError, IndexError) as error:
         raise DamagedModel(path, "its graph cannot be read") from error
     if not any(node.op.startswith(("Apply", "ResourceApply")) or node.op in _INPUTS[1:] for node in nodes):

@@ -9,8 +9,8 @@ from .graph import Graph, Operation
 
 
 @OUTLINE.serve
-def run(options: SourceModel) -> Outline:
-    graph = Graph(Path(f"in/{options['form']['path']}").read_bytes())
+def run(request: SourceModel) -> Outline:
+    graph = Graph(Path(f"in/{request['form']['path']}").read_bytes())
 
     def names(places: list[int]) -> list[str]:
         return [graph.tensors[place].name for place in places if place >= 0]

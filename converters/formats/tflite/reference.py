@@ -142,8 +142,8 @@ def _load() -> Any:
 
 
 class Network:
-    def __init__(self, options: Reference) -> None:
-        signature, model = options["signature"], _load()
+    def __init__(self, request: Reference) -> None:
+        signature, model = request["signature"], _load()
         graph = model.subgraphs[0]
         places = [*graph.inputs, *graph.outputs, *range(len(graph.tensors))]
         known = {(graph.tensors[place].name or b"").decode(errors="replace"): int(place) for place in reversed(places)}

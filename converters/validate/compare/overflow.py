@@ -20,8 +20,8 @@ def _peak(values: Array) -> float:
 
 
 @SCAN_FOR_OVERFLOW.serve
-def run(options: Signed) -> Scanned:
-    model, signature = inference.read(), options["signature"]
+def run(request: Signed) -> Scanned:
+    model, signature = inference.read(), request["signature"]
     tensors = inference.computed_floats(model)
     model.add_results([ops.result(tensor) for tensor in tensors])
     infer = inference.on_the_cpu(model, signature, inference.lowered_axes(model))

@@ -56,8 +56,8 @@ def _with_inputs(signature: Signature, weights: Feed) -> Signature:
     return {**signature, "inputs": signature["inputs"] + added}
 
 
-def _looked_at(options: Rounding, shape: tuple[int, ...]) -> Array | slice:
-    layout, element = options["parts"], options["element"]
+def _looked_at(request: Rounding, shape: tuple[int, ...]) -> Array | slice:
+    layout, element = request["parts"], request["element"]
     by_part = (
         parts.elements(layout, shape) if layout and layout["runs"] and element and len(element) == len(shape) else None
     )
@@ -67,11 +67,11 @@ def _looked_at(options: Rounding, shape: tuple[int, ...]) -> Array | slice:
 
 
 @ROUND_WEIGHTS.serve
-def run(options: Rounding) -> Rounded:
-    signature, name = options["signature"], options["output"]
-    feed, model = layers.feed_at(options["step"], signature), inference.read()
+def run(request: Rounding) -> Rounded:
+    signature, name = request["signature"], request["output"]
+    feed, model = layers.feed_at(request["step"], signature), inference.read()
     exact = inference.on_the_cpu(model.clone(), signature)(feed)[name]
-    looked_at = _looked_at(options, exact.shape)
+    looked_at = _looked_at(request, exact.shape)
 
     def errors(values: Array) -> Array:
         """Return the errors against FP32. Rows that come and go change the shape, which counts as the largest error."""

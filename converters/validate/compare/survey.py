@@ -146,15 +146,15 @@ def _plain(axes: dict[str, int], *, marked: bool) -> Selection:
     )
 
 
-def _selections(selected: list[Selection], options: Surveying, first: Feed, has_graph: bool) -> list[Selection]:
-    declared = options["declared"]
+def _selections(selected: list[Selection], request: Surveying, first: Feed, has_graph: bool) -> list[Selection]:
+    declared = request["declared"]
     for selection in selected:
         kept = (name for name in selection["axes"] if declared.get(name, _NOTHING)["kind"] in (None, "rows"))
         selection["axes"] = {name: selection["axes"][name] for name in kept if name in first}
         count = first.get(selection["count"] or "", np.array(-1))
         if (count < 0).any() or (count != np.rint(count)).any() or selection["count"] in declared:
             selection["count"] = None
-        selection["marked"] |= list(selection["axes"]) == [options["ssd"]]
+        selection["marked"] |= list(selection["axes"]) == [request["ssd"]]
     selected = [
         selection for selection in selected if selection["axes"] and tables.tables(selection, first) is not None
     ]
@@ -164,7 +164,7 @@ def _selections(selected: list[Selection], options: Surveying, first: Feed, has_
         if stated["parts"] or stated["kind"] not in (None, "rows") or any(name in other["axes"] for other in selected):
             continue
         like_ssd = array.ndim == 4 and array.shape[:2] == (1, 1) and not (array[..., :2] % 1).any()
-        if array.ndim > 1 and array.shape[-1] == 7 and (name == options["ssd"] or (like_ssd and not has_graph)):
+        if array.ndim > 1 and array.shape[-1] == 7 and (name == request["ssd"] or (like_ssd and not has_graph)):
             selected.append(_plain({name: -2}, marked=True))
         elif stated["kind"]:
             axis = (
@@ -200,7 +200,7 @@ def _inputs_vary(first: Feed) -> bool:
 
 
 @SURVEY.serve
-def run(options: Surveying) -> Surveyed:
+def run(request: Surveying) -> Surveyed:
     feed, first = next(streams.read("inputs")).feed(0), next(streams.read("expected")).feed(0)
     extents = {name: Extent(array) for name, array in first.items()}
     for chunk in streams.read("expected"):
@@ -214,8 +214,8 @@ def run(options: Surveying) -> Surveyed:
             inference.fit(model, feed)
         origins, values = Origins(model), inference.results(model, list(first))
         selected = selections.find(model, values, origins.constant)
-    rows = _with_columns(_selections(selected, options, first, bool(origins)), first)
-    declared = options["declared"]
+    rows = _with_columns(_selections(selected, request, first, bool(origins)), first)
+    declared = request["declared"]
     return {
         "outputs": {
             name: {

@@ -16,8 +16,8 @@ def _name(value: Output, known: set[str] | None) -> str | None:
 
 
 @BEFORE_THRESHOLD.serve
-def run(options: Uncovering) -> Uncovered:
-    model, known = inference.read(), None if options["known"] is None else set(options["known"])
+def run(request: Uncovering) -> Uncovered:
+    model, known = inference.read(), None if request["known"] is None else set(request["known"])
     live = {graph.key(value) for value in inference.computed_floats(model)}
     pending = [value for node in selections.first_selecting(model, graph.Constants()) for value in node.input_values()]
     seen, tensors = set(), []

@@ -101,14 +101,14 @@ def _by_side(scores: Array, against: Array, places: Array) -> _Margins:
 
 
 class _Judge:
-    def __init__(self, options: TieBreaking) -> None:
-        self._options, self._shapes = options, ""
-        self.found: dict[str, Ties] = {name: {"clear": 0, "worst": None} for name in options["shares"]}
-        self._furthest = dict.fromkeys(options["shares"], 1.0)
+    def __init__(self, request: TieBreaking) -> None:
+        self._request, self._shapes = request, ""
+        self.found: dict[str, Ties] = {name: {"clear": 0, "worst": None} for name in request["shares"]}
+        self._furthest = dict.fromkeys(request["shares"], 1.0)
 
     def infer(self, feed: Feed) -> Feed:
         if self._shapes != (shapes := str([array.shape for array in feed.values()])):
-            self._shapes, self._witness = shapes, _Witness(self._options["signature"], list(self.found), feed)
+            self._shapes, self._witness = shapes, _Witness(self._request["signature"], list(self.found), feed)
         return self._witness.infer(feed)
 
     def add(self, inner: Feed, got: Feed, expected: Feed, sample: str, step: int) -> None:
@@ -126,7 +126,7 @@ class _Judge:
                 margins, scale, dead = _by_side(scores, against, choice.places[odd])
             if not choice.step:  # Where the IR's own label is the reference's, its channel is as it should be.
                 margins = np.where(dead & unlike[1, odd], np.inf, margins)
-            allowed = max(self._options["shares"][name] * scale, self._options["steps"] * choice.step)
+            allowed = max(self._request["shares"][name] * scale, self._request["steps"] * choice.step)
             beyond = np.nan_to_num(margins / allowed, nan=1e30, posinf=1e30) if allowed else np.full(len(odd), 1e30)
             self.found[name]["clear"] += int((beyond > 1).sum())
             if beyond.max() > self._furthest[name]:
@@ -149,8 +149,8 @@ def _differ(got: Chunk, expected: Chunk, step: int, names: list[str]) -> bool:
 
 
 @BREAK_TIES.serve
-def run(options: TieBreaking) -> TiesBroken:
-    judge, offset, signature = _Judge(options), 0, options["signature"]
+def run(request: TieBreaking) -> TiesBroken:
+    judge, offset, signature = _Judge(request), 0, request["signature"]
     stepper = Stepper(judge.infer, signature)
     for chunk, got, expected in zip(*map(streams.read, ("inputs", "outputs", "expected"))):
         sequence = Chunk(chunk.meta, stepper(chunk)) if signature["states"] or any(signature["context"]) else None

@@ -68,13 +68,13 @@ def _member(path: str, tensor: Fed, alone: bool) -> str | None:
 class Reader:
     """Reads the items of one tensor from the files of one folder."""
 
-    def __init__(self, folder: str, tensor: Fed, options: Sampling, *, alone: bool) -> None:
+    def __init__(self, folder: str, tensor: Fed, request: Sampling, *, alone: bool) -> None:
         self._folder, self._tensor, self._alone = folder, tensor, alone
-        self._steps, self._reshape, self._hop = options["preprocessing"], options["allow_reshape_input"], options["hop"]
+        self._steps, self._reshape, self._hop = request["preprocessing"], request["allow_reshape_input"], request["hop"]
         self.files = [name for name in files_in(folder) if self._takes(name)]
         self.skimming = False
         """Whether the items have only their names."""
-        self._sounds, self._deep = audio.Sounds(options["sample_rate"]), Tally()
+        self._sounds, self._deep = audio.Sounds(request["sample_rate"]), Tally()
         self._in_bytes = fitting.takes_bytes(tensor, self._steps)
 
     def notes(self) -> list[Note]:
@@ -169,11 +169,11 @@ class Reader:
             yield self._item(f"{name} window {index}", name, scaled.reshape(sizes))
 
 
-def for_inputs(tensors: list[Fed], options: Sampling) -> dict[str, Reader]:
+def for_inputs(tensors: list[Fed], request: Sampling) -> dict[str, Reader]:
     """Return a reader for each input. The first names the samples."""
-    readers = {tensor["name"]: Reader("in/data", tensor, options, alone=len(tensors) == 1) for tensor in tensors}
+    readers = {tensor["name"]: Reader("in/data", tensor, request, alone=len(tensors) == 1) for tensor in tensors}
     if len(tensors) > 1 and len(left := [tensor for tensor in tensors if not readers[tensor["name"]].files]) == 1:
-        rest = Reader("in/data", {**left[0], "value": None}, options, alone=True)  # It gets what the others leave.
+        rest = Reader("in/data", {**left[0], "value": None}, request, alone=True)  # It gets what the others leave.
         rest.files = [name for name in rest.files if not any(name in other.files for other in readers.values())]
         readers[left[0]["name"]] = rest if not left[0].get("value") else readers[left[0]["name"]]
     for name, reader in readers.items():

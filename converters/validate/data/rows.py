@@ -32,14 +32,14 @@ class Row(NamedTuple):
     expected: Feed
 
 
-def _expected(options: Sampling) -> dict[str, Reader]:
+def _expected(request: Sampling) -> dict[str, Reader]:
     if not os.path.isdir("in/expected"):
         return {}
-    hidden = {state["output"] for state in options["states"]}
-    outputs = [tensor for tensor in options["outputs"] if tensor["name"] not in hidden]
-    plain: Sampling = {**options, "preprocessing": [], "hop": None}
+    hidden = {state["output"] for state in request["states"]}
+    outputs = [tensor for tensor in request["outputs"] if tensor["name"] not in hidden]
+    plain: Sampling = {**request, "preprocessing": [], "hop": None}
     by_output = {tensor["name"]: Reader("in/expected", tensor, plain, alone=len(outputs) == 1) for tensor in outputs}
-    known = {name for tensor in options["outputs"] for name in (tensor["name"], *tensor["aliases"])}
+    known = {name for tensor in request["outputs"] for name in (tensor["name"], *tensor["aliases"])}
     for name in readers.files_in("in/expected"):
         members = arrays.members(f"in/expected/{name}") if name.lower().endswith(".npz") else []
         unknown = [member for member in members if member not in known and (len(members) > 1 or len(outputs) > 1)]
@@ -68,15 +68,15 @@ def _skim(some: dict[str, Reader], skimming: bool = True) -> dict[str, Reader]:
 class Rows:
     """Yields the rows. `notes`, the counts and `fingerprints` hold once it has been gone through."""
 
-    def __init__(self, options: Sampling) -> None:
-        self._options = options
-        self._fed = [tensor for tensor in options["inputs"] if tensor["role"] == "INPUT"]
-        self._readers = readers.for_inputs(self._fed, options) if os.path.isdir("in/data") else {}
+    def __init__(self, request: Sampling) -> None:
+        self._request = request
+        self._fed = [tensor for tensor in request["inputs"] if tensor["role"] == "INPUT"]
+        self._readers = readers.for_inputs(self._fed, request) if os.path.isdir("in/data") else {}
         files = next((reader.files for reader in self._readers.values()), [])
         self.annotation = (
-            Annotation(annotating, options["outputs"], files) if (annotating := options["annotation"]) else None
+            Annotation(annotating, request["outputs"], files) if (annotating := request["annotation"]) else None
         )
-        self._expected = _expected(options)
+        self._expected = _expected(request)
         self._unannotated, self._calibrating = Tally(), Tally()
         self._seen = 0
         self.notes: list[Note] = []
@@ -88,8 +88,8 @@ class Rows:
             return readers.read(self._readers)
         dynamic = (tensor for tensor in self._fed if -1 in fitting.wanted_shape(tensor)[1:])
         self.notes += [SeededAt(tensor["name"], seeded.shape_of(tensor)) for tensor in dynamic]
-        count, steps = self._options["samples"], self._options["preprocessing"]
-        return seeded.samples(self._fed, count, steps, stateful=bool(self._options["states"]))
+        count, steps = self._request["samples"], self._request["preprocessing"]
+        return seeded.samples(self._fed, count, steps, stateful=bool(self._request["states"]))
 
     def _is_known(self, sample: Sample, position: int) -> bool:
         """Count a sample, and say whether the annotation has anything to say of it."""
@@ -101,23 +101,23 @@ class Rows:
     def _units(self) -> list[Unit]:
         """Go through all the data by name alone, so that a subset hides no fault of the annotation."""
         units: list[Unit] = []
-        counts = {sum(1 for _ in reader) for reader in _skim(_expected(self._options)).values()}
+        counts = {sum(1 for _ in reader) for reader in _skim(_expected(self._request)).values()}
         group = None
-        for position, sample in enumerate(readers.read(_skim(readers.for_inputs(self._fed, self._options)))):
+        for position, sample in enumerate(readers.read(_skim(readers.for_inputs(self._fed, self._request)))):
             stratum = self.annotation.passed_over(sample, position) if self.annotation else 0
             usable = self._is_known(sample, position) and position < min(counts, default=position + 1)
-            if self._options["states"] and sample.group == group:
+            if self._request["states"] and sample.group == group:
                 units[-1] = units[-1]._replace(positions=range(units[-1].positions.start, position + 1))
             else:
                 units.append(Unit(range(position, position + 1), stratum if usable else None))
             group = sample.group
-        if counts - {self._seen, min(self._options["samples"] or self._seen, self._seen)}:
+        if counts - {self._seen, min(self._request["samples"] or self._seen, self._seen)}:
             raise ExpectedCount
         return units
 
     def _chosen(self) -> Iterator[tuple[int, Sample, Feed]]:
         """Yield each sample with its position and its expected outputs. The others are not decoded."""
-        split, asked = self._options["split"], self._options["samples"]
+        split, asked = self._request["split"], self._request["samples"]
         chosen = subsets.choose(self._units(), split, asked) if self._readers and (split or asked) else None
         samples, expected = self._samples(), {name: iter(reader) for name, reader in self._expected.items()}
         for position in itertools.count() if chosen is None else range(max(chosen, default=-1) + 1):
@@ -134,12 +134,12 @@ class Rows:
 
     def _not_calibrated_on(self) -> Iterator[tuple[int, Sample, Feed]]:
         """Yield the chosen samples that do not calibrate. A sequence is told by its name and its first frame."""
-        held_out, stateful = set(self._options["held_out"]), bool(self._options["states"])
+        held_out, stateful = set(self._request["held_out"]), bool(self._request["states"])
         group, calibrates = None, False
         for position, sample, expected in self._chosen():
-            if (held_out or self._options["fingerprints"]) and not (stateful and sample.group == group):
+            if (held_out or self._request["fingerprints"]) and not (stateful and sample.group == group):
                 mark = subsets.fingerprint(sample.feed, os.path.basename(sample.group) if stateful else "")
-                self.fingerprints += [mark] * self._options["fingerprints"]
+                self.fingerprints += [mark] * self._request["fingerprints"]
                 group, calibrates = sample.group, mark in held_out
             if calibrates:
                 self._calibrating.add(sample.id)
@@ -147,7 +147,7 @@ class Rows:
                 yield position, sample, expected
 
     def _finish(self, kept: int) -> None:
-        asked, unread = self._options["samples"], self._options["unread"]
+        asked, unread = self._request["samples"], self._request["unread"]
         self.notes += [note for reader in self._readers.values() for note in reader.notes()]
         if self.annotation:
             self.notes += self.annotation.finish(self._seen, asked)

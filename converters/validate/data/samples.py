@@ -44,9 +44,9 @@ def _constant(tensor: Fed) -> Array:
 
 
 class Writer:
-    def __init__(self, options: Sampling, files: dict[str, BinaryIO]) -> None:
-        self._tensors, self._files, self._stateful = options["inputs"], files, bool(options["states"])
-        self._outputs = sum(abs(math.prod(tensor["shape"])) for tensor in options["outputs"])
+    def __init__(self, request: Sampling, files: dict[str, BinaryIO]) -> None:
+        self._tensors, self._files, self._stateful = request["inputs"], files, bool(request["states"])
+        self._outputs = sum(abs(math.prod(tensor["shape"])) for tensor in request["outputs"])
         fixed = [tensor for tensor in self._tensors if tensor["role"] in ("CONST_INPUT", "IGNORE_INPUT", "LSTM_INPUT")]
         self.narrowings = {
             tensor["name"]: Narrowing({**tensor, "precision": None} if tensor["role"] == "LSTM_INPUT" else tensor)
@@ -122,21 +122,21 @@ class Writer:
 
 
 @SAMPLES.serve
-def run(options: Sampling) -> Sampled:
-    rows = Rows(options)
+def run(request: Sampling) -> Sampled:
+    rows = Rows(request)
     names = [
         "inputs",
         "first",
-        *["truth"] * bool(options["annotation"]),
+        *["truth"] * bool(request["annotation"]),
         *["expected"] * os.path.isdir("in/expected"),
     ]
     with contextlib.ExitStack() as stack:
-        writer = Writer(options, {name: stack.enter_context(open(f"out/{name}.stream", "wb")) for name in names})
+        writer = Writer(request, {name: stack.enter_context(open(f"out/{name}.stream", "wb")) for name in names})
         for row in rows:
             writer.add(row)
         writer.flush()
     for narrowing in writer.narrowings.values():
-        narrowing.check(options["preprocessing"])
+        narrowing.check(request["preprocessing"])
     return {
         "samples": writer.count,
         "usable": rows.usable,

@@ -62,12 +62,12 @@ def _of_one(arrays: dict[str, Steps], index: int, batch: int) -> Feed:
 
 
 class _Side:
-    def __init__(self, options: Moving, prefix: str) -> None:
-        self._prefix, self._adapter, signature = prefix, options["adapter"], options["signature"]
+    def __init__(self, request: Moving, prefix: str) -> None:
+        self._prefix, self._adapter, signature = prefix, request["adapter"], request["signature"]
         self._names = _renamed(_shapes(f"{prefix}outputs"), _shapes("outputs"))
         if prefix:
             first = signature["inputs"][0]
-            layouts = options["earlier_layouts"].items()
+            layouts = request["earlier_layouts"].items()
             signature = {**signature, "inputs": [{**first, "name": name, "layout": layout} for name, layout in layouts]}
         self._signature: Signature = signature
 
@@ -99,8 +99,8 @@ def _key(sample: _Sample, by_content: bool) -> str:
 
 
 class _Flips:
-    def __init__(self, options: Moving) -> None:
-        self._options, self._names = options, labels.given().names
+    def __init__(self, request: Moving) -> None:
+        self._request, self._names = request, labels.given().names
         self.read = self.annotated = self.count = self.ties = self.broken = self.mended = 0
         self.shown: list[tuple[bool, Flip]] = []
 
@@ -121,7 +121,7 @@ class _Flips:
             self.ties += flips.is_a_tie(before.scores, sample.answer.scores)
         self.mended += known and new == truth
         if len(self.shown) < _SHOWN or (broken and not self.shown[-1][0]):
-            tensors, rgb = self._options["signature"]["inputs"], self._options["rgb"]
+            tensors, rgb = self._request["signature"]["inputs"], self._request["rgb"]
             flip["png"] = next(filter(None, (thumbnails.draw(sample.inputs[t["name"]], t, rgb) for t in tensors)), None)
             flip["truth"] = self._name(truth) if known else None
             self.shown = sorted([*self.shown, (broken, flip)], key=lambda pair: not pair[0])[:_SHOWN]
@@ -133,23 +133,23 @@ def _truths() -> Iterator[Any]:
 
 
 @MOVE.serve
-def run(options: Moving) -> Moved:
+def run(request: Moving) -> Moved:
     places: dict[str, deque[int]] = defaultdict(deque)
     gaps: dict[str, Gap] = {}
-    flipped, count = _Flips(options), 0
+    flipped, count = _Flips(request), 0
     with tempfile.TemporaryFile(
         dir="."
     ) as earlier:  # The two sides may differ in order, and in which samples they ran.
-        for sample in _Side(options, "earlier-"):
-            places[_key(sample, options["by_content"])].append(earlier.tell())
+        for sample in _Side(request, "earlier-"):
+            places[_key(sample, request["by_content"])].append(earlier.tell())
             pickle.dump((sample.outputs, sample.answer), earlier)
-        for sample, truth in zip(_Side(options, ""), _truths()):
-            if waiting := places.get(_key(sample, options["by_content"])):
+        for sample, truth in zip(_Side(request, ""), _truths()):
+            if waiting := places.get(_key(sample, request["by_content"])):
                 earlier.seek(waiting.popleft())
                 outputs, answer = pickle.load(earlier)
                 for name, before in outputs.items():
                     if np.squeeze(before).shape == np.squeeze(sample.outputs[name]).shape:
-                        gaps[name] = gaps.get(name) or Gap(name, options["kinds"])
+                        gaps[name] = gaps.get(name) or Gap(name, request["kinds"])
                         gaps[name].add(before, sample.outputs[name])
                 flipped.add(answer, sample, truth)
                 count += 1

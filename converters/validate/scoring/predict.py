@@ -29,13 +29,13 @@ def _best(field: str, prediction: Any, top: int, names: dict[int, str]) -> list[
 
 
 @PREDICT.serve
-def run(options: Predicting) -> Predicted:
+def run(request: Predicting) -> Predicted:
     """Return each sample's best classes or detections, the classes that cover most of its mask, or its keypoints."""
-    predictor, names = Predictor(options), labels.given().names
+    predictor, names = Predictor(request), labels.given().names
     predicted: Predicted = {"predictions": []}
     for chunk, got in stored():
         field, rows = next(iter(predictor(chunk, got).items()))
-        predicted["predictions"] += [_best(field, prediction, options["top_k"], names) for prediction in rows]
+        predicted["predictions"] += [_best(field, prediction, request["top_k"], names) for prediction in rows]
         if field == "scores" and names and 1 < rows.shape[1] != max(names) + 1:
             raise LabelCount(max(names) + 1, rows.shape[1])
     return predicted

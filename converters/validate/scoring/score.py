@@ -41,10 +41,10 @@ def _match(matching: Matching, errors: Errors, got: Chunk, expected: Chunk, chun
 
 
 def _write_detail(
-    options: Scoring, outputs: dict[str, Errors], worst: list[tuple[float, str, Feed]], scorer: Scorer
+    request: Scoring, outputs: dict[str, Errors], worst: list[tuple[float, str, Feed]], scorer: Scorer
 ) -> None:
     def picture(feed: Feed) -> str | None:
-        drawn = (thumbnails.draw(feed[t["name"]], t, options["rgb"]) for t in options["signature"]["inputs"])
+        drawn = (thumbnails.draw(feed[t["name"]], t, request["rgb"]) for t in request["signature"]["inputs"])
         return next(filter(None, drawn), None)
 
     plots = {name: {"lowest": LOWEST, "counts": e.counts.tolist()} for name, e in outputs.items() if e.counts.any()}
@@ -57,11 +57,11 @@ def _write_detail(
 
 
 @SCORE.serve
-def run(options: Scoring) -> Measurement:
-    scorer = Scorer(options)
-    kinds = options["kinds"]
+def run(request: Scoring) -> Measurement:
+    scorer = Scorer(request)
+    kinds = request["kinds"]
     outputs: dict[str, Errors] = {}
-    matchings = [Matching(selection, options["shares"]) for selection in kinds["rows"]]
+    matchings = [Matching(selection, request["shares"]) for selection in kinds["rows"]]
     worst: list[tuple[float, str, Feed]] = []
     offset = samples = 0
     for (chunk, got), expected, annotation in zip(stored(), _optional("expected"), _optional("truth")):
@@ -79,7 +79,7 @@ def run(options: Scoring) -> Measurement:
                 worst.append((by_step[step], chunk.sample_id(step), {k: v.copy() for k, v in chunk.feed(step).items()}))
                 worst = sorted(worst, key=lambda item: -item[0])[:_WORST_SAMPLES]
         offset, samples = offset + chunk.meta["steps"], samples + len(chunk.meta["ids"])
-    _write_detail(options, outputs, worst, scorer)
+    _write_detail(request, outputs, worst, scorer)
     return {
         "outputs": {name: errors.summary() for name, errors in outputs.items()},
         "rows": [matching.tallies for matching in matchings],

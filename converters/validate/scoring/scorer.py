@@ -44,16 +44,16 @@ def _in_the_original(adapted: Feed, geometry: Sequence[float]) -> dict[str, Any]
 
 
 class Predictor:
-    def __init__(self, options: Adapting) -> None:
-        self._options = options["adapter"]
-        self.image = next((t for t in options["signature"]["inputs"] if set("HW") <= set(t["layout"] or "")), None)
+    def __init__(self, request: Adapting) -> None:
+        self._settings = request["adapter"]
+        self.image = next((t for t in request["signature"]["inputs"] if set("HW") <= set(t["layout"] or "")), None)
         channels_last = bool(self.image and str(self.image["layout"]).endswith("C"))
-        self._adapter = adapters.make(self._options, channels_last=channels_last)
+        self._adapter = adapters.make(self._settings, channels_last=channels_last)
 
     def __call__(self, chunk: Chunk, outputs: dict[str, Steps]) -> Predictions:
         count, batch = len(chunk.meta["ids"]), chunk.meta["batch"]
-        if self._options["type"] == "classification":
-            scores = np.asarray(outputs[adapters.chosen(list(outputs), self._options["output"])], np.float32)
+        if self._settings["type"] == "classification":
+            scores = np.asarray(outputs[adapters.chosen(list(outputs), self._settings["output"])], np.float32)
             return {"scores": scores.reshape(chunk.meta["steps"] * batch, -1)[:count]}
         size = (1, 1)
         if image := self.image:
@@ -63,7 +63,7 @@ class Predictor:
         for index in range(count):
             step, row = divmod(index, batch)
             of_sample = {name: steps[step] for name, steps in outputs.items()}
-            if batch > 1 and self._options["type"] != "ssd":  # Whose one table holds the whole batch.
+            if batch > 1 and self._settings["type"] != "ssd":  # Whose one table holds the whole batch.
                 of_sample = {
                     name: array[row : row + 1] if len(array) == batch else array for name, array in of_sample.items()
                 }
@@ -97,13 +97,13 @@ def _check_classes(annotated: Classes, count: int) -> None:
 
 
 class Scorer:
-    def __init__(self, options: WithMetrics) -> None:
-        self._metrics = [(metric, _make(metric), _make(metric)) for metric in options["metrics"]]
-        self._predict = Predictor(options) if self._metrics or options["adapter"]["type"] == "segmentation" else None
+    def __init__(self, request: WithMetrics) -> None:
+        self._metrics = [(metric, _make(metric), _make(metric)) for metric in request["metrics"]]
+        self._predict = Predictor(request) if self._metrics or request["adapter"]["type"] == "segmentation" else None
         self._classes = (
-            options.get("classes") if any(m["against"] == "annotation" for m in options["metrics"]) else None
+            request.get("classes") if any(m["against"] == "annotation" for m in request["metrics"]) else None
         )
-        self._masks = MaskFigures(self._predict.image if self._predict else None, options["rgb"])
+        self._masks = MaskFigures(self._predict.image if self._predict else None, request["rgb"])
         self._annotated: set[int] = set()
 
     def add(self, chunk: Chunk, got: dict[str, Steps], expected: Chunk | None, annotation: Chunk | None) -> None:

@@ -51,16 +51,16 @@ def _layout(item: LayoutChange) -> str:
     return f"{item['name']}({orders})" if item["name"] else orders
 
 
-def command_line(options: Conversion) -> list[str]:
-    form = options["form"]
+def command_line(request: Conversion) -> list[str]:
+    form = request["form"]
     values: dict[str, Any] = {_SOURCE_OPTION.get(form.get("format", ""), "input_model"): f"in/{form['path']}"}
-    values.update(framework=form["framework"], model_name="model", compress_to_fp16=options["fp16"])
+    values.update(framework=form["framework"], model_name="model", compress_to_fp16=request["fp16"])
     if form.get("format") == "text":
         values["input_model_is_text"] = True
     if "checkpoint" in form:
         values["input_checkpoint"] = f"in/{form['checkpoint']}.index"
     flags = []
-    params: dict[str, Any] = dict(options["params"])
+    params: dict[str, Any] = dict(request["params"])
     for name, value in sorted(params.items()):
         if name == "input":
             values.update(_cuts(value))

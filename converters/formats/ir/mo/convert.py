@@ -35,7 +35,7 @@ class _Errors(logging.Handler):
             self.lines.append(line)
 
 
-def convert(options: Conversion) -> tuple[Model, preprocessing.Details]:
+def convert(request: Conversion) -> tuple[Model, preprocessing.Details]:
     """Return Model Optimizer's result before any repair, and a description of the preprocessing that was asked for."""
     details: list[preprocessing.Details] = []
     raised: list[Exception] = []
@@ -43,10 +43,10 @@ def convert(options: Conversion) -> tuple[Model, preprocessing.Details]:
 
     def describe_and_apply(ov_function: Model, argv: Any) -> None:
         try:
-            details.append(preprocessing.describe(ov_function, options["params"], options["form"]["framework"]))
+            details.append(preprocessing.describe(ov_function, request["params"], request["form"]["framework"]))
             apply_preprocessing(ov_function=ov_function, argv=argv)
             guards.before_transformations(ov_function)
-            if options["form"]["framework"] == "onnx":
+            if request["form"]["framework"] == "onnx":
                 padding.crop_as_onnx_does(ov_function)
         except Exception as error:
             raised.append(error)  # MO would replace it with "offline transformations step has failed".
@@ -62,9 +62,9 @@ def convert(options: Conversion) -> tuple[Model, preprocessing.Details]:
 
     mo_preprocessing.apply_preprocessing = moc_emit_ir.apply_preprocessing = describe_and_apply
     convert_impl.driver = remember_failure
-    if options["form"].get("generation") == 1:
+    if request["form"].get("generation") == 1:
         nnet1.announce()
-    sys.argv = ["mo", *arguments.command_line(options)]
+    sys.argv = ["mo", *arguments.command_line(request)]
     print(*sys.argv)
     try:
         model, _ = convert_impl._convert(get_all_cli_parser(), None, {}, False)
@@ -77,10 +77,10 @@ def convert(options: Conversion) -> tuple[Model, preprocessing.Details]:
 
 
 @MO.serve
-def run(options: Conversion) -> Converted:
-    sources.prepare(options)
-    training_graphs.require_cuts(options)
-    model, details = convert(options)
-    described = finishing.finish(model, details, options)
+def run(request: Conversion) -> Converted:
+    sources.prepare(request)
+    training_graphs.require_cuts(request)
+    model, details = convert(request)
+    described = finishing.finish(model, details, request)
     signature.save(model)
     return {"signature": described, "largest": signature.largest(model)}

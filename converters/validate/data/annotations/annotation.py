@@ -29,13 +29,13 @@ def _alike(size: tuple[int, ...], other: tuple[int, ...]) -> bool:
 
 
 class Annotation:
-    def __init__(self, options: Annotating, outputs: list[Fed], files: list[str]) -> None:
+    def __init__(self, request: Annotating, outputs: list[Fed], files: list[str]) -> None:
         """`files` are the names of the data's files."""
-        self._wanted, self._source = options["wanted"], formats.source_of(options, files)
+        self._wanted, self._source = request["wanted"], formats.source_of(request, files)
         self._output = next(
-            (tensor for tensor in outputs if options["output"] in (tensor["name"], *tensor["aliases"])), outputs[0]
+            (tensor for tensor in outputs if request["output"] in (tensor["name"], *tensor["aliases"])), outputs[0]
         )
-        source, within = self._source, options["within"]
+        source, within = self._source, request["within"]
         self._unused = dict.fromkeys(() if source.in_order else pairing.of_this_part(source.entries, within))
         self._by_file = pairing.pairs(files, self._unused, within, source.path)
         bare = [file for file in files if file not in self._by_file] if self._by_file and source.unmentioned else []

@@ -51,11 +51,11 @@ def _is_for_one(path: str, samples: list[str]) -> bool:
     return any(os.path.splitext(os.path.basename(name))[0] == stem for name in single)
 
 
-def source_of(options: Annotating, samples: list[str]) -> Source:
+def source_of(request: Annotating, samples: list[str]) -> Source:
     """Return what the annotation's reader gives. `samples` are the names of the data's files."""
-    model, listed, wanted = labels.given(), labels.given("names"), options["wanted"]
-    if options["folders"]:
-        return classes.from_folders(options["folders"], model or listed)
+    model, listed, wanted = labels.given(), labels.given("names"), request["wanted"]
+    if request["folders"]:
+        return classes.from_folders(request["folders"], model or listed)
     names = files_in(FOLDER)
     paths, suffix = [f"{FOLDER}/{name}" for name in names], os.path.splitext(names[0])[1].lower()
     by_stem = {os.path.splitext(name)[0]: path for name, path in zip(names, paths)}
