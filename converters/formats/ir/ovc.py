@@ -20,9 +20,8 @@ from ..failures import NoSuchName, ShapeCount
 from ..onnx import repairs
 from ..tensorflow import training_graphs
 from ..tflite import rules as tflite_rules
-from . import guards
+from . import finishing, guards, sources
 from .contracts import OVC, Conversion, Converted
-from .mo import sources
 
 
 def _partial_shape(shape: list[Any]) -> Any:
@@ -30,7 +29,7 @@ def _partial_shape(shape: list[Any]) -> Any:
 
 
 def _place(source: Any, name: str, option: str) -> Any:
-    """A tensor by its name, or by that of the operation which takes it (for an input) or gives it."""
+    """Return a tensor by its name, or by that of the operation which takes it (for an input) or gives it."""
     place = source.get_place_by_tensor_name(name)
     if place is None and (operation := source.get_place_by_operation_name(name)):
         place = operation.get_source_tensor() if option == "input" else operation.get_target_tensor()
@@ -40,32 +39,34 @@ def _place(source: Any, name: str, option: str) -> Any:
 
 
 def _cut_onnx(path: str, params: Params) -> tuple[str, Params]:
-    """Today's ONNX front end cannot cut a model, so the file is cut first. Returns it, and the options that remain."""
+    """Cut the file, as today's ONNX front end cannot. Return its path, and the options that remain."""
     import onnx
 
     from ..onnx import graph
 
     model, named = onnx.load(path, load_external_data=False), [cut for cut in params.get("input", ()) if cut["name"]]
-    found = {}
+    tensors = {}
     for option, names in (("input", [str(cut["name"]) for cut in named]), ("output", params.get("output", []))):
         known = graph.tensor_names(model.graph, option)
         if unknown := [name for name in names if name not in known]:
             raise NoSuchName(unknown[0], option, [value.name for value in model.graph.input])
-        found[option] = [known[name] for name in names]
+        tensors[option] = [known[name] for name in names]
     types = {value.name: value for value in model.graph.input}
-    if "output" not in params and set(found["input"]) <= types.keys():
+    if "output" not in params and set(tensors["input"]) <= types.keys():
         return path, params
-    if not set(found["input"]) <= types.keys():
+    if not set(tensors["input"]) <= types.keys():
         types.update((value.name, value) for value in onnx.shape_inference.infer_shapes(model).graph.value_info)
     float_type = onnx.TensorProto.FLOAT
-    inputs = [types.get(name) or onnx.helper.make_tensor_value_info(name, float_type, None) for name in found["input"]]
-    path = graph.extract(model, path, inputs, found["output"] or [value.name for value in model.graph.output])
-    renamed: list[Cut] = [{**cut, "name": name} for cut, name in zip(named, found["input"])]
+    inputs = [
+        types.get(name) or onnx.helper.make_tensor_value_info(name, float_type, None) for name in tensors["input"]
+    ]
+    path = graph.extract(model, path, inputs, tensors["output"] or [value.name for value in model.graph.output])
+    renamed: list[Cut] = [{**cut, "name": name} for cut, name in zip(named, tensors["input"])]
     return path, {"input": renamed or params.get("input", [])}
 
 
-def _from_source(options: Conversion) -> Model:
-    form, params = options["form"], options["params"]
+def _from_source(request: Conversion) -> Model:
+    form, params = request["form"], request["params"]
     front_end = FrontEndManager().load_by_framework(form["framework"])
     for extension in [*glob.glob("in/extensions/cpu.so"), *(f"in/{name}" for name in params.get("extensions", ()))]:
         front_end.add_extension(os.path.abspath(extension))
@@ -77,19 +78,19 @@ def _from_source(options: Conversion) -> Model:
     if form["framework"] == "onnx":
         path = repairs.spelt_out(path)
     source = front_end.load([path, f"in/{form['checkpoint']}"] if "checkpoint" in form else path)
-    given = params.get("input", [])
-    named = [cut for cut in given if cut["name"]]
+    cuts = params.get("input", [])
+    named = [cut for cut in cuts if cut["name"]]
     inputs = [_place(source, str(cut["name"]), "input") for cut in named]
     outputs = [_place(source, name, "output") for name in params.get("output", ())]
-    inner = [place for place in inputs if not any(place.is_equal(own) for own in source.get_inputs())]
+    inner = [place for place in inputs if not any(place.is_equal(existing) for existing in source.get_inputs())]
     if inner:
         source.extract_subgraph(inputs, outputs or source.get_outputs())
     elif outputs:
         source.override_all_outputs(outputs)
     places = [_place(source, str(cut["name"]), "input") for cut in named] or source.get_inputs()
-    if given and len(given) != len(places):
-        raise ShapeCount(len(given), len(places))
-    for cut, place in zip(given, places):
+    if cuts and len(cuts) != len(places):
+        raise ShapeCount(len(cuts), len(places))
+    for cut, place in zip(cuts, places):
         if cut["shape"] is not None:
             source.set_partial_shape(place, _partial_shape(cut["shape"]))
         if cut["type"]:
@@ -100,32 +101,40 @@ def _from_source(options: Conversion) -> Model:
     for port in model.outputs if form["framework"] == "paddle" else ():  # A last sum may have its product's name.
         port.get_tensor().set_names({port.get_node().get_friendly_name().removesuffix("/Result")})
     for cut, port in zip(
-        options["params"]["input"] if inner or (named and params is not options["params"]) else (), model.inputs
+        request["params"]["input"] if inner or (named and params is not request["params"]) else (), model.inputs
     ):
         port.get_tensor().add_names({cut["name"]})
-    for name, port in zip(options["params"].get("output", ()), model.outputs):
+    for name, port in zip(request["params"].get("output", ()), model.outputs):
         port.get_tensor().add_names({name})
     return model
 
 
 def _reshape(model: Model, params: Params) -> None:
-    given = [cut for cut in params.get("input", ()) if cut["shape"] is not None]
-    shapes = preprocessing.assign(given, list(model.inputs), "input")
-    if given:
+    cuts = [cut for cut in params.get("input", ()) if cut["shape"] is not None]
+    shapes = preprocessing.assign(cuts, list(model.inputs), "input")
+    if cuts:
         model.reshape({index: _partial_shape(cut["shape"] or []) for index, cut in enumerate(shapes) if cut})
 
 
-def _from_export(options: Conversion) -> Model:
-    """The export has made the cuts and set the shapes, and only the names remain."""
-    form = options["form"]
+def _from_export(request: Conversion) -> Model:
+    """Convert an export, which has made the cuts and set the shapes, and give its ends the source's names."""
+    form = request["form"]
     if form["path"].endswith(".xml"):
         return inference.new_core().read_model(f"in/{form['path']}")
     ends = form["ends"]
-    model = _from_source({**options, "params": {}})
+    model = _from_source({**request, "params": {}})
     # A result that is an input has only that input's tensor name, and two results may share all their names.
     by_node = {port.get_node().get_friendly_name(): port for port in model.outputs}
-    outputs = [by_node[own] if own in by_node else model.output(own) for own in ends["outputs"].values()]
-    inputs = {name: port for name, own in ends["inputs"].items() for port in model.inputs if own in port.get_names()}
+    outputs = [
+        by_node[exported_name] if exported_name in by_node else model.output(exported_name)
+        for exported_name in ends["outputs"].values()
+    ]
+    inputs = {
+        name: port
+        for name, exported_name in ends["inputs"].items()
+        for port in model.inputs
+        if exported_name in port.get_names()
+    }
     for name, port in (*inputs.items(), *zip(ends["outputs"], outputs)):
         port.get_node().set_friendly_name(name)
         port.get_tensor().set_names({name})
@@ -138,7 +147,7 @@ def _from_export(options: Conversion) -> Model:
         source.get_tensor().add_names({name})
     results, parameters = [port.get_node() for port in outputs], [port.get_node() for port in inputs.values()]
     exported = ov.Model(results, parameters, model.get_friendly_name())
-    _reshape(exported, options["params"])
+    _reshape(exported, request["params"])
     return exported
 
 
@@ -209,13 +218,13 @@ def _preprocess(model: Model, details: preprocessing.Details) -> Model:
 
 
 @OVC.serve
-def run(options: Conversion) -> Converted:
-    form, params = options["form"], options["params"]
+def run(request: Conversion) -> Converted:
+    form, params = request["form"], request["params"]
     is_ir = form["framework"] == "ir"
-    sources.prepare(options)
-    training_graphs.require_cuts(options)
+    sources.prepare(request)
+    training_graphs.require_cuts(request)
     try:
-        model = from_ir(params) if is_ir else _from_export(options) if "ends" in form else _from_source(options)
+        model = from_ir(params) if is_ir else _from_export(request) if "ends" in form else _from_source(request)
         freeze(model, params)
         if "batch" in params:
             shapes = {index: shape_of(port) for index, port in enumerate(model.inputs)}
@@ -227,9 +236,11 @@ def run(options: Conversion) -> Converted:
             guards.before_transformations(model)
             apply_moc_transformations(model, cf=bool(params.get("static_shape")), smart_reshape=True)
             compress_quantize_weights_transformation(model)
+    except Failure:
+        raise
     except Exception as error:
         raise failures.of_converter(failure_of(error), error) from error
     signature.number_generated_names(model)
-    described = signature.finish(model, details, options)
-    signature.save(model, fp16=options["fp16"] and (bool(params) or not is_ir))
+    described = finishing.finish(model, details, request)
+    signature.save(model, fp16=request["fp16"] and (bool(params) or not is_ir))
     return {"signature": described, "largest": signature.largest(model)}

@@ -1,4 +1,4 @@
-"""The nodes of a TensorFlow graph."""
+"""Lists the nodes of a TensorFlow graph."""
 
 from __future__ import annotations
 
@@ -38,14 +38,14 @@ def _shapes(graph_def: Any) -> Shapes:
 
 
 @OUTLINE.serve
-def run(options: SourceModel) -> Outline:
-    saved = options["form"]["format"] == "saved_model"
-    graph = graphs.inlined(options["params"]) if saved else graphs.plain(options)
+def run(request: SourceModel) -> Outline:
+    saved = request["form"]["format"] == "saved_model"
+    graph = graphs.inlined(request["params"]) if saved else graphs.plain(request)
     read = {_name(name) for node in graph.node for name in node.input}
     layers = [_layer(node, read) for node in graph.node if node.op != "Placeholder"]
     return {
         "inputs": [node.name for node in graph.node if node.op == "Placeholder"],
-        "outputs": [own["name"] for own in layers if own["inputs"] and read.isdisjoint(own["outputs"])],
+        "outputs": [layer["name"] for layer in layers if layer["inputs"] and read.isdisjoint(layer["outputs"])],
         "layers": layers,
         "shapes": _shapes(graph),
     }

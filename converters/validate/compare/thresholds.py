@@ -1,4 +1,4 @@
-"""The action that names the tensors which go into a detector's threshold, so that the model can be cut there."""
+"""Names the tensors which go into a detector's threshold, so that the model can be cut there."""
 
 from __future__ import annotations
 
@@ -16,18 +16,18 @@ def _name(value: Output, known: set[str] | None) -> str | None:
 
 
 @BEFORE_THRESHOLD.serve
-def run(options: Uncovering) -> Uncovered:
-    model, known = inference.read(), None if options["known"] is None else set(options["known"])
+def run(request: Uncovering) -> Uncovered:
+    model, known = inference.read(), None if request["known"] is None else set(request["known"])
     live = {graph.key(value) for value in inference.computed_floats(model)}
     pending = [value for node in selections.first_selecting(model, graph.Constants()) for value in node.input_values()]
-    seen, found = set(), []
+    seen, tensors = set(), []
     while pending:
         value = pending.pop(0)
         if graph.key(value) in seen or value.get_node().get_type_name() in ("Parameter", "ShapeOf"):
             continue
         seen.add(graph.key(value))
         if graph.key(value) in live and (name := _name(value, known)):
-            found.append(name)
+            tensors.append(name)
         else:
             pending += value.get_node().input_values()
-    return {"tensors": found}
+    return {"tensors": tensors}

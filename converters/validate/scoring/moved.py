@@ -1,4 +1,4 @@
-"""The action that compares an artifact's outputs with an earlier one's. It holds one chunk at a time."""
+"""Compares an artifact's outputs with an earlier one's. It holds one chunk at a time."""
 
 from __future__ import annotations
 
@@ -40,35 +40,35 @@ class _Sample(NamedTuple):
 
 
 def _shapes(stream: str) -> dict[str, list[int]]:
-    """Without the first axis, which the batch may have changed."""
+    """Return the shapes in a stream without the first axis, which the batch may have changed."""
     return {
         name: [n for n in steps[0].shape[1:] if n != 1] for name, steps in next(streams.read(stream)).arrays.items()
     }
 
 
 def _renamed(earlier: dict[str, Any], now: dict[str, Any]) -> dict[str, str]:
-    """Today's name for each earlier one: its own, or that of the first new tensor that is like it."""
-    found = {name: name for name in earlier if name in now}
+    """Return today's name for each earlier one: its own, or that of the first new tensor that is like it."""
+    renamed = {name: name for name in earlier if name in now}
     for name in (name for name in earlier if name not in now):
-        if new := [own for own in now if own not in found.values() and now[own] == earlier[name]]:
-            found[name] = new[0]
-    return found
+        if new := [other for other in now if other not in renamed.values() and now[other] == earlier[name]]:
+            renamed[name] = new[0]
+    return renamed
 
 
 def _of_one(arrays: dict[str, Steps], index: int, batch: int) -> Feed:
     step, row = divmod(index, batch)
-    own = {name: np.asarray(steps[step]) for name, steps in arrays.items()}
-    return {name: a[row : row + 1] if batch > 1 and a.shape[:1] == (batch,) else a for name, a in own.items()}
+    of_step = {name: np.asarray(steps[step]) for name, steps in arrays.items()}
+    return {name: a[row : row + 1] if batch > 1 and a.shape[:1] == (batch,) else a for name, a in of_step.items()}
 
 
 class _Side:
-    def __init__(self, options: Moving, prefix: str) -> None:
-        self._prefix, self._adapter, signature = prefix, options["adapter"], options["signature"]
+    def __init__(self, request: Moving, prefix: str) -> None:
+        self._prefix, self._adapter, signature = prefix, request["adapter"], request["signature"]
         self._names = _renamed(_shapes(f"{prefix}outputs"), _shapes("outputs"))
         if prefix:
             first = signature["inputs"][0]
-            layouts = options["earlier_layouts"].items()
-            signature = {**signature, "inputs": [{**first, "name": name, "layout": own} for name, own in layouts]}
+            layouts = request["earlier_layouts"].items()
+            signature = {**signature, "inputs": [{**first, "name": name, "layout": layout} for name, layout in layouts]}
         self._signature: Signature = signature
 
     def _answers(self, predictor: Predictor | None, chunk: Chunk, outputs: dict[str, Steps]) -> list[Any]:
@@ -76,7 +76,7 @@ class _Side:
             predicted = predictor(chunk, outputs) if predictor else {}
         except (Failure, KeyError, ValueError):  # Today's adapter need not fit the earlier outputs.
             predicted = {}
-        if not (field := next((own for own in _ANSWERS if own in predicted), None)):
+        if not (field := next((answer for answer in _ANSWERS if answer in predicted), None)):
             return [None] * len(chunk.meta["ids"])
         if field != "scores":
             return [_Answer(field, prediction) for prediction in predicted[field]]
@@ -99,8 +99,8 @@ def _key(sample: _Sample, by_content: bool) -> str:
 
 
 class _Flips:
-    def __init__(self, options: Moving) -> None:
-        self._options, self._names = options, labels.given().names
+    def __init__(self, request: Moving) -> None:
+        self._request, self._names = request, labels.given().names
         self.read = self.annotated = self.count = self.ties = self.broken = self.mended = 0
         self.shown: list[tuple[bool, Flip]] = []
 
@@ -121,7 +121,7 @@ class _Flips:
             self.ties += flips.is_a_tie(before.scores, sample.answer.scores)
         self.mended += known and new == truth
         if len(self.shown) < _SHOWN or (broken and not self.shown[-1][0]):
-            tensors, rgb = self._options["signature"]["inputs"], self._options["rgb"]
+            tensors, rgb = self._request["signature"]["inputs"], self._request["rgb"]
             flip["png"] = next(filter(None, (thumbnails.draw(sample.inputs[t["name"]], t, rgb) for t in tensors)), None)
             flip["truth"] = self._name(truth) if known else None
             self.shown = sorted([*self.shown, (broken, flip)], key=lambda pair: not pair[0])[:_SHOWN]
@@ -129,36 +129,36 @@ class _Flips:
 
 def _truths() -> Iterator[Any]:
     chunks = streams.read("truth") if os.path.exists("in/streams/truth.stream") else iter(())
-    return itertools.chain((own for chunk in chunks for own in chunk.meta["truth"] or ()), itertools.repeat(None))
+    return itertools.chain((truth for chunk in chunks for truth in chunk.meta["truth"] or ()), itertools.repeat(None))
 
 
 @MOVE.serve
-def run(options: Moving) -> Moved:
+def run(request: Moving) -> Moved:
     places: dict[str, deque[int]] = defaultdict(deque)
     gaps: dict[str, Gap] = {}
-    found, count = _Flips(options), 0
+    flipped, count = _Flips(request), 0
     with tempfile.TemporaryFile(
         dir="."
     ) as earlier:  # The two sides may differ in order, and in which samples they ran.
-        for sample in _Side(options, "earlier-"):
-            places[_key(sample, options["by_content"])].append(earlier.tell())
+        for sample in _Side(request, "earlier-"):
+            places[_key(sample, request["by_content"])].append(earlier.tell())
             pickle.dump((sample.outputs, sample.answer), earlier)
-        for sample, truth in zip(_Side(options, ""), _truths()):
-            if waiting := places.get(_key(sample, options["by_content"])):
+        for sample, truth in zip(_Side(request, ""), _truths()):
+            if waiting := places.get(_key(sample, request["by_content"])):
                 earlier.seek(waiting.popleft())
                 outputs, answer = pickle.load(earlier)
                 for name, before in outputs.items():
                     if np.squeeze(before).shape == np.squeeze(sample.outputs[name]).shape:
-                        gaps[name] = gaps.get(name) or Gap(name, options["kinds"])
+                        gaps[name] = gaps.get(name) or Gap(name, request["kinds"])
                         gaps[name].add(before, sample.outputs[name])
-                found.add(answer, sample, truth)
+                flipped.add(answer, sample, truth)
                 count += 1
     return {
         "samples": count,
         "distances": [gap.distance() for gap in gaps.values()],
-        "flipped": found.count if found.read else None,
-        "ties": found.ties,
-        "broken": found.broken if found.annotated else None,
-        "mended": found.mended if found.annotated else None,
-        "flips": [flip for _, flip in found.shown],
+        "flipped": flipped.count if flipped.read else None,
+        "ties": flipped.ties,
+        "broken": flipped.broken if flipped.annotated else None,
+        "mended": flipped.mended if flipped.annotated else None,
+        "flips": [flip for _, flip in flipped.shown],
     }

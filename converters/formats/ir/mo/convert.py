@@ -16,10 +16,11 @@ from ....graphs import preprocessing, signature
 from ....graphs.api import Model
 from ....runtime.protocol import failure_of
 from ... import failures
+from ...kaldi import nnet1
 from ...tensorflow import training_graphs
-from .. import guards, padding
+from .. import finishing, guards, padding, sources
 from ..contracts import MO, Conversion, Converted
-from . import arguments, nnet1, sources
+from . import arguments
 
 _BOILERPLATE = ("Unexpected exception happened", "Please contact Model Optimizer", "Traceback (most recent")
 
@@ -34,36 +35,36 @@ class _Errors(logging.Handler):
             self.lines.append(line)
 
 
-def convert(options: Conversion) -> tuple[Model, preprocessing.Details]:
-    """Model Optimizer's own result, before any repair, and a description of the preprocessing that was asked for."""
+def convert(request: Conversion) -> tuple[Model, preprocessing.Details]:
+    """Return Model Optimizer's result before any repair, and a description of the preprocessing that was asked for."""
     details: list[preprocessing.Details] = []
     raised: list[Exception] = []
     apply_preprocessing, driver, errors = mo_preprocessing.apply_preprocessing, convert_impl.driver, _Errors()
 
     def describe_and_apply(ov_function: Model, argv: Any) -> None:
         try:
-            details.append(preprocessing.describe(ov_function, options["params"], options["form"]["framework"]))
+            details.append(preprocessing.describe(ov_function, request["params"], request["form"]["framework"]))
             apply_preprocessing(ov_function=ov_function, argv=argv)
             guards.before_transformations(ov_function)
-            if options["form"]["framework"] == "onnx":
+            if request["form"]["framework"] == "onnx":
                 padding.crop_as_onnx_does(ov_function)
         except Exception as error:
             raised.append(error)  # MO would replace it with "offline transformations step has failed".
             raise
 
-    def remember_failure(*given: Any) -> Any:
+    def remember_failure(*passed: Any) -> Any:
         logging.getLogger().addHandler(errors)
         try:
-            return driver(*given)
+            return driver(*passed)
         except Exception as error:
             raised.append(error)
             raise
 
     mo_preprocessing.apply_preprocessing = moc_emit_ir.apply_preprocessing = describe_and_apply
     convert_impl.driver = remember_failure
-    if options["form"].get("generation") == 1:
+    if request["form"].get("generation") == 1:
         nnet1.announce()
-    sys.argv = ["mo", *arguments.command_line(options)]
+    sys.argv = ["mo", *arguments.command_line(request)]
     print(*sys.argv)
     try:
         model, _ = convert_impl._convert(get_all_cli_parser(), None, {}, False)
@@ -76,10 +77,10 @@ def convert(options: Conversion) -> tuple[Model, preprocessing.Details]:
 
 
 @MO.serve
-def run(options: Conversion) -> Converted:
-    sources.prepare(options)
-    training_graphs.require_cuts(options)
-    model, details = convert(options)
-    described = signature.finish(model, details, options)
+def run(request: Conversion) -> Converted:
+    sources.prepare(request)
+    training_graphs.require_cuts(request)
+    model, details = convert(request)
+    described = finishing.finish(model, details, request)
     signature.save(model)
     return {"signature": described, "largest": signature.largest(model)}
