@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from irforge.base.contracts import PLUGIN, PLUGIN_RUN, Inferred, Port, Ports, Signature, Tensor
+from irforge.base.contracts import PLUGIN, PLUGIN_RUN, Estimate, Inferred, Port, Ports, Signature, Tensor
 from irforge.base.errors import Skipped, TaskError, Unavailable
 from irforge.engine.action import Action, File, Files, Result
 from irforge.rules import targets
@@ -16,12 +16,18 @@ from irforge.rules.tensors import plan as plan_tensors
 from irforge.rules.tensors import static_shapes
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TargetOptions, TensorOptions
+from irforge.validate.bench import Bench
+from irforge.validate.cures import Cure
 from irforge.validate.data.samples import for_calibration as calibration_data
+from irforge.validate.examiner import Examiner
+from irforge.validate.measuring import Run, Subject
+from irforge.validate.verdict import Verdict
 
 __all__ = [
-    "Action", "Artifact", "Context", "Deployment", "Family", "File", "Files", "Ir", "Port", "Ports", "Result", "Runner",
-    "Script", "Signature", "Skipped", "TargetOptions", "TaskError", "Tensor", "TensorOptions", "Unavailable",
-    "built_in", "calibration_data", "plan_tensors", "static_shapes",
+    "Action", "Artifact", "Bench", "Context", "Cure", "Deployment", "Estimate", "Examiner", "Family", "File", "Files",
+    "Ir", "Port", "Ports", "Result", "Run", "Runner", "Script", "Signature", "Skipped", "Subject",
+    "TargetOptions", "TaskError", "Tensor", "TensorOptions", "Unavailable", "Verdict", "built_in", "calibration_data",
+    "plan_tensors", "static_shapes",
 ]  # fmt: skip
 
 

@@ -2,10 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Callable, Generic, Literal, TypedDict, TypeVar
+import importlib
+from typing import TYPE_CHECKING, Any, Callable, ClassVar, Generic, Literal, TypedDict, TypeVar
 
-from .failures import Told
+if TYPE_CHECKING:
+    from typing import dataclass_transform
+else:
 
+    def dataclass_transform():  # Python 3.9 lacks it, and only a type checker reads it.
+        return lambda cls: cls
+
+
+_ROOT = __name__.removesuffix("contracts.core")
 _Request = TypeVar("_Request")
 _Result = TypeVar("_Result")
 
@@ -31,6 +39,41 @@ class Contract(Generic[_Request, _Result]):
     def at(self, module: str) -> Contract[_Request, _Result]:
         """Return the same contract, as another module serves it."""
         return Contract(module + "".join(self.kind.partition(":")[1:]), self.request, self.result, self.privacy)
+
+
+class Told(TypedDict):
+    """A note, as JSON."""
+
+    kind: str
+    fields: dict[str, Any]
+
+
+@dataclass_transform()
+class Note:
+    """A remark for the report. Its fields are its annotations, and `__str__` gives its words.
+
+    A result keeps only the fields, so a note that is reworded shows its new words with no rebuild.
+    """
+
+    _fields: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        cls._fields += tuple(vars(cls).get("__annotations__", ()))
+
+    def __init__(self, *values: Any, **named: Any) -> None:
+        vars(self).update(zip(self._fields, values), **named)
+
+    def told(self) -> Told:
+        return {"kind": f"{type(self).__module__.removeprefix(_ROOT)}.{type(self).__name__}", "fields": vars(self)}
+
+    @staticmethod
+    def heard(told: Told) -> Note:
+        """Return the note that a result holds. A result may come from a shared store, so it names nothing else."""
+        module, _, name = told["kind"].rpartition(".")
+        kind = getattr(importlib.import_module(_ROOT + module), name) if module.endswith(".failures") else None
+        if not (isinstance(kind, type) and issubclass(kind, Note)):
+            raise LookupError(f"{told['kind']} is no note")
+        return kind(**told["fields"])
 
 
 class Noted(TypedDict, total=False):

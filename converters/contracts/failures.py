@@ -7,23 +7,13 @@ hold nothing that a result depends on. The host imports these modules too, so th
 
 from __future__ import annotations
 
-import importlib
 import re
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypedDict
-
-if TYPE_CHECKING:
-    from typing import dataclass_transform
-else:
-
-    def dataclass_transform():  # Python 3.9 lacks it, and only a type checker reads it.
-        return lambda cls: cls
-
+from typing import Any, Literal
 
 FailureKind = Literal["failed", "unreadable", "needs shapes", "does not fit", "unavailable", "out of time", "bug"]
 NEEDS_LESS = "Give the model a smaller batch or smaller inputs, or the machine more memory."
 
-_ROOT = __name__.removesuffix("contracts.failures")
 _NOISE = re.compile(
     r"^(?:Errors during|Graph execution error|Detected at node|Original stack trace|Model wasn't fully).*"
     r"|^While validating.*"
@@ -86,41 +76,6 @@ class TouchesFiles(Failure):
             f"{model} has the operation {operation}, which uses files or runs code. A model may only compute, so "
             "irforge does not run it. If it is yours, export it without that operation."
         )
-
-
-class Told(TypedDict):
-    """A note, as JSON."""
-
-    kind: str
-    fields: dict[str, Any]
-
-
-@dataclass_transform()
-class Note:
-    """A remark for the report. Its fields are its annotations, and `__str__` gives its words.
-
-    A result keeps only the fields, so a note that is reworded shows its new words with no rebuild.
-    """
-
-    _fields: ClassVar[tuple[str, ...]] = ()
-
-    def __init_subclass__(cls) -> None:
-        cls._fields += tuple(vars(cls).get("__annotations__", ()))
-
-    def __init__(self, *values: Any, **named: Any) -> None:
-        vars(self).update(zip(self._fields, values), **named)
-
-    def told(self) -> Told:
-        return {"kind": f"{type(self).__module__.removeprefix(_ROOT)}.{type(self).__name__}", "fields": vars(self)}
-
-    @staticmethod
-    def heard(told: Told) -> Note:
-        """Return the note that a result holds. A result may come from a shared store, so it names nothing else."""
-        module, _, name = told["kind"].rpartition(".")
-        kind = getattr(importlib.import_module(_ROOT + module), name) if module.endswith(".failures") else None
-        if not (isinstance(kind, type) and issubclass(kind, Note)):
-            raise LookupError(f"{told['kind']} is no note")
-        return kind(**told["fields"])
 
 
 def uncoloured(text: str) -> str:

@@ -6,6 +6,8 @@ from typing import Literal, TypedDict
 
 Side = Literal["inputs", "outputs"]
 SIDES: tuple[Side, Side] = ("inputs", "outputs")
+TruthForm = Literal["classes", "boxes", "masks", "keypoints", "arrays"]
+"""What an annotation can say of a model's outputs."""
 NARROW = ("U8", "I8", "U16", "I16")
 
 

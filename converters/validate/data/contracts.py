@@ -5,8 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal, TypedDict
 
 from ...contracts import Contract, Noted, State, Tensor
-
-TruthForm = Literal["classes", "boxes", "masks", "keypoints", "arrays"]
+from ...contracts import TruthForm as TruthForm
 
 
 class Annotating(TypedDict):

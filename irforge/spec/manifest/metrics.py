@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
+from irforge.base.contracts import TruthForm
 from irforge.spec.manifest.values import Finite, Fraction, Positive, Table
-from irforge.validate.contracts import TruthForm
 
 RESERVED = ("max_abs_error", "latency_ms", "samples")
 """What every report has beside the metrics."""

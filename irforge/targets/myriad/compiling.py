@@ -8,7 +8,8 @@ from irforge.rules.products import Artifact, Ir
 from irforge.spec.manifest.model import Deployment
 from irforge.targets.myriad import blobs, lowering
 from irforge.targets.myriad.blob import reading
-from irforge.targets.myriad.oak import MOST_SHAVES, archives, parsers
+from irforge.targets.myriad.oak import archives, parsers
+from irforge.targets.myriad.shaves import MOST_ON_A_CAMERA
 
 _COPIES = (".tar.xz", ".superblob", ".xml", ".bin")
 
@@ -23,17 +24,17 @@ def _finished(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> 
     artifact = archives.added(ctx, variant, ir, artifact) if options.nn_archive else artifact
     work = {name: summary[name] for name in ("stages", "multiply_adds", "bytes_moved") if name in summary}
     work |= {"memory": summary["memory"]["total"]} if "memory" in summary else {}
-    too_many = _for_a_camera(options) and max(summary.get("shaves", 0), summary.get("cmx_slices", 0)) > MOST_SHAVES
+    too_many = _for_a_camera(options) and max(summary.get("shaves", 0), summary.get("cmx_slices", 0)) > MOST_ON_A_CAMERA
     about = artifact.about | {"work": work, "loads": not too_many}
     return artifact._replace(estimate=summary.get("estimate"), copies=_COPIES, about=about)
 
 
 def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     options = variant.target.options
-    if _for_a_camera(options) and (needed := options.cmx_slices or options.shaves or 0) > MOST_SHAVES:
+    if _for_a_camera(options) and (needed := options.cmx_slices or options.shaves or 0) > MOST_ON_A_CAMERA:
         raise TaskError(
-            f"The blob would need {needed} shaves or CMX slices, and an OAK's camera leaves {MOST_SHAVES} at most, "
-            "so it could not be loaded. Lower shaves, or use the target MYRIAD for a pipeline without a camera.",
+            f"The blob would need {needed} shaves or CMX slices, and an OAK's camera leaves {MOST_ON_A_CAMERA} at "
+            "most, so it could not be loaded. Lower shaves, or use the target MYRIAD for a pipeline without a camera.",
             key="targets",
         )
     variant = parsers.with_planar_masks(variant, ir) if options.nn_archive else variant

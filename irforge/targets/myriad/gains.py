@@ -15,10 +15,10 @@ from irforge.engine.action import Action, File, Result
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir
 from irforge.spec.manifest.model import Deployment
+from irforge.targets.myriad import ranges
 from irforge.targets.myriad.contracts import TUNE_GAINS, TooLarge, Tuned, Tuning
 from irforge.targets.myriad.kept import kept
 from irforge.targets.myriad.lowering import summary
-from irforge.validate.data import samples
 
 _HEADROOM = 4
 ROUNDS = 4
@@ -31,7 +31,7 @@ class Fitted(NamedTuple):
 
 
 def tuned(ctx: Context, variant: Deployment, ir: Ir, tensors: Ports, blob: File) -> Result[Tuned]:
-    data, guesses = samples.for_ranges(ctx, variant.model, ir.signature, tensors)
+    data, guesses = ranges.inputs_for(ctx, variant.model, ir.signature, tensors)
     request = Tuning(signature=ir.signature, tensors=tensors, guesses=guesses)
     return ctx.run(Action.of(TUNE_GAINS, "openvino", data | {"model.blob": blob}, request))
 

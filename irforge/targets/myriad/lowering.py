@@ -12,9 +12,9 @@ from irforge.rules import tensors
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, ir_files
 from irforge.spec.manifest.model import Deployment
-from irforge.targets.myriad import oak
 from irforge.targets.myriad.contracts import LOWER, BlobFacts, BlobSummary, Lowered, Lowering, MyriadCompilation
 from irforge.targets.myriad.kept import kept
+from irforge.targets.myriad.shaves import shave_warning
 
 Built = TypeVar("Built")
 
@@ -156,7 +156,7 @@ def summary(ctx: Context, facts: BlobFacts, name: str) -> BlobSummary:
     """Of a blob that a device can hold."""
     if facts["problem"]:
         raise TaskError(f"{name} {facts['problem']}.")
-    if warning := oak.shave_warning(facts["summary"]["shaves"]):
+    if warning := shave_warning(facts["summary"]["shaves"]):
         ctx.note(warning)
     return facts["summary"]
 

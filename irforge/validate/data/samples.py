@@ -15,16 +15,11 @@ from irforge.rules.files import checked
 from irforge.rules.products import Artifact, stream
 from irforge.spec.manifest.model import Model, Variant
 from irforge.spec.manifest.schema import Calibration, FileSpec, Input
-from irforge.targets.myriad.contracts import Guesses
 from irforge.validate.accuracy_checker import running, steps
 from irforge.validate.contracts import SAMPLES, Fed, PreprocessingStep, Sampled, Sampling, Split
 from irforge.validate.data import annotations, media
 
 _EXPECTED = (".npz", ".npy", ".ark")
-_PHOTOGRAPHS, _FRAMES_FOR_RANGES = 4, 24
-_BYTE_SCALE = 256
-_OF_VALUES = ("bgr_to_rgb", "linear", "normalization")
-"""The steps that generated pictures get."""
 _LABELS = (".json", ".yaml", ".yml", ".pbtxt", ".csv", ".tsv")
 
 
@@ -69,7 +64,7 @@ def _fed(tensor: Tensor, item: Input) -> Fed:
     }
 
 
-def _request(model: Model, signature: Signature, tensors: Ports | None = None) -> Sampling:
+def request_for(model: Model, signature: Signature, tensors: Ports | None = None) -> Sampling:
     """Return a request for all the samples, as they are."""
     items = inputs.declared(model, signature)
     taken = {tensor["name"]: tensor["precision"] for tensor in tensors["inputs"]} if tensors else {}
@@ -96,7 +91,7 @@ def _request(model: Model, signature: Signature, tensors: Ports | None = None) -
     }
 
 
-def _run(ctx: Context, files: Files, request: Sampling) -> Result[Sampled]:
+def prepared(ctx: Context, files: Files, request: Sampling) -> Result[Sampled]:
     masks = request["annotation"] is not None and request["annotation"]["wanted"] == "masks"
     return ctx.run(Action.of(SAMPLES, media.toolchain(files, libraries=masks), files, request))
 
@@ -141,14 +136,14 @@ def _answers(ctx: Context, model: Model, data: FileSpec, request: Sampling) -> F
     return files
 
 
-def _calibration_apart(ctx: Context, model: Model, signature: Signature, data: FileSpec, count: int) -> Result[Sampled]:
-    request = _request(model, signature)
+def calibration_apart(ctx: Context, model: Model, signature: Signature, data: FileSpec, count: int) -> Result[Sampled]:
+    request = request_for(model, signature)
     request["samples"], request["fingerprints"] = count, True
     shared = not model.calibration.data and data == model.given_calibration.data  # It is the validation's too.
     files = _validation_data(ctx, model, data, request) if shared else _data(ctx, data, "calibration", request, [])
     if any(name.lower().endswith(media.PICTURES) for name in files):
         request["preprocessing"] = for_pictures(ctx, model)
-    return _run(ctx, files, request)
+    return prepared(ctx, files, request)
 
 
 def calibration_run(
@@ -157,8 +152,8 @@ def calibration_run(
     """Prepare the calibration data. With `annotated`, a part of the validation data comes with its truth."""
     limits.check_data(ctx, model)
     if data := model.calibration.data:
-        return _calibration_apart(ctx, model, signature, data, count)
-    request, files = _request(model, signature), {}
+        return calibration_apart(ctx, model, signature, data, count)
+    request, files = request_for(model, signature), {}
     split = Split(part="calibration", count=count)
     if checker := running.of(ctx, model, signature):
         return cast(Result[Sampled], checker.prepare(None, split, []))
@@ -168,53 +163,12 @@ def calibration_run(
         files |= _answers(ctx, model, shared, request) if annotated else {}
     elif model.validate.accuracy_checker:
         raise TaskError("Quantising needs real data, and the data set is absent. Give calibration.", key="precisions")
-    return _run(ctx, files, request)
+    return prepared(ctx, files, request)
 
 
 def for_calibration(ctx: Context, model: Model, signature: Signature, count: int) -> Files:
     """Return the stream of inputs that a quantiser gets."""
     return stream(calibration_run(ctx, model, signature, count), "inputs", "the calibration data")
-
-
-def _guesses(request: Sampling, spans: dict[str, list[float]]) -> Guesses:
-    guesses = Guesses(pictures={}, others=[])
-    rescaled = any(step["type"] != "bgr_to_rgb" for step in request["preprocessing"])
-    for tensor in request["inputs"]:
-        types = {tensor["type"], tensor["precision"], tensor["taken_as"]}
-        if tensor["role"] != "INPUT" or tensor["range"] or types & {*NARROW, "BOOL"}:
-            continue
-        (low, high), steps = spans.get(tensor["name"], (0, 0)), tensor.get("preprocessing")
-        for_bytes = high > 1 and max(map(abs, (steps and steps["scale"]) or [1])) <= _BYTE_SCALE
-        if inputs.is_image(tensor) and (rescaled or for_bytes):
-            continue
-        if inputs.is_image(tensor) and high <= 1 and tensor["shape"][str(tensor["layout"]).index("C")] > 1:
-            guesses["pictures"][tensor["name"]] = low < 0
-        else:  # One channel may as well be a depth, a temperature or a spectrum.
-            guesses["others"].append(tensor["name"])
-    return guesses
-
-
-def for_ranges(ctx: Context, model: Model, signature: Signature, tensors: Ports) -> tuple[Files, Guesses]:
-    """Return the inputs on which a blob's ranges are measured."""
-    limits.check_data(ctx, model)
-    request, calibration = _request(model, signature, tensors), model.given_calibration
-    if calibration.data:
-        result, guesses = (
-            _calibration_apart(ctx, model, signature, calibration.data, calibration.samples),
-            Guesses(pictures={}, others=[]),
-        )
-        for name in (tensor["name"] for tensor in request["inputs"] if tensor["role"] == "INPUT"):
-            if name not in result.data["ranges"]:
-                ctx.note(f"The calibration data for {name} has values that are not finite, and those show no range.")
-    else:
-        kept = (
-            ("bgr_to_rgb",) if any(tensor["taken_as"] for tensor in request["inputs"]) else _OF_VALUES
-        )  # Bytes have a range.
-        request["preprocessing"] = [step for step in request["preprocessing"] if step["type"] in kept]
-        request["samples"] = _FRAMES_FOR_RANGES if request["states"] else _PHOTOGRAPHS
-        result = _run(ctx, {}, request)
-        guesses = _guesses(request, result.data["ranges"])
-    return stream(result, "inputs", "the samples that give the blob's ranges"), guesses
 
 
 def _held_out(ctx: Context, model: Model, signature: Signature, artifact: Artifact) -> tuple[Split | None, list[str]]:
@@ -225,7 +179,7 @@ def _held_out(ctx: Context, model: Model, signature: Signature, artifact: Artifa
     fingerprints: set[str] = set()
     for data, count in ((calibration.data, calibration.samples) for calibration in calibrations if calibration.data):
         with ctx.trying(), contextlib.suppress(TaskError):  # The task that quantises says what is wrong with it.
-            fingerprints.update(_calibration_apart(ctx, model, signature, data, count).data["fingerprints"])
+            fingerprints.update(calibration_apart(ctx, model, signature, data, count).data["fingerprints"])
     most = max((calibration.samples for calibration in calibrations if not calibration.data), default=0)
     return Split(part="gate", count=most) if most else None, sorted(fingerprints)
 
@@ -247,11 +201,11 @@ def for_the_gate(
     else:
         limits.check_data(ctx, model)
         limits.check_validation(ctx, model, signature)
-        request = _request(model, signature, artifact.tensors)
+        request = request_for(model, signature, artifact.tensors)
         request["allow_reshape_input"] = reshape and model.table.allow_reshape_input
         request["samples"], request["split"], request["held_out"] = count, split, held_out
         files = _validation_data(ctx, model, data, request) | _answers(ctx, model, data, request) if data else {}
-        result = _run(ctx, files, request)
+        result = prepared(ctx, files, request)
     normalising.check(model, signature, result.data["ranges"], seeded=not (data or checker))
     return result
 
@@ -265,5 +219,5 @@ def of_pictures(
     preprocessing: list[PreprocessingStep],
 ) -> Result[Sampled]:
     files = {f"data/{index:06}{path.suffix.lower()}": ctx.file(path, "") for index, path in enumerate(pictures)}
-    request: Sampling = {**_request(model, signature, tensors), "preprocessing": preprocessing}
-    return _run(ctx, files, request)
+    request: Sampling = {**request_for(model, signature, tensors), "preprocessing": preprocessing}
+    return prepared(ctx, files, request)

@@ -14,8 +14,8 @@ from irforge.base.errors import BlobError, TaskError, suggest
 from irforge.base.files import StrPath
 from irforge.rules.tensors import with_memory_shape
 from irforge.targets.myriad.blob import layers, reading, unpacking
-from irforge.targets.myriad.oak import shave_warning
 from irforge.targets.myriad.readers import superblob
+from irforge.targets.myriad.shaves import shave_warning
 
 if TYPE_CHECKING:
     import numpy as np
