@@ -18,7 +18,7 @@ _TIMER = """
 import json, math, statistics, time
 import numpy
 from converters.targets.myriad.emulate import Session
-from converters.gains import rewriting
+from converters.targets.myriad.gains import rewriting
 session = Session(tensors := json.load(open("tensors.json")))
 feed = {t["name"]: numpy.random.RandomState(0).rand(*t["shape"]).astype("f4") for t in tensors["inputs"]}
 times, blob = [], session.emulator.blob

@@ -154,7 +154,7 @@ class Bench:
 
     def _converted(self, case: Case) -> dict[str, np.ndarray]:
         """What the converter's IR computes, before any lowering."""
-        path = self.folder / "lowering.lower/in/model.xml"
+        path = self.folder / "targets.myriad.lowering.lower/in/model.xml"
         settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
         feed = {name: array.view(array.dtype.name) for name, array in case.inputs.items()}  # It takes no long long.
         results = openvino.Core().compile_model(path, "CPU", settings)(feed)

@@ -123,7 +123,7 @@ def _parts_of(name: str, declared: Declared, extent: Extent, origins: Origins | 
     if origins and value and (found := split(origins.of(value))[0]).size in (1, first.size):
         sources, places = origins.sources, places + (found.reshape(first.shape) if found.size > 1 else found.item())
         sources, places = _by_offset(sources, places, offsets.added(value, origins.constant), extent)
-    quantised = bool(origins and origins.is_quantised(value))
+    quantised = bool(origins and value and origins.is_quantised(value))
     whole = _merged(sources, places, extent, quantised) if first.size else parts.single(_part(Source("exact")))
     if (kind := declared["kind"]) and kind != "rows":
         if all(part["kind"] == kind for part in whole["parts"]):

@@ -192,7 +192,7 @@ def test_a_blob_that_cannot_be_emulated_gets_gains_from_its_weights(project, mod
 _SUMS = """
 import hashlib, sys, numpy
 from converters.targets.myriad.emulator.machine import Emulator
-from converters.gains import tuning
+from converters.targets.myriad.gains import tuning
 from converters.myriad import blob
 emulator = Emulator(blob.read(open("plain.blob", "rb").read()), rounding=False)
 emulator.run({"x": numpy.random.RandomState(0).rand(1, 16, 24, 24).astype("f4")})
