@@ -5,9 +5,7 @@ other. Requests and results are TypedDicts, which are JSON already and need no p
 """
 
 from .core import *
-from .devices import *
 from .failures import *
-from .old import *
 from .running import *
 from .sources import *
 from .tensors import *

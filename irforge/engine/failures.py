@@ -18,13 +18,6 @@ _ERRORS = {
 }
 
 
-def heard(arguments: list[Any]) -> Failure:
-    if len(arguments) == 1:  # An OldFailure.
-        old: Failure = __import__("irforge.rules.wording.said", fromlist=["_"]).Fact.heard(arguments[0])
-        return old
-    return Failure(*arguments)
-
-
 def killed(action: str, peak_mb: int, free_mb: int) -> Failure:
     """Return the failure for a SIGKILL, which is how the system frees memory."""
     return Failure(
@@ -62,8 +55,6 @@ def error_for(
     failure: Failure, labels: Mapping[str, str] = {}, log: str | None = None
 ) -> errors.TaskError | errors.InternalError:
     """Return the error that the user sees. `labels` has the user's name for each of the action's inputs."""
-    if hasattr(failure, "told"):  # An OldFailure.
-        return __import__("irforge.rules.wording.failures", fromlist=["_"]).error(failure, labels, log)  # type: ignore[no-any-return]
     if failure.kind == "bug":
         return errors.InternalError(uncoloured(str(failure)), log)
     message = _with_labels(uncoloured(str(failure)), labels)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from irforge.base.contracts import Failure
+from irforge.base.contracts import Failure, Note
 from irforge.base.errors import TaskError, suggest
 from irforge.engine import failures, privacy
 from irforge.engine.action import Action, File, Files, Result, tree_digest
@@ -15,7 +15,6 @@ from irforge.engine.hashes import settled_signature, signature
 from irforge.engine.store.entry import Entry
 from irforge.rules.context import Data
 from irforge.rules.products import Made
-from irforge.rules.wording.notes import note
 from irforge.run import probes
 from irforge.run.build import Build
 from irforge.run.observed import Observed
@@ -178,5 +177,5 @@ class Recorder(Observed):
             result = Result(result.key, Entry(result.entry.files, privacy.without_pictures(result.entry.data)))
         self.actions[result.key] = action, result
         for told in result.entry.data.get("notes", ()):
-            self.note(note(told))
+            self.note(told if isinstance(told, str) else str(Note.heard(told)))  # A plug-in words its own.
         return result

@@ -1,10 +1,10 @@
-"""From a source to IR, and from that to INT8."""
+"""Declares the actions that convert a source to IR, and quantise that to INT8."""
 
 from __future__ import annotations
 
 from typing import TypedDict
 
-from ...contracts import Contract, Largest, Noted, Signed, SourceModel
+from ...contracts import Contract, Inferred, Largest, Noted, Nothing, Signed, SourceModel
 from ...validate.scoring.contracts import WithMetrics
 
 
@@ -20,7 +20,7 @@ class Conversion(SourceModel, _KeyOnly):
 
 class Converted(Signed):
     largest: Largest | None
-    """Of the tensors that an inference computes."""
+    """The largest of the tensors that an inference computes."""
 
 
 MO = Contract("formats.ir.mo.convert", Conversion, Converted)
@@ -42,8 +42,28 @@ class QuantisingWithin(Quantising):
     max_drop: float
     scoring: WithMetrics
     signs: list[int]
-    """For each metric: 1 if higher is better, and else -1."""
+    """The sign of each metric, which is 1 if higher is better, and else -1."""
 
 
 QUANTIZE = Contract("formats.ir.quantize", Quantising, Noted, "makes a model")
 QUANTIZE_WITHIN = Contract("formats.ir.quantize_within", QuantisingWithin, Noted, "makes a model")
+
+
+
+
+
+
+
+
+
+
+class SourceLayers(TypedDict):
+    names: dict[str, str]
+    """The source's name for a layer or an output of the IR, where it is another."""
+    clipped: list[str]
+    """The layers whose weights did not fit the IR's FP16."""
+
+
+SOURCE_LAYERS = Contract("formats.ir.source_layers", Nothing, SourceLayers)
+RUN_IR = Contract("formats.ir.run", Nothing, Inferred)
+"""Runs an IR on the CPU in FP32."""

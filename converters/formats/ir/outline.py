@@ -1,4 +1,4 @@
-"""The layers of an IR, and the shapes with which it runs."""
+"""Lists the layers of an IR, and finds the shapes with which it runs."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def _layer(node: Node) -> Layer:
 
 
 @OUTLINE.serve
-def run(options: SourceModel) -> Outline:
+def run(request: SourceModel) -> Outline:
     model = inference.read()
     nodes = (node for node in model.get_ordered_ops() if node.get_type_name() not in ("Parameter", "Result"))
     return {
@@ -51,7 +51,7 @@ def _reshaped(model: Model, shapes: Shapes) -> Model | None:
 
 
 def _runs(model: Model) -> bool:
-    """A branch's shapes show only then."""
+    """Tell whether the model runs, as a branch's shapes show only then."""
     feed = [np.ones(shape_of(port) or (), port.get_element_type().to_dtype()) for port in model.inputs]
     with contextlib.suppress(RuntimeError):
         return bool(inference.new_core().compile_model(model, "CPU")(feed))
@@ -64,9 +64,9 @@ def _spills(model: Model) -> bool:
 
 
 @FIT.serve
-def fit(options: Fitting) -> Fitted:
+def fit(request: Fitting) -> Fitted:
     model, spilling = inference.read(), None
-    for index, shapes in enumerate(options["candidates"]):
+    for index, shapes in enumerate(request["candidates"]):
         if (trial := _reshaped(model, shapes)) and (spilling is None or not _spills(trial)) and _runs(trial):
             if not _spills(trial):
                 return {"first": index}

@@ -1,4 +1,4 @@
-"""For a model that is only IR: the user's own files on the CPU in FP32, cut as the options say and no more."""
+"""Runs a source that is IR on the CPU in FP32, cut as the options say and otherwise as the user gave it."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from . import ovc
 
 
 class Network:
-    def __init__(self, options: Reference) -> None:
-        params, signature = options["params"], options["signature"]
+    def __init__(self, request: Reference) -> None:
+        params, signature = request["params"], request["signature"]
         model = ovc.from_ir(params)
         ovc.freeze(model, params)
         # What an earlier build has put into this IR is in the signature too, and must not be applied again.

@@ -1,4 +1,4 @@
-"""Kaldi models, on Kaldi's own programs, a whole utterance at a time."""
+"""Runs Kaldi models on Kaldi's own programs, a whole utterance at a time."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def _margins(form: Form) -> tuple[int, int]:
 
 
 def _write_features(signature: Signature, margins: tuple[int, int]) -> int:
-    """Returns the length of the longest utterance."""
+    """Write the inputs as Kaldi archives, and return the length of the longest utterance."""
     states = {state["input"] for state in signature["states"]}
     tensors = [tensor for tensor in signature["inputs"] if tensor["name"] not in states]
     longest = 1
@@ -46,7 +46,7 @@ def _write_features(signature: Signature, margins: tuple[int, int]) -> int:
 
 
 def _select_output(form: Form, tensor: Tensor, params: Params) -> tuple[str, str | None]:
-    """A network that gives this output. Where the options work on the scores, its last softmax is cut off and named."""
+    """Return a network that gives this output, and the kind of softmax that was cut off for the options to apply."""
     cut_softmax = params.get("remove_output_softmax") or params.get("counts")
     if form["generation"] == 3:
         node = form["outputs"].get(tensor["name"], tensor["name"])
@@ -76,14 +76,14 @@ def _select_output(form: Form, tensor: Tensor, params: Params) -> tuple[str, str
     return "tmp/cut.nnet", "Softmax"
 
 
-def _forward(options: Reference, tensor: Tensor, longest: int) -> Iterator[Array]:
-    form, params = options["form"], options["params"]
+def _forward(request: Reference, tensor: Tensor, longest: int) -> Iterator[Array]:
+    form, params = request["form"], request["params"]
     model, softmax = _select_output(form, tensor, params)
-    result = f"tmp/{options['signature']['outputs'].index(tensor)}.ark"
+    result = f"tmp/{request['signature']['outputs'].index(tensor)}.ark"
     command = {1: ["nnet-forward"], 2: ["nnet-compute"], 3: ["nnet3-compute", "--use-gpu=no"]}[form["generation"]]
     if form["generation"] == 3:
         command.append(f"--frames-per-chunk={longest}")  # Each chunk would restart a recurrence.
-        if any(tensor["name"] == "ivector" for tensor in options["signature"]["inputs"]):
+        if any(tensor["name"] == "ivector" for tensor in request["signature"]["inputs"]):
             command.append("--ivectors=ark:tmp/ivectors.ark")
     kaldi(*command, model, "ark:tmp/features.ark", f"ark:{result}")
     priors: Array | float = 0.0
@@ -102,11 +102,15 @@ def _forward(options: Reference, tensor: Tensor, longest: int) -> Iterator[Array
 
 
 @REFERENCE.serve
-def run(options: Reference) -> Noted:
-    signature = options["signature"]
-    longest = _write_features(signature, _margins(options["form"]))
+def run(request: Reference) -> Noted:
+    signature = request["signature"]
+    longest = _write_features(signature, _margins(request["form"]))
     states = {state["output"] for state in signature["states"]}
-    results = {t["name"]: _forward(options, t, longest) for t in signature["outputs"] if t["name"] not in states}
+    results = {
+        output["name"]: _forward(request, output, longest)
+        for output in signature["outputs"]
+        if output["name"] not in states
+    }
 
     def next_utterance(chunk: streams.Chunk) -> dict[str, streams.Steps]:
         matrices = {name: next(result) for name, result in results.items()}

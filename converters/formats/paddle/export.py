@@ -1,4 +1,4 @@
-"""The action that writes a Paddle 3 model as ONNX, since OpenVINO reads only the earlier form."""
+"""Writes a Paddle 3 model as ONNX, since OpenVINO reads only the earlier form."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ _OPSET = 17
 
 
 @EXPORT.serve
-def run(options: SourceModel) -> Exported:
-    source = Program(options)
+def run(request: SourceModel) -> Exported:
+    source = Program(request)
     prefix = source.saved()
     weights = f"{prefix}.pdiparams" if os.path.exists(f"{prefix}.pdiparams") else ""
     # Its optimiser would install packages from the network. It aborts on an operation that it lacks.

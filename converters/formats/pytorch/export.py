@@ -1,4 +1,4 @@
-"""The action that turns a PyTorch source into plain IR, which then takes the other options as any IR does."""
+"""Turns a PyTorch source into plain IR, which then takes the other options as any IR does."""
 
 from __future__ import annotations
 
@@ -7,10 +7,10 @@ import openvino.opset13 as ops
 import torch
 from openvino.frontend.pytorch.utils import pt_to_ov_type_map
 
-from ...contracts import EXPORT, Exported, SourceModel
-from ...graphs.failures import ShapeUnstated
+from ...contracts import EXPORT, Exported, Failure, SourceModel
 from ...runtime.protocol import failure_of
 from .. import asked, failures
+from ..failures import ShapeUnstated
 from . import loading
 
 
@@ -27,18 +27,20 @@ def _zero_masked_rows(model: ov.Model) -> None:
 
 
 @EXPORT.serve
-def run(options: SourceModel) -> Exported:
-    graph = loading.load(options)
-    cuts, inputs = asked.cuts_by_name(options["params"], list(graph.inputs)), []
-    for name, shape in loading.shapes(graph, options).items():
+def run(request: SourceModel) -> Exported:
+    graph = loading.load(request)
+    cuts, inputs = asked.cuts_by_name(request["params"], list(graph.inputs)), []
+    for name, shape in loading.shapes(graph, request).items():
         if shape is None:
             raise ShapeUnstated(name)
-        given = cuts[name]["type"] if name in cuts else None
-        kind = getattr(ov.Type, given.lower()) if given else pt_to_ov_type_map[str(graph.inputs[name].dtype)]
+        stated = cuts[name]["type"] if name in cuts else None
+        kind = getattr(ov.Type, stated.lower()) if stated else pt_to_ov_type_map[str(graph.inputs[name].dtype)]
         inputs.append((ov.PartialShape(shape), kind))
     try:
         with torch.no_grad():
             model = ov.convert_model(graph.convertible(), input=inputs)
+    except Failure:
+        raise
     except Exception as error:
         raise failures.of_converter(failure_of(error), error) from error
     _zero_masked_rows(model)

@@ -1,4 +1,4 @@
-"""TensorFlow graphs, SavedModels and checkpoints, on TensorFlow."""
+"""Runs TensorFlow graphs, SavedModels and checkpoints on TensorFlow."""
 
 # ruff: noqa: E402
 
@@ -12,7 +12,7 @@ os.environ["TF_ENABLE_ONEDNN_OPTS"] = "1"  # Read on import. Without it, NCHW gr
 
 from ...runtime import packages
 
-# A frozen graph needs only a session, which is a third of TensorFlow's import.
+# A frozen graph needs only a session. This saves a quarter of the CPU time of a small model's cold build.
 packages.defer("tensorflow", "2.17.")
 
 import numpy as np
@@ -28,12 +28,12 @@ from . import file_operations, graphs
 
 
 def whole() -> None:
-    """It must come before the first graph is made."""
+    """Import the rest of TensorFlow. This must come before the first graph is made."""
     packages.complete("tensorflow")
 
 
 def _saved_model(params: Params) -> tuple[Any, dict[str, str]]:
-    """As a plain graph, with its tensors by the signature's keys."""
+    """Return a SavedModel as a plain graph, with its tensors by the signature's keys."""
     names = [*params.get("output", ()), *(cut["name"] or "" for cut in params.get("input", ()))]
     if not any("PartitionedCall/" in name for name in names):
         # This fails for what tf.saved_model.save makes of a Keras 3 model, whose variables it does not restore.
@@ -43,17 +43,17 @@ def _saved_model(params: Params) -> tuple[Any, dict[str, str]]:
 
 
 class Network:
-    def __init__(self, options: Reference) -> None:
-        form, signature = options["form"], options["signature"]
+    def __init__(self, request: Reference) -> None:
+        form, signature = request["form"], request["signature"]
         saved = form["format"] == "saved_model"
         checkpoint = "model" if form["format"] == "meta" else form.get("checkpoint")
-        graph_def, self._keys = _saved_model(options["params"]) if saved else (graphs.plain(options), {})
+        graph_def, self._keys = _saved_model(request["params"]) if saved else (graphs.plain(request), {})
         if checkpoint or graph_def.library.function or not all(op_def_registry.get(n.op) for n in graph_def.node):
             whole()
         self._nodes = {node.name: node for node in graph_def.node}
         self._inputs = {tensor["name"]: self._tensor(tensor) for tensor in signature["inputs"]}
         self._outputs = {tensor["name"]: self._tensor(tensor) for tensor in signature["outputs"]}
-        self._constants = {f"{name.removesuffix(':0')}:0": v for name, v in frozen.frozen(options["params"]).items()}
+        self._constants = {f"{name.removesuffix(':0')}:0": v for name, v in frozen.frozen(request["params"]).items()}
         self._checked: set[str] = set()
         self._graph_def, self._batch = graph_def, None
         for node in graph_def.node:
@@ -107,7 +107,7 @@ class Network:
         return self._fetch(self._outputs, feed)
 
     def _computed(self) -> list[str]:
-        """The float tensors on the way from the inputs to the outputs, in order."""
+        """Return the float tensors on the way from the inputs to the outputs, in order."""
         graph, inputs = self._session.graph, set(self._inputs.values())
         needed, pending = set(), list(self._outputs.values())
         while pending:
@@ -121,14 +121,14 @@ class Network:
         return [name for name, is_float in reached.items() if is_float]
 
     def layers(self, feed: Feed, names: list[str]) -> Feed:
-        found: Feed = {}
+        values: Feed = {}
         if UNNAMED in names:
             with contextlib.suppress(errors.OpError, ValueError):
-                found = self._fetch({name: name for name in self._computed()}, feed)
-        for name in (name for name in names if name.partition(":")[0] in self._nodes and name not in found):
+                values = self._fetch({name: name for name in self._computed()}, feed)
+        for name in (name for name in names if name.partition(":")[0] in self._nodes and name not in values):
             with contextlib.suppress(errors.OpError, ValueError, KeyError):
-                found.update(self._fetch({name: name if ":" in name else f"{name}:0"}, feed))
-        return found
+                values.update(self._fetch({name: name if ":" in name else f"{name}:0"}, feed))
+        return values
 
 
 run, trace = references.actions(Network)

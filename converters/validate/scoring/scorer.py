@@ -21,7 +21,7 @@ from .metric import Measuring, Predictions
 from .segments import NO_CLASS, Mask
 
 Runs = Iterable[tuple[Chunk, dict[str, Steps]]]
-"""Each chunk of inputs, with its outputs."""
+"""Each chunk of inputs comes with its outputs."""
 
 
 def stored() -> Runs:
@@ -29,7 +29,7 @@ def stored() -> Runs:
 
 
 def _in_the_original(adapted: Feed, geometry: Sequence[float]) -> dict[str, Any]:
-    """Takes a prediction back through the preprocessing."""
+    """Take a prediction back through the preprocessing."""
     placed: dict[str, Any] = dict(adapted)
     if "detections" in placed:
         rows = placed["detections"] = np.array(placed["detections"], np.float64).reshape(-1, 6)
@@ -44,43 +44,46 @@ def _in_the_original(adapted: Feed, geometry: Sequence[float]) -> dict[str, Any]
 
 
 class Predictor:
-    def __init__(self, options: Adapting) -> None:
-        self._options = options["adapter"]
-        self.image = next((t for t in options["signature"]["inputs"] if set("HW") <= set(t["layout"] or "")), None)
+    def __init__(self, request: Adapting) -> None:
+        self._settings = request["adapter"]
+        self.image = next((t for t in request["signature"]["inputs"] if set("HW") <= set(t["layout"] or "")), None)
         channels_last = bool(self.image and str(self.image["layout"]).endswith("C"))
-        self._adapter = adapters.make(self._options, channels_last=channels_last)
+        self._adapter = adapters.make(self._settings, channels_last=channels_last)
 
     def __call__(self, chunk: Chunk, outputs: dict[str, Steps]) -> Predictions:
         count, batch = len(chunk.meta["ids"]), chunk.meta["batch"]
-        if self._options["type"] == "classification":
-            scores = np.asarray(outputs[adapters.chosen(list(outputs), self._options["output"])], np.float32)
+        if self._settings["type"] == "classification":
+            scores = np.asarray(outputs[adapters.chosen(list(outputs), self._settings["output"])], np.float32)
             return {"scores": scores.reshape(chunk.meta["steps"] * batch, -1)[:count]}
         size = (1, 1)
         if image := self.image:
             shape = chunk.arrays[image["name"]][0].shape
             size = (shape[str(image["layout"]).index("H")], shape[str(image["layout"]).index("W")])
-        found: dict[str, list[Any]] = {}
+        predictions: dict[str, list[Any]] = {}
         for index in range(count):
             step, row = divmod(index, batch)
-            own = {name: steps[step] for name, steps in outputs.items()}
-            if batch > 1 and self._options["type"] != "ssd":  # Whose one table holds the whole batch.
-                own = {name: array[row : row + 1] if len(array) == batch else array for name, array in own.items()}
+            of_sample = {name: steps[step] for name, steps in outputs.items()}
+            if batch > 1 and self._settings["type"] != "ssd":  # Whose one table holds the whole batch.
+                of_sample = {
+                    name: array[row : row + 1] if len(array) == batch else array for name, array in of_sample.items()
+                }
             geometry = chunk.meta["geometry"][index] if "geometry" in chunk.meta else [*size[::-1], 0, 0]
-            for field, value in _in_the_original(self._adapter(own, size, row), geometry).items():
-                found.setdefault(field, []).append(value)
+            for field, value in _in_the_original(self._adapter(of_sample, size, row), geometry).items():
+                predictions.setdefault(field, []).append(value)
         return {
-            field: np.stack(rows).reshape(count, -1) if field == "scores" else rows for field, rows in found.items()
+            field: np.stack(rows).reshape(count, -1) if field == "scores" else rows
+            for field, rows in predictions.items()
         }
 
 
 def _make(metric: MetricRequest) -> Measuring:
-    """The action's `uses` puts this module in its key."""
+    """Return a new metric. The action's `uses` puts its module in the key."""
     made: Measuring = importlib.import_module(f"..metrics.{metric['type']}", __package__).Metric(**metric["options"])
     return made
 
 
 def _check_classes(annotated: Classes, count: int) -> None:
-    """A single output is the class itself, or the probability of class 1."""
+    """Fail if the annotation's classes do not fit. A single output is the class, or the probability of class 1."""
     if count > 1 and annotated["implied"] not in (None, count):
         raise Failure(
             f"The annotation has {annotated['implied'] or 0} classes, and the model has {count}, so their order "
@@ -94,35 +97,35 @@ def _check_classes(annotated: Classes, count: int) -> None:
 
 
 class Scorer:
-    def __init__(self, options: WithMetrics) -> None:
-        self._metrics = [(metric, _make(metric), _make(metric)) for metric in options["metrics"]]
-        self._predict = Predictor(options) if self._metrics or options["adapter"]["type"] == "segmentation" else None
+    def __init__(self, request: WithMetrics) -> None:
+        self._metrics = [(metric, _make(metric), _make(metric)) for metric in request["metrics"]]
+        self._predict = Predictor(request) if self._metrics or request["adapter"]["type"] == "segmentation" else None
         self._classes = (
-            options.get("classes") if any(m["against"] == "annotation" for m in options["metrics"]) else None
+            request.get("classes") if any(m["against"] == "annotation" for m in request["metrics"]) else None
         )
-        self._masks = MaskFigures(self._predict.image if self._predict else None, options["rgb"])
+        self._masks = MaskFigures(self._predict.image if self._predict else None, request["rgb"])
         self._annotated: set[int] = set()
 
     def add(self, chunk: Chunk, got: dict[str, Steps], expected: Chunk | None, annotation: Chunk | None) -> None:
         if not self._predict:
             return
-        own = self._predict(chunk, got)
+        predicted = self._predict(chunk, got)
         source = self._predict(chunk, expected.arrays) if expected else None
         truth: Any = annotation and (annotation.meta["truth"] or annotation.arrays["truth"])
-        if self._classes and "scores" in own:
-            _check_classes(self._classes, own["scores"].shape[1])
-        if "masks" in own:
-            self._masks.add(chunk, own["masks"], source["masks"] if source else None, truth)
+        if self._classes and "scores" in predicted:
+            _check_classes(self._classes, predicted["scores"].shape[1])
+        if "masks" in predicted:
+            self._masks.add(chunk, predicted["masks"], source["masks"] if source else None, truth)
         for index, (metric, ours, theirs) in enumerate(self._metrics):
             if metric["against"] == "reference":
                 if source:
-                    ours.add(own, source)
+                    ours.add(predicted, source)
                     theirs.add(source, source)
             elif metric["against"] == "either" and source and not (truth and isinstance(truth[0], np.ndarray)):
-                ours.add(own, source.get("values", source.get("scores")))
+                ours.add(predicted, source.get("values", source.get("scores")))
             elif truth:
                 self._annotated.add(index)
-                ours.add(own, truth)
+                ours.add(predicted, truth)
                 if source:
                     theirs.add(source, truth)
 
@@ -142,5 +145,5 @@ class Scorer:
         ]
 
     def figures(self) -> dict[str, Any]:
-        """For the HTML report."""
+        """Return the pictures for the HTML report."""
         return {"masks": self._masks.worst} if self._masks.worst else {}

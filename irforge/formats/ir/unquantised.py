@@ -1,0 +1,35 @@
+"""Holds the IR that was quantised to the limits of FP32, as those of INT8 could hide a fault of its conversion."""
+
+from msgspec.structs import replace
+
+from irforge.base.contracts import Nothing, Port, Ports, Tensor
+from irforge.engine.action import Action
+from irforge.formats.ir.contracts import RUN_IR
+from irforge.formats.ir.examiner import IrExaminer
+from irforge.rules.products import Artifact, Runner
+from irforge.validate import measuring
+from irforge.validate.bench import Bench
+from irforge.validate.measuring import Subject
+
+
+def _port(tensor: Tensor) -> Port:
+    name, shape, layout = tensor["name"], tensor["shape"], tensor["layout"]
+    return Port(name=name, shape=shape, layout=layout, memory_order=layout, precision=tensor["type"])
+
+
+def problems(bench: Bench, subject: Subject) -> list[str]:
+    ctx, ir, model = bench.ctx, subject.ir, subject.variant.model
+    if not (ir.unquantised and ir.source.reference) or model.validate.expected or bench.data.data["reshaped"]:
+        return []
+    ports = Ports(inputs=[*map(_port, ir.signature["inputs"])], outputs=[*map(_port, ir.signature["outputs"])])
+    variant = replace(subject.variant, precision="FP32")
+    plain = Subject(variant, ir._replace(files=ir.plain), Artifact({}, ports, {}), subject.graph)
+    runner = Runner(Action.of(RUN_IR, "openvino", subject.graph, Nothing(), host={"CPU": ctx.host("CPU")}), "proxy")
+    outputs_only = bench._replace(checker=None)
+    with ctx.trying():
+        done = measuring.run_once(ctx, plain, runner, bench.data, bench.scoring)
+        verdict = outputs_only.judged(plain, done)
+    if not (wrong := verdict.wrong):
+        return []
+    lead = f'Before it is quantised, the IR already differs from {bench.against}: "{wrong[0]}" {wrong[1].problem}.'
+    return [lead, *IrExaminer().explain(outputs_only, plain, done, verdict)]

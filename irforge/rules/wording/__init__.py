@@ -1,1 +1,0 @@
-"""Words for the failures and notes of workers. No key covers these, so rewording one rebuilds nothing."""
