@@ -193,7 +193,7 @@ _SUMS = """
 import hashlib, sys, numpy
 from converters.targets.myriad.emulator.machine import Emulator
 from converters.targets.myriad.gains import tuning
-from converters.myriad import blob
+from converters.targets.myriad.blob import stages as blob
 emulator = Emulator(blob.read(open("plain.blob", "rb").read()), rounding=False)
 emulator.run({"x": numpy.random.RandomState(0).rand(1, 16, 24, 24).astype("f4")})
 print(hashlib.sha256(b"".join(own.tobytes() for own in tuning.largest_sums(emulator).values())).hexdigest())
