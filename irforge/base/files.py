@@ -11,8 +11,6 @@ from typing import Any
 
 import msgspec
 
-from irforge.base import cores
-
 StrPath = str | os.PathLike[str]
 
 _FICLONE = 0x40049409
@@ -39,7 +37,6 @@ def digest_of(value: Any) -> str:
 
 def hash_file(path: StrPath, algorithm: str = "sha256") -> str:
     with open(path, "rb", buffering=0) as file:
-        cores.spread_for(os.fstat(file.fileno()).st_size)
         return hashlib.file_digest(file, algorithm).hexdigest()
 
 
@@ -70,10 +67,10 @@ def copy_hashed(source: StrPath, destination: StrPath) -> str:
     """Copies a file, sharing its blocks where the file system can, and returns the hash of what the copy holds."""
     with naming(destination), open(source, "rb", buffering=0) as reader, open(destination, "wb") as writer:
         if not _reflink(reader.fileno(), writer.fileno()):
-            digest, copied = hashlib.sha256(), 0
+            digest = hashlib.sha256()
             while block := reader.read(_BLOCK):
                 digest.update(block)
-                cores.spread_for(copied := copied + writer.write(block))
+                writer.write(block)
             return digest.hexdigest()
     return hash_file(destination)
 

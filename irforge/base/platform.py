@@ -9,8 +9,6 @@ import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from irforge.base import cores
-
 NATIVE = "linux-64"
 """The platform of the toolchains that run without Wine, as conda names it."""
 
@@ -63,6 +61,11 @@ def libraries(pattern: str) -> list[str]:
     return sorted(f"{path.name}:{path.stat().st_size}" for path in paths if path.exists())
 
 
+def cores() -> int:
+    """Return the number of cores that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def processor() -> dict[str, Any]:
     """Return the facts of the processor that can change what an action computes."""
     first = read("/proc/cpuinfo").partition("\n\n")[0]
@@ -70,5 +73,5 @@ def processor() -> dict[str, Any]:
     return {
         "model": fields.get("model name") or platform.machine(),
         "instructions": hashlib.sha256(" ".join(sorted(fields.get("flags", "").split())).encode()).hexdigest()[:12],
-        "cores": cores.count(),
+        "cores": cores(),
     }

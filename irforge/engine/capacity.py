@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from irforge.base import cores
+from irforge.base import platform
 
 _UNLIMITED = 1 << 60
 
@@ -32,7 +32,7 @@ def _groups(root: Path, controller: str) -> Iterator[Path]:
 
 
 def usable_cores(root: Path = Path("/")) -> int:
-    usable = cores.count()
+    usable = platform.cores()
     for group in _groups(root, "cpu"):
         quota = _number(group / "cpu.max") or _number(group / "cpu.cfs_quota_us")
         period = _number(group / "cpu.max", r"\w+ ") or _number(group / "cpu.cfs_period_us")

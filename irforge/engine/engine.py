@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from irforge.base import cores
 from irforge.base.errors import TaskError
 from irforge.base.files import copy_hashed
 from irforge.base.once import Once
@@ -123,7 +122,6 @@ class Engine:
             return result, False
         if self.dry:
             raise WouldRun
-        cores.spread()
         with self.store.lock(key):
             if (entry := self.store.entry(key)) and (result := known()):
                 return result, False

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from irforge.base import cores
 from irforge.base.errors import ConfigError
 from irforge.base.files import copy_hashed, hash_file, published
 from irforge.base.once import Once
@@ -182,7 +181,6 @@ class Remote:
         """Runs one operation against a deadline. None: absent, or given up."""
         if self.down or (writing and not self.writable):
             return None
-        cores.spread_for(size)
         try:
             if self._prompt and size <= _SLOWEST_BYTES_PER_SECOND:
                 return operation(*self._prompt)

@@ -5,7 +5,6 @@ from typing import Any
 
 from doit.globals import Globals
 
-from irforge.base import cores
 from irforge.run.build import Build
 from irforge.run.doit import database, idle, links, runner, tidying
 from irforge.run.doit.release import ReleaseTask
@@ -57,8 +56,6 @@ class Reporter:
         for name in () if running.always_execute else idle.settle(self._build, self._selected, tasks, manager):
             self._settled.add(name)
             self._listener.finished(name, self._build.outcomes[name])
-        if not self._manager and len(self._settled) < len(self._selected):  # With a manager, the process is a caller's.
-            cores.gather()
 
     def execute_task(self, task: Any) -> None:
         if task.name in self._works:
@@ -109,7 +106,6 @@ class Reporter:
     teardown_task = get_status
 
     def complete_run(self) -> None:
-        cores.spread()
         stopped_by = sys.exception()
         status = end(self._build, self._selected, self._listener, stopped_by) or int(bool(self._other_failures))
         for line in self._last_words:
