@@ -2,10 +2,12 @@
 
 import gc
 import sys
+from typing import Any
 
 # Loading makes many objects and no garbage, so the collector's default pace only costs time.
 gc.set_threshold(max(gc.get_threshold()[0], 100_000))
 
+from doit import get_var
 from doit.exceptions import InvalidDodoFile
 
 from irforge.base.errors import ConfigError
@@ -19,7 +21,8 @@ _declared: list[str] = []
 def variable(name: str, default: str | None = None) -> str | None:
     """Declares a command-line variable of the dodo.py's own, and returns its value."""
     _declared.append(name)
-    return loader.given_variables().get(name, default)
+    value: str | None = get_var(name)
+    return default if value is None else value
 
 
 def _check_variables() -> None:
@@ -34,9 +37,9 @@ try:
 except ConfigError as _error:
     raise InvalidDodoFile(str(_error)) from None
 
-DOIT_CONFIG = loader.doit_config(_build, Display(_build, sys.stdout))
-_creators = loader.creators(_build, _check_variables)
-globals().update(_creators)  # task_convert, task_compile and so on, one for each stage, and task_release.
+_names = loader.namespace(_build, Display(_build, sys.stdout), _build.threads, _check_variables)
+DOIT_CONFIG: dict[str, Any] = _names.pop("DOIT_CONFIG")
+globals().update(_names)  # task_convert, task_compile and so on, one for each stage, and task_release.
 
 __all__ = ["DOIT_CONFIG", "variable"]
-__all__ += list(_creators)
+__all__ += list(_names)

@@ -1,6 +1,5 @@
 """What a task that passed leaves in doit's database: enough to see that it is up to date, or to say what changed."""
 
-from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -28,12 +27,12 @@ class Stamp(msgspec.Struct, array_like=True):
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
 
-    def objection(self, build: Build, work: Work, read: Callable[[str], str] | None = None) -> str | None:
+    def objection(self, build: Build, work: Work) -> str | None:
         """Why the task must be looked at again. Only file times are read, so it may yet prove unchanged."""
         if self.fingerprint != build.fingerprint(work):
             return "its settings, or irforge itself, changed"
         for probe, reading in self.watched.items():
-            if reading == UNSETTLED or (read(probe) if read else probes.read(build, probe)) != reading:
+            if reading == UNSETTLED or probes.read(build, probe) != reading:
                 return f"{probe.replace(':', ' ', 1)} may have changed"
         return None
 

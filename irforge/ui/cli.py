@@ -66,7 +66,8 @@ def run_doit(namespace: dict[str, Any], arguments: list[str]) -> int:
     from doit.cmd_base import ModuleTaskLoader
     from doit.doit_cmd import DoitMain
 
-    main = DoitMain(ModuleTaskLoader(namespace), config_filenames=())
+    backend = {"irforge": "irforge.run.doit.database:Database"}  # For a checkout that was not installed.
+    main = DoitMain(ModuleTaskLoader(namespace), config_filenames=(), extra_config={"BACKEND": backend})
     main.BIN_NAME = "irforge"
     try:
         return int(main.run(arguments) or 0)
@@ -140,8 +141,7 @@ def _dispatch(arguments: list[str]) -> int:
     from irforge.ui.reports.display import Display
 
     build = Build(settings)
-    config = loader.doit_config(build, Display(build, sys.stdout))
-    return run_doit({"DOIT_CONFIG": config, **loader.creators(build)}, words)
+    return run_doit(loader.namespace(build, Display(build, sys.stdout), loader.threads_alone(build)), words)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -3,7 +3,9 @@
 import re
 import threading
 
+import irforge
 from irforge.engine.slots import Slots, queued
+from irforge.run.doit.graph import Node
 from tests.rules.test_failures import with_extension
 
 COUNTING = """
@@ -21,22 +23,17 @@ def seen(project):
     return [sum(start <= moment < end for start, end in spans) for moment, _ in spans]
 
 
-def test_tasks_run_ahead_and_actions_do_not(project):
+def test_tasks_run_ahead_and_actions_do_not(project, monkeypatch):
     project.with_examples().manifest("".join(with_extension(project, f"m{n}", f"{COUNTING}# {n}") for n in range(5)))
-    project.write("dodo.py", """
-        import threading
-        from irforge.run.doit.graph import Node
-        from irforge.tasks import *
+    together, run = threading.Barrier(5), Node.run
 
-        together, run = threading.Barrier(5), Node.run
+    def meet(self, task):
+        together.wait(60)
+        return run(self, task)
 
-        def meet(self, task):
-            together.wait(60)
-            return run(self, task)
-
-        Node.run = meet
-    """)  # fmt: skip
-    assert project.run("convert", "jobs=2", program="doit").statuses == {"built"}
+    monkeypatch.setattr(Node, "run", meet)
+    result = irforge.build(project / "models.toml", step="convert", jobs=2)
+    assert {task.status for task in result.tasks} == {"built"}
     assert len(seen(project)) >= 5 and max(seen(project)) <= 2
 
 

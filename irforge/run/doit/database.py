@@ -1,82 +1,90 @@
-"""doit's own database, which for irforge holds nothing that cannot be found again in the store."""
+"""The backend in which doit saves its tasks' values. pyproject.toml registers it as doit's plug-in `irforge`."""
 
 import contextlib
-import json
 import sqlite3
 from pathlib import Path
 from typing import Any
 
-import msgspec
+from doit.dependency import Dependency
 
-IN_MEMORY = ":memory:"
-
-
-class Codec:
-    """A damaged row reads as that of a task that has never run."""
-
-    encode = staticmethod(json.dumps)
-
-    @staticmethod
-    def decode(data: str | bytes) -> dict[str, Any]:
-        with contextlib.suppress(msgspec.DecodeError, UnicodeError, TypeError):
-            return msgspec.json.decode(data, type=dict)
-        with contextlib.suppress(ValueError, TypeError, RecursionError):  # A user's task may return NaN.
-            return row if isinstance(row := json.loads(data), dict) else {}
-        return {}
+FILE = "doit.sqlite"
 
 
-def usable_database(state: Path) -> str:
-    """The database's path. A damaged one is started afresh, and where none can be written the run does without."""
-    path = state / "doit.sqlite"
-    for _ in range(2):
-        try:
-            state.mkdir(parents=True, exist_ok=True)
-            with contextlib.closing(sqlite3.connect(path, timeout=60)) as connection:
+class Database:
+    """Reads doit's SQLite table at the start of a run, and writes the rows that changed at its end.
+
+    doit's own backend would lock the file from the first failure onwards, and end the run on any fault. Here builds can
+    share the file. A row that is damaged or cannot be written only makes its task check the store again.
+    """
+
+    desc = "SQLite, which several builds can share"
+
+    def __init__(self, name: str, codec: Any, *, module_name: str | None = None) -> None:
+        self.name, self._codec = name, codec
+        self.rows: dict[str, dict[str, Any]] = {}
+        self._changed: set[str] = set()
+        for task_id, data in self._read():
+            with contextlib.suppress(ValueError, AttributeError, RecursionError):
+                if isinstance(row := codec.decode(data.decode()), dict):
+                    self.rows[task_id] = row
+
+    def in_(self, task_id: str) -> bool:
+        return task_id in self.rows
+
+    def get(self, task_id: str, dependency: str) -> Any:
+        return self.rows.get(task_id, {}).get(dependency)
+
+    def set(self, task_id: str, dependency: str, value: Any) -> None:
+        self.rows.setdefault(task_id, {})[dependency] = value
+        self._changed.add(task_id)
+
+    def remove(self, task_id: str) -> None:
+        self.rows.pop(task_id, None)
+        self._changed.add(task_id)
+
+    def remove_all(self) -> None:
+        self._changed.update(self.rows)
+        self.rows.clear()
+
+    def dump(self) -> None:
+        if not self._changed:
+            return
+        kept = [(task_id, self._codec.encode(self.rows[task_id])) for task_id in self._changed & self.rows.keys()]
+        with contextlib.suppress(OSError, sqlite3.Error):
+            Path(self.name).parent.mkdir(parents=True, exist_ok=True)
+            with self._connect() as connection, connection:
+                connection.execute("pragma synchronous = off")
                 connection.execute(
                     "create table if not exists doit (task_id text not null primary key, task_data json)"
                 )
+                connection.executemany("delete from doit where task_id = ?", zip(self._changed))
+                connection.executemany("insert into doit values (?, ?)", kept)
+
+    def _connect(self) -> contextlib.closing[sqlite3.Connection]:
+        return contextlib.closing(sqlite3.connect(self.name, timeout=60))
+
+    def _read(self) -> list[tuple[str, bytes]]:
+        """Return the saved rows. A damaged file is removed, so that the next write starts a new one."""
+        if not Path(self.name).exists():
+            return []
+        try:
+            with self._connect() as connection:
                 if connection.execute("pragma quick_check").fetchone() == ("ok",):
-                    connection.execute("begin immediate")  # Fails on a read-only database.
-                    return str(path)
-        except (OSError, sqlite3.OperationalError):
-            break
+                    return connection.execute("select task_id, cast(task_data as blob) from doit").fetchall()
+        except sqlite3.OperationalError:  # It is locked, unreadable or still empty.
+            return []
         except (sqlite3.DatabaseError, UnicodeError):
             pass
         with contextlib.suppress(OSError):
-            path.unlink()
-    return IN_MEMORY
+            Path(self.name).unlink()
+        return []
+
+
+def open_database(state: Path) -> Any:
+    return Dependency(Database, str(state / FILE))
 
 
 def read_stamps(state: Path) -> dict[str, Any]:
-    """Each task's saved stamp, for commands that run outside doit."""
-    path = state / "doit.sqlite"
-    with contextlib.suppress(sqlite3.Error, ValueError):
-        if path.exists():
-            with contextlib.closing(sqlite3.connect(path)) as connection:
-                rows = connection.execute("select task_id, cast(task_data as blob) from doit").fetchall()
-            return {task: Codec.decode(data).get("_values_:", {}).get("stamp") for task, data in rows}
-    return {}
-
-
-def share(manager: Any) -> None:
-    """Lets several builds use the database at once, and keeps a failure to write it from ending the run."""
-    if not (database := getattr(manager.backend, "_conn", None)):
-        return
-    database.execute("pragma busy_timeout = 60000")
-    database.execute("pragma synchronous = off")
-    # doit would read each task's row in a transaction of its own.
-    rows = database.execute("select task_id, cast(task_data as blob) as data from doit")
-    manager.backend._cache.update((row["task_id"], Codec.decode(row["data"])) for row in rows)
-    remove, close = manager.remove, manager.close
-
-    def remove_and_commit(task: str) -> None:
-        # doit deletes a failed task's row, and would hold the write lock until its run ends.
-        with contextlib.suppress(sqlite3.Error):
-            remove(task)
-            database.commit()
-
-    def close_if_possible() -> None:
-        with contextlib.suppress(sqlite3.Error):
-            close()
-
-    manager.remove, manager.close = remove_and_commit, close_if_possible
+    """Return each task's saved stamp, for commands that run outside doit."""
+    database = open_database(state)
+    return {task_id: database.get_values(task_id).get("stamp") for task_id in database.backend.rows}

@@ -3,7 +3,7 @@
 import contextlib
 import inspect
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from doit.action import PythonAction
@@ -13,9 +13,10 @@ from irforge.rules.formats import FORMATS
 from irforge.run import stamp as stamps
 from irforge.run.build import Build
 from irforge.run.doit import tidying
+from irforge.run.doit.threads import in_this_process
 from irforge.run.stamp import Stamp
 from irforge.run.works import Work
-from irforge.spec.manifest.model import Model
+from irforge.spec.manifest.model import Model, resolve_path
 from irforge.stages.table import STAGES
 
 _BYTES_A_SECOND = 50e6
@@ -36,15 +37,12 @@ class Node:
         self._objection: str | None = None
 
     def __call__(self, task: Any, values: dict[str, Any]) -> bool:
-        return self.holds(values)
-
-    def holds(self, values: dict[str, Any], read: Callable[[str], str] | None = None) -> bool:
         build, work = self._build, self._work
         stamp = self._previous = stamps.decode(values.get("stamp"))
         if stamp is None or build.settings.force:
             self._objection = "force=1 was given" if stamp else "no earlier build is recorded"
             return False
-        self._objection = stamp.objection(build, work, read)
+        self._objection = stamp.objection(build, work)
         if self._objection:
             return False
         outcome = stamp.outcome
@@ -94,6 +92,19 @@ def _cost(build: Build, model: Model) -> float:
     return seconds
 
 
+def makers(build: Build, targets: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Given some tasks' targets, return for each model's first tasks those of them that write its source."""
+    by_path = {os.path.abspath(path): name for name, paths in targets.items() for path in paths}
+    models = {work.name: work.model for work in build.works}
+    needed = {}
+    for work in build.works if by_path else ():
+        if not work.needs:
+            local = (spec for spec in work.model.sources.values() if isinstance(spec, str))
+            names = {by_path.get(os.path.abspath(resolve_path(build.manifest.root, spec))) for spec in local}
+            needed[work.name] = sorted(name for name in names if name and models.get(name) is not work.model)
+    return needed
+
+
 class Graph:
     def __init__(self, build: Build) -> None:
         self._build = build
@@ -101,6 +112,10 @@ class Graph:
         costs = {name: _cost(build, model) for name, model in models.items()}
         self._works = sorted(build.works, key=lambda work: -costs[work.model.name])
         self._here = os.path.join(os.getcwd(), "")
+        self._makers: dict[str, list[str]] = {}
+        """For a task whose source is another model's output, the tasks that write it."""
+        if any(FORMATS[model.format].ready for model in models.values()):
+            self._makers = makers(build, {work.name: self._targets(work) for work in build.works})
 
     def tasks(self, step: str) -> Iterator[dict[str, Any]]:
         yield {"name": None, "doc": STAGES[step].doc, "clean": [_Cleaning(self._clean, [step])]}
@@ -109,10 +124,9 @@ class Graph:
                 node = Node(self._build, work)
                 yield {
                     "name": work.name.partition(":")[2],
-                    "actions": [node.run],
+                    "actions": [in_this_process(node.run)],
                     "uptodate": [node],
-                    "meta": {"node": node},
-                    "task_dep": [earlier.name for earlier in work.waits_for],
+                    "task_dep": [earlier.name for earlier in work.waits_for] + self._makers.get(work.name, []),
                     "targets": self._targets(work),
                     "io": _NO_CAPTURE,
                     "clean": [_Cleaning(self._clean_one, [work.name])],

@@ -7,6 +7,7 @@ from doit.exceptions import InvalidCommand, TaskFailed
 
 from irforge.base.errors import ConfigError, IrforgeError
 from irforge.run.build import Build
+from irforge.run.doit.threads import in_this_process
 from irforge.stages.table import STAGES
 
 if TYPE_CHECKING:
@@ -14,13 +15,19 @@ if TYPE_CHECKING:
 
 NAME = "release"
 DOC = "Validate, then pack what passed as a bundle; it takes version="
+_MARK = {"irforge": NAME}
+
+
+def is_release(task: Any) -> bool:
+    """Tell irforge's release from any other task, such as a `release` of the user's own."""
+    return bool(task.meta == _MARK)
 
 
 class ReleaseTask:
     def __init__(self, build: Build, before: Callable[[], object]) -> None:
         self._build = build
         self._releaser: Releaser | None = None
-        self.said: list[str] = []
+        self.messages: list[str] = []
         """Shown last, where the build's summary cannot push it off the screen."""
 
         def create() -> dict[str, Any]:
@@ -28,32 +35,26 @@ class ReleaseTask:
             version = build.settings.version
             return {
                 "doc": DOC,
-                "actions": [self._run],
+                "actions": [in_this_process(self._run)],
                 "task_dep": list(STAGES),
                 "targets": [str(build.places.bundle(version))] if version else [],
                 "io": {"capture": False},
-                "meta": {"irforge": self},
+                "meta": _MARK,
             }
 
         create.basename = NAME  # type: ignore[attr-defined]
         self.create_doit_tasks = create
 
-    @staticmethod
-    def of(task: Any) -> "ReleaseTask | None":
-        """None for any other task, such as a `release` of the user's own."""
-        found = (task.meta or {}).get("irforge")
-        return found if isinstance(found, ReleaseTask) else None
-
     def prepare(self) -> "Releaser":
         from irforge.run.release.releasing import Releaser
 
         try:
-            self._releaser = self._releaser or Releaser(self._build, self.said.append)
+            self._releaser = self._releaser or Releaser(self._build, self.messages.append)
         except ConfigError as error:
             raise InvalidCommand(str(error)) from None
         return self._releaser
 
-    def _run(self) -> Any:
+    def _run(self, task: Any) -> Any:
         try:
             self.prepare().run()
         except IrforgeError as error:
