@@ -13,15 +13,7 @@ from benchmarks.harness import JOBS, Cost, call, irforge, measure, median, repor
 from benchmarks.warm import _NO_TOOLCHAINS, _many
 from tests import networks, servers
 
-_THROUGH_S3FS = {"FSSPEC_S3": '{"anon": false}'}
-"""Any option for s3fs makes irforge use it, as it did for every request before."""
-_DOWNLOADS = {
-    "s3fs": """
-import s3fs
-names = open("names").read().split()
-s3fs.S3FileSystem().get([f"store/benchmark/{name}" for name in names], [f"copy/{name}" for name in names])
-""",
-    "obstore": """
+_DOWNLOAD = """
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from obstore.store import S3Store
@@ -30,8 +22,7 @@ def fetch(name):
     Path("copy", name).parent.mkdir(parents=True, exist_ok=True)
     Path("copy", name).write_bytes(store.get(name).bytes())
 list(ThreadPoolExecutor(32).map(fetch, open("names").read().split()))
-""",
-}
+"""
 
 
 @contextlib.contextmanager
@@ -52,15 +43,12 @@ def _restoring(title: str, project: Path, variables: dict[str, str]) -> None:
     ours = _runner(project, variables | _NO_TOOLCHAINS, 5)
     store = project / "cache/store"
     (project / "names").write_text("\n".join(str(path.relative_to(store)) for path in store.glob("[ao]*/*/*")))
-    slower = _runner(project, variables | _NO_TOOLCHAINS | _THROUGH_S3FS, 1)
-    report(title, ours, "irforge through s3fs", slower, f"{slower.seconds / ours.seconds:.1f}x faster")
-    for client, code in _DOWNLOADS.items():
-        theirs = median(
-            lambda code=code: call([sys.executable, "-c", code], project, os.environ | variables),
-            3,
-            lambda: shutil.rmtree(project / "copy", ignore_errors=True),
-        )
-        within(title, ours, f"The same files, in parallel with {client}", theirs, 3)
+    theirs = median(
+        lambda: call([sys.executable, "-c", _DOWNLOAD], project, os.environ | variables),
+        3,
+        lambda: shutil.rmtree(project / "copy", ignore_errors=True),
+    )
+    within(title, ours, "The same files, in parallel with obstore", theirs, 3)
 
 
 def shared_store(folder: Path) -> None:

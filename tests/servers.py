@@ -77,8 +77,8 @@ def serve(folder, faults=(), absent=404, logins=None):
 
 
 @contextlib.contextmanager
-def without_listing(endpoint):
-    """Stands before an S3 server, and answers as AWS does to a user who lacks s3:ListBucket."""
+def without_listing(endpoint, region="us-east-1"):
+    """Stands before an S3 server, and answers as AWS does in `region` to a user who lacks s3:ListBucket."""
 
     class Handler(_Quiet):
         protocol_version = "HTTP/1.1"
@@ -92,6 +92,8 @@ def without_listing(endpoint):
             if status == 404 or "list-type" in self.path:
                 status, headers = 403, {}
                 body = b"<Error><Code>AccessDenied</Code><Message>Access Denied</Message></Error>"
+            if f"/{region}/s3/" not in self.headers.get("Authorization", ""):
+                status, headers, body = 301, {"x-amz-bucket-region": region}, b""
             headers.pop("Transfer-Encoding", None)
             self.send_response_only(status)
             for name, value in ({"Content-Length": len(body)} | headers).items():
@@ -128,7 +130,7 @@ def conda_program(package, program):
 @contextlib.contextmanager
 def s3(folder):
     """Yields the environment variables that reach it. It has a bucket named `store`."""
-    import s3fs
+    import botocore.session
 
     identity = {"accessKey": S3_KEYS["AWS_ACCESS_KEY_ID"], "secretKey": S3_KEYS["AWS_SECRET_ACCESS_KEY"]}
     config = Path(folder, "s3.json")
@@ -142,14 +144,16 @@ def s3(folder):
     optional = ("-master.telemetry=false", "-s3.port.iceberg=0", "-s3.port.lance=0")
     command += [flag for flag in optional if flag.partition("=")[0] in flags]
     endpoint = f"http://127.0.0.1:{ports['s3.port']}"
-    client = s3fs.S3FileSystem(key=identity["accessKey"], secret=identity["secretKey"], endpoint_url=endpoint)
+    keys = {name.lower(): value for name, value in S3_KEYS.items()}
+    client = botocore.session.get_session().create_client("s3", "us-east-1", endpoint_url=endpoint, **keys)
 
     def ready():
         with contextlib.suppress(Exception):
             socket.create_connection(("127.0.0.1", ports["s3.port"]), 1).close()
-            client.makedirs("store", exist_ok=True)
+            if not client.list_buckets().get("Buckets"):
+                client.create_bucket(Bucket="store")
             for _ in range(2):  # The first write waits for a volume, and the second until the server is 15 s old.
-                client.pipe_file("store/ready", bytes(1 << 20))
+                client.put_object(Bucket="store", Key="ready", Body=bytes(1 << 20))
             return True
         return False
 

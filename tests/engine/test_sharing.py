@@ -38,18 +38,11 @@ def test_a_fresh_runner_builds_only_what_changed_against_s3(team, tmp_path):
         assert fresh.run(env=variables | NO_TOOLCHAINS).statuses == {"restored"}
         assert fresh.outputs() == team.outputs()
 
-        # s3fs cannot be imported here, so these show that variables and a profile both reach the store without it.
-        without = {"PYTHONPATH": str(team.write("blocked/s3fs.py", "raise ImportError").parent)} | NO_TOOLCHAINS
         settings = "".join(f"{name.lower()} = {value}\n" for name, value in servers.S3_KEYS.items())
         config = team.write("aws", f"[profile ci]\n{settings}endpoint_url = {variables['AWS_ENDPOINT_URL']}\n")
         profile = {name: value for name, value in variables.items() if name not in servers.S3_KEYS}
         profile |= {"AWS_PROFILE": "ci", "AWS_CONFIG_FILE": str(config)}
-        for name, given in (("variables", variables), ("profile", profile)):
-            assert team.copy(tmp_path / name).run("compile", env=given | without).statuses == {"restored"}
-        run = team.copy(tmp_path / "fsspec").run(
-            "compile", env=variables | without | {"FSSPEC_S3_ANON": "no"}, expect=1
-        )
-        assert "without the shared store" in run.text
+        assert team.copy(tmp_path / "profile").run("compile", env=profile | NO_TOOLCHAINS).statuses == {"restored"}
 
         networks.convnet(team / "m1.onnx", 9)
         for name in ("pull-request", "again"):  # The first leaves nothing for the second.
@@ -58,16 +51,16 @@ def test_a_fresh_runner_builds_only_what_changed_against_s3(team, tmp_path):
 
         # A second writer, with an output that is too large for one request.
         networks.convnet(team / "m2.onnx", width=900)
-        assert team.run("convert", "model=m2", env=variables | {"PYTHONPATH": without["PYTHONPATH"]}).having("built")
-        assert team.copy(tmp_path / "large").run("convert", "model=m2", env=variables | without).statuses == {
+        assert team.run("convert", "model=m2", env=variables).having("built")
+        assert team.copy(tmp_path / "large").run("convert", "model=m2", env=variables | NO_TOOLCHAINS).statuses == {
             "restored"
         }
 
-        with servers.without_listing(variables["AWS_ENDPOINT_URL"]) as address:
-            for client, more in (("obstore", {}), ("s3fs", {"FSSPEC_S3_DEFAULT_CACHE_TYPE": "none"})):
-                given = variables | more | {"AWS_ENDPOINT_URL": address, "IRFORGE_REMOTE": f"s3://store/{client}"}
+        for region in ("us-east-1", "eu-west-2"):  # The variables name the first.
+            with servers.without_listing(variables["AWS_ENDPOINT_URL"], region) as address:
+                given = variables | {"AWS_ENDPOINT_URL": address, "IRFORGE_REMOTE": f"s3://store/{region}"}
                 for models, statuses in (("m0", {"built"}), ("m0,m1", {"built", "restored"}), ("m1", {"restored"})):
-                    run = team.copy(tmp_path / client / models).run("convert", f"model={models}", env=given)
+                    run = team.copy(tmp_path / region / models).run("convert", f"model={models}", env=given)
                     assert run.statuses == statuses and "shared store" not in run.text
 
         wrong = variables | {"AWS_SECRET_ACCESS_KEY": "the-wrong-secret"}

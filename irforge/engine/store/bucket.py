@@ -1,60 +1,54 @@
-"""S3 through obstore, whose requests cost a twentieth of s3fs's. It has those of fsspec's methods that a store uses."""
+"""Reaches S3 through obstore, with those of fsspec's methods that a shared store uses."""
 
 import contextlib
 import os
-import sys
+import re
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 _CONFIGURED_ELSEWHERE = ("AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "AWS_USE_")
-
-
-def _configured_for_s3fs() -> bool:
-    """fsspec takes options from variables, from files and from a dodo.py, and only s3fs knows what they mean."""
-    folder = os.path.expanduser("~/.config/fsspec")
-    if "fsspec" in sys.modules or os.path.exists(folder) or any(name.startswith("FSSPEC_") for name in os.environ):
-        from fsspec.config import conf
-
-        return bool(conf.get("s3") or conf.get("s3a"))
-    return False
+_REGION = "x-amz-bucket-region"
 
 
 def _from_variables() -> dict[str, Any] | None:
-    """If they say it all, as on most runners, botocore need not be imported."""
-    given = os.environ.get
-    key, secret = given("AWS_ACCESS_KEY_ID"), given("AWS_SECRET_ACCESS_KEY")
-    elsewhere = any(name.startswith(_CONFIGURED_ELSEWHERE) for name in os.environ)
-    if (
-        elsewhere
-        or not (key and secret)
-        or os.path.exists(os.path.expanduser(given("AWS_CONFIG_FILE", "~/.aws/config")))
-    ):
-        return None
-    return {
-        "access_key_id": key,
-        "secret_access_key": secret,
-        "session_token": given("AWS_SESSION_TOKEN"),
-        "endpoint": given("AWS_ENDPOINT_URL_S3") or given("AWS_ENDPOINT_URL"),
-        "region": given("AWS_DEFAULT_REGION") or given("AWS_REGION"),
+    """Return the settings if the variables hold them all, as on most runners. Then botocore need not be imported."""
+    variable = os.environ.get
+    key, secret = variable("AWS_ACCESS_KEY_ID"), variable("AWS_SECRET_ACCESS_KEY")
+    server = {
+        "endpoint": variable("AWS_ENDPOINT_URL_S3") or variable("AWS_ENDPOINT_URL"),
+        "region": variable("AWS_DEFAULT_REGION") or variable("AWS_REGION"),
+        "authority": variable("AWS_CA_BUNDLE"),
     }
+    if variable("AWS_SKIP_SIGNATURE", "").lower() in ("1", "true"):
+        return server | {"skip_signature": True}
+    elsewhere = any(name.startswith(_CONFIGURED_ELSEWHERE) for name in os.environ)
+    if elsewhere or not (key and secret) or Path(variable("AWS_CONFIG_FILE", "~/.aws/config")).expanduser().exists():
+        return None
+    return server | {"access_key_id": key, "secret_access_key": secret, "session_token": variable("AWS_SESSION_TOKEN")}
 
 
-def _from_botocore() -> dict[str, Any] | None:
+def _from_botocore() -> dict[str, Any]:
+    """Return the settings of a profile or a role. obstore reads no profile, so botocore finds them for it."""
     import botocore.session
 
     session = botocore.session.get_session()
     if not (credentials := session.get_credentials()):
-        return None
+        raise OSError("no AWS credentials were found. For a public bucket, set AWS_SKIP_SIGNATURE=true.")
 
     def current() -> dict[str, Any]:
         key, secret, token, *_ = credentials.get_frozen_credentials()
         expires = datetime.now(UTC) + timedelta(minutes=9)  # botocore renews any that have under ten left.
         return {"access_key_id": key, "secret_access_key": secret, "token": token, "expires_at": expires}
 
-    found = session.create_client("s3").meta
-    return {"credential_provider": current, "endpoint": found.endpoint_url, "region": found.region_name}
+    client = session.create_client("s3").meta
+    return {
+        "credential_provider": current,
+        "endpoint": client.endpoint_url,
+        "region": client.region_name,
+        "authority": session.get_config_variable("ca_bundle"),
+    }
 
 
 @contextlib.contextmanager
@@ -65,10 +59,10 @@ def _briefly() -> Iterator[None]:
     except FileNotFoundError:
         raise
     except Exception as error:
-        from obstore.exceptions import PermissionDeniedError
+        from obstore.exceptions import AlreadyExistsError, PermissionDeniedError
 
-        kind = PermissionError if isinstance(error, PermissionDeniedError) else OSError
-        raise kind(str(error).partition("\n\nDebug source")[0]) from error
+        kinds: dict[type, type[OSError]] = {PermissionDeniedError: PermissionError, AlreadyExistsError: FileExistsError}
+        raise kinds.get(type(error), OSError)(str(error).partition("\n\nDebug source")[0]) from error
 
 
 class Bucket:
@@ -78,20 +72,29 @@ class Bucket:
     def __init__(self, name: str, settings: dict[str, Any], seconds: float | None) -> None:
         from obstore.store import S3Store
 
-        self._name, self._settings = name, {key: value for key, value in settings.items() if value}
+        self._name, self._settings, self._seconds = name, settings, seconds
+        settings = {key: value for key, value in settings.items() if value}
         deadline = timedelta(seconds=seconds) if seconds else timedelta(days=1)
-        self._store = S3Store(
-            name,
-            client_options={"allow_http": True, "timeout": deadline},
-            retry_config={"max_retries": 2, "retry_timeout": deadline},
-            **self._settings,
-        )
+        options: Any = {"allow_http": True, "timeout": deadline}
+        if authority := settings.pop("authority", None):
+            options["root_certificate"] = Path(authority).expanduser().read_bytes()
+        retries: Any = {"max_retries": 2, "retry_timeout": deadline}
+        self._store = S3Store(name, client_options=options, retry_config=retries, **settings)
 
     @classmethod
-    def named(cls, name: str, seconds: float) -> "Bucket | None":
-        """None if this machine has settings that only s3fs can follow."""
-        settings = None if _configured_for_s3fs() else _from_variables() or _from_botocore()
-        return cls(name, settings, seconds) if settings else None
+    def named(cls, name: str, seconds: float) -> "Bucket":
+        return cls(name, _from_variables() or _from_botocore(), seconds)
+
+    def in_its_region(self) -> "Bucket":
+        """Return this bucket in the region that S3 names in any answer about it. obstore follows no such redirect."""
+        import httpx2
+
+        endpoint = self._settings["endpoint"] or "https://s3.amazonaws.com"
+        region = httpx2.head(f"{endpoint.rstrip('/')}/{self._name}", timeout=self._seconds).headers.get(_REGION)
+        if not region:
+            return self
+        endpoint = re.sub(r"(\.[a-z]+-[a-z0-9-]+)?(?=\.amazonaws\.com)", f".{region}", endpoint, count=1)
+        return Bucket(self._name, self._settings | {"endpoint": endpoint, "region": region}, self._seconds)
 
     def with_deadline(self, seconds: float | None) -> "Bucket":
         return Bucket(self._name, self._settings, seconds)
@@ -108,6 +111,11 @@ class Bucket:
     def get_file(self, path: str, destination: str) -> None:
         with open(destination, "wb") as file, _briefly():
             file.writelines(self._store.get(path.lstrip("/")).stream(1 << 20))
+
+    def create(self, path: str, content: bytes) -> None:
+        """Write a file unless it exists."""
+        with contextlib.suppress(FileExistsError), _briefly():
+            self._store.put(path.lstrip("/"), content, mode="create")
 
     def put_file(self, source: str, path: str) -> None:
         with _briefly():

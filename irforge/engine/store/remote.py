@@ -1,6 +1,5 @@
-"""A shared store behind an fsspec URL. It only ever saves time: a fault costs one warning, and the build goes on."""
+"""A shared store on S3 or at an fsspec URL. It only saves time: a fault costs one warning, and the build goes on."""
 
-import contextlib
 import hashlib
 import os
 import threading
@@ -125,57 +124,50 @@ class Remote:
     def _warn_once(self, topic: str, message: str) -> None:
         self._warnings.get(topic, lambda: self._warn(redact(message)))
 
-    def _connect(self) -> tuple[Any, str]:
-        connection = self._connect_directly() or self._connect_through_fsspec()
-        self._may_read = True
-        return connection
-
     def _means_absent(self, error: Exception) -> bool:
         """S3, and a web server before it, answer 403 for an absent key to a reader who may not list the bucket."""
         refused = isinstance(error, PermissionError) and "://" in self.url and not self.url.startswith("file:")
         return self._may_read and (refused or getattr(error, "status", None) == 403)
 
-    def _connect_directly(self) -> tuple[Any, str] | None:
-        """To a store on S3 that answers. s3fs also makes a new one, follows a redirect, or says what is wrong."""
+    def _connect(self) -> tuple[Any, str]:
         scheme, _, path = self.url.partition("://")
-        name, _, root = path.rstrip("/").partition("/")
-        try:
-            if scheme not in ("s3", "s3a") or "?" in path or not (bucket := Bucket.named(name, self._timeout + 1)):
-                return None
-            marker = bucket.cat_file(f"{root}/FORMAT")
-        except Exception:
-            return None
-        layout.check_format(marker, redact(self.url))
-        self._prompt, self._may_read = (bucket, root), True
-        return bucket.with_deadline(None), root
-
-    def _connect_through_fsspec(self) -> tuple[Any, str]:
+        if scheme in ("s3", "s3a"):
+            return self._connect_to_s3(path)
         import fsspec
 
-        fs, root = fsspec.core.url_to_fs(self.url, **self._options())
-        root = root.rstrip("/")
+        options: dict[str, Any] = {}
+        if scheme in ("http", "https"):
+            options = {"client_kwargs": {"trust_env": True}} | _overlooked_proxy(self.url)
+        fs, root = fsspec.core.url_to_fs(self.url, **options)
+        self._check_format(fs, root := root.rstrip("/"))
+        return fs, root
+
+    def _connect_to_s3(self, path: str) -> tuple[Any, str]:
+        name, _, root = path.rstrip("/").partition("/")
         try:
-            layout.check_format(fs.cat_file(f"{root}/FORMAT"), redact(self.url))
+            self._check_format(bucket := Bucket.named(name, self._timeout + 1), root)
+        except OSError as error:
+            if "region" not in str(error):
+                raise
+            self._check_format(bucket := Bucket.named(name, self._timeout + 1).in_its_region(), root)
+        self._prompt = bucket, root
+        return bucket.with_deadline(None), root
+
+    def _check_format(self, fs: Any, root: str) -> None:
+        """Refuse a store of a newer format, and mark a new store with this one."""
+        marker = f"{root}/FORMAT"
+        try:
+            layout.check_format(fs.cat_file(marker), redact(self.url))
         except FileNotFoundError:
             if self.writable:
                 self._store.workspace()
-                _put(fs, self._store.folder / "FORMAT", f"{root}/FORMAT")
+                _put(fs, self._store.folder / "FORMAT", marker)
         except PermissionError:
-            if not (self.writable and "s3" in fs.protocol):
+            if not (self.writable and isinstance(fs, Bucket)):
                 raise
-            # It may be a new store that this writer may not list. One that has a FORMAT keeps it.
-            with contextlib.suppress(FileExistsError):
-                fs.pipe_file(f"{root}/FORMAT", b"%d\n" % layout.FORMAT, mode="create")
-            layout.check_format(fs.cat_file(f"{root}/FORMAT"), redact(self.url))
-        return fs, root
-
-    def _options(self) -> dict[str, Any]:
-        if urlsplit(self.url).scheme in ("s3", "s3a"):
-            limits = {"retries": {"max_attempts": 2}, "max_pool_connections": 2 * TRANSFERS}
-            return {"use_listings_cache": False, "config_kwargs": limits}
-        if urlsplit(self.url).scheme in ("http", "https"):
-            return {"client_kwargs": {"trust_env": True}} | _overlooked_proxy(self.url)
-        return {}
+            fs.create(marker, b"%d\n" % layout.FORMAT)  # It may be a new store that this writer may not list.
+            layout.check_format(fs.cat_file(marker), redact(self.url))
+        self._may_read = True
 
     def _call(self, operation: Callable[[Any, str], T], size: int = 0, *, writing: bool = False) -> T | None:
         """Runs one operation against a deadline. None: absent, or given up."""
