@@ -1,4 +1,4 @@
-"""What all source frameworks share: they get what the IR gets, after the preprocessing that the IR has built in."""
+"""Runs any format's source on what the IR gets, after the preprocessing that the IR has built in."""
 
 from __future__ import annotations
 
@@ -17,10 +17,10 @@ _FAR = 9  # The distance given to a NaN, in ranges of the source.
 
 class Network(Protocol):
     def run(self, feed: Feed) -> Feed:
-        """Takes and gives tensors by their names in the signature."""
+        """Return the outputs for these inputs. Tensors go by their names in the signature."""
 
     def layers(self, feed: Feed, names: list[str]) -> Feed:
-        """Inner tensors, for those of the names that it knows."""
+        """Return the inner tensors, for those of the names that the source knows."""
 
 
 def candidates(tensor: Tensor) -> list[str]:
@@ -28,7 +28,7 @@ def candidates(tensor: Tensor) -> list[str]:
 
 
 def pick(tensor: Tensor, known: Container[str]) -> str:
-    """The source's name for a tensor of the IR."""
+    """Return the source's name for a tensor of the IR."""
     for name in candidates(tensor):
         if name in known:
             return name
@@ -53,7 +53,7 @@ def to_source(tensor: Tensor, array: Array) -> Array:
 
 
 def in_batches_of(size: int | None, run: Callable[[Feed], Feed], feed: Feed) -> Feed:
-    """For a source whose batch is fixed at another size than the IR's."""
+    """Run a source whose batch is fixed at another size than the IR's."""
     count = len(next(iter(feed.values()))) if size else 0
     if not size or count == size:
         return run(feed)
@@ -69,7 +69,10 @@ def _source_feed(signature: Signature, feed: Feed) -> Feed:
 
 
 def _distance(got: Array, value: Array) -> float | None:
-    """As a share of the source's range; None if the two cannot be compared. The IR may keep NHWC tensors as NCHW."""
+    """Return the distance as a share of the source's range, or None if the shapes or the types do not compare.
+
+    The IR may keep NHWC tensors as NCHW.
+    """
     orders = [got, got.transpose(0, 2, 3, 1)] if got.ndim == value.ndim == 4 else [got]
     fitting = [array.reshape(value.shape) for array in orders if array.squeeze().shape == value.squeeze().shape]
     if not fitting or not value.size or value.dtype.kind != "f" or not np.isfinite(value).all():
@@ -77,36 +80,36 @@ def _distance(got: Array, value: Array) -> float | None:
     return min(float(np.nan_to_num(np.abs(a - value).max() / (np.abs(value).max() + 1e-12), nan=_FAR)) for a in fitting)
 
 
-def _by_value(got: Array, own: Feed, after: int, tolerance: float) -> tuple[float, str] | None:
-    """The source's layer for a tensor with no name: one that agrees with it, or else the next one of its shape."""
-    distances = ((_distance(got, value), name, place) for place, (name, value) in enumerate(own.items()))
-    found = [(distance, name, place) for distance, name, place in distances if distance is not None]
-    if found and min(found)[0] <= tolerance:
-        return min(found)[:2]
-    return next(((distance, name) for distance, name, place in found if place > after), None)
+def _by_value(got: Array, in_source: Feed, after: int, tolerance: float) -> tuple[float, str] | None:
+    """Find the source's layer for a tensor with no name: one that agrees with it, or else the next of its shape."""
+    distances = ((_distance(got, value), name, place) for place, (name, value) in enumerate(in_source.items()))
+    comparable = [(distance, name, place) for distance, name, place in distances if distance is not None]
+    if comparable and min(comparable)[0] <= tolerance:
+        return min(comparable)[:2]
+    return next(((distance, name) for distance, name, place in comparable if place > after), None)
 
 
-def _trace(network: Network, options: Tracing) -> Traced:
+def _trace(network: Network, request: Tracing) -> Traced:
     feed, layers = streams.read("layers")
-    own = network.layers(
-        _source_feed(options["signature"], feed.feed(0)), [n for ns in layers.meta["names"] for n in ns]
+    in_source = network.layers(
+        _source_feed(request["signature"], feed.feed(0)), [n for ns in layers.meta["names"] for n in ns]
     )
     errors: dict[int, tuple[float, str]] = {}
     agreed = -1
     for index, names in enumerate(layers.meta["names"]):
         got = layers.arrays[str(index)][0]
-        distances = ((_distance(got, own[name]), name) for name in names if name in own)
-        found = [(distance, name) for distance, name in distances if distance is not None]
-        if found:  # A fused layer answers to several names, and needs to match only one.
-            errors[index] = min(found)
-        elif names == [streams.UNNAMED] and (match := _by_value(got, own, agreed, options["tolerance"])):
+        distances = ((_distance(got, in_source[name]), name) for name in names if name in in_source)
+        comparable = [(distance, name) for distance, name in distances if distance is not None]
+        if comparable:  # A fused layer answers to several names, and needs to match only one.
+            errors[index] = min(comparable)
+        elif names == [streams.UNNAMED] and (match := _by_value(got, in_source, agreed, request["tolerance"])):
             errors[index] = match
-        if index in errors and errors[index][0] <= options["tolerance"]:
-            agreed = list(own).index(errors[index][1])
+        if index in errors and errors[index][0] <= request["tolerance"]:
+            agreed = list(in_source).index(errors[index][1])
 
     sizes = {index: error for index, (error, _) in errors.items()}
-    if (first := divergence.first(sizes, layers.meta["next"], options["tolerance"])) is None:
-        agree = all(error <= options["tolerance"] for error in sizes.values())
+    if (first := divergence.first(sizes, layers.meta["next"], request["tolerance"])) is None:
+        agree = all(error <= request["tolerance"] for error in sizes.values())
         return {"layer": None, "error": None, "compared": len(errors) if agree else 0}
     error, name = errors[first]
     return {
@@ -116,8 +119,8 @@ def _trace(network: Network, options: Tracing) -> Traced:
     }
 
 
-def _expected(network: Network, options: Reference) -> Noted:
-    signature = options["signature"]
+def _expected(network: Network, request: Reference) -> Noted:
+    signature = request["signature"]
     to_ir = {t["name"]: np.argsort(axes) for t in signature["outputs"] if (axes := t.get("source_axes"))}
 
     def infer(feed: Feed) -> Feed:
@@ -131,5 +134,7 @@ def _expected(network: Network, options: Reference) -> Noted:
 
 
 def actions(load: Callable[[Reference], Network]) -> tuple[Callable[[Reference], Noted], Callable[[Tracing], Traced]]:
-    """A framework's `run`, which writes the source's outputs, and its `trace`, which finds where the IR differs."""
-    return REFERENCE.serve(lambda own: _expected(load(own), own)), TRACE.serve(lambda own: _trace(load(own), own))
+    """Return a format's `run`, which writes the source's outputs, and its `trace`, which finds where the IR differs."""
+    return REFERENCE.serve(lambda request: _expected(load(request), request)), TRACE.serve(
+        lambda request: _trace(load(request), request)
+    )

@@ -41,7 +41,7 @@ def guess_layout(shape: list[int], framework: str) -> str | None:
 
 
 def assign(groups: list[Group], ports: list[Output], option: str, *, strict: bool = True) -> list[Group | None]:
-    """The group for each port: by name, or in order where the groups have no names."""
+    """Return the group for each port: by name, or in order where the groups have no names."""
     if any(group["name"] is None for group in groups):
         if strict and len(groups) != len(ports):
             raise Failure(
@@ -74,7 +74,7 @@ def _values(group: ChannelValues | None, option: str, port: Output, layout: str 
 
 
 def _axes(layout: LayoutChange | None) -> list[int] | None:
-    """The transposition that takes the IR's tensor back to the source's order."""
+    """Return the transposition that takes the IR's tensor back to the source's order."""
     if not layout or not layout["target"] or layout["target"] == layout["source"]:
         return None
     if sorted(layout["source"]) != sorted(layout["target"]) or not layout["source"].isalpha():
@@ -83,16 +83,16 @@ def _axes(layout: LayoutChange | None) -> list[int] | None:
 
 
 def describe(model: Model, params: Params, framework: str) -> Details:
-    """For a model to which nothing has been applied yet: a description of each input and output, in order."""
+    """Describe each input and output, in order, of a model to which nothing has been applied yet."""
     inputs = list(model.inputs)
     layouts = assign(params.get("layout", []), inputs, "layout", strict=False)
     means = assign(params.get("mean_values", []), inputs, "mean_values")
     scales = assign(params.get("scale_values", []), inputs, "scale_values")
     described: list[Detail] = []
-    for port, given, mean, scale in zip(inputs, layouts, means, scales):
+    for port, change, mean, scale in zip(inputs, layouts, means, scales):
         shape = shape_of(port) or []
-        own = str(port.get_node().get_layout()).strip("[]").replace(",", "")
-        stated = given["source"] if given else own
+        declared = str(port.get_node().get_layout()).strip("[]").replace(",", "")
+        stated = change["source"] if change else declared
         usable = len(stated) == len(shape) and stated.replace("?", "").isalpha()
         layout = stated if usable else guess_layout(shape, framework)
         channels = shape[layout.index("C")] if layout and "C" in layout and len(shape) > 2 else None
@@ -103,9 +103,9 @@ def describe(model: Model, params: Params, framework: str) -> Details:
         }
         described.append(
             {
-                "layout": (given["target"] if given else None) or layout,
+                "layout": (change["target"] if change else None) or layout,
                 "source_layout": layout,
-                "source_axes": _axes(given),
+                "source_axes": _axes(change),
                 "preprocessing": steps if any(steps.values()) else None,
             }
         )
@@ -115,7 +115,7 @@ def describe(model: Model, params: Params, framework: str) -> Details:
         raise NothingToReverse({port.get_any_name(): shape_of(port) for port in inputs})
     named = [layout for layout in params.get("layout", []) if layout["name"]]
     outputs: list[Detail] = [
-        {"layout": (given["target"] or given["source"]) if given else None, "source_axes": _axes(given)}
-        for given in assign(named, list(model.outputs), "layout", strict=False)
+        {"layout": (change["target"] or change["source"]) if change else None, "source_axes": _axes(change)}
+        for change in assign(named, list(model.outputs), "layout", strict=False)
     ]
     return Details(described, outputs)

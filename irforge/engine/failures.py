@@ -3,7 +3,6 @@
 import re
 import signal
 from collections.abc import Mapping
-from typing import Any
 
 from irforge.base import errors
 from irforge.base.contracts import NEEDS_LESS, Failure, OutOfMemory, lacks_memory, last_lines, uncoloured

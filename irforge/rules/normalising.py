@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from irforge.base.contracts import Signature, Tensor
 from irforge.base.errors import TaskError
 from irforge.rules import inputs
+from irforge.rules.lines import inline
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import Linear, Normalization
-from irforge.rules.lines import inline
 
 if TYPE_CHECKING:
     from converters.validate.data.failures import built_in, numbers

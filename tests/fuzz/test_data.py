@@ -14,7 +14,7 @@ from converters.runtime import streams
 from converters.validate.data import arrays, labels
 from converters.validate.data.annotations import masks
 from converters.validate.data.annotations.annotation import Annotation
-from converters.validate.data.annotations.source import Scene, Thing
+from converters.validate.data.annotations.listing import Scene, Thing
 from converters.validate.data.readers import Sample
 from tests.fuzz import damage
 

@@ -13,7 +13,7 @@ from tests import networks
     [
         ("formats/ir/ovc.py", 'request["fp16"]', "convert"),
         ("targets/myriad/lowering/lower.py", 'options["names"]', "compile"),
-        ("formats/references.py", 'signature = options["signature"]', "validate"),
+        ("formats/references.py", 'signature = request["signature"]', "validate"),
         ("validate/scoring/score.py", 'request["kinds"]', "validate"),
     ],
 )

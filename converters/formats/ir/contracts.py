@@ -49,14 +49,6 @@ QUANTIZE = Contract("formats.ir.quantize", Quantising, Noted, "makes a model")
 QUANTIZE_WITHIN = Contract("formats.ir.quantize_within", QuantisingWithin, Noted, "makes a model")
 
 
-
-
-
-
-
-
-
-
 class SourceLayers(TypedDict):
     names: dict[str, str]
     """The source's name for a layer or an output of the IR, where it is another."""

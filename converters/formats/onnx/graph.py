@@ -11,12 +11,13 @@ import numpy as np
 from ...runtime import packages
 from ...runtime.streams import DTYPES
 
-packages.defer("onnx")  # Its messages are all that a cut needs, and the rest takes half a second to import.
+# A cut needs only the messages. This saves a quarter of the CPU time of a small model's cold build.
+packages.defer("onnx")
 messages = importlib.import_module("onnx.onnx_ml_pb2")
 
 
 def load(path: str) -> Any:
-    """Without any weights that are in other files."""
+    """Return the model without any weights that are in other files."""
     with open(path, "rb") as file:
         return messages.ModelProto.FromString(file.read())
 
@@ -29,7 +30,7 @@ def declared(name: str, element_type: int, sizes: list[int | None]) -> Any:
 
 
 def tensor_names(graph: Any, side: str) -> dict[str, str]:
-    """What each name in a cut stands for. A node's name means its first input or output, as `side` says."""
+    """Return the tensor that each name in a cut stands for. A node's name means its first input or output."""
     known = {node.name: getattr(node, side)[0] for node in graph.node if getattr(node, side)}
     known.update((name, name) for node in graph.node for name in node.output)
     known.update((value.name, value.name) for value in graph.input)
@@ -42,18 +43,18 @@ def reads(node: Any) -> set[str]:
 
 
 def extract(model: Any, path: str, inputs: list[Any], outputs: list[str], optional: list[str] | None = None) -> str:
-    """Saves, beside `path`, what computes the outputs from these declared inputs and any others that it still needs.
+    """Save, beside `path`, what computes the outputs from these declared inputs and any others that it still needs.
 
     `optional` tensors become outputs too, where that part computes them.
     """
-    graph, given = model.graph, {value.name for value in inputs}
-    nodes, needed = list(graph.node), set(outputs) - given
+    graph, fed = model.graph, {value.name for value in inputs}
+    nodes, needed = list(graph.node), set(outputs) - fed
     makers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
     pending, chosen = list(needed), set()
     while pending:  # The nodes may be in any order, as ONNX Runtime's own FP16 converter leaves them.
         if (index := makers.get(pending.pop())) is not None and index not in chosen:
             chosen.add(index)
-            pending += (read := reads(nodes[index]) - given)
+            pending += (read := reads(nodes[index]) - fed)
             needed |= read
     kept = [nodes[index] for index in sorted(chosen)]
     weights = [weight for weight in graph.initializer if weight.name in needed]

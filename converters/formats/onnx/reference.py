@@ -1,4 +1,4 @@
-"""ONNX models, on ONNX Runtime."""
+"""Runs ONNX models on ONNX Runtime."""
 
 from __future__ import annotations
 
@@ -22,15 +22,15 @@ def _resolve(graph: Any, tensor: Tensor, side: str) -> str:
     return str(known[references.pick(tensor, known)])
 
 
-def _cut(options: Reference, extra_outputs: list[str] | None) -> tuple[str, dict[str, str], dict[str, str]]:
-    """Saves the model as the options cut it. Returns its path, and its input and output names by signature name."""
-    path, signature = f"in/{options['form']['path']}", options["signature"]
+def _cut(request: Reference, extra_outputs: list[str] | None) -> tuple[str, dict[str, str], dict[str, str]]:
+    """Save the model as the options cut it. Return its path, and its input and output names by signature name."""
+    path, signature = f"in/{request['form']['path']}", request["signature"]
     model = onnx_graph.load(path)
     graph = model.graph
     inputs = {tensor["name"]: _resolve(graph, tensor, "input") for tensor in signature["inputs"]}
     outputs = {tensor["name"]: _resolve(graph, tensor, "output") for tensor in signature["outputs"]}
     types = {value.name: value.type.tensor_type for value in graph.input}
-    for name, value in frozen.frozen(options["params"]).items():
+    for name, value in frozen.frozen(request["params"]).items():
         graph.initializer.append(onnx_graph.constant(name, value, types[name]))
 
     declared = []
@@ -48,21 +48,23 @@ def typed_feed(session: Any, names: dict[str, str], feed: Feed) -> Feed:
     """Model Optimizer narrows 64-bit inputs, and ONNX Runtime wants them as declared."""
     words = {value.name: value.type[len("tensor(") : -1] for value in session.get_inputs()}
     dtypes = {name: {"float": "float32", "double": "float64"}.get(word, word) for name, word in words.items()}
-    return {own: np.asarray(feed[name], dtypes[own]) for name, own in names.items() if own in dtypes}
+    return {
+        in_source: np.asarray(feed[name], dtypes[in_source]) for name, in_source in names.items() if in_source in dtypes
+    }
 
 
 class Network:
-    def __init__(self, options: Reference) -> None:
-        self._options = options
+    def __init__(self, request: Reference) -> None:
+        self._request = request
         self._open()
-        first = onnx_graph.load(f"in/{options['form']['path']}").graph.input
+        first = onnx_graph.load(f"in/{request['form']['path']}").graph.input
         sizes = [
             value.type.tensor_type.shape.dim for value in first if value.name == next(iter(self._inputs.values()), "")
         ]
         self._batch = sizes[0][0].dim_value if sizes and sizes[0] else None
 
     def _open(self, extra_outputs: list[str] | None = None) -> None:
-        path, self._inputs, self._outputs = _cut(self._options, extra_outputs)
+        path, self._inputs, self._outputs = _cut(self._request, extra_outputs)
         settings = onnxruntime.SessionOptions()
         settings.log_severity_level = 3
         settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -74,7 +76,7 @@ class Network:
 
     def run(self, feed: Feed) -> Feed:
         values = references.in_batches_of(self._batch, self._all, feed)
-        return {name: values[own] for name, own in self._outputs.items()}
+        return {name: values[in_source] for name, in_source in self._outputs.items()}
 
     def layers(self, feed: Feed, names: list[str]) -> Feed:
         self._open(names)

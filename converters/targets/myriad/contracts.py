@@ -12,8 +12,6 @@ from ...contracts import (
     Inferred,
     Interface,
     Nothing,
-   
-   
     OnUnit,
     Ports,
     Requests,
@@ -143,18 +141,6 @@ class Located(Divergence):
 LOWER = Contract("targets.myriad.lowering.lower", Lowering, Lowered)
 MYRIAD_COMPILE = Contract("targets.myriad.compile", MyriadCompilation, MyriadCompiled)
 LOCATE = Contract("targets.myriad.locate", Locating, Located)
-
-
-
-
-
-
-
-
-
-
-
-
 
 
 class Guesses(TypedDict):

@@ -25,8 +25,8 @@ def _head(value: Output, origins: Origins) -> Head:
             pending += (
                 [] if node.get_type_name() in WEIGHTED else [earlier.get_node() for earlier in node.input_values()]
             )
-    sources = split(origins.of(value))[0]
-    share = float(np.array([source.kind == "probabilities" for source in origins.sources])[sources].mean())
+    roots = split(origins.of(value))[0]
+    share = float(np.array([root.kind == "probabilities" for root in origins.roots])[roots].mean())
     return {"end": end.get_type_name(), "after": sorted(set(kinds.values())), "probabilities": share}
 
 

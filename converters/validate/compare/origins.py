@@ -1,6 +1,6 @@
 """Follows each element of an output back to the layer that gave it its kind and its scale.
 
-Layers that only move elements, or treat each by itself, are looked through. What is left is a `Source`.
+Layers that only move elements, or treat each by itself, are looked through. What is left is a `Root`.
 """
 
 from __future__ import annotations
@@ -41,7 +41,7 @@ _LEAST_LEVELS = 16
 _PLACE = 32
 
 Ids = Union[int, Array]
-"""Each element has its source in the high bits, and its place in a decision in the low. One int serves if all are
+"""Each element has its root in the high bits, and its place in a decision in the low. One int serves if all are
 alike.
 """
 
@@ -58,7 +58,7 @@ class Decision(NamedTuple):
     """Whether the labels are still the indices that were chosen."""
 
 
-class Source(NamedTuple):
+class Root(NamedTuple):
     kind: PartKind
     step: float = 0
     classes: int = 1
@@ -66,7 +66,7 @@ class Source(NamedTuple):
 
 
 def split(ids: Ids) -> tuple[Array, Array]:
-    """Return the sources and the places."""
+    """Return the roots and the places."""
     return np.asarray(ids) >> _PLACE, np.asarray(ids) & ((1 << _PLACE) - 1)
 
 
@@ -79,7 +79,7 @@ def _clusters(sizes: Array, least: float = 0) -> Array | None:
 
 class Origins:
     def __init__(self, model: Model) -> None:
-        self.sources: list[Source] = []
+        self.roots: list[Root] = []
         self.constant = graph.Constants()
         self._found: dict[graph.Key, Ids] = {}
         self._depth = 0
@@ -94,15 +94,15 @@ class Origins:
             self._depth -= 1
         return self._found[name]
 
-    def only(self, value: Output) -> Source | None:
-        """Return the source of a tensor that has just one."""
-        sources = np.unique(split(self.of(value))[0])
-        return self.sources[sources[0]] if len(sources) == 1 else None
+    def only(self, value: Output) -> Root | None:
+        """Return the root of a tensor that has just one."""
+        roots = np.unique(split(self.of(value))[0])
+        return self.roots[roots[0]] if len(roots) == 1 else None
 
     def step(self, value: Output) -> float:
         """Return the coarsest step of a tensor's quantised elements, or 0 if it has none."""
-        sources = (self.sources[index] for index in np.unique(split(self.of(value))[0]))
-        return max((source.step for source in sources if source.kind == "quantised"), default=0)
+        roots = (self.roots[index] for index in np.unique(split(self.of(value))[0]))
+        return max((root.step for root in roots if root.kind == "quantised"), default=0)
 
     def is_quantised(self, value: Output) -> bool:
         """Tell whether any activation on the way to a tensor is quantised."""
@@ -121,36 +121,36 @@ class Origins:
                 self._ancestry[node.get_name()] = live, real, quantised or (live and kind == "FakeQuantize")
         return self._ancestry[value.get_node().get_name()]
 
-    def _new(self, source: Source, shape: list[int] | None = None) -> Ids:
-        self.sources.append(source)
-        first = len(self.sources) - 1 << _PLACE
+    def _new(self, root: Root, shape: list[int] | None = None) -> Ids:
+        self.roots.append(root)
+        first = len(self.roots) - 1 << _PLACE
         return first if shape is None else first + np.arange(math.prod(shape), dtype=np.int64).reshape(shape)
 
     def _unknown(self, value: Output) -> Ids:
         if is_real(value):
-            return self._new(Source("values"))
+            return self._new(Root("values"))
         if not self._descent(value)[1]:
-            return self._new(Source("exact"))
-        return self._new(Source("values", 1) if value.get_node().get_type_name() == "ReduceSum" else Source("labels"))
+            return self._new(Root("exact"))
+        return self._new(Root("values", 1) if value.get_node().get_type_name() == "ReduceSum" else Root("labels"))
 
-    def _changed(self, ids: Ids, change: Callable[[Source], Source]) -> Ids:
-        sources, places = split(ids)
-        distinct, inverse = np.unique(sources, return_inverse=True)
-        fresh = np.array([self._new(change(self.sources[index])) for index in distinct], np.int64)
-        return int(fresh[0]) if isinstance(ids, int) else fresh[inverse].reshape(sources.shape) + places
+    def _changed(self, ids: Ids, change: Callable[[Root], Root]) -> Ids:
+        roots, places = split(ids)
+        distinct, inverse = np.unique(roots, return_inverse=True)
+        fresh = np.array([self._new(change(self.roots[index])) for index in distinct], np.int64)
+        return int(fresh[0]) if isinstance(ids, int) else fresh[inverse].reshape(roots.shape) + places
 
     def _parted(self, ids: Ids, groups: Array | None, shape: list[int] | None) -> Ids:
-        """Give the elements of each group sources of their own."""
+        """Give the elements of each group roots of their own."""
         if groups is None or shape is None:
             return ids
         parted = np.array(np.broadcast_to(ids, shape))
         for group in np.unique(groups)[1:]:
-            parted = np.where(groups == group, self._changed(ids, lambda source: source), parted)
+            parted = np.where(groups == group, self._changed(ids, lambda root: root), parted)
         return parted
 
     def _decided(self, value: Output, decision: Decision) -> Ids:
         shape = static_shape(value)
-        return self._new(Source("labels", 0, decision.ranked, None if shape is None else decision), shape)
+        return self._new(Root("labels", 0, decision.ranked, None if shape is None else decision), shape)
 
     def _through(self, value: Output, node: Node) -> Ids | None:
         kind = node.get_type_name()
@@ -180,30 +180,30 @@ class Origins:
         if kind == "Gather" and live == [node.input_value(1)] and shape_of(value) == shape_of(live[0]):
             return self._by_element(value, node, live[0]) if self._is_discrete(live[0]) else None  # A table of labels.
         if (kind == "OneHot" and live) or (kind == "Gather" and live == [node.input_value(1)]):
-            source = self.only(live[0])  # Labels as planes, or in the colours of a palette.
-            return self._new(Source("labels")) if source and source.kind == "labels" else None
+            root = self.only(live[0])  # Labels as planes, or in the colours of a palette.
+            return self._new(Root("labels")) if root and root.kind == "labels" else None
         return self._moved(value, node) if kind in _MOVING or kind in _AVERAGING else None
 
     def _is_discrete(self, value: Output) -> bool:
-        return bool((source := self.only(value)) and source.kind in ("labels", "exact"))
+        return bool((root := self.only(value)) and root.kind in ("labels", "exact"))
 
     def _of_labels(self, value: Output, live: list[Output]) -> Ids | None:
         """What is worked out from one decision, as a column is from a place and its row, shares its near-ties."""
-        sources = [source for operand in live if (source := self.only(operand))]
-        if all(source.kind == "exact" for source in sources):
+        roots = [root for operand in live if (root := self.only(operand))]
+        if all(root.kind == "exact" for root in roots):
             return None
-        decisions = {source.decision and source.decision._replace(direct=False) for source in sources}
+        decisions = {root.decision and root.decision._replace(direct=False) for root in roots}
         places = [split(self.of(operand))[1] for operand in live]
         if len(decisions) > 1 or not all(np.array_equal(place, places[0]) for place in places):
-            return self._new(Source("labels"))
-        return self._changed(self.of(live[0]), lambda source: source._replace(decision=decisions.copy().pop()))
+            return self._new(Root("labels"))
+        return self._changed(self.of(live[0]), lambda root: root._replace(decision=decisions.copy().pop()))
 
     def _probabilities(self, node: Node) -> Ids:
         softmax = node.get_type_name() == "Softmax" and (shape := shape_of(node.output(0)))
         classes = max(shape[node.get_attributes()["axis"]], 1) if softmax and shape else 1
         if step := self.step(node.input_value(0)):  # A step of the score moves the probability by a quarter at most.
-            return self._new(Source("quantised", step / 4, classes))
-        return self._new(Source("probabilities", 0, classes))
+            return self._new(Root("quantised", step / 4, classes))
+        return self._new(Root("probabilities", 0, classes))
 
     def _quantised(self, node: Node) -> Ids | None:
         bounds = [self.constant(operand) for operand in node.input_values()[1:]]
@@ -212,16 +212,16 @@ class Origins:
         low, high, first, last = (np.asarray(bound, np.float64) for bound in bounds)
         taken, produced = float(np.abs(high - low).max()), float(np.abs(last - first).max())
 
-        def stepped(before: Source) -> Source:
+        def stepped(before: Root) -> Root:
             inherited = before.step * produced / taken if before.kind == "quantised" and taken else 0
-            return Source("quantised", max(produced / (levels - 1), inherited))
+            return Root("quantised", max(produced / (levels - 1), inherited))
 
         return self._changed(self.of(node.input_value(0)), stepped)  # What had scales of its own keeps them.
 
     def _ranked(self, value: Output, node: Node) -> Ids | None:
         scores, attributes = node.input_value(0), node.get_attributes()
         if not value.get_index():
-            return self._new(source) if (source := self.only(scores)) and not source.decision else None
+            return self._new(root) if (root := self.only(scores)) and not root.decision else None
         if not self._descent(scores)[1] or (shape := static_shape(value)) is None:
             return None
         axis = attributes["axis"] % len(shape)
@@ -232,7 +232,7 @@ class Origins:
         pieces = [self.of(operand) for operand in node.input_values()]
         if static_shape(value) is None:
             alike = {self.only(operand) for operand in node.input_values()}
-            return self._new(source) if len(alike) == 1 and (source := alike.pop()) and not source.decision else None
+            return self._new(root) if len(alike) == 1 and (root := alike.pop()) and not root.decision else None
         whole = [np.broadcast_to(piece, shape or ()) for piece, shape in zip(pieces, shapes)]
         return np.concatenate(whole, node.get_attributes()["axis"])
 
@@ -254,24 +254,24 @@ class Origins:
         before = node.input_value(0)
         if node.get_type_name() not in _ROUNDING and (is_real(value) or not is_real(before)):
             return self.of(before)
-        source = self.only(before)
-        if source and source.kind == "probabilities" and node.get_type_name() == "Round":
+        root = self.only(before)
+        if root and root.kind == "probabilities" and node.get_type_name() == "Round":
             return self._decided(value, Decision(before, 0.5))
         if value.get_element_type().get_type_name() == "boolean" and not self._is_discrete(before):
             return self._decided(value, Decision(before, 0.0))
         continuous = ("values", "probabilities")
         return self._changed(
-            self.of(before), lambda earlier: Source("values", 1) if earlier.kind in continuous else earlier
+            self.of(before), lambda earlier: Root("values", 1) if earlier.kind in continuous else earlier
         )
 
     def _product(self, value: Output, first: Output, second: Output) -> Ids | None:
-        sources = [self.only(first), self.only(second)]
-        if all(source and source.kind == "probabilities" for source in sources):
-            return self._new(Source("probabilities"))
-        varied = [operand for operand, source in zip((first, second), sources) if not source]
+        roots = [self.only(first), self.only(second)]
+        if all(root and root.kind == "probabilities" for root in roots):
+            return self._new(Root("probabilities"))
+        varied = [operand for operand, root in zip((first, second), roots) if not root]
         if len(varied) != 1 or (shape := static_shape(value)) is None:
             return None
-        return np.broadcast_to(self._changed(self.of(varied[0]), lambda _: Source("values")), shape)
+        return np.broadcast_to(self._changed(self.of(varied[0]), lambda _: Root("values")), shape)
 
     def _by_element(self, value: Output, node: Node, live: Output) -> Ids | None:
         kind, shape, ids = node.get_type_name(), static_shape(value), self.of(live)
@@ -281,14 +281,14 @@ class Origins:
         factor = float(sizes.max()) if kind == "Multiply" else 1 / float(sizes.min() or 1) if scaling else 1
         stays_whole = not is_real(value) or (kind in _WHOLE and not (sizes[np.isfinite(sizes)] % 1).any())
 
-        def changed(source: Source) -> Source:
-            if source.kind == "labels" or (source.kind == "exact" and stays_whole):
-                return source._replace(decision=source.decision and source.decision._replace(direct=False))
-            if kind in _BOUNDING and source.kind != "exact":
-                return source
+        def changed(root: Root) -> Root:
+            if root.kind == "labels" or (root.kind == "exact" and stays_whole):
+                return root._replace(decision=root.decision and root.decision._replace(direct=False))
+            if kind in _BOUNDING and root.kind != "exact":
+                return root
             if scaling or kind in ("Add", "Subtract", "Negative"):
-                return Source("quantised" if source.kind == "quantised" else "values", source.step * factor)
-            return Source("values")
+                return Root("quantised" if root.kind == "quantised" else "values", root.step * factor)
+            return Root("values")
 
         if not isinstance(ids, int) and shape is None:
             return None
@@ -302,8 +302,8 @@ class Origins:
         ids, shape = self.of(before), static_shape(value)
         mixes = kind not in _MOVING or (kind == "Interpolate" and node.get_attributes()["mode"].lower() != "nearest")
         if mixes:
-            source = self.only(before)
-            return self._new(source) if source and source.kind != "labels" and not value.get_index() else None
+            root = self.only(before)
+            return self._new(root) if root and root.kind != "labels" and not value.get_index() else None
         if isinstance(ids, int):
             return ids
         if shape is None or kind in RESHAPING:

@@ -16,7 +16,7 @@ from . import offsets, parts, selections, tables
 from .contracts import SURVEY, Declared, Part, Parts, Rows, Selection, Surveyed, Surveying
 from .extent import Extent
 from .failures import DeclaredMisfit
-from .origins import Origins, Source, split
+from .origins import Origins, Root, split
 
 _ALIKE = 4
 """Values whose scales are within this factor are one part."""
@@ -30,26 +30,26 @@ _DECIDED, _LOPSIDED, _BACKGROUND = -16, 8, 0.9
 _NOTHING: Declared = {"kind": None, "parts": None, "axis": None}
 
 
-def _part(source: Source) -> Part:
-    return {"kind": source.kind, "step": source.step, "classes": source.classes, "decided": bool(source.decision)}
+def _part(root: Root) -> Part:
+    return {"kind": root.kind, "step": root.step, "classes": root.classes, "decided": bool(root.decision)}
 
 
-def _by_value(extent: Extent) -> tuple[list[Source], Array]:
+def _by_value(extent: Extent) -> tuple[list[Root], Array]:
     """Recognise by its values alone a mask, a distribution, or a few coordinates beside scores."""
     first, sizes, whole = extent.first, extent.sizes, np.zeros(extent.first.shape, np.intp)
     if first.size >= _MASK and np.isin([first, extent.lowest, extent.highest], (0, 1)).all():
-        return [Source("labels")], whole
+        return [Root("labels")], whole
     unit = (extent.lowest >= 0) & (extent.highest <= 1)
     for axis, count in enumerate(first.shape):
         if count > 1 and unit.all() and np.allclose(first.sum(axis), 1, atol=1e-3):
-            return [Source("probabilities", 0, count)], whole
+            return [Root("probabilities", 0, count)], whole
         others = tuple(other for other in range(first.ndim) if other != axis)
         large = np.flatnonzero(~unit.all(axis=others))
         together = len(large) in _BOXES and len(large) < count and np.ptp(large) < len(large)
         if together and sizes.max(axis=others)[large].min() >= _PIXELS:
             scores = np.expand_dims(~np.isin(np.arange(count), large), others)
-            return [Source("values"), Source("probabilities")], whole + scores
-    return [Source("values")], whole
+            return [Root("values"), Root("probabilities")], whole + scores
+    return [Root("values")], whole
 
 
 def _are_logits(extent: Extent, within: Array) -> bool:
@@ -60,7 +60,7 @@ def _are_logits(extent: Extent, within: Array) -> bool:
     return bool(highest * _LOPSIDED < -lowest or (extent.first[within] < 0).mean() >= _BACKGROUND)
 
 
-def _merged(sources: list[Source], places: Array, extent: Extent, quantised: bool) -> Parts:
+def _merged(roots: list[Root], places: Array, extent: Extent, quantised: bool) -> Parts:
     """Return one part for each kind, except that values and quantised values have one for each scale."""
     used, places = np.unique(places, return_inverse=True)
     scales = np.zeros(len(used))
@@ -71,11 +71,11 @@ def _merged(sources: list[Source], places: Array, extent: Extent, quantised: boo
     merged: list[tuple[Part, float]] = []
     renumbered = np.zeros(len(used), np.int16)
     for index in np.argsort(-scales, kind="stable"):
-        source, scale = sources[used[index]], float(scales[index])
+        root, scale = roots[used[index]], float(scales[index])
         # A step of rounding is forgiven, and in a mask of 0 and 1 it is all there is.
-        is_mask = source.kind == "values" and 0 < scale <= source.step and extent.first.size > 1
-        part = _part(Source("labels") if is_mask else source)
-        plain = part["kind"] == "values" and not (quantised or source.step) and scale > -_DECIDED
+        is_mask = root.kind == "values" and 0 < scale <= root.step and extent.first.size > 1
+        part = _part(Root("labels") if is_mask else root)
+        plain = part["kind"] == "values" and not (quantised or root.step) and scale > -_DECIDED
         if plain and _are_logits(extent, places.reshape(extent.first.shape) == index):
             part["kind"] = "logits"
         for number, (other, largest) in enumerate(merged):
@@ -92,14 +92,14 @@ def _merged(sources: list[Source], places: Array, extent: Extent, quantised: boo
     return parts.packed([part for part, _ in merged], renumbered[places].reshape(extent.first.shape))
 
 
-def _by_offset(sources: list[Source], places: Array, added: Array, extent: Extent) -> tuple[list[Source], Array]:
-    sources, parted = list(sources), np.array(places)
+def _by_offset(roots: list[Root], places: Array, added: Array, extent: Extent) -> tuple[list[Root], Array]:
+    roots, parted = list(roots), np.array(places)
     for index in np.unique(places) if added.shape == places.shape and places.size > 1 else ():
-        if sources[index].kind == "values":
+        if roots[index].kind == "values":
             levels = offsets.levels(added, extent, within := places == index)
-            parted[within] = len(sources) + levels
-            sources += [sources[index]] * (levels.max() + 1)
-    return sources, parted
+            parted[within] = len(roots) + levels
+            roots += [roots[index]] * (levels.max() + 1)
+    return roots, parted
 
 
 def _declared_parts(name: str, declared: Declared, shape: tuple[int, ...]) -> Parts:
@@ -111,7 +111,7 @@ def _declared_parts(name: str, declared: Declared, shape: tuple[int, ...]) -> Pa
             name, list(shape), "its parts do not add up to their axis, by default the last. Correct parts or axis."
         )
     runs = [sizes if place == axis % len(shape) else [size] for place, size in enumerate(shape)]
-    pieces = [_part(Source("values")) for _ in sizes]
+    pieces = [_part(Root("values")) for _ in sizes]
     return {"parts": pieces, "runs": runs, "table": list(range(len(sizes))), "masked": False}
 
 
@@ -119,21 +119,21 @@ def _parts_of(name: str, declared: Declared, extent: Extent, origins: Origins | 
     first = extent.first
     if declared["parts"]:
         return _declared_parts(name, declared, first.shape)
-    sources, places = [Source("values" if first.dtype.kind == "f" else "labels")], np.zeros(first.shape, np.intp)
+    roots, places = [Root("values" if first.dtype.kind == "f" else "labels")], np.zeros(first.shape, np.intp)
     if origins and value and (indices := split(origins.of(value))[0]).size in (1, first.size):
-        sources, places = (
-            origins.sources,
+        roots, places = (
+            origins.roots,
             places + (indices.reshape(first.shape) if indices.size > 1 else indices.item()),
         )
-        sources, places = _by_offset(sources, places, offsets.added(value, origins.constant), extent)
+        roots, places = _by_offset(roots, places, offsets.added(value, origins.constant), extent)
     quantised = bool(origins and origins.is_quantised(value))
-    whole = _merged(sources, places, extent, quantised) if first.size else parts.single(_part(Source("exact")))
+    whole = _merged(roots, places, extent, quantised) if first.size else parts.single(_part(Root("exact")))
     if (kind := declared["kind"]) and kind != "rows":
         if all(part["kind"] == kind for part in whole["parts"]):
             return whole
         step = float(extent.sizes.max(initial=0)) / _STEPS["values"] if first.dtype.kind == "f" else 1
-        return parts.single(_part(Source(kind, step if kind == "quantised" else 0)))
-    if whole["parts"] == [_part(Source("values"))]:
+        return parts.single(_part(Root(kind, step if kind == "quantised" else 0)))
+    if whole["parts"] == [_part(Root("values"))]:
         return _merged(*_by_value(extent), extent, quantised)
     return whole
 

@@ -49,10 +49,10 @@ class _Witness:
         inference.fit(model, feed)
         origins, self.choices = Origins(model), []
         for name, value in inference.results(model, names).items():
-            sources, places = (array.reshape(-1) for array in split(origins.of(value)))
-            for index in np.unique(sources):
-                if decision := origins.sources[index].decision:
-                    elements, scores = np.flatnonzero(sources == index), origins.only(decision.scores)
+            roots, places = (array.reshape(-1) for array in split(origins.of(value)))
+            for index in np.unique(roots):
+                if decision := origins.roots[index].decision:
+                    elements, scores = np.flatnonzero(roots == index), origins.only(decision.scores)
                     step = scores.step if scores else origins.step(decision.scores)
                     self.choices.append(_Choice(decision, step, name, elements, places[elements]))
         tensors = (value for choice in self.choices for value in choice.decision[:2])

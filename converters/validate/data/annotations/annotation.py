@@ -15,7 +15,7 @@ from ..contracts import Annotating, Classes, Fed
 from ..failures import AbsentSamples, LacksTruth, NoPictureInput, NotOneClass, OtherSizes, WithoutObjects, and_more
 from ..readers import Sample, Tally
 from . import formats, masks, pairing, points, scenes
-from .source import Scene, Size
+from .listing import Scene, Size
 
 _SAME_SHAPE = 0.02
 """The share by which the proportions of a mask may differ from its picture's."""
@@ -31,17 +31,17 @@ def _alike(size: tuple[int, ...], other: tuple[int, ...]) -> bool:
 class Annotation:
     def __init__(self, request: Annotating, outputs: list[Fed], files: list[str]) -> None:
         """`files` are the names of the data's files."""
-        self._wanted, self._source = request["wanted"], formats.source_of(request, files)
+        self._wanted, self._listing = request["wanted"], formats.listing_of(request, files)
         self._output = next(
             (tensor for tensor in outputs if request["output"] in (tensor["name"], *tensor["aliases"])), outputs[0]
         )
-        source, within = self._source, request["within"]
-        self._unused = dict.fromkeys(() if source.in_order else pairing.of_this_part(source.entries, within))
-        self._by_file = pairing.pairs(files, self._unused, within, source.path)
-        bare = [file for file in files if file not in self._by_file] if self._by_file and source.unmentioned else []
+        listing, within = self._listing, request["within"]
+        self._unused = dict.fromkeys(() if listing.in_order else pairing.of_this_part(listing.entries, within))
+        self._by_file = pairing.pairs(files, self._unused, within, listing.path)
+        bare = [file for file in files if file not in self._by_file] if self._by_file and listing.unmentioned else []
         if len(bare) > max(2, _MOST_BARE * len(files)):
             raise Failure(
-                f"{len(bare)} of {len(files)} pictures, such as {bare[0]}, have no file like {source.path}, and "
+                f"{len(bare)} of {len(files)} pictures, such as {bare[0]}, have no file like {listing.path}, and "
                 "would be scored as empty. Add the missing files, or an empty one for each picture that has no "
                 "objects.",
                 "validate.annotation",
@@ -51,7 +51,7 @@ class Annotation:
         names = labels.given().names
         self._named = max(names) + 1 if names else None
         # YOLO's outlines have no class for the background, which a mask needs.
-        self._first = int(source.unmentioned is not None and not names)
+        self._first = int(listing.unmentioned is not None and not names)
         self._has_background = bool(self._first or _BACKGROUND.search(names.get(0, "")))
 
     def _name(self, sample: Sample, position: int) -> str | None:
@@ -59,19 +59,19 @@ class Annotation:
         names: list[str | None] = [str(position)]
         if self._by_file:
             names = [sample.id if within_file else None, self._by_file.get(sample.group)]
-        elif not self._source.in_order:  # The samples are rows of an array, or utterances.
+        elif not self._listing.in_order:  # The samples are rows of an array, or utterances.
             names = [sample.id, group, os.path.splitext(os.path.basename(group))[0], *names]
-        name = next((name for name in names if name is not None and name in self._source.entries), None)
+        name = next((name for name in names if name is not None and name in self._listing.entries), None)
         self._unused.pop(name or "", None)
         return name
 
     def _class(self, truth: int | Array, name: str) -> int:
         if isinstance(truth, np.ndarray):
-            with arrays.reading(self._source.path, "numpy"):
+            with arrays.reading(self._listing.path, "numpy"):
                 index = int(truth.item()) if truth.size == 1 else int(truth.argmax())
             one_hot = max(truth.shape, default=1) == truth.size and truth.max() > 0.5 and abs(truth.sum() - 1) < 0.01
             if self._wanted == "classes" and not (index == truth.item() >= 0 if truth.size == 1 else one_hot):
-                raise NotOneClass(self._source.path, name)
+                raise NotOneClass(self._listing.path, name)
             truth = index
         self._highest = max(self._highest, truth)
         return truth
@@ -137,13 +137,13 @@ class Annotation:
 
     def of(self, sample: Sample, position: int, size: Size | None) -> Any:
         """Return a sample's truth, or None if it has none. `size` is the picture's, before preprocessing."""
-        source, name = self._source, self._name(sample, position)
+        listing, name = self._listing, self._name(sample, position)
         if name is None:
-            if source.unmentioned is None or self._wanted == "keypoints":
+            if listing.unmentioned is None or self._wanted == "keypoints":
                 return None
             self._empty.add(sample.id)
-            return self._of_scene(source.unmentioned, sample, size, source.path)
-        truth, path = source.read(entry := source.entries[name]), entry if isinstance(entry, str) else source.path
+            return self._of_scene(listing.unmentioned, sample, size, listing.path)
+        truth, path = listing.read(entry := listing.entries[name]), entry if isinstance(entry, str) else listing.path
         if isinstance(truth, np.ndarray):
             return self._of_array(truth, sample, size, name, path)
         if self._wanted and self._wanted != "arrays" and isinstance(truth, Scene) == (self._wanted == "classes"):
@@ -152,40 +152,40 @@ class Annotation:
 
     def knows(self, sample: Sample, position: int) -> bool:
         """Say whether a sample has an entry, or needs none."""
-        return self._name(sample, position) is not None or self._source.unmentioned is not None
+        return self._name(sample, position) is not None or self._listing.unmentioned is not None
 
     def passed_over(self, sample: Sample, position: int) -> int:
         """Check a sample's entry, unless that takes a picture's reading. Return its class, or 0 if it has none."""
         if (name := self._name(sample, position)) is None:
             return 0
-        entry = self._source.entries[name]
+        entry = self._listing.entries[name]
         is_file = isinstance(entry, str)
         if self._wanted == "classes" or (is_file and not entry.lower().endswith((*images.SUFFIXES, ".npy"))):
-            truth = self._source.read(entry)
+            truth = self._listing.read(entry)
             if self._wanted == "classes" and not isinstance(truth, Scene):
                 return self._class(truth, name)
         return 0
 
     def finish(self, samples: int, asked: int | None) -> list[Note]:
         """Check the counts once all `samples` have been seen. An array may stop after as many as were `asked` for."""
-        source, absent = self._source, list(self._unused)
-        stops = len(source.entries) < samples and len(source.entries) == asked
-        if source.in_order and len(source.entries) != samples and not stops:
+        listing, absent = self._listing, list(self._unused)
+        stops = len(listing.entries) < samples and len(listing.entries) == asked
+        if listing.in_order and len(listing.entries) != samples and not stops:
             raise Failure(
-                f"{source.path} has {len(source.entries)} entries, and the data has {samples} samples. Give one for "
+                f"{listing.path} has {len(listing.entries)} entries, and the data has {samples} samples. Give one for "
                 "each.",
                 "validate.annotation",
             )
-        if absent and (len(absent) == self._names or isinstance(source.entries[absent[0]], int)):
+        if absent and (len(absent) == self._names or isinstance(listing.entries[absent[0]], int)):
             raise Failure(
-                f"{source.path} names {absent[0]}{and_more(len(absent))}, which the data does not have. Correct "
+                f"{listing.path} names {absent[0]}{and_more(len(absent))}, which the data does not have. Correct "
                 "either.",
                 "validate.annotation",
             )
-        notes = [*source.notes, *self._empty.told(WithoutObjects), *self._other_sizes.told(OtherSizes)]
+        notes = [*listing.notes, *self._empty.told(WithoutObjects), *self._other_sizes.told(OtherSizes)]
         return [*notes, AbsentSamples(len(absent), absent[0])] if absent else notes
 
     def classes(self) -> Classes | None:
         if self._highest < 0:
             return None
-        return {"highest": self._highest, "implied": self._source.implied, "named": self._named}
+        return {"highest": self._highest, "implied": self._listing.implied, "named": self._named}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .. import text
 from ..failures import NotABox
 from ..labels import Labels
-from .source import KEY, Scene, Source, Thing
+from .listing import KEY, Listing, Scene, Thing
 
 _COLUMNS = (
     text.FILE_COLUMNS,
@@ -14,7 +14,7 @@ _COLUMNS = (
 )
 
 
-def read(path: str, labels: Labels) -> Source | None:
+def read(path: str, labels: Labels) -> Listing | None:
     if not (table := text.table(text.sample_lines(text.read_text(path, KEY)), *_COLUMNS)):
         return None
     entries: dict[str, Scene] = {}
@@ -33,4 +33,4 @@ def read(path: str, labels: Labels) -> Source | None:
         index = None if word in labels else text.integer(word)
         things.append(Thing(labels.index(word, f"{path}:{number}") if index is None else index, box))
         largest = max(largest, *box)
-    return Source(path, {name: scene._replace(in_fractions=largest <= 1) for name, scene in entries.items()})
+    return Listing(path, {name: scene._replace(in_fractions=largest <= 1) for name, scene in entries.items()})

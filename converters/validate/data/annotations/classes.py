@@ -8,7 +8,7 @@ from ....contracts import Failure
 from .. import text
 from ..failures import BadLine, NumberedInOrder
 from ..labels import Labels
-from .source import KEY, Source
+from .listing import KEY, Listing
 
 _CLASS = ("label", "class", "class_id", "class_index", "class_name", "target", "category", "index")
 _SUFFIX = r"(?i:\.(?:jpe?g|png|bmp|webp|tiff?|wav|flac|npy)\b)"
@@ -30,7 +30,7 @@ def _fields(line: str, labels: Labels) -> list[str]:
     return [text.unquote(part) for part in line.rsplit(None, 1)]
 
 
-def _one_hot(lines: text.Lines, path: str, labels: Labels) -> Source | None:
+def _one_hot(lines: text.Lines, path: str, labels: Labels) -> Listing | None:
     """Read a table with a column for each class, as Roboflow's _classes.csv is."""
     if not (table := text.table(lines, text.FILE_COLUMNS)) or table.column(_CLASS) is not None:
         return None
@@ -46,8 +46,8 @@ def _one_hot(lines: text.Lines, path: str, labels: Labels) -> Source | None:
             raise BadLine(path, number, f"{row[file]} has no class, or several. Mark exactly one.")
         entries[row[file]] = labels.index(table.head[marked[0]], path) if labels else columns.index(marked[0])
     if labels:
-        return Source(path, entries)
-    return Source(path, entries, implied=len(columns), notes=(NumberedInOrder([table.head[c] for c in columns[:4]]),))
+        return Listing(path, entries)
+    return Listing(path, entries, implied=len(columns), notes=(NumberedInOrder([table.head[c] for c in columns[:4]]),))
 
 
 def _file_and_class(lines: text.Lines, path: str) -> text.Lines:
@@ -69,7 +69,7 @@ def _file_and_class(lines: text.Lines, path: str) -> text.Lines:
     return [(number, f"{row[file]}\t{row[column]}") for number, row in table.rows]
 
 
-def from_pairs(rows: list[tuple[int, str, str]], path: str, labels: Labels) -> Source:
+def from_pairs(rows: list[tuple[int, str, str]], path: str, labels: Labels) -> Listing:
     """Each row has its line, its sample and its class. A number is an index, unless the classes are named so."""
     words = {word for _, _, word in rows}
     named = all(word in labels for word in words) and any(text.integer(word) not in labels.names for word in words)
@@ -88,10 +88,10 @@ def from_pairs(rows: list[tuple[int, str, str]], path: str, labels: Labels) -> S
             raise BadLine(path, number, f"{name} has two different classes. Keep one.")
     if not entries:
         raise Failure(f'{path} has no line of the form "<file> <class index>".', "validate.annotation")
-    return Source(path, entries)
+    return Listing(path, entries)
 
 
-def parse(content: str, path: str, labels: Labels) -> Source:
+def parse(content: str, path: str, labels: Labels) -> Listing:
     """Read lines of `<file> <class>`, the class by index or by name. A class alone is for the sample at its place."""
     lines = text.sample_lines(content)
     if one_hot := _one_hot(lines, path, labels):
@@ -113,17 +113,17 @@ def parse(content: str, path: str, labels: Labels) -> Source:
     return from_pairs(rows, path, labels)._replace(in_order=alone)
 
 
-def read(path: str, labels: Labels) -> Source:
+def read(path: str, labels: Labels) -> Listing:
     return parse(text.read_text(path, KEY), path, labels)
 
 
-def from_folders(files: list[str], labels: Labels) -> Source:
+def from_folders(files: list[str], labels: Labels) -> Listing:
     folders = {name: text.composed(name.partition("/")[0]) for name in files if "/" in name}
     names, path = sorted(set(folders.values())), "The annotation's folder"
     numbers = all(name.isdecimal() for name in names) and not all(name in labels for name in names)
     if labels or numbers:
         indices = {name: int(name) if numbers else labels.index(name, path) for name in names}
-        return Source(path, {file: indices[name] for file, name in folders.items()})
+        return Listing(path, {file: indices[name] for file, name in folders.items()})
     indices = {name: index for index, name in enumerate(names)}
     entries = {file: indices[name] for file, name in folders.items()}
-    return Source(path, entries, implied=len(names), notes=(NumberedInOrder(names[:4]),))
+    return Listing(path, entries, implied=len(names), notes=(NumberedInOrder(names[:4]),))

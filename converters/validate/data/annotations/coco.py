@@ -13,7 +13,7 @@ from ..contracts import TruthForm
 from ..failures import CountsFromOne
 from ..labels import Labels
 from . import classes
-from .source import CROWD, FOLDER, KEY, Scene, Source, Thing
+from .listing import CROWD, FOLDER, KEY, Listing, Scene, Thing
 
 
 def _id(value: Any) -> str:
@@ -65,7 +65,7 @@ def _scenes(coco: dict[str, Any], path: str, labels: Labels, notes: list[Note]) 
     return by_name
 
 
-def read(paths: list[str], labels: Labels, wanted: TruthForm | None) -> Source:
+def read(paths: list[str], labels: Labels, wanted: TruthForm | None) -> Listing:
     def slim(item: dict[str, Any]) -> dict[str, Any]:
         """Drop the outlines unless they are needed, as they are most of a file."""
         if wanted != "masks":
@@ -86,4 +86,4 @@ def read(paths: list[str], labels: Labels, wanted: TruthForm | None) -> Source:
                     "validate.annotation",
                 )
             entries |= _scenes(tree, path, labels if wanted != "keypoints" else Labels({}), notes)
-    return Source(paths[0], entries, notes=tuple(notes[: wanted != "keypoints"]))
+    return Listing(paths[0], entries, notes=tuple(notes[: wanted != "keypoints"]))

@@ -15,7 +15,7 @@ from .. import arrays
 from ..contracts import TruthForm
 from ..failures import LacksTruth, NotOneClass, NumberedInOrder, ShapesLeftOut
 from ..labels import Labels
-from .source import FOLDER, Scene, Source, Thing, box_around
+from .listing import FOLDER, Listing, Scene, Thing, box_around
 
 _REGIONS = ("box", "polygon", "ellipse", "mask")
 _POINTS = ("points", "skeleton")
@@ -120,10 +120,10 @@ class _Reader:
         return truths
 
 
-def read(paths: list[str], labels: Labels, wanted: TruthForm | None) -> Source:
+def read(paths: list[str], labels: Labels, wanted: TruthForm | None) -> Listing:
     reader = _Reader(labels, wanted)
     if not (entries := {name: truth for path in paths for name, truth in reader.entries(path).items()}):
         raise LacksTruth(paths[0], wanted or "boxes")
     if reader.left_out:
         reader.notes.append(ShapesLeftOut(sum(reader.left_out.values()), sorted(reader.left_out)))
-    return Source(paths[0], entries, notes=tuple(reader.notes))
+    return Listing(paths[0], entries, notes=tuple(reader.notes))

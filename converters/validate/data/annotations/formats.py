@@ -11,7 +11,7 @@ from ..contracts import Annotating
 from ..failures import LacksTruth
 from ..readers import files_in
 from . import box_tables, classes, coco, cvat, masks, points, voc, yolo
-from .source import FOLDER, Source
+from .listing import FOLDER, Listing
 
 
 class _Rows(Mapping[str, int]):
@@ -32,7 +32,7 @@ class _Rows(Mapping[str, int]):
         return int(name)
 
 
-def _array(path: str, count: int) -> Source:
+def _array(path: str, count: int) -> Listing:
     rows, last = enumerate(arrays.rows(path)), -1
 
     def row_at(wanted: int) -> Array:
@@ -41,7 +41,7 @@ def _array(path: str, count: int) -> Source:
         rows, last = enumerate(arrays.rows(path)) if wanted <= last else rows, wanted
         return next(row for place, row in rows if place == wanted)
 
-    return Source(path, _Rows(count), row_at, in_order=True)
+    return Listing(path, _Rows(count), row_at, in_order=True)
 
 
 def _is_for_one(path: str, samples: list[str]) -> bool:
@@ -51,7 +51,7 @@ def _is_for_one(path: str, samples: list[str]) -> bool:
     return any(os.path.splitext(os.path.basename(name))[0] == stem for name in single)
 
 
-def source_of(request: Annotating, samples: list[str]) -> Source:
+def listing_of(request: Annotating, samples: list[str]) -> Listing:
     """Return what the annotation's reader gives. `samples` are the names of the data's files."""
     model, listed, wanted = labels.given(), labels.given("names"), request["wanted"]
     if request["folders"]:
@@ -69,11 +69,11 @@ def source_of(request: Annotating, samples: list[str]) -> Source:
     if suffix == ".npy" and not many:
         return _array(paths[0], next(iter(arrays.shape(paths[0])), 1))
     if suffix == ".npy":
-        return Source(paths[0], by_stem, lambda path: next(arrays.rows(path, whole=True)))
+        return Listing(paths[0], by_stem, lambda path: next(arrays.rows(path, whole=True)))
     if suffix in images.SUFFIXES and wanted == "masks":
-        return Source(paths[0], by_stem, lambda path: masks.from_picture(path, listed, model))
+        return Listing(paths[0], by_stem, lambda path: masks.from_picture(path, listed, model))
     if suffix in images.SUFFIXES:
-        return Source(paths[0], by_stem, images.read)
+        return Listing(paths[0], by_stem, images.read)
     if suffix == ".txt" and (len(paths) > 1 or (wanted != "classes" and (many or listed))):
         return yolo.read(paths, samples, listed, labels.Labels({}) if wanted == "keypoints" else model, wanted)
     if wanted == "keypoints":

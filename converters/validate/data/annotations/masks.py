@@ -11,7 +11,7 @@ from ....runtime.streams import Array
 from .. import arrays
 from ..failures import LacksTruth
 from ..labels import Labels
-from .source import Scene, Size, Thing
+from .listing import Scene, Size, Thing
 
 _HIGHEST = 65535
 _MOST_PIXELS = 1 << 28

@@ -12,7 +12,7 @@ from ....contracts import Failure
 from ....runtime.streams import Array
 from .. import arrays, text
 from ..failures import BadLine, LacksTruth
-from .source import FOLDER, KEY, Scene, Source, Thing
+from .listing import FOLDER, KEY, Listing, Scene, Thing
 
 _LARGEST_FRACTION = 1.5
 _AXIS = re.compile(r"(?:([xyv])[_.]?([0-9]+)|(.*(?:[_.]|[0-9]))?([xyv]|vis|visible|visibility))")
@@ -44,8 +44,8 @@ def _pts(path: str) -> Scene:
         return Scene([Thing(0, points=[[x - 0.5, y - 0.5, 1] for x, y in rows])])
 
 
-def read_pts(paths: list[str]) -> Source:
-    return Source(paths[0], {os.path.splitext(path[len(FOLDER) + 1 :])[0]: path for path in paths}, _pts)
+def read_pts(paths: list[str]) -> Listing:
+    return Listing(paths[0], {os.path.splitext(path[len(FOLDER) + 1 :])[0]: path for path in paths}, _pts)
 
 
 def _columns(head: list[str]) -> list[dict[str, int]]:
@@ -72,7 +72,7 @@ def _value(cell: str) -> float:
     return text.number(cell) if cell else math.nan
 
 
-def read_table(path: str) -> Source:
+def read_table(path: str) -> Listing:
     """Read rows of a file and then x, y, x, y…, or columns that a header names."""
     lines = [row for row in text.sample_lines(text.read_text(path, KEY)) if not row[1].startswith("#")]
     if not lines:
@@ -108,4 +108,4 @@ def read_table(path: str) -> Source:
         entries[row[file]] = _scene(places)
     if not entries:
         raise LacksTruth(path, "keypoints")
-    return Source(path, entries)
+    return Listing(path, entries)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..failures import LacksTruth
-from .source import Scene, Size, Thing
+from .listing import Scene, Size, Thing
 
 _LARGEST = 1e15
 

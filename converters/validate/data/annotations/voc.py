@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from .. import arrays, text
 from ..failures import UnknownClass
 from ..labels import Labels
-from .source import DIFFICULT, FOLDER, Scene, Source, Thing
+from .listing import DIFFICULT, FOLDER, Listing, Scene, Thing
 
 _CLASSES = "aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse motorbike person "
 _CLASSES += "pottedplant sheep sofa train tvmonitor"
@@ -46,6 +46,6 @@ def _scene(path: str, labels: Labels) -> Scene:
     return Scene(things, (height, width) if height and width else None)
 
 
-def read(paths: list[str], labels: Labels) -> Source:
+def read(paths: list[str], labels: Labels) -> Listing:
     entries = {os.path.splitext(path[len(FOLDER) + 1 :])[0]: path for path in paths}
-    return Source(paths[0], entries, lambda path: _scene(path, labels))
+    return Listing(paths[0], entries, lambda path: _scene(path, labels))

@@ -10,7 +10,7 @@ from .. import text
 from ..contracts import TruthForm
 from ..failures import BadLine, LacksTruth
 from ..labels import Labels
-from .source import FOLDER, KEY, Scene, Source, Thing, box_around
+from .listing import FOLDER, KEY, Listing, Scene, Thing, box_around
 
 _FURTHEST = 2
 """An object may reach past its picture, but not this far."""
@@ -67,7 +67,7 @@ def _has_rows(path: str) -> bool:
         return (content := decoded(file.read())) is not None and bool(_ROW.match(content))
 
 
-def read(paths: list[str], samples: list[str], listed: Labels, labels: Labels, wanted: TruthForm | None) -> Source:
+def read(paths: list[str], samples: list[str], listed: Labels, labels: Labels, wanted: TruthForm | None) -> Listing:
     stems = {text.composed(os.path.splitext(os.path.basename(name))[0]).casefold() for name in samples}
     entries = {
         name: path
@@ -76,6 +76,6 @@ def read(paths: list[str], samples: list[str], listed: Labels, labels: Labels, w
     }
     if not entries:
         raise LacksTruth(paths[0], wanted or "boxes")
-    return Source(
+    return Listing(
         next(iter(entries.values())), entries, lambda path: _scene(path, listed, labels), unmentioned=Scene([])
     )

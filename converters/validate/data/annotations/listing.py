@@ -41,7 +41,7 @@ def _itself(entry: Any) -> Any:
     return entry
 
 
-class Source(NamedTuple):
+class Listing(NamedTuple):
     path: str
     """The path that messages name."""
     entries: Mapping[str, Any]
