@@ -32,7 +32,7 @@ __all__ = [
 
 
 def built_in(kind: str) -> Family:
-    """One of irforge's own targets, such as "MYRIAD", to build on."""
+    """Return one of irforge's own targets, such as "MYRIAD", to build on."""
     return targets.family(kind)
 
 
@@ -46,15 +46,14 @@ class Script:
         return inputs | {"plugin.py": ctx.file(self._path, "targets")}
 
     def run(self, ctx: Context, inputs: Files, options: Mapping[str, Any]) -> Result[dict[str, Any]]:
-        """Calls its `run(options)`, which reads `in/`, writes `out/` and returns JSON data, unless a store has that."""
+        """Call its `run(options)`, which reads `in/`, writes `out/` and returns JSON, unless a store has that."""
         return ctx.run(Action.of(PLUGIN, self._toolchain, self._with_it(ctx, inputs), dict(options)))
 
     def inference(
         self, ctx: Context, inputs: Files, options: Mapping[str, Any], *, device: str | None = None
     ) -> Action[Inferred]:
-        """A `Runner`'s action. It calls `load(options)`, which returns a function from inputs to outputs, by name.
-
-        `device` names hardware that only one action at a time may use.
+        """Return a `Runner`'s action. It calls `load(options)`, which returns a function from inputs to outputs by
+        name. `device` names hardware that only one action at a time may use.
         """
         files, host = self._with_it(ctx, inputs), {"CPU": ctx.host("CPU")}
         return Action.of(

@@ -9,7 +9,7 @@ from .tensors import Ports, Signed
 
 
 class Estimate(TypedDict):
-    """Of one inference on a device, in milliseconds."""
+    """The time of one inference on a device, in milliseconds."""
 
     ms: float
     low: float

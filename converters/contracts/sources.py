@@ -127,7 +127,7 @@ class Exported(TypedDict):
 
 
 PREPARE = Contract("formats", SourceModel, Signed)
-"""Describes a source for a target that starts from its format, and writes it as its options cut it."""
+"""This action describes a source for a target that starts from its format, and writes it as its options cut it."""
 EXPORT = Contract("exports", SourceModel, Exported)
 """Each format's `export` module serves this action, and makes the cuts that the options ask for."""
 

@@ -17,7 +17,7 @@ _PLUGINS = ("plugin.py", "adapter.py")
 
 
 def _is_plumbing(path: str) -> bool:
-    """numpy and the standard library, which fail only as their caller makes them."""
+    """Tell whether a file is numpy's or the standard library's, which fail only as their caller makes them."""
     standard = path.startswith((sysconfig.get_path("stdlib"), "<")) and "-packages" not in path
     return standard or "numpy" in path.split(os.sep)
 

@@ -11,7 +11,7 @@ Infer = Callable[[Feed], Feed]
 
 
 class Stepper:
-    """`infer` must return arrays that it will not overwrite."""
+    """Runs a model step by step. `infer` must return arrays that it will not overwrite."""
 
     def __init__(self, infer: Infer, signature: Signature) -> None:
         self._infer = infer

@@ -27,7 +27,7 @@ Steps = Union[Array, list[Array]]
 """A list where the shape differs from step to step."""
 
 UNNAMED = "*"
-"""In a stream of layers, stands for the name of a tensor that has lost its own."""
+"""The name that stands in a stream of layers for a tensor that has lost its own."""
 
 DTYPES = {
     "FP64": "float64",
@@ -43,15 +43,15 @@ DTYPES = {
 class _Described(TypedDict, total=False):
     ids: list[str]
     batch: int
-    """Samples in a step."""
+    """The number of samples in a step."""
     start: bool
-    """Of a sequence."""
+    """Whether the chunk starts a sequence."""
     geometry: list[list[float]]
-    """These four are for inputs."""
+    """Only a stream of inputs has these four fields."""
     truth: list[Any] | None
     names: list[list[str]]
     next: list[list[int]]
-    """These two are for layers."""
+    """Only a stream of layers has these two."""
 
 
 class Meta(_Described):
@@ -71,15 +71,15 @@ class Chunk(NamedTuple):
 
 
 def cast(array: Array, type_name: str) -> Array:
-    """Rounds and saturates where a plain cast would truncate and wrap."""
+    """Return the array in another type, rounding and saturating where a plain cast would truncate and wrap."""
     dtype = np.dtype(DTYPES[type_name])
     if dtype.kind in "iu" and array.dtype != dtype and array.dtype.kind != "b":
         limits = np.iinfo(dtype)
         if array.dtype.kind == "f":
             array = np.clip(np.rint(array.astype(np.float64)), limits.min, limits.max)
         else:
-            own = np.iinfo(array.dtype)
-            array = np.clip(array, max(limits.min, own.min), min(limits.max, own.max))
+            source = np.iinfo(array.dtype)
+            array = np.clip(array, max(limits.min, source.min), min(limits.max, source.max))
     return np.asarray(array, dtype)
 
 
@@ -88,7 +88,7 @@ def stack(arrays: list[Array]) -> Steps:
 
 
 def write(file: BinaryIO, meta: Meta, arrays: Mapping[str, Steps]) -> None:
-    """An array with a single step stands for the same value in every step."""
+    """Write a chunk. An array with a single step stands for the same value in every step."""
     parts = {name: steps if isinstance(steps, list) else [steps] for name, steps in arrays.items()}
     table = [
         [name, isinstance(arrays[name], list), [[part.dtype.str, part.shape] for part in pieces]]
@@ -101,7 +101,7 @@ def write(file: BinaryIO, meta: Meta, arrays: Mapping[str, Steps]) -> None:
 
 
 def write_all(name: str, run_chunk: Callable[[Chunk], dict[str, Steps]]) -> None:
-    """Runs the inputs, and writes what they give as a stream."""
+    """Run the inputs, and write what they give as a stream."""
     with open(f"out/{name}.stream", "wb") as file:
         for chunk in read("inputs"):
             write(file, {"steps": chunk.meta["steps"]}, run_chunk(chunk))

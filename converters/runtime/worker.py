@@ -77,7 +77,7 @@ def _confine(rules: int) -> None:
 
 
 def _list_imports(earlier: set[str]) -> None:
-    """A confined action cannot save bytecode, so it lists its imports for its supervisor to compile."""
+    """List the action's imports for its supervisor to compile, as a confined action cannot save bytecode."""
     specs = (getattr(sys.modules[name], "__dict__", {}).get("__spec__") for name in set(sys.modules) - earlier)
     paths = (str(getattr(spec, "origin", "")) for spec in specs)
     with open("imported", "w") as file:
@@ -122,7 +122,7 @@ def _perform(request: dict[str, Any], rules: list[int]) -> NoReturn:
 
 
 def _supervise(channel: socket.socket, request: dict[str, Any], rules: list[int]) -> None:
-    """Runs the action in a process group of its own, and kills that group when either side is done."""
+    """Run the action in a process group of its own, and kill that group when either side is done."""
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     ended, alive = os.pipe()
     child = os.fork()

@@ -24,19 +24,19 @@ class Loaded(NamedTuple):
     """A faster way than `infer` to run many independent steps."""
     notes: Callable[[], list[Note]] = list
     profile: Callable[[], list[LayerTime]] = list
-    """These two are asked after the runs."""
+    """`notes` and `profile` are called after the runs."""
     close: Callable[[], object] = list
-    """For a device that must be told that the work is over."""
+    """Tells a device that the work is over."""
 
 
 def quartiles(infer: Infer, feed: Feed) -> list[float]:
-    """Of a few single inferences, in milliseconds. The first only warms up."""
+    """Return the quartiles of a few single inferences, in milliseconds. The first inference only warms up."""
     times: list[float] = []
     while len(times) < _LATENCY_RUNS and (len(times) < _FEWEST_RUNS or sum(times) < _LATENCY_SECONDS):
         start = time.perf_counter()
         infer(feed)
         times.append(time.perf_counter() - start)
-    return [round(own * 1000, 4) for own in statistics.quantiles(times[1:], method="inclusive")]
+    return [round(seconds * 1000, 4) for seconds in statistics.quantiles(times[1:], method="inclusive")]
 
 
 def with_preprocessing(infer: Infer, signature: Signature) -> Infer:
@@ -51,7 +51,9 @@ def with_preprocessing(infer: Infer, signature: Signature) -> Infer:
 def actions(
     contract: Contract[_Request, Inferred], load: Callable[[_Request, Interface, bool], Loaded]
 ) -> tuple[Callable[[_Request], Inferred], Callable[[Interface], Timed]]:
-    """A module's `run` and `timing`. `load` gets the request as both of its types, and whether it is for timing."""
+    """Return a module's `run` and `timing`. `load` gets the request as both of its types, and whether it is to be
+    timed.
+    """
 
     def run(options: _Request) -> Inferred:
         interface = cast(Interface, options)

@@ -27,7 +27,7 @@ _PATTERNS = {
     "model-symbol.json": rb'"op":\s*"(_cvimread)"',
     "model.tflite": rb"\0Flex(%s)\0" % TF_FILE_OPERATIONS.encode(),
 }
-"""By the name under which a source's file is given to the tools."""
+"""The pattern for each file of a source, by the name under which the tools get it."""
 
 
 def _graphs(name: str, path: Path) -> Iterator[protobuf.Buffer]:

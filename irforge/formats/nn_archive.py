@@ -64,7 +64,7 @@ class _Config(msgspec.Struct):
 
 
 def read(folder: Path, label: str) -> tuple[Path, Described]:
-    """Of one that is unpacked there: its model's file, and its config."""
+    """Return the model's file and the config of an archive that is unpacked in this folder."""
     try:
         model = msgspec.json.decode((folder / "config.json").read_bytes(), type=_Config).model
     except FileNotFoundError:
@@ -87,7 +87,7 @@ def config_of(ctx: Context, source: Source) -> Described | None:
 
 
 def suffix_inside(path: Path) -> str:
-    """That of its model, without unpacking it. Empty if it cannot be told."""
+    """Return the suffix of an archive's model without unpacking it, or nothing if it cannot be told."""
     import tarfile
 
     from irforge.base import packed

@@ -6,7 +6,7 @@ from irforge.base.errors import TaskError
 from irforge.formats import nn_archive
 from irforge.formats.onnx import with_external_data
 from irforge.rules.context import Context
-from irforge.rules.files import Found, checked, contains, own
+from irforge.rules.files import Found, checked, contains, file_of
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
@@ -20,7 +20,7 @@ def gather(ctx: Context, model: Model) -> Source:
         beside = [name for name in ctx.siblings(path) if name.lower() == f"{path.stem}.xml".lower()]
         where = ctx.label(path.with_name(beside[0])) if beside else "the .xml that goes with it"
         raise TaskError(f"{ctx.label(path)} holds only an IR's weights. Give {where} as model.", key="model")
-    found = own(ctx, model, "model", *(() if path.suffix.lower() == ".blob" else (*_KINDS, "nn_archive")))
+    found = file_of(ctx, model, "model", *(() if path.suffix.lower() == ".blob" else (*_KINDS, "nn_archive")))
     if found.kind != "nn_archive":
         return _source(ctx, model, found)
     inner = nn_archive.read(ctx.unpacked(found.file, "model"), found.file.label)[0]
@@ -29,8 +29,8 @@ def gather(ctx: Context, model: Model) -> Source:
 
 
 def form_of(ctx: Context, model: Model) -> str:
-    """The "framework" that `gather` gives it, found with no store."""
-    found = own(ctx, model, "model")
+    """Return the "framework" that `gather` gives it, found with no store."""
+    found = file_of(ctx, model, "model")
     if found.kind == "nn_archive":
         return {".blob": "blob", ".superblob": "blob", ".xml": "ir"}.get(nn_archive.suffix_inside(found.path), "onnx")
     return "blob" if found.kind == "superblob" else gather(ctx, model).form["framework"]
@@ -61,7 +61,7 @@ def _ir(ctx: Context, model: Model, found: Found) -> Source:
         )
     files = {"model.xml": found.file}
     if "weights" in model.sources:
-        files["model.bin"] = own(ctx, model, "weights").file
+        files["model.bin"] = file_of(ctx, model, "weights").file
     elif contains(found.path, b'type="Const"'):
         beside = [name for name in ctx.siblings(found.path) if name.lower() == f"{found.path.stem}.bin".lower()]
         path = found.path.with_name(beside[0]) if beside else found.path.with_suffix(".bin")

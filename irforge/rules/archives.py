@@ -27,7 +27,7 @@ def is_archive(path: Path) -> bool:
 
 
 def _members(path: Path, label: str) -> Iterator[tuple[str, int, IO[bytes] | None]]:
-    """Each file's name, stated size and content. A link or a device has no content."""
+    """Yield each file's name, stated size and content. A link or a device has no content."""
     if blob := next(filter(None, (reader.unpack(path, label) for reader in targets.blob_readers().values())), None):
         yield "model.blob", len(blob), io.BytesIO(blob)
     elif zipfile.is_zipfile(path) and not tarfile.is_tarfile(path):
@@ -44,7 +44,7 @@ def _members(path: Path, label: str) -> Iterator[tuple[str, int, IO[bytes] | Non
 
 
 def unpack(path: Path, folder: Path, limit: int, label: str) -> list[str]:
-    """Returns the names of the files. Sizes are counted as they are written, since an archive's own may lie."""
+    """Unpack an archive, and return its files' names. Sizes are counted as they are written, as its own may lie."""
     names: dict[str, None] = {}
     total = 0
     try:

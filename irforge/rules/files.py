@@ -17,7 +17,7 @@ class Found(NamedTuple):
 
 
 def checked(ctx: Context, spec: FileSpec | Path, key: str, *kinds: str) -> Found:
-    """A model file that exists, is whole, and is not plainly something other than these kinds."""
+    """Return a model file that exists, is whole, and is not plainly something other than these kinds."""
     from irforge.rules import sniff
 
     path = spec if isinstance(spec, Path) else ctx.locate(spec, key)
@@ -28,8 +28,8 @@ def checked(ctx: Context, spec: FileSpec | Path, key: str, *kinds: str) -> Found
     return Found(path, file, kind)
 
 
-def own(ctx: Context, model: Model, key: str, *kinds: str) -> Found:
-    """The file that one of the model's keys names."""
+def file_of(ctx: Context, model: Model, key: str, *kinds: str) -> Found:
+    """Return the file that one of the model's keys names."""
     return checked(ctx, model.sources[key], key, *kinds)
 
 

@@ -21,14 +21,14 @@ class Format(NamedTuple):
     seconds: float
     """A small model's conversion time, for starting the longest first."""
     bytes_a_second: dict[str, float] = {}
-    """For a key whose file is much slower to convert than weights are, as a prototxt with its many layers is."""
+    """The speed for a key whose file is much slower to convert than weights are, as a prototxt of many layers is."""
     ready: bool = False
-    """It needs no Model Optimizer, and may be another task's output."""
+    """Whether it needs no Model Optimizer, and may be another task's output."""
     mo: bool = True
     """Whether Model Optimizer is used for it."""
 
     def gather(self, ctx: "Context", model: Model) -> "Source":
-        """Finds the model's files, side files included."""
+        """Find the model's files, side files included."""
         source: Source = importlib.import_module(f"irforge.formats.{self.module}").gather(ctx, model)
         return source
 

@@ -28,7 +28,7 @@ def _by_name(items: list[Input], signature: Signature) -> dict[str, Input]:
 
 
 def declared(model: Model, signature: Signature) -> dict[str, Input]:
-    """The manifest's `inputs`, by the name that the IR uses."""
+    """Return the manifest's `inputs`, by the name that the IR uses."""
     return _by_name(model.table.inputs, signature)
 
 
@@ -37,7 +37,7 @@ def _fits(layout: str | None, shape: list[int]) -> bool:
 
 
 def with_manifest(model: Model, signature: Signature) -> Signature:
-    """The signature with the layouts and the recurrent state that the manifest declares."""
+    """Return the signature with the layouts and the recurrent state that the manifest declares."""
     return with_items(model.table.inputs, signature)
 
 
@@ -60,13 +60,13 @@ def with_items(given: list[Input], signature: Signature) -> Signature:
 
 
 def picture_layout(shape: list[int]) -> str | None:
-    """How a tensor holds a picture, if it can. A blob calls any four axes NCHW, also where its model has NHWC."""
+    """Return how a tensor holds a picture, if it can. A blob calls any four axes NCHW, even if its model has NHWC."""
     layouts = {3: ("CHW", "HWC"), 4: ("NCHW", "NHWC")}.get(len(shape), ())
     return next((layout for layout in layouts if shape[layout.index("C")] in _CHANNELS), None)
 
 
 def signature_of(tensors: Ports) -> Signature:
-    """For a blob that came without an IR."""
+    """Return the signature of a blob that came without an IR."""
 
     def described(port: Port) -> Tensor:
         layout = picture_layout(port["shape"]) or "NCHW" if port["layout"] == "NCHW" else port["layout"]

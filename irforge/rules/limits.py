@@ -12,7 +12,7 @@ from irforge.spec.manifest.schema import Sized
 
 
 def _megabytes(shape: Sequence[object]) -> int:
-    """In FP32, as the references compute. An open axis counts as 1."""
+    """Return a tensor's size in FP32, as the references compute. An open axis counts as 1."""
     return -(-4 * math.prod(size for size in shape if isinstance(size, int) and size > 0) >> 20)
 
 
@@ -63,6 +63,8 @@ def check_validation(ctx: Context, model: Model, signature: Signature) -> None:
     if (count := model.validate.samples) and not model.validate.data:
         _hold(ctx, "seeded_samples", count, "The number of seeded samples is", "validate.samples")
         given = {name: item.shape for name, item in declared(model, signature).items()}
-        shapes = (given.get(own["name"]) or own["shape"] for own in (*signature["inputs"], *signature["outputs"]))
+        shapes = (
+            given.get(tensor["name"]) or tensor["shape"] for tensor in (*signature["inputs"], *signature["outputs"])
+        )
         size = sum(_megabytes([count, *shape]) for shape in shapes)
         _hold(ctx, "seeded_mb", size, f"{count:,} seeded samples would fill", "validate.samples", "Seed fewer")

@@ -13,7 +13,7 @@ def inline(value: Any) -> str:
         return f"[{', '.join(map(inline, value))}]"
     if not isinstance(value, dict):
         return json.dumps(value, ensure_ascii=False)
-    return f"{{ {', '.join(f'{tomlkit.key(key).as_string()} = {inline(own)}' for key, own in value.items())} }}"
+    return f"{{ {', '.join(f'{tomlkit.key(key).as_string()} = {inline(item)}' for key, item in value.items())} }}"
 
 
 def table_of(model: Model) -> str:

@@ -59,7 +59,7 @@ def check_on_bytes(model: Model, tensor: Tensor, *, known: bool = True) -> None:
 
 
 def _check_steps(model: Model, tensor: Tensor, size: float) -> None:
-    """`size` is the largest magnitude that the steps have given."""
+    """Refuse a step that multiplies where it should divide. `size` is the largest magnitude that the steps gave."""
     for step in model.validate.preprocessing if size > _BYTE else ():
         if isinstance(step, Normalization):
             means, scales = (value if isinstance(value, list) else [value] for value in (step.mean, step.std))

@@ -10,12 +10,12 @@ from irforge.rules.files import checked
 from irforge.spec.manifest.mo_options import FILE_OPTIONS
 from irforge.spec.manifest.model import Model
 
-# The framework's module has staged these with the model.
+# The format's folder gathers these with the model.
 _GATHERED = ("input_symbol", "input_checkpoint", "input_model_is_text")
 
 
 def _find_file(ctx: Context, model: Model, option: str, spec: Any) -> Path | None:
-    """Follows Accuracy Checker's rules. None: it is to be looked up in Model Optimizer's own front-end folder."""
+    """Find an option's file by Accuracy Checker's rules. Return None if it is to be in Model Optimizer's own folder."""
     path = ctx.locate(spec, f"mo_params.{option}")
     if isinstance(spec, str) and not ctx.exists(path):
         if option == "transformations_config" and not Path(spec).is_absolute():
@@ -26,8 +26,8 @@ def _find_file(ctx: Context, model: Model, option: str, spec: Any) -> Path | Non
     return path
 
 
-def staged_params(ctx: Context, model: Model) -> tuple[Params, Files]:
-    """The options with each file that they name replaced by a fixed name, and those files."""
+def worker_params(ctx: Context, model: Model) -> tuple[Params, Files]:
+    """Return the options with each file that they name replaced by a fixed name, and those files."""
     params = {key: value for key, value in model.params.items() if key not in _GATHERED}
     files: Files = {}
     for option in params.keys() & FILE_OPTIONS:

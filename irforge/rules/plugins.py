@@ -49,10 +49,10 @@ def _family(point: EntryPoint) -> Family:
 
 
 def load(point: EntryPoint) -> Family:
-    own = _family(point)
+    family = _family(point)
 
     def watch(ctx: Context) -> None:
-        """While a plug-in is being written, it changes and its version does not."""
+        """Watch the plug-in's files, as they change while it is being written and its version does not."""
         for source in entry_points.loaded_files(point.module):
             ctx.exists(Path(source))
 
@@ -72,7 +72,9 @@ def load(point: EntryPoint) -> Family:
             watch(ctx)  # For the modules that the call imported.
 
     def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
-        found: Runner = call(own.runner, ctx, variant, ir, artifact)
+        found: Runner = call(family.runner, ctx, variant, ir, artifact)
         return found._replace(action=replace(found.action, provider=variant.target.provider))
 
-    return own._replace(compile=partial(call, own.compile), adopt=own.adopt and partial(call, own.adopt), runner=runner)
+    return family._replace(
+        compile=partial(call, family.compile), adopt=family.adopt and partial(call, family.adopt), runner=runner
+    )

@@ -21,9 +21,9 @@ class Tool(NamedTuple):
     toolchain: str
     warm: tuple[str, ...] = ()
     traces: bool = False
-    """It can show its layers, so that a mismatch can be followed to the first one."""
+    """Whether it can show its layers, so that a mismatch can be followed to the first one."""
     fits: bool = False
-    """It can tell which input shapes suit the weights, for a source that does not convert without one."""
+    """Whether it can tell which input shapes suit the weights, for a source that does not convert without one."""
 
 
 class Source(NamedTuple):
@@ -53,7 +53,7 @@ class Ir(NamedTuple):
     """The model in the intermediate format that a target starts from. That is OpenVINO's unless `format` differs."""
 
     files: Files
-    """model.xml and model.bin, model.onnx with any external data, or model.tflite. A source that is a blob has none."""
+    """The files model.xml and model.bin, model.onnx with any external data, or model.tflite. A blob has none."""
     signature: Signature
     """Its inputs and outputs. A blob that only its device can read has none."""
     source: Source
@@ -129,9 +129,9 @@ class Report(NamedTuple):
     source_metrics: dict[str, float | None]
     detail: dict[str, Any]
     figures: File
-    """Plots and pictures, for the HTML report. `irforge diff` compares the outputs that its action read."""
+    """The plots and pictures for the HTML report. `irforge diff` compares the outputs that its action read."""
     thresholds: str
-    """No action sees these, so they are compared apart to say why a verdict was passed again."""
+    """The limits, as text. No action sees them, so they are compared apart to say why a verdict was passed again."""
 
 
 class Made(NamedTuple, Generic[Product]):
@@ -139,14 +139,14 @@ class Made(NamedTuple, Generic[Product]):
 
     product: Product
     files: dict[str, File | bytes] = {}
-    """To place in the stage's folder, by suffix."""
+    """The files to place in the stage's folder, by suffix."""
     skipped: str | None = None
-    """Why the task has no output of its own, although later tasks can go on."""
+    """The reason why the task has no output of its own, although later tasks can go on."""
     report: Report | None = None
     problems: list[str] = []
-    """They fail the task."""
+    """The problems that fail the task."""
     about: dict[str, Any] | None = None
-    """Of an artifact, for its entry of last-run.json: the fields of `run/about.py` that a rule knows."""
+    """The fields of `run/about.py` that the rule knows of its artifact, for last-run.json."""
 
 
 def ir_files(result: Result[Any], label: str = "the IR") -> Files:
@@ -154,6 +154,6 @@ def ir_files(result: Result[Any], label: str = "the IR") -> Files:
 
 
 def stream(result: Result[Any], name: str, label: str) -> Files:
-    """One of an action's streams as an input for the next, if it wrote it."""
+    """Return one of an action's streams as an input for the next, if it wrote it."""
     present = f"{name}.stream" in result.entry.files
     return {f"streams/{name}.stream": result.file(f"{name}.stream", label)} if present else {}

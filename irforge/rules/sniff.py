@@ -55,7 +55,7 @@ def is_web_page(content: protobuf.Buffer) -> bool:
 
 
 def impostor(content: protobuf.Buffer) -> str | None:
-    """What a file is, and what to do, if it is one of the usual stand-ins for a model."""
+    """Say what a file is, and what to do, if it is one of the usual stand-ins for a model."""
     head = content[:HEAD_BYTES].removeprefix(b"\xef\xbb\xbf")
     if not head:
         return "is empty. Download or export it again"
@@ -122,7 +122,7 @@ def _cut_short(content: protobuf.Buffer, kinds: tuple[str, ...]) -> bool:
 
 
 def examine(path: Path, kinds: tuple[str, ...]) -> tuple[str | None, str | None]:
-    """The file's kind, and the end of a sentence about it if it is plainly none of those expected."""
+    """Return the file's kind, and the end of a sentence about it if it is plainly none of those expected."""
     with protobuf.mapped(path) as content:
         kind, problem = zipped.examine(path) if content[:4] == b"PK\x03\x04" else (None, None)
         if not kind and (problem := problem or impostor(content)):

@@ -16,7 +16,7 @@ _ORDERS = {3: "CHW", 4: "NCHW", 5: "NCDHW"}
 def _setting(
     ctx: Context, variant: Deployment, option: str, tensors: list[Tensor], applies: Callable[[Tensor, str], bool]
 ) -> dict[str, str]:
-    """An option by tensor name. A single value goes to the tensors that it suits."""
+    """Return an option by tensor name. A single value goes to the tensors that it suits."""
     value = getattr(variant.target.options, option, None)
     if isinstance(value, dict):
         return {
@@ -42,21 +42,21 @@ def _side(
     orders = _setting(ctx, variant, f"{side}_layout", tensors, suits_layout)
     planned: list[Port] = []
     for tensor in tensors:
-        name, shape, own = tensor["name"], tensor["shape"], tensor["type"]
+        name, shape, native = tensor["name"], tensor["shape"], tensor["type"]
         layout = tensor["layout"] or (_ORDERS.get(len(shape)) if name in orders else None)
         if name in orders and sorted(orders[name]) != sorted(layout or ""):
             message = (
                 f'{side}_layout "{orders[name]}" is not an order of the axes of {name}, which is {layout} {shape}.'
             )
             raise TaskError(message, key="targets")
-        default = own if not half or (side, own) == ("input", "U8") else "FP16" if own in FLOATS else "I32"
+        default = native if not half or (side, native) == ("input", "U8") else "FP16" if native in FLOATS else "I32"
         precision = precisions.get(name, default)
         order = orders.get(name, layout)
         planned.append({"name": name, "shape": shape, "layout": layout, "memory_order": order, "precision": precision})
         normalises = (steps := tensor.get("preprocessing")) and (steps["mean"] or steps["scale"])
         if side == "input" and precision == "U8" and is_image(tensor):
             normalising.check_on_bytes(variant.model, tensor)
-        if side == "input" and precision == "U8" and own != "U8" and not normalises:
+        if side == "input" and precision == "U8" and native != "U8" and not normalises:
             ctx.note(
                 f"{name} is U8 and has no mean_values or scale_values, so the blob will see raw 0 to 255. "
                 "If the model was trained on normalised pixels, add them to mo_params."
@@ -65,7 +65,7 @@ def _side(
 
 
 def plan(ctx: Context, variant: Deployment, signature: Signature, *, half: bool = False) -> Ports:
-    """With `half`, floats default to FP16 and integers to I32; otherwise tensors keep the IR's types."""
+    """Return each tensor's type and order. With `half`, floats default to FP16 and integers to I32."""
     states = {state["input"] for state in signature["states"]}
     planned: Ports = {
         "inputs": _side(ctx, variant, "input", signature["inputs"], states, half),
@@ -82,7 +82,7 @@ def with_shapes(signature: Signature, shapes: dict[str, list[int]]) -> Signature
 
 
 def static_shapes(ctx: Context, variant: Deployment, signature: Signature) -> dict[str, list[int]]:
-    """Input shapes for a device that needs them fixed. A lone dynamic batch becomes 1."""
+    """Return the input shapes for a device that needs them fixed. A lone dynamic batch becomes 1."""
     limits.check_inputs(ctx, variant.model)
     items, shapes, open_ended = declared(variant.model, signature), {}, []
     for tensor in signature["inputs"]:

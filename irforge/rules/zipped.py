@@ -8,7 +8,7 @@ from irforge.base import packed
 KERAS_FOLDER = ("config.json", "metadata.json", "model.weights.h5")
 """What `model.save(folder, zipped=False)` writes."""
 _RUN_ON_LOADING = ("data/aotinductor/", "opaque_obj_")
-"""Libraries, and pickles that torch reads with no limit."""
+"""The parts of a program that run as it loads: libraries, and pickles that torch reads with no limit."""
 _PICKLE_HEAD = 1 << 20
 _EXPORT = (
     "  program = torch.export.export(model.eval(), (torch.zeros(1, 3, 224, 224),))  # With your own input's shape.\n"
@@ -22,7 +22,7 @@ LONE_WEIGHTS = (
 
 
 def checkpoint(pickle: bytes) -> str:
-    """The end of a sentence about a file from torch.save. The names of its classes show its kind."""
+    """Return the end of a sentence about a file from torch.save. The names of its classes show its kind."""
     start = "is a PyTorch checkpoint"
     never = "It is a pickle, which can run any code, so irforge never loads it."
     if b"ultralytics." in pickle:
@@ -39,7 +39,7 @@ def checkpoint(pickle: bytes) -> str:
 
 
 def examine(path: Path) -> tuple[str | None, str | None]:
-    """The kind of model that a zip file is, or else what is wrong with it. Neither, for any other archive."""
+    """Return the kind of model that a zip file is, or else what is wrong with it. Any other archive has neither."""
     try:
         with zipfile.ZipFile(path) as file:
             names = file.namelist()

@@ -10,7 +10,7 @@ from irforge.engine.engine import WouldRun
 from irforge.engine.store.entry import FORMAT
 from irforge.engine.toolchains import table
 from irforge.rules.formats import FORMATS
-from irforge.rules.params import staged_params
+from irforge.rules.params import worker_params
 from irforge.run.build import Build
 from irforge.run.recorder import Recorder
 from irforge.validate.accuracy_checker import files
@@ -28,7 +28,7 @@ def cache_key(build: Build) -> str:
     for work in {work.model.name: work for work in build.works}.values():
         task, model, validate = Recorder(build, work), work.model, work.model.validate
         local = all(isinstance(spec, str) for spec in model.sources.values())
-        for read in (FORMATS[model.format].gather, staged_params) if local else ():
+        for read in (FORMATS[model.format].gather, worker_params) if local else ():
             with contextlib.suppress(WouldRun, Stale, TaskError):
                 read(task, model)
         for spec in (validate.data, validate.annotation, validate.expected, model.calibration.data):

@@ -58,9 +58,7 @@ def description(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact, n
         "toolchains": {"irforge": __version__} | sidecar.versions(ctx),
         "hashes": {
             "files": {name + suffix: file.digest for suffix, file in artifact.files.items()},
-            "ir": {
-                name + Path(staged).suffix: file.digest for staged, file in ir.files.items() if staged in _MAIN_FILES
-            },
+            "ir": {name + Path(inner).suffix: file.digest for inner, file in ir.files.items() if inner in _MAIN_FILES},
         },
     }
 

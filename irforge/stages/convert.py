@@ -49,7 +49,7 @@ def places_nothing(ctx: Context, variant: Variant) -> bool:
 
 
 def run(ctx: Context, variant: Variant) -> Made[Ir] | Made[None]:
-    """An IR that no target needs is still written where that is simple, but it never fails the build."""
+    """Convert the model. An IR that no target needs is written where that is simple, and never fails the build."""
     if not _is_spare(variant):
         return make(ctx, variant)
     if variant.precision == "INT8":

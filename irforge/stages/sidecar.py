@@ -60,11 +60,11 @@ def versions(ctx: Context) -> Json:
 
 
 def about(ir: Ir, artifact: Artifact, labels: dict[int, str]) -> Json:
-    """The same in brief, for last-run.json. A target with no blob has this too."""
+    """Return the artifact in brief, for last-run.json. A target with no blob has this too."""
     steps = {tensor["name"]: _preprocessing(tensor.get("preprocessing")) for tensor in ir.signature["inputs"]}
     built_in = not ir.signature.get("as_source")
     inputs = [
-        {**port, "preprocessing": (own := steps.get(port["name"])) and own | {"built_in": built_in}}
+        {**port, "preprocessing": (applied := steps.get(port["name"])) and applied | {"built_in": built_in}}
         for port in artifact.tensors["inputs"]
     ]
     files = artifact.files or {name.removeprefix("model"): file for name, file in ir.files.items()}

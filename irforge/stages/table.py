@@ -11,21 +11,21 @@ from irforge.spec.manifest.model import Deployment, Target, Variant
 class Stage(NamedTuple):
     doc: str
     per: Literal["precision", "target"]
-    """It has a task for each precision of a model, or for each target of that too."""
+    """Whether it has a task for each precision of a model, or for each target of that too."""
     needs: tuple[str, ...]
-    """Earlier stages. From one that fans out wider than itself, it gets a list of variants with their products."""
+    """The earlier stages. From one that has more tasks than itself, it gets a list of variants with their products."""
     rule: str
     """A function of the context, the variant and those products, which returns `Made`. It is imported when needed."""
     stem: str
-    """Where its files go, less their suffixes."""
+    """The path of its files, without their suffixes."""
     suffixes: tuple[str, ...]
-    """Of the files that it may have left there. A .json among them lists any others, under `hashes.files`."""
+    """The suffixes of the files that it may have left there. A .json among them lists any others."""
     declares: Callable[[Variant], tuple[str, ...]] = lambda variant: ()
     """The suffixes that are known before it runs, so that a user's task can name those files in its file_dep."""
     locked: Callable[[Variant], bool] = lambda variant: False
     """Whether models.lock records it: its files are the same bytes on every machine."""
     judges: bool = False
-    """It passes a verdict, with evidence and metrics."""
+    """Whether it passes a verdict, with evidence and metrics."""
     places_nothing: str | None = None
     """A function of the context and the variant that tells, with no store, that its task has no files."""
     needs_nothing: Callable[[Target, str], bool] = lambda target, precision: False
@@ -88,7 +88,7 @@ STAGES = {
 
 @functools.cache
 def up_to(last: str) -> list[str]:
-    """A stage and all that it needs, in the table's order."""
+    """Return a stage and all that it needs, in the table's order."""
     wanted = {last}
     for name in reversed(STAGES):
         wanted |= set(STAGES[name].needs if name in wanted else ())
@@ -97,5 +97,5 @@ def up_to(last: str) -> list[str]:
 
 @functools.cache
 def after(first: str) -> list[str]:
-    """A stage and all that need it."""
+    """Return a stage and all that need it."""
     return [name for name in STAGES if first in up_to(name)]

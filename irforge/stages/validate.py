@@ -37,7 +37,7 @@ def _check_comparable(subject: Subject) -> None:
 
 
 def _data(ctx: Context, subject: Subject, runner: Runner, checker: Checker | None) -> tuple[Result[Sampled], Runner]:
-    """The samples, and the runner that can take them."""
+    """Return the samples, and the runner that can take them."""
     variant, ir, artifact, _ = subject
     reshape = checker.reshapes if checker else variant.model.table.allow_reshape_input
     if reshape and not runner.reshaping:
@@ -62,7 +62,7 @@ def _overflow(variant: Deployment, overflows: list[LayerOverflow]) -> str:
 
 
 def _grounds(bench: Bench, ground: Ground) -> tuple[list[str], str | None]:
-    """For a verdict without problems: return any that a closer look finds, and why it is no evidence, if it is not."""
+    """Look closer at a verdict that has no problems. Return any new ones, and why it is no evidence, if it is not."""
     if left_out := ground.why_left_out():
         return [], left_out
     if found := uncovering.problems(bench, ground.subject) if ground.undetected else None:
@@ -107,7 +107,9 @@ def run(ctx: Context, variant: Deployment, compiled: Compiled) -> Made[Report | 
         problems, empty = _grounds(bench, Ground(subject, data.data, bench.surveyed, done.read.data, verdict))
     if empty and not evidence.may_go_unchecked(variant):
         problems = [empty]
-    if sensitive := list(dict.fromkeys(name for name, own in verdict.findings if own.sensitive and not problems)):
+    if sensitive := list(
+        dict.fromkeys(name for name, finding in verdict.findings if finding.sensitive and not problems)
+    ):
         ctx.note(
             f"The device's rounding moves {words.some(sensitive)} past the usual limit, but less than the model itself "
             "moves when each pixel changes by one level. Without rounding the blob is within the limit."

@@ -17,21 +17,21 @@ class Finding(NamedTuple):
     problem: str | None = None
     """The end of a sentence about the output."""
     step: int | None = None
-    """At which it is worst."""
+    """The step at which the error is worst."""
     limit: float | None = None
     share: float | None = None
-    """Of the scale, for the error of values or probabilities."""
+    """The error of values or probabilities, as a share of their scale."""
     matching: float | None = None
     """The share of labels or rows that are the reference's."""
     nothing: str | None = None
-    """Why nothing was really compared."""
+    """The reason why nothing was really compared."""
     point: Point | None = None
     sensitive: bool = False
-    """It is past its limit, and passes as the least noise in a picture moves it further."""
+    """Whether it is past its limit, and passes because the least noise in a picture moves it further."""
 
 
 def place(layout: Parts, index: int) -> str:
-    """Where a part lies in its output, as a slice, if one axis tells."""
+    """Say where a part lies in its output, as a slice, if one axis tells."""
     cut = [axis for axis, runs in enumerate(layout["runs"]) if len(runs) > 1]
     if len(cut) != 1:
         return f" (part {index + 1} of {len(layout['parts'])})" if cut else ""
@@ -104,7 +104,7 @@ def as_logits(errors: PartErrors, where: str, share: float) -> Finding:
 
 
 def within_noise(found: Finding, errors: PartErrors, noisy: Finding, noise: PartErrors) -> Finding:
-    """Both the largest error and the RMS must be below those that the noise causes."""
+    """Pass a finding if both its largest error and its RMS are below those that the noise causes."""
     if not (found.share and noisy.share and found.share <= noisy.share and _rms(errors) <= _rms(noise)):
         return found
     allowed = f"{noisy.found}, which one level of noise in the pictures causes"
@@ -112,7 +112,7 @@ def within_noise(found: Finding, errors: PartErrors, noisy: Finding, noise: Part
 
 
 def as_a_whole(part: Part, errors: PartErrors, where: str, *, measured: bool, picture: bool, seeded: bool) -> Finding:
-    """For INT8, whose largest error says little. `measured` says that a metric reads the output."""
+    """Judge a part by its RMS, as the largest error says little in INT8. `measured` says that a metric reads it."""
     most, scale, what = limits.in_int8(errors, measured=measured, picture=picture)
     ratio, problem = _rms(errors) / (scale or 1), None
     advice = "Calibrate on more data, or " + (
@@ -129,7 +129,7 @@ def as_a_whole(part: Part, errors: PartErrors, where: str, *, measured: bool, pi
 
 
 def labels(part: Part, errors: PartErrors, where: str, ties: Ties | None, least: float | None) -> Finding:
-    """`ties` is None where the scores behind the labels were not looked at. `least` is the manifest's."""
+    """Judge labels. `ties` is None if their scores were not looked at, and `least` is the manifest's agreement."""
     point, count, unequal = errors["front"][-1], errors["count"], errors["unequal"]
     agreement, seen = 1 - unequal / count, part["decided"] and (ties is not None or not unequal)
     needed = least if least is not None else limits.TIED_LABELS if seen else limits.LABELS
@@ -163,7 +163,7 @@ def _stray(stray: Stray) -> str:
 
 
 def rows(selection: Rows, tally: Tally, share: float, least: float | None) -> Finding:
-    """Rows are counted on both sides."""
+    """Judge rows as a set. They are counted on both sides."""
     total, firm, stray = tally["rows"], tally["firm"], tally["stray"]
     lenient = least is not None or selection["cascaded"] or selection["columns"]["score"] is None
     needed = least if least is not None else limits.UNSCORED_ROWS if lenient else limits.ROWS

@@ -49,13 +49,13 @@ class Ground(NamedTuple):
         return "Seeded inputs do not exercise this model, so it needs data: give validate.data."
 
     def _idle(self, name: str) -> str | None:
-        """Why comparing an output shows nothing."""
-        findings = [own for output, own in self.verdict.findings if output == name]
+        """Say why comparing an output shows nothing."""
+        findings = [finding for output, finding in self.verdict.findings if output == name]
         output, variation = self.measurement["outputs"][name], self.surveyed["variation"][name]
         count = sum(part["count"] for part in output["parts"])
-        if nothing := next((own.nothing for own in findings if own.nothing), None):
+        if nothing := next((finding.nothing for finding in findings if finding.nothing), None):
             return nothing
-        if any(own.how.startswith("rows") for own in findings):
+        if any(finding.how.startswith("rows") for finding in findings):
             return None
         if count == output["not_finite"]:
             return _NOT_FINITE if count else "is empty"
@@ -64,18 +64,18 @@ class Ground(NamedTuple):
         return "is the same for every sample" if self.surveyed["inputs_vary"] and variation < _CONSTANT else None
 
     def _idle_outputs(self) -> dict[str, str | None]:
-        listed = [[*own["axes"], own["count"]] for own in self.surveyed["rows"]]
-        leads = {name for name, own in self.verdict.findings if own.how.startswith("rows")}
+        listed = [[*rows["axes"], rows["count"]] for rows in self.surveyed["rows"]]
+        leads = {name for name, finding in self.verdict.findings if finding.how.startswith("rows")}
         following = {name for names in listed if names[0] in leads for name in names[1:]}
         names = (name for name in self.surveyed["outputs"] if name in self.measurement["outputs"])
         return {name: self._idle(name) for name in names if name not in following}
 
     def _held_to_the_truth(self) -> bool:
-        """Whether a metric shows the artifact right, whatever the reference does."""
+        """Tell whether a metric shows the artifact right, whatever the reference does."""
         metrics = zip(self.subject.variant.model.validate.metrics, self.measurement["metrics"], strict=False)
         return any(
-            metric.kind.against != "reference" and (_has_threshold(metric) or (own["source"] and own["value"]))
-            for metric, own in metrics
+            metric.kind.against != "reference" and (_has_threshold(metric) or (figure["source"] and figure["value"]))
+            for metric, figure in metrics
             if self.subject.variant.model.validate.annotation
         )
 
@@ -126,7 +126,7 @@ class Ground(NamedTuple):
 
     def notes(self) -> list[str]:
         outputs, found = self.measurement["outputs"], []
-        if counts := {name: own["not_finite"] for name, own in outputs.items() if own["not_finite"]}:
+        if counts := {name: errors["not_finite"] for name, errors in outputs.items() if errors["not_finite"]}:
             total, names = sum(counts.values()), list(counts)
             found.append(f"{total:,} values of {_quoted(names)} are NaN, infinite or masked, as the reference's are.")
         idle = {name: why for name, why in self._idle_outputs().items() if why and name not in self.undetected}

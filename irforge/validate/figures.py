@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 DEFAULT_DROP = 0.01
-"""For a figure from 0 to 1 with no limit of its own: in INT8, and between candidates."""
+"""The drop that a figure from 0 to 1 with no limit of its own may have, in INT8 and between candidates."""
 _NEAR_CHANCE = 0.1
 """The share of the way from chance to a perfect figure."""
 _NEAR_ZERO = 0.05

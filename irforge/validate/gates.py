@@ -16,10 +16,10 @@ class Gated(NamedTuple):
 
 
 def _names(metrics: list[Metric], measured: list[MetricValue]) -> list[str]:
-    """Metrics that would share a name, but not a figure, get the options that they set after it."""
+    """Return each metric's name. Those that would share a name, but not a figure, get their options after it."""
     entries: list[Metric | None] = [*metrics, *[None] * (len(measured) - len(metrics))]
     given = {metric.name for metric in metrics}
-    unnamed = [(m, own["name"]) for m, own in zip(entries, measured, strict=True) if m and not m.name]
+    unnamed = [(m, figure["name"]) for m, figure in zip(entries, measured, strict=True) if m and not m.name]
 
     def name_of(metric: Metric | None, plain: str) -> str:
         if metric and metric.name:
@@ -33,7 +33,7 @@ def _names(metrics: list[Metric], measured: list[MetricValue]) -> list[str]:
             name += "'"
         return name
 
-    return [name_of(metric, own["name"]) for metric, own in zip(entries, measured, strict=True)]
+    return [name_of(metric, figure["name"]) for metric, figure in zip(entries, measured, strict=True)]
 
 
 def _drop(metric: Metric) -> Drop | None:
@@ -75,7 +75,7 @@ def _at_chance(rows: list[tuple[Metric, MetricValue, str]]) -> str | None:
 
 
 def apply(metrics: list[Metric], measured: list[MetricValue], *, quantised: bool) -> Gated:
-    """`measured` may end with metrics that irforge adds, which have no threshold."""
+    """Hold the figures to their thresholds. `measured` may end with metrics that irforge adds, which have none."""
     names = _names(metrics, measured)
     rows = list(zip(metrics, measured, names, strict=False))
     named = dict(zip(names, measured, strict=True))

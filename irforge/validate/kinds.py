@@ -20,13 +20,13 @@ NO_REFERENCE: Surveyed = {"outputs": {}, "rows": [], "variation": {}, "inputs_va
 
 
 def declared(subject: Subject) -> dict[str, Compared]:
-    """The manifest's `validate.outputs`, by the name that the IR uses."""
+    """Return the manifest's `validate.outputs`, by the name that the IR uses."""
     tensors, given = subject.ir.signature["outputs"], subject.variant.model.validate.outputs
-    return {find_tensor(tensors, name, "output", "validate.outputs")["name"]: own for name, own in given.items()}
+    return {find_tensor(tensors, name, "output", "validate.outputs")["name"]: entry for name, entry in given.items()}
 
 
 def is_a_mask(subject: Subject, name: str, part: Part) -> bool:
-    """Whether it has one sigmoid or softmax for each pixel of an input of fixed size."""
+    """Tell whether it has one sigmoid or softmax for each pixel of an input of fixed size."""
     signature = subject.ir.signature
     shape = next((tensor["shape"] for tensor in signature["outputs"] if tensor["name"] == name), [])
     sizes, classes = [size for size in shape[1:] if size != 1], [part["classes"]] * (part["classes"] > 1)
@@ -55,19 +55,19 @@ def _read_by(adapter: dict[str, Any], subject: Subject) -> Tensor | None:
 
 
 def survey(ctx: Context, subject: Subject, data: Result[Sampled], expected: Files) -> Surveyed:
-    """It shows what no graph does, so it is keyed by the reference's outputs. Targets with the same data share it."""
+    """Return the kind of each output. The reference's values show what no graph does, so they are in its key."""
     said = {name: Declared(kind=o.kind, parts=o.parts, axis=o.axis) for name, o in declared(subject).items()}
     if not expected:
         return NO_REFERENCE
     adapter = adapters.resolve(subject.variant.model.table.adapter or "raw")[0]
     ssd = _read_by(adapter, subject) if adapter["type"] == "ssd" else None
-    said = {name: own for name, own in said.items() if own["kind"] or own["parts"]}
+    said = {name: entry for name, entry in said.items() if entry["kind"] or entry["parts"]}
     request = Surveying(signature=subject.ir.signature, declared=said, ssd=ssd["name"] if ssd else None)
     return ctx.run(Action.of(SURVEY, "openvino", subject.graph | inputs_of(data) | expected, request)).data
 
 
 def _for_agreement(tensor: Tensor, surveyed: Surveyed) -> dict[str, Any]:
-    """Where a map or a sequence has a decision for each place."""
+    """Return the options that tell `agreement` where a map or a sequence has a decision for each place."""
     parts = surveyed["outputs"].get(tensor["name"], {"parts": []})["parts"]
     form = parts[0]["kind"] if len(parts) == 1 else "scores"
     shape, layout = tensor["shape"], tensor["layout"] or ""
@@ -84,8 +84,8 @@ def _for_agreement(tensor: Tensor, surveyed: Surveyed) -> dict[str, Any]:
 
 
 def row_shares(subject: Subject) -> list[float]:
-    """All that a verdict may ask for, as which runner is used is settled only after the scoring is."""
-    return sorted({*limits.FOR_ROWS, *(own.share for own in declared(subject).values() if own.share is not None)})
+    """Return every share that a verdict may ask for, as the runner is settled only after the scoring is."""
+    return sorted({*limits.FOR_ROWS, *(entry.share for entry in declared(subject).values() if entry.share is not None)})
 
 
 def told(scoring: Action[Measurement], subject: Subject, surveyed: Surveyed) -> Action[Measurement]:
@@ -94,7 +94,7 @@ def told(scoring: Action[Measurement], subject: Subject, surveyed: Surveyed) -> 
     form = _for_agreement(tensor, surveyed) if tensor else {}
     ranked = form.get("form") == "labels" and form["classes"] > 1
     more: dict[str, dict[str, Any]] = {"agreement": form, "accuracy": {"ranked": True} if ranked else {}}
-    metrics = [{**own, "options": own["options"] | more.get(own["type"], {})} for own in request["metrics"]]
+    metrics = [{**metric, "options": metric["options"] | more.get(metric["type"], {})} for metric in request["metrics"]]
     whole: Scoring = request | {
         "kinds": {"outputs": surveyed["outputs"], "rows": surveyed["rows"]},
         "shares": row_shares(subject) if surveyed["rows"] else [],

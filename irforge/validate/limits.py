@@ -10,11 +10,11 @@ from irforge.validate.measuring import Subject
 
 
 class Shares(NamedTuple):
-    """Of a part's scale."""
+    """The errors that are allowed, as shares of a part's scale."""
 
     values: float
     probabilities: float
-    """Also for near-ties and for rows, which are decided by scores."""
+    """The share that also holds for near-ties and for rows, which are decided by scores."""
 
 
 EXACT = Shares(0.001, 0.001)
@@ -26,11 +26,11 @@ FOR_ROWS = sorted({shares.probabilities for shares in (EXACT, HALF_WEIGHTS, EMUL
 
 FLOOR = 1e-6
 STEPS = 8
-"""Of a quantised output."""
+"""The number of steps by which a quantised output may be off."""
 LOGITS = (8, 4)
 """The scale of a logit is the first, and the second times its own size: far from zero, an error decides nothing."""
 RMS = 1 / 3
-"""Rounding errors peak at several times their RMS, and a fault's need not: so much of the limit holds for the RMS."""
+"""The share of a limit that holds for the RMS. Rounding errors peak at several times theirs, and a fault's need not."""
 INT8_PROBABILITY = 0.5
 """A probability that is off by more has changed its decision. The RMS of a detector's many scores would not show it."""
 INT8_PICTURE_DB = 35
@@ -59,7 +59,7 @@ _OFFSET = 4
 
 
 def _rounds_tensors(subject: Subject) -> bool:
-    """Whether the artifact takes or gives in FP16 what the model has in a wider type."""
+    """Tell whether the artifact takes or gives in FP16 what the model has in a wider type."""
     types = {(side, t["name"]): t["type"] for side in SIDES for t in subject.ir.signature[side]}
     ports = ((side, port) for side in SIDES for port in subject.artifact.tensors[side])
     return any(port["precision"] == "FP16" != types.get((side, port["name"])) for side, port in ports)
@@ -75,7 +75,7 @@ def shares(subject: Subject, arithmetic: Arithmetic, *, rounded_data: bool) -> S
 
 
 def lost_of(uncommon: int) -> float:
-    """How many labels may differ in a mask that is nearly all background, and so agrees whatever it marks."""
+    """Return how many labels may differ in a mask that is nearly all background, and so agrees whatever it marks."""
     return 2 + uncommon / 4
 
 
@@ -94,7 +94,7 @@ def scale(part: Part, errors: PartErrors) -> float:
 
 
 def in_steps(step: float, errors: PartErrors) -> float:
-    """Where `STEPS` would span most of a part's own range, it may be off by half of that range, or by two steps."""
+    """Return a quantised part's limit. Where `STEPS` spans most of its range, that is half the range, or two steps."""
     return min(STEPS * step, max(2 * step, (errors["highest"] - errors["lowest"]) / 2))
 
 
@@ -119,11 +119,11 @@ def in_int8(errors: PartErrors, *, measured: bool, picture: bool) -> tuple[float
 
 
 def at_an_edge(errors: PartErrors, share: float) -> float:
-    """For a mask of probabilities: what that share of its scores makes of one at 0.5, where the slope is a quarter."""
+    """Return what that share of its scores makes of a probability of 0.5, where the slope is a quarter."""
     return min(share * -math.log(max(errors["lowest"], _LEAST)) / 4, EDGE)
 
 
 def for_the_rms(limit: float, step: float, count: int) -> float:
-    """`step` is that of rounded values, where a small error now and then shows as a whole step."""
-    own = RMS * limit
-    return math.sqrt(own**2 + own * step + _FEW * (limit + step) ** 2 / count)
+    """Return the limit for the RMS. `step` is that of rounded values, where a small error can show as a whole step."""
+    allowed = RMS * limit
+    return math.sqrt(allowed**2 + allowed * step + _FEW * (limit + step) ** 2 / count)

@@ -70,7 +70,7 @@ class Subject(NamedTuple):
 
 class Run(NamedTuple, Generic[Data]):
     runner: Runner
-    """With the `action` that did run."""
+    """The runner whose action did run."""
     inferred: Inferred
     read: Result[Data]
     """What was made of its outputs."""

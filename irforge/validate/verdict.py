@@ -15,7 +15,7 @@ from irforge.validate.limits import Shares
 from irforge.validate.measuring import Subject
 
 BreakTies = Callable[[dict[str, float]], dict[str, Ties]]
-"""Looks at the scores behind the labels of these outputs, each with its share."""
+"""A function that looks at the scores behind the labels of these outputs, each with its share."""
 
 _DETECTIONS = 0.95
 """The `agreement` that an ssd needs beside a tolerance, which cannot match its rows."""
@@ -33,9 +33,9 @@ class Verdict(NamedTuple):
     of_metrics: dict[str, Any] = {}
     """How to read those that Accuracy Checker gave."""
     anchored: bool = False
-    """One of them shows the artifact right, whatever the reference does."""
+    """Whether one of those metrics shows the artifact right, whatever the reference does."""
     drops: dict[str, Drop] = {}
-    """For each metric against the truth: how much worse than a rival's source it may be."""
+    """How much worse than a rival's source each metric against the truth may be."""
     at_chance: str | None = None
     """What the source scores, if that is no better than guessing."""
 
@@ -46,14 +46,20 @@ class Verdict(NamedTuple):
 
     @property
     def detail(self) -> dict[str, Any]:
-        """For last-run.json and the HTML report."""
-        widest = sorted((own.limit, name) for name, own in self.findings if own.limit is not None)
+        """The findings for last-run.json and the HTML report."""
+        widest = sorted((finding.limit, name) for name, finding in self.findings if finding.limit is not None)
         allowed = {name: {"log": math.log10(limit or 1e-30)} for limit, name in widest}
         rows = [
-            {"output": name, "how": own.how, "found": own.found, "allowed": own.allowed, "passed": not own.problem}
-            for name, own in self.findings
+            {
+                "output": name,
+                "how": finding.how,
+                "found": finding.found,
+                "allowed": finding.allowed,
+                "passed": not finding.problem,
+            }
+            for name, finding in self.findings
         ]
-        shares = [own.share for _, own in self.findings if own.share]
+        shares = [finding.share for _, finding in self.findings if finding.share]
         return {"allowed": allowed, "comparisons": rows} | self.of_metrics | ({"share": max(shares)} if shares else {})
 
 
@@ -63,21 +69,21 @@ class Judge(NamedTuple):
     shares: Shares
     break_ties: BreakTies
     delegated: bool = False
-    """Accuracy Checker has metrics for it."""
+    """Whether Accuracy Checker has metrics for it."""
     noisy: Sequence[Measurement] = ()
-    """Of the same model without rounding, on pictures with one level of noise."""
+    """The measurements of the same model without rounding, on pictures with one level of noise."""
 
     def _declared(self, name: str) -> Compared:
         return kinds.declared(self.subject).get(name) or Compared()
 
     def _tolerance(self, name: str) -> Tolerance | None:
-        """An output's own entry comes before the tolerance for all."""
-        own = self._declared(name)
-        return own.tolerance or (None if own != Compared() else self.subject.variant.model.validate.tolerance)
+        """Return an output's tolerance. Its own entry comes before the tolerance for all."""
+        entry = self._declared(name)
+        return entry.tolerance or (None if entry != Compared() else self.subject.variant.model.validate.tolerance)
 
     def _share(self, name: str, kind: str = "probabilities") -> float:
-        own = self._declared(name).share
-        return own if own is not None else self.shares.values if kind == "values" else self.shares.probabilities
+        stated = self._declared(name).share
+        return stated if stated is not None else self.shares.values if kind == "values" else self.shares.probabilities
 
     def _is_measured(self, name: str) -> bool:
         """Say whether a metric reads an output."""
@@ -95,8 +101,8 @@ class Judge(NamedTuple):
         if part["kind"] == "exact":
             return comparisons.exact(errors, where)
         if part["kind"] == "labels":
-            own = ties.get(name) if part["decided"] else None
-            return comparisons.labels(part, errors, where, own, self._least(name, limits.TIED_LABELS))
+            tied = ties.get(name) if part["decided"] else None
+            return comparisons.labels(part, errors, where, tied, self._least(name, limits.TIED_LABELS))
         if part["kind"] == "logits":
             return comparisons.as_logits(errors, where, self._share(name))
         if self.shares is limits.INT8 and self._declared(name).share is None:
@@ -110,9 +116,9 @@ class Judge(NamedTuple):
         return comparisons.on_its_scale(part, errors, where, share, emulated=emulated, mask=mask)
 
     def _beside_noise(self, name: str, index: int, found: Finding, errors: PartErrors) -> Finding:
-        """A limit that the manifest states is final."""
+        """Pass a finding that noise explains, unless the manifest states its limit."""
         part = self.surveyed["outputs"][name]["parts"][index]
-        for noisy in (own["outputs"][name] for own in self.noisy if self._declared(name).share is None):
+        for noisy in (draw["outputs"][name] for draw in self.noisy if self._declared(name).share is None):
             if found.problem and not noisy["fault"] and (theirs := noisy["parts"][index])["front"]:
                 found = comparisons.within_noise(found, errors, self._part(name, part, theirs, "", {}), theirs)
         return found
@@ -172,18 +178,22 @@ class Judge(NamedTuple):
     def __call__(self, measurement: Measurement) -> Verdict:
         validate, quantised = self.subject.variant.model.validate, self.shares is limits.INT8
         findings = list(self._findings(measurement))
-        problems = [f'Output "{name}" {own.problem}.' for name, own in findings if own.problem]
+        problems = [f'Output "{name}" {finding.problem}.' for name, finding in findings if finding.problem]
         problems += self._absent(measurement)
         asked = len(validate.metrics)  # One that irforge has added is reported only if it had something to measure.
         measured = [
-            own for index, own in enumerate(measurement["metrics"]) if index < asked or own["value"] is not None
+            figure
+            for index, figure in enumerate(measurement["metrics"])
+            if index < asked or figure["value"] is not None
         ]
         gated = gates.apply(validate.metrics, measured, quantised=quantised)
         metrics, agreement = dict(gated.metrics), gated.metrics.get("agreement")
-        as_elements = any(own["marked"] and self._tolerance(next(iter(own["axes"]))) for own in self.surveyed["rows"])
+        as_elements = any(
+            rows["marked"] and self._tolerance(next(iter(rows["axes"]))) for rows in self.surveyed["rows"]
+        )
         if as_elements and not quantised and agreement is not None and agreement < _DETECTIONS:
             problems.append(f"Only {agreement:.1%} of the detections agree with the reference's.")
-        if matching := [own.matching for _, own in findings if own.matching is not None]:
+        if matching := [finding.matching for _, finding in findings if finding.matching is not None]:
             metrics.setdefault("matching", min(matching))
         metrics |= _largest_error(measurement, findings)
         verdict = Verdict(problems + gated.problems, not problems, findings, self.shares, metrics, gated.source_metrics)
@@ -191,8 +201,8 @@ class Judge(NamedTuple):
 
 
 def _largest_error(measurement: Measurement, findings: list[tuple[str, Finding]]) -> dict[str, float | None]:
-    """Element by element, whatever the kind."""
-    if any(own.problem and not own.found for _, own in findings):
+    """Return the largest error of any element, whatever the output's kind."""
+    if any(finding.problem and not finding.found for _, finding in findings):
         return {"max_abs_error": None}
     parts = (part for output in measurement["outputs"].values() for part in output["parts"])
     errors = [part["front"][-1]["error"] for part in parts if part["front"]]

@@ -48,11 +48,11 @@ def test_a_format_is_one_folder_on_each_side_and_one_line(own):
         "own/irforge/formats/backwards/__init__.py",
         """
         from irforge.engine.action import Action
-        from irforge.rules.files import own
+        from irforge.rules.files import file_of
         from irforge.rules.products import Source, Tool
 
         def gather(ctx, model):
-            files = {"model": own(ctx, model, "backwards_model").file}
+            files = {"model": file_of(ctx, model, "backwards_model").file}
             turned = ctx.run(Action("formats.backwards.reference:turn", "openvino", files, {})).file("model.onnx", "the model")
             form = {"framework": "onnx", "path": "model.onnx"}
             return Source({"model.onnx": turned}, form, Tool("formats.backwards.reference", "openvino"))

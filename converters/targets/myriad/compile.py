@@ -14,7 +14,7 @@ from .failures import compiler_failed
 from .mutex import skip_device_search
 
 _DUMP = {"MYRIAD_DUMP_INTERNAL_GRAPH_FILE_NAME": "tmp/graph.dot", "MYRIAD_DUMP_ALL_PASSES": "NO"}
-"""It changes no byte of the blob, and adds about a fifth to the compiler's time."""
+"""The settings that dump the compiler's graph. They change no byte of the blob, and add about a fifth to its time."""
 
 
 def _compile(options: MyriadCompilation) -> bytes:

@@ -27,19 +27,20 @@ class _Cures(TypedDict, total=False):
     rescale: dict[str, float]
     precise: list[str]
     in_order: str
-    """Leaves each transposition where the model has it. The text says why, and only sets the key apart."""
+    """Any text here leaves each transposition where the model has it. The text says why, and only sets the key apart.
+    """
 
 
 class Lowering(_Cures):
     shapes: dict[str, list[int]]
     names: list[str]
-    """Of the outputs."""
+    """The names of the outputs."""
     axes: Axes
 
 
 class Lowered(TypedDict):
     shapes: dict[str, list[int]]
-    """Of the outputs."""
+    """The shapes of the outputs."""
     padded: list[str]
     """The outputs whose number of rows depends on the data, and which have room for the most."""
     rearranged: bool
@@ -99,7 +100,7 @@ class BlobFacts(TypedDict):
     summary: BlobSummary
     tensors: Ports
     problem: str | None
-    """Why no device could run it."""
+    """The reason why no device could run it, as the rest of a sentence about the blob."""
 
 
 class NamedBuffer(TypedDict):
@@ -115,7 +116,7 @@ class NamedBuffer(TypedDict):
 
 class BlobNames(TypedDict):
     layers: list[list[str]]
-    """For each stage, the layer that it comes from, and then that of any stage beside it."""
+    """The layer that each stage comes from, and then that of any stage beside it."""
     tensors: list[NamedBuffer]
 
 
@@ -147,7 +148,7 @@ class Guesses(TypedDict):
     """The inputs whose samples may be far too small, as nothing tells their range."""
 
     pictures: dict[str, bool]
-    """Those for colour pictures, whose samples end at 1, and whether they start at -1."""
+    """The inputs for colour pictures, whose samples end at 1, and whether they start at -1."""
     others: list[str]
 
 
@@ -171,7 +172,7 @@ TUNE_GAINS = Contract("targets.myriad.gains.tuning", Tuning, Tuned, "makes a mod
 
 class StageOverflow(TypedDict):
     stage: int
-    """-1 for an input, whose name is then the `kind`."""
+    """The stage's number, or -1 for an input, whose name is then the `kind`."""
     beside: bool
     kind: str
     peak: float
@@ -197,7 +198,7 @@ class Grain(TypedDict):
 
 class _Imported(TypedDict, total=False):
     settings: dict[str, str]
-    """For importing the blob."""
+    """The settings for importing the blob."""
 
 
 class MyriadRun(Requests, OnUnit, _Imported):
@@ -234,13 +235,14 @@ class YoloHead(TypedDict):
     strides: list[int]
     classes: int
     bins: int
-    """Of each side's distribution; 1 where the distance is given as it is."""
+    """The number of bins in each side's distribution, or 1 where the distance is given as it is."""
     anchors: list[list[list[float]]] | None
-    """For each scale, in pixels. None for a head that gives distances."""
+    """The anchors of each scale, in pixels. A head that gives distances has none."""
     table: Literal["columns", "corners", "rows", "best"]
-    """Centres or corners in columns; centres in rows, with an objectness; or the best rows, with their class."""
+    """The output has centres or corners in columns; centres in rows, with an objectness; or the best rows and classes.
+    """
     rows: int
-    """Of the best."""
+    """The number of best rows."""
     masks: int
     points: int
     point_values: int
@@ -273,10 +275,10 @@ class CameraRun(TypedDict):
 
 
 GRAFT = Contract("targets.myriad.oak.grafting", Grafting, Grafted)
-"""Writes the IR with the head that DepthAI decodes, if it finds a YOLO head that it can reproduce."""
+"""This action writes the IR with the head that DepthAI decodes, if it finds a YOLO head that it can reproduce."""
 RESTORE = Contract("targets.myriad.oak.restoring", Restoring, Nothing)
-"""Decodes the outputs of such a blob into those of the model that it was made from."""
+"""This action decodes the outputs of such a blob into those of the model that it was made from."""
 SUPERBLOB = Contract("targets.myriad.oak.superblob", Nothing, Nothing)
-"""Takes 1.blob to 16.blob."""
+"""This action takes 1.blob to 16.blob."""
 NN_ARCHIVE = Contract("targets.myriad.oak.archive", Archiving, Nothing)
 CAMERA_RUN = Contract("targets.myriad.oak.camera", CameraRun, Inferred)

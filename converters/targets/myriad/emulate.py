@@ -75,8 +75,8 @@ class _Recorder:
             if (peak := half.peak(feed[name])) >= half.OVERFLOWS:
                 found.append(Overflow(-1, False, name, peak, False))
         for stage, beside, kind, peak, inside in found:
-            own = self.overflows.get((stage, beside))
-            if not own or (not inside, peak) > (not own["inside"], own["peak"]):
+            worst = self.overflows.get((stage, beside))
+            if not worst or (not inside, peak) > (not worst["inside"], worst["peak"]):
                 sample = self._chunk.sample_id(max(self._runs - self._left, 0))
                 self.overflows[stage, beside] = StageOverflow(
                     stage=stage, beside=beside, kind=kind, peak=peak, inside=inside, sample=sample
@@ -91,7 +91,7 @@ class _Recorder:
 
 @EMULATE.serve
 def run(request: Nothing) -> Emulated:
-    """An emulation's time says nothing of a device, so it has no action of its own for that."""
+    """Emulate the blob, and time it too. That time says nothing of a device, so it has no action of its own."""
     try:
         recorder = _Recorder(cast(Interface, request))
         streams.write_all("outputs", recorder)
@@ -121,7 +121,7 @@ def unrounded(request: Grain) -> Inferred:
 
     def infer(feed: Feed) -> Feed:
         noise = {name: _level(feed[name]) * random.choice((-1, 1), feed[name].shape) for name in request["pictures"]}
-        return session.infer(feed | {name: feed[name] + own for name, own in noise.items()})
+        return session.infer(feed | {name: feed[name] + grain for name, grain in noise.items()})
 
     try:
         streams.write_all("outputs", Stepper(infer, options["signature"]))

@@ -47,7 +47,7 @@ FIRMWARE_WANTS = {
     "vector_fits": "at most 256 inputs in each of the accelerator's blocks",
     "windows_inside": "no window that lies wholly in the padding",
 }
-"""By rule of `converters/targets/myriad/blob/firmware.py`."""
+"""What each rule of `blob/firmware.py` asks for, in words."""
 
 
 class BadBlob(Failure):

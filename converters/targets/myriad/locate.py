@@ -33,13 +33,13 @@ _NOISE = {"conversion": 1e-3, "lowering": 1e-3, "compiler": 5e-3, "weights": 2e-
 _STANDS_OUT = 3
 """The compiler folds constants before it rounds them, so its link holds rounding too. A fault is larger than that."""
 _AMPLIFIED = 10
-"""It is also no fault where a layer is off by no more than rounding gives, and the model makes this much more of it."""
+"""The factor by which a model may magnify a layer's rounding error, and that layer still be blameless."""
 
 
 class Run(NamedTuple):
     outputs: Feed
     inner: Feed
-    """By layer, in the order of computation."""
+    """The values of each layer, in the order of computation."""
     following: list[list[int]]
 
 
@@ -54,7 +54,7 @@ def _distance(got: Array, wanted: Array) -> float:
 
 
 def _distance_in_any_order(got: Array, wanted: Array) -> float:
-    """Lowering may keep a layer's result transposed, which another shape shows."""
+    """Return the least distance over the orders of axes, as lowering may keep a layer's result transposed."""
     return _distance(got, wanted) if got.shape == wanted.shape else _distance(np.sort(got, None), np.sort(wanted, None))
 
 
@@ -74,7 +74,7 @@ def _on_the_cpu(folder: str, signature: Signature, feed: Feed, *, half: bool = F
 
 
 def _as_the_ir_has_them(run: Run, options: Locating) -> Run:
-    """Lowering turns some outputs, for the compiler to turn back."""
+    """Return the run with the outputs turned back that lowering has turned for the compiler."""
     orders = options["axes"]["outputs"]
     turned = {name: a.transpose(np.argsort(orders[name])) if name in orders else a for name, a in run.outputs.items()}
     return run._replace(outputs=turned)
@@ -105,18 +105,18 @@ def _emulated(options: Locating, feed: Feed, lowered: Run, *, rounding: bool) ->
 
 
 def _source_name(layer: str) -> str:
-    """Lowering names the layers that it makes after the one that they replace."""
+    """Return the name of the layer that lowering replaced with this one."""
     return layer.split("~")[0]
 
 
 def _first_layer(before: Run, after: Run, tolerance: float) -> Divergence:
-    own, names, distance = after.inner, list(before.inner), _distance
-    if list(own) != names:  # Of those that replace a layer, the last gives its result.
-        own, distance = {_source_name(name): values for name, values in own.items()}, _distance_in_any_order
+    inner, names, distance = after.inner, list(before.inner), _distance
+    if list(inner) != names:  # Of those that replace a layer, the last gives its result.
+        inner, distance = {_source_name(name): values for name, values in inner.items()}, _distance_in_any_order
     errors = {
-        index: distance(own[name], before.inner[name])
+        index: distance(inner[name], before.inner[name])
         for index, name in enumerate(names)
-        if name in own and own[name].size == before.inner[name].size
+        if name in inner and inner[name].size == before.inner[name].size
     }
     if (index := divergence.first(errors, before.following, tolerance)) is None:
         return {"layer": None, "error": None}

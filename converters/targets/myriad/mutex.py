@@ -26,7 +26,7 @@ _X86_64 = 0xC000003E
 
 
 def _rule(call: int, arguments: dict[int, int], error: int) -> bytes:
-    """With these values for its arguments, by position, the call is not made. It fails, or for error 0 returns 0."""
+    """Return a seccomp rule that fails a call with these arguments, by position. With error 0 the call returns 0."""
     words = {4: _X86_64, 0: call, **{16 + 8 * place: value for place, value in arguments.items()}}
     program = [(_RETURN, 0, 0, _ANSWER | error)]
     for offset, value in reversed(words.items()):
@@ -35,7 +35,7 @@ def _rule(call: int, arguments: dict[int, int], error: int) -> bytes:
 
 
 def _divert(descriptor: int, more: bytes = b"") -> bool:
-    """Gives the plugin this descriptor in place of the file that it opens. False where seccomp is refused."""
+    """Give the plugin this descriptor in place of the file that it opens. Return False where seccomp is refused."""
     if descriptor:
         os.dup2(descriptor, 0)
         os.close(descriptor)
@@ -50,7 +50,7 @@ def _divert(descriptor: int, more: bytes = b"") -> bool:
 
 
 def _opened(flags: int = 0) -> int:
-    """A file that is made here is open to everyone. One that is there already is left as it is."""
+    """Open the lock file. A file that is made here is open to everyone. One that is there already is left as it is."""
     with contextlib.suppress(OSError):
         descriptor = os.open(PATH, os.O_CREAT | os.O_EXCL, 0o666)
         os.fchmod(descriptor, 0o666)
@@ -66,13 +66,13 @@ def _opened(flags: int = 0) -> int:
 
 
 def share() -> None:
-    """For using a stick: the plugin locks the real file, and so takes turns with every other program."""
+    """Let the plugin lock the real file, so that it takes turns at a stick with every other program."""
     if not _divert(_opened()):
         os.close(_opened(os.O_CREAT))  # As the plugin will. With fs.protected_regular, only the file's owner may.
 
 
 def skip_device_search() -> None:
-    """For compiling: the plugin never touches the file, and flock() fails.
+    """Keep the plugin from the file while it compiles, so that its flock() fails.
 
     Before compiling, the plugin spends 5 s looking for a stick, under that lock. If it cannot take it, it skips the
     search, compiles the same bytes, and cannot seize a camera that is in use. Where seccomp is refused, it just waits.

@@ -50,13 +50,13 @@ while source.read(1):
 
 
 def _in_archive(options: InArchive, *command: str) -> list[str]:
-    """The command, run after the archive's setupvars.sh. Paths are passed as arguments, never as shell text."""
+    """Return the command as it runs after the archive's setupvars.sh. Paths go as arguments, never as shell text."""
     script = 'setup=$1; shift; command=("$@"); set --; source "$setup" >&2 && exec "${command[@]}"'
     return ["bash", "-c", script, "bash", options["folders"]["setupvars"], *command]
 
 
 def _variables() -> dict[str, str]:
-    """Without this toolchain's Python and libraries, which would shadow the archive's."""
+    """Return the environment without this toolchain's Python and libraries, which would shadow the archive's."""
     variables = dict(os.environ)
     for key in ("PATH", "LD_LIBRARY_PATH"):
         kept = [part for part in variables.get(key, "").split(":") if not part.startswith(sys.prefix + "/")]
@@ -110,7 +110,7 @@ def _exactly(stream: IO[bytes], count: int, device: str) -> bytes:
 
 
 def _load(options: ArchiveRun, interface: Interface, timing: bool) -> running.Loaded:
-    """The server ends with the action, as the pipes close."""
+    """Start a server in the archive's own Python. It ends with the action, as the pipes close."""
     if options["program_board"]:
         _run(options, "aocl", "program", "acl0", glob.glob("in/bitstream*")[0])
     tensors, device = interface["tensors"], options["device"]

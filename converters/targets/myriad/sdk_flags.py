@@ -13,18 +13,20 @@ from ...contracts import SIDES, Failure
 from .contracts import ArchiveCompilation
 
 _OLD_API = "-ov_api_1_0"
-"""Without it, a 2022 tool treats a layout as preprocessing, which needs the model's own."""
+"""The flag without which a 2022 tool treats a layout as preprocessing, which needs the model's own layout."""
 
 
 def _inputs_in_use(xml: str) -> set[str]:
-    """The tool refuses the name of an input that nothing reads."""
+    """Return the inputs that something reads, as the tool refuses the name of any other."""
     root = ElementTree.parse(xml).getroot()
     read = {edge.get("from-layer") for edge in root.iterfind("edges/edge")}
-    return {own.attrib["name"] for own in root.iterfind("layers/layer[@type='Parameter']") if own.get("id") in read}
+    return {
+        layer.attrib["name"] for layer in root.iterfind("layers/layer[@type='Parameter']") if layer.get("id") in read
+    }
 
 
 def _split(values: dict[str, str], option: str, unspoken: str) -> tuple[str | None, dict[str, str]]:
-    """A value for every tensor of one side, if a name calls for that, and those to give by name."""
+    """Return a value for every tensor of one side, if a name calls for that, and those to give by name."""
     hard = [name for pattern in (unspoken, ":") for name in values if re.search(pattern, name)]
     common = values[hard[0]] if hard else None
     named = {name: value for name, value in values.items() if value != common}
@@ -38,7 +40,7 @@ def _split(values: dict[str, str], option: str, unspoken: str) -> tuple[str | No
 
 
 def for_tensors(options: ArchiveCompilation, xml: str, usage: str) -> list[str]:
-    """`usage` is the tool's own, which shows its release."""
+    """Return the flags for each tensor's type and order. `usage` is the tool's own help, which shows its release."""
     flags, unspoken = ([_OLD_API], r"[,\s]") if _OLD_API in usage else ([], r"[,\s:]")
     in_use = _inputs_in_use(xml)
     orders = {**dict.fromkeys(options["planar"], "NCHW"), **dict.fromkeys(options["interleaved"], "NHWC")}
@@ -46,7 +48,9 @@ def for_tensors(options: ArchiveCompilation, xml: str, usage: str) -> list[str]:
         by_name: dict[str, str] = {}
         for side in SIDES:
             values = {
-                name: own for name, own in options["precisions"][side].items() if side == "outputs" or name in in_use
+                name: precision
+                for name, precision in options["precisions"][side].items()
+                if side == "outputs" or name in in_use
             }
             if what == "layout":
                 values = {name: orders[name] for name in values if name in orders}

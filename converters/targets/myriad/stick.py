@@ -20,12 +20,12 @@ _REAPPEAR_SECONDS = 10
 
 
 def _stick(core: Any, unit: str) -> str:
-    """The plugin's name for the stick at a USB port. One that the last task used takes a moment to come back."""
+    """Return the plugin's name for the stick at a USB port. One that was just used takes a moment to come back."""
     deadline = time.monotonic() + _REAPPEAR_SECONDS
     while True:
         sticks = [name for name in core.available_devices if name.startswith("MYRIAD")]
-        if own := [name for name in sticks if name == "MYRIAD" or name.partition("-")[0] == unit]:
-            return str(own[0])
+        if matching := [name for name in sticks if name == "MYRIAD" or name.partition("-")[0] == unit]:
+            return str(matching[0])
         if time.monotonic() > deadline:
             raise Failure(
                 f"{unit} is attached, but the plugin cannot open it. Check the udev rules for vendor 03e7.",
@@ -35,7 +35,7 @@ def _stick(core: Any, unit: str) -> str:
 
 
 def _halves(buffer: Any, tensor: Port) -> Any:
-    """This API shows an FP16 buffer as 16-bit integers."""
+    """Return an FP16 buffer as floats, as this API shows it as 16-bit integers."""
     return buffer.view(np.float16) if tensor["precision"] == "FP16" and buffer.itemsize == 2 else buffer
 
 

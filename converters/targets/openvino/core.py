@@ -23,12 +23,12 @@ def members(device: str) -> list[str]:
 
 
 def _computes_in_half(core: Any, gpu: str) -> bool:
-    """NVIDIA's OpenCL does not."""
+    """Tell whether a GPU computes in FP16, which NVIDIA's OpenCL does not."""
     return "FP16" in core.get_property(gpu, "OPTIMIZATION_CAPABILITIES")
 
 
 def open_core(options: OnDevice, *, need_device: bool = True) -> tuple[Any, dict[str, str]]:
-    """The core with each member's settings, and the settings to compile or import with."""
+    """Return the core with each member's settings, and the settings to compile or import with."""
     core, device = inference.new_core(), options["device"]
     for name in members(device) if need_device else ():
         kind, _, index = name.partition(".")
@@ -55,7 +55,7 @@ def open_core(options: OnDevice, *, need_device: bool = True) -> tuple[Any, dict
 
 
 def _overflows_without_vnni(model: Model) -> bool:
-    """Those kernels add two products of bytes in 16 bits, which is safe only for weights of 7 bits."""
+    """Tell whether a weight has 8 bits. Without VNNI, kernels add two products in 16 bits, which is safe only for 7."""
     nodes = model.get_ordered_ops()
     if model.has_rt_info("nncf") or not any(node.get_type_name() == "FakeQuantize" for node in nodes):
         return False  # NNCF allows for it, and what it makes is held to metrics.
@@ -67,7 +67,7 @@ def _overflows_without_vnni(model: Model) -> bool:
 
 
 def spare_the_cpu(core: Any, model: Model, options: OnDevice) -> list[Note]:
-    """Has the CPU compute a quantised model in FP32, where its integer kernels would be wrong."""
+    """Have the CPU compute a quantised model in FP32, where its integer kernels would be wrong."""
     chosen = _LOW_PRECISION in options["settings"].get("CPU", {})
     if chosen or "CPU" not in members(options["device"]) or not _overflows_without_vnni(model):
         return []
@@ -76,7 +76,7 @@ def spare_the_cpu(core: Any, model: Model, options: OnDevice) -> list[Note]:
 
 
 def _keep_saturation(model: Model) -> None:
-    """The plugins drop a quantiser of 16 bits as too fine to matter, and with it the limits of its range."""
+    """Keep the limits of each 16-bit quantiser, which the plugins would drop with it as too fine to matter."""
     for node in model.get_ordered_ops():
         if node.get_type_name() == "FakeQuantize" and node.get_attributes()["levels"] >= _FINE_LEVELS:
             value, low, high = node.input_values()[:3]
@@ -93,7 +93,7 @@ def prepared(model: Model, options: OnDevice, tensors: Ports) -> Model:
 
 
 def with_tensors(model: Model, tensors: Ports) -> Model:
-    """The model taking and giving the planned types and memory orders."""
+    """Return the model so that it takes and gives the planned types and memory orders."""
     editor = PrePostProcessor(model)
     for side, ports, edit in zip(SIDES, (model.inputs, model.outputs), (editor.input, editor.output)):
         for tensor in tensors[side]:

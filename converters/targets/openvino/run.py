@@ -19,7 +19,7 @@ from .contracts import OPENVINO_RUN, OpenVinoRun
 from .failures import RanAtOnce, RanInTurn, RanOn
 
 _FEW_STEPS = 64
-"""Below this, starting more streams costs more than they save."""
+"""The number of steps below which starting more streams costs more than they save."""
 
 
 class Session:
@@ -105,7 +105,9 @@ class Session:
 
 
 def _profile(request: Any) -> list[LayerTime]:
-    """The CPU plugin calls a layer that took under a microsecond not run, though it names the kernel."""
+    """Return each layer's time. The CPU plugin calls a layer that took under a microsecond not run, but names its
+    kernel.
+    """
     ran = (
         item
         for item in request.profiling_info

@@ -24,7 +24,7 @@ _ON_CUDA = ("CUDAExecutionProvider", "TensorrtExecutionProvider")
 
 
 def open_session(path: str, providers: list[tuple[str, dict[str, Any]]], settings: Any = None) -> Any:
-    """Asked for a provider that it lacks, ONNX Runtime would only warn and use the CPU."""
+    """Open a session, or fail. Asked for a provider that it lacks, ONNX Runtime would only warn and use the CPU."""
     wanted, present = providers[0][0], onnxruntime.get_available_providers()
     if wanted not in present:
         raise no_provider(wanted, present)
@@ -60,7 +60,7 @@ def compile(options: OrtCompilation) -> Nothing:
 
 
 def _require_a_part(session: Any, provider: str) -> None:
-    """What a provider does not take runs on the CPU without a word, be it the whole model."""
+    """Fail if the provider took no part of the model. What it does not take runs on the CPU without a word."""
     with open(session.end_profiling(), "rb") as file:
         if not any(event.get("args", {}).get("provider") == provider for event in json.load(file)):
             raise Failure(

@@ -21,7 +21,7 @@ _META = "in/tidl-meta.prototxt"
 
 
 def _open(path: str, provider: str, given: dict[str, Any]) -> Any:
-    """If TI's provider does not start, ONNX Runtime would only warn and use the CPU."""
+    """Open a session, or fail. If TI's provider does not start, ONNX Runtime would only warn and use the CPU."""
     if provider not in (present := onnxruntime.get_available_providers()):
         raise no_provider(provider, present)
     settings = onnxruntime.SessionOptions()

@@ -1,15 +1,15 @@
 """Caffe: a prototxt and its weights."""
 
 from irforge.rules.context import Context
-from irforge.rules.files import own
+from irforge.rules.files import file_of
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
 
 def gather(ctx: Context, model: Model) -> Source:
     files = {
-        "model.prototxt": own(ctx, model, "caffe_model", "prototxt").file,
-        "model.caffemodel": own(ctx, model, "caffe_weights", "caffemodel").file,
+        "model.prototxt": file_of(ctx, model, "caffe_model", "prototxt").file,
+        "model.caffemodel": file_of(ctx, model, "caffe_weights", "caffemodel").file,
     }
     reference = Tool("formats.caffe.reference", "openvino", traces=True)
     outline = Tool("formats.caffe.outline", "openvino")

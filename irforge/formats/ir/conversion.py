@@ -11,7 +11,7 @@ from irforge.formats.ir.contracts import MO, OVC, Conversion, Converted
 from irforge.rules import extensions, inputs, limits, targets
 from irforge.rules.context import Context
 from irforge.rules.formats import FORMATS
-from irforge.rules.params import staged_params
+from irforge.rules.params import worker_params
 from irforge.rules.products import Ir, Made, Source, ir_files
 from irforge.spec.manifest.model import Model, Variant
 
@@ -34,7 +34,7 @@ def run(ctx: Context, variant: Variant) -> Made[Ir]:
     source = gathering.source_of(ctx, model)
     if source.form["framework"] == "blob":
         return _blob(ctx, model, source)
-    params, files = staged_params(ctx, model)
+    params, files = worker_params(ctx, model)
     # INT8 is made of the FP32 conversion, which it shares with the FP32 task.
     request = Conversion(form=source.form, params=params, fp16=variant.precision == "FP16")
     try:
@@ -55,11 +55,11 @@ def converted(ctx: Context, variant: Variant) -> Ir:
 
 
 def _exported(ctx: Context, source: Source, params: Params) -> tuple[Files, Form]:
-    """It sees only the options that cut and shape the model, so a new mean does not start the framework again."""
+    """Export the source with only the options that cut and shape it, so that a new mean does not export it again."""
     if not (tool := source.export):
         return source.files, source.form
-    own = cast(Params, {key: value for key, value in params.items() if key in _FOR_EXPORTS})
-    request = SourceModel(form=source.form, params=own)
+    shaping = cast(Params, {key: value for key, value in params.items() if key in _FOR_EXPORTS})
+    request = SourceModel(form=source.form, params=shaping)
     result = ctx.run(Action.of(EXPORT.at(tool.kind), tool.toolchain, source.files, request, warm=tool.warm))
     return {name: result.file(name, "the exported model") for name in result.entry.files}, result.data["form"]
 

@@ -54,7 +54,7 @@ class IrExaminer(Examiner):
     """The settings that make the device compute in FP32, if it can."""
 
     def overflows(self, bench: Bench, subject: Subject, done: Run[Measurement]) -> list[LayerOverflow]:
-        """Nothing can look inside the artifact, so the activations of its IR tell."""
+        """Scan the activations of the IR, as nothing can look inside the artifact."""
         if not self.in_half:
             return []
         files, signature = self.in_half | inputs_of(bench.data), subject.ir.signature

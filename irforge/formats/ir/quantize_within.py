@@ -15,16 +15,16 @@ from irforge.validate.data import samples
 
 
 def _within_reach(metric: MetricRequest, annotated: bool) -> MetricRequest:
-    """NNCF's toolchain has no pycocotools, and data that is only for calibration has no annotation."""
+    """Return the nearest metric that NNCF can compute: it has no pycocotools, and its data may have no annotation."""
     if not annotated and METRICS[metric["type"]].against in ("annotation", "either"):
         kind = "agreement" if METRICS[metric["type"]].against == "annotation" else "cosine"
         return {"type": kind, "against": "reference", "options": {} if kind == "agreement" else {"over": "mean"}}
-    own: MetricRequest = metric if annotated else {**metric, "against": "reference"}
+    usable: MetricRequest = metric if annotated else {**metric, "against": "reference"}
     if metric["type"] == "oks":
-        return {**own, "type": "pck", "options": {key: usual for key, (_, usual) in METRICS["pck"].options.items()}}
+        return {**usable, "type": "pck", "options": {key: usual for key, (_, usual) in METRICS["pck"].options.items()}}
     if "coco" in metric["options"].values():
-        return {**own, "options": {"overlap_threshold": 0.5, "integral": "101point"}}
-    return own
+        return {**usable, "options": {"overlap_threshold": 0.5, "integral": "101point"}}
+    return usable
 
 
 def action(ctx: Context, variant: Variant, ir: Ir, request: Quantising, max_drop: float) -> Action[Noted]:
@@ -33,13 +33,13 @@ def action(ctx: Context, variant: Variant, ir: Ir, request: Quantising, max_drop
     data = samples.calibration_run(ctx, model, ir.signature, model.calibration.samples, annotated=True)
     scoring = kinds.told(measuring.scoring(ctx, subject, data, {}), subject, kinds.NO_REFERENCE)
     options: Any = scoring.options
-    metrics = [_within_reach(own, "streams/truth.stream" in scoring.inputs) for own in options["metrics"]]
-    signs = [1 if METRICS[own["type"]].higher_is_better else -1 for own in metrics]
+    metrics = [_within_reach(metric, "streams/truth.stream" in scoring.inputs) for metric in options["metrics"]]
+    signs = [1 if METRICS[metric["type"]].higher_is_better else -1 for metric in metrics]
     whole: QuantisingWithin = {
         **request,
         "max_drop": max_drop,
         "scoring": options | {"metrics": metrics},
         "signs": signs,
     }
-    uses = tuple(f"validate.metrics.{own['type']}" for own in metrics)
+    uses = tuple(f"validate.metrics.{metric['type']}" for metric in metrics)
     return Action.of(QUANTIZE_WITHIN, "openvino-nncf", ir.files | scoring.inputs, whole, uses=uses)

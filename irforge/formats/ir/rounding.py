@@ -14,7 +14,7 @@ from irforge.validate.verdict import Verdict
 
 
 def weights(bench: Bench, subject: Subject, verdict: Verdict) -> Rounded | None:
-    """What rounding the weights does on the worst sample. None if no FP32 form is there to start from."""
+    """Return what rounding the weights does on the worst sample, or None if there is no FP32 form to start from."""
     variant, ir, ctx = subject.variant, subject.ir, bench.ctx
     if not verdict.wrong or variant.precision == "INT8" or not ir.files:
         return None

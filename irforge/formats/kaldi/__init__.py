@@ -7,13 +7,13 @@ from irforge.base.errors import TaskError
 from irforge.engine.action import Action
 from irforge.formats.kaldi.contracts import KALDI_PREPARE
 from irforge.rules.context import Context
-from irforge.rules.files import contains, own
+from irforge.rules.files import contains, file_of
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
 
 def gather(ctx: Context, model: Model) -> Source:
-    found = own(ctx, model, "kaldi_model", "kaldi")
+    found = file_of(ctx, model, "kaldi_model", "kaldi")
     if found.kind != "kaldi":
         message = f"{found.file.label} does not start with <Nnet>, <Nnet3> or <TransitionModel>. Name a Kaldi network."
         raise TaskError(message, key="kaldi_model")

@@ -6,7 +6,7 @@ from pathlib import Path
 from irforge.base.contracts import Form
 from irforge.base.errors import TaskError
 from irforge.rules.context import Context
-from irforge.rules.files import checked, own
+from irforge.rules.files import checked, file_of
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
@@ -16,7 +16,7 @@ def symbol_beside(weights: Path) -> Path:
 
 
 def gather(ctx: Context, model: Model) -> Source:
-    weights = own(ctx, model, "mxnet_weights", "params")
+    weights = file_of(ctx, model, "mxnet_weights", "params")
     if given := model.params.get("input_symbol"):
         symbol = checked(ctx, given[0], "mo_params.input_symbol", "symbol")
     elif ctx.exists(path := symbol_beside(weights.path)):

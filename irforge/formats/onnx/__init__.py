@@ -6,13 +6,13 @@ from irforge.base.contracts import Form
 from irforge.base.errors import TaskError
 from irforge.base.files import stays_inside
 from irforge.rules.context import Context
-from irforge.rules.files import Found, checked, own
+from irforge.rules.files import Found, checked, file_of
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
 
 def gather(ctx: Context, model: Model) -> Source:
-    return with_external_data(ctx, own(ctx, model, "onnx_model", "onnx"), "onnx_model")
+    return with_external_data(ctx, file_of(ctx, model, "onnx_model", "onnx"), "onnx_model")
 
 
 def with_external_data(ctx: Context, found: Found, key: str) -> Source:

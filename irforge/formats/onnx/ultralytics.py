@@ -14,7 +14,7 @@ _OUTPUT, _TO_ITS_SHAPE, _DIM = 12, (2, 1, 2), 1
 
 class Metadata(NamedTuple):
     task: str | None = None
-    """None for any other model."""
+    """The task, which is None for a model that Ultralytics did not export."""
     names: list[str] = []
     size: list[int] = []
     channels: int = 3
@@ -29,15 +29,15 @@ def _literal(text: str) -> Any:
 
 
 def _may_be_a_detector(content: Any) -> bool:
-    """Whether an output has three axes, or none states its shape."""
+    """Tell whether an output has three axes, or none states its shape."""
     spans = protobuf.spans(content, _GRAPH)
     for field in (_OUTPUT, *_TO_ITS_SHAPE):
-        spans = [own for span in spans for own in protobuf.spans(content, field, span)]
+        spans = [inner for span in spans for inner in protobuf.spans(content, field, span)]
     return not spans or any(len(protobuf.spans(content, _DIM, shape)) == 3 for shape in spans)
 
 
 def _stated(content: protobuf.Buffer) -> dict[bytes, str]:
-    """Nothing for any other model, or for one that is damaged, which the converter then reports."""
+    """Return an export's metadata. Any other model has none, and nor has a damaged one, which the converter reports."""
     with contextlib.suppress(ValueError):
         entries = (
             [protobuf.spans(content, field, entry) for field in (1, 2)] for entry in protobuf.spans(content, _METADATA)

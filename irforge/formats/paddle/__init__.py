@@ -6,7 +6,7 @@ from pathlib import Path
 from irforge.base.errors import TaskError
 from irforge.base.readers import protobuf
 from irforge.rules.context import Context
-from irforge.rules.files import checked, contains, own
+from irforge.rules.files import checked, contains, file_of
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
@@ -18,12 +18,14 @@ def _parts(content: protobuf.Buffer, message: slice, wanted: int) -> list[slice]
 
 
 def _has_parameters(path: Path, kind: str) -> bool:
-    """Paddle writes no file of weights for a model that has none."""
+    """Tell whether the model has weights. Paddle writes no file of them for a model that has none."""
     if kind == "pir":
         return contains(path, b'"#":"p"', b'"#": "p"')
     with protobuf.mapped(path) as content, contextlib.suppress(ValueError, IndexError):
         variables = _parts(content, _parts(content, slice(0, len(content)), 1)[0], 3)
-        named = ((content[_parts(content, own, 1)[0]], _parts(content, own, 2)[0].stop) for own in variables)
+        named = (
+            (content[_parts(content, variable, 1)[0]], _parts(content, variable, 2)[0].stop) for variable in variables
+        )
         # After its name and its type, a variable says whether it persists.
         return any(name not in (b"feed", b"fetch") and content[end : end + 2] == b"\x18\x01" for name, end in named)
     return True
@@ -42,7 +44,7 @@ def _weights(ctx: Context, path: Path, label: str) -> Path:
 
 
 def gather(ctx: Context, model: Model) -> Source:
-    found = own(ctx, model, "paddle_model", "paddle", "pir")
+    found = file_of(ctx, model, "paddle_model", "paddle", "pir")
     if found.kind not in ("paddle", "pir"):
         message = f"{found.file.label} is no Paddle inference model. Write one with paddle.jit.save."
         raise TaskError(message, key="paddle_model")

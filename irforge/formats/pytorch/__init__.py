@@ -4,7 +4,7 @@ from irforge.base.contracts import Form
 from irforge.base.errors import TaskError
 from irforge.engine.action import Files
 from irforge.rules.context import Context
-from irforge.rules.files import own
+from irforge.rules.files import file_of
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
@@ -19,7 +19,7 @@ def source(files: Files, form: Form) -> Source:
 
 
 def gather(ctx: Context, model: Model) -> Source:
-    found = own(ctx, model, "pytorch_model", "pt2", "torchscript")
+    found = file_of(ctx, model, "pytorch_model", "pt2", "torchscript")
     if found.kind == "pt2":
         return source({"model.pt2": found.file}, {"framework": "pytorch", "format": "pt2", "path": "model.pt2"})
     if found.kind == "torchscript":

@@ -70,18 +70,18 @@ def _saved_model(ctx: Context, found: Found) -> Files:
 
 
 def _prefix(ctx: Context, path: Path) -> Path:
-    """A checkpoint's common prefix, from that prefix, from one of its files, or from a folder with one checkpoint."""
+    """Return a checkpoint's common prefix, from that prefix, from one of its files, or from a folder that has one."""
     if path.is_dir():
         indexes = [name for name in ctx.siblings(path / "_") if name.endswith(".index")]
         path = path / (indexes[0] if len(indexes) == 1 else "model.ckpt")
     return path.with_name(re.sub(r"\.(index|data-\d+-of-\d+)$", "", path.name))
 
 
-def _checkpoint(ctx: Context, prefix: Path, staged: str, owner: str, key: str) -> Files:
+def _checkpoint(ctx: Context, prefix: Path, inner: str, owner: str, key: str) -> Files:
     names = ctx.siblings(prefix)
     shards = (re.fullmatch(re.escape(prefix.name) + r"\.data-\d{5}-of-(\d{5})", name) for name in names)
     count = max((int(match[1]) for match in shards if match), default=1)
     suffixes = [".index", *(f".data-{index:05}-of-{count:05}" for index in range(count))]
     if missing := [ctx.label(f"{prefix}{suffix}") for suffix in suffixes if prefix.name + suffix not in names]:
         raise TaskError(f"{owner} needs its weights. Put back what is missing: {', '.join(missing[:5])}.", key=key)
-    return {staged + suffix: checked(ctx, Path(f"{prefix}{suffix}"), key).file for suffix in suffixes}
+    return {inner + suffix: checked(ctx, Path(f"{prefix}{suffix}"), key).file for suffix in suffixes}

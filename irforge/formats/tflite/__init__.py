@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from irforge.base.errors import TaskError
 from irforge.base.readers import protobuf
 from irforge.rules.context import Context
-from irforge.rules.files import own
+from irforge.rules.files import file_of
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
@@ -17,7 +17,7 @@ else:
 
 
 def gather(ctx: Context, model: Model) -> Source:
-    found = own(ctx, model, "tflite_model", "tflite")
+    found = file_of(ctx, model, "tflite_model", "tflite")
     try:
         with protobuf.mapped(found.path) as content:
             graph = tflite.Graph(content)

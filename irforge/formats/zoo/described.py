@@ -52,7 +52,7 @@ class Described(msgspec.Struct):
             raise ConfigError(f"{label} is no model.yml of the Open Model Zoo: {error}. Correct it.") from None
 
     def options(self) -> tuple[str, dict[str, Any]]:
-        """The source, and Model Optimizer's other options. A flag has True."""
+        """Return the source, and Model Optimizer's other options. A flag has True."""
         pairs = (argument.lstrip("-").partition("=") for argument in self.model_optimizer_args)
         options: dict[str, Any] = {name: value if equals else True for name, equals, value in pairs}
         if "input_meta" in options:  # Model Optimizer takes any unambiguous start of a name.
@@ -61,7 +61,7 @@ class Described(msgspec.Struct):
         return source.replace("{", "").replace("}", ""), options
 
     def downloads(self) -> dict[str, dict[str, Any] | None]:
-        """As the manifest writes them, by their place in `$dl_dir`. None for one that has no URL."""
+        """Return the downloads as the manifest writes them, by their place in `$dl_dir`. One with no URL is None."""
         found: dict[str, dict[str, Any] | None] = {}
         for item in self.files:
             url = item.source.get("url") if isinstance(item.source, dict) else item.source
@@ -82,12 +82,16 @@ class Described(msgspec.Struct):
         return found
 
     def download(self, name: str) -> dict[str, Any] | None:
-        """For one file of `$dl_dir`, which may come out of an archive."""
+        """Return the download for one file of `$dl_dir`, which may come out of an archive."""
         downloads, edits = self.downloads(), {"replace": self.edits().get(name)}
         if name in downloads:
-            return (own := downloads[name]) and own | edits
-        holders = [own for own in self.archives() if downloads.get(own) and name.startswith(posixpath.dirname(own))]
-        holders = [own for own in holders if posixpath.basename(own).partition(".")[0] in name] or holders
+            return (listed := downloads[name]) and listed | edits
+        holders = [
+            archive
+            for archive in self.archives()
+            if downloads.get(archive) and name.startswith(posixpath.dirname(archive))
+        ]
+        holders = [archive for archive in holders if posixpath.basename(archive).partition(".")[0] in name] or holders
         if len(holders) != 1:
             return None
         member = posixpath.relpath(name, posixpath.dirname(holders[0]) or ".")

@@ -15,7 +15,7 @@ _HEAD = 0.25
 class Cut(NamedTuple):
     culprits: list[Layer]
     kept: int
-    """Of the layers."""
+    """The number of layers that stay."""
     outputs: list[str] = []
     inputs: Shapes = {}
 
@@ -31,7 +31,7 @@ def _tail(graph: Graph, culprits: Collection[int], more: Collection[int] = ()) -
 
 
 def _first_failing(graph: Graph, culprits: set[int], builds: Builds) -> int | None:
-    """By halves, among the layers that do not depend on a known culprit, which together fail."""
+    """Find by halves the first layer that fails, among those that depend on no known culprit."""
     dropped = graph.from_on(culprits)
     places = [place for place in range(len(graph.layers)) if place not in dropped]
     good, bad = 0, len(places)
@@ -47,14 +47,16 @@ def _head(graph: Graph, culprits: set[int], shapes: Shapes, builds: Builds) -> C
     later = [(place, name) for place, name in graph.narrows() if place >= max(culprits) and name in shapes]
     for place, name in [(place, name) for place, name in later if shapes[name] and -1 not in shapes[name][1:]][:_HEADS]:
         shape = [max(size, 1) for size in shapes[name]]
-        cut = Cut([graph.layers[own] for own in sorted(culprits)], len(graph.layers) - place - 1, inputs={name: shape})
+        cut = Cut(
+            [graph.layers[culprit] for culprit in sorted(culprits)], len(graph.layers) - place - 1, inputs={name: shape}
+        )
         if builds(cut):
             return cut
     return None
 
 
 def find(graph: Graph, suspects: Collection[str], shapes: Shapes, builds: Builds) -> Cut:
-    """One with neither inputs nor outputs names the culprits, although no cut gets past them."""
+    """Return the best cut. One with neither inputs nor outputs names the culprits, although no cut gets past them."""
     culprits = graph.named(suspects)
     if len(culprits) > len(graph.layers) / 4 and len(culprits) > _ROUNDS:
         culprits = set()  # A kind that is all over the model fails in only some of its uses.

@@ -7,7 +7,7 @@ from irforge.base.contracts import Layer, Outline
 
 
 def _ordered(outline: Outline, inputs: Collection[str], outputs: Iterable[str]) -> list[Layer]:
-    """Those that the outputs need, each after what it reads. A loop's way back is ignored."""
+    """Return the layers that the outputs need, each after what it reads. A loop's way back is ignored."""
     writers = {name: layer for layer in outline["layers"] for name in layer["outputs"] if name not in inputs}
     seen: set[int] = set()
     found, pending = [], [(writers[name], False) for name in reversed(list(outputs)) if name in writers]
@@ -25,11 +25,11 @@ class Graph:
     """A layer is known by its place in `layers`, which has only those that depend on the data."""
 
     def __init__(self, outline: Outline, inputs: list[str], outputs: list[str]) -> None:
-        own = {name for layer in outline["layers"] for name in layer["outputs"]}
+        written = {name for layer in outline["layers"] for name in layer["outputs"]}
         by_layer = {layer["name"]: layer["outputs"][0] for layer in outline["layers"] if layer["outputs"]}
 
         def tensor(name: str) -> str:
-            return name if name in own else by_layer.get(name, name.removesuffix(":0"))
+            return name if name in written else by_layer.get(name, name.removesuffix(":0"))
 
         self.inputs = list(dict.fromkeys([*map(tensor, inputs), *outline["inputs"]]))
         self.outputs = list(map(tensor, outputs)) or outline["outputs"]
@@ -41,7 +41,7 @@ class Graph:
                 self.layers.append(layer)
 
     def named(self, suspects: Collection[str]) -> set[int]:
-        """The layers that have one of these names or kinds, or read one of these inputs."""
+        """Return the layers that have one of these names or kinds, or read one of these inputs."""
         words = {word.lower() for suspect in suspects for word in (suspect, *re.split(r"::|\.|-(?=\d)", suspect))}
         return {
             place
@@ -52,7 +52,7 @@ class Graph:
         }
 
     def from_on(self, places: Collection[int]) -> set[int]:
-        """These layers, and all that depend on them."""
+        """Return these layers, and all that depend on them."""
         found = set(places)
         for place, layer in enumerate(self.layers):
             if any(self._writers.get(name) in found for name in layer["inputs"]):
@@ -60,7 +60,7 @@ class Graph:
         return found
 
     def without(self, dropped: Collection[int]) -> list[str]:
-        """The outputs that leave these layers to the host. Whatever depends on one of them must be among them."""
+        """Return the outputs that leave these layers, which include all that depend on them, to the host."""
         wanted = [*self.outputs, *(name for place in sorted(dropped) for name in self.layers[place]["inputs"])]
         found: dict[str, None] = {}
         for name in wanted:  # It grows, as a bundle is replaced by what it was made of.
@@ -70,7 +70,7 @@ class Graph:
         return [name for name in found if self.layers[self._writers[name]]["role"] == "data"]
 
     def narrows(self) -> list[tuple[int, str]]:
-        """Each tensor through which all of the data passes, with its layer."""
+        """Return each tensor through which all of the data passes, with its layer."""
         last_read = {name: place for place, layer in enumerate(self.layers) for name in layer["inputs"]}
         last_read |= dict.fromkeys(self.outputs, len(self.layers))
         found, alive = [], set(self.inputs)

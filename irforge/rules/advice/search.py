@@ -59,7 +59,7 @@ def advised(ctx: Context, variant: Variant, error: TaskError) -> TaskError:
 
 
 def fixed_shapes(ctx: Context, variant: Variant) -> Changes:
-    """For a model that converts with open shapes: ones with which it runs, if there are any."""
+    """Return fixed shapes with which a model that has open ones runs, if there are any."""
     trials = Trials(ctx, variant)
     trials.target = None
     with ctx.trying(), contextlib.suppress(GaveUp):

@@ -19,22 +19,22 @@ _OF_THE_IR = Tool("formats.ir.outline", "openvino")
 
 
 def _filled(shape: list[int], channels: int | None, values: tuple[int, int]) -> list[int]:
-    """`channels` is their axis, and `values` has their number and the size of any other axis."""
+    """Fill a shape's open axes. `values` has the number of channels and the size of any other axis."""
     batch = int(len(shape) > 1)
-    return [own if own > 0 else 1 if axis < batch else values[axis != channels] for axis, own in enumerate(shape)]
+    return [size if size > 0 else 1 if axis < batch else values[axis != channels] for axis, size in enumerate(shape)]
 
 
 def candidates(shapes: Shapes, layouts: Mapping[str, str | None], *, tokens: bool = False) -> list[Shapes]:
-    """The input with the most open axes leads. Those of another rank, such as a state, first get a batch of 1."""
+    """Return the shapes to try. The input with the most open axes leads, and one of another rank first gets ones."""
     lead = max(shapes.values(), key=lambda shape: shape.count(-1))
     sizes = _SIDES if len(lead) > 3 else _TOKENS if tokens else _LENGTHS
     found: dict[str, Shapes] = {}
     for size, count, shared in itertools.product(dict.fromkeys(sizes), (3, 1, 4), (False, True)):
-        own = {}
+        filled = {}
         for name, shape in shapes.items():
             axis = (layouts.get(name) or "NC").find("C") if len(shape) > 3 else None
-            own[name] = _filled(shape, axis, (count, size if shared or len(shape) == len(lead) else 1))
-        found[str(own)] = own
+            filled[name] = _filled(shape, axis, (count, size if shared or len(shape) == len(lead) else 1))
+        found[str(filled)] = filled
     return list(found.values())
 
 
@@ -43,12 +43,12 @@ def _spelt(name: str, shape: list[int]) -> str:
 
 
 def as_input(trials: Trials, changes: Changes, shapes: Shapes, switches: Mapping[str, int] = {}) -> Changes:
-    """The `input` option for these shapes, with the types and the frozen inputs that it has already."""
+    """Return the `input` option for these shapes, with the types and the frozen inputs that it has already."""
     given = {cut["name"]: cut for cut in trials.params(changes).get("input", ()) if cut["name"]}
     parts = [f"{name}->{value}" for name, value in switches.items()]
     parts += [f"{name}->{cut['value']}" for name, cut in given.items() if cut["value"] and name not in switches]
     for name, shape in reversed(shapes.items()):
-        name = next((own for own in (f"{name}:0", name) if own in given), name)
+        name = next((spelling for spelling in (f"{name}:0", name) if spelling in given), name)
         kind = given.get(name, {}).get("type")
         parts.insert(0, _spelt(name, shape) + (f"{{{kind}}}" if kind else ""))
     return changes | {"input": ",".join(parts)}
@@ -72,13 +72,13 @@ def _for_an_ir(trials: Trials, changes: Changes, ir: Ir, examples: Shapes) -> Ch
     if not (files and (found := _first(trials, tool, files, proposed))):
         return None
     for tensor in inputs:  # The option has the source's order of axes.
-        own = found[tensor["name"]]
-        found[tensor["name"]] = [own[axis] for axis in tensor.get("source_axes") or range(len(own))]
+        shape = found[tensor["name"]]
+        found[tensor["name"]] = [shape[axis] for axis in tensor.get("source_axes") or range(len(shape))]
     return as_input(trials, changes, found)
 
 
 def _for_a_source(trials: Trials, changes: Changes, outline: Outline) -> Iterator[Changes]:
-    """What may get it through the converter."""
+    """Yield the changes that may get the source through the converter."""
     given = [cut for cut in trials.params(changes).get("input", ()) if not cut["value"]]
     if any(cut["shape"] and -1 not in cut["shape"] for cut in given):
         return
@@ -95,7 +95,7 @@ def _for_a_source(trials: Trials, changes: Changes, outline: Outline) -> Iterato
             yield as_input(trials, changes, shapes, switches)
         elif switches or any(-1 in shape for shape in shapes.values()):
             last = {name: "NHWC" for name, shape in shapes.items() if shape[-1:] != [-1] and len(shape) == 4}
-            yield from (as_input(trials, changes, own, switches) for own in candidates(shapes, last)[:2])
+            yield from (as_input(trials, changes, filled, switches) for filled in candidates(shapes, last)[:2])
 
 
 def is_open(ir: Ir) -> bool:
@@ -103,15 +103,15 @@ def is_open(ir: Ir) -> bool:
 
 
 def _switched(trials: Trials, changes: Changes, switches: Mapping[str, int]) -> Changes:
-    """With one branch chosen, if the model builds only then."""
+    """Return the changes with one branch chosen, if the model builds only then."""
     if not switches or not (tried := trials(changes)).error or not tried.ir:
         return changes
     shapes = {t["name"]: t["shape"] for t in tried.ir.signature["inputs"] if t["name"] not in switches}
-    return changes if trials(own := as_input(trials, changes, shapes, switches)).error else own
+    return changes if trials(switched := as_input(trials, changes, shapes, switches)).error else switched
 
 
 def settled(trials: Trials, changes: Changes, outline: Outline | None) -> Changes:
-    """The changes with shapes that get the model further, if it needs any and there are such."""
+    """Return the changes with shapes that get the model further, if it needs any and there are such."""
     ir, error = trials(changes)
     examples = outline.get("examples", {}) if outline else {}
     if ir:
@@ -120,9 +120,9 @@ def settled(trials: Trials, changes: Changes, outline: Outline | None) -> Change
     if not outline or not isinstance(error, (NeedsShapes, UnreadableModel)):
         return changes
     blocked = []
-    for own in _for_a_source(trials, changes, outline):
-        ir, failure = trials(own)
-        if ir and (found := _for_an_ir(trials, own, ir, examples) if is_open(ir) else own):
+    for proposal in _for_a_source(trials, changes, outline):
+        ir, failure = trials(proposal)
+        if ir and (found := _for_an_ir(trials, proposal, ir, examples) if is_open(ir) else proposal):
             return _switched(trials, found, outline.get("switches", {}))
-        blocked += [own] * (isinstance(error, NeedsShapes) and isinstance(failure, UnreadableModel) and not ir)
+        blocked += [proposal] * (isinstance(error, NeedsShapes) and isinstance(failure, UnreadableModel) and not ir)
     return blocked[0] if blocked else changes  # With those, a layer is in the way.

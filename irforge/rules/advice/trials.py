@@ -44,14 +44,14 @@ class Trials:
         self._done: dict[str, Tried] = {}
 
     def failed(self, error: TaskError) -> None:
-        """Spares it the conversion that is known to fail."""
+        """Record that the model fails as it is, so that it is not converted again."""
         self._done[str({})] = Tried(None, error)
 
     def outline(self) -> Outline | None:
         if not (tool := self.source.outline):
             return None
-        own = {key: value for key, value in self.model.params.items() if key in ("input", "saved_model_tags")}
-        request = SourceModel(form=self.source.form, params=Params(**own))  # type: ignore[typeddict-item]
+        shaping = {key: value for key, value in self.model.params.items() if key in ("input", "saved_model_tags")}
+        request = SourceModel(form=self.source.form, params=Params(**shaping))  # type: ignore[typeddict-item]
         action = Action.of(OUTLINE.at(tool.kind), tool.toolchain, self.source.files, request, warm=tool.warm)
         try:
             return self.ctx.run(action).data

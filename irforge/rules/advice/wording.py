@@ -14,7 +14,7 @@ _SAID_BY_INPUT = ("input_shape", "batch")
 
 class Found(NamedTuple):
     changes: dict[str, str | list[str]]
-    """Empty if nothing builds."""
+    """The options to change, which are none if nothing builds."""
     culprits: list[Layer] = []
     kept: int = 0
     layers: int = 0
@@ -22,7 +22,7 @@ class Found(NamedTuple):
 
 
 def merged(given: dict[str, object], changes: dict[str, str | list[str]]) -> dict[str, object]:
-    """A model's whole `mo_params`, with the changes."""
+    """Return a model's whole `mo_params`, with the changes."""
     replaced = {*changes, *(_SAID_BY_INPUT if "input" in changes else ())}
     return {key: value for key, value in given.items() if mo_options.canonical_name(key) not in replaced} | changes
 

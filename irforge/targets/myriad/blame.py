@@ -30,7 +30,7 @@ _WHERE = {
 
 
 def clipping(subject: Subject, layers: SourceLayers) -> str:
-    """Says so if the conversion to FP16 has cut weights short."""
+    """Say so if the conversion to FP16 has cut weights short."""
     if not (layers["clipped"] and subject.variant.precision == "FP16" and subject.ir.source.reference):
         return ""
     listed = ", ".join(layers["clipped"][:3]) + (" and others" if len(layers["clipped"]) > 3 else "")
@@ -63,7 +63,7 @@ def _locate(ctx: Context, subject: Subject, files: Files, verdict: Verdict) -> L
 
 
 def _behind_a_head(bench: Bench, subject: Subject, examiner: Examiner | None) -> list[str]:
-    """The forms of a model are compared output by output, so this looks into the blob that has the model's own."""
+    """Look into the blob without the camera's head, as the forms of a model are compared output by output."""
     target = subject.variant.target
     variant = replace(subject.variant, target=replace(target, options=replace(target.options, camera_head=False)))
     try:

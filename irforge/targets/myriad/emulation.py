@@ -8,12 +8,12 @@ from irforge.targets.myriad.contracts import EMULATE, EMULATE_UNROUNDED, Grain
 
 
 def warm(module: str) -> tuple[str, ...]:
-    """The imports for an action that emulates. numba compiles during the last, where it may save what it makes."""
+    """Return the imports for an action that emulates. numba compiles in the last, where it may save what it makes."""
     return ("runtime.streams", module, "targets.myriad.emulator.arithmetic")
 
 
 def emulator(ctx: Context, artifact: Artifact) -> Runner:
-    """Bound to the processor, whose order of summing can move a result by one step of FP16."""
+    """Return the emulator's runner. It is bound to the processor, whose order of summing can move a result one step."""
     files = {"model.blob": artifact.files[".blob"]}
     action = Action.of(
         EMULATE, "openvino-numba", files, Nothing(), host={"CPU": ctx.host("CPU")}, warm=warm(EMULATE.kind)
@@ -22,6 +22,6 @@ def emulator(ctx: Context, artifact: Artifact) -> Runner:
 
 
 def unrounded(blob: File, noisy: list[str], seed: int = 0) -> Runner:
-    """The compiler's blob with no rounding, and with one level of noise in these pictures."""
+    """Return the runner for the compiler's blob with no rounding, and with one level of noise in these pictures."""
     action = Action.of(EMULATE_UNROUNDED, "openvino", {"model.blob": blob}, Grain(pictures=noisy, seed=seed))
     return Runner(action, "proxy", "emulated", ran_on="emulator")

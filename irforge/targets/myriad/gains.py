@@ -22,7 +22,7 @@ from irforge.targets.myriad.lowering import summary
 
 _HEADROOM = 4
 ROUNDS = 4
-"""Of rescaling. One layer's factor can move the overflow to a later layer."""
+"""The most rounds of rescaling. One layer's factor can move the overflow to a later layer."""
 
 
 class Fitted(NamedTuple):
@@ -50,7 +50,7 @@ def layer_at(artifact: Artifact, stage: int, beside: bool) -> str:
 
 
 def gives_an_output(artifact: Artifact, stage: int, beside: bool) -> bool:
-    """Only that stage has exactly the output's name. The layer's earlier stages can be rescaled."""
+    """Tell whether a stage has an output's exact name, and so writes it. Its layer's earlier stages can be rescaled."""
     return any(
         tensor["name"] == kept(artifact).names["layers"][stage][beside] for tensor in artifact.tensors["outputs"]
     )
@@ -67,9 +67,9 @@ def stronger(factors: dict[str, float], peaks: Iterable[tuple[str, float]]) -> d
 
 def _peaks(fitted: Fitted) -> list[tuple[str, float]]:
     """Return none if an output is too large, which no factor cures."""
-    if any(gives_an_output(fitted.artifact, own["stage"], own["beside"]) for own in fitted.too_large):
+    if any(gives_an_output(fitted.artifact, large["stage"], large["beside"]) for large in fitted.too_large):
         return []
-    return [(layer_at(fitted.artifact, own["stage"], own["beside"]), own["peak"]) for own in fitted.too_large]
+    return [(layer_at(fitted.artifact, large["stage"], large["beside"]), large["peak"]) for large in fitted.too_large]
 
 
 def within_range(ctx: Context, variant: Deployment, build: Callable[[Deployment], Fitted]) -> Artifact:

@@ -20,7 +20,7 @@ Built = TypeVar("Built")
 
 _STREAMS = "MYRIAD_THROUGHPUT_STREAMS"
 WHOLE_BATCH = {"MYRIAD_DETECT_NETWORK_BATCH": "NO"}
-"""Left to detect a batch, the plugin takes any first axis for one."""
+"""The setting that keeps the plugin from taking any first axis for a batch."""
 _TYPES: dict[Side, tuple[str, ...]] = {"inputs": ("FP16", "FP32", "U8", "I32"), "outputs": ("FP16", "FP32", "I32")}
 
 
@@ -30,20 +30,20 @@ def for_shaves(shaves: int, slices: int) -> dict[str, str]:
 
 
 def settings(variant: Deployment) -> dict[str, str]:
-    options, own = variant.target.options, {}
+    options, counts = variant.target.options, {}
     if shaves := getattr(options, "shaves", None):
-        own = for_shaves(shaves, options.cmx_slices or shaves)
-    return own | variant.target.config.get(variant.target.device.name, {})
+        counts = for_shaves(shaves, options.cmx_slices or shaves)
+    return counts | variant.target.config.get(variant.target.device.name, {})
 
 
 def import_settings(variant: Deployment, artifact: Artifact) -> dict[str, str]:
-    """The count of streams that the blob was compiled for, which it does not record.
+    """Return the count of streams that the blob was compiled for, which it does not record.
 
     Left alone, the plugin starts two, each with all the blob's shaves. One always fits, so a ready-made blob gets one.
     """
-    own = settings(variant)
-    default = "2" if kept(artifact).lowered and own.get("MYRIAD_ENABLE_HW_ACCELERATION") != "NO" else "1"
-    given = own.get(_STREAMS, "-1")  # The plugin's word for its default.
+    chosen = settings(variant)
+    default = "2" if kept(artifact).lowered and chosen.get("MYRIAD_ENABLE_HW_ACCELERATION") != "NO" else "1"
+    given = chosen.get(_STREAMS, "-1")  # The plugin's word for its default.
     return {_STREAMS: default if given == "-1" else given}
 
 
@@ -80,7 +80,7 @@ def _lowered(ctx: Context, result: Result[Lowered], planned: Ports) -> tuple[Fil
 
 
 def lower(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Files, Ports]:
-    """The IR at version 10, and the blob's tensors, for a compiler whose memory planning irforge has not tried."""
+    """Return the lowered IR and the blob's tensors, for a compiler whose memory planning irforge has not tried."""
     request, planned = _planned(ctx, variant, ir)
     return _lowered(ctx, ctx.run(_lowering(ir, {**request, "in_order": "archive"})), planned)[:2]
 
@@ -88,7 +88,8 @@ def lower(ctx: Context, variant: Deployment, ir: Ir) -> tuple[Files, Ports]:
 def compiled(
     ctx: Context, variant: Deployment, ir: Ir, build: Callable[[Files, Ports, dict[str, str]], Built]
 ) -> Built:
-    """What `build` makes of the lowered IR, its tensors and the source's names. Every shave count shares that IR.
+    """Return what `build` makes of the lowered IR, its tensors and the source's names. Every shave count shares that
+    IR.
 
     With transpositions moved, a result can wait in on-chip memory, and the compiler now and then fails to clear it.
     """
@@ -118,13 +119,13 @@ def _plugin_axes(tensor: Port, side: str) -> list[int] | None:
 
 
 def plugin_axes(planned: Ports) -> Axes:
-    """The compiler knows NCHW and its NHWC memory order, so tensors with other axes are transposed in the IR."""
+    """Return the transpositions for the IR. The compiler knows only NCHW, and NHWC as its memory order."""
     inputs, outputs = ({t["name"]: axes for t in planned[side] if (axes := _plugin_axes(t, side))} for side in SIDES)
     return {"inputs": inputs, "outputs": outputs}
 
 
 def with_lowered_ir(artifact: Artifact) -> Artifact:
-    """The same artifact with that IR among its files, and with what an application must know to load it."""
+    """Return the same artifact with that IR among its files, and with what an application must know to load it."""
     axes, described = plugin_axes(artifact.tensors), {}
     for side in SIDES:
         described[side] = [_as_lowered(tensor, axes[side].get(tensor["name"])) for tensor in artifact.tensors[side]]
@@ -153,7 +154,7 @@ def compilation(planned: Ports, settings: dict[str, str]) -> MyriadCompilation:
 
 
 def summary(ctx: Context, facts: BlobFacts, name: str) -> BlobSummary:
-    """Of a blob that a device can hold."""
+    """Return a blob's summary, or fail if no device can run it."""
     if facts["problem"]:
         raise TaskError(f"{name} {facts['problem']}.")
     if warning := shave_warning(facts["summary"]["shaves"]):
@@ -162,7 +163,7 @@ def summary(ctx: Context, facts: BlobFacts, name: str) -> BlobSummary:
 
 
 def as_compiled(ctx: Context, planned: Ports, made: Ports) -> Ports:
-    """The planned tensors that the blob's header has too. Only an input that nothing reads may be missing."""
+    """Return the planned tensors that the blob's header has too. Only an input that nothing reads may be missing."""
     found = {side: {tensor["name"] for tensor in made[side]} for side in SIDES}
     if unread := {t["name"] for t in planned["inputs"]} - found["inputs"]:
         ctx.note(f"Nothing reads {', '.join(sorted(unread))}, so the blob has no such input.")

@@ -18,8 +18,10 @@ _OTHER_RANGES = (
 
 
 def _at_a_port(artifact: Artifact, overflows: list[StageOverflow]) -> bool:
-    values = (own for own in overflows if not own["inside"])
-    return any(own["stage"] < 0 or gains.gives_an_output(artifact, own["stage"], own["beside"]) for own in values)
+    values = (place for place in overflows if not place["inside"])
+    return any(
+        place["stage"] < 0 or gains.gives_an_output(artifact, place["stage"], place["beside"]) for place in values
+    )
 
 
 def named(artifact: Artifact, overflows: list[StageOverflow]) -> list[LayerOverflow]:

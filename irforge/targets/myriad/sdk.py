@@ -40,7 +40,7 @@ def _is_file(ctx: Context, path: Path) -> bool:
 
 
 def _sdk(ctx: Context, variant: Deployment) -> tuple[dict[str, str], str, Files]:
-    """The archive's programs by path, the hash of those and of its libraries, and any bitstream."""
+    """Return the archive's programs by path, the hash of those and of its libraries, and any bitstream."""
     kind, given = variant.target.device.kind, variant.target.options.archive
     folder = ctx.locate(given, "targets") if given else None
     paths: dict[str, Path] = {}
@@ -65,17 +65,17 @@ def _sdk(ctx: Context, variant: Deployment) -> tuple[dict[str, str], str, Files]
 
 
 def _settings(variant: Deployment, planned: Ports) -> dict[str, str]:
-    kind, own = variant.target.device.kind, lowering.settings(variant)
+    kind, settings = variant.target.device.kind, lowering.settings(variant)
     if kind == "MYRIAD":
-        return {"MYRIAD_ENABLE_MX_BOOT": "NO"} | lowering.WHOLE_BATCH | own
+        return {"MYRIAD_ENABLE_MX_BOOT": "NO"} | lowering.WHOLE_BATCH | settings
     # HDDL has the same compiler, in a plugin whose source is closed. It is given that key only where it matters.
     if kind == "HDDL" and any(tensor["shape"][:1] not in ([], [1]) for tensor in planned["inputs"]):
-        return lowering.WHOLE_BATCH | own
-    return own
+        return lowering.WHOLE_BATCH | settings
+    return settings
 
 
 def _check_buffers(request: ArchiveCompilation, made: Ports) -> None:
-    """An application that trusted the sidecar would misread a buffer for which compile_tool ignored an option."""
+    """Fail if compile_tool ignored an option, as an application that trusted the sidecar would misread that buffer."""
     orders = dict.fromkeys(request["planar"], "NCHW") | dict.fromkeys(request["interleaved"], "NHWC")
     for side in SIDES:
         for tensor in made[side]:

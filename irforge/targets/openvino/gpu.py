@@ -33,13 +33,13 @@ class Options(TensorOptions):
 def _settings(variant: Deployment) -> Settings:
     options: Options = variant.target.options
     # The plugin would compute an FP32 model in FP16, unasked.
-    own = {"INFERENCE_PRECISION_HINT": "f32"} if variant.precision == "FP32" else {}
+    settings = {"INFERENCE_PRECISION_HINT": "f32"} if variant.precision == "FP32" else {}
     for key, level in (("GPU_QUEUE_PRIORITY", options.priority_mode), ("GPU_QUEUE_THROTTLE", options.throttle_mode)):
         if level != "disabled":
-            own[key] = "MEDIUM" if level == "med" else level.upper()
+            settings[key] = "MEDIUM" if level == "med" else level.upper()
     if options.enable_parallelisation is not None:
-        own["NUM_STREAMS"] = "2" if options.enable_parallelisation else "1"  # A blob made with AUTO imports empty.
-    return runtime.settings(variant, own)
+        settings["NUM_STREAMS"] = "2" if options.enable_parallelisation else "1"  # A blob made with AUTO imports empty.
+    return runtime.settings(variant, settings)
 
 
 def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:

@@ -52,8 +52,8 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
         request = OpenVinoCompilation(device=device, settings=config, shapes=shapes, tensors=planned, offline=offline)
         action = Action.of(OPENVINO_COMPILE, "openvino", ir.files, request, host={"NPU": facts})
     else:
-        own, compiler = config[variant.target.device.name], table.lock_digest("npu-windows")
-        windows = WineCompilation(shapes=shapes, tensors=planned, settings=own, compiler=compiler)
+        settings, compiler = config[variant.target.device.name], table.lock_digest("npu-windows")
+        windows = WineCompilation(shapes=shapes, tensors=planned, settings=settings, compiler=compiler)
         folders = {"wine": wine, "windows": str(table.folder_of("npu-windows"))}
         action = Action.of(WINE_COMPILE, "openvino", ir.files, windows, also_needs=("npu-windows",), folders=folders)
     return Artifact({".blob": ctx.run(action).file("model.blob", "the blob")}, planned, {"options": config})

@@ -34,17 +34,17 @@ _OLD_KEYS = {
     "CLDNN_PLUGIN_THROTTLE": ("GPU_QUEUE_THROTTLE", _LEVELS),
 }
 _EXACT_ON_THE_CPU = {"INFERENCE_PRECISION_HINT": "f32", "DYNAMIC_QUANTIZATION_GROUP_SIZE": "0"}
-"""Unasked, a CPU would compute in bf16 if it can, and round the input of a layer with 8-bit weights."""
+"""The settings that keep a CPU from computing in bf16, and from rounding the input of a layer with 8-bit weights."""
 _MISSING = {
     "GPU": "No OpenCL driver is installed. For an Intel GPU install intel-opencl-icd; `irforge doctor` checks it.",
     "NPU": "No NPU is present. Install Intel's NPU driver; `irforge doctor` checks it.",
 }
 
 
-def settings(variant: Deployment, own: dict[str, str] | None = None) -> Settings:
-    """Plugin settings by device, under today's names. `own` comes from the target's options."""
+def settings(variant: Deployment, of_options: dict[str, str] | None = None) -> Settings:
+    """Return the plugin's settings by device, under today's names. `of_options` comes from the target's options."""
     device = variant.target.device
-    found: Settings = {device.name: dict(own or {})}
+    found: Settings = {device.name: dict(of_options or {})}
     for member in device.physical:
         if member.kind == "CPU":
             found.setdefault(member.name, {}).update(_EXACT_ON_THE_CPU)
@@ -65,7 +65,7 @@ def arithmetic(variant: Deployment, config: Settings) -> Arithmetic:
 
 
 def host(ctx: Context, variant: Deployment) -> dict[str, Any]:
-    """Facts of every device involved. Raises at once if one is absent: there is no falling back to the CPU."""
+    """Return the facts of every device involved, or fail at once if one is absent. Nothing falls back to the CPU."""
     facts = {member.kind: ctx.host(member.kind) for member in variant.target.device.physical}
     for kind, found in facts.items():
         if kind in _MISSING and not found["drivers" if kind == "GPU" else "cards"]:
@@ -74,7 +74,7 @@ def host(ctx: Context, variant: Deployment) -> dict[str, Any]:
 
 
 def requests(variant: Deployment) -> Requests:
-    """Accuracy Checker's rules: MULTI is always asynchronous, and its `(n)` come before num_requests."""
+    """Follow Accuracy Checker's rules: MULTI is always asynchronous, and its `(n)` come before num_requests."""
     table, device = variant.model.table, variant.target.device
     counts = table.num_requests
     if device.kind != "MULTI":
@@ -124,7 +124,7 @@ def compile_blob(ctx: Context, variant: Deployment, ir: Ir, config: Settings) ->
 
 
 def adopt_blob(ctx: Context, variant: Deployment, ir: Ir, config: Settings) -> Artifact:
-    """A blob that the user compiled: importing it shows that it suits this device, and what it takes."""
+    """Import a blob that the user compiled, which shows that it suits this device, and what it takes."""
     files, request = ir.source.files | _extensions(ctx, variant), _options(variant, config)
     result = ctx.run(Action.of(OPENVINO_ADOPT, "openvino", files, request, host=host(ctx, variant)))
     return Artifact({".blob": files["model.blob"]}, result.data, {"options": config})
@@ -143,8 +143,8 @@ def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact, config
     request: OpenVinoRun = {**_options(variant, config), **requests(variant)}
     facts, added = host(ctx, variant), _extensions(ctx, variant)
 
-    def action(files: Files, own: OpenVinoRun) -> Action[Inferred]:
-        return Action.of(OPENVINO_RUN, "openvino", files | added, own, host=facts, device=_occupies(variant))
+    def action(files: Files, asked: OpenVinoRun) -> Action[Inferred]:
+        return Action.of(OPENVINO_RUN, "openvino", files | added, asked, host=facts, device=_occupies(variant))
 
     half = arithmetic(variant, artifact.facts.get("options") or config) == "FP16"
     bf16 = any(value == "bf16" for values in config.values() for value in values.values())
@@ -161,6 +161,6 @@ def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact, config
 
 
 def on_the_cpu(ctx: Context, files: Files, *, lowered: bool = False) -> Action[Inferred]:
-    """An IR on the CPU in FP32, as a proxy for an absent device."""
+    """Return the action that runs an IR on the CPU in FP32, as a proxy for an absent device."""
     request = OpenVinoRun(device="CPU", settings={"CPU": {"INFERENCE_PRECISION_HINT": "f32"}}, lowered=lowered)
     return Action.of(OPENVINO_RUN, "openvino", files, request, host={"CPU": ctx.host("CPU")})

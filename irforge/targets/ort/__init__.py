@@ -30,7 +30,7 @@ _FEWER_BITS = {
     "CUDAExecutionProvider": ("use_tf32",),
     "TensorrtExecutionProvider": ("trt_fp16_enable", "trt_bf16_enable"),
 }
-"""Another provider may ignore these, and then earns no wider limits by them."""
+"""The options with which each provider computes in fewer bits. Another provider earns no wider limits by them."""
 
 
 class Options(TargetOptions):

@@ -84,17 +84,17 @@ def _sdk(ctx: Context, variant: Deployment) -> Tidl:
     return {"soc": soc and soc.lower(), "tools": tools, "settings": {}}
 
 
-def _debug_level(own: Options) -> int:
-    """The provider has one option for both kinds of trace. The nearest level writes all that is asked."""
-    printing, writing = _DEBUG_LEVELS[own.debug_level]
-    printing, writing = max(printing, own.debugTraceLevel or 0), max(writing, own.writeTraceLevel or 0)
+def _debug_level(options: Options) -> int:
+    """Return the provider's one level for both kinds of trace: the nearest that writes all that is asked."""
+    printing, writing = _DEBUG_LEVELS[options.debug_level]
+    printing, writing = max(printing, options.debugTraceLevel or 0), max(writing, options.writeTraceLevel or 0)
     enough = [level for level in _DEBUG_LEVELS if level[1] >= writing]
     return _DEBUG_LEVELS.index(min(enough, key=lambda level: (level[1], abs(level[0] - printing))))
 
 
-def _advanced(ctx: Context, own: Options) -> dict[str, Any]:
-    """With TI's prefix or without. Its provider ignores a key that it does not know."""
-    given = {key.removeprefix(_ADVANCED): value for key, value in own.advanced_options.items()}
+def _advanced(ctx: Context, options: Options) -> dict[str, Any]:
+    """Return the options with TI's prefix, whether or not they had it. Its provider ignores a key without it."""
+    given = {key.removeprefix(_ADVANCED): value for key, value in options.advanced_options.items()}
     if given.pop("calibration_frames", None) is not None:
         ctx.note("calibration_frames has no effect in advanced_options. Give it as an option of the target.")
     return {_ADVANCED + key: value for key, value in given.items()}
@@ -110,23 +110,23 @@ def _detection(ctx: Context, given: ObjectDetection | None) -> tuple[dict[str, A
 
 
 def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
-    own: Options = variant.target.options
+    options: Options = variant.target.options
     sdk = _sdk(ctx, variant)
     planned = tensors.plan(ctx, variant, ir.signature)
     if not (variant.model.validate.has_data or variant.model.calibration.data):
         raise TaskError("TIDL quantises on real data. Give validate.data or calibration.", key="targets")
-    data = samples.for_calibration(ctx, variant.model, ir.signature, own.calibration_frames)
+    data = samples.for_calibration(ctx, variant.model, ir.signature, options.calibration_frames)
     settings: dict[str, Any] = {
-        "tensor_bits": own.tensor_bits,
-        "accuracy_level": own.accuracy_level,
-        "debug_level": _debug_level(own),
+        "tensor_bits": options.tensor_bits,
+        "accuracy_level": options.accuracy_level,
+        "debug_level": _debug_level(options),
     }
-    settings |= _advanced(ctx, own)
-    settings |= {"deny_list:layer_type": ", ".join(own.deny_list)} if own.deny_list else {}
-    if ranges := [name for name in _RANGE_FIELDS if getattr(own, name) is not None]:
-        settings |= {_RANGE_FIELDS[name]: getattr(own, name) for name in ranges}
+    settings |= _advanced(ctx, options)
+    settings |= {"deny_list:layer_type": ", ".join(options.deny_list)} if options.deny_list else {}
+    if ranges := [name for name in _RANGE_FIELDS if getattr(options, name) is not None]:
+        settings |= {_RANGE_FIELDS[name]: getattr(options, name) for name in ranges}
         ctx.note(f"onnxruntime-tidl documents no option for {' or '.join(ranges)}, and may ignore it.")
-    detection, meta = _detection(ctx, own.object_detection)
+    detection, meta = _detection(ctx, options.object_detection)
     settings |= detection
     request: TidlCompilation = {"signature": ir.signature, **sdk, "settings": settings}
     result = ctx.run(Action.of(TIDL_COMPILE, "tidl", ir.files | data | meta, request, shared_memory=True))
@@ -135,18 +135,20 @@ def compile(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
     }
     stored = {suffix: result.file(name, "the TIDL artifacts") for suffix, name in outputs.items()}
     facts = {"options": settings | {"soc": sdk["soc"]}, "tensor_names": ort.tensor_names(planned)}
-    return Artifact(stored, planned, facts, calibrated_on=own.calibration_frames)
+    return Artifact(stored, planned, facts, calibrated_on=options.calibration_frames)
 
 
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
-    own: Options = variant.target.options
-    settings: dict[str, Any] = {"debug_level": _debug_level(own)}
-    if (delay := own.max_pre_empt_delay if own.maxPreEmptDelay is None else own.maxPreEmptDelay) is not None:
+    options: Options = variant.target.options
+    settings: dict[str, Any] = {"debug_level": _debug_level(options)}
+    if (
+        delay := options.max_pre_empt_delay if options.maxPreEmptDelay is None else options.maxPreEmptDelay
+    ) is not None:
         settings["max_pre_empt_delay"] = delay
     files = {"model.onnx" if suffix == ".onnx" else suffix[1:]: file for suffix, file in artifact.files.items()}
     request: Tidl = {**_sdk(ctx, variant), "settings": settings}
     action = Action.of(TIDL_RUN, "tidl", files, request, host={"CPU": ctx.host("CPU")}, shared_memory=True)
-    return Runner(action, "proxy", "FP32" if own.tensor_bits == 32 else "INT8", ran_on="emulator")
+    return Runner(action, "proxy", "FP32" if options.tensor_bits == 32 else "INT8", ran_on="emulator")
 
 
 def health(interpreters: Collection[str]) -> Health:

@@ -8,7 +8,7 @@ import pytest
 
 from converters.formats.ir.mo import arguments
 from irforge.rules.formats import FORMATS
-from irforge.rules.params import staged_params
+from irforge.rules.params import worker_params
 from irforge.run.build import Build
 from irforge.run.recorder import Recorder
 from irforge.spec.settings import Settings
@@ -44,7 +44,7 @@ def compare(project, entry):
     for name, file in source.files.items():
         (project / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(file.path, project / "in" / name)
-    options = {"form": source.form, "params": staged_params(ctx, model)[0], "fp16": True}
+    options = {"form": source.form, "params": worker_params(ctx, model)[0], "fp16": True}
     in_toolchain(source.mo_toolchain, "mo", *arguments.command_line(options), cwd=project.root)
     in_toolchain(source.mo_toolchain, "python", "-c", TUNED, json.dumps(options), cwd=project.root)
     assert (project / "tuned.bin").read_bytes() == (project / "model.bin").read_bytes()

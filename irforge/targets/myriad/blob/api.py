@@ -42,12 +42,12 @@ class Blob:
             raise BlobError(str(error)) from None
         except OSError as error:
             raise BlobError(f"{path} cannot be read: {error.strerror}. Give the path of a .blob file.") from None
-        if shaves not in (None, own := self._facts["summary"]["shaves"]):
-            raise BlobError(f"{path} holds one blob, for {own} shaves. Only a superblob has others.")
+        if shaves not in (None, held := self._facts["summary"]["shaves"]):
+            raise BlobError(f"{path} holds one blob, for {held} shaves. Only a superblob has others.")
 
     @property
     def inputs(self) -> list[dict[str, Any]]:
-        """Each with its `name`, `shape`, `layout`, `memory_order`, `memory_shape` and `precision`."""
+        """The inputs, each with its `name`, `shape`, `layout`, `memory_order`, `memory_shape` and `precision`."""
         return [with_memory_shape(tensor) for tensor in self._facts["tensors"]["inputs"]]
 
     @property
@@ -55,7 +55,7 @@ class Blob:
         return [with_memory_shape(tensor) for tensor in self._facts["tensors"]["outputs"]]
 
     def inspect(self) -> dict[str, Any]:
-        """What `irforge inspect --json` prints."""
+        """Return what `irforge inspect --json` prints."""
         facts = self._facts
         problem = facts["problem"] and f"It {facts['problem']}."
         fit = [problem, shave_warning(facts["summary"]["shaves"])]

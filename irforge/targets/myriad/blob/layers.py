@@ -28,7 +28,7 @@ class _Named(msgspec.Struct):
 
 
 def _layers_beside(path: Path, summary: BlobSummary) -> list[str]:
-    """From the sidecar that lists this very file. Of a superblob's blobs, it describes only one."""
+    """Return the layers from the sidecar that lists this very file. That describes only one of a superblob's blobs."""
     try:
         beside = path.with_name(Path(path.name.removesuffix(".xz")).stem + ".json")
         found = msgspec.json.decode(beside.read_bytes(), type=_Named)
@@ -39,7 +39,7 @@ def _layers_beside(path: Path, summary: BlobSummary) -> list[str]:
 
 
 def by_layer(path: Path, summary: BlobSummary, stages: list[StageSummary]) -> dict[str, Any]:
-    """The stages of the blob in that file, each with its layer if irforge built it and its sidecar lies beside it."""
+    """Return the blob's stages, each with its layer if irforge built it and its sidecar lies beside it."""
     if len(layers := _layers_beside(path, summary)) == len(stages):
         stages = [{**stage, "layer": layer} for stage, layer in zip(stages, layers, strict=True)]
     return {"costliest": estimate.costliest(stages)[:_COSTLIEST], "stages": stages}

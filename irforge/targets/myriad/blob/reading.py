@@ -23,7 +23,7 @@ def _reading(path: Path, label: str) -> Iterator[protobuf.Buffer]:
 
 
 def header_of(path: Path, label: str) -> header.Header | None:
-    """Also of version 5.0. None for a file that is no MYRIAD blob."""
+    """Return a blob's header, also for version 5.0, and None for a file that is no MYRIAD blob."""
     with _reading(path, label) as content:
         return header.read_header(content) if header.is_blob(content) else None
 

@@ -68,7 +68,7 @@ def _loaded(path: Path, tensor: Port, rgb: bool) -> Array:
 
 
 def _arranged(array: Array, tensor: Port, origin: str) -> Array:
-    """In the order of the tensor's `shape`. Axes of one aside, it comes so, or in memory order, or flat."""
+    """Return the array in the tensor's `shape`. Apart from axes of one, it comes so, or in memory order, or flat."""
     sizes, stored = [size for size in array.shape if size != 1], with_memory_shape(tensor)["memory_shape"]
     plain = [size for size in tensor["shape"] if size != 1]
     if sizes == plain and list(array.shape) != stored:
@@ -101,7 +101,6 @@ def _typed(array: Array, tensor: Port, origin: str) -> Array:
 
 class Runs:
     def __init__(self, file: Path, path: Path, tensors: Ports) -> None:
-        """`path` is what the user calls the file."""
         self._file = file
         self._path, self._inputs, self._outputs = path, tensors["inputs"], tensors["outputs"]
         self._emulator: machine.Emulator | None = None
@@ -125,12 +124,14 @@ class Runs:
             if tensor["precision"] == "FP16" and (peak := half.peak(array)) >= half.OVERFLOWS:
                 places.append(f"the input {name} reaches {peak:.3g}")
         results = self._emulator.run(feed)
-        for own in self._emulator.overflows:
-            places.append(f"{'the sum inside ' * own.inside}stage {own.stage} ({own.kind}) reaches {own.peak:.3g}")
+        for place in self._emulator.overflows:
+            places.append(
+                f"{'the sum inside ' * place.inside}stage {place.stage} ({place.kind}) reaches {place.peak:.3g}"
+            )
         return {t["name"]: np.ascontiguousarray(feeding.unpack(t, results[t["name"]])) for t in self._outputs}, places
 
     def run(self, given: Mapping[str, Any], rgb: bool) -> tuple[dict[str, Array], str | None]:
-        """The outputs, and a sentence on any overflow."""
+        """Return the outputs, and a sentence on any overflow."""
         try:
             outputs, places = self._emulate(given, rgb)
         except failures.BadBlob as bad:

@@ -20,7 +20,7 @@ def is_packed(path: Path) -> bool:
 
 
 def blob_of(path: Path, label: str, scratch: Path, shaves: int | None) -> Path:
-    """It lies in `scratch`."""
+    """Unpack the blob into `scratch`, and return its path."""
     if _kind(path) == "nn_archive":
         archives.unpack(path, scratch / "archive", nn_archive.MAX_UNPACKED, label)
         path = nn_archive.read(scratch / "archive", label)[0]

@@ -21,10 +21,12 @@ def _tensor(side: str, tensor: dict[str, Any]) -> str:
 
 
 def _time(found: dict[str, Any]) -> list[str]:
-    own = found["estimate"]
-    lines = [f"time    {words.estimate(own)} for one inference on a device"]
-    if own["unlike"]:
-        lines.append(f"        Its range may not hold. Against the blobs that were fitted, {'; '.join(own['unlike'])}.")
+    estimate = found["estimate"]
+    lines = [f"time    {words.estimate(estimate)} for one inference on a device"]
+    if estimate["unlike"]:
+        lines.append(
+            f"        Its range may not hold. Against the blobs that were fitted, {'; '.join(estimate['unlike'])}."
+        )
     return lines
 
 

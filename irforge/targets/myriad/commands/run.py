@@ -21,7 +21,7 @@ _SHOWN = 10
 
 
 def _given(parser: Parser, blob: Blob, texts: list[str]) -> dict[str, str]:
-    """Names and paths may both hold an equals sign, so the blob's own names decide where to split."""
+    """Return the file for each input. Names and paths may both hold an equals sign, so the blob's names split them."""
     names, found = [tensor["name"] for tensor in blob.inputs], {}
     for text in texts:
         name = max((name for name in names if text.startswith(f"{name}=")), key=len, default=None)
@@ -40,7 +40,7 @@ def _given(parser: Parser, blob: Blob, texts: list[str]) -> dict[str, str]:
 
 
 def _archive(arrays: dict[str, Any]) -> bytes:
-    """numpy's own savez takes names as keywords, and so cannot have an output that is named `file`."""
+    """Return the arrays as a .npz. numpy's savez takes names as keywords, so it cannot save an output named `file`."""
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w") as archive:
         for name, array in arrays.items():

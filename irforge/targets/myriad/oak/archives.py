@@ -26,7 +26,7 @@ _TYPES = {"U8": "uint8", "FP16": "float16", "FP32": "float32", "I32": "int32"}
 _LAYOUTS = {1: "C", 2: "NC", 3: "NCD", 4: "NCHW", 5: "NCDHW"}
 _CONFIDENCE, _OVERLAP, _MOST = 0.5, 0.5, 300
 _NO_SUPPRESSION = 0.999
-"""For a model that was trained to give one box for each object."""
+"""The overlap that suppresses nothing, for a model that was trained to give one box for each object."""
 
 
 def _tensor(tensor: Port) -> Json:
@@ -42,7 +42,7 @@ def _resize_mode(ctx: Context, model: Model) -> Json:
 
 
 def _input(ctx: Context, model: Model, ir: Ir, tensor: Port) -> Json:
-    """The mean and the scale are in the blob, so none is left to apply."""
+    """Describe an input. The mean and the scale are in the blob, so none is left to apply."""
     described = _tensor(tensor)
     layout, channels = described["layout"], dict(zip(described["layout"], described["shape"], strict=False)).get("C")
     if not set("CHW") <= set(layout) or channels not in (1, 3):
@@ -56,7 +56,7 @@ def _input(ctx: Context, model: Model, ir: Ir, tensor: Port) -> Json:
 
 
 def _detector(given: Json, classes: int, overlap: float = _OVERLAP) -> Json:
-    """An adapter's own defaults are for measuring, and would flood a camera with faint boxes."""
+    """Return a detector's thresholds. An adapter's defaults are for measuring, and would flood a camera with boxes."""
     return {
         "n_classes": classes,
         "iou_threshold": given.get("nms_threshold", overlap),
@@ -66,11 +66,11 @@ def _detector(given: Json, classes: int, overlap: float = _OVERLAP) -> Json:
 
 
 def _yolo(given: Json, names: list[str], head: YoloHead | None, classes: int = 0) -> Json:
-    own = sorted(name for name in names if "yolo" in name)
+    grids = sorted(name for name in names if "yolo" in name)
     more = sorted(name for name in names if name.endswith("_masks") or name.startswith("kpt_"))
     overlap = _NO_SUPPRESSION if head and head["table"] in ("best", "corners") else _OVERLAP
     metadata = _detector(given, head["classes"] if head else classes, overlap)
-    metadata |= {"yolo_outputs": own, "subtype": "yolov5" if head and head["anchors"] else "yolov8"}
+    metadata |= {"yolo_outputs": grids, "subtype": "yolov5" if head and head["anchors"] else "yolov8"}
     if head:
         metadata |= {"strides": head["strides"], "anchors": head["anchors"]}
     if head and head["masks"]:

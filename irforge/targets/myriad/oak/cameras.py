@@ -11,7 +11,7 @@ from irforge.spec.manifest.model import Deployment
 from irforge.targets.myriad.contracts import CAMERA_RUN, CameraRun
 
 _OLDEST = (3, 12)
-"""Earlier versions of DepthAI ignore an archive's resize_mode, and those before 3.9 its strides too."""
+"""The oldest DepthAI that serves. Earlier ones ignore an archive's resize_mode, and before 3.9 its strides too."""
 _INSTALL = "Install DepthAI 3.12 or a later 3.x beside irforge: pip install 'irforge[oak]'."
 
 
@@ -23,7 +23,7 @@ def _has_depthai(ctx: Context) -> bool:
 
 
 def runner(ctx: Context, variant: Deployment, artifact: Artifact) -> Runner | None:
-    """A camera on the network is used only if it is named."""
+    """Return the runner for a camera, if there is one. A camera on the network is used only if it is named."""
     camera, usb = getattr(variant.target.options, "camera", False), ctx.host("MYRIAD")
     if camera and not (usb["sticks"] or usb.get("cameras")) and usb.get("busy") and not isinstance(camera, str):
         ctx.note(f"The device at the USB port {usb['busy'][0]} is in use by another program, so it was left alone.")

@@ -23,24 +23,24 @@ class _Wanted(NamedTuple):
 
 def _wanted(ctx: Context, ir: Ir, name: str) -> _Wanted:
     config = nn_archive.config_of(ctx, ir.source)
-    for own in config.inputs if config else ():
-        if own.name == name:
-            return _Wanted(own.preprocessing.mean, own.preprocessing.scale, own.takes_rgb())
+    for stated in config.inputs if config else ():
+        if stated.name == name:
+            return _Wanted(stated.preprocessing.mean, stated.preprocessing.scale, stated.takes_rgb())
     return _Wanted([0], [255], True) if ultralytics.metadata(ctx, ir.source).task else _Wanted()
 
 
 def _differ(stated: list[float] | None, built: list[float] | None, neutral: int) -> bool:
-    """A file whose values change nothing leaves them to the user."""
+    """Tell whether a file's values differ from those built in. Values that change nothing are left to the user."""
     if not stated or set(stated) == {neutral}:
         return False
     built = built or [neutral]
     count = max(len(stated), len(built))
-    one, other = (own * count if len(own) == 1 else own for own in (stated, built))
+    one, other = (values * count if len(values) == 1 else values for values in (stated, built))
     return len(one) != len(other) or not all(math.isclose(a, b, rel_tol=1e-5) for a, b in zip(one, other, strict=True))
 
 
 def takes_rgb(ctx: Context, model: Model, ir: Ir, name: str) -> bool:
-    """Fails if the picture also needs a mean or a scale that the blob lacks."""
+    """Tell whether the blob takes RGB. Fail if the picture also needs a mean or a scale that the blob lacks."""
     steps = preprocessing(ctx, model)[0]
     if any(isinstance(step, (Normalization, Linear)) for step in steps):
         key = "validate.preprocessing" if model.validate.preprocessing else "validate.accuracy_checker"
@@ -50,7 +50,7 @@ def takes_rgb(ctx: Context, model: Model, ir: Ir, name: str) -> bool:
             key=key,
         )
     wanted = _wanted(ctx, ir, name)
-    built = next((own.get("preprocessing") for own in ir.signature["inputs"] if own["name"] == name), None)
+    built = next((tensor.get("preprocessing") for tensor in ir.signature["inputs"] if tensor["name"] == name), None)
     mean, scale = (built["mean"], built["scale"]) if built else (None, None)
     if _differ(wanted.mean, mean, 0) or _differ(wanted.scale, scale, 1):
         lines = (("mean_values", wanted.mean), ("scale_values", wanted.scale))

@@ -14,7 +14,7 @@ from irforge.targets.myriad.contracts import GRAFT, RESTORE, Grafting, Restoring
 
 
 def has_it(ir: Ir) -> bool:
-    """Whether the model was exported for the camera already."""
+    """Tell whether the model was exported for the camera already."""
     return sum("yolo" in t["name"] and len(t["shape"]) == 4 for t in ir.signature["outputs"]) > 1
 
 

@@ -30,7 +30,7 @@ def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Arti
 
     with ThreadPoolExecutor(len(superblob.SHAVES)) as pool:  # The engine admits as many as there are jobs.
         blobs = dict(zip(superblob.SHAVES, pool.map(compiled, superblob.SHAVES), strict=True))
-    files = {f"{shaves}.blob": own.files[".blob"] for shaves, own in blobs.items()}
+    files = {f"{shaves}.blob": blob.files[".blob"] for shaves, blob in blobs.items()}
     packed = ctx.run(Action.of(SUPERBLOB, "openvino", files, Nothing())).file("model.superblob", "the superblob")
     usual, others = blobs[superblob.DEFAULT], {}
     if usual.files[".blob"].digest != artifact.files[".blob"].digest:
