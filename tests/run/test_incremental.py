@@ -6,7 +6,6 @@ import shutil
 import numpy as np
 import pytest
 
-from irforge.engine import code
 from irforge.engine.hashes import UNSETTLED, Hashes, settled_signature
 from irforge.engine.toolchains import table
 from tests import networks
@@ -195,23 +194,6 @@ def test_a_file_written_within_this_tick_is_not_trusted(tmp_path, monkeypatch):
     assert settled_signature(tmp_path / "f") == UNSETTLED
     monkeypatch.setattr("time.time_ns", lambda: written + 3 * 10**9)
     assert settled_signature(tmp_path / "f") != UNSETTLED
-
-
-def test_a_key_covers_the_code_that_an_action_imports(tmp_path, monkeypatch):
-    def digests(name, edited):
-        copy = shutil.copytree(code.CONVERTERS, tmp_path / name)
-        with open(copy / edited, "a") as file:
-            file.write("# edited\n")
-        with monkeypatch.context() as patch:
-            patch.setattr(code, "CONVERTERS", copy)
-            return [code._digest((module,)) for module in ("targets.myriad.lowering.lower", "formats.ir.mo.convert")]
-
-    plain, rule, shared = (
-        digests("a", "validate/scoring/score.py"),
-        digests("b", "targets/myriad/lowering/windows.py"),
-        digests("c", "graphs/api.py"),
-    )
-    assert [a != b for a, b in zip(plain * 2, rule + shared, strict=True)] == [True, False, True, True]
 
 
 def test_a_run_with_nothing_to_do_imports_nothing_heavy(pair):

@@ -79,8 +79,8 @@ def edited(project, monkeypatch):
 @pytest.mark.parametrize(
     ("file", "old", "new"),
     [
-        ("converters/runtime/worker.py", "_PR_SET_PDEATHSIG = 1", "_PR_SET_PDEATHSIG = 0x1"),
-        ("converters/runtime/__init__.py", "What every", "What each"),
+        ("converters/runtime/worker.py", "_PR_SET_PDEATHSIG = 1", "_PR_SET_PDEATHSIG = +1"),
+        ("converters/runtime/__init__.py", '"""What', 'UNUSED = 1\n"""What'),
         ("engine/toolchains/environment.py", '"PYTHONHASHSEED": "0"', '"PYTHONHASHSEED": "1"'),
     ],
 )
@@ -91,20 +91,19 @@ def test_the_worker_and_its_environment(edited, file, old, new):
 
 
 def test_rewording_and_the_code_of_other_actions(edited):
-    for path in (edited / "own/irforge/rules/wording").glob("*.py"):
-        path.write_text(path.read_text().replace(" cannot ", " can not "))
-    edited.append("own/irforge/converters/contracts/data.py", "class Another(Failure):\n    pass")
-    edited.edit(
-        "own/irforge/converters/targets/myriad/blob/stages.py", "has the unknown operation", "has the strange operation"
-    )
-    edited.append("own/irforge/converters/validate/metrics/psnr.py", "# edited")
+    converters = edited / "own/irforge/converters"
+    for path in converters.rglob("*.py"):
+        path.write_text(path.read_text().replace(" cannot ", " can not ").replace(". Correct it", ". Mend it"))
+    edited.edit(converters / "targets/myriad/blob/stages.py", "has the unknown operation", "has the strange operation")
+    edited.append(converters / "validate/metrics/psnr.py", "EDITED = 1")
     assert edited.stale() == {} and edited.actions() == set()
-    edited.append("own/irforge/converters/validate/compare/elements.py", "# edited")
+    edited.append(converters / "validate/compare/elements.py", "EDITED = 1")
     assert edited.stale() == {} and edited.actions() == {"validate.scoring.score"}
-    edited.append("own/irforge/converters/targets/myriad/lowering/windows.py", "# edited")
-    assert edited.stale() == {COMPILE: "irforge's lowering.lower changed"} and edited.actions() == {
-        "targets.myriad.lowering.lower"
-    }
+    edited.edit(converters / "validate/compare/contracts.py", "MASKED = -5000", "MASKED = -6000")
+    assert edited.stale() == {} and edited.actions() == {"validate.compare.survey", "validate.scoring.score"}
+    edited.append(converters / "targets/myriad/lowering/windows.py", "EDITED = 1")
+    assert edited.stale() == {COMPILE: "irforge's targets.myriad.lowering.lower changed"}
+    assert edited.actions() == {"targets.myriad.lowering.lower"}
 
 
 def test_metrics_thresholds_and_adapters_run_no_compile_and_no_inference(project):
@@ -114,7 +113,7 @@ def test_metrics_thresholds_and_adapters_run_no_compile_and_no_inference(project
         project / "m.onnx", nodes, {"x": [1, 1, 2, 7]}, ["found"], {"rows": rows, "little": np.eye(7)[3] / 100}
     )
     model = MODEL.replace('"MYRIAD"', '"MYRIAD", "CPU"') + 'adapter = { type = "ssd", confidence_threshold = 0.1 }\n'
-    inference = {"targets.myriad.emulate", "targets.openvino.run", "devices.openvino_run.timing"}
+    inference = {"targets.myriad.emulate", "targets.openvino.run", "targets.openvino.run.timing"}
     assert project.manifest(model).actions() > inference
     project.edit("models.toml", "0.1", "0.2")
     assert project.actions() == {"validate.scoring.score"}
@@ -139,7 +138,7 @@ def test_the_libraries_of_an_archive(project):
     assert project.stale() == {} and project.actions("compile") == set()
     library.write_text("two")
     assert project.stale() == {COMPILE: "sdk/ changed"}
-    assert project.actions("compile") == {"devices.archive.compile"}
+    assert project.actions("compile") == {"targets.myriad.sdk.compile"}
 
 
 def test_the_tools_of_tidl(project):
@@ -150,4 +149,4 @@ def test_the_tools_of_tidl(project):
     os.utime(tool, (1, 1))
     assert project.actions() == set()
     tool.write_text("two")
-    assert project.actions("compile") == {"devices.tidl.compile"}
+    assert project.actions("compile") == {"targets.tidl.session.compile"}
