@@ -33,8 +33,9 @@ def failure_of(error: Exception) -> Failure:
     if isinstance(error, Failure):
         return error
     if isinstance(error, ModuleNotFoundError) and not str(error.name).startswith("converters"):
-        message = f"The toolchain's interpreter lacks the package {error.name}. Install it there."
-        return Failure(message, kind="unavailable")
+        return Failure(
+            f"The toolchain's interpreter lacks the package {error.name}. Install it there.", None, "unavailable"
+        )
     paths = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
     raiser = next((path for path in reversed(paths) if not _is_plumbing(path)), _OURS)
     described = f"{type(error).__name__}: {error}"

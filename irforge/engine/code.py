@@ -25,11 +25,17 @@ CONVERTERS = _PACKAGE / "converters" if (_PACKAGE / "converters").is_dir() else 
 WORKER = ("runtime.worker", "runtime.protocol")
 """The modules that every action runs on."""
 
+_TAKE_WORDS = ("Failure", "expect")
+"""The names of what makes a failure of a text outside a `raise`."""
 _LOCK = threading.Lock()
 
 
 def _is_prose(node: ast.AST) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, str) and " " in node.value
+
+
+def _is_text(node: ast.AST) -> bool:
+    return isinstance(node, ast.JoinedStr) or _is_prose(node)
 
 
 def _meaning(node: Any) -> Any:
@@ -41,6 +47,8 @@ def _meaning(node: Any) -> Any:
         return ascii(node)
     if isinstance(node, ast.Raise) and isinstance(node.exc, ast.Call) and any(map(_is_prose, ast.walk(node.exc))):
         return ["Raise", _meaning(node.exc.func)]  # No failure is stored, so no result depends on what it says.
+    if isinstance(node, ast.Call) and getattr(node.func, "id", None) in _TAKE_WORDS:
+        return ["Call", _meaning([node.func, *(part for part in node.args if not _is_text(part))])]
     if isinstance(node, ast.JoinedStr):  # Some versions put an empty text after a value.
         return ["JoinedStr", _meaning([part for part in node.values if getattr(part, "value", None) != ""])]
     fields = {name: _meaning(value) for name, value in ast.iter_fields(node) if value is not None and value != []}

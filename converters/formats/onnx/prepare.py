@@ -25,8 +25,7 @@ def _shape(value: Any) -> list[int] | None:
 def _type(value: Any) -> str:
     code = value.type.tensor_type.elem_type
     if not (name := code and _TYPES.get(str(helper.tensor_dtype_to_np_dtype(code)))):
-        message = f"{value.name} is no tensor of numbers that this target could take or give."
-        raise Failure(message, kind="unreadable", suspects=[value.name])
+        raise Failure(f"{value.name} is no tensor of numbers.", kind="unreadable", suspects=[value.name])
     return str(name)
 
 
