@@ -126,7 +126,7 @@ def _parts_of(name: str, declared: Declared, extent: Extent, origins: Origins | 
             places + (indices.reshape(first.shape) if indices.size > 1 else indices.item()),
         )
         roots, places = _by_offset(roots, places, offsets.added(value, origins.constant), extent)
-    quantised = bool(origins and origins.is_quantised(value))
+    quantised = bool(origins and value and origins.is_quantised(value))
     whole = _merged(roots, places, extent, quantised) if first.size else parts.single(_part(Root("exact")))
     if (kind := declared["kind"]) and kind != "rows":
         if all(part["kind"] == kind for part in whole["parts"]):
