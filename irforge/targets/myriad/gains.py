@@ -15,14 +15,14 @@ from irforge.engine.action import Action, File, Result
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir
 from irforge.spec.manifest.model import Deployment
+from irforge.targets.myriad import ranges
 from irforge.targets.myriad.contracts import TUNE_GAINS, TooLarge, Tuned, Tuning
 from irforge.targets.myriad.kept import kept
 from irforge.targets.myriad.lowering import summary
-from irforge.validate.data import samples
 
 _HEADROOM = 4
 ROUNDS = 4
-"""Of rescaling. One layer's factor can move the overflow to a later layer."""
+"""The most rounds of rescaling. One layer's factor can move the overflow to a later layer."""
 
 
 class Fitted(NamedTuple):
@@ -31,7 +31,7 @@ class Fitted(NamedTuple):
 
 
 def tuned(ctx: Context, variant: Deployment, ir: Ir, tensors: Ports, blob: File) -> Result[Tuned]:
-    data, guesses = samples.for_ranges(ctx, variant.model, ir.signature, tensors)
+    data, guesses = ranges.inputs_for(ctx, variant.model, ir.signature, tensors)
     request = Tuning(signature=ir.signature, tensors=tensors, guesses=guesses)
     return ctx.run(Action.of(TUNE_GAINS, "openvino", data | {"model.blob": blob}, request))
 
@@ -50,7 +50,7 @@ def layer_at(artifact: Artifact, stage: int, beside: bool) -> str:
 
 
 def gives_an_output(artifact: Artifact, stage: int, beside: bool) -> bool:
-    """Only that stage has exactly the output's name. The layer's earlier stages can be rescaled."""
+    """Tell whether a stage has an output's exact name, and so writes it. Its layer's earlier stages can be rescaled."""
     return any(
         tensor["name"] == kept(artifact).names["layers"][stage][beside] for tensor in artifact.tensors["outputs"]
     )
@@ -67,9 +67,9 @@ def stronger(factors: dict[str, float], peaks: Iterable[tuple[str, float]]) -> d
 
 def _peaks(fitted: Fitted) -> list[tuple[str, float]]:
     """Return none if an output is too large, which no factor cures."""
-    if any(gives_an_output(fitted.artifact, own["stage"], own["beside"]) for own in fitted.too_large):
+    if any(gives_an_output(fitted.artifact, large["stage"], large["beside"]) for large in fitted.too_large):
         return []
-    return [(layer_at(fitted.artifact, own["stage"], own["beside"]), own["peak"]) for own in fitted.too_large]
+    return [(layer_at(fitted.artifact, large["stage"], large["beside"]), large["peak"]) for large in fitted.too_large]
 
 
 def within_range(ctx: Context, variant: Deployment, build: Callable[[Deployment], Fitted]) -> Artifact:
