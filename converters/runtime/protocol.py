@@ -17,7 +17,7 @@ _PLUGINS = ("plugin.py", "adapter.py")
 
 
 def _is_plumbing(path: str) -> bool:
-    """numpy and the standard library, which fail only as their caller makes them."""
+    """Tell whether a file is numpy's or the standard library's, which fail only as their caller makes them."""
     standard = path.startswith((sysconfig.get_path("stdlib"), "<")) and "-packages" not in path
     return standard or "numpy" in path.split(os.sep)
 
@@ -33,8 +33,9 @@ def failure_of(error: Exception) -> Failure:
     if isinstance(error, Failure):
         return error
     if isinstance(error, ModuleNotFoundError) and not str(error.name).startswith("converters"):
-        message = f"The toolchain's interpreter lacks the package {error.name}. Install it there."
-        return Failure(message, kind="unavailable")
+        return Failure(
+            f"The toolchain's interpreter lacks the package {error.name}. Install it there.", None, "unavailable"
+        )
     paths = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
     raiser = next((path for path in reversed(paths) if not _is_plumbing(path)), _OURS)
     described = f"{type(error).__name__}: {error}"
