@@ -70,12 +70,12 @@ def _signature(described: Described, launcher: config.Section) -> Signature:
     return {"inputs": inputs, "outputs": outputs, "states": [], "context": [0, 0]}
 
 
-def _problem(task: Recorder, theirs: list[Any], unbuilt: collections.Counter[str]) -> str | None:
-    model = task.work.model
+def _problem(recorder: Recorder, theirs: list[Any], unbuilt: collections.Counter[str]) -> str | None:
+    model = recorder.task.model
     spec = model.validate.accuracy_checker
     assert spec and isinstance(spec.config, str)
     spec = msgspec.structs.replace(spec, files={name: name for name in spec.files})
-    chosen = config.read(task, model, spec)
+    chosen = config.read(recorder, model, spec)
     sections = [
         [config.feeding(launcher), {key: value for key, value in dataset.items() if value is not None}]
         for own in theirs
@@ -86,9 +86,9 @@ def _problem(task: Recorder, theirs: list[Any], unbuilt: collections.Counter[str
     if json.loads(json.dumps(chosen[1:])) not in sections:
         print(model.name, chosen[1:], sections, sep="\n", file=sys.stderr)
         return "MEANS SOMETHING ELSE"
-    described = Described.of(read_yaml(task.locate(spec.config, "").with_name("model.yml")), model.name)
+    described = Described.of(read_yaml(recorder.locate(spec.config, "").with_name("model.yml")), model.name)
     try:
-        unbuilt.update(Checker(task, model, spec, _signature(described, chosen.launcher)).load().keys())
+        unbuilt.update(Checker(recorder, model, spec, _signature(described, chosen.launcher)).load().keys())
     except IrforgeError as error:
         package = re.search(r"needs the package (\S+),", str(error))
         return f"needs {package[1]}" if package else _cause(str(error).partition(": ")[2])
@@ -109,11 +109,11 @@ def main() -> int:
         printed = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
         seconds, seen = time.perf_counter() - started, set()
         build = Build(Settings.parse({"manifest": folder}, Path(folder)))
-        for work in {work.model.name: work for work in build.works}.values():
-            task, spec = Recorder(build, work), work.model.validate.accuracy_checker
-            if spec and (path := task.locate(spec.config, "").resolve()) in plain:
+        for task in {task.model.name: task for task in build.tasks}.values():
+            recorder, spec = Recorder(build, task), task.model.validate.accuracy_checker
+            if spec and (path := recorder.locate(spec.config, "").resolve()) in plain:
                 seen.add(path)
-                if problem := _problem(task, theirs[str(path)], unbuilt):
+                if problem := _problem(recorder, theirs[str(path)], unbuilt):
                     causes[path] = problem
         build.close()
     for said in re.split(r"^(?=\S)", printed, flags=re.M):

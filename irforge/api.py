@@ -10,8 +10,8 @@ from typing import Any, Literal
 from irforge.base.errors import ConfigError, IrforgeError, suggest
 from irforge.base.files import StrPath
 from irforge.run.build import Build
-from irforge.run.doit.loader import run_steps
-from irforge.run.outcome import Status
+from irforge.run.doit.loader import run_stages
+from irforge.run.outcome import Outcome, Status
 from irforge.spec.settings import Settings, check_names
 from irforge.stages.table import STAGES, up_to
 from irforge.ui.reports import ranking
@@ -51,7 +51,7 @@ class BuildResult:
         return all(task.status != "failed" for task in self.tasks)
 
     def ir(self, model: str | None = None, precision: str | None = None) -> Path:
-        """The .xml. The arguments are needed only to tell several apart."""
+        """Return the path of the .xml. The arguments are needed only to tell several apart."""
         return self._only("convert", model, precision, None)
 
     def blob(self, model: str | None = None, precision: str | None = None, target: str | None = None) -> Path:
@@ -62,12 +62,14 @@ class BuildResult:
             pairs = zip(wanted, (task.step, model, task.precision, task.target), strict=True)
             return all(want is None or want.casefold() == (have or "").casefold() for want, have in pairs)
 
-        found = [task for task in self.tasks if task.outputs and (fits(task, task.model) or fits(task, task.winner_of))]
+        matching = [
+            task for task in self.tasks if task.outputs and (fits(task, task.model) or fits(task, task.winner_of))
+        ]
         # A winner stands for its rivals, which are `model@candidate` or the model at another precision.
-        won = {(task.winner_of, task.target) for task in found}
+        won = {(task.winner_of, task.target) for task in matching}
         paths = [
             task.outputs[0]
-            for task in found
+            for task in matching
             if task.winner_of or not {(task.model, task.target), (task.model.rpartition("@")[0], task.target)} & won
         ]
         if len(paths) != 1:
@@ -76,10 +78,12 @@ class BuildResult:
 
 
 class BuildFailed(IrforgeError):
-    """Some model failed. `result` has every task, the others' outputs included."""
+    """The error for a build in which some model failed. `result` has every task, the others' outputs included."""
 
     def __init__(self, result: BuildResult) -> None:
-        super().__init__("\n".join(f"{t.step} {t.model}: {t.reason}" for t in result.tasks if t.status == "failed"))
+        super().__init__(
+            "\n".join(f"{task.step} {task.model}: {task.reason}" for task in result.tasks if task.status == "failed")
+        )
         self.result = result
 
 
@@ -101,26 +105,24 @@ def _run(variables: dict[str, Any], content: dict[str, Any] | None, step: str, q
     if step not in STAGES:
         raise ConfigError(f'"{step}" is no step. {suggest(step, STAGES)}')
     check_names(variables)
-    given = {name: _text(name, value) for name, value in variables.items() if value is not None}
-    run = Build(Settings.parse(given, Path.cwd()), content=content)
-    run_steps(run, up_to(step), Display(run, None if quiet else sys.stdout))
-    outcomes = [run.outcomes[work.name] for work in run.works if work.name in run.outcomes]
+    texts = {name: _text(name, value) for name, value in variables.items() if value is not None}
+    run = Build(Settings.parse(texts, Path.cwd()), content=content)
+    run_stages(run, up_to(step), Display(run, None if quiet else sys.stdout))
+    outcomes = [run.outcomes[task.name] for task in run.tasks if task.name in run.outcomes]
     winners = (choice.winner for choice in ranking.of(outcomes) if choice.winner)
-    won = {(own.name, own.precision, target): own.model for own in winners for target in (own.target, None)}
-    result = BuildResult(
-        tuple(
-            TaskResult(
-                *(o.step, o.model, o.precision, o.target, o.status, o.reason, o.seconds),
-                outputs=tuple(run.manifest.root / path for path in o.outputs),
-                evidence=o.evidence,
-                metrics=o.metrics or {},
-                notes=tuple(o.notes),
-                ran_on=o.ran_on,
-                winner_of=won.get((o.model, o.precision, o.target)),
-            )
-            for o in outcomes
+    won = {(entry.name, entry.precision, target): entry.model for entry in winners for target in (entry.target, None)}
+
+    def task_result(outcome: Outcome) -> TaskResult:
+        same = ("step", "model", "precision", "target", "status", "reason", "seconds", "evidence", "ran_on")
+        return TaskResult(
+            **{name: getattr(outcome, name) for name in same},
+            outputs=tuple(run.manifest.root / path for path in outcome.outputs),
+            metrics=outcome.metrics or {},
+            notes=tuple(outcome.notes),
+            winner_of=won.get((outcome.model, outcome.precision, outcome.target)),
         )
-    )
+
+    result = BuildResult(tuple(map(task_result, outcomes)))
     if check and not result.ok:
         raise BuildFailed(result)
     return result
@@ -134,7 +136,7 @@ def build(
     check: bool = True,
     **variables: str | int | StrPath | Sequence[str] | None,
 ) -> BuildResult:
-    """Builds a manifest up to `step`. `variables` are those of the command line, such as `target="MYRIAD"`.
+    """Build a manifest up to `step`. `variables` are those of the command line, such as `target="MYRIAD"`.
 
     Raises ConfigError for a wrong manifest or variable and, with `check`, BuildFailed if any model fails.
     """
@@ -151,7 +153,7 @@ def build_model(
     check: bool = True,
     **keys: Any,
 ) -> BuildResult:
-    """Builds one model, given by the keys that it would have in a manifest in `directory`.
+    """Build one model, given by the keys that it would have in a manifest in `directory`.
 
     `target` is a device, or a table such as `{"name": "MYRIAD", "shaves": 6}`.
     """

@@ -19,7 +19,7 @@ _declared: list[str] = []
 
 
 def variable(name: str, default: str | None = None) -> str | None:
-    """Declares a command-line variable of the dodo.py's own, and returns its value."""
+    """Declare a command-line variable of the dodo.py's own, and return its value."""
     _declared.append(name)
     value: str | None = get_var(name)
     return default if value is None else value

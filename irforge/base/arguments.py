@@ -8,12 +8,12 @@ from irforge.base.errors import ConfigError
 
 
 def printable(name: str) -> str:
-    """A name from a file, with nothing in it that a terminal would obey."""
+    """Return a name from a file, with nothing in it that a terminal would obey."""
     return name if name.isprintable() else ascii(name)
 
 
 class Parser(argparse.ArgumentParser):
-    """A wrong command line ends with status 3, like a wrong manifest."""
+    """A parser that ends a wrong command line with status 3, like a wrong manifest."""
 
     def __init__(self, name: str, description: str | None) -> None:
         super().__init__(

@@ -19,7 +19,7 @@ def named(group: str) -> dict[str, "EntryPoint"]:
 
 
 def source_file(module: str) -> str:
-    """Where a module's source is. It is not imported, as it may need packages that only a toolchain has."""
+    """Return the path of a module's source. It is not imported, as it may need packages that only a toolchain has."""
     import importlib.util
 
     spec = importlib.util.find_spec(module)
@@ -39,7 +39,7 @@ def folders(module: str) -> list[Path]:
 
 
 def loaded_files(module: str) -> list[str]:
-    """The source of each module of its package that this process has imported."""
+    """Return the source of each module of its package that this process has imported."""
     package = module.partition(".")[0]
-    own = (found for name, found in list(sys.modules.items()) if name.partition(".")[0] == package)
-    return [path for found in own if (path := getattr(found, "__file__", None))]
+    modules = (loaded for name, loaded in list(sys.modules.items()) if name.partition(".")[0] == package)
+    return [path for loaded in modules if (path := getattr(loaded, "__file__", None))]

@@ -35,7 +35,7 @@ class UnreadableModel(TaskError):
     """The tool could not read the model, or crashed on it. Another tool may do better, and so may a cut."""
 
     suspects: tuple[str, ...] = ()
-    """The layers that it spoke of, by name or by kind."""
+    """The layers that the tool spoke of, by name or by kind."""
 
     def of(self, suspects: Iterable[str]) -> Self:
         self.suspects = tuple(suspects)
@@ -57,7 +57,7 @@ class Advised(TaskError):
 
     changes: dict[str, str | list[str]] = {}
     only_shapes = False
-    """They leave the model whole."""
+    """Whether the changes only set shapes, and so leave the model whole."""
 
 
 class Unavailable(TaskError):

@@ -20,7 +20,7 @@ _NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0\xf8]\0{6}")
 
 
 def _fits_json(value: Any) -> bool:
-    """JSON has null for None, NaN and both infinities alike."""
+    """Tell whether a value has no NaN or infinity, which JSON would write as null, like None."""
     try:
         return not _NOT_FINITE.search(msgspec.msgpack.encode(value))
     except OverflowError:  # An integer past 64 bits.
@@ -28,7 +28,7 @@ def _fits_json(value: Any) -> bool:
 
 
 def digest_of(value: Any) -> str:
-    """The hash of plain data, whatever the order of its tables."""
+    """Return the hash of plain data, whatever the order of its tables."""
     text = msgspec.json.encode(value, order="sorted")
     if b"null" in text and not _fits_json(value):
         text = repr(msgspec.to_builtins(value, order="sorted")).encode()
@@ -64,7 +64,7 @@ def naming(path: StrPath, temporary: StrPath | None = None) -> Iterator[None]:
 
 
 def copy_hashed(source: StrPath, destination: StrPath) -> str:
-    """Copies a file, sharing its blocks where the file system can, and returns the hash of what the copy holds."""
+    """Copy a file, sharing its blocks where the file system can, and return the hash of what the copy holds."""
     with naming(destination), open(source, "rb", buffering=0) as reader, open(destination, "wb") as writer:
         if not _reflink(reader.fileno(), writer.fileno()):
             digest = hashlib.sha256()
@@ -77,7 +77,7 @@ def copy_hashed(source: StrPath, destination: StrPath) -> str:
 
 @contextlib.contextmanager
 def published(path: Path, *, via: Path | None = None) -> Iterator[Path]:
-    """Yields a temporary name that becomes `path`, by rename, only if the block succeeds."""
+    """Yield a temporary name that becomes `path`, by rename, only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = (via or path.parent) / f".{path.name[:60]}.{os.urandom(6).hex()}.irforge-tmp"
     try:
@@ -96,5 +96,5 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def stays_inside(name: str) -> bool:
-    """Whether a relative name from an untrusted place leads to somewhere inside its folder."""
+    """Tell whether a relative name from an untrusted place leads to somewhere inside its folder."""
     return not set(name) & {"\\", "\0", ":"} and all(part not in ("", ".", "..") for part in name.split("/"))

@@ -7,7 +7,7 @@ from typing import IO
 
 
 def open_lock(path: Path | str) -> IO[bytes]:
-    """A file to flock(). One that is made here can be read by everyone, and one that is there is left as it is."""
+    """Open a file to flock(). One that is made here can be read by everyone, and one that is there is left as it is."""
     with contextlib.suppress(FileExistsError):
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o666)
         with contextlib.suppress(OSError):  # Not every file system has modes.

@@ -11,7 +11,7 @@ V = TypeVar("V")
 
 
 class Once(Generic[K, V]):
-    """With `keep_errors`, an expected failure is remembered too, so that a hundred tasks do not repeat it."""
+    """Computes each value once. `keep_errors` remembers an expected failure too, so that no other task repeats it."""
 
     def __init__(self, *, keep_errors: bool = False) -> None:
         self._keep_errors = keep_errors

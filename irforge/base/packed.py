@@ -8,11 +8,11 @@ import zlib
 
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
 _NONSENSE = (ValueError, IndexError, OverflowError)
-"""From a name or a number in a header."""
+"""The errors that come of a name or a number in a header."""
 
 
 def is_damage(error: BaseException) -> bool:
-    """bzip2 and gzip raise an OSError with no number, and a seek to before the start gives EINVAL."""
+    """Tell damage by its error. bzip2 and gzip raise an OSError with no number, and a seek before 0 gives EINVAL."""
     return isinstance(error, _DAMAGE + _NONSENSE) or (
         isinstance(error, OSError) and error.errno in (None, errno.EINVAL)
     )

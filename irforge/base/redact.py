@@ -34,7 +34,7 @@ def with_secrets(url: str) -> str:
 
 
 def redact(text: str) -> str:
-    """Hides the user, password, session and query of every URL, and the values of secret environment variables."""
+    """Hide the user, password, session and query of every URL, and the values of secret environment variables."""
     text = re.sub(r"://[^\s'\"]*", lambda url: _SESSION.sub("", url[0]), _USER.sub("", text))
     text = re.sub(r"(://[^\s?'\"]*)\?[^\s'\"]*", r"\1", text)
     for name, value in os.environ.items():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 WORK = {"stages": "stages", "multiply_adds": "multiply-adds", "bytes_moved": "bytes moved", "memory": "bytes of memory"}
-"""What is counted of a MYRIAD blob."""
+"""The words for the counts that a target may give of its artifact."""
 
 
 def count(number: int, noun: str) -> str:
@@ -26,16 +26,16 @@ def number(value: float | None) -> str:
     return "NaN" if value is None else f"{value:.4g}"
 
 
-def estimate(found: Mapping[str, Any] | None) -> str:
-    """A blob's time on a device, never without its range."""
-    if not found:
+def estimate(time: Mapping[str, Any] | None) -> str:
+    """Return an estimated time on a device, never without its range."""
+    if not time:
         return ""
-    ms, low, high = (f"{found[key]:,.12g}" for key in ("ms", "low", "high"))
-    return f"estimated {ms} ms ({low} to {high}{'; unlike the fitted blobs' * bool(found['unlike'])})"
+    ms, low, high = (f"{time[key]:,.12g}" for key in ("ms", "low", "high"))
+    return f"estimated {ms} ms ({low} to {high}{'; unlike the fitted blobs' * bool(time['unlike'])})"
 
 
 def one_line(text: str) -> str:
-    """With nothing in it that a terminal would obey, or that would end a line or turn its direction."""
+    """Return a text with nothing that a terminal would obey, or that would end a line or turn its direction."""
     return text if text.isprintable() else "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in text)
 
 
@@ -52,7 +52,7 @@ def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
 
 
 def code(text: str) -> str:
-    """A Markdown code span. Only there does a forge make no link, mention or reference of a user's text."""
+    """Return a Markdown code span. Only there does a forge make no link, mention or reference of a user's text."""
     if not (text := one_line(text).strip()):
         return ""
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
@@ -60,12 +60,12 @@ def code(text: str) -> str:
 
 
 def block(text: str) -> list[str]:
-    """A Markdown code block, for a user's text of several lines."""
+    """Return a Markdown code block, for a user's text of several lines."""
     fence = "`" * max(3, max(map(len, re.findall("`+", text)), default=0) + 1)
     return [f"{fence}text", *map(one_line, text.strip().splitlines()), fence]
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
-    """Its cells are Markdown already."""
+    """Return the lines of a Markdown table, whose cells are Markdown already."""
     lines = (" | ".join(cell.replace("|", "\\|") for cell in row) for row in (head, ["---"] * len(head), *rows))
     return [f"| {line} |" for line in lines]

@@ -15,7 +15,7 @@ Data = TypeVar("Data")
 
 
 class File(msgspec.Struct, frozen=True):
-    """Content, known by its hash. It is a user's file at `path`, or an output of the action whose key is `origin`."""
+    """A file, known by its hash. It is a user's file at `path`, or an output of the action whose key is `origin`."""
 
     digest: str
     size: int
@@ -37,7 +37,7 @@ def tree_digest(files: Files) -> str:
 
 
 class Action(msgspec.Struct, Generic[Data], frozen=True):
-    """`Data` is the type of its result. `Action.of` makes one whose request mypy has checked."""
+    """Work for a toolchain, with a result of the type `Data`. `Action.of` makes one whose request mypy has checked."""
 
     kind: str
     """The module of `converters/` that performs it, and after a colon the function, if that is not `run`."""
@@ -45,26 +45,26 @@ class Action(msgspec.Struct, Generic[Data], frozen=True):
     inputs: Files
     options: dict[str, Any]
     host: dict[str, Any] | None = None
-    """Facts of the machine, for a result that holds only there. None for a portable result."""
+    """The facts of the machine, for a result that holds only there. It is None for a portable result."""
     warm: tuple[str, ...] = ()
-    """Imports, as "module" or "module:function", done once in a worker that then forks for each action."""
+    """The imports, as "module" or "module:function", that a worker does once before it forks for each action."""
     device: str | None = None
     """The kind of device that it occupies, one action at a time for each unit."""
     also_needs: tuple[str, ...] = ()
-    """Toolchains that it starts programs from."""
+    """The toolchains that it starts programs from."""
     folders: dict[str, str] = {}
     """Where an SDK is on this machine. The worker gets them as an option; the key must cover their content instead."""
     uses: tuple[str, ...] = ()
-    """Modules of `converters/` that it imports by a name in its request."""
+    """The modules of `converters/` that it imports by a name in its request."""
     provider: str | None = None
     """The package, with its version, whose target asked for it."""
     alone: bool = False
-    """It measures time, so no other action of the build runs beside it."""
+    """Whether it measures time, so that no other action of the build runs beside it."""
     privacy: Privacy | None = None
     network: bool = False
-    """It reaches its device over the network, so the sandbox leaves that open."""
+    """Whether it reaches its device over the network, so that the sandbox leaves that open."""
     shared_memory: bool = False
-    """Its tool keeps files in /dev/shm, so the sandbox lets it write there."""
+    """Whether its tool keeps files in /dev/shm, so that the sandbox lets it write there."""
 
     @staticmethod
     def of(
@@ -78,7 +78,7 @@ class Action(msgspec.Struct, Generic[Data], frozen=True):
 
     @property
     def modules(self) -> tuple[str, ...]:
-        """Its code is in these, and in all that they import."""
+        """The modules that hold its code, along with all that they import."""
         return (self.module, *(step.partition(":")[0] for step in self.warm), *self.uses, *WORKER)
 
     def code(self) -> str:

@@ -17,18 +17,20 @@ def _read(path: Path) -> str:
 
 
 def _number(path: Path, name: str = "") -> int | None:
-    """None for `max`, -1 or no such file."""
-    found = re.search(rf"^{name}[: ]*(\d+)", _read(path), re.MULTILINE)
-    return int(found[1]) if found else None
+    """Return the number in a file, or None for `max`, -1 or no such file."""
+    match = re.search(rf"^{name}[: ]*(\d+)", _read(path), re.MULTILINE)
+    return int(match[1]) if match else None
 
 
 def _groups(root: Path, controller: str) -> Iterator[Path]:
-    """This process's control group and those above it, in version 1 or 2. A container sees its own as the top one."""
+    """Yield this process's control group and those above it, in version 1 or 2. A container's own is the top one."""
     for line in _read(root / "proc/self/cgroup").splitlines():
         _, controllers, name = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
-            own = Path(name.strip("/"))
-            yield from (root / "sys/fs/cgroup" / (controllers and controller) / part for part in (own, *own.parents))
+            group = Path(name.strip("/"))
+            yield from (
+                root / "sys/fs/cgroup" / (controllers and controller) / part for part in (group, *group.parents)
+            )
 
 
 def usable_cores(root: Path = Path("/")) -> int:
@@ -41,7 +43,7 @@ def usable_cores(root: Path = Path("/")) -> int:
 
 
 def usable_memory(root: Path = Path("/")) -> int:
-    """Bytes that are free now. Cached files count as free."""
+    """Return the bytes that are free now. Cached files count as free."""
     free = [(_number(root / "proc/meminfo", "MemAvailable") or _UNLIMITED >> 10) << 10]
     for group in _groups(root, "memory"):
         if limit := _number(group / "memory.max") or _number(group / "memory.limit_in_bytes"):

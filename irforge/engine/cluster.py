@@ -28,7 +28,7 @@ _POLL_SECONDS = 5
 
 
 class Cluster:
-    """A worker offers a device with Dask's `--resources MYRIAD=1`. Other host-bound work stays on this machine."""
+    """A Dask cluster. A worker offers a device with `--resources MYRIAD=1`; other host-bound work stays here."""
 
     def __init__(self, address: str, overrides: Mapping[str, Any], timeout: float, machine: Machine) -> None:
         self._address, self._overrides, self._timeout, self._machine = address, overrides, timeout, machine
@@ -39,7 +39,7 @@ class Cluster:
         return self._clients.get(None, self._connect)
 
     def facts(self, kind: str) -> dict[str, Any] | None:
-        """Of a worker that declares this kind of device."""
+        """Return the facts of a worker that declares this kind of device."""
 
         def ask() -> dict[str, Any] | None:
             workers = sorted(name for name, info in self._workers().items() if kind in info["resources"])
@@ -110,7 +110,7 @@ class Cluster:
                 )
 
     def _wait(self, future: Any, timeout: float, resources: dict[str, int]) -> Reply:
-        """Dask runs an action again elsewhere if its worker dies. This only gives up when no worker is left for it."""
+        """Wait for a reply. Dask runs an action elsewhere if its worker dies, so give up only when none is left."""
         done, alone = threading.Event(), 0
         future.add_done_callback(lambda _: done.set())  # Dask's own time-out fails if the result comes just then.
         try:

@@ -62,7 +62,7 @@ def _entry(engine: Engine, action: Action[Any], key: str, timeout: float, log: P
             f"The workers that declare {', '.join(action.host or ())} differ. Declare it on like machines only."
         )
     try:
-        entry = engine.executor().execute(action, engine.stage, timeout, log)
+        entry = engine.executor().execute(action, engine.copy_in, timeout, log)
     except Stale as stale:
         raise Failure(f"On a worker, {stale}. Check that the workers reach remote= too.") from None
     except TaskError as error:

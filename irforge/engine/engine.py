@@ -91,7 +91,7 @@ class Engine:
         return result
 
     def run(self, action: Action[Any], *, timeout: float, log: Path, force: bool = False) -> tuple[Result[Any], bool]:
-        """The action's result, and whether this call had to run it."""
+        """Return the action's result, and whether this call had to run it."""
         key, private = self.key(action), self._private(action)
 
         def produce(key: str) -> Entry:
@@ -103,7 +103,7 @@ class Engine:
                         f"The cluster's {', '.join(action.host)} worker needs your samples, which would pass through "
                         "the shared store. Allow that with share_data = true in [build], or build without scheduler=."
                     )
-            return self.executor().execute(action, self.stage, timeout, log)
+            return self.executor().execute(action, self.copy_in, timeout, log)
 
         if private and not self.dry and (force or not self._find(key, private)):
             self._make_inputs(action)
@@ -150,7 +150,7 @@ class Engine:
             self._makers.setdefault(digest, maker)
 
     def _make_inputs(self, action: Action[Any]) -> None:
-        """A result from a shared store comes without its private files, so make those that this action needs."""
+        """Make the private files that this action needs, as a result from a shared store comes without them."""
         for file in action.inputs.values():
             if file.digest in self._makers and not file.path and not self.store.path(file.digest).exists():
                 key, run = self._makers[file.digest]
@@ -161,7 +161,7 @@ class Engine:
                     self._lost.discard(key)
 
     def _find(self, key: str, private: Private | None) -> Result[Any] | None:
-        """What a store holds for this key, unless its files turned out to be gone."""
+        """Return what a store holds for this key, unless its files turned out to be gone."""
         entry = self.store.entry(key)
         if key in self._lost:
             whole = entry and all(self.store.path(file.digest).exists() for file in entry.files.values())
@@ -176,12 +176,12 @@ class Engine:
         if self.remote and not (private and private.whole):
             self.remote.offer(key, entry, replace=replace, without=private.files(entry) if private else ())
 
-    def stage(self, file: File, destination: Path) -> None:
-        """Gives an action its input. Large intermediate files are linked; tools may refuse links to models."""
+    def copy_in(self, file: File, destination: Path) -> None:
+        """Give an action its input. Large intermediate files are linked; tools may refuse links to models."""
         self.copy(file, destination, link=destination.suffix in (".stream", ".bin"))
 
     def copy(self, file: File, destination: Path, *, link: bool = False) -> None:
-        """Writes exactly the content that `file` names, or raises Stale."""
+        """Write exactly the content that `file` names, or raises Stale."""
         if file.path is not None:
             if not os.path.exists(file.path) or copy_hashed(file.path, destination) != file.digest:
                 self.hashes.forget(file.path)
@@ -196,7 +196,7 @@ class Engine:
         raise Stale(f"{file.label} is missing from the store, or damaged")
 
     def readable(self, file: File) -> Path:
-        """A path at which the host can look inside a file."""
+        """Return a path at which the host can look inside a file."""
         if file.path is not None:
             return Path(file.path)
         path = self.store.workspace() / os.urandom(8).hex()

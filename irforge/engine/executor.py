@@ -1,4 +1,4 @@
-"""Performs an action on this machine: stage its inputs, run it in a worker, store its outputs."""
+"""Performs an action on this machine: copies its inputs in, runs it in a worker, and stores its outputs."""
 
 import contextlib
 import functools
@@ -23,7 +23,7 @@ from irforge.engine.store.local import Store
 from irforge.engine.toolchains.manager import Toolchains
 from irforge.engine.workers import Lost, Pool, Workers
 
-Stage = Callable[[File, Path], None]
+CopyIn = Callable[[File, Path], None]
 
 _LAST_WORDS = 2000
 
@@ -45,16 +45,16 @@ class Executor:
         self._workers = Workers(toolchains, lambda: self._slots.take(BASE_BYTES), self._pool)
         self._units = functools.cache(machine.units)  # One that an action has just used takes a moment to come back.
 
-    def execute(self, action: Action[Any], stage: Stage, timeout: float, log: Path) -> Entry:
+    def execute(self, action: Action[Any], copy_in: CopyIn, timeout: float, log: Path) -> Entry:
         for toolchain in (action.toolchain, *action.also_needs):
             self._toolchains.environment(toolchain)
         for _ in range(2):
             try:
-                return self._attempt(self._workers.warm_up(action), action, stage, timeout, log)
+                return self._attempt(self._workers.warm_up(action), action, copy_in, timeout, log)
             except Lost:
                 continue
             except _Crowded:
-                return self.execute(msgspec.structs.replace(action, alone=True), stage, timeout, log)
+                return self.execute(msgspec.structs.replace(action, alone=True), copy_in, timeout, log)
         raise Failure(
             f"The {action.toolchain} toolchain's worker ended, for lack of memory perhaps. `irforge doctor` checks it."
         )
@@ -67,7 +67,7 @@ class Executor:
         if interrupted or not self._lent:
             self._pool.close()
 
-    def _attempt(self, server: socket, action: Action[Any], stage: Stage, timeout: float, log: Path) -> Entry:
+    def _attempt(self, server: socket, action: Action[Any], copy_in: CopyIn, timeout: float, log: Path) -> Entry:
         with (
             self._with_device(action) as action,
             self._slots.take(memory_estimate(action), alone=action.alone),
@@ -77,7 +77,7 @@ class Executor:
                 (folder / name).mkdir()
             for name, file in action.inputs.items():
                 (folder / "in" / name).parent.mkdir(parents=True, exist_ok=True)
-                stage(file, folder / "in" / name)
+                copy_in(file, folder / "in" / name)
             try:
                 self._run(server, action, folder, timeout)
             finally:
@@ -107,9 +107,9 @@ class Executor:
         except TimeoutError:
             message = f"{action.kind} passed its time-out of {timeout:g} s. Raise timeout if the model needs longer."
             raise Failure(message, kind="out of time") from None
-        status, said = outcome["status"], b""
+        status, last_words = outcome["status"], b""
         with contextlib.suppress(OSError):
-            said = (folder / "log").read_bytes()[-_LAST_WORDS:] if status else said
+            last_words = (folder / "log").read_bytes()[-_LAST_WORDS:] if status else last_words
             with open(folder / "log", "a") as file:
                 cost = f"{outcome['cpu_ms']} ms of CPU, peak {outcome['peak_kb'] >> 10} MB"
                 print(f"\n{action.kind}: exit status {status}, {cost}", file=file)
@@ -118,4 +118,4 @@ class Executor:
                 raise _Crowded
             raise failures.killed(action.kind, outcome["peak_kb"] >> 10, usable_memory() >> 20)
         if status:
-            raise failures.ended(action.kind, status, said.decode(errors="replace"))
+            raise failures.ended(action.kind, status, last_words.decode(errors="replace"))

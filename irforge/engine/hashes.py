@@ -24,15 +24,15 @@ def signature(path: StrPath) -> str:
 
 
 def tick_ns(status: os.stat_result) -> int:
-    """The longest time within which two writes can get the same timestamp."""
+    """Return the longest time within which two writes can get the same timestamp."""
     return 20_000_000 if status.st_ctime_ns % 10_000_000 else 2_000_000_000
 
 
 def settled_signature(path: StrPath) -> str:
-    """A signature that any later write is sure to change.
+    """Return a signature that any later write is sure to change.
 
-    A file written within the current tick could be written again and keep its times (git calls this racily clean),
-    so it gets a signature that matches nothing.
+    A file written within the current tick could be written again and keep its times (git calls this racily clean), so
+    it gets a signature that matches nothing.
     """
     try:
         status = os.stat(path)
@@ -42,7 +42,7 @@ def settled_signature(path: StrPath) -> str:
 
 
 class Hashes:
-    """Only a cache: if its database is missing, busy, damaged or read-only, files are hashed again."""
+    """A cache of hashes. If its database is missing, busy, damaged or read-only, files are hashed again."""
 
     def __init__(self, database: Path) -> None:
         self._database = database
@@ -51,7 +51,7 @@ class Hashes:
         self._new: dict[str, tuple[str, str]] = {}
 
     def digest(self, path: str) -> tuple[str, str]:
-        """A file's hash, and the signature under which that hash holds."""
+        """Return a file's hash, and the signature under which that hash holds."""
         before = settled_signature(path)
         known = self._new.get(path) or self._query(path)
         if known and before == known[0] != UNSETTLED:

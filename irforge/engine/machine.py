@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 
 class Machine(NamedTuple):
-    """Both are functions of a module, so that a cluster's worker can be sent them by name."""
+    """How to ask about devices. Both are functions of a module, so that a cluster's worker can be sent them by name."""
 
     facts: Callable[[str], dict[str, Any]]
-    """Gives the facts of this machine for a kind of device. They go into the keys of actions that depend on them."""
+    """The function that gives this machine's facts for a kind of device, which go into the keys of actions."""
     units: Callable[[str], list[str]]
-    """Gives the physical units that can serve a device's name."""
+    """The function that lists the physical units that can serve a device's name."""

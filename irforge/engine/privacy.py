@@ -28,7 +28,7 @@ class Private(NamedTuple):
     """What must stay on this machine, of a result that was made from the user's data."""
 
     whole: bool = True
-    """Not even its entry is shared, as for a download or the predictions for each picture."""
+    """Whether even its entry is kept back, as for a download or the predictions for each picture."""
     has_model: bool = False
 
     @classmethod
@@ -36,7 +36,7 @@ class Private(NamedTuple):
         return cls(whole=action.privacy == "never shared", has_model=action.privacy == "makes a model")
 
     def files(self, entry: Entry) -> set[str]:
-        """Return their hashes. An empty file tells nothing, and is the same as the weights of a model that has none."""
+        """Return the files' hashes. An empty file tells nothing, and equals the weights of a model with none."""
         data = (f for name, f in entry.files.items() if not self.has_model or name.endswith((".stream", "detail.json")))
         return {file.digest for file in data if file.size}
 

@@ -32,12 +32,12 @@ def shortfall() -> str | None:
 
 
 def _drives_hardware(action: Action[Any]) -> bool:
-    """Such an action runs a driver, a vendor's SDK or Wine, on a file that irforge has converted or compiled."""
+    """Tell whether an action runs a driver, a vendor's SDK or Wine, on a file that irforge converted or compiled."""
     return bool(action.device or action.folders or set(action.host or ()) - {"CPU"})
 
 
 def _for_drivers() -> Iterator[tuple[str, AccessFS]]:
-    """Drivers open their device nodes, name their threads in /proc, and keep locks and sockets in shared folders."""
+    """Yield what drivers write to: device nodes, their threads' names in /proc, and shared locks and sockets."""
     for item in os.scandir("/dev"):
         with contextlib.suppress(OSError):
             mode = item.stat(follow_symlinks=False).st_mode

@@ -15,7 +15,7 @@ from irforge.engine.action import Action
 from irforge.engine.toolchains import table
 
 MACHINE_FOLDER = Path("/tmp")
-"""Not TMPDIR, which differs between users."""
+"""The folder of the devices' locks. It is not TMPDIR, which differs between users."""
 BASE_BYTES = 300 << 20
 # Converters hold about this many copies of a model. Data is streamed, so it does not count.
 _COPIES = 6
@@ -25,7 +25,7 @@ _thread = threading.local()
 
 
 def queued() -> float:
-    """The seconds that this thread has waited for slots, in all."""
+    """Return the seconds that this thread has waited for slots, in all."""
     return getattr(_thread, "queued", 0.0)
 
 
@@ -33,12 +33,12 @@ def memory_estimate(action: Action[Any]) -> int:
     model = (file.size for name, file in action.inputs.items() if not name.startswith(("data/", "streams/")))
     fed = 0
     with contextlib.suppress(LookupError, TypeError):  # Not every action runs a model.
-        fed = sum(4 * abs(math.prod(own["shape"])) for own in action.options["signature"]["inputs"])
+        fed = sum(4 * abs(math.prod(tensor["shape"])) for tensor in action.options["signature"]["inputs"])
     return BASE_BYTES + _COPIES * sum(model) + _WIDENING * fed
 
 
 class Slots:
-    """An action that alone exceeds the memory budget still runs, with nothing beside it."""
+    """Admits actions. One that exceeds the memory budget by itself still runs, with nothing beside it."""
 
     def __init__(self, jobs: int, memory: int) -> None:
         self._jobs = jobs
@@ -52,7 +52,7 @@ class Slots:
 
     @contextlib.contextmanager
     def take(self, memory: int, *, alone: bool = False) -> Iterator[None]:
-        """One that must run `alone` waits for a pause, and holds up no other action until then."""
+        """Hold a slot. An action that must run `alone` waits for a pause, and holds up no other until then."""
         memory = self._memory + 1 if alone else memory
 
         def fits() -> bool:
@@ -74,7 +74,7 @@ class Slots:
 
 
 def _try_to_claim(folder: Path, unit: str) -> contextlib.ExitStack | None:
-    """Locks a unit in two places: every user has the machine's folder, and containers may share only the other."""
+    """Lock a unit in two places: every user has the machine's folder, and containers may share only the other."""
     import fcntl
 
     name, refusals = re.sub(r"[^\w.-]", "_", unit), []
@@ -112,7 +112,7 @@ def is_claimed(folder: Path, unit: str) -> bool:
 
 @contextlib.contextmanager
 def claim_device(folder: Path, units: Sequence[str]) -> Iterator[str]:
-    """Waits until one of these units is free of every build on this machine or with this `folder`, and yields it."""
+    """Wait until one of these units is free of every build on this machine or with this `folder`, and yield it."""
     while True:
         for unit in units:
             if held := _try_to_claim(folder, unit):

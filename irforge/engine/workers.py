@@ -19,7 +19,7 @@ from irforge.engine.toolchains.manager import Toolchains
 
 _WARM_UP_SECONDS = 600
 _NUMPY = "runtime.streams"
-"""Nearly every action imports it, so one server does that for all."""
+"""The module that nearly every action imports, so that one server does that for all."""
 
 
 class Lost(Exception):
@@ -27,7 +27,7 @@ class Lost(Exception):
 
 
 class Pool:
-    """Warm processes. `irforge watch` keeps one from build to build."""
+    """The warm processes. `irforge watch` keeps one pool from build to build."""
 
     def __init__(self) -> None:
         self.servers = Once[tuple[str, ...], socket.socket]()
@@ -47,13 +47,13 @@ class Pool:
 
 class Workers:
     def __init__(self, toolchains: Toolchains, core: Callable[[], AbstractContextManager[None]], pool: Pool) -> None:
-        """A `core` is held while a server imports. An action that waits for that server needs none."""
+        """Take `core`, which is held while a server imports. An action that waits for that server needs none."""
         self._toolchains = toolchains
         self._core = core
         self._pool = pool
 
     def warm_up(self, action: Action[Any]) -> socket.socket:
-        """The server that has done this action's imports. Each step forks from the server of the step before."""
+        """Return the server that has done this action's imports. Each step forks from the server of the step before."""
         base, identity = self._toolchains.base(action.toolchain), self._toolchains.identity
         # A user's own interpreter may have other packages now than when the pool started it.
         name: tuple[str, ...] = (base, identity(base))
@@ -68,7 +68,7 @@ class Workers:
         return server
 
     def run(self, server: socket.socket, action: Action[Any], folder: Path, timeout: float) -> dict[str, int]:
-        """The exit status and the cost. Raises TimeoutError, having killed the action, after `timeout` seconds."""
+        """Return an action's exit status and cost. After `timeout` seconds, kill it and raise TimeoutError."""
         request = {"kind": action.kind, "options": action.options | {"folders": action.folders}, "folder": str(folder)}
         with self._noticing_loss():
             with sandbox.rules(action, folder) as rules:

@@ -46,19 +46,19 @@ class About(Struct, omit_defaults=True):
     device: str
     interface: Interface
     size: int
-    """Bytes of what a device loads: the blob, or the IR where there is none."""
+    """The size in bytes of what a device loads: the blob, or the IR where there is none."""
     files: dict[str, Digest]
-    """By suffix."""
+    """The hash of each file, by its suffix."""
     sources: dict[str, Digest]
     options: dict[str, str]
     """Each setting that is not at its default, as JSON."""
     toolchains: dict[str, str]
     work: dict[str, int] = {}
-    """For a MYRIAD blob: stages, multiply_adds, bytes_moved and memory."""
+    """The counts that a target gives of its artifact, under the keys of `words.WORK`."""
     estimate: Estimate | None = None
-    """For a MYRIAD blob."""
+    """The time of one inference on a device, if the target can estimate it."""
     loads: bool = True
-    """False for a camera's blob that needs more shaves than a camera leaves."""
+    """Whether its device can load it. A camera cannot if it needs more shaves than are left."""
 
 
 class Stream(Struct, array_like=True):
@@ -67,12 +67,12 @@ class Stream(Struct, array_like=True):
 
 
 class Trial(Struct, omit_defaults=True):
-    """How it was validated."""
+    """How an artifact was validated."""
 
     data: str
-    """The same for two trials whose samples of one name are the same."""
+    """A hash that is the same for two trials whose samples of one name are the same."""
     sources: dict[str, Digest] = {}
-    """Those that only validation read."""
+    """The hashes of the files that only validation read."""
     inputs: Stream | None = None
     outputs: Stream | None = None
     spread_ms: tuple[float, float] | None = None

@@ -21,7 +21,7 @@ from irforge.run.lockfile import LockFile
 from irforge.run.outcome import Outcome
 from irforge.run.ownership import Owner, check_cache, claim_cache, texts_in
 from irforge.run.places import Places
-from irforge.run.works import Work, tasks_of
+from irforge.run.tasks import Task, tasks_of
 from irforge.spec import selection
 from irforge.spec.manifest.load import Manifest
 from irforge.spec.manifest.model import resolve_path
@@ -48,7 +48,7 @@ class Build:
         # A manifest made in Python has no file for its lock to stand beside.
         beside = settings.manifest.absolute() if content is None else self.places.state / settings.manifest.name
         self.lock = LockFile(beside.with_suffix(".lock"), self.places.state)
-        self.works = tasks_of(self.select())
+        self.tasks = tasks_of(self.select())
         self.jobs = settings.jobs or usable_cores()
         self.tuning = self.manifest.build.tuning if settings.tuning is None else settings.tuning
         self.remote = self._remote_url()
@@ -67,7 +67,7 @@ class Build:
         self.finished = Once[str, Any]()
         """The recorder of each task that has run, for the tasks that need it."""
         self.tell: Callable[[str], None] = lambda message: None
-        """Receives progress and warnings that belong to no one task."""
+        """The function that shows progress and warnings which belong to no one task."""
         self.interrupted = False
         self.dry = dry
         self.pool: Pool | None = None
@@ -79,7 +79,7 @@ class Build:
 
     @property
     def engine(self) -> "Engine":
-        """Made on first use: a run with nothing to do never needs it."""
+        """The engine, which is made on first use, as a run with nothing to do never needs it."""
         return self._engine.get(None, self._start_engine)
 
     @property
@@ -102,28 +102,28 @@ class Build:
 
     @property
     def threads(self) -> int:
-        """Tasks in flight. Those that wait for the network need no core."""
+        """The number of tasks in flight. Those that wait for the network need no core."""
         return max(self.jobs, _THREADS_FOR_NETWORK) if self.remote else self.jobs
 
     def select(self) -> list[selection.Chosen]:
         return selection.select(self.manifest, self.settings)
 
     def located(self, path: Path) -> Path:
-        """Where a file that the manifest names is. This and the next differ only for a revision that is compared."""
+        """Return where a file that the manifest names is. It differs only for a revision that is compared."""
         return path
 
     def lasting(self, path: str) -> str:
-        """The path under which to remember a file's hash."""
+        """Return the path under which to remember a file's hash."""
         return path
 
     def reading(self, path: Path) -> None:
-        """Gets the manifest, and each file of settings that it names, before that is read."""
+        """Hear of the manifest, and of each file of settings that it names, before that is read."""
 
     def saw(self, watched: dict[str, str]) -> None:
-        """Gets the probes of each task, whether it was up to date, ran or failed."""
+        """Hear of the probes of each task, whether it was up to date, ran or failed."""
 
     def host(self, kind: str) -> dict[str, Any]:
-        """Facts of the machine that does the work for this kind of device."""
+        """Return the facts of the machine that does the work for this kind of device."""
 
         def read() -> dict[str, Any]:
             cluster = self.engine.cluster if self.settings.scheduler else None
@@ -131,10 +131,10 @@ class Build:
 
         return self._hosts.get(kind, read)
 
-    def fingerprint(self, work: Work) -> str:
-        """Covers all of the manifest, the variables and irforge itself that could bear on a task."""
-        involved = [work.target] if work.target else [other.target for other in work.earlier]  # Those that it gathers.
-        return self._common + "".join(map(self._digest, (work.model, *involved))) + str(work.unlisted)
+    def fingerprint(self, task: Task) -> str:
+        """Return a hash of all in the manifest, the variables and irforge itself that could bear on a task."""
+        involved = [task.target] if task.target else [other.target for other in task.earlier]  # Those that it gathers.
+        return self._common + "".join(map(self._digest, (task.model, *involved))) + str(task.unlisted)
 
     def close(self) -> None:
         for owner in self._owner.values():

@@ -22,20 +22,20 @@ def toolchains_key() -> str:
 
 
 def cache_key(build: Build) -> str:
-    """Changes with any selected model's files or settings, and is the same whatever the store holds."""
-    parts: list[object] = [__version__, toolchains_key(), [(work.name, work.target) for work in build.works]]
+    """Return a key that changes with any selected model's files or settings, but not with what the store holds."""
+    parts: list[object] = [__version__, toolchains_key(), [(task.name, task.target) for task in build.tasks]]
     downloads = build.places.relative(build.places.cache)
-    for work in {work.model.name: work for work in build.works}.values():
-        task, model, validate = Recorder(build, work), work.model, work.model.validate
+    for task in {task.model.name: task for task in build.tasks}.values():
+        recorder, model, validate = Recorder(build, task), task.model, task.model.validate
         local = all(isinstance(spec, str) for spec in model.sources.values())
         for read in (FORMATS[model.format].gather, worker_params) if local else ():
             with contextlib.suppress(WouldRun, Stale, TaskError):
-                read(task, model)
+                read(recorder, model)
         for spec in (validate.data, validate.annotation, validate.expected, model.calibration.data):
             with contextlib.suppress(TaskError):
-                parts.append(isinstance(spec, str) and tree_digest(task.tree(task.locate(spec, ""), "")))
+                parts.append(isinstance(spec, str) and tree_digest(recorder.tree(recorder.locate(spec, ""), "")))
         if checker := validate.accuracy_checker:
             with contextlib.suppress(WouldRun, Stale, TaskError):
-                files.read_declared(task, model, checker)
-        parts += [model, {k: v for k, v in task.sources.items() if "://" not in k and not k.startswith(downloads)}]
+                files.read_declared(recorder, model, checker)
+        parts += [model, {k: v for k, v in recorder.sources.items() if "://" not in k and not k.startswith(downloads)}]
     return f"irforge-store{FORMAT}-{digest_of([parts, build.lock.content.downloads])[:32]}"

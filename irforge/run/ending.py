@@ -5,7 +5,7 @@ from typing import Protocol
 from irforge.run.build import Build
 from irforge.run.outcome import Outcome
 from irforge.run.stamp import outcome_of
-from irforge.run.works import Work
+from irforge.run.tasks import Task
 
 INTERRUPTED = 130
 
@@ -24,16 +24,17 @@ class Listener(Protocol):
     def stop(self) -> None: ...
 
     def write(self, outcomes: list[Outcome]) -> None:
-        """The reports."""
+        """Write the reports."""
 
     def summarise(self, outcomes: list[Outcome]) -> None: ...
 
 
-def end(build: Build, selected: list[Work], listener: Listener, stopped_by: BaseException | None) -> int:
+def end(build: Build, selected: list[Task], listener: Listener, stopped_by: BaseException | None) -> int:
     build.interrupted = stopped_by is not None
     build.contests.end()
     outcomes = [
-        build.outcomes.get(w.name) or outcome_of(w, "skipped", "The run was stopped before it.") for w in selected
+        build.outcomes.get(task.name) or outcome_of(task, "skipped", "The run was stopped before it.")
+        for task in selected
     ]
     failed = any(outcome.status == "failed" for outcome in outcomes)
     try:
@@ -41,10 +42,10 @@ def end(build: Build, selected: list[Work], listener: Listener, stopped_by: Base
     finally:
         listener.stop()
     try:
-        if outcomes or not build.works:
+        if outcomes or not build.tasks:
             listener.write(outcomes)
-        lost = {work.name for work in selected if build.contests.lost_before(work)} | build.withheld
-        build.lock.save(lambda task: task not in lost and build.manifest.has_task(task))
+        lost = {task.name for task in selected if build.contests.lost_before(task)} | build.withheld
+        build.lock.save(lambda name: name not in lost and build.manifest.has_task(name))
     except OSError as error:
         failed = True
         where = error.filename or build.places.cache

@@ -26,11 +26,11 @@ class Repository:
     def around(cls, folder: Path) -> Self:
         return cls(Path(cls(folder).text("rev-parse", "--show-toplevel")))
 
-    def run(self, *arguments: str, index: Path | None = None, given: Iterable[str] = ()) -> str:
-        """`index` stands in for the repository's own, and `given` are paths for standard input."""
+    def run(self, *arguments: str, index: Path | None = None, stdin: Iterable[str] = ()) -> str:
+        """Return git's output. `index` stands in for the repository's own, and `stdin` has paths for standard input."""
         variables = {name: value for name, value in os.environ.items() if name not in _SET_FOR_HOOKS} | _VARIABLES
         variables |= {"GIT_INDEX_FILE": str(index)} if index else {}
-        command, paths = ["git", "-C", str(self.top), *_SETTINGS, *arguments], "".join(f"{own}\0" for own in given)
+        command, paths = ["git", "-C", str(self.top), *_SETTINGS, *arguments], "".join(f"{path}\0" for path in stdin)
         try:
             done = subprocess.run(command, input=os.fsencode(paths), env=variables, capture_output=True)
         except FileNotFoundError:
@@ -52,26 +52,26 @@ class Repository:
             return None
 
     def commit(self, revision: str) -> str:
-        """`main...` is where HEAD left main, as it is for `git diff`."""
+        """Return a revision's commit. `main...` is where HEAD left main, as it is for `git diff`."""
         name = revision.removesuffix("...HEAD").removesuffix("...")
-        if not (found := self.find(name)):
+        if not (commit := self.find(name)):
             raise ConfigError(self._why_unknown(name))
         if name == revision:
-            return found
+            return commit
         try:
-            return self.text("merge-base", found, "HEAD")
+            return self.text("merge-base", commit, "HEAD")
         except GitFailed:
             advice = _DEEPEN if self._is_shallow() else f"Compare with {name} itself."
             raise ConfigError(f"{name} and HEAD have no commit in common here. {advice}") from None
 
     def unsaved(self) -> tuple[list[str], list[str]]:
-        """The files that differ from HEAD, and those that git neither tracks nor ignores."""
+        """Return the files that differ from HEAD, and those that git neither tracks nor ignores."""
         rows = self.items("status", "--porcelain", "--no-renames", "--untracked-files=all")
         changed = [row[3:] for row in rows if row[0] != "?"]
         return changed + self._changed_unseen(), [row[3:] for row in rows if row[0] == "?"]
 
     def _changed_unseen(self) -> list[str]:
-        """`git status` does not look at a file that is marked assume-unchanged or skip-worktree."""
+        """Return the changed files that `git status` passes over, as they are assume-unchanged or skip-worktree."""
         rows = (row.split("\t", 1) for row in self.items("ls-files", "-v", "--stage") if row[0] != "H")
         plain = ((name, facts.split()[2]) for facts, name in rows if facts.split()[1].startswith("100"))
         there = ((name, digest) for name, digest in plain if (self.top / name).is_file())
@@ -85,7 +85,7 @@ class Repository:
         unknown = f'"{name}" is no revision of this repository, and no bundle or saved report.'
         if ".." in name:
             return f"{unknown} Give one revision: the other side is always the working tree."
-        if remote := [own for own in known if own.partition("/")[2] == name]:
+        if remote := [ref for ref in known if ref.partition("/")[2] == name]:
             return f'{unknown} Did you mean "{remote[0]}"?'
         if self._is_shallow():
             return f"{unknown} {_DEEPEN}"

@@ -20,7 +20,7 @@ class Record(msgspec.Struct, omit_defaults=True):
     toolchains: dict[str, str]
     outputs: dict[str, str]
     read: str | None = None
-    """Which keys of the model's table those were. A record of irforge 0.1 has only the fields above."""
+    """The keys of the model's table that were read. A record of irforge 0.1 has only the fields above."""
     filters: dict[str, str] = {}
     """The suffixes that count, for each folder of `sources` that was read in part."""
     code: dict[str, str] = {}
@@ -47,17 +47,21 @@ class LockFile:
     def set_pin(self, url: str, digest: str) -> None:
         self._new.downloads[url] = digest
 
-    def record(self, task: str, record: Record) -> None:
-        if self.content.artifacts.get(task) != record:
-            self._new.artifacts[task] = record
+    def record(self, task_name: str, record: Record) -> None:
+        if self.content.artifacts.get(task_name) != record:
+            self._new.artifacts[task_name] = record
 
     def save(self, wanted: Callable[[str], bool]) -> None:
-        """Merges this run's records into the file, and drops those of tasks that the manifest no longer has."""
+        """Merge this run's records into the file, and drop those of tasks that the manifest no longer has."""
         if self._new == Content() and all(map(wanted, self.content.artifacts)):
             return
         with file_lock(self._guard):
             old = self._read()
-            artifacts = {task: record for task, record in (old.artifacts | self._new.artifacts).items() if wanted(task)}
+            artifacts = {
+                task_name: record
+                for task_name, record in (old.artifacts | self._new.artifacts).items()
+                if wanted(task_name)
+            }
             merged = Content(FORMAT, old.downloads | self._new.downloads, artifacts)
             if merged != old:
                 text = msgspec.json.format(msgspec.json.encode(merged, order="deterministic"))

@@ -19,12 +19,12 @@ class Observed:
     def __init__(self, build: Build) -> None:
         self.build = build
         self.watched: dict[str, str] = {}
-        """Probes and their readings, this task's and those of the tasks before it."""
+        """The probes and their readings, of this task and of the tasks before it."""
         self.facts: dict[str, str] = {}
         """What went into this task's own actions, by a name fit to give as the reason for a rebuild."""
         self.ran = False
         self.unfetched = False
-        """A download could not be had, which says nothing of the model."""
+        """Whether a download could not be had, which says nothing of the model."""
         # The rest is for the lock, and also covers the tasks before.
         self.sources: dict[str, str] = {}
         self.filters: dict[str, list[str]] = {}
@@ -32,7 +32,7 @@ class Observed:
         self.settings: set[str] = set()
         """The keys of the model's table that were read."""
         self.identities: dict[str, str] = {}
-        """Of toolchains."""
+        """The identity of each toolchain that was used."""
         self.modules: set[str] = set()
 
     def watch(self, probe: str) -> None:

@@ -18,7 +18,7 @@ class Outcome(Struct, omit_defaults=True, kw_only=True):
     reason: str
     seconds: float
     outputs: list[str]
-    """Relative to the manifest."""
+    """The paths of its outputs, relative to the manifest."""
     evidence: Literal["device", "proxy", "none"] | None = None
     ran_on: Literal["device", "emulator", "cpu"] | None = None
     metrics: dict[str, int | float | None] | None = None
@@ -27,18 +27,18 @@ class Outcome(Struct, omit_defaults=True, kw_only=True):
     notes: list[str] = []
     """Warnings, and choices that irforge made."""
     size: int | None = None
-    """Bytes of the outputs."""
+    """The size of the outputs in bytes."""
     log: str | None = None
     detail: dict[str, Any] | None = None
-    """For the HTML report: tolerances, and the stored file that holds plots and pictures."""
+    """What the HTML report needs: tolerances, and the stored file that holds plots and pictures."""
     artifact: About | None = None
     trial: Trial | None = None
     candidate_of: str | None = None
     objective: str | None = None
     lost: bool = False
-    """It is a candidate that failed. That counts as skipped, so long as a rival passes."""
+    """Whether it is a candidate that failed. That counts as skipped, so long as a rival passes."""
     blameless: bool = False
-    """It failed for a fault of irforge or of the machine, and so says nothing of the model."""
+    """Whether it failed for a fault of irforge or of the machine, and so says nothing of the model."""
 
     @property
     def passed(self) -> bool:

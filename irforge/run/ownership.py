@@ -79,9 +79,9 @@ def claim_cache(places: Places) -> None:
             cache.mkdir(parents=True, exist_ok=True)
             (cache / _MARKER).touch()
         if not (cache / ".gitignore").exists() and not places.root.resolve().is_relative_to(cache.resolve()):
-            own = sorted({_MARKER, ".gitignore", *places.reserved, *_output_names(places)})
+            reserved = sorted({_MARKER, ".gitignore", *places.reserved, *_output_names(places)})
             shared = _others(places) - places.reserved
-            (cache / ".gitignore").write_text("".join(f"/{name}\n" for name in own) if shared else "*\n")
+            (cache / ".gitignore").write_text("".join(f"/{name}\n" for name in reserved) if shared else "*\n")
 
 
 class Placed(msgspec.Struct):
@@ -90,7 +90,7 @@ class Placed(msgspec.Struct):
     files: dict[str, str]
     """The hash of each file, by its path from the manifest."""
     listed: bool = False
-    """The manifest named its target, so it was not built only because of `target=`."""
+    """Whether the manifest named its target, so that it was not built only because of `target=`."""
 
 
 class _Sidecar(NamedTuple):
@@ -98,13 +98,13 @@ class _Sidecar(NamedTuple):
     files: dict[Path, str]
 
 
-def _sidecar(task: str, stem: str) -> _Sidecar | None:
+def _sidecar(task_name: str, stem: str) -> _Sidecar | None:
     """Read the .json that irforge wrote beside a blob. One of a bundle, or of another task, is the user's copy."""
     path = Path(f"{stem}.json")
     with contextlib.suppress(OSError, ValueError, msgspec.DecodeError, LookupError, TypeError, AttributeError):
         described = msgspec.json.decode(path.read_bytes()) if path.is_file() else {}
-        own = _PUNCTUATION.sub("", "".join(described[key] for key in ("model", "precision", "target")))
-        is_in_place = own == _PUNCTUATION.sub("", task.partition(":")[2])
+        variant = _PUNCTUATION.sub("", "".join(described[key] for key in ("model", "precision", "target")))
+        is_in_place = variant == _PUNCTUATION.sub("", task_name.partition(":")[2])
         if is_in_place and "irforge" in described["toolchains"] and "validation" not in described:
             listed = described["hashes"]["files"].items()
             return _Sidecar(path, {path.parent / name: digest for name, digest in listed if stays_inside(name)})
@@ -120,7 +120,7 @@ def texts_in(value: Any) -> Iterator[str]:
 
 
 class Owner:
-    """Each manifest has a ledger of its own, so that manifests which share a folder leave each other's outputs."""
+    """Keeps a ledger for each manifest, so that manifests which share a folder leave each other's outputs."""
 
     def __init__(self, manifest: Manifest, places: Places, store: Store, lock: LockFile) -> None:
         self._manifest, self._places, self._store, self._lock = manifest, places, store, lock
@@ -138,21 +138,21 @@ class Owner:
 
     def files(self, slot: Slot, but: Collection[Path] = ()) -> dict[Path, str]:
         """Return the files of a task that irforge wrote and that nobody has changed since, with their hashes."""
-        recorded = self._recorded(slot.task)
-        sidecars = [sidecar for stem in slot.stems if (sidecar := _sidecar(slot.task, stem))]
+        recorded = self._recorded(slot.task_name)
+        sidecars = [sidecar for stem in slot.stems if (sidecar := _sidecar(slot.task_name, stem))]
         listed = {path: digest for sidecar in sidecars for path, digest in sidecar.files.items()}
-        locked = record.outputs.values() if (record := self._lock.content.artifacts.get(slot.task)) else ()
+        locked = record.outputs.values() if (record := self._lock.content.artifacts.get(slot.task_name)) else ()
         vouched = {*recorded.values(), *listed.values(), *locked}
-        found = {}
+        ours = {}
         for path in dict.fromkeys([*recorded, *listed, *slot.paths]):
             with contextlib.suppress(OSError):
                 if path in but or not path.is_file() or path.is_symlink() or self.is_source(path):
                     continue
                 digest = hash_file(path)
                 evident = any(path == sidecar.path for sidecar in sidecars) or self._is_profile(path)
-                if evident or digest in vouched or self._is_stored(slot.task, digest):
-                    found[path] = digest
-        return found
+                if evident or digest in vouched or self._is_stored(slot.task_name, digest):
+                    ours[path] = digest
+        return ours
 
     def make_way(self, slot: Slot, paths: Collection[Path]) -> list[str]:
         """Check that these outputs may be written. An output that was edited is moved aside, and that is told."""
@@ -161,7 +161,7 @@ class Owner:
             return []
         if source := next(filter(self.is_source, present), None):
             raise TaskError(f"{label(source)} is a model's source, and is also an output. Move one of the two.")
-        ours, recorded = self.files(slot._replace(paths=present)), self._recorded(slot.task)
+        ours, recorded = self.files(slot._replace(paths=present)), self._recorded(slot.task_name)
         others = [path for path in present if path not in ours]
         if foreign := [label(path) for path in others if path not in recorded or not path.is_file()]:
             raise TaskError(
@@ -170,16 +170,16 @@ class Owner:
             )
         return [f"{label(path)} had been changed. That copy is now {label(self._set_aside(path))}." for path in others]
 
-    def record(self, task: str, files: dict[Path, str], *, listed: bool = False) -> None:
+    def record(self, task_name: str, files: dict[Path, str], *, listed: bool = False) -> None:
         row = Placed({self._places.relative(path): digest for path, digest in files.items()}, listed) if files else None
-        if row != self.ledger.get(task):
-            self._changes[task] = row
-            self.ledger.pop(task, None)
-            self.ledger.update({task: row} if row else {})
+        if row != self.ledger.get(task_name):
+            self._changes[task_name] = row
+            self.ledger.pop(task_name, None)
+            self.ledger.update({task_name: row} if row else {})
 
-    def mark_listed(self, task: str) -> None:
-        self.ledger[task].listed = True
-        self._changes[task] = self.ledger[task]
+    def mark_listed(self, task_name: str) -> None:
+        self.ledger[task_name].listed = True
+        self._changes[task_name] = self.ledger[task_name]
 
     def remove(self, slot: Slot, but: Collection[Path] = ()) -> list[Path]:
         """Remove those of a task's files that are irforge's, and the folders that this empties."""
@@ -192,7 +192,7 @@ class Owner:
                         break
                     folder.rmdir()
         if not but:
-            self.record(slot.task, {})
+            self.record(slot.task_name, {})
         return files
 
     def is_source(self, path: Path) -> bool:
@@ -202,7 +202,7 @@ class Owner:
         """Merge this run's changes into the ledger. A failure to write it loses only one of the vouchers."""
         if self._begun if self._is_new else self._changes:
             with contextlib.suppress(OSError), file_lock(self._path.with_suffix(".lock")):
-                rows = {task: row for task, row in ((self._read() or {}) | self._changes).items() if row}
+                rows = {task_name: row for task_name, row in ((self._read() or {}) | self._changes).items() if row}
                 write_atomically(self._path, msgspec.json.encode(rows))
             self._changes, self._is_new = {}, False
 
@@ -211,13 +211,15 @@ class Owner:
             return msgspec.json.decode(self._path.read_bytes(), type=dict[str, Placed])
         return None
 
-    def _recorded(self, task: str) -> dict[Path, str]:
-        files = row.files if (row := self.ledger.get(task)) else {}
+    def _recorded(self, task_name: str) -> dict[Path, str]:
+        files = row.files if (row := self.ledger.get(task_name)) else {}
         return {self._places.root / label: digest for label, digest in files.items()}
 
-    def _is_stored(self, task: str, digest: str) -> bool:
-        """The store knows bytes and not places, so it vouches for none in a folder that no task would write to."""
-        return self._store.path(digest).exists() and self._manifest.has_task(task)
+    def _is_stored(self, task_name: str, digest: str) -> bool:
+        """Tell whether the store vouches for a file. It knows no places, so it cannot in a folder that no task writes
+        to.
+        """
+        return self._store.path(digest).exists() and self._manifest.has_task(task_name)
 
     def _is_profile(self, path: Path) -> bool:
         return path.is_relative_to(self._places.reports) and _begins(path, _PROFILE)
@@ -229,7 +231,7 @@ class Owner:
 
     @functools.cached_property
     def _sources(self) -> set[str]:
-        """Any text of a model's table may name a file, and an IR's weights lie beside its .xml."""
+        """The real paths of all that may be a source: any text of a model's table, and the weights beside an .xml."""
         tables = msgspec.to_builtins([model.table for model in self._manifest.models.values()])
         texts = {text for text in texts_in(tables) if "." in text}
         paths = [resolve_path(self._places.root, text) for text in texts]

@@ -17,9 +17,9 @@ from irforge.stages.table import STAGES, Stage
 class Slot(NamedTuple):
     """Where one task's files may lie."""
 
-    task: str
+    task_name: str
     stems: list[str] = []
-    """The usual one, and the one for an artifact that failed validation."""
+    """The usual path without a suffix, and the one for an artifact that failed validation."""
     paths: list[Path] = []
     """The names that its stage is known to use."""
 
@@ -41,7 +41,7 @@ class Places:
         self._folders = {name: str(getattr(self, name)) for name in ("converted", "compiled", "reports")}
 
     def relative(self, path: StrPath) -> str:
-        """As the manifest would name it. Paths outside the project stay absolute."""
+        """Return a path as the manifest would name it. Paths outside the project stay absolute."""
         return os.fspath(path).removeprefix(self._prefix)
 
     def bundle(self, version: str) -> Path:
@@ -50,29 +50,29 @@ class Places:
     def stem(self, stage: Stage, model: Model, precision: str, target: Target | None) -> str:
         return self._stem(stage, model.name, precision, target.folder if target else None)
 
-    def slot(self, task: str) -> Slot:
-        """The task need not be one of the manifest's any more."""
-        step, model, precision, target = [*task.split(":"), "", "", ""][:4]
-        if not (stage := STAGES.get(step)):
-            return Slot(task)
+    def slot(self, task_name: str) -> Slot:
+        """Return where a task's files may lie. The task need not be one of the manifest's any more."""
+        stage_name, model, precision, target = [*task_name.split(":"), "", "", ""][:4]
+        if not (stage := STAGES.get(stage_name)):
+            return Slot(task_name)
         stems = [self._stem(stage, model, precision, target)]
         if target and not stage.judges:
             stems.append(str(self.cache / "failed" / model / precision / target / model))
-        return Slot(task, stems, [Path(stem + suffix) for stem in stems for suffix in stage.suffixes])
+        return Slot(task_name, stems, [Path(stem + suffix) for stem in stems for suffix in stage.suffixes])
 
-    def tasks_on_disk(self, step: str, model: str) -> Iterator[str]:
+    def tasks_on_disk(self, stage_name: str, model: str) -> Iterator[str]:
         """Name each task of a stage and a model that has a folder or a file where its outputs would be."""
-        stage = STAGES[step]
+        stage = STAGES[stage_name]
         for precision in get_args(Precision):
             folder, _, rest = self._stem(stage, model, precision, "\0").partition("\0")
             with contextlib.suppress(OSError, UnicodeError):
                 names = sorted(os.listdir(os.path.dirname(folder)))
                 if stage.per == "precision":
-                    yield f"{step}:{model}:{precision}"
+                    yield f"{stage_name}:{model}:{precision}"
                     continue
                 targets = dict.fromkeys(name if rest else name.rpartition(".")[0] for name in names)
                 yield from (
-                    f"{step}:{model}:{precision}:{target}" for target in targets if target and ":" not in target
+                    f"{stage_name}:{model}:{precision}:{target}" for target in targets if target and ":" not in target
                 )
 
     def _stem(self, stage: Stage, name: str, precision: str, target: str | None) -> str:

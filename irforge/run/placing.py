@@ -11,7 +11,7 @@ from irforge.engine.action import File
 from irforge.engine.hashes import signature, tick_ns
 from irforge.run.build import Build
 from irforge.run.observed import Observed
-from irforge.run.works import Work
+from irforge.run.tasks import Task
 from irforge.stages import table
 
 _LEFTOVER_SECONDS = 600
@@ -26,29 +26,29 @@ def holds(path: Path, content: File | bytes) -> bool:
 
 
 def _backdate(path: Path) -> None:
-    """Sets a new output's time one tick back, so that any later write, however soon, changes its signature."""
+    """Set a new output's time one tick back, so that any later write, however soon, changes its signature."""
     past = time.time_ns() - tick_ns(path.stat())
     os.utime(path, ns=(past, past))
 
 
 def _sweep_leftovers(path: Path) -> None:
-    """Removes the temporary files that a killed build left beside an output."""
+    """Remove the temporary files that a killed build left beside an output."""
     for leftover in path.parent.glob(".*.irforge-tmp"):
         with contextlib.suppress(OSError):
             if time.time() - leftover.stat().st_mtime > _LEFTOVER_SECONDS:
                 leftover.unlink()
 
 
-def _is_current(task: Observed, path: Path, content: File | bytes) -> bool:
-    task.watched[f"file:{task.build.places.relative(path)}"] = signature(path)
+def _is_current(recorder: Observed, path: Path, content: File | bytes) -> bool:
+    recorder.watched[f"file:{recorder.build.places.relative(path)}"] = signature(path)
     return holds(path, content)
 
 
-def _write(task: Observed, path: Path, content: File | bytes) -> None:
+def _write(recorder: Observed, path: Path, content: File | bytes) -> None:
     _sweep_leftovers(path)
     with published(path) as temporary:
         if isinstance(content, File):
-            task.build.engine.copy(content, temporary)
+            recorder.build.engine.copy(content, temporary)
         else:
             temporary.write_bytes(content)
         _backdate(temporary)
@@ -56,40 +56,42 @@ def _write(task: Observed, path: Path, content: File | bytes) -> None:
     # The rename moves ctime; the rest shows that another build has not replaced the file meanwhile.
     after = signature(path)
     reading = after if after.split(":")[:2] == mine.split(":")[:2] else "replaced"
-    task.watched[f"file:{task.build.places.relative(path)}"] = reading
+    recorder.watched[f"file:{recorder.build.places.relative(path)}"] = reading
 
 
-def place(task: Observed, path: Path, content: File | bytes) -> None:
+def place(recorder: Observed, path: Path, content: File | bytes) -> None:
     """Make a file of irforge's own folder of downloads hold this content."""
-    if not _is_current(task, path, content):
-        _write(task, path, content)
+    if not _is_current(recorder, path, content):
+        _write(recorder, path, content)
 
 
-def place_outputs(task: Observed, work: Work, outputs: dict[Path, File | bytes]) -> bool:
+def place_outputs(recorder: Observed, task: Task, outputs: dict[Path, File | bytes]) -> bool:
     """Make these the task's only files, as copies that users may edit. Return False if they were there already."""
-    build = task.build
-    slot = build.places.slot(work.name)
-    fresh = [path for path, content in outputs.items() if not _is_current(task, path, content)]
+    build = recorder.build
+    slot = build.places.slot(task.name)
+    fresh = [path for path, content in outputs.items() if not _is_current(recorder, path, content)]
     for line in build.owner.make_way(slot, fresh):
         build.tell(line)
     for file in build.owner.remove(slot, but=outputs):
         if not any(file.is_relative_to(os.path.dirname(stem)) for stem in slot.stems):
             build.tell(f"Removed {build.places.relative(file)}, as the manifest now puts it in another folder.")
     for path in fresh:
-        _write(task, path, outputs[path])
-    listed = not work.target or any(target.folder == work.target.folder for target in work.model.targets)
-    build.owner.record(work.name, {path: _digest(content) for path, content in outputs.items()}, listed=listed)
+        _write(recorder, path, outputs[path])
+    listed = not task.target or any(target.folder == task.target.folder for target in task.model.targets)
+    build.owner.record(task.name, {path: _digest(content) for path, content in outputs.items()}, listed=listed)
     return bool(fresh)
 
 
-def remove_outputs(build: Build, work: Work) -> None:
-    """Leaves nothing that looks current: neither this task's outputs, nor those made from them."""
-    variant = work.name.partition(":")[2]
-    for step in table.after(work.step):
-        tasks = [name := f"{step}:{variant}"]
-        if table.STAGES[step].per != work.stage.per:
-            known = {*build.owner.ledger.copy(), *build.places.tasks_on_disk(step, work.model.name)}
-            tasks = [task for task in known if task.startswith(f"{name}:") or name.startswith(f"{task}:")]
-        for task in tasks:
+def remove_outputs(build: Build, task: Task) -> None:
+    """Leave nothing that looks current: neither this task's outputs, nor those made from them."""
+    variant = task.name.partition(":")[2]
+    for stage_name in table.after(task.stage_name):
+        task_names = [name := f"{stage_name}:{variant}"]
+        if table.STAGES[stage_name].per != task.stage.per:
+            known = {*build.owner.ledger.copy(), *build.places.tasks_on_disk(stage_name, task.model.name)}
+            task_names = [
+                task_name for task_name in known if task_name.startswith(f"{name}:") or name.startswith(f"{task_name}:")
+            ]
+        for task_name in task_names:
             with contextlib.suppress(OSError, UnicodeError):  # The task has a reason of its own to give.
-                build.owner.remove(build.places.slot(task))
+                build.owner.remove(build.places.slot(task_name))

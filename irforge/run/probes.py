@@ -13,7 +13,7 @@ _JUNK = ("__pycache__", "__MACOSX", "Thumbs.db", "desktop.ini")
 
 
 def walk(folder: str, prefix: str = "", above: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
-    """Name and path of each file below a folder, in a fixed order, without what file managers leave behind."""
+    """Yield the name and path of each file below a folder, in a fixed order, without what file managers leave."""
     real = os.path.realpath(folder)
     if real in above:  # A link to a parent.
         return

@@ -18,7 +18,7 @@ from irforge.rules.products import Made
 from irforge.run import probes
 from irforge.run.build import Build
 from irforge.run.observed import Observed
-from irforge.run.works import Work
+from irforge.run.tasks import Task
 from irforge.spec.manifest.model import resolve_path
 from irforge.spec.manifest.schema import Download, FileSpec, Interpreter
 
@@ -26,19 +26,19 @@ _LIBRARY_VERSION = re.compile(r"(?<=\.so)[.\d]+$")
 
 
 class Recorder(Observed):
-    """`irforge.rules.context.Context` describes its methods."""
+    """The context of one task's rule. `irforge.rules.context.Context` describes its methods."""
 
-    def __init__(self, build: Build, work: Work) -> None:
+    def __init__(self, build: Build, task: Task) -> None:
         super().__init__(build)
-        self.work, self.tuning, self.extensions = work, build.tuning, build.settings.extensions
+        self.task, self.tuning, self.extensions = task, build.tuning, build.settings.extensions
         self.limits = build.manifest.build.limits
-        self._stem = build.places.stem(work.stage, work.model, work.precision, work.target)
+        self._stem = build.places.stem(task.stage, task.model, task.precision, task.target)
         self.stem = self.label(self._stem)
         self.notes: list[str] = []
         self.made: Made[Any] = Made(None)
         self.outputs: dict[Path, File | bytes] = {}
         self.actions: dict[str, tuple[Action[Any], Result[Any]]] = {}
-        """Those that it asked for, by key."""
+        """The actions that the rule asked for, with their results, by key."""
         self._earlier: dict[str, Recorder] = {}
         self._trying = False
 
@@ -46,17 +46,17 @@ class Recorder(Observed):
         self.made, self.outputs = made, {Path(self._stem + suffix): file for suffix, file in made.files.items()}
 
     def follow(self, earlier: "Recorder") -> None:
-        """Makes this task depend on all that an earlier one has read and written."""
-        self._earlier[earlier.work.step] = earlier
+        """Make this task depend on all that an earlier one has read and written."""
+        self._earlier[earlier.task.stage_name] = earlier
         self.inherit(earlier)
         for path in earlier.outputs:
             self.watch(f"file:{self.label(path)}")
 
-    def follows(self, step: str) -> bool:
-        return step in self._earlier
+    def follows(self, stage_name: str) -> bool:
+        return stage_name in self._earlier
 
-    def earlier(self, step: str) -> "Recorder":
-        return self._earlier[step]
+    def earlier(self, stage_name: str) -> "Recorder":
+        return self._earlier[stage_name]
 
     def note(self, text: str) -> None:
         if text not in self.notes and not self._trying:
@@ -75,8 +75,8 @@ class Recorder(Observed):
         return self.build.host(kind)
 
     def interpreter(self, toolchain: str) -> Interpreter | None:
-        found = self.build.engine.toolchains.override(toolchain)
-        return found if isinstance(found, Interpreter) else None
+        override = self.build.engine.toolchains.override(toolchain)
+        return override if isinstance(override, Interpreter) else None
 
     def toolchains(self) -> dict[str, str]:
         return dict(self.identities)
@@ -88,7 +88,7 @@ class Recorder(Observed):
         if isinstance(spec, Download):
             from irforge.run.downloads.fetch import fetch
 
-            return fetch(self, spec, key, self.work.model.table.timeout)
+            return fetch(self, spec, key, self.task.model.table.timeout)
         return self.build.located(resolve_path(self.build.manifest.root, spec))
 
     def unpacked(self, file: File, key: str) -> Path:
@@ -149,14 +149,19 @@ class Recorder(Observed):
         return self.build.engine.key(action)
 
     def _log(self, action: Action[Any]) -> Path:
-        work = self.work
-        parts = [work.step, work.precision, work.target.folder if work.target else None, action.kind.replace(":", ".")]
+        task = self.task
+        parts = [
+            task.stage_name,
+            task.precision,
+            task.target.folder if task.target else None,
+            action.kind.replace(":", "."),
+        ]
         parts.insert(0, "tried" if self._trying else None)
-        return self.build.places.logs / work.model.name / f"{'-'.join(filter(None, parts))}.log"
+        return self.build.places.logs / task.model.name / f"{'-'.join(filter(None, parts))}.log"
 
     def run(self, action: Action[Data]) -> Result[Data]:
         self.see(action)
-        log, timeout, force = self._log(action), self.work.model.table.timeout, self.build.settings.force
+        log, timeout, force = self._log(action), self.task.model.table.timeout, self.build.settings.force
         try:
             result, ran = self.build.engine.run(action, timeout=timeout, log=log, force=force)
         except Failure as failure:
@@ -166,7 +171,7 @@ class Recorder(Observed):
         return self._accept(action, result)
 
     def find(self, action: Action[Data]) -> Result[Data] | None:
-        engine, timeout = self.build.engine, self.work.model.table.timeout
+        engine, timeout = self.build.engine, self.task.model.table.timeout
         if self.build.settings.force or not (result := engine.find(action, timeout=timeout, log=self._log(action))):
             return None
         self.see(action)

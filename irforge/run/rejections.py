@@ -12,49 +12,49 @@ from irforge.engine.action import File, Stale
 from irforge.run.build import Build
 from irforge.run.placing import place_outputs
 from irforge.run.recorder import Recorder
-from irforge.run.works import Work
+from irforge.run.tasks import Task
 
 
-def _folder(build: Build, work: Work) -> Path:
-    return build.store.folder / "rejected" / digest_of(work.name)[:32]
+def _folder(build: Build, task: Task) -> Path:
+    return build.store.folder / "rejected" / digest_of(task.name)[:32]
 
 
-def _mark(task: Recorder) -> Path:
-    digests = sorted(file.digest for file in task.made.files.values() if isinstance(file, File))
-    return _folder(task.build, task.work) / digest_of(digests)[:32]
+def _mark(recorder: Recorder) -> Path:
+    digests = sorted(file.digest for file in recorder.made.files.values() if isinstance(file, File))
+    return _folder(recorder.build, recorder.task) / digest_of(digests)[:32]
 
 
-def any_of(build: Build, work: Work) -> bool:
+def any_of(build: Build, task: Task) -> bool:
     """Tell, without applying its rule, whether any artifact of this task was ever rejected."""
-    return _folder(build, work).exists()
+    return _folder(build, task).exists()
 
 
-def is_rejected(task: Recorder) -> bool:
-    return bool(task.outputs) and any_of(task.build, task.work) and _mark(task).exists()
+def is_rejected(recorder: Recorder) -> bool:
+    return bool(recorder.outputs) and any_of(recorder.build, recorder.task) and _mark(recorder).exists()
 
 
-def lift(task: Recorder) -> None:
-    _mark(task).unlink(missing_ok=True)
+def lift(recorder: Recorder) -> None:
+    _mark(recorder).unlink(missing_ok=True)
 
 
-def reject(task: Recorder) -> str | None:
+def reject(recorder: Recorder) -> str | None:
     """Move the files that a task has made to the folder of failed artifacts, and return where they are now."""
-    build, work = task.build, task.work
-    slot = build.places.slot(work.name)
-    if not task.outputs or len(slot.stems) < 2:
+    build, task = recorder.build, recorder.task
+    slot = build.places.slot(task.name)
+    if not recorder.outputs or len(slot.stems) < 2:
         return None
-    build.withheld.add(work.name)
-    outputs = {Path(slot.stems[1] + suffix): file for suffix, file in task.made.files.items()}
+    build.withheld.add(task.name)
+    outputs = {Path(slot.stems[1] + suffix): file for suffix, file in recorder.made.files.items()}
     # The validation's own failure is the one to report, and the artifact must leave even if no copy can be kept.
     with contextlib.suppress(OSError):
-        write_atomically(_mark(task), b"")
+        write_atomically(_mark(recorder), b"")
     try:
-        place_outputs(task, work, outputs)
+        place_outputs(recorder, task, outputs)
     except (OSError, Stale, TaskError):
         outputs = {}
         with contextlib.suppress(OSError):
             build.owner.remove(slot)
-    task.outputs = outputs
-    if outcome := build.outcomes.get(work.name):
-        outcome.outputs = [task.label(path) for path in outputs]
-    return task.label(Path(slot.stems[1]).parent) if outputs else None
+    recorder.outputs = outputs
+    if outcome := build.outcomes.get(task.name):
+        outcome.outputs = [recorder.label(path) for path in outputs]
+    return recorder.label(Path(slot.stems[1]).parent) if outputs else None

@@ -9,7 +9,7 @@ from irforge.run import probes
 from irforge.run.build import Build
 from irforge.run.lockfile import Record
 from irforge.run.outcome import Outcome, Status
-from irforge.run.works import Work
+from irforge.run.tasks import Task
 
 # These follow from the model, so they are named only when nothing else explains a rebuild.
 _DERIVED: tuple[str, ...] = ("option signature", "option tensors", "option form", "option names", "option shapes")
@@ -20,16 +20,16 @@ class Stamp(msgspec.Struct, array_like=True):
     fingerprint: str
     watched: dict[str, str]
     facts: msgspec.Raw
-    """Only a task that runs again reads them."""
+    """What went into the task's actions. It is decoded only if the task runs again."""
     outcome: Outcome
     lock: Record | None
 
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
 
-    def objection(self, build: Build, work: Work) -> str | None:
-        """Why the task must be looked at again. Only file times are read, so it may yet prove unchanged."""
-        if self.fingerprint != build.fingerprint(work):
+    def objection(self, build: Build, task: Task) -> str | None:
+        """Say why the task must be looked at again. Only file times are read, so it may yet prove unchanged."""
+        if self.fingerprint != build.fingerprint(task):
             return "its settings, or irforge itself, changed"
         for probe, reading in self.watched.items():
             if reading == UNSETTLED or probes.read(build, probe) != reading:
@@ -48,7 +48,7 @@ def decode(text: Any) -> Stamp | None:
 
 
 def explain(previous: Stamp | None, facts: dict[str, str], *, partial: bool = False) -> str | None:
-    """A sentence on what changed since the last build, or None if nothing did. `partial`: facts may be missing."""
+    """Say what changed since the last build, or return None if nothing did. With `partial`, facts may be missing."""
     if previous is None:
         return "No earlier build is recorded."
     old = msgspec.json.decode(bytes(previous.facts))
@@ -64,16 +64,16 @@ def explain(previous: Stamp | None, facts: dict[str, str], *, partial: bool = Fa
     return f"Changed: {', '.join(changed[:3])}{more}."
 
 
-def outcome_of(work: Work, status: Status, reason: str, **fields: Any) -> Outcome:
+def outcome_of(task: Task, status: Status, reason: str, **fields: Any) -> Outcome:
     blank: dict[str, Any] = {"seconds": 0.0, "outputs": []}
-    blank |= {"evidence": "none", "metrics": {}} if work.stage.judges else {}
-    if work.model.candidate_of:
-        blank |= {"candidate_of": work.model.candidate_of, "objective": work.model.table.objective}
+    blank |= {"evidence": "none", "metrics": {}} if task.stage.judges else {}
+    if task.model.candidate_of:
+        blank |= {"candidate_of": task.model.candidate_of, "objective": task.model.table.objective}
     return Outcome(
-        step=work.step,
-        model=work.model.name,
-        precision=work.precision,
-        target=work.target.name if work.target else None,
+        step=task.stage_name,
+        model=task.model.name,
+        precision=task.precision,
+        target=task.target.name if task.target else None,
         status=status,
         reason=reason,
         **(blank | fields),

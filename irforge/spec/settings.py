@@ -32,9 +32,9 @@ _MAY_BE_EMPTY = ("remote", "version", "signing_key")
 _SWITCHES = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
 
 
-def check_names(given: Collection[str], declared: Collection[str] = ()) -> None:
+def check_names(variables: Collection[str], declared: Collection[str] = ()) -> None:
     known = [*VARIABLES, *declared]
-    if unknown := [f'Unknown variable "{name}". {suggest(name, known)}' for name in given if name not in known]:
+    if unknown := [f'Unknown variable "{name}". {suggest(name, known)}' for name in variables if name not in known]:
         raise ConfigError("\n".join(unknown))
 
 
@@ -57,10 +57,10 @@ class Settings(NamedTuple):
     signing_key: Path | None = None
 
     @classmethod
-    def parse(cls, given: Mapping[str, str], start: Path) -> Self:
-        """Paths are relative to `start`, the folder in which the command was typed."""
+    def parse(cls, variables: Mapping[str, str], start: Path) -> Self:
+        """Read the variables. Paths are relative to `start`, the folder in which the command was typed."""
         inherited = {name: value for name in _FROM_ENVIRONMENT if (value := os.environ.get(f"IRFORGE_{name.upper()}"))}
-        values = inherited | {name: value.strip() for name, value in given.items() if name in VARIABLES}
+        values = inherited | {name: value.strip() for name, value in variables.items() if name in VARIABLES}
 
         def wrong(name: str, wanted: str) -> ConfigError:
             return ConfigError(f"{name}={values[name]} is not valid. Give {wanted}.")

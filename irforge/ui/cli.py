@@ -48,11 +48,11 @@ def _usage() -> str:
     docs = {name: stage.doc for name, stage in STAGES.items()} | {release.NAME: release.DOC}
     tasks = {"(none)": "all of these but release, for all that the manifest asks for"}
     tasks |= {name: doc[0].lower() + doc[1:] for name, doc in docs.items()}
-    own = COMMANDS | {"list, info, clean, …": "doit's own commands; see `irforge help`"}
+    commands = COMMANDS | {"list, info, clean, …": "doit's own commands; see `irforge help`"}
     return (
         "usage: irforge [TASK… | COMMAND] [variable=value…]"
         + section("tasks", tasks)
-        + section("commands (each takes --help)", own)
+        + section("commands (each takes --help)", commands)
         + section("variables", {f"{name}=": text for name, text in VARIABLES.items()})
         + "\n\nexit status: 0 all well, 1 some model failed or regressed, 3 wrong manifest or command line"
     )
@@ -76,7 +76,7 @@ def run_doit(namespace: dict[str, Any], arguments: list[str]) -> int:
 
 
 def _is_about_a_blob(arguments: list[str]) -> bool:
-    """`run` is also doit's command, which takes tasks, and the files that they make."""
+    """Tell a command on a blob from doit's `run`, which takes tasks and the files that they make."""
     command, first, *_ = [*arguments, "", ""]
     if command != "run":
         return command == "inspect"
@@ -119,11 +119,11 @@ def _dispatch(arguments: list[str]) -> int:
     if first == "--version":
         print(f"irforge {__version__}")
         return 0
-    own = first in COMMANDS and first != "run"
-    if not own and {"-h", "--help"} & set(words):
+    is_ours = first in COMMANDS and first != "run"
+    if not is_ours and {"-h", "--help"} & set(words):
         print(_usage())
         return 0
-    if not own:
+    if not is_ours:
         _check_task(first)
     if first == "release" and (loose := [word for word in words[1:2] if re.fullmatch(r"v?[0-9][\w.+~-]*", word)]):
         raise ConfigError(f"The version is a variable: `irforge release version={loose[0]}`.")
@@ -131,7 +131,7 @@ def _dispatch(arguments: list[str]) -> int:
         raise ConfigError("The baseline is empty, as from a variable that is not set. Give a revision, or none.")
     check_names(variables)
     settings = Settings.parse(variables, Path.cwd())
-    if own:
+    if is_ours:
         return _command(first, words[1:], settings)
     if first == "help":
         return run_doit({}, words)
@@ -145,7 +145,7 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """The one place that tells an expected failure from Ctrl-C. Anything else is a bug, and shows its traceback."""
+    """Run a command, and give a status to an expected failure or Ctrl-C. Anything else shows its traceback."""
     gc.set_threshold(max(gc.get_threshold()[0], 100_000))  # As in irforge.tasks.
     try:
         return _dispatch(list(sys.argv[1:] if arguments is None else arguments))

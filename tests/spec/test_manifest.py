@@ -49,7 +49,11 @@ def problems(project, text):
 
 def compiles(project, **variables):
     settings = Settings.parse({"manifest": str(project.write("models.toml", TARGETS))} | variables, project.root)
-    return {w.name.removeprefix("compile:") + "?" * w.unlisted: w for w in Build(settings).works if w.step == "compile"}
+    return {
+        w.name.removeprefix("compile:") + "?" * w.unlisted: w
+        for w in Build(settings).tasks
+        if w.stage_name == "compile"
+    }
 
 
 def test_all_problems_come_at_once_with_their_lines(project):
@@ -163,7 +167,7 @@ def test_target_picks_by_name_or_device_and_skips_visibly(project):
     }
     assert set(compiles(project, target="gpu", precision="FP16")) == {"plain:FP16:GPU", "picky:FP16:GPU?"}
     found = compiles(project, target="cpu,multi:cpu(2),gpu;MYRIAD.1.2-ma2480", model="pl*", precision="FP32")
-    assert [work.target.name for work in found.values()] == ["CPU", "MULTI:CPU(2),GPU", "MYRIAD.1.2-ma2480"]
+    assert [task.target.name for task in found.values()] == ["CPU", "MULTI:CPU(2),GPU", "MYRIAD.1.2-ma2480"]
 
 
 @pytest.mark.parametrize("variable", ["model=plian", "precision=INT8", "target=TPU", "jobs=0", "shard=3/2", "target="])

@@ -53,7 +53,7 @@ def _from_botocore() -> dict[str, Any]:
 
 @contextlib.contextmanager
 def _briefly() -> Iterator[None]:
-    """obstore's errors end with a page of Rust's structures."""
+    """Raise obstore's errors as OSError, without the page of Rust's structures that ends them."""
     try:
         yield
     except FileNotFoundError:

@@ -49,7 +49,7 @@ def encode(key: str, entry: Entry) -> bytes:
 
 
 def decode(key: str, raw: bytes) -> Entry | None:
-    """None for an entry that is damaged, belongs to another key, or names a file outside its folder."""
+    """Return an entry, or None if it is damaged, belongs to another key, or names a file outside its folder."""
     checksum, _, body = raw.partition(b"\n")
     if checksum != _checksum(key, body):
         return None
@@ -64,7 +64,7 @@ def decode(key: str, raw: bytes) -> Entry | None:
 
 
 def check_format(text: bytes, where: str) -> None:
-    """Refuses a newer store. A marker that is not a number is damage, and every entry is checked anyway."""
+    """Refuse a newer store. A marker that is not a number is damage, and every entry is checked anyway."""
     if re.fullmatch(rb"[0-9]{1,9}", text.strip()) and int(text) > FORMAT:
         raise ConfigError(
             f"The store {where} has format {int(text)}, and this irforge reads format {FORMAT}. "

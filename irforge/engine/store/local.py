@@ -22,7 +22,7 @@ _CLAIM_SECONDS = 60
 
 
 def file_lock(path: Path) -> "BaseFileLock":
-    """A lock between processes and threads, which the system releases if its holder dies."""
+    """Return a lock between processes and threads, which the system releases if its holder dies."""
     from filelock import FileLock
 
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -56,7 +56,7 @@ class Store:
         self._publish(f"{top}/{layout.entry_name(key)}", layout.encode(key, entry), 0o666)
 
     def put_object(self, content: bytes, digest: str) -> None:
-        """The caller has checked the digest."""
+        """Store bytes whose digest the caller has checked."""
         self._publish(f"{self.folder}/{layout.object_name(digest)}", content, 0o444)
 
     def path(self, digest: str) -> Path:
@@ -70,7 +70,7 @@ class Store:
             os.replace(self.folder / layout.object_name(digest), hidden)
 
     def take(self, file: Path, digest: str | None = None) -> Stored:
-        """Moves a file from the workspace into the store."""
+        """Move a file from the workspace into the store."""
         stored = Stored(digest or hash_file(file), file.stat().st_size)
         file.chmod(0o444)
         (path := self.path(stored.digest)).parent.mkdir(parents=True, exist_ok=True)
@@ -79,7 +79,7 @@ class Store:
         return stored
 
     def copy_out(self, digest: str, destination: Path, *, link: bool = False) -> bool:
-        """False if the object is missing or damaged. Only a reader may ask for a `link`."""
+        """Copy an object out, or return False if it is missing or damaged. Only a reader may ask for a `link`."""
         name = layout.object_name(digest)
         return any(self._copy(f"{top}/{name}", digest, destination, link) for top in (self.folder, self.private))
 
@@ -87,24 +87,24 @@ class Store:
         try:
             if link and _link(source, destination):
                 identity = _identity(destination)
-                found = digest if self._checked.get(digest) == identity else hash_file(destination)
-                self._checked[found] = identity
+                actual = digest if self._checked.get(digest) == identity else hash_file(destination)
+                self._checked[actual] = identity
             else:
-                found = copy_hashed(source, destination)
+                actual = copy_hashed(source, destination)
         except FileNotFoundError:
             return False
-        if found != digest:
+        if actual != digest:
             destination.unlink()
             with contextlib.suppress(OSError):
                 os.unlink(source)
-        return found == digest
+        return actual == digest
 
     def lock(self, key: str) -> "BaseFileLock":
-        """Held while an action runs, so that builds which share the store do not both run it."""
+        """Return the lock to hold while an action runs, so that builds which share the store do not both run it."""
         return file_lock(self.folder / "locks" / key[:3])
 
     def workspace(self) -> Path:
-        """This process's own temporary folder, on the store's file system."""
+        """Return this process's own temporary folder, on the store's file system."""
         return self._workspace.get(None, self._open_workspace)[0]
 
     @contextlib.contextmanager
@@ -116,7 +116,7 @@ class Store:
             shutil.rmtree(folder, ignore_errors=True)
 
     def sweep(self) -> None:
-        """Removes the workspaces of builds that were killed."""
+        """Remove the workspaces of builds that were killed."""
         for folder in (self.folder / "tmp").glob("[0-9a-f]" * 12):
             with contextlib.suppress(OSError):  # filelock's Timeout is one.
                 if time.time() - folder.stat().st_mtime > _CLAIM_SECONDS:
@@ -130,7 +130,9 @@ class Store:
         self._workspace.forget(None)
 
     def _publish(self, path: str, content: bytes, mode: int) -> None:
-        """In few system calls: each hands the interpreter to another thread, and a fresh runner makes thousands."""
+        """Write a file in few system calls. Each hands the interpreter to another thread, and a restore makes
+        thousands.
+        """
         temporary = f"{self.workspace()}/{next(self._names)}"
         descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:

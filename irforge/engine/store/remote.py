@@ -40,7 +40,7 @@ class Remote:
         self._offered: set[str] = set()
         self._sending: dict[str, threading.Lock] = {}
         self._damaged = False
-        """Once any damage is seen, nothing that is there already is taken on trust, and uploads overwrite it."""
+        """Whether any damage was seen. If so, nothing that is there is taken on trust, and uploads overwrite it."""
         self._warnings = Once[str, None]()
         self._may_read = False
 
@@ -59,11 +59,11 @@ class Remote:
         return not self._damaged and bool(self._call(lambda fs, root: fs.exists(f"{root}/{name}")))
 
     def download(self, file: Stored) -> bool:
-        """Brings an object into the local store, if the remote has it whole."""
+        """Bring an object into the local store, if the remote has it whole."""
         name = layout.object_name(file.digest)
         if file.size <= _ONE_REQUEST_BYTES:
             content = self._call(lambda fs, root: fs.cat_file(f"{root}/{name}"), file.size)
-            if (found := None if content is None else hashlib.sha256(content).hexdigest()) == file.digest:
+            if (actual := None if content is None else hashlib.sha256(content).hexdigest()) == file.digest:
                 self._store.put_object(content or b"", file.digest)
         else:
             temporary = self._store.workspace() / os.urandom(8).hex()
@@ -72,14 +72,14 @@ class Remote:
                 fs.get_file(f"{root}/{name}", str(temporary))
                 return hash_file(temporary)
 
-            if (found := self._call(fetch, file.size)) == file.digest:
-                self._store.take(temporary, found)
-        if found and found != file.digest:
+            if (actual := self._call(fetch, file.size)) == file.digest:
+                self._store.take(temporary, actual)
+        if actual and actual != file.digest:
             self._report_damage(name)
-        return found == file.digest
+        return actual == file.digest
 
     def offer(self, key: str, entry: Entry, *, replace: bool, without: Collection[str] = ()) -> Future[None] | None:
-        """Uploads an entry in the background, its objects first, but for those whose hashes are in `without`."""
+        """Upload an entry in the background, its objects first, but for those whose hashes are in `without`."""
         if not self.writable or self.down or (key in self._offered and not replace):
             return None
         self._offered.add(key)
@@ -125,7 +125,7 @@ class Remote:
         self._warnings.get(topic, lambda: self._warn(redact(message)))
 
     def _means_absent(self, error: Exception) -> bool:
-        """S3, and a web server before it, answer 403 for an absent key to a reader who may not list the bucket."""
+        """Tell whether a 403 is a miss, as S3 and web servers answer so to a reader who may not list the bucket."""
         refused = isinstance(error, PermissionError) and "://" in self.url and not self.url.startswith("file:")
         return self._may_read and (refused or getattr(error, "status", None) == 403)
 
@@ -170,7 +170,7 @@ class Remote:
         self._may_read = True
 
     def _call(self, operation: Callable[[Any, str], T], size: int = 0, *, writing: bool = False) -> T | None:
-        """Runs one operation against a deadline. None: absent, or given up."""
+        """Run one operation against a deadline. Return None if the file is absent or the store is given up."""
         if self.down or (writing and not self.writable):
             return None
         try:
@@ -198,19 +198,19 @@ class Remote:
 
 
 def _overlooked_proxy(url: str) -> dict[str, str]:
-    """aiohttp reads neither `all_proxy` nor a proxy with no scheme. Downloads follow both, as curl does."""
+    """Return the proxy that aiohttp would miss: `all_proxy`, or one with no scheme. Downloads follow both."""
     from urllib.request import getproxies, proxy_bypass
 
     parts, proxies = urlsplit(url), getproxies()
-    own = proxies.get(parts.scheme, "")
-    proxy = own or proxies.get("all", "")
-    if not proxy or "://" in own or proxy.startswith("socks") or proxy_bypass(parts.netloc.rpartition("@")[2]):
+    for_scheme = proxies.get(parts.scheme, "")
+    proxy = for_scheme or proxies.get("all", "")
+    if not proxy or "://" in for_scheme or proxy.startswith("socks") or proxy_bypass(parts.netloc.rpartition("@")[2]):
         return {}
     return {"proxy": proxy if "://" in proxy else f"http://{proxy}"}
 
 
 def _aside(operation: Callable[[], T]) -> Future[T]:
-    """On a thread that may be left behind."""
+    """Start an operation on a thread that may be left behind."""
     outcome: Future[T] = Future()
 
     def work() -> None:

@@ -14,7 +14,7 @@ from irforge.engine.store.local import Store, file_lock
 from irforge.engine.toolchains import table
 
 _HEX = "[0-9a-f]"
-"""Only what has a name of irforge's making is looked at, so any other file stays."""
+"""A digit of the names that irforge makes. Only those are looked at, so any other file stays."""
 
 
 class Limits(NamedTuple):
@@ -32,7 +32,7 @@ class Trimmed(NamedTuple):
 
 
 def _oldest_running_build(store: Store) -> float:
-    """When it started; now, if none is running."""
+    """Return when the oldest running build started, or the present time if none is running."""
     starts = [time.time()]
     for lock in (store.folder / "tmp").glob(f"{_HEX * 12}/lock"):
         with contextlib.suppress(FileNotFoundError):
@@ -45,15 +45,15 @@ def _oldest_running_build(store: Store) -> float:
 
 
 def _files(folder: Path) -> dict[str, tuple[float, int]]:
-    found = {}
+    files = {}
     for path in folder.glob(f"{_HEX * 2}/{_HEX * 62}"):
         with contextlib.suppress(FileNotFoundError):
             status = path.stat()
-            found[path.parent.name + path.name] = (
+            files[path.parent.name + path.name] = (
                 max(status.st_mtime, status.st_ctime * (folder.name == "objects")),
                 status.st_size,
             )
-    return found
+    return files
 
 
 def trim_store(store: Store, limits: Limits, *, dry: bool) -> Trimmed:
@@ -108,7 +108,7 @@ def folder_size(folder: Path) -> int:
 def _remove_if_idle(folder: Path, *, dry: bool) -> bool:
     import fcntl
 
-    if not all(os.access(own, os.W_OK) for own in (folder, folder.parent)):  # Another user's, or part of an image.
+    if not all(os.access(path, os.W_OK) for path in (folder, folder.parent)):  # Another user's, or part of an image.
         return False
     with contextlib.ExitStack() as held:
         try:

@@ -37,7 +37,7 @@ class Environment(NamedTuple):
     python: str
     variables: dict[str, str]
     paths: tuple[str, ...] = ()
-    """Folders of add-on wheels, to append to `sys.path`."""
+    """The folders of add-on wheels, to append to `sys.path`."""
 
     @classmethod
     def managed(cls, name: str) -> Self:

@@ -33,26 +33,26 @@ class Toolchains:
         self._leases: list[IO[bytes]] = []
 
     def override(self, name: str) -> Override | None:
-        """The user's interpreter for this toolchain, or for the one that it extends."""
+        """Return the user's interpreter for this toolchain, or for the one that it extends."""
         spec = table.find(name)
         return self._overrides.get(name) or (self._overrides.get(spec.base) if spec and spec.base else None)
 
     def base(self, name: str) -> str:
-        """The toolchain whose interpreter runs this one."""
+        """Return the toolchain whose interpreter runs this one."""
         return name if self.override(name) or not (spec := table.find(name)) else spec.base or name
 
     def identity(self, name: str) -> str:
-        """Goes into keys. It installs nothing."""
+        """Return the hash that stands for a toolchain in keys. This installs nothing."""
         if self.override(name) or not table.locked(name):
             return self._identities.get(name, lambda: self._fingerprint(name))
         return table.lock_digest(name)
 
     def environment(self, name: str) -> Environment:
-        """Installs the toolchain if this is its first use on the machine."""
+        """Return a toolchain's environment, and install it if this is its first use on the machine."""
         return self._environments.get(name, lambda: self._prepare(name))
 
     def is_ready(self, name: str) -> bool:
-        """Whether its environment can be had with no install."""
+        """Tell whether its environment can be had with no install."""
         return bool(self.override(name)) or not table.locked(name) or table.ready_marker(table.folder_of(name)).exists()
 
     def close(self) -> None:
@@ -69,8 +69,8 @@ class Toolchains:
 
     def _prepare(self, name: str) -> Environment:
         if override := self.override(name):
-            given = os.path.expanduser(override.python)
-            python = shutil.which(str(self._root / given) if os.sep in given else given)
+            named = os.path.expanduser(override.python)
+            python = shutil.which(str(self._root / named) if os.sep in named else named)
             if not python:
                 raise Unavailable(f"There is no interpreter {override.python}. Correct python in [toolchains.{name}].")
             return Environment.existing(python, override.env)
@@ -93,7 +93,7 @@ class Toolchains:
         return Environment.managed(name)
 
     def _lease(self, name: str) -> Path:
-        """Takes the shared lock that keeps `irforge gc` from removing a toolchain in use."""
+        """Take the shared lock that keeps `irforge gc` from removing a toolchain in use."""
         import fcntl
 
         folder = table.folder_of(name)
@@ -128,9 +128,9 @@ class Toolchains:
             from irforge.base.contracts import uncoloured
             from irforge.base.redact import redact
 
-            said = redact(uncoloured("".join(output[-6:])))
+            last_lines = redact(uncoloured("".join(output[-6:])))
             raise TaskError(
-                f"The {name} toolchain could not be installed in {table.home()}:\n{said}"
+                f"The {name} toolchain could not be installed in {table.home()}:\n{last_lines}"
                 "It needs disk space, PyPI and conda-forge. For mirrors set PIP_INDEX_URL and IRFORGE_CONDA_CHANNEL; "
                 f'with no network, name an interpreter: [toolchains.{name}] python = "…".'
             )

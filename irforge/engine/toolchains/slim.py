@@ -23,8 +23,8 @@ def remove(folder: Path, unused: Iterable[str]) -> None:
     """Remove what these glob patterns match. A pattern that starts with ! spares what it matches."""
     doomed: set[Path] = set()
     for pattern in unused:
-        found = set(folder.glob(pattern.removeprefix("!")))
-        doomed = doomed - found if pattern.startswith("!") else doomed | found
+        matches = set(folder.glob(pattern.removeprefix("!")))
+        doomed = doomed - matches if pattern.startswith("!") else doomed | matches
     for path in doomed:
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)

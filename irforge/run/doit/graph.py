@@ -15,7 +15,7 @@ from irforge.run.build import Build
 from irforge.run.doit import tidying
 from irforge.run.doit.threads import in_this_process
 from irforge.run.stamp import Stamp
-from irforge.run.works import Work
+from irforge.run.tasks import Task
 from irforge.spec.manifest.model import Model, resolve_path
 from irforge.stages.table import STAGES
 
@@ -28,60 +28,60 @@ class Node:
     """A task's up-to-date check, which only reads file times, and its action, which does the rest."""
 
     # doit asks for this on every check, and working it out takes longer than the check.
-    __signature__ = inspect.signature(lambda task, values: None)
+    __signature__ = inspect.signature(lambda doit_task, values: None)
 
-    def __init__(self, build: Build, work: Work) -> None:
+    def __init__(self, build: Build, task: Task) -> None:
         self._build = build
-        self._work = work
+        self._task = task
         self._previous: Stamp | None = None
         self._objection: str | None = None
 
-    def __call__(self, task: Any, values: dict[str, Any]) -> bool:
-        build, work = self._build, self._work
+    def __call__(self, doit_task: Any, values: dict[str, Any]) -> bool:
+        build, task = self._build, self._task
         stamp = self._previous = stamps.decode(values.get("stamp"))
         if stamp is None or build.settings.force:
             self._objection = "force=1 was given" if stamp else "no earlier build is recorded"
             return False
-        self._objection = stamp.objection(build, work)
+        self._objection = stamp.objection(build, task)
         if self._objection:
             return False
         outcome = stamp.outcome
         outcome.seconds = 0.0
         if outcome.passed:
             outcome.status, outcome.reason = "up-to-date", "Nothing that it depends on has changed."
-        build.outcomes[work.name] = outcome
+        build.outcomes[task.name] = outcome
         build.saw(stamp.watched)
         if stamp.lock:
-            build.lock.record(work.name, stamp.lock)
+            build.lock.record(task.name, stamp.lock)
         return True
 
     def __repr__(self) -> str:
-        """`doit info` prints this as the reason."""
+        """Return the reason that `doit info` prints."""
         return self._objection or "up to date"
 
-    def run(self, task: Any) -> Any:
+    def run(self, doit_task: Any) -> Any:
         from irforge.run.performing import perform
 
-        if lost := self._build.contests.lost_before(self._work):
-            outcome, stamp = stamps.outcome_of(self._work, "skipped", f"It needs {lost.name}, which failed."), None
+        if lost := self._build.contests.lost_before(self._task):
+            outcome, stamp = stamps.outcome_of(self._task, "skipped", f"It needs {lost.name}, which failed."), None
         else:
-            outcome, stamp = perform(self._build, self._work, self._previous)
-        self._build.contests.record(self._work, outcome)
+            outcome, stamp = perform(self._build, self._task, self._previous)
+        self._build.contests.record(self._task, outcome)
         if stamp:
-            task.values["stamp"] = stamp.encode()
+            doit_task.values["stamp"] = stamp.encode()
             if stamp.lock:
-                self._build.lock.record(self._work.name, stamp.lock)
+                self._build.lock.record(self._task.name, stamp.lock)
         return TaskFailed(outcome.reason) if outcome.status == "failed" else None
 
 
 class _Cleaning(PythonAction):  # type: ignore[misc]
     def __str__(self) -> str:
-        """`doit clean` prints this for each task."""
+        """Return the words that `doit clean` prints for each task."""
         return "remove its outputs"
 
 
 def _cost(build: Build, model: Model) -> float:
-    """A guess at a conversion's seconds. doit starts tasks in the order given, and the longest should be first."""
+    """Guess a conversion's seconds. doit starts tasks in the order given, and the longest should be first."""
     framework = FORMATS[model.format]
     seconds = framework.seconds
     for key, spec in model.sources.items():
@@ -93,53 +93,53 @@ def _cost(build: Build, model: Model) -> float:
 
 
 def makers(build: Build, targets: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Given some tasks' targets, return for each model's first tasks those of them that write its source."""
+    """Return, for the first task of each model, which of the tasks with these `targets` write its source."""
     by_path = {os.path.abspath(path): name for name, paths in targets.items() for path in paths}
-    models = {work.name: work.model for work in build.works}
+    models = {task.name: task.model for task in build.tasks}
     needed = {}
-    for work in build.works if by_path else ():
-        if not work.needs:
-            local = (spec for spec in work.model.sources.values() if isinstance(spec, str))
+    for task in build.tasks if by_path else ():
+        if not task.needs:
+            local = (spec for spec in task.model.sources.values() if isinstance(spec, str))
             names = {by_path.get(os.path.abspath(resolve_path(build.manifest.root, spec))) for spec in local}
-            needed[work.name] = sorted(name for name in names if name and models.get(name) is not work.model)
+            needed[task.name] = sorted(name for name in names if name and models.get(name) is not task.model)
     return needed
 
 
 class Graph:
     def __init__(self, build: Build) -> None:
         self._build = build
-        models = {work.model.name: work.model for work in build.works}
+        models = {task.model.name: task.model for task in build.tasks}
         costs = {name: _cost(build, model) for name, model in models.items()}
-        self._works = sorted(build.works, key=lambda work: -costs[work.model.name])
+        self._tasks = sorted(build.tasks, key=lambda task: -costs[task.model.name])
         self._here = os.path.join(os.getcwd(), "")
         self._makers: dict[str, list[str]] = {}
         """For a task whose source is another model's output, the tasks that write it."""
         if any(FORMATS[model.format].ready for model in models.values()):
-            self._makers = makers(build, {work.name: self._targets(work) for work in build.works})
+            self._makers = makers(build, {task.name: self._targets(task) for task in build.tasks})
 
-    def tasks(self, step: str) -> Iterator[dict[str, Any]]:
-        yield {"name": None, "doc": STAGES[step].doc, "clean": [_Cleaning(self._clean, [step])]}
-        for work in self._works:
-            if work.step == step:
-                node = Node(self._build, work)
+    def tasks(self, stage_name: str) -> Iterator[dict[str, Any]]:
+        yield {"name": None, "doc": STAGES[stage_name].doc, "clean": [_Cleaning(self._clean, [stage_name])]}
+        for task in self._tasks:
+            if task.stage_name == stage_name:
+                node = Node(self._build, task)
                 yield {
-                    "name": work.name.partition(":")[2],
+                    "name": task.name.partition(":")[2],
                     "actions": [in_this_process(node.run)],
                     "uptodate": [node],
-                    "task_dep": [earlier.name for earlier in work.waits_for] + self._makers.get(work.name, []),
-                    "targets": self._targets(work),
+                    "task_dep": [earlier.name for earlier in task.waits_for] + self._makers.get(task.name, []),
+                    "targets": self._targets(task),
                     "io": _NO_CAPTURE,
-                    "clean": [_Cleaning(self._clean_one, [work.name])],
+                    "clean": [_Cleaning(self._clean_one, [task.name])],
                 }
 
-    def _targets(self, work: Work) -> list[str]:
-        if work.unlisted or not (suffixes := work.stage.declares(work.variant)):
+    def _targets(self, task: Task) -> list[str]:
+        if task.unlisted or not (suffixes := task.stage.declares(task.variant)):
             return []
-        stem = self._build.places.stem(work.stage, work.model, work.precision, work.target).removeprefix(self._here)
+        stem = self._build.places.stem(task.stage, task.model, task.precision, task.target).removeprefix(self._here)
         return [stem + suffix for suffix in suffixes]
 
-    def _clean(self, step: str, dryrun: bool) -> None:
-        tidying.clean(self._build, tidying.of_a_stage(self._build, step), dry=dryrun)
+    def _clean(self, stage_name: str, dryrun: bool) -> None:
+        tidying.clean(self._build, tidying.of_a_stage(self._build, stage_name), dry=dryrun)
 
     def _clean_one(self, name: str, dryrun: bool) -> None:
         tidying.clean(self._build, [name], dry=dryrun)

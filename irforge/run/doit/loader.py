@@ -41,11 +41,11 @@ def build_from_command_line() -> Build:
 class Creator:
     """Makes a stage's tasks. doit takes any object with `create_doit_tasks` as a source of tasks."""
 
-    def __init__(self, step: str, graph: Callable[[], Graph]) -> None:
+    def __init__(self, stage_name: str, graph: Callable[[], Graph]) -> None:
         def create() -> Iterator[dict[str, Any]]:
-            yield from graph().tasks(step)
+            yield from graph().tasks(stage_name)
 
-        create.basename = step  # type: ignore[attr-defined]
+        create.basename = stage_name  # type: ignore[attr-defined]
         self.create_doit_tasks = create
 
 
@@ -61,7 +61,10 @@ def _creators(build: Build, before: Callable[[], None] | None = None) -> dict[st
                 raise InvalidDodoFile(str(error)) from None
         return Graph(build)
 
-    return {**{f"task_{step}": Creator(step, graph) for step in STAGES}, "task_release": ReleaseTask(build, graph)}
+    return {
+        **{f"task_{stage_name}": Creator(stage_name, graph) for stage_name in STAGES},
+        "task_release": ReleaseTask(build, graph),
+    }
 
 
 def threads_alone(build: Build) -> int:
@@ -89,7 +92,7 @@ def namespace(
     return {"DOIT_CONFIG": config, **creators}
 
 
-def run_steps(build: Build, steps: Sequence[str], listener: Listener) -> None:
+def run_stages(build: Build, stage_names: Sequence[str], listener: Listener) -> None:
     """Run tasks with doit's scheduler but without its command line, which keeps its state in globals."""
     creators = _creators(build)
     try:
@@ -97,7 +100,7 @@ def run_steps(build: Build, steps: Sequence[str], listener: Listener) -> None:
     except InvalidDodoFile as error:
         build.close()
         raise ConfigError(str(error)) from None
-    control.process(list(steps))
+    control.process(list(stage_names))
     saved, reporter = database.open_database(build.places.state), Reporter(build, listener, creators["task_release"])
     runner = MThreadRunner(saved, reporter, continue_=True, num_process=threads_alone(build))
     try:

@@ -18,9 +18,9 @@ DOC = "Validate, then pack what passed as a bundle; it takes version="
 _MARK = {"irforge": NAME}
 
 
-def is_release(task: Any) -> bool:
+def is_release(doit_task: Any) -> bool:
     """Tell irforge's release from any other task, such as a `release` of the user's own."""
-    return bool(task.meta == _MARK)
+    return bool(doit_task.meta == _MARK)
 
 
 class ReleaseTask:
@@ -28,7 +28,7 @@ class ReleaseTask:
         self._build = build
         self._releaser: Releaser | None = None
         self.messages: list[str] = []
-        """Shown last, where the build's summary cannot push it off the screen."""
+        """The lines to show last, where the build's summary cannot push it off the screen."""
 
         def create() -> dict[str, Any]:
             before()
@@ -54,7 +54,7 @@ class ReleaseTask:
             raise InvalidCommand(str(error)) from None
         return self._releaser
 
-    def _run(self, task: Any) -> Any:
+    def _run(self, doit_task: Any) -> Any:
         try:
             self.prepare().run()
         except IrforgeError as error:

@@ -16,19 +16,21 @@ def _adopt(build: Build) -> None:
     if not build.owner.begin():
         return
     places, saved = build.places, read_stamps(build.places.state)
-    locked = (task.partition(":")[2].partition(":")[0] for task in build.lock.content.artifacts)
+    locked = (task_name.partition(":")[2].partition(":")[0] for task_name in build.lock.content.artifacts)
     models = {*build.manifest.models, *(name for name in locked if not name_problem(name))}
-    for task in [task for step in STAGES for model in models for task in places.tasks_on_disk(step, model)]:
-        files = build.owner.files(places.slot(task))
-        if stamp := stamps.decode(saved.get(task)):
+    for task_name in [
+        task_name for stage_name in STAGES for model in models for task_name in places.tasks_on_disk(stage_name, model)
+    ]:
+        files = build.owner.files(places.slot(task_name))
+        if stamp := stamps.decode(saved.get(task_name)):
             paths = {label: places.root / label for label in stamp.outcome.outputs}
             untouched = (p for label, p in paths.items() if stamp.watched.get(f"file:{label}") == signature(p))
             files |= {path: hash_file(path) for path in untouched if path not in files and path.is_file()}
-        build.owner.record(task, files)
+        build.owner.record(task_name, files)
 
 
 def _listed(build: Build) -> set[str]:
-    """Name what the manifest asks for with no variable given, as task names less their step."""
+    """Name what the manifest asks for with no variable given, as task names less their stage."""
     names = set()
     for model in build.manifest.models.values():
         ends = ["", *(f":{target.folder}" for target in model.targets)]
@@ -43,43 +45,45 @@ def unwanted(build: Build) -> list[str]:
     if not build.has_manifest:
         return []
     listed, gone = _listed(build), []
-    for task, row in list(owner.ledger.items()):
-        step, _, variant = task.partition(":")
-        if variant in listed and step in STAGES:
+    for task_name, row in list(owner.ledger.items()):
+        stage_name, _, variant = task_name.partition(":")
+        if variant in listed and stage_name in STAGES:
             if not row.listed:
-                owner.mark_listed(task)
-        elif row.listed or not build.manifest.has_task(task):
-            gone.append(task)
+                owner.mark_listed(task_name)
+        elif row.listed or not build.manifest.has_task(task_name):
+            gone.append(task_name)
     return gone
 
 
 def tidy(build: Build) -> None:
     """Remove the unwanted outputs before a build, but for those that `target=` is about to ask for."""
     if gone := unwanted(build):
-        asked = {work.name for work in build.works if not work.unlisted}
-        for task in gone:
-            if task in asked:
-                build.owner.record(task, build.owner.files(build.places.slot(task)))
+        asked = {task.name for task in build.tasks if not task.unlisted}
+        for task_name in gone:
+            if task_name in asked:
+                build.owner.record(task_name, build.owner.files(build.places.slot(task_name)))
                 continue
-            for file in build.owner.remove(build.places.slot(task)):
+            for file in build.owner.remove(build.places.slot(task_name)):
                 build.tell(f"Removed {build.places.relative(file)}, which the manifest no longer asks for.")
 
 
-def clean(build: Build, tasks: Iterable[str], *, dry: bool) -> None:
+def clean(build: Build, task_names: Iterable[str], *, dry: bool) -> None:
     _adopt(build)
-    for task in tasks:
-        slot = build.places.slot(task)
+    for task_name in task_names:
+        slot = build.places.slot(task_name)
         for file in build.owner.files(slot) if dry else build.owner.remove(slot):
             print(f"{'would remove' if dry else 'removing'} {build.places.relative(file)}")
 
 
-def of_a_stage(build: Build, step: str) -> list[str]:
+def of_a_stage(build: Build, stage_name: str) -> list[str]:
     """Return a stage's tasks for every precision and target that the variables do not rule out, listed or not."""
     settings, gone = build.settings, unwanted(build)
-    if settings.precisions or (settings.targets and STAGES[step].per == "target"):
+    if settings.precisions or (settings.targets and STAGES[stage_name].per == "target"):
         return []
-    models = dict.fromkeys(work.model.name for work in build.works)
-    tasks = [task for model in models for task in build.places.tasks_on_disk(step, model)]
-    tasks += [task for task in build.owner.ledger if task.partition(":")[2].partition(":")[0] in models]
-    tasks += [] if settings.models or settings.shard else gone
-    return [task for task in dict.fromkeys(tasks) if task.startswith(f"{step}:")]
+    models = dict.fromkeys(task.model.name for task in build.tasks)
+    task_names = [task_name for model in models for task_name in build.places.tasks_on_disk(stage_name, model)]
+    task_names += [
+        task_name for task_name in build.owner.ledger if task_name.partition(":")[2].partition(":")[0] in models
+    ]
+    task_names += [] if settings.models or settings.shard else gone
+    return [task_name for task_name in dict.fromkeys(task_names) if task_name.startswith(f"{stage_name}:")]

@@ -27,7 +27,7 @@ def file_name(url: str) -> str:
 
 
 def _client(url: str) -> "httpx2.Client":
-    """It hands a token on to a redirect within the same origin, and to no other."""
+    """Return a client that hands a token on to a redirect within the same origin, and to no other."""
     import httpx2
 
     try:
@@ -67,7 +67,7 @@ def _attempt(url: str, path: Path, size: int | None, deadline: float, tell: Call
 
 
 def download(url: str, path: Path, *, size: int | None, timeout: float, tell: Callable[[str], None]) -> None:
-    """`path` keeps what has arrived, for the next try or the next build. A repository gives its listing."""
+    """Download a URL, or a repository's listing. `path` keeps what has arrived, for the next try or the next build."""
     import httpx2
 
     deadline, advice = time.monotonic() + timeout, "Check the address and the network."

@@ -1,4 +1,4 @@
-"""Makes a `{ url = … }` a local file: a cached step that needs no toolchain."""
+"""Makes a `{ url = … }` a local file. It is cached like an action, but needs no toolchain."""
 
 import json
 import os
@@ -36,32 +36,32 @@ def _check(path: Path, spec: Download, sha256: str | None) -> None:
                 "the network wants a login. If the file is such a page, give its sha256."
             )
     for algorithm, wanted in (("sha256", sha256), ("sha384", spec.sha384)):
-        if wanted and (found := hash_file(path, algorithm)) != wanted.lower():
+        if wanted and (actual := hash_file(path, algorithm)) != wanted.lower():
             with protobuf.mapped(path) as content:
                 problem = None if archives.is_archive(path) else sniff.impostor(content)
             path.unlink()
             where = "models.lock" if algorithm == "sha256" and not spec.sha256 else "the manifest"
             advice = f"It {problem}." if problem else f"If the file was meant to change, update {where}."
-            raise TaskError(f"{redact(spec.url)} has the {algorithm} {found}, and {where} says {wanted}. {advice}")
+            raise TaskError(f"{redact(spec.url)} has the {algorithm} {actual}, and {where} says {wanted}. {advice}")
 
 
-def _download(task: Observed, spec: Download, sha256: str | None, timeout: float) -> Entry:
+def _download(recorder: Observed, spec: Download, sha256: str | None, timeout: float) -> Entry:
     try:
-        return _download_whole(task, spec, sha256, timeout)
+        return _download_whole(recorder, spec, sha256, timeout)
     except TaskError:
-        task.unfetched = True
+        recorder.unfetched = True
         raise
 
 
-def _download_whole(task: Observed, spec: Download, sha256: str | None, timeout: float) -> Entry:
-    store = task.build.store
+def _download_whole(recorder: Observed, spec: Download, sha256: str | None, timeout: float) -> Entry:
+    store = recorder.build.store
     store.workspace()
     partial = store.folder / "partial" / digest_of([spec.url, sha256, spec.sha384])
     with file_lock(partial.with_suffix(".lock")):
         if not (sha256 or spec.sha384):  # Nothing would show that an earlier part came from the same file.
             partial.unlink(missing_ok=True)
         for resumed in [True, False] if partial.exists() else [False]:
-            download(spec.url, partial, size=spec.size, timeout=timeout, tell=task.build.tell)
+            download(spec.url, partial, size=spec.size, timeout=timeout, tell=recorder.build.tell)
             try:
                 _check(partial, spec, sha256)
                 break
@@ -71,38 +71,40 @@ def _download_whole(task: Observed, spec: Download, sha256: str | None, timeout:
         return Entry({"file": store.take(partial)}, {})
 
 
-def _fetched(task: Observed, spec: Download, timeout: float, private: Private | None) -> File:
-    build, sha256 = task.build, spec.sha256 and spec.sha256.lower()
+def _fetched(recorder: Observed, spec: Download, timeout: float, private: Private | None) -> File:
+    build, sha256 = recorder.build, spec.sha256 and spec.sha256.lower()
     if not (sha256 or spec.sha384):
         if not build.lock.pin(spec.url):
             if build.dry:
                 raise WouldRun
-            entry = _download(task, spec, None, timeout)
+            entry = _download(recorder, spec, None, timeout)
             build.lock.set_pin(spec.url, entry.files["file"].digest)
             build.engine.resolve(digest_of(["download", entry.files["file"].digest]), lambda _: entry, private=private)
-        task.watch(f"pin:{spec.url}")
+        recorder.watch(f"pin:{spec.url}")
         sha256 = build.lock.pin(spec.url)
     key = digest_of(["download", sha256 or str(spec.sha384).lower()])
-    result, ran = build.engine.resolve(key, lambda _: _download(task, spec, sha256, timeout), private=private)
-    task.ran |= ran
+    result, ran = build.engine.resolve(key, lambda _: _download(recorder, spec, sha256, timeout), private=private)
+    recorder.ran |= ran
     file = result.file("file", redact(spec.url))
     if sha256 and file.digest != sha256:
         raise TaskError(f"The store holds other content for {file.label} than its sha256. Do not trust that store.")
-    task.sources[file.label] = file.digest
+    recorder.sources[file.label] = file.digest
     return file
 
 
-def _unpacked(task: Observed, spec: Download, file: File, private: Private | None = None) -> Result[Any]:
+def _unpacked(recorder: Observed, spec: Download, file: File, private: Private | None = None) -> Result[Any]:
     def unpack(_: str) -> Entry:
-        with task.build.store.scratch() as folder:
-            names = archives.unpack(task.build.engine.readable(file), folder, spec.max_unpacked, file.label)
-            return Entry({name: task.build.store.take(folder / name) for name in names}, {})
+        with recorder.build.store.scratch() as folder:
+            names = archives.unpack(recorder.build.engine.readable(file), folder, spec.max_unpacked, file.label)
+            return Entry({name: recorder.build.store.take(folder / name) for name in names}, {})
 
-    return task.build.engine.resolve(digest_of(["unpack", file.digest, spec.max_unpacked]), unpack, private=private)[0]
+    return recorder.build.engine.resolve(
+        digest_of(["unpack", file.digest, spec.max_unpacked]), unpack, private=private
+    )[0]
 
 
-def _replaced(task: Observed, spec: Download, file: File) -> bytes:
-    text = task.build.engine.readable(file).read_text("utf-8", "surrogateescape")
+def _replaced(recorder: Observed, spec: Download, file: File) -> bytes:
+    text = recorder.build.engine.readable(file).read_text("utf-8", "surrogateescape")
     for edit in spec.replace:
         try:
             text, count = re.subn(edit.pattern, edit.replacement, text, count=edit.count)
@@ -113,44 +115,44 @@ def _replaced(task: Observed, spec: Download, file: File) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def _repository(task: Observed, url: str, listing: File, timeout: float) -> Files:
-    """The files of its model, from the commit that the listing names."""
-    listed, whole = json.loads(task.build.engine.readable(listing).read_bytes()), hub.address(url)
+def _repository(recorder: Observed, url: str, listing: File, timeout: float) -> Files:
+    """Return the files of a repository's model, from the commit that the listing names."""
+    listed, whole = json.loads(recorder.build.engine.readable(listing).read_bytes()), hub.address(url)
     assert whole
     pinned = whole._replace(revision=listed["revision"])
     names = repositories.needed(listed["files"], redact(url))
-    return {name: _fetched(task, Download(url=str(pinned._replace(file=name))), timeout, None) for name in names}
+    return {name: _fetched(recorder, Download(url=str(pinned._replace(file=name))), timeout, None) for name in names}
 
 
-def fetch(task: Observed, spec: Download, key: str, timeout: float) -> Path:
-    """The file, or with `member` that file or folder of the archive, with its side files around it."""
-    private = Private() if task.build.is_private(spec.url) else None
+def fetch(recorder: Observed, spec: Download, key: str, timeout: float) -> Path:
+    """Return the file, or with `member` that file or folder of the archive, with its side files around it."""
+    private = Private() if recorder.build.is_private(spec.url) else None
     try:
-        file = _fetched(task, spec, timeout, private)
+        file = _fetched(recorder, spec, timeout, private)
         files, wanted = {file_name(spec.url): file}, file_name(spec.url)
         if hub.is_repository(spec.url):
-            files, wanted = _repository(task, spec.url, file, timeout), "."
+            files, wanted = _repository(recorder, spec.url, file, timeout), "."
         elif spec.member is not None:
-            result, wanted = _unpacked(task, spec, file, private), os.path.normpath(spec.member.replace("\\", "/"))
+            result, wanted = _unpacked(recorder, spec, file, private), os.path.normpath(spec.member.replace("\\", "/"))
             files = {name: result.file(name, f"{file.label} ({name})") for name in result.entry.files}
             if wanted != "." and not any(name == wanted or name.startswith(f"{wanted}/") for name in files):
                 raise TaskError(f'{file.label} has no member "{spec.member}". {suggest(wanted, files)}')
         edits = [wanted, spec.replace] if spec.replace else None
-        folder = task.build.places.cache / "downloads" / digest_of([file.digest, spec.member is None, edits])[:16]
+        folder = recorder.build.places.cache / "downloads" / digest_of([file.digest, spec.member is None, edits])[:16]
         for name, content in files.items():
-            place(task, folder / name, _replaced(task, spec, content) if edits and name == wanted else content)
+            place(recorder, folder / name, _replaced(recorder, spec, content) if edits and name == wanted else content)
     except TaskError as error:
         raise TaskError(str(error), key=key) from None
     return folder / wanted
 
 
-def unpacked(task: Observed, file: File, key: str) -> Path:
-    """The folder into which a user's own archive is unpacked."""
-    folder = task.build.places.cache / "downloads" / digest_of([file.digest, "unpacked"])[:16]
+def unpacked(recorder: Observed, file: File, key: str) -> Path:
+    """Return the folder into which a user's own archive is unpacked."""
+    folder = recorder.build.places.cache / "downloads" / digest_of([file.digest, "unpacked"])[:16]
     try:
-        result = _unpacked(task, Download(url="", max_unpacked=nn_archive.MAX_UNPACKED), file)
+        result = _unpacked(recorder, Download(url="", max_unpacked=nn_archive.MAX_UNPACKED), file)
     except TaskError as error:
         raise TaskError(str(error), key=key) from None
     for name in result.entry.files:
-        place(task, folder / name, result.file(name, f"{file.label} ({name})"))
+        place(recorder, folder / name, result.file(name, f"{file.label} ({name})"))
     return folder

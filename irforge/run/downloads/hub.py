@@ -17,11 +17,11 @@ class Address(NamedTuple):
     repository: str
     revision: str | None
     file: str | None
-    """None for the whole repository."""
+    """The file in the repository, or None for the whole of it."""
     kind: str = "model"
 
     def __str__(self) -> str:
-        """Of a model at a commit. models.lock pins its files under these names."""
+        """Return the address of a model at a commit. models.lock pins its files under these names."""
         return "".join(
             ["hf://", self.repository, f"@{self.revision}" * bool(self.revision), f"/{self.file}" * bool(self.file)]
         )
@@ -33,23 +33,23 @@ def address(url: str) -> Address | None:
     from huggingface_hub import errors, parse_hf_uri
 
     try:
-        found = parse_hf_uri(url)
+        uri = parse_hf_uri(url)
     except errors.HfUriError as error:
         form = "Write hf://owner/repo or hf://datasets/owner/repo, with @revision and /file if need be."
         raise TaskError(f"{url} names no repository: {error.msg.rstrip('.')}. {form}") from None
-    if found.is_bucket:
+    if uri.is_bucket:
         raise TaskError(f"{url} is in a bucket, which has no revisions. Give its https:// address and its sha256.")
-    if found.type != "model" and not found.path_in_repo:
-        raise TaskError(f"{url} is a whole {found.type}. Name one file in it; an archive's member may be a folder.")
-    return Address(found.id, found.revision, found.path_in_repo or None, found.type)
+    if uri.type != "model" and not uri.path_in_repo:
+        raise TaskError(f"{url} is a whole {uri.type}. Name one file in it; an archive's member may be a folder.")
+    return Address(uri.id, uri.revision, uri.path_in_repo or None, uri.type)
 
 
 def is_repository(url: str) -> bool:
-    return bool((found := address(url)) and not found.file)
+    return bool((parsed := address(url)) and not parsed.file)
 
 
 def _token() -> str | None:
-    """An HTTP library would print one that it cannot send."""
+    """Return the user's token. A malformed one is refused here, as an HTTP library would print it."""
     from huggingface_hub import get_token
 
     if (token := get_token()) and not (token.isascii() and token.isprintable()):
@@ -58,7 +58,7 @@ def _token() -> str | None:
 
 
 def request(file: Address) -> tuple[str, dict[str, str]]:
-    """The file's URL, and the headers for it."""
+    """Return the file's URL, and the headers for it."""
     from huggingface_hub import hf_hub_url
 
     url = hf_hub_url(
@@ -68,13 +68,13 @@ def request(file: Address) -> tuple[str, dict[str, str]]:
 
 
 def listing(repository: Address, timeout: float) -> bytes:
-    """Its commit and the names of its files, as JSON that is the same whenever it is asked for."""
+    """Return a repository's commit and the names of its files, as JSON that is the same whenever it is asked for."""
     from huggingface_hub import HfApi, errors
 
     _token()
     api = HfApi(library_name="irforge", library_version=__version__)
     try:
-        found = api.model_info(repository.repository, revision=repository.revision, timeout=timeout)
+        info = api.model_info(repository.repository, revision=repository.revision, timeout=timeout)
     except errors.RevisionNotFoundError:
         raise TaskError(f"{repository} has no such revision. Check it on the repository's page.") from None
     except errors.HfHubHTTPError as error:
@@ -83,4 +83,4 @@ def listing(repository: Address, timeout: float) -> bytes:
         raise TaskError(f"{repository} could not be read: HTTP {status}. {advice}") from None
     except Exception as error:  # Those of its HTTP library, which differs between its versions.
         raise TaskError(f"{repository} could not be read: {error}. Check its name, and the network.") from None
-    return json.dumps({"revision": found.sha, "files": sorted(own.rfilename for own in found.siblings or ())}).encode()
+    return json.dumps({"revision": info.sha, "files": sorted(file.rfilename for file in info.siblings or ())}).encode()

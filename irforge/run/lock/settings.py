@@ -8,14 +8,14 @@ from msgspec import Struct, structs
 
 from irforge.base.files import digest_of
 from irforge.rules.formats import FORMATS
-from irforge.run.works import Work
+from irforge.run.tasks import Task
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import TargetOptions
 
 Table = TypeVar("Table", bound=Struct)
 
 _NESTED = {"validate": "", "inputs": "inputs.name"}
-"""Tables that are followed inside, with what reading the whole tells. Every other value counts as a whole."""
+"""The tables that are followed inside, with what reading the whole tells. Every other value counts as a whole."""
 
 
 @functools.cache
@@ -37,7 +37,7 @@ def _traced(table: Table, prefix: str, read: set[str], **changes: Any) -> Table:
 
 
 def traced(model: Model, read: set[str]) -> Model:
-    """The same model, which adds to `read` each key of its table that is looked at."""
+    """Return a copy of the model that adds to `read` each key of its table that is looked at."""
     validate = _traced(model.validate, "validate.", read)
     inputs = [_traced(item, "inputs.", read) for item in model.table.inputs]
     return structs.replace(model, table=_traced(model.table, "", read, validate=validate, inputs=inputs))
@@ -50,21 +50,21 @@ def _value(model: Model, key: str) -> Any:
     return getattr(model.validate if table else model.table, name, None)
 
 
-def digest(work: Work, read: Iterable[str]) -> str:
-    model, target = work.model, work.target
-    parts = [model.sources, model.params, work.precision, {key: _value(model, key) for key in read}]
+def digest(task: Task, read: Iterable[str]) -> str:
+    model, target = task.model, task.target
+    parts = [model.sources, model.params, task.precision, {key: _value(model, key) for key in read}]
     if target:  # The options that every target takes say how to judge it, or are in `config` already.
         options = structs.replace(target.options, **structs.asdict(TargetOptions()))
         parts += [target.device, options, target.config]
     return digest_of(parts)
 
 
-def digest_as_released(work: Work) -> str:
-    """For a record of irforge 0.1, which took these settings whatever was read."""
-    model, table, target = work.model, work.model.table, work.target
+def digest_as_released(task: Task) -> str:
+    """Return the hash that a record of irforge 0.1 has, which took these settings whatever was read."""
+    model, table, target = task.model, task.model.table, task.target
     parts: list[Any] = [[model.sources.get(key) for key in FORMATS[model.format].keys]]
-    parts += [model.params, table.converter, work.precision]
-    if work.precision == "INT8":
+    parts += [model.params, table.converter, task.precision]
+    if task.precision == "INT8":
         parts += [table.calibration, table.validate, table.inputs, *filter(None, [table.quantize])]
     if target:
         options = structs.replace(target.options, optional=False, evidence=None)

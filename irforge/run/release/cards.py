@@ -45,7 +45,7 @@ def _validation(item: Shipped) -> Iterator[str]:
     if item.entry.verdict != "passed":
         yield '**It was not checked**, as the manifest says `evidence = "none"`. It may not compute the model.'
         return
-    entry, kind = item.entry, "" if item.work.model.validate.has_data and not item.unmeasured else " seeded"
+    entry, kind = item.entry, "" if item.task.model.validate.has_data and not item.unmeasured else " seeded"
     yield f"It passed on {int(entry.metrics.get('samples') or 0):,}{kind} samples. {_EVIDENCE[entry.evidence or '']}"
     if item.unmeasured:
         yield "Its data set was absent, so **its accuracy was not measured**."
@@ -76,8 +76,14 @@ def _artifact(item: Shipped, rivals: list[Entry]) -> Iterator[str]:
     if rivals:
         head = ["Candidate", "Verdict", "Metric", "Size", *["Time"] * bool(about.estimate)]
         rows = (
-            [code(own.variant), own.verdict, _quality(own), words.size(own.size), words.estimate(own.estimate)]
-            for own in (entry, *rivals)
+            [
+                code(rival.variant),
+                rival.verdict,
+                _quality(rival),
+                words.size(rival.size),
+                words.estimate(rival.estimate),
+            ]
+            for rival in (entry, *rivals)
         )
         yield from ["", f"{code(entry.variant)} was chosen as the {entry.objective} candidate that passes.", ""]
         yield from words.table(head, (row[: len(head)] for row in rows))
@@ -85,16 +91,18 @@ def _artifact(item: Shipped, rivals: list[Entry]) -> Iterator[str]:
 
 
 def card(release: Release, items: list[Shipped], inherited: list[str]) -> bytes:
-    """`inherited` are the project's licence files."""
-    name, table = items[0].entry.model, items[0].work.model.table
+    """Return a model's card. `inherited` are the project's licence files."""
+    name, table = items[0].entry.model, items[0].task.model.table
     lines = [f"# {code(name)}", "", f"Of {code(release.project)} {code(release.version)}. {_origin(release)}", ""]
     lines += [*words.block(table.description), ""] if table.description else []
-    licences = [item.work.model.table.license or "" for item in items]
-    licences += [own for item in items for own in item.licences] or [f"../../{own}" for own in inherited]
+    licences = [item.task.model.table.license or "" for item in items]
+    licences += [path for item in items for path in item.licences] or [f"../../{path}" for path in inherited]
     lines += [f"Licence: {', '.join(map(code, dict.fromkeys(filter(None, licences)))) or 'none is stated'}.", ""]
     for item in items:
-        alike = (own for own in release.left_out if (own.model, own.target) == (name, item.entry.target))
-        lines += _artifact(item, [own for own in alike if own.objective and (own.artifact or own.verdict == "failed")])
+        alike = (other for other in release.left_out if (other.model, other.target) == (name, item.entry.target))
+        lines += _artifact(
+            item, [other for other in alike if other.objective and (other.artifact or other.verdict == "failed")]
+        )
     sources = {label: digest for item in items for label, digest in item.entry.sources.items()}
     lines += ["## Made and validated from", ""]
     lines += words.table(["File", "SHA-256"], ([code(label), f"`{digest}`"] for label, digest in sources.items()))
@@ -116,8 +124,8 @@ def index(release: Release) -> bytes:
 
     lines = [f"# {code(release.project)} {code(release.version)}", "", _origin(release), ""]
     lines += words.table(["Model", "Target", "Precision", "Evidence", "Metric", "Size"], map(row, release.artifacts))
-    found = {entry.evidence for entry in release.artifacts}
-    lines += ["", *(f"- {word}: {meaning}" for word, meaning in _EVIDENCE.items() if word in found)]
+    kinds = {entry.evidence for entry in release.artifacts}
+    lines += ["", *(f"- {word}: {meaning}" for word, meaning in _EVIDENCE.items() if word in kinds)]
     if unchecked := [entry for entry in release.left_out if entry.verdict == "unchecked" and not entry.objective]:
         lines += ["", "## Left out", ""]
         lines += [f"- {code(f'{e.model} {e.precision} {e.target}')}: {code(e.reason)}" for e in unchecked]

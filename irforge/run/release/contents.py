@@ -16,7 +16,7 @@ from irforge.run.build import Build
 from irforge.run.performing import evaluate
 from irforge.run.recorder import Recorder
 from irforge.run.results.entries import Entry
-from irforge.run.works import Work
+from irforge.run.tasks import Task
 from irforge.spec.manifest.model import Deployment, resolve_path
 from irforge.stages import compile as compiling
 
@@ -29,100 +29,108 @@ class Shipped(NamedTuple):
     """An artifact in a bundle. Names are relative to its model's folder."""
 
     entry: Entry
-    work: Work
+    task: Task
     files: Contents
     sidecar: dict[str, Any]
     labels: dict[str, File]
     licences: dict[str, File]
     unmeasured: bool
-    """Its optional data set was absent, so it was validated on seeded inputs."""
+    """Whether its optional data set was absent, so that it was validated on seeded inputs."""
     notes: list[str]
 
 
-def _licences_in(task: Recorder, folder: Path) -> dict[str, File]:
-    names = (name for name in task.siblings(folder / "any") if _LICENCE.fullmatch(name) and (folder / name).is_file())
-    return {name: task.file(folder / name, "license_file") for name in names}
+def _licences_in(recorder: Recorder, folder: Path) -> dict[str, File]:
+    names = (
+        name for name in recorder.siblings(folder / "any") if _LICENCE.fullmatch(name) and (folder / name).is_file()
+    )
+    return {name: recorder.file(folder / name, "license_file") for name in names}
 
 
-def _licences(task: Recorder) -> dict[str, File]:
-    """The one that the manifest names, or else those that lie beside the source."""
-    model = task.work.model
+def _licences(recorder: Recorder) -> dict[str, File]:
+    """Return the licence file that the manifest names, or else those that lie beside the source."""
+    model = recorder.task.model
     if model.table.license_file:
-        path = task.locate(model.table.license_file, "license_file")
-        return {f"LICENSE{path.suffix}": task.file(path, "license_file")}
-    source = task.locate(next(iter(model.sources.values())), "")
+        path = recorder.locate(model.table.license_file, "license_file")
+        return {f"LICENSE{path.suffix}": recorder.file(path, "license_file")}
+    source = recorder.locate(next(iter(model.sources.values())), "")
     folder = source if source.is_dir() else source.parent
-    return {} if folder == task.build.manifest.root else _licences_in(task, folder)
+    return {} if folder == recorder.build.manifest.root else _licences_in(recorder, folder)
 
 
-def _sidecar(task: Recorder, ir: Ir, entry: Entry, files: dict[str, File], labels: str | None) -> dict[str, Any]:
-    """The one beside the blob, with the names that the files have here, and with the verdict."""
-    variant = task.work.variant
+def _sidecar(recorder: Recorder, ir: Ir, entry: Entry, files: dict[str, File], labels: str | None) -> dict[str, Any]:
+    """Return the blob's sidecar, with the names that the files have in the bundle, and with the verdict."""
+    variant = recorder.task.variant
     assert isinstance(variant, Deployment)
-    described = compiling.description(task, variant, ir, task.made.product.artifact, entry.model)
+    described = compiling.description(recorder, variant, ir, recorder.made.product.artifact, entry.model)
     described["hashes"]["files"] = {name: file.digest for name, file in files.items()}
     verdict = {"evidence": entry.evidence, "metrics": entry.metrics, "source_metrics": entry.source_metrics}
     return described | {"labels": labels, "validation": {"passed": entry.verdict == "passed" or None, **verdict}}
 
 
-def _as_placed(task: Recorder, files: dict[str, File]) -> dict[str, File]:
-    """A task stays up to date while its outputs are whole, whatever has become of the store's copies."""
-    paths = {file.digest: path for path, file in task.outputs.items() if isinstance(file, File) and path.is_file()}
+def _as_placed(recorder: Recorder, files: dict[str, File]) -> dict[str, File]:
+    """Point the files at the task's outputs, as it stays up to date while those are whole, whatever the store has."""
+    paths = {file.digest: path for path, file in recorder.outputs.items() if isinstance(file, File) and path.is_file()}
     return {
         name: msgspec.structs.replace(file, path=str(paths[file.digest])) if file.digest in paths else file
         for name, file in files.items()
     }
 
 
-def _notes(build: Build, work: Work) -> list[str]:
+def _notes(build: Build, task: Task) -> list[str]:
     """Return the notes of an artifact's tasks, but for those that point to a file of this build."""
-    names = [*(earlier.name for earlier in work.earlier), work.name, f"validate:{work.name.partition(':')[2]}"]
+    names = [*(earlier.name for earlier in task.earlier), task.name, f"validate:{task.name.partition(':')[2]}"]
     outcomes = [build.outcomes[name] for name in names if name in build.outcomes]
-    notes = (note for one in outcomes for note in one.notes if not any(path in note for path in one.outputs))
+    notes = (
+        note for outcome in outcomes for note in outcome.notes if not any(path in note for path in outcome.outputs)
+    )
     return list(dict.fromkeys(notes))
 
 
-def shipped(build: Build, work: Work, entry: Entry) -> Shipped:
-    """`work` compiles it."""
-    outcome, task = evaluate(build, work)
+def shipped(build: Build, task: Task, entry: Entry) -> Shipped:
+    """Return all that a bundle holds of the artifact that this task compiles."""
+    outcome, recorder = evaluate(build, task)
     if not (outcome.artifact and entry.artifact and outcome.artifact.files == entry.artifact.files):
         cause = outcome.reason if outcome.status == "failed" else "It has changed since it was validated. Try again."
-        raise TaskError(f"{work.name}: {cause}")
-    assert work.target
-    ir, artifact = task.made.product
-    folder, own = f"{entry.precision}/{work.target.folder}", _as_placed(task, artifact.files)
-    as_ir = ir if ir.format == "IR" else building.in_format(task, work.variant) if build.manifest.release.ir else None
+        raise TaskError(f"{task.name}: {cause}")
+    assert task.target
+    ir, artifact = recorder.made.product
+    folder, compiled = f"{entry.precision}/{task.target.folder}", _as_placed(recorder, artifact.files)
+    as_ir = (
+        ir if ir.format == "IR" else building.in_format(recorder, task.variant) if build.manifest.release.ir else None
+    )
     converted = {Path(name).suffix: file for name, file in as_ir.files.items()} if as_ir else {}
-    portable = _as_placed(task.earlier("convert") if task.follows("convert") else task, converted)
-    named = {entry.model + suffix: file for suffix, file in (own or portable).items()}
+    portable = _as_placed(recorder.earlier("convert") if recorder.follows("convert") else recorder, converted)
+    named = {entry.model + suffix: file for suffix, file in (compiled or portable).items()}
     files: Contents = {f"{folder}/{name}": file for name, file in named.items()}
-    if own and build.manifest.release.ir:
+    if compiled and build.manifest.release.ir:
         files |= {f"{folder}/ir/{entry.model}{suffix}": file for suffix, file in portable.items()}
     labels = {}
-    if spec := work.model.table.labels:
-        path = task.locate(spec, "labels")
-        labels[f"{folder}/labels{path.suffix.lower()}"] = task.file(path, "labels")
-    sidecar = _sidecar(task, ir, entry, named, next((Path(name).name for name in labels), None))
+    if spec := task.model.table.labels:
+        path = recorder.locate(spec, "labels")
+        labels[f"{folder}/labels{path.suffix.lower()}"] = recorder.file(path, "labels")
+    sidecar = _sidecar(recorder, ir, entry, named, next((Path(name).name for name in labels), None))
     files[f"{folder}/{entry.model}.json"] = msgspec.json.format(msgspec.json.encode(sidecar)) + b"\n"
-    unmeasured = bool(work.model.validate.accuracy_checker) and not entry.quality.keys() - {"matching"}
+    unmeasured = bool(task.model.validate.accuracy_checker) and not entry.quality.keys() - {"matching"}
     unmeasured &= entry.verdict == "passed"
-    return Shipped(entry, work, files, sidecar, labels, _licences(task), unmeasured, _notes(build, work))
+    return Shipped(entry, task, files, sidecar, labels, _licences(recorder), unmeasured, _notes(build, task))
 
 
-def of_the_project(task: Recorder) -> dict[str, File]:
-    """Its licences, and what `release.files` names."""
-    manifest = task.build.manifest
-    found = _licences_in(task, manifest.root)
+def of_the_project(recorder: Recorder) -> dict[str, File]:
+    """Return the project's licences, and the files that `release.files` names."""
+    manifest = recorder.build.manifest
+    shipped_files = _licences_in(recorder, manifest.root)
     for pattern in manifest.release.files:
         where = manifest.locate(["release", "files"])[0]
-        relative = task.label(resolve_path(manifest.root, pattern))
+        relative = recorder.label(resolve_path(manifest.root, pattern))
         if not stays_inside(relative):
             raise TaskError(f'{where}: release.files has "{pattern}", which is outside the project. Copy it in.')
         exact = (manifest.root / relative).exists()
         if not (names := [relative] if exact else glob.glob(relative, root_dir=manifest.root, recursive=True)):
             raise TaskError(f'{where}: release.files has "{pattern}", which matches nothing. Correct it.')
-        cache = task.build.places.cache  # It holds samples, and earlier bundles.
+        cache = recorder.build.places.cache  # It holds samples, and earlier bundles.
         for path in (manifest.root / name for name in names if not (manifest.root / name).is_relative_to(cache)):
-            files = (file for file in task.tree(path, "").values() if not Path(str(file.path)).is_relative_to(cache))
-            found |= {f"files/{task.label(str(file.path))}": file for file in files}
-    return found
+            files = (
+                file for file in recorder.tree(path, "").values() if not Path(str(file.path)).is_relative_to(cache)
+            )
+            shipped_files |= {f"files/{recorder.label(str(file.path))}": file for file in files}
+    return shipped_files

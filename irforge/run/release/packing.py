@@ -9,7 +9,7 @@ from irforge.engine.engine import Engine
 from irforge.run.release.contents import Contents
 
 _TIME = 315532800
-"""1980: some programs refuse an earlier date."""
+"""The start of 1980, as some programs refuse an earlier date."""
 
 
 def pack(engine: Engine, path: Path, top: str, contents: Contents) -> None:

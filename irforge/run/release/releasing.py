@@ -21,7 +21,7 @@ from irforge.run.release.scanning import NoBundle
 from irforge.run.release.statement import Release
 from irforge.run.results.choosing import standing
 from irforge.run.results.entries import Entry, entries_of
-from irforge.run.works import Work
+from irforge.run.tasks import Task
 from irforge.spec.manifest.model import name_problem
 
 
@@ -34,14 +34,14 @@ def _title(entry: Entry) -> str:
 
 
 class Releaser:
-    """Making one checks the command line, so that a mistake there costs no build."""
+    """Packs a release. It checks the command line as it is made, so that a mistake there costs no build."""
 
     def __init__(self, build: Build, tell: Callable[[str], None]) -> None:
         self._build, self._tell, settings = build, tell, build.settings
         self._project, self._version = build.manifest.project, settings.version or ""
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._+~-]{0,63}", self._version):
-            given = f"version={self._version} is not valid" if self._version else "A release needs a version"
-            raise ConfigError(f"{given}. Give up to 64 letters, digits and . _ + ~ -, as in `release version=1.4`.")
+            problem = f"version={self._version} is not valid" if self._version else "A release needs a version"
+            raise ConfigError(f"{problem}. Give up to 64 letters, digits and . _ + ~ -, as in `release version=1.4`.")
         if name_problem(self._project):
             raise ConfigError(f'The folder "{self._project}" cannot name a bundle. Give [release] a name.')
         if settings.shard and settings.shard[1] > 1:
@@ -55,7 +55,7 @@ class Releaser:
             self._public_key = signing.public_text(self._signer)
 
     def refusal(self) -> str:
-        failed = [own for own in standing(self._entries()) if own.verdict == "failed"]
+        failed = [entry for entry in standing(self._entries()) if entry.verdict == "failed"]
         cause = f"{words.some(list(map(_title, failed)))} failed" if failed else "a task that it needs did not succeed"
         kept = f" {self._label} is from an earlier run." if self.path.exists() else ""
         return f"Nothing was released, as {cause}.{kept}"
@@ -65,31 +65,35 @@ class Releaser:
         chosen = standing(entries)
         if any(entry.verdict == "failed" for entry in chosen):
             raise TaskError(self.refusal())
-        works = {(w.model.name, w.precision, w.target.name): w for w in build.works if w.step == "compile" and w.target}
-        work_of = {id(entry): works[entry.name, entry.precision, entry.target] for entry in chosen}
-        passed = [entry for entry in chosen if self._is_packed(entry, work_of[id(entry)])]
+        tasks = {
+            (task.model.name, task.precision, task.target.name): task
+            for task in build.tasks
+            if task.stage_name == "compile" and task.target
+        }
+        task_of = {id(entry): tasks[entry.name, entry.precision, entry.target] for entry in chosen}
+        passed = [entry for entry in chosen if self._is_packed(entry, task_of[id(entry)])]
         if not passed:
             raise TaskError("Nothing was released, as no artifact passed validation.")
-        items = [contents.shipped(build, work_of[id(entry)], statement.timeless(entry)) for entry in passed]
+        items = [contents.shipped(build, task_of[id(entry)], statement.timeless(entry)) for entry in passed]
         if unmeasured := list(dict.fromkeys(item.entry.model for item in items if item.unmeasured)):
             self._tell(f"No accuracy was measured, as the optional data set is absent: {words.some(unmeasured)}.")
         taken = set(map(id, passed))
-        self._write(self._bundle(items, [statement.timeless(own) for own in entries if id(own) not in taken]))
+        self._write(self._bundle(items, [statement.timeless(entry) for entry in entries if id(entry) not in taken]))
         signed = f", signed by the key {self._signer.public_key.keyid[:16]}" if self._signer else ""
         size = words.size(self.path.stat().st_size)
         self._tell(f"Released {words.count(len(items), 'artifact')} in {self._label} ({size}){signed}.")
 
-    def _is_packed(self, entry: Entry, work: Work) -> bool:
-        """Only the manifest can excuse an artifact that was not checked. Any other stops the release."""
+    def _is_packed(self, entry: Entry, task: Task) -> bool:
+        """Tell whether an artifact goes in. An unchecked one stops the release, unless the manifest excuses it."""
         if entry.verdict == "passed":
             return True
-        if entry.artifact and is_waived(work.variant):
+        if entry.artifact and is_waived(task.variant):
             self._tell(f'Packed without a check, as the manifest says evidence = "none": {_title(entry)}.')
             return True
-        if is_waived(work.variant) or (work.target and work.target.options.optional):
+        if is_waived(task.variant) or (task.target and task.target.options.optional):
             self._tell(f"Left out, as it was not validated: {_title(entry)}. {entry.reason}")
             return False
-        compiled = self._build.outcomes[work.name]
+        compiled = self._build.outcomes[task.name]
         lack = f"was not checked. {entry.reason}" if entry.artifact else f"has no artifact. {compiled.reason}"
         raise TaskError(
             f"Nothing was released, as {_title(entry)} {lack}\n"
@@ -102,10 +106,14 @@ class Releaser:
 
     def _entries(self) -> list[Entry]:
         build = self._build
-        return entries_of(build.outcomes[w.name] for w in build.works if w.name in build.outcomes and not w.unlisted)
+        return entries_of(
+            build.outcomes[task.name] for task in build.tasks if task.name in build.outcomes and not task.unlisted
+        )
 
     def _origin(self, sources: list[str]) -> tuple[str | None, list[str]]:
-        """The commit, and what differs from it. What a build writes does not count, nor a new file that none reads."""
+        """Return the commit, and what differs from it. What a build writes does not count, nor a new file that none
+        reads.
+        """
         build, places = self._build, self._build.places
         try:
             repository = Repository.around(places.root)
@@ -129,10 +137,10 @@ class Releaser:
 
     def _bundle(self, items: list[Shipped], left_out: list[Entry]) -> Contents:
         build, settings = self._build, self._build.settings
-        task = Recorder(build, items[0].work)
-        shared = contents.of_the_project(task)
-        manifest = task.file(build.manifest.path.absolute(), "")
-        read = [manifest, *shared.values(), *(f for own in items for f in (own.labels | own.licences).values())]
+        recorder = Recorder(build, items[0].task)
+        shared = contents.of_the_project(recorder)
+        manifest = recorder.file(build.manifest.path.absolute(), "")
+        read = [manifest, *shared.values(), *(f for item in items for f in (item.labels | item.licences).values())]
         secrets.refuse_keys(read[1:])
         sources = {label: digest for item in items for label, digest in item.entry.sources.items()}
         sources |= {f.label: f.digest for f in read if not Path(str(f.path)).is_relative_to(build.places.cache)}
@@ -150,20 +158,20 @@ class Releaser:
         models: dict[str, list[Shipped]] = {}
         for item in items:
             models.setdefault(item.entry.model, []).append(item)
-        for name, own in models.items():
-            inside = self._of_a_model(own) | {
-                "README.md": cards.card(release, own, [f for f in shared if "/" not in f])
+        for name, group in models.items():
+            inside = self._of_a_model(group) | {
+                "README.md": cards.card(release, group, [f for f in shared if "/" not in f])
             }
             files |= {f"models/{name}/{path}": file for path, file in inside.items()}
         if odd := [name for name in files if not (stays_inside(name) and words.one_line(name) == name)]:
             raise TaskError(f"{odd[0]!r} is no name that every system can unpack. Rename that file.")
         chosen = {"model": settings.models, "target": settings.targets, "precision": settings.precisions}
-        given = {"manifest": manifest.label, "version": self._version} | {k: v for k, v in chosen.items() if v}
-        toolchains = {name: own for item in items for name, own in item.sidecar["toolchains"].items()}
-        return self._sealed(files, statement.encode(release, _digests(files), sources, given, toolchains))
+        asked = {"manifest": manifest.label, "version": self._version} | {k: v for k, v in chosen.items() if v}
+        toolchains = {name: identity for item in items for name, identity in item.sidecar["toolchains"].items()}
+        return self._sealed(files, statement.encode(release, _digests(files), sources, asked, toolchains))
 
     def _of_a_model(self, items: list[Shipped]) -> Contents:
-        """Winners on two targets may have licences that differ under one name."""
+        """Return a model's files. Winners on two targets may have licences that differ under one name."""
         files: Contents = {}
         for item in items:
             for name, file in list(item.licences.items()):
@@ -195,12 +203,12 @@ class Releaser:
     def _is_released(self, files: Contents) -> bool:
         """Tell whether the bundle that is there has this content. Other content is replaced only by force."""
         try:
-            found = verifying.verify(self.path) if self.path.is_file() else None
+            existing = verifying.verify(self.path) if self.path.is_file() else None
         except NoBundle:
-            found = None
-        if not found:
+            existing = None
+        if not existing:
             raise TaskError(f"Nothing was released, as {self._label} is in the way and is no bundle. Move it.")
-        if not found.problems and found.provenance == files[statement.PROVENANCE]:
+        if not existing.problems and existing.provenance == files[statement.PROVENANCE]:
             return True
         if not self._build.settings.force:
             raise TaskError(

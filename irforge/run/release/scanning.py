@@ -25,15 +25,15 @@ Member = tuple[str, IO[bytes] | None]
 
 
 class NoBundle(IrforgeError):
-    """It cannot be read as one (exit status 1)."""
+    """The error for a file that cannot be read as a bundle (exit status 1)."""
 
 
 class Scan:
-    """Its names are as the bundle has them."""
+    """What a bundle holds, under the names that it has there."""
 
     def __init__(self) -> None:
         self.digests: dict[str, str | None] = {}
-        """None for what is no plain file."""
+        """The hash of each file, or None for what is no plain file."""
         self.repeated: set[str] = set()
         self.records: dict[str, bytes] = {}
         self.top: str | None = None
@@ -41,22 +41,22 @@ class Scan:
         self.damage: str | None = None
 
     def add(self, name: str, content: IO[bytes] | None) -> None:
-        folder, _, own = name.rpartition("/")
+        folder, _, file_name = name.rpartition("/")
         if name in self.digests:
             self.repeated.add(name)
-        if content and own in _RECORDS and "/" not in folder and stays_inside(name):
-            self.top = name.removesuffix(own) if self.top is None else self.top
-        if content and own in _RECORDS and self.top is not None and name == self.top + own:
-            text = self.records[own] = content.read(_RECORDS[own] + 1)
-            if len(text) > _RECORDS[own]:
-                raise NoBundle(f"its {own} is larger than {_RECORDS[own] >> 20} MB")
+        if content and file_name in _RECORDS and "/" not in folder and stays_inside(name):
+            self.top = name.removesuffix(file_name) if self.top is None else self.top
+        if content and file_name in _RECORDS and self.top is not None and name == self.top + file_name:
+            text = self.records[file_name] = content.read(_RECORDS[file_name] + 1)
+            if len(text) > _RECORDS[file_name]:
+                raise NoBundle(f"its {file_name} is larger than {_RECORDS[file_name] >> 20} MB")
             self.digests[name] = hashlib.sha256(text).hexdigest()
         else:
             self.digests[name] = hashlib.file_digest(content, "sha256").hexdigest() if content else None  # type: ignore[call-overload]
 
 
 class _Rationed(gzip.GzipFile):
-    """tarfile reads a long name or an extended header into memory whole, whatever size that states."""
+    """A stream that limits headers, which tarfile would read into memory whole, whatever size they state."""
 
     ration: int | None = _HEADER_BYTES
     last = b""
@@ -77,7 +77,9 @@ def _packed(path: Path) -> Iterator[Member]:
             member, stream.ration = tar.next(), None
             if member is None:
                 # tarfile takes a damaged header for the end. Other programs go on, and would unpack what follows.
-                if stream.last.strip(b"\0") or any(own.strip(b"\0") for own in iter(lambda: stream.read(_BLOCK), b"")):
+                if stream.last.strip(b"\0") or any(
+                    block.strip(b"\0") for block in iter(lambda: stream.read(_BLOCK), b"")
+                ):
                     raise tarfile.ReadError("something follows its end")
                 return
             tar.members.clear()  # type: ignore[attr-defined]
@@ -91,7 +93,7 @@ def _packed(path: Path) -> Iterator[Member]:
 
 
 def _unpacked(top: Path) -> Iterator[Member]:
-    """The records come first. No link is followed."""
+    """Yield the files of a folder, the records first. No link is followed."""
     folders = [""]
     for folder in folders:
         with os.scandir(top / folder) as items:
@@ -106,16 +108,16 @@ def _unpacked(top: Path) -> Iterator[Member]:
 
 
 def scan(path: Path) -> Scan:
-    found = Scan()
+    scanned = Scan()
     try:
         for name, content in _unpacked(path) if path.is_dir() else _packed(path):
-            found.add(name, content)
-            if len(found.digests) > MAX_FILES:
+            scanned.add(name, content)
+            if len(scanned.digests) > MAX_FILES:
                 raise NoBundle(f"it has more than {MAX_FILES:,} files")
     except NoBundle as error:
         raise NoBundle(f"{path} is no bundle of irforge: {error}. Do not trust it.") from None
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, OverflowError) as error:
-        found.damage = str(error)[:200]
-        if not found.digests:
-            raise NoBundle(f"{path} is no whole .tar.gz: {found.damage}. Download it again.") from None
-    return found
+        scanned.damage = str(error)[:200]
+        if not scanned.digests:
+            raise NoBundle(f"{path} is no whole .tar.gz: {scanned.damage}. Download it again.") from None
+    return scanned

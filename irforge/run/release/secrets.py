@@ -15,9 +15,9 @@ _TEXT = re.compile(
     rb"|PuTTY-User-Key-File-\d: |AGE-SECRET-KEY-1[A-Z0-9]{50}"
     rb'|"kty"[^{}]{0,2000}?"d":\s*"[\w-]{40}|"d":\s*"[\w-]{40}[^{}]{0,4000}?"kty"'
 )
-"""PEM, OpenSSH, PGP, PuTTY, age and JWK, also where JSON or a script quotes one."""
+"""A private key of PEM, OpenSSH, PGP, PuTTY, age or JWK, also where JSON or a script quotes it."""
 _PEM_IN_BASE64 = re.compile(rb"LS0tLS1CRUdJ(?:\s*[A-Za-z0-9+/]{4})+")
-"""CI services and Kubernetes hold a key in this form."""
+"""A PEM file in Base64, which is how CI services and Kubernetes hold a key."""
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 _KEY_STORES = (".p12", ".pfx", ".jks", ".keystore")
 _LONGEST_DER = 1 << 14
@@ -43,7 +43,7 @@ def _is_text(content: protobuf.Buffer) -> bool:
 
 
 def refuse_keys(files: Iterable[File]) -> None:
-    """These are the user's own files, so each has a path."""
+    """Fail if any of the user's own files holds a private key."""
     for file in files:
         with protobuf.mapped(path := Path(str(file.path))) as content:
             if path.suffix.lower() in _KEY_STORES or _is_text(content) or _is_der(content):

@@ -19,7 +19,7 @@ _PAYLOAD_TYPE = "application/vnd.in-toto+json"
 _PASSWORD = "IRFORGE_SIGNING_PASSWORD"
 _LONGEST_KEY = 1 << 16
 _RSA = ("rsa-pkcs1v15-sha256", "rsassa-pss-sha256")
-"""irforge signs in the first scheme, which is the one that cosign checks."""
+"""The schemes for RSA. irforge signs in the first, which is the one that cosign checks."""
 
 
 class _Signature(msgspec.Struct):
@@ -91,7 +91,7 @@ def stated_key(text: str) -> SSlibKey | None:
 
 
 def is_by(signed: Signed, key: SSlibKey) -> bool:
-    """An earlier irforge signed with RSA in the PSS scheme."""
+    """Tell whether this key has signed an envelope. An earlier irforge signed with RSA in the PSS scheme."""
     message = Envelope(signed.payload, signed.payload_type, {}).pae()
     keys = [SSlibKey(key.keyid, key.keytype, scheme, key.keyval) for scheme in _RSA] if key.keytype == "rsa" else [key]
     for signature, tried in itertools.product(signed.signatures[:16], keys):

@@ -13,7 +13,7 @@ from irforge.run.results.entries import Entry
 
 PROVENANCE, ENVELOPE, SUMS = "provenance.json", "provenance.dsse.json", "SHA256SUMS"
 MAX_BYTES = 32 << 20
-"""Of the statement. An artifact takes about 5 kB."""
+"""The largest size of a statement. An artifact takes about 5 kB."""
 
 Predicate = TypeVar("Predicate")
 
@@ -43,7 +43,7 @@ class Release(Struct, kw_only=True):
     """The files that differed from that commit."""
     artifacts: list[Entry]
     left_out: list[Entry]
-    """Those that nothing could validate, and candidates that did not win."""
+    """The artifacts that nothing could validate, and the candidates that did not win."""
     signer: str | None = None
     """The public key that signs the bundle, so that its signature can be checked with no key given."""
 
@@ -53,15 +53,15 @@ class OfIrforge(Struct):
 
 
 def timeless(entry: Entry) -> Entry:
-    """Without what differs from one run to the next, so that a rebuild gives the same bundle."""
+    """Return an entry without what differs from one run to the next, so that a rebuild gives the same bundle."""
     trial = entry.trial and replace(entry.trial, spread_ms=None, machine=None)
     return replace(entry, latency_ms=None, trial=trial, reason=entry.reason.partition("\n")[0])
 
 
 def encode(
-    release: Release, files: Mapping[str, str], sources: Mapping[str, str], given: Any, toolchains: Any
+    release: Release, files: Mapping[str, str], sources: Mapping[str, str], asked: Any, toolchains: Any
 ) -> bytes:
-    """`files` and `sources` have hashes by name, and `given` is what the user asked for."""
+    """Return the statement. `files` and `sources` have hashes by name, and `asked` is what the user asked for."""
     needed: list[Any] = [{"name": name, "digest": {"sha256": digest}} for name, digest in sorted(sources.items())]
     if release.commit:
         state = {"digest": {"gitCommit": release.commit}, "annotations": {"dirty": bool(release.dirty)}}
@@ -69,7 +69,7 @@ def encode(
     predicate = {
         "buildDefinition": {
             "buildType": "urn:irforge:release:1",
-            "externalParameters": given,
+            "externalParameters": asked,
             "internalParameters": {"toolchains": toolchains},
             "resolvedDependencies": needed,
         },
@@ -82,5 +82,5 @@ def encode(
 
 
 def sums(files: Mapping[str, str]) -> bytes:
-    """As `sha256sum --check` reads them."""
+    """Return the hashes as `sha256sum --check` reads them."""
     return "".join(f"{digest}  {name}\n" for name, digest in sorted(files.items())).encode()

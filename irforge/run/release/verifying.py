@@ -19,7 +19,7 @@ _UNREADABLE = (ValueError, msgspec.DecodeError, RecursionError)
 
 class Problem(NamedTuple):
     what: str
-    """changed, missing, added, repeated, damaged or signature."""
+    """One of changed, missing, added, repeated, damaged and signature."""
     name: str
     detail: str = ""
 
@@ -38,22 +38,22 @@ def _statement(text: bytes | None) -> Statement[OfIrforge] | None:
     return None
 
 
-def _listed(found: Scan) -> dict[str, str]:
-    lines = (line.rstrip(b"\r\n").decode(errors="replace") for line in io.BytesIO(found.records.get(SUMS, b"")))
+def _listed(scanned: Scan) -> dict[str, str]:
+    lines = (line.rstrip(b"\r\n").decode(errors="replace") for line in io.BytesIO(scanned.records.get(SUMS, b"")))
     return {line[66:]: line[:64] for line in lines if line[64:66] == "  "}
 
 
-def _signature(found: Scan, key: "SSlibKey | None") -> tuple[bytes | None, list[Problem]]:
+def _signature(scanned: Scan, key: "SSlibKey | None") -> tuple[bytes | None, list[Problem]]:
     """Return the statement that is signed: by the key that is given, or else by the one that the bundle states."""
-    provenance = found.records.get(PROVENANCE)
-    if ENVELOPE not in found.records:
+    provenance = scanned.records.get(PROVENANCE)
+    if ENVELOPE not in scanned.records:
         if key:
             return None, [Problem("signature", ENVELOPE, "the bundle is not signed")]
         return None, [Problem("missing", ENVELOPE)] if _signer(provenance) else []
     from irforge.run.release import signing
 
     try:
-        signed = msgspec.json.decode(found.records[ENVELOPE], type=signing.Signed)
+        signed = msgspec.json.decode(scanned.records[ENVELOPE], type=signing.Signed)
     except _UNREADABLE:
         return None, [Problem("changed", ENVELOPE)]
     stated = _signer(signed.payload)
@@ -79,26 +79,26 @@ def _compared(expected: dict[str, str], present: dict[str, str | None]) -> list[
 
 
 def verify(path: Path, key: "SSlibKey | None" = None) -> Verified:
-    found = scan(path)
-    top = found.top or ""
-    present = {name.removeprefix(top): digest for name, digest in found.digests.items() if name.startswith(top)}
-    trusted, problems = _signature(found, key)
-    stated, listed = _statement(trusted or found.records.get(PROVENANCE)), _listed(found)
+    scanned = scan(path)
+    top = scanned.top or ""
+    present = {name.removeprefix(top): digest for name, digest in scanned.digests.items() if name.startswith(top)}
+    trusted, problems = _signature(scanned, key)
+    stated, listed = _statement(trusted or scanned.records.get(PROVENANCE)), _listed(scanned)
     if not stated and PROVENANCE not in listed:
-        cause = f"is damaged: {found.damage}" if found.damage else f"has no {PROVENANCE} that this irforge can read"
+        cause = f"is damaged: {scanned.damage}" if scanned.damage else f"has no {PROVENANCE} that this irforge can read"
         raise NoBundle(f"{path} {cause}. Give a whole bundle that `irforge release` wrote, or its unpacked folder.")
     expected = listed
     if stated and (trusted or listed.get(PROVENANCE) in (None, present.get(PROVENANCE))):
-        own = {name: listed.get(name) or present.get(name) or "" for name in (PROVENANCE, ENVELOPE)}
+        records = {name: listed.get(name) or present.get(name) or "" for name in (PROVENANCE, ENVELOPE)}
         expected = {subject.name: subject.digest.sha256 for subject in stated.subject}
-        expected |= {name: digest for name, digest in own.items() if digest or name == PROVENANCE}
-    if SUMS not in present or found.records.get(SUMS) != statement.sums(expected):
+        expected |= {name: digest for name, digest in records.items() if digest or name == PROVENANCE}
+    if SUMS not in present or scanned.records.get(SUMS) != statement.sums(expected):
         problems.append(Problem("changed" if SUMS in present else "missing", SUMS))
     if not stated and PROVENANCE in present:
         problems.append(Problem("changed", PROVENANCE))
     problems += _compared(expected, {name: digest for name, digest in present.items() if name != SUMS})
-    problems += [Problem("added", name, "outside its folder") for name in found.digests if not name.startswith(top)]
-    problems += [Problem("repeated", name.removeprefix(top)) for name in found.repeated]
-    problems += [Problem("damaged", path.name, found.damage)] if found.damage else []
+    problems += [Problem("added", name, "outside its folder") for name in scanned.digests if not name.startswith(top)]
+    problems += [Problem("repeated", name.removeprefix(top)) for name in scanned.repeated]
+    problems += [Problem("damaged", path.name, scanned.damage)] if scanned.damage else []
     release = stated.predicate.irforge_release if stated else None
-    return Verified(release, len(present), sorted(set(problems)), ENVELOPE in present, found.records.get(PROVENANCE))
+    return Verified(release, len(present), sorted(set(problems)), ENVELOPE in present, scanned.records.get(PROVENANCE))

@@ -12,7 +12,7 @@ class Choice(NamedTuple):
     target: str
     objective: str
     ranked: list[Entry]
-    """Those that pass come first, the best of them first."""
+    """The candidates. Those that pass come first, the best of them first."""
     by: str
     """What decided, in words."""
 
@@ -26,7 +26,7 @@ class Choice(NamedTuple):
         return "winner" if entry is self.winner else str(self.ranked.index(entry) + 1)
 
     def plain(self) -> dict[str, Any]:
-        """For last-run.json."""
+        """Return the choice as last-run.json has it."""
 
         def row(entry: Entry) -> dict[str, Any]:
             named = {"model": entry.name, "precision": entry.precision, "verdict": entry.verdict}
@@ -38,7 +38,7 @@ class Choice(NamedTuple):
 
 
 def _size(entry: Entry) -> tuple[float, float]:
-    """Of two that are as small, the better by its first metric."""
+    """Return the key that ranks by size, and two that are as small by their first metric."""
     name, value = next(iter(entry.quality.items()), ("", None))
     return entry.size or math.inf, math.inf if value is None else value if name in entry.lower_is_better else -value
 
@@ -70,19 +70,21 @@ def choices(entries: Iterable[Entry]) -> list[Choice]:
     for entry in entries:
         if entry.objective:
             contests.setdefault((entry.model, entry.target, entry.objective), []).append(entry)
-    found = []
+    chosen = []
     for (model, target, objective), rivals in contests.items():
         passed = [entry for entry in rivals if entry.verdict == "passed"]
         ranked, by = _by_speed(passed) if passed and objective == "fastest" else (sorted(passed, key=_size), "size")
         if 0 < sum(map(_loads, ranked)) < len(ranked):
             ranked, by = sorted(ranked, key=_loads, reverse=True), f"{by}, among those that a camera can load"
-        others = sorted((e for e in rivals if e.verdict != "passed"), key=lambda e: (e.verdict, _size(e)))
+        others = sorted(
+            (entry for entry in rivals if entry.verdict != "passed"), key=lambda entry: (entry.verdict, _size(entry))
+        )
         entered = [entry for entry in ranked + others if entry.artifact or entry.verdict != "unchecked"]
-        found.append(Choice(model, target, objective, entered or others, by))
-    return found
+        chosen.append(Choice(model, target, objective, entered or others, by))
+    return chosen
 
 
 def standing(entries: list[Entry]) -> list[Entry]:
-    """With one in place of each model's candidates: the winner, or where none passes the first of the rest."""
+    """Return the entries with one for each model's candidates: the winner, or if none passes the first of the rest."""
     first = {id(choice.ranked[0]) for choice in choices(entries)}
     return [entry for entry in entries if not entry.objective or id(entry) in first]

@@ -18,16 +18,16 @@ _OF_NO_EFFECT = {"candidates", "baseline", "description", "license", "license_fi
 
 
 def _given(value: Any) -> Any:
-    """As plain data, without what is at its default."""
+    """Return a value as plain data, without what is at its default."""
     if isinstance(value, msgspec.Struct):
         config, defaults = value.__struct_config__, value.__struct_defaults__
         padded = [msgspec.NODEFAULT] * (len(value.__struct_fields__) - len(defaults)) + list(defaults)
         fields = ((name, getattr(value, name)) for name in value.__struct_fields__)
-        given = {name: _given(own) for (name, own), usual in zip(fields, padded, strict=True) if own != usual}
+        given = {name: _given(item) for (name, item), usual in zip(fields, padded, strict=True) if item != usual}
         return ({config.tag_field: config.tag} if config.tag_field else {}) | _present(given)
     if isinstance(value, dict):
-        return _present({key: _given(own) for key, own in value.items()})
-    return [_given(own) for own in value] if isinstance(value, list) else value
+        return _present({key: _given(item) for key, item in value.items()})
+    return [_given(item) for item in value] if isinstance(value, list) else value
 
 
 def _present(table: dict[str, Any]) -> dict[str, Any]:
@@ -36,54 +36,58 @@ def _present(table: dict[str, Any]) -> dict[str, Any]:
 
 def _flat(prefix: str, value: Any) -> Iterator[tuple[str, str]]:
     if isinstance(value, dict):
-        for key, own in sorted(value.items()):
-            yield from _flat(f"{prefix}.{key}" if prefix else key, own)
+        for key, item in sorted(value.items()):
+            yield from _flat(f"{prefix}.{key}" if prefix else key, item)
     else:
         text = msgspec.json.encode(value, order="sorted").decode()
         yield prefix, redact(text) if "://" in text else text
 
 
 def options(model: Model, target: Target) -> dict[str, str]:
-    table = {key: own for key, own in _given(model.table).items() if key not in _TOLD_ELSEWHERE | _OF_NO_EFFECT}
+    table = {key: value for key, value in _given(model.table).items() if key not in _TOLD_ELSEWHERE | _OF_NO_EFFECT}
     table |= {"mo_params": _given(model.params), "device_config": target.config}
-    table["target"] = {key: own for key, own in _given(target.options).items() if key != "device_config"}
+    table["target"] = {key: value for key, value in _given(target.options).items() if key != "device_config"}
     return dict(_flat("", table))
 
 
-def _sources(task: Recorder) -> dict[str, str]:
-    """A download goes by its URL, and a plug-in's file by its name, which are the same on every machine."""
-    downloads = os.path.join(task.label(task.build.places.cache / "downloads"), "")
-    kept = (pair for pair in sorted(task.sources.items()) if not pair[0].startswith(downloads))
+def _sources(recorder: Recorder) -> dict[str, str]:
+    """Return the sources' hashes. A download goes by its URL and a plug-in's file by its name, as on every machine."""
+    downloads = os.path.join(recorder.label(recorder.build.places.cache / "downloads"), "")
+    kept = (pair for pair in sorted(recorder.sources.items()) if not pair[0].startswith(downloads))
     return {label.rpartition("site-packages/")[2]: digest for label, digest in kept}
 
 
-def about(task: Recorder, known: dict[str, Any]) -> About:
-    target = task.work.target
+def about(recorder: Recorder, known: dict[str, Any]) -> About:
+    target = recorder.task.target
     assert target
-    fields = {"device": str(target.device), "sources": _sources(task), "options": options(task.work.model, target)}
-    return msgspec.convert(known | fields | {"toolchains": dict(sorted(task.identities.items()))}, About)
+    fields = {
+        "device": str(target.device),
+        "sources": _sources(recorder),
+        "options": options(recorder.task.model, target),
+    }
+    return msgspec.convert(known | fields | {"toolchains": dict(sorted(recorder.identities.items()))}, About)
 
 
-def scoring(task: Recorder) -> Action[Any] | None:
-    """The action that read the artifact's outputs for its verdict."""
-    found = task.actions.get(task.made.report.figures.origin or "") if task.made.report else None
-    return found[0] if found else None
+def scoring(recorder: Recorder) -> Action[Any] | None:
+    """Return the action that read the artifact's outputs for its verdict."""
+    asked = recorder.actions.get(recorder.made.report.figures.origin or "") if recorder.made.report else None
+    return asked[0] if asked else None
 
 
-def trial(task: Recorder) -> Trial:
-    files = action.inputs if (action := scoring(task)) else {}
+def trial(recorder: Recorder) -> Trial:
+    files = action.inputs if (action := scoring(recorder)) else {}
     streams = {name: Stream(file.digest, file.size) for name, file in files.items()}
-    inputs, validate = streams.get("streams/inputs.stream"), task.work.model.validate
+    inputs, validate = streams.get("streams/inputs.stream"), recorder.task.model.validate
     data: object = validate.data or inputs
     if isinstance(validate.data, str):
-        label = task.label(resolve_path(task.build.manifest.root, validate.data))
-        own = task.sources.get(label)  # The samples of one file are named after it.
-        data = [own, os.path.basename(label)] if own else task.sources.get(f"{label}/") or inputs
-    timing, timed = next((pair for pair in task.actions.values() if pair[0].alone), (None, None))
-    earlier, spread = task.earlier("compile").sources, timed and timed.data.get("spread_ms")
+        label = recorder.label(resolve_path(recorder.build.manifest.root, validate.data))
+        digest = recorder.sources.get(label)  # The samples of one file are named after it.
+        data = [digest, os.path.basename(label)] if digest else recorder.sources.get(f"{label}/") or inputs
+    timing, timed = next((pair for pair in recorder.actions.values() if pair[0].alone), (None, None))
+    earlier, spread = recorder.earlier("compile").sources, timed and timed.data.get("spread_ms")
     return Trial(
         data=digest_of([data, validate.hop])[:16],
-        sources={label: digest for label, digest in _sources(task).items() if label not in earlier},
+        sources={label: digest for label, digest in _sources(recorder).items() if label not in earlier},
         inputs=inputs,
         outputs=streams.get("streams/outputs.stream"),
         spread_ms=(spread[0], spread[-1]) if spread else None,
@@ -91,7 +95,11 @@ def trial(task: Recorder) -> Trial:
     )
 
 
-def lower_is_better(task: Recorder, names: Iterable[str]) -> list[str]:
-    """A metric with no name of its own has one that starts with its type."""
-    lower = [metric for metric in task.work.model.validate.metrics if not metric.kind.higher_is_better]
-    return [name for name in names if any(name == m.name if m.name else name.startswith(m.type) for m in lower)]
+def lower_is_better(recorder: Recorder, names: Iterable[str]) -> list[str]:
+    """Return the names of the metrics that should be low. One with no name of its own starts with its type."""
+    lower = [metric for metric in recorder.task.model.validate.metrics if not metric.kind.higher_is_better]
+    return [
+        name
+        for name in names
+        if any(name == metric.name if metric.name else name.startswith(metric.type) for metric in lower)
+    ]

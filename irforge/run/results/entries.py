@@ -14,14 +14,14 @@ from irforge.spec.manifest.metrics import RESERVED
 
 Verdict = Literal["passed", "failed", "unchecked"]
 
-_STEPS = ("convert", "compile", "validate")
+_STAGES = ("convert", "compile", "validate")
 
 
 class Entry(Struct, omit_defaults=True, kw_only=True):
     model: str
-    """For a candidate, the model that it competes for."""
+    """The model's name, or for a candidate that of the model it competes for."""
     name: str
-    """That of its tasks."""
+    """The model's name in its tasks."""
     precision: str
     target: str
     verdict: Verdict
@@ -29,12 +29,12 @@ class Entry(Struct, omit_defaults=True, kw_only=True):
     """Why it did not pass."""
     objective: str | None = None
     evidence: str | None = None
-    """device, emulated or proxy."""
+    """One of device, emulated and proxy."""
     metrics: dict[str, float | None] = {}
     source_metrics: dict[str, float | None] = {}
     lower_is_better: list[str] = []
     latency_ms: float | None = None
-    """None for an emulation, whose time says nothing of the device."""
+    """The median time of one inference. It is None for an emulation, whose time says nothing of the device."""
     size: int | None = None
     artifact: About | None = None
     trial: Trial | None = None
@@ -65,7 +65,7 @@ class Entry(Struct, omit_defaults=True, kw_only=True):
 
     @property
     def latency(self) -> str:
-        """In words: the median, between its quartiles."""
+        """The median time and its quartiles, in words."""
         if self.latency_ms is None:
             return ""
         spread = " ({:.3g} to {:.3g})".format(*self.trial.spread_ms) if self.trial and self.trial.spread_ms else ""
@@ -77,7 +77,7 @@ class Entry(Struct, omit_defaults=True, kw_only=True):
 
     @property
     def speed(self) -> str:
-        """In words: what a device took, else an estimate of that, else what the CPU took."""
+        """The time in words: what a device took, else an estimate of that, else what the CPU took."""
         return self.latency if self.evidence == "device" else words.estimate(self.estimate) or self.latency
 
     @property
@@ -112,13 +112,13 @@ def _entry(target: str, chain: dict[str, Outcome]) -> Entry:
 
 
 def entries_of(outcomes: Iterable[Outcome]) -> list[Entry]:
-    steps: dict[tuple[str, str, str | None], dict[str, Outcome]] = {}
+    chains: dict[tuple[str, str, str | None], dict[str, Outcome]] = {}
     for outcome in outcomes:
-        if outcome.step in _STEPS:
-            steps.setdefault((outcome.model, outcome.precision, outcome.target), {})[outcome.step] = outcome
+        if outcome.step in _STAGES:
+            chains.setdefault((outcome.model, outcome.precision, outcome.target), {})[outcome.step] = outcome
     entries = []
-    for (name, precision, target), chain in steps.items():
+    for (name, precision, target), chain in chains.items():
         if target and chain.keys() - {"convert"}:
             built = "compile" in chain and chain["compile"].passed  # It may not have needed the conversion.
-            entries.append(_entry(target, chain if built else steps.get((name, precision, None), {}) | chain))
+            entries.append(_entry(target, chain if built else chains.get((name, precision, None), {}) | chain))
     return entries

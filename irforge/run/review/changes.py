@@ -15,19 +15,19 @@ _OF_A_TENSOR = {"shape": "shape", "precision": "type", "layout": "layout", "memo
 class Change(Struct):
     kind: str
     subject: str
-    """Such as the metric's name. With the kind, it says what is compared."""
+    """What is compared within the kind, such as a metric's name."""
     before: Any
     after: Any
-    """None for what that side lacks."""
+    """The later value. Either value is None if that side lacks it."""
     shown: tuple[str, str, str]
-    """Those two and their difference, in words."""
+    """The two values and their difference, in words."""
     regression: str | None = None
     """The limit that it passes."""
     accepted: bool = False
 
     @property
     def differs(self) -> bool:
-        """No two timings are alike, and an earlier irforge made no estimate."""
+        """Whether it counts as a change. No two timings are alike, and an earlier irforge made no estimate."""
         noise = self.kind == "latency" or (self.kind == "estimate" and not self.before)
         return bool(self.regression) or (self.before != self.after and not noise)
 
@@ -52,7 +52,7 @@ def _tensors(side: str, before: list[Tensor], after: list[Tensor]) -> Iterator[C
     gone, come = [name for name in old if name not in new], [name for name in new if name not in old]
     names = {name: name for name in old if name in new}
     for name in gone:  # Renamed, if a new one has its shape, or if as many came as went.
-        if same := [own for own in come if own not in names.values() and new[own].shape == old[name].shape]:
+        if same := [other for other in come if other not in names.values() and new[other].shape == old[name].shape]:
             names[name] = same[0]
     if len(gone) == len(come):
         names |= dict(
@@ -76,13 +76,15 @@ def _tensors(side: str, before: list[Tensor], after: list[Tensor]) -> Iterator[C
 def _interface(before: Interface, after: Interface) -> Iterator[Change]:
     yield from _tensors("input", before.inputs, after.inputs)
     yield from _tensors("output", before.outputs, after.outputs)
-    states = ([f"{own.output} to {own.input}, held {own.hold}" for own in side.states] for side in (before, after))
+    states = (
+        [f"{state.output} to {state.input}, held {state.hold}" for state in side.states] for side in (before, after)
+    )
     yield worded("interface", "state", *states)
     yield worded("interface", "frames of context", list(before.context), list(after.context))
 
 
 def _labels(before: Entry, after: Entry) -> Iterator[Change]:
-    """Labels may be added where there were none. Of an earlier irforge's, only their file's hash is known."""
+    """Yield how the labels changed. New ones are no change, and an earlier irforge recorded only their file's hash."""
     assert before.artifact and after.artifact
     old, new = before.artifact.interface.labels, after.artifact.interface.labels or {}
     if old is None:
@@ -95,7 +97,7 @@ def _labels(before: Entry, after: Entry) -> Iterator[Change]:
 
 
 def _feeding(before: About, after: About) -> Iterator[Change]:
-    """These are the steps that an application or a camera applies, and the settings by which a camera decodes."""
+    """Yield changes to the steps that an application or a camera applies, and to the settings of its decoding."""
     steps = [about.options.get("validate.preprocessing") for about in (before, after)]
     if steps[0] or ".tar.xz" in before.files or any(key.startswith("validate.data") for key in before.options):
         yield worded("interface", "preprocessing", *steps)
@@ -108,45 +110,45 @@ def _metrics(before: Entry, after: Entry) -> Iterator[Change]:
     for name in dict.fromkeys([*after.metrics, *before.metrics]):
         old, new = before.metrics.get(name), after.metrics.get(name)
         first, second = (side.shown(name) if name in side.metrics else "" for side in (before, after))
-        step = f"{new - old:+.3g}" if old is not None and new is not None and old != new else ""
+        difference = f"{new - old:+.3g}" if old is not None and new is not None and old != new else ""
         if name != "samples":
-            yield Change("error" if name == "max_abs_error" else "metric", name, old, new, (first, second, step))
-        elif step:
+            yield Change("error" if name == "max_abs_error" else "metric", name, old, new, (first, second, difference))
+        elif difference:
             yield worded("samples", "", int(old or 0), int(new or 0))
 
 
 def between(before: Entry, after: Entry) -> list[Change]:
-    """The metrics, the size, the work and the estimate are listed even where they are the same."""
-    found = [worded("name", "", before.model, after.model), worded("target", "", before.target, after.target)]
-    found += [worded("verdict", "", before.verdict, after.verdict)]
-    found += [worded("candidate" if after.objective else "precision", "", before.variant, after.variant)]
+    """Return the changes. The metrics, the size, the work and the estimate are listed even where they are the same."""
+    changes = [worded("name", "", before.model, after.model), worded("target", "", before.target, after.target)]
+    changes += [worded("verdict", "", before.verdict, after.verdict)]
+    changes += [worded("candidate" if after.objective else "precision", "", before.variant, after.variant)]
     if before.evidence and after.evidence:
-        found.append(worded("evidence", "", before.evidence, after.evidence))
+        changes.append(worded("evidence", "", before.evidence, after.evidence))
     if before.artifact and after.artifact:
-        found += [worded("interface", "device", before.artifact.device, after.artifact.device)]
-        found += _interface(before.artifact.interface, after.artifact.interface)
-        found += [*_labels(before, after), *_feeding(before.artifact, after.artifact)]
-    found = [change for change in found if change.differs]
-    found += _metrics(before, after)
+        changes += [worded("interface", "device", before.artifact.device, after.artifact.device)]
+        changes += _interface(before.artifact.interface, after.artifact.interface)
+        changes += [*_labels(before, after), *_feeding(before.artifact, after.artifact)]
+    changes = [change for change in changes if change.differs]
+    changes += _metrics(before, after)
     if (old := before.size) and after.size:
-        found.append(
+        changes.append(
             Change("size", "", old, after.size, (words.size(old), words.size(after.size), _growth(old, after.size)))
         )
     work = [entry.artifact.work if entry.artifact else {} for entry in (before, after)]
     for name in (name for name in words.WORK if name in work[0] and name in work[1]):
         old, new = work[0][name], work[1][name]
-        found.append(Change("work", name, old, new, (f"{old:,}", f"{new:,}", _growth(old, new))))
+        changes.append(Change("work", name, old, new, (f"{old:,}", f"{new:,}", _growth(old, new))))
     if now := after.estimate:
         was = before.estimate and before.estimate["ms"]
         shown = (words.estimate(before.estimate), words.estimate(now), _growth(was, now["ms"]))
-        found.append(Change("estimate", "", before.estimate, now, shown))
-    return found
+        changes.append(Change("estimate", "", before.estimate, now, shown))
+    return changes
 
 
 def latency(before: Entry, after: Entry, *, in_turn: bool) -> Change:
     """Return the two timings, with their difference only if they were taken `in_turn`."""
-    step = (_growth(before.latency_ms, after.latency_ms) or "0%") if in_turn else ""
-    return Change("latency", "", before.latency_ms, after.latency_ms, (before.latency, after.latency, step))
+    difference = (_growth(before.latency_ms, after.latency_ms) or "0%") if in_turn else ""
+    return Change("latency", "", before.latency_ms, after.latency_ms, (before.latency, after.latency, difference))
 
 
 def _keyed(kind: str, before: dict[str, str], after: dict[str, str], length: int) -> Iterator[Change]:
@@ -156,7 +158,7 @@ def _keyed(kind: str, before: dict[str, str], after: dict[str, str], length: int
 
 
 def causes(before: Entry, after: Entry) -> list[Change]:
-    """The files, options and toolchains that differ."""
+    """Return the files, options and toolchains that differ."""
     if not ((old := before.artifact) and (new := after.artifact)):
         return []
     sources = (before.sources, after.sources) if before.trial and after.trial else (old.sources, new.sources)

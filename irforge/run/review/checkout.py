@@ -15,17 +15,17 @@ _POINTER = b"version https://git-lfs"
 
 
 def _folders_of(names: Iterable[str]) -> set[str]:
-    found: set[str] = set()
+    folders: set[str] = set()
     for name in names:
-        while name and (name := name.rpartition("/")[0]) not in found:
-            found.add(name)
-    return found
+        while name and (name := name.rpartition("/")[0]) not in folders:
+            folders.add(name)
+    return folders
 
 
 class Checkout:
-    """It repeats the repository's whole path below `folder`, so that a path with `..` can be made to lead somewhere.
+    """A revision's files, by their names relative to the repository's top.
 
-    Its names are relative to the repository's top.
+    It repeats the repository's whole path below `folder`, so that a path with `..` can be made to lead somewhere.
     """
 
     def __init__(self, repository: Repository, commit: str, folder: Path) -> None:
@@ -45,7 +45,7 @@ class Checkout:
         self._lent: set[Path] = set()
 
     def inside(self, path: Path) -> Path:
-        """Where a path of the working tree is in here. One outside the repository stays."""
+        """Return where a path of the working tree is in here. One outside the repository stays."""
         return self._mirrored(path) if path.is_relative_to(self._git.top) else path
 
     def write(self, names: Iterable[str]) -> None:
@@ -59,33 +59,34 @@ class Checkout:
                 "-z",
                 "--stdin",
                 index=self._its_index,
-                given=files,
+                stdin=files,
             )
         self._written.update(wanted)
 
     def complete(self, named: set[Path], climb: int) -> None:
-        """`named` are the paths that the manifest may mean, and `climb` how many folders they go above the top.
+        """Write or link all of the revision. What git does not track is lent, but for a new file in a folder read
+        whole.
 
-        What git does not track is lent to the revision, but for a new file in a folder that is read as a whole.
+        `named` are the paths that the manifest may mean, and `climb` how many folders they go above the top.
         """
         for name in self._git.items("ls-files", "--others", "--exclude-standard", "--directory", index=self._index):
             if named & set((self._git.top / name).parents[: name.rstrip("/").count("/")]):
                 self._changed.add(name.rstrip("/"))
         links = {name for name, (mode, _) in self._held.items() if mode == _LINK}
-        self.write(own := self._changed | links)
-        for name in own & self._held.keys():
+        self.write(written := self._changed | links)
+        for name in written & self._held.keys():
             if self._held[name][0] == _SUBMODULE:
                 self._submodule(name, named)
             elif name in links and (self.top / name).is_symlink():
                 climb = max(climb, PurePosixPath(os.readlink(self.top / name)).parts.count("..") - name.count("/"))
-        opened = _folders_of(own) | {""}
+        opened = _folders_of(written) | {""}
         for folder in sorted(opened):
             if folder not in self._held and (folder in self._holding or folder not in self._changed):
-                self._lend(self._git.top / folder, own | opened)
+                self._lend(self._git.top / folder, written | opened)
         self._lend_above(climb)
 
     def reach(self, path: Path) -> None:
-        """Makes a path in here that goes above the top lead somewhere."""
+        """Make a path in here that goes above the top lead somewhere."""
         shared = Path(os.path.commonpath([self.top, os.path.normpath(path)]))
         self._lend_above(len(self.top.parts) - len(shared.parts))
 
@@ -96,7 +97,9 @@ class Checkout:
                 self._lent.add(parent)
 
     def touches(self, path: Path, *, listing: bool = False) -> bool:
-        """Whether a file or folder of the working tree may differ here. With `listing`, only a folder's names count."""
+        """Tell whether a file or folder of the working tree may differ here. With `listing`, only a folder's names
+        count.
+        """
         for name in filter(None, map(self._name, {Path(os.path.normpath(path)), path.resolve()})):
             parts = PurePosixPath(name).parts
             if any("/".join(parts[:end]) in self._changed for end in range(1, len(parts) + 1)):
@@ -106,23 +109,23 @@ class Checkout:
         return False
 
     def lends(self, path: Path) -> bool:
-        """Whether what a path in here leads to is the working tree's, and no part of the revision."""
+        """Tell whether what a path in here leads to is the working tree's, and no part of the revision."""
         real = path.resolve()
         if real.is_relative_to(self._folder.resolve()):
             return False
         if not (name := self._name(real)):
             return True
         above = (str(parent) for parent in PurePosixPath(name).parents)
-        return not (name in self._held or name in self._holding or any(own in self._held for own in above))
+        return not (name in self._held or name in self._holding or any(parent in self._held for parent in above))
 
     @functools.cached_property
     def pointers(self) -> list[Path]:
         """The files that differ, and that Git LFS did not fill in."""
-        found = []
+        pointers = []
         for path in (self.top / name for name in sorted(self._written)):
             with contextlib.suppress(OSError), open(path, "rb") as file:
-                found += [path.resolve()] if file.read(len(_POINTER)) == _POINTER else []
-        return found
+                pointers += [path.resolve()] if file.read(len(_POINTER)) == _POINTER else []
+        return pointers
 
     @functools.cached_property
     def _holding(self) -> set[str]:
@@ -147,10 +150,10 @@ class Checkout:
 
     def _differing(self) -> set[str]:
         options = ("--name-only", "--no-renames", "--no-relative", "--ignore-submodules=untracked")
-        found = set(self._git.items("diff", *options, self._commit, "--", index=self._index))
+        changed = set(self._git.items("diff", *options, self._commit, "--", index=self._index))
         flagged = (row for row in self._git.items("ls-files", "-v", index=self._index) if row[0] != "H")
         # git takes these for unchanged without looking.
-        return found | {row[2:] for row in flagged if os.path.lexists(self._git.top / row[2:])}
+        return changed | {row[2:] for row in flagged if os.path.lexists(self._git.top / row[2:])}
 
     def _submodule(self, name: str, named: set[Path]) -> None:
         inner, commit = Repository(self._git.top / name), self._held[name][1]
@@ -162,7 +165,9 @@ class Checkout:
     def _lend(self, folder: Path, apart: set[str]) -> None:
         mirror = self._mirrored(folder)
         with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-            for path in [own for own in folder.iterdir() if own.name != ".git" and self._name(own) not in apart]:
+            for path in [
+                entry for entry in folder.iterdir() if entry.name != ".git" and self._name(entry) not in apart
+            ]:
                 mirror.mkdir(parents=True, exist_ok=True)
                 with contextlib.suppress(FileExistsError):
                     (mirror / path.name).symlink_to(path)

@@ -37,37 +37,37 @@ class Comparison(NamedTuple):
 class Comparer:
     def __init__(self, build: Build, accepted: list[str]) -> None:
         self._build, self._accepted = build, accepted
-        self._works = [work for work in build.works if not work.unlisted]
-        self._judging = judging(self._works)
+        self._tasks = [task for task in build.tasks if not task.unlisted]
+        self._judging = judging(self._tasks)
         self._limits = build.manifest.limits()
         self._stack = contextlib.ExitStack()
 
-    def compare(self, given: str) -> Comparison:
+    def compare(self, label: str) -> Comparison:
         build = self._build
         with self._stack:
             self._stack.push(lambda kind, error, trace: self._close(error))
-            baseline = self._baseline(given)
+            baseline = self._baseline(label)
             known = gather(
-                build, self._works, read_stamps(build.places.state), lambda name: build.tell(f"built {name}")
+                build, self._tasks, read_stamps(build.places.state), lambda name: build.tell(f"built {name}")
             )
             side = baseline if isinstance(baseline, Side) else baseline.side(known)
-            found = rows.paired(side.entries, entries_of(own.outcome for own in known.values()))
-            for row in found:
+            pairs = rows.paired(side.entries, entries_of(gathered.outcome for gathered in known.values()))
+            for row in pairs:
                 if row.before and row.after:
                     row.changes, row.causes = (
                         changes.between(row.before, row.after),
                         changes.causes(row.before, row.after),
                     )
-            self._measure([row for row in found if row.status == "changed"], side, known)
-            for row in (row for row in found if row.before and row.after):
+            self._measure([row for row in pairs if row.status == "changed"], side, known)
+            for row in (row for row in pairs if row.before and row.after):
                 self._time(row, None if isinstance(baseline, Side) else baseline)
-        for row in found:
+        for row in pairs:
             self._judge(row, side)
-        self._note_unused(found, side)
-        failing = (row.entry for row in found if row.status == "unchanged" and row.entry.verdict == "failed")
+        self._note_unused(pairs, side)
+        failing = (row.entry for row in pairs if row.status == "unchanged" and row.entry.verdict == "failed")
         if unbuilt := list(dict.fromkeys(entry.model for entry in failing if not entry.artifact)):
             side.notes.append(f"Not compared, as neither side builds: {words.some(unbuilt)}. A build says why.")
-        return Comparison(build.manifest.project, side, found)
+        return Comparison(build.manifest.project, side, pairs)
 
     def _close(self, error: BaseException | None) -> None:
         self._build.interrupted = error is not None
@@ -79,25 +79,25 @@ class Comparer:
         self._stack.push(lambda kind, error, trace: revision.close(interrupted=error is not None))
         return revision
 
-    def _baseline(self, given: str) -> Side | Revision:
-        """As for git, a name is a revision before it is a file."""
+    def _baseline(self, label: str) -> Side | Revision:
+        """Return what the label names. As for git, a name is a revision before it is a file."""
         try:
             repository = Repository.around(self._build.manifest.root)
-            commit = repository.commit(given)
+            commit = repository.commit(label)
         except ConfigError as error:
-            if side := saved.read(self._build, given):
+            if side := saved.read(self._build, label):
                 return side
-            if given.endswith((".json", ".gz", ".tgz")):
-                raise ConfigError(f"{given} does not exist. Check the path.") from None
-            if Path(given).is_dir():
-                raise ConfigError(f"{given} holds no provenance.json or last-run.json, and is no revision.") from None
+            if label.endswith((".json", ".gz", ".tgz")):
+                raise ConfigError(f"{label} does not exist. Check the path.") from None
+            if Path(label).is_dir():
+                raise ConfigError(f"{label} holds no provenance.json or last-run.json, and is no revision.") from None
             if isinstance(error, GitFailed):
-                raise ConfigError(f'"{given}" is no bundle or report, and no revision can be read. {error}') from None
+                raise ConfigError(f'"{label}" is no bundle or report, and no revision can be read. {error}') from None
             raise
-        return self._revision(repository, given, commit)
+        return self._revision(repository, label, commit)
 
     def _rebuild(self, side: Side, known: dict[str, Gathered]) -> bool:
-        """A bundle has no outputs, but its commit can put them back in the store."""
+        """Build a bundle's commit, to put the outputs that it lacks back in the store. Tell whether it could."""
         if side.kind != "bundle" or not re.fullmatch(r"[0-9a-f]{40,64}", side.commit or ""):
             return False
         try:
@@ -107,7 +107,7 @@ class Comparer:
             return False
         return True
 
-    def _task(self, entry: Entry) -> Recorder:
+    def _recorder(self, entry: Entry) -> Recorder:
         return evaluate(self._build, self._judging[entry.name, entry.precision, entry.target])[1]
 
     def _baseline_of(self, row: Row) -> Baseline:
@@ -120,8 +120,8 @@ class Comparer:
             if not moving.is_measurable(after):
                 return False
             try:
-                row.vouched = vouching.vouched(task := self._task(after), before, after)
-                row.moved = moving.measure(task, before, after) if moving.is_measurable(before) else None
+                row.vouched = vouching.vouched(recorder := self._recorder(after), before, after)
+                row.moved = moving.measure(recorder, before, after) if moving.is_measurable(before) else None
             except Stale:
                 return True
             except TaskError as error:
@@ -144,11 +144,13 @@ class Comparer:
         assert before and after
         asked = self._baseline_of(row).max_latency_increase is not None
         if revision and row.rebuilt and before.latency_ms and after.latency_ms and before.evidence == after.evidence:
-            earlier, task = revision.task(before), self._task(after)
-            old, new = earlier and timing.action_of(earlier), timing.action_of(task)
+            earlier, recorder = revision.recorder(before), self._recorder(after)
+            old, new = earlier and timing.action_of(earlier), timing.action_of(recorder)
             if earlier and old and new and (asked or self._build.engine.toolchains.is_ready(new.toolchain)):
                 try:
-                    row.before, row.after = before, after = timing.in_turn((before, earlier, old), (after, task, new))
+                    row.before, row.after = before, after = timing.in_turn(
+                        (before, earlier, old), (after, recorder, new)
+                    )
                     in_turn = True
                 except (Stale, TaskError) as error:
                     row.notes.append(f"The two sides could not be timed: {error}")
@@ -178,19 +180,19 @@ class Comparer:
                 change, row.mark, baseline.accept + self._accepted
             )
 
-    def _note_ungated(self, row: Row, own: Baseline) -> None:
-        """A limit that was asked for, and could not be applied, must not look like one that held."""
+    def _note_ungated(self, row: Row, baseline: Baseline) -> None:
+        """Note each limit that was asked for and could not be applied, as it must not look like one that held."""
         before, after = row.before, row.after
         assert before and after
         if after.verdict == "passed" and (gone := [name for name in before.quality if name not in after.metrics]):
             row.notes.append(f"No longer measured, so a drop would not show: {words.some(gone)}.")
-        work = self._judging.get((after.name, after.precision, after.target))
+        task = self._judging.get((after.name, after.precision, after.target))
         if (
             after.verdict == "unchecked"
             and not after.artifact
-            and work
-            and work.target
-            and work.target.options.optional
+            and task
+            and task.target
+            and task.target.options.optional
         ):
             for change in row.changes:
                 change.regression = None
@@ -200,18 +202,18 @@ class Comparer:
                 "max_work_increase": any(change.kind == "work" for change in row.changes),
                 "max_flipped": row.same_outputs or any(change.kind == "flipped" for change in row.changes),
             }
-            if unmet := [key for key, known in asked.items() if getattr(own, key) is not None and not known]:
+            if unmet := [key for key, known in asked.items() if getattr(baseline, key) is not None and not known]:
                 row.notes.append(
                     f"baseline.{' and '.join(unmet)} did not apply: the two sides have no such figure in common."
                 )
 
-    def _note_unused(self, found: list[Row], side: Side) -> None:
-        """A misspelt name would leave the default in force."""
+    def _note_unused(self, pairs: list[Row], side: Side) -> None:
+        """Note the names in baseline.metrics that nothing reports, as a misspelt one leaves the default in force."""
         asked: set[str] = set()
         used: set[str | None] = set()
-        for row in found:
-            own = self._baseline_of(row)
-            asked |= own.metrics.keys()
-            used |= {limits.key_of(own, name) for name in row.entry.quality}
+        for row in pairs:
+            baseline = self._baseline_of(row)
+            asked |= baseline.metrics.keys()
+            used |= {limits.key_of(baseline, name) for name in row.entry.quality}
         if unused := sorted(asked - used):
             side.notes.append(f"baseline.metrics has {words.some(unused)}, which no model here reports.")

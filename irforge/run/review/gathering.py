@@ -10,50 +10,52 @@ from irforge.run import stamp as stamps
 from irforge.run.build import Build
 from irforge.run.outcome import Outcome
 from irforge.run.performing import evaluate
-from irforge.run.works import Work
+from irforge.run.tasks import Task
 
 
 class Gathered(NamedTuple):
     outcome: Outcome
     probes: list[str]
-    """All that it observed."""
+    """All that the task observed."""
     stops: bool = False
-    """It failed, or a task before it did."""
+    """Whether it failed, or a task before it did."""
     unfetched: bool = False
-    """It failed for want of a download."""
+    """Whether it failed for want of a download."""
 
 
-def judging(works: list[Work]) -> dict[tuple[str, str, str], Work]:
+def judging(tasks: list[Task]) -> dict[tuple[str, str, str], Task]:
     """Return the tasks that pass a verdict, by their model's name, their precision and their target."""
-    return {(w.model.name, w.precision, w.target.name): w for w in works if w.stage.judges and w.target}
+    return {
+        (task.model.name, task.precision, task.target.name): task for task in tasks if task.stage.judges and task.target
+    }
 
 
-def gather(build: Build, works: list[Work], saved: dict[str, Any], tell: Callable[[str], None]) -> dict[str, Gathered]:
-    """By the task's name. `saved` has the stamps of earlier builds, and `tell` hears of what had to be built."""
+def gather(build: Build, tasks: list[Task], saved: dict[str, Any], tell: Callable[[str], None]) -> dict[str, Gathered]:
+    """Return how each task ends, by its name. `saved` has earlier stamps, and `tell` hears of what had to be built."""
     results = Once[str, Gathered]()
 
-    def find(work: Work) -> Gathered:
-        for earlier in work.waits_for:
+    def find(task: Task) -> Gathered:
+        for earlier in task.waits_for:
             if (before := result(earlier)).stops:
-                return Gathered(stamps.outcome_of(work, "skipped", before.outcome.reason), [], True)
-        stamp = stamps.decode(saved.get(work.name))
-        if stamp and not build.settings.force and not stamp.objection(build, work):
+                return Gathered(stamps.outcome_of(task, "skipped", before.outcome.reason), [], True)
+        stamp = stamps.decode(saved.get(task.name))
+        if stamp and not build.settings.force and not stamp.objection(build, task):
             return Gathered(stamp.outcome, list(stamp.watched))
-        outcome, task = evaluate(build, work)
+        outcome, recorder = evaluate(build, task)
         if outcome.blameless:
-            raise TaskError(f"{work.name}: {outcome.reason}" + (f"\nlog: {outcome.log}" if outcome.log else ""))
-        if task.ran:
-            tell(work.name)
+            raise TaskError(f"{task.name}: {outcome.reason}" + (f"\nlog: {outcome.log}" if outcome.log else ""))
+        if recorder.ran:
+            tell(task.name)
         failed = outcome.status == "failed"
-        return Gathered(outcome, list(task.watched), failed, failed and task.unfetched)
+        return Gathered(outcome, list(recorder.watched), failed, failed and recorder.unfetched)
 
-    def result(work: Work) -> Gathered:
-        return results.get(work.name, lambda: find(work))
+    def result(task: Task) -> Gathered:
+        return results.get(task.name, lambda: find(task))
 
-    needed = {earlier.name for work in works for earlier in work.waits_for}
+    needed = {earlier.name for task in tasks for earlier in task.waits_for}
     pool = ThreadPoolExecutor(2 * build.threads)  # Some wait for a conversion that they share.
     try:
-        list(pool.map(result, (work for work in works if work.name not in needed)))
+        list(pool.map(result, (task for task in tasks if task.name not in needed)))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    return {work.name: result(work) for work in works}
+    return {task.name: result(task) for task in tasks}

@@ -10,11 +10,11 @@ from irforge.spec.manifest.schema import Baseline
 
 _ROUNDING = 1e-12
 _UNVOUCHED, _UNVOUCHED_INT8 = (0.01, 0.05), (0.05, 0.15)
-"""These are the shares that may flip and move with no metric against truth. docs/review.md has their measurements."""
+"""The shares that may flip and move with no metric against truth. docs/review.md has their measurements."""
 
 
 def key_of(limits: Baseline, metric: str) -> str | None:
-    """`accuracy` stands for `accuracy@top1` too."""
+    """Return the key of baseline.metrics that applies to a metric. `accuracy` stands for `accuracy@top1` too."""
     return next((key for key in (metric, metric.partition("@")[0].partition("(")[0]) if key in limits.metrics), None)
 
 
@@ -47,7 +47,7 @@ def _growth(change: Change, limit: float | None) -> str | None:
 
 
 def _latency(change: Change, limits: Baseline, before: Entry, after: Entry) -> str | None:
-    """Only past the noise: the same bytes are as fast as they were, and so is one whose spread meets the other's."""
+    """Return the limit that a latency passes. The same bytes, or spreads that meet, differ only by noise."""
     if not (change.shown[2] and _is_rebuilt(before, after)):
         return None
     return _growth(change, limits.max_latency_increase) if after.spread[0] > before.spread[1] else None
@@ -72,16 +72,16 @@ def broken_by(change: Change, limits: Baseline, before: Entry, after: Entry) -> 
     return None
 
 
-def _past(share: float, given: float | None, default: float, *, vouched: bool) -> str | None:
-    """Return the limit that a share passes. A `given` one always holds, and the default unless it is `vouched`."""
-    if given is not None:
-        return f"more than {given * 100:g}%" if share > given else None
+def _past(share: float, limit: float | None, default: float, *, vouched: bool) -> str | None:
+    """Return the limit that a share passes. The user's `limit` always holds, and the default unless it is `vouched`."""
+    if limit is not None:
+        return f"more than {limit * 100:g}%" if share > limit else None
     unvouched = f"more than {default * 100:g}%, and no metric against truth vouches for it"
     return unvouched if share > default and not vouched else None
 
 
 def _is_another_model(before: Entry, after: Entry) -> bool:
-    """Two artifacts of the same files were each held to the same source, and so to each other."""
+    """Tell whether the source differs. Two artifacts of one source were each held to it, and so to each other."""
     old, new = before.artifact, after.artifact
     return bool(old and new and old.files != new.files and not set(old.sources.values()) <= set(new.sources.values()))
 
@@ -90,7 +90,7 @@ def of_the_outputs(row: Row, limits: Baseline) -> list[Change]:
     """Return the flips and each output's movement, with the limit that it passes. A model that was broken may move."""
     before, after, moved = row.before, row.after, row.moved
     assert before and after
-    mended, found = before.verdict == "failed", []
+    mended, changes = before.verdict == "failed", []
     if not (moved and moved["samples"]):
         hidden = after.verdict == "passed" and not (mended or row.vouched or row.same_outputs)
         hidden = hidden and _is_another_model(before, after)
@@ -101,28 +101,30 @@ def of_the_outputs(row: Row, limits: Baseline) -> list[Change]:
         counted = flipped - moved["ties"] * (limits.max_flipped is None)
         why = _past(counted / moved["samples"], limits.max_flipped, max_flipped, vouched=mended or bool(row.vouched))
         shown = ("", f"{flipped:,} of {moved['samples']:,}", "")
-        found.append(Change("flipped", "", 0, flipped / moved["samples"], shown, why))
+        changes.append(Change("flipped", "", 0, flipped / moved["samples"], shown, why))
     for distance in moved["distances"]:
         name, finite = distance["output"], distance["largest"] is not None
         share = distance["share"] if finite else max(distance["share"], 1)
         why = _past(share, limits.max_moved, max_moved, vouched=mended or name in row.vouched)
-        found += [Change("moved", name, 0, share, ("", f"{share * 100:.3g}%", ""), why)] * bool(share)
-    return found
+        changes += [Change("moved", name, 0, share, ("", f"{share * 100:.3g}%", ""), why)] * bool(share)
+    return changes
 
 
 def mark(before: Entry, after: Entry | None, changes: list[Change], causes: list[Change]) -> str:
-    """Names one change of a model. A later change has another, so a mark that is left in the manifest hides nothing."""
-    made = [[own.kind, own.subject, own.before, own.after] for own in causes if own.kind != "toolchain"]
-    found = [
-        [own.kind, own.subject, own.shown[:2] if own.kind != "latency" else ""] for own in changes if own.regression
+    """Name one change of a model. A later change has another name, so a mark left in the manifest hides nothing."""
+    made = [[cause.kind, cause.subject, cause.before, cause.after] for cause in causes if cause.kind != "toolchain"]
+    regressions = [
+        [change.kind, change.subject, change.shown[:2] if change.kind != "latency" else ""]
+        for change in changes
+        if change.regression
     ]
-    sides = [(own.artifact.sources, own.artifact.options) for own in (before, after) if own and own.artifact]
-    return f"{(after or before).model}:{digest_of(made if made else (sides, found))[:8]}"
+    sides = [(entry.artifact.sources, entry.artifact.options) for entry in (before, after) if entry and entry.artifact]
+    return f"{(after or before).model}:{digest_of(made if made else (sides, regressions))[:8]}"
 
 
 def is_accepted(change: Change, mark: str, accepted: list[str]) -> bool:
-    model, _, own = mark.rpartition(":")
-    names = {own, change.kind} | (
+    model, _, digest = mark.rpartition(":")
+    names = {digest, change.kind} | (
         {change.subject, change.subject.partition("@")[0]} if change.kind == "metric" else set()
     )
     return any(

@@ -9,7 +9,7 @@ from irforge.run.results.entries import Entry
 from irforge.validate.contracts import MOVE, Moved, Moving
 from irforge.validate.data import media, samples
 
-_OWN = ("streams/inputs.stream", "streams/outputs.stream", "streams/truth.stream", "adapter.py")
+_OF_THIS_SIDE = ("streams/inputs.stream", "streams/outputs.stream", "streams/truth.stream", "adapter.py")
 
 
 def is_measurable(entry: Entry) -> bool:
@@ -19,19 +19,19 @@ def is_measurable(entry: Entry) -> bool:
 def _streams(entry: Entry) -> dict[str, File]:
     kept = {"inputs": entry.trial.inputs, "outputs": entry.trial.outputs} if entry.trial else {}
     return {
-        f"streams/earlier-{name}.stream": File(own.digest, own.size, f"the baseline's {name}")
-        for name, own in kept.items()
-        if own
+        f"streams/earlier-{name}.stream": File(stream.digest, stream.size, f"the baseline's {name}")
+        for name, stream in kept.items()
+        if stream
     }
 
 
-def measure(task: Recorder, before: Entry, after: Entry) -> Moved:
-    """`task` validated `after`. This raises Stale if no store holds the earlier streams."""
+def measure(recorder: Recorder, before: Entry, after: Entry) -> Moved:
+    """Measure with the task that validated `after`. This raises Stale if no store holds the earlier streams."""
     assert before.artifact and before.trial and after.trial
-    scoring = describing.scoring(task)
+    scoring = describing.scoring(recorder)
     assert scoring
     options: Any = scoring.options
-    model = task.work.model
+    model = recorder.task.model
     # With neither, the adapter is only a default. With a `stride`, a sample has an answer for each of many places.
     readable = bool(model.table.adapter or options["metrics"])
     readable = readable and not any(metric["options"].get("stride", 1) != 1 for metric in options["metrics"])
@@ -43,6 +43,6 @@ def measure(task: Recorder, before: Entry, after: Entry) -> Moved:
         earlier_layouts={tensor.name: tensor.layout for tensor in before.artifact.interface.inputs},
         by_content=before.trial.data != after.trial.data,
     )
-    labels = samples.labels_file(task, model)
-    files = {name: file for name, file in scoring.inputs.items() if name in _OWN} | _streams(before) | labels
-    return task.run(Action.of(MOVE, media.toolchain(labels), files, request)).data
+    labels = samples.labels_file(recorder, model)
+    files = {name: file for name, file in scoring.inputs.items() if name in _OF_THIS_SIDE} | _streams(before) | labels
+    return recorder.run(Action.of(MOVE, media.toolchain(labels), files, request)).data

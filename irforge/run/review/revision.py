@@ -15,7 +15,7 @@ from irforge.run.results.entries import Entry, entries_of
 from irforge.run.review.checkout import Checkout
 from irforge.run.review.gathering import Gathered, gather, judging
 from irforge.run.review.side import Side
-from irforge.run.works import Work
+from irforge.run.tasks import Task
 from irforge.spec import selection
 from irforge.spec.manifest.model import resolve_path
 from irforge.spec.manifest.text import check_depth, parse_toml, read_text
@@ -39,7 +39,7 @@ class _Earlier(Build):
         return self._now.engine if self.manifest.toolchains == self._now.manifest.toolchains else super().engine
 
     def take_cache(self, *, writing: bool) -> None:
-        """The revision's own cache folder is never used."""
+        """Do nothing, as the revision's own cache folder is never used."""
 
     def select(self) -> list[selection.Chosen]:
         return selection.select(self.manifest, self.settings, lenient=True)
@@ -59,12 +59,12 @@ def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str) and value and "\0" not in value:
         yield value
     elif isinstance(value, dict | list):
-        for own in value.values() if isinstance(value, dict) else value:
-            yield from _texts(own)
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _texts(item)
 
 
 def _reached(root: Path, manifest: Path, top: Path) -> tuple[set[Path], int]:
-    """The paths that its strings would be, and how many folders above `top` the furthest goes."""
+    """Return the paths that a manifest's strings would be, and how many folders above `top` the furthest goes."""
     check_depth(raw := parse_toml(read_text(manifest), manifest), manifest)
     paths = {text: Path(os.path.normpath(resolve_path(root, text))) for text in set(_texts(raw))}
     outside = (path for text, path in paths.items() if ".." in text)
@@ -73,7 +73,7 @@ def _reached(root: Path, manifest: Path, top: Path) -> tuple[set[Path], int]:
 
 
 class Revision:
-    """It is laid out at once, so that a mistake shows before anything is built."""
+    """A revision to compare with. It is laid out at once, so that a mistake shows before anything is built."""
 
     def __init__(self, now: Build, repository: Repository, label: str, commit: str, scratch: Path) -> None:
         self._now, self._side = now, Side(kind="revision", label=label, commit=commit)
@@ -81,15 +81,15 @@ class Revision:
         self._root = now.manifest.root.resolve()
         self._build: Build | None = None
         self._touched: dict[tuple[str, bool], bool] = {}
-        own = (self._root / now.manifest.path.name).resolve()
+        real = (self._root / now.manifest.path.name).resolve()
         manifest = checkout.inside(self._root / now.manifest.path.name)
-        if own.is_relative_to(repository.top):
-            checkout.write([own.relative_to(repository.top).as_posix()])
-        if not own.is_relative_to(repository.top) or not checkout.inside(own).is_file():
+        if real.is_relative_to(repository.top):
+            checkout.write([real.relative_to(repository.top).as_posix()])
+        if not real.is_relative_to(repository.top) or not checkout.inside(real).is_file():
             self._side.notes.append(f"{label} has no {now.manifest.path.name}, so every model is new.")
             return
         try:
-            checkout.complete(*_reached(self._root, checkout.inside(own), repository.top))
+            checkout.complete(*_reached(self._root, checkout.inside(real), repository.top))
             self._build = _Earlier(now, checkout, manifest)
         except ConfigError as error:
             raise ConfigError(f"{label} cannot be built: {self._plainly(str(error))}") from None
@@ -100,26 +100,30 @@ class Revision:
             self._build.close()
 
     def side(self, known: dict[str, Gathered]) -> Side:
-        """`known` are the working tree's results."""
+        """Return the revision's results. `known` are those of the working tree."""
         side, build = self._side, self._build
         if not build:
             return side
-        works = [work for work in build.works if not work.unlisted]
-        twins = {work.name: work for work in self._now.works}
-        own = {w.model.name for w in works if not self._is_shared(build, w, twins.get(w.name), known.get(w.name))}
+        tasks = [task for task in build.tasks if not task.unlisted]
+        twins = {task.name: task for task in self._now.tasks}
+        differing = {
+            task.model.name
+            for task in tasks
+            if not self._is_shared(build, task, twins.get(task.name), known.get(task.name))
+        }
 
         def tell(name: str) -> None:
             build.tell(f"built {name} of {side.label}")
 
-        found = known | gather(build, [work for work in works if work.model.name in own], {}, tell)
-        outcomes = [found[work.name].outcome for work in works]
-        for outcome in (outcome for outcome in outcomes if outcome.model in own):
+        gathered = known | gather(build, [task for task in tasks if task.model.name in differing], {}, tell)
+        outcomes = [gathered[task.name].outcome for task in tasks]
+        for outcome in (outcome for outcome in outcomes if outcome.model in differing):
             outcome.reason = self._plainly(outcome.reason)
         side.entries = entries_of(outcomes)
-        self._note_what_is_lent(build, works)
-        results = [(work, found[work.name]) for work in works if work.model.name in own]
+        self._note_what_is_lent(build, tasks)
+        results = [(task, gathered[task.name]) for task in tasks if task.model.name in differing]
         built = {
-            work.model.family for work in self._now.works if work.name in known and known[work.name].outcome.artifact
+            task.model.family for task in self._now.tasks if task.name in known and known[task.name].outcome.artifact
         }
         mended = [pair for pair in results if pair[0].model.family in built]
         self._note_failed_downloads(build, mended)
@@ -130,20 +134,20 @@ class Revision:
             side.notes.append(f"The baseline table has changed for {words.some(moved)}. The working tree's applies.")
         return side
 
-    def task(self, entry: Entry) -> Recorder | None:
+    def recorder(self, entry: Entry) -> Recorder | None:
         """Return the task that validates one of its entries, from the stores."""
-        work = self._build and judging(self._build.works).get((entry.name, entry.precision, entry.target))
-        return evaluate(self._build, work)[1] if self._build and work else None
+        task = self._build and judging(self._build.tasks).get((entry.name, entry.precision, entry.target))
+        return evaluate(self._build, task)[1] if self._build and task else None
 
     def _plainly(self, text: str) -> str:
-        """Without the folder that the revision was written to."""
+        """Return a text without the folder that the revision was written to."""
         folder = self._checkout.inside(self._root)
         return text.replace(f"{folder}/", "").replace(f"{os.path.relpath(folder)}/", "")
 
-    def _is_shared(self, build: Build, work: Work, twin: Work | None, result: Gathered | None) -> bool:
-        """Whether it has the settings of the working tree's task, and all that this observed is the same for it."""
+    def _is_shared(self, build: Build, task: Task, twin: Task | None, result: Gathered | None) -> bool:
+        """Tell whether a task has the settings of its twin in the working tree, and would observe all the same."""
         now = self._now
-        if not (twin and result) or result.stops or work.variant != twin.variant:
+        if not (twin and result) or result.stops or task.variant != twin.variant:
             return False
         if (build.manifest.toolchains, build.tuning) != (now.manifest.toolchains, now.tuning):
             return False
@@ -159,15 +163,15 @@ class Revision:
             self._touched[label, listing] = self._checkout.touches(self._root / label, listing=listing)
         return self._touched[label, listing]
 
-    def _note_what_is_lent(self, build: Build, works: list[Work]) -> None:
-        """Both sides read the same file where git holds none. Only the revision's lock can show that it differed."""
+    def _note_what_is_lent(self, build: Build, tasks: list[Task]) -> None:
+        """Note the files that both sides read, as git holds none. Only the revision's lock can show a change."""
         side = self._side
         labels = {label for entry in side.entries for label in entry.sources if "://" not in label}
         paths = {label: build.located(resolve_path(build.manifest.root, label)) for label in sorted(labels)}
         lent = [label for label, path in paths.items() if path.exists() and self._checkout.lends(path)]
         if lent:
             side.notes.append(f"{side.label} does not hold {words.some(lent)}, so both sides read the working tree's.")
-        locked = {work.model.name for work in works if work.name in build.lock.content.artifacts}
+        locked = {task.model.name for task in tasks if task.name in build.lock.content.artifacts}
         for entry in (entry for entry in side.entries if entry.artifact and entry.name not in locked):
             if unrecorded := [label for label in lent if entry.artifact and label in entry.artifact.sources]:
                 side.unknown[entry.model] = (
@@ -175,45 +179,47 @@ class Revision:
                     "show. Commit models.lock, or compare with a bundle or a saved report."
                 )
         sources = {entry.name: entry.sources for entry in side.entries}
-        for work in works if lent else ():
-            record, read = build.lock.content.artifacts.get(work.name), sources.get(work.model.name, {})
+        for task in tasks if lent else ():
+            record, read = build.lock.content.artifacts.get(task.name), sources.get(task.model.name, {})
             for label, digest in record.sources.items() if record else ():
                 if read.get(label, digest) != digest and label in lent:
-                    side.unknown[work.model.family] = (
+                    side.unknown[task.model.family] = (
                         f"The lock of {side.label} records another {label} than the working tree has, and git does "
                         "not hold that file. Compare with a bundle or a saved report of it."
                     )
 
-    def _note_failed_downloads(self, build: Build, results: list[tuple[Work, Gathered]]) -> None:
-        """It may have passed while the file was there. Only a lock that lacks the task shows that it never did."""
-        for work, result in results:
-            recorded = build.lock.path.exists() and work.stage.locked(work.variant)
-            if result.unfetched and not (recorded and work.name not in build.lock.content.artifacts):
+    def _note_failed_downloads(self, build: Build, results: list[tuple[Task, Gathered]]) -> None:
+        """Note each model whose download is gone. Only a lock that lacks the task shows that it never passed."""
+        for task, result in results:
+            recorded = build.lock.path.exists() and task.stage.locked(task.variant)
+            if result.unfetched and not (recorded and task.name not in build.lock.content.artifacts):
                 cause = result.outcome.reason.partition("\n")[0]
-                self._side.unknown[work.model.family] = (
+                self._side.unknown[task.model.family] = (
                     f"{self._side.label} needs a download that cannot be had: {cause} "
                     "Bring it back, or compare with a bundle or a saved report."
                 )
 
-    def _note_what_is_lost(self, build: Build, results: list[tuple[Work, Gathered]]) -> None:
-        """It did build, as its lock shows, and fails only now: its download is gone, or a file that git never held."""
-        for work, result in results:
-            record = build.lock.content.artifacts.get(work.name) if result.outcome.status == "failed" else None
+    def _note_what_is_lost(self, build: Build, results: list[tuple[Task, Gathered]]) -> None:
+        """Note each model that built, as its lock shows, but whose download or untracked file is now gone."""
+        for task, result in results:
+            record = build.lock.content.artifacts.get(task.name) if result.outcome.status == "failed" else None
             for label in record.sources if record else ():
                 if "://" in label or not build.located(resolve_path(build.manifest.root, label)).exists():
                     cause = result.outcome.reason.partition("\n")[0]
-                    self._side.unknown[work.model.family] = (
+                    self._side.unknown[task.model.family] = (
                         f"The lock of {self._side.label} records that it built, but it does not now: {cause} "
                         "Bring back its source, or compare with a bundle or a saved report of it."
                     )
 
-    def _note_pointers(self, build: Build, results: list[tuple[Work, Gathered]]) -> None:
-        """A model that fails only for those would pass for one that the change has mended."""
-        for work, result in results:
+    def _note_pointers(self, build: Build, results: list[tuple[Task, Gathered]]) -> None:
+        """Note each model that fails for a Git LFS pointer, or it would pass for one that the change has mended."""
+        for task, result in results:
             for kind, _, label in (probe.partition(":") for probe in result.probes if result.stops):
                 path = build.located(resolve_path(build.manifest.root, label)).resolve()
-                if kind in ("file", "folder") and any(own.is_relative_to(path) for own in self._checkout.pointers):
-                    self._side.unknown[work.model.family] = (
+                if kind in ("file", "folder") and any(
+                    pointer.is_relative_to(path) for pointer in self._checkout.pointers
+                ):
+                    self._side.unknown[task.model.family] = (
                         f"For {label} of {self._side.label}, git gave a Git LFS pointer. Run `git lfs install`, "
                         "without --skip-smudge, and unset GIT_LFS_SKIP_SMUDGE."
                     )

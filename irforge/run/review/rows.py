@@ -11,7 +11,7 @@ from irforge.run.review.changes import Change
 from irforge.validate.contracts import Moved
 
 _Groups = dict[tuple[str, str], tuple[dict[str, Entry], dict[str, Entry]]]
-"""By model and target, each side's entries by their precision."""
+"""Each side's entries by their precision, for each model and target."""
 
 
 class Row(Struct):
@@ -30,9 +30,9 @@ class Row(Struct):
 
     @property
     def entry(self) -> Entry:
-        found = self.after or self.before
-        assert found
-        return found
+        entry = self.after or self.before
+        assert entry
+        return entry
 
     @property
     def regressed(self) -> bool:
@@ -41,24 +41,27 @@ class Row(Struct):
     @property
     def same_outputs(self) -> bool:
         old, new = (
-            (own.trial.inputs, own.trial.outputs) if own and own.trial else None for own in (self.before, self.after)
+            (entry.trial.inputs, entry.trial.outputs) if entry and entry.trial else None
+            for entry in (self.before, self.after)
         )
         return bool(old and old[1] and old == new)
 
     @property
     def rebuilt(self) -> bool:
-        old, new = (own.artifact if own else None for own in (self.before, self.after))
+        old, new = (entry.artifact if entry else None for entry in (self.before, self.after))
         return bool(old and new and old.files != new.files)
 
     @property
     def status(self) -> Literal["added", "removed", "changed", "unchanged"]:
         if not (self.before and self.after):
             return "added" if self.after else "removed"
-        return "changed" if self.causes or self.rebuilt or any(own.differs for own in self.changes) else "unchanged"
+        return (
+            "changed" if self.causes or self.rebuilt or any(change.differs for change in self.changes) else "unchanged"
+        )
 
 
 def _exists(entry: Entry) -> bool:
-    """Not if the target was skipped, as MYRIAD is for INT8."""
+    """Tell whether an entry stands for anything. It does not if its target was skipped."""
     return bool(entry.verdict != "unchecked" or entry.artifact)
 
 
@@ -92,7 +95,7 @@ def _follow_renames(groups: _Groups) -> None:
 
 
 def paired(before: list[Entry], after: list[Entry]) -> list[Row]:
-    """A winner stands for its candidates. Precisions that took the place of one are each compared with that."""
+    """Return the rows. A winner stands for its candidates, and precisions that replaced one are each paired with it."""
     groups: _Groups = defaultdict(lambda: ({}, {}))
     for side, entries in ((1, after), (0, before)):
         for entry in standing(entries):

@@ -28,13 +28,13 @@ class _Report(msgspec.Struct):
 
 def _bundle(path: Path, label: str) -> Side:
     try:
-        found = verify(path)
+        verified = verify(path)
     except NoBundle as error:
         raise ConfigError(str(error)) from None
-    if found.problems or not found.release:
-        named = words.some([f"{problem.name} is {problem.what}" for problem in found.problems])
+    if verified.problems or not verified.release:
+        named = words.some([f"{problem.name} is {problem.what}" for problem in verified.problems])
         raise ConfigError(words.one_line(f"{path} is not as it was released: {named}. Get a whole copy."))
-    release = found.release
+    release = verified.release
     notes = [f"{label} was built with uncommitted changes."] if release.dirty else []
     return Side(kind="bundle", label=label, commit=release.commit, entries=release.artifacts, notes=notes)
 
@@ -69,23 +69,24 @@ def _is_selected(build: Build, entry: Entry, targets: set[str]) -> bool:
     )
 
 
-def read(build: Build, given: str) -> Side | None:
-    """None if this is no such file, and so may be a revision. A folder may well have the name of a branch."""
-    path = Path(given)
+def read(build: Build, label: str) -> Side | None:
+    """Return a bundle's or a report's results. Anything else, even a folder, may name a revision, and gives None."""
+    path = Path(label)
     if path.is_dir():
         bundled = (path / PROVENANCE).exists()
         side = (
-            _bundle(path, given) if bundled else _report(path / _REPORT, given) if (path / _REPORT).exists() else None
+            _bundle(path, label) if bundled else _report(path / _REPORT, label) if (path / _REPORT).exists() else None
         )
     elif path.is_file():
         with open(path, "rb") as file:
             packed = file.read(2) == b"\x1f\x8b"
-        side = _bundle(path, given) if packed or given.endswith((".gz", ".tgz")) else _report(path, given)
+        side = _bundle(path, label) if packed or label.endswith((".gz", ".tgz")) else _report(path, label)
     else:
         return None
     if side:
         targets = {
-            name.casefold() for name in (*build.settings.targets, *(w.target.name for w in build.works if w.target))
+            name.casefold()
+            for name in (*build.settings.targets, *(task.target.name for task in build.tasks if task.target))
         }
         side.entries = [entry for entry in side.entries if _is_selected(build, entry, targets)]
     return side

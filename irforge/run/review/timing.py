@@ -13,8 +13,8 @@ from irforge.run.results.entries import Entry
 _TURNS = 3
 
 
-def action_of(task: Recorder) -> Action[Any] | None:
-    return next((action for action, _ in task.actions.values() if action.alone), None)
+def action_of(recorder: Recorder) -> Action[Any] | None:
+    return next((action for action, _ in recorder.actions.values() if action.alone), None)
 
 
 def _with_timings(entry: Entry, timings: list[Any]) -> Entry:
@@ -27,7 +27,7 @@ def in_turn(*sides: tuple[Entry, Recorder, Action[Any]]) -> list[Entry]:
     """Return the entries with new timings. Each side has the task that validated it, and the action that times it."""
     timings: list[list[Any]] = [[] for _ in sides]
     for _ in range(_TURNS):
-        for found, (_, task, action) in zip(timings, sides, strict=True):
+        for taken, (_, recorder, action) in zip(timings, sides, strict=True):
             unseen = replace(action, options=action.options | {"turn": os.urandom(8).hex()})  # No store has its key.
-            found.append(task.run(unseen).data)
-    return [_with_timings(side[0], found) for side, found in zip(sides, timings, strict=True)]
+            taken.append(recorder.run(unseen).data)
+    return [_with_timings(side[0], taken) for side, taken in zip(sides, timings, strict=True)]

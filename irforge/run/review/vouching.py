@@ -13,9 +13,9 @@ _AGAINST_THE_SOURCE = ("agreement", "matching")
 _LIMITS = ("min", "max", "max_drop")
 
 
-def _against_truth(task: Recorder, request: dict[str, Any], after: Entry) -> list[str]:
+def _against_truth(recorder: Recorder, request: dict[str, Any], after: Entry) -> list[str]:
     """Return the names of the metrics that the annotation decides. Any other compares a side with its own source."""
-    model = task.work.model
+    model = recorder.task.model
     if model.validate.accuracy_checker:
         return [name for name in after.quality if name not in _AGAINST_THE_SOURCE]
     kinds = ("annotation", "either") if annotations.wanted(model) == "arrays" else ("annotation",)
@@ -26,8 +26,8 @@ def _against_truth(task: Recorder, request: dict[str, Any], after: Entry) -> lis
 
 def _measures(entry: Entry) -> list[dict[str, Any]]:
     """Return the metrics as the manifest gives them, without their limits."""
-    given = json.loads(entry.artifact.options.get("validate.metrics", "[]")) if entry.artifact else []
-    return [{key: value for key, value in metric.items() if key not in _LIMITS} for metric in given]
+    metrics = json.loads(entry.artifact.options.get("validate.metrics", "[]")) if entry.artifact else []
+    return [{key: value for key, value in metric.items() if key not in _LIMITS} for metric in metrics]
 
 
 def _redefined(before: Entry, after: Entry) -> tuple[str, ...]:
@@ -37,14 +37,14 @@ def _redefined(before: Entry, after: Entry) -> tuple[str, ...]:
     return tuple(gone & {metric.get("name", metric["type"]) for metric in later if metric not in earlier})
 
 
-def vouched(task: Recorder, before: Entry, after: Entry) -> set[str]:
-    """Return the outputs behind a figure that both sides have, from the same files. `task` validated `after`."""
-    if not ((scoring := describing.scoring(task)) and after.trial):
+def vouched(recorder: Recorder, before: Entry, after: Entry) -> set[str]:
+    """Return the outputs behind a figure that both sides have from the same files. `recorder` validated `after`."""
+    if not ((scoring := describing.scoring(recorder)) and after.trial):
         return set()
     request, signature = scoring.options, scoring.options["signature"]
     same_truth = not before.artifact or set(after.trial.sources.values()) <= set(before.sources.values())
     redefined = _redefined(before, after)
-    names = (name for name in _against_truth(task, request, after) if not name.startswith(redefined))
+    names = (name for name in _against_truth(recorder, request, after) if not name.startswith(redefined))
     if not (same_truth and any(before.metrics.get(name) for name in names)):
         return set()
     return adapters.read_by(request["adapter"], signature["outputs"]) | {

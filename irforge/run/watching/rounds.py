@@ -13,8 +13,8 @@ from irforge.run import probes
 from irforge.run.build import Build
 from irforge.run.performing import finished
 from irforge.run.recorder import Recorder
+from irforge.run.tasks import Task
 from irforge.run.watching.sights import Sights
-from irforge.run.works import Work
 from irforge.spec.settings import Settings
 
 
@@ -32,7 +32,7 @@ class Round(Build):
         self._seen.update(watched.items())
 
     def show(self) -> None:
-        """Not what irforge writes itself: `doit clean` in another terminal should start no build."""
+        """Watch what the build read, but not its outputs: `doit clean` in another terminal should start no build."""
         outputs = {label for outcome in self.outcomes.values() for label in outcome.outputs}
         downloads = os.path.join(self.places.cache, "downloads", "")
         for probe, reading in self._seen:
@@ -44,30 +44,30 @@ class Round(Build):
             self._sights.add("file", str(self.lock.path))
 
     def _add(self, kind: str, path: str, reading: str) -> None:
-        """Each build changes a folder that holds the cache, so its other entries stand for it."""
+        """Watch a path. Each build changes a folder that holds the cache, so its other entries stand for it."""
         if kind != "folder" or not (cache := self.places.cache.resolve()).is_relative_to(real := Path(path).resolve()):
             self._sights.add(kind, path, reading)
         elif real != cache:
             self._sights.add("names", path, UNSETTLED)
-            for own in real.glob("[!.]*"):
-                self._add("folder" if own.is_dir() else "file", str(own), UNSETTLED)
+            for entry in real.glob("[!.]*"):
+                self._add("folder" if entry.is_dir() else "file", str(entry), UNSETTLED)
 
 
-def _kind(work: Work) -> tuple[object, ...]:
-    model = work.model
-    return work.step, model.format, work.precision, work.target and work.target.name, model.validate.has_data
+def _kind(task: Task) -> tuple[object, ...]:
+    model = task.model
+    return task.stage_name, model.format, task.precision, task.target and task.target.name, model.validate.has_data
 
 
-def warm_up(settings: Settings, pool: Pool, tasks: set[str]) -> None:
-    """Starts the workers of tasks that were up to date, so that the first edit is as quick as the second."""
+def warm_up(settings: Settings, pool: Pool, task_names: set[str]) -> None:
+    """Start the workers of tasks that were up to date, so that the first edit is as quick as the second."""
     with (
         contextlib.suppress(IrforgeError, OSError),
         contextlib.closing(Round(settings, pool, Sights(), dry=True)) as build,
     ):
-        for work in {_kind(work): work for work in build.works if work.name in tasks}.values():
-            task = Recorder(build, work)
+        for task in {_kind(task): task for task in build.tasks if task.name in task_names}.values():
+            recorder = Recorder(build, task)
             with contextlib.suppress(WouldRun, Stale, IrforgeError):
-                task = finished(build, work, task)
-            for action, _ in task.actions.values():
+                recorder = finished(build, task, recorder)
+            for action, _ in recorder.actions.values():
                 if build.engine.toolchains.is_ready(action.toolchain):
                     build.engine.executor().warm_up(action)

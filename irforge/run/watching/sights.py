@@ -14,7 +14,7 @@ from irforge.run import probes
 
 _STEP_MS = 10
 _QUIET_SECONDS = 0.03
-"""Longer than a tick of the file system's clock, so that what is built next can be trusted by its times."""
+"""A wait longer than a tick of the file system's clock, so that what is built next can be trusted by its times."""
 _FIRST_LOOK_MS = 200
 
 
@@ -25,38 +25,40 @@ def _existing(path: str) -> str:
 
 
 def _below(path: str) -> set[str]:
-    """Empty folders too, and those in which linked files really lie."""
-    found: set[str] = set()
+    """Return the folders below a path, with the empty ones and those in which linked files really lie."""
+    walked: set[str] = set()
     holding: set[str] = set()
     for folder, folders, files in os.walk(path, followlinks=True):
         real = os.path.realpath(folder)
-        folders[:] = [] if real in found else [name for name in folders if not name.startswith(".")]
-        found.add(real)
+        folders[:] = [] if real in walked else [name for name in folders if not name.startswith(".")]
+        walked.add(real)
         links = filter(os.path.islink, (os.path.join(folder, name) for name in files))
         holding.update(_existing(os.path.realpath(link)) for link in links)
-    return found | holding
+    return walked | holding
 
 
 class Sights:
-    """Only the folders of these files are watched, so no other file costs a watch or starts a build."""
+    """The files that a build read. Only their folders are watched, so no other file costs a watch or starts a build."""
 
     def __init__(self, earlier: "Sights | None" = None) -> None:
         self._latest: dict[tuple[str, str], str] = earlier._latest if earlier else {}
         """How each read at the last look. Until `wait`, that is the look which started this build."""
         self._readings: dict[tuple[str, str], set[str]] = {}
-        """A file that changed between two tasks has two."""
+        """The readings of each file. One that changed between two tasks has two."""
 
     def __len__(self) -> int:
         return len({path for _, path in self._readings})
 
     def add(self, kind: str, path: str, reading: str | None = None) -> None:
-        """What was read as it was being written counts as changed, unless it is as it was before the build."""
+        """Watch a path. One that was read while being written counts as changed, unless it is as it was before the
+        build.
+        """
         reading = reading or probes.OF_FILES[kind](path)
         reading = self._latest.get((kind, path), reading) if reading == UNSETTLED else reading
         self._readings.setdefault((kind, path), set()).add(reading)
 
     def wait(self) -> list[str]:
-        """Returns the paths that changed, once nothing is writing to them."""
+        """Return the paths that changed, once nothing is writing to them."""
         while not (changed := self._changed()):
             try:
                 self._wait_in(set(self._folders()))
@@ -78,9 +80,9 @@ class Sights:
     def _folders(self) -> Iterator[str]:
         here = os.path.join(os.getcwd(), "")
         for kind, path in self._readings:
-            for own in {path, os.path.realpath(path)}:
-                yield _existing(os.path.dirname(own))
-                yield _existing(own)
+            for spelling in {path, os.path.realpath(path)}:
+                yield _existing(os.path.dirname(spelling))
+                yield _existing(spelling)
             for above in map(str, Path(path).parents):  # Such as runs/latest, which may be swapped for another.
                 if os.path.islink(above) or above.startswith(here):
                     yield _existing(os.path.dirname(above))
@@ -88,7 +90,7 @@ class Sights:
                 yield from _below(path)
 
     def _wait_in(self, folders: set[str]) -> None:
-        """Until a file has changed, or other folders need watching."""
+        """Wait until a file has changed, or other folders need watching."""
         batches = watchfiles.watch(
             *folders,
             watch_filter=None,

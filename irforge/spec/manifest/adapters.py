@@ -102,7 +102,7 @@ def with_a_metric(table: ModelTable) -> ModelTable:
 
 
 def check(spec: str | dict[str, Any], path: KeyPath, problems: Problems) -> str:
-    """Returns the adapter's type."""
+    """Check an adapter's options, and return its type."""
     name, options = _split(spec)
     if name in BUILT_IN:
         problems.convert(options, BUILT_IN[name], path)
@@ -113,13 +113,13 @@ def check(spec: str | dict[str, Any], path: KeyPath, problems: Problems) -> str:
 
 def read_by(adapter: Mapping[str, Any], outputs: list[Tensor]) -> set[str]:
     """Return the outputs that a resolved adapter reads. One that names none reads them all."""
-    given = {adapter.get(key) for key in ("output", "boxes_out", "scores_out")} | set(adapter.get("outputs") or ())
-    whole = given == {None} or (adapter["type"] == "boxes" and not (adapter["boxes_out"] and adapter["scores_out"]))
-    return {tensor["name"] for tensor in outputs if whole or given & {tensor["name"], *tensor["aliases"]}}
+    named = {adapter.get(key) for key in ("output", "boxes_out", "scores_out")} | set(adapter.get("outputs") or ())
+    whole = named == {None} or (adapter["type"] == "boxes" and not (adapter["boxes_out"] and adapter["scores_out"]))
+    return {tensor["name"] for tensor in outputs if whole or named & {tensor["name"], *tensor["aliases"]}}
 
 
 def resolve(spec: str | dict[str, Any]) -> tuple[dict[str, Any], str | None]:
-    """The adapter's options with their defaults, and the source file of one that comes from another package."""
+    """Return the adapter's options with their defaults, and the source file of one that comes from another package."""
     name, options = _split(spec)
     if name in BUILT_IN:
         return {"type": name} | msgspec.structs.asdict(msgspec.convert(options, BUILT_IN[name])), None

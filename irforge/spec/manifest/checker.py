@@ -13,12 +13,12 @@ class AccuracyChecker(Table):
     model: str | None = None
     dataset: str | None = None
     launcher: str | Positive | None = None
-    """Its framework, one of its tags, or its position."""
+    """The launcher's framework, one of its tags, or its position."""
     files: dict[str, FileSpec] = {}
     """What to take for a path that the configuration names."""
     packages: str | None = None
     optional: bool = False
-    """Without the data set, the artifact is compared with its source on seeded inputs."""
+    """Whether the data set may be absent. The artifact is then compared with its source on seeded inputs."""
     reference: bool = True
     max_drop: NonNegative | dict[str, NonNegative] | None = None
 

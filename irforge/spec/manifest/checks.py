@@ -13,7 +13,7 @@ from irforge.spec.manifest.problems import Problems
 from irforge.spec.manifest.text import KeyPath
 
 _OF_THEIR_OWN = ("segmentation", "keypoints")
-"""Adapters whose metrics take no other."""
+"""The adapters whose metrics take no other."""
 
 
 def find_framework(
@@ -23,27 +23,28 @@ def find_framework(
     path: KeyPath,
     problems: Problems,
 ) -> str | None:
-    """`owners` has the framework of each key that names a source."""
-    found = list(dict.fromkeys(name for key, name in owners.items() if key in table))
-    given = [key for name in found for key in frameworks[name].keys if key in table]
-    if not found:
+    """Return the format of a model's source. `owners` has the format of each key that names a source."""
+    names = list(dict.fromkeys(name for key, name in owners.items() if key in table))
+    source_keys = [key for name in names for key in frameworks[name].keys if key in table]
+    if not names:
         choices = ", ".join(" + ".join(framework.forms[0]) for framework in frameworks.values())
         problems.add(path, f"this model has no source. Give one of: {choices}.")
-    elif len(found) > 1 or not any(set(given) == set(keys) for keys in frameworks[found[0]].forms):
-        forms = " or ".join(" + ".join(keys) for name in found for keys in frameworks[name].forms)
+    elif len(names) > 1 or not any(set(source_keys) == set(keys) for keys in frameworks[names[0]].forms):
+        forms = " or ".join(" + ".join(keys) for name in names for keys in frameworks[name].forms)
         problems.add(
-            [*path, given[-1]], f"a model has exactly one source, but this has {', '.join(given)}. Give {forms}."
+            [*path, source_keys[-1]],
+            f"a model has exactly one source, but this has {', '.join(source_keys)}. Give {forms}.",
         )
     else:
-        return found[0]
+        return names[0]
     return None
 
 
 def _file_specs(model: Model, path: KeyPath, problems: Problems) -> Iterator[tuple[list[str], Any]]:
     for key in (*model.sources, "labels", "license_file", "converted_model_dir"):
         yield [key], getattr(model.table, key)
-    for precision, own in model.table.irs.items():
-        yield from ((["irs", precision, key], getattr(own, key)) for key in ("model", "weights"))
+    for precision, ir in model.table.irs.items():
+        yield from ((["irs", precision, key], getattr(ir, key)) for key in ("model", "weights"))
     if validate := model.table.validate:
         yield from ((["validate", key], getattr(validate, key)) for key in ("data", "annotation", "expected"))
     if checker := validate and validate.accuracy_checker:

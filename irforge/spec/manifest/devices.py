@@ -12,7 +12,7 @@ _SINGLE = re.compile(r"([A-Za-z][A-Za-z0-9_]*)(\.[A-Za-z0-9][A-Za-z0-9_.-]*)?(?:
 class Device(NamedTuple):
     kind: str
     identifier: str = ""
-    """With its leading dot. It keeps its letter case."""
+    """The unit's name, with its leading dot and in its own letter case."""
     requests: int | None = None
     members: tuple["Device", ...] = ()
 
@@ -39,7 +39,7 @@ def _single(text: str, *, counted: bool) -> Device:
 
 @functools.cache
 def parse_device(text: str) -> Device:
-    """Raises ValueError."""
+    """Return the device that a name stands for, or raise ValueError."""
     head, colon, rest = text.partition(":")
     kind = head.strip().upper()
     if not colon and kind not in ("HETERO", "MULTI"):
@@ -53,7 +53,7 @@ def parse_device(text: str) -> Device:
 
 
 def split_targets(text: str) -> list[str]:
-    """The items of `target=`. A composite device takes the names after it, up to a semicolon."""
+    """Return the items of `target=`. A composite device takes the names after it, up to a semicolon."""
     items = []
     for group in text.split(";"):
         names = [name.strip() for name in group.split(",") if name.strip()]

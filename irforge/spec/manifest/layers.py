@@ -15,7 +15,7 @@ _DATA_TYPES = {"FP16": "FP16", "HALF": "FP16", "FP32": "FP32", "FLOAT": "FP32"}
 
 
 def merge(below: Raw, above: Raw) -> Raw:
-    """Table by table; a list, or a download's table, is replaced whole."""
+    """Merge two layers table by table. A list, or a download's table, is replaced whole."""
     merged = below | above
     for key, value in above.items():
         if isinstance(value, dict) and isinstance(below.get(key), dict) and "url" not in value:
@@ -32,14 +32,14 @@ def _upper(value: Any) -> Any:
 
 
 def fold_case(table: Any) -> Any:
-    """Upper-cases the values that may be written in any letter case."""
+    """Upper-case the values that may be written in any letter case."""
     if not isinstance(table, dict):
         return table
     return {key: _upper(value) if key in _ANY_CASE else value for key, value in table.items()}
 
 
 def tidy(table: Raw, path: KeyPath, problems: Problems) -> Raw:
-    """Gives each setting one name before layers are merged, so that the upper layer wins however it is spelt."""
+    """Give each setting one name before layers are merged, so that the upper layer wins however it is spelt."""
     table = dict(fold_case(table))
     if isinstance(table.get("precisions"), str):
         table["precisions"] = [part.strip() for part in table["precisions"].split(",")]
@@ -89,7 +89,7 @@ def _move_precision(table: Raw, path: KeyPath, problems: Problems) -> None:
 
 
 def ancestry(name: str, models: dict[str, Raw], problems: Problems) -> list[str] | None:
-    """The model, then those that it extends."""
+    """Return the name of a model, and then those of the models that it extends."""
     chain = [name]
     while (parent := models[chain[-1]].get("extends")) is not None:
         where = ["models", chain[-1], "extends"]
@@ -104,12 +104,12 @@ def ancestry(name: str, models: dict[str, Raw], problems: Problems) -> list[str]
 
 
 def flatten(chain: list[str], models: dict[str, Raw], defaults: Raw, sources: list[tuple[str, ...]]) -> Raw:
-    """`sources` has each framework's keys. A layer that names a source replaces that of another framework."""
+    """Merge a model's layers. `sources` has each format's keys, as a layer's source replaces one of another format."""
     table = defaults
     for name in reversed(chain):
         layer = models[name]
-        if table and (given := [keys for keys in sources if not layer.keys().isdisjoint(keys)]):
-            replaced = {key for keys in sources if keys not in given for key in keys}
+        if table and (named := [keys for keys in sources if not layer.keys().isdisjoint(keys)]):
+            replaced = {key for keys in sources if keys not in named for key in keys}
             table = {key: value for key, value in table.items() if key not in replaced}
         table = merge(table, layer)
     return table

@@ -22,7 +22,7 @@ SECTIONS = ("build", "defaults", "targets", "toolchains", "models", "baseline", 
 
 
 class Manifest:
-    """`content` stands in for the file, for a manifest made in Python. `reading` hears of each file first."""
+    """A checked manifest. `content` stands in for the file, and `reading` hears of each file before it is read."""
 
     def __init__(
         self,
@@ -69,12 +69,12 @@ class Manifest:
         return self.release.name or self.root.resolve().name
 
     def limits(self) -> dict[str, schema.Baseline]:
-        """For each model, by the name under which it is compared."""
+        """Return each model's limits, by the name under which it is compared."""
         return {model.family: model.table.baseline or self.baseline for model in self.models.values()}
 
-    def has_task(self, task: str) -> bool:
-        """Whether a task of this name can be asked for."""
-        parts = task.split(":")
+    def has_task(self, task_name: str) -> bool:
+        """Tell whether a task of this name can be asked for."""
+        parts = task_name.split(":")
         if len(parts) < 3 or not (model := self.models.get(parts[1])) or parts[2] not in model.precisions:
             return False
         if len(parts) == 3 or parts[3] in (target.folder for target in model.targets):
@@ -82,14 +82,14 @@ class Manifest:
         return model.table.targets is None and self.book.resolve(parts[3], None, [], Problems()) is not None
 
     def locate(self, path: KeyPath) -> tuple[str, str]:
-        """The file and line of a key, and that line's text. A model's key may stand in a table that it inherits."""
+        """Return the file and line of a key, and that line's text. A model's key may be in an inherited table."""
         places = [path]
         if len(path) > 2 and path[0] == "models":
             tables = self._layers.get(str(path[1]), [path[:2]])
             places = [[*table, *path[2:]] for table in (*tables, ["defaults"])]
         if "mo_params" in path:
             places += [[("mo_flags" if part == "mo_params" else part) for part in place] for place in places]
-        hits = [(found[1] - len(place), found[0]) for place in places if (found := self._lines.find(place))]
+        hits = [(hit[1] - len(place), hit[0]) for place in places if (hit := self._lines.find(place))]
         deep_enough = [hit for hit in hits if hit[0] > 2 - len(path)] or hits[:1]
         if not deep_enough:
             return str(self.path), ""
@@ -120,14 +120,14 @@ class Manifest:
         return tables
 
     def _interpreters(self, tables: dict[str, layers.Raw]) -> dict[str, schema.Interpreter]:
-        found = {}
+        interpreters = {}
         for name, table in tables.items():
             if name not in self._catalogue.toolchains() and not self._catalogue.target(name.upper()):
                 known = [*self._catalogue.toolchains(), *map(str.lower, self._catalogue.target_kinds())]
                 self._problems.add(["toolchains", name], f"unknown toolchain. {suggest(name, known)}")
             elif interpreter := self._problems.convert(table, schema.Interpreter, ["toolchains", name]):
-                found[name] = interpreter
-        return found
+                interpreters[name] = interpreter
+        return interpreters
 
     def _models(self, raw: layers.Raw) -> dict[str, Model]:
         problems, tables = self._problems, self._tables(raw, "models")
@@ -145,16 +145,16 @@ class Manifest:
             if problem := name_problem(name):
                 problems.add(["models", name], problem)
             chain = layers.ancestry(name, tables, problems)
-            for own, model in (self._family(chain, tables, defaults) if chain else {name: None}).items():
-                if first := spellings.get(folder := unicodedata.normalize("NFC", own).casefold()):
+            for member, model in (self._family(chain, tables, defaults) if chain else {name: None}).items():
+                if first := spellings.get(folder := unicodedata.normalize("NFC", member).casefold()):
                     problems.add(["models", name], f'on many disks this is the same folder as "{first}". Rename one.')
-                spellings.setdefault(folder, own)
+                spellings.setdefault(folder, member)
                 if model:
-                    models[own] = model
+                    models[member] = model
         return models
 
     def _family(self, chain: list[str], tables: dict[str, layers.Raw], defaults: layers.Raw) -> dict[str, Model | None]:
-        """The model, or in its place its candidates."""
+        """Return a model, or in its place its candidates."""
         name, raw = chain[0], dict(layers.flatten(chain, tables, defaults, self._source_keys))
         if isinstance(raw.get("baseline"), dict):
             raw["baseline"] = layers.merge(self._baseline, raw["baseline"])
@@ -163,25 +163,27 @@ class Manifest:
         for candidate, table in candidates.tables(name, raw, self._source_keys, self._problems).items():
             self._layers[f"{name}@{candidate}"] = [*([*path, "candidates", candidate] for path in below), *below]
             whole[f"{name}@{candidate}"] = table
-        found = {own: self._model(own, table, self._problems) for own, table in (whole or {name: raw}).items()}
+        members = {
+            member: self._model(member, table, self._problems) for member, table in (whole or {name: raw}).items()
+        }
         if "objective" in raw:
             plain = self._model(name, raw, lacking := Problems())
-            rivals = candidates.as_rivals(name, list(filter(None, found.values())), None if lacking else plain)
-            found |= {model.name: model for model in rivals}
-        return found
+            rivals = candidates.as_rivals(name, list(filter(None, members.values())), None if lacking else plain)
+            members |= {model.name: model for model in rivals}
+        return members
 
     def _model(self, name: str, raw: layers.Raw, problems: Problems) -> Model | None:
         path = ["models", name]
         table = problems.convert(raw, self._model_table, path)
         framework = checks.find_framework(raw, self._catalogue.formats, self._owners, path, problems)
         # The rest is checked even where the table is wrong, so that all problems come at once.
-        flags, given = raw.get("mo_flags"), raw.get("mo_params")
-        given = (dict.fromkeys(map(str, flags), True) if isinstance(flags, list) else {}) | (
-            given if isinstance(given, dict) else {}
+        flags, options = raw.get("mo_flags"), raw.get("mo_params")
+        options = (dict.fromkeys(map(str, flags), True) if isinstance(flags, list) else {}) | (
+            options if isinstance(options, dict) else {}
         )
         if table and table.batch:
-            given["batch"] = table.batch
-        params = mo_options.normalise(given, framework, [*path, "mo_params"], problems) if framework else {}
+            options["batch"] = table.batch
+        params = mo_options.normalise(options, framework, [*path, "mo_params"], problems) if framework else {}
         config = table.device_config if table else None
         if "targets" in raw:
             targets = self._targets(raw["targets"], config, [*path, "targets"], problems)

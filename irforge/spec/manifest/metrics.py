@@ -13,16 +13,18 @@ RESERVED = ("max_abs_error", "latency_ms", "samples")
 
 class Kind(NamedTuple):
     higher_is_better: bool
-    """A `max_drop` is towards the worse side."""
+    """Whether it should be high. A `max_drop` is towards the worse side."""
     against: Literal["annotation", "reference", "either", "any"]
-    """The last two take an annotation of their kind of `truth` if there is one, and else the reference's outputs.
-    With `either`, the reference has no figure against itself."""
+    """What it compares with. The last two take an annotation of their `truth`, or else the reference's outputs.
+
+    With `either`, the reference has no figure against itself.
+    """
     share: bool
-    """It runs from 0 to 1, so that INT8 can be given a default `max_drop`."""
+    """Whether it runs from 0 to 1, so that INT8 can be given a default `max_drop`."""
     reads: Literal["classification", "detections", "raw", "segmentation", "keypoints"]
     """What it needs from the adapter. All but `detections` are also adapters, used if the model names none."""
     options: dict[str, tuple[Any, Any]] = {}
-    """The type and default of each."""
+    """The type and the default of each option."""
     truth: TruthForm | None = None
 
 

@@ -82,10 +82,10 @@ def canonical_name(key: str) -> str:
     return RENAMED.get(name, name)
 
 
-def normalise(given: dict[str, Any], framework: str, path: KeyPath, problems: Problems) -> dict[str, Any]:
-    """One spelling for each meaning, so that equal options give equal keys."""
+def normalise(options: dict[str, Any], framework: str, path: KeyPath, problems: Problems) -> dict[str, Any]:
+    """Return the options in one spelling for each meaning, so that equal options give equal keys."""
     params: dict[str, Any] = {}
-    for name, value in given.items():
+    for name, value in options.items():
         option, where = OPTIONS.get(name), [*path, name]
         if name in WITHOUT_EFFECT:
             continue
@@ -110,7 +110,7 @@ def normalise(given: dict[str, Any], framework: str, path: KeyPath, problems: Pr
 
 
 def _combine(params: dict[str, Any]) -> list[tuple[str, str]]:
-    """Folds the options that say the same thing into one, and returns their conflicts."""
+    """Fold the options that say the same thing into one, and return their conflicts."""
     conflicts = []
     if "scale" in params and "scale_values" in params:
         conflicts.append(("scale", "give scale or scale_values, not both."))

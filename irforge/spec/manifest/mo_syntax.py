@@ -9,7 +9,7 @@ Dimension = int | str
 
 
 def split(text: str) -> list[str]:
-    """Splits at the commas that are outside all brackets."""
+    """Split at the commas that are outside all brackets."""
     parts, depth = [""], 0
     for character in text:
         depth += (character in "[({") - (character in "])}")
@@ -49,7 +49,7 @@ def _number(value: Any) -> float:
 
 
 def _groups(value: Any) -> list[tuple[str | None, list[Any]]]:
-    """Reads `[1,2]`, `"(1, 2)"`, `"a[1,2],b[3]"`, `[[1,2],[3]]` and `{ a = [1,2] }` as named or unnamed lists."""
+    """Read `[1,2]`, `"(1, 2)"`, `"a[1,2],b[3]"`, `[[1,2],[3]]` and `{ a = [1,2] }` as named or unnamed lists."""
     if isinstance(value, dict):
         return [(name, items) for name, group in value.items() for _, items in _groups(group)]
     if isinstance(value, list):
@@ -87,7 +87,7 @@ _CUT = re.compile(r"(?P<name>[^\[\]{}]*?)(?:\[(?P<shape>[^\[\]]*)\]|\{(?P<type>\
 
 
 def cuts(value: Any) -> list[dict[str, Any]]:
-    """Model Optimizer's `name[shape]{type}->value`."""
+    """Parse Model Optimizer's `name[shape]{type}->value`."""
     inputs = []
     for part in names(value):
         if not (match := _CUT.fullmatch(part)):
@@ -98,17 +98,17 @@ def cuts(value: Any) -> list[dict[str, Any]]:
 
 
 def layouts(value: Any) -> list[dict[str, Any]]:
-    """`nhwc`, `nhwc->nchw`, `name(nhwc->nchw)` or `name([n,h,w,c])`."""
+    """Parse `nhwc`, `nhwc->nchw`, `name(nhwc->nchw)` or `name([n,h,w,c])`."""
     parts = [f"{name}({layout})" for name, layout in value.items()] if isinstance(value, dict) else names(value)
-    found = []
+    parsed = []
     for part in parts:
         match = re.fullmatch(r"(.*)\((.*)\)", part)
         name, text = (match[1].strip() or None, match[2]) if match else (None, part)
         orders = re.sub(r"[\[\],\s]", "", text).upper().split("->")
         if len(orders) > 2 or not all(re.fullmatch(r"[A-Z?.]+", order) for order in orders):
             raise ValueError(f'"{part}" is not a layout such as nhwc, nhwc->nchw or name(nchw)')
-        found.append({"name": name, "source": orders[0], "target": orders[1] if len(orders) > 1 else None})
-    return found
+        parsed.append({"name": name, "source": orders[0], "target": orders[1] if len(orders) > 1 else None})
+    return parsed
 
 
 def boolean(value: Any) -> bool:

@@ -16,7 +16,7 @@ _FORBIDDEN = re.compile(r"""[\x00-\x1f\x7f/\\:=*?"<>|,;\[\]]|^[.\s-]|[.\s]$""")
 
 
 def name_problem(name: str) -> str | None:
-    """Names become folders and task names, and are matched by patterns."""
+    """Say what is wrong with a name, if anything. Names become folders and task names, and are matched by patterns."""
     if not name or len(name.encode(errors="replace")) > MAX_NAME or _FORBIDDEN.search(name):
         return (
             f'a name becomes a folder, so it takes 1 to {MAX_NAME} bytes, has none of / \\ : = * ? " < > | , ; [ ] '
@@ -33,13 +33,13 @@ class Target(Struct, frozen=True):
     name: str
     device: Device
     options: Any
-    """Of its family's type."""
+    """The keys of its table, as its family's type."""
     config: dict[str, dict[str, str]]
-    """Plugin settings, by device name."""
+    """The plugin settings, by device name."""
     provider: str | None = None
     """The package, with its version, that adds this kind of device."""
     precisions: tuple[str, ...] = ()
-    """Those that it can be built in."""
+    """The precisions that it can be built in."""
 
     @property
     def folder(self) -> str:
@@ -54,13 +54,13 @@ class Model(Struct, frozen=True):
     precisions: list[str]
     targets: list[Target]
     sources: dict[str, schema.FileSpec]
-    """Those of its framework's keys that it has."""
+    """Those of its format's keys that it has, with their files."""
     candidate_of: str | None = None
     """The model whose objective it competes for, at each of its precisions. That may be itself."""
     held_out: tuple[schema.Calibration, ...] = ()
     """What it, or a rival, calibrates on. No precision and no candidate is scored on those samples."""
     standards: "tuple[Model, ...]" = ()
-    """For a candidate: the model itself and then its candidates, one for each `setup`, if there are several."""
+    """For a candidate, the model itself and then its candidates, one for each `setup`, if there are several."""
 
     @property
     def family(self) -> str:
@@ -74,8 +74,8 @@ class Model(Struct, frozen=True):
 
     @property
     def given_calibration(self) -> schema.Calibration:
-        given = self.table.calibration
-        return given if isinstance(given, schema.Calibration) else schema.Calibration(data=given)
+        value = self.table.calibration
+        return value if isinstance(value, schema.Calibration) else schema.Calibration(data=value)
 
     @property
     def calibration(self) -> schema.Calibration:
@@ -97,12 +97,12 @@ class Variant(Struct, frozen=True):
 
 
 class Deployment(Variant, frozen=True):
-    """The same, for one target."""
+    """A model at one precision, for one target."""
 
     target: Target
 
 
 def resolve_path(root: Path, text: str) -> Path:
-    """A path from the manifest, where a backslash separates folders as it does on Windows."""
+    """Return a path from the manifest, where a backslash separates folders as it does on Windows."""
     path = Path(text.replace("\\", "/"))
     return root / (path.expanduser() if text.startswith(("~/", "~\\")) else path)

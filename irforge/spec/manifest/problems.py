@@ -26,7 +26,7 @@ class Problems(list[Problem]):
         self.append(Problem(tuple(path), message))
 
     def convert(self, value: Any, kind: type[T], path: KeyPath) -> T | None:
-        """The value as that type, or None once its problems are recorded."""
+        """Return the value as that type, or None once its problems are recorded."""
         try:
             return msgspec.convert(value, kind)
         except msgspec.ValidationError as error:

@@ -23,7 +23,7 @@ ACCEPTED = r"^[^:]+:[^:]+$"
 
 
 class Limits(Table):
-    """Past these a number is taken for a slip, and refused before it costs any time or memory."""
+    """The sizes past which a number is taken for a slip, and refused before it costs any time or memory."""
 
     tensor_mb: Positive = 8192
     batch: Positive = 65_536
@@ -168,7 +168,7 @@ class Calibration(Table):
 
 
 class IgnoredScope(Table):
-    """Layers that stay in floating point."""
+    """The layers that stay in floating point."""
 
     names: list[str] = []
     patterns: list[str] = []
@@ -216,7 +216,7 @@ class ReadyIr(Table):
 
 
 class ModelTable(Table):
-    """The catalogue adds each framework's keys."""
+    """A model's table. The catalogue adds each format's keys."""
 
     extends: str | None = None
     converter: Literal["auto", "mo", "ovc"] = "auto"
@@ -261,7 +261,7 @@ class TargetOptions(Table):
 
 
 class TensorOptions(TargetOptions):
-    """For targets whose blob can take and give other types and memory orders than the IR."""
+    """The options of a target whose blob can take and give other types and memory orders than the IR."""
 
     input_precision: TensorType | dict[str, TensorType] | None = None
     output_precision: TensorType | dict[str, TensorType] | None = None

@@ -16,7 +16,7 @@ from irforge.spec.manifest.schema import DeviceConfig
 from irforge.spec.manifest.text import KeyPath, read_yaml
 
 _WITHOUT_A_TARGET = (*COMPOSITES, "BATCH", "GNA", "VPUX")
-"""A device_config that is shared with OpenVINO's own tools may have settings for these."""
+"""The devices without a target that a device_config shared with OpenVINO's own tools may have settings for."""
 _TAKES_A_KEYWORD = re.compile(r"(HINT|MODE|LEVEL|PRIORITY|THROTTLE|STREAMS|BIND_THREAD|TYPE|POLICY|PROTOCOL|PLATFORM)$")
 
 
@@ -50,15 +50,15 @@ class TargetBook:
     def resolve(
         self, item: str | dict[str, Any], model_config: DeviceConfig | None, path: KeyPath, problems: Problems
     ) -> Target | None:
-        own = {} if isinstance(item, str) else layers.fold_case(item)
-        name = item if isinstance(item, str) else own.pop("name", own.get("device"))
+        inline = {} if isinstance(item, str) else layers.fold_case(item)
+        name = item if isinstance(item, str) else inline.pop("name", inline.get("device"))
         if not isinstance(name, str):
             problems.add(path, 'a table here needs a name, such as { name = "MYRIAD", shaves = 4 }.')
             return None
-        memo = (name, digest_of([own, model_config]) if own or model_config else "")
+        memo = (name, digest_of([inline, model_config]) if inline or model_config else "")
         if memo not in self._resolved:
             try:
-                target = self._build(name, own, model_config, path, problems)
+                target = self._build(name, inline, model_config, path, problems)
             except (ValueError, ConfigError) as error:
                 problems.add(path, f"{error}".rstrip(".") + ("" if str(error).endswith("?") else "."))
                 return None
@@ -68,10 +68,10 @@ class TargetBook:
         return self._resolved[memo]
 
     def _build(
-        self, name: str, own: dict[str, Any], model_config: DeviceConfig | None, path: KeyPath, problems: Problems
+        self, name: str, inline: dict[str, Any], model_config: DeviceConfig | None, path: KeyPath, problems: Problems
     ) -> Target | None:
         spelling, named = self._tables.get(name.casefold(), (name, {}))
-        device_text = own.get("device", named.get("device"))
+        device_text = inline.get("device", named.get("device"))
         text = str(device_text or name)
         preset = self._catalogue.preset(alias := text.upper())
         device = self._device(preset[0] if preset else text)
@@ -85,15 +85,15 @@ class TargetBook:
                 *(pair for pair in stack if str(pair[1].get("device", alias)).upper() == alias),
             ]
         places: list[KeyPath] = [*(["targets", key] for key, _ in stack), path]
-        tables = [{k: v for k, v in table.items() if k != "device"} for table in (*(t for _, t in stack), own)]
+        tables = [{k: v for k, v in table.items() if k != "device"} for table in (*(t for _, t in stack), inline)]
 
         merged: dict[str, Any] = {}
         for table in tables:
             merged = layers.merge(merged, table)
-        family, found = self._catalogue.target(device.kind), Problems()
+        family, wrong = self._catalogue.target(device.kind), Problems()
         assert family
-        options = found.convert(merged, family.options, [])
-        for inside, message in found:
+        options = wrong.convert(merged, family.options, [])
+        for inside, message in wrong:
             culprits = [place for place, table in zip(places, tables, strict=True) if inside[:1] and inside[0] in table]
             refusal = inside and family.refused.get(str(inside[0]))
             blamed = culprits or [place for place, table in zip(places, tables, strict=True) if table] or [path]
@@ -102,8 +102,8 @@ class TargetBook:
             return None
 
         config: dict[str, dict[str, str]] = {}
-        given = [table.get("device_config") for table in tables]
-        for layer in (*given[:-1], model_config, given[-1], self._command_line_config):
+        configs = [table.get("device_config") for table in tables]
+        for layer in (*configs[:-1], model_config, configs[-1], self._command_line_config):
             for key, settings in self._by_device(layer, device).items():
                 config[key] = config.get(key, {}) | settings
         name = spelling if device_text and name != device_text else alias if preset else str(device)
@@ -135,10 +135,12 @@ class TargetBook:
         return self._files[path]
 
     def _by_device(self, config: Any, device: Device) -> dict[str, dict[str, str]]:
-        """Flat settings are for the target's device; a table under a device's name is for that device."""
+        """Return the settings of each device. Flat ones are for the target's, and a table is for the device that it
+        names.
+        """
         if isinstance(config, str):
             config = self._read(resolve_path(self._root, config))
-        found: dict[str, dict[str, str]] = {}
+        settings: dict[str, dict[str, str]] = {}
         for key, value in (config or {}).items():
             if isinstance(value, dict):
                 named = Device(key.upper()) if key.upper() in COMPOSITES else parse_device(key)
@@ -149,10 +151,10 @@ class TargetBook:
                     raise ValueError(f'device_config has settings for "{key}", which is no device. {advice}')
                 for member in (device, *device.members):
                     if named.kind == member.kind and named.identifier in ("", member.identifier):
-                        found.setdefault(member.name, {}).update({k: _setting(k, v) for k, v in value.items()})
+                        settings.setdefault(member.name, {}).update({k: _setting(k, v) for k, v in value.items()})
             else:
-                found.setdefault(device.name, {})[key] = _setting(key, value)
-        return found
+                settings.setdefault(device.name, {})[key] = _setting(key, value)
+        return settings
 
 
 def _setting(key: str, value: Any) -> str:

@@ -60,19 +60,19 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
     except RecursionError:
         raise _too_deep(path) from None
     except ValueError as error:
-        found = re.search(r"line (\d+)", str(error))
-        line = text.split("\n")[int(found[1]) - 1][:200] if found else ""
+        match = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(match[1]) - 1][:200] if match else ""
         advice = "Correct it"
         if "\\" in line:
             advice = "Write Windows paths with / or in 'single quotes'"
         elif set(line) & set("\u201c\u201d\u2018\u2019\u00a0"):
             advice = "Use straight quotes and plain spaces"
-        place = f"{path}:{found[1]}" if found else path
+        place = f"{path}:{match[1]}" if match else path
         raise ConfigError(f"{place}: this is not valid TOML: {error}. {advice}.\n    {line}".rstrip()) from None
 
 
 def read_yaml(path: Path, *, typed: bool = True) -> Any:
-    """Without `typed`, every scalar stays the text that was written, so YES is not True."""
+    """Return a YAML file's content. Without `typed`, every scalar stays as it was written, so YES is not True."""
     import yaml
 
     from irforge.base.readers import decoded
@@ -91,7 +91,7 @@ def read_yaml(path: Path, *, typed: bool = True) -> Any:
 
 
 def _check_yaml_size(text: str, path: Path) -> None:
-    """Counts nodes as if every alias were written out, without building any."""
+    """Count nodes as if every alias were written out, without building any."""
     import yaml
 
     total = 0
@@ -125,7 +125,7 @@ class Lines:
             current.append(number)
 
     def find(self, path: KeyPath) -> tuple[int, int] | None:
-        """The line nearest to a key, and how many parts of the key were found."""
+        """Return the line nearest to a key, and how many parts of the key were found."""
         keys = [part for part in path if isinstance(part, str)]
         depth = next(depth for depth in range(len(keys), -1, -1) if tuple(keys[:depth]) in self._tables)
         numbers = self._tables[tuple(keys[:depth])]

@@ -15,7 +15,7 @@ from irforge.ui.importers.editor import Draft, Editor
 
 
 def _from_url(url: str, editor: Editor) -> Draft:
-    """A secret goes into this process's environment, where the download finds it, and nowhere else."""
+    """Draft a model from a URL. A secret goes only into this process's environment, where the download finds it."""
     if (public := without_secrets(url)) == url:
         return model_file.from_url(url, editor)
     os.environ[SECRET_URLS] = f"{url.replace(' ', '%20')} {os.environ.get(SECRET_URLS, '')}"
@@ -33,7 +33,7 @@ def _draft(source: str, editor: Editor) -> Draft:
 
 
 def _from_the_zoo(name: str, editor: Editor, options: argparse.Namespace) -> bool:
-    """Nothing is downloaded before the first build. Without --source, the data set may come later."""
+    """Add a model of the zoo. Nothing is downloaded before the first build, and the data set may come later."""
     prefixes = Prefixes(source=options.source or editor.root / "datasets", optional=not options.source)
     added = []
     for path in configurations.files([catalogue.copied(name, editor)]):

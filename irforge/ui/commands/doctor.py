@@ -19,7 +19,7 @@ from irforge.spec.settings import Settings
 
 
 def _health(toolchains: Toolchains, name: str) -> str | None:
-    """What is wrong with a toolchain that is there, if anything."""
+    """Say what is wrong with a toolchain that is there, if anything."""
     try:
         environment = toolchains.environment(name)
         check = table.spec_of(name).check if table.locked(name) and not toolchains.override(name) else "import numpy"

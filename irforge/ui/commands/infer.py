@@ -22,24 +22,24 @@ from irforge.validate.contracts import Predicted, PreprocessingStep
 from irforge.validate.data import samples
 
 
-def _preprocessing(ctx: Recorder, model: Model, options: Any) -> list[PreprocessingStep]:
+def _preprocessing(recorder: Recorder, model: Model, options: Any) -> list[PreprocessingStep]:
     if options.a is None and options.b is None and not options.reverse_channels:
-        steps = samples.for_pictures(ctx, model)
+        steps = samples.for_pictures(recorder, model)
     else:
         steps = [{"type": "bgr_to_rgb"}] if options.reverse_channels else []
         steps.append({"type": "linear", "a": 1 if options.a is None else options.a, "b": options.b or 0})
     return [*steps, {"type": "resize"}]
 
 
-def _predict(ctx: Recorder, variant: Deployment, options: Any) -> measuring.Run[Predicted]:
-    subject, model = measuring.Subject.of(ctx, variant, *products(ctx)[0]), variant.model
-    runner, pictures = subject.runner(ctx), [Path(name).absolute() for name in options.pictures]
-    steps = _preprocessing(ctx, model, options)
-    data = samples.of_pictures(ctx, model, subject.ir.signature, subject.artifact.tensors, pictures, steps)
-    own = options.labels and samples.as_labels(ctx.file(options.labels.absolute(), ""))
-    labels = own or samples.labels_file(ctx, model)
-    reading = measuring.predicting(ctx, subject, data, labels, options.top_k)
-    done = measuring.run(ctx, subject, runner, data, reading)
+def _predict(recorder: Recorder, variant: Deployment, options: Any) -> measuring.Run[Predicted]:
+    subject, model = measuring.Subject.of(recorder, variant, *products(recorder)[0]), variant.model
+    runner, pictures = subject.runner(recorder), [Path(name).absolute() for name in options.pictures]
+    steps = _preprocessing(recorder, model, options)
+    data = samples.of_pictures(recorder, model, subject.ir.signature, subject.artifact.tensors, pictures, steps)
+    named = options.labels and samples.as_labels(recorder.file(options.labels.absolute(), ""))
+    labels = named or samples.labels_file(recorder, model)
+    reading = measuring.predicting(recorder, subject, data, labels, options.top_k)
+    done = measuring.run(recorder, subject, runner, data, reading)
     if done.inferred.get("overflows"):
         raise TaskError(
             "FP16 overflows on these pictures, so the answers would be wrong. With them as validate.data, "
@@ -63,13 +63,13 @@ def main(arguments: list[str], settings: Settings) -> int:
         parser.error("--top-k must be 1 or more")
     build = Build(settings._replace(models=[options.model]))
     build.tell = lambda message: print(message, file=sys.stderr)
-    works = [work for work in build.works if work.stage.judges]
-    if len(names := sorted({work.model.name for work in works})) != 1:
+    tasks = [task for task in build.tasks if task.stage.judges]
+    if len(names := sorted({task.model.name for task in tasks})) != 1:
         raise ConfigError(f'"{options.model}" must name exactly one model. It names: {", ".join(names[:9]) or "none"}.')
-    variant = works[0].variant
+    variant = tasks[0].variant
     assert isinstance(variant, Deployment)
     try:
-        task, done = retrying(build, works[0], lambda task: _predict(task, variant, options))
+        recorder, done = retrying(build, tasks[0], lambda recorder: _predict(recorder, variant, options))
     except (Skipped, Stale) as reason:
         raise TaskError(str(reason)) from None
     finally:
@@ -77,7 +77,7 @@ def main(arguments: list[str], settings: Settings) -> int:
     predictions, runner = done.read.data["predictions"], done.runner
     if len(predictions) != len(options.pictures):
         raise TaskError("Each file must hold one sample. For whole data sets use `irforge validate`.")
-    for note in task.notes:
+    for note in recorder.notes:
         parser.warn(note)
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     if options.json:

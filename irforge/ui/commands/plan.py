@@ -29,30 +29,32 @@ def main(arguments: list[str], settings: Settings) -> int:
             print(cache_keys.cache_key(build))
             return 0
         planner = planning.Planner(build)
-        steps = up_to(options.step) if options.step else STAGES
-        works = [work for work in build.works if work.step in steps]
+        stage_names = up_to(options.step) if options.step else STAGES
+        tasks = [task for task in build.tasks if task.stage_name in stage_names]
         with ThreadPoolExecutor(build.threads) as pool:
             if options.check:
-                found = dict(zip((work.name for work in works), pool.map(planner.lock_problem, works), strict=True))
-                return _report_lock(build, found | planning.leftover_records(build), options.json)
-            entries = list(pool.map(planner.entry, works))
+                problems = dict(zip((task.name for task in tasks), pool.map(planner.lock_problem, tasks), strict=True))
+                return _report_lock(build, problems | planning.leftover_records(build), options.json)
+            entries = list(pool.map(planner.entry, tasks))
     finally:
         build.close()
     if options.json:
         print(json.dumps({"schema": 1, "tasks": [entry._asdict() for entry in entries]}, indent=1))
         return 0
-    width = max((len(work.name) for work in works), default=0)
-    for work, entry in zip(works, entries, strict=True):
-        print(f"{entry.action:>10}  {work.name:<{width}}  {entry.reason.splitlines()[0]}")
+    width = max((len(task.name) for task in tasks), default=0)
+    for task, entry in zip(tasks, entries, strict=True):
+        print(f"{entry.action:>10}  {task.name:<{width}}  {entry.reason.splitlines()[0]}")
     return 0
 
 
-def _report_lock(build: Build, found: dict[str, str | None], as_json: bool) -> int:
-    stale, name = {task: problem for task, problem in found.items() if problem}, build.lock.path.name
+def _report_lock(build: Build, problems: dict[str, str | None], as_json: bool) -> int:
+    stale, name = {task_name: problem for task_name, problem in problems.items() if problem}, build.lock.path.name
     if as_json:
         print(json.dumps({"schema": 1, "out_of_date": stale}, indent=1))
     elif stale:
-        print(f"{name} is out of date:", *(f"  {task}: {problem}" for task, problem in stale.items()), sep="\n")
+        print(
+            f"{name} is out of date:", *(f"  {task_name}: {problem}" for task_name, problem in stale.items()), sep="\n"
+        )
         print(f"Run `irforge`, mend whatever fails, and commit {name}.")
     else:
         print(f"{name} is up to date.")

@@ -13,7 +13,7 @@ from irforge.spec.settings import Settings
 
 
 def _any_case(node: Any) -> None:
-    """Upper-case words may be written in lower case too."""
+    """Let a schema's upper-case words be written in lower case too."""
     for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
         _any_case(child)
     if isinstance(node, dict) and isinstance(node.get("enum"), list):

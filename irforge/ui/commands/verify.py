@@ -15,20 +15,20 @@ from irforge.spec.settings import Settings
 _SHOWN = 1000
 
 
-def _sound(found: Verified, key: Path | None) -> list[str]:
-    release = found.release
+def _sound(verified: Verified, key: Path | None) -> list[str]:
+    release = verified.release
     assert release
     commit = f"commit {release.commit}" if release.commit else "no commit"
     state = ", with uncommitted changes (dirty)" if release.dirty else ""
     lines = [
-        f"{release.project} {release.version}: all {found.files:,} files are as its provenance says.",
+        f"{release.project} {release.version}: all {verified.files:,} files are as its provenance says.",
         f"{words.count(len(release.artifacts), 'artifact')}, from {commit}{state}.",
     ]
     if key:
         return [*lines, f"It is signed by {key}."]
     if release.signer:
         return [*lines, "Its signature is valid for the key that it states. To show who made it, give theirs: --key."]
-    if found.signed:
+    if verified.signed:
         return [*lines, "It is signed, but states no key to check that with. Give the public key with --key."]
     return [*lines, "It is not signed, so this shows that it is whole, and not who made it."]
 
@@ -45,18 +45,18 @@ def main(arguments: list[str], settings: Settings) -> int:
         from irforge.run.release import signing
 
         key = signing.public_key(options.key)
-    found = verify(options.bundle, key)
+    verified = verify(options.bundle, key)
     if options.json:
-        about = {name: getattr(found.release, name, None) for name in ("project", "version", "commit", "dirty")}
-        wrong = any(problem.what == "signature" for problem in found.problems)
-        keyless = "intact" if found.release and found.release.signer else "unchecked"
-        signature = "wrong" if wrong else "none" if not found.signed else "checked" if key else keyless
-        problems = [problem._asdict() for problem in found.problems]
+        about = {name: getattr(verified.release, name, None) for name in ("project", "version", "commit", "dirty")}
+        wrong = any(problem.what == "signature" for problem in verified.problems)
+        keyless = "intact" if verified.release and verified.release.signer else "unchecked"
+        signature = "wrong" if wrong else "none" if not verified.signed else "checked" if key else keyless
+        problems = [problem._asdict() for problem in verified.problems]
         print(json.dumps({"schema": 1, "ok": not problems, **about, "signature": signature, "problems": problems}))
-    elif found.problems:
-        for what, name, detail in found.problems[:_SHOWN]:
+    elif verified.problems:
+        for what, name, detail in verified.problems[:_SHOWN]:
             print(words.one_line(f"{what:>9}  {name}{f' ({detail})' if detail else ''}"))
-        print(words.one_line(f"{options.bundle} has {words.count(len(found.problems), 'problem')}. Do not use it."))
+        print(words.one_line(f"{options.bundle} has {words.count(len(verified.problems), 'problem')}. Do not use it."))
     else:
-        print(*(words.one_line(line[:500]) for line in _sound(found, options.key)), sep="\n")
-    return int(bool(found.problems))
+        print(*(words.one_line(line[:500]) for line in _sound(verified, options.key)), sep="\n")
+    return int(bool(verified.problems))

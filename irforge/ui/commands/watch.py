@@ -14,7 +14,7 @@ from irforge.base.arguments import Parser, printable
 from irforge.base.errors import ConfigError, IrforgeError
 from irforge.engine.code import installation_stamp
 from irforge.engine.workers import Pool
-from irforge.run.doit.loader import run_steps
+from irforge.run.doit.loader import run_stages
 from irforge.run.outcome import Outcome
 from irforge.run.watching.rounds import Round, warm_up
 from irforge.run.watching.sights import Sights
@@ -33,12 +33,12 @@ class _Changes(Display):
             super().finished(name, outcome)
 
 
-def _build(steps: list[str], settings: Settings, pool: Pool, earlier: Sights | None) -> tuple[Sights, set[str]]:
-    """What it read, and the tasks that passed."""
+def _build(stage_names: list[str], settings: Settings, pool: Pool, earlier: Sights | None) -> tuple[Sights, set[str]]:
+    """Build once, and return what was read and the names of the tasks that passed."""
     sights = Sights(earlier)
     try:
         build = Round(settings, pool, sights)
-        run_steps(build, steps, _Changes(build, sys.stdout))
+        run_stages(build, stage_names, _Changes(build, sys.stdout))
     except (IrforgeError, OSError) as error:
         print(f"ERROR: {error}", file=sys.stderr, flush=True)
         sights.add("file", os.path.abspath(settings.manifest.with_suffix(".lock")))
@@ -48,18 +48,18 @@ def _build(steps: list[str], settings: Settings, pool: Pool, earlier: Sights | N
 
 
 def _plug_in_changed(since_ns: int) -> bool:
-    """This process would go on with the modules that it has imported."""
+    """Tell whether a plug-in's source has changed, as this process would go on with the modules that it imported."""
     points = entry_points.named("targets").values()
     try:
         return any(
-            os.stat(path).st_ctime_ns > since_ns for own in points for path in entry_points.loaded_files(own.module)
+            os.stat(path).st_ctime_ns > since_ns for point in points for path in entry_points.loaded_files(point.module)
         )
     except OSError:
         return True
 
 
 def _start_again(pool: Pool, changed: str) -> None:
-    """Keys made from the old code must not be given to the results of the new."""
+    """Start this program again, as keys made from the old code must not be given to the results of the new."""
     print(f"{changed} has changed, so it starts again.", flush=True)
     pool.close()
     os.execv(sys.executable, sys.orig_argv)
@@ -68,15 +68,15 @@ def _start_again(pool: Pool, changed: str) -> None:
 def main(arguments: list[str], settings: Settings) -> int:
     parser = Parser("watch", __doc__)
     parser.add_argument("steps", nargs="*", metavar="STEP", help=f"{', '.join(STAGES)} (default: all)")
-    steps = parser.parse_args(arguments).steps or list(STAGES)
-    for step in set(steps) - STAGES.keys():
-        parser.error(f'"{step}" is no step. Choose from: {", ".join(STAGES)}.')
+    stage_names = parser.parse_args(arguments).steps or list(STAGES)
+    for stage_name in set(stage_names) - STAGES.keys():
+        parser.error(f'"{stage_name}" is no step. Choose from: {", ".join(STAGES)}.')
     if not settings.manifest.exists():
         raise ConfigError(f"{settings.manifest} does not exist. Run `irforge init`, or give manifest=PATH.")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     pool, code, started, building = Pool(), installation_stamp(), time.time_ns(), True
     try:
-        sights, passed = _build(steps, settings, pool, None)
+        sights, passed = _build(stage_names, settings, pool, None)
         settings = settings._replace(force=False)
         threading.Thread(target=warm_up, args=(settings, pool, passed), daemon=True).start()
         while True:
@@ -90,7 +90,7 @@ def main(arguments: list[str], settings: Settings) -> int:
             if _plug_in_changed(started):
                 _start_again(pool, "A plug-in")
             building = True
-            sights, _ = _build(steps, settings, pool, sights)
+            sights, _ = _build(stage_names, settings, pool, sights)
     except KeyboardInterrupt:
         return 130 if building else 0
     finally:

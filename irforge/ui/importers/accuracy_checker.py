@@ -26,11 +26,11 @@ _OTHER_LAUNCHERS = {
 _SAME_KEYS = ("batch", "async_mode", "num_requests", "allow_reshape_input", "device_config", "cpu_extensions")
 _SAME_KEYS += ("gpu_extensions", "bitstream", "converted_model_dir")  # type: ignore[assignment]
 _OF_ITS_OWN_RUN = ("output_names", "execution_providers", "tags")
-"""How another framework ran the source. irforge runs it from the IR's tensors."""
+"""The keys that say how another framework ran the source. irforge runs it from the IR's tensors."""
 
 
 def _accepted(draft: Draft, item: dict[str, Any], kind: Any, where: str) -> dict[str, Any] | None:
-    """The item without the keys that irforge does not take; None if it cannot stand without them."""
+    """Return the item without the keys that irforge does not take, or None if it cannot stand without them."""
     while True:
         problems = Problems()
         problems.convert(item, kind, [])
@@ -69,12 +69,12 @@ class _Launcher:
             if theirs in launcher:
                 draft.table[ours] = self._model_path(ours, launcher.pop(theirs))
         if not draft.table and (folder := self._prefixes.models):
-            found = (
+            files = (
                 [folder]
                 if folder.is_file()
                 else [p for s in ("xml", "onnx", "blob") for p in sorted(folder.rglob(f"*.{s}"))]
             )
-            if named := [path for path in found if path.stem == name] or found[: len(found) == 1]:
+            if named := [path for path in files if path.stem == name] or files[: len(files) == 1]:
                 draft.table["model"] = self._editor.relative(named[0])
         if not draft.table:
             draft.obstacle = f"its launcher names no model file. Give the folder that holds {name}.xml with -m."
@@ -83,8 +83,8 @@ class _Launcher:
         if "model" in draft.table:  # Accuracy Checker ignores these for IR, which has them built in.
             draft.remarks += [f"It needs no conversion, so {key} is ignored, as before." for key in options]
         else:
-            own = next(name for name, framework in FORMATS.items() if draft.table.keys() & set(framework.keys))
-            mo_arguments.carry(draft, options, own, self._model_path)
+            format_name = next(name for name, framework in FORMATS.items() if draft.table.keys() & set(framework.keys))
+            mo_arguments.carry(draft, options, format_name, self._model_path)
 
     def options(self, launcher: dict[str, Any]) -> None:
         draft = self._draft
@@ -102,7 +102,7 @@ class _Launcher:
             draft.left_out(f"launcher.{key}")
 
     def inputs(self, launcher: dict[str, Any]) -> None:
-        """For a model with no data set, where no Accuracy Checker reads them."""
+        """Carry the inputs over, for a model with no data set, where no Accuracy Checker reads them."""
         items = layers.tidy({"inputs": launcher.get("inputs") or []}, [], Problems())["inputs"]
         kept = (_accepted(self._draft, item, schema.Input, f"inputs.{item.get('name')}") for item in items)
         self._draft.table["inputs"] = list(filter(None, kept))
@@ -111,22 +111,22 @@ class _Launcher:
 def _validated(
     draft: Draft, delegate: Delegate, model: Section, launcher: Section, zoo: Described | None
 ) -> list[Draft]:
-    """An entry has one data set, so each further one gets an entry of its own."""
+    """Return a draft for each data set, as an entry has only one."""
     draft.table["adapter"], drafts = native.adapter(launcher.get("adapter")), []
     for index, dataset in enumerate(delegate.config.datasets(model)):
-        own = copy.deepcopy(draft)
-        own.name += f"-{dataset.get('name')}" if index else ""
+        variant = copy.deepcopy(draft)
+        variant.name += f"-{dataset.get('name')}" if index else ""
         try:
-            own.table["validate"] = delegate.table(own, model, launcher, dataset, zoo)
+            variant.table["validate"] = delegate.table(variant, model, launcher, dataset, zoo)
         except ConfigError as error:
-            own.left_out(f"dataset {dataset.get('name')}", str(error))
-        drafts.append(own)
+            variant.left_out(f"dataset {dataset.get('name')}", str(error))
+        drafts.append(variant)
     return drafts or [draft]
 
 
 def with_a_zoo_model(draft: Draft, zoo: Described, delegate: Delegate) -> list[Draft]:
-    """Its launcher for IR says how to feed the model. One for its framework is the source's run, which is irforge's."""
-    pairs = [(model, own) for model in delegate.config.models() for own in delegate.config.launchers(model)]
+    """Draft from the launcher for IR. One for the model's framework runs the source, which irforge does itself."""
+    pairs = [(model, launcher) for model in delegate.config.models() for launcher in delegate.config.launchers(model)]
     pairs = [pair for pair in pairs if pair[1].get("framework") in FOR_IR]
     if not (pairs := [pair for pair in pairs if pair[0].get("name") == draft.name] or pairs):
         draft.left_out(delegate.config.label, "it has no launcher for the converted model")
@@ -137,9 +137,9 @@ def with_a_zoo_model(draft: Draft, zoo: Described, delegate: Delegate) -> list[D
 def read(content: dict[str, Any], path: Path, editor: Editor, prefixes: Prefixes) -> list[Draft]:
     delegate, drafts = Delegate(content, path, editor, prefixes), []
     for model in delegate.config.models():
-        own: list[tuple[Draft, Section, list[str]]] = []
-        for given in delegate.config.launchers(model) or [{}]:
-            launcher = copy.deepcopy(given)
+        entries: list[tuple[Draft, Section, list[str]]] = []
+        for section in delegate.config.launchers(model) or [{}]:
+            launcher = copy.deepcopy(section)
             suffix = "-".join(map(str, launcher.get("tags") or [launcher.get("framework", "")])).lower()
             draft, device = Draft(f"{model['name']}-{suffix}"), launcher.pop("device", None)
             reader = _Launcher(draft, path, editor, prefixes)
@@ -150,12 +150,12 @@ def read(content: dict[str, Any], path: Path, editor: Editor, prefixes: Prefixes
                     reader.inputs(launcher)
                 for key in model.keys() - {"name", "launchers", "datasets"}:
                     draft.left_out(str(key))
-            twins = (row for row in own if (row[0].table, feeding(row[1])) == (draft.table, feeding(given)))
+            twins = (row for row in entries if (row[0].table, feeding(row[1])) == (draft.table, feeding(section)))
             if draft.obstacle or not (twin := next(twins, None)):
-                own.append(twin := (draft, given, []))
+                entries.append(twin := (draft, section, []))
             twin[2].extend([str(device)] if device else [])
-        for draft, given, devices in own:
-            draft.name = draft.name if len(own) > 1 else str(model["name"])
+        for draft, section, devices in entries:
+            draft.name = draft.name if len(entries) > 1 else str(model["name"])
             draft.table["targets"] = list(dict.fromkeys(devices))
-            drafts += [draft] if draft.obstacle else _validated(draft, delegate, model, given, None)
+            drafts += [draft] if draft.obstacle else _validated(draft, delegate, model, section, None)
     return drafts

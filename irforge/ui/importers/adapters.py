@@ -34,16 +34,16 @@ def _yolo(outputs: Outputs, height: int, width: int) -> Adapter | None:
 
 
 def _boxes(outputs: Outputs) -> Adapter | None:
-    """Offsets from priors have the same shape, and are told apart by the exponential that decodes them."""
-    corners = [t for t, head in outputs if t["shape"][2:] == [4] and "Exp" in head["after"]]
-    scores = [t for t, head in outputs if len(t["shape"]) == 3 and head["end"] == "Softmax"]
+    """Recognise boxes and scores. Offsets from priors have the same shape, but no exponential to decode them."""
+    corners = [tensor for tensor, head in outputs if tensor["shape"][2:] == [4] and "Exp" in head["after"]]
+    scores = [tensor for tensor, head in outputs if len(tensor["shape"]) == 3 and head["end"] == "Softmax"]
     if len(outputs) == 2 and len(corners) == len(scores) == 1 and corners[0]["shape"][1] == scores[0]["shape"][1]:
         return {"type": "boxes", "boxes_out": corners[0]["name"], "scores_out": scores[0]["name"]}
     return None
 
 
 def _is_a_map(tensor: Tensor, head: Head, height: int, width: int) -> bool:
-    """Of the input's size. A single smaller one, or a picture behind a sigmoid, could be anything."""
+    """Recognise a map of the input's size. A smaller one, or a picture behind a sigmoid, could be anything."""
     sizes = [size for size in tensor["shape"][1:] if size != 1]
     decides = head["end"] in ("Softmax", "TopK") or (head["end"] == "Sigmoid" and len(sizes) == 2)
     return decides and [height, width] in (sizes[:2], sizes[-2:]) and len(sizes) < 4
@@ -57,15 +57,15 @@ def _classifies(tensor: Tensor, head: Head, pictures: bool) -> bool:
 def guess(ctx: Context, ir: Ir) -> Adapter | None:
     heads = ctx.run(Action.of(HEADS, "openvino", ir.files, Nothing())).data["outputs"]
     states = {state["output"] for state in ir.signature["states"]}
-    outputs = [own for own in zip(ir.signature["outputs"], heads, strict=False) if own[0]["name"] not in states]
+    outputs = [pair for pair in zip(ir.signature["outputs"], heads, strict=False) if pair[0]["name"] not in states]
     picture = next(filter(is_image, ir.signature["inputs"]), None)
     height, width = (picture["shape"][(picture["layout"] or "").index(axis)] if picture else 0 for axis in "HW")
-    if found := (picture and _yolo(outputs, height, width)) or _boxes(outputs):
-        return found
+    if detector := (picture and _yolo(outputs, height, width)) or _boxes(outputs):
+        return detector
     kinds = {
-        "ssd": [t for t, head in outputs if head["end"] == "DetectionOutput"],
-        "segmentation": [t for t, head in outputs if _is_a_map(t, head, height, width)],
-        "classification": [t for t, head in outputs if _classifies(t, head, bool(picture))],
+        "ssd": [tensor for tensor, head in outputs if head["end"] == "DetectionOutput"],
+        "segmentation": [tensor for tensor, head in outputs if _is_a_map(tensor, head, height, width)],
+        "classification": [tensor for tensor, head in outputs if _classifies(tensor, head, bool(picture))],
     }
     for kind, tensors in kinds.items():
         if len(tensors) == 1:

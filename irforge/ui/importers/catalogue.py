@@ -18,7 +18,7 @@ def folder() -> Path:
 
 
 def models() -> dict[str, Path]:
-    """The folder of each, and of each group of models that work together."""
+    """Return the folder of each model, and of each group of models that work together."""
     files = sorted((folder() / "models").rglob("*model.yml"))
     return {file.parent.name: file.parent for file in files}
 
@@ -28,10 +28,10 @@ def definitions(editor: Editor) -> Path:
 
 
 def copied(name: str, editor: Editor) -> Path:
-    """The model's files go into the project, where they are reviewed and committed with the manifest."""
-    if not (found := models().get(name)):
+    """Copy a model's files into the project, where they are reviewed and committed with the manifest."""
+    if not (source := models().get(name)):
         raise ConfigError(f'The Open Model Zoo has no model "{name}". {suggest(name, models())}')
-    for file in sorted(found.rglob("*")):
+    for file in sorted(source.rglob("*")):
         if file.is_file() and "__pycache__" not in file.parts:
-            editor.copy(file, f"zoo/{name}/{file.relative_to(found).as_posix()}")
+            editor.copy(file, f"zoo/{name}/{file.relative_to(source).as_posix()}")
     return editor.root / "zoo" / name

@@ -17,42 +17,42 @@ _TOP = re.compile(rb"^(\xef\xbb\xbf)?(models|evaluations) *:", re.MULTILINE)
 
 
 def _below(folder: Path) -> list[Path]:
-    """Other YAML is passed over. The text decides, so that a configuration which does not parse is still reported."""
+    """Find a folder's configurations. The text decides, so that one which does not parse is still reported."""
     paths = sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".yml", ".yaml") and path.is_file())
     shown = (path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts))
     return [path for path in shown if path.name == _MODEL or path.match(_CHECKS) or _TOP.search(path.read_bytes())]
 
 
 def files(paths: Iterable[Path]) -> list[Path]:
-    """Each once. A model.yml stands for the accuracy configurations beside it."""
-    found: dict[Path, Path] = {}
+    """Return each configuration once. A model.yml stands for the accuracy configurations beside it."""
+    unique: dict[Path, Path] = {}
     for path in paths:
         for file in _below(path) or [path] if path.is_dir() else [path]:
-            own = file.with_name(_MODEL) if file.match(_CHECKS) and file.with_name(_MODEL).is_file() else file
-            found.setdefault(own.resolve(), own)
-    return list(found.values())
+            main = file.with_name(_MODEL) if file.match(_CHECKS) and file.with_name(_MODEL).is_file() else file
+            unique.setdefault(main.resolve(), main)
+    return list(unique.values())
 
 
 def _of_the_zoo(
     content: dict[str, object], path: Path, editor: Editor, prefixes: Prefixes, consent: bool
 ) -> Iterator[Draft]:
     draft, described = model_zoo.read(content, path, editor, consent=consent)
-    checks = sorted(path.parent.glob(_CHECKS), key=lambda own: own.stem) if path.name == _MODEL else []
+    checks = sorted(path.parent.glob(_CHECKS), key=lambda check: check.stem) if path.name == _MODEL else []
     if draft.obstacle or not checks:
         yield draft
         return
     for index, check in enumerate(checks):
-        own = copy.deepcopy(draft)
+        variant = copy.deepcopy(draft)
         try:
             drafts = accuracy_checker.with_a_zoo_model(
-                own, described, Delegate(read_yaml(check), check, editor, prefixes)
+                variant, described, Delegate(read_yaml(check), check, editor, prefixes)
             )
         except ConfigError as error:
-            own.left_out(check.name, str(error))
-            drafts = [own]
-        for each in drafts:
-            each.name += check.stem.removeprefix("accuracy-check") if index else ""
-            yield each
+            variant.left_out(check.name, str(error))
+            drafts = [variant]
+        for checked in drafts:
+            checked.name += check.stem.removeprefix("accuracy-check") if index else ""
+            yield checked
 
 
 def drafts(path: Path, editor: Editor, prefixes: Prefixes, *, consent: bool = False) -> list[Draft]:
@@ -70,7 +70,7 @@ def drafts(path: Path, editor: Editor, prefixes: Prefixes, *, consent: bool = Fa
 
 
 def add(path: Path, draft: Draft, editor: Editor, *, exact: bool = False) -> bool:
-    """Prints what became of it, and returns whether it is in the manifest."""
+    """Add a draft, print what became of it, and return whether it is in the manifest."""
     try:
         if draft.obstacle:
             raise IrforgeError(draft.obstacle)

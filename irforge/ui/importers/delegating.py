@@ -29,7 +29,7 @@ class Prefixes(NamedTuple):
 def _undefined(config: Config) -> set[Any]:
     datasets = (dataset for model in config.models() for dataset in config.datasets(model))
     whole = ({"annotation_conversion"}, {"annotation", "data_source"})
-    return {own.get("name") for own in datasets if not any(keys <= own.keys() for keys in whole)}
+    return {dataset.get("name") for dataset in datasets if not any(keys <= dataset.keys() for keys in whole)}
 
 
 class Delegate:
@@ -39,14 +39,14 @@ class Delegate:
         self.config.models()
         if not self._definitions and (named := content.get("global_definitions")):
             self.config = self._with(path.parent / str(named))
-        elif found := self._definitions or (_undefined(self.config) and self._zoos()):
-            self.config, self._definitions = self._with(found), found
+        elif definitions := self._definitions or (_undefined(self.config) and self._zoos()):
+            self.config, self._definitions = self._with(definitions), definitions
 
     def _with(self, path: Path) -> Config:
         return self.config._replace(definitions=self._editor.yaml(path), definitions_label=str(path))
 
     def _zoos(self) -> Path | None:
-        """The zoo's definitions: those of a checkout that holds the file, or else the catalogue's."""
+        """Return the zoo's definitions: those of a checkout that holds the file, or else the catalogue's."""
         places = itertools.product(
             self._path.absolute().parents[:5], (catalogue.DEFINITIONS, f"data/{catalogue.DEFINITIONS}")
         )
@@ -56,7 +56,7 @@ class Delegate:
         return catalogue.definitions(self._editor) if helps else None
 
     def _choice(self, model: Section, launcher: Section, dataset: Section) -> dict[str, Any]:
-        """The fewest keys that lead to exactly these."""
+        """Return the fewest keys that select exactly this model, launcher and data set."""
         position = self.config.launchers(model).index(launcher) + 1
         ways = itertools.product(
             (None, launcher.get("framework"), position),
@@ -77,19 +77,19 @@ class Delegate:
         raise error
 
     def _source(self, paths: list[str], draft: Draft) -> Path:
-        """Accuracy Checker takes the working folder. A configuration beside its data works from anywhere."""
+        """Return the data's folder: the working one, as for Accuracy Checker, or else that of the configuration."""
         folders = [self._prefixes.source] if self._prefixes.source else [Path(), self._path.parent]
-        found = next((folder for folder in folders if any((folder / path).exists() for path in paths)), None)
-        if paths and not found:
+        holder = next((folder for folder in folders if any((folder / path).exists() for path in paths)), None)
+        if paths and not holder:
             where = self._editor.relative(folders[0] / paths[0])
             until = "Until then, no accuracy is measured." if self._prefixes.optional else "-s gives the data's folder."
             draft.remarks.append(f"The data set is not here yet: put it at {where}. {until}")
-        return found or folders[0]
+        return holder or folders[0]
 
     def table(
         self, draft: Draft, model: Section, launcher: Section, dataset: Section, zoo: Described | None
     ) -> Section:
-        """Raises ConfigError if Accuracy Checker could not run it either."""
+        """Return the `validate` table, or raise ConfigError if Accuracy Checker could not run it either."""
         choice, editor, prefixes = self._choice(model, launcher, dataset), self._editor, self._prefixes
         places = [(table[key].replace("\\", "/"), prefix) for table, key, prefix in files.places(launcher, dataset)]
         source = self._source([path for path, prefix in places if prefix == "source"], draft)
@@ -98,9 +98,13 @@ class Delegate:
             return exact | {key: editor.relative(source / exact[key]) for key in ("data", "annotation")}
         wanted = [path for path, prefix in places if prefix == "model_attributes"]
         folders = [prefixes.model_attributes, prefixes.models, self._path.parent]
-        holder = next((own for own in folders if own and any((own / path).exists() for path in wanted)), None)
-        absent = [path for path in wanted if not any(own and (own / path).exists() for own in (holder, source))]
-        downloads = {path: own for path in absent if zoo and (own := zoo.download(path))}
+        holder = next(
+            (folder for folder in folders if folder and any((folder / path).exists() for path in wanted)), None
+        )
+        absent = [
+            path for path in wanted if not any(folder and (folder / path).exists() for folder in (holder, source))
+        ]
+        downloads = {path: download for path in absent if zoo and (download := zoo.download(path))}
         for path in absent:
             if path not in downloads and not holder:
                 draft.remarks.append(f"It needs {path}: put that in the data's folder, or give model_attributes.")
@@ -119,7 +123,7 @@ class Delegate:
 
 
 def _lists_the_folder(path: Path, folder: Path) -> bool:
-    """With `<file> <class>`, once for each file. Accuracy Checker goes by the list, and irforge by the folder."""
+    """Tell whether a list has `<file> <class>` once for each file, so that the folder gives the same samples."""
     if not (path.is_file() and path.suffix == ".txt" and folder.is_dir()):
         return False
     rows = [line.split() for line in path.read_bytes().splitlines()]

@@ -21,7 +21,7 @@ from irforge.spec.manifest.text import parse_toml, read_text, read_yaml
 from irforge.spec.settings import Settings
 
 _NESTED = ("irs", "validate", "accuracy_checker")
-"""These get a header of their own."""
+"""The tables that get a header of their own."""
 
 
 @dataclass
@@ -29,12 +29,12 @@ class Draft:
     name: str
     table: dict[str, Any] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
-    """Written above the entry as comments."""
+    """The comments to write above the entry."""
     obstacle: str | None = None
     """Why there can be no entry."""
 
     whole: bool = True
-    """Nothing was left out that could change a result."""
+    """Whether nothing was left out that could change a result."""
 
     def left_out(self, key: str, why: str = "irforge has no equivalent") -> None:
         self.whole = False
@@ -54,10 +54,12 @@ def _inline(value: Any) -> Any:
 
 
 def _table(header: str, table: dict[str, Any]) -> list[str]:
-    given = {key: value for key, value in table.items() if value not in (None, [], {})}
-    own = [f"{key} = {tomlkit.item(_inline(value)).as_string()}" for key, value in given.items() if key not in _NESTED]
-    nested = [line for key in _NESTED if key in given for line in _table(f"{header}.{key}", given[key])]
-    return ([f"[{header}]", *own, ""] if own else []) + nested
+    present = {key: value for key, value in table.items() if value not in (None, [], {})}
+    lines = [
+        f"{key} = {tomlkit.item(_inline(value)).as_string()}" for key, value in present.items() if key not in _NESTED
+    ]
+    nested = [line for key in _NESTED if key in present for line in _table(f"{header}.{key}", present[key])]
+    return ([f"[{header}]", *lines, ""] if lines else []) + nested
 
 
 def _render(draft: Draft) -> str:
@@ -85,7 +87,7 @@ class Editor:
             Manifest(self._path, CATALOGUE)
 
     def relative(self, path: Path) -> str:
-        """As the manifest should name it: relative, unless the two share no folder but the root."""
+        """Return a path as the manifest should name it: relative, unless the two share no folder but the root."""
         absolute = os.path.abspath(path)
         near = os.path.commonpath([absolute, self.root]) != self.root.anchor
         return Path(os.path.relpath(absolute, self.root) if near else absolute).as_posix()
@@ -100,14 +102,14 @@ class Editor:
         return parse_toml(f"{read_text(self._path) if self._path.exists() else ''}\n{new}", self._path)
 
     def has(self, draft: Draft) -> str | None:
-        """The entry that an earlier import made of this draft, if it is unchanged."""
+        """Return the entry that an earlier import made of this draft, if it is unchanged."""
         table = parse_toml(_render(draft), self._path)["models"][draft.name]
         numbered = re.compile(rf"{re.escape(_stem(draft.name))}(-\d+)?")
         models = self.content().get("models", {})
-        return next((name for name, own in models.items() if own == table and numbered.fullmatch(name)), None)
+        return next((name for name, other in models.items() if other == table and numbered.fullmatch(name)), None)
 
     def name(self, draft: Draft, *, exact: bool = False) -> None:
-        """Makes the draft's name a legal one that no model has yet."""
+        """Make the draft's name a legal one that no model has yet."""
         taken = {name.casefold() for name in self.content().get("models", {})}
         if exact:
             if problem := name_problem(draft.name) or (draft.name.casefold() in taken and "it is taken. Pick another."):
@@ -118,7 +120,7 @@ class Editor:
         draft.name = next(name for name in names if name.casefold() not in taken)
 
     def write_labels(self, labels: list[str], draft: Draft) -> str:
-        """Returns the file's name. It overwrites none."""
+        """Write a labels file, and return its name. No file is overwritten."""
         content = json.dumps(labels, ensure_ascii=False, indent=0).encode() + b"\n"
         names = (f"labels/{draft.name}{f'-{number}' * (number > 1)}.json" for number in itertools.count(1))
         name = next(n for n in names if not (self.root / n).exists() or (self.root / n).read_bytes() == content)
@@ -126,13 +128,13 @@ class Editor:
         return name
 
     def copy(self, file: Path, name: str) -> Path:
-        """Into the project. A file that is there already is the user's, and stays."""
+        """Copy a file into the project. One that is there already is the user's, and stays."""
         if not (self.root / name).exists():
             write_atomically(self.root / name, file.read_bytes())
         return self.root / name
 
     def append(self, draft: Draft) -> str:
-        """Writes nothing unless the manifest is valid with it. Returns the new text."""
+        """Append an entry and return its text. Nothing is written unless the manifest is valid with it."""
         content, old = self.content(draft), self._bytes()
         Manifest(self._path, CATALOGUE, content=content | {"models": {draft.name: content["models"][draft.name]}})
         newline, text = b"\r\n" if b"\r\n" in old else b"\n", _render(draft)

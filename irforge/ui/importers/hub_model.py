@@ -9,7 +9,7 @@ from irforge.rules.formats import FORMATS
 from irforge.run.downloads import download, hub
 from irforge.run.recorder import Recorder
 from irforge.ui.importers.editor import Draft, Editor
-from irforge.ui.importers.looking import BUILT_IN, with_task
+from irforge.ui.importers.looking import BUILT_IN, with_recorder
 
 _OTHER_GEOMETRY = "Its processor does more than resize and crop, so give it pictures of the input's size."
 _UNPROCESSED = (
@@ -23,17 +23,19 @@ def from_repository(address: hub.Address) -> Draft:
     return Draft(address.repository.rpartition("/")[2], {"hf_model": {"url": url}})
 
 
-def _facts(task: Recorder) -> HubFacts:
-    source = FORMATS["hf"].gather(task, task.work.model)
+def _facts(recorder: Recorder) -> HubFacts:
+    source = FORMATS["hf"].gather(recorder, recorder.task.model)
     configs = {name: file for name, file in source.files.items() if name.endswith(".json")}
-    return task.run(Action.of(DESCRIBE_HUB, "pytorch", configs, Nothing(), warm=("formats.pytorch.loading",))).data
+    return recorder.run(Action.of(DESCRIBE_HUB, "pytorch", configs, Nothing(), warm=("formats.pytorch.loading",))).data
 
 
 def complete(draft: Draft, editor: Editor) -> None:
-    facts, table = with_task(draft, editor, _facts), draft.table
-    shapes = (own["name"] + str(own["shape"]).replace(" ", "") for own in facts["inputs"])
+    facts, table = with_recorder(draft, editor, _facts), draft.table
+    shapes = (tensor["name"] + str(tensor["shape"]).replace(" ", "") for tensor in facts["inputs"])
     table["mo_params"] = {"input": ",".join(shapes)}
-    table["inputs"] = [{"name": own["name"], "range": own["range"]} for own in facts["inputs"] if own["range"]]
+    table["inputs"] = [
+        {"name": tensor["name"], "range": tensor["range"]} for tensor in facts["inputs"] if tensor["range"]
+    ]
     table["adapter"] = facts["task"]
     if pictures := facts["pictures"]:
         table["mo_params"] |= {"mean_values": pictures["mean"], "scale_values": pictures["scale"]}

@@ -21,17 +21,17 @@ T = TypeVar("T")
 BUILT_IN = "Its mean, scale and channel order are built in, so it takes BGR pixels from 0 to 255."
 
 
-def with_task(draft: Draft, editor: Editor, use: Callable[[Recorder], T]) -> T:
-    """Gives the context of the draft's convert task. Its first build finds in the store whatever ran here."""
+def with_recorder(draft: Draft, editor: Editor, use: Callable[[Recorder], T]) -> T:
+    """Call `use` with the context of the draft's convert task. Its first build finds in the store whatever ran here."""
     settings = editor.settings._replace(models=[draft.name], precisions=[], shard=None)
     build = Build(settings, content=editor.content(draft))
     build.lock = LockFile(editor.root / settings.manifest.with_suffix(".lock").name, build.places.state)
     build.tell = lambda message: print(message, file=sys.stderr)
     try:
-        return retrying(build, build.works[0], use)[1]
+        return retrying(build, build.tasks[0], use)[1]
     finally:
         build.close()
-        build.lock.save(lambda task: True)  # It has the checksums of what was downloaded.
+        build.lock.save(lambda name: True)  # It has the checksums of what was downloaded.
 
 
 def _describe(tensor: Tensor) -> str:
@@ -39,31 +39,31 @@ def _describe(tensor: Tensor) -> str:
     return f"{tensor['name']} {shape} {tensor['type']} {tensor['layout'] or ''}".rstrip()
 
 
-def _converted(task: Recorder) -> Ir:
-    ir: Ir = finished(task.build, task.work, task).made.product
+def _converted(recorder: Recorder) -> Ir:
+    ir: Ir = finished(recorder.build, recorder.task, recorder).made.product
     return ir
 
 
-def _proposed(task: Recorder) -> dict[str, str | list[str]]:
-    """Shapes that the model builds with, if it leaves any open."""
+def _proposed(recorder: Recorder) -> dict[str, str | list[str]]:
+    """Return shapes that the model builds with, if it leaves any open."""
     try:
-        ir = _converted(task)
+        ir = _converted(recorder)
     except Advised as error:
         if not error.only_shapes:
             raise
         return error.changes
-    return search.fixed_shapes(task, task.work.variant) if ir.files and shapes.is_open(ir) else {}
+    return search.fixed_shapes(recorder, recorder.task.variant) if ir.files and shapes.is_open(ir) else {}
 
 
-def _described(task: Recorder, draft: Draft) -> None:
-    ir = _converted(task)
+def _described(recorder: Recorder, draft: Draft) -> None:
+    ir = _converted(recorder)
     draft.remarks[:0] = [f"{side[:-1]}: {_describe(t)}" for side in SIDES for t in ir.signature[side]]
     if ir.source.made_for:
         draft.table.setdefault("targets", [ir.source.made_for])
     if not ir.files:
         return
-    if not (draft.table.get("adapter") or task.work.model.table.adapter):
-        draft.table["adapter"] = adapters.guess(task, ir)
+    if not (draft.table.get("adapter") or recorder.task.model.table.adapter):
+        draft.table["adapter"] = adapters.guess(recorder, ir)
     if shapes.is_open(ir):
         draft.remarks.append("Not inferred: the open sizes, which MYRIAD and NPU need. Give them in mo_params.input.")
     pictures = (tensor for tensor in ir.signature["inputs"] if set("CHW") <= set(tensor["layout"] or ""))
@@ -76,10 +76,10 @@ def _described(task: Recorder, draft: Draft) -> None:
 
 def look_inside(draft: Draft, editor: Editor) -> None:
     try:
-        if changes := with_task(draft, editor, _proposed):
+        if changes := with_recorder(draft, editor, _proposed):
             draft.table["mo_params"] = merged(draft.table.get("mo_params", {}), changes)
             draft.remarks.append("The model leaves its shape open. This one builds; put in your own if it differs.")
-        with_task(draft, editor, lambda task: _described(task, draft))
+        with_recorder(draft, editor, lambda recorder: _described(recorder, draft))
     except (IrforgeError, Skipped) as error:
         mend = "Its inputs and outputs could not be read, and it will not build until this is mended:"
         draft.remarks += [mend, str(error)]

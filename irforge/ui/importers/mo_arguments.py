@@ -11,9 +11,9 @@ _PRECISION_OPTIONS = ("data_type", "compress_to_fp16")
 
 
 def carry(draft: Draft, options: dict[str, Any], framework: str, locate: Callable[[str, Any], Any]) -> None:
-    """`options` has True for a flag. `locate` turns an option's file into the manifest's, or None."""
-    for given, value in options.items():
-        name, problems = mo_options.canonical_name(str(given)), Problems()
+    """Add options to a draft. A flag has True, and `locate` turns an option's file into the manifest's, or None."""
+    for spelling, value in options.items():
+        name, problems = mo_options.canonical_name(str(spelling)), Problems()
         if name not in _PRECISION_OPTIONS:
             mo_options.normalise({name: value}, framework, [], problems)
         if problems:

@@ -40,13 +40,13 @@ _BESIDE_WEIGHTS = (
     ("pdiparams", ".pdmodel"),
     ("pdiparams", ".json"),
 )
-"""Raw weights lead to their model."""
+"""The suffixes of raw weights, each with that of the model they lead to."""
 _LESSER = ("prototxt", "symbol", "blob", "superblob", "nn_archive")
-"""A folder's model is one of these only if it has no other."""
+"""The kinds that are a folder's model only if it has no other."""
 _MAX_LOOKED_AT = 2000
 
 Files = dict[Path, str]
-"""Recognised files, with their kinds."""
+"""The recognised files, with their kinds."""
 
 
 def _recognise(paths: list[Path]) -> Files:
@@ -65,18 +65,18 @@ def _main_file(path: Path, label: str) -> tuple[Path, str]:
     if all((folder / name).is_file() for name in zipped.KERAS_FOLDER):
         return folder, "keras"
     if path.is_dir():
-        found = _recognise([Path(inside) for _, inside in probes.walk(str(path))])
-        saved = [file.parent for file, kind in found.items() if kind == "saved_model"]
+        kinds = _recognise([Path(inside) for _, inside in probes.walk(str(path))])
+        saved = [file.parent for file, kind in kinds.items() if kind == "saved_model"]
         # The other .pb files of a SavedModel describe it, and a model's safetensors may be in several parts.
-        found = {file: kind for file, kind in found.items() if kind == "saved_model" or file.parent not in saved}
-        found = {file.with_name("config.json") if kind == "safetensors" else file: kind for file, kind in found.items()}
-        if found.get(path / "config.json"):
+        kinds = {file: kind for file, kind in kinds.items() if kind == "saved_model" or file.parent not in saved}
+        kinds = {file.with_name("config.json") if kind == "safetensors" else file: kind for file, kind in kinds.items()}
+        if kinds.get(path / "config.json"):
             return path / "config.json", "safetensors"
-        mains = [file for file, kind in found.items() if kind not in _LESSER] or list(found)
+        mains = [file for file, kind in kinds.items() if kind not in _LESSER] or list(kinds)
         if len(mains) != 1:
             names = ", ".join(str(file.relative_to(path)) for file in mains[:8])
             raise ConfigError(f"{label} holds {len(mains)} models{names and f' ({names})'}. Name the file itself.")
-        return mains[0], found[mains[0]]
+        return mains[0], kinds[mains[0]]
     for weights, suffix in _BESIDE_WEIGHTS:
         beside = path.with_name(re.sub(rf"\.({weights})$", suffix, path.name))
         path = beside if beside.is_file() else path
@@ -92,7 +92,7 @@ def _main_file(path: Path, label: str) -> tuple[Path, str]:
 
 
 def _companion(path: Path, kind: str) -> Path | None:
-    others = [file for file, found in _recognise(sorted(path.parent.iterdir())).items() if found == _PARTNERS[kind]]
+    others = [file for file, other in _recognise(sorted(path.parent.iterdir())).items() if other == _PARTNERS[kind]]
     stem = re.sub(r"-(symbol|\d+)$", "", path.stem)
     for fits in (lambda f: f.stem == path.stem, lambda f: f.stem.startswith(stem), lambda f: "deploy" in f.stem, bool):
         if len(matching := [file for file in others if fits(file)]) == 1:
@@ -137,7 +137,7 @@ def _is_nn_archive(path: Path, unpacked: Path) -> bool:
 
 
 def from_url(url: str, editor: Editor) -> Draft:
-    """Downloads into the store, where the build then finds it."""
+    """Draft a model from a URL. It is downloaded into the store, where the build then finds it."""
     build = Build(editor.settings._replace(models=[], precisions=[]), content=editor.content())
     try:
         with build.store.scratch() as folder:
@@ -161,7 +161,7 @@ def from_url(url: str, editor: Editor) -> Draft:
 
 
 def joined(drafts: list[Draft]) -> list[Draft]:
-    """Two arguments may be the halves of one model, or name the same one twice."""
+    """Join two drafts that are the halves of one model, and drop one that names the same model again."""
     whole: list[Draft] = []
     for draft in drafts:
         keys = {*draft.table, *(whole[-1].table if whole else ())}

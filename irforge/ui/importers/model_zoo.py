@@ -23,20 +23,22 @@ _FOLDERS = {"FP16": ("FP16",), "FP32": ("FP32",), "INT8": ("FP16-INT8", "FP32-IN
 
 
 def _inputs(described: Described) -> dict[str, str]:
-    """The options that the zoo's converter makes of `input_info`."""
+    """Return the options that the zoo's converter makes of `input_info`."""
     items = described.input_info
     options = {
-        "input": ",".join(str(own.name) for own in items),
-        "input_shape": ",".join(str(own.shape).replace(" ", "") for own in items if own.shape),
-        "layout": ",".join(f"{own.name}({own.layout})" for own in items if own.layout),
+        "input": ",".join(str(item.name) for item in items),
+        "input_shape": ",".join(str(item.shape).replace(" ", "") for item in items if item.shape),
+        "layout": ",".join(f"{item.name}({item.layout})" for item in items if item.layout),
     }
     return {name: value for name, value in options.items() if value}
 
 
 def _ready_made(draft: Draft, described: Described) -> None:
-    """Intel's own models come as IR, a folder for each precision."""
+    """Draft one of Intel's own models, which come as IR with a folder for each precision."""
     names = {name.partition("/")[0]: name for name in described.downloads() if name.endswith(".xml")}
-    chosen = {ours: next((names[own] for own in theirs if own in names), None) for ours, theirs in _FOLDERS.items()}
+    chosen = {
+        ours: next((names[folder] for folder in theirs if folder in names), None) for ours, theirs in _FOLDERS.items()
+    }
     irs = {
         precision: {"model": described.download(name), "weights": described.download(f"{name[:-4]}.bin")}
         for precision, name in chosen.items()
@@ -47,19 +49,22 @@ def _ready_made(draft: Draft, described: Described) -> None:
         return
     main = next((name for name in chosen.values() if name), min(names.values()))
     draft.table |= {"model": described.download(main), "weights": described.download(f"{main[:-4]}.bin")}
-    draft.table["irs"] = {precision: own for precision, own in irs.items() if chosen[precision] != main}
+    draft.table["irs"] = {precision: ir for precision, ir in irs.items() if chosen[precision] != main}
     if chosen["INT8"] == main:
         draft.table |= {"precisions": ["INT8"], "irs": irs}
     elif draft.table["irs"]:
-        draft.remarks.append(
-            f"To build each of Intel's IRs: precisions = {json.dumps([own for own in chosen if chosen[own]])}"
-        )
+        precisions = [precision for precision in chosen if chosen[precision]]
+        draft.remarks.append(f"To build each of Intel's IRs: precisions = {json.dumps(precisions)}")
     for name in set(names.values()) - {main, *chosen.values()}:
         draft.remarks.append(f"{name} is the same model at a precision that the entry has already.")
     draft.table["inputs"] = [
-        {"name": str(own.name), "shape": own.shape if own.shape and min(own.shape) > 0 else None, "layout": own.layout}
-        for own in described.input_info
-        if own.layout is None or re.fullmatch("[A-Z]{1,6}", own.layout)
+        {
+            "name": str(item.name),
+            "shape": item.shape if item.shape and min(item.shape) > 0 else None,
+            "layout": item.layout,
+        }
+        for item in described.input_info
+        if item.layout is None or re.fullmatch("[A-Z]{1,6}", item.layout)
     ]
 
 
@@ -74,24 +79,24 @@ def _converted(draft: Draft, described: Described, path: Path, editor: Editor, c
             return posixpath.basename(rest)
         return described.download(rest) if variable == "$dl_dir" else None
 
-    (given, options), framework = described.options(), described.framework
+    (source, options), framework = described.options(), described.framework
     scripted = described.conversion_to_onnx_args or (path.parent / PRE_CONVERT).exists()
-    stem = given.partition("/")[2].rpartition(".")[0]
-    if given.startswith("$conv_dir/") and framework in ("pytorch", "tf") and scripted:
+    stem = source.partition("/")[2].rpartition(".")[0]
+    if source.startswith("$conv_dir/") and framework in ("pytorch", "tf") and scripted:
         framework = "omz"
         draft.table |= {"omz_model": editor.relative(path), "run_downloaded_code": consent or None}
         if not consent:
             draft.remarks.append("The zoo builds it by running Python code. To allow that: run_downloaded_code = true")
-    elif (main := locate("", given)) is None or framework not in _MAIN_KEYS:
+    elif (main := locate("", source)) is None or framework not in _MAIN_KEYS:
         draft.obstacle = (
-            f"its source, {given}, is not among its downloads: the zoo makes it from a {framework} model by a script. "
+            f"its source, {source}, is not among its downloads: the zoo makes it from a {framework} model by a script. "
             "Run the zoo's omz_converter, then `irforge add` the file that it makes."
         )
         return
     else:
         if framework == "caffe":
             draft.table["caffe_model"] = locate("", options.pop("input_proto", f"$dl_dir/{stem}.prototxt"))
-        draft.table["tf_meta" if given.endswith(".meta") else _MAIN_KEYS[framework]] = main
+        draft.table["tf_meta" if source.endswith(".meta") else _MAIN_KEYS[framework]] = main
     if framework == "mxnet":
         options.setdefault("input_symbol", f"$dl_dir/{stem.rpartition('-')[0]}-symbol.json")
     stated = _inputs(described) | ({"input": options["input"]} if "input" in options else {})

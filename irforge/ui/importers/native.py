@@ -20,7 +20,7 @@ _ANCHORS = {
     "yolo_v3": [10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326],
     "tiny_yolo_v3": [10, 14, 23, 27, 37, 58, 81, 82, 135, 169, 344, 319],
 }
-"""Accuracy Checker's names for them. An adapter that is given none has those of its own name."""
+"""Accuracy Checker's named anchors. An adapter that is given none has those of its own name."""
 _ADAPTERS: dict[str, tuple[Section, dict[str, str]]] = {
     "classification": ({"type": "classification"}, {"classification_output": "output"}),
     "segmentation": ({"type": "segmentation"}, {"make_argmax": ""}),
@@ -32,7 +32,7 @@ _ADAPTERS: dict[str, tuple[Section, dict[str, str]]] = {
     "yolo_v2": (_YOLO_DEFAULTS | {"version": 2}, _YOLO | {"num": "", "coords": "", "cells": ""}),
     "yolo_v3": (_YOLO_DEFAULTS | {"version": 3, "classes": 80}, _YOLO | {"num": "", "coords": "", "cells": ""}),
 }
-"""With Accuracy Checker's defaults, and our name for each option. One without a name follows from the tensors."""
+"""Each adapter's defaults in Accuracy Checker, and our name for each option. One with none follows from the tensors."""
 
 
 def _fits(value: Any, kind: Any) -> bool:
@@ -41,37 +41,40 @@ def _fits(value: Any, kind: Any) -> bool:
     return not problems
 
 
-def adapter(given: Any) -> str | Section | None:
-    """For `infer` and for a camera, which run no Accuracy Checker."""
-    options = dict(given) if isinstance(given, dict) else {"type": given}
+def adapter(section: Any) -> str | Section | None:
+    """Return irforge's adapter for Accuracy Checker's. It serves `infer` and cameras, which run no Accuracy Checker."""
+    options = dict(section) if isinstance(section, dict) else {"type": section}
     defaults, names = _ADAPTERS.get(kind := str(options.pop("type", None)), ({}, {}))
     if not defaults or options.keys() - names.keys():
         return None
-    own = defaults | {names[key]: value for key, value in options.items() if names[key]}
+    table = defaults | {names[key]: value for key, value in options.items() if names[key]}
     if "anchors" in names:
-        own["anchors"] = _ANCHORS.get(str(anchors := own.get("anchors", kind))) or numbers(anchors)
-    if not _fits({key: value for key, value in own.items() if key != "type"}, adapters.BUILT_IN[own["type"]]):
+        table["anchors"] = _ANCHORS.get(str(anchors := table.get("anchors", kind))) or numbers(anchors)
+    if not _fits({key: value for key, value in table.items() if key != "type"}, adapters.BUILT_IN[table["type"]]):
         return None
-    return own if len(own) > 1 else str(own["type"])
+    return table if len(table) > 1 else str(table["type"])
 
 
-def _preprocessing(given: list[Section]) -> list[Section] | None:
-    """Accuracy Checker does not resize what is given no size, and resizes again in floating point."""
-    kinds = [step.get("type") for step in given]
+def _preprocessing(sections: list[Section]) -> list[Section] | None:
+    """Return the same steps in irforge's keys, if there are any.
+
+    Accuracy Checker does not resize what is given no size, and resizes again in floating point.
+    """
+    kinds = [step.get("type") for step in sections]
     known = all(
-        kind in _STEPS and step.keys() - {"type"} <= _STEPS[kind] for kind, step in zip(kinds, given, strict=True)
+        kind in _STEPS and step.keys() - {"type"} <= _STEPS[kind] for kind, step in zip(kinds, sections, strict=True)
     )
-    sized = [step for step in given if step.get("type") == "resize" and step.keys() & _SIZE]
+    sized = [step for step in sections if step.get("type") == "resize" and step.keys() & _SIZE]
     if not known or len(sized) != 1 or kinds.count("resize") != 1 or "normalization" in kinds[: kinds.index("resize")]:
         return None
-    steps = [step | {key: numbers(step[key]) for key in ("mean", "std") if key in step} for step in given]
+    steps = [step | {key: numbers(step[key]) for key in ("mean", "std") if key in step} for step in sections]
     return steps if _fits(steps, schema.Preprocessing) else None
 
 
 def validation(launcher: Section, dataset: Section) -> Section | None:
-    """`data` and `annotation` are as the configuration names them. Only a plain classification gets here.
+    """Return the `validate` table of a plain classification, with the paths as the configuration names them.
 
-    Detection does not: `has_background`, `imageset_file`, COCO's numbering and the handling of boxes all differ.
+    Detection has none: `has_background`, `imageset_file`, COCO's numbering and the handling of boxes all differ.
     """
     conversion, metrics = dataset.get("annotation_conversion") or {}, dataset.get("metrics") or []
     plain = (
@@ -80,7 +83,7 @@ def validation(launcher: Section, dataset: Section) -> Section | None:
         and dataset.get("reader", "opencv_imread") == "opencv_imread"
         and conversion.keys() == {"converter", "annotation_file"}
         and conversion["converter"] == "imagenet"
-        and all(own.get("type") == "accuracy" and own.keys() <= {"type", "name", "top_k"} for own in metrics)
+        and all(metric.get("type") == "accuracy" and metric.keys() <= {"type", "name", "top_k"} for metric in metrics)
     )
     if not (plain and "data_source" in dataset and (steps := _preprocessing(dataset.get("preprocessing") or []))):
         return None

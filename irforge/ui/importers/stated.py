@@ -7,7 +7,7 @@ from irforge.formats.onnx import ultralytics
 from irforge.rules.formats import FORMATS
 from irforge.run.recorder import Recorder
 from irforge.ui.importers.editor import Draft, Editor
-from irforge.ui.importers.looking import BUILT_IN, with_task
+from irforge.ui.importers.looking import BUILT_IN, with_recorder
 
 _ADAPTERS = {
     "SSD": "ssd",
@@ -22,23 +22,27 @@ _RESIZING = {
 }
 
 
-def _of_an_export(said: ultralytics.Metadata, draft: Draft, defaults: dict[str, Any]) -> list[str]:
-    own = {"mean_values": [0]} if "mean_values" in defaults else {}
-    draft.table["mo_params"] = own | ({"scale_values": [255]} if "scale_values" in defaults else {"scale": 255})
-    draft.table["mo_flags"] = ["reverse_input_channels"] * (said.channels == 3)
-    draft.table["validate"] = {"preprocessing": _RESIZING["CROP" if said.task == "classify" else "LETTERBOX"]}
-    if said.size and said.dynamic:
-        draft.table["mo_params"]["input_shape"] = [1, said.channels, *said.size]
-    draft.table["adapter"] = {"detect": "yolo", "classify": "classification"}.get(said.task or "")
+def _of_an_export(metadata: ultralytics.Metadata, draft: Draft, defaults: dict[str, Any]) -> list[str]:
+    means = {"mean_values": [0]} if "mean_values" in defaults else {}
+    draft.table["mo_params"] = means | ({"scale_values": [255]} if "scale_values" in defaults else {"scale": 255})
+    draft.table["mo_flags"] = ["reverse_input_channels"] * (metadata.channels == 3)
+    draft.table["validate"] = {"preprocessing": _RESIZING["CROP" if metadata.task == "classify" else "LETTERBOX"]}
+    if metadata.size and metadata.dynamic:
+        draft.table["mo_params"]["input_shape"] = [1, metadata.channels, *metadata.size]
+    draft.table["adapter"] = {"detect": "yolo", "classify": "classification"}.get(metadata.task or "")
     draft.remarks.append(BUILT_IN)
-    return said.names
+    return metadata.names
 
 
 def _of_an_archive(model: nn_archive.Described, draft: Draft, *, compiled: bool) -> list[str]:
-    means = {own.name: own.preprocessing.mean for own in model.inputs if any(own.preprocessing.mean or ())}
-    scales = {own.name: own.preprocessing.scale for own in model.inputs if set(own.preprocessing.scale or ()) - {1}}
+    means = {tensor.name: tensor.preprocessing.mean for tensor in model.inputs if any(tensor.preprocessing.mean or ())}
+    scales = {
+        tensor.name: tensor.preprocessing.scale
+        for tensor in model.inputs
+        if set(tensor.preprocessing.scale or ()) - {1}
+    }
     rgb = any(tensor.takes_rgb(compiled=compiled) for tensor in model.inputs)
-    steps = _RESIZING.get(next((own.preprocessing.resize_mode for own in model.inputs), None) or "", [])
+    steps = _RESIZING.get(next((tensor.preprocessing.resize_mode for tensor in model.inputs), None) or "", [])
     if compiled:
         steps = [*steps, *[{"type": "bgr_to_rgb"}] * rgb]
     elif means or scales or rgb:
@@ -55,14 +59,16 @@ def _of_an_archive(model: nn_archive.Described, draft: Draft, *, compiled: bool)
 
 
 def complete(draft: Draft, editor: Editor) -> None:
-    def read(task: Recorder) -> list[str]:
-        source = FORMATS[task.work.model.format].gather(task, task.work.model)
-        if config := nn_archive.config_of(task, source):
+    def read(recorder: Recorder) -> list[str]:
+        source = FORMATS[recorder.task.model.format].gather(recorder, recorder.task.model)
+        if config := nn_archive.config_of(recorder, source):
             return _of_an_archive(config, draft, compiled=source.form["framework"] == "blob")
-        said = ultralytics.metadata(task, source)
+        metadata = ultralytics.metadata(recorder, source)
         return (
-            _of_an_export(said, draft, editor.content().get("defaults", {}).get("mo_params", {})) if said.task else []
+            _of_an_export(metadata, draft, editor.content().get("defaults", {}).get("mo_params", {}))
+            if metadata.task
+            else []
         )
 
-    if draft.table.keys() & {"onnx_model", "model"} and (labels := with_task(draft, editor, read)):
+    if draft.table.keys() & {"onnx_model", "model"} and (labels := with_recorder(draft, editor, read)):
         draft.table["labels"] = editor.write_labels(labels, draft)

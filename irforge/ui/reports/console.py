@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from irforge.base import words
 from irforge.run.outcome import Outcome
-from irforge.run.works import Work
+from irforge.run.tasks import Task
 from irforge.stages.table import STAGES
 from irforge.ui.reports import matrix, ranking
 
@@ -23,14 +23,14 @@ _MATRIX_ROWS = 60
 
 
 class Console:
-    """With no stream it says nothing."""
+    """Prints a run's progress. With no stream it says nothing."""
 
-    def __init__(self, stream: TextIO | None, works: list[Work]) -> None:
+    def __init__(self, stream: TextIO | None, tasks: list[Task]) -> None:
         self._total = 0
         self._stream = stream
         self._terminal = bool(stream and stream.isatty() and os.environ.get("TERM") != "dumb")
         self._colour = self._terminal and not os.environ.get("NO_COLOR")
-        self._width = min(60, max((len(work.name) for work in works), default=0))
+        self._width = min(60, max((len(task.name) for task in tasks), default=0))
         self._lock = threading.RLock()
         self._live: Progress | None = None
         self._rows: dict[str, Any] = {}

@@ -12,7 +12,7 @@ from irforge.ui.reports.console import Console
 
 class Display(Console):
     def __init__(self, build: Build, stream: TextIO | None) -> None:
-        super().__init__(stream, build.works)
+        super().__init__(stream, build.tasks)
         self._build, self._started = build, time.monotonic()
 
     def write(self, outcomes: list[Outcome]) -> None:

@@ -22,7 +22,7 @@ _RENDERED = ("junit.xml", "summary.md", "index.html")
 
 def write(build: Build, outcomes: list[Outcome]) -> None:
     folder, memo = build.places.reports, build.places.state / "reports"
-    choices = {"choices": [choice.plain() for choice in found]} if (found := ranking.of(outcomes)) else {}
+    choices = {"choices": [choice.plain() for choice in ranked]} if (ranked := ranking.of(outcomes)) else {}
     record = msgspec.json.encode({"schema": SCHEMA, "tasks": outcomes, **choices})
     content = hashlib.sha256(record).hexdigest() + installation_stamp() + str(in_ci())
 
@@ -45,7 +45,7 @@ def write(build: Build, outcomes: list[Outcome]) -> None:
 
 
 def add_to_the_job(markdown: Path) -> None:
-    """Appends to the summary of a GitHub Actions job, if this is one."""
+    """Append to the summary of a GitHub Actions job, if this is one."""
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with contextlib.suppress(OSError), open(summary, "ab") as file:
             file.write(markdown.read_bytes())

@@ -23,7 +23,7 @@ _DETAILS = 100
 
 def _details(build: Build, outcomes: list[Outcome]) -> list[tuple[Outcome, dict[str, Any]]]:
     measured = sorted((outcome for outcome in outcomes if outcome.detail), key=lambda outcome: outcome.passed)
-    found = []
+    details = []
     for index, outcome in enumerate(measured):
         detail = dict(outcome.detail or {})
         if index < _DETAILS or not outcome.passed:
@@ -31,24 +31,24 @@ def _details(build: Build, outcomes: list[Outcome]) -> list[tuple[Outcome, dict[
                 detail |= json.loads(build.store.path(detail["file"]).read_bytes())
             if detail.get("private") and privacy.in_ci():
                 detail = privacy.without_pictures(detail)
-            found.append((outcome, detail))
-    return found
+            details.append((outcome, detail))
+    return details
 
 
 def _blobs(build: Build, outcomes: list[Outcome]) -> list[tuple[Outcome, dict[str, Any]]]:
     """Return the summaries of the stages that the sidecars of blobs hold."""
-    found = []
+    summaries = []
     for outcome in [outcome for outcome in outcomes if outcome.artifact and outcome.artifact.work and outcome.outputs][
         :_DETAILS
     ]:
         with contextlib.suppress(OSError, ValueError, KeyError):
             summary = json.loads((build.manifest.root / outcome.outputs[-1]).read_bytes())["blob"]
-            found += [(outcome, summary)] if "kinds" in summary else []
-    return found
+            summaries += [(outcome, summary)] if "kinds" in summary else []
+    return summaries
 
 
 class _Compiled(jinja2.FileSystemBytecodeCache):
-    """Compiling a page takes as long as restoring ten models. A full disk only loses that saving."""
+    """A cache of templates, as compiling one takes as long as restoring ten models. A full disk only loses that."""
 
     def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
         with contextlib.suppress(OSError):

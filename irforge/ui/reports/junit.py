@@ -1,4 +1,4 @@
-"""junit.xml: a suite for each step, a case for each task."""
+"""junit.xml: a suite for each stage, a case for each task."""
 
 import re
 from xml.etree import ElementTree
@@ -37,9 +37,9 @@ def _case(suite: ElementTree.Element, outcome: Outcome) -> None:
 
 def render(outcomes: list[Outcome]) -> str:
     root = ElementTree.Element("testsuites", _counts(outcomes), name="irforge")
-    for step in STAGES:
-        if group := [outcome for outcome in outcomes if outcome.step == step]:
-            suite = ElementTree.SubElement(root, "testsuite", _counts(group), name=step)
+    for stage_name in STAGES:
+        if group := [outcome for outcome in outcomes if outcome.step == stage_name]:
+            suite = ElementTree.SubElement(root, "testsuite", _counts(group), name=stage_name)
             for outcome in group:
                 _case(suite, outcome)
     ElementTree.indent(root)

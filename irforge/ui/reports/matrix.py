@@ -9,7 +9,7 @@ from irforge.stages.table import STAGES
 
 
 def cells(outcomes: list[Outcome]) -> tuple[list[str], dict[tuple[str, str], dict[str, Outcome]]]:
-    """The targets, and for each model and precision the outcome that decides each: a failure, or else the last step."""
+    """Return the targets, and the outcome that decides each cell: a failure, or else that of the last stage."""
     targets = list(dict.fromkeys(outcome.target for outcome in outcomes if outcome.target))
     table: dict[tuple[str, str], dict[str, Outcome]] = {}
     for outcome in outcomes:
@@ -20,9 +20,9 @@ def cells(outcomes: list[Outcome]) -> tuple[list[str], dict[tuple[str, str], dic
 
 
 def estimates(outcomes: list[Outcome]) -> dict[tuple[str, str, str], str]:
-    """In words, for each MYRIAD blob by its model, precision and target."""
-    found = {(o.model, o.precision, o.target or ""): o.artifact.estimate for o in outcomes if o.artifact}
-    return {place: estimate(own) for place, own in found.items() if own}
+    """Return each artifact's estimated time in words, by its model, precision and target."""
+    times = {(o.model, o.precision, o.target or ""): o.artifact.estimate for o in outcomes if o.artifact}
+    return {place: estimate(time) for place, time in times.items() if time}
 
 
 def quality(outcome: Outcome) -> dict[str, float | None]:
@@ -30,7 +30,7 @@ def quality(outcome: Outcome) -> dict[str, float | None]:
 
 
 def evidence(outcome: Outcome) -> str | None:
-    """As people see it. Programs read `evidence`, where an emulation is a proxy."""
+    """Return the evidence as people see it. Programs read `evidence`, where an emulation is a proxy."""
     return "emulated" if outcome.ran_on == "emulator" else outcome.evidence
 
 
@@ -52,7 +52,7 @@ def _describe(outcome: Outcome | None, *, counted: bool) -> str:
 
 
 def rows(outcomes: list[Outcome]) -> list[list[str]]:
-    """Where a model has several rows, whose figures invite comparing, each says how many samples it rests on."""
+    """Return the table. A model with several rows, which invite comparing, has the number of samples in each."""
     targets, table = cells(outcomes)
     families = {outcome.model: outcome.candidate_of or outcome.model for outcome in outcomes}
     counts = Counter(families[model] for model, _ in table)

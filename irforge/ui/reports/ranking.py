@@ -9,7 +9,7 @@ HEAD = ["rank", "candidate", "metric", "size", "latency"]
 
 
 def of(outcomes: list[Outcome]) -> list[Choice]:
-    """Only of a run that validates."""
+    """Return the choices among candidates, which only a run that validates makes."""
     judged = {outcome.model for outcome in outcomes if outcome.objective and outcome.evidence}
     return choices(entries_of(outcome for outcome in outcomes if outcome.model in judged)) if judged else []
 
@@ -24,4 +24,7 @@ def rows(choice: Choice) -> list[list[str]]:
         shown = entry.quality or {name: value for name, value in entry.metrics.items() if name == "max_abs_error"}
         return ", ".join(f"{name} {entry.shown(name)}" for name in shown)
 
-    return [[choice.place(e), e.variant, metrics(e), words.size(e.size), e.speed] for e in choice.ranked]
+    return [
+        [choice.place(entry), entry.variant, metrics(entry), words.size(entry.size), entry.speed]
+        for entry in choice.ranked
+    ]

@@ -52,15 +52,15 @@ def headline(comparison: Comparison) -> str:
 
 
 def tally(comparison: Comparison) -> str:
-    """A model that is new, or failed before too, is no regression. Its failure must still be seen."""
+    """Count the rows in words. A model that is new or failed before is no regression, but its failure must be seen."""
     counts = Counter[str](row.status for row in comparison.rows)
     known = (state for state in ("changed", "added", "removed", "unchanged") if counts[state])
-    said = ", ".join(f"{counts[state]:,} {state}" for state in known) or "Neither side has an artifact"
+    states = ", ".join(f"{counts[state]:,} {state}" for state in known) or "Neither side has an artifact"
     failing = [row for row in comparison.rows if row.after and row.after.verdict == "failed"]
     new = sum(not row.before for row in failing)
     still = sum(bool(row.before and row.before.verdict == "failed") for row in failing)
     more = [f"{count:,} {how}" for count, how in ((new, "new and failing"), (still, "failing on both sides")) if count]
-    return f"{said}; {', '.join(more)}." if more else f"{said}."
+    return f"{states}; {', '.join(more)}." if more else f"{states}."
 
 
 def _line(change: Change, quote: Quote) -> Line:
@@ -104,37 +104,45 @@ def _movement(row: Row, quote: Quote) -> list[str]:
         return ["The outputs are the same, bit for bit."] if row.same_outputs and row.status == "changed" else []
     if not moved["samples"]:
         return ["The two sides have no sample in common, so their outputs and metrics are of different data."]
-    found, samples = [], words.count(moved["samples"], "sample")
-    for own in moved["distances"]:
-        name, largest = quote(own["output"]), own["largest"]
-        share = f", which is {own['rms'] / own['earlier_rms'] * 100:.3g}% of its own" if own["earlier_rms"] else ""
+    sentences, samples = [], words.count(moved["samples"], "sample")
+    for distance in moved["distances"]:
+        name, largest = quote(distance["output"]), distance["largest"]
+        share = (
+            f", which is {distance['rms'] / distance['earlier_rms'] * 100:.3g}% of its own"
+            if distance["earlier_rms"]
+            else ""
+        )
         if largest == 0:
-            found.append(f"{name} is the same on the {samples} that both sides ran.")
+            sentences.append(f"{name} is the same on the {samples} that both sides ran.")
         else:
             far = "to or from NaN or infinity" if largest is None else f"by up to {largest:.3g}"
-            found.append(f"{name} moved {far} on the same {samples}. The RMS change is {own['rms']:.3g}{share}.")
+            sentences.append(
+                f"{name} moved {far} on the same {samples}. The RMS change is {distance['rms']:.3g}{share}."
+            )
     if moved["ties"]:
-        found.append(f"{moved['ties']:,} of the flips were near-ties.")
+        sentences.append(f"{moved['ties']:,} of the flips were near-ties.")
     if moved["flipped"] and moved["broken"] is not None:
-        found.append(f"{moved['broken']:,} flipped from right to wrong, and {moved['mended']:,} from wrong to right.")
-    found = found or ["No output has kept its shape, so there is no distance to measure."]
+        sentences.append(
+            f"{moved['broken']:,} flipped from right to wrong, and {moved['mended']:,} from wrong to right."
+        )
+    sentences = sentences or ["No output has kept its shape, so there is no distance to measure."]
     # Accuracy Checker counts an utterance as one sample, however many inferences it takes.
-    counts = {own.metrics.get("samples") or 0 for own in (row.before, row.after) if own}
+    counts = {entry.metrics.get("samples") or 0 for entry in (row.before, row.after) if entry}
     if len(counts) > 1 or max(counts) > moved["samples"]:
-        found.insert(0, "Each side's metrics are of its own samples, and only some of those are the same.")
-    return found
+        sentences.insert(0, "Each side's metrics are of its own samples, and only some of those are the same.")
+    return sentences
 
 
-def flip(own: Flip, quote: Quote = str) -> str:
+def flip(flipped: Flip, quote: Quote = str) -> str:
     def listed(names: list[str]) -> str:
         return words.some([quote(name) + f" ({count})" * (count > 1) for name, count in Counter(names).items()])
 
-    before, after = listed(own["before"]), listed(own["after"])
-    if own["kind"] == "class":
-        return f"{before} → {after}" + (f" (truth: {quote(own['truth'])})" if own["truth"] else "")
-    if own["kind"] == "detections":
+    before, after = listed(flipped["before"]), listed(flipped["after"])
+    if flipped["kind"] == "class":
+        return f"{before} → {after}" + (f" (truth: {quote(flipped['truth'])})" if flipped["truth"] else "")
+    if flipped["kind"] == "detections":
         return "; ".join(f"{word} {names}" for word, names in (("lost", before), ("new", after)) if names)
-    return f"{(own['share'] or 0) * 100:.3g}% of it differs"
+    return f"{(flipped['share'] or 0) * 100:.3g}% of it differs"
 
 
 def _is_unknown(row: Row) -> bool:
@@ -156,12 +164,12 @@ def _section(row: Row, label: str, quote: Quote) -> Section:
 
 
 def sections(comparison: Comparison, quote: Quote = str) -> list[Section]:
-    """Regressions come first. What has not changed has none."""
+    """Return a section for each row that changed, the regressions first."""
     shown = sorted((row for row in comparison.rows if row.status != "unchanged"), key=lambda row: not row.regressed)
     return [_section(row, quote(comparison.side.label), quote) for row in shown]
 
 
 def acceptance(comparison: Comparison) -> str:
-    """The line of the manifest that accepts these regressions, and no later ones."""
+    """Return the line of the manifest that accepts these regressions, and no later ones."""
     marks = dict.fromkeys(row.mark for row in comparison.regressed)
     return f"accept = {json.dumps(list(marks), ensure_ascii=False)}" if marks else ""

@@ -13,13 +13,13 @@ from irforge.ui.reports import review
 _ACCEPT = "To accept this on purpose, add to [baseline] in the manifest:"
 _FLIPS = 5
 _COMMENT = 60_000
-"""GitHub takes 65,536 characters."""
+"""The longest comment. GitHub takes 65,536 characters."""
 _QUOTED = 400
 
 
 def _flips(row: Row, quote: review.Quote) -> list[str]:
     flips = row.moved["flips"][:_FLIPS] if row.moved else []
-    return [f"{quote(own['sample'])}: {review.flip(own, quote)}" for own in flips]
+    return [f"{quote(flip['sample'])}: {review.flip(flip, quote)}" for flip in flips]
 
 
 def text(comparison: Comparison) -> str:
@@ -53,24 +53,24 @@ def _in_markdown(section: review.Section) -> str:
 
 
 def markdown(comparison: Comparison) -> str:
-    """It always fits a comment: the sections that would not are counted."""
+    """Return Markdown that always fits a comment. The sections that would not fit are counted."""
     head = [f"## irforge: {review.headline(comparison)} against {review.baseline(comparison, _code)}", ""]
     head += [review.tally(comparison), "", *(f"- {_code(note)}" for note in comparison.side.notes), "", ""]
     line = review.acceptance(comparison)
     foot = "\n".join([_ACCEPT.replace("[baseline]", "`[baseline]`"), "", *words.block(line), ""])
     foot = foot if 0 < len(line) < _COMMENT // 4 else ""
     body, sections = "\n".join(head).replace("\n\n\n", "\n\n"), review.sections(comparison, _code)
-    for index, own in enumerate(map(_in_markdown, sections)):
-        if len(body) + len(own) + len(foot) > _COMMENT:
+    for index, section in enumerate(map(_in_markdown, sections)):
+        if len(body) + len(section) + len(foot) > _COMMENT:
             body += f"{len(sections) - index:,} more do not fit here. `diff.html` has them all.\n\n"
             break
-        body += own
+        body += section
     return body + foot
 
 
 def _plain(row: Row) -> dict[str, Any]:
-    def change(own: Any, *more: str) -> dict[str, Any]:
-        return {name: getattr(own, name) for name in ("kind", "subject", "before", "after", *more)}
+    def change(item: Any, *more: str) -> dict[str, Any]:
+        return {name: getattr(item, name) for name in ("kind", "subject", "before", "after", *more)}
 
     entry, moved = row.entry, row.moved
     flips = [{key: value for key, value in flip.items() if key != "png"} for flip in moved["flips"]] if moved else []
@@ -81,8 +81,8 @@ def _plain(row: Row) -> dict[str, Any]:
         "status": row.status,
         "regressed": row.regressed,
         "accept": row.mark or None,
-        "changes": [change(own, "regression", "accepted") for own in row.changes if own.differs],
-        "causes": [change(own) for own in row.causes],
+        "changes": [change(item, "regression", "accepted") for item in row.changes if item.differs],
+        "causes": [change(item) for item in row.causes],
         "same_outputs": row.same_outputs,
         "moved": moved and {**moved, "flips": flips},
         "notes": row.notes,

@@ -39,7 +39,7 @@ def graph(path):
 def compare(project, entry):
     project.manifest(f"[models.m]\n{entry}")
     build = Build(Settings.parse({"manifest": "models.toml", "tuning": "0"}, project.root))
-    ctx, model = Recorder(build, build.works[0]), build.works[0].model
+    ctx, model = Recorder(build, build.tasks[0]), build.tasks[0].model
     source = FORMATS[model.format].gather(ctx, model)
     for name, file in source.files.items():
         (project / "in" / name).parent.mkdir(parents=True, exist_ok=True)
