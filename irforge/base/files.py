@@ -76,10 +76,10 @@ def copy_hashed(source: StrPath, destination: StrPath) -> str:
 
 
 @contextlib.contextmanager
-def published(path: Path, *, via: Path | None = None) -> Iterator[Path]:
+def published(path: Path) -> Iterator[Path]:
     """Yield a temporary name that becomes `path`, by rename, only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = (via or path.parent) / f".{path.name[:60]}.{os.urandom(6).hex()}.irforge-tmp"
+    temporary = path.parent / f".{path.name[:60]}.{os.urandom(6).hex()}.irforge-tmp"
     try:
         with naming(path, temporary):
             yield temporary

@@ -4,12 +4,16 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-WORK = {"stages": "stages", "multiply_adds": "multiply-adds", "bytes_moved": "bytes moved", "memory": "bytes of memory"}
-"""The words for the counts that a target may give of its artifact."""
+_COUNTED = {"multiply_adds": "multiply-adds", "memory": "bytes of memory"}
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def counted(key: str) -> str:
+    """Return the words for one of the counts that a target gives of its artifact."""
+    return _COUNTED.get(key, key.replace("_", " "))
 
 
 def some(names: Sequence[str], shown: int = 5) -> str:

@@ -1,6 +1,5 @@
 """The cores and the memory that this process may use, in a container too."""
 
-import contextlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,21 +9,15 @@ from irforge.base import platform
 _UNLIMITED = 1 << 60
 
 
-def _read(path: Path) -> str:
-    with contextlib.suppress(OSError):
-        return path.read_text()
-    return ""
-
-
 def _number(path: Path, name: str = "") -> int | None:
     """Return the number in a file, or None for `max`, -1 or no such file."""
-    match = re.search(rf"^{name}[: ]*(\d+)", _read(path), re.MULTILINE)
+    match = re.search(rf"^{name}[: ]*(\d+)", platform.read(path), re.MULTILINE)
     return int(match[1]) if match else None
 
 
 def _groups(root: Path, controller: str) -> Iterator[Path]:
     """Yield this process's control group and those above it, in version 1 or 2. A container's own is the top one."""
-    for line in _read(root / "proc/self/cgroup").splitlines():
+    for line in platform.read(root / "proc/self/cgroup").splitlines():
         _, controllers, name = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
             group = Path(name.strip("/"))

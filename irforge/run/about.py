@@ -54,7 +54,7 @@ class About(Struct, omit_defaults=True):
     """Each setting that is not at its default, as JSON."""
     toolchains: dict[str, str]
     work: dict[str, int] = {}
-    """The counts that a target gives of its artifact, under the keys of `words.WORK`."""
+    """The counts that a target gives of its artifact, such as `multiply_adds`."""
     estimate: Estimate | None = None
     """The time of one inference on a device, if the target can estimate it."""
     loads: bool = True

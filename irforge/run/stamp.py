@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from irforge.base.words import some
 from irforge.engine.hashes import UNSETTLED
 from irforge.run import probes
 from irforge.run.build import Build
@@ -58,10 +59,7 @@ def explain(previous: Stamp | None, facts: dict[str, str], *, partial: bool = Fa
         changed += [name for name in old if name not in facts and name.startswith("option")]
     changed = [name for name in changed if name not in _DERIVED] or changed
     changed = list(dict.fromkeys("irforge itself" if name.startswith("irforge's") else name for name in changed))
-    if not changed:
-        return None
-    more = f" and {len(changed) - 3} more" if len(changed) > 3 else ""
-    return f"Changed: {', '.join(changed[:3])}{more}."
+    return f"Changed: {some(changed, 3)}." if changed else None
 
 
 def outcome_of(task: Task, status: Status, reason: str, **fields: Any) -> Outcome:

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import os
+import pkgutil
 import re
 import sys
 from collections.abc import Sequence
@@ -35,6 +36,7 @@ _ELSEWHERE = {
     "inspect": "irforge.targets.myriad.commands.inspect",
     "run": "irforge.targets.myriad.commands.run",
 }
+_RUNS_A_FILE = "irforge.targets.myriad.commands:runs_a_blob"
 _DOIT_COMMANDS = ("run", "list", "info", "clean", "forget", "ignore", "help", "dumpdb", "reset-dep", "tabcompletion")
 
 
@@ -75,25 +77,11 @@ def run_doit(namespace: dict[str, Any], arguments: list[str]) -> int:
         return int(stop.code or 0)
 
 
-def _is_about_a_blob(arguments: list[str]) -> bool:
-    """Tell a command on a blob from doit's `run`, which takes tasks and the files that they make."""
-    command, first, *_ = [*arguments, "", ""]
-    if command != "run":
-        return command == "inspect"
-    if any(
-        word.partition("=")[0] in ("--input", "--output", "--rgb", "--shaves", "--help", "-h") for word in arguments
-    ):
-        return True
-    if not os.path.isfile(first):
-        return first.endswith((".blob", ".superblob", ".tar.xz")) and not _is_variable(first) and not _is_built(first)
-    from irforge.rules import sniff
-
-    with open(first, "rb") as file:
-        return not _is_built(first) or sniff.identify(file.read(256)) in ("blob", "superblob", "nn_archive")
-
-
-def _is_built(path: str) -> bool:
-    return bool({"FP32", "FP16", "INT8"} & set(Path(path).parts[-3:-1]))
+def _takes_a_file(arguments: list[str]) -> bool:
+    """Tell whether a command works on a file, and so takes no variables. `run` may be doit's instead."""
+    if arguments[:1] == ["run"]:
+        return bool(pkgutil.resolve_name(_RUNS_A_FILE)(arguments[1:]))
+    return arguments[:1] in (["inspect"], ["verify"])
 
 
 def _command(name: str, arguments: list[str], settings: Settings) -> int:
@@ -110,8 +98,7 @@ def _check_task(word: str) -> None:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    # These take no variables, and `--input NAME=FILE` looks like one.
-    if _is_about_a_blob(arguments) or arguments[:1] == ["verify"]:
+    if _takes_a_file(arguments):  # `--input NAME=FILE` would look like a variable.
         return _command(arguments[0], arguments[1:], Settings.parse({}, Path.cwd()))
     variables = dict(argument.split("=", 1) for argument in arguments if _is_variable(argument))
     words = [argument for argument in arguments if argument and not _is_variable(argument)]

@@ -70,7 +70,7 @@ def _artifact(item: Shipped, rivals: list[Entry]) -> Iterator[str]:
     sizes = ((name, len(file) if isinstance(file, bytes) else file.size) for name, file in sorted(files.items()))
     yield from words.table(["File", "Size"], ([code(name), words.size(size)] for name, size in sizes))
     if about.work:
-        yield from ["", ", ".join(f"{count:,} {words.WORK[name]}" for name, count in about.work.items()) + "."]
+        yield from ["", ", ".join(f"{count:,} {words.counted(name)}" for name, count in about.work.items()) + "."]
     if about.estimate:
         yield from ["", f"One inference on a device: {words.estimate(about.estimate)}. {_ESTIMATED}"]
     if rivals:

@@ -135,7 +135,7 @@ def between(before: Entry, after: Entry) -> list[Change]:
             Change("size", "", old, after.size, (words.size(old), words.size(after.size), _growth(old, after.size)))
         )
     work = [entry.artifact.work if entry.artifact else {} for entry in (before, after)]
-    for name in (name for name in words.WORK if name in work[0] and name in work[1]):
+    for name in (name for name in work[1] if name in work[0]):
         old, new = work[0][name], work[1][name]
         changes.append(Change("work", name, old, new, (f"{old:,}", f"{new:,}", _growth(old, new))))
     if now := after.estimate:

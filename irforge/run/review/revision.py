@@ -1,14 +1,14 @@
 """The results of a git revision. What it shares with the working tree is not looked at twice."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from irforge.base import words
 from irforge.base.errors import ConfigError
 from irforge.run.build import Build
 from irforge.run.git import Repository
+from irforge.run.ownership import texts_in
 from irforge.run.performing import evaluate
 from irforge.run.recorder import Recorder
 from irforge.run.results.entries import Entry, entries_of
@@ -55,18 +55,10 @@ class _Earlier(Build):
         return os.path.realpath(path)
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str) and value and "\0" not in value:
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
-
-
 def _reached(root: Path, manifest: Path, top: Path) -> tuple[set[Path], int]:
     """Return the paths that a manifest's strings would be, and how many folders above `top` the furthest goes."""
     check_depth(raw := parse_toml(read_text(manifest), manifest), manifest)
-    paths = {text: Path(os.path.normpath(resolve_path(root, text))) for text in set(_texts(raw))}
+    paths = {text: Path(os.path.normpath(resolve_path(root, text))) for text in set(texts_in(raw)) - {""}}
     outside = (path for text, path in paths.items() if ".." in text)
     shared = (len(Path(os.path.commonpath([top, path])).parts) for path in outside)
     return set(paths.values()), len(top.parts) - min(shared, default=len(top.parts))

@@ -9,7 +9,7 @@ from irforge.spec.manifest.text import MAX_DEPTH, KeyPath
 
 Raw = dict[str, Any]
 
-_ANY_CASE = {"precisions", "precision", "layout", "interpolation", "platform", "soc"}
+_ANY_CASE = {"precisions", "precision", "layout", "interpolation"}
 _ANY_CASE |= {"input_precision", "output_precision", "input_layout", "output_layout"}
 _DATA_TYPES = {"FP16": "FP16", "HALF": "FP16", "FP32": "FP32", "FLOAT": "FP32"}
 

@@ -72,6 +72,9 @@ class Options(TargetOptions):
     quantRangeUpdateFactor: float | None = None
     writeTraceLevel: Annotated[int, Meta(ge=0, le=3)] | None = None
 
+    def __post_init__(self) -> None:
+        self.soc = self.soc and self.soc.strip().upper()
+
 
 def _sdk(ctx: Context, variant: Deployment) -> Tidl:
     if not (interpreter := ctx.interpreter("tidl")):

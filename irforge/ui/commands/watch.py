@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 
-from irforge.base import entry_points
+from irforge.base import entry_points, words
 from irforge.base.arguments import Parser, printable
 from irforge.base.errors import ConfigError, IrforgeError
 from irforge.engine.code import installation_stamp
@@ -21,8 +21,6 @@ from irforge.run.watching.sights import Sights
 from irforge.spec.settings import Settings
 from irforge.stages.table import STAGES
 from irforge.ui.reports.display import Display
-
-_NAMED = 3
 
 
 class _Changes(Display):
@@ -83,8 +81,7 @@ def main(arguments: list[str], settings: Settings) -> int:
             building = False
             print(f"Watching {len(sights)} file{'s and folders' * (len(sights) > 1)}. Ctrl-C ends it.", flush=True)
             names = [printable(os.path.relpath(path)) for path in sights.wait()]
-            more = f" and {len(names) - _NAMED} more" if names[_NAMED:] else ""
-            print(f"\nChanged: {', '.join(names[:_NAMED])}{more}", flush=True)
+            print(f"\nChanged: {words.some(names, 3)}", flush=True)
             if installation_stamp.__wrapped__() != code:
                 _start_again(pool, "irforge itself")
             if _plug_in_changed(started):

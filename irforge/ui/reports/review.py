@@ -67,7 +67,7 @@ def _line(change: Change, quote: Quote) -> Line:
     before, after, difference = change.shown
     if change.kind not in _FIGURES:
         before, after = (quote(text) or "none" for text in (before, after)) if change.kind != "unknown" else ("", "")
-    what = words.WORK[change.subject] if change.kind == "work" else quote(change.subject)
+    what = words.counted(change.subject) if change.kind == "work" else quote(change.subject)
     what += " moved" * (change.kind == "moved")
     remark = f"{'accepted' if change.accepted else 'REGRESSION'}: {change.regression}" if change.regression else ""
     regressed = bool(change.regression) and not change.accepted
