@@ -156,7 +156,7 @@ def test_layers_merge_table_by_table(project):
         """,
     ).models
     assert models["base"].params == models["variant"].params == {"scale": 2, "output": ["y"]}
-    assert [(m.framework, m.precisions) for m in models.values()] == [("onnx", ["FP32"]), ("tf", ["FP16"])]
+    assert [(m.format, m.precisions) for m in models.values()] == [("onnx", ["FP32"]), ("tf", ["FP16"])]
 
 
 def test_target_picks_by_name_or_device_and_skips_visibly(project):

@@ -28,7 +28,7 @@ class Node:
     """A task's up-to-date check, which only reads file times, and its action, which does the rest."""
 
     # doit asks for this on every check, and working it out takes longer than the check.
-    __signature__ = inspect.signature(lambda doit_task, values: None)
+    __signature__ = inspect.signature(lambda task, values: None)
 
     def __init__(self, build: Build, task: Task) -> None:
         self._build = build
@@ -36,7 +36,7 @@ class Node:
         self._previous: Stamp | None = None
         self._objection: str | None = None
 
-    def __call__(self, doit_task: Any, values: dict[str, Any]) -> bool:
+    def __call__(self, task: Any, values: dict[str, Any]) -> bool:
         build, task = self._build, self._task
         stamp = self._previous = stamps.decode(values.get("stamp"))
         if stamp is None or build.settings.force:
