@@ -54,6 +54,9 @@ def test_wrong_command_lines_end_with_3(one, program):
 def test_doits_process_runner_is_refused_for_irforges_tasks_alone(one):
     one.write("dodo.py", 'from irforge.tasks import *\ndef task_own():\n    return {"actions": ["touch own"]}')
     assert "Leave out -P process" in one.run("-n", "2", "-P", "process", program="doit", expect=3).text
+    one.run(program="doit")
+    release = one.run("-n", "2", "-P", "process", "release", "version=1", program="doit", expect=3)
+    assert "Leave out -P process" in release.text
     one.run("-n", "2", "-P", "process", "own", program="doit")
     assert (one / "own").exists()
 
@@ -109,6 +112,11 @@ def test_a_dodo_can_feed_a_model_and_use_its_blob(project):
     """)  # fmt: skip
     assert project.run("ship", "to=shipped", program="doit").having("built") == {"convert:m", "compile:m:CPU"}
     assert (project / "shipped").exists()
+
+
+def test_a_model_waits_for_the_model_whose_ir_it_is(one):
+    one.manifest(f'[models.again]\nmodel = "cache/ir/m/FP16/m.xml"\n{MANIFEST}')
+    assert one.run("compile:again:FP16:CPU").having("built") >= {"convert:m", "compile:again:CPU"}
 
 
 def test_what_a_dodos_task_writes_unannounced_is_seen_by_the_tasks_after_it(project):
