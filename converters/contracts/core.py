@@ -6,10 +6,12 @@ import importlib
 from typing import TYPE_CHECKING, Any, Callable, ClassVar, Generic, Literal, TypedDict, TypeVar
 
 if TYPE_CHECKING:
+    from typing import NotRequired as NotRequired
     from typing import dataclass_transform
-else:
+else:  # Python 3.9 lacks these, and only a type checker reads them.
+    NotRequired = None
 
-    def dataclass_transform():  # Python 3.9 lacks it, and only a type checker reads it.
+    def dataclass_transform():
         return lambda cls: cls
 
 

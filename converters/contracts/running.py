@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, TypedDict
 
-from .core import Contract, Noted
+from .core import Contract, Noted, NotRequired
 from .tensors import Ports, Signed
 
 
@@ -41,14 +41,11 @@ class LayerTime(TypedDict):
     microseconds: float
 
 
-class _Spread(TypedDict, total=False):
-    spread_ms: list[float]
-    """The first and the third quartile."""
-
-
-class Timed(_Spread):
+class Timed(TypedDict):
     latency_ms: float | None
     profile: list[LayerTime]
+    spread_ms: NotRequired[list[float]]
+    """The first and the third quartile."""
 
 
 TIME = Contract("devices:timing", Interface, Timed)

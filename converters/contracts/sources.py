@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict
 
-from .core import Contract, Noted, Nothing
+from .core import Contract, Noted, Nothing, NotRequired
 from .tensors import Signed
 
 
@@ -18,17 +18,14 @@ class KaldiFacts(TypedDict, total=False):
     """The node that feeds each output of an nnet3."""
 
 
-class _Variants(KaldiFacts, total=False):
-    format: Literal["frozen", "text", "meta", "saved_model", "pt2", "torchscript", "hub"]
-    checkpoint: str
-    ends: dict[str, dict[str, str]]
-    """The file's own name for each of the "inputs" and "outputs", if an export has made the cuts."""
-
-
-class Form(_Variants):
+class Form(KaldiFacts):
     framework: str
     path: str
     """The main file's name among the action's inputs."""
+    format: NotRequired[Literal["frozen", "text", "meta", "saved_model", "pt2", "torchscript", "hub"]]
+    checkpoint: NotRequired[str]
+    ends: NotRequired[dict[str, dict[str, str]]]
+    """The file's own name for each of the "inputs" and "outputs", if an export has made the cuts."""
 
 
 class Cut(TypedDict):
@@ -92,19 +89,16 @@ class Layer(TypedDict):
     role: Role
 
 
-class _Hints(TypedDict, total=False):
-    shapes: Shapes
-    """The shapes of the inputs and of inner float tensors, as far as the source tells."""
-    examples: Shapes
-    """The shapes that the model was exported with."""
-    switches: dict[str, int]
-    """The inputs that pick a branch, each with the value that it is compared with."""
-
-
-class Outline(_Hints):
+class Outline(TypedDict):
     inputs: list[str]
     outputs: list[str]
     layers: list[Layer]
+    shapes: NotRequired[Shapes]
+    """The shapes of the inputs and of inner float tensors, as far as the source tells."""
+    examples: NotRequired[Shapes]
+    """The shapes that the model was exported with."""
+    switches: NotRequired[dict[str, int]]
+    """The inputs that pick a branch, each with the value that it is compared with."""
 
 
 class Fitting(TypedDict):

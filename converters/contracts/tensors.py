@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict
 
+from .core import NotRequired
+
 Side = Literal["inputs", "outputs"]
 SIDES: tuple[Side, Side] = ("inputs", "outputs")
 TruthForm = Literal["classes", "boxes", "masks", "keypoints", "arrays"]
@@ -44,17 +46,14 @@ class State(TypedDict):
     """The number of runs for which the state stays at zero."""
 
 
-class _AsSource(TypedDict, total=False):
-    as_source: bool
-    """Whether the model takes its inputs as the source does, with their preprocessing and layout left to apply."""
-
-
-class Signature(_AsSource):
+class Signature(TypedDict):
     inputs: list[Tensor]
     outputs: list[Tensor]
     states: list[State]
     context: list[int]
     """The frames that an output needs to its left and right."""
+    as_source: NotRequired[bool]
+    """Whether the model takes its inputs as the source does, with their preprocessing and layout left to apply."""
 
 
 class Port(TypedDict):

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from ...contracts import Contract, Inferred, Largest, Noted, Nothing, Signed, SourceModel
+from ...contracts import Contract, Inferred, Largest, Noted, Nothing, NotRequired, Signed, SourceModel
 from ...validate.scoring.contracts import WithMetrics
 
 
-class _KeyOnly(TypedDict, total=False):
-    tuning: bool
-    after_mo: str
-    """The key of the Model Optimizer action that failed."""
-
-
-class Conversion(SourceModel, _KeyOnly):
+class Conversion(SourceModel):
     fp16: bool
+    tuning: NotRequired[bool]
+    after_mo: NotRequired[str]
+    """The key of the Model Optimizer action that failed."""
 
 
 class Converted(Signed):

@@ -12,6 +12,7 @@ from ...contracts import (
     Inferred,
     Interface,
     Nothing,
+    NotRequired,
     OnUnit,
     Ports,
     Requests,
@@ -23,19 +24,16 @@ from ...contracts import (
 )
 
 
-class _Cures(TypedDict, total=False):
-    rescale: dict[str, float]
-    precise: list[str]
-    in_order: str
-    """Any text here leaves each transposition where the model has it. The text says why, and only sets the key apart.
-    """
-
-
-class Lowering(_Cures):
+class Lowering(TypedDict):
     shapes: dict[str, list[int]]
     names: list[str]
     """The names of the outputs."""
     axes: Axes
+    rescale: NotRequired[dict[str, float]]
+    precise: NotRequired[list[str]]
+    in_order: NotRequired[str]
+    """Any text here leaves each transposition where the model has it. The text says why, and only sets the key apart.
+    """
 
 
 class Lowered(TypedDict):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypedDict
 
-from ...contracts import Contract, Inferred, Noted, Nothing, Ports, Requests, WithFolders
+from ...contracts import Contract, Inferred, Noted, Nothing, NotRequired, Ports, Requests, WithFolders
 
 Settings = dict[str, dict[str, str]]
 """Plugin settings, by device."""
@@ -15,13 +15,10 @@ class OnDevice(TypedDict):
     settings: Settings
 
 
-class _Offline(TypedDict, total=False):
-    shapes: dict[str, list[int]]
-    offline: bool
-
-
-class OpenVinoCompilation(OnDevice, _Offline):
+class OpenVinoCompilation(OnDevice):
     tensors: Ports
+    shapes: NotRequired[dict[str, list[int]]]
+    offline: NotRequired[bool]
 
 
 class OpenVinoCompiled(Noted):
@@ -29,13 +26,9 @@ class OpenVinoCompiled(Noted):
     settings: Settings
 
 
-class _Standing(TypedDict, total=False):
-    lowered: bool
-    reshape: bool
-
-
-class OpenVinoRun(OnDevice, Requests, _Standing):
-    pass
+class OpenVinoRun(OnDevice, Requests):
+    lowered: NotRequired[bool]
+    reshape: NotRequired[bool]
 
 
 class WineCompilation(WithFolders):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypedDict
 
-from ...contracts import Contract, Noted, Signed
+from ...contracts import Contract, Noted, NotRequired, Signed
 from ..compare.contracts import Comparing, Kinds, OutputErrors, Tally
 from ..data.contracts import Classes
 
@@ -52,13 +52,10 @@ class Adapting(Signed):
     adapter: Adapter
 
 
-class _Annotated(TypedDict, total=False):
-    classes: Classes | None
-
-
-class WithMetrics(Adapting, _Annotated):
+class WithMetrics(Adapting):
     metrics: list[MetricRequest]
     rgb: bool
+    classes: NotRequired[Classes | None]
 
 
 class MetricValue(TypedDict):
@@ -74,15 +71,12 @@ class Predicting(Adapting):
     top_k: int
 
 
-class _Placed(TypedDict, total=False):
-    point: list[float]
-
-
-class Prediction(_Placed):
+class Prediction(TypedDict):
     index: int
     label: str | None
     score: float
     box: list[float] | None
+    point: NotRequired[list[float]]
 
 
 class Predicted(Noted):
