@@ -11,8 +11,6 @@ from typing import Any
 
 import msgspec
 
-from irforge.base import cores
-
 StrPath = str | os.PathLike[str]
 
 _FICLONE = 0x40049409
@@ -22,7 +20,7 @@ _NOT_FINITE = re.compile(rb"\xcb[\x7f\xff][\xf0\xf8]\0{6}")
 
 
 def _fits_json(value: Any) -> bool:
-    """JSON has null for None, NaN and both infinities alike."""
+    """Tell whether a value has no NaN or infinity, which JSON would write as null, like None."""
     try:
         return not _NOT_FINITE.search(msgspec.msgpack.encode(value))
     except OverflowError:  # An integer past 64 bits.
@@ -30,7 +28,7 @@ def _fits_json(value: Any) -> bool:
 
 
 def digest_of(value: Any) -> str:
-    """The hash of plain data, whatever the order of its tables."""
+    """Return the hash of plain data, whatever the order of its tables."""
     text = msgspec.json.encode(value, order="sorted")
     if b"null" in text and not _fits_json(value):
         text = repr(msgspec.to_builtins(value, order="sorted")).encode()
@@ -39,7 +37,6 @@ def digest_of(value: Any) -> str:
 
 def hash_file(path: StrPath, algorithm: str = "sha256") -> str:
     with open(path, "rb", buffering=0) as file:
-        cores.spread_for(os.fstat(file.fileno()).st_size)
         return hashlib.file_digest(file, algorithm).hexdigest()
 
 
@@ -67,22 +64,22 @@ def naming(path: StrPath, temporary: StrPath | None = None) -> Iterator[None]:
 
 
 def copy_hashed(source: StrPath, destination: StrPath) -> str:
-    """Copies a file, sharing its blocks where the file system can, and returns the hash of what the copy holds."""
+    """Copy a file, sharing its blocks where the file system can, and return the hash of what the copy holds."""
     with naming(destination), open(source, "rb", buffering=0) as reader, open(destination, "wb") as writer:
         if not _reflink(reader.fileno(), writer.fileno()):
-            digest, copied = hashlib.sha256(), 0
+            digest = hashlib.sha256()
             while block := reader.read(_BLOCK):
                 digest.update(block)
-                cores.spread_for(copied := copied + writer.write(block))
+                writer.write(block)
             return digest.hexdigest()
     return hash_file(destination)
 
 
 @contextlib.contextmanager
-def published(path: Path, *, via: Path | None = None) -> Iterator[Path]:
-    """Yields a temporary name that becomes `path`, by rename, only if the block succeeds."""
+def published(path: Path) -> Iterator[Path]:
+    """Yield a temporary name that becomes `path`, by rename, only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = (via or path.parent) / f".{path.name[:60]}.{os.urandom(6).hex()}.irforge-tmp"
+    temporary = path.parent / f".{path.name[:60]}.{os.urandom(6).hex()}.irforge-tmp"
     try:
         with naming(path, temporary):
             yield temporary
@@ -99,5 +96,5 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 def stays_inside(name: str) -> bool:
-    """Whether a relative name from an untrusted place leads to somewhere inside its folder."""
+    """Tell whether a relative name from an untrusted place leads to somewhere inside its folder."""
     return not set(name) & {"\\", "\0", ":"} and all(part not in ("", ".", "..") for part in name.split("/"))

@@ -3,6 +3,7 @@
 import gc
 import importlib
 import os
+import pkgutil
 import re
 import sys
 from collections.abc import Sequence
@@ -35,6 +36,7 @@ _ELSEWHERE = {
     "inspect": "irforge.targets.myriad.commands.inspect",
     "run": "irforge.targets.myriad.commands.run",
 }
+_RUNS_A_FILE = "irforge.targets.myriad.commands:runs_a_blob"
 _DOIT_COMMANDS = ("run", "list", "info", "clean", "forget", "ignore", "help", "dumpdb", "reset-dep", "tabcompletion")
 
 
@@ -48,11 +50,11 @@ def _usage() -> str:
     docs = {name: stage.doc for name, stage in STAGES.items()} | {release.NAME: release.DOC}
     tasks = {"(none)": "all of these but release, for all that the manifest asks for"}
     tasks |= {name: doc[0].lower() + doc[1:] for name, doc in docs.items()}
-    own = COMMANDS | {"list, info, clean, …": "doit's own commands; see `irforge help`"}
+    commands = COMMANDS | {"list, info, clean, …": "doit's own commands; see `irforge help`"}
     return (
         "usage: irforge [TASK… | COMMAND] [variable=value…]"
         + section("tasks", tasks)
-        + section("commands (each takes --help)", own)
+        + section("commands (each takes --help)", commands)
         + section("variables", {f"{name}=": text for name, text in VARIABLES.items()})
         + "\n\nexit status: 0 all well, 1 some model failed or regressed, 3 wrong manifest or command line"
     )
@@ -66,7 +68,8 @@ def run_doit(namespace: dict[str, Any], arguments: list[str]) -> int:
     from doit.cmd_base import ModuleTaskLoader
     from doit.doit_cmd import DoitMain
 
-    main = DoitMain(ModuleTaskLoader(namespace), config_filenames=())
+    backend = {"irforge": "irforge.run.doit.database:Database"}  # For a checkout that was not installed.
+    main = DoitMain(ModuleTaskLoader(namespace), config_filenames=(), extra_config={"BACKEND": backend})
     main.BIN_NAME = "irforge"
     try:
         return int(main.run(arguments) or 0)
@@ -74,25 +77,11 @@ def run_doit(namespace: dict[str, Any], arguments: list[str]) -> int:
         return int(stop.code or 0)
 
 
-def _is_about_a_blob(arguments: list[str]) -> bool:
-    """`run` is also doit's command, which takes tasks, and the files that they make."""
-    command, first, *_ = [*arguments, "", ""]
-    if command != "run":
-        return command == "inspect"
-    if any(
-        word.partition("=")[0] in ("--input", "--output", "--rgb", "--shaves", "--help", "-h") for word in arguments
-    ):
-        return True
-    if not os.path.isfile(first):
-        return first.endswith((".blob", ".superblob", ".tar.xz")) and not _is_variable(first) and not _is_built(first)
-    from irforge.rules import sniff
-
-    with open(first, "rb") as file:
-        return not _is_built(first) or sniff.identify(file.read(256)) in ("blob", "superblob", "nn_archive")
-
-
-def _is_built(path: str) -> bool:
-    return bool({"FP32", "FP16", "INT8"} & set(Path(path).parts[-3:-1]))
+def _takes_a_file(arguments: list[str]) -> bool:
+    """Tell whether a command works on a file, and so takes no variables. `run` may be doit's instead."""
+    if arguments[:1] == ["run"]:
+        return bool(pkgutil.resolve_name(_RUNS_A_FILE)(arguments[1:]))
+    return arguments[:1] in (["inspect"], ["verify"])
 
 
 def _command(name: str, arguments: list[str], settings: Settings) -> int:
@@ -109,8 +98,7 @@ def _check_task(word: str) -> None:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    # These take no variables, and `--input NAME=FILE` looks like one.
-    if _is_about_a_blob(arguments) or arguments[:1] == ["verify"]:
+    if _takes_a_file(arguments):  # `--input NAME=FILE` would look like a variable.
         return _command(arguments[0], arguments[1:], Settings.parse({}, Path.cwd()))
     variables = dict(argument.split("=", 1) for argument in arguments if _is_variable(argument))
     words = [argument for argument in arguments if argument and not _is_variable(argument)]
@@ -118,11 +106,11 @@ def _dispatch(arguments: list[str]) -> int:
     if first == "--version":
         print(f"irforge {__version__}")
         return 0
-    own = first in COMMANDS and first != "run"
-    if not own and {"-h", "--help"} & set(words):
+    is_ours = first in COMMANDS and first != "run"
+    if not is_ours and {"-h", "--help"} & set(words):
         print(_usage())
         return 0
-    if not own:
+    if not is_ours:
         _check_task(first)
     if first == "release" and (loose := [word for word in words[1:2] if re.fullmatch(r"v?[0-9][\w.+~-]*", word)]):
         raise ConfigError(f"The version is a variable: `irforge release version={loose[0]}`.")
@@ -130,7 +118,7 @@ def _dispatch(arguments: list[str]) -> int:
         raise ConfigError("The baseline is empty, as from a variable that is not set. Give a revision, or none.")
     check_names(variables)
     settings = Settings.parse(variables, Path.cwd())
-    if own:
+    if is_ours:
         return _command(first, words[1:], settings)
     if first == "help":
         return run_doit({}, words)
@@ -140,12 +128,11 @@ def _dispatch(arguments: list[str]) -> int:
     from irforge.ui.reports.display import Display
 
     build = Build(settings)
-    config = loader.doit_config(build, Display(build, sys.stdout))
-    return run_doit({"DOIT_CONFIG": config, **loader.creators(build)}, words)
+    return run_doit(loader.namespace(build, Display(build, sys.stdout), loader.threads_alone(build)), words)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """The one place that tells an expected failure from Ctrl-C. Anything else is a bug, and shows its traceback."""
+    """Run a command, and give a status to an expected failure or Ctrl-C. Anything else shows its traceback."""
     gc.set_threshold(max(gc.get_threshold()[0], 100_000))  # As in irforge.tasks.
     try:
         return _dispatch(list(sys.argv[1:] if arguments is None else arguments))

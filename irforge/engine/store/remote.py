@@ -1,6 +1,5 @@
-"""A shared store behind an fsspec URL. It only ever saves time: a fault costs one warning, and the build goes on."""
+"""A shared store on S3 or at an fsspec URL. It only saves time: a fault costs one warning, and the build goes on."""
 
-import contextlib
 import hashlib
 import os
 import threading
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from irforge.base import cores
 from irforge.base.errors import ConfigError
 from irforge.base.files import copy_hashed, hash_file, published
 from irforge.base.once import Once
@@ -42,7 +40,7 @@ class Remote:
         self._offered: set[str] = set()
         self._sending: dict[str, threading.Lock] = {}
         self._damaged = False
-        """Once any damage is seen, nothing that is there already is taken on trust, and uploads overwrite it."""
+        """Whether any damage was seen. If so, nothing that is there is taken on trust, and uploads overwrite it."""
         self._warnings = Once[str, None]()
         self._may_read = False
 
@@ -61,11 +59,11 @@ class Remote:
         return not self._damaged and bool(self._call(lambda fs, root: fs.exists(f"{root}/{name}")))
 
     def download(self, file: Stored) -> bool:
-        """Brings an object into the local store, if the remote has it whole."""
+        """Bring an object into the local store, if the remote has it whole."""
         name = layout.object_name(file.digest)
         if file.size <= _ONE_REQUEST_BYTES:
             content = self._call(lambda fs, root: fs.cat_file(f"{root}/{name}"), file.size)
-            if (found := None if content is None else hashlib.sha256(content).hexdigest()) == file.digest:
+            if (actual := None if content is None else hashlib.sha256(content).hexdigest()) == file.digest:
                 self._store.put_object(content or b"", file.digest)
         else:
             temporary = self._store.workspace() / os.urandom(8).hex()
@@ -74,14 +72,14 @@ class Remote:
                 fs.get_file(f"{root}/{name}", str(temporary))
                 return hash_file(temporary)
 
-            if (found := self._call(fetch, file.size)) == file.digest:
-                self._store.take(temporary, found)
-        if found and found != file.digest:
+            if (actual := self._call(fetch, file.size)) == file.digest:
+                self._store.take(temporary, actual)
+        if actual and actual != file.digest:
             self._report_damage(name)
-        return found == file.digest
+        return actual == file.digest
 
     def offer(self, key: str, entry: Entry, *, replace: bool, without: Collection[str] = ()) -> Future[None] | None:
-        """Uploads an entry in the background, its objects first, but for those whose hashes are in `without`."""
+        """Upload an entry in the background, its objects first, but for those whose hashes are in `without`."""
         if not self.writable or self.down or (key in self._offered and not replace):
             return None
         self._offered.add(key)
@@ -126,63 +124,55 @@ class Remote:
     def _warn_once(self, topic: str, message: str) -> None:
         self._warnings.get(topic, lambda: self._warn(redact(message)))
 
-    def _connect(self) -> tuple[Any, str]:
-        connection = self._connect_directly() or self._connect_through_fsspec()
-        self._may_read = True
-        return connection
-
     def _means_absent(self, error: Exception) -> bool:
-        """S3, and a web server before it, answer 403 for an absent key to a reader who may not list the bucket."""
+        """Tell whether a 403 is a miss, as S3 and web servers answer so to a reader who may not list the bucket."""
         refused = isinstance(error, PermissionError) and "://" in self.url and not self.url.startswith("file:")
         return self._may_read and (refused or getattr(error, "status", None) == 403)
 
-    def _connect_directly(self) -> tuple[Any, str] | None:
-        """To a store on S3 that answers. s3fs also makes a new one, follows a redirect, or says what is wrong."""
+    def _connect(self) -> tuple[Any, str]:
         scheme, _, path = self.url.partition("://")
-        name, _, root = path.rstrip("/").partition("/")
-        try:
-            if scheme not in ("s3", "s3a") or "?" in path or not (bucket := Bucket.named(name, self._timeout + 1)):
-                return None
-            marker = bucket.cat_file(f"{root}/FORMAT")
-        except Exception:
-            return None
-        layout.check_format(marker, redact(self.url))
-        self._prompt, self._may_read = (bucket, root), True
-        return bucket.with_deadline(None), root
-
-    def _connect_through_fsspec(self) -> tuple[Any, str]:
+        if scheme in ("s3", "s3a"):
+            return self._connect_to_s3(path)
         import fsspec
 
-        fs, root = fsspec.core.url_to_fs(self.url, **self._options())
-        root = root.rstrip("/")
+        options: dict[str, Any] = {}
+        if scheme in ("http", "https"):
+            options = {"client_kwargs": {"trust_env": True}} | _overlooked_proxy(self.url)
+        fs, root = fsspec.core.url_to_fs(self.url, **options)
+        self._check_format(fs, root := root.rstrip("/"))
+        return fs, root
+
+    def _connect_to_s3(self, path: str) -> tuple[Any, str]:
+        name, _, root = path.rstrip("/").partition("/")
         try:
-            layout.check_format(fs.cat_file(f"{root}/FORMAT"), redact(self.url))
+            self._check_format(bucket := Bucket.named(name, self._timeout + 1), root)
+        except OSError as error:
+            if "region" not in str(error):
+                raise
+            self._check_format(bucket := Bucket.named(name, self._timeout + 1).in_its_region(), root)
+        self._prompt = bucket, root
+        return bucket.with_deadline(None), root
+
+    def _check_format(self, fs: Any, root: str) -> None:
+        """Refuse a store of a newer format, and mark a new store with this one."""
+        marker = f"{root}/FORMAT"
+        try:
+            layout.check_format(fs.cat_file(marker), redact(self.url))
         except FileNotFoundError:
             if self.writable:
                 self._store.workspace()
-                _put(fs, self._store.folder / "FORMAT", f"{root}/FORMAT")
+                _put(fs, self._store.folder / "FORMAT", marker)
         except PermissionError:
-            if not (self.writable and "s3" in fs.protocol):
+            if not (self.writable and isinstance(fs, Bucket)):
                 raise
-            # It may be a new store that this writer may not list. One that has a FORMAT keeps it.
-            with contextlib.suppress(FileExistsError):
-                fs.pipe_file(f"{root}/FORMAT", b"%d\n" % layout.FORMAT, mode="create")
-            layout.check_format(fs.cat_file(f"{root}/FORMAT"), redact(self.url))
-        return fs, root
-
-    def _options(self) -> dict[str, Any]:
-        if urlsplit(self.url).scheme in ("s3", "s3a"):
-            limits = {"retries": {"max_attempts": 2}, "max_pool_connections": 2 * TRANSFERS}
-            return {"use_listings_cache": False, "config_kwargs": limits}
-        if urlsplit(self.url).scheme in ("http", "https"):
-            return {"client_kwargs": {"trust_env": True}} | _overlooked_proxy(self.url)
-        return {}
+            fs.create(marker, b"%d\n" % layout.FORMAT)  # It may be a new store that this writer may not list.
+            layout.check_format(fs.cat_file(marker), redact(self.url))
+        self._may_read = True
 
     def _call(self, operation: Callable[[Any, str], T], size: int = 0, *, writing: bool = False) -> T | None:
-        """Runs one operation against a deadline. None: absent, or given up."""
+        """Run one operation against a deadline. Return None if the file is absent or the store is given up."""
         if self.down or (writing and not self.writable):
             return None
-        cores.spread_for(size)
         try:
             if self._prompt and size <= _SLOWEST_BYTES_PER_SECOND:
                 return operation(*self._prompt)
@@ -208,19 +198,19 @@ class Remote:
 
 
 def _overlooked_proxy(url: str) -> dict[str, str]:
-    """aiohttp reads neither `all_proxy` nor a proxy with no scheme. Downloads follow both, as curl does."""
+    """Return the proxy that aiohttp would miss: `all_proxy`, or one with no scheme. Downloads follow both."""
     from urllib.request import getproxies, proxy_bypass
 
     parts, proxies = urlsplit(url), getproxies()
-    own = proxies.get(parts.scheme, "")
-    proxy = own or proxies.get("all", "")
-    if not proxy or "://" in own or proxy.startswith("socks") or proxy_bypass(parts.netloc.rpartition("@")[2]):
+    for_scheme = proxies.get(parts.scheme, "")
+    proxy = for_scheme or proxies.get("all", "")
+    if not proxy or "://" in for_scheme or proxy.startswith("socks") or proxy_bypass(parts.netloc.rpartition("@")[2]):
         return {}
     return {"proxy": proxy if "://" in proxy else f"http://{proxy}"}
 
 
 def _aside(operation: Callable[[], T]) -> Future[T]:
-    """On a thread that may be left behind."""
+    """Start an operation on a thread that may be left behind."""
     outcome: Future[T] = Future()
 
     def work() -> None:
