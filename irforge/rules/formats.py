@@ -61,7 +61,7 @@ FORMATS = {
 
 STARTS = {
     "IR": "irforge.formats.ir.conversion:converted",
-    "ONNX": "irforge.formats.onnx.start:prepared",
-    "TFLite": "irforge.formats.tflite.start:prepared",
+    "ONNX": "irforge.formats.starts:as_onnx",
+    "TFLite": "irforge.formats.starts:as_tflite",
 }
 """The formats that a target can start from, each with the function that gives a model in it."""

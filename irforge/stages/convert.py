@@ -1,5 +1,6 @@
 """The convert stage: a source becomes OpenVINO IR, which is quantised for INT8."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import cast
 
@@ -14,22 +15,22 @@ from irforge.spec.manifest.model import Variant
 from irforge.spec.manifest.schema import Precision
 
 
-def _converted(ctx: Context, variant: Variant) -> Made[Ir]:
+def _with_advice(ctx: Context, variant: Variant) -> Made[Ir]:
     with advice.on_failure(ctx, variant):
         return conversion.run(ctx, variant)
 
 
-def make(ctx: Context, variant: Variant) -> Made[Ir]:
+def make(ctx: Context, variant: Variant, convert: Callable[[Context, Variant], Made[Ir]] = _with_advice) -> Made[Ir]:
     """Return the IR for a precision. One that the manifest gives ready-made for INT8 is still judged by `model`."""
     model = variant.model
     if ready := model.table.irs.get(cast(Precision, variant.precision)):
         sources = {"model": ready.model} | ({"weights": ready.weights} if ready.weights else {})
-        made = _converted(ctx, replace(variant, model=replace(model, sources=sources)))
+        made = convert(ctx, replace(variant, model=replace(model, sources=sources)))
         if variant.precision != "INT8":
             return made
-        plain = _converted(ctx, variant).product
+        plain = convert(ctx, variant).product
         return made._replace(product=made.product._replace(source=plain.source, unquantised=plain.files))
-    made = _converted(ctx, variant)
+    made = convert(ctx, variant)
     if variant.precision != "INT8" or made.skipped:
         return made
     from irforge.formats.ir import quantizing
@@ -55,7 +56,7 @@ def run(ctx: Context, variant: Variant) -> Made[Ir] | Made[None]:
     if variant.precision == "INT8":
         return Made(None, skipped="Each of the model's targets quantises it itself.")
     try:
-        return conversion.run(ctx, variant)
+        return make(ctx, variant, conversion.run)
     except (NeedsShapes, UnreadableModel) as error:
         cause = str(error).partition("\n")[0]
         return Made(None, skipped=f"None of the model's targets needs IR, and it cannot be converted to that. {cause}")
