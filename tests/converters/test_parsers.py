@@ -17,7 +17,6 @@ from converters.validate.data.failures import BadLine
 from irforge.rules import sniff
 from irforge.spec.manifest import mo_syntax
 from irforge.spec.manifest.devices import parse_device, split_targets
-from irforge.targets.myriad.blob import reading
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -112,7 +111,7 @@ def test_a_damaged_blob_is_read_or_refused(flips, length):
         content[place] = value
     for damaged in (bytes(content), bytes(content[:length])):
         with contextlib.suppress(BadBlob):
-            assert reading.describe(read_header(damaged))
+            assert read_header(damaged).described()
 
 
 @given(st.binary(max_size=60))
