@@ -49,7 +49,7 @@ def attempt(project):
     """Runs a plug-in's action, and returns what it could do to a file and to a server of the test's own."""
     script, mine = project.write("plugin.py", TRIES), project.write("mine", "mine")
     files = {"plugin.py": File(sha256(script), script.stat().st_size, "plugin.py", path=str(script))}
-    engine = Engine(Store(project / "store"), Toolchains(ROOT, {}, print), Hashes(project / "hashes"), jobs=1)
+    engine = Engine(Store(project / "store"), Toolchains(ROOT, {}, print), Hashes(project / "hashes"), MACHINE, jobs=1)
 
     def run(toolchain, tries=(), **fields):
         request = {"mine": str(mine), "port": server.getsockname()[1], "tries": list(tries)}

@@ -20,14 +20,14 @@ pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="only root can run a p
 
 MUTEX = Path("/tmp/mvnc.mutex")
 COMPILE = """
-from converters.devices import myriad_compile
-myriad_compile.run({"precisions": {"inputs": {"image": "FP16"}, "outputs": {"scores": "FP16"}}, "interleaved": [], "settings": {}})
+from converters.targets.myriad.compile import run
+run({"precisions": {"inputs": {"image": "FP16"}, "outputs": {"scores": "FP16"}}, "interleaved": [], "settings": {}})
 """
 AS_THE_PLUGIN = """
 import ctypes, fcntl, os, sys
-from converters.devices import myriad_mutex
-myriad_mutex.PATH = sys.argv[1]
-myriad_mutex.share()
+from converters.targets.myriad import mutex
+mutex.PATH = sys.argv[1]
+mutex.share()
 fcntl.flock(ctypes.CDLL(None).open(sys.argv[1].encode(), os.O_CREAT, 0o660), fcntl.LOCK_EX | fcntl.LOCK_NB)
 """
 # This interpreter may lie where only root can read it, so it imports first and changes user afterwards.
@@ -114,7 +114,7 @@ def test_users_of_a_stick_share_the_plugins_lock(machine, users):
 def test_a_stick_is_not_used_without_the_lock(machine):
     (path := machine / "tmp/stock").touch(0o660)
     before = state(path)
-    assert "MutexClosed" in as_user("nobody", machine, AS_THE_PLUGIN, path).stderr and state(path) == before
+    assert "needs its lock file" in as_user("nobody", machine, AS_THE_PLUGIN, path).stderr and state(path) == before
 
 
 def on_the_host(machine, code):
