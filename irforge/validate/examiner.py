@@ -1,14 +1,13 @@
 """What a target adds to a validation: its own way to run an artifact, to find a faulty layer, and to try cures."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
-from irforge.rules.context import Context
 from irforge.rules.products import Runner
 from irforge.validate.bench import Bench
 from irforge.validate.contracts import LayerOverflow, Measurement
 from irforge.validate.limits import Shares
-from irforge.validate.measuring import Run, Subject
+from irforge.validate.measuring import Attempts, Run, Subject
 from irforge.validate.verdict import Verdict
 
 Data = TypeVar("Data")
@@ -23,16 +22,9 @@ class Examiner:
     artifact with its variant and its model, and `done` is the run that is being judged.
     """
 
-    def run(
-        self,
-        ctx: Context,
-        subject: Subject,
-        runner: Runner,
-        attempt: Callable[[Runner], Run[Data]],
-        agrees: Callable[[Run[Data]], bool],
-    ) -> Run[Data]:
+    def run(self, runner: Runner, attempts: Attempts[Data]) -> Run[Data]:
         """Return the run that is to be judged. A target may make another attempt where its runner cannot serve."""
-        return attempt(runner)
+        return attempts.make(runner)
 
     def explain(self, bench: Bench, subject: Subject, done: Run[Measurement], verdict: Verdict) -> list[str]:
         """Return sentences on where a mismatch arises, and on a cure that has been seen to pass."""

@@ -77,6 +77,15 @@ class Run(NamedTuple, Generic[Data]):
     outputs: Files
 
 
+class Attempts(NamedTuple, Generic[Data]):
+    """What an examiner needs to try one runner after another."""
+
+    ctx: Context
+    subject: Subject
+    make: Callable[[Runner], Run[Data]]
+    agrees: Callable[[Run[Data]], bool]
+
+
 def inputs_of(data: Result[Sampled]) -> Files:
     return stream(data, "inputs", "the validation data")
 
@@ -147,11 +156,8 @@ def run(
     agrees: Callable[[Run[Data]], bool] = lambda done: True,
 ) -> Run[Data]:
     """Run the artifact as its target sees fit, and then `reading` on its outputs."""
-
-    def attempt(chosen: Runner) -> Run[Data]:
-        return run_once(ctx, subject, chosen, data, reading)
-
-    return runner.examiner.run(ctx, subject, runner, attempt, agrees) if runner.examiner else attempt(runner)
+    attempts = Attempts(ctx, subject, lambda chosen: run_once(ctx, subject, chosen, data, reading), agrees)
+    return runner.examiner.run(runner, attempts) if runner.examiner else attempts.make(runner)
 
 
 def timed(ctx: Context, subject: Subject, done: Run[Any], data: Result[Sampled]) -> Timed:

@@ -9,6 +9,7 @@ import pytest
 from irforge.base.errors import ConfigError
 from irforge.engine.cluster import Cluster
 from irforge.rules import targets
+from irforge.run.build import MACHINE
 from tests import networks, servers
 from tests.project import wait_until
 
@@ -19,7 +20,7 @@ def test_the_next_worker_is_asked_when_one_dies(tmp_path):
 
     with (
         servers.dask(tmp_path, ["one", "two"], "--resources", "CPU=1 MYRIAD=1") as (client, _),
-        contextlib.closing(Cluster(client.scheduler.address, {}, 60)) as cluster,
+        contextlib.closing(Cluster(client.scheduler.address, {}, 60, MACHINE)) as cluster,
     ):
         first, last = sorted(client.nthreads())
         client.run(die_when_asked, workers=[first])
@@ -33,7 +34,7 @@ def test_the_next_worker_is_asked_when_one_dies(tmp_path):
 def test_the_next_worker_is_asked_when_one_is_silent(tmp_path):
     with (
         servers.dask(tmp_path, ["one", "two"], "--resources", "CPU=1") as (client, _),
-        contextlib.closing(Cluster(client.scheduler.address, {}, 3)) as cluster,
+        contextlib.closing(Cluster(client.scheduler.address, {}, 3, MACHINE)) as cluster,
     ):
         client.run(targets.host, "CPU")  # The scheduler keeps these connections, so its time to connect plays no part.
         _, first = min(client.run(os.getpid).items())

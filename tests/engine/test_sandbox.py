@@ -13,6 +13,7 @@ from irforge.engine.engine import Engine
 from irforge.engine.hashes import Hashes
 from irforge.engine.store.local import Store
 from irforge.engine.toolchains.manager import Toolchains
+from irforge.run.build import MACHINE
 from tests.project import ROOT, in_toolchain, sha256, wait_until
 from tests.rules.test_failures import with_extension
 

@@ -101,7 +101,7 @@ def test_tidl_calls_with_a_stand_in(digits):
     artifact.unlink()
     assert digits.run("target=TIDL").having("restored") == {"compile:digits:TIDL"}
     digits.write("ssd.prototxt", "other anchors")
-    assert digits.actions("compile", "target=TIDL") == {"devices.tidl.compile"}
+    assert digits.actions("compile", "target=TIDL") == {"targets.tidl.session.compile"}
     digits.run("clean")
     assert digits.outputs() == {}
     library.unlink()
@@ -197,9 +197,7 @@ def test_targets_and_adapters_load_from_entry_points(digits):
         "site/extra-1.dist-info/entry_points.txt",
         "[irforge.targets]\nTWIN = twin\n[irforge.adapters]\nlast = last:adapt\n",
     )
-    digits.write(
-        "site/twin.py", "from irforge.targets.myriad import *\nfrom irforge.targets.myriad import compile, runner\n"
-    )
+    digits.write("site/twin.py", "from irforge.plugin import built_in\nFAMILY = built_in('MYRIAD')\n")
     digits.write(
         "site/last.py", "def adapt(outputs, options):\n    return {'scores': outputs['prob'] * options['sign']}\n"
     )

@@ -1,7 +1,7 @@
 """Examines a blob through the emulator, which can look inside it, and through its lowered IR where that cannot run."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -21,7 +21,7 @@ from irforge.validate.bench import Bench
 from irforge.validate.contracts import LayerOverflow, Measurement
 from irforge.validate.examiner import Data
 from irforge.validate.limits import Shares
-from irforge.validate.measuring import Run, Subject, Uncovered, inputs_of
+from irforge.validate.measuring import Attempts, Run, Subject, Uncovered, inputs_of
 from irforge.validate.verdict import Verdict
 
 _DRAWS = 4
@@ -44,17 +44,11 @@ class BlobExaminer(IrExaminer):
     beside: Action[Inferred] | None = None
     """The emulation that looks for overflow when the blob runs on a device, which cannot be looked into."""
 
-    def run(
-        self,
-        ctx: Context,
-        subject: Subject,
-        runner: Runner,
-        attempt: Callable[[Runner], Run[Data]],
-        agrees: Callable[[Run[Data]], bool],
-    ) -> Run[Data]:
+    def run(self, runner: Runner, attempts: Attempts[Data]) -> Run[Data]:
         """Run the blob, or its lowered IR if the emulator does not cover it."""
+        ctx, subject = attempts.ctx, attempts.subject
         try:
-            return attempt(runner)
+            return attempts.make(runner)
         except Uncovered as why:
             if asked := evidence.asked_for(subject.variant):
                 message = f'evidence = "{asked}" needs the blob to run. {why}. Attach a stick, or drop the key.'
@@ -63,7 +57,7 @@ class BlobExaminer(IrExaminer):
                 nothing = f"{why}, and a blob without its IR has no proxy. Attach a stick, or give its model."
                 raise evidence.unchecked(subject.variant, nothing) from None
             ctx.note(f"{why}, so the blob did not run: its lowered IR ran on the CPU in its place.")
-        return _ProxyExaminer(lowered).run(ctx, subject, proxy(ctx, lowered), attempt, agrees)
+        return _ProxyExaminer(lowered).run(proxy(ctx, lowered), attempts)
 
     def _emulated(self, bench: Bench, subject: Subject, done: Run[Measurement]) -> Emulated:
         """Return what the emulator saw inside the blob, which is nothing if it could not run it."""
@@ -114,24 +108,19 @@ class BlobExaminer(IrExaminer):
 
 
 class _ProxyExaminer(BlobExaminer):
-    def run(
-        self,
-        ctx: Context,
-        subject: Subject,
-        runner: Runner,
-        attempt: Callable[[Runner], Run[Data]],
-        agrees: Callable[[Run[Data]], bool],
-    ) -> Run[Data]:
+    def run(self, runner: Runner, attempts: Attempts[Data]) -> Run[Data]:
         """Try today's CPU plugin too before the lowered IR is blamed, as that of 2021.4 has faults of its own."""
         try:
-            if agrees(first := attempt(runner)):
+            if attempts.agrees(first := attempts.make(runner)):
                 return first
         except TaskError as error:
             if not error.log or isinstance(error, OutOfTime):
                 raise
-        second = attempt(runner._replace(action=runtime.on_the_cpu(ctx, self.in_half or {}, lowered=True)))
-        if agrees(second):
-            ctx.note(
+        second = attempts.make(
+            runner._replace(action=runtime.on_the_cpu(attempts.ctx, self.in_half or {}, lowered=True))
+        )
+        if attempts.agrees(second):
+            attempts.ctx.note(
                 "The 2021.4 CPU plugin fails on the lowered IR; today's CPU plugin runs it right, and was the proxy."
             )
         return second
