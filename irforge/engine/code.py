@@ -66,8 +66,9 @@ def _classes(module: ast.Module) -> list[Any]:
 
 def _imports(module: ast.Module) -> list[str]:
     """Return all that may be a module of `converters/` among the imports, with its leading dots if it is relative."""
-    names = []
-    for node in ast.walk(module):
+    blocks = (node for node in module.body if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING")
+    names, never_run = [], {statement for block in blocks for statement in block.body}
+    for node in (node for node in ast.walk(module) if node not in never_run):
         if isinstance(node, ast.ImportFrom):
             package = "." * node.level + (f"{node.module}." if node.module else "")
             names += [package + alias.name for alias in node.names]

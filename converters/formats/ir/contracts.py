@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
 from ...contracts import Contract, Inferred, Largest, Noted, Nothing, NotRequired, Signed, SourceModel
-from ...validate.scoring.contracts import WithMetrics
+
+if TYPE_CHECKING:  # Or a change to how outputs are compared would convert every model again.
+    from ...validate.scoring.contracts import WithMetrics
 
 
 class Conversion(SourceModel):
