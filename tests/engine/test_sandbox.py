@@ -71,7 +71,7 @@ def test_a_worker_writes_only_its_scratch_folder_and_connects_nowhere(attempt, t
 
 @confined
 def test_a_worker_that_drives_a_device_can_reach_it(attempt):
-    assert attempt("openvino", ["connect"], device="BOARD") == ["connect"]
+    assert attempt("openvino", ["connect"], device="BOARD", network=True) == ["connect"]
 
 
 @confined
