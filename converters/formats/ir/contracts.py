@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import TYPE_CHECKING, TypedDict
 
-from ...contracts import Contract, Inferred, Largest, Noted, Nothing, Signed, SourceModel
-from ...validate.scoring.contracts import WithMetrics
+from ...contracts import Contract, Inferred, Largest, Noted, Nothing, NotRequired, Signed, SourceModel
 
-
-class _KeyOnly(TypedDict, total=False):
-    tuning: bool
-    after_mo: str
-    """The key of the Model Optimizer action that failed."""
+if TYPE_CHECKING:  # Or a change to how outputs are compared would convert every model again.
+    from ...validate.scoring.contracts import WithMetrics
 
 
-class Conversion(SourceModel, _KeyOnly):
+class Conversion(SourceModel):
     fp16: bool
+    tuning: NotRequired[bool]
+    after_mo: NotRequired[str]
+    """The key of the Model Optimizer action that failed."""
 
 
 class Converted(Signed):
