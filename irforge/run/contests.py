@@ -34,9 +34,7 @@ class Contests:
         return next(iter(self._lost(task)), None) if task.model.candidate_of else None
 
     def record(self, task: Task, outcome: Outcome) -> None:
-        """Record an outcome. The task that leaves a target with no candidate fails, so that nothing which needs it
-        runs.
-        """
+        """Record an outcome. The task that leaves a target no candidate fails, so that nothing after it runs."""
         with self._lock:
             self._outcomes[task.name] = outcome
             if not task.model.candidate_of:

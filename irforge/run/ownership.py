@@ -216,9 +216,7 @@ class Owner:
         return {self._places.root / label: digest for label, digest in files.items()}
 
     def _is_stored(self, task_name: str, digest: str) -> bool:
-        """Tell whether the store vouches for a file. It knows no places, so it cannot in a folder that no task writes
-        to.
-        """
+        """Tell whether the store vouches for a file. It knows no places, so it needs a task that writes there."""
         return self._store.path(digest).exists() and self._manifest.has_task(task_name)
 
     def _is_profile(self, path: Path) -> bool:

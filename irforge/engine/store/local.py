@@ -130,9 +130,7 @@ class Store:
         self._workspace.forget(None)
 
     def _publish(self, path: str, content: bytes, mode: int) -> None:
-        """Write a file in few system calls. Each hands the interpreter to another thread, and a restore makes
-        thousands.
-        """
+        """Write in few system calls, as each hands the interpreter to another thread and a restore has thousands."""
         temporary = f"{self.workspace()}/{next(self._names)}"
         descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:

@@ -111,9 +111,7 @@ class Releaser:
         )
 
     def _origin(self, sources: list[str]) -> tuple[str | None, list[str]]:
-        """Return the commit, and what differs from it. What a build writes does not count, nor a new file that none
-        reads.
-        """
+        """Return the commit and what differs from it, less what a build writes and new files that none reads."""
         build, places = self._build, self._build.places
         try:
             repository = Repository.around(places.root)

@@ -97,9 +97,7 @@ class Checkout:
                 self._lent.add(parent)
 
     def touches(self, path: Path, *, listing: bool = False) -> bool:
-        """Tell whether a file or folder of the working tree may differ here. With `listing`, only a folder's names
-        count.
-        """
+        """Tell whether a path of the working tree may differ here. With `listing`, only a folder's names count."""
         for name in filter(None, map(self._name, {Path(os.path.normpath(path)), path.resolve()})):
             parts = PurePosixPath(name).parts
             if any("/".join(parts[:end]) in self._changed for end in range(1, len(parts) + 1)):

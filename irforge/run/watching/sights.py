@@ -50,9 +50,7 @@ class Sights:
         return len({path for _, path in self._readings})
 
     def add(self, kind: str, path: str, reading: str | None = None) -> None:
-        """Watch a path. One that was read while being written counts as changed, unless it is as it was before the
-        build.
-        """
+        """Watch a path. One read while being written counts as changed, unless it is as it was before the build."""
         reading = reading or probes.OF_FILES[kind](path)
         reading = self._latest.get((kind, path), reading) if reading == UNSETTLED else reading
         self._readings.setdefault((kind, path), set()).add(reading)

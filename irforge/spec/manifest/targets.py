@@ -135,9 +135,7 @@ class TargetBook:
         return self._files[path]
 
     def _by_device(self, config: Any, device: Device) -> dict[str, dict[str, str]]:
-        """Return the settings of each device. Flat ones are for the target's, and a table is for the device that it
-        names.
-        """
+        """Return each device's settings. Flat ones are for the target's, and a table for the device it names."""
         if isinstance(config, str):
             config = self._read(resolve_path(self._root, config))
         settings: dict[str, dict[str, str]] = {}
