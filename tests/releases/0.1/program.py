@@ -4,8 +4,8 @@ import irforge
 from irforge import BuildFailed, BuildResult, ConfigError, IrforgeError, TaskResult
 
 result = irforge.build("models.toml", model="net", target=["MYRIAD", "BOXED"])
-assert isinstance(result, BuildResult) and result.ok and issubclass(BuildFailed, IrforgeError)
-assert TaskResult("convert", "m", "FP16", None, "built", "", 0.0, (), None, {}, ()).step == "convert"
+assert isinstance(result, BuildResult) and isinstance(result.tasks[0], TaskResult)
+assert result.ok and issubclass(BuildFailed, IrforgeError)
 try:
     irforge.build("models.toml", modle="net")
 except ConfigError as error:
