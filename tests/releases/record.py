@@ -23,7 +23,7 @@ from tests.repositories import commit
 HERE = Path(__file__).parent
 COMMITS = {"0.1": "5c8440b1665cb42bb429fa5206dd272b7d80ac50", "0.2": "ac2eacc61be218f8499d0af199a366c7b9b20a40"}
 JOB_PLUGINS = f"{COMMITS['0.2']}:tests/compat/released/site"
-"""The plug-ins that 0.1 ran. They no longer load, so `0.1/site` has its two targets in today's interface."""
+"""The plug-ins that 0.1 ran. They no longer load, so `0.1/site` has stand-ins in today's interface."""
 KEPT = """
 net.onnx data.npy calibration models.lock shared plan.json program.json
 cache/store/FORMAT cache/store/actions cache/store/objects cache/reports/last-run.json

@@ -1,6 +1,7 @@
 """Today's irforge opens what each release wrote, and runs the programs that were written for it. See record.py."""
 
 import json
+import re
 import shutil
 import tarfile
 
@@ -53,20 +54,28 @@ def test_either_store_still_gives_its_download(old, gone, variables):
 
 
 @quick
-def test_the_lock_is_current_until_the_project_changes(old):
-    assert set(old.stale().values()) == {"the openvino toolchain changed"}
-    for record in read(old / "models.lock")["artifacts"].values():
-        for name, digest in record["toolchains"].items():
-            old.write("models.lock", (old / "models.lock").read_text().replace(digest, lock_digest(name)))
-    before = (old / "models.lock").read_bytes()
-    assert old.stale() == {} and (old / "models.lock").read_bytes() == before
+def test_the_lock_names_what_changed_since(old):
+    before, recorded = (old / "models.lock").read_bytes(), read(old / "models.lock")["artifacts"]
+    stale = old.stale()
+    assert stale.keys() <= recorded.keys() and (old / "models.lock").read_bytes() == before
+    upgrade = r"(irforge's \S+|the \S+ toolchain|its target's plug-in|site/inside.py) changed"
+    assert [reason for reason in stale.values() if not re.fullmatch(upgrade, reason)] == []
+
+
+@quick
+def test_the_lock_is_current_if_only_irforge_changed(old):
+    """The records get today's toolchains and no hashes of code, so that the hashes of their options decide."""
+    lock = read(old / "models.lock")
+    for record in lock["artifacts"].values():
+        record["toolchains"] = {name: lock_digest(name) for name in record["toolchains"]}
+        record.pop("code", None)
+    old.write("models.lock", json.dumps(lock))
+    assert old.stale("target=MYRIAD,CPU") == {}
     old.edit("models.toml", "shaves = 4", "shaves = 6")
-    old.write("calibration/first.npy", (old / "data.npy").read_bytes())
-    assert old.stale() == {
-        "compile:net:FP16:MYRIAD": "its options changed",
-        "compile:fetched:FP16:MYRIAD": "its options changed",
-        "convert:small:INT8": "calibration changed",
-    }
+    blobs = ["compile:net:FP16:MYRIAD", "compile:fetched:FP16:MYRIAD"]
+    assert old.stale("target=MYRIAD,CPU") == dict.fromkeys(blobs, "its options changed")
+    old.write("net.onnx", (old / "net.onnx").read_bytes() + b"\x32\x01x")
+    assert old.stale()["convert:small:INT8"] == "net.onnx changed"
 
 
 def test_a_build_over_the_old_cache_gives_what_it_did(old):
@@ -76,6 +85,8 @@ def test_a_build_over_the_old_cache_gives_what_it_did(old):
     assert (old / "mine.blob").read_bytes() == old.blob("net").read_bytes()
     assert read(old / "cache/reports/last-run.json")["schema"] == report["schema"]
     for then, now in zip(report["tasks"], run.tasks, strict=True):
+        if then["target"] == "TWIN":
+            then.pop("notes", None)  # The plug-in of 0.1 made these, and its stand-in makes none.
         assert then.keys() <= now.keys() and then.get("metrics", {}).keys() == now.get("metrics", {}).keys()
         assert all(
             then.get(key) == now.get(key) for key in ("step", "model", "precision", "target", "outputs", "evidence")
@@ -86,8 +97,8 @@ def test_a_build_over_the_old_cache_gives_what_it_did(old):
         assert then.keys() <= now.keys() and all(then[key] == now[key] for key in ("schema", "inputs", "outputs"))
     records = read(old / "models.lock")["artifacts"]
     assert records.keys() == lock["artifacts"].keys() and old.stale() == {}
-    # Calibration's sums depend on the processor, and the blobs of 0.1 had no gains.
-    portable = [task for task in records if "INT8" not in task and (task.startswith("convert") or sidecars)]
+    # Calibration's sums depend on the processor, and today's blobs have gains.
+    portable = [task for task in records if task.endswith(("FP16", "BOXED", "ZIPPED"))]
     assert [records[task]["outputs"] for task in portable] == [lock["artifacts"][task]["outputs"] for task in portable]
     planned, then = json.loads(old.run("plan", "--json").stdout), read(old / "plan.json")
     assert planned["schema"] == then["schema"] and list(map(list, planned["tasks"])) == list(map(list, then["tasks"]))
@@ -101,7 +112,7 @@ def compare(old, baseline):
     """Return the diff with a baseline, which must be of the same artifacts and find no regression."""
     diff = json.loads(old.run("diff", baseline, "--json").stdout)
     assert diff["regressed"] == 0 and len(diff["artifacts"]) >= 5
-    print(json.dumps(diff)[:1500], [a.get("status") for a in diff["artifacts"]])
+    assert all(artifact["before"]["verdict"] == artifact["after"]["verdict"] == "passed" for artifact in diff["artifacts"])
     return diff
 
 
