@@ -119,7 +119,9 @@ class Project:
         """What `plan --check` finds in a checkout with no store and no toolchain."""
         (self / "cache").mkdir(exist_ok=True)
         kept = (self / "cache").rename(self / "cache-kept")
-        run = self.run("plan", "--check", "--json", *variables, env={"IRFORGE_TOOLCHAINS": "/proc/nowhere"}, expect=None)
+        run = self.run(
+            "plan", "--check", "--json", *variables, env={"IRFORGE_TOOLCHAINS": "/proc/nowhere"}, expect=None
+        )
         shutil.rmtree(self / "cache", ignore_errors=True)
         kept.rename(self / "cache")
         found = json.loads(run.stdout)["out_of_date"]

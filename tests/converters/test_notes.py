@@ -9,6 +9,8 @@ import pytest
 import converters
 from converters.contracts import Note
 
+pytestmark = pytest.mark.tier("quick")
+
 ROOT = Path(converters.__file__).parent
 MODULES = [
     importlib.import_module(".".join(path.relative_to(ROOT.parent).with_suffix("").parts))

@@ -18,6 +18,8 @@ from irforge.rules import sniff
 from irforge.spec.manifest import mo_syntax
 from irforge.spec.manifest.devices import parse_device, split_targets
 
+pytestmark = pytest.mark.tier("quick")
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

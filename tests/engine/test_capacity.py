@@ -4,6 +4,8 @@ import pytest
 
 from irforge.engine.capacity import usable_cores, usable_memory
 
+pytestmark = pytest.mark.tier("quick")
+
 GB = 1 << 30
 MACHINES = {
     "bare": ({"proc/self/cgroup": "0::/\n"}, 60 * GB),

@@ -16,6 +16,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from tests.keys import write_key
 from tests.project import ROOT
 
+pytestmark = pytest.mark.tier("quick")
+
 FETCH = """
 import contextlib, os, pathlib, sys
 from irforge.engine.toolchains import install

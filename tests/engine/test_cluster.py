@@ -13,6 +13,8 @@ from irforge.run.build import MACHINE
 from tests import networks, servers
 from tests.project import wait_until
 
+pytestmark = pytest.mark.tier("rest")
+
 
 def test_the_next_worker_is_asked_when_one_dies(tmp_path):
     def die_when_asked():

@@ -8,6 +8,8 @@ import pytest
 
 from irforge.engine import code
 
+pytestmark = pytest.mark.tier("quick")
+
 SOURCE = """
 from .contracts import LIMIT
 from .failures import Odd, explain

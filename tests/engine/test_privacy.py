@@ -11,6 +11,8 @@ from irforge.base.redact import redact, without_secrets
 from tests import networks, servers
 from tests.project import Project, sha256
 
+pytestmark = pytest.mark.tier("rest")
+
 NO_TOOLCHAINS = {"IRFORGE_TOOLCHAINS": "/proc/nowhere"}
 PIXELS = np.random.default_rng(7).integers(0, 256, (6, 3, 8, 8)).astype(np.float32)
 MANIFEST = """
@@ -45,6 +47,7 @@ def shared(tmp_path_factory):
     return project, top / "remote"
 
 
+@pytest.mark.tier("main")
 def test_samples_reach_no_store_that_travels(shared):
     project, remote = shared
     assert exposed(project / "cache/private") and list(remote.glob("objects/*/*"))
@@ -123,6 +126,7 @@ def test_a_cluster_gets_no_samples(tmp_path):
     assert not exposed(tmp_path / "remote")
 
 
+@pytest.mark.tier("quick")
 @pytest.mark.parametrize(
     ("url", "public"),
     [
@@ -141,6 +145,7 @@ def test_an_address_loses_its_secrets_and_nothing_else(url, public):
     assert redact(f"at {url} it") == f"at {(public or url).partition('?')[0]} it"
 
 
+@pytest.mark.tier("main")
 def test_secrets_of_an_address_reach_no_file_and_no_terminal(project, tmp_path):
     model = networks.convnet(tmp_path / "served/m.onnx;jsessionid=SECRET1")
     logins = []

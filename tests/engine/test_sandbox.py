@@ -140,6 +140,7 @@ def test_tensorflow_runs_no_operation_on_files(project):
         assert f"has the operation {operation}," in found[model]
 
 
+@pytest.mark.tier("quick")
 def test_other_formats_are_refused_before_any_tool_loads_them(project):
     project.with_examples()
     symbol = json.loads((project / "models/digits-symbol.json").read_text())

@@ -12,6 +12,8 @@ from irforge.engine.store import entry as layout
 from tests import networks, servers
 from tests.project import ROOT, wait_until
 
+pytestmark = pytest.mark.tier("rest")
+
 NO_TOOLCHAINS = {"IRFORGE_TOOLCHAINS": "/proc/nowhere"}
 
 
@@ -68,6 +70,7 @@ def test_a_fresh_runner_builds_only_what_changed_against_s3(team, tmp_path):
         assert run.text.count("without the shared store") == 1 and "the-wrong-secret" not in run.text
 
 
+@pytest.mark.tier("main")
 def test_a_folder_can_be_filled_later_and_read_over_http(team, tmp_path):
     team.run("compile")
     assert team.run("compile", f"remote={tmp_path}/shared").statuses == {"up-to-date"}
@@ -105,6 +108,7 @@ def test_a_remote_that_fails_costs_one_warning(team, tmp_path, fault):
     assert run.text.count("without the shared store") == 1 and "hunter2" not in run.text
 
 
+@pytest.mark.tier("main")
 def test_a_corrupt_remote_is_rebuilt_and_repaired(team, tmp_path):
     remote = f"remote={tmp_path}/shared"
     team.run("compile", remote)
@@ -117,6 +121,7 @@ def test_a_corrupt_remote_is_rebuilt_and_repaired(team, tmp_path):
     assert team.copy(tmp_path / "third").run("compile", remote, env=NO_TOOLCHAINS).statuses == {"restored"}
 
 
+@pytest.mark.tier("quick")
 @pytest.mark.parametrize(("name", "digest"), [("../escape", "0" * 64), ("/etc/escape", "0" * 64), ("fine", "../../x")])
 def test_an_entry_cannot_name_a_file_outside(name, digest):
     assert layout.decode("key", layout.encode("key", layout.Entry({name: layout.Stored(digest, 1)}, {}))) is None
@@ -135,6 +140,7 @@ def test_newer_formats_are_refused(team, tmp_path):
     assert "Upgrade irforge" in team.run(expect=3).text
 
 
+@pytest.mark.tier("main")
 def test_plan_says_what_would_happen_with_no_toolchain(team):
     assert {task["action"] for task in planned(team).values()} == {"build", "depends"}
     team.run()
@@ -146,6 +152,7 @@ def test_plan_says_what_would_happen_with_no_toolchain(team):
     assert plan["convert:m0"]["reason"] == "Changed: m0.onnx." and not (team / "cache/ir/m1/FP16/m1.bin").exists()
 
 
+@pytest.mark.tier("main")
 def test_the_lock_and_the_cache_key_follow_the_project(team, tmp_path):
     key = team.run("plan", "--cache-key").stdout
     assert "not recorded" in team.run("plan", "--check", expect=1).text
@@ -170,6 +177,7 @@ def test_the_lock_and_the_cache_key_follow_the_project(team, tmp_path):
     assert "outputs changed" in fresh.run("plan", "--check", expect=1).text
 
 
+@pytest.mark.tier("main")
 def test_gc_removes_the_least_recently_used_first(team):
     for name in ("m0", "m1", "m2"):
         team.run("convert", f"model={name}")
@@ -194,6 +202,7 @@ def test_gc_is_safe_during_a_build(team, tmp_path):
     assert team.outputs() == clean.outputs()
 
 
+@pytest.mark.tier("quick")
 def test_gc_spares_a_toolchain_in_use(project):
     import fcntl
 

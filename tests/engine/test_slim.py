@@ -1,6 +1,10 @@
 """What is taken from a new toolchain, and what is not."""
 
+import pytest
+
 from irforge.engine.toolchains import slim
+
+pytestmark = pytest.mark.tier("quick")
 
 
 def test_patterns_remove_and_spare_and_only_equal_files_are_shared(tmp_path):

@@ -1,6 +1,10 @@
 import threading
 
+import pytest
+
 from irforge.engine.slots import Slots
+
+pytestmark = pytest.mark.tier("quick")
 
 
 def test_timing_runs_with_nothing_beside_it():

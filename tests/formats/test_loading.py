@@ -10,6 +10,8 @@ import pytest
 from tests import networks
 from tests.project import ROOT, in_toolchain
 
+pytestmark = pytest.mark.tier("rest")
+
 
 @pytest.fixture
 def digits(project):

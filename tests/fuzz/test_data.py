@@ -18,6 +18,8 @@ from converters.validate.data.annotations.listing import Scene, Thing
 from converters.validate.data.readers import Sample
 from tests.fuzz import damage
 
+pytestmark = pytest.mark.tier("quick")
+
 LABELS = {
     "plain.txt": "# mine\n0 cat\n1 dog\n2 sea lion\n",
     "synsets.txt": "n01440764 tench, Tinca\nn01443537 goldfish\n",

@@ -30,6 +30,8 @@ from tests.converters.test_parsers import blob_with
 from tests.fuzz import damage
 from tests.project import ROOT
 
+pytestmark = pytest.mark.tier("quick")
+
 MODELS = ROOT / "models"
 
 

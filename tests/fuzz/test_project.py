@@ -19,6 +19,8 @@ from irforge.ui import cli
 from tests.fuzz import damage
 from tests.project import ROOT, Project
 
+pytestmark = pytest.mark.tier("quick")
+
 MANIFEST = """
 [build]
 targets = ["CPU", "stick"]
@@ -260,6 +262,7 @@ def released(tmp_path_factory):
     )
 
 
+@pytest.mark.tier("main")
 @pytest.mark.xdist_group("fuzz-released")
 def test_a_saved_report(fuzz, command, released, monkeypatch):
     monkeypatch.chdir(released[0])
@@ -271,6 +274,7 @@ def test_a_saved_report(fuzz, command, released, monkeypatch):
     assert fuzz(parse, json.dumps(released[1]).encode(), damage.written(json.dumps, released[1]), 30)
 
 
+@pytest.mark.tier("main")
 @pytest.mark.xdist_group("fuzz-released")
 def test_a_bundle(fuzz, command, released, monkeypatch):
     monkeypatch.chdir(released[0])

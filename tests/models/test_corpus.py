@@ -7,7 +7,7 @@ import pytest
 from tests import corpus_models as models
 from tests.project import Project
 
-pytestmark = pytest.mark.xdist_group("corpus")
+pytestmark = [pytest.mark.tier("rest"), pytest.mark.xdist_group("corpus")]
 BOTH = '[build]\ntargets = ["CPU", "MYRIAD"]\n[targets.MYRIAD]\nshaves = 6\ninput_precision = "U8"\n'
 LENET = models.TEN["lenet"][0].partition("mo_params")[0]
 IR = "c/ir/samplenet-cifar10/SampLeNet"

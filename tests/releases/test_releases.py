@@ -112,7 +112,9 @@ def compare(old, baseline):
     """Return the diff with a baseline, which must be of the same artifacts and find no regression."""
     diff = json.loads(old.run("diff", baseline, "--json").stdout)
     assert diff["regressed"] == 0 and len(diff["artifacts"]) >= 5
-    assert all(artifact["before"]["verdict"] == artifact["after"]["verdict"] == "passed" for artifact in diff["artifacts"])
+    assert all(
+        artifact["before"]["verdict"] == artifact["after"]["verdict"] == "passed" for artifact in diff["artifacts"]
+    )
     return diff
 
 

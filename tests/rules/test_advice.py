@@ -12,7 +12,7 @@ from tests import advice, networks
 from tests.networks import node
 from tests.project import Project, in_toolchain
 
-pytestmark = pytest.mark.xdist_group("advice")
+pytestmark = [pytest.mark.tier("rest"), pytest.mark.xdist_group("advice")]
 random = np.random.default_rng(0)
 
 TENSORFLOW = """
@@ -151,6 +151,7 @@ def test_the_log_is_the_failures_own(project):
     assert "it converts." in task["reason"] and "Odd" in (project / task["log"]).read_text()
 
 
+@pytest.mark.tier("main")
 def test_an_error_that_names_no_layer_is_traced_to_one(project, monkeypatch):
     """The compiler is made to crash on any graph with a Tanh, as it does on some real ones."""
     crash = '    if b"Tanh" in Path("in/model.xml").read_bytes():\n        __import__("ctypes").string_at(0)\n'
@@ -174,6 +175,7 @@ def test_no_line_is_offered_if_none_builds(project):
     assert '"only" (Odd)' in reason and "found no cut" in reason and "mo_params =" not in reason
 
 
+@pytest.mark.tier("quick")
 def test_a_cut_goes_round_two_culprits_and_through_no_bundle_or_shape():
     rows = [("a", "x", "data"), ("size", "a", "shape"), ("pair", "a", "bundle"), ("bad", "pair size", "data")]
     rows += [("b", "x", "data"), ("c", "b", "data"), ("worse", "c", "data"), ("y", "bad worse", "data")]

@@ -93,6 +93,7 @@ def test_actions_run_side_by_side(project):
     assert run.having("built") == {"convert:a", "convert:b"}
 
 
+@pytest.mark.tier("quick")
 def test_a_toolchain_that_cannot_exist_says_so(project, monkeypatch):
     import irforge
 

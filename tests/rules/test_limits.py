@@ -3,10 +3,13 @@
 import resource
 
 import numpy as np
+import pytest
 
 from tests import networks
 from tests.networks import node
 from tests.rules.test_failures import CAFFE, with_extension
+
+pytestmark = pytest.mark.tier("rest")
 
 SMALL = 'onnx_model = "m.onnx"\n'
 OPEN = 'onnx_model = "open.onnx"\n'

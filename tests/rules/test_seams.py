@@ -2,8 +2,12 @@
 
 import ast
 
+import pytest
+
 from irforge.rules import targets
 from tests.project import ROOT
+
+pytestmark = pytest.mark.tier("quick")
 
 TABLES = {"irforge/rules/targets.py", "irforge/spec/manifest/devices.py"}
 """The table of targets, and the syntax of HETERO:A,B."""

@@ -7,6 +7,8 @@ import pytest
 
 from tests import networks
 
+pytestmark = pytest.mark.tier("rest")
+
 
 @pytest.mark.parametrize(
     ("file", "old", "step"),

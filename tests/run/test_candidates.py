@@ -91,6 +91,7 @@ def test_accuracy_aware_int8_takes_back_the_layer_that_loses_the_accuracy(projec
     assert "back in floating point" in run.task("convert", "aware")["notes"][1]
 
 
+@pytest.mark.tier("quick")
 @pytest.mark.parametrize(
     ("keys", "said"),
     [
@@ -102,6 +103,7 @@ def test_candidates_that_could_not_be_ranked_are_refused(project, keys, said):
     assert said in project.manifest(DIGITS + keys).run(expect=3).text
 
 
+@pytest.mark.tier("quick")
 def test_the_fastest_wins_only_by_more_than_the_noise():
     def winner(*rivals):
         shared = {"model": "m", "precision": "FP16", "target": "CPU", "objective": "fastest", "evidence": "device"}

@@ -9,6 +9,8 @@ from doit.task import Task
 
 from irforge.run.doit.database import FILE, open_database, read_stamps
 
+pytestmark = pytest.mark.tier("quick")
+
 
 def save(database, *names):
     for name in names:

@@ -15,6 +15,8 @@ from irforge.run.downloads import hub
 from tests import networks, servers
 from tests.project import sha256
 
+pytestmark = pytest.mark.tier("rest")
+
 
 @pytest.fixture
 def site(tmp_path):
@@ -26,6 +28,7 @@ def entry(url, digest, extra=""):
     return f'[models.m]\nonnx_model = {{ url = "{url}", sha256 = "{digest}"{extra} }}\n'
 
 
+@pytest.mark.tier("main")
 def test_a_download_retries_resumes_and_is_kept(project, site):
     with servers.serve(site, [503, "drop"]) as (address, asked):
         assert project.manifest(entry(f"{address}/m.onnx", sha256(site / "m.onnx"))).run("convert").statuses == {
@@ -54,6 +57,7 @@ def test_failed_downloads_are_explained_without_credentials(project, site, fault
     assert "hunter2" not in run.text + "".join(path.read_text() for path in (project / "cache/reports").iterdir())
 
 
+@pytest.mark.tier("main")
 def test_a_hub_file_is_pinned_once_fetched(project, site, tmp_path):
     path = networks.convnet(site / "owner/repo/resolve/main/onnx/m.onnx")
     project.manifest('[models.m]\nonnx_model = { url = "hf://owner/repo/onnx/m.onnx" }')
@@ -101,6 +105,7 @@ def test_a_login_in_the_address_and_a_proxy_are_used(project, site):
     assert logins == [f"Basic {base64.b64encode(b'me:p@ss').decode()}"] and not direct
 
 
+@pytest.mark.tier("quick")
 @pytest.mark.parametrize(
     ("url", "path"),
     [
@@ -116,6 +121,7 @@ def test_hub_addresses_mean_what_its_library_says(url, path):
     assert hub.request(hub.address(url))[0].endswith(f"/{path}")
 
 
+@pytest.mark.tier("quick")
 @pytest.mark.parametrize(
     ("url", "words"),
     [("hf://gpt2", "names no repository"), ("hf://datasets/a/b", "Name one file"), ("hf://buckets/a/b/c", "bucket")],
@@ -125,6 +131,7 @@ def test_hub_addresses_that_cannot_be_pinned_are_refused(url, words):
         hub.address(url)
 
 
+@pytest.mark.tier("main")
 def test_an_archive_brings_its_side_files(project, site):
     networks.convnet(site / "net/m.onnx", save_as_external_data=True, location="m.data", size_threshold=0)
     with tarfile.open(site / "net.tar.gz", "w:gz") as tar:
@@ -138,6 +145,7 @@ def test_an_archive_brings_its_side_files(project, site):
     )
 
 
+@pytest.mark.tier("quick")
 @pytest.mark.parametrize(
     ("name", "words"),
     [("../up", "outside its folder"), ("/top", "outside its folder"), ("big", "more than 1,000 bytes")],
@@ -150,6 +158,7 @@ def test_archives_stay_inside_their_folder_and_size(tmp_path, name, words):
     assert not (tmp_path / "up").exists()
 
 
+@pytest.mark.tier("quick")
 def test_links_in_archives_are_not_made(tmp_path):
     with tarfile.open(tmp_path / "a.tar", "w") as tar:
         link, file = tarfile.TarInfo("link"), tarfile.TarInfo("link/file")

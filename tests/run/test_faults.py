@@ -11,6 +11,8 @@ import pytest
 
 from tests import networks
 
+pytestmark = pytest.mark.tier("rest")
+
 MODELS = 3
 
 
@@ -96,6 +98,7 @@ def test_eight_builds_at_once_run_no_action_twice(project, tmp_path):
     assert len(seen) == 4 * MODELS + 1 and all(len(inodes) == 1 for inodes in seen.values())
 
 
+@pytest.mark.tier("main")
 def test_damaged_store_and_state_files_are_repaired(project, long):
     chance = random.Random(3)
     write(project, [0] * MODELS).run("compile")

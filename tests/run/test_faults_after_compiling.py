@@ -16,7 +16,7 @@ from tests.repositories import commit, state, worsen
 from tests.run.test_faults import clean_build, damage, write
 from tests.watching import watching
 
-pytestmark = pytest.mark.xdist_group("later faults")
+pytestmark = [pytest.mark.tier("rest"), pytest.mark.xdist_group("later faults")]
 
 RELEASE, BUNDLE = ("release", "version=1"), "cache/release/cam-1.tar.gz"
 MANIFEST = """

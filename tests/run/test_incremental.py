@@ -187,6 +187,7 @@ def test_a_source_edited_while_its_tool_runs_is_built_again(project):
     assert "Tanh" in (project / "cache/ir/a/FP16/a.xml").read_text()
 
 
+@pytest.mark.tier("quick")
 def test_a_file_written_within_this_tick_is_not_trusted(tmp_path, monkeypatch):
     (tmp_path / "f").write_text("x")
     written = (tmp_path / "f").stat().st_ctime_ns

@@ -3,6 +3,8 @@
 import re
 import threading
 
+import pytest
+
 import irforge
 from irforge.engine.slots import Slots, queued
 from irforge.run.doit.graph import Node
@@ -51,6 +53,7 @@ def test_a_users_own_tasks_keep_to_jobs(project):
     assert len(seen(project)) == 5 and max(seen(project)) <= 2
 
 
+@pytest.mark.tier("quick")
 def test_a_wait_for_a_core_is_counted_for_the_thread_that_waited():
     slots, waits, asking, before = Slots(1, 1000), [], threading.Event(), queued()
 

@@ -10,6 +10,8 @@ import pytest
 from irforge.base.files import digest_of
 from tests import networks, stand_ins
 
+pytestmark = pytest.mark.tier("rest")
+
 MODEL = '[models.m]\nonnx_model = "m.onnx"\nconverter = "ovc"\ntargets = ["MYRIAD"]\n'
 COMPILE, CONVERT = "compile:m:FP16:MYRIAD", "convert:m:FP16"
 COMPILING = {
@@ -90,6 +92,7 @@ def test_the_worker_and_its_environment(edited, file, old, new):
     assert edited.actions("compile") == {"formats.ir.ovc", *COMPILING} and edited.stale() == {}
 
 
+@pytest.mark.tier("main")
 def test_rewording_and_the_code_of_other_actions(edited):
     converters = edited / "own/irforge/converters"
     for path in converters.rglob("*.py"):
@@ -106,6 +109,7 @@ def test_rewording_and_the_code_of_other_actions(edited):
     assert edited.actions() == {"targets.myriad.lowering.lower"}
 
 
+@pytest.mark.tier("main")
 def test_metrics_thresholds_and_adapters_run_no_compile_and_no_inference(project):
     rows = np.array([[[[0, 2, 0.9, 0.25, 0.25, 0.75, 0.75], [-1, 0, 1, 0, 0, 1, 1]]]], np.float32)
     nodes = [networks.node("Mul", ["x", "little"], ["noise"]), networks.node("Add", ["noise", "rows"], ["found"])]

@@ -14,6 +14,8 @@ from irforge.base.files import published
 from tests import networks
 from tests.project import Project
 
+pytestmark = pytest.mark.tier("rest")
+
 MANIFEST = '[models.m]\nonnx_model = "m.onnx"\ntargets = ["CPU", "MYRIAD"]\n'
 STRICT = MANIFEST + "[models.m.validate]\ntolerance = { atol = 1e-12, rtol = 0 }\n"
 BLOB, XML = "cache/blobs/m/FP16/MYRIAD/m.blob", "cache/ir/m/FP16/m.xml"
@@ -59,6 +61,7 @@ def test_a_file_in_the_way_is_an_error_and_stays(restored):
     assert [file.read_text() for file in mine] == ["mine"] * 2 and len(restored.outputs()) == 2
 
 
+@pytest.mark.tier("main")
 def test_an_edited_output_is_set_aside_and_not_lost(built):
     good = built.outputs()
     built.write(XML, "tuned by hand")
@@ -66,6 +69,7 @@ def test_an_edited_output_is_set_aside_and_not_lost(built):
     assert [file.read_text() for file in (built / "cache/edited").glob("*/m.xml")] == ["tuned by hand"]
 
 
+@pytest.mark.tier("quick")
 @pytest.mark.parametrize("name", ["reports/index.html", "store/FORMAT"])
 def test_a_cache_folder_with_the_users_files_is_refused(project, name):
     mine = project.manifest(f'{MANIFEST}[build]\ncache_dir = "work"').write(f"work/{name}", "mine")
@@ -92,6 +96,7 @@ def test_git_still_sees_the_users_files_in_a_cache_from_before_it_was_marked(bui
     assert staged.split() == [b"cache/mine.txt"]
 
 
+@pytest.mark.tier("quick")
 def test_a_fresh_runner_may_have_a_bundle_in_its_usual_place(project):
     project.manifest(MANIFEST).write("cache/release/cam-1.tar.gz", "from another job")
     project.run("gc", "--max-size=0")
@@ -136,6 +141,7 @@ def test_the_users_copy_of_an_output_folder_stays(restored):
     assert sorted(path.name for path in copy.iterdir()) == ["m.blob", "m.json"]
 
 
+@pytest.mark.tier("main")
 def test_a_failed_artifact_is_withheld_until_it_passes(built):
     good = built.outputs()
     run = built.manifest(STRICT).run("target=MYRIAD", expect=1)

@@ -17,6 +17,8 @@ from irforge.ui.reports import review_forms
 from tests.project import Project
 from tests.repositories import commit, git, state
 
+pytestmark = pytest.mark.tier("quick")
+
 
 def test_a_checkout_has_the_revisions_files_and_is_lent_what_git_does_not_track(project, tmp_path):
     inner = Project(tmp_path / "inner")

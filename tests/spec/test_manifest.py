@@ -18,6 +18,8 @@ from irforge.spec.settings import Settings
 from irforge.ui.commands.schema import json_schema
 from tests.project import ROOT, in_toolchain
 
+pytestmark = pytest.mark.tier("quick")
+
 MODEL = '[models.m]\nonnx_model = "m.onnx"\n'
 TARGETS = """
 [build]
@@ -216,6 +218,7 @@ def test_yaml_aliases_cannot_explode(project):
     assert read_yaml(project.write("fine.yml", "a: &a [1]\nb: *a")) == {"a": [1], "b": [1]}
 
 
+@pytest.mark.tier("main")
 def test_the_option_table_matches_model_optimizer():
     code = "import json; from openvino.tools.mo.utils.cli_parser import *; print(json.dumps([a.dest for a in get_all_cli_parser()._actions]))"
     real = set(json.loads(in_toolchain("mo", "python", "-c", code).stdout)) - {"help", "version", "compress_to_fp16"}

@@ -108,6 +108,7 @@ def test_tidl_calls_with_a_stand_in(digits):
     assert "TIDLCompilationProvider could not be started" in digits.run("compile", "target=TIDL", expect=1).text
 
 
+@pytest.mark.tier("quick")
 @pytest.mark.parametrize(
     ("given", "level"),
     [

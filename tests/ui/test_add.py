@@ -44,12 +44,14 @@ def test_a_checkpoint_is_named_and_never_loaded(project, module, words):
     assert not (project / "ran").exists()
 
 
+@pytest.mark.tier("quick")
 @pytest.mark.parametrize("member", ["m__data__constants__opaque_obj_0", "m__data__aotinductor__model__m_DOT_so"])
 def test_a_program_with_a_pickled_object_or_a_library_is_never_loaded(tmp_path, member):
     program = zipped(tmp_path / "m.pt2", m__models__model_DOT_json="{}", **{member: ""})
     assert "which PyTorch would run" in sniff.examine(program, ("pt2",))[1]
 
 
+@pytest.mark.tier("quick")
 def test_an_error_does_not_point_at_a_remark():
     text = "[models.a]\n# Give them in mo_params, or so.\n[models.b]\n# As in mo_params.input\nmo_params = {}"
     assert [Lines(text).find(["models", name, "mo_params"]) for name in "ab"] == [(1, 2), (5, 3)]
@@ -62,6 +64,7 @@ def test_a_name_is_taken_from_an_address_without_its_escapes(project, tmp_path):
         assert "[models.my-net]" in project.run("add", f"{address}/my%20net.onnx").stdout
 
 
+@pytest.mark.tier("quick")
 def test_half_a_zip_file(tmp_path):
     whole = zipped(tmp_path / "m.keras", config_DOT_json="{}", metadata_DOT_json="{}")
     assert sniff.examine(whole, ("keras",)) == ("keras", None)
@@ -115,6 +118,7 @@ def test_the_adapter_is_set_only_where_the_graph_shows_it(project):
     }
 
 
+@pytest.mark.tier("quick")
 @pytest.mark.parametrize(
     ("files", "words"),
     [

@@ -51,6 +51,7 @@ def test_wrong_command_lines_end_with_3(one, program):
     assert "models.toml:3" in one.run(program=program, expect=3).text
 
 
+@pytest.mark.tier("quick")
 def test_doits_process_runner_is_refused_for_irforges_tasks_alone(one):
     one.write("dodo.py", 'from irforge.tasks import *\ndef task_own():\n    return {"actions": ["touch own"]}')
     assert "Leave out -P process" in one.run("-n", "2", "-P", "process", program="doit", expect=3).text
@@ -145,6 +146,7 @@ def test_a_terminal_gets_a_live_display(one, variables, coloured):
     assert "\x1b" not in one.run("convert", "force=1").text
 
 
+@pytest.mark.tier("quick")
 def test_the_public_surface():
     assert irforge.__all__ == [
         "Blob",

@@ -16,7 +16,7 @@ from tests import checker_tasks, networks, servers
 from tests.project import Project
 from tests.repositories import NO_TOOLCHAINS, commit, git, state, worsen
 
-pytestmark = pytest.mark.xdist_group("diff")
+pytestmark = [pytest.mark.tier("rest"), pytest.mark.xdist_group("diff")]
 
 NAME = "a `b` @org #1 _c_"
 LABELS = [f"<img src=x>|`{index}` [a](b) @team" for index in range(10)]
@@ -261,6 +261,7 @@ def test_a_wrong_baseline_gets_a_clear_answer(team, clone, tmp_path):
     )
 
 
+@pytest.mark.tier("quick")
 def test_an_unset_variable_is_not_taken_for_head(project):
     assert "The baseline is empty" in project.run("diff", "", expect=3).text
 

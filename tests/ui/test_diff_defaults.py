@@ -167,6 +167,7 @@ def test_both_sides_are_timed_now_and_a_stored_timing_is_compared_with_nothing(c
     assert "%" not in next(line for line in said.splitlines() if "latency" in line)
 
 
+@pytest.mark.tier("quick")
 def test_a_model_that_is_renamed_as_it_stops_building_is_followed_and_another_model_is_not():
     broken = replace(entry(model="new", name="new", verdict="failed"), artifact=None, trial=None)
     (row,) = rows.paired([entry()], [broken])
@@ -175,6 +176,7 @@ def test_a_model_that_is_renamed_as_it_stops_building_is_followed_and_another_mo
     assert {row.status for row in rows.paired([entry()], [other])} == {"added", "removed"}
 
 
+@pytest.mark.tier("quick")
 def test_rounding_moves_neither_a_tie_nor_the_order_of_rows():
     assert flips.is_a_tie(np.array([5.001, 5, 0, -900]), np.array([5, 5.001, 0, -900]))
     assert not flips.is_a_tie(np.array([5.5, 5, 0, 0, -900]), np.array([5, 5.5, 0, 0, -900]))
@@ -185,6 +187,7 @@ def test_rounding_moves_neither_a_tie_nor_the_order_of_rows():
     assert as_rows.distance()["share"] == 0 and as_values.distance()["share"] > 1
 
 
+@pytest.mark.tier("quick")
 def test_scores_are_not_hidden_by_the_boxes_beside_them():
     parts = {"parts": [{"kind": "values"}, {"kind": "probabilities"}], "runs": [[1], [4, 1]], "table": [0, 1]}
     for kinds in ({"outputs": {"y": parts}, "rows": []}, {"outputs": {}, "rows": [{"axes": {"y": -2}}]}):

@@ -10,11 +10,14 @@ import yaml
 from irforge.ui.importers import native
 from tests import checker_tasks, servers
 
+pytestmark = pytest.mark.tier("quick")
+
 
 def models_of(project):
     return tomllib.loads((project / "models.toml").read_text("utf-8-sig"))["models"]
 
 
+@pytest.mark.tier("main")
 def test_add_recognises_content_finds_companions_and_keeps_the_file(project):
     before = "\ufeff# my comment\r\n[build]  # another\r\ntargets = ['CPU']".encode()
     project.with_examples().write("models.toml", before)
@@ -42,6 +45,7 @@ def test_add_refuses_what_is_no_model_and_writes_nothing(project):
     assert not (project / "models.toml").exists()
 
 
+@pytest.mark.tier("main")
 def test_accuracy_checker_with_prefixes_and_definitions(project):
     project.with_examples()
     project.write("data/val.txt", "seven.png 7\n")
@@ -97,6 +101,7 @@ def plain(launcher, dataset):
     dataset["preprocessing"] = [{"type": "resize", "size": 8}, {"type": "bgr_to_rgb"}, normalization]
 
 
+@pytest.mark.tier("main")
 def test_what_is_translated_gives_accuracy_checkers_figure(project):
     project.run("import", configuration(project, plain), "-s", "data/classification")
     assert "accuracy_checker" not in models_of(project)["classification"]["validate"]
@@ -165,6 +170,7 @@ def test_one_bad_file_does_not_stop_the_others(project):
     assert list(models_of(project)) == ["classification"]
 
 
+@pytest.mark.tier("main")
 def test_every_corpus_configuration_imports_or_says_why_not(project, corpus):
     files = sorted((corpus / "configs").rglob("*.yml"))
     printed = project.run("import", *files, expect=1).stdout
@@ -179,6 +185,7 @@ def test_every_corpus_configuration_imports_or_says_why_not(project, corpus):
     project.run("list")
 
 
+@pytest.mark.tier("main")
 def test_a_zoo_entry_builds_for_myriad(project, corpus, tmp_path):
     shutil.copytree(corpus / "caffe/mtcnn-pnet", tmp_path / "site")
     with servers.serve(tmp_path / "site") as (address, _):

@@ -21,7 +21,7 @@ from tests.keys import write_key
 from tests.project import ROOT, Project
 from tests.repositories import commit, git, worsen
 
-pytestmark = pytest.mark.xdist_group("pipelines")
+pytestmark = [pytest.mark.tier("rest"), pytest.mark.xdist_group("pipelines")]
 
 GITHUB, GITLAB = (ROOT / "docs/examples" / name for name in ("github-actions.yml", "gitlab-ci.yml"))
 MANIFEST = """
@@ -77,6 +77,7 @@ def assert_released(team, bundle):
     assert not found.release.dirty
 
 
+@pytest.mark.tier("quick")
 def test_the_gitlab_example_fits_gitlabs_schema():
     command = [sys.executable, "-m", "check_jsonschema", "--builtin-schema", "vendor.gitlab-ci", GITLAB]
     done = subprocess.run(command, capture_output=True, text=True)

@@ -196,6 +196,7 @@ def test_only_the_key_shows_a_forgery_whose_hashes_agree(made, tmp_path):
     assert verify(top).problems == [] and [problem.what for problem in verify(top, key).problems] == ["signature"]
 
 
+@pytest.mark.tier("quick")
 def test_keys_as_people_have_them(tmp_path, monkeypatch):
     ssh = write_key(tmp_path / "ssh.key", ed25519.Ed25519PrivateKey.generate(), serialization.PrivateFormat.OpenSSH)
     locked = write_key(tmp_path / "ec.pem", ec.generate_private_key(ec.SECP256R1()), password=b"open up")
@@ -258,6 +259,7 @@ def test_a_bundle_that_unpacks_to_more_than_the_memory_is_handled(made, project,
     assert said in project.run("verify", path, expect=1, preexec_fn=limit).text
 
 
+@pytest.mark.tier("quick")
 @pytest.mark.parametrize(
     "content",
     [b"", b"<html>", gzip.compress(b"text"), gzip.compress(member("a") + bytes(1024))],

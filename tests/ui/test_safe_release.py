@@ -20,6 +20,8 @@ from tests.keys import write_key
 from tests.project import Project, sha256
 from tests.repositories import commit
 
+pytestmark = pytest.mark.tier("rest")
+
 MANIFEST = '[release]\nname = "cam"\nfiles = ["deploy"]\n[models.m]\nonnx_model = "m.onnx"\n'
 BUNDLE, ENVELOPE = "cache/release/cam-1.tar.gz", "provenance.dsse.json"
 KEYS = {

@@ -14,6 +14,8 @@ from tests import networks, servers, stand_ins
 from tests.project import heed_interrupts, wait_until
 from tests.watching import watching
 
+pytestmark = pytest.mark.tier("rest")
+
 MANIFEST = '[models.a]\nonnx_model = "a.onnx"\n[models.b]\nonnx_model = "b.onnx"\n'
 
 
@@ -43,6 +45,7 @@ def two(project):
     return project.manifest(MANIFEST)
 
 
+@pytest.mark.tier("main")
 def test_an_edit_rebuilds_its_model_alone_with_the_same_workers_and_the_same_bytes(two, tmp_path):
     with watching(two, "target=MYRIAD", preexec_fn=heed_interrupts) as watch:
         assert "6 built" in watch.round()

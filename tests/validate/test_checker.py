@@ -10,6 +10,8 @@ import yaml
 
 from tests import checker_tasks as tasks
 
+pytestmark = pytest.mark.tier("rest")
+
 
 def configure(project, task, change):
     content = yaml.safe_load((project / f"{task}.yml").read_text())
@@ -39,6 +41,7 @@ def test_each_kind_of_task_gives_the_figure_of_accuracy_checker_by_itself(projec
     assert not list(project.root.glob("data/**/*.pickle"))
 
 
+@pytest.mark.tier("main")
 def test_targets_share_the_prepared_data_and_every_file_that_is_read_is_in_a_key(project, tmp_path):
     tasks.write(project.root, "segmentation", targets=["CPU", "MYRIAD"])
     assert {"validate.accuracy_checker.prepare", "validate.accuracy_checker.score"} <= project.actions("target=CPU")

@@ -15,7 +15,7 @@ from irforge.validate.data import media
 from tests import networks
 from tests.project import Project
 
-pytestmark = pytest.mark.xdist_group("data sets")
+pytestmark = [pytest.mark.tier("quick"), pytest.mark.xdist_group("data sets")]
 node = networks.node
 CASES = {}
 COLOURS = {"blue": (0, 0, 255), "green": (0, 255, 0), "red": (255, 0, 0)}  # In the order of the input's channels.
@@ -446,6 +446,7 @@ def built(tmp_path_factory):
     return project, project.run(expect=1)
 
 
+@pytest.mark.tier("main")
 @pytest.mark.parametrize("name", CASES)
 def test_it_is_read_right_or_refused(built, name):
     compiled, (_, samples, words, figure) = built[1].task("compile", name), CASES[name]
@@ -459,6 +460,7 @@ def test_it_is_read_right_or_refused(built, name):
     assert len(notes) == len(words) and all(any(part in note for note in notes) for part in words), notes
 
 
+@pytest.mark.tier("main")
 def test_each_figure_is_reported_and_masks_are_pictured(built):
     project, run = built
     assert run.task("validate", "map_twice")["metrics"].keys() >= {"map", "map(integral=coco)", "<AP>"}

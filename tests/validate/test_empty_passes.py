@@ -8,7 +8,7 @@ from tests import heads, networks
 from tests.networks import node
 from tests.project import Project
 
-pytestmark = pytest.mark.xdist_group("empty")
+pytestmark = [pytest.mark.tier("rest"), pytest.mark.xdist_group("empty")]
 
 SSD = {"ssd": (1, 0), "weak": (3, 0), "moved": (3, 6), "blind": (30, 0)}
 PICTURES = 'onnx_model = "net.onnx"\nvalidate.data = "pictures"\nvalidate.metrics = [{ type = "accuracy" }]'

@@ -8,6 +8,8 @@ from converters.runtime import divergence
 from converters.runtime.streams import Chunk
 from converters.validate.compare.elements import Errors
 
+pytestmark = pytest.mark.tier("quick")
+
 
 def chunk(steps):
     return Chunk({"ids": [f"s{index}" for index in range(steps)], "batch": 1, "steps": steps}, {})

@@ -4,6 +4,8 @@ import pytest
 
 from tests.project import ROOT
 
+pytestmark = pytest.mark.tier("rest")
+
 NO_TOOLCHAINS = {"IRFORGE_TOOLCHAINS": "/proc/nowhere"}
 
 
@@ -46,6 +48,7 @@ def test_attaching_a_stick_validates_again_and_never_falls_back(digits, monkeypa
     assert task.status == "failed" and "MYRIAD.1.2 is attached, but the plugin cannot open it" in task.reason
 
 
+@pytest.mark.tier("quick")
 def test_a_stick_serves_one_task_at_a_time(tmp_path):
     import time
     from concurrent.futures import ThreadPoolExecutor

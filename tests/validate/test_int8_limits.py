@@ -7,6 +7,8 @@ from converters.runtime.streams import Chunk
 from converters.validate.compare.elements import Errors
 from irforge.validate import comparisons
 
+pytestmark = pytest.mark.tier("quick")
+
 RANDOM = np.random.default_rng(0)
 LANDMARKS = np.linspace(0.2, 0.8, 10) + RANDOM.normal(0, 0.04, (12, 10))
 PICTURES = RANDOM.uniform(0, 1, (4, 1, 32, 32))

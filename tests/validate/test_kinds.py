@@ -8,7 +8,7 @@ from onnx import TensorProto
 from tests import heads, networks
 from tests.project import Project
 
-pytestmark = pytest.mark.xdist_group("kinds")
+pytestmark = [pytest.mark.tier("rest"), pytest.mark.xdist_group("kinds")]
 
 # How each is compared, and its faults.
 HEADS = {

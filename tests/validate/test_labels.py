@@ -7,6 +7,8 @@ from converters.validate.data import labels
 from converters.validate.data.annotations import classes
 from irforge.engine import failures
 
+pytestmark = pytest.mark.tier("quick")
+
 PETS = {0: "cat", 1: "dog", 2: "sea lion"}
 SIGNS = {0: "20 km/h", 1: "30 km/h", 2: "50 km/h"}
 

@@ -8,6 +8,8 @@ import pytest
 
 from converters.validate.data import samples
 
+pytestmark = pytest.mark.tier("quick")
+
 TENSOR = {"name": "x", "aliases": [], "shape": [1, 4], "type": "FP32", "layout": "NC", "role": "INPUT"}
 TENSOR |= dict.fromkeys(("value", "given_shape", "range", "precision", "taken_as"))
 

@@ -19,6 +19,8 @@ from irforge.spec.manifest import adapters
 from irforge.spec.manifest.metrics import TABLES
 from irforge.validate import gates
 
+pytestmark = pytest.mark.tier("quick")
+
 
 def seeded_detections(seed):
     """Pictures in no order of their ids, with crowds, few distinct scores, and up to 400 detections in four classes."""

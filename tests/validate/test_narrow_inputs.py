@@ -7,6 +7,8 @@ import pytest
 
 from tests import networks
 
+pytestmark = pytest.mark.tier("rest")
+
 HEAD = """
 [build]
 targets = ["MYRIAD"]

@@ -9,6 +9,8 @@ import pytest
 from tests import networks
 from tests.networks import node
 
+pytestmark = pytest.mark.tier("rest")
+
 
 def fragile(path, gain=1.0):
     """The layer "cancelling" takes the small difference of large weights, on inputs that are all alike.
@@ -49,6 +51,7 @@ def test_the_sensitive_layer_is_named_and_the_cure_works(project, target):
     assert project.manifest(manifest + lines).run().task("validate")["detail"]["share"] < 0.01
 
 
+@pytest.mark.tier("main")
 def test_a_fault_is_put_down_neither_to_rounding_nor_to_a_fused_layer(project):
     fragile(project / "m.onnx")
     fragile(project / "wrong.onnx", gain=3)

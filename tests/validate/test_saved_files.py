@@ -16,6 +16,8 @@ from irforge.spec.manifest.load import Manifest
 from irforge.validate.data import labels as host_labels
 from tests.project import in_toolchain
 
+pytestmark = pytest.mark.tier("quick")
+
 NAMES = {0: "Möwe", 1: "café", 2: "six"}
 KNOWN = labels.Labels(NAMES)
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252"]
@@ -154,6 +156,7 @@ print(json.dumps({n: p.shape == (32, 48, 3) and float(np.abs(p - 1.0 * upright[.
 """
 
 
+@pytest.mark.tier("main")
 def test_pictures_are_read_as_a_viewer_shows_them(tmp_path):
     errors = json.loads(in_toolchain("openvino-data", "python", "-c", _PICTURES, cwd=tmp_path).stdout)
     assert len(errors) == 13 and [name for name, error in errors.items() if error is False or error > 1] == []

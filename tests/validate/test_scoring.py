@@ -13,6 +13,8 @@ from converters.validate.scoring.failures import AdapterMisfit
 from irforge.spec.manifest import adapters
 from tests import networks
 
+pytestmark = pytest.mark.tier("quick")
+
 
 def detect(spec, size=(100, 200), **outputs):
     adapter = workers.make(adapters.resolve(spec)[0])
@@ -75,6 +77,7 @@ def test_yolo_grids_with_anchors(axes):
     assert found == pytest.approx(np.array([[1, 0.5, 0.525, 0.65, 0.725, 0.85]]))
 
 
+@pytest.mark.tier("main")
 def test_map_from_coco_and_voc_through_a_letterbox(project):
     """The model always finds the middle half of its square input: in a 40x20 picture, x 10 to 30 and y 0 to 20."""
     rows = np.array([[[[0, 2, 0.9, 0.25, 0.25, 0.75, 0.75], [-1, 0, 1, 0, 0, 1, 1]]]], np.float32)

@@ -9,6 +9,8 @@ from converters.validate.data import photographs, seeded
 from tests import corpus_models, heads
 from tests.project import ROOT, in_toolchain, sha256
 
+pytestmark = pytest.mark.tier("rest")
+
 _RUN = """
 import sys, numpy as np, onnxruntime
 session, found = onnxruntime.InferenceSession(sys.argv[1]), []
@@ -41,10 +43,12 @@ def outputs(folder, model, inputs, *state):
     return np.load(folder / "y.npy")
 
 
+@pytest.mark.tier("quick")
 def test_the_photographs_are_in_the_key_by_their_name():
     assert sha256(ROOT / "converters/validate/data" / photographs.FILE)[:8] in photographs.FILE
 
 
+@pytest.mark.tier("quick")
 def test_pictures_get_the_order_and_the_range_that_the_manifest_tells():
     steps = [{"type": "bgr_to_rgb"}, {"type": "linear", "a": 1 / 255}]
     rgb = drawn(fed([1, 3, 32, 32], "NCHW"), steps)

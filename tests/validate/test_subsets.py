@@ -2,10 +2,13 @@
 
 from collections import Counter
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from converters.validate.data.subsets import Unit, choose
+
+pytestmark = pytest.mark.tier("quick")
 
 quick = settings(derandomize=True, max_examples=60, deadline=None)
 

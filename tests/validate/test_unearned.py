@@ -10,7 +10,7 @@ from tests import networks
 from tests.networks import node
 from tests.project import Project
 
-pytestmark = pytest.mark.xdist_group("unearned")
+pytestmark = [pytest.mark.tier("rest"), pytest.mark.xdist_group("unearned")]
 
 PASSED = ("built", "restored", "up-to-date")
 BYTES = "mean_values = [127.5], scale_values = [127.5]"

@@ -4,9 +4,12 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from benchmarks.verdicts import builds, faults, outputs, predictions
 from tests import networks
+
+pytestmark = pytest.mark.tier("rest")
 
 
 def test_faults_are_planted_and_their_effect_is_measured(tmp_path):

@@ -15,6 +15,8 @@ from irforge.spec.settings import Settings
 from tests import corpus_models as models
 from tests.project import ROOT, in_toolchain
 
+pytestmark = pytest.mark.tier("rest")
+
 TUNED = """
 import json, sys
 from converters.formats.ir.mo import convert, warm

@@ -5,7 +5,7 @@ import pytest
 
 from tests.project import Project, in_toolchain
 
-pytestmark = pytest.mark.xdist_group("nnet1")
+pytestmark = [pytest.mark.tier("rest"), pytest.mark.xdist_group("nnet1")]
 BOTH = '[build]\ntargets = ["CPU", "MYRIAD"]\n[defaults]\nprecisions = ["FP32"]\n'
 RANDOM = np.random.default_rng(0)
 

@@ -8,6 +8,8 @@ from benchmarks import onnx_conformance
 from tests.networks import node, save
 from tests.project import Project
 
+pytestmark = pytest.mark.tier("rest")
+
 REPAIRED = (
     "test_attention_local_window",
     "test_attention_4d_with_past_and_present_qk_matmul_bias_3d_mask_causal",
@@ -71,6 +73,7 @@ def build(project):
     return project.manifest(manifest).run(expect=1)
 
 
+@pytest.mark.tier("main")
 def test_a_node_that_cannot_be_spelt_out_is_refused(project):
     """ONNX cannot infer the type of what a node of another domain gives."""
     nodes = [

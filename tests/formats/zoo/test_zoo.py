@@ -13,6 +13,8 @@ import yaml
 from tests import checker_tasks, servers
 from tests.project import in_toolchain
 
+pytestmark = pytest.mark.tier("rest")
+
 SHAPE = [{"name": "image", "shape": [1, 3, 8, 8], "layout": "NCHW"}]
 
 
@@ -38,6 +40,7 @@ def describe(project, site, **keys):
     return project.write("zoo/net/model.yml", yaml.safe_dump({"files": files, "input_info": SHAPE, **keys}))
 
 
+@pytest.mark.tier("main")
 def test_a_model_by_name_is_one_entry_with_its_downloads_options_and_accuracy(project):
     printed = project.run("add", "omz:squeezenet1.1", "omz:face-detection-retail-0004", "omz:resnet-18-pytorch").stdout
     caffe, intel, pytorch = models_of(project).values()

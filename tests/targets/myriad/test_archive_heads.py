@@ -12,7 +12,7 @@ from tests import luxonis, networks, yolos
 from tests.project import Project
 from tests.targets.myriad.test_oak import archive, built_file, config
 
-pytestmark = pytest.mark.xdist_group("archive heads")
+pytestmark = [pytest.mark.tier("rest"), pytest.mark.xdist_group("archive heads")]
 node = networks.node
 
 # The three channels are the three classes' logits. No two are near each other, and none is near 0.
@@ -122,6 +122,7 @@ def test_points_that_depthai_would_mistake_for_cells_are_refused(project):
     assert "Export the model at another size" in project.run("compile", "target=OAK", expect=1).text
 
 
+@pytest.mark.tier("quick")
 @pytest.mark.parametrize(("version", "fits"), [("2.30.0.0", False), ("3.4.0", False), ("3.12.0", True), ("4.0", False)])
 def test_only_a_depthai_that_reads_the_whole_archive_is_used(monkeypatch, version, fits):
     monkeypatch.setattr("importlib.metadata.distributions", lambda name: [SimpleNamespace(version=version)])

@@ -239,6 +239,7 @@ def test_any_damage_is_read_or_refused(made, tmp_path, name, rounds):
     assert rounds / 10 < refused < rounds
 
 
+@pytest.mark.tier("quick")
 def test_rounding_is_that_of_fp16():
     """Every half, every tie between two of them, and the floats beside each tie."""
     halves = np.arange(0x7BFF + 1, dtype=np.uint16).view(np.float16).astype(np.float32)

@@ -12,6 +12,8 @@ from tests import blobs, networks
 from tests.networks import node
 from tests.project import ROOT
 
+pytestmark = pytest.mark.tier("rest")
+
 MODEL = '[models.m]\nonnx_model = "m.onnx"\ntargets = ["MYRIAD"]\n'
 
 
@@ -22,6 +24,7 @@ def built(project):
     return project
 
 
+@pytest.mark.tier("main")
 def test_people_see_emulated_and_programs_still_see_proxy(built):
     run = built.run()
     task = run.task("validate")
@@ -35,6 +38,7 @@ def test_people_see_emulated_and_programs_still_see_proxy(built):
     assert built.manifest(MODEL.replace("MYRIAD", "CPU")).run().task("validate")["ran_on"] == "device"
 
 
+@pytest.mark.tier("main")
 def test_one_flipped_weight_fails_and_is_blamed_on_the_compiler(built):
     flip = functools.partial(blobs.with_flipped_weight, layer=1)
     built.tamper("model.blob", flip, having="names")
@@ -49,6 +53,7 @@ def test_an_output_that_rounds_to_zeros_fails(project):
     assert "0 against the reference's" in project.manifest(MODEL).run(expect=1).task("validate")["reason"]
 
 
+@pytest.mark.tier("main")
 def test_a_wrong_lowered_ir_is_blamed_on_lowering(built):
     def negate_the_second_layer(content):
         weights = np.frombuffer(content, np.float32, len(content) // 4).copy()

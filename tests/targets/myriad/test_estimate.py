@@ -5,6 +5,8 @@ import pytest
 from benchmarks import estimates
 from converters.targets.myriad.blob import estimate
 
+pytestmark = pytest.mark.tier("quick")
+
 
 def stage(kind, unit="shave", *, index=0, shape=(1, 16, 64, 64), result=None, layer=None, **more):
     sizes = {"inputs": [list(shape)], "outputs": [list(result or shape)], "bytes_moved": 1_000_000}

@@ -89,6 +89,7 @@ def test_a_report_from_before_estimates_still_compares(built):
     assert row["status"] == "unchanged" and "estimate" not in row["before"]["artifact"]
 
 
+@pytest.mark.tier("quick")
 def test_a_shipped_blob_has_an_estimate_and_no_names(corpus):
     found = irforge.Blob(
         corpus / "blob/landmarks-regression-retail-0009/landmarks-regression-retail-0009.blob"

@@ -14,6 +14,8 @@ from converters.targets.myriad.blob.header import WIDTHS
 from tests import networks
 from tests.networks import node
 
+pytestmark = pytest.mark.tier("quick")
+
 PICTURE = (1, 4, 6, 8)
 WINDOW = {"kernel_x": 3, "kernel_y": 3, "stride_x": 1, "stride_y": 1, "pad_x": 1, "pad_y": 1}
 
@@ -104,6 +106,7 @@ def test_shipped_blobs_keep_every_rule(corpus):
     assert found and not any(found)
 
 
+@pytest.mark.tier("main")
 def test_every_command_refuses_a_blob_that_breaks_one(project):
     nodes = [node("Constant", [], ["k"], value_ints=[3]), node("TopK", ["x", "k"], ["y", "places"], sorted=0)]
     networks.save(project / "m.onnx", nodes, {"x": [2, 9]}, ["y"], {})

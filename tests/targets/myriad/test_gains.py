@@ -11,6 +11,8 @@ from tests import blobs, networks
 from tests.networks import node
 from tests.project import in_toolchain
 
+pytestmark = pytest.mark.tier("rest")
+
 MODEL = '[models.m]\nonnx_model = "m.onnx"\ntargets = ["MYRIAD"]\n'
 STATED = 'inputs = [{ name = "image", range = [-1, 1] }]\n'
 INTELS = 'device_config.MYRIAD.MYRIAD_ENABLE_WEIGHTS_ANALYSIS = "YES"\n'
@@ -32,6 +34,7 @@ def model(project):
     return networks.convnet(project / "m.onnx", shape=SHAPE, width=32)
 
 
+@pytest.mark.tier("main")
 def test_the_error_is_under_half_of_the_compilers(project, model):
     project.manifest(f'{MODEL}{STATED}{INTELS}precisions = ["FP32"]').run("compile")
     (wanted,), feed = ReferenceEvaluator(str(model)).run(None, picture()), picture()
@@ -72,6 +75,7 @@ def test_the_stages_have_the_form_that_the_compiler_gives_scaled_layers(project,
     assert form(project.blob("m").read_bytes()) == form(scaled.compilers_blob()) != form(project.compilers_blob())
 
 
+@pytest.mark.tier("main")
 def test_the_calibration_data_sets_the_headroom(project, model):
     np.save(project / "x.npy", (feed := picture(-50, 50))["image"])
     project.manifest(MODEL + 'calibration = "x.npy"').run("compile")

@@ -21,7 +21,7 @@ from irforge.targets.myriad import usb
 from tests import luxonis, networks, yolos
 from tests.project import ROOT, Project, sha256
 
-pytestmark = pytest.mark.xdist_group("oak")
+pytestmark = [pytest.mark.tier("rest"), pytest.mark.xdist_group("oak")]
 SCALE = np.array(yolos.SIZE[::-1] * 2)
 
 
@@ -74,6 +74,7 @@ def stock(project, name, picture):
     return np.column_stack([corners, scores.max(1), scores.argmax(1), rows[:, 8:]]), others
 
 
+@pytest.mark.tier("main")
 @pytest.mark.parametrize("name", yolos.FORMS)
 def test_depthai_decodes_the_stock_models_boxes_within_a_pixel(built, decoded, picture, name):
     assert built[1].task("validate", name)["ran_on"] == "emulator"
@@ -98,6 +99,7 @@ def test_depthai_paints_the_stock_models_mask(built, decoded, picture):
     assert (painted == wanted)[top:bottom, left:right].mean() > 0.9 and painted.any()
 
 
+@pytest.mark.tier("main")
 def test_luxonis_accepts_each_archive(built):
     project = built[0]
     opened = luxonis.ask("opened", *(built_file(project, name, ".tar.xz") for name in yolos.FORMS))
@@ -388,6 +390,7 @@ def test_validation_on_a_stand_in_for_a_camera(project):
     assert all(luxonis.ask("without_a_device").values())
 
 
+@pytest.mark.tier("quick")
 def test_a_busy_camera_is_no_free_stick(tmp_path, monkeypatch):
     for port, product in {"1-1": "2485", "1-2": "f63b", "1-3": "f63c", "1-4": "f63b"}.items():
         (tmp_path / port).mkdir()

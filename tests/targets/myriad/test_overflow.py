@@ -6,6 +6,8 @@ import pytest
 from tests import networks
 from tests.networks import node
 
+pytestmark = pytest.mark.tier("rest")
+
 MODEL = '[models.m]\nonnx_model = "m.onnx"\ntargets = ["CPU", "MYRIAD"]\n'
 random = np.random.default_rng(0)
 
@@ -160,6 +162,7 @@ def test_layers_have_the_names_of_the_source(project, converter):
     assert list(project.sidecar("m")["rescale"]) == ["c2", "in"]
 
 
+@pytest.mark.tier("main")
 def test_weights_that_fp16_clips_need_the_fp32_ir(project):
     nodes = [node("MatMul", ["x", "w1"], ["a"], "fc1"), node("Relu", ["a"], ["b"]), node("MatMul", ["b", "w2"], ["y"])]
     weights = {"w1": random.normal(0, 9e4, (20, 30)), "w2": random.normal(0, 2e-4, (30, 4))}
@@ -175,6 +178,7 @@ def test_no_line_is_offered_where_the_output_itself_does_not_fit(project):
     assert "passed in conv2" in reason and "No line of the manifest" in reason and " = {" not in reason
 
 
+@pytest.mark.tier("main")
 def test_an_input_that_does_not_fit_is_named(project):
     networks.save(project / "m.onnx", [node("Sigmoid", ["x"], ["y"])], {"x": [1, 4]}, ["y"])
     np.save(project / "x.npy", np.array([[1, 2, 3, 4], [1, 2, 3, 1e5]], np.float32))

@@ -8,6 +8,8 @@ from PIL import Image
 
 import irforge
 
+pytestmark = pytest.mark.tier("quick")
+
 FACE = (0.44, 0.23)
 # In pixels of the 512 x 512 picture: the eyes, the tip of the nose, and the corners of the mouth.
 FEATURES = [(203, 101), (247, 104), (225, 127), (202, 140), (245, 141)]
@@ -43,6 +45,7 @@ def test_the_mask_covers_the_person(corpus, astronaut):
     assert mask[:50, 180:].max() < 0.1 and mask[:30, :50].max() < 0.1  # The wall and the flag.
 
 
+@pytest.mark.tier("main")
 def test_they_are_validated_as_models(corpus, astronaut, project):
     width, height = 90, 120
     box = [FACE[0] * 512 - width / 2, FACE[1] * 512 - height / 2, width, height]

@@ -12,6 +12,8 @@ from tests import networks
 from tests.networks import node
 from tests.project import CORPUS
 
+pytestmark = pytest.mark.tier("rest")
+
 DEVICE = CORPUS.parent / "device"
 AS_INTEL_COMPILES = """
 [models.m]
@@ -102,6 +104,7 @@ def test_long_sums(project, layers, gap):
     assert [errors.max() for _, errors in found] == pytest.approx([*DENSE_ERRORS.values()][: layers - 1], abs=gap)
 
 
+@pytest.mark.tier("quick")
 def test_a_language_models_head():
     content, rows, figures = published("stories260k-head")
     source = ReferenceEvaluator(str(DEVICE / "stories260k-head/model.onnx"))
@@ -109,6 +112,7 @@ def test_a_language_models_head():
     assert errors.reshape(2, -1).max(1) == pytest.approx(figures["max_abs_error_by_prompt"], abs=1e-5)
 
 
+@pytest.mark.tier("quick")
 def test_squeezenets_top_ten():
     content, picture, figures = published("squeezenet-car")
     (scores,) = emulated(content, picture)

@@ -5,6 +5,8 @@ import pytest
 
 from benchmarks.onnx_conformance import excuse, is_right
 
+pytestmark = pytest.mark.tier("quick")
+
 
 @pytest.mark.parametrize(
     ("got", "wanted", "right"),

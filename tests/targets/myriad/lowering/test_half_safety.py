@@ -7,7 +7,7 @@ from tests.targets.myriad.cases import selected
 from tests.targets.myriad.emulator import blob_cases
 from tests.targets.myriad.emulator.blob_kit import Blobs
 
-pytestmark = pytest.mark.xdist_group("half safety")
+pytestmark = [pytest.mark.tier("rest"), pytest.mark.xdist_group("half safety")]
 
 
 CASES = blob_cases.of("lowering.half_cases")

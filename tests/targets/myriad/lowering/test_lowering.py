@@ -44,11 +44,13 @@ def test_every_rule_has_a_case(results):
     assert sorted(function.name for _, function in rules()) == results["fired"]
 
 
+@pytest.mark.tier("quick")
 def test_every_rule_opens_with_its_formula():
     openings = {function.name: (ast.get_docstring(function) or "").partition("\n")[0] for _, function in rules()}
     assert openings and [name for name, line in openings.items() if " -> " not in line] == []
 
 
+@pytest.mark.tier("quick")
 def test_every_module_of_rules_has_one_place_in_the_order():
     statements = ast.parse((FOLDER / "rules.py").read_text()).body
     order = next(line.value for line in statements if ast.unparse(line).startswith("ORDER = "))

@@ -4,8 +4,11 @@ from collections import Counter
 
 import numpy as np
 import onnx
+import pytest
 
 from benchmarks.random_graphs.hunt import FAULTS, hunt
+
+pytestmark = pytest.mark.tier("rest")
 
 
 def test_no_random_graph_gives_a_wrong_blob(tmp_path):

@@ -6,6 +6,8 @@ import pytest
 from tests import networks
 from tests.networks import node
 
+pytestmark = pytest.mark.tier("rest")
+
 MODEL = '[models.m]\nonnx_model = "m.onnx"\ntargets = ["MYRIAD"]\nvalidate.samples = 2\n'
 LONG = 520
 """More steps than are unrolled."""

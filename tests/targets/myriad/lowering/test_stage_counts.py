@@ -3,9 +3,12 @@
 import shutil
 
 import numpy as np
+import pytest
 
 from tests import networks
 from tests.networks import node
+
+pytestmark = pytest.mark.tier("rest")
 
 MODEL = '[models.m]\nonnx_model = "m.onnx"\ntargets = ["MYRIAD"]\nvalidate.samples = 2\n'
 RANDOM = np.random.default_rng(0)
