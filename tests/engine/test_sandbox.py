@@ -14,8 +14,8 @@ from irforge.engine.hashes import Hashes
 from irforge.engine.store.local import Store
 from irforge.engine.toolchains.manager import Toolchains
 from irforge.run.build import MACHINE
+from tests.engine.test_failures import with_extension
 from tests.project import ROOT, in_toolchain, sha256, wait_until
-from tests.rules.test_failures import with_extension
 
 confined = pytest.mark.skipif(bool(sandbox.shortfall()), reason="this kernel has no Landlock for files and network")
 

@@ -26,8 +26,8 @@ from irforge.rules import archives, sniff
 from irforge.targets.myriad.blob import reading, unpacking
 from irforge.ui.importers import stated
 from irforge.ui.importers.editor import Draft
-from tests.converters.test_parsers import blob_with
 from tests.fuzz import damage
+from tests.fuzz.test_parsers import blob_with
 from tests.project import ROOT
 
 pytestmark = pytest.mark.tier("quick")

@@ -47,6 +47,7 @@ def test_every_entry_of_a_store_opens_whole(old, folder):
     assert all(sha256(store.path(file.digest)) == file.digest for file in files)
 
 
+@pytest.mark.tier("rest")
 @pytest.mark.parametrize(("gone", "variables"), [("shared", []), ("cache", ["remote=shared"])])
 def test_either_store_still_gives_its_download(old, gone, variables):
     shutil.rmtree(old / gone)
@@ -104,6 +105,7 @@ def test_a_build_over_the_old_cache_gives_what_it_did(old):
     assert planned["schema"] == then["schema"] and list(map(list, planned["tasks"])) == list(map(list, then["tasks"]))
 
 
+@pytest.mark.tier("rest")
 def test_the_program_prints_what_it_did(old):
     assert old.run("program.py", program="python").stdout == (old / "program.json").read_text()
 
@@ -142,7 +144,7 @@ def test_the_bundles_verify(old):
     assert "net.blob" in old.run("verify", "cam-2", "--key", "release.pub", expect=1).text
 
 
-@since_0_2
+@pytest.mark.parametrize("old", ["0.2"], indirect=True)
 def test_the_example_plugin_works_unchanged(old):
     """`0.2/site/irforge_zipped` is docs/examples/plugin of that release."""
     artifact = old / "cache/blobs/net/FP16/ZIPPED/net.zip"

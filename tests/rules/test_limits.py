@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from tests import networks
+from tests.engine.test_failures import CAFFE, with_extension
 from tests.networks import node
-from tests.rules.test_failures import CAFFE, with_extension
 
 pytestmark = pytest.mark.tier("rest")
 

@@ -8,7 +8,7 @@ import pytest
 import irforge
 from irforge.engine.slots import Slots, queued
 from irforge.run.doit.graph import Node
-from tests.rules.test_failures import with_extension
+from tests.engine.test_failures import with_extension
 
 COUNTING = """
 import time

@@ -67,6 +67,7 @@ def test_ncnn_compiles_from_onnx_alone_and_runs_its_own_artifact(project, site):
     assert "ncnn              ready" in project.run("doctor").text
 
 
+@pytest.mark.tier("rest")
 def test_a_new_version_or_lock_of_a_plugin_builds_again(project, site):
     project.run()
     project.append("models.toml", 'validate.metrics = [{ type = "agreement" }]')
@@ -82,6 +83,7 @@ def test_a_new_version_or_lock_of_a_plugin_builds_again(project, site):
     assert "Write it with `irforge pin" in project.run(expect=1).task("compile")["reason"]
 
 
+@pytest.mark.tier("rest")
 def test_a_plugins_faults_are_its_own(project, site):
     project.edit(site / "irforge_ncnn/inside.py", "outputs[name] =", 'outputs[name + "s"] =')
     assert 'gave no output "scores"' in project.run(expect=1).task("validate")["reason"]
@@ -99,6 +101,7 @@ def test_a_plugins_cure_is_tried_before_it_is_offered(project, site):
     assert project.run().task("validate")["status"] in ("built", "restored")
 
 
+@pytest.mark.tier("rest")
 def test_a_layer_that_ncnn_lacks_gets_a_cut(project, site):
     nodes = [networks.node("Relu", ["x"], ["kept"]), networks.node("Det", ["kept"], ["y"])]
     networks.save(project / "m.onnx", nodes, {"x": [1, 3, 4, 4]}, ["y"], {})
@@ -162,6 +165,7 @@ def test_a_target_that_starts_from_tflite(project, monkeypatch, corpus):
     assert "takes TFLite sources only" in project.run("compile", expect=1).task("compile")["reason"]
 
 
+@pytest.mark.tier("rest")
 def test_a_model_that_openvino_cannot_read_passes_for_a_target_that_starts_from_onnx(project):
     nodes = [networks.node("Det", ["x"], ["y"])]
     networks.save(project / "m.onnx", nodes, {"x": [2, 4, 4]}, ["y"], {})
