@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -39,6 +40,14 @@ def wait_until(condition, seconds=30):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
     return found
+
+
+def full_disk(room):
+    """Return the options of `Project.run` under which no file can grow past `room` bytes."""
+    return {
+        "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        "env": {"COVERAGE_PROCESS_CONFIG": ""},  # Coverage could not write its data either.
+    }
 
 
 def heed_interrupts():

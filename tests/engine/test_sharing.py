@@ -177,7 +177,6 @@ def test_the_lock_and_the_cache_key_follow_the_project(team, tmp_path):
     assert "outputs changed" in fresh.run("plan", "--check", expect=1).text
 
 
-@pytest.mark.tier("main")
 def test_gc_removes_the_least_recently_used_first(team):
     for name in ("m0", "m1", "m2"):
         team.run("convert", f"model={name}")

@@ -2,7 +2,6 @@
 
 import os
 import random
-import resource
 import shutil
 import subprocess
 import time
@@ -10,6 +9,7 @@ import time
 import pytest
 
 from tests import networks
+from tests.project import full_disk
 
 pytestmark = pytest.mark.tier("rest")
 
@@ -121,8 +121,7 @@ def test_a_full_disk(project, tmp_path, room):
         ["mount", "-t", "tmpfs", f"-osize={room + 4096}", "none", cache], capture_output=True
     ).returncode
     try:
-        limit = None if mounted else lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room // 20, room // 20))
-        run = project.run("compile", expect=1, preexec_fn=limit)
+        run = project.run("compile", expect=1, **({} if mounted else full_disk(room // 20)))
         assert "space" in run.text.lower() or "disk" in run.text
         assert project.outputs().items() <= right.items()
         if mounted:

@@ -2,7 +2,6 @@
 
 import json
 import random
-import resource
 import shutil
 import time
 import tomllib
@@ -11,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests import checker_tasks, networks
-from tests.project import Project, sha256
+from tests.project import Project, full_disk, sha256
 from tests.repositories import commit, state, worsen
 from tests.run.test_faults import clean_build, damage, write
 from tests.watching import watching
@@ -95,7 +94,7 @@ def test_a_release_on_a_full_disk_leaves_no_bundle(built, released):
     built.run()
     room = (built / BUNDLE).stat().st_size // 2
     (built / BUNDLE).unlink()
-    built.run(*RELEASE, expect=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+    built.run(*RELEASE, expect=1, **full_disk(room))
     assert not list(built.root.glob("cache/release/*"))
     assert_releases_rightly(built, released)
 

@@ -4,7 +4,6 @@ import errno
 import json
 import os
 import random
-import resource
 import shutil
 import subprocess
 
@@ -12,7 +11,7 @@ import pytest
 
 from irforge.base.files import published
 from tests import networks
-from tests.project import Project
+from tests.project import Project, full_disk
 
 pytestmark = pytest.mark.tier("rest")
 
@@ -171,7 +170,7 @@ def test_a_full_disk_names_the_file(built):
         os.write(os.open("/dev/full", os.O_WRONLY), b"x")
     assert (raised.value.errno, raised.value.filename) == (errno.ENOSPC, str(built / "result.bin"))
     shutil.rmtree(built / "cache/reports")
-    run = built.run("convert", expect=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200, 200)))
+    run = built.run("convert", expect=1, **full_disk(200))
     assert "cache/reports/last-run.json cannot be written" in run.text
 
 

@@ -101,7 +101,7 @@ def plain(launcher, dataset):
     dataset["preprocessing"] = [{"type": "resize", "size": 8}, {"type": "bgr_to_rgb"}, normalization]
 
 
-@pytest.mark.tier("main")
+@pytest.mark.tier("rest")
 def test_what_is_translated_gives_accuracy_checkers_figure(project):
     project.run("import", configuration(project, plain), "-s", "data/classification")
     assert "accuracy_checker" not in models_of(project)["classification"]["validate"]
@@ -170,7 +170,7 @@ def test_one_bad_file_does_not_stop_the_others(project):
     assert list(models_of(project)) == ["classification"]
 
 
-@pytest.mark.tier("main")
+@pytest.mark.tier("rest")
 def test_every_corpus_configuration_imports_or_says_why_not(project, corpus):
     files = sorted((corpus / "configs").rglob("*.yml"))
     printed = project.run("import", *files, expect=1).stdout
@@ -185,7 +185,7 @@ def test_every_corpus_configuration_imports_or_says_why_not(project, corpus):
     project.run("list")
 
 
-@pytest.mark.tier("main")
+@pytest.mark.tier("rest")
 def test_a_zoo_entry_builds_for_myriad(project, corpus, tmp_path):
     shutil.copytree(corpus / "caffe/mtcnn-pnet", tmp_path / "site")
     with servers.serve(tmp_path / "site") as (address, _):

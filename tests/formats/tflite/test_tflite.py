@@ -117,6 +117,7 @@ def test_public_models(corpus, project):
         assert scores.argmax() == label
 
 
+@pytest.mark.tier("rest")
 def test_the_selfie_blob_gives_the_mask_of_the_one_that_others_ship(corpus, project):
     run = project.manifest(f"""
         [targets.MYRIAD]
