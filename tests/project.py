@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import resource
 import shutil
 import signal
 import subprocess
@@ -39,6 +40,14 @@ def wait_until(condition, seconds=30):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.02)
     return found
+
+
+def full_disk(room):
+    """Return the options of `Project.run` under which no file can grow past `room` bytes."""
+    return {
+        "preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+        "env": {"COVERAGE_PROCESS_CONFIG": ""},  # Coverage could not write its data either.
+    }
 
 
 def heed_interrupts():
@@ -115,11 +124,13 @@ class Project:
         self.run(*arguments, **options)
         return {log.stem.rpartition("-")[2] for log in (self / "cache/logs").glob("*/*.log")}
 
-    def stale(self):
+    def stale(self, *variables):
         """What `plan --check` finds in a checkout with no store and no toolchain."""
         (self / "cache").mkdir(exist_ok=True)
         kept = (self / "cache").rename(self / "cache-kept")
-        run = self.run("plan", "--check", "--json", env={"IRFORGE_TOOLCHAINS": "/proc/nowhere"}, expect=None)
+        run = self.run(
+            "plan", "--check", "--json", *variables, env={"IRFORGE_TOOLCHAINS": "/proc/nowhere"}, expect=None
+        )
         shutil.rmtree(self / "cache", ignore_errors=True)
         kept.rename(self / "cache")
         found = json.loads(run.stdout)["out_of_date"]

@@ -14,8 +14,8 @@ from irforge.engine.hashes import Hashes
 from irforge.engine.store.local import Store
 from irforge.engine.toolchains.manager import Toolchains
 from irforge.run.build import MACHINE
+from tests.engine.test_failures import with_extension
 from tests.project import ROOT, in_toolchain, sha256, wait_until
-from tests.rules.test_failures import with_extension
 
 confined = pytest.mark.skipif(bool(sandbox.shortfall()), reason="this kernel has no Landlock for files and network")
 
@@ -140,6 +140,7 @@ def test_tensorflow_runs_no_operation_on_files(project):
         assert f"has the operation {operation}," in found[model]
 
 
+@pytest.mark.tier("quick")
 def test_other_formats_are_refused_before_any_tool_loads_them(project):
     project.with_examples()
     symbol = json.loads((project / "models/digits-symbol.json").read_text())
