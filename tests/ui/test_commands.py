@@ -51,7 +51,6 @@ def test_wrong_command_lines_end_with_3(one, program):
     assert "models.toml:3" in one.run(program=program, expect=3).text
 
 
-@pytest.mark.tier("quick")
 def test_doits_process_runner_is_refused_for_irforges_tasks_alone(one):
     one.write("dodo.py", 'from irforge.tasks import *\ndef task_own():\n    return {"actions": ["touch own"]}')
     assert "Leave out -P process" in one.run("-n", "2", "-P", "process", program="doit", expect=3).text
