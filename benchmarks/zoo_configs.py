@@ -19,8 +19,8 @@ from typing import Any
 
 import msgspec
 
-from irforge.base.contracts import Signature, Tensor
 from irforge.base.errors import IrforgeError
+from irforge.converters.contracts import Signature, Tensor
 from irforge.formats.zoo.described import Described
 from irforge.run.build import Build
 from irforge.run.recorder import Recorder

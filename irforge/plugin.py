@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from irforge.base.contracts import PLUGIN, PLUGIN_RUN, Estimate, Inferred, Port, Ports, Signature, Tensor
 from irforge.base.errors import Skipped, TaskError, Unavailable
+from irforge.converters.contracts import PLUGIN, PLUGIN_RUN, Estimate, Inferred, Port, Ports, Signature, Tensor
 from irforge.engine.action import Action, File, Files, Result
 from irforge.rules import targets
 from irforge.rules.context import Context

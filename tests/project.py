@@ -109,8 +109,7 @@ class Project:
 
     def with_own_irforge(self, monkeypatch):
         """Builds with a copy of irforge, laid out as a wheel is, which the test may edit under `own/irforge`."""
-        for name, place in (("irforge", "own/irforge"), ("converters", "own/irforge/converters")):
-            shutil.copytree(ROOT / name, self / place, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(ROOT / "irforge", self / "own/irforge", ignore=shutil.ignore_patterns("__pycache__"))
         monkeypatch.setenv("PYTHONPATH", str(self / "own"))
         return self
 

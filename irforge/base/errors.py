@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Self
 
-from irforge.base.contracts import did_you_mean as did_you_mean
-from irforge.base.contracts import suggest as suggest
+from irforge.converters.contracts import did_you_mean as did_you_mean
+from irforge.converters.contracts import suggest as suggest
 
 
 class IrforgeError(Exception):

@@ -5,8 +5,8 @@ from typing import Any, Generic, TypeVar, cast
 
 import msgspec
 
-from irforge.base.contracts import Contract, Privacy
 from irforge.base.files import digest_of
+from irforge.converters.contracts import Contract, Privacy
 from irforge.engine.code import WORKER, code_digest
 from irforge.engine.store.entry import Entry, Stored
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import msgspec
 
-from irforge.base.contracts import Failure
 from irforge.base.errors import ConfigError, TaskError
 from irforge.base.files import write_atomically
 from irforge.base.once import Once
 from irforge.base.redact import redact
+from irforge.converters.contracts import Failure
 from irforge.engine.action import Action, File
 from irforge.engine.cluster_worker import Reply, perform
 from irforge.engine.engine import Engine

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from irforge.base.contracts import Failure
 from irforge.base.errors import TaskError
 from irforge.base.once import Once
+from irforge.converters.contracts import Failure
 from irforge.engine.action import Action, Stale
 from irforge.engine.capacity import usable_cores
 from irforge.engine.engine import Engine

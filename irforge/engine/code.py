@@ -15,12 +15,11 @@ from typing import Any
 import msgspec
 import platformdirs
 
+from irforge import converters
 from irforge.base.files import digest_of, write_atomically
 from irforge.engine.toolchains.environment import FIXED
 
-_PACKAGE = Path(__file__).parent.parent
-# Inside the package in a wheel, beside it in a checkout.
-CONVERTERS = _PACKAGE / "converters" if (_PACKAGE / "converters").is_dir() else _PACKAGE.parent / "converters"
+CONVERTERS = Path(converters.__file__).resolve().parent
 
 WORKER = ("runtime.worker", "runtime.protocol")
 """The modules that every action runs on."""
@@ -163,7 +162,7 @@ def code_digest(modules: tuple[str, ...]) -> str:
 def installation_stamp() -> str:
     """Return a hash that changes whenever any file of irforge may have. It is far cheaper than hashing the files."""
     digest = hashlib.sha256()
-    pending = sorted({str(_PACKAGE), str(CONVERTERS)})
+    pending = [str(Path(__file__).parent.parent)]
     while pending:
         for item in sorted(os.scandir(pending.pop()), key=lambda item: item.name):
             if not item.is_dir():

@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from irforge.base.contracts import Failure, TouchesFiles
+from irforge.converters.contracts import Failure, TouchesFiles
 from irforge.engine import failures, sandbox
 from irforge.engine.action import Action, File
 from irforge.engine.capacity import usable_memory

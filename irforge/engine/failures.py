@@ -5,7 +5,7 @@ import signal
 from collections.abc import Mapping
 
 from irforge.base import errors
-from irforge.base.contracts import NEEDS_LESS, Failure, OutOfMemory, lacks_memory, last_lines, uncoloured
+from irforge.converters.contracts import NEEDS_LESS, Failure, OutOfMemory, lacks_memory, last_lines, uncoloured
 
 _CRASHES = (signal.SIGABRT, signal.SIGSEGV, signal.SIGFPE, signal.SIGILL)
 _ERRORS = {

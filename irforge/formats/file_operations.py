@@ -9,9 +9,9 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from irforge.base.contracts import TF_FILE_OPERATIONS, TouchesFiles
 from irforge.base.errors import TaskError
-from irforge.base.readers import protobuf
+from irforge.converters.base import protobuf
+from irforge.converters.contracts import TF_FILE_OPERATIONS, TouchesFiles
 from irforge.rules.context import Context
 from irforge.rules.products import Source
 

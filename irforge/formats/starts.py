@@ -1,7 +1,7 @@
 """Gives a model as ONNX or as TFLite, for a target that starts from one of those and not from IR."""
 
-from irforge.base.contracts import PREPARE, SourceModel
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import PREPARE, SourceModel
 from irforge.engine.action import Action
 from irforge.formats import gathering
 from irforge.rules import inputs

@@ -34,7 +34,7 @@ def file_of(ctx: Context, model: Model, key: str, *kinds: str) -> Found:
 
 
 def contains(path: Path, *needles: bytes) -> bool:
-    from irforge.base.readers import protobuf
+    from irforge.converters.base import protobuf
 
     with protobuf.mapped(path) as content:
         return any(content.find(needle) >= 0 for needle in needles)

@@ -2,8 +2,8 @@
 
 import copy
 
-from irforge.base.contracts import Port, Ports, Signature, Tensor
 from irforge.base.errors import TaskError, suggest
+from irforge.converters.contracts import Port, Ports, Signature, Tensor
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import Input
 

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from irforge.base.contracts import Largest, Signature
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import Largest, Signature
 from irforge.rules.context import Context
 from irforge.rules.inputs import declared
 from irforge.spec.manifest.model import Model

@@ -3,19 +3,13 @@
 The reference gets the same preprocessing as the artifact, so comparing the two would never show such a slip.
 """
 
-from typing import TYPE_CHECKING
-
-from irforge.base.contracts import Signature, Tensor
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import Signature, Tensor
+from irforge.converters.validate.data.failures import built_in, numbers
 from irforge.rules import inputs
 from irforge.rules.lines import inline
 from irforge.spec.manifest.model import Model
 from irforge.spec.manifest.schema import Linear, Normalization
-
-if TYPE_CHECKING:
-    from converters.validate.data.failures import built_in, numbers
-else:
-    from irforge.converters.validate.data.failures import built_in, numbers
 
 _OPTIONS = ("scale", "scale_values", "mean_values")
 _BYTE = 255

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, cast
 
-from irforge.base.contracts import Params
+from irforge.converters.contracts import Params
 from irforge.engine.action import Files
 from irforge.rules.context import Context
 from irforge.rules.files import checked

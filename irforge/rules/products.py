@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, TypeVar
 
-from irforge.base.contracts import Estimate, Form, Inferred, Nothing, Ports, Signature
+from irforge.converters.contracts import Estimate, Form, Inferred, Nothing, Ports, Signature
 from irforge.engine.action import Action, File, Files, Result
 
 if TYPE_CHECKING:

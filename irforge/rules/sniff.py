@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from irforge.base.readers import protobuf
+from irforge.converters.base import protobuf
 from irforge.rules import targets, zipped
 
 _READERS = targets.blob_readers().values()

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from irforge.base import entry_points, platform
-from irforge.base.contracts import Ports
+from irforge.converters.contracts import Ports
 from irforge.rules.family import Family
 
 if TYPE_CHECKING:

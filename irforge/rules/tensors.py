@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
-from irforge.base.contracts import Port, Ports, Signature, Tensor
 from irforge.base.errors import NeedsShapes, TaskError
+from irforge.converters.contracts import Port, Ports, Signature, Tensor
 from irforge.rules import limits, normalising
 from irforge.rules.context import Context
 from irforge.rules.inputs import FLOATS, declared, find_tensor, is_image

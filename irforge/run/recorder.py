@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from irforge.base.contracts import Failure, Note
 from irforge.base.errors import TaskError, suggest
+from irforge.converters.contracts import Failure, Note
 from irforge.engine import failures, privacy
 from irforge.engine.action import Action, File, Files, Result, tree_digest
 from irforge.engine.hashes import settled_signature, signature

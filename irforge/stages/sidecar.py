@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from irforge.base.contracts import BuiltIn, Ports, Signature
+from irforge.converters.contracts import BuiltIn, Ports, Signature
 from irforge.engine.toolchains import table
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir

@@ -6,8 +6,10 @@ import io
 import msgspec
 
 from irforge.base import words
-from irforge.base.contracts import LayerTime
-from irforge.base.readers import HALF_MAX
+from irforge.converters.base.half import HALF_MAX
+from irforge.converters.contracts import LayerTime
+from irforge.converters.validate.compare.contracts import LayerOverflow
+from irforge.converters.validate.data.contracts import Sampled
 from irforge.engine.action import File, Result
 from irforge.formats.ir import unquantised
 from irforge.formats.ir.examiner import IrExaminer
@@ -19,7 +21,6 @@ from irforge.validate import measuring, reference, rivals, uncovering
 from irforge.validate.accuracy_checker import running
 from irforge.validate.accuracy_checker.running import Checker
 from irforge.validate.bench import Bench
-from irforge.validate.contracts import LayerOverflow, Sampled
 from irforge.validate.data import samples
 from irforge.validate.emptiness import Ground, why_broken
 from irforge.validate.examiner import Examiner

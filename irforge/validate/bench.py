@@ -6,12 +6,14 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from irforge.base.errors import TaskError
+from irforge.converters.validate.compare.contracts import BREAK_TIES, Surveyed, TieBreaking, Ties
+from irforge.converters.validate.data.contracts import Sampled
+from irforge.converters.validate.scoring.contracts import Measurement
 from irforge.engine.action import Action, Files, Result
 from irforge.rules.context import Context
 from irforge.rules.products import Runner
 from irforge.validate import kinds, limits, measuring
 from irforge.validate.accuracy_checker.running import Checker
-from irforge.validate.contracts import BREAK_TIES, Measurement, Sampled, Surveyed, TieBreaking, Ties
 from irforge.validate.measuring import Run, Subject, inputs_of
 from irforge.validate.verdict import Judge, Verdict
 

@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
+from irforge.converters.validate.compare.contracts import Part, PartErrors, Parts, Point, Rows, Stray, Tally, Ties
 from irforge.spec.manifest.schema import Tolerance
 from irforge.validate import limits
-from irforge.validate.contracts import Part, PartErrors, Parts, Point, Rows, Stray, Tally, Ties
 
 _NOUNS = {"values": "values", "probabilities": "probabilities", "quantised": "quantised values"}
 

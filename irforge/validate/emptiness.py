@@ -2,9 +2,11 @@
 
 from typing import NamedTuple
 
+from irforge.converters.validate.compare.contracts import Surveyed
+from irforge.converters.validate.data.contracts import Sampled
+from irforge.converters.validate.scoring.contracts import Measurement
 from irforge.spec.manifest.metrics import Metric
 from irforge.validate import limits
-from irforge.validate.contracts import Measurement, Sampled, Surveyed
 from irforge.validate.measuring import Subject
 from irforge.validate.verdict import Verdict
 

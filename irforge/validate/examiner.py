@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
+from irforge.converters.validate.compare.contracts import LayerOverflow
+from irforge.converters.validate.scoring.contracts import Measurement
 from irforge.rules.products import Runner
 from irforge.validate.bench import Bench
-from irforge.validate.contracts import LayerOverflow, Measurement
 from irforge.validate.limits import Shares
 from irforge.validate.measuring import Attempts, Run, Subject
 from irforge.validate.verdict import Verdict

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from irforge.converters.validate.scoring.contracts import MetricValue
 from irforge.spec.manifest.metrics import Metric, threshold_key
-from irforge.validate.contracts import MetricValue
 from irforge.validate.figures import DEFAULT_DROP, Drop, near_chance
 
 

@@ -5,14 +5,16 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from irforge.base.contracts import Tensor
+from irforge.converters.contracts import Tensor
+from irforge.converters.validate.compare.contracts import SURVEY, Declared, Part, Surveyed, Surveying
+from irforge.converters.validate.data.contracts import Sampled
+from irforge.converters.validate.scoring.contracts import Measurement, Scoring
 from irforge.engine.action import Action, Files, Result
 from irforge.rules.context import Context
 from irforge.rules.inputs import find_tensor, is_image
 from irforge.spec.manifest import adapters
 from irforge.spec.manifest.schema import Compared
 from irforge.validate import limits
-from irforge.validate.contracts import SURVEY, Declared, Measurement, Part, Sampled, Scoring, Surveyed, Surveying
 from irforge.validate.measuring import Subject, inputs_of
 
 _COLOURS = 4

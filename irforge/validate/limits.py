@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from irforge.base.contracts import SIDES
+from irforge.converters.contracts import SIDES
+from irforge.converters.validate.compare.contracts import Part, PartErrors
 from irforge.rules.products import Arithmetic
-from irforge.validate.contracts import Part, PartErrors
 from irforge.validate.measuring import Subject
 
 

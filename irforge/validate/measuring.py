@@ -7,8 +7,19 @@ from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 from msgspec.structs import replace
 
-from irforge.base.contracts import SIDES, TIME, Inferred, Interface, Timed
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import SIDES, TIME, Inferred, Interface, Timed
+from irforge.converters.validate.data.contracts import Sampled
+from irforge.converters.validate.scoring.contracts import (
+    PREDICT,
+    SCORE,
+    Adapter,
+    Measurement,
+    MetricRequest,
+    Predicted,
+    Predicting,
+    Scoring,
+)
 from irforge.engine.action import Action, Files, Result
 from irforge.rules import building, extensions, inputs
 from irforge.rules.context import Context
@@ -17,17 +28,6 @@ from irforge.spec.manifest import adapters
 from irforge.spec.manifest.metrics import TABLES, Metric
 from irforge.spec.manifest.model import Deployment, Model, Variant
 from irforge.spec.manifest.schema import BgrToRgb
-from irforge.validate.contracts import (
-    PREDICT,
-    SCORE,
-    Adapter,
-    Measurement,
-    MetricRequest,
-    Predicted,
-    Predicting,
-    Sampled,
-    Scoring,
-)
 from irforge.validate.data import annotations, media
 
 Data = TypeVar("Data")

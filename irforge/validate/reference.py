@@ -1,14 +1,14 @@
 """Runs what an artifact is compared with."""
 
-from irforge.base.contracts import REFERENCE, TRACE, Reference, Traced, Tracing
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import REFERENCE, TRACE, Reference, Traced, Tracing
+from irforge.converters.validate.data.contracts import Sampled
 from irforge.engine.action import Action, Files, Result
 from irforge.rules import extensions
 from irforge.rules.context import Context
 from irforge.rules.params import worker_params
 from irforge.rules.products import Ir, Tool, stream
 from irforge.spec.manifest.model import Model
-from irforge.validate.contracts import Sampled
 from irforge.validate.measuring import inputs_of
 
 

@@ -8,15 +8,15 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from irforge.base.contracts import SIDES, Signature
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import SIDES, Signature
+from irforge.converters.validate.scoring.contracts import Measurement
 from irforge.rules import building
 from irforge.rules.products import UNBUILT
 from irforge.spec.manifest.model import Model
 from irforge.validate import reference
 from irforge.validate.accuracy_checker import running
 from irforge.validate.bench import Bench
-from irforge.validate.contracts import Measurement
 from irforge.validate.data import samples
 from irforge.validate.measuring import Run, Subject
 from irforge.validate.verdict import Verdict

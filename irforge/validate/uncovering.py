@@ -3,13 +3,13 @@
 from msgspec.structs import replace
 
 from irforge.base.errors import TaskError
+from irforge.converters.validate.compare.contracts import BEFORE_THRESHOLD, Uncovering
 from irforge.engine.action import Action
 from irforge.rules import building
 from irforge.rules.advice.trials import Trials
 from irforge.spec.manifest.schema import Validate
 from irforge.validate import reference
 from irforge.validate.bench import Bench
-from irforge.validate.contracts import BEFORE_THRESHOLD, Uncovering
 from irforge.validate.emptiness import Ground
 from irforge.validate.measuring import Subject
 

@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from irforge.base.contracts import Note
+from irforge.converters.contracts import Note
+from irforge.converters.validate.compare.contracts import OutputErrors, Part, PartErrors, Rows, Surveyed, Tally, Ties
+from irforge.converters.validate.scoring.contracts import Measurement
 from irforge.spec.manifest import adapters
 from irforge.spec.manifest.schema import Compared, Tolerance
 from irforge.validate import comparisons, gates, kinds, limits
 from irforge.validate.comparisons import Finding
-from irforge.validate.contracts import Measurement, OutputErrors, Part, PartErrors, Rows, Surveyed, Tally, Ties
 from irforge.validate.figures import Drop
 from irforge.validate.limits import Shares
 from irforge.validate.measuring import Subject

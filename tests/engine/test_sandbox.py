@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from irforge.base.contracts import PLUGIN
+from irforge.converters.contracts import PLUGIN
 from irforge.engine import sandbox
 from irforge.engine.action import Action, File
 from irforge.engine.engine import Engine

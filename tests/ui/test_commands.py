@@ -28,7 +28,7 @@ def test_a_wheel_installs_and_builds_the_starter(tmp_path):
     import uv
 
     for name in ("irforge", "converters"):
-        shutil.copytree(ROOT / name, tmp_path / "source" / name)
+        shutil.copytree(ROOT / name, tmp_path / "source" / name, symlinks=True)
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, tmp_path / "source")
     subprocess.run([uv.find_uv_bin(), "venv", "-q", "-p", sys.executable, tmp_path / "venv"], check=True)

@@ -125,8 +125,8 @@ class Toolchains:
                     output.append(line)
             process.wait()
         if process.returncode:
-            from irforge.base.contracts import uncoloured
             from irforge.base.redact import redact
+            from irforge.converters.contracts import uncoloured
 
             last_lines = redact(uncoloured("".join(output[-6:])))
             raise TaskError(

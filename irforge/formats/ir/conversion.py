@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import cast
 
-from irforge.base.contracts import EXPORT, Form, Params, SourceModel
 from irforge.base.errors import TaskError, UnreadableModel
+from irforge.converters.contracts import EXPORT, Form, Params, SourceModel
+from irforge.converters.formats.ir.contracts import MO, OVC, Conversion, Converted
 from irforge.engine.action import Action, Files, Result
 from irforge.formats import gathering, ready
-from irforge.formats.ir.contracts import MO, OVC, Conversion, Converted
 from irforge.rules import extensions, inputs, limits, targets
 from irforge.rules.context import Context
 from irforge.rules.formats import FORMATS

@@ -3,17 +3,18 @@
 import contextlib
 from dataclasses import dataclass, field
 
-from irforge.base.contracts import RECORD_LAYERS, Divergence, LayerRecording, Nothing, Signed, Traced
 from irforge.base.errors import InternalError, TaskError
+from irforge.converters.contracts import RECORD_LAYERS, Divergence, LayerRecording, Nothing, Signed, Traced
+from irforge.converters.formats.ir.contracts import SOURCE_LAYERS, SourceLayers
+from irforge.converters.validate.compare.contracts import SCAN_FOR_OVERFLOW, LayerOverflow
+from irforge.converters.validate.scoring.contracts import Measurement
 from irforge.engine.action import Action, Files
 from irforge.formats.ir import rounding
-from irforge.formats.ir.contracts import SOURCE_LAYERS, SourceLayers
 from irforge.rules import extensions
 from irforge.rules.context import Context
 from irforge.rules.products import stream
 from irforge.validate import reference
 from irforge.validate.bench import Bench
-from irforge.validate.contracts import SCAN_FOR_OVERFLOW, LayerOverflow, Measurement
 from irforge.validate.cures import Cure
 from irforge.validate.examiner import Examiner
 from irforge.validate.measuring import Run, Subject, inputs_of

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-from irforge.base.contracts import Noted
+from irforge.converters.contracts import Noted
+from irforge.converters.formats.ir.contracts import QUANTIZE_WITHIN, Quantising, QuantisingWithin
+from irforge.converters.validate.scoring.contracts import MetricRequest
 from irforge.engine.action import Action
-from irforge.formats.ir.contracts import QUANTIZE_WITHIN, Quantising, QuantisingWithin
 from irforge.rules.context import Context
 from irforge.rules.products import UNBUILT, Ir
 from irforge.spec.manifest.metrics import METRICS
 from irforge.spec.manifest.model import Deployment, Variant
 from irforge.validate import kinds, measuring
-from irforge.validate.contracts import MetricRequest
 from irforge.validate.data import samples
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from irforge.converters.formats.ir.contracts import QUANTIZE, Quantising, Scope
 from irforge.engine.action import Action
-from irforge.formats.ir.contracts import QUANTIZE, Quantising, Scope
 from irforge.rules.context import Context
 from irforge.rules.products import Ir, ir_files
 from irforge.spec.manifest.model import Variant

@@ -3,12 +3,12 @@
 import contextlib
 
 from irforge.base.errors import InternalError, TaskError
+from irforge.converters.validate.compare.contracts import ROUND_WEIGHTS, Rounded, Rounding
 from irforge.engine.action import Action
 from irforge.formats.ir import conversion
 from irforge.rules import extensions
 from irforge.spec.manifest.model import Variant
 from irforge.validate.bench import Bench
-from irforge.validate.contracts import ROUND_WEIGHTS, Rounded, Rounding
 from irforge.validate.measuring import Subject, inputs_of
 from irforge.validate.verdict import Verdict
 

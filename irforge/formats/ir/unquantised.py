@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from irforge.base.contracts import Nothing, Port, Ports, Tensor
+from irforge.converters.contracts import Nothing, Port, Ports, Tensor
+from irforge.converters.formats.ir.contracts import RUN_IR
 from irforge.engine.action import Action
-from irforge.formats.ir.contracts import RUN_IR
 from irforge.formats.ir.examiner import IrExaminer
 from irforge.rules.products import Artifact, Runner
 from irforge.validate import measuring

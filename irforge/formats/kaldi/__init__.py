@@ -2,10 +2,10 @@
 
 import re
 
-from irforge.base.contracts import Form, KaldiFacts, Nothing
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import Form, KaldiFacts, Nothing
+from irforge.converters.formats.kaldi.contracts import KALDI_PREPARE
 from irforge.engine.action import Action
-from irforge.formats.kaldi.contracts import KALDI_PREPARE
 from irforge.rules.context import Context
 from irforge.rules.files import contains, file_of
 from irforge.rules.products import Source, Tool

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from irforge.base.contracts import Form
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import Form
 from irforge.rules.context import Context
 from irforge.rules.files import checked, file_of
 from irforge.rules.products import Source, Tool

@@ -2,9 +2,9 @@
 
 import posixpath
 
-from irforge.base.contracts import Form
 from irforge.base.errors import TaskError
 from irforge.base.files import stays_inside
+from irforge.converters.contracts import Form
 from irforge.rules.context import Context
 from irforge.rules.files import Found, checked, file_of
 from irforge.rules.products import Source, Tool
@@ -16,7 +16,7 @@ def gather(ctx: Context, model: Model) -> Source:
 
 
 def with_external_data(ctx: Context, found: Found, key: str) -> Source:
-    from irforge.base.readers import protobuf
+    from irforge.converters.base import protobuf
 
     with protobuf.mapped(found.path) as content:
         names = [posixpath.normpath(name.replace("\\", "/")) for name in protobuf.onnx_external_files(content)]

@@ -4,7 +4,7 @@ import ast
 import contextlib
 from typing import Any, NamedTuple
 
-from irforge.base.readers import protobuf
+from irforge.converters.base import protobuf
 from irforge.rules.context import Context
 from irforge.rules.products import Source
 

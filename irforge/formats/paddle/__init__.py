@@ -4,7 +4,7 @@ import contextlib
 from pathlib import Path
 
 from irforge.base.errors import TaskError
-from irforge.base.readers import protobuf
+from irforge.converters.base import protobuf
 from irforge.rules.context import Context
 from irforge.rules.files import checked, contains, file_of
 from irforge.rules.products import Source, Tool

@@ -1,7 +1,7 @@
 """PyTorch: a program from torch.export, or TorchScript."""
 
-from irforge.base.contracts import Form
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import Form
 from irforge.engine.action import Files
 from irforge.rules.context import Context
 from irforge.rules.files import file_of

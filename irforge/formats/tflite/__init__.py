@@ -1,19 +1,14 @@
 """TensorFlow Lite."""
 
 import struct
-from typing import TYPE_CHECKING
 
 from irforge.base.errors import TaskError
-from irforge.base.readers import protobuf
+from irforge.converters.base import protobuf
+from irforge.converters.formats.tflite import graph as tflite
 from irforge.rules.context import Context
 from irforge.rules.files import file_of
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
-
-if TYPE_CHECKING:
-    from converters.formats.tflite import graph as tflite
-else:
-    from irforge.converters.formats.tflite import graph as tflite
 
 
 def gather(ctx: Context, model: Model) -> Source:

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import msgspec
 
-from irforge.base.contracts import Form
 from irforge.base.errors import ConfigError, TaskError
 from irforge.base.files import stays_inside
+from irforge.converters.contracts import Form
+from irforge.converters.formats.zoo.contracts import ZOO_BUILD, ZooBuilding
 from irforge.engine.action import Action, Files
-from irforge.formats.zoo.contracts import ZOO_BUILD, ZooBuilding
 from irforge.formats.zoo.described import PRE_CONVERT, Described
 from irforge.rules.context import Context
 from irforge.rules.products import Source, Tool

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-from irforge.base.contracts import Layer, Shapes
+from irforge.converters.contracts import Layer, Shapes
 from irforge.rules.advice.graph import Graph
 
 _ROUNDS = 4

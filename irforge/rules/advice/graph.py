@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from irforge.base.contracts import Layer, Outline
+from irforge.converters.contracts import Layer, Outline
 
 
 def _ordered(outline: Outline, inputs: Collection[str], outputs: Iterable[str]) -> list[Layer]:

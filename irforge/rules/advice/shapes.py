@@ -4,8 +4,8 @@ import contextlib
 import itertools
 from collections.abc import Iterator, Mapping
 
-from irforge.base.contracts import FIT, Fitting, Outline, Shapes
 from irforge.base.errors import NeedsShapes, TaskError, UnreadableModel
+from irforge.converters.contracts import FIT, Fitting, Outline, Shapes
 from irforge.engine.action import Action, Files
 from irforge.rules.advice.trials import Changes, Trials
 from irforge.rules.products import Ir, Tool

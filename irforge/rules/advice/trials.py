@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from irforge.base.contracts import OUTLINE, Outline, Params, SourceModel
 from irforge.base.errors import InternalError, TaskError
+from irforge.converters.contracts import OUTLINE, Outline, Params, SourceModel
 from irforge.engine.action import Action, Files
 from irforge.rules import building, extensions, targets
 from irforge.rules.context import Context

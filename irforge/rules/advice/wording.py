@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from irforge.base.contracts import Layer
 from irforge.base.errors import NeedsShapes, TaskError
+from irforge.converters.contracts import Layer
 from irforge.rules.lines import inline, table_of
 from irforge.spec.manifest import mo_options
 from irforge.spec.manifest.model import Model, Target

@@ -8,8 +8,8 @@ from typing import Any
 
 from irforge.base.errors import TaskError, suggest
 from irforge.base.files import digest_of, hash_file
-from irforge.base.readers import protobuf
 from irforge.base.redact import redact
+from irforge.converters.base import protobuf
 from irforge.engine.action import File, Files, Result
 from irforge.engine.engine import WouldRun
 from irforge.engine.privacy import Private

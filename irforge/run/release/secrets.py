@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from irforge.base.errors import TaskError
-from irforge.base.readers import decoded, protobuf
+from irforge.converters.base import protobuf
+from irforge.converters.base.encoding import decoded
 from irforge.engine.action import File
 
 _TEXT = re.compile(

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from irforge.base import words
-from irforge.base.contracts import Estimate
+from irforge.converters.contracts import Estimate
 from irforge.run.about import About, Trial
 from irforge.run.outcome import Outcome
 from irforge.spec.manifest.metrics import RESERVED

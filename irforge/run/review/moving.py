@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from irforge.converters.validate.scoring.contracts import MOVE, Moved, Moving
 from irforge.engine.action import Action, File
 from irforge.run.recorder import Recorder
 from irforge.run.results import describing
 from irforge.run.results.entries import Entry
-from irforge.validate.contracts import MOVE, Moved, Moving
 from irforge.validate.data import media, samples
 
 _OF_THIS_SIDE = ("streams/inputs.stream", "streams/outputs.stream", "streams/truth.stream", "adapter.py")

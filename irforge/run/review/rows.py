@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from irforge.converters.validate.scoring.contracts import Moved
 from irforge.run.results.choosing import standing
 from irforge.run.results.entries import Entry
 from irforge.run.review.changes import Change
-from irforge.validate.contracts import Moved
 
 _Groups = dict[tuple[str, str], tuple[dict[str, Entry], dict[str, Entry]]]
 """Each side's entries by their precision, for each model and target."""

@@ -7,8 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from irforge.base import entry_points
-from irforge.base.contracts import Tensor
 from irforge.base.errors import suggest
+from irforge.converters.contracts import Tensor
 from irforge.spec.manifest.metrics import TABLES
 from irforge.spec.manifest.problems import Problems
 from irforge.spec.manifest.schema import ModelTable

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import msgspec
 
-from irforge.base.contracts import TruthForm
+from irforge.converters.contracts import TruthForm
 from irforge.spec.manifest.values import Finite, Fraction, Positive, Table
 
 RESERVED = ("max_abs_error", "latency_ms", "samples")

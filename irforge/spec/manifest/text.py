@@ -75,7 +75,7 @@ def read_yaml(path: Path, *, typed: bool = True) -> Any:
     """Return a YAML file's content. Without `typed`, every scalar stays as it was written, so YES is not True."""
     import yaml
 
-    from irforge.base.readers import decoded
+    from irforge.converters.base.encoding import decoded
 
     if (text := decoded(_read(path))) is None:
         raise ConfigError(f"{path} {NOT_TEXT}")

@@ -2,18 +2,18 @@
 
 from msgspec.structs import replace
 
-from irforge.base.contracts import Divergence
 from irforge.base.errors import InternalError, TaskError
-from irforge.base.readers import HALF_MAX
+from irforge.converters.base.half import HALF_MAX
+from irforge.converters.contracts import Divergence
+from irforge.converters.formats.ir.contracts import SourceLayers
+from irforge.converters.targets.myriad.contracts import LOCATE, Located, Locating
 from irforge.engine.action import Action, Files
 from irforge.formats.ir import conversion, rounding
-from irforge.formats.ir.contracts import SourceLayers
 from irforge.formats.ir.examiner import first_layer, source_layers, traced
 from irforge.rules import extensions
 from irforge.rules.context import Context
 from irforge.spec.manifest.model import Variant
 from irforge.targets.myriad import blobs, cures, emulation, lowering
-from irforge.targets.myriad.contracts import LOCATE, Located, Locating
 from irforge.targets.myriad.kept import kept
 from irforge.validate.bench import Bench
 from irforge.validate.examiner import Examiner

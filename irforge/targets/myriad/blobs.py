@@ -1,12 +1,12 @@
 """Compiles one blob: with the camera's head if that is asked for, lowered, and with its gains."""
 
-from irforge.base.contracts import Ports
+from irforge.converters.contracts import Ports
+from irforge.converters.targets.myriad.contracts import MYRIAD_COMPILE
 from irforge.engine.action import Action, Files
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir
 from irforge.spec.manifest.model import Deployment
 from irforge.targets.myriad import gains, lowering, sdk
-from irforge.targets.myriad.contracts import MYRIAD_COMPILE
 from irforge.targets.myriad.kept import Kept, kept
 from irforge.targets.myriad.oak import heads, superblobs
 

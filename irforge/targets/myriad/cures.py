@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from irforge.converters.validate.compare.contracts import Rounded
 from irforge.spec.manifest.model import Model
 from irforge.targets.myriad import blobs
 from irforge.validate.bench import Bench
-from irforge.validate.contracts import Rounded
 from irforge.validate.cures import Cure
 from irforge.validate.measuring import Subject
 

@@ -1,10 +1,10 @@
 """The runners that emulate a blob."""
 
-from irforge.base.contracts import Nothing
+from irforge.converters.contracts import Nothing
+from irforge.converters.targets.myriad.contracts import EMULATE, EMULATE_UNROUNDED, Grain
 from irforge.engine.action import Action, File
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Runner
-from irforge.targets.myriad.contracts import EMULATE, EMULATE_UNROUNDED, Grain
 
 
 def warm(module: str) -> tuple[str, ...]:

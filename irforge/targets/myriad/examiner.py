@@ -5,20 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, cast
 
-from irforge.base.contracts import Inferred
 from irforge.base.errors import OutOfTime, TaskError
+from irforge.converters.contracts import Inferred
+from irforge.converters.targets.myriad.contracts import MYRIAD_RUN, Emulated, MyriadRun
+from irforge.converters.validate.compare.contracts import LayerOverflow
+from irforge.converters.validate.scoring.contracts import Measurement
 from irforge.engine.action import Action, File, Files
 from irforge.formats.ir.examiner import IrExaminer
 from irforge.rules import evidence, inputs
 from irforge.rules.context import Context
 from irforge.rules.products import Runner
 from irforge.targets.myriad import blame, emulation, overflow
-from irforge.targets.myriad.contracts import MYRIAD_RUN, Emulated, MyriadRun
 from irforge.targets.myriad.kept import kept
 from irforge.targets.openvino import runtime
 from irforge.validate import measuring
 from irforge.validate.bench import Bench
-from irforge.validate.contracts import LayerOverflow, Measurement
 from irforge.validate.examiner import Data
 from irforge.validate.limits import Shares
 from irforge.validate.measuring import Attempts, Run, Subject, Uncovered, inputs_of

@@ -8,15 +8,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from irforge.base import words
-from irforge.base.contracts import Ports
 from irforge.base.errors import TaskError
-from irforge.base.readers import HALF_MAX
+from irforge.converters.base.half import HALF_MAX
+from irforge.converters.contracts import Ports
+from irforge.converters.targets.myriad.contracts import TUNE_GAINS, TooLarge, Tuned, Tuning
 from irforge.engine.action import Action, File, Result
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir
 from irforge.spec.manifest.model import Deployment
 from irforge.targets.myriad import ranges
-from irforge.targets.myriad.contracts import TUNE_GAINS, TooLarge, Tuned, Tuning
 from irforge.targets.myriad.kept import kept
 from irforge.targets.myriad.lowering import summary
 

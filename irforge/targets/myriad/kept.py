@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from irforge.converters.targets.myriad.contracts import BlobNames
 from irforge.engine.action import File, Files
 from irforge.rules.products import Artifact
-from irforge.targets.myriad.contracts import BlobNames
 
 
 class Kept(NamedTuple):

@@ -4,15 +4,22 @@ import contextlib
 from collections.abc import Callable
 from typing import TypeVar
 
-from irforge.base.contracts import SIDES, Axes, Port, Ports, Side
 from irforge.base.errors import DoesNotFit, TaskError, UnreadableModel
 from irforge.base.files import digest_of
+from irforge.converters.contracts import SIDES, Axes, Port, Ports, Side
+from irforge.converters.targets.myriad.contracts import (
+    LOWER,
+    BlobFacts,
+    BlobSummary,
+    Lowered,
+    Lowering,
+    MyriadCompilation,
+)
 from irforge.engine.action import Action, Files, Result
 from irforge.rules import tensors
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, ir_files
 from irforge.spec.manifest.model import Deployment
-from irforge.targets.myriad.contracts import LOWER, BlobFacts, BlobSummary, Lowered, Lowering, MyriadCompilation
 from irforge.targets.myriad.kept import kept
 from irforge.targets.myriad.shaves import shave_warning
 

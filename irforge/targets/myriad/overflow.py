@@ -1,13 +1,13 @@
 """Names the layers in which a blob overflows FP16, and looks for a line of the manifest that cures it."""
 
 from irforge.base.errors import TaskError
+from irforge.converters.targets.myriad.contracts import StageOverflow
+from irforge.converters.validate.compare.contracts import LayerOverflow
 from irforge.formats.ir.examiner import source_layers
 from irforge.rules.products import Artifact
 from irforge.targets.myriad import blame, blobs, cures, emulation, gains
-from irforge.targets.myriad.contracts import StageOverflow
 from irforge.targets.myriad.kept import kept
 from irforge.validate.bench import Bench
-from irforge.validate.contracts import LayerOverflow
 from irforge.validate.cures import Cure
 from irforge.validate.examiner import NORMALISE, Examiner
 from irforge.validate.measuring import Subject

@@ -1,13 +1,13 @@
 """Chooses the samples on which a blob's ranges are measured, and tells which of them may be far too small."""
 
-from irforge.base.contracts import NARROW, Ports, Signature
+from irforge.converters.contracts import NARROW, Ports, Signature
+from irforge.converters.targets.myriad.contracts import Guesses
+from irforge.converters.validate.data.contracts import Sampling
 from irforge.engine.action import Files
 from irforge.rules import inputs, limits
 from irforge.rules.context import Context
 from irforge.rules.products import stream
 from irforge.spec.manifest.model import Model
-from irforge.targets.myriad.contracts import Guesses
-from irforge.validate.contracts import Sampling
 from irforge.validate.data import samples
 
 _PHOTOGRAPHS, _FRAMES_FOR_RANGES = 4, 24

@@ -1,13 +1,13 @@
 """Chooses what runs a blob: a camera, a stick, the emulator, or as a last resort its lowered IR on the CPU."""
 
 from irforge.base.errors import Unavailable
+from irforge.converters.targets.myriad.contracts import MYRIAD_RUN, MyriadRun
 from irforge.engine.action import Action
 from irforge.rules import evidence
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.spec.manifest.model import Deployment
 from irforge.targets.myriad import emulation, lowering, sdk
-from irforge.targets.myriad.contracts import MYRIAD_RUN, MyriadRun
 from irforge.targets.myriad.examiner import BlobExaminer, proxy
 from irforge.targets.myriad.kept import kept
 from irforge.targets.myriad.oak import cameras

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from irforge.base.contracts import SIDES, Ports
 from irforge.base.errors import TaskError, Unavailable
+from irforge.converters.contracts import SIDES, Ports
+from irforge.converters.targets.myriad.contracts import ARCHIVE_COMPILE, ARCHIVE_RUN, ArchiveCompilation, ArchiveRun
 from irforge.engine.action import Action, Files, tree_digest
 from irforge.formats.ir.examiner import IrExaminer
 from irforge.rules.context import Context
@@ -12,7 +13,6 @@ from irforge.rules.products import Artifact, Ir, Runner
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
 from irforge.targets.myriad import lowering
-from irforge.targets.myriad.contracts import ARCHIVE_COMPILE, ARCHIVE_RUN, ArchiveCompilation, ArchiveRun
 from irforge.targets.myriad.kept import Kept, kept
 
 _LAST_RELEASE = {"HDDL": "2022.3", "FPGA": "2020.3", "MYRIAD": "2022.3"}

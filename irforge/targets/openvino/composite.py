@@ -1,5 +1,6 @@
 """HETERO, MULTI and AUTO. Only HETERO can export a blob."""
 
+from irforge.converters.targets.openvino.contracts import Settings
 from irforge.rules import tensors
 from irforge.rules.context import Context
 from irforge.rules.family import EVERY_PRECISION, Family
@@ -7,7 +8,6 @@ from irforge.rules.products import Artifact, Ir, Runner
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
 from irforge.targets.openvino import runtime
-from irforge.targets.openvino.contracts import Settings
 
 
 class Options(TensorOptions):

@@ -6,13 +6,13 @@ from collections.abc import Collection
 from typing import Any, Literal
 
 from irforge.base.platform import libraries, read
+from irforge.converters.targets.openvino.contracts import Settings
 from irforge.rules.context import Context
 from irforge.rules.family import EVERY_PRECISION, Family, Health
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
 from irforge.targets.openvino import runtime
-from irforge.targets.openvino.contracts import Settings
 
 _DEBUG_BUILD = "today's GPU plugin has this only in debug builds of OpenVINO. Remove it."
 _NO_KEY = "today's GPU plugin has no equivalent. Remove it."

@@ -7,6 +7,13 @@ from typing import Any, Literal
 
 from irforge.base.errors import TaskError, Unavailable
 from irforge.base.platform import libraries, read
+from irforge.converters.targets.openvino.contracts import (
+    OPENVINO_COMPILE,
+    WINE_COMPILE,
+    OpenVinoCompilation,
+    Settings,
+    WineCompilation,
+)
 from irforge.engine.action import Action
 from irforge.engine.toolchains import table
 from irforge.formats.ir.examiner import IrExaminer
@@ -17,13 +24,6 @@ from irforge.rules.products import Artifact, Ir, Runner
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TensorOptions
 from irforge.targets.openvino import runtime
-from irforge.targets.openvino.contracts import (
-    OPENVINO_COMPILE,
-    WINE_COMPILE,
-    OpenVinoCompilation,
-    Settings,
-    WineCompilation,
-)
 
 
 class Options(TensorOptions):

@@ -3,15 +3,10 @@
 import re
 from typing import Any
 
-from irforge.base.contracts import Inferred, Requests
 from irforge.base.errors import TaskError, Unavailable
 from irforge.base.files import stays_inside
-from irforge.engine.action import Action, Files
-from irforge.rules import extensions, tensors
-from irforge.rules.context import Context
-from irforge.rules.products import Arithmetic, Artifact, Ir, Runner
-from irforge.spec.manifest.model import Deployment
-from irforge.targets.openvino.contracts import (
+from irforge.converters.contracts import Inferred, Requests
+from irforge.converters.targets.openvino.contracts import (
     OPENVINO_ADOPT,
     OPENVINO_COMPILE,
     OPENVINO_RUN,
@@ -20,6 +15,11 @@ from irforge.targets.openvino.contracts import (
     OpenVinoRun,
     Settings,
 )
+from irforge.engine.action import Action, Files
+from irforge.rules import extensions, tensors
+from irforge.rules.context import Context
+from irforge.rules.products import Arithmetic, Artifact, Ir, Runner
+from irforge.spec.manifest.model import Deployment
 
 _LEVELS = {"0": "MEDIUM", "1": "LOW", "2": "MEDIUM", "3": "HIGH"}
 _STREAMS = {"CPU_THROUGHPUT_AUTO": "AUTO", "CPU_THROUGHPUT_NUMA": "NUMA", "GPU_THROUGHPUT_AUTO": "2"}

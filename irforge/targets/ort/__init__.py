@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from irforge.base.contracts import SIDES, Ports
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import SIDES, Ports
+from irforge.converters.targets.ort.contracts import ORT_COMPILE, ORT_RUN, OrtCompilation, Provider
 from irforge.engine.action import Action
 from irforge.rules import tensors
 from irforge.rules.context import Context
@@ -14,7 +15,6 @@ from irforge.rules.inputs import find_tensor
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TargetOptions
-from irforge.targets.ort.contracts import ORT_COMPILE, ORT_RUN, OrtCompilation, Provider
 
 # WinML's deviceKind: default, CPU, DirectX, DirectX at high performance, DirectX at minimum power.
 _DEVICE_KINDS: list[tuple[str, dict[str, str]]] = [

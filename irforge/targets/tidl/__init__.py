@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct, structs
 
 from irforge.base.errors import TaskError, Unavailable
+from irforge.converters.targets.tidl.contracts import TIDL_COMPILE, TIDL_RUN, Tidl, TidlCompilation
 from irforge.engine.action import Action, Files, tree_digest
 from irforge.rules import tensors
 from irforge.rules.context import Context
@@ -16,7 +17,6 @@ from irforge.spec.manifest.model import Deployment
 from irforge.spec.manifest.schema import TargetOptions
 from irforge.spec.manifest.values import NonNegative, Positive
 from irforge.targets import ort
-from irforge.targets.tidl.contracts import TIDL_COMPILE, TIDL_RUN, Tidl, TidlCompilation
 from irforge.validate.data import samples
 
 _ADVANCED = "advanced_options:"

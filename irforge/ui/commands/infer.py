@@ -11,6 +11,8 @@ from typing import Any
 
 from irforge.base.arguments import Parser
 from irforge.base.errors import ConfigError, Skipped, TaskError
+from irforge.converters.validate.data.contracts import PreprocessingStep
+from irforge.converters.validate.scoring.contracts import Predicted
 from irforge.engine.action import Stale
 from irforge.run.build import Build
 from irforge.run.performing import products, retrying
@@ -18,7 +20,6 @@ from irforge.run.recorder import Recorder
 from irforge.spec.manifest.model import Deployment, Model
 from irforge.spec.settings import Settings
 from irforge.validate import measuring
-from irforge.validate.contracts import Predicted, PreprocessingStep
 from irforge.validate.data import samples
 
 

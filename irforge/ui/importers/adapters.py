@@ -3,12 +3,12 @@
 import math
 from typing import Any
 
-from irforge.base.contracts import Nothing, Tensor
+from irforge.converters.contracts import Nothing, Tensor
+from irforge.converters.validate.compare.contracts import HEADS, Head
 from irforge.engine.action import Action
 from irforge.rules.context import Context
 from irforge.rules.inputs import is_image
 from irforge.rules.products import Ir
-from irforge.validate.contracts import HEADS, Head
 
 Adapter = str | dict[str, Any]
 Outputs = list[tuple[Tensor, Head]]

@@ -2,9 +2,9 @@
 
 import json
 
-from irforge.base.contracts import Nothing
+from irforge.converters.contracts import Nothing
+from irforge.converters.formats.hub.contracts import DESCRIBE_HUB, HubFacts
 from irforge.engine.action import Action
-from irforge.formats.hub.contracts import DESCRIBE_HUB, HubFacts
 from irforge.rules.formats import FORMATS
 from irforge.run.downloads import download, hub
 from irforge.run.recorder import Recorder

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Callable
 from typing import TypeVar
 
-from irforge.base.contracts import SIDES, Tensor
 from irforge.base.errors import Advised, IrforgeError, Skipped
+from irforge.converters.contracts import SIDES, Tensor
 from irforge.rules.advice import search, shapes
 from irforge.rules.advice.wording import merged
 from irforge.rules.products import Ir

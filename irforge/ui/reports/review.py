@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from irforge.base import words
+from irforge.converters.validate.scoring.contracts import Flip
 from irforge.run.results.entries import Entry
 from irforge.run.review.changes import Change
 from irforge.run.review.comparing import Comparison
 from irforge.run.review.rows import Row
-from irforge.validate.contracts import Flip
 
 Quote = Callable[[str], str]
 

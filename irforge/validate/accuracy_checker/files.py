@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from irforge.base.errors import TaskError
+from irforge.converters.validate.accuracy_checker.contracts import Ask
 from irforge.engine.action import Files
 from irforge.rules.context import Context
 from irforge.spec.manifest.checker import AccuracyChecker
 from irforge.spec.manifest.model import Model
 from irforge.validate.accuracy_checker.config import KEY, Chosen, Section, read
-from irforge.validate.contracts import Ask
 
 ROOT = "in/data/"
 FOR_SCORING = ("segmentation_masks_source", "additional_data_source")

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from irforge.base.errors import TaskError, suggest
 from irforge.base.words import some
+from irforge.converters.validate.accuracy_checker.contracts import Figure
 from irforge.spec.manifest.checker import AccuracyChecker
 from irforge.spec.manifest.metrics import RESERVED
 from irforge.validate.accuracy_checker.config import KEY, Section
-from irforge.validate.contracts import Figure
 from irforge.validate.figures import DEFAULT_DROP, Drop, near_chance
 
 KEYS = ("reference", "abs_threshold", "rel_threshold")

@@ -7,8 +7,20 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
-from irforge.base.contracts import Ports, Signature
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import Ports, Signature
+from irforge.converters.validate.accuracy_checker.contracts import (
+    CHECKER_LOAD,
+    CHECKER_PREPARE,
+    CHECKER_SCORE,
+    Asking,
+    Configured,
+    Figure,
+    Prepared,
+    Preparing,
+    WithPaths,
+)
+from irforge.converters.validate.data.contracts import Sampled, Split
 from irforge.engine.action import Action, File, Files, Result
 from irforge.rules import inputs
 from irforge.rules.context import Context
@@ -19,19 +31,6 @@ from irforge.spec.manifest.schema import Input
 from irforge.validate.accuracy_checker import config, gates
 from irforge.validate.accuracy_checker.config import KEY, Section
 from irforge.validate.accuracy_checker.files import FOR_SCORING, ROOT, GivenFiles, Mounts
-from irforge.validate.contracts import (
-    CHECKER_LOAD,
-    CHECKER_PREPARE,
-    CHECKER_SCORE,
-    Asking,
-    Configured,
-    Figure,
-    Prepared,
-    Preparing,
-    Sampled,
-    Split,
-    WithPaths,
-)
 
 TOOLCHAIN = "openvino-checker"
 

@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import TruthForm
+from irforge.converters.validate.data.contracts import Annotating
+from irforge.converters.validate.data.failures import NEEDED
 from irforge.engine.action import File, Files
 from irforge.rules.context import Context
 from irforge.spec.manifest.model import Model
-from irforge.validate.contracts import Annotating, TruthForm
-from irforge.validate.data.failures import NEEDED
 from irforge.validate.data.media import PICTURES, READ, is_yaml
 
 _KEY = "validate.annotation"

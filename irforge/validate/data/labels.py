@@ -2,14 +2,13 @@
 
 from typing import Any
 
-from irforge.base import readers
-from irforge.base.contracts import Failure, Signature, uncoloured
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import Failure, Signature, uncoloured
+from irforge.converters.validate.data.failures import LabelCount
 from irforge.rules.context import Context
 from irforge.rules.files import checked
 from irforge.spec.manifest import adapters
 from irforge.spec.manifest.model import Model
-from irforge.validate.data.failures import LabelCount
 
 Names = dict[int, str]
 
@@ -48,9 +47,11 @@ def read(ctx: Context, model: Model) -> Names:
     """Return the names by the model's own indices, which is nothing for a model without labels."""
     if not model.table.labels:
         return {}
+    from irforge.converters.validate.data import labels as reader
+
     labels = checked(ctx, model.table.labels, "labels")
     try:
-        names = readers.labels_in(labels.path)
+        names = reader.read(str(labels.path)).names
     except Failure as failure:
         message = uncoloured(str(failure)).replace(str(labels.path), labels.file.label)
         raise TaskError(message, key="labels") from None

@@ -6,8 +6,9 @@ from typing import cast
 
 import msgspec
 
-from irforge.base.contracts import NARROW, Ports, Signature, Tensor
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import NARROW, Ports, Signature, Tensor
+from irforge.converters.validate.data.contracts import SAMPLES, Fed, PreprocessingStep, Sampled, Sampling, Split
 from irforge.engine.action import Action, File, Files, Result
 from irforge.rules import inputs, limits, normalising
 from irforge.rules.context import Context
@@ -16,7 +17,6 @@ from irforge.rules.products import Artifact, stream
 from irforge.spec.manifest.model import Model, Variant
 from irforge.spec.manifest.schema import Calibration, FileSpec, Input
 from irforge.validate.accuracy_checker import running, steps
-from irforge.validate.contracts import SAMPLES, Fed, PreprocessingStep, Sampled, Sampling, Split
 from irforge.validate.data import annotations, media
 
 _EXPECTED = (".npz", ".npy", ".ark")

@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from irforge.converters.targets.myriad.failures import FIRMWARE_WANTS
 
 import irforge
 from converters.targets.myriad.blob import firmware
 from converters.targets.myriad.blob import stages as blob
 from converters.targets.myriad.blob.header import WIDTHS
+from irforge.converters.targets.myriad.failures import FIRMWARE_WANTS
 from tests import networks
 from tests.networks import node
 

@@ -8,26 +8,10 @@ import numpy as np
 
 from ....graphs.api import Node, ops
 from .convolution import explicit
+from .making import like, older, part, reshape, shared, transpose
+from .reading import consumers, is_real, known, opset_of, producer, shape
 from .rescaling import named_after
-from .toolkit import (
-    Replacement,
-    consumers,
-    is_real,
-    is_settled,
-    known,
-    late_rule,
-    like,
-    older,
-    opset_of,
-    part,
-    producer,
-    reshape,
-    rule,
-    settled,
-    shape,
-    shared,
-    transpose,
-)
+from .toolkit import Replacement, is_settled, late_rule, rule, settled
 
 _LONGEST_STRIDE = 8
 _ALIGNMENT = 8

@@ -9,7 +9,9 @@ import numpy as np
 
 from ....graphs.api import Node
 from ....runtime.streams import Array
-from .toolkit import Replacement, along, known, opset_of, rule, shape
+from .making import along
+from .reading import known, opset_of, shape
+from .toolkit import Replacement, rule
 
 
 def _centres(placing: str, size: int, count: int, scale: float) -> Array:

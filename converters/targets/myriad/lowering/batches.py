@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from ....graphs.api import Model, Node, ops
+from .reading import consumers, shape
 from .rescaling import follow
-from .toolkit import consumers, shape
 
 
 def _batch(node: Node) -> int:

@@ -10,8 +10,9 @@ import numpy as np
 
 from ....graphs import inference
 from ....graphs.api import Model, Node, ops, ov
+from .making import like, part, reshape
+from .reading import consumers, out, shape
 from .rescaling import name_new_nodes
-from .toolkit import consumers, like, out, part, reshape, shape
 
 _NOT_FUNCTIONS = ("Constant", "Result", "RandomUniform", "Multinomial", "ReadValue", "Assign")
 

@@ -6,8 +6,10 @@ import numpy as np
 
 from ....graphs.api import Model, Node, Output, ops
 from ....graphs.rounding import bodies
+from .making import like, part, reshape
+from .reading import evaluate, known, out, shape
 from .sequences import MAX_STEPS
-from .toolkit import Replacement, evaluate, known, like, out, part, reshape, rule, shape
+from .toolkit import Replacement, rule
 
 
 def with_bodies(model: Model) -> list[Model]:

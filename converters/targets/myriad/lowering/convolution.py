@@ -8,21 +8,9 @@ from typing import Any
 import numpy as np
 
 from ....graphs.api import Node, Value, ops
-from .toolkit import (
-    Replacement,
-    is_real,
-    known,
-    late_rule,
-    like,
-    make,
-    older,
-    part,
-    reshape,
-    rule,
-    shape,
-    take,
-    transpose,
-)
+from .making import like, make, older, part, reshape, take, transpose
+from .reading import is_real, known, shape
+from .toolkit import Replacement, late_rule, rule
 
 TRANSPOSED = ("ConvolutionBackpropData", "GroupConvolutionBackpropData")
 _EVERY = ("Convolution", "GroupConvolution", *TRANSPOSED)

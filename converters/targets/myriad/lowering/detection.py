@@ -8,21 +8,9 @@ import numpy as np
 
 from ....contracts import Failure
 from ....graphs.api import Node, Output, Value, ops
-from .toolkit import (
-    Replacement,
-    known,
-    like,
-    make,
-    older,
-    opset_of,
-    part,
-    reshape,
-    rule,
-    scaled,
-    shape,
-    take,
-    transpose,
-)
+from .making import like, make, older, part, reshape, scaled, take, transpose
+from .reading import known, opset_of, shape
+from .toolkit import Replacement, rule
 
 _MOST_REGIONS = 1024
 

@@ -15,7 +15,9 @@ import numpy as np
 
 from ....base.half import HALF_MAX
 from ....graphs.api import Node, Output, ops
-from .toolkit import Replacement, consumers, is_real, known, like, make, producer, reshape, rule, same, scaled, shape
+from .making import like, make, reshape, scaled
+from .reading import consumers, is_real, known, producer, same, shape
+from .toolkit import Replacement, rule
 
 SMALLEST = 2.0**-14
 """The least constant that the compiler does not make zero."""

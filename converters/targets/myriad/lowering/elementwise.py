@@ -9,22 +9,9 @@ import numpy as np
 from ....graphs.api import Node, ops, ov
 from .deviations import with_number
 from .limits import MOST_CHANNELS
-from .toolkit import (
-    Replacement,
-    is_real,
-    known,
-    late_rule,
-    like,
-    make,
-    out,
-    padded_shape,
-    producer,
-    reshape,
-    rule,
-    same,
-    scaled,
-    shape,
-)
+from .making import like, make, reshape, scaled
+from .reading import is_real, known, out, padded_shape, producer, same, shape
+from .toolkit import Replacement, late_rule, rule
 
 _LEAST_LEAK = 2.0**-5
 """The least leak that, divided by the compiler's largest gain of 512, is still a normal number of FP16."""

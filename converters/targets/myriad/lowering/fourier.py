@@ -9,8 +9,10 @@ import numpy as np
 
 from ....graphs.api import Node, Value, ops
 from ....runtime.streams import Array
+from .making import along, make, part, reshape, scaled, take, transpose
+from .reading import known, shape
 from .support import refuse
-from .toolkit import Replacement, along, known, make, part, reshape, rule, scaled, shape, take, transpose
+from .toolkit import Replacement, rule
 
 _MOST_WEIGHTS = 1 << 25
 """The most weights in a matrix: 64 MiB in FP16, which is 4,096 real points or 2,048 complex ones."""

@@ -7,21 +7,9 @@ import numpy as np
 from ....base.half import HALF_MAX
 from ....graphs.api import Node, Output, Value, ops, shape_of
 from .convolution import TRANSPOSED
-from .toolkit import (
-    NEARLY_ZERO,
-    Replacement,
-    consumers,
-    is_real,
-    known,
-    late_rule,
-    like,
-    make,
-    older,
-    padded_shape,
-    producer,
-    reshape,
-    shape,
-)
+from .making import NEARLY_ZERO, like, make, older, reshape
+from .reading import consumers, is_real, known, padded_shape, producer, shape
+from .toolkit import Replacement, late_rule
 
 _SMALLEST_HALF = 2.0**-24
 _TAKEN_FOR_ZERO = np.float32(1e-5)

@@ -6,8 +6,10 @@ import numpy as np
 
 from ....graphs.api import Node, Value, ops
 from ....runtime.streams import Array
+from .making import like, part, reshape, sliced, take, transpose
+from .reading import known, shape
 from .sequences import MAX_STEPS, activate, directions, joined
-from .toolkit import Replacement, known, like, part, reshape, rule, shape, sliced, take, transpose
+from .toolkit import Replacement, rule
 
 _SMALL = 32
 """The largest size at which both directions are one cell of twice the size, half of whose weights are zero."""

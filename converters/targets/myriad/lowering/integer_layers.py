@@ -8,23 +8,10 @@ import math
 import numpy as np
 
 from ....graphs.api import Node, Value, ops, ov
+from .making import like, make, part, reshape, scaled, swap_last, transpose
+from .reading import is_real, known, padded_shape, shape
 from .support import affordable
-from .toolkit import (
-    Replacement,
-    is_real,
-    known,
-    like,
-    make,
-    padded_shape,
-    part,
-    reshape,
-    rule,
-    scaled,
-    settled,
-    shape,
-    swap_last,
-    transpose,
-)
+from .toolkit import Replacement, rule, settled
 
 _BITS = 31
 _WHOLE_IN_HALF = 2048

@@ -7,21 +7,9 @@ import math
 import numpy as np
 
 from ....graphs.api import Model, Node, Output, Value, ops
-from .toolkit import (
-    Replacement,
-    is_real,
-    is_settled,
-    known,
-    late_rule,
-    like,
-    make,
-    out,
-    reshape,
-    rule,
-    settled,
-    shape,
-    take,
-)
+from .making import like, make, reshape, take
+from .reading import is_real, known, out, shape
+from .toolkit import Replacement, is_settled, late_rule, rule, settled
 
 _NARROW = ("i8", "u8", "i16", "u16")
 _OUTGROW = "Add BitwiseNot Convert ConvertLike CumSum MatMul Multiply Negative Power ReduceSum Subtract".split()

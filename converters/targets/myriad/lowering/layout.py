@@ -15,11 +15,12 @@ from collections.abc import Sequence
 from typing import Any, Callable, Optional
 
 from ....graphs.api import Input, Model, Node, Output, Value, ops
+from .making import like, make, older, part, reshape
 from .normalisation import is_of_rows, over_channels
 from .orders import ranges_of
 from .products import picture_of
+from .reading import consumers, is_real, known, opset_of, out, producer, shape
 from .rescaling import layer_name, name_new_nodes, named_after
-from .toolkit import consumers, is_real, known, like, make, older, opset_of, out, part, producer, reshape, shape
 from .views import View
 
 _UNARY = "Clamp Elu Erf Exp Gelu HSwish Mish Negative Relu Sigmoid SoftPlus Swish Tanh"

@@ -6,8 +6,10 @@ import math
 
 from ....graphs.api import Node, ops
 from .fusions import with_constant
+from .making import like, older, reshape, scaled
+from .reading import consumers, known, padded_shape, shape
 from .support import refuse
-from .toolkit import Replacement, consumers, known, late_rule, like, older, padded_shape, reshape, scaled, shape
+from .toolkit import Replacement, late_rule
 
 MOST_CHANNELS = 12800
 """The most channels whose weights and biases fit half of a shave's memory."""

@@ -28,7 +28,9 @@ from . import (
     weights,
 )
 from .failures import OutputIsInput
-from .toolkit import LATE, consumers, fold_constants, is_real, like, out, reshape, transpose
+from .making import like, reshape, transpose
+from .reading import consumers, fold_constants, is_real, out
+from .toolkit import LATE
 
 _MAX_ROUNDS = 100
 _WHATEVER_THE_SHAPE = ("NonMaxSuppression", "Convert", "ConvertLike", "Identity", "If", "Loop", "TensorIterator")

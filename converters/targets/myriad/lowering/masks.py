@@ -13,24 +13,9 @@ import numpy as np
 from ....base.half import HALF_MAX
 from ....graphs.api import Node, Output, Value, ops, ov
 from .deviations import number, with_number
-from .toolkit import (
-    MASKED,
-    Replacement,
-    consumers,
-    evaluate,
-    is_real,
-    known,
-    like,
-    make,
-    out,
-    producer,
-    reshape,
-    rule,
-    same,
-    scaled,
-    shape,
-    shared,
-)
+from .making import MASKED, like, make, reshape, scaled, shared
+from .reading import consumers, evaluate, is_real, known, out, producer, same, shape
+from .toolkit import Replacement, rule
 
 _SOFTMAX = ("Softmax", "LogSoftmax")
 _ATTENTION = "ScaledDotProductAttention"

@@ -7,26 +7,9 @@ import math
 import numpy as np
 
 from ....graphs.api import Node, Output, ops
-from .toolkit import (
-    Replacement,
-    is_real,
-    is_settled,
-    known,
-    like,
-    make,
-    older,
-    opset_of,
-    padded_shape,
-    part,
-    producer,
-    reshape,
-    rule,
-    settled,
-    shape,
-    sliced,
-    take,
-    transpose,
-)
+from .making import like, make, older, part, reshape, sliced, take, transpose
+from .reading import is_real, known, opset_of, padded_shape, producer, shape
+from .toolkit import Replacement, is_settled, rule, settled
 
 
 @rule("Squeeze", "Unsqueeze")

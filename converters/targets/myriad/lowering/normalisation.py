@@ -10,27 +10,9 @@ from ....base.half import HALF_MAX
 from ....graphs.api import Node, Value, ops, ov
 from .deviations import SMALLEST, Spread, axes_of, count_of, difference_of, root_of
 from .limits import MOST_ONES
-from .toolkit import (
-    Replacement,
-    along,
-    consumers,
-    is_real,
-    is_settled,
-    late_rule,
-    like,
-    make,
-    opset_of,
-    out,
-    part,
-    producer,
-    reshape,
-    rule,
-    same,
-    scaled,
-    settled,
-    shape,
-    transpose,
-)
+from .making import along, like, make, part, reshape, scaled, transpose
+from .reading import consumers, is_real, opset_of, out, producer, same, shape
+from .toolkit import Replacement, is_settled, late_rule, rule, settled
 
 _LEAST_EPSILON = 1e-8  # The compiler keeps eight decimals, and with none a row of zeros would give NaN.
 _NO_EPSILON = 1e-10  # Its root is under FP16's normal numbers.

@@ -12,19 +12,9 @@ import math
 import numpy as np
 
 from ....graphs.api import Node, Output, ops
-from .toolkit import (
-    Replacement,
-    is_real,
-    is_settled,
-    known,
-    late_rule,
-    older,
-    opset_of,
-    padded_shape,
-    reshape,
-    shape,
-    sliced,
-)
+from .making import older, reshape, sliced
+from .reading import is_real, known, opset_of, padded_shape, shape
+from .toolkit import Replacement, is_settled, late_rule
 
 _BINARY = (
     "Add Subtract Multiply Divide Maximum Minimum Power SquaredDifference FloorMod Equal Less Greater GreaterEqual "

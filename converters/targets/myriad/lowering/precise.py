@@ -11,8 +11,9 @@ from ....base.half import HALF_MAX
 from ....contracts import Failure, did_you_mean
 from ....graphs.api import Model, Node, ops
 from ....runtime.streams import Array
+from .making import like, older, scaled
+from .reading import consumers, is_real, known, opset_of
 from .rescaling import WEIGHTED, follow, layer_name, name_new_nodes
-from .toolkit import consumers, is_real, known, like, older, opset_of, scaled
 
 _GAIN = 256
 """The factor by which the rest is larger and its input smaller, as the compiler drops tiny weights."""

@@ -8,7 +8,9 @@ import numpy as np
 
 from ....graphs.api import Node, Value, ops
 from .accelerator import line_of
-from .toolkit import Replacement, known, late_rule, like, producer, reshape, rule, shape, swap_last, transpose
+from .making import like, reshape, swap_last, transpose
+from .reading import known, producer, shape
+from .toolkit import Replacement, late_rule, rule
 
 _FEW_ROWS = 4
 _WIDEST, _WIDEST_AT_NEED = 128, 1024

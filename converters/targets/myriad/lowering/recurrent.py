@@ -5,24 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ....graphs.api import Node, Value, ops
+from .making import like, make, older, part, reshape, scaled, sliced
+from .reading import consumers, known, shape
 from .sequences import ACTIVATIONS, MAX_STEPS, activate, directions, joined
-from .toolkit import (
-    Replacement,
-    consumers,
-    is_settled,
-    known,
-    late_rule,
-    like,
-    make,
-    older,
-    part,
-    reshape,
-    rule,
-    scaled,
-    settled,
-    shape,
-    sliced,
-)
+from .toolkit import Replacement, is_settled, late_rule, rule, settled
 
 
 def _is_usual(node: Node) -> bool:

@@ -8,7 +8,8 @@ import numpy as np
 
 from ....graphs.api import Node, Output, ops
 from ....runtime.streams import Array
-from .toolkit import like, out, part, reshape, scaled, shape
+from .making import like, part, reshape, scaled
+from .reading import out, shape
 
 
 class Sizes(NamedTuple):

@@ -14,7 +14,9 @@ import numpy as np
 
 from ....graphs.api import Node, Value, ops
 from .convolution import explicit
-from .toolkit import Replacement, is_real, like, make, part, reshape, rule, scaled, settled, shape, take, transpose
+from .making import like, make, part, reshape, scaled, take, transpose
+from .reading import is_real, shape
+from .toolkit import Replacement, rule, settled
 
 _CUBIC = -0.75
 _SMALL = 32

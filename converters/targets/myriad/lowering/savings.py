@@ -7,8 +7,10 @@ import numpy as np
 from ....graphs.api import Node, Output, ops
 from .accelerator import is_bias, is_pointwise
 from .fusions import with_constant
+from .making import like, older
+from .reading import consumers, is_real, known, producer, same, shape
 from .rescaling import named_after
-from .toolkit import Replacement, consumers, is_real, known, like, older, producer, rule, same, shape
+from .toolkit import Replacement, rule
 
 _SLOPE, _OFFSET = np.float16(1 / 6), np.float16(0.5)
 

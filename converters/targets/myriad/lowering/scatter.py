@@ -8,28 +8,11 @@ import numpy as np
 
 from ....graphs.api import Node, Value, ops
 from ....runtime.streams import Array
+from .making import along, like, make, older, part, reshape, scaled, take, transpose
 from .movement import from_the_start, slice_positions
+from .reading import evaluate, is_real, known, opset_of, shape
 from .support import affordable
-from .toolkit import (
-    Replacement,
-    along,
-    evaluate,
-    is_real,
-    is_settled,
-    known,
-    like,
-    make,
-    older,
-    opset_of,
-    part,
-    reshape,
-    rule,
-    scaled,
-    settled,
-    shape,
-    take,
-    transpose,
-)
+from .toolkit import Replacement, is_settled, rule, settled
 
 _REDUCTIONS = {
     "sum": (ops.reduce_sum, ops.add, 0),

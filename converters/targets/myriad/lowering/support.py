@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ....graphs.api import Model, Node
 from .failures import NoEquivalent
-from .toolkit import is_settled, opset_of
+from .reading import opset_of
+from .toolkit import is_settled
 
 NEWEST_OPSET = 7
 # What the 2021.4 plugin has a stage for, or decomposes by itself.

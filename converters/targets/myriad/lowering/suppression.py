@@ -12,23 +12,11 @@ import numpy as np
 from ....base.half import HALF_MAX
 from ....graphs.api import Node, Output, Value, ops
 from . import class_offsets
+from .making import like, make, older, part, reshape, transpose
+from .reading import consumers, known, opset_of, out, shape
 from .rows import VARYING, Rows, Sizes, counting, filled, shortened
 from .support import affordable, refuse
-from .toolkit import (
-    Replacement,
-    consumers,
-    known,
-    like,
-    make,
-    older,
-    opset_of,
-    out,
-    part,
-    reshape,
-    rule,
-    shape,
-    transpose,
-)
+from .toolkit import Replacement, rule
 
 _NO_THRESHOLD = -65000.0
 """The least threshold, which is still above the score that padding gets."""

@@ -6,7 +6,8 @@ import math
 from collections.abc import Sequence
 
 from ....graphs.api import Node, Value, ops
-from .toolkit import Replacement, like, rule, scaled
+from .making import like, scaled
+from .toolkit import Replacement, rule
 
 # Abramowitz and Stegun 4.4.47 and 4.4.45, from the lowest power up. They are good to 1e-5 and 7e-5.
 _ARCTANGENT = (0.9998660, -0.3302995, 0.1801410, -0.0851330, 0.0208351)

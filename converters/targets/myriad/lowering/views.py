@@ -10,7 +10,8 @@ import numpy as np
 
 from ....graphs.api import Output, Value
 from ....runtime.streams import Array
-from .toolkit import out, reshape, shape, transpose
+from .making import reshape, transpose
+from .reading import out, shape
 
 Run = tuple[int, int]
 """A number of steps, and how many elements of memory each passes."""

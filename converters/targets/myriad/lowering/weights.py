@@ -11,22 +11,10 @@ from ....graphs.api import Model, Node, Value, ops
 from ....runtime.streams import Array
 from .convolution import TRANSPOSED
 from .fusions import at_rank_five, with_constant
+from .making import like, older, scaled
+from .reading import consumers, is_real, known, opset_of, padded_shape, shape
 from .rescaling import WEIGHTED, layer_name, name_new_nodes, replace
-from .toolkit import (
-    Replacement,
-    consumers,
-    is_real,
-    is_settled,
-    known,
-    late_rule,
-    like,
-    older,
-    opset_of,
-    padded_shape,
-    scaled,
-    settled,
-    shape,
-)
+from .toolkit import Replacement, is_settled, late_rule, settled
 
 _SMALLEST, _SMALLEST_NORMAL = 2.0**-24, 2.0**-14
 _BEARABLE = 2.0**-10

@@ -10,28 +10,9 @@ import numpy as np
 
 from ....base.half import HALF_MAX
 from ....graphs.api import Node, Value, ops
-from .toolkit import (
-    NEARLY_ZERO,
-    Replacement,
-    along,
-    consumers,
-    evaluate,
-    is_real,
-    is_settled,
-    known,
-    late_rule,
-    like,
-    make,
-    older,
-    opset_of,
-    producer,
-    reshape,
-    rule,
-    settled,
-    shape,
-    sliced,
-    take,
-)
+from .making import NEARLY_ZERO, along, like, make, older, reshape, sliced, take
+from .reading import consumers, evaluate, is_real, known, opset_of, producer, shape
+from .toolkit import Replacement, is_settled, late_rule, rule, settled
 
 
 def _windows(node: Node) -> list[list[list[int]]]:

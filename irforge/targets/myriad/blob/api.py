@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from irforge.base.errors import BlobError, TaskError, suggest
 from irforge.base.files import StrPath
+from irforge.converters.targets.myriad.blob import superblob
 from irforge.rules.tensors import with_memory_shape
 from irforge.targets.myriad.blob import layers, reading, unpacking
-from irforge.targets.myriad.readers import superblob
 from irforge.targets.myriad.shaves import shave_warning
 
 if TYPE_CHECKING:

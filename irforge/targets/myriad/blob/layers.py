@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 
 from irforge.base.files import hash_file
-from irforge.targets.myriad.contracts import BlobSummary, StageSummary
-from irforge.targets.myriad.readers import estimate
+from irforge.converters.targets.myriad.blob import estimate
+from irforge.converters.targets.myriad.contracts import BlobSummary, StageSummary
 
 _COSTLIEST = 10
 

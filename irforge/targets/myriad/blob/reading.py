@@ -4,11 +4,12 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from irforge.base.contracts import SIDES, Ports
 from irforge.base.errors import TaskError
-from irforge.base.readers import protobuf
-from irforge.targets.myriad.contracts import BlobFacts, StageSummary
-from irforge.targets.myriad.readers import failures, header, stages, summary, superblob
+from irforge.converters.base import protobuf
+from irforge.converters.contracts import SIDES, Ports
+from irforge.converters.targets.myriad import failures
+from irforge.converters.targets.myriad.blob import header, stages, summary, superblob
+from irforge.converters.targets.myriad.contracts import BlobFacts, StageSummary
 
 KINDS = {"blob": "a MYRIAD blob", "superblob": "a superblob"}
 

@@ -4,28 +4,22 @@ import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from irforge.base.contracts import Port, Ports, Tensor
 from irforge.base.errors import BlobError
-from irforge.base.readers import HALF_MAX
+from irforge.converters.base.half import HALF_MAX
+from irforge.converters.contracts import Port, Ports, Tensor
+from irforge.converters.runtime import streams
+from irforge.converters.targets import feeding
+from irforge.converters.targets.myriad import failures
+from irforge.converters.targets.myriad.blob import stages
+from irforge.converters.targets.myriad.emulator import half, machine
+from irforge.converters.validate.data import images, seeded
+from irforge.converters.validate.data.contracts import Fed
 from irforge.rules.inputs import picture_layout
 from irforge.rules.tensors import with_memory_shape
-from irforge.targets.myriad.readers import failures, stages
-from irforge.validate.contracts import Fed
-
-if TYPE_CHECKING:  # The folder is installed as irforge.converters.
-    from converters.runtime import streams
-    from converters.targets import feeding
-    from converters.targets.myriad.emulator import half, machine
-    from converters.validate.data import images, seeded
-else:
-    from irforge.converters.runtime import streams
-    from irforge.converters.targets import feeding
-    from irforge.converters.targets.myriad.emulator import half, machine
-    from irforge.converters.validate.data import images, seeded
 
 Array = np.ndarray[Any, Any]
 

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from irforge.base.errors import TaskError
-from irforge.base.readers import protobuf
+from irforge.converters.base import protobuf
+from irforge.converters.targets.myriad.blob import superblob
 from irforge.formats import nn_archive
 from irforge.rules import archives, sniff
 from irforge.targets.myriad.blob import reading
-from irforge.targets.myriad.readers import superblob
 
 
 def _kind(path: Path) -> str | None:

@@ -4,8 +4,9 @@ from typing import Any
 
 import msgspec
 
-from irforge.base.contracts import Port
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import Port
+from irforge.converters.targets.myriad.contracts import NN_ARCHIVE, Archiving, YoloHead
 from irforge.engine.action import Action, File
 from irforge.formats import nn_archive
 from irforge.formats.onnx import ultralytics
@@ -14,7 +15,6 @@ from irforge.rules.products import Artifact, Ir
 from irforge.rules.tensors import with_memory_shape
 from irforge.spec.manifest.model import Deployment, Model
 from irforge.spec.manifest.schema import Crop, Letterbox, Resize
-from irforge.targets.myriad.contracts import NN_ARCHIVE, Archiving, YoloHead
 from irforge.targets.myriad.oak import feeding, parsers
 from irforge.targets.myriad.oak.heads import has_it
 from irforge.validate.accuracy_checker.steps import preprocessing

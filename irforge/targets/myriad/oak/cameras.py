@@ -4,11 +4,11 @@ import importlib.metadata
 import re
 
 from irforge.base.errors import Unavailable
+from irforge.converters.targets.myriad.contracts import CAMERA_RUN, CameraRun
 from irforge.engine.action import Action
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Runner
 from irforge.spec.manifest.model import Deployment
-from irforge.targets.myriad.contracts import CAMERA_RUN, CameraRun
 
 _OLDEST = (3, 12)
 """The oldest DepthAI that serves. Earlier ones ignore an archive's resize_mode, and before 3.9 its strides too."""

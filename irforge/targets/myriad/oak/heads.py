@@ -3,6 +3,7 @@
 import math
 
 from irforge.base.errors import TaskError
+from irforge.converters.targets.myriad.contracts import GRAFT, RESTORE, Grafting, Restoring, YoloHead
 from irforge.engine.action import Action
 from irforge.formats.onnx import ultralytics
 from irforge.rules import inputs, tensors
@@ -10,7 +11,6 @@ from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir, ir_files
 from irforge.spec.manifest import adapters
 from irforge.spec.manifest.model import Deployment
-from irforge.targets.myriad.contracts import GRAFT, RESTORE, Grafting, Restoring, YoloHead
 
 
 def has_it(ir: Ir) -> bool:

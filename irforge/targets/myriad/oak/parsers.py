@@ -4,14 +4,14 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
-from irforge.base.contracts import Nothing, Port
 from irforge.base.errors import TaskError
+from irforge.converters.contracts import Nothing, Port
+from irforge.converters.validate.compare.contracts import HEADS
 from irforge.engine.action import Action
 from irforge.rules.context import Context
 from irforge.rules.products import Ir
 from irforge.spec.manifest.model import Deployment, Model
 from irforge.targets.myriad.blob import reading
-from irforge.validate.contracts import HEADS
 
 Json = dict[str, Any]
 Values = Literal["softmax", "probabilities", "classes", "logits"]

@@ -2,17 +2,17 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from irforge.base.contracts import Nothing
 from irforge.base.errors import DoesNotFit, TaskError, UnreadableModel
+from irforge.converters.contracts import Nothing
+from irforge.converters.targets.myriad.blob import superblob
+from irforge.converters.targets.myriad.contracts import MYRIAD_COMPILE, SUPERBLOB
 from irforge.engine.action import Action
 from irforge.rules.context import Context
 from irforge.rules.products import Artifact, Ir
 from irforge.spec.manifest.model import Deployment
 from irforge.targets.myriad import gains
-from irforge.targets.myriad.contracts import MYRIAD_COMPILE, SUPERBLOB
 from irforge.targets.myriad.kept import kept
 from irforge.targets.myriad.lowering import compilation, for_shaves
-from irforge.targets.myriad.readers import superblob
 
 
 def added(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Artifact:
