@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple, cast
 
 from ..contracts import Signature, SourceModel, Tensor
-from ..graphs import preprocessing
+from ..graphs import layouts, preprocessing
 from ..graphs.api import ops, ov
 from ..graphs.preprocessing import Detail
 
@@ -29,7 +29,7 @@ def _port(end: End) -> Any:
 def _tensor(end: End, detail: Detail, framework: str) -> Tensor:
     axes = detail.get("source_axes") or range(len(end.shape))
     shape = [end.shape[axes.index(place)] for place in range(len(end.shape))]
-    layout = detail["layout"] or preprocessing.guess_layout(shape, framework)
+    layout = detail["layout"] or layouts.by_shape(shape, framework)
     plain = {"name": end.names[0], "aliases": sorted(set(end.names)), "shape": shape, "type": end.type}
     return cast(Tensor, {**plain, **detail, "layout": layout})
 

@@ -44,6 +44,8 @@ class Family(NamedTuple):
     """Lists the physical units that can serve a device's name. One action at a time uses each."""
     doctor: Callable[[Collection[str]], Health] | None = None
     """Gives its rows for `irforge doctor`, from the names of the toolchains that the manifest has interpreters for."""
+    check_release: Callable[[Deployment, Ir], None] = lambda variant, ir: None
+    """Raises a TaskError for an artifact that passes, but that the manifest says too little of to ship it."""
     members: tuple[str, ...] = ()
     """The kinds of device that it can spread a model over, as in HETERO:GPU,CPU."""
 

@@ -9,7 +9,7 @@ from irforge.converters.validate.data.failures import built_in, numbers
 from irforge.rules import inputs
 from irforge.rules.lines import inline
 from irforge.spec.manifest.model import Model
-from irforge.spec.manifest.schema import Linear, Normalization
+from irforge.spec.manifest.schema import BgrToRgb, Linear, Normalization
 
 _OPTIONS = ("scale", "scale_values", "mean_values")
 _BYTE = 255
@@ -90,3 +90,19 @@ def _is_stated(model: Model, signature: Signature, name: str) -> bool:
     """Say whether the manifest gives the values of an input that has no data."""
     item = inputs.declared(model, signature).get(name)
     return bool(item and item.range) or any(isinstance(s, Linear | Normalization) for s in model.validate.preprocessing)
+
+
+def turns_to_rgb(model: Model) -> bool:
+    return any(isinstance(step, BgrToRgb) for step in model.validate.preprocessing)
+
+
+def unstated(model: Model, signature: Signature) -> list[Tensor]:
+    """Return the picture inputs of which neither the model nor the manifest says what values they take."""
+    return [
+        tensor
+        for tensor in filter(inputs.is_image, signature["inputs"])
+        if tensor["type"] in inputs.FLOATS
+        and not ((steps := tensor.get("preprocessing")) and (steps["mean"] or steps["scale"]))
+        and not any(state["input"] == tensor["name"] for state in signature["states"])
+        and not _is_stated(model, signature, tensor["name"])
+    ]

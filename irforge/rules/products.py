@@ -134,6 +134,14 @@ class Report(NamedTuple):
     """The limits, as text. No action sees them, so they are compared apart to say why a verdict was passed again."""
 
 
+class Remedy(NamedTuple):
+    """A change to a model's entry, with which irforge has seen it pass."""
+
+    keys: dict[str, Any]
+    comment: str
+    """What it is for and what it costs, for the manifest."""
+
+
 class Made(NamedTuple, Generic[Product]):
     """What a rule returns."""
 
@@ -145,6 +153,7 @@ class Made(NamedTuple, Generic[Product]):
     report: Report | None = None
     problems: list[str] = []
     """The problems that fail the task."""
+    remedy: Remedy | None = None
     about: dict[str, Any] | None = None
     """The fields of `run/about.py` that the rule knows of its artifact, for last-run.json."""
 

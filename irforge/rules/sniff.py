@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from irforge.converters.base import protobuf
-from irforge.rules import targets, zipped
+from irforge.rules import foreign, targets, zipped
 
 _READERS = targets.blob_readers().values()
 HEAD_BYTES = 4096
@@ -126,6 +126,8 @@ def examine(path: Path, kinds: tuple[str, ...]) -> tuple[str | None, str | None]
     with protobuf.mapped(path) as content:
         kind, problem = zipped.examine(path) if content[:4] == b"PK\x03\x04" else (None, None)
         if not kind and (problem := problem or impostor(content)):
+            return None, problem
+        if not kind and kinds and (problem := foreign.named(path, content[: 16 * HEAD_BYTES], identify(content))):
             return None, problem
         if _cut_short(content, kinds):
             return None, f"is cut short at {len(content):,} bytes, like half a download. Download or copy it again"

@@ -101,7 +101,10 @@ def run(ctx: Context, variant: Deployment, compiled: Compiled) -> Made[Report | 
     if overflows := examiner.overflows(bench, subject, done):
         problems.insert(0, f"{_overflow(variant, overflows)} {examiner.cure_overflows(bench, subject, done)}")
     elif verdict.wrong and expected:
-        problems += examiner.explain(bench, subject, done, verdict)
+        from irforge.rules.advice.search import cause_in_the_source
+
+        cause = cause_in_the_source(ctx, variant)
+        problems += [cause] if cause else examiner.explain(bench, subject, done, verdict)
     problems = unquantised.problems(bench, subject) or problems or examiner.look_closer(bench, subject)
     problems = problems or rivals.problems(bench, subject, done, verdict)
     if not problems:
@@ -135,4 +138,4 @@ def run(ctx: Context, variant: Deployment, compiled: Compiled) -> Made[Report | 
         figures=done.read.file("detail.json", "the measurement"),
         thresholds=str(msgspec.to_builtins([validate.tolerance, validate.metrics, validate.outputs, *limits])),
     )
-    return Made(report, files, skipped=empty, report=report, problems=problems)
+    return Made(report, files, skipped=empty, report=report, problems=problems, remedy=next(iter(bench.remedies), None))

@@ -18,6 +18,7 @@ from irforge.spec.settings import VARIABLES, Settings, check_names
 COMMANDS = {
     "init": "start a project in this folder",
     "add": "add a model file or URL to the manifest",
+    "fix": "write a cure into the entry of each model that fails",
     "import": "add the models of Accuracy Checker or Open Model Zoo YAML",
     "doctor": "show toolchains and devices, and how to get what is missing",
     "watch": "build again on every change, with the workers kept warm",

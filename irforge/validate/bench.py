@@ -11,7 +11,7 @@ from irforge.converters.validate.data.contracts import Sampled
 from irforge.converters.validate.scoring.contracts import Measurement
 from irforge.engine.action import Action, Files, Result
 from irforge.rules.context import Context
-from irforge.rules.products import Runner
+from irforge.rules.products import Remedy, Runner
 from irforge.validate import kinds, limits, measuring
 from irforge.validate.accuracy_checker.running import Checker
 from irforge.validate.measuring import Run, Subject, inputs_of
@@ -27,6 +27,8 @@ class Bench(NamedTuple):
     surveyed: Surveyed
     scoring: Action[Measurement]
     checker: Checker | None
+    remedies: list[Remedy]
+    """The cures that have been offered, for `irforge fix` to write."""
 
     @classmethod
     def of(
@@ -40,7 +42,7 @@ class Bench(NamedTuple):
     ) -> "Bench":
         surveyed = kinds.survey(ctx, subject, data, expected)
         scoring = kinds.told(measuring.scoring(ctx, subject, data, expected), subject, surveyed)
-        return cls(ctx, data, expected, against, surveyed, scoring, checker)
+        return cls(ctx, data, expected, against, surveyed, scoring, checker, [])
 
     @property
     def streams(self) -> Files:

@@ -118,7 +118,7 @@ def _transformers_facts(measure: bool) -> HubFacts:
             "make up inputs only for pictures, tokens or sound. Load it yourself,"
         )
     labels = [config.id2label.get(index, str(index)) for index in range(max(config.id2label or [-1]) + 1)]
-    classifies = "Classification" in kind.__name__ and "Token" not in kind.__name__
+    classifies = "Classification" in kind.__name__ and "Token" not in kind.__name__ and len(labels) > 1
     return {
         "inputs": inputs,
         "pictures": pictures,

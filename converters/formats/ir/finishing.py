@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import json
 import re
+from pathlib import Path
 from typing import cast
 
+from ...base import protobuf
 from ...contracts import SIDES, Failure, Form, Signature, SourceModel, Tensor
-from ...graphs import state
+from ...graphs import layouts, state
 from ...graphs.api import Model, Output, shape_of, type_name
 from ...graphs.preprocessing import Detail, Details, guess_layout
 from ...graphs.signature import NOTE, note_in
@@ -49,9 +51,11 @@ def _tensors(ports: list[Output], wanted: list[str], details: list[Detail], fram
         shape = [-1] if shape is None else shape
         detail: Detail = details[index] if index < len(details) else {"layout": None}
         basics = {"name": name, "aliases": sorted(port.get_names()), "shape": shape, "type": type_name(port)}
-        described.append(
-            cast(Tensor, {**basics, **detail, "layout": detail["layout"] or guess_layout(shape, framework)})
+        is_input = port.get_node().get_type_name() == "Parameter"
+        layout = detail["layout"] or (
+            guess_layout(shape, framework) if is_input else layouts.of_an_output(port, framework)
         )
+        described.append(cast(Tensor, {**basics, **detail, "layout": layout}))
     return described
 
 
@@ -84,6 +88,16 @@ def _rename_kaldi_outputs(model: Model, form: Form) -> list[str]:
     return list(form.get("outputs", ()))
 
 
+def _onnx_ends(path: str) -> list[list[str]]:
+    """Return the names of the inputs and of the outputs. A converter may prefer that of an Identity beside one."""
+    with protobuf.mapped(Path(path)) as content:
+        ends = (
+            [end for graph in protobuf.spans(content, 7) for end in protobuf.spans(content, side, graph)]
+            for side in (11, 12)
+        )
+        return [[content[name].decode() for end in side for name in protobuf.spans(content, 1, end)] for side in ends]
+
+
 def finish(model: Model, details: Details, request: SourceModel) -> Signature:
     """Repair and describe a model. `details` is what `preprocessing.describe` said before the options applied."""
     form, params = request["form"], request["params"]
@@ -92,6 +106,8 @@ def finish(model: Model, details: Details, request: SourceModel) -> Signature:
         _remove_softmax(model)
     outputs = params.get("output") or _rename_kaldi_outputs(model, form)
     inputs = [cut["name"] for cut in params.get("input", ()) if cut["name"]]
+    if framework == "onnx":
+        inputs, outputs = (asked + stated for asked, stated in zip((inputs, outputs), _onnx_ends(f"in/{form['path']}")))
     earlier = note_in(model)
     states = state.expose(model) or earlier.get("states", [])
     signature: Signature = {

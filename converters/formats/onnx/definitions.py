@@ -1,19 +1,15 @@
-"""Defines simpler nodes for those that OpenVINO cannot read or reads wrongly, and that ONNX does not spell out.
-
-A definition returns the names of what replaces the node's outputs, or None to leave it.
-"""
+"""Defines simpler nodes for those that OpenVINO cannot read or reads wrongly, and that ONNX does not spell out."""
 
 from __future__ import annotations
 
 import copy
-from typing import Any, Callable
+from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper, shape_inference
 
-from .editing import Editor, bodies, graphs
+from .editing import Definition, Editor, bodies, graphs, replace_nodes
 
-Definition = Callable[[Editor, Any, dict[str, Any]], Any]
 _SERIES_BELOW = 0.25
 
 
@@ -161,12 +157,23 @@ def _scan(edit: Editor, node: Any, _: dict[str, Any]) -> Any:
     return node.output
 
 
+def _branch(edit: Editor, node: Any, _: dict[str, Any]) -> Any:
+    """ONNX takes a condition of one element in any shape, and OpenVINO only in one axis or none."""
+    if (sizes := edit.shape(node.input[0])) is not None and len(sizes) < 2:
+        return None
+    branch = copy.deepcopy(node)
+    branch.input[0] = edit.Reshape(node.input[0], edit.constant([1]))
+    edit.made.append(branch)
+    return node.output
+
+
 DEFINITIONS: dict[str, Definition] = {
     "BitShift": _bit_shift,
     "CumProd": _cumulative_product,
     "DFT": _fourier,
     "Dropout": _dropout,
     "Expm1": _expm1,
+    "If": _branch,
     "Log1p": _log1p,
     "Mod": _floored_remainder,
     "Pad": _wrapping_pad,
@@ -177,35 +184,18 @@ DEFINITIONS: dict[str, Definition] = {
 _ONLY_WITH = {"Pad": b"wrap", "ScatterElements": b"mean", "ScatterND": b"mean"}
 
 
-def _may_need_one(node: Any) -> bool:
-    if node.domain not in ("", "ai.onnx") or node.op_type not in DEFINITIONS:
-        return False
-    return node.op_type not in _ONLY_WITH or any(
-        attribute.s == _ONLY_WITH[node.op_type] for attribute in node.attribute
-    )
+def _definition_of(node: Any) -> Definition | None:
+    word = _ONLY_WITH.get(node.op_type)
+    fits = node.domain in ("", "ai.onnx") and (not word or any(attribute.s == word for attribute in node.attribute))
+    return DEFINITIONS.get(node.op_type) if fits else None
 
 
 def applied(model: Any) -> Any:
     """Return a copy with the definitions in place, or None if the model needs none."""
-    if not any(_may_need_one(node) for graph in graphs(model.graph) for node in graph.node):
+    if not any(_definition_of(node) for graph in graphs(model.graph) for node in graph.node):
         return None
     try:
         typed = shape_inference.infer_shapes(model)
     except shape_inference.InferenceError:  # The converter says what is wrong with the model.
         return None
-    edit, changed = Editor(typed), False
-    for graph in reversed(list(graphs(typed.graph))):
-        for place, node in reversed(list(enumerate(graph.node))):
-            if not _may_need_one(node):
-                continue
-            edit.begin(node)
-            attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
-            if (results := DEFINITIONS[node.op_type](edit, node, attributes)) is None:
-                continue
-            pairs = ((result, name) for result, name in zip(results, node.output) if name and name != result)
-            made = [*edit.made, *(helper.make_node("Identity", [result], [name], name) for result, name in pairs)]
-            del graph.node[place]
-            for new in reversed(made):
-                graph.node.insert(place, new)
-            changed = True
-    return typed if changed else None
+    return typed if replace_nodes(typed, _definition_of) else None

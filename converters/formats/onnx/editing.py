@@ -35,6 +35,7 @@ class Editor:
         self.made: list[Any] = []
         self._types: dict[str, Any] = {}
         self._constants: dict[str, Any] = {}
+        self._writers = {name: node for graph in graphs(typed.graph) for node in graph.node for name in node.output}
         self._prefix = self._tensor = ""
         for graph in graphs(typed.graph):
             values = (*graph.input, *graph.value_info, *graph.output)
@@ -66,6 +67,11 @@ class Editor:
             return None if constant.external_data else numpy_helper.to_array(constant)
         return None if constant is None else np.array(constant, self.dtype(name))
 
+    def writer(self, name: str, *kinds: str) -> Any:
+        """Return the node that gives a tensor, if it is of one of these kinds."""
+        node = self._writers.get(name)
+        return node if node is not None and node.op_type in kinds else None
+
     def constant(self, value: Any, dtype: Any = np.int64) -> str:
         return self.add("Constant", value=numpy_helper.from_array(np.array(value, dtype)))
 
@@ -77,3 +83,27 @@ class Editor:
 
     def __getattr__(self, kind: str) -> Callable[..., str]:
         return functools.partial(self.add, kind)
+
+
+Definition = Callable[[Editor, Any, dict[str, Any]], Any]
+"""A function of a node and its attributes. It returns the names of what replaces the outputs, or None to leave it."""
+
+
+def replace_nodes(model: Any, definition_of: Callable[[Any], Definition | None]) -> bool:
+    """Put in each node's definition, where it has one, and return whether any had."""
+    edit, changed = Editor(model), False
+    for graph in reversed(list(graphs(model.graph))):
+        for place, node in reversed(list(enumerate(graph.node))):
+            if not (definition := definition_of(node)):
+                continue
+            edit.begin(node)
+            attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
+            if (results := definition(edit, node, attributes)) is None:
+                continue
+            pairs = ((result, name) for result, name in zip(results, node.output) if name and name != result)
+            made = [*edit.made, *(helper.make_node("Identity", [result], [name], name) for result, name in pairs)]
+            del graph.node[place]
+            for new in reversed(made):
+                graph.node.insert(place, new)
+            changed = True
+    return changed

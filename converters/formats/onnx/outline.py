@@ -39,7 +39,7 @@ def run(request: SourceModel) -> Outline:
     inputs = [value for value in graph.input if value.name not in weights]
     floats = [value for value in graph.value_info if value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT]
     shapes = {
-        value.name: [size.dim_value or -1 for size in value.type.tensor_type.shape.dim]
+        value.name: [size.dim_value if size.dim_value > 0 else -1 for size in value.type.tensor_type.shape.dim]
         for value in (*inputs, *floats)
         if value.type.tensor_type.HasField("shape")
     }

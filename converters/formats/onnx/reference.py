@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
 
+from ...base import protobuf
 from ...contracts import Reference, Tensor
 from ...runtime.streams import Feed
 from .. import frozen, references
 from . import graph as onnx_graph
+from .contracts import DYNAMICALLY_QUANTISED
 
 onnxruntime.disable_telemetry_events()
 
@@ -22,11 +25,27 @@ def _resolve(graph: Any, tensor: Tensor, side: str) -> str:
     return str(known[references.pick(tensor, known)])
 
 
+def _make_runnable(model: Any, path: str) -> None:
+    """Replace the nodes that ONNX Runtime lacks, or runs with noise. Few models have any, so the imports are late."""
+    with protobuf.mapped(Path(path)) as content:
+        rounds, of_nncf = (content.find(word) >= 0 for word in (DYNAMICALLY_QUANTISED, b"org.openvinotoolkit"))
+    if rounds:
+        from . import dynamic
+
+        dynamic.to_floats(model)
+    if of_nncf:
+        from . import fake_quantize
+
+        fake_quantize.spell_out(model)
+
+
 def _cut(request: Reference, extra_outputs: list[str] | None) -> tuple[str, dict[str, str], dict[str, str]]:
     """Save the model as the options cut it. Return its path, and its input and output names by signature name."""
     path, signature = f"in/{request['form']['path']}", request["signature"]
     model = onnx_graph.load(path)
     graph = model.graph
+    if not signature.get("as_source"):  # Such a target runs the file as it is.
+        _make_runnable(model, path)
     inputs = {tensor["name"]: _resolve(graph, tensor, "input") for tensor in signature["inputs"]}
     outputs = {tensor["name"]: _resolve(graph, tensor, "output") for tensor in signature["outputs"]}
     types = {value.name: value.type.tensor_type for value in graph.input}
@@ -61,7 +80,7 @@ class Network:
         sizes = [
             value.type.tensor_type.shape.dim for value in first if value.name == next(iter(self._inputs.values()), "")
         ]
-        self._batch = sizes[0][0].dim_value if sizes and sizes[0] else None
+        self._batch = max(sizes[0][0].dim_value, 0) if sizes and sizes[0] else None
 
     def _open(self, extra_outputs: list[str] | None = None) -> None:
         path, self._inputs, self._outputs = _cut(self._request, extra_outputs)

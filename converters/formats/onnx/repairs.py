@@ -15,6 +15,7 @@ import numpy as np
 
 from ...contracts import Failure
 from ...graphs.api import Model, ops
+from .contracts import DYNAMICALLY_QUANTISED
 
 # Loading a model takes longer than a search of its bytes. \x18\x01 is an attribute's value of 1.
 _SPELT_OUT = (b"Attention", b"MeanVarianceNormalization", b"SpaceToDepth")
@@ -22,7 +23,7 @@ _UNREAD = (
     "CausalConvWithState FlexAttention GeGLU GroupedMatMul LinearAttention LogCumSumExp Pack SwiGLU Unpack".split()
 )
 """The operations that OpenVINO cannot read, and for which ONNX has a function."""
-_DEFINED = "BitShift CumProd DFT Dropout Expm1 Log1p Mod Scan".split()
+_DEFINED = "BitShift CumProd DFT Dropout Expm1 If Log1p Mod Scan".split()
 # As a node's type and an attribute's text are encoded. For these, definitions.py may have a definition.
 _REPLACED = (*(b'"%c%s' % (len(word), word.encode()) for word in (*_UNREAD, *_DEFINED, "wrap", "mean")), *_SPELT_OUT)
 _LOST = (b'"\x03DFT', b"LSTM", b"RoiAlign", b"exclude_outside\x18\x01", b"not_larger", b"not_smaller")
@@ -111,12 +112,13 @@ def _inlined(model: Any) -> Any:
 
 def spelt_out(path: str) -> str:
     """Return the path of a model that means the same, and that OpenVINO reads as ONNX defines it."""
-    if not (model := _load_if_it_has(path, _REPLACED)):
+    if not (model := _load_if_it_has(path, (*_REPLACED, DYNAMICALLY_QUANTISED))):
         return path
-    from . import definitions
+    from . import definitions, dynamic
 
+    widened = model if dynamic.to_floats(model) else None
     inlined = _inlined(model)
-    if not (whole := definitions.applied(inlined or model) or inlined):
+    if not (whole := definitions.applied(inlined or model) or inlined or widened):
         return path
     edited = os.path.join(os.path.dirname(path), _EDITED)
     with open(edited, "wb") as file:

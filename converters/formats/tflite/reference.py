@@ -116,7 +116,7 @@ def _widen_weights(model: Any) -> None:
             model.buffers.append(buffer)
 
 
-def _load() -> Any:
+def _load(as_it_is: bool) -> Any:
     model = flatbuffer_utils.read_model("in/model.tflite")
     for buffer in (buffer for buffer in model.buffers if buffer.offset > 1):
         buffer.data, buffer.offset = np.fromfile("in/model.tflite", np.uint8, buffer.size, offset=buffer.offset), 0
@@ -137,13 +137,14 @@ def _load() -> Any:
         operation.inputs, operation.outputs = (
             [] if places is None else list(places) for places in (operation.inputs, operation.outputs)
         )
-    _widen_weights(model)
+    if not as_it_is:
+        _widen_weights(model)
     return model
 
 
 class Network:
     def __init__(self, request: Reference) -> None:
-        signature, model = request["signature"], _load()
+        signature, model = request["signature"], _load(bool(request["signature"].get("as_source")))
         graph = model.subgraphs[0]
         places = [*graph.inputs, *graph.outputs, *range(len(graph.tensors))]
         known = {(graph.tensors[place].name or b"").decode(errors="replace"): int(place) for place in reversed(places)}

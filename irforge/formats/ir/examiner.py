@@ -72,11 +72,10 @@ class IrExaminer(Examiner):
         if not (rounded and rounded["explains"]):
             return None
         if in_fp32 and (cure := Cure(in_fp32=True)).passes(bench, subject):
-            return (
-                f"The cause is the rounding of the weights to FP16.{rounding.sensitive(rounded)} {cure.advice(subject)}"
-            )
+            cause = f"The cause is the rounding of the weights to FP16.{rounding.sensitive(rounded)}"
+            return f"{cause} {cure.advice(bench, subject)}"
         if switches and (cure := Cure(settings=self.for_fp32, in_fp32=in_fp32)).passes(bench, subject):
-            return f"The cause is rounding, as the device computes in 16 bits. {cure.advice(subject)}"
+            return f"The cause is rounding, as the device computes in 16 bits. {cure.advice(bench, subject)}"
         return None
 
     def explain(self, bench: Bench, subject: Subject, done: Run[Measurement], verdict: Verdict) -> list[str]:

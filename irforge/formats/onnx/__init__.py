@@ -5,6 +5,7 @@ import posixpath
 from irforge.base.errors import TaskError
 from irforge.base.files import stays_inside
 from irforge.converters.contracts import Form
+from irforge.converters.formats.onnx.contracts import DYNAMICALLY_QUANTISED
 from irforge.rules.context import Context
 from irforge.rules.files import Found, checked, file_of
 from irforge.rules.products import Source, Tool
@@ -20,6 +21,7 @@ def with_external_data(ctx: Context, found: Found, key: str) -> Source:
 
     with protobuf.mapped(found.path) as content:
         names = [posixpath.normpath(name.replace("\\", "/")) for name in protobuf.onnx_external_files(content)]
+        dynamic = content.find(DYNAMICALLY_QUANTISED) >= 0
     files = {}
     for name in names:
         if not stays_inside(name):
@@ -36,4 +38,10 @@ def with_external_data(ctx: Context, found: Found, key: str) -> Source:
     main = "onnx/model.onnx" if "onnx/model.onnx" not in files else "onnx/irforge-model.onnx"
     form: Form = {"framework": "onnx", "path": main}
     reference = Tool("formats.onnx.reference", "openvino", traces=True)
-    return Source(files | {main: found.file}, form, reference, outline=Tool("formats.onnx.outline", "openvino"))
+    return Source(
+        files | {main: found.file},
+        form,
+        reference,
+        outline=Tool("formats.onnx.outline", "openvino"),
+        wrong_in_mo="a dynamically quantised model" if dynamic else None,
+    )

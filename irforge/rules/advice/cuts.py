@@ -1,5 +1,6 @@
 """Finds the layers that a model cannot be built with, and the least that must be left to the host."""
 
+import re
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ _ROUNDS = 4
 _HEADS = 3
 _HEAD = 0.25
 """A layer that is within this share of the start may be part of the preprocessing."""
+_WEIGHTED = re.compile(r"conv(?!ert)|matmul|gemm|dense|linear|fully|innerproduct|lstm|gru|rnn|attention", re.IGNORECASE)
 
 
 class Cut(NamedTuple):
@@ -21,6 +23,13 @@ class Cut(NamedTuple):
 
 
 Builds = Callable[[Cut], bool]
+
+
+def _is_worth_it(graph: Graph, dropped: Collection[int]) -> bool:
+    """Tell whether most of the work stays: half of the layers with weights, or of all where none is known to have."""
+    heavy = [place for place, layer in enumerate(graph.layers) if _WEIGHTED.search(layer["kind"])]
+    places = heavy or range(len(graph.layers))
+    return 2 * sum(place not in dropped for place in places) >= len(places)
 
 
 def _tail(graph: Graph, culprits: Collection[int], more: Collection[int] = ()) -> Cut:
@@ -50,7 +59,7 @@ def _head(graph: Graph, culprits: set[int], shapes: Shapes, builds: Builds) -> C
         cut = Cut(
             [graph.layers[culprit] for culprit in sorted(culprits)], len(graph.layers) - place - 1, inputs={name: shape}
         )
-        if builds(cut):
+        if _is_worth_it(graph, range(place + 1)) and builds(cut):
             return cut
     return None
 
@@ -64,6 +73,8 @@ def find(graph: Graph, suspects: Collection[str], shapes: Shapes, builds: Builds
         tail = _tail(graph, culprits)
         if cut := _head(graph, culprits, shapes, builds):
             return cut
+        if not _is_worth_it(graph, graph.from_on(culprits)):
+            break
         if culprits and (not tail.outputs or builds(tail)):
             return tail
         if (found := _first_failing(graph, culprits, builds)) is None:

@@ -35,7 +35,9 @@ class Graph:
         self.outputs = list(map(tensor, outputs)) or outline["outputs"]
         self.layers: list[Layer] = []
         self._writers: dict[str, int] = {}
-        for layer in _ordered(outline, self.inputs, self.outputs):
+        self.needed = _ordered(outline, self.inputs, self.outputs)
+        """All the layers that the outputs need, whether or not they depend on the data."""
+        for layer in self.needed:
             if layer["role"] != "shape" and any(n in self._writers or n in self.inputs for n in layer["inputs"]):
                 self._writers |= dict.fromkeys(layer["outputs"], len(self.layers))
                 self.layers.append(layer)

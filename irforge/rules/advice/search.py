@@ -3,7 +3,7 @@
 import contextlib
 
 from irforge.base.errors import Advised, NeedsShapes, TaskError, UnreadableModel
-from irforge.rules.advice import cuts, shapes, wording
+from irforge.rules.advice import causes, cuts, shapes, wording
 from irforge.rules.advice.graph import Graph
 from irforge.rules.advice.trials import Changes, GaveUp, Trials
 from irforge.rules.context import Context
@@ -26,6 +26,19 @@ def _starts(error: TaskError) -> list[Changes]:
     return [{"input": error.ends[0][0], "output": name} for name in error.ends[1][:_ENDS]]
 
 
+def _graph(trials: Trials, changes: Changes, outline: Outline) -> Graph:
+    params = trials.params(changes)
+    return Graph(outline, [cut["name"] for cut in params.get("input", ()) if cut["name"]], params.get("output", []))
+
+
+def cause_in_the_source(ctx: Context, variant: Variant) -> str | None:
+    """Say so if the source has a layer with which no artifact could match it."""
+    trials = Trials(ctx, variant)
+    with ctx.trying():
+        outline = trials.outline()
+    return causes.of_layers(_graph(trials, {}, outline).needed) if outline else None
+
+
 def _search(trials: Trials, error: TaskError) -> wording.Found:
     outline, changes = trials.outline(), {}
     for start in _starts(error):
@@ -34,15 +47,19 @@ def _search(trials: Trials, error: TaskError) -> wording.Found:
             return wording.Found(changes)
     if not outline or not isinstance(failure, UnreadableModel):
         return wording.Found({})
-    params = trials.params(changes)
-    graph = Graph(outline, [cut["name"] for cut in params.get("input", ()) if cut["name"]], params.get("output", []))
+    graph = _graph(trials, changes, outline)
 
     def whole(cut: cuts.Cut) -> Changes:
         return shapes.settled(trials, _with(trials, changes, cut), outline)
 
     cut = cuts.find(graph, failure.suspects, outline.get("shapes", {}), lambda cut: not trials(whole(cut)).error)
     return wording.Found(
-        whole(cut) if cut.inputs or cut.outputs else {}, cut.culprits, cut.kept, len(graph.layers), bool(cut.inputs)
+        whole(cut) if cut.inputs or cut.outputs else {},
+        cut.culprits,
+        cut.kept,
+        len(graph.layers),
+        bool(cut.inputs),
+        causes.of_layers(graph.needed),
     )
 
 

@@ -19,6 +19,8 @@ class Found(NamedTuple):
     kept: int = 0
     layers: int = 0
     at_the_start: bool = False
+    cause: str | None = None
+    """What the model's layers show of it, which says more than the tool's own error."""
 
 
 def merged(given: dict[str, object], changes: dict[str, str | list[str]]) -> dict[str, object]:
@@ -34,7 +36,9 @@ def _culprits(layers: list[Layer]) -> str:
 
 
 def worded(model: Model, error: TaskError, found: Found, target: Target | None) -> str:
-    lines = [str(error)]
+    if found.cause and not found.changes:
+        return found.cause
+    lines = [found.cause or str(error)]
     if found.culprits:
         lines.append(
             ("With fixed shapes, a layer stops it. " if isinstance(error, NeedsShapes) else "")
@@ -46,7 +50,7 @@ def worded(model: Model, error: TaskError, found: Found, target: Target | None) 
         elif model.format == "pytorch" and any(layer["kind"] in ("If", "Loop") for layer in found.culprits):
             lines.append("irforge found no cut that builds. Save it with torch.export or a trace, which take one path.")
         else:
-            lines.append("irforge found no cut that builds. Export the model again without that operation.")
+            lines.append("No cut that builds keeps most of the model. Export it again without that operation.")
         return "\n".join(lines)
     result = f"compiles for {target.device.kind}" if target else "converts"
     how = "Put in your own sizes if they differ"

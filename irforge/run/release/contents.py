@@ -10,7 +10,7 @@ import msgspec
 from irforge.base.errors import TaskError
 from irforge.base.files import stays_inside
 from irforge.engine.action import File
-from irforge.rules import building
+from irforge.rules import building, targets
 from irforge.rules.products import Ir
 from irforge.run.build import Build
 from irforge.run.performing import evaluate
@@ -94,6 +94,7 @@ def shipped(build: Build, task: Task, entry: Entry) -> Shipped:
         raise TaskError(f"{task.name}: {cause}")
     assert task.target
     ir, artifact = recorder.made.product
+    targets.family(task.target.device.kind).check_release(Deployment(task.model, task.precision, task.target), ir)
     folder, compiled = f"{entry.precision}/{task.target.folder}", _as_placed(recorder, artifact.files)
     as_ir = (
         ir if ir.format == "IR" else building.in_format(recorder, task.variant) if build.manifest.release.ir else None

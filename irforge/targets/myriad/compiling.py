@@ -3,7 +3,9 @@
 from typing import Any
 
 from irforge.base.errors import TaskError
+from irforge.rules import normalising
 from irforge.rules.context import Context
+from irforge.rules.lines import inline, table_of
 from irforge.rules.products import Artifact, Ir
 from irforge.spec.manifest.model import Deployment
 from irforge.targets.myriad import blobs, lowering
@@ -53,3 +55,18 @@ def adopt(ctx: Context, variant: Deployment, ir: Ir) -> Artifact:
         message = f"{file.label} is compiled already, so no superblob can be made of it. Give its model."
         raise TaskError(message, key="model")
     return _finished(ctx, variant, ir, Artifact({".blob": file}, header.described(), {"options": {}, "blob": summary}))
+
+
+def check_release(variant: Deployment, ir: Ir) -> None:
+    """Refuse a blob that would get a camera's raw pixels, where nothing shows that it was trained on those."""
+    model, validate = variant.model, variant.model.validate
+    shown = validate.annotation or validate.accuracy_checker or ir.source.archive or not ir.files
+    for tensor in (
+        normalising.unstated(model, ir.signature) if _for_a_camera(variant.target.options) and not shown else ()
+    ):
+        raise TaskError(
+            f"A camera gives {tensor['name']} pixels from 0 to 255, and nothing says that {model.name} was trained on "
+            f"those. In {table_of(model)}, give mean_values and scale_values in mo_params, or labelled data in "
+            f"validate. If it does take them as they are, say so:\n"
+            f"inputs = {inline([{'name': tensor['name'], 'range': [0, 255]}])}"
+        )

@@ -41,8 +41,9 @@ def _ladder(subject: Subject, rounded: Rounded | None) -> Iterator[Cure]:
     if precise and in_fp32:
         yield Cure(in_fp32=True)
     for count in dict.fromkeys(min(count, len(layers)) for count in _LAYER_COUNTS if layers):
-        yield Cure(keys={"precise": list(dict.fromkeys([*precise, *layers[:count]]))}, in_fp32=in_fp32)
-    yield Cure(settings=_ON_THE_SHAVES)
+        named = list(dict.fromkeys([*precise, *layers[:count]]))
+        yield Cure(keys={"precise": named}, in_fp32=in_fp32, cost="twice the work in the layers named")
+    yield Cure(settings=_ON_THE_SHAVES, cost="the use of the accelerator, which can be many times faster")
 
 
 def for_rounding(bench: Bench, subject: Subject, rounded: Rounded | None) -> str:
@@ -50,7 +51,5 @@ def for_rounding(bench: Bench, subject: Subject, rounded: Rounded | None) -> str
     lead = _CALIBRATED * bool(model.calibration.data)
     for cure in _ladder(subject, rounded) if blobs.compiled_here(subject.variant, subject.artifact) else ():
         if cure.passes(bench, subject):
-            cost = ", for twice the work in the layers named" * ("precise" in cure.keys)
-            cost += ", without the accelerator, which can be many times slower" * bool(cure.settings)
-            return lead + cure.advice(subject, f"the blob passes by emulation{cost}")
+            return lead + cure.advice(bench, subject, "the blob passes by emulation")
     return lead + (_NO_CURE if model.validate.data or bench.checker else _NO_CURE_ON_NOISE)

@@ -39,4 +39,5 @@ FAMILY = Family(
     host=usb.devices,
     units=usb.units,
     doctor=usb.health,
+    check_release=late("irforge.targets.myriad.compiling:check_release"),
 )

@@ -62,7 +62,7 @@ def _cured(bench: Bench, subject: Subject, overflows: list[StageOverflow], exami
                 f"This in the model's table ends the overflow, but the blob still fails:\n{cure.lines(subject.variant)}"
             )
         else:
-            return cure.advice(subject, "the blob passes by emulation")
+            return cure.advice(bench, subject, "the blob passes by emulation")
     return f"No line of the manifest that was tried cures it. {NORMALISE}"
 
 

@@ -49,9 +49,14 @@ def _is_a_map(tensor: Tensor, head: Head, height: int, width: int) -> bool:
     return decides and [height, width] in (sizes[:2], sizes[-2:]) and len(sizes) < 4
 
 
-def _classifies(tensor: Tensor, head: Head, pictures: bool) -> bool:
+def _classifies(tensor: Tensor, head: Head, batch: int, pictures: bool) -> bool:
+    """Recognise one row of classes for each sample. A detector has one for each anchor."""
     sizes = [size for size in tensor["shape"][1:] if size != 1]
-    return len(sizes) == 1 and (head["end"] in ("Softmax", "LogSoftmax") or (pictures and sizes[0] in _IMAGENET))
+    return (
+        tensor["shape"][:1] in ([1], [batch])
+        and len(sizes) == 1
+        and (head["end"] in ("Softmax", "LogSoftmax") or (pictures and sizes[0] in _IMAGENET))
+    )
 
 
 def guess(ctx: Context, ir: Ir) -> Adapter | None:
@@ -62,10 +67,11 @@ def guess(ctx: Context, ir: Ir) -> Adapter | None:
     height, width = (picture["shape"][(picture["layout"] or "").index(axis)] if picture else 0 for axis in "HW")
     if detector := (picture and _yolo(outputs, height, width)) or _boxes(outputs):
         return detector
+    batch = next((size for tensor in ir.signature["inputs"] for size in tensor["shape"][:1]), 1)
     kinds = {
         "ssd": [tensor for tensor, head in outputs if head["end"] == "DetectionOutput"],
         "segmentation": [tensor for tensor, head in outputs if _is_a_map(tensor, head, height, width)],
-        "classification": [tensor for tensor, head in outputs if _classifies(tensor, head, bool(picture))],
+        "classification": [tensor for tensor, head in outputs if _classifies(tensor, head, batch, bool(picture))],
     }
     for kind, tensors in kinds.items():
         if len(tensors) == 1:

@@ -1,11 +1,13 @@
-"""Appends entries to a manifest. What is there already, comments included, stays byte for byte."""
+"""Appends entries to a manifest, and sets keys in them. All else, comments included, stays byte for byte."""
 
+import codecs
 import functools
 import itertools
 import json
 import os
 import re
 import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,8 @@ import tomlkit
 from irforge.base.errors import ConfigError
 from irforge.base.files import published, write_atomically
 from irforge.rules.catalogue import CATALOGUE
+from irforge.rules.products import Remedy
+from irforge.run.mending.sketch import Sketch, with_keys
 from irforge.spec.manifest.load import Manifest
 from irforge.spec.manifest.model import name_problem
 from irforge.spec.manifest.text import parse_toml, read_text, read_yaml
@@ -30,11 +34,17 @@ class Draft:
     table: dict[str, Any] = field(default_factory=dict)
     remarks: list[str] = field(default_factory=list)
     """The comments to write above the entry."""
+    comments: dict[str, str] = field(default_factory=dict)
+    """The comments to write above some of its keys."""
     obstacle: str | None = None
     """Why there can be no entry."""
 
     whole: bool = True
     """Whether nothing was left out that could change a result."""
+
+    def apply(self, remedy: Remedy) -> None:
+        self.table = {key: value for key, value in self.table.items() if key not in remedy.keys} | remedy.keys
+        self.comments[next(iter(remedy.keys))] = remedy.comment
 
     def left_out(self, key: str, why: str = "irforge has no equivalent") -> None:
         self.whole = False
@@ -53,22 +63,26 @@ def _inline(value: Any) -> Any:
     return value
 
 
-def _table(header: str, table: dict[str, Any]) -> list[str]:
+def _comment(text: str) -> list[str]:
+    printable = ("".join(c if c.isprintable() else " " for c in line) for line in text.split("\n"))
+    return [f"# {part}" for line in printable for part in textwrap.wrap(line, 116, subsequent_indent="  ")]
+
+
+def _table(header: str, table: dict[str, Any], comments: Mapping[str, str] = {}) -> list[str]:
     present = {key: value for key, value in table.items() if value not in (None, [], {})}
     lines = [
-        f"{key} = {tomlkit.item(_inline(value)).as_string()}" for key, value in present.items() if key not in _NESTED
+        line
+        for key, value in present.items()
+        if key not in _NESTED
+        for line in (*_comment(comments.get(key, "")), f"{key} = {tomlkit.item(_inline(value)).as_string()}")
     ]
     nested = [line for key in _NESTED if key in present for line in _table(f"{header}.{key}", present[key])]
     return ([f"[{header}]", *lines, ""] if lines else []) + nested
 
 
 def _render(draft: Draft) -> str:
-    printable = (
-        "".join(c if c.isprintable() else " " for c in line) for text in draft.remarks for line in text.split("\n")
-    )
-    lines = [f"# {part}" for line in printable for part in textwrap.wrap(line, 116, subsequent_indent="  ")]
     header = f"models.{tomlkit.key(draft.name).as_string()}"
-    return "\n".join(lines + _table(header, draft.table))
+    return "\n".join(_comment("\n".join(draft.remarks)) + _table(header, draft.table, draft.comments))
 
 
 def _stem(name: str) -> str:
@@ -140,9 +154,38 @@ class Editor:
         newline, text = b"\r\n" if b"\r\n" in old else b"\n", _render(draft)
         gap = newline * (1 if old.endswith(b"\n") else 2) if old else b""
         new = old + gap + text.encode().replace(b"\n", newline)
-        with published(self._path.resolve()) as temporary:
-            temporary.write_bytes(new)
-            if old:
-                temporary.chmod(self._path.stat().st_mode)
+        self._replace(new)
         self._written = {new: content}
         return text
+
+    def _replace(self, new: bytes) -> None:
+        with published(self._path.resolve()) as temporary:
+            temporary.write_bytes(new)
+            if self._path.exists():
+                temporary.chmod(self._path.stat().st_mode)
+
+    def sketch(self, draft: Draft) -> Sketch:
+        settings = self.settings._replace(models=[draft.name], precisions=[], shard=None)
+        return Sketch(settings, self.content(draft), ["models", draft.name])
+
+    def change(self, path: list[str], remedy: Remedy) -> None:
+        """Set keys in the table at this path. Nothing is written unless the file then says just that much more."""
+        old, wanted = self._bytes(), with_keys(self.content(), path, remedy.keys)
+        table = document = tomlkit.parse(read_text(self._path))
+        for part in path:
+            table = table.setdefault(part, tomlkit.table())
+        for place, (key, value) in enumerate(remedy.keys.items()):
+            item = tomlkit.item(_inline(value))
+            table[key] = item
+            if not place and not isinstance(table, tomlkit.items.InlineTable):  # That has no room for a comment.
+                item.trivia.indent = (
+                    "".join(f"{item.trivia.indent}{line}\n" for line in _comment(remedy.comment)) + item.trivia.indent
+                )
+        text = tomlkit.dumps(document)
+        if parse_toml(text, self._path) != wanted:
+            lines = "\n".join(_table(".".join(path), remedy.keys)[1:])
+            raise ConfigError(
+                f"{self._path} is laid out so that irforge cannot edit {path[-1]}. Add this to it:\n{lines}"
+            )
+        mark = codecs.BOM_UTF8 * old.startswith(codecs.BOM_UTF8)
+        self._replace(mark + text.encode().replace(b"\n", b"\r\n" if b"\r\n" in old else b"\n"))

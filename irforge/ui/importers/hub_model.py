@@ -9,7 +9,7 @@ from irforge.rules.formats import FORMATS
 from irforge.run.downloads import download, hub
 from irforge.run.recorder import Recorder
 from irforge.ui.importers.editor import Draft, Editor
-from irforge.ui.importers.looking import BUILT_IN, with_recorder
+from irforge.ui.importers.looking import BUILT_IN
 
 _OTHER_GEOMETRY = "Its processor does more than resize and crop, so give it pictures of the input's size."
 _UNPROCESSED = (
@@ -30,7 +30,7 @@ def _facts(recorder: Recorder) -> HubFacts:
 
 
 def complete(draft: Draft, editor: Editor) -> None:
-    facts, table = with_recorder(draft, editor, _facts), draft.table
+    facts, table = editor.sketch(draft).ask(_facts), draft.table
     shapes = (tensor["name"] + str(tensor["shape"]).replace(" ", "") for tensor in facts["inputs"])
     table["mo_params"] = {"input": ",".join(shapes)}
     table["inputs"] = [

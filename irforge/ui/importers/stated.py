@@ -7,7 +7,7 @@ from irforge.formats.onnx import ultralytics
 from irforge.rules.formats import FORMATS
 from irforge.run.recorder import Recorder
 from irforge.ui.importers.editor import Draft, Editor
-from irforge.ui.importers.looking import BUILT_IN, with_recorder
+from irforge.ui.importers.looking import BUILT_IN
 
 _ADAPTERS = {
     "SSD": "ssd",
@@ -70,5 +70,5 @@ def complete(draft: Draft, editor: Editor) -> None:
             else []
         )
 
-    if draft.table.keys() & {"onnx_model", "model"} and (labels := with_recorder(draft, editor, read)):
+    if draft.table.keys() & {"onnx_model", "model"} and (labels := editor.sketch(draft).ask(read)):
         draft.table["labels"] = editor.write_labels(labels, draft)

@@ -45,7 +45,7 @@ class NcnnExaminer(Examiner):
         """Offer the first change with which the model passes."""
         cures = [Cure(in_fp32=True)] if subject.variant.precision == "FP16" else []
         cures += [Cure(options={"optlevel": 0})] if subject.variant.target.options.optlevel else []
-        return next(([cure.advice(subject)] for cure in cures if cure.passes(bench, subject)), [])
+        return next(([cure.advice(bench, subject)] for cure in cures if cure.passes(bench, subject)), [])
 
 
 def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:

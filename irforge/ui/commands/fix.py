@@ -1,0 +1,47 @@
+"""Validates the models, and writes into the entry of each that fails a cure with which it passes.
+
+A cure gets a comment on what it costs. A real choice, such as a cut or a wider limit, is left to you. model= and
+target= select as they do for a build. It exits with 1 if a model still fails.
+"""
+
+from irforge.base.arguments import Parser
+from irforge.rules.catalogue import CATALOGUE
+from irforge.rules.lines import inline
+from irforge.run.mending import curing
+from irforge.run.mending.sketch import Sketch
+from irforge.spec.manifest.load import Manifest
+from irforge.spec.manifest.model import Model
+from irforge.spec.settings import Settings
+from irforge.ui.importers.editor import Editor
+from irforge.ui.reports.verdicts import verdict_lines
+
+
+def _sketch(editor: Editor, model: Model) -> Sketch:
+    """Return the model with all of its targets, as a cure for one must harm no other."""
+    asked = editor.settings.targets
+    targets = [*asked, *(target.name for target in model.targets)] if asked else []
+    settings = editor.settings._replace(models=[model.name], targets=targets, precisions=[], shard=None)
+    candidate = model.name.removeprefix(f"{model.family}@")
+    return Sketch(
+        settings, editor.content(), ["models", model.family, *["candidates", candidate] * (candidate != model.name)]
+    )
+
+
+def main(arguments: list[str], settings: Settings) -> int:
+    Parser("fix", __doc__).parse_args(arguments)
+    Manifest(settings.manifest, CATALOGUE)  # It says so if there is none.
+    editor, status = Editor(settings), 0
+    verdicts = Sketch(settings, editor.content(), []).judged()
+    failing = {verdict.task.model.name: verdict.task.model for verdict in verdicts if verdict.failed}
+    for model in failing.values():
+        sketch = _sketch(editor, model)
+        remedies, after = curing.mended(sketch)
+        for remedy in remedies:
+            editor.change(sketch.path, remedy)
+            print(f"Wrote this into the entry of {model.name}. {remedy.comment}")
+            print(*(f"  {key} = {inline(value)}" for key, value in remedy.keys.items()), sep="\n")
+        print(*verdict_lines(after), sep="\n")
+        status |= any(verdict.failed for verdict in after)
+    if not failing:
+        print("No model fails, so there is nothing to fix.")
+    return status
