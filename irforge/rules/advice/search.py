@@ -3,6 +3,7 @@
 import contextlib
 
 from irforge.base.errors import Advised, NeedsShapes, TaskError, UnreadableModel
+from irforge.converters.contracts import Outline
 from irforge.rules.advice import causes, cuts, shapes, wording
 from irforge.rules.advice.graph import Graph
 from irforge.rules.advice.trials import Changes, GaveUp, Trials
