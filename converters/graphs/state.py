@@ -55,15 +55,18 @@ def _holds(model: Model, pairs: list[tuple[Node, Node]]) -> list[int]:
     return [ready[_identity(node)] if index in needs[index] else 0 for index, node in enumerate(feeding)]
 
 
-def expose(model: Model) -> list[State]:
-    """Make each state an input and an output. Return their names, and the runs to hold each at zero."""
+def expose(model: Model, *, spliced: bool = True) -> list[State]:
+    """Make each state an input and an output. Return their names, and the runs to hold each at zero.
+
+    Only a model that may be Kaldi's, with its `spliced` frames, has any such runs.
+    """
     reads = [node for node in model.get_ordered_ops() if node.get_type_name() == "ReadValue"]
     writes = {sink.get_attributes()["variable_id"]: sink for sink in model.get_sinks()}
     pairs = [(read, writes[read.get_attributes()["variable_id"]]) for read in reads]
     if not pairs:
         return []
     states: list[State] = []
-    for index, (read, hold) in enumerate(zip(reads, _holds(model, pairs))):
+    for index, (read, hold) in enumerate(zip(reads, _holds(model, pairs) if spliced else [0] * len(reads))):
         name, shape = f"state_{index}", [max(size, 1) for size in shape_of(read.output(0)) or []]
         parameter = ops.parameter(shape, read.get_element_type(), name=name)
         for consumer in read.output(0).get_target_inputs():

@@ -36,7 +36,8 @@ def _side(
         return is_image(tensor) and tensor["name"] not in states if narrowing else tensor["type"] in FLOATS
 
     def suits_layout(tensor: Tensor, value: str) -> bool:
-        return len(value) == len(tensor["shape"]) and (side == "output" or is_image(tensor))
+        fits = len(value) == len(tensor["shape"]) and tensor["name"] not in states
+        return fits and (side == "output" or is_image(tensor))
 
     precisions = _setting(ctx, variant, f"{side}_precision", tensors, suits_precision)
     orders = _setting(ctx, variant, f"{side}_layout", tensors, suits_layout)
@@ -66,7 +67,7 @@ def _side(
 
 def plan(ctx: Context, variant: Deployment, signature: Signature, *, half: bool = False) -> Ports:
     """Return each tensor's type and order. With `half`, floats default to FP16 and integers to I32."""
-    states = {state["input"] for state in signature["states"]}
+    states = {name for state in signature["states"] for name in (state["input"], state["output"])}
     planned: Ports = {
         "inputs": _side(ctx, variant, "input", signature["inputs"], states, half),
         "outputs": _side(ctx, variant, "output", signature["outputs"], states, half),

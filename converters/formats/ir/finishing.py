@@ -98,7 +98,7 @@ def _onnx_ends(path: str) -> list[list[str]]:
         return [[content[name].decode() for end in side for name in protobuf.spans(content, 1, end)] for side in ends]
 
 
-def finish(model: Model, details: Details, request: SourceModel) -> Signature:
+def finish(model: Model, details: Details, request: SourceModel, stored_names: dict[str, str]) -> Signature:
     """Repair and describe a model. `details` is what `preprocessing.describe` said before the options applied."""
     form, params = request["form"], request["params"]
     framework = form["framework"]
@@ -108,8 +108,10 @@ def finish(model: Model, details: Details, request: SourceModel) -> Signature:
     inputs = [cut["name"] for cut in params.get("input", ()) if cut["name"]]
     if framework == "onnx":
         inputs, outputs = (asked + stated for asked, stated in zip((inputs, outputs), _onnx_ends(f"in/{form['path']}")))
-    earlier = note_in(model)
-    states = state.expose(model) or earlier.get("states", [])
+    for port in (*model.inputs, *model.outputs):
+        port.get_tensor().add_names({stored_names[name] for name in port.get_names() & stored_names.keys()})
+    inputs, outputs, earlier = [*inputs, *stored_names], [*outputs, *stored_names], note_in(model)
+    states = state.expose(model, spliced=framework != "tflite") or earlier.get("states", [])
     signature: Signature = {
         "inputs": _tensors(model.inputs, inputs + earlier.get("names", []), details.inputs, framework),
         "outputs": _tensors(model.outputs, outputs + earlier.get("names", []), details.outputs, framework),

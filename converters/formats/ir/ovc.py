@@ -20,6 +20,7 @@ from ..failures import NoSuchName, ShapeCount
 from ..onnx import repairs
 from ..tensorflow import training_graphs
 from ..tflite import rules as tflite_rules
+from ..tflite import states as tflite_states
 from . import finishing, guards, sources
 from .contracts import OVC, Conversion, Converted
 
@@ -221,10 +222,14 @@ def _preprocess(model: Model, details: preprocessing.Details) -> Model:
 def run(request: Conversion) -> Converted:
     form, params = request["form"], request["params"]
     is_ir = form["framework"] == "ir"
-    sources.prepare(request)
+    prepared = sources.prepare(request)
     training_graphs.require_cuts(request)
     try:
-        model = from_ir(params) if is_ir else _from_export(request) if "ends" in form else _from_source(request)
+        if prepared.initial:  # The file is cut already.
+            model = tflite_states.attach(_from_source({**request, "params": {}}), prepared.initial)
+            _reshape(model, params)
+        else:
+            model = from_ir(params) if is_ir else _from_export(request) if "ends" in form else _from_source(request)
         freeze(model, params)
         if "batch" in params:
             shapes = {index: shape_of(port) for index, port in enumerate(model.inputs)}
@@ -241,6 +246,6 @@ def run(request: Conversion) -> Converted:
     except Exception as error:
         raise failures.of_converter(failure_of(error), error) from error
     signature.number_generated_names(model)
-    described = finishing.finish(model, details, request)
+    described = finishing.finish(model, details, request, prepared.stored_names)
     signature.save(model, fp16=request["fp16"] and (bool(params) or not is_ir))
     return {"signature": described, "largest": signature.largest(model)}

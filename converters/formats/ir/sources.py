@@ -19,7 +19,8 @@ def _rewrite_text(path: str) -> None:
         file.write(text)
 
 
-def prepare(request: SourceModel) -> None:
+def prepare(request: SourceModel) -> tflite.Prepared:
+    """Edit the source in place, and return what its converted form must be told of that."""
     form = request["form"]
     if form["framework"] == "caffe":
         caffe.prepare(request["params"])
@@ -29,6 +30,7 @@ def prepare(request: SourceModel) -> None:
     elif form["framework"] == "kaldi":
         kaldi.prepare(form)
     elif form["framework"] == "tflite":
-        tflite.prepare(Path("in/model.tflite"), request["params"])
+        return tflite.prepare(Path("in/model.tflite"), request["params"])
     elif form.get("format") == "text":
         _rewrite_text("in/model.pbtxt")
+    return tflite.Prepared()

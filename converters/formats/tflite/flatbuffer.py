@@ -66,11 +66,17 @@ class Table(NamedTuple):
         """Change a field that is present. This method and those below need the content to be a bytearray."""
         struct.pack_into(f"<{code}", self.content, self._place(field), value)
 
-    def set_integers(self, field: int, values: list[int]) -> None:
-        """The new vector goes at the end, as an offset may point any distance forward."""
+    def _append(self, field: int, count: int, data: bytes) -> None:
+        """Put a field's new vector at the end, as an offset may point any distance forward."""
         self.content.extend(bytes(-len(self.content) % 4))
         self.set_number(field, "I", len(self.content) - self._place(field))
-        self.content.extend(struct.pack(f"<I{len(values)}i", len(values), *values))
+        self.content.extend(struct.pack("<I", count) + data)
+
+    def set_integers(self, field: int, values: list[int]) -> None:
+        self._append(field, len(values), struct.pack(f"<{len(values)}i", *values))
+
+    def set_text(self, field: int, text: str) -> None:
+        self._append(field, len(text.encode()), text.encode() + b"\0")
 
     def set_holder(self, field: int, index: int, data: bytes) -> None:
         """Put into a vector of tables a table whose only field is these bytes."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import struct
 from typing import Any, NamedTuple
 
@@ -43,6 +44,8 @@ def _outside(table: Table, field: int) -> bytes:
 
 class Tensor(NamedTuple):
     name: str
+    """The name that the model's signature gives it, or else its own."""
+    stored_name: str
     shape: list[int]
     open_shape: list[int]
     """The shape with -1 for each axis that may change."""
@@ -74,6 +77,7 @@ def _tensor(table: Table) -> Tensor:
     shape, quantisation = table.numbers(0), table.table(4)
     scales = quantisation.length(2) if quantisation else 0
     return Tensor(
+        table.text(3),
         table.text(3),
         shape,
         table.numbers(7) or shape,
@@ -109,6 +113,21 @@ class Graph:
             raise IndexError("a buffer lies past the end")
         self.signatures = {signature.text(2): signature.number(4, "I") for signature in self._model.tables(_SIGNATURES)}
         """The graph of each signature, where the main one is 0."""
+        self._take_signature_names()
+
+    def _take_signature_names(self) -> None:
+        """Name the ends as the signature does, unless that would give two tensors one name."""
+        main = [signature for signature in self._model.tables(_SIGNATURES) if not signature.number(4, "I")][:1]
+        ends = [(end.text(0), end.number(1, "I")) for table in main for side in (0, 1) for end in table.tables(side)]
+        taken = collections.Counter([*(tensor.name for tensor in self.tensors), *(name for name, _ in ends)])
+        for name, place in reversed(ends):
+            if taken[name] == 1 and self.tensors[place].name:
+                self.tensors[place] = self.tensors[place]._replace(name=name)
+
+    def constant(self, graph: int, place: int) -> bytes:
+        """Return the bytes of a tensor of any graph, which are none if it is computed."""
+        tensor = self._model.tables(_GRAPHS)[graph].tables(0)[place]
+        return self._model.tables(_BUFFERS)[tensor.number(2, "I")].data(0)
 
     def computes_in_integers(self) -> bool:
         """Tell whether anything but weights is quantised."""
@@ -124,6 +143,9 @@ class Graph:
         self._main.set_integers(_OUTPUTS, outputs)
         self._main.keep(_OPERATIONS, [operation.table for operation in operations])
         self._model.keep(_SIGNATURES, [])
+
+    def store_name(self, place: int) -> None:
+        self._main.tables(0)[place].set_text(3, self.tensors[place].name)
 
     def drop_other_graphs(self) -> None:
         self.other_graphs = []

@@ -14,7 +14,7 @@ def _ends(graph: Graph, places: list[int]) -> list[End]:
     tensors = [graph.tensors[place] for place in places]
     if other := next((tensor.name for tensor in tensors if not tensor.type), None):
         raise Failure(f"{other} is no tensor of numbers that this target could take or give.")
-    return [End([tensor.name], tensor.shape, tensor.type or "") for tensor in tensors]
+    return [End([tensor.name, tensor.stored_name], tensor.shape, tensor.type or "") for tensor in tensors]
 
 
 @PREPARE.serve

@@ -2,38 +2,75 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
+from typing import NamedTuple
 
 from ...contracts import Params
+from ..failures import NoSuchName
+from . import variables
 from .graph import Graph
+from .variables import Variable
 
 _CALLING = ("CALL", "CALL_ONCE", "IF", "WHILE")
 
 
-def _cut(graph: Graph, params: Params) -> None:
+class Prepared(NamedTuple):
+    stored_names: dict[str, str] = {}
+    """The name that each end had in the file, by the one that its signature gives it."""
+    initial: list[bytes] = []
+    """The first value of each variable. Those have become the file's last inputs and outputs."""
+
+
+def _rename(graph: Graph, params: Params) -> dict[str, str]:
+    """Store the signature's names, but for the tensors that the options call by their own."""
+    renamed = {}
+    for place, tensor in enumerate(graph.tensors):
+        if tensor.name != tensor.stored_name and tensor.stored_name in json.dumps(params, ensure_ascii=False):
+            graph.tensors[place] = tensor._replace(name=tensor.stored_name)
+        elif tensor.name != tensor.stored_name:
+            graph.store_name(place)
+            renamed[tensor.name] = tensor.stored_name
+    return renamed
+
+
+def _cut(graph: Graph, params: Params, states: list[Variable]) -> list[Variable]:
+    """Cut the graph as the options say, and return the variables that it still needs."""
     places = {tensor.name: place for place, tensor in reversed(list(enumerate(graph.tensors)))}
     starts, ends = [cut["name"] for cut in params.get("input", ())], params.get("output", [])
+    for option, names in (("input", filter(None, starts)), ("output", ends)):
+        for name in (name for name in names if name not in places and states):
+            raise NoSuchName(name, option, [graph.tensors[place].name for place in graph.inputs])
     if not all(name in places for name in (*filter(None, starts), *ends)):
-        return  # The converter says which name it is.
+        return []  # The converter says which name it is.
     named = [places[name] for name in starts if name]
-    if not ends and set(named) <= set(graph.inputs):
-        return
+    if not (ends or states) and set(named) <= set(graph.inputs):
+        return []
     outputs = [places[name] for name in ends] or graph.outputs
-    needed, kept = set(outputs), []
-    for operation in reversed(graph.operations):
-        if needed.intersection(operation.outputs).difference(named):
-            needed.update(operation.inputs)
-            kept.append(operation)
+    writers = {place: operation for operation in graph.operations for place in operation.outputs if place not in named}
+    sources = {place: operation.inputs for place, operation in writers.items()}
+    sources.update((state.before, [state.after]) for state in states)
+    needed, pending = set(), list(outputs)
+    while pending:
+        if (place := pending.pop()) not in needed:
+            needed.add(place)
+            pending += sources.get(place, ())
+    kept = [operation for operation in graph.operations if needed.intersection(operation.outputs) & writers.keys()]
     inputs = [place for place in graph.inputs if place in needed or place in named or None in starts]
-    graph.cut(list(dict.fromkeys(inputs + named)), outputs, kept[::-1])
+    states = [state for state in states if state.before in needed]
+    inputs = list(dict.fromkeys([*inputs, *named, *(state.before for state in states)]))
+    graph.cut(inputs, [*outputs, *(state.after for state in states)], kept)
+    return states
 
 
-def prepare(path: Path, params: Params) -> None:
+def prepare(path: Path, params: Params) -> Prepared:
     graph = Graph(content := bytearray(path.read_bytes()))
     graph.take_in_weights()
     graph.mend_bias_axes()
-    _cut(graph, params)
+    renamed = _rename(graph, params)
+    states = _cut(graph, params, variables.detach(graph))
     graph.detach_lstm_states()
     if not any(operation.kind in _CALLING or operation.kind.startswith("BUILTIN_") for operation in graph.operations):
         graph.drop_other_graphs()
     path.write_bytes(content)
+    return Prepared(renamed, [state.initial for state in states])

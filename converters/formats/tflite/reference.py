@@ -6,13 +6,14 @@ The file is read and cut with TensorFlow's own schema, so the conversion's reade
 from __future__ import annotations
 
 import copy
+import functools
 from typing import Any, Callable
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.lite.tools import flatbuffer_utils
 
-from ...contracts import Reference
+from ...contracts import SIDES, Reference
 from ...runtime.streams import Array, Feed
 from .. import references
 from . import mediapipe_kernels
@@ -23,12 +24,16 @@ Step = Callable[[Values], Values]
 
 
 def _needed(operations: list[Any], inputs: set[int], outputs: set[int]) -> list[Any]:
-    wanted, needed = outputs - inputs, []
-    for operation in reversed(operations):
-        if wanted.intersection(operation.outputs):
-            wanted |= set(operation.inputs) - inputs
-            needed.append(operation)
-    return needed[::-1]
+    """Return what computes the outputs. An operation that gives nothing sets variables, or the one that it names."""
+    wanted, count = outputs - inputs, -1
+    needed: dict[int, Any] = {}
+    while len(needed) > count:
+        count = len(needed)
+        for place, operation in reversed(list(enumerate(operations))):
+            if wanted.intersection(operation.outputs) if operation.outputs else wanted >= set(operation.inputs[:1]):
+                wanted |= set(operation.inputs) - inputs
+                needed[place] = operation
+    return [needed[place] for place in sorted(needed)]
 
 
 class _Stretch:
@@ -86,7 +91,7 @@ def _steps(model: Any, inputs: set[int], outputs: set[int]) -> list[Step]:
             compute(set(operation.inputs) | (live & (outputs | _read(operations[place:]))))
             steps.append(_custom(graph, operation, kernel))
             known.update(operation.outputs)
-        if kernel or live.intersection(operation.inputs):
+        if kernel or not operation.inputs or live.intersection(operation.inputs):  # A variable's handle has no input.
             live.update(operation.outputs)
     compute(outputs)
     return steps
@@ -151,15 +156,24 @@ class Network:
         main = [definition for definition in model.signatureDefs or () if not definition.subgraphIndex]
         starts = {end.name.decode(): end.tensorIndex for definition in main for end in definition.inputs or ()} | known
         ends = {end.name.decode(): end.tensorIndex for definition in main for end in definition.outputs or ()} | known
-        self._inputs = {tensor["name"]: starts[references.pick(tensor, starts)] for tensor in signature["inputs"]}
-        self._outputs = {tensor["name"]: ends[references.pick(tensor, ends)] for tensor in signature["outputs"]}
-        self._steps = _steps(model, set(self._inputs.values()), set(self._outputs.values()))
+        self._kept = [state for state in signature["states"] if state["input"] not in starts]
+        hidden = {name for state in self._kept for name in (state["input"], state["output"])}
+        self._inputs, self._outputs = (
+            {t["name"]: names[references.pick(t, names)] for t in signature[side] if t["name"] not in hidden}
+            for side, names in zip(SIDES, (starts, ends))
+        )
+        self._start = functools.partial(_steps, model, set(self._inputs.values()), set(self._outputs.values()))
+        self._steps = self._start()
 
     def run(self, feed: Feed) -> Feed:
-        values = {self._inputs[name]: array for name, array in feed.items()}
+        """The interpreter keeps its own variables. The states that it hands on show only that a sequence has begun."""
+        if self._kept and not feed[self._kept[0]["input"]].any():
+            self._steps = self._start()
+        values = {place: feed[name] for name, place in self._inputs.items()}
         for step in self._steps:
             values.update(step(values))
-        return {name: values[place] for name, place in self._outputs.items()}
+        begun = {state["output"]: np.ones_like(feed[state["input"]]) for state in self._kept}
+        return {name: values[place] for name, place in self._outputs.items()} | begun
 
     def layers(self, feed: Feed, names: list[str]) -> Feed:
         return {}

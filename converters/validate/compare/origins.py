@@ -213,6 +213,8 @@ class Origins:
         taken, produced = float(np.abs(high - low).max()), float(np.abs(last - first).max())
 
         def stepped(before: Root) -> Root:
+            if before.kind == "labels":  # One that differs does so by any number of steps.
+                return before._replace(decision=before.decision and before.decision._replace(direct=False))
             inherited = before.step * produced / taken if before.kind == "quantised" and taken else 0
             return Root("quantised", max(produced / (levels - 1), inherited))
 

@@ -25,10 +25,11 @@ def gather(ctx: Context, model: Model) -> Source:
         ctx.note(f"Of the signatures {', '.join(graph.signatures)}, only {first} is built.")
     if any(operation.kind == tflite.LSTM for operation in graph.operations):
         ctx.note("Its LSTM starts from zero on every run, as TFLite's does after reset_all_variables().")
+    streams = any(operation.kind == "VAR_HANDLE" for operation in graph.operations)
     return Source(
         {"model.tflite": found.file},
         {"framework": "tflite", "path": "model.tflite"},
         Tool("formats.tflite.reference", "mo-tensorflow", ("runtime.streams", "formats.tensorflow.reference:whole")),
         outline=Tool("formats.tflite.outline", "openvino"),
-        wrong_in_mo="a quantised TFLite model" if quantised else None,
+        wrong_in_mo="a quantised TFLite model" if quantised else "a TFLite model with variables" if streams else None,
     )

@@ -2,13 +2,14 @@
 
 from irforge.base.errors import Advised, IrforgeError, Skipped
 from irforge.converters.contracts import SIDES, Tensor
-from irforge.rules import normalising
+from irforge.rules import building, normalising
 from irforge.rules.advice import search, shapes
 from irforge.rules.advice.wording import merged
 from irforge.rules.products import Ir
 from irforge.run.mending import conventions
 from irforge.run.performing import finished
 from irforge.run.recorder import Recorder
+from irforge.spec.manifest.model import Deployment
 from irforge.ui.importers import adapters
 from irforge.ui.importers.editor import Draft, Editor
 
@@ -22,8 +23,10 @@ def _describe(tensor: Tensor) -> str:
 
 
 def _converted(recorder: Recorder) -> Ir:
-    ir: Ir = finished(recorder.build, recorder.task, recorder).made.product
-    return ir
+    """Return the IR, or else the form that the model's first target starts from."""
+    ir: Ir | None = finished(recorder.build, recorder.task, recorder).made.product
+    model = recorder.task.model
+    return ir or building.start(recorder, Deployment(model, recorder.task.precision, model.targets[0]))
 
 
 def _proposed(recorder: Recorder) -> dict[str, str | list[str]]:
@@ -45,7 +48,7 @@ def _described(recorder: Recorder, draft: Draft) -> bool:
         draft.table.setdefault("targets", [ir.source.made_for])
     if not ir.files:
         return False
-    if not (draft.table.get("adapter") or recorder.task.model.table.adapter):
+    if ir.format == "IR" and not (draft.table.get("adapter") or recorder.task.model.table.adapter):
         draft.table["adapter"] = adapters.guess(recorder, ir)
     if shapes.is_open(ir):
         draft.remarks.append("Not inferred: the open sizes, which MYRIAD and NPU need. Give them in mo_params.input.")

@@ -78,9 +78,9 @@ def convert(request: Conversion) -> tuple[Model, preprocessing.Details]:
 
 @MO.serve
 def run(request: Conversion) -> Converted:
-    sources.prepare(request)
+    prepared = sources.prepare(request)
     training_graphs.require_cuts(request)
     model, details = convert(request)
-    described = finishing.finish(model, details, request)
+    described = finishing.finish(model, details, request, prepared.stored_names)
     signature.save(model)
     return {"signature": described, "largest": signature.largest(model)}
