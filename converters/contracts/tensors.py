@@ -37,6 +37,8 @@ class Tensor(Origin):
     """The shape, with -1 for a dynamic axis."""
     type: str
     layout: str | None
+    takes_bytes: NotRequired[bool]
+    """Whether the weights behind a picture input show that it takes values in the hundreds."""
 
 
 class State(TypedDict):

@@ -16,6 +16,7 @@ from ...graphs.preprocessing import Detail, Details, guess_layout
 from ...graphs.signature import NOTE, note_in
 from ..failures import ShapeUnstated
 from ..onnx import repairs
+from . import pixels
 
 _PORT_SUFFIX = ("tf", "mxnet", "kaldi")  # Here ":0" is the converter's, not part of the name.
 
@@ -118,13 +119,15 @@ def finish(model: Model, details: Details, request: SourceModel, stored_names: d
         "states": states,
         "context": earlier.get("context") or [form.get("left", 0), form.get("right", 0)],
     }
-    for tensor in signature["inputs"]:
+    for tensor, port in zip(signature["inputs"], model.inputs):
         if tensor["type"] == "STRING":
             raise Failure(
                 f"{tensor['name']} is a string, which no target takes.", kind="unreadable", suspects=[tensor["name"]]
             )
         _settle_channels(model, tensor)
         tensor["preprocessing"] = tensor.get("preprocessing") or earlier.get("preprocessing", {}).get(tensor["name"])
+        if set("CHW") <= set(tensor["layout"] or "") and tensor["type"].startswith("FP") and pixels.takes_bytes(port):
+            tensor["takes_bytes"] = True
     # The IR carries this too, so that it can be given as `model` elsewhere.
     note: dict[str, object] = {"states": states, "context": signature["context"]}
     note["names"] = [tensor["name"] for side in SIDES for tensor in signature[side]]

@@ -2,3 +2,6 @@
 
 DYNAMICALLY_QUANTISED = b"DynamicQuantize"
 """The start of the type of each node that rounds a layer's input to bytes as the model runs."""
+QONNX = (b"onnx.brevitas", b"custom_op.general")
+"""Parts of the names of the domains that QONNX's nodes have had."""
+OF_OPENVINO = "org.openvinotoolkit"

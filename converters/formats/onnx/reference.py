@@ -13,7 +13,7 @@ from ...contracts import Reference, Tensor
 from ...runtime.streams import Feed
 from .. import frozen, references
 from . import graph as onnx_graph
-from .contracts import DYNAMICALLY_QUANTISED
+from .contracts import DYNAMICALLY_QUANTISED, OF_OPENVINO, QONNX
 
 onnxruntime.disable_telemetry_events()
 
@@ -28,15 +28,13 @@ def _resolve(graph: Any, tensor: Tensor, side: str) -> str:
 def _make_runnable(model: Any, path: str) -> None:
     """Replace the nodes that ONNX Runtime lacks, or runs with noise. Few models have any, so the imports are late."""
     with protobuf.mapped(Path(path)) as content:
-        rounds, of_nncf = (content.find(word) >= 0 for word in (DYNAMICALLY_QUANTISED, b"org.openvinotoolkit"))
-    if rounds:
-        from . import dynamic
+        if all(content.find(word) < 0 for word in (DYNAMICALLY_QUANTISED, OF_OPENVINO.encode(), *QONNX)):
+            return
+    from . import dynamic, fake_quantize, qonnx
 
-        dynamic.to_floats(model)
-    if of_nncf:
-        from . import fake_quantize
-
-        fake_quantize.spell_out(model)
+    dynamic.to_floats(model)
+    qonnx.spell_out(model)
+    fake_quantize.spell_out(model)
 
 
 def _cut(request: Reference, extra_outputs: list[str] | None) -> tuple[str, dict[str, str], dict[str, str]]:

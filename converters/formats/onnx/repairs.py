@@ -15,7 +15,7 @@ import numpy as np
 
 from ...contracts import Failure
 from ...graphs.api import Model, ops
-from .contracts import DYNAMICALLY_QUANTISED
+from .contracts import DYNAMICALLY_QUANTISED, QONNX
 
 # Loading a model takes longer than a search of its bytes. \x18\x01 is an attribute's value of 1.
 _SPELT_OUT = (b"Attention", b"MeanVarianceNormalization", b"SpaceToDepth")
@@ -112,11 +112,11 @@ def _inlined(model: Any) -> Any:
 
 def spelt_out(path: str) -> str:
     """Return the path of a model that means the same, and that OpenVINO reads as ONNX defines it."""
-    if not (model := _load_if_it_has(path, (*_REPLACED, DYNAMICALLY_QUANTISED))):
+    if not (model := _load_if_it_has(path, (*_REPLACED, DYNAMICALLY_QUANTISED, *QONNX))):
         return path
-    from . import definitions, dynamic
+    from . import definitions, dynamic, qonnx
 
-    widened = model if dynamic.to_floats(model) else None
+    widened = model if dynamic.to_floats(model) | qonnx.spell_out(model) else None
     inlined = _inlined(model)
     if not (whole := definitions.applied(inlined or model) or inlined or widened):
         return path

@@ -37,6 +37,8 @@ _GAP = 8
 """Weights or factors that are this far apart, with none between, give values of different scales."""
 _LEAST_WEIGHT = 1e-3
 """The least weight of a live channel. A dead channel has no scale of its own."""
+_LEAST_FACTOR = 1e-6
+"""The same for a channel's factor, as a share of the layer's largest."""
 _LEAST_LEVELS = 16
 _PLACE = 32
 
@@ -295,7 +297,7 @@ class Origins:
         if not isinstance(ids, int) and shape is None:
             return None
         after = self._changed(ids, changed)
-        if scaling and shape is not None and (groups := _clusters(sizes)) is not None:
+        if scaling and shape is not None and (groups := _clusters(sizes, _LEAST_FACTOR * sizes.max())) is not None:
             return np.where(sizes == 1, ids, self._parted(after, groups, shape))
         return after if isinstance(after, int) else np.broadcast_to(after, shape or ())
 

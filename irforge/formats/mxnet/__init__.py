@@ -6,7 +6,7 @@ from pathlib import Path
 from irforge.base.errors import TaskError
 from irforge.converters.contracts import Form
 from irforge.rules.context import Context
-from irforge.rules.files import checked, file_of
+from irforge.rules.files import checked, contains, file_of
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
 
@@ -22,8 +22,8 @@ def gather(ctx: Context, model: Model) -> Source:
     elif ctx.exists(path := symbol_beside(weights.path)):
         symbol = checked(ctx, path, "mxnet_weights", "symbol")
     else:
-        others = [name for name in ctx.siblings(path) if name.lower().endswith(".json")]
-        example = ctx.label(path.with_name(others[0])) if others else "…"
+        others = [path.with_name(name) for name in ctx.siblings(path) if name.lower().endswith(".json")]
+        example = next((ctx.label(other) for other in others if contains(other, b'"arg_nodes"')), "…")
         raise TaskError(
             f"{weights.file.label} needs its symbol file, and {ctx.label(path)} is missing. "
             f'Name it: mo_params = {{ input_symbol = "{example}" }}',

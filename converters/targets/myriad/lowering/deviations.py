@@ -81,14 +81,14 @@ def _multiple(value: Output) -> tuple[Output, float] | None:
     return pair if pair and 0 < pair[1] < np.inf else None
 
 
-def _exponent(value: Output) -> float | None:
+def exponent_of(value: Output) -> float | None:
     node = producer(value, "Sqrt", "Power")
     return None if not node else 0.5 if node.get_type_name() == "Sqrt" else number(node.input_value(1))
 
 
-def _square_of(value: Output) -> Output | None:
+def square_of(value: Output) -> Output | None:
     product = producer(value, "Multiply")
-    squares = _exponent(value) == 2 or (product and same(*product.input_values()))
+    squares = exponent_of(value) == 2 or (product and same(*product.input_values()))
     return value.get_node().input_value(0) if squares else None
 
 
@@ -144,8 +144,8 @@ def _spread(value: Output, depth: int = _DEPTH) -> Spread | None:
             spread = _squares(total, left)
             centred = spread and _is_mean(right, left, spread.axes) and _lines_up(right, left, spread.axes)
             return spread._replace(of=left, centred=True) if spread and centred else None
-        return _squares(total, _square_of(total.input_value(0)))
-    if depth and (terms := difference_of(value)) and (mean := _square_of(terms[1])) is not None:
+        return _squares(total, square_of(total.input_value(0)))
+    if depth and (terms := difference_of(value)) and (mean := square_of(terms[1])) is not None:
         spread = _spread(terms[0], depth - 1)  # The mean of the squares, less the square of the mean.
         plain = spread and math.isclose(spread.weight, 1, rel_tol=1e-3) and not spread.centred
         if spread and plain and shape(mean) == shape(terms[0]) and _is_mean(mean, spread.of, spread.axes):
@@ -167,12 +167,12 @@ def _floored(value: Output) -> tuple[Output, float] | None:
 
 def _root(value: Output, power: float) -> Spread | None:
     """Return the spread whose root divides, if `value` to this power is that."""
-    if (exponent := _exponent(value)) is not None and exponent * power == -0.5:
+    if (exponent := exponent_of(value)) is not None and exponent * power == -0.5:
         return _spread(value.get_node().input_value(0))
     if pair := _multiple(value):
         inner = _root(pair[0], power)
         return inner and inner.times(pair[1] ** (-2 * power))
-    if _exponent(value) == -1:
+    if exponent_of(value) == -1:
         return _root(value.get_node().input_value(0), -power)
     if power != -1:
         return None
@@ -187,7 +187,7 @@ def _factors(
 ) -> Iterator[tuple[Output, int]]:
     """Yield a product's factors and their powers, 1 or -1. What `whole` accepts is not taken apart."""
     node = value.get_node()
-    if not depth or whole(value) or not (node.get_type_name() in _PRODUCTS or _exponent(value) == -1):
+    if not depth or whole(value) or not (node.get_type_name() in _PRODUCTS or exponent_of(value) == -1):
         yield value, power
         return
     for operand, sign in zip(
@@ -277,7 +277,7 @@ def root_of_squares(node: Node) -> Replacement:
 
     This takes any such root that does not normalise, and keeps the compiler from fusing it into a wrong normalisation.
     """
-    value, power = node.output(0), _exponent(node.output(0))
+    value, power = node.output(0), exponent_of(node.output(0))
     if not is_real(value) or "in_units" in node.get_rt_info() or (node.get_type_name(), power) == ("Power", None):
         return None
     spread = _root(value, 1 if power == -0.5 else -1)
@@ -285,3 +285,17 @@ def root_of_squares(node: Node) -> Replacement:
         return None
     root = reshape(root_of(spread), shape(node))
     return ops.divide(like(value, 1), root) if power == -0.5 else root
+
+
+@rule("Sqrt", "Power")
+def hypotenuse(node: Node) -> Replacement:
+    """sqrt(a^2 + b^2 + eps) -> m * sqrt((a / m)^2 + (b / m)^2 + eps / m^2), with m = max(|a|, |b|)"""
+    total, epsilon = with_number(node.input_value(0), "Add") or (node.input_value(0), 0)
+    pair = producer(total, "Add")
+    if exponent_of(node.output(0)) != 0.5 or "in_units" in node.get_rt_info() or not pair or epsilon < 0:
+        return None
+    sides = [side for side in map(square_of, pair.input_values()) if side is not None and shape(side) == shape(node)]
+    if len(sides) != 2:
+        return None
+    both = ops.concat([reshape(side, [1, math.prod(shape(node))]) for side in sides], 0)
+    return reshape(root_of(Spread(both.output(0), [0], 2, epsilon=epsilon)), shape(node))

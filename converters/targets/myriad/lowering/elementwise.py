@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ....graphs.api import Node, ops, ov
-from .deviations import with_number
+from .deviations import number, with_number
 from .limits import MOST_CHANNELS
 from .making import like, make, reshape, scaled
 from .reading import is_real, known, out, padded_shape, producer, same, shape
@@ -313,3 +313,13 @@ def fake_quantize(node: Node) -> Replacement:
     if rising:
         return result
     return ops.select(ops.greater(value, most), out_high, ops.select(ops.greater(value, least), result, out_low))
+
+
+@rule("Add", "Subtract")
+def centred_sigmoid(node: Node) -> Replacement:
+    """2 * Sigmoid(x) - 1 -> Tanh(x / 2), as FP16 has few digits of a sigmoid near one half"""
+    doubled, offset = with_number(node.output(0), node.get_type_name()) or (None, 0)
+    less_one = offset == -1 if node.get_type_name() == "Add" else number(node.input_value(1)) == 1
+    inner, factor = (doubled is not None and less_one and with_number(doubled, "Multiply")) or (None, 0)
+    sigmoid = inner is not None and factor == 2 and producer(inner, "Sigmoid")
+    return reshape(ops.tanh(scaled(sigmoid.input_value(0), 0.5)), shape(node)) if sigmoid else None

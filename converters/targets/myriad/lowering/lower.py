@@ -30,7 +30,7 @@ from . import (
 from .failures import OutputIsInput
 from .making import like, reshape, transpose
 from .reading import consumers, fold_constants, is_real, out
-from .toolkit import LATE
+from .toolkit import FIRST, LATE
 
 _MAX_ROUNDS = 100
 _WHATEVER_THE_SHAPE = ("NonMaxSuppression", "Convert", "ConvertLike", "Identity", "If", "Loop", "TensorIterator")
@@ -89,6 +89,8 @@ def _repeat(model: Model, steps: Sequence[Callable[[Model], bool]]) -> None:
 
 def lower(model: Model, *, in_order: bool = False) -> bool:
     """Lower the model in place, and return whether transpositions were moved."""
+    fold_constants(model)
+    _apply_rules(model, FIRST)
     _repeat(model, _EARLY)
     rearranged = not in_order and layout.arrange(model)
     _repeat(model, _STEPS)

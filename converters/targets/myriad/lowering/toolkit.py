@@ -2,7 +2,8 @@
 
 A rule takes a node and returns what replaces its outputs, or None to leave it. It may use operations that another rule
 lowers further. Shapes are static by the time it runs. A late rule waits until no other matches, so it neither hides a
-pattern from those nor meets an operation that they would replace. rules.py has the order among them.
+pattern from those nor meets an operation that they would replace. A first rule runs once, before any other has changed
+the layers that it looks through. rules.py has the order among them.
 
 A rule's docstring opens with its formula, `before -> after`. A number after a type, as in `Gather-8`, is its opset.
 """
@@ -16,8 +17,8 @@ from ....graphs.api import Node, Output, Value
 Replacement = Union[Value, list[Value], list[Node], list[Output], None]
 Rule = Callable[[Node], Replacement]
 DEFINED: list[tuple[str, Rule]] = []
-"""Each rule with a type of operation that it takes, which has `LATE` in front of it for a late rule."""
-LATE = "late "
+"""Each rule with a type of operation that it takes, which has `FIRST` or `LATE` in front of it for such a rule."""
+FIRST, LATE = "first ", "late "
 _SETTLED: set[str] = set()
 
 
@@ -27,6 +28,10 @@ def rule(*types: str) -> Callable[[Rule], Rule]:
         return function
 
     return register
+
+
+def first_rule(*types: str) -> Callable[[Rule], Rule]:
+    return rule(*(FIRST + name for name in types))
 
 
 def late_rule(*types: str) -> Callable[[Rule], Rule]:

@@ -19,7 +19,10 @@ def rules():
     """Yield each rule's module and definition. They come from the source, so that one in no list is seen too."""
     for path in FOLDER.glob("*.py"):
         for function in ast.parse(path.read_text()).body:
-            if any(re.match(r"(late_)?rule\(", ast.unparse(call)) for call in getattr(function, "decorator_list", ())):
+            if any(
+                re.match(r"(first_|late_)?rule\(", ast.unparse(call))
+                for call in getattr(function, "decorator_list", ())
+            ):
                 yield path.stem, function
 
 

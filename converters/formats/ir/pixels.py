@@ -1,0 +1,61 @@
+"""Tells from a model's first weights that it was trained on pixels of about the size of bytes.
+
+Training leaves a first layer's results at about one. So if that layer, with any scale before it and after it, shrinks
+a picture to a small part of that, the picture must be far larger than one. Such a model sees -1 to 1 as plain black.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...graphs.api import Node, Output
+from ...validate.compare.graph import Constants
+
+_PASSING = frozenset(
+    "Add Concat Convert FakeQuantize Gather Interpolate Pad Reshape Slice Split Squeeze StridedSlice Subtract "
+    "Transpose Unsqueeze VariadicSplit".split()
+)
+_FOR_BYTES = 0.1
+"""The gain under which a layer takes bytes. That is near 1 for normalised pixels, and near 0.02 for bytes."""
+_DEPTH = 12
+
+
+def _readers(value: Output) -> list[Node]:
+    return [port.get_node() for port in value.get_target_inputs() if port.get_node().get_type_name() != "ShapeOf"]
+
+
+def _factor(node: Node, constant: Constants) -> float | None:
+    """Return the factor by which a layer multiplies, or None if it does something else."""
+    values = [value for value in map(constant, node.input_values()) if value is not None]
+    if (
+        node.get_type_name() not in ("Multiply", "Divide")
+        or len(values) != 1
+        or not (size := np.median(np.abs(values[0])))
+    ):
+        return 1.0 if node.get_type_name() in _PASSING else None
+    return float(size) if node.get_type_name() == "Multiply" else 1 / float(size)
+
+
+def _gains(value: Output, constant: Constants, depth: int = _DEPTH) -> Iterator[float]:
+    """Yield the usual gain of a filter, for each first convolution. A path that meets none has no bound."""
+    for node in _readers(value):
+        if (
+            node.get_type_name() in ("Convolution", "GroupConvolution")
+            and (weights := constant(node.input_value(1))) is not None
+        ):
+            filters = weights.reshape(node.get_output_partial_shape(0)[1].get_length(), -1).astype(np.float64)
+            norms, last = np.linalg.norm(filters, axis=1), node
+            gain = float(np.median(norms[norms >= norms.max() / 100]))  # The others are dead.
+            while len(after := _readers(last.output(0))) == 1 and (factor := _factor(last := after[0], constant)):
+                gain *= factor
+            yield gain
+        elif depth and (factor := _factor(node, constant)):
+            yield from (factor * gain for output in node.outputs() for gain in _gains(output, constant, depth - 1))
+        else:
+            yield np.inf
+
+
+def takes_bytes(picture: Output) -> bool:
+    return 0 < max(_gains(picture, Constants()), default=0) < _FOR_BYTES
