@@ -92,7 +92,7 @@ class Cure(NamedTuple):
 
     def advice(self, bench: Bench, subject: Subject, outcome: str = "it passes") -> str:
         """Offer a cure that has passed, and return the sentence that says so, with its lines."""
-        variant, cost = subject.variant, f", for {self.cost}" * bool(self.cost)
+        variant, cost = subject.variant, f", at the cost of {self.cost}" * bool(self.cost)
         if self.settings and isinstance(variant.model.table.device_config, str):
             return f"With this in {table_of(variant.model)} {outcome}{cost}:\n{self.lines(variant)}"
         bench.remedies.append(Remedy(self._entry(variant), self._comment(bench.ctx, subject)))

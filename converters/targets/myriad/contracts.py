@@ -123,6 +123,8 @@ class MyriadCompiled(BlobFacts):
 
 
 class Locating(Signed):
+    rows: bool
+    """Whether the outputs list what a layer such as NMS has kept."""
     step: int
     outputs: list[str]
     tensors: Ports

@@ -149,10 +149,14 @@ def run(options: Locating) -> Located:
         ("compiler", _emulated(options, narrowed, lowered, rounding=False)),
         ("arithmetic", _emulated(options, feed, lowered, rounding=True)),
     ]
-    links = [
-        (cause, before, after, max(_distance(after.outputs[name], before.outputs[name]) for name in options["outputs"]))
-        for (_, before), (cause, after) in zip(chain, chain[1:])
-    ]
+
+    def distance(before: Run, after: Run) -> float:
+        pairs = [(after.outputs[name], before.outputs[name]) for name in options["outputs"]]
+        if options["rows"]:  # Lists may have other room, and may fill it with zeros or with -1.
+            pairs = [(np.maximum(a, 0), np.maximum(b, 0)) for a, b in pairs if a.size == b.size]
+        return max((_distance(*pair) for pair in pairs), default=0)
+
+    links = [(cause, before, after, distance(before, after)) for (_, before), (cause, after) in zip(chain, chain[1:])]
     largest = max(size / (_STANDS_OUT if cause == "compiler" else 1) for cause, _, _, size in links)
     cause, before, after, size = next(
         link for link in links if link[3] / (_STANDS_OUT if link[0] == "compiler" else 1) >= largest / 2

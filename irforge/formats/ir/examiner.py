@@ -20,6 +20,12 @@ from irforge.validate.examiner import Examiner
 from irforge.validate.measuring import Run, Subject, inputs_of
 from irforge.validate.verdict import Verdict
 
+_OF_QUANTISED = (
+    "The source is quantised. Runtimes round each of its layers in their own way, and a deep or recurrent model can "
+    "magnify that. Add the float model that it was made from, or if a metric on real data shows that this one is good "
+    "enough, allow the error in validate.outputs."
+)
+
 
 def first_layer(found: Divergence) -> str:
     size = f", by {100 * found['error']:.3g}% of its range" if found["error"] else ""
@@ -88,4 +94,4 @@ class IrExaminer(Examiner):
             return [
                 f"The IR agrees with the source in all {layers['compared']} layers, so the difference arises later."
             ]
-        return []
+        return [_OF_QUANTISED] if verdict.wrong and verdict.wrong[1].how.startswith("quantised") else []

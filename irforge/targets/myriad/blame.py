@@ -49,6 +49,7 @@ def _locate(ctx: Context, subject: Subject, files: Files, verdict: Verdict) -> L
     request = Locating(
         step=verdict.wrong[1].step or 0,
         outputs=[verdict.wrong[0]],
+        rows=verdict.wrong[1].how.startswith("rows"),
         signature=ir.signature,
         tensors=artifact.tensors,
         axes=lowering.plugin_axes(artifact.tensors),

@@ -43,7 +43,7 @@ def _ladder(subject: Subject, rounded: Rounded | None) -> Iterator[Cure]:
     for count in dict.fromkeys(min(count, len(layers)) for count in _LAYER_COUNTS if layers):
         named = list(dict.fromkeys([*precise, *layers[:count]]))
         yield Cure(keys={"precise": named}, in_fp32=in_fp32, cost="twice the work in the layers named")
-    yield Cure(settings=_ON_THE_SHAVES, cost="the use of the accelerator, which can be many times faster")
+    yield Cure(settings=_ON_THE_SHAVES, cost="the accelerator, without which it can be many times slower")
 
 
 def for_rounding(bench: Bench, subject: Subject, rounded: Rounded | None) -> str:
