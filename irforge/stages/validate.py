@@ -105,6 +105,8 @@ def run(ctx: Context, variant: Deployment, compiled: Compiled) -> Made[Report | 
 
         cause = cause_in_the_source(ctx, variant)
         problems += [cause] if cause else examiner.explain(bench, subject, done, verdict)
+    if problems and (ir.unquantised or subject.artifact.calibrated_on):
+        problems[:0] = samples.unlike_ranges(ctx, variant.model, ir.signature, data.data)
     problems = unquantised.problems(bench, subject) or problems or examiner.look_closer(bench, subject)
     problems = problems or rivals.problems(bench, subject, done, verdict)
     if not problems:

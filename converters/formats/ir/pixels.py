@@ -1,7 +1,8 @@
 """Tells from a model's first weights that it was trained on pixels of about the size of bytes.
 
 Training leaves a first layer's results at about one. So if that layer, with any scale before it and after it, shrinks
-a picture to a small part of that, the picture must be far larger than one. Such a model sees -1 to 1 as plain black.
+a picture to a small part of that, the picture must be far larger than one. Such a model sees -1 to 1 as plain black,
+and so does one that first takes away a mean of bytes.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ _PASSING = frozenset(
 )
 _FOR_BYTES = 0.1
 """The gain under which a layer takes bytes. That is near 1 for normalised pixels, and near 0.02 for bytes."""
+_LEAST_MEAN = 32
 _DEPTH = 12
 
 
@@ -38,6 +40,11 @@ def _factor(node: Node, constant: Constants) -> float | None:
     return float(size) if node.get_type_name() == "Multiply" else 1 / float(size)
 
 
+def _is_a_mean(node: Node, constant: Constants) -> bool:
+    values = (value for value in map(constant, node.input_values()) if value is not None)
+    return any(_LEAST_MEAN < np.abs(value).mean() < 256 for value in values)
+
+
 def _gains(value: Output, constant: Constants, depth: int = _DEPTH) -> Iterator[float]:
     """Yield the usual gain of a filter, for each first convolution. A path that meets none has no bound."""
     for node in _readers(value):
@@ -51,6 +58,8 @@ def _gains(value: Output, constant: Constants, depth: int = _DEPTH) -> Iterator[
             while len(after := _readers(last.output(0))) == 1 and (factor := _factor(last := after[0], constant)):
                 gain *= factor
             yield gain
+        elif node.get_type_name() in ("Add", "Subtract") and _is_a_mean(node, constant):
+            yield 1 / 128
         elif depth and (factor := _factor(node, constant)):
             yield from (factor * gain for output in node.outputs() for gain in _gains(output, constant, depth - 1))
         else:

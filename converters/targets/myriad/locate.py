@@ -10,15 +10,19 @@ Given the FP32 conversion of an FP16 model, the first link is split too, into co
 
 from __future__ import annotations
 
+import functools
+import itertools
+import math
 import os
 import re
-from typing import NamedTuple
+from collections.abc import Collection
+from typing import Callable, NamedTuple
 
 import numpy as np
 
 from ...contracts import Divergence, Signature
 from ...graphs import inference, layers
-from ...graphs.api import ops
+from ...graphs.api import Model, Output, ops, shape_of
 from ...graphs.rounding import round_constants, rounded
 from ...runtime import divergence, streams
 from ...runtime.streams import Array, Feed
@@ -32,6 +36,8 @@ _FAR = 9.0  # The distance given to a NaN or another shape, in ranges of the ear
 _NOISE = {"conversion": 1e-3, "lowering": 1e-3, "compiler": 5e-3, "weights": 2e-2, "arithmetic": 2e-2}
 _STANDS_OUT = 3
 """The compiler folds constants before it rounds them, so its link holds rounding too. A fault is larger than that."""
+_AT_ONCE = 1 << 24
+"""The elements of layers that are held at once. A model with more runs again for the rest."""
 _AMPLIFIED = 10
 """The factor by which a model may magnify a layer's rounding error, and that layer still be blameless."""
 
@@ -39,14 +45,20 @@ _AMPLIFIED = 10
 class Run(NamedTuple):
     outputs: Feed
     inner: Feed
-    """The values of each layer, in the order of computation."""
-    following: list[list[int]]
+    """The values of the layers that were asked for."""
+    sizes: dict[str, int] = {}
+    """The number of elements of every layer, in the order of computation."""
+    following: list[list[int]] = []
+
+
+Form = Callable[[Collection[str]], Run]
+"""A function that runs one form of the model, and keeps the values of what stands for these layers of the source."""
 
 
 def _distance(got: Array, wanted: Array) -> float:
     if got.size != wanted.size:
         return _FAR
-    got, wanted = (np.asarray(array, np.float64).reshape(-1) for array in (got, wanted))
+    got, wanted = (np.asarray(array, np.float32).reshape(-1) for array in (got, wanted))
     with np.errstate(all="ignore"):
         errors = np.where((got == wanted) | (np.isnan(got) & np.isnan(wanted)), 0, np.abs(got - wanted))
         scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=0) + 1e-12
@@ -58,19 +70,24 @@ def _distance_in_any_order(got: Array, wanted: Array) -> float:
     return _distance(got, wanted) if got.shape == wanted.shape else _distance(np.sort(got, None), np.sort(wanted, None))
 
 
-def _on_the_cpu(folder: str, signature: Signature, feed: Feed, *, half: bool = False) -> Run:
+def _layers(model: Model, wanted: Collection[str]) -> tuple[dict[str, Output], Run]:
+    """Return the tensors that are wanted, and a run that has only the model's structure."""
+    tensors = [t for t in inference.computed_floats(model) if t.get_node().get_type_name() != "Parameter"]
+    named = {tensor.get_node().get_friendly_name(): tensor for tensor in tensors if not tensor.get_index()}
+    sizes = {name: abs(math.prod(shape_of(tensor) or ())) for name, tensor in named.items()}
+    kept = {name: tensor for name, tensor in named.items() if _source_name(name) in wanted}
+    return kept, Run({}, {}, sizes, layers.following(model, list(named.values())))
+
+
+def _on_the_cpu(folder: str, signature: Signature, feed: Feed, wanted: Collection[str], *, half: bool = False) -> Run:
     model = inference.new_core().read_model(f"in/{folder}model.xml")
     if half:
         round_constants(model)
-    axes = inference.lowered_axes(model)
-    tensors = [t for t in inference.computed_floats(model) if t.get_node().get_type_name() != "Parameter"]
-    named = {tensor.get_node().get_friendly_name(): tensor for tensor in tensors if not tensor.get_index()}
-    following = layers.following(model, list(named.values()))
+    axes, (named, run) = inference.lowered_axes(model), _layers(model, wanted)
     model.get_rt_info()["version"] = 11  # In version 10, results are named for their layers, and may collide.
     model.add_results([ops.result(tensor) for tensor in named.values()])
     values = inference.on_the_cpu(model, signature, axes)(feed)
-    inner = {name: values.pop(f"#{index}") for index, name in enumerate(named)}
-    return Run(values, inner, following)
+    return run._replace(inner={name: values.pop(f"#{index}") for index, name in enumerate(named)}, outputs=values)
 
 
 def _as_the_ir_has_them(run: Run, options: Locating) -> Run:
@@ -80,7 +97,8 @@ def _as_the_ir_has_them(run: Run, options: Locating) -> Run:
     return run._replace(outputs=turned)
 
 
-def _emulated(options: Locating, feed: Feed, lowered: Run, *, rounding: bool) -> Run:
+def _emulated(options: Locating, feed: Feed, wanted: Collection[str], *, rounding: bool) -> Run:
+    named, run = _layers(inference.new_core().read_model("in/lowered/model.xml"), wanted)
     session = Session(options["tensors"], "model.blob" if rounding else "before-gains.blob", rounding=rounding)
     inner = {}
     ready: dict[int, list[NamedBuffer]] = {}
@@ -94,14 +112,14 @@ def _emulated(options: Locating, feed: Feed, lowered: Run, *, rounding: bool) ->
                 Buffer("FP16", axes, tuple(tensor["shape"]), tuple(tensor["strides"]), at, at)
             )
             name = re.sub(r"(?<=\d)@[^~]*$", "", tensor["name"])  # The compiler's own copies, and their suffixes.
-            if name in lowered.inner and view.size == lowered.inner[name].size:
+            if name in named and view.size == run.sizes[name]:
                 inner[name] = view.transpose([axes.index(axis) for axis in logical(axes)]).copy()
 
     outputs = session.infer(feed, watch)
     for name, values in outputs.items():
-        if name in lowered.inner:
+        if name in named:
             inner[name] = values.transpose(options["axes"]["outputs"].get(name) or range(values.ndim))
-    return Run(outputs, {name: inner.get(name, np.empty(0)) for name in lowered.inner}, lowered.following)
+    return run._replace(outputs=outputs, inner={name: inner.get(name, np.empty(0)) for name in named})
 
 
 def _source_name(layer: str) -> str:
@@ -109,15 +127,21 @@ def _source_name(layer: str) -> str:
     return layer.split("~")[0]
 
 
-def _first_layer(before: Run, after: Run, tolerance: float) -> Divergence:
-    inner, names, distance = after.inner, list(before.inner), _distance
-    if list(inner) != names:  # Of those that replace a layer, the last gives its result.
+def _errors(before: Run, after: Run) -> dict[str, float]:
+    inner, distance = after.inner, _distance
+    if list(after.sizes) != list(before.sizes):  # Of those that replace a layer, the last gives its result.
         inner, distance = {_source_name(name): values for name, values in inner.items()}, _distance_in_any_order
-    errors = {
-        index: distance(inner[name], before.inner[name])
-        for index, name in enumerate(names)
-        if name in inner and inner[name].size == before.inner[name].size
-    }
+    comparable = (name for name, values in before.inner.items() if name in inner and inner[name].size == values.size)
+    return {name: distance(inner[name], before.inner[name]) for name in comparable}
+
+
+def _first_layer(earlier: Form, later: Form, tolerance: float) -> Divergence:
+    before = earlier(())
+    names, totals = list(before.sizes), itertools.accumulate(before.sizes.values())
+    rounds = {_source_name(name): total // _AT_ONCE for name, total in zip(names, totals)}
+    groups = ({name for name in rounds if rounds[name] == number} for number in set(rounds.values()))
+    by_name = {name: error for group in groups for name, error in _errors(earlier(group), later(group)).items()}
+    errors = {index: by_name[name] for index, name in enumerate(names) if name in by_name}
     if (index := divergence.first(errors, before.following, tolerance)) is None:
         return {"layer": None, "error": None}
     return {"layer": _source_name(names[index]), "error": errors[index] if errors[index] < _FAR else None}
@@ -137,17 +161,20 @@ def run(options: Locating) -> Located:
     feed = layers.feed_at(options["step"], signature)
     types = {tensor["name"]: tensor["precision"] for tensor in options["tensors"]["inputs"]}
     narrowed = {name: rounded(streams.cast(values, types.get(name, "FP32"))) for name, values in feed.items()}
-    chain: list[tuple[Cause, Run]] = [("conversion", Run(_expected(options["step"]), {}, []))]
+
+    def of_the_ir(folder: str, inputs: Feed = feed, *, half: bool = False) -> Form:
+        run = functools.partial(_on_the_cpu, folder, signature, inputs, half=half)
+        return (lambda wanted: _as_the_ir_has_them(run(wanted), options)) if folder == "lowered/" else run
+
+    chain: list[tuple[Cause, Form]] = [("conversion", lambda _: Run(_expected(options["step"]), {}))]
     if os.path.exists("in/exact/model.xml"):
-        chain.append(("conversion", _on_the_cpu("exact/", signature, feed)))
-        chain.append(("weights", _on_the_cpu("exact/", signature, feed, half=True)))
-    chain.append(("conversion", _on_the_cpu("", signature, feed)))
-    lowered = _on_the_cpu("lowered/", signature, feed)
+        chain += [("conversion", of_the_ir("exact/")), ("weights", of_the_ir("exact/", half=True))]
     chain += [
-        ("lowering", _as_the_ir_has_them(lowered, options)),
-        ("weights", _as_the_ir_has_them(_on_the_cpu("lowered/", signature, narrowed, half=True), options)),
-        ("compiler", _emulated(options, narrowed, lowered, rounding=False)),
-        ("arithmetic", _emulated(options, feed, lowered, rounding=True)),
+        ("conversion", of_the_ir("")),
+        ("lowering", of_the_ir("lowered/")),
+        ("weights", of_the_ir("lowered/", narrowed, half=True)),
+        ("compiler", functools.partial(_emulated, options, narrowed, rounding=False)),
+        ("arithmetic", functools.partial(_emulated, options, feed, rounding=True)),
     ]
 
     def distance(before: Run, after: Run) -> float:
@@ -156,7 +183,8 @@ def run(options: Locating) -> Located:
             pairs = [(np.maximum(a, 0), np.maximum(b, 0)) for a, b in pairs if a.size == b.size]
         return max((_distance(*pair) for pair in pairs), default=0)
 
-    links = [(cause, before, after, distance(before, after)) for (_, before), (cause, after) in zip(chain, chain[1:])]
+    sizes = map(distance, runs := [form(()) for _, form in chain], runs[1:])
+    links = [(cause, before, after, size) for (_, before), (cause, after), size in zip(chain, chain[1:], sizes)]
     largest = max(size / (_STANDS_OUT if cause == "compiler" else 1) for cause, _, _, size in links)
     cause, before, after, size = next(
         link for link in links if link[3] / (_STANDS_OUT if link[0] == "compiler" else 1) >= largest / 2

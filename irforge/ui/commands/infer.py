@@ -19,6 +19,7 @@ from irforge.run.performing import products, retrying
 from irforge.run.recorder import Recorder
 from irforge.spec.manifest.model import Deployment, Model
 from irforge.spec.settings import Settings
+from irforge.ui.importers import adapters
 from irforge.validate import measuring
 from irforge.validate.data import samples
 
@@ -32,6 +33,16 @@ def _preprocessing(recorder: Recorder, model: Model, options: Any) -> list[Prepr
     return [*steps, {"type": "resize"}]
 
 
+def _check_classes(recorder: Recorder, subject: measuring.Subject) -> None:
+    """Refuse to rank the elements of an output, where neither the manifest nor the graph says that they are classes."""
+    if not subject.graph or adapters.guess(recorder, subject.ir._replace(files=subject.graph)) != "classification":
+        outputs = ", ".join(f"{tensor['name']} {tensor['shape']}" for tensor in subject.artifact.tensors["outputs"])
+        raise TaskError(
+            f"{subject.variant.model.name} gives {outputs}, and nothing says what that means. Give the model an "
+            'adapter, such as adapter = "classification" for scores of classes. docs/metrics.md lists them.'
+        )
+
+
 def _predict(recorder: Recorder, variant: Deployment, options: Any) -> measuring.Run[Predicted]:
     subject, model = measuring.Subject.of(recorder, variant, *products(recorder)[0]), variant.model
     runner, pictures = subject.runner(recorder), [Path(name).absolute() for name in options.pictures]
@@ -39,6 +50,8 @@ def _predict(recorder: Recorder, variant: Deployment, options: Any) -> measuring
     data = samples.of_pictures(recorder, model, subject.ir.signature, subject.artifact.tensors, pictures, steps)
     named = options.labels and samples.as_labels(recorder.file(options.labels.absolute(), ""))
     labels = named or samples.labels_file(recorder, model)
+    if not (labels or model.table.adapter or model.validate.metrics or model.validate.accuracy_checker):
+        _check_classes(recorder, subject)
     reading = measuring.predicting(recorder, subject, data, labels, options.top_k)
     done = measuring.run(recorder, subject, runner, data, reading)
     if done.inferred.get("overflows"):

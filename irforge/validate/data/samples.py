@@ -6,6 +6,7 @@ from typing import cast
 
 import msgspec
 
+from irforge.base import words
 from irforge.base.errors import TaskError
 from irforge.converters.contracts import NARROW, Ports, Signature, Tensor
 from irforge.converters.validate.data.contracts import SAMPLES, Fed, PreprocessingStep, Sampled, Sampling, Split
@@ -19,6 +20,9 @@ from irforge.spec.manifest.schema import Calibration, FileSpec, Input
 from irforge.validate.accuracy_checker import running, steps
 from irforge.validate.data import annotations, media
 
+_LEAST_CALIBRATION = 4
+_UNLIKE = 4
+"""The factor between two ranges that costs an INT8 model two of its bits."""
 _EXPECTED = (".npz", ".npy", ".ark")
 _LABELS = (".json", ".yaml", ".yml", ".pbtxt", ".csv", ".tsv")
 
@@ -150,6 +154,30 @@ def calibration_run(
     ctx: Context, model: Model, signature: Signature, count: int, *, annotated: bool = False
 ) -> Result[Sampled]:
     """Prepare the calibration data. With `annotated`, a part of the validation data comes with its truth."""
+    result = _for_a_quantiser(ctx, model, signature, count, annotated)
+    if (found := result.data["samples"]) < _LEAST_CALIBRATION:
+        raise TaskError(
+            f"Only {words.count(found, 'sample')} would calibrate it, which cannot show the range of its values. Give "
+            f"calibration.data with at least {_LEAST_CALIBRATION}, and better a few hundred.",
+            key="calibration",
+        )
+    return result
+
+
+def unlike_ranges(ctx: Context, model: Model, signature: Signature, data: Sampled) -> list[str]:
+    """Say so for each input whose calibration data has quite another range than this data."""
+    if not model.calibration.data:
+        return []
+    ranges = calibration_apart(ctx, model, signature, model.calibration.data, model.calibration.samples).data["ranges"]
+    return [
+        "The calibration data for {} runs from {:.3g} to {:.3g}, and the validation data from {:.3g} to {:.3g}. "
+        "Prepare both as your application does.".format(name, *ranges[name], *data["ranges"][name])
+        for name in ranges.keys() & data["ranges"].keys()
+        if max(spans := [high - low for low, high in (ranges[name], data["ranges"][name])]) > _UNLIKE * min(spans)
+    ]
+
+
+def _for_a_quantiser(ctx: Context, model: Model, signature: Signature, count: int, annotated: bool) -> Result[Sampled]:
     limits.check_data(ctx, model)
     if data := model.calibration.data:
         return calibration_apart(ctx, model, signature, data, count)
