@@ -127,7 +127,8 @@ EXPORT = Contract("exports", SourceModel, Exported)
 
 
 class Reference(SourceModel, Signed):
-    pass
+    nudged: NotRequired[bool]
+    """Whether to move one input value in a hundred by one level, so that a quantised model rounds otherwise."""
 
 
 class Tracing(Reference):

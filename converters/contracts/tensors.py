@@ -37,8 +37,8 @@ class Tensor(Origin):
     """The shape, with -1 for a dynamic axis."""
     type: str
     layout: str | None
-    takes_bytes: NotRequired[bool]
-    """Whether the weights behind a picture input show that it takes values in the hundreds."""
+    takes: NotRequired[Literal["bytes", "indices"]]
+    """What a float input takes, where its first layers show that: pixels in the hundreds, or whole numbers."""
 
 
 class State(TypedDict):

@@ -7,7 +7,7 @@ from typing import Callable, Protocol
 
 import numpy as np
 
-from ..contracts import REFERENCE, TRACE, Failure, Noted, Reference, Signature, Tensor, Traced, Tracing
+from ..contracts import NARROW, REFERENCE, TRACE, Failure, Noted, Reference, Signature, Tensor, Traced, Tracing
 from ..runtime import divergence, streams
 from ..runtime.stepping import Stepper
 from ..runtime.streams import Array, Feed
@@ -119,11 +119,25 @@ def _trace(network: Network, request: Tracing) -> Traced:
     }
 
 
+def _nudged(values: Array, kind: str, random: np.random.RandomState) -> Array:
+    """Move a few values one level towards the middle. Wide integers may be tokens or sizes, so they stay."""
+    if not (kind in NARROW or kind.startswith("FP")) or not values.size:
+        return values
+    low, high = float(values.min()), float(values.max())
+    level = 1 if kind in NARROW else (high - low) / 255
+    chosen = random.permutation(values.size).reshape(values.shape) % 100 == 0
+    return np.asarray(values + chosen * level * np.sign((low + high) / 2 - values), values.dtype)
+
+
 def _expected(network: Network, request: Reference) -> Noted:
     signature = request["signature"]
     to_ir = {t["name"]: np.argsort(axes) for t in signature["outputs"] if (axes := t.get("source_axes"))}
 
+    random, states = np.random.RandomState(0), {state["input"] for state in signature["states"]}
+    movable = {t["name"]: t["type"] for t in signature["inputs"] if t["name"] not in states and request.get("nudged")}
+
     def infer(feed: Feed) -> Feed:
+        feed = feed | {name: _nudged(feed[name], kind, random) for name, kind in movable.items()}
         outputs = network.run(_source_feed(signature, feed))
         return {
             name: np.array(a).transpose(to_ir[name]) if name in to_ir else np.array(a) for name, a in outputs.items()

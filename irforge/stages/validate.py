@@ -66,7 +66,8 @@ def _grounds(bench: Bench, ground: Ground) -> tuple[list[str], str | None]:
     """Look closer at a verdict that has no problems. Return any new ones, and why it is no evidence, if it is not."""
     if left_out := ground.why_left_out():
         return [], left_out
-    if found := uncovering.problems(bench, ground.subject) if ground.undetected else None:
+    hidden = ground.undetected or ground.saturated
+    if found := uncovering.problems(bench, ground.subject, saturated=ground.saturated) if hidden else None:
         return found, None
     if not (why := ground.why_idle(uncovered=found is not None) or ground.why_at_chance()):
         for note in ground.notes():
@@ -113,13 +114,9 @@ def run(ctx: Context, variant: Deployment, compiled: Compiled) -> Made[Report | 
         problems, empty = _grounds(bench, Ground(subject, data.data, bench.surveyed, done.read.data, verdict))
     if empty and not evidence.may_go_unchecked(variant):
         problems = [empty]
-    if sensitive := list(
-        dict.fromkeys(name for name, finding in verdict.findings if finding.sensitive and not problems)
-    ):
-        ctx.note(
-            f"The device's rounding moves {words.some(sensitive)} past the usual limit, but less than the model itself "
-            "moves when each pixel changes by one level. Without rounding the blob is within the limit."
-        )
+    for excuse in dict.fromkeys(finding.excuse for _, finding in verdict.findings if finding.excuse and not problems):
+        names = dict.fromkeys(name for name, finding in verdict.findings if finding.excuse == excuse)
+        ctx.note(excuse.format(words.some(list(names))))
     if not (problems or ir.source.reference or validate.expected) and ir.files:
         ctx.note("There is no source model, so the artifact was compared with its own IR on the CPU.")
 

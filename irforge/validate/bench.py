@@ -12,7 +12,7 @@ from irforge.converters.validate.scoring.contracts import Measurement
 from irforge.engine.action import Action, Files, Result
 from irforge.rules.context import Context
 from irforge.rules.products import Remedy, Runner
-from irforge.validate import kinds, limits, measuring
+from irforge.validate import kinds, limits, measuring, reference
 from irforge.validate.accuracy_checker.running import Checker
 from irforge.validate.measuring import Run, Subject, inputs_of
 from irforge.validate.verdict import Judge, Verdict
@@ -61,7 +61,12 @@ class Bench(NamedTuple):
             files = subject.graph | self.streams | outputs
             return self.ctx.run(Action.of(BREAK_TIES, "openvino", files, request)).data["outputs"]
 
-        verdict = Judge(subject, self.surveyed, shares, break_ties, bool(self.checker), noisy)(measured)
+        judge = Judge(subject, self.surveyed, shares, break_ties, bool(self.checker), noisy)
+        verdict = judge(measured)
+        quantised = any(finding.problem and finding.how.startswith("quantised") for _, finding in verdict.findings)
+        if quantised and shares is not limits.INT8 and not subject.variant.model.validate.expected:
+            nudged = reference.nudged(self.ctx, subject.variant.model, subject.ir, self.data)
+            verdict = judge._replace(nudged=self._measured(nudged))(measured)
         return self._with_the_checker(self.checker, verdict, outputs) if self.checker else verdict
 
     def judged(self, subject: Subject, done: Run[Measurement]) -> Verdict:
@@ -76,8 +81,10 @@ class Bench(NamedTuple):
 
     def of_outputs(self, subject: Subject, outputs: Files, shares: limits.Shares = limits.EXACT) -> Verdict:
         """Judge outputs that were made elsewhere."""
-        measured = self.ctx.run(replace(self.scoring, inputs=self.scoring.inputs | outputs)).data
-        return self._judged(subject, measured, outputs, shares)
+        return self._judged(subject, self._measured(outputs), outputs, shares)
+
+    def _measured(self, outputs: Files) -> Measurement:
+        return self.ctx.run(replace(self.scoring, inputs=self.scoring.inputs | outputs)).data
 
     def _with_the_checker(self, checker: Checker, verdict: Verdict, outputs: Files) -> Verdict:
         try:

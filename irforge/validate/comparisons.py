@@ -26,8 +26,8 @@ class Finding(NamedTuple):
     nothing: str | None = None
     """The reason why nothing was really compared."""
     point: Point | None = None
-    sensitive: bool = False
-    """Whether it is past its limit, and passes because the least noise in a picture moves it further."""
+    excuse: str | None = None
+    """Why it passes although it is past its limit, with a place for the outputs' names."""
 
 
 def place(layout: Parts, index: int) -> str:
@@ -108,7 +108,26 @@ def within_noise(found: Finding, errors: PartErrors, noisy: Finding, noise: Part
     if not (found.share and noisy.share and found.share <= noisy.share and _rms(errors) <= _rms(noise)):
         return found
     allowed = f"{noisy.found}, which one level of noise in the pictures causes"
-    return found._replace(problem=None, allowed=allowed, limit=noise["front"][-1]["error"], sensitive=True)
+    excuse = (
+        "The device's rounding moves {} past the usual limit, but less than the model itself moves when each pixel "
+        "changes by one level. Without rounding the blob is within the limit."
+    )
+    return found._replace(problem=None, allowed=allowed, limit=noise["front"][-1]["error"], excuse=excuse)
+
+
+def within_rounding(found: Finding, errors: PartErrors, noise: PartErrors) -> Finding:
+    """Pass a quantised part that is about as near to the source as that is to itself, once it rounds otherwise."""
+    rms, largest = limits.ANOTHER_ROUNDING
+    limit = largest * noise["front"][-1]["error"]
+    if _rms(errors) > rms * _rms(noise) or errors["front"][-1]["error"] > limit:
+        return found
+    excuse = (
+        "The quantised source's own rounding moves {} past the usual limit, when one input value in a hundred changes "
+        "by one level. The artifact differs from it by about as much."
+    )
+    return found._replace(
+        problem=None, allowed=f"{limit:.3g}, by the source's own rounding", limit=limit, excuse=excuse
+    )
 
 
 def as_a_whole(part: Part, errors: PartErrors, where: str, *, measured: bool, picture: bool, seeded: bool) -> Finding:

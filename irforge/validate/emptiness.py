@@ -86,6 +86,12 @@ class Ground(NamedTuple):
         """Return the lists that have no row to compare, each with the cause."""
         return {name: finding.nothing for name, finding in self.verdict.findings if finding.nothing}
 
+    @property
+    def saturated(self) -> bool:
+        """Whether seeded inputs leave every output as it is. Real data that does so is badly prepared."""
+        seeded = not self.subject.variant.model.validate.has_data
+        return seeded and not self.undetected and bool(idle := self._idle_outputs()) and all(idle.values())
+
     def why_left_out(self) -> str | None:
         """Say so if too little of the data could be used."""
         usable, missing = self.sampled["usable"], self.sampled["left_out"]

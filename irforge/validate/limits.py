@@ -27,6 +27,8 @@ FOR_ROWS = sorted({shares.probabilities for shares in (EXACT, HALF_WEIGHTS, EMUL
 FLOOR = 1e-6
 STEPS = 8
 """The number of steps by which a quantised output may be off."""
+ANOTHER_ROUNDING = (1.5, 2)
+"""The factors by which the RMS and the largest error of one rounding of a quantised model may pass another's."""
 LOGITS = (8, 4)
 """The scale of a logit is the first, and the second times its own size: far from zero, an error decides nothing."""
 RMS = 1 / 3

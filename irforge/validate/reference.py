@@ -1,7 +1,9 @@
 """Runs what an artifact is compared with."""
 
+from msgspec.structs import replace
+
 from irforge.base.errors import TaskError
-from irforge.converters.contracts import REFERENCE, TRACE, Reference, Traced, Tracing
+from irforge.converters.contracts import REFERENCE, TRACE, Noted, Reference, Traced, Tracing
 from irforge.converters.validate.data.contracts import Sampled
 from irforge.engine.action import Action, Files, Result
 from irforge.rules import extensions
@@ -31,24 +33,34 @@ def traced(ctx: Context, model: Model, ir: Ir, tool: Tool, layers: Files, tolera
     return ctx.run(Action.of(TRACE.at(tool.kind), tool.toolchain, files | layers, tracing, warm=_warm(ir, tool))).data
 
 
+def _action(ctx: Context, model: Model, ir: Ir, data: Result[Sampled]) -> Action[Noted]:
+    files, request = _source(ctx, model, ir)
+    files |= inputs_of(data)
+    if tool := ir.source.reference:
+        return Action.of(REFERENCE.at(tool.kind), tool.toolchain, files, request, warm=_warm(ir, tool))
+    files |= worker_params(ctx, model)[1] | extensions.for_the_cpu(ctx, model)
+    return Action.of(REFERENCE.at("formats.ir.reference"), "openvino", files, request)
+
+
 def outputs(ctx: Context, model: Model, ir: Ir, data: Result[Sampled]) -> tuple[Files, str]:
     """Return the stream of expected outputs, if there are any, and what to call their origin."""
     if model.validate.expected:
         return stream(data, "expected", "the expected outputs"), "the expected outputs"
-    if tool := ir.source.reference:
-        against, (files, request) = f"the {ir.source.form['framework']} source", _source(ctx, model, ir)
-        action = Action.of(
-            REFERENCE.at(tool.kind), tool.toolchain, files | inputs_of(data), request, warm=_warm(ir, tool)
-        )
-        try:
-            result = ctx.run(action)
-        except TaskError as error:
-            advice = "To validate without running the source, give validate.data and validate.expected."
-            raise TaskError(f"The source model does not run: {error}\n{advice}", log=error.log) from None
-    elif ir.files:
-        against, (files, request) = "the IR on the CPU", _source(ctx, model, ir)
-        files |= worker_params(ctx, model)[1] | inputs_of(data) | extensions.for_the_cpu(ctx, model)
-        result = ctx.run(Action.of(REFERENCE.at("formats.ir.reference"), "openvino", files, request))
-    else:
+    if not (ir.source.reference or ir.files):
         return {}, "the annotation"
+    try:
+        result = ctx.run(_action(ctx, model, ir, data))
+    except TaskError as error:
+        if not ir.source.reference:
+            raise
+        advice = "To validate without running the source, give validate.data and validate.expected."
+        raise TaskError(f"The source model does not run: {error}\n{advice}", log=error.log) from None
+    against = f"the {ir.source.form['framework']} source" if ir.source.reference else "the IR on the CPU"
     return stream(result, "expected", "the source's outputs"), against
+
+
+def nudged(ctx: Context, model: Model, ir: Ir, data: Result[Sampled]) -> Files:
+    """Return, in the form of an artifact's, the source's outputs where a few input values are off by one level."""
+    action = _action(ctx, model, ir, data)
+    result = ctx.run(replace(action, options={**action.options, "nudged": True}))
+    return {"streams/outputs.stream": result.file("expected.stream", "the source's outputs")}

@@ -1,4 +1,4 @@
-"""Checks a detector that found nothing, by building it without its threshold and comparing what goes into that."""
+"""Checks a model whose outputs show nothing, by cutting off its threshold or its softmax and comparing the rest."""
 
 from msgspec.structs import replace
 
@@ -14,11 +14,11 @@ from irforge.validate.emptiness import Ground
 from irforge.validate.measuring import Subject
 
 
-def _tensors(bench: Bench, subject: Subject) -> list[str]:
+def _tensors(bench: Bench, subject: Subject, saturated: bool) -> list[str]:
     """Return the last tensors before the threshold that the source has names for."""
     outline = Trials(bench.ctx, subject.variant).outline()
     known = sorted(name for layer in outline["layers"] for name in layer["outputs"]) if outline else None
-    action = Action.of(BEFORE_THRESHOLD, "openvino", subject.graph, Uncovering(known=known))
+    action = Action.of(BEFORE_THRESHOLD, "openvino", subject.graph, Uncovering(known=known, saturated=saturated))
     return bench.ctx.run(action).data["tensors"]
 
 
@@ -31,14 +31,14 @@ def _cut(bench: Bench, subject: Subject, tensors: list[str]) -> Subject:
     return Subject.of(bench.ctx, variant, ir, building.artifact(bench.ctx, variant, ir))
 
 
-def problems(bench: Bench, subject: Subject) -> list[str] | None:
+def problems(bench: Bench, subject: Subject, *, saturated: bool) -> list[str] | None:
     """Return what is wrong before the threshold, or None if that cannot be seen either."""
     ctx = bench.ctx
     if not subject.graph or subject.variant.precision == "INT8":
         return None
     try:
         with ctx.trying():
-            if not (tensors := _tensors(bench, subject)):
+            if not (tensors := _tensors(bench, subject, saturated)):
                 return None
             cut = _cut(bench, subject, tensors)
             inner = Bench.of(ctx, cut, bench.data, *reference.outputs(ctx, cut.variant.model, cut.ir, bench.data), None)
@@ -46,10 +46,13 @@ def problems(bench: Bench, subject: Subject) -> list[str] | None:
             verdict = inner.judged(cut, done)
     except TaskError:
         return None
-    listed = ", ".join(tensors)
+    finding, end = (
+        ("Seeded inputs all give one answer", "decision") if saturated else ("Nothing was detected", "threshold")
+    )
+    where = f"{end}, at {', '.join(tensors)}"
     if verdict.problems:
-        return [f"Nothing is detected, so the model was cut before its threshold, at {listed}.", *verdict.problems]
+        return [f"{finding}, so the model was cut before its {where}.", *verdict.problems]
     if Ground(cut, bench.data.data, inner.surveyed, done.read.data, verdict).why_idle():
         return None
-    ctx.note(f"Nothing was detected, so the model was also built and compared up to its threshold, at {listed}.")
+    ctx.note(f"{finding}, so the model was also built and compared up to its {where}.")
     return []

@@ -73,6 +73,8 @@ class Judge(NamedTuple):
     """Whether Accuracy Checker has metrics for it."""
     noisy: Sequence[Measurement] = ()
     """The measurements of the same model without rounding, on pictures with one level of noise."""
+    nudged: Measurement | None = None
+    """The measurement of a quantised source itself, on inputs that make it round otherwise."""
 
     def _declared(self, name: str) -> Compared:
         return kinds.declared(self.subject).get(name) or Compared()
@@ -122,6 +124,10 @@ class Judge(NamedTuple):
         for noisy in (draw["outputs"][name] for draw in self.noisy if self._declared(name).share is None):
             if found.problem and not noisy["fault"] and (theirs := noisy["parts"][index])["front"]:
                 found = comparisons.within_noise(found, errors, self._part(name, part, theirs, "", {}), theirs)
+        if self.nudged and found.problem and part["kind"] == "quantised" and self._declared(name).share is None:
+            itself = self.nudged["outputs"][name]
+            if not itself["fault"] and itself["parts"][index]["front"]:
+                found = comparisons.within_rounding(found, errors, itself["parts"][index])
         return found
 
     def _output(self, name: str, output: OutputErrors, ties: dict[str, Ties]) -> Iterator[Finding]:

@@ -16,7 +16,7 @@ from ...graphs.preprocessing import Detail, Details, guess_layout
 from ...graphs.signature import NOTE, note_in
 from ..failures import ShapeUnstated
 from ..onnx import repairs
-from . import pixels
+from . import first_layers
 
 _PORT_SUFFIX = ("tf", "mxnet", "kaldi")  # Here ":0" is the converter's, not part of the name.
 
@@ -126,8 +126,14 @@ def finish(model: Model, details: Details, request: SourceModel, stored_names: d
             )
         _settle_channels(model, tensor)
         tensor["preprocessing"] = tensor.get("preprocessing") or earlier.get("preprocessing", {}).get(tensor["name"])
-        if set("CHW") <= set(tensor["layout"] or "") and tensor["type"].startswith("FP") and pixels.takes_bytes(port):
-            tensor["takes_bytes"] = True
+        if (
+            set("CHW") <= set(tensor["layout"] or "")
+            and tensor["type"].startswith("FP")
+            and first_layers.takes_bytes(port)
+        ):
+            tensor["takes"] = "bytes"
+        elif tensor["type"].startswith("FP") and first_layers.takes_indices(port):
+            tensor["takes"] = "indices"
     # The IR carries this too, so that it can be given as `model` elsewhere.
     note: dict[str, object] = {"states": states, "context": signature["context"]}
     note["names"] = [tensor["name"] for side in SIDES for tensor in signature[side]]

@@ -189,6 +189,8 @@ class TiesBroken(TypedDict):
 class Uncovering(TypedDict):
     known: list[str] | None
     """The source's tensors, if it lists them."""
+    saturated: bool
+    """Whether the outputs are the same for every sample, and not lists with nothing in them."""
 
 
 class Uncovered(TypedDict):

@@ -1,9 +1,9 @@
-"""Names the tensors which go into a detector's threshold, so that the model can be cut there."""
+"""Names the tensors which go into a threshold or a last softmax, so that the model can be cut there."""
 
 from __future__ import annotations
 
 from ...graphs import inference
-from ...graphs.api import Output
+from ...graphs.api import Model, Node, Output
 from . import graph, selections
 from .contracts import BEFORE_THRESHOLD, Uncovered, Uncovering
 
@@ -15,11 +15,22 @@ def _name(value: Output, known: set[str] | None) -> str | None:
     return next((name for name in spellings if known is None or name in known), None)
 
 
+def _squashing(model: Model) -> list[Node]:
+    """Return the layers behind the last weights that can give the same for quite different values."""
+    pending, behind = list(model.get_results()), {}
+    while pending:
+        if (node := pending.pop()).get_name() not in behind and node.get_type_name() not in graph.WEIGHTED:
+            behind[node.get_name()] = node
+            pending += [value.get_node() for value in node.input_values()]
+    return [node for node in behind.values() if node.get_type_name() in ("Softmax", "Sigmoid", "Tanh", "TopK")]
+
+
 @BEFORE_THRESHOLD.serve
 def run(request: Uncovering) -> Uncovered:
     model, known = inference.read(), None if request["known"] is None else set(request["known"])
     live = {graph.key(value) for value in inference.computed_floats(model)}
-    pending = [value for node in selections.first_selecting(model, graph.Constants()) for value in node.input_values()]
+    last = _squashing(model) if request["saturated"] else selections.first_selecting(model, graph.Constants())
+    pending = [value for node in last for value in node.input_values()]
     seen, tensors = set(), []
     while pending:
         value = pending.pop(0)

@@ -39,9 +39,9 @@ def _range(tensor: Fed) -> tuple[float, float, bool]:
         return np.iinfo(dtype).min, np.iinfo(dtype).max, True
     if steps and (values := (steps["mean"] or []) + (steps["scale"] or [])):
         return (0, 255, True) if max(map(abs, values)) > 2 or dtype.kind != "f" else (0, 1, False)
-    if tensor.get("takes_bytes") and _is_picture(tensor):
+    if tensor.get("takes") == "bytes" and _is_picture(tensor):
         return 0, 255, True
-    return (-1, 1, False) if dtype.kind == "f" else (0, 7, True)
+    return (-1, 1, False) if dtype.kind == "f" and tensor.get("takes") != "indices" else (0, 7, True)
 
 
 def shape_of(tensor: Fed) -> list[int]:

@@ -1,4 +1,4 @@
-"""Tells from a model's first weights that it was trained on pixels of about the size of bytes.
+"""Tells from a model's first layers what values a float input takes, for seeding it.
 
 Training leaves a first layer's results at about one. So if that layer, with any scale before it and after it, shrinks
 a picture to a small part of that, the picture must be far larger than one. Such a model sees -1 to 1 as plain black,
@@ -12,7 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...graphs.api import Node, Output
-from ...validate.compare.graph import Constants
+from ...validate.compare.graph import RESHAPING, Constants
 
 _PASSING = frozenset(
     "Add Concat Convert FakeQuantize Gather Interpolate Pad Reshape Slice Split Squeeze StridedSlice Subtract "
@@ -68,3 +68,13 @@ def _gains(value: Output, constant: Constants, depth: int = _DEPTH) -> Iterator[
 
 def takes_bytes(picture: Output) -> bool:
     return 0 < max(_gains(picture, Constants()), default=0) < _FOR_BYTES
+
+
+def takes_indices(value: Output) -> bool:
+    """Tell whether a float input is only ever made an integer, as Keras has it in front of an embedding."""
+    return bool(readers := _readers(value)) and all(
+        node.get_element_type().is_integral_number()
+        if node.get_type_name() == "Convert"
+        else node.get_type_name() in RESHAPING and takes_indices(node.output(0))
+        for node in readers
+    )
