@@ -116,6 +116,7 @@ class Project:
     def append(self, name, text):
         with open(self.root / name, "a") as file:
             file.write(f"\n{textwrap.dedent(text)}\n")
+        return self
 
     def actions(self, *arguments, **options):
         """Builds, and returns the kinds of the actions that ran."""

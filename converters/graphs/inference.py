@@ -65,6 +65,8 @@ def _source_name(node: Node, later: dict[str, str]) -> str:
             return str(layer)
     if kind.endswith("Convolution") and re.fullmatch(r"Multiply_n?\d+", friendly):  # It has taken up a normalisation.
         kind, tensors = "Multiply", []
+    if kind != "Transpose" and re.fullmatch(r"Transpose_\d+", friendly):  # One has been moved past it.
+        friendly = f"{kind}_n{friendly.partition('_')[2]}"
     if not (numbered := re.fullmatch(rf"{kind}_(n?)\d+", friendly)):
         return friendly
     if exported := [match[1] for name in tensors if (match := re.fullmatch(r"(.+)_output_\d+", name))]:

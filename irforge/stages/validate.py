@@ -10,6 +10,7 @@ from irforge.converters.base.half import HALF_MAX
 from irforge.converters.contracts import LayerTime
 from irforge.converters.validate.compare.contracts import LayerOverflow
 from irforge.converters.validate.data.contracts import Sampled
+from irforge.converters.validate.scoring.contracts import Measurement
 from irforge.engine.action import File, Result
 from irforge.formats.ir import unquantised
 from irforge.formats.ir.examiner import IrExaminer
@@ -24,7 +25,8 @@ from irforge.validate.bench import Bench
 from irforge.validate.data import samples
 from irforge.validate.emptiness import Ground, why_broken
 from irforge.validate.examiner import Examiner
-from irforge.validate.measuring import Subject
+from irforge.validate.measuring import Run, Subject
+from irforge.validate.verdict import Verdict
 
 _SLOWEST_LAYERS = 20
 _DO_WITHOUT = 'To build it unchecked, set validate.evidence = "none".'
@@ -60,6 +62,18 @@ def _overflow(variant: Deployment, overflows: list[LayerOverflow]) -> str:
         )
     limit = f"{variant.target.device.kind} holds values up to {HALF_MAX:.0f}"
     return f"FP16 overflow: {limit}, and that is passed in {words.some(list(first.values()), 3)}."
+
+
+def _explained(
+    bench: Bench, subject: Subject, examiner: Examiner, done: Run[Measurement], verdict: Verdict
+) -> list[str]:
+    """Say where a mismatch arises. The target is not asked if the source has a layer that no artifact could match."""
+    from irforge.rules.advice import causes, search
+
+    if cause := causes.of_layers(layers := search.source_layers(bench.ctx, subject.variant)):
+        return [cause]
+    sentences = examiner.explain(bench, subject, done, verdict)
+    return sentences + [likely for likely in [causes.of_a_mismatch(layers)] if likely and not bench.remedies]
 
 
 def _grounds(bench: Bench, ground: Ground) -> tuple[list[str], str | None]:
@@ -102,10 +116,7 @@ def run(ctx: Context, variant: Deployment, compiled: Compiled) -> Made[Report | 
     if overflows := examiner.overflows(bench, subject, done):
         problems.insert(0, f"{_overflow(variant, overflows)} {examiner.cure_overflows(bench, subject, done)}")
     elif verdict.wrong and expected:
-        from irforge.rules.advice.search import cause_in_the_source
-
-        cause = cause_in_the_source(ctx, variant)
-        problems += [cause] if cause else examiner.explain(bench, subject, done, verdict)
+        problems += _explained(bench, subject, examiner, done, verdict)
     if problems and (ir.unquantised or subject.artifact.calibrated_on):
         problems[:0] = samples.unlike_ranges(ctx, variant.model, ir.signature, data.data)
     problems = unquantised.problems(bench, subject) or problems or examiner.look_closer(bench, subject)

@@ -41,6 +41,7 @@ ADDED = {
         "functional-2.h5": "input: extra",
         "functional-3.keras": "output: features",
         "recurrent.keras": "input: x [?, 6, 4]",
+        "old-gru.h5": "output: gru [?, 4]",
         "open.keras": "x[1,224,224,1]",
         "odd-tail.keras": "(Erfinv)",
         "unzipped": 'keras_model = "unzipped"',

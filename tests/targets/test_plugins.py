@@ -96,7 +96,7 @@ def test_a_plugins_faults_are_its_own(project, site):
 def test_a_plugins_cure_is_tried_before_it_is_offered(project, site):
     project.append("models.toml", "validate.tolerance = { atol = 1e-5, rtol = 0 }")
     reason = project.run(expect=1).task("validate")["reason"]
-    assert reason.endswith('With this in [models.m] it passes:\nprecisions = ["FP32"]')
+    assert reason.endswith('With this in [models.m] it passes. `irforge fix` writes it:\nprecisions = ["FP32"]')
     project.append("models.toml", reason.splitlines()[-1])
     assert project.run().task("validate")["status"] in ("built", "restored")
 

@@ -28,3 +28,14 @@ def of_layers(layers: list[Layer]) -> str | None:
     return next(
         (cause for kinds, cause in _CAUSES.items() for layer in layers if re.fullmatch(kinds, layer["kind"])), None
     )
+
+
+def of_a_mismatch(layers: list[Layer]) -> str | None:
+    """Return a likely cause of a mismatch that nothing has cured."""
+    for layer in (layer for layer in layers if layer["kind"].startswith("MaxUnpool")):
+        return (
+            f'The layer "{layer["name"]}" puts each value where a maximum was, so a near-tie between neighbours '
+            "moves it in any runtime. If a metric on real data shows that the model is good enough, allow that in "
+            "validate.outputs."
+        )
+    return None

@@ -3,7 +3,7 @@
 import contextlib
 
 from irforge.base.errors import Advised, NeedsShapes, TaskError, UnreadableModel
-from irforge.converters.contracts import Outline
+from irforge.converters.contracts import Layer, Outline
 from irforge.rules.advice import causes, cuts, shapes, wording
 from irforge.rules.advice.graph import Graph
 from irforge.rules.advice.trials import Changes, GaveUp, Trials
@@ -32,12 +32,12 @@ def _graph(trials: Trials, changes: Changes, outline: Outline) -> Graph:
     return Graph(outline, [cut["name"] for cut in params.get("input", ()) if cut["name"]], params.get("output", []))
 
 
-def cause_in_the_source(ctx: Context, variant: Variant) -> str | None:
-    """Say so if the source has a layer with which no artifact could match it."""
+def source_layers(ctx: Context, variant: Variant) -> list[Layer]:
+    """Return the source's layers that the outputs need, if its format can list them."""
     trials = Trials(ctx, variant)
     with ctx.trying():
         outline = trials.outline()
-    return causes.of_layers(_graph(trials, {}, outline).needed) if outline else None
+    return _graph(trials, {}, outline).needed if outline else []
 
 
 def _search(trials: Trials, error: TaskError) -> wording.Found:

@@ -17,6 +17,9 @@ BOTH = '[build]\ntargets = ["CPU", "MYRIAD"]\n'
 QUANTISED = ["int8", "uint8", "int8-float-io", "int16x8", "bias-axis"]
 PLAIN = "weights-outside sparse metadata signatures transposed ssd ssd-by-class ssd-uint8 lstm lstm-clipped".split()
 PASSING = {name: (name, "") for name in QUANTISED + PLAIN} | {
+    **{name: (name, "") for name in ("streaming", "peaks", "deep")},
+    "streaming-cut": ("streaming", 'mo_params.output = "mixed"'),
+    "stored-names": ("streaming", 'mo_params.input = "serving_default_frame:0[1,4]"'),
     "dynamic-range": ("dynamic-range", 'precisions = ["FP32"]'),
     "unpooled": ("unpooled", 'validate.data = "levels.npy"'),
     "overlapping": ("overlapping", 'validate = { data = "levels.npy", tolerance = { atol = 0.01, rtol = 0 } }'),
@@ -137,3 +140,25 @@ def test_the_selfie_blob_gives_the_mask_of_the_one_that_others_ship(corpus, proj
     )
     assert np.abs(ours - exact).mean() < 1e-3 and ((ours > 0.5) == (exact > 0.5)).mean() > 0.999
     assert np.abs(ours - exact).mean() < np.abs(theirs - exact).mean() < 1e-2  # Theirs has Intel's gains.
+
+
+def test_variables_become_states_and_the_signature_names_the_ends(built):
+    def names(model):
+        interface = built[1].task("compile", model, "MYRIAD")["artifact"]["interface"]
+        return [sorted(tensor["name"] for tensor in interface[side]) for side in ("inputs", "outputs")]
+
+    assert names("streaming") == [["frame", "state_0", "state_1"], ["mixed", "score", "state_0_next", "state_1_next"]]
+    assert names("streaming-cut") == [["frame", "state_0"], ["mixed", "state_0_next"]]
+    assert names("stored-names")[0][0] == "serving_default_frame:0"
+
+
+def test_only_the_sources_own_rounding_is_excused(built):
+    project, run = built
+    assert "source's own rounding" in " ".join(run.task("validate", "deep", "MYRIAD")["notes"])
+    wrong = project.copy(project.root.with_name("wrong-deep")).manifest('[models.deep]\ntflite_model = "deep.tflite"')
+    wrong.run("convert")
+    bent = wrong.write("bent.xml", wrong.ir("deep").read_text().replace('type="Tanh"', 'type="Sin"', 1))
+    wrong.write("bent.bin", wrong.ir("deep").with_suffix(".bin").read_bytes())
+    assert wrong.substitute({wrong.ir("deep"): bent}) == 1
+    wrong.run("forget")
+    assert "for its quantised values" in wrong.run(expect=1).task("validate")["reason"]

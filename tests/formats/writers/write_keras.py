@@ -1,3 +1,4 @@
+import h5py
 import keras
 import tensorflow as tf
 import tf_keras
@@ -59,3 +60,9 @@ keras.Sequential([layers.Dense(2)]).save("unbuilt.keras")
 keras.Sequential([keras.Input((3, 4), batch_size=1), layers.LSTM(2, stateful=True)]).save("stateful.keras")
 for suffix in ("h5", "keras"):
     keras.Model(x, keras.ops.relu(x + 3)).save(f"operations.{suffix}")
+
+old = sequential(tf_keras, (5, 3), tf_keras.layers.GRU(4, reset_after=False, name="gru"))
+old.save("old-gru.h5")
+with h5py.File("old-gru.h5", "r+") as file:  # Before 2.1.4 there was no reset_after.
+    file.attrs["model_config"] = file.attrs["model_config"].replace(', "reset_after": false', "")
+    assert "reset_after" not in file.attrs["model_config"]

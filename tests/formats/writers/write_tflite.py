@@ -221,6 +221,41 @@ def on_xnnpack(name, samples):
     np.save(f"{name}-y.npy", results)
 
 
+class Streaming(tf.Module):
+    """Keeps its last frames in one variable, and a sum that does not start at zero in another."""
+
+    def __init__(self):
+        self.past, self.total = tf.Variable(tf.zeros([1, 2, 4])), tf.Variable(tf.fill([1, 3], 0.5))
+        self.weights = normal(12, 3)
+
+    @tf.function(input_signature=[tf.TensorSpec([1, 4], name="frame")])
+    def step(self, frame):
+        frames = tf.concat([self.past, frame[:, None]], 1)
+        self.past.assign(frames[:, 1:])
+        mixed = tf.matmul(tf.reshape(frames, [1, 12]), self.weights, name="mixed")
+        self.total.assign(0.8 * self.total + mixed)
+        return {"score": tf.sigmoid(self.total), "mixed": mixed}
+
+
+def streaming():
+    with tempfile.TemporaryDirectory() as folder:
+        tf.saved_model.save(module := Streaming(), folder, signatures=module.step)
+        Path("streaming.tflite").write_bytes(tf.lite.TFLiteConverter.from_saved_model(folder).convert())
+
+
+def peaks(x):
+    heat = tf.sigmoid(tf.nn.conv2d(tf.nn.relu6(tf.nn.conv2d(x, WEIGHTS[0], 1, "SAME")), WEIGHTS[2], 1, "SAME"))
+    return tf.cast(tf.argmax(tf.reshape(heat, [1, -1, 8]), 1, tf.int32), tf.float32) / 64
+
+
+def deep(x):
+    """Its many layers magnify each other's rounding."""
+    random, x = np.random.RandomState(1), tf.nn.conv2d(x, WEIGHTS[0], 1, "SAME")
+    for _ in range(14):
+        x = tf.tanh(tf.nn.conv2d(x, np.float32(random.randn(3, 3, 16, 16) * 0.15), 1, "SAME"))
+    return x
+
+
 by_the_converter()
 transposed()
 pooling()
@@ -233,3 +268,6 @@ lstm("lstm", clip=10.0)
 lstm("lstm-clipped", time_major=True, clip=0.4)
 on_xnnpack("transposed", normal(3, 5, 4, 3, scale=1))
 on_xnnpack("unpooled", np.float32([RANDOM.permutation(216).reshape(6, 9, 4) / 64 - 2 for _ in range(3)]))
+streaming()
+converted("peaks", peaks, operations=INT8)
+converted("deep", deep, operations=INT8)

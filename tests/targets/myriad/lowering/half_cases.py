@@ -180,3 +180,20 @@ from_onnx(
     np.zeros((256, 300)),
     last=[-1],
 )
+LEVELS = np.logspace(-5, 3, 9)[:, None]
+REAL, IMAGINARY, POWER = (
+    normal(9, 16) * LEVELS,
+    normal(9, 16) * LEVELS,
+    "a = Mul(x0, x0) b = Pow(x1, two) p = Add(a, b)",
+)
+from_onnx("log-of-power", f"{POWER} g = Add(p, tiny) y0 = Log(g)", REAL, IMAGINARY, two=2.0, tiny=1e-10)
+from_onnx(
+    "log-of-bands",
+    f"{POWER} m = MatMul(p, bands) g = Max(m, tiny) y0 = Log(g)",
+    REAL,
+    IMAGINARY,
+    two=2.0,
+    tiny=1e-10,
+    bands=np.abs(normal(16, 4)) * [0.01, 0.01, 0.01, 0],
+)
+from_onnx("magnitude", f"{POWER} y0 = Sqrt(p)", REAL, IMAGINARY, two=2.0)

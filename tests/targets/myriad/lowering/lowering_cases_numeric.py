@@ -75,3 +75,27 @@ case(  # The CPU plugin does not antialias, so only flat planes agree with it. s
     [1, 2, 1, 1],
     lambda x: ops.interpolate(ops.tile(x, [1, 1, 6, 6]), [3, 2], "linear_onnx", "sizes", antialias=True, axes=[2, 3]),
 )
+
+
+def squared(x):
+    return ops.multiply(x, x)
+
+
+def decibels(x):
+    power = ops.transpose(ops.add(squared(x), ops.power(ops.relu(x), floats(2))), [1, 0])
+    bands = ops.matmul(
+        power, ops.constant(np.float32([[1, 0, 0], [0.5, 0.2, 0], [0, 3, 0], [0, 0.1, 0]])), False, False
+    )
+    return ops.log(ops.maximum(bands, floats(1e-10)))
+
+
+case("log of bands", [4, 5], decibels)
+case("log of energy", [4, 5], lambda x: ops.log(ops.add(ops.reduce_mean(squared(x), [1], False), floats(1e-6))))
+case(
+    "log of a magnitude",
+    [4, 5],
+    lambda x: ops.log(ops.add(ops.sqrt(ops.multiply(squared(x), floats(3))), floats(1e-9))),
+)
+case("guarded log", [4, 5], lambda x: ops.log(ops.add(ops.relu(x), floats(1e-10))))
+case("hypotenuse", [4, 5], lambda x: ops.sqrt(ops.add(ops.add(squared(x), squared(ops.relu(x))), floats(0.01))))
+case("centred sigmoid", [4, 5], lambda x: ops.subtract(ops.multiply(ops.sigmoid(x), floats(2)), floats(1)))

@@ -1,0 +1,199 @@
+"""Kinds of ONNX model that people really have, from `irforge add` to a pass on the CPU and as a MYRIAD blob."""
+
+import tomllib
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+
+from tests.networks import node, save
+from tests.project import Project, in_toolchain
+
+pytestmark = pytest.mark.tier("rest")
+random = np.random.default_rng(0)
+PICTURE, KERNEL = {"x": [1, 3, 8, 8]}, {"w": random.normal(0, 0.3, (10, 3, 3, 3))}
+CONV = node("Conv", ["x", "w"], ["y"])
+QUANTISE = """
+import sys
+from onnxruntime import GraphOptimizationLevel, InferenceSession, SessionOptions, quantization
+quantization.quantize_dynamic("m.onnx", "m.onnx", weight_type=quantization.QuantType.QUInt8, per_channel="fused" in sys.argv)
+if "fused" in sys.argv:
+    options = SessionOptions()
+    options.graph_optimization_level, options.optimized_model_filepath = GraphOptimizationLevel.ORT_ENABLE_EXTENDED, "m.onnx"
+    InferenceSession(open("m.onnx", "rb").read(), options)
+"""
+
+
+def added(project, *arguments):
+    """Return the entry and what `add` printed, once both targets have passed with it."""
+    text = project.run("add", "m.onnx", "target=CPU,MYRIAD", *arguments).text
+    assert "passes for CPU." in text and "passes for MYRIAD by emulation." in text, text
+    return tomllib.loads((project / "models.toml").read_text())["models"]["m"], text
+
+
+def with_domain(path, domain):
+    model = onnx.load(path)
+    model.opset_import.append(helper.make_opsetid(domain, 1))
+    onnx.save(model, path)
+
+
+def test_a_batch_of_minus_one(project):
+    save(project / "m.onnx", [CONV], {"x": [-1, 3, 8, 8]}, ["y"], KERNEL)
+    added(project)
+
+
+@pytest.mark.parametrize("form", ["plain", "fused"])
+def test_dynamic_quantisation_is_undone_and_stays_near_onnx_runtimes_own(project, form):
+    nodes = [
+        node("Conv", ["x", "w"], ["planes"]),
+        node("Reshape", ["planes", "steps"], ["rows"]),
+        node("LSTM", ["rows", "driving", "recurrent"], ["", "last"], hidden_size=16),
+        node("MatMul", ["last", "first"], ["hidden"]),
+        node("MatMul", ["hidden", "second"], ["a"]),
+        node("MatMul", ["hidden", "third"], ["b"]),
+        node("Add", ["a", "b"], ["y"]),
+    ]
+    sizes = {
+        "driving": (1, 64, 36),
+        "recurrent": (1, 64, 16),
+        "first": (16, 512),
+        "second": (512, 8),
+        "third": (512, 8),
+    }
+    weights = {name: random.normal(0, 0.2, size) for name, size in sizes.items()}
+    save(project / "m.onnx", nodes, PICTURE, ["y"], KERNEL | weights | {"steps": np.int64([10, 1, 36])})
+    in_toolchain("openvino", "python", "-c", QUANTISE, form, cwd=project.root)
+    kinds = {layer.op_type for layer in onnx.load(project / "m.onnx").graph.node}
+    assert kinds >= {
+        "ConvInteger",
+        "DynamicQuantizeLSTM",
+        "MatMulIntegerToFloat" if form == "fused" else "MatMulInteger",
+    }
+    added(project)
+
+    np.save(project / "x.npy", random.uniform(-1, 1, (4, 3, 8, 8)).astype("f"))
+    stock = "import numpy as n, onnxruntime as r; s = r.InferenceSession('m.onnx'); n.save('y.npy', [s.run(None, {'x': x[None]})[0][0] for x in n.load('x.npy')])"
+    in_toolchain("openvino", "python", "-c", stock, cwd=project.root)
+    checks = 'validate = { data = "x.npy", expected = "y.npy", outputs.y.share = 0.08 }'
+    project.manifest(
+        f'[models.m]\nonnx_model = "m.onnx"\n{checks}\n[models.stock]\nonnx_model = "m.onnx"\ntargets = ["ORT"]'
+    ).run()
+
+
+def test_a_condition_of_two_axes(project):
+    def branch(kind):
+        result = helper.make_tensor_value_info(kind, onnx.TensorProto.FLOAT, [1, 1])
+        return helper.make_graph([node(kind, ["p"], [kind])], kind, [], [result])
+
+    nodes = [node("MatMul", ["x", "w"], ["z"]), node("Sigmoid", ["z"], ["p"]), node("Greater", ["p", "half"], ["c"])]
+    nodes.append(node("If", ["c"], ["y"], then_branch=branch("Sqrt"), else_branch=branch("Neg")))
+    save(project / "m.onnx", nodes, {"x": [1, 8]}, ["y"], {"w": random.normal(size=(8, 1)), "half": 0.5})
+    added(project)
+
+
+@pytest.mark.parametrize(
+    ("kind", "domain", "inputs", "attributes"),
+    [
+        ("FakeQuantize", "org.openvinotoolkit", ["low", "high", "low", "high"], {"levels": 256}),
+        ("Quant", "qonnx.custom_op.general", ["step", "zero", "bits"], {"signed": 1, "narrow": 1}),
+    ],
+)
+def test_quantisers_of_training(project, kind, domain, inputs, attributes):
+    nodes = [node(kind, ["x", *inputs], ["q"], domain=domain, **attributes), node("Add", ["q", "q"], ["y"])]
+    numbers = {"low": -127 / 160, "high": 128 / 160, "step": 1 / 160, "zero": 0.0, "bits": 8.0}
+    with_domain(
+        save(project / "m.onnx", nodes, {"x": [1, 64]}, ["y"], {name: numbers[name] for name in inputs}), domain
+    )
+    added(project)
+    x = random.uniform(-1, 1, (4, 64)).astype("f")
+    np.save(project / "x.npy", x)
+    np.save(project / "y.npy", 2 * np.rint(x * 160).clip(-127, 127 + (kind != "Quant")) / 160)
+    checks = 'validate = { data = "x.npy", expected = "y.npy", tolerance = { atol = 1e-5, rtol = 0 } }'
+    project.manifest(f'[models.m]\nonnx_model = "m.onnx"\nprecisions = ["FP32"]\n{checks}').run()
+
+
+def test_the_sources_names_and_layouts_stay(project):
+    nodes = [node("Identity", ["x"], ["inner"]), node("Conv", ["inner", "w"], ["c"])]
+    nodes += [node("GlobalAveragePool", ["c"], ["pooled"]), node("Transpose", ["c"], ["last"], perm=[0, 2, 3, 1])]
+    save(project / "m.onnx", nodes, PICTURE, ["pooled", "last"], KERNEL)
+    text = added(project)[1]
+    assert "input: x [" in text and "pooled [1, 10, 1, 1] FP32 NCHW" in text and "last [1, 6, 6, 10] FP32 NHWC" in text
+
+
+def test_a_softmax_for_each_anchor_is_no_classifier(project):
+    nodes = [node("Conv", ["x", "w"], ["c"]), node("Reshape", ["c", "rows"], ["z"]), node("Softmax", ["z"], ["y"])]
+    save(project / "m.onnx", nodes, PICTURE, ["y"], KERNEL | {"rows": np.int64([-1, 2])})
+    assert "adapter" not in added(project)[0]
+    np.save(project / "x.npy", np.zeros((1, 3, 8, 8), "f"))
+    assert "gives y [180, 2], and nothing says" in project.run("infer", "m", "x.npy", "target=CPU", expect=1).text
+
+
+@pytest.mark.parametrize(("offset", "gain"), [(0.0, 1 / 128), (-120.0, 1.0)])
+def test_a_model_of_bytes_is_seeded_with_bytes(project, offset, gain):
+    nodes = [node("Add", ["x", "offset"], ["centred"]), node("Conv", ["centred", "w", "b"], ["y"])]
+    save(project / "m.onnx", nodes, PICTURE, ["y"], {"w": KERNEL["w"] * gain, "b": np.full(10, 30.0), "offset": offset})
+    added(project)
+
+
+def test_a_float_that_indexes_is_seeded_with_indices(project):
+    nodes = [node("Cast", ["x"], ["ids"], to=onnx.TensorProto.INT32), node("Gather", ["table", "ids"], ["y"])]
+    save(project / "m.onnx", nodes, {"x": [1, 6]}, ["y"], {"table": random.normal(size=(9, 4))})
+    added(project)
+
+
+def test_a_saturated_classifier_is_compared_before_its_softmax(project):
+    nodes = [node("Gemm", ["x", "w", "b"], ["logits"]), node("Softmax", ["logits"], ["y"])]
+    save(project / "m.onnx", nodes, {"x": [1, 8]}, ["y"], {"w": random.normal(size=(8, 3)), "b": [40.0, 0, 0]})
+    added(project)
+    assert "up to its decision, at logits" in project.run().text
+    np.save(project / "x.npy", random.normal(size=(4, 8)).astype("f"))
+    project.append("models.toml", 'validate.data = "x.npy"')
+    assert "is the same for every sample" in project.run("target=CPU", expect=1).text
+
+
+def test_a_dead_channel_has_no_scale_of_its_own(project):
+    save(project / "m.onnx", [node("Mul", ["x", "gains"], ["y"])], {"x": [1, 4]}, ["y"], {"gains": [1, 0.5, 1e-9, 2]})
+    added(project)
+
+
+def test_random_numbers_are_named_and_can_be_given(project):
+    nodes = [node("MatMul", ["x", "w"], ["mean"]), node("RandomNormalLike", ["mean"], ["noise"], "draw")]
+    save(project / "m.onnx", [*nodes, node("Add", ["mean", "noise"], ["y"])], {"x": [1, 8]}, ["y"], {"w": np.eye(8)})
+    run = project.manifest('[models.m]\nonnx_model = "m.onnx"\ntargets = ["CPU", "MYRIAD"]').run(expect=1)
+    for task in (run.task("validate", target="CPU"), run.task("compile", target="MYRIAD")):
+        assert 'draws random numbers in "draw"' in task["reason"] and 'listing "noise"' in task["reason"]
+    project.append("models.toml", 'mo_params.input = "x,noise"').run()
+
+
+def test_classic_machine_learning_is_named_and_runs_in_ort(project):
+    regressor = node("LinearRegressor", ["x"], ["y"], domain="ai.onnx.ml", coefficients=[1.0, 2.0], intercepts=[0.5])
+    with_domain(save(project / "m.onnx", [regressor], {"x": [1, 2]}, ["y"]), "ai.onnx.ml")
+    text = project.run("add", "m.onnx").text
+    assert "classic machine-learning model" in text and "converter" not in text
+    assert "passes for ORT" in project.run("add", "m.onnx", "target=ORT").text
+
+
+def test_a_cut_that_keeps_little_is_not_offered(project):
+    nodes = [node("Relu", ["x"], ["a"]), node("Mystery", ["a"], ["b"], domain="own"), node("Conv", ["b", "w"], ["c"])]
+    with_domain(save(project / "m.onnx", [*nodes, node("Add", ["c", "c"], ["y"])], PICTURE, ["y"], KERNEL), "own")
+    reason = project.manifest('[models.m]\nonnx_model = "m.onnx"').run(expect=1).task("convert")["reason"]
+    assert "Mystery" in reason and "mo_params =" not in reason
+
+
+@pytest.mark.tier("quick")
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("net.cfg", b"# Tiny\n[net]\nwidth=8\n", "a Darknet model"),
+        ("net.weights", bytes(20) + b"\x3f" * 40, "a Darknet model"),
+        ("net.ort", b"\x14\0\0\0ORTM" + bytes(40), "Add the .onnx"),
+        ("net.param", b"7767517\n2 2\n", "an ncnn model"),
+        ("net.mlmodel", b"\x08\x04\x12\x02\x0a\x00", "a Core ML model"),
+        ("model.json", b'{"format": "graph-model", "modelTopology": {}}', "tf2onnx"),
+    ],
+)
+def test_a_format_that_is_not_read_is_named(tmp_path, name, content, words):
+    project = Project(tmp_path)
+    project.write(name, content)
+    assert words in project.run("add", name, expect=1).text
