@@ -86,7 +86,7 @@ def test_add_finds_the_normalisation_from_labelled_data(project):
         "scale_values": [127.5],
     }
     assert "-1 to 1 in RGB 1," in text and "Not inferred" not in text
-    assert project.run().task("validate")["metrics"]["top1"] == 1
+    assert project.run().task("validate")["metrics"]["accuracy@top1"] == 1
 
 
 @pytest.mark.tier("rest")
