@@ -3,10 +3,23 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
 
 from irforge.base.errors import Skipped, TaskError, Unavailable
-from irforge.converters.contracts import PLUGIN, PLUGIN_RUN, Estimate, Inferred, Port, Ports, Signature, Tensor
+from irforge.converters.contracts import (
+    PLUGIN,
+    PLUGIN_RUN,
+    Contract,
+    Estimate,
+    Inferred,
+    Port,
+    Ports,
+    Signature,
+    Tensor,
+)
+from irforge.engine import code
 from irforge.engine.action import Action, File, Files, Result
 from irforge.rules import targets
 from irforge.rules.context import Context
@@ -30,6 +43,8 @@ __all__ = [
     "plan_tensors", "static_shapes",
 ]  # fmt: skip
 
+Data = TypeVar("Data")
+
 
 def built_in(kind: str) -> Family:
     """Return one of irforge's own targets, such as "MYRIAD", to build on."""
@@ -42,12 +57,16 @@ class Script:
     def __init__(self, path: str | os.PathLike[str], toolchain: str = "openvino") -> None:
         self._path, self._toolchain = Path(path), toolchain
 
-    def _with_it(self, ctx: Context, inputs: Files) -> Files:
-        return inputs | {"plugin.py": ctx.file(self._path, "targets")}
+    def _action(
+        self, ctx: Context, contract: Contract[Any, Data], inputs: Files, options: Mapping[str, Any]
+    ) -> Action[Data]:
+        script = ctx.file(self._path, "targets")
+        uses = code.imported_by(ctx.readable(script).read_bytes())
+        return Action.of(contract, self._toolchain, inputs | {"plugin.py": script}, dict(options), uses=uses)
 
     def run(self, ctx: Context, inputs: Files, options: Mapping[str, Any]) -> Result[dict[str, Any]]:
         """Call its `run(options)`, which reads `in/`, writes `out/` and returns JSON, unless a store has that."""
-        return ctx.run(Action.of(PLUGIN, self._toolchain, self._with_it(ctx, inputs), dict(options)))
+        return ctx.run(self._action(ctx, PLUGIN, inputs, options))
 
     def inference(
         self, ctx: Context, inputs: Files, options: Mapping[str, Any], *, device: str | None = None
@@ -55,7 +74,5 @@ class Script:
         """Return a `Runner`'s action. It calls `load(options)`, which returns a function from inputs to outputs by
         name. `device` names hardware that only one action at a time may use.
         """
-        files, host = self._with_it(ctx, inputs), {"CPU": ctx.host("CPU")}
-        return Action.of(
-            PLUGIN_RUN, self._toolchain, files, dict(options), host=host, device=device, network=bool(device)
-        )
+        action = self._action(ctx, PLUGIN_RUN, inputs, options)
+        return replace(action, host={"CPU": ctx.host("CPU")}, device=device, network=bool(device))

@@ -149,6 +149,7 @@ class Traced(Divergence):
 REFERENCE = Contract("references", Reference, Noted)
 """This action writes expected.stream. Each format serves it, and `TRACE` too if it can show its layers."""
 TRACE = Contract("references:trace", Tracing, Traced)
+AS_THE_SOURCE_TAKES = Contract("formats.references:as_the_source_takes", Signed, Nothing)
 
 
 class LayerRecording(Signed):

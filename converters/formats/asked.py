@@ -19,11 +19,21 @@ def cuts_by_name(params: Params, names: list[str]) -> dict[str, Cut]:
     return {cut["name"] or name: cut for cut, name in zip(cuts, names + [""] * len(cuts))}
 
 
+def with_batch(params: Params, shape: list[int], names: set[str], place: int) -> list[int]:
+    """Return the shape of the input at this place with any `batch`, on its first axis unless its layout has an N."""
+    layouts = enumerate(params.get("layout", ()))
+    order = next(
+        (item["source"] for at, item in layouts if item["name"] in names or (at, item["name"]) == (place, None)), ""
+    )
+    axis = max(order.upper().find("N"), 0) if len(order) == len(shape) else 0
+    return [params.get("batch", size) if index == axis else size for index, size in enumerate(shape)]
+
+
 def shapes(params: Params, declared: dict[str, list[int] | None]) -> dict[str, list[int] | None]:
     """Return each input's shape once the options apply. -1 stands for an axis that stays open, also within bounds."""
-    cuts, result = cuts_by_name(params, list(declared)), {}
-    for name, shape in declared.items():
+    cuts, result = cuts_by_name(params, list(declared)), dict(declared)
+    for place, (name, shape) in enumerate(declared.items()):
         if name in cuts and (wanted := cuts[name]["shape"]) is not None:
             shape = [size if isinstance(size, int) else -1 for size in wanted]
-        result[name] = [params["batch"], *shape[1:]] if shape and "batch" in params else shape
+        result[name] = shape and with_batch(params, shape, {name}, place)
     return result

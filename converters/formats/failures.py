@@ -24,6 +24,15 @@ class ShapeUnstated(Failure):
         super().__init__(f"The model does not state the shape of {tensor}.", "mo_params", "needs shapes")
 
 
+class TakesIntegers(Failure):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"{name} takes integers, so it can have no mean or scale. A quantised model has its own built in. "
+            "Remove them.",
+            "mo_params",
+        )
+
+
 class NotLoaded(Failure):
     def __init__(self, error: str, library: str, path: str) -> None:
         super().__init__(

@@ -7,7 +7,20 @@ from typing import Callable, Protocol
 
 import numpy as np
 
-from ..contracts import REFERENCE, TRACE, Failure, Noted, Reference, Signature, Tensor, Traced, Tracing
+from ..contracts import (
+    AS_THE_SOURCE_TAKES,
+    REFERENCE,
+    TRACE,
+    Failure,
+    Noted,
+    Nothing,
+    Reference,
+    Signature,
+    Signed,
+    Tensor,
+    Traced,
+    Tracing,
+)
 from ..runtime import divergence, streams
 from ..runtime.stepping import Stepper
 from ..runtime.streams import Array, Feed
@@ -66,6 +79,16 @@ def in_batches_of(size: int | None, run: Callable[[Feed], Feed], feed: Feed) -> 
 
 def _source_feed(signature: Signature, feed: Feed) -> Feed:
     return {tensor["name"]: to_source(tensor, feed[tensor["name"]]) for tensor in signature["inputs"]}
+
+
+@AS_THE_SOURCE_TAKES.serve
+def as_the_source_takes(request: Signed) -> Nothing:
+    """Write the inputs again, with the preprocessing and the layout applied that an IR would have built in."""
+    with open("out/inputs.stream", "wb") as file:
+        for chunk in streams.read("inputs"):
+            feeds = [_source_feed(request["signature"], chunk.feed(step)) for step in range(chunk.meta["steps"])]
+            streams.write(file, chunk.meta, {name: streams.stack([feed[name] for feed in feeds]) for name in feeds[0]})
+    return {}
 
 
 def _distance(got: Array, value: Array) -> float | None:

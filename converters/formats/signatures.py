@@ -9,6 +9,7 @@ from ..contracts import Signature, SourceModel, Tensor
 from ..graphs import preprocessing
 from ..graphs.api import ops, ov
 from ..graphs.preprocessing import Detail
+from .failures import TakesIntegers
 
 
 class End(NamedTuple):
@@ -38,6 +39,9 @@ def of_a_source(inputs: list[End], outputs: list[End], source: SourceModel) -> S
     framework = source["form"]["framework"]
     ends: Any = SimpleNamespace(inputs=list(map(_port, inputs)), outputs=list(map(_port, outputs)))
     details = preprocessing.describe(ends, source["params"], framework)
+    for end, steps in zip(inputs, (detail["preprocessing"] for detail in details.inputs)):
+        if steps and (steps["mean"] or steps["scale"]) and not end.type.startswith("FP"):
+            raise TakesIntegers(end.names[0])
     # The outputs stay in the source's order of axes, whatever layout the options ask of the IR.
     as_they_are: list[Detail] = [{"layout": None if d.get("source_axes") else d["layout"]} for d in details.outputs]
     return {

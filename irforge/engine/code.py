@@ -137,6 +137,15 @@ def _read(name: str) -> tuple[str, set[str]]:
     return module.meaning, imported
 
 
+def imported_by(script: bytes) -> tuple[str, ...]:
+    """Return the modules of `converters/` that a script from elsewhere imports. One that is broken has none."""
+    with contextlib.suppress(SyntaxError, ValueError):
+        names = (name.split(".") for name in _imports(ast.parse(script)) if not name.startswith("."))
+        files = {file for parts in names for file in _files(tuple(parts[1:])) if not file.endswith("__init__.py")}
+        return tuple(sorted(file.removesuffix(".py").replace("/", ".") for file in files))
+    return ()
+
+
 def reached(modules: tuple[str, ...]) -> dict[str, str]:
     """Return the hash of each file that these modules can import, by its path in `converters/`."""
     pending = [

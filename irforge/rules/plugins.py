@@ -5,17 +5,20 @@ from collections.abc import Callable
 from functools import partial
 from importlib.metadata import EntryPoint
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
+import msgspec
 from msgspec.structs import replace
 
 from irforge.base import entry_points
 from irforge.base.errors import ConfigError, IrforgeError, Skipped, TaskError
+from irforge.converters.contracts import Estimate
 from irforge.engine.action import Action, Result, Stale
 from irforge.engine.engine import WouldRun
 from irforge.rules import evidence
 from irforge.rules.context import Context
 from irforge.rules.family import Family
+from irforge.rules.formats import STARTS
 from irforge.rules.products import Artifact, Ir, Runner
 from irforge.spec.manifest.model import Deployment
 
@@ -36,12 +39,25 @@ class _Provided:
         return self._ctx.find(replace(action, provider=self._provider))
 
 
+class _Guarded:
+    """A plug-in's examiner, whose actions and faults are the plug-in's. Each method but `run` takes the bench first."""
+
+    def __init__(self, examiner: Any, guarded: Callable[[Callable[[Context], Any]], Any]) -> None:
+        self._examiner, self._guarded, self.run = examiner, guarded, examiner.run
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        method = getattr(self._examiner, name)
+        return lambda bench, *others: self._guarded(lambda ctx: method(bench._replace(ctx=ctx), *others))
+
+
 def _family(point: EntryPoint) -> Family:
     try:
         found = point.load()
         family = getattr(found, "FAMILY", found)
         if not isinstance(family, Family):
             raise TypeError("it is neither a Family nor a module that has one as FAMILY")
+        if family.starts_from not in STARTS:
+            raise ValueError(f"starts_from is {family.starts_from!r}, and not one of {', '.join(STARTS)}")
     except Exception as error:
         message = f"The plug-in for {point.name}, {point.value}, gives no Family: {type(error).__name__}: {error}"
         raise ConfigError(f"{message}. Upgrade its package, or remove it.") from error
@@ -56,10 +72,10 @@ def load(point: EntryPoint) -> Family:
         for source in entry_points.loaded_files(point.module):
             ctx.exists(Path(source))
 
-    def call(function: Callable[..., Any], ctx: Context, variant: Deployment, *products: Any) -> Any:
+    def guarded(ctx: Context, variant: Deployment, function: Callable[[Context], Any]) -> Any:
         watch(ctx)
         try:
-            return function(_Provided(ctx, variant.target.provider), variant, *products)
+            return function(cast(Context, _Provided(ctx, variant.target.provider)))
         except Skipped as skip:
             raise evidence.unchecked(variant, str(skip)) from None
         except (IrforgeError, Stale, WouldRun, OSError):
@@ -71,10 +87,19 @@ def load(point: EntryPoint) -> Family:
         finally:
             watch(ctx)  # For the modules that the call imported.
 
+    def build(function: Callable[..., Artifact], ctx: Context, variant: Deployment, ir: Ir) -> Any:
+        def checked(provided: Context) -> Artifact:
+            artifact = function(provided, variant, ir)
+            msgspec.convert(artifact.estimate, Estimate | None)
+            return artifact
+
+        return guarded(ctx, variant, checked)
+
     def runner(ctx: Context, variant: Deployment, ir: Ir, artifact: Artifact) -> Runner:
-        found: Runner = call(family.runner, ctx, variant, ir, artifact)
-        return found._replace(action=replace(found.action, provider=variant.target.provider))
+        found: Runner = guarded(ctx, variant, lambda provided: family.runner(provided, variant, ir, artifact))
+        examiner: Any = found.examiner and _Guarded(found.examiner, partial(guarded, ctx, variant))
+        return found._replace(action=replace(found.action, provider=variant.target.provider), examiner=examiner)
 
     return family._replace(
-        compile=partial(call, family.compile), adopt=family.adopt and partial(call, family.adopt), runner=runner
+        compile=partial(build, family.compile), adopt=family.adopt and partial(build, family.adopt), runner=runner
     )

@@ -183,3 +183,47 @@ def test_the_docs_name_all_that_the_public_module_has():
     page, public = (ROOT / "docs/plugins.md").read_text(), irforge.plugin
     members = [*vars(public.Context), *public.Context.__annotations__, *vars(public.Examiner), *public.Family._fields]
     assert [name for name in (*public.__all__, *members) if name[0] != "_" and f"`{name}" not in page] == []
+
+
+@pytest.mark.tier("rest")
+def test_ncnn_gets_weights_from_outside_the_file(project, site):
+    networks.convnet(project / "m.onnx", save_as_external_data=True, location="m.onnx.data", size_threshold=0)
+    assert project.run().task("validate")["metrics"]["max_abs_error"] < 0.01
+    networks.convnet(project / "m.onnx", save_as_external_data=True, location="weights.bin", size_threshold=0)
+    assert 'location="NAME.data"' in project.run(expect=1).task("compile")["reason"]
+
+
+@pytest.mark.tier("rest")
+def test_an_examiners_fault_and_a_wrong_family_are_the_plugins(project, site):
+    project.append("models.toml", "validate.tolerance = { atol = 1e-5, rtol = 0 }")
+    project.edit(site / "irforge_ncnn/__init__.py", "Cure(in_fp32=True)", "Cure(in_fp64=True)")
+    assert "The plug-in for NCNN failed (TypeError" in project.run(expect=1).task("validate")["reason"]
+    project.edit(site / "irforge_ncnn/__init__.py", 'starts_from="ONNX"', 'starts_from="onnx"')
+    assert "not one of IR, ONNX, TFLite" in project.run(expect=3).text
+
+
+@pytest.mark.tier("rest")
+def test_a_script_calibrates_on_what_its_model_takes_and_its_imports_are_in_its_key(project, monkeypatch):
+    project.write(
+        "site/largest.py",
+        "from converters.runtime import streams\n"
+        "def run(options):\n"
+        '    return {"largest": float(next(streams.read("inputs")).feed(0)["image"].max())}',
+    )
+    module = """
+        def compile(ctx, variant, ir):
+            data = calibration_data(ctx, variant.model, ir.signature, 8)
+            facts = Script(__file__.replace("mine.py", "largest.py")).run(ctx, data, {}).data
+            return Artifact({".onnx": ir.files["model.onnx"]}, plan_tensors(ctx, variant, ir.signature), facts)
+
+        FAMILY = Family(TargetOptions, compile, None, ".onnx", starts_from="ONNX")
+    """
+    add_target(project, monkeypatch, module)
+    project.with_own_irforge(monkeypatch)
+    monkeypatch.setenv("PYTHONPATH", f"{project / 'own'}:{project / 'site'}")
+    networks.convnet(project / "m.onnx")
+    np.save(project / "x.npy", np.full((8, 3, 8, 8), 200, np.uint8))
+    project.manifest(MODEL + 'targets = ["MINE"]\nmo_params.scale = 100\ncalibration = "x.npy"').run("compile")
+    assert project.sidecar("m", "MINE")["largest"] == 2
+    project.append("own/irforge/converters/runtime/streams.py", "EDITED = True")
+    assert "targets.plugin.action" in project.actions("compile")

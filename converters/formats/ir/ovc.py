@@ -15,8 +15,8 @@ from ...contracts import Cut, Failure, Params
 from ...graphs import inference, preprocessing, signature
 from ...graphs.api import Model, Output, ops, ov, shape_of
 from ...runtime.protocol import failure_of
-from .. import failures, frozen
-from ..failures import NoSuchName, ShapeCount
+from .. import asked, failures, frozen
+from ..failures import NoSuchName, ShapeCount, TakesIntegers
 from ..onnx import repairs
 from ..tensorflow import training_graphs
 from ..tflite import rules as tflite_rules
@@ -201,11 +201,7 @@ def _preprocess(model: Model, details: preprocessing.Details) -> Model:
             port.model().set_layout(ov.Layout(detail["source_layout"]))
             port.tensor().set_layout(ov.Layout(detail["layout"]))
         if steps and (steps["mean"] or steps["scale"]) and not model.input(index).get_element_type().is_real():
-            raise Failure(
-                f"{model.input(index).get_any_name()} takes integers, so it can have no mean or scale. A quantised "
-                "model has its own built in. Remove them.",
-                "mo_params",
-            )
+            raise TakesIntegers(model.input(index).get_any_name())
         if steps and steps["reverse_channels"]:
             port.preprocess().reverse_channels()
         for name, values in (("mean", steps["mean"]), ("scale", steps["scale"])) if steps else ():
@@ -227,8 +223,10 @@ def run(request: Conversion) -> Converted:
         model = from_ir(params) if is_ir else _from_export(request) if "ends" in form else _from_source(request)
         freeze(model, params)
         if "batch" in params:
-            shapes = {index: shape_of(port) for index, port in enumerate(model.inputs)}
-            model.reshape({index: [params["batch"], *shape[1:]] for index, shape in shapes.items() if shape})
+            ends = [(index, shape_of(port), preprocessing.names_of(port)) for index, port in enumerate(model.inputs)]
+            model.reshape(
+                {index: asked.with_batch(params, shape, names, index) for index, shape, names in ends if shape}
+            )
         details = preprocessing.describe(model, params, form["framework"])
         if params:
             model = _preprocess(model, details)

@@ -30,8 +30,13 @@ def declared(name: str, element_type: int, sizes: list[int | None]) -> Any:
 
 
 def tensor_names(graph: Any, side: str) -> dict[str, str]:
-    """Return the tensor that each name in a cut stands for. A node's name means its first input or output."""
-    known = {node.name: getattr(node, side)[0] for node in graph.node if getattr(node, side)}
+    """Return the tensor that each name in a cut stands for. A node's name means its first input or output.
+
+    As in Model Optimizer, `node:1` is a node's second output, and `1:node` its second input.
+    """
+    known = {f"{node.name}:{port}": name for node in graph.node for port, name in enumerate(node.output)}
+    known.update((f"{port}:{node.name}", name) for node in graph.node for port, name in enumerate(node.input))
+    known.update((node.name, getattr(node, side)[0]) for node in graph.node if getattr(node, side))
     known.update((name, name) for node in graph.node for name in node.output)
     known.update((value.name, value.name) for value in graph.input)
     return known

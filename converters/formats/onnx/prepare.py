@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 from google.protobuf.message import DecodeError
 from onnx import helper, shape_inference
 
-from ...contracts import PREPARE, Failure, Params, Signed, SourceModel, suggest
+from ...contracts import PREPARE, Failure, Params, Signed, SourceModel, gist, suggest
+from ...graphs import inference
+from ...graphs.api import element_type, shape_of
 from ...runtime.streams import DTYPES
 from .. import asked, frozen, signatures
 from ..signatures import End
@@ -52,11 +55,43 @@ def _inputs(graph: Any, values: dict[str, Any], params: Params, constants: dict[
     for name, tensor in ((name, tensor) for name, tensor in names.items() if name not in constants):
         if (shape := shapes[name]) is None:
             raise Failure(f"The model does not state the shape of {name}.", "mo_params", "needs shapes")
-        inputs.append(End([tensor, name], shape, _type(values[tensor]) if tensor in values else "FP32"))
+        inputs.append(end := End([tensor, name], shape, _type(values[tensor]) if tensor in values else "FP32"))
+        wanted = next((cut["type"] for cut in params.get("input", ()) if cut["name"] == name), None)
+        if wanted and element_type(end.type).get_type_name() != wanted.lower():
+            raise Failure(
+                f"This target takes {name} as the source does, as {end.type}. Remove {{{wanted}}}.", "mo_params"
+            )
     return inputs
 
 
-def _with_outputs(model: Any, stated: dict[str, Any], reshaped: bool) -> None:
+def _check_it_runs(path: str, inputs: list[End]) -> None:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    feed = {end.names[0]: np.ones([max(size, 1) for size in end.shape], DTYPES[end.type]) for end in inputs}
+    try:
+        onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"]).run(None, feed)
+    except Exception as error:
+        shapes = {end.names[0]: end.shape for end in inputs}
+        raise Failure(
+            f"The model's layers do not fit the shapes {shapes}. Give it the ones that it was made for. ONNX Runtime "
+            f"said:\n{gist(error, 2)}",
+            "mo_params",
+        ) from None
+
+
+def _fixed_shapes(path: str, inputs: list[End], reshaped: bool) -> dict[str, list[int]]:
+    """Return the outputs' shapes that OpenVINO finds, as it follows more than ONNX does and checks the weights."""
+    try:
+        ports = inference.new_core().read_model(path).outputs
+    except RuntimeError:
+        if reshaped and not any(-1 in end.shape for end in inputs):
+            _check_it_runs(path, inputs)
+        return {}
+    return {name: shape for port in ports if -1 not in (shape := shape_of(port) or [-1]) for name in port.get_names()}
+
+
+def _with_outputs(model: Any, stated: dict[str, Any], fixed: dict[str, list[int]], reshaped: bool) -> None:
     """Give the outputs their types and shapes. Where ONNX cannot work one out, what the source states stands."""
     inferred = _inferred(model)
     for output in model.graph.output:
@@ -69,6 +104,8 @@ def _with_outputs(model: Any, stated: dict[str, Any], reshaped: bool) -> None:
                 size.Clear()
         else:
             output.type.tensor_type.elem_type = helper.TensorProto.FLOAT
+        if output.name in fixed and -1 in (_shape(output) or [-1]):
+            output.CopyFrom(onnx_graph.declared(output.name, output.type.tensor_type.elem_type, [*fixed[output.name]]))
 
 
 @PREPARE.serve
@@ -89,17 +126,16 @@ def run(request: SourceModel) -> Signed:
         onnx_graph.declared(end.names[0], onnx_graph.element_type(end.type), [n if n >= 0 else None for n in end.shape])
         for end in inputs
     ]
-    model = onnx_graph.load(onnx_graph.extract(model, path, declared, list(outputs)))
+    model = onnx_graph.load(cut := onnx_graph.extract(model, path, declared, list(outputs)))
     read = set(outputs).union(*map(onnx_graph.reads, model.graph.node))
     fed = {end.names[0] for end in inputs}
-    # A cut may leave inputs that nothing reads, and may still need some that the options do not name.
-    inputs = [end for end in inputs if end.names[0] in read or not params.get("output")]
-    inputs += [End([v.name], _shape(v) or [], _type(v)) for v in model.graph.input if v.name not in fed]
+    # Nothing may read an input, and a cut may still need some that the options do not name.
+    every = [*inputs, *(End([v.name], _shape(v) or [], _type(v)) for v in model.graph.input if v.name not in fed)]
+    inputs = [end for end in every if end.names[0] in read]
     for value in [value for value in model.graph.input if value.name not in {end.names[0] for end in inputs}]:
         model.graph.input.remove(value)
-    _with_outputs(
-        model, stated, any(end.names[0] in stated and end.shape != _shape(stated[end.names[0]]) for end in inputs)
-    )
+    reshaped = any(end.names[0] in stated and end.shape != _shape(stated[end.names[0]]) for end in inputs)
+    _with_outputs(model, stated, _fixed_shapes(cut, every, reshaped), reshaped)
     with open("out/model.onnx", "wb") as file:
         file.write(model.SerializeToString())
     shapes = {value.name: _shape(value) for value in model.graph.output}

@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 import onnxruntime
 
-from ...contracts import Failure, Interface, Nothing
+from ...contracts import Failure, Interface, Nothing, Signature
 from ...runtime import streams
 from ...runtime.stepping import Stepper
 from .. import running
@@ -61,7 +61,8 @@ def compile(options: TidlCompilation) -> Nothing:
     if os.path.exists(_META):
         given["object_detection:meta_layers_names_list"] = os.path.abspath(_META)
     session = _open("out/model.onnx", _COMPILING, given)
-    stepper = Stepper(source_runner(session, options["signature"]), options["signature"])
+    prepared: Signature = {**options["signature"], "as_source": False}  # The frames have their preprocessing already.
+    stepper = Stepper(source_runner(session, prepared), prepared)
     for chunk in streams.read("inputs"):  # The last frame sets off the import.
         stepper(chunk)
     if not any(name.endswith(".bin") for name in os.listdir("out/artifacts")):

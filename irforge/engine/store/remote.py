@@ -161,7 +161,10 @@ class Remote:
         except FileNotFoundError:
             if self.writable:
                 self._store.workspace()
-                _put(fs, self._store.folder / "FORMAT", marker)
+                try:
+                    _put(fs, self._store.folder / "FORMAT", marker)
+                except FileNotFoundError:
+                    raise ConfigError("its bucket does not exist. Make it, or correct the name.") from None
         except PermissionError:
             if not (self.writable and isinstance(fs, Bucket)):
                 raise

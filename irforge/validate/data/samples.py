@@ -7,7 +7,7 @@ from typing import cast
 import msgspec
 
 from irforge.base.errors import TaskError
-from irforge.converters.contracts import NARROW, Ports, Signature, Tensor
+from irforge.converters.contracts import AS_THE_SOURCE_TAKES, NARROW, Ports, Signature, Signed, Tensor
 from irforge.converters.validate.data.contracts import SAMPLES, Fed, PreprocessingStep, Sampled, Sampling, Split
 from irforge.engine.action import Action, File, Files, Result
 from irforge.rules import inputs, limits, normalising
@@ -167,8 +167,12 @@ def calibration_run(
 
 
 def for_calibration(ctx: Context, model: Model, signature: Signature, count: int) -> Files:
-    """Return the stream of inputs that a quantiser gets."""
-    return stream(calibration_run(ctx, model, signature, count), "inputs", "the calibration data")
+    """Return the stream of inputs that a quantiser gets, in the form that the target's model takes."""
+    files = stream(calibration_run(ctx, model, signature, count), "inputs", "the calibration data")
+    if not signature.get("as_source"):
+        return files
+    result = ctx.run(Action.of(AS_THE_SOURCE_TAKES, media.BASE, files, Signed(signature=signature)))
+    return stream(result, "inputs", "the calibration data")
 
 
 def _held_out(ctx: Context, model: Model, signature: Signature, artifact: Artifact) -> tuple[Split | None, list[str]]:

@@ -32,6 +32,16 @@ def _source_shape(tensor: dict[str, Any]) -> str:
     return str([shape[layout.index(axis)] for axis in order] if layout else shape).replace(" ", "")
 
 
+def _named_for_its_weights() -> str:
+    """Return the model's path. pnnx reads external weights only from the file of that name with .data after it."""
+    weights = [path.name for path in Path("in").iterdir() if path.name not in ("model.onnx", "plugin.py")]
+    if weights[1:] or not all(name.endswith(".data") for name in weights):
+        raise PluginSaid(
+            'pnnx needs all external weights in one file. Export with location="NAME.data".', None, "failed"
+        )
+    return Path("in/model.onnx").rename(f"in/{weights[0].removesuffix('.data')}").name if weights else "model.onnx"
+
+
 def run(options: dict[str, Any]) -> dict[str, Any]:
     """Write model.param and model.bin, and return ncnn's name and batch axis for each of the model's tensors."""
     inputs, outputs = options["tensors"]["inputs"], options["tensors"]["outputs"]
@@ -39,14 +49,14 @@ def run(options: dict[str, Any]) -> dict[str, Any]:
         raise PluginSaid(
             f"NCNN takes and gives FP32, and {other['name']} is {other['precision']}.", "targets", "failed"
         )
-    command = [str(PNNX), "model.onnx", f"inputshape={','.join(map(_source_shape, inputs))}"]
+    command = [str(PNNX), _named_for_its_weights(), f"inputshape={','.join(map(_source_shape, inputs))}"]
     command += [f"fp16={int(options['fp16'])}", f"optlevel={options['optlevel']}"]
     command += ["ncnnparam=../out/model.param", "ncnnbin=../out/model.bin", "ncnnpy=../tmp/usage.py"]
     done = subprocess.run(
         command, cwd="in", stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
     )
     print(done.stdout)
-    if done.returncode or not Path("tmp/usage.py").exists():
+    if done.returncode or "FATAL ERROR" in done.stdout or not Path("tmp/usage.py").exists():
         raise PluginSaid(f"pnnx cannot convert the model: {last_lines(done.stdout, 2)}", None, "unreadable")
     _open("out")
     usage, blobs = Path("tmp/usage.py").read_text(), {}
