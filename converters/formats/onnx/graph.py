@@ -76,12 +76,15 @@ def extract(model: Any, path: str, inputs: list[Any], outputs: list[str], option
     return edited
 
 
-def constant(name: str, value: Any, declared: Any) -> Any:
+def freeze(graph: Any, name: str, value: Any, declared: Any) -> None:
+    """Make a constant of an input or of an inner tensor. One that is not `declared` is taken for floats."""
     from onnx import helper, numpy_helper
 
-    shape = [size.dim_value for size in declared.shape.dim]
-    array = np.asarray(value, helper.tensor_dtype_to_np_dtype(declared.elem_type))
-    return numpy_helper.from_array(np.resize(array, shape) if all(shape) else array, name)
+    shape = [size.dim_value for size in declared.shape.dim] if declared else [0]
+    array = np.asarray(value, helper.tensor_dtype_to_np_dtype(declared.elem_type) if declared else np.float32)
+    graph.initializer.append(numpy_helper.from_array(np.resize(array, shape) if all(shape) else array, name))
+    for node in (node for node in graph.node if name in node.output):
+        node.output[list(node.output).index(name)] = f"{name}~unread"
 
 
 def element_type(name: str) -> int:

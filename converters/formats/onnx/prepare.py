@@ -57,7 +57,7 @@ def _inputs(graph: Any, values: dict[str, Any], params: Params, constants: dict[
             raise Failure(f"The model does not state the shape of {name}.", "mo_params", "needs shapes")
         inputs.append(end := End([tensor, name], shape, _type(values[tensor]) if tensor in values else "FP32"))
         wanted = next((cut["type"] for cut in params.get("input", ()) if cut["name"] == name), None)
-        if wanted and element_type(end.type).get_type_name() != wanted.lower():
+        if wanted and wanted.lower() not in (element_type(end.type).get_type_name(), "i32" * (end.type == "I64")):
             raise Failure(
                 f"This target takes {name} as the source does, as {end.type}. Remove {{{wanted}}}.", "mo_params"
             )
@@ -120,8 +120,7 @@ def run(request: SourceModel) -> Signed:
     asked_for = params.get("output") or [value.name for value in graph.output]
     outputs = {_tensor_for(name, graph, "output"): name for name in asked_for}
     for name, value in constants.items():
-        declared_type = stated[_tensor_for(name, graph, "input")].type.tensor_type
-        graph.initializer.append(onnx_graph.constant(name, value, declared_type))
+        onnx_graph.freeze(graph, name, value, stated[_tensor_for(name, graph, "input")].type.tensor_type)
     declared = [
         onnx_graph.declared(end.names[0], onnx_graph.element_type(end.type), [n if n >= 0 else None for n in end.shape])
         for end in inputs

@@ -31,7 +31,7 @@ def _cut(request: Reference, extra_outputs: list[str] | None) -> tuple[str, dict
     outputs = {tensor["name"]: _resolve(graph, tensor, "output") for tensor in signature["outputs"]}
     types = {value.name: value.type.tensor_type for value in graph.input}
     for name, value in frozen.frozen(request["params"]).items():
-        graph.initializer.append(onnx_graph.constant(name, value, types[name]))
+        onnx_graph.freeze(graph, name, value, types.get(name))
 
     declared = []
     for tensor in signature["inputs"]:

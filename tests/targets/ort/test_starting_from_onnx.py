@@ -58,3 +58,10 @@ def test_batch_goes_where_the_layout_has_it(project):
 def test_integers_take_no_mean(project):
     save(project / "m.onnx", [node("Cast", ["x"], ["y"], to=1)], {"x": ([1, 3, 4, 4], np.uint8)}, ["y"])
     assert "x takes integers" in project.manifest(MODEL + "mo_params.scale = 128").run("compile", expect=1).text
+
+
+def test_an_inner_tensor_can_be_frozen(project):
+    nodes = [node("Relu", ["x"], ["m"]), node("Mul", ["x", "m"], ["y"])]
+    save(project / "m.onnx", nodes, {"x": [1, 4]}, ["y"])
+    project.manifest(MODEL + 'mo_params.input = "x,m[1,4]->[1 2 3 4]"').run()
+    assert shapes(project) == {"x": [1, 4], "y": [1, 4]}
