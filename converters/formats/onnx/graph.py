@@ -30,8 +30,13 @@ def declared(name: str, element_type: int, sizes: list[int | None]) -> Any:
 
 
 def tensor_names(graph: Any, side: str) -> dict[str, str]:
-    """Return the tensor that each name in a cut stands for. A node's name means its first input or output."""
-    known = {node.name: getattr(node, side)[0] for node in graph.node if getattr(node, side)}
+    """Return the tensor that each name in a cut stands for. A node's name means its first input or output.
+
+    As in Model Optimizer, `node:1` is a node's second output, and `1:node` its second input.
+    """
+    known = {f"{node.name}:{port}": name for node in graph.node for port, name in enumerate(node.output)}
+    known.update((f"{port}:{node.name}", name) for node in graph.node for port, name in enumerate(node.input))
+    known.update((node.name, getattr(node, side)[0]) for node in graph.node if getattr(node, side))
     known.update((name, name) for node in graph.node for name in node.output)
     known.update((value.name, value.name) for value in graph.input)
     return known
@@ -71,12 +76,15 @@ def extract(model: Any, path: str, inputs: list[Any], outputs: list[str], option
     return edited
 
 
-def constant(name: str, value: Any, declared: Any) -> Any:
+def freeze(graph: Any, name: str, value: Any, declared: Any) -> None:
+    """Make a constant of an input or of an inner tensor. One that is not `declared` is taken for floats."""
     from onnx import helper, numpy_helper
 
-    shape = [size.dim_value for size in declared.shape.dim]
-    array = np.asarray(value, helper.tensor_dtype_to_np_dtype(declared.elem_type))
-    return numpy_helper.from_array(np.resize(array, shape) if all(shape) else array, name)
+    shape = [size.dim_value for size in declared.shape.dim] if declared else [0]
+    array = np.asarray(value, helper.tensor_dtype_to_np_dtype(declared.elem_type) if declared else np.float32)
+    graph.initializer.append(numpy_helper.from_array(np.resize(array, shape) if all(shape) else array, name))
+    for node in (node for node in graph.node if name in node.output):
+        node.output[list(node.output).index(name)] = f"{name}~unread"
 
 
 def element_type(name: str) -> int:
