@@ -122,3 +122,16 @@ def suppression(g: Builder) -> Any:
     rows = g.add("Concat", chosen, score, label, axis=1)
     spare = g.add("Sub", [room], g.add("Shape", rows, end=1))
     return g.add("Pad", rows, g.add("Concat", [0, 0], spare, [0], axis=0), g.one(0.0, -1.0))
+
+
+@recipe(1)
+def spectrum(g: Builder) -> Any:
+    """A magnitude, or the logarithm of a power or of bands of it, as audio front ends take them."""
+    real = g.pick("f", [2, 3, 4], exact=True)
+    imaginary, guard = g.operand(g.shape(real), exact=True), g.one(1e-10, 1e-6)
+    power = g.add("Add", g.add("Mul", real, real), g.add("Pow", imaginary, 2.0))
+    if g.chance(0.3):
+        return g.add("Sqrt", power)
+    if g.chance(0.5):
+        power = g.add("MatMul", power, np.abs(g.numbers([g.shape(power)[-1], g.between(1, 9)])))
+    return g.add("Log", g.add(g.one("Add", "Max"), power, guard))
