@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from pathlib import Path
 from typing import Any
 
 from .encoding import decoded
@@ -21,9 +22,8 @@ _SCALARS = "name type top bottom input input_dim dim phase batch_size channels h
 
 
 def load(path: str) -> Message:
-    with open(path, "rb") as file:
-        if (text := decoded(file.read())) is None:
-            raise BrokenPrototxt(path)
+    if (text := decoded(Path(path).read_bytes())) is None:
+        raise BrokenPrototxt(path)
     tokens = [token for token in _TOKEN.findall(text) if token[0] != "#"]
     nested: list[Message] = [[]]
     name, in_list = None, False
@@ -60,9 +60,20 @@ def _check(message: Message, inside: str, path: str) -> None:
 
 
 def load_network(path: str) -> Message:
-    """Return a Caffe network without its training layers."""
+    """Return a Caffe network without its training layers, and with an input for each MemoryData layer."""
     _check(net := load(path), "", path)
-    return for_inference(net)
+    fields: Message = []
+    for key, layer in net:
+        if key in ("layer", "layers"):
+            if any(value(rule, "phase") == "TRAIN" for rule in values(layer, "include")):
+                continue
+            if kind(layer) == "memorydata":
+                sizes = value(layer, "memory_data_param", [])
+                shape = [("dim", value(sizes, name, "1")) for name in ("batch_size", "channels", "height", "width")]
+                fields[:0] = [("input", f'"{value(layer, "top")}"'), ("input_shape", shape)]
+                continue
+        fields.append((key, layer))
+    return fields
 
 
 def save(message: Message, path: str) -> None:
@@ -71,8 +82,7 @@ def save(message: Message, path: str) -> None:
             f"{key} {{\n{text(item)}}}\n" if isinstance(item, list) else f"{key}: {item}\n" for key, item in fields
         )
 
-    with open(path, "w", encoding="utf-8") as file:
-        file.write(text(message))
+    Path(path).write_text(text(message), "utf-8")
 
 
 def values(message: Message, name: str) -> list[Any]:
@@ -114,20 +124,4 @@ def with_batch_of_one(message: Message, inside: str = "") -> Message:
         elif key in ("input_dim", "dim"):
             item, sizes = "1" if not sizes or (key == "input_dim" and not sizes % 4) else item, sizes + 1
         fields.append((key, item))
-    return fields
-
-
-def for_inference(net: Message) -> Message:
-    """Drop the training-only layers, and turn a MemoryData layer into an input."""
-    fields: Message = []
-    for key, layer in net:
-        if key in ("layer", "layers"):
-            if any(value(rule, "phase") == "TRAIN" for rule in values(layer, "include")):
-                continue
-            if kind(layer) == "memorydata":
-                sizes = value(layer, "memory_data_param", [])
-                shape = [("dim", value(sizes, name, "1")) for name in ("batch_size", "channels", "height", "width")]
-                fields[:0] = [("input", f'"{value(layer, "top")}"'), ("input_shape", shape)]
-                continue
-        fields.append((key, layer))
     return fields

@@ -36,20 +36,27 @@ class Failure(Exception):
     `ends`, which are the likely inputs and outputs of a model that does not name them.
     """
 
+    key: str | None = None
+    kind: FailureKind = "failed"
+
     def __init__(
         self,
         message: str,
         key: str | None = None,
-        kind: FailureKind = "failed",
+        kind: FailureKind | None = None,
         suspects: Iterable[str] = (),
         ends: Sequence[list[str]] = (),
     ) -> None:
         super().__init__(message)
-        self.key, self.kind, self.suspects, self.ends = key, kind, list(suspects), list(ends)
+        self.key, self.kind, self.suspects, self.ends = key or self.key, kind or self.kind, list(suspects), list(ends)
 
     def arguments(self) -> list[Any]:
         """Return, as JSON data, the arguments that make a plain `Failure` of this one."""
         return [str(self), self.key, self.kind, self.suspects, self.ends]
+
+
+class Unavailable(Failure):
+    kind = "unavailable"
 
 
 class PluginSaid(Failure):

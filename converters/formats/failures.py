@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
+from collections.abc import Iterator
 
 from ..contracts import Failure, OutOfMemory, ToolFailed, gist, lacks_memory, uncoloured
 
@@ -30,6 +32,16 @@ class NotLoaded(Failure):
             f"{library} cannot load {path}: {gist(error, 2)}\nThe file may be damaged, or from a later version. "
             "Save it again, or export the model to ONNX."
         )
+
+
+@contextlib.contextmanager
+def while_loading(library: str, path: str) -> Iterator[None]:
+    try:
+        yield
+    except Failure:
+        raise
+    except Exception as error:
+        raise NotLoaded(str(error), library, path) from error
 
 
 class NotExported(Failure):

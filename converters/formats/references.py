@@ -9,18 +9,16 @@ import numpy as np
 
 from ..contracts import REFERENCE, TRACE, Failure, Noted, Reference, Signature, Tensor, Traced, Tracing
 from ..runtime import divergence, streams
-from ..runtime.stepping import Stepper
+from ..runtime.stepping import Infer, Stepper
 from ..runtime.streams import Array, Feed
 
 _FAR = 9  # The distance given to a NaN, in ranges of the source.
 
 
 class Network(Protocol):
-    def run(self, feed: Feed) -> Feed:
-        """Return the outputs for these inputs. Tensors go by their names in the signature."""
+    def run(self, feed: Feed) -> Feed: ...
 
-    def layers(self, feed: Feed, names: list[str]) -> Feed:
-        """Return the inner tensors, for those of the names that the source knows."""
+    def layers(self, feed: Feed, names: list[str]) -> Feed: ...
 
 
 def candidates(tensor: Tensor) -> list[str]:
@@ -33,6 +31,11 @@ def pick(tensor: Tensor, known: Container[str]) -> str:
         if name in known:
             return name
     raise Failure(f"it has no tensor that matches the IR's {tensor['name']}.")
+
+
+def pick_input(tensor: Tensor, known: Container[str]) -> str:
+    """Do as `pick` does for an input, which Model Optimizer names as a placeholder if it is a cut."""
+    return pick({**tensor, "aliases": [name.split("/placeholder")[0] for name in candidates(tensor)]}, known)
 
 
 def to_source(tensor: Tensor, array: Array) -> Array:
@@ -64,7 +67,7 @@ def in_batches_of(size: int | None, run: Callable[[Feed], Feed], feed: Feed) -> 
     return {name: np.concatenate([part[name] for part in parts])[:count] for name in parts[0]}
 
 
-def _source_feed(signature: Signature, feed: Feed) -> Feed:
+def source_feed(signature: Signature, feed: Feed) -> Feed:
     return {tensor["name"]: to_source(tensor, feed[tensor["name"]]) for tensor in signature["inputs"]}
 
 
@@ -89,10 +92,11 @@ def _by_value(got: Array, in_source: Feed, after: int, tolerance: float) -> tupl
     return next(((distance, name) for distance, name, place in comparable if place > after), None)
 
 
-def _trace(network: Network, request: Tracing) -> Traced:
+def trace(layers_of: Callable[[Feed, list[str]], Feed], request: Tracing) -> Traced:
+    """Find where the IR differs. `layers_of` gives the inner tensors, for those of the names that the source knows."""
     feed, layers = streams.read("layers")
-    in_source = network.layers(
-        _source_feed(request["signature"], feed.feed(0)), [n for ns in layers.meta["names"] for n in ns]
+    in_source = layers_of(
+        source_feed(request["signature"], feed.feed(0)), [n for ns in layers.meta["names"] for n in ns]
     )
     errors: dict[int, tuple[float, str]] = {}
     agreed = -1
@@ -112,29 +116,24 @@ def _trace(network: Network, request: Tracing) -> Traced:
         agree = all(error <= request["tolerance"] for error in sizes.values())
         return {"layer": None, "error": None, "compared": len(errors) if agree else 0}
     error, name = errors[first]
-    return {
-        "layer": name.removesuffix(":0"),
-        "error": error if error < _FAR else None,
-        "compared": len(errors),
-    }
+    return {"layer": name.removesuffix(":0"), "error": error if error < _FAR else None, "compared": len(errors)}
 
 
-def _expected(network: Network, request: Reference) -> Noted:
+def write_expected(run: Infer, request: Reference) -> Noted:
+    """Write the source's outputs. `run` takes and gives tensors by their names in the signature."""
     signature = request["signature"]
     to_ir = {t["name"]: np.argsort(axes) for t in signature["outputs"] if (axes := t.get("source_axes"))}
 
     def infer(feed: Feed) -> Feed:
-        outputs = network.run(_source_feed(signature, feed))
-        return {
-            name: np.array(a).transpose(to_ir[name]) if name in to_ir else np.array(a) for name, a in outputs.items()
-        }
+        outputs = {name: np.array(array) for name, array in run(source_feed(signature, feed)).items()}
+        return {name: array.transpose(to_ir[name]) if name in to_ir else array for name, array in outputs.items()}
 
     streams.write_all("expected", Stepper(infer, signature))
     return {}
 
 
 def actions(load: Callable[[Reference], Network]) -> tuple[Callable[[Reference], Noted], Callable[[Tracing], Traced]]:
-    """Return a format's `run`, which writes the source's outputs, and its `trace`, which finds where the IR differs."""
-    return REFERENCE.serve(lambda request: _expected(load(request), request)), TRACE.serve(
-        lambda request: _trace(load(request), request)
+    """Return `run` and `trace` for a format that can show its layers."""
+    return REFERENCE.serve(lambda request: write_expected(load(request).run, request)), TRACE.serve(
+        lambda request: trace(load(request).layers, request)
     )

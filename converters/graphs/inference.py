@@ -30,8 +30,8 @@ def new_core() -> Any:
     return core
 
 
-def read(core: Any = None) -> Model:
-    return (core or new_core()).read_model("in/model.xml")
+def read(core: Any = None, path: str = "model.xml") -> Model:
+    return (core or new_core()).read_model(f"in/{path}")
 
 
 def port_named(ports: Any, name: str) -> int:
@@ -43,6 +43,10 @@ def results(model: Model, names: list[str]) -> dict[str, Any]:
     return {name: model.get_results()[port_named(model.outputs, name)].input_value(0) for name in names}
 
 
+def reshape(model: Model, shapes: dict[str, list[int]]) -> None:
+    model.reshape({port_named(model.inputs, name): shape for name, shape in shapes.items()})
+
+
 def fit(model: Model, feed: Feed) -> None:
     """Give the model the shapes of these inputs."""
     shapes = {port_named(model.inputs, name): ov.PartialShape(array.shape) for name, array in feed.items()}
@@ -51,7 +55,7 @@ def fit(model: Model, feed: Feed) -> None:
 
 
 def _source_name(node: Node, later: dict[str, str]) -> str:
-    friendly, kind = str(node.get_friendly_name()), node.get_type_name()
+    friendly, kind = node.get_friendly_name(), node.get_type_name()
     tensors = sorted(node.output(0).get_names())
     if _PART.search(friendly):
         return _PART.sub("", friendly)
@@ -62,7 +66,7 @@ def _source_name(node: Node, later: dict[str, str]) -> str:
             and (friendly in tensors or re.fullmatch(rf"{re.escape(layer)}_\d+", friendly))
             and _is_fixed(node.input_value(1))
         ):
-            return str(layer)
+            return layer
     if kind.endswith("Convolution") and re.fullmatch(r"Multiply_n?\d+", friendly):  # It has taken up a normalisation.
         kind, tensors = "Multiply", []
     if not (numbered := re.fullmatch(rf"{kind}_(n?)\d+", friendly)):
@@ -70,7 +74,7 @@ def _source_name(node: Node, later: dict[str, str]) -> str:
     if exported := [match[1] for name in tensors if (match := re.fullmatch(r"(.+)_output_\d+", name))]:
         return friendly if friendly in exported else exported[0]
     if tensors:  # Older exporters number their nodes in the same way, so "Add_12" may be the source's.
-        return str(tensors[0].removesuffix(":0")) if numbered[1] or _NOT_IN_ONNX.fullmatch(kind) else friendly
+        return tensors[0].removesuffix(":0") if numbered[1] or _NOT_IN_ONNX.fullmatch(kind) else friendly
     ports = next(filter(None, (output.get_target_inputs() for output in node.outputs())), ())
     readers = (port.get_node().get_friendly_name() for port in ports)
     return min((later[name] for name in readers if name in later), default=friendly)

@@ -12,20 +12,13 @@ from .api import Model, Output, ops
 
 def feed_at(step: int, signature: Signature) -> Feed:
     """Return the inputs of one step, with the state that the IR has reached by then."""
-    infer = inference.on_the_cpu(inference.read(), signature)
-    fed: list[Feed] = []
-
-    def remember(feed: Feed) -> Feed:
-        fed[:] = [feed]
-        return infer(feed)
-
-    stepper = Stepper(remember, signature)
+    stepper = Stepper(inference.on_the_cpu(inference.read(), signature), signature)
     for chunk in streams.read("inputs"):
         if step < chunk.meta["steps"]:
             if not signature["states"]:
                 return chunk.feed(step)
             stepper(chunk._replace(meta={**chunk.meta, "steps": step + 1}))
-            return fed[0]
+            return stepper.fed[-1]
         if signature["states"]:
             stepper(chunk)
         step -= chunk.meta["steps"]
@@ -68,9 +61,6 @@ def run(request: LayerRecording) -> Nothing:
     values = inference.on_the_cpu(model, signature)(feed)
     with open("out/layers.stream", "wb") as file:
         streams.write(file, {"steps": 1}, {name: array[None] for name, array in feed.items()})
-        streams.write(
-            file,
-            {"steps": 1, "names": names, "next": after},
-            {str(i): values[f"#{i}"][None] for i in range(len(names))},
-        )
+        inner = {str(index): values[f"#{index}"][None] for index in range(len(names))}
+        streams.write(file, {"steps": 1, "names": names, "next": after}, inner)
     return {}

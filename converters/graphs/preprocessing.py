@@ -9,7 +9,6 @@ from typing import NamedTuple, TypeVar
 
 from ..contracts import BuiltIn, ChannelValues, Cut, Failure, LayoutChange, Origin, Params
 from .api import Model, Output, shape_of
-from .failures import NothingToReverse
 
 _CHANNELS = (1, 3, 4)
 Group = TypeVar("Group", Cut, ChannelValues, LayoutChange)
@@ -112,7 +111,11 @@ def describe(model: Model, params: Params, framework: str) -> Details:
     if params.get("reverse_input_channels") and not any(
         d["preprocessing"] and d["preprocessing"]["reverse_channels"] for d in described
     ):
-        raise NothingToReverse({port.get_any_name(): shape_of(port) for port in inputs})
+        listed = ", ".join(f"{port.get_any_name()} {shape_of(port)}" for port in inputs)
+        raise Failure(
+            f"reverse_input_channels needs an input with 3 channels, and this model has {listed}. Remove it.",
+            "mo_params.reverse_input_channels",
+        )
     named = [layout for layout in params.get("layout", []) if layout["name"]]
     outputs: list[Detail] = [
         {"layout": (change["target"] or change["source"]) if change else None, "source_axes": _axes(change)}

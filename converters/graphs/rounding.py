@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ..runtime.streams import Array
-from .api import Model, Node, ops
+from .api import Model, Node, nodes_of, ops
 
 
 def rounded(values: Array) -> Array:
@@ -27,7 +27,7 @@ def round_bodies(model: Model) -> None:
 
 def round_constants(model: Model) -> None:
     round_bodies(model)
-    for node in model.get_ordered_ops():
-        if node.get_type_name() == "Constant" and node.get_element_type().get_type_name() == "f32":
+    for node in nodes_of(model, "Constant"):
+        if node.get_element_type().get_type_name() == "f32":
             for port in node.output(0).get_target_inputs():
                 port.replace_source_output(ops.constant(rounded(node.get_data()).reshape(node.shape)).output(0))

@@ -7,11 +7,7 @@ makes for Kaldi's splicing, and MYRIAD has no state at all. As plain tensors the
 from __future__ import annotations
 
 from ..contracts import State
-from .api import Model, Node, ops, shape_of
-
-
-def _identity(node: Node) -> str:
-    return str(node.get_name())
+from .api import Model, Node, kind_of, nodes_of, ops, redirect, shape_of
 
 
 def _shift_register(read: Node, write: Node) -> tuple[Node, int] | None:
@@ -20,7 +16,7 @@ def _shift_register(read: Node, write: Node) -> tuple[Node, int] | None:
     if joined.get_type_name() != "Concat" or joined.get_input_size() != 2:
         return None
     kept, fresh = joined.input_values()
-    if not kept.get_node().get_input_size() or _identity(kept.get_node().input_value(0).get_node()) != _identity(read):
+    if not kept.get_node().get_input_size() or kept.get_node().input_value(0).get_node().get_name() != read.get_name():
         return None
     return fresh.get_node(), (shape_of(kept) or [0])[-1] // (shape_of(fresh) or [1])[-1]
 
@@ -32,32 +28,32 @@ def _holds(model: Model, pairs: list[tuple[Node, Node]]) -> list[int]:
     can compute, so a recurrent state must not pick up what those runs give.
     """
     nodes = model.get_ordered_ops()
-    upstream: dict[str, set[int]] = {_identity(read): {index} for index, (read, _) in enumerate(pairs)}
+    upstream: dict[str, set[int]] = {read.get_name(): {index} for index, (read, _) in enumerate(pairs)}
     for node in nodes:
-        sources = (upstream[_identity(value.get_node())] for value in node.input_values())
-        upstream.setdefault(_identity(node), set().union(*sources))
+        sources = (upstream[value.get_node().get_name()] for value in node.input_values())
+        upstream.setdefault(node.get_name(), set().union(*sources))
     registers = [_shift_register(read, write) for read, write in pairs]
     feeding = [register[0] if register else write for register, (_, write) in zip(registers, pairs)]
-    needs = [set(upstream[_identity(node)]) for node in feeding]
+    needs = [set(upstream[node.get_name()]) for node in feeding]
     for _ in pairs:
         needs = [direct.union(*(needs[index] for index in direct)) for direct in needs]
 
     buffers = {
-        _identity(pairs[i][0]): register for i, register in enumerate(registers) if register and i not in needs[i]
+        pairs[i][0].get_name(): register for i, register in enumerate(registers) if register and i not in needs[i]
     }
-    ready = {_identity(node): 0 for node in nodes}
+    ready = {node.get_name(): 0 for node in nodes}
     for _ in range(len(pairs) + 1):
         for node in nodes:
-            if (name := _identity(node)) in buffers:
-                ready[name] = ready[_identity(buffers[name][0])] + buffers[name][1]
+            if (name := node.get_name()) in buffers:
+                ready[name] = ready[buffers[name][0].get_name()] + buffers[name][1]
             elif node.get_type_name() != "ReadValue":
-                ready[name] = max((ready[_identity(value.get_node())] for value in node.input_values()), default=0)
-    return [ready[_identity(node)] if index in needs[index] else 0 for index, node in enumerate(feeding)]
+                ready[name] = max((ready[value.get_node().get_name()] for value in node.input_values()), default=0)
+    return [ready[node.get_name()] if index in needs[index] else 0 for index, node in enumerate(feeding)]
 
 
 def expose(model: Model) -> list[State]:
     """Make each state an input and an output. Return their names, and the runs to hold each at zero."""
-    reads = [node for node in model.get_ordered_ops() if node.get_type_name() == "ReadValue"]
+    reads = list(nodes_of(model, "ReadValue"))
     writes = {sink.get_attributes()["variable_id"]: sink for sink in model.get_sinks()}
     pairs = [(read, writes[read.get_attributes()["variable_id"]]) for read in reads]
     if not pairs:
@@ -66,14 +62,13 @@ def expose(model: Model) -> list[State]:
     for index, (read, hold) in enumerate(zip(reads, _holds(model, pairs))):
         name, shape = f"state_{index}", [max(size, 1) for size in shape_of(read.output(0)) or []]
         parameter = ops.parameter(shape, read.get_element_type(), name=name)
-        for consumer in read.output(0).get_target_inputs():
-            consumer.replace_source_output(parameter.output(0))
+        redirect(read.output(0), parameter)
         parameter.output(0).get_tensor().set_names({name})
         model.add_parameters([parameter])
         states.append({"input": name, "output": f"{name}_next", "hold": hold})
     for state, (_, write) in zip(states, pairs):
         value = write.input_value(0)
-        if any(consumer.get_node().get_type_name() == "Result" for consumer in value.get_target_inputs()):
+        if any(kind_of(consumer) == "Result" for consumer in value.get_target_inputs()):
             value = ops.reshape(value, [-1, *(shape_of(value) or [1])[1:]], False).output(0)  # A tensor of its own.
         value.get_tensor().set_names({state["output"]})
         model.add_results([ops.result(value, name=f"{state['output']}/sink_port_0")])

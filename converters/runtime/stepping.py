@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from typing import Callable
 
-from ..contracts import Signature
-from .streams import Chunk, Feed, Steps, stack
+from ..contracts import Side, Signature, Tensor
+from .streams import Chunk, Feed, Steps, stack_steps
 
 Infer = Callable[[Feed], Feed]
+
+
+def without_state(signature: Signature, side: Side) -> list[Tensor]:
+    hidden = {state["input" if side == "inputs" else "output"] for state in signature["states"]}
+    return [tensor for tensor in signature[side] if tensor["name"] not in hidden]
 
 
 class Stepper:
@@ -19,9 +24,12 @@ class Stepper:
         self._left, self._right = signature["context"]
         self._carried: Feed = {}
         self._clock = 0
+        self.fed: list[Feed] = []
+        """The inputs of each step of the latest chunk, with their state."""
 
-    def step(self, feed: Feed) -> Feed:
-        outputs = self._infer({**feed, **self._carried})
+    def _step(self, feed: Feed) -> Feed:
+        self.fed.append({**feed, **self._carried})
+        outputs = self._infer(self.fed[-1])
         self._clock += 1
         # Until its inputs exist, a state stays at the zeros that the stream holds for it.
         self._carried = {s["input"]: outputs[s["output"]] for s in self._states if self._clock > s["hold"]}
@@ -33,6 +41,7 @@ class Stepper:
         # A model with context gets whole utterances, padded at the edges as Kaldi pads them.
         count = chunk.meta["steps"]
         order = [0] * self._left + list(range(count)) + [count - 1] * self._right
-        results = [self.step(chunk.feed(index)) for index in order][self._left + self._right :]
+        self.fed = []
+        results = [self._step(chunk.feed(index)) for index in order][self._left + self._right :]
         hidden = {state["output"] for state in self._states}
-        return {name: stack([result[name] for result in results]) for name in results[0] if name not in hidden}
+        return {name: steps for name, steps in stack_steps(results).items() if name not in hidden}

@@ -7,6 +7,7 @@ The format needs only numpy, of any version, so every toolchain reads it.
 from __future__ import annotations
 
 import io
+import itertools
 import json
 import math
 import operator
@@ -65,6 +66,9 @@ class Chunk(NamedTuple):
     def feed(self, step: int) -> Feed:
         return {name: np.asarray(steps[step]) for name, steps in self.arrays.items()}
 
+    def feeds(self) -> Iterator[Feed]:
+        return map(self.feed, range(self.meta["steps"]))
+
     def sample_id(self, step: int, row: int = 0) -> str:
         ids = self.meta["ids"]
         return str(ids[min(step * self.meta["batch"] + row, len(ids) - 1)])
@@ -98,6 +102,10 @@ def write(file: BinaryIO, meta: Meta, arrays: Mapping[str, Steps]) -> None:
     for pieces in parts.values():
         for part in pieces:
             file.write(part.tobytes())
+
+
+def stack_steps(results: list[Feed]) -> dict[str, Steps]:
+    return {name: stack([result[name] for result in results]) for name in results[0]}
 
 
 def write_all(name: str, run_chunk: Callable[[Chunk], dict[str, Steps]]) -> None:
@@ -139,3 +147,11 @@ def read(name: str) -> Iterator[Chunk]:
                     "wrote them, report it to its authors."
                 ) from error
             yield chunk
+
+
+def optional(name: str) -> Iterator[Chunk | None]:
+    return read(name) if os.path.exists(f"in/streams/{name}.stream") else itertools.repeat(None)
+
+
+def feeds(name: str) -> Iterator[Feed]:
+    return (feed for chunk in read(name) for feed in chunk.feeds())

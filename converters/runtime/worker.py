@@ -14,7 +14,6 @@ import sys
 if __name__ == "__main__":
     sys.path.pop(0)  # This folder's names must not shadow anything.
 
-import array
 import compileall
 import contextlib
 import ctypes
@@ -43,11 +42,6 @@ def _load_package() -> None:
     sys.modules["converters"] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(sys.modules["converters"])
     importlib.import_module("converters.runtime.protocol")  # Once, and not in each fork.
-
-
-def _receive(control: socket.socket) -> list[int]:
-    _, extra, _, _ = control.recvmsg(1, socket.CMSG_LEN(8))
-    return list(array.array("i", extra[0][2])) if extra else []
 
 
 def _read_request(channel: socket.socket) -> dict[str, Any]:
@@ -146,7 +140,7 @@ def _supervise(channel: socket.socket, request: dict[str, Any], rules: list[int]
 
 def serve(control: socket.socket) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    while descriptors := _receive(control):
+    while descriptors := socket.recv_fds(control, 1, 2)[1]:
         if os.fork():
             for descriptor in descriptors:
                 os.close(descriptor)

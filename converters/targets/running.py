@@ -8,7 +8,7 @@ import time
 from typing import Callable, NamedTuple, TypeVar, cast
 
 from ..contracts import TIME, Contract, Inferred, Interface, LayerTime, Note, Signature, Timed
-from ..formats.references import to_source
+from ..formats.references import source_feed
 from ..runtime import streams
 from ..runtime.stepping import Infer, Stepper
 from ..runtime.streams import Chunk, Feed, Steps
@@ -43,17 +43,13 @@ def with_preprocessing(infer: Infer, signature: Signature) -> Infer:
     """Return `infer` behind the preprocessing and the layout that an IR would have built in, if its model has not."""
     if not signature.get("as_source"):
         return infer
-    return lambda feed: infer(
-        {tensor["name"]: to_source(tensor, feed[tensor["name"]]) for tensor in signature["inputs"]}
-    )
+    return lambda feed: infer(source_feed(signature, feed))
 
 
 def actions(
     contract: Contract[_Request, Inferred], load: Callable[[_Request, Interface, bool], Loaded]
 ) -> tuple[Callable[[_Request], Inferred], Callable[[Interface], Timed]]:
-    """Return a module's `run` and `timing`. `load` gets the request as both of its types, and whether it is to be
-    timed.
-    """
+    """Return a module's `run` and `timing`. `load` gets the request as both of its types, and whether it is timed."""
 
     def run(options: _Request) -> Inferred:
         interface = cast(Interface, options)
@@ -65,7 +61,7 @@ def actions(
     def timing(interface: Interface) -> Timed:
         loaded = load(cast(_Request, interface), interface, True)
         with contextlib.closing(loaded):
-            low, median, high = quartiles(loaded.infer, next(streams.read("first")).feed(0))
+            low, median, high = quartiles(loaded.infer, next(streams.feeds("first")))
         return {"latency_ms": median, "spread_ms": [low, high], "profile": loaded.profile()}
 
     return contract.serve(run), TIME.serve(timing)

@@ -21,8 +21,5 @@ def run(request: SourceModel) -> Outline:
         layers.append(Layer(name=name, kind=kind, inputs=read, outputs=[name], role="bundle" if tops[1:] else "data"))
         writers.update(dict.fromkeys(tops, name))
     used = {name for layer in layers for name in layer["inputs"]}
-    return {
-        "inputs": inputs,
-        "outputs": [layer["name"] for layer in layers if layer["name"] not in used],
-        "layers": layers,
-    }
+    outputs = [layer["name"] for layer in layers if layer["name"] not in used]
+    return {"inputs": inputs, "outputs": outputs, "layers": layers}

@@ -27,21 +27,16 @@ class Network:
         self._signature = request["signature"]
         self._text = _with_defaults(prototxt.load_network("in/model.prototxt"))
         self._cut = "output" in request["params"]
-        self._nets: dict[str, Any] = {}
+        self._shapes: dict[str, list[int]] | None = None
         layers = prototxt.layers(self._text)
         self._layers = {prototxt.value(layer, "name"): layer for layer in layers if prototxt.kind(layer) != "input"}
         # A cut at a layer replaces what that layer reads.
         blobs = {name: prototxt.value(layer, "bottom") for name, layer in self._layers.items()}
         tops = [top for layer in layers if prototxt.kind(layer) == "input" for top in prototxt.values(layer, "top")]
         blobs.update((name, name) for name in (*prototxt.values(self._text, "input"), *tops))
-        self._cuts = {tensor["name"]: self._input_name(tensor, blobs) for tensor in self._signature["inputs"]}
+        self._cuts = {tensor["name"]: references.pick_input(tensor, blobs) for tensor in self._signature["inputs"]}
         self._blobs = {name: blobs[cut] for name, cut in self._cuts.items()}
         self._outputs = {tensor["name"]: self._output_layer(tensor) for tensor in self._signature["outputs"]}
-
-    @staticmethod
-    def _input_name(tensor: Tensor, blobs: dict[str, str]) -> str:
-        names = [name.split("/placeholder")[0] for name in references.candidates(tensor)]
-        return references.pick({**tensor, "aliases": names}, blobs)
 
     def _output_layer(self, tensor: Tensor) -> tuple[str, int]:
         """Return the layer and port that give a tensor. Of the layers that write a blob in place, the last counts."""
@@ -67,22 +62,20 @@ class Network:
 
     def _net(self, feed: Feed) -> Any:
         shapes = {self._blobs[name]: list(array.shape) for name, array in feed.items()}
-        if str(shapes) not in self._nets:
-            kept = self._kept_layers()
+        if shapes != self._shapes:
+            kept, self._shapes = self._kept_layers(), shapes
             text = [
                 (key, item)
                 for key, item in self._text
                 if key not in ("layer", "layers") or prototxt.value(item, "name") in kept
             ]
             prototxt.save(prototxt.declare_inputs(text, shapes), "tmp/cut.prototxt")
-            net = cv2.dnn.readNetFromCaffe("tmp/cut.prototxt", "in/model.caffemodel")
-            net.enableWinograd(False)
-            net.enableFusion(False)
-            self._nets = {str(shapes): net}
-        net = self._nets[str(shapes)]
+            self._loaded = cv2.dnn.readNetFromCaffe("tmp/cut.prototxt", "in/model.caffemodel")
+            self._loaded.enableWinograd(False)
+            self._loaded.enableFusion(False)
         for name, array in feed.items():
-            net.setInput(array, self._blobs[name])
-        return net
+            self._loaded.setInput(array, self._blobs[name])
+        return self._loaded
 
     def run(self, feed: Feed) -> Feed:
         layers = list(dict.fromkeys(layer for layer, _ in self._outputs.values()))

@@ -16,11 +16,12 @@ from PIL import Image
 
 from ...contracts import Failure, Nothing, Params
 from .. import asked
-from ..failures import NeedsTorchExport, NotExported, NotLoaded
+from ..failures import NeedsTorchExport, NotExported, NotLoaded, while_loading
 from . import processors
 from .contracts import DESCRIBE_HUB, HubFacts, HubInput, Pictures
 
 FOLDER = Path("in/hub")
+_CONFIG = f"{FOLDER}/config.json"
 _TOKENS, _AUDIO_SAMPLES, _USUAL_SIDE = 128, 16000, 224
 _INTERPOLATIONS = {"nearest": "NEAREST", "bicubic": "CUBIC", "lanczos": "LANCZOS4", "box": "AREA"}
 _POOLINGS = ("cls_token", "mean_tokens", "max_tokens")
@@ -41,11 +42,8 @@ def _timm_facts(config: dict[str, Any], measure: bool) -> HubFacts:
         labels = ImageNetInfo(subset).label_descriptions()
     process = create_transform(**resolve_data_config(pretrained_cfg=pretrained))
     interpolation = _INTERPOLATIONS.get(pretrained.get("interpolation", ""), "LINEAR")
-    pictures = (
-        processors.measured(process, channels, interpolation)
-        if measure and len(pretrained["mean"]) == channels
-        else None
-    )
+    measure = measure and len(pretrained["mean"]) == channels
+    pictures = processors.measured(process, channels, interpolation) if measure else None
     inputs = [HubInput(name="pixel_values", shape=[1, channels, height, width], range=None)]
     return {"inputs": inputs, "pictures": pictures, "labels": labels, "task": "classification" if classes else None}
 
@@ -139,9 +137,7 @@ def facts(*, measure: bool) -> HubFacts:
     except Failure:
         raise
     except Exception as error:
-        raise NotLoaded(
-            f"{type(error).__name__}: {error}", "transformers or timm", str(FOLDER / "config.json")
-        ) from error
+        raise NotLoaded(f"{type(error).__name__}: {error}", "transformers or timm", _CONFIG) from error
 
 
 @DESCRIBE_HUB.serve
@@ -212,22 +208,12 @@ class Model(torch.nn.Module):  # type: ignore[misc]
         self.examples = {}
         self._open = {name: [axis for axis, n in enumerate(shape or ()) if n < 0] for name, shape in shapes.items()}
         for declared in inputs:  # Export takes an axis of size 1 as fixed.
-            usual = declared["shape"] + [2] * 8
-            shape = [
-                size if size > 0 else max(2, usual[axis]) for axis, size in enumerate(shapes[declared["name"]] or ())
-            ]
-            self.examples[declared["name"]] = torch.ones(
-                shape, dtype=torch.int64 if declared["range"] else torch.float32
-            )
+            name, usual = declared["name"], declared["shape"] + [2] * 8
+            shape = [size if size > 0 else max(2, usual[axis]) for axis, size in enumerate(shapes[name] or ())]
+            self.examples[name] = torch.ones(shape, dtype=torch.int64 if declared["range"] else torch.float32)
         self._steps, self._timm = _sentence_steps(), _is_timm()
-        try:
+        with while_loading("timm" if self._timm else "transformers", _CONFIG):
             self.model, self._left_out = _pretrained()
-        except Failure:
-            raise
-        except Exception as error:
-            raise NotLoaded(
-                str(error), "timm" if self._timm else "transformers", str(FOLDER / "config.json")
-            ) from error
         self.eval().requires_grad_(False)
 
     def forward(self, **inputs: Any) -> dict[str, Any]:

@@ -32,7 +32,7 @@ def _colours(process: Processor, channels: int) -> tuple[Array, Array, bool] | N
 
     def plain(colour: Any) -> Array:
         result = _through(process, np.full((_SQUARE, _SQUARE, channels), colour))
-        return np.asarray(result[:, result.shape[1] // 2, result.shape[2] // 2])
+        return result[:, result.shape[1] // 2, result.shape[2] // 2]
 
     black, white, colour = plain(0), plain(_WHITE), np.array([200, 110, 40])[:channels]
     if len(black) != channels or not (white > black).all():

@@ -2,14 +2,7 @@
 
 from __future__ import annotations
 
-from ...contracts import Failure, Note, suggest
-
-
-class NothingToIgnore(Failure):
-    def __init__(self, key: str, relation: str, wanted: str, known: list[str]) -> None:
-        super().__init__(
-            f'No layer of the model {relation} "{wanted}". {suggest(wanted, known)}', f"quantize.ignored_scope.{key}"
-        )
+from ...contracts import Note
 
 
 class Quantised(Note):

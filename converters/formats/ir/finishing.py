@@ -9,7 +9,7 @@ from typing import cast
 
 from ...contracts import SIDES, Failure, Form, Signature, SourceModel, Tensor
 from ...graphs import state
-from ...graphs.api import Model, Output, shape_of, type_name
+from ...graphs.api import Model, Output, kind_of, shape_of, type_name
 from ...graphs.preprocessing import Detail, Details, guess_layout
 from ...graphs.signature import NOTE, note_in
 from ..failures import ShapeUnstated
@@ -34,7 +34,7 @@ def _name(port: Output, wanted: list[str], framework: str) -> str:
     if not names:  # IR 10 has only layer names.
         producer = node.input_value(0) if node.get_input_size() else port
         suffix = f".{producer.get_index()}" if producer.get_node().get_output_size() > 1 else ""
-        return str(producer.get_node().get_friendly_name() + suffix)
+        return producer.get_node().get_friendly_name() + suffix
     return next((name for name in (*wanted, friendly) if name in names), names[0])
 
 
@@ -44,7 +44,7 @@ def _tensors(ports: list[Output], wanted: list[str], details: list[Detail], fram
         name = _name(port, [name for name in wanted if name not in (d["name"] for d in described)], framework)
         port.get_tensor().add_names({name})
         shape = shape_of(port)
-        if shape is None and port.get_node().get_type_name() == "Parameter":
+        if shape is None and kind_of(port) == "Parameter":
             raise ShapeUnstated(name)
         shape = [-1] if shape is None else shape
         detail: Detail = details[index] if index < len(details) else {"layout": None}
@@ -70,7 +70,7 @@ def _settle_channels(model: Model, tensor: Tensor) -> None:
 def _remove_softmax(model: Model) -> None:
     """Remove each last softmax. Model Optimizer is asked to, but leaves nnet3's LogSoftmax in place."""
     for result in model.get_results():
-        if (last := result.input_value(0)).get_node().get_type_name() in ("Softmax", "LogSoftmax"):
+        if kind_of(last := result.input_value(0)) in ("Softmax", "LogSoftmax"):
             result.set_argument(0, last.get_node().input_value(0))
             result.input_value(0).get_tensor().set_names(last.get_names())
 

@@ -13,22 +13,14 @@ from ...graphs.api import Model, Node, Output, shape_of
 
 def _name(value: Output) -> str:
     node = value.get_node()
-    return str(
-        min(value.get_names(), default=node.get_friendly_name() + f".{value.get_index()}" * bool(value.get_index()))
-    )
+    return min(value.get_names(), default=node.get_friendly_name() + f".{value.get_index()}" * bool(value.get_index()))
 
 
 def _layer(node: Node) -> Layer:
     named = all(value.get_names() for value in node.outputs()[1:])
     role: Role = "shape" if node.get_type_name() == "ShapeOf" else "data" if named else "bundle"
     inputs, outputs = list(map(_name, node.input_values())), list(map(_name, node.outputs()))
-    return {
-        "name": node.get_friendly_name(),
-        "kind": node.get_type_name(),
-        "inputs": inputs,
-        "outputs": outputs,
-        "role": role,
-    }
+    return Layer(name=node.get_friendly_name(), kind=node.get_type_name(), inputs=inputs, outputs=outputs, role=role)
 
 
 @OUTLINE.serve
@@ -45,7 +37,7 @@ def run(request: SourceModel) -> Outline:
 def _reshaped(model: Model, shapes: Shapes) -> Model | None:
     trial = model.clone()
     with contextlib.suppress(RuntimeError):
-        trial.reshape({inference.port_named(trial.inputs, name): shape for name, shape in shapes.items()})
+        inference.reshape(trial, shapes)
         return None if any(0 in (shape_of(port) or ()) for port in trial.outputs) else trial
     return None
 

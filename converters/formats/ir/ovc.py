@@ -15,7 +15,7 @@ from ...contracts import Cut, Failure, Params
 from ...graphs import inference, preprocessing, signature
 from ...graphs.api import Model, Output, ops, ov, shape_of
 from ...runtime.protocol import failure_of
-from .. import failures, frozen
+from .. import asked, failures
 from ..failures import NoSuchName, ShapeCount
 from ..onnx import repairs
 from ..tensorflow import training_graphs
@@ -73,9 +73,9 @@ def _from_source(request: Conversion) -> Model:
     path = f"in/{form['path']}"
     for extension in tflite_rules.extensions(path) if form["framework"] == "tflite" else ():
         front_end.add_extension(extension)
-    if form["framework"] == "onnx" and params.keys() & {"input", "output"}:
-        path, params = _cut_onnx(path, params)
     if form["framework"] == "onnx":
+        if params.keys() & {"input", "output"}:
+            path, params = _cut_onnx(path, params)
         path = repairs.spelt_out(path)
     source = front_end.load([path, f"in/{form['checkpoint']}"] if "checkpoint" in form else path)
     cuts = params.get("input", [])
@@ -120,21 +120,13 @@ def _from_export(request: Conversion) -> Model:
     """Convert an export, which has made the cuts and set the shapes, and give its ends the source's names."""
     form = request["form"]
     if form["path"].endswith(".xml"):
-        return inference.new_core().read_model(f"in/{form['path']}")
+        return inference.read(path=form["path"])
     ends = form["ends"]
     model = _from_source({**request, "params": {}})
     # A result that is an input has only that input's tensor name, and two results may share all their names.
     by_node = {port.get_node().get_friendly_name(): port for port in model.outputs}
-    outputs = [
-        by_node[exported_name] if exported_name in by_node else model.output(exported_name)
-        for exported_name in ends["outputs"].values()
-    ]
-    inputs = {
-        name: port
-        for name, exported_name in ends["inputs"].items()
-        for port in model.inputs
-        if exported_name in port.get_names()
-    }
+    outputs = [by_node[end] if end in by_node else model.output(end) for end in ends["outputs"].values()]
+    inputs = {name: port for name, end in ends["inputs"].items() for port in model.inputs if end in port.get_names()}
     for name, port in (*inputs.items(), *zip(ends["outputs"], outputs)):
         port.get_node().set_friendly_name(name)
         port.get_tensor().set_names({name})
@@ -177,7 +169,7 @@ def from_ir(params: Params) -> Model:
 
 
 def freeze(model: Model, params: Params) -> None:
-    values = frozen.frozen(params)
+    values = asked.frozen(params)
     for parameter in model.get_parameters():
         for name in preprocessing.names_of(parameter.output(0)) & values.keys():
             value = np.asarray(values[name], parameter.get_element_type().to_dtype())

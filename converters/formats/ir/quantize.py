@@ -8,14 +8,14 @@ from typing import Any
 
 import nncf
 
-from ...contracts import Noted, Signature
+from ...contracts import Failure, Noted, Signature, suggest
 from ...graphs import inference, signature
 from ...graphs.api import Model
 from ...runtime import streams
 from ...runtime.stepping import Stepper
 from ...runtime.streams import Feed
 from .contracts import QUANTIZE, Quantising, Scope
-from .failures import NothingToIgnore, Quantised
+from .failures import Quantised
 
 _ATTENTION = ("ScaledDotProductAttention", "MVN")
 
@@ -31,19 +31,12 @@ class Feeds:
         return sum(int(chunk.meta["steps"]) for chunk in streams.read("inputs"))
 
     def __iter__(self) -> Iterator[Feed]:
-        infer, fed = inference.on_the_cpu(inference.read(), self._signature), []
-
-        def remember(feed: Feed) -> Feed:
-            fed.append(feed)
-            return infer(feed)
-
-        stepper = Stepper(remember, self._signature)
+        stepper = Stepper(inference.on_the_cpu(inference.read(), self._signature), self._signature)
         for chunk in streams.read("inputs"):
             if self._signature["states"]:  # The state has a range of its own, which only running the model shows.
                 stepper(chunk)
-            for feed in fed[-chunk.meta["steps"] :] or map(chunk.feed, range(chunk.meta["steps"])):
+            for feed in stepper.fed[-chunk.meta["steps"] :] or chunk.feeds():
                 yield {name: streams.cast(array, self._types[name]).copy() for name, array in feed.items()}
-            fed.clear()
 
 
 def _scope(model: Model, scope: Scope) -> Any:
@@ -53,20 +46,23 @@ def _scope(model: Model, scope: Scope) -> Any:
     spellings = {(layer := node.get_friendly_name()): (layer, sources.get(layer, layer)) for node in layers}
     known = sorted({name for _, name in spellings.values()})
     names: set[str] = set()
+
+    def ignore(matching: set[str], key: str, relation: str, wanted: str, known: list[str]) -> None:
+        if not matching:
+            raise Failure(
+                f'No layer of the model {relation} "{wanted}". {suggest(wanted, known)}',
+                f"quantize.ignored_scope.{key}",
+            )
+        names.update(matching)
+
     for wanted in scope["names"]:
-        if not (matching := {layer for layer, both in spellings.items() if wanted in both}):
-            raise NothingToIgnore("names", "is named", wanted, known)
-        names |= matching
+        ignore({layer for layer, both in spellings.items() if wanted in both}, "names", "is named", wanted, known)
     for wanted in scope["patterns"]:
-        if not (
-            matching := {layer for layer, both in spellings.items() if any(re.match(wanted, name) for name in both)}
-        ):
-            raise NothingToIgnore("patterns", "has a name that starts as", wanted, known)
-        names |= matching
+        matching = {layer for layer, both in spellings.items() if any(re.match(wanted, name) for name in both)}
+        ignore(matching, "patterns", "has a name that starts as", wanted, known)
     for wanted in scope["types"]:
-        if not (matching := {node.get_friendly_name() for node in layers if node.get_type_name() == wanted}):
-            raise NothingToIgnore("types", "is of the type", wanted, sorted({node.get_type_name() for node in layers}))
-        names |= matching
+        matching = {node.get_friendly_name() for node in layers if node.get_type_name() == wanted}
+        ignore(matching, "types", "is of the type", wanted, sorted({node.get_type_name() for node in layers}))
     return nncf.IgnoredScope(names=sorted(names), validate=False)
 
 

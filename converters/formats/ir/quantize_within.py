@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -38,8 +36,7 @@ class _Judge:
             return {tensor["name"]: results[tensor["name"]] for tensor in self._signature["outputs"]}
 
         scorer, stepper = Scorer(self._request["scoring"]), Stepper(infer, self._signature)
-        truth = streams.read("truth") if os.path.exists("in/streams/truth.stream") else itertools.repeat(None)
-        for chunk, expected, annotation in zip(streams.read("inputs"), self._expected, truth):
+        for chunk, expected, annotation in zip(streams.read("inputs"), self._expected, streams.optional("truth")):
             scorer.add(chunk, stepper(chunk), expected, annotation)
         drops = [
             (1e9 if metric["value"] is None else (metric["source"] - metric["value"]) * sign, metric["name"])

@@ -11,12 +11,9 @@ from ..mxnet import preparing as mxnet
 from ..tflite import preparing as tflite
 
 
-def _rewrite_text(path: str) -> None:
+def _rewrite_text(path: Path) -> None:
     """Drop a byte order mark and Windows' line ends, which the converters do not take."""
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        text = file.read()
-    with open(path, "w", encoding="utf-8") as file:
-        file.write(text)
+    path.write_text(path.read_text("utf-8-sig", "replace"), "utf-8")
 
 
 def prepare(request: SourceModel) -> None:
@@ -24,11 +21,11 @@ def prepare(request: SourceModel) -> None:
     if form["framework"] == "caffe":
         caffe.prepare(request["params"])
     elif form["framework"] == "mxnet":
-        _rewrite_text(path := "in/model-symbol.json")
+        _rewrite_text(Path(path := "in/model-symbol.json"))
         mxnet.prepare(path, request["params"])
     elif form["framework"] == "kaldi":
         kaldi.prepare(form)
     elif form["framework"] == "tflite":
         tflite.prepare(Path("in/model.tflite"), request["params"])
     elif form.get("format") == "text":
-        _rewrite_text("in/model.pbtxt")
+        _rewrite_text(Path("in/model.pbtxt"))

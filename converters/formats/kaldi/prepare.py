@@ -55,9 +55,5 @@ def run(_: Nothing) -> KaldiFacts:
         info = kaldi("nnet3-info", binary)
     context = {side: int(count) for side, count in re.findall(r"^(left|right)-context:? (-?\d+)", info, re.MULTILINE)}
     outputs = dict(re.findall(r"^output-node name=(\S+) input=(\S+)", info, re.MULTILINE))
-    return {
-        "generation": generation,
-        "left": context.get("left", 0),
-        "right": context.get("right", 0),
-        "outputs": outputs,
-    }
+    left, right = context.get("left", 0), context.get("right", 0)
+    return {"generation": generation, "left": left, "right": right, "outputs": outputs}

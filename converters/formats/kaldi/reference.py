@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import kaldiio
 import numpy as np
 
 from ...contracts import REFERENCE, Failure, Form, Noted, Params, Reference, Signature, Tensor
 from ...runtime import streams
+from ...runtime.stepping import without_state
 from ...runtime.streams import Array
 from .. import references
 from .prepare import kaldi
@@ -26,21 +27,15 @@ def _margins(form: Form) -> tuple[int, int]:
 
 def _write_features(signature: Signature, margins: tuple[int, int]) -> int:
     """Write the inputs as Kaldi archives, and return the length of the longest utterance."""
-    states = {state["input"] for state in signature["states"]}
-    tensors = [tensor for tensor in signature["inputs"] if tensor["name"] not in states]
     longest = 1
-    with contextlib.ExitStack() as stack:
-        features, ivectors = (stack.enter_context(open(f"tmp/{name}.ark", "wb")) for name in ("features", "ivectors"))
+    with open("tmp/features.ark", "wb") as features, open("tmp/ivectors.ark", "wb") as ivectors:
         for index, chunk in enumerate(streams.read("inputs")):
-            for tensor in tensors:
+            for tensor in without_state(signature, "inputs"):
                 steps = np.asarray(chunk.arrays[tensor["name"]])
-                frames = np.pad(
-                    references.to_source(tensor, steps.reshape(-1, steps.shape[-1])), (margins, (0, 0)), "edge"
-                )
-                is_ivector = tensor["name"] == "ivector"
-                kaldiio.save_ark(
-                    ivectors if is_ivector else features, {f"u{index}": frames[0] if is_ivector else frames}
-                )
+                frames = references.to_source(tensor, steps.reshape(-1, steps.shape[-1]))
+                frames = np.pad(frames, (margins, (0, 0)), "edge")
+                file, matrix = (ivectors, frames[0]) if tensor["name"] == "ivector" else (features, frames)
+                kaldiio.save_ark(file, {f"u{index}": matrix})
                 longest = max(longest, len(frames))
     return longest
 
@@ -55,14 +50,12 @@ def _select_output(form: Form, tensor: Tensor, params: Params) -> tuple[str, str
             rf"^component-node name={re.escape(node)} component=(\S+) input=(.+) input-dim", info, re.M
         )
         softmax = component and re.search(rf"^component name={re.escape(component[1])} type=(\w*Softmax)", info, re.M)
-        if not (cut_softmax and component and softmax) and tensor["name"] == "output":
+        source, kind = (component[2], softmax[1]) if cut_softmax and component and softmax else (node, None)
+        if not kind and tensor["name"] == "output":
             return _MODEL, None
-        with open("tmp/config", "w") as file:
-            file.write(
-                f"output-node name=output input={component[2] if cut_softmax and component and softmax else node}\n"
-            )
+        Path("tmp/config").write_text(f"output-node name=output input={source}\n")
         kaldi("nnet3-copy", "--nnet-config=tmp/config", _MODEL, "tmp/cut.nnet")
-        return "tmp/cut.nnet", softmax[1] if cut_softmax and softmax else None
+        return "tmp/cut.nnet", kind
     if "output" in params:
         raise Failure("Kaldi cannot cut an nnet1 or nnet2 network by name.")
     info = kaldi("nnet-info" if form["generation"] == 1 else "raw-nnet-info", _MODEL)
@@ -88,8 +81,7 @@ def _forward(request: Reference, tensor: Tensor, longest: int) -> Iterator[Array
     kaldi(*command, model, "ark:tmp/features.ark", f"ark:{result}")
     priors: Array | float = 0.0
     for name in params.get("counts", ()):
-        with open(f"in/{name}") as file:
-            counts = np.array(file.read().strip("[] \n").split(), np.float64)
+        counts = np.array(Path("in", name).read_text().strip("[] \n").split(), np.float64)
         # Kaldi rules out a class that it has never seen, with a prior that stands for infinity.
         priors = np.where(counts < _NEVER, _RULED_OUT, np.log(np.maximum(counts, _NEVER) / counts.sum()))
     left, right = _margins(form)
@@ -105,12 +97,7 @@ def _forward(request: Reference, tensor: Tensor, longest: int) -> Iterator[Array
 def run(request: Reference) -> Noted:
     signature = request["signature"]
     longest = _write_features(signature, _margins(request["form"]))
-    states = {state["output"] for state in signature["states"]}
-    results = {
-        output["name"]: _forward(request, output, longest)
-        for output in signature["outputs"]
-        if output["name"] not in states
-    }
+    results = {output["name"]: _forward(request, output, longest) for output in without_state(signature, "outputs")}
 
     def next_utterance(chunk: streams.Chunk) -> dict[str, streams.Steps]:
         matrices = {name: next(result) for name, result in results.items()}

@@ -14,7 +14,7 @@ import h5py
 
 from ...contracts import Failure, SourceModel, gist
 from .. import asked
-from ..failures import NoSuchName, NotLoaded
+from ..failures import NoSuchName, NotLoaded, while_loading
 from ..tensorflow import file_operations
 from .failures import NeedsCode
 
@@ -45,12 +45,8 @@ def _objects(config: Any) -> Iterator[dict[str, Any]]:
 def _layers(config: Any) -> Iterator[dict[str, Any]]:
     if isinstance(config, dict) and "class_name" in config and isinstance(config.get("config"), (dict, list)):
         yield config
-        settings = config["config"]
-        inner = (
-            settings
-            if isinstance(settings, list)
-            else [*settings.get("layers", ()), settings.get("layer"), settings.get("cell")]
-        )
+        if isinstance(inner := config["config"], dict):
+            inner = [*inner.get("layers", ()), inner.get("layer"), inner.get("cell")]
         for layer in inner:
             yield from _layers(layer)
 
@@ -117,7 +113,7 @@ class Network:
 
     def __init__(self, request: SourceModel) -> None:
         path, params = f"in/{request['form']['path']}", request["params"]
-        try:
+        with while_loading("Keras", path):
             keras, model = _whole(path)
             graph = getattr(model, "_functional", None) or model
             if not model.built:
@@ -126,10 +122,6 @@ class Network:
                     "keras.Input, or call it once, and save it again."
                 )
             self.calls = list(_calls(graph))
-        except Failure:
-            raise
-        except Exception as error:
-            raise NotLoaded(str(error), "Keras", path) from error
         self.names: dict[int, str] = {}
         tensors: dict[str, Any] = {}
         for layer, _, outputs in self.calls:

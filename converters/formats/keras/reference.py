@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import numpy as np
 import tensorflow as tf
 
-from ...contracts import Reference
+from ...contracts import REFERENCE, Noted, Reference
 from ...runtime.streams import Feed
-from .. import frozen, references
+from .. import asked, references
 from . import files
 
 
-class Network:
-    def __init__(self, request: Reference) -> None:
-        self._network, self._constants = files.Network(request), frozen.frozen(request["params"])
+@REFERENCE.serve
+def run(request: Reference) -> Noted:
+    network, constants = files.Network(request), asked.frozen(request["params"])
 
-    def run(self, feed: Feed) -> Feed:
-        values = self._constants | feed
-        outputs = self._network([tf.cast(values[name], port.dtype) for name, port in self._network.inputs.items()])
-        return {name: np.asarray(tensor) for name, tensor in outputs.items()}
+    def infer(feed: Feed) -> Feed:
+        values = constants | feed
+        return network([tf.cast(values[name], port.dtype) for name, port in network.inputs.items()])
 
-    def layers(self, feed: Feed, names: list[str]) -> Feed:
-        return {}
-
-
-run, trace = references.actions(Network)
+    return references.write_expected(infer, request)

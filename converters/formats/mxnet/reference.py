@@ -24,8 +24,7 @@ class Network:
         nodes = {node["name"]: node for node in graph["nodes"]}
         signature, self._inputs = request["signature"], {}
         for tensor in signature["inputs"]:
-            aliases = [name.split("/placeholder")[0] for name in references.candidates(tensor)]
-            node = nodes[references.pick({**tensor, "aliases": aliases}, nodes)]
+            node = nodes[references.pick_input(tensor, nodes)]
             if node["op"] != "null":  # A cut at an operation replaces what it reads.
                 node = graph["nodes"][node["inputs"][0][0]]
                 for key in ("attrs", "attr", "param"):

@@ -180,9 +180,7 @@ _ONLY_WITH = {"Pad": b"wrap", "ScatterElements": b"mean", "ScatterND": b"mean"}
 def _may_need_one(node: Any) -> bool:
     if node.domain not in ("", "ai.onnx") or node.op_type not in DEFINITIONS:
         return False
-    return node.op_type not in _ONLY_WITH or any(
-        attribute.s == _ONLY_WITH[node.op_type] for attribute in node.attribute
-    )
+    return _ONLY_WITH.get(node.op_type) in (None, *(attribute.s for attribute in node.attribute))
 
 
 def applied(model: Any) -> Any:

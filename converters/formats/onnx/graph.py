@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import importlib
 import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ...base.walking import reached
 from ...runtime import packages
 from ...runtime.streams import DTYPES
 
@@ -18,8 +20,12 @@ messages = importlib.import_module("onnx.onnx_ml_pb2")
 
 def load(path: str) -> Any:
     """Return the model without any weights that are in other files."""
-    with open(path, "rb") as file:
-        return messages.ModelProto.FromString(file.read())
+    return messages.ModelProto.FromString(Path(path).read_bytes())
+
+
+def save(model: Any, path: str) -> str:
+    Path(path).write_bytes(model.SerializeToString())
+    return path
 
 
 def declared(name: str, element_type: int, sizes: list[int | None]) -> Any:
@@ -48,15 +54,10 @@ def extract(model: Any, path: str, inputs: list[Any], outputs: list[str], option
     `optional` tensors become outputs too, where that part computes them.
     """
     graph, fed = model.graph, {value.name for value in inputs}
-    nodes, needed = list(graph.node), set(outputs) - fed
+    nodes = list(graph.node)  # They may be in any order, as ONNX Runtime's own FP16 converter leaves them.
     makers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
-    pending, chosen = list(needed), set()
-    while pending:  # The nodes may be in any order, as ONNX Runtime's own FP16 converter leaves them.
-        if (index := makers.get(pending.pop())) is not None and index not in chosen:
-            chosen.add(index)
-            pending += (read := reads(nodes[index]) - fed)
-            needed |= read
-    kept = [nodes[index] for index in sorted(chosen)]
+    needed = reached(set(outputs) - fed, lambda name: reads(nodes[makers[name]]) - fed if name in makers else ())
+    kept = [nodes[index] for index in sorted({makers[name] for name in needed if name in makers})]
     weights = [weight for weight in graph.initializer if weight.name in needed]
     others = needed - {weight.name for weight in weights}
     made = {name for node in kept for name in node.output}
@@ -65,10 +66,7 @@ def extract(model: Any, path: str, inputs: list[Any], outputs: list[str], option
     ends = [messages.ValueInfoProto(name=name) for name in results]
     graph.CopyFrom(messages.GraphProto(node=kept, name=graph.name, input=inputs, output=ends, initializer=weights))
     model.ir_version = max(model.ir_version, 4)  # Before 4, every weight had to be an input too.
-    edited = os.path.join(os.path.dirname(path), "irforge-cut.onnx")
-    with open(edited, "wb") as file:
-        file.write(model.SerializeToString())
-    return edited
+    return save(model, os.path.join(os.path.dirname(path), "irforge-cut.onnx"))
 
 
 def constant(name: str, value: Any, declared: Any) -> Any:

@@ -7,9 +7,11 @@ from typing import Any
 from google.protobuf.message import DecodeError
 from onnx import helper, shape_inference
 
+from ...base.failures import DamagedModel
 from ...contracts import PREPARE, Failure, Params, Signed, SourceModel, suggest
 from ...runtime.streams import DTYPES
-from .. import asked, frozen, signatures
+from .. import asked, signatures
+from ..failures import ShapeUnstated
 from ..signatures import End
 from . import graph as onnx_graph
 
@@ -51,7 +53,7 @@ def _inputs(graph: Any, values: dict[str, Any], params: Params, constants: dict[
     inputs = []
     for name, tensor in ((name, tensor) for name, tensor in names.items() if name not in constants):
         if (shape := shapes[name]) is None:
-            raise Failure(f"The model does not state the shape of {name}.", "mo_params", "needs shapes")
+            raise ShapeUnstated(name)
         inputs.append(End([tensor, name], shape, _type(values[tensor]) if tensor in values else "FP32"))
     return inputs
 
@@ -77,8 +79,8 @@ def run(request: SourceModel) -> Signed:
     try:
         model = onnx_graph.load(path)
     except DecodeError as error:
-        raise Failure(f"{path} is damaged: {error}. Download or export it again.") from None
-    graph, stated, constants = model.graph, _inferred(model), frozen.frozen(params)
+        raise DamagedModel(path, str(error)) from None
+    graph, stated, constants = model.graph, _inferred(model), asked.frozen(params)
     inputs = _inputs(graph, stated, params, constants)
     asked_for = params.get("output") or [value.name for value in graph.output]
     outputs = {_tensor_for(name, graph, "output"): name for name in asked_for}
@@ -100,11 +102,8 @@ def run(request: SourceModel) -> Signed:
     _with_outputs(
         model, stated, any(end.names[0] in stated and end.shape != _shape(stated[end.names[0]]) for end in inputs)
     )
-    with open("out/model.onnx", "wb") as file:
-        file.write(model.SerializeToString())
-    shapes = {value.name: _shape(value) for value in model.graph.output}
+    onnx_graph.save(model, "out/model.onnx")
     ends = [
-        End([v.name, outputs[v.name]], [-1] if (s := shapes[v.name]) is None else s, _type(v))
-        for v in model.graph.output
+        End([v.name, outputs[v.name]], [-1] if (s := _shape(v)) is None else s, _type(v)) for v in model.graph.output
     ]
     return {"signature": signatures.of_a_source(inputs, ends, request)}

@@ -9,7 +9,7 @@ import onnxruntime
 
 from ...contracts import Reference, Tensor
 from ...runtime.streams import Feed
-from .. import frozen, references
+from .. import asked, references
 from . import graph as onnx_graph
 
 onnxruntime.disable_telemetry_events()
@@ -30,27 +30,15 @@ def _cut(request: Reference, extra_outputs: list[str] | None) -> tuple[str, dict
     inputs = {tensor["name"]: _resolve(graph, tensor, "input") for tensor in signature["inputs"]}
     outputs = {tensor["name"]: _resolve(graph, tensor, "output") for tensor in signature["outputs"]}
     types = {value.name: value.type.tensor_type for value in graph.input}
-    for name, value in frozen.frozen(request["params"]).items():
+    for name, value in asked.frozen(request["params"]).items():
         graph.initializer.append(onnx_graph.constant(name, value, types[name]))
 
     declared = []
     for tensor in signature["inputs"]:
-        name, sizes = inputs[tensor["name"]], [None] * len(tensor["shape"])
-        declared.append(
-            onnx_graph.declared(
-                name, types[name].elem_type if name in types else onnx_graph.element_type(tensor["type"]), list(sizes)
-            )
-        )
+        name = inputs[tensor["name"]]
+        kind = types[name].elem_type if name in types else onnx_graph.element_type(tensor["type"])
+        declared.append(onnx_graph.declared(name, kind, [None] * len(tensor["shape"])))
     return onnx_graph.extract(model, path, declared, list(outputs.values()), extra_outputs), inputs, outputs
-
-
-def typed_feed(session: Any, names: dict[str, str], feed: Feed) -> Feed:
-    """Model Optimizer narrows 64-bit inputs, and ONNX Runtime wants them as declared."""
-    words = {value.name: value.type[len("tensor(") : -1] for value in session.get_inputs()}
-    dtypes = {name: {"float": "float32", "double": "float64"}.get(word, word) for name, word in words.items()}
-    return {
-        in_source: np.asarray(feed[name], dtypes[in_source]) for name, in_source in names.items() if in_source in dtypes
-    }
 
 
 class Network:
@@ -72,7 +60,11 @@ class Network:
 
     def _all(self, feed: Feed) -> Feed:
         names = [value.name for value in self._session.get_outputs()]
-        return dict(zip(names, self._session.run(names, typed_feed(self._session, self._inputs, feed))))
+        # Model Optimizer narrows 64-bit inputs, and ONNX Runtime wants them as declared.
+        words = {value.name: value.type[len("tensor(") : -1] for value in self._session.get_inputs()}
+        dtypes = {name: {"float": "float32", "double": "float64"}.get(word, word) for name, word in words.items()}
+        typed = {end: np.asarray(feed[name], dtypes[end]) for name, end in self._inputs.items() if end in dtypes}
+        return dict(zip(names, self._session.run(names, typed)))
 
     def run(self, feed: Feed) -> Feed:
         values = references.in_batches_of(self._batch, self._all, feed)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ...contracts import Failure
-from ...graphs.api import Model, ops
+from ...graphs.api import Model, nodes_of, ops
 
 # Loading a model takes longer than a search of its bytes. \x18\x01 is an attribute's value of 1.
 _SPELT_OUT = (b"Attention", b"MeanVarianceNormalization", b"SpaceToDepth")
@@ -74,10 +74,8 @@ def _nodes(*graphs: Any) -> Iterator[Any]:
 def _misread(node: Any) -> str | None:
     """Return what OpenVINO ignores of a node that can be spelt out."""
     attributes = _attributes(node)
-    if (
-        node.op_type == "Attention"
-        and max(attributes.get(f"{side}_window_size", -1) for side in ("left", "right")) >= 0
-    ):
+    windows = (attributes.get(f"{side}_window_size", -1) for side in ("left", "right"))
+    if node.op_type == "Attention" and max(windows) >= 0:
         return "window"
     if node.op_type == "Attention" and attributes.get("is_causal") and any(node.input[4:5]):
         return "causal offset"
@@ -113,22 +111,17 @@ def spelt_out(path: str) -> str:
     """Return the path of a model that means the same, and that OpenVINO reads as ONNX defines it."""
     if not (model := _load_if_it_has(path, _REPLACED)):
         return path
-    from . import definitions
+    from . import definitions, graph
 
     inlined = _inlined(model)
     if not (whole := definitions.applied(inlined or model) or inlined):
         return path
-    edited = os.path.join(os.path.dirname(path), _EDITED)
-    with open(edited, "wb") as file:
-        file.write(whole.SerializeToString())
-    return edited
+    return graph.save(whole, os.path.join(os.path.dirname(path), _EDITED))
 
 
 def keep_tests_for_masked_rows(model: Model) -> None:
     """OpenVINO's maximum of minus infinities is finite, so Attention's test of a row's maximum would never hold."""
-    for node in model.get_ordered_ops():
-        if node.get_type_name() != "Equal":
-            continue
+    for node in nodes_of(model, "Equal"):
         largest, other = (value.get_node() for value in node.input_values())
         while other.get_type_name() in ("Convert", "ConvertLike"):
             other = other.input_value(0).get_node()

@@ -9,7 +9,7 @@ import paddle
 
 from ...contracts import Layer, Role, SourceModel
 from .. import asked
-from ..failures import NoSuchName, NotLoaded
+from ..failures import NoSuchName, while_loading
 
 _NO_LAYERS = ("feed", "fetch", "data", "parameter")
 _ROLES: dict[str, Role] = {"shape": "shape", "shape64": "shape", "combine": "bundle", "split_with_num": "bundle"}
@@ -25,10 +25,8 @@ class Program:
             self._guard.__enter__()  # For the rest of the process.
         paddle.enable_static()
         self.executor = paddle.static.Executor(paddle.CPUPlace())
-        try:
+        with while_loading(f"Paddle {paddle.__version__}", path):
             self.program, feeds, ends = paddle.static.load_inference_model("in/model", self.executor)
-        except Exception as error:
-            raise NotLoaded(str(error), f"Paddle {paddle.__version__}", path) from error
         self.tensors: dict[str, Any] = {}
         self.layers: list[Layer] = []
         self.outputs = self._index_new(ends) if path.endswith(".json") else self._index_old(ends)
@@ -44,9 +42,6 @@ class Program:
         starts, ends = ([self.tensors[name] for name in names] for names in (self.inputs, self.outputs))
         paddle.static.save_inference_model("tmp/cut", starts, ends, self.executor, program=self.program)
         return "tmp/cut"
-
-    def dtype(self, name: str) -> str:
-        return str(paddle.base.data_feeder.convert_dtype(self.tensors[name].dtype))
 
     def _note(self, kind: str, inputs: list[str], outputs: list[str]) -> None:
         if kind not in _NO_LAYERS and outputs:

@@ -8,6 +8,7 @@ import torch
 from openvino.frontend.pytorch.utils import pt_to_ov_type_map
 
 from ...contracts import EXPORT, Exported, Failure, SourceModel
+from ...graphs.api import nodes_of
 from ...runtime.protocol import failure_of
 from .. import asked, failures
 from ..failures import ShapeUnstated
@@ -16,14 +17,13 @@ from . import loading
 
 def _zero_masked_rows(model: ov.Model) -> None:
     """A token that may attend to none, as padding in front of a causal model's text, is 0 in torch and NaN on a CPU."""
-    for node in model.get_ordered_ops():
-        if node.get_type_name() == "ScaledDotProductAttention" and node.get_input_size() > 3:
-            mask, result = node.input_value(3), node.output(0)
-            if mask.get_element_type() == ov.Type.boolean:
-                readers, attends = result.get_target_inputs(), ops.reduce_logical_or(mask, [-1], True)
-                chosen = ops.select(attends, result, ops.constant(0, result.get_element_type()))
-                for reader in readers:
-                    reader.replace_source_output(chosen.output(0))
+    for node in nodes_of(model, "ScaledDotProductAttention"):
+        if node.get_input_size() > 3 and (mask := node.input_value(3)).get_element_type() == ov.Type.boolean:
+            result = node.output(0)
+            readers, attends = result.get_target_inputs(), ops.reduce_logical_or(mask, [-1], True)
+            chosen = ops.select(attends, result, ops.constant(0, result.get_element_type()))
+            for reader in readers:
+                reader.replace_source_output(chosen.output(0))
 
 
 @EXPORT.serve

@@ -17,7 +17,7 @@ import torchvision  # noqa: F401  It defines operations, such as nms.
 from ...base import protobuf
 from ...contracts import Failure, SourceModel
 from .. import asked
-from ..failures import NotLoaded
+from ..failures import while_loading
 from .graph import Graph
 from .programs import Program
 from .scripts import Script
@@ -48,10 +48,8 @@ def whole(request: SourceModel, *, as_it_is: bool = False) -> Graph:
         from ..hub import model
 
         return Program(model.Model(request["params"]).exported())
-    try:
+    with while_loading(f"PyTorch {torch.__version__}", path):
         loaded = _script(path) if form["format"] == "torchscript" else _program(path)
-    except Exception as error:
-        raise NotLoaded(str(error), f"PyTorch {torch.__version__}", path) from error
     return Script(loaded) if form["format"] == "torchscript" else Program(loaded, as_it_is=as_it_is)
 
 

@@ -8,12 +8,11 @@ import torch
 from openvino.frontend.pytorch.fx_decoder import TorchFXPythonDecoder
 from torch.utils import _pytree as pytree
 
-from ...contracts import Layer
+from ...base.walking import reached
+from ...contracts import Layer, Role
 from ..failures import KeepsState, NoSuchName
 from .failures import ExportedInTraining
 from .graph import Input, named
-
-_LISTS = (list, tuple)
 
 
 def _is_tensor(node: Any) -> bool:
@@ -106,11 +105,7 @@ class Program:
     def cut(self, inputs: list[str], outputs: list[str]) -> None:
         starts = [self._node(name, "input") for name in inputs]
         self._ends = {name: self._node(name, "output") for name in outputs} or self._ends
-        needed, pending = set(), list(self._ends.values())
-        while pending:
-            if (node := pending.pop()) not in needed:
-                needed.add(node)
-                pending += [] if node in starts else node.all_input_nodes
+        needed = reached(self._ends.values(), lambda node: [] if node in starts else node.all_input_nodes)
         self._graph.output_node().args = (tuple(self._ends.values()),)
         for node in reversed(list(self._graph.nodes)):
             if node in starts and node.op != "placeholder":
@@ -127,18 +122,12 @@ class Program:
         return TorchFXPythonDecoder(self._module)
 
     def layers(self) -> list[Layer]:
-        return [
-            {
-                "name": node.name,
-                "kind": str(getattr(node.target, "__name__", node.target)).partition(".")[0],
-                "inputs": [earlier.name for earlier in node.all_input_nodes],
-                "outputs": [node.name, *(name for name, end in self._ends.items() if end is node)],
-                "role": "data"
-                if _is_tensor(node)
-                else "bundle"
-                if isinstance(node.meta.get("val"), _LISTS)
-                else "shape",
-            }
-            for node in self._graph.nodes
-            if node.op == "call_function"
-        ]
+        layers: list[Layer] = []
+        for node in (node for node in self._graph.nodes if node.op == "call_function"):
+            kind = str(getattr(node.target, "__name__", node.target)).partition(".")[0]
+            inputs = [earlier.name for earlier in node.all_input_nodes]
+            outputs = [node.name, *(name for name, end in self._ends.items() if end is node)]
+            is_list = isinstance(node.meta.get("val"), (list, tuple))
+            role: Role = "data" if _is_tensor(node) else "bundle" if is_list else "shape"
+            layers.append(Layer(name=node.name, kind=kind, inputs=inputs, outputs=outputs, role=role))
+        return layers

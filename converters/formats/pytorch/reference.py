@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 import torch
 
-from ...contracts import REFERENCE, TRACE, Noted, Reference, Told, Traced, Tracing
+from ...contracts import REFERENCE, Noted, Reference, Told
 from ...runtime.streams import Feed
-from .. import frozen, references
+from .. import asked, references
 from . import loading
 from .failures import OtherNormalisation
 
@@ -15,7 +15,7 @@ from .failures import OtherNormalisation
 class Network:
     def __init__(self, request: Reference) -> None:
         params, signature = request["params"], request["signature"]
-        self._constants = {name: torch.tensor(value) for name, value in frozen.frozen(params).items()}
+        self._constants = {name: torch.tensor(value) for name, value in asked.frozen(params).items()}
         self._model = None
         if request["form"]["format"] == "hub" and "output" not in params:  # The model itself, and not its export.
             from ..hub import model
@@ -40,9 +40,6 @@ class Network:
             for name, tensor in outputs.items()
         }
 
-    def layers(self, feed: Feed, names: list[str]) -> Feed:
-        return {}
-
 
 def _take_the_processors_values(request: Reference) -> list[Told]:
     """Give a Hub model that takes pixels its own processor's mean and scale, so that it shares no mistake in ours."""
@@ -63,17 +60,8 @@ def _take_the_processors_values(request: Reference) -> list[Told]:
     return [] if same else [OtherNormalisation(pictures["mean"], pictures["scale"]).told()]
 
 
-_run, _trace = references.actions(Network)
-
-
 @REFERENCE.serve
 def run(request: Reference) -> Noted:
     notes = _take_the_processors_values(request)
-    _run(request)
+    references.write_expected(Network(request).run, request)
     return {"notes": notes}
-
-
-@TRACE.serve
-def trace(request: Tracing) -> Traced:
-    _take_the_processors_values(request)
-    return _trace(request)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ...contracts import Layer, TouchesFiles
+from ...contracts import Layer, Role, TouchesFiles
 from ..failures import KeepsState, NeedsTorchExport, NoSuchName
 from .failures import ExportedInTraining
 from .graph import Input, named
@@ -67,11 +67,6 @@ def _build_in(graph: Any, value: Any, attribute: Any) -> None:
         node.destroy()
 
 
-def _input(traced: Any, usual: Any) -> Input:
-    dtype = (traced and traced.dtype()) or usual
-    return Input(torch.float32 if dtype == torch.bfloat16 else dtype, None, traced and traced.sizes())
-
-
 class Script:
     def __init__(self, module: Any) -> None:
         for kind in _ON_FILES:  # The host has searched the code's text, in which a name can be disguised.
@@ -103,7 +98,10 @@ class Script:
                     f"The model takes {name} as {value.type()}, and a blob takes only tensors. torch.export makes "
                     "an input of each: export the model with it,"
                 )
-            self.inputs = {name: _input(traced[index], torch.float16 if halves else torch.float32)} | self.inputs
+            example = traced[index]
+            dtype = (example and example.dtype()) or (torch.float16 if halves else torch.float32)
+            dtype = torch.float32 if dtype == torch.bfloat16 else dtype
+            self.inputs = {name: Input(dtype, None, example and example.sizes())} | self.inputs
             self._values[name] = value
         self._end_at(named(_unpacked(next(graph.outputs())), _is_tensor))
 
@@ -149,17 +147,10 @@ class Script:
         layers: list[Layer] = []
         for node in list(self._graph.nodes())[:-1]:
             outputs, kind = [value.debugName() for value in node.outputs()], node.kind().partition("::")[2]
+            inputs = [starts.get(value.debugName(), value.debugName()) for value in _read(node)]
+            role: Role = "shape" if kind in _SHAPES else "data" if all(map(_is_tensor, node.outputs())) else "bundle"
+            outputs += [name for name, end in ends.items() if end in outputs]
             layers.append(
-                {
-                    "name": outputs[0] if outputs else kind,
-                    "kind": kind,
-                    "inputs": [starts.get(value.debugName(), value.debugName()) for value in _read(node)],
-                    "outputs": outputs + [name for name, end in ends.items() if end in outputs],
-                    "role": "shape"
-                    if kind in _SHAPES
-                    else "data"
-                    if all(map(_is_tensor, node.outputs()))
-                    else "bundle",
-                }
+                Layer(name=outputs[0] if outputs else kind, kind=kind, inputs=inputs, outputs=outputs, role=role)
             )
         return layers

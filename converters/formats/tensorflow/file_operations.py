@@ -17,10 +17,6 @@ _PYTHON_ON_FILES = re.compile(
 )
 
 
-def _node_of(tensor: str) -> str:
-    return tensor.lstrip("^").partition(":")[0]
-
-
 def _refuse(nodes: Iterable[Any], allowed: tuple[str, ...] = ()) -> None:
     for node in nodes:
         prints_to_a_file = node.op == "PrintV2" and node.attr["output_stream"].s.startswith(b"file:")
@@ -38,7 +34,9 @@ def _reached(graph: Any, ends: Iterable[str], fed: Iterable[str] = ()) -> Iterat
     while tensors or called:
         if called:
             node = called.pop()
-        elif (tensor := tensors.pop()).removesuffix(":0") in inputs or (name := _node_of(tensor)) in seen:
+        elif (tensor := tensors.pop()).removesuffix(":0") in inputs or (
+            name := tensor.lstrip("^").partition(":")[0]
+        ) in seen:
             continue
         elif name in nodes:
             seen.add(name)

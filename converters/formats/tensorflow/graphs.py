@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
@@ -54,8 +55,6 @@ def plain(request: SourceModel) -> Any:
     """Return a frozen graph, in either form, or a meta graph."""
     form = request["form"]
     if form["format"] == "text":
-        with open("in/model.pbtxt", encoding="utf-8-sig") as text:
-            return text_format.Parse(text.read(), GraphDef())
-    with open(f"in/{form['path']}", "rb") as file:
-        content = file.read()
+        return text_format.Parse(Path("in/model.pbtxt").read_text("utf-8-sig"), GraphDef())
+    content = Path("in", form["path"]).read_bytes()
     return MetaGraphDef.FromString(content).graph_def if form["format"] == "meta" else GraphDef.FromString(content)

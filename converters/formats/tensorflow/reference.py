@@ -21,9 +21,10 @@ from tensorflow.python import pywrap_tensorflow  # noqa: F401
 from tensorflow.python.client.session import Session
 from tensorflow.python.framework import errors, importer, op_def_registry, ops
 
+from ...base import walking
 from ...contracts import Params, Reference, Tensor
 from ...runtime.streams import UNNAMED, Feed
-from .. import frozen, references
+from .. import asked, references
 from . import file_operations, graphs
 
 
@@ -53,7 +54,7 @@ class Network:
         self._nodes = {node.name: node for node in graph_def.node}
         self._inputs = {tensor["name"]: self._tensor(tensor) for tensor in signature["inputs"]}
         self._outputs = {tensor["name"]: self._tensor(tensor) for tensor in signature["outputs"]}
-        self._constants = {f"{name.removesuffix(':0')}:0": v for name, v in frozen.frozen(request["params"]).items()}
+        self._constants = {f"{name.removesuffix(':0')}:0": v for name, v in asked.frozen(request["params"]).items()}
         self._checked: set[str] = set()
         self._graph_def, self._batch = graph_def, None
         for node in graph_def.node:
@@ -109,11 +110,11 @@ class Network:
     def _computed(self) -> list[str]:
         """Return the float tensors on the way from the inputs to the outputs, in order."""
         graph, inputs = self._session.graph, set(self._inputs.values())
-        needed, pending = set(), list(self._outputs.values())
-        while pending:
-            if (name := pending.pop()) not in needed and name not in inputs:
-                needed.add(name)
-                pending += [value.name for value in graph.get_tensor_by_name(name).op.inputs]
+
+        def read_by(name: str) -> list[str]:
+            return [] if name in inputs else [value.name for value in graph.get_tensor_by_name(name).op.inputs]
+
+        needed = walking.reached(self._outputs.values(), read_by) - inputs
         reached = dict.fromkeys(inputs, False)
         for op in graph.get_operations():
             if any(value.name in reached for value in op.inputs):

@@ -28,7 +28,6 @@ BITWISE_XOR RIGHT_SHIFT
 """.split()
 LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 _LSTM_STATES = (18, 19)
-_FLOAT32 = 0
 _TYPES = {0: "FP32", 1: "FP16", 2: "I32", 3: "U8", 4: "I64", 6: "BOOL", 7: "I16", 9: "I8", 10: "FP64"}
 _GRAPHS, _BUFFERS, _SIGNATURES = 2, 4, 7
 _INPUTS, _OUTPUTS, _OPERATIONS = 1, 2, 3
@@ -46,12 +45,15 @@ class Tensor(NamedTuple):
     shape: list[int]
     open_shape: list[int]
     """The shape with -1 for each axis that may change."""
-    is_float: bool
     scales: int
     """The number of scales that the tensor is quantised with."""
     quantisation: Table | None
     type: str | None
     """The name of its type, if it holds plain numbers."""
+
+    @property
+    def is_float(self) -> bool:
+        return self.type == "FP32"
 
 
 class Operation(NamedTuple):
@@ -74,13 +76,7 @@ def _tensor(table: Table) -> Tensor:
     shape, quantisation = table.numbers(0), table.table(4)
     scales = quantisation.length(2) if quantisation else 0
     return Tensor(
-        table.text(3),
-        shape,
-        table.numbers(7) or shape,
-        table.number(1, "b") == _FLOAT32,
-        scales,
-        quantisation,
-        _TYPES.get(table.number(1, "b")),
+        table.text(3), shape, table.numbers(7) or shape, scales, quantisation, _TYPES.get(table.number(1, "b"))
     )
 
 

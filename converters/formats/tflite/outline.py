@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from ...contracts import OUTLINE, Layer, Outline, SourceModel
+from ...contracts import OUTLINE, Layer, Outline, Role, SourceModel
 from .graph import Graph, Operation
 
 
@@ -16,14 +16,9 @@ def run(request: SourceModel) -> Outline:
         return [graph.tensors[place].name for place in places if place >= 0]
 
     def layer(operation: Operation) -> Layer:
-        outputs = names(operation.outputs)
-        return {
-            "name": outputs[0],
-            "kind": operation.kind,
-            "inputs": names(operation.inputs),
-            "outputs": outputs,
-            "role": "shape" if operation.kind in ("SHAPE", "RANK") else "data",
-        }
+        inputs, outputs = names(operation.inputs), names(operation.outputs)
+        role: Role = "shape" if operation.kind in ("SHAPE", "RANK") else "data"
+        return Layer(name=outputs[0], kind=operation.kind, inputs=inputs, outputs=outputs, role=role)
 
     shaped = (
         tensor

@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from ...contracts import PREPARE, Failure, Signed, SourceModel
-from .. import asked, frozen, signatures
+from .. import asked, signatures
 from ..signatures import End
 from .graph import Graph
 
@@ -22,7 +22,7 @@ def run(request: SourceModel) -> Signed:
     graph, params = Graph(Path("in/model.tflite").read_bytes()), request["params"]
     inputs, outputs = _ends(graph, graph.inputs), _ends(graph, graph.outputs)
     shapes: dict[str, list[int] | None] = {end.names[0]: end.shape for end in inputs}
-    cuts = asked.inner_inputs(params, list(shapes)) or frozen.frozen(params) or asked.shapes(params, shapes) != shapes
+    cuts = asked.inner_inputs(params, list(shapes)) or asked.frozen(params) or asked.shapes(params, shapes) != shapes
     if cuts or set(params.get("output", ())) not in (set(), {end.names[0] for end in outputs}):
         raise Failure(
             "This target takes the TFLite file as it is, so mo_params cannot cut it or give it other shapes. Export "

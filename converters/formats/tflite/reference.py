@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.lite.tools import flatbuffer_utils
 
-from ...contracts import Reference
+from ...contracts import REFERENCE, Noted, Reference
 from ...runtime.streams import Array, Feed
 from .. import references
 from . import mediapipe_kernels
@@ -117,19 +117,13 @@ def _widen_weights(model: Any) -> None:
 
 
 def _load() -> Any:
-    model = flatbuffer_utils.read_model("in/model.tflite")
+    model = flatbuffer_utils.read_model(path := "in/model.tflite")
     for buffer in (buffer for buffer in model.buffers if buffer.offset > 1):
-        buffer.data, buffer.offset = np.fromfile("in/model.tflite", np.uint8, buffer.size, offset=buffer.offset), 0
-    for operation in (
-        operation
-        for graph in model.subgraphs
-        for operation in graph.operators or ()
-        if operation.largeCustomOptionsOffset > 1
-    ):
-        start, operation.largeCustomOptionsOffset = operation.largeCustomOptionsOffset, 0
-        operation.customOptions = np.fromfile(
-            "in/model.tflite", np.uint8, operation.largeCustomOptionsSize, offset=start
-        )
+        buffer.data, buffer.offset = np.fromfile(path, np.uint8, buffer.size, offset=buffer.offset), 0
+    for operation in (operation for graph in model.subgraphs for operation in graph.operators or ()):
+        if (start := operation.largeCustomOptionsOffset) > 1:
+            operation.customOptions = np.fromfile(path, np.uint8, operation.largeCustomOptionsSize, offset=start)
+            operation.largeCustomOptionsOffset = 0
     for tensor in model.subgraphs[0].tensors:
         if tensor.quantization and tensor.shape is not None and len(tensor.shape) == 1:
             tensor.quantization.quantizedDimension = 0  # The interpreter refuses what early converters wrote here.
@@ -141,27 +135,23 @@ def _load() -> Any:
     return model
 
 
-class Network:
-    def __init__(self, request: Reference) -> None:
-        signature, model = request["signature"], _load()
-        graph = model.subgraphs[0]
-        places = [*graph.inputs, *graph.outputs, *range(len(graph.tensors))]
-        known = {(graph.tensors[place].name or b"").decode(errors="replace"): int(place) for place in reversed(places)}
-        main = [definition for definition in model.signatureDefs or () if not definition.subgraphIndex]
-        starts = {end.name.decode(): end.tensorIndex for definition in main for end in definition.inputs or ()} | known
-        ends = {end.name.decode(): end.tensorIndex for definition in main for end in definition.outputs or ()} | known
-        self._inputs = {tensor["name"]: starts[references.pick(tensor, starts)] for tensor in signature["inputs"]}
-        self._outputs = {tensor["name"]: ends[references.pick(tensor, ends)] for tensor in signature["outputs"]}
-        self._steps = _steps(model, set(self._inputs.values()), set(self._outputs.values()))
+@REFERENCE.serve
+def run(request: Reference) -> Noted:
+    signature, model = request["signature"], _load()
+    graph = model.subgraphs[0]
+    places = [*graph.inputs, *graph.outputs, *range(len(graph.tensors))]
+    known = {(graph.tensors[place].name or b"").decode(errors="replace"): int(place) for place in reversed(places)}
+    main = [definition for definition in model.signatureDefs or () if not definition.subgraphIndex]
+    starts = {end.name.decode(): end.tensorIndex for definition in main for end in definition.inputs or ()} | known
+    ends = {end.name.decode(): end.tensorIndex for definition in main for end in definition.outputs or ()} | known
+    inputs = {tensor["name"]: starts[references.pick(tensor, starts)] for tensor in signature["inputs"]}
+    outputs = {tensor["name"]: ends[references.pick(tensor, ends)] for tensor in signature["outputs"]}
+    steps = _steps(model, set(inputs.values()), set(outputs.values()))
 
-    def run(self, feed: Feed) -> Feed:
-        values = {self._inputs[name]: array for name, array in feed.items()}
-        for step in self._steps:
+    def infer(feed: Feed) -> Feed:
+        values = {inputs[name]: array for name, array in feed.items()}
+        for step in steps:
             values.update(step(values))
-        return {name: values[place] for name, place in self._outputs.items()}
+        return {name: values[place] for name, place in outputs.items()}
 
-    def layers(self, feed: Feed, names: list[str]) -> Feed:
-        return {}
-
-
-run, trace = references.actions(Network)
+    return references.write_expected(infer, request)

@@ -15,7 +15,6 @@ from typing import Any
 
 from ...contracts import Failure, Nothing
 from .contracts import ZOO_BUILD, ZooBuilding
-from .failures import BY_HAND
 
 _NAMES = {".onnx": "model.onnx", ".pb": "model.pb"}
 
@@ -102,14 +101,17 @@ def run(request: ZooBuilding) -> Nothing:
         _build(request, folders)
         made = Path(folders["conv_dir"], request["made"])
         made.rename(out / ("saved" if made.is_dir() else _NAMES[made.suffix]))
-    except ModuleNotFoundError as error:
-        raise Failure(
-            f"The zoo's code for this model needs the package {error.name}. {BY_HAND}", "omz_model"
-        ) from error
     except MemoryError:
         raise
     except (Exception, SystemExit) as error:
         raise Failure(
-            f"The zoo's code for this model failed: {type(error).__name__}: {str(error)[:500]}\n{BY_HAND}", "omz_model"
+            "The zoo's code for this model "
+            + (
+                f"needs the package {error.name}. "
+                if isinstance(error, ModuleNotFoundError)
+                else f"failed: {type(error).__name__}: {str(error)[:500]}\n"
+            )
+            + "Run the zoo's omz_converter, and give the file that it makes as onnx_model or tf_model.",
+            "omz_model",
         ) from error
     return {}

@@ -58,7 +58,6 @@ class _Recorder:
         self._left = options["signature"]["context"][0]
         self._stepper = Stepper(self._infer, options["signature"])
         self._chunk = Chunk({"steps": 0}, {})
-        self._runs = 0
 
     def _infer(self, feed: Feed) -> Feed:
         start = time.perf_counter()
@@ -77,15 +76,14 @@ class _Recorder:
         for stage, beside, kind, peak, inside in found:
             worst = self.overflows.get((stage, beside))
             if not worst or (not inside, peak) > (not worst["inside"], worst["peak"]):
-                sample = self._chunk.sample_id(max(self._runs - self._left, 0))
+                sample = self._chunk.sample_id(max(len(self._stepper.fed) - 1 - self._left, 0))
                 self.overflows[stage, beside] = StageOverflow(
                     stage=stage, beside=beside, kind=kind, peak=peak, inside=inside, sample=sample
                 )
-        self._runs += 1
         return results
 
     def __call__(self, chunk: Chunk) -> dict[str, Steps]:
-        self._chunk, self._runs = chunk, 0
+        self._chunk = chunk
         return self._stepper(chunk)
 
 

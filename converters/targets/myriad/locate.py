@@ -10,6 +10,7 @@ Given the FP32 conversion of an FP16 model, the first link is split too, into co
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 from typing import NamedTuple
@@ -18,7 +19,7 @@ import numpy as np
 
 from ...contracts import Divergence, Signature
 from ...graphs import inference, layers
-from ...graphs.api import ops
+from ...graphs.api import kind_of, ops
 from ...graphs.rounding import round_constants, rounded
 from ...runtime import divergence, streams
 from ...runtime.streams import Array, Feed
@@ -59,11 +60,11 @@ def _distance_in_any_order(got: Array, wanted: Array) -> float:
 
 
 def _on_the_cpu(folder: str, signature: Signature, feed: Feed, *, half: bool = False) -> Run:
-    model = inference.new_core().read_model(f"in/{folder}model.xml")
+    model = inference.read(path=f"{folder}model.xml")
     if half:
         round_constants(model)
     axes = inference.lowered_axes(model)
-    tensors = [t for t in inference.computed_floats(model) if t.get_node().get_type_name() != "Parameter"]
+    tensors = [t for t in inference.computed_floats(model) if kind_of(t) != "Parameter"]
     named = {tensor.get_node().get_friendly_name(): tensor for tensor in tensors if not tensor.get_index()}
     following = layers.following(model, list(named.values()))
     model.get_rt_info()["version"] = 11  # In version 10, results are named for their layers, and may collide.
@@ -123,27 +124,20 @@ def _first_layer(before: Run, after: Run, tolerance: float) -> Divergence:
     return {"layer": _source_name(names[index]), "error": errors[index] if errors[index] < _FAR else None}
 
 
-def _expected(step: int) -> Feed:
-    for chunk in streams.read("expected"):
-        if step < chunk.meta["steps"]:
-            return chunk.feed(step)
-        step -= chunk.meta["steps"]
-    return {}
-
-
 @LOCATE.serve
 def run(options: Locating) -> Located:
     signature = options["signature"]
     feed = layers.feed_at(options["step"], signature)
     types = {tensor["name"]: tensor["precision"] for tensor in options["tensors"]["inputs"]}
     narrowed = {name: rounded(streams.cast(values, types.get(name, "FP32"))) for name, values in feed.items()}
-    chain: list[tuple[Cause, Run]] = [("conversion", Run(_expected(options["step"]), {}, []))]
+    expected = next(itertools.islice(streams.feeds("expected"), options["step"], None), {})
+    chain: list[tuple[Cause, Run]] = [("conversion", Run(expected, {}, []))]
     if os.path.exists("in/exact/model.xml"):
         chain.append(("conversion", _on_the_cpu("exact/", signature, feed)))
         chain.append(("weights", _on_the_cpu("exact/", signature, feed, half=True)))
-    chain.append(("conversion", _on_the_cpu("", signature, feed)))
-    lowered = _on_the_cpu("lowered/", signature, feed)
+    plain, lowered = _on_the_cpu("", signature, feed), _on_the_cpu("lowered/", signature, feed)
     chain += [
+        ("conversion", plain),
         ("lowering", _as_the_ir_has_them(lowered, options)),
         ("weights", _as_the_ir_has_them(_on_the_cpu("lowered/", signature, narrowed, half=True), options)),
         ("compiler", _emulated(options, narrowed, lowered, rounding=False)),
@@ -153,10 +147,8 @@ def run(options: Locating) -> Located:
         (cause, before, after, max(_distance(after.outputs[name], before.outputs[name]) for name in options["outputs"]))
         for (_, before), (cause, after) in zip(chain, chain[1:])
     ]
-    largest = max(size / (_STANDS_OUT if cause == "compiler" else 1) for cause, _, _, size in links)
-    cause, before, after, size = next(
-        link for link in links if link[3] / (_STANDS_OUT if link[0] == "compiler" else 1) >= largest / 2
-    )
+    weighed = [size / (_STANDS_OUT if cause == "compiler" else 1) for cause, _, _, size in links]
+    cause, before, after, size = next(link for link, weight in zip(links, weighed) if weight >= max(weighed) / 2)
     if cause in ("compiler", "arithmetic") and not options["names"]["layers"]:
         return {"cause": cause, "layer": None, "error": None}
     first = _first_layer(before, after, min(_NOISE[cause], size / 2))

@@ -14,7 +14,7 @@ import os
 import platform
 import struct
 
-from ...contracts import Failure
+from ...contracts import Unavailable
 
 PATH = "/tmp/mvnc.mutex"
 
@@ -58,10 +58,9 @@ def _opened(flags: int = 0) -> int:
     try:
         return os.open(PATH, os.O_NOFOLLOW | os.O_NONBLOCK | flags)
     except OSError as error:
-        raise Failure(
+        raise Unavailable(
             f"The MYRIAD plugin needs its lock file {PATH}, which this user cannot open ({error.strerror or error}). "
-            "Another user's program left it. Have its owner or root remove it while no stick is in use.",
-            kind="unavailable",
+            "Another user's program left it. Have its owner or root remove it while no stick is in use."
         ) from error
 
 

@@ -12,17 +12,11 @@ from typing import IO
 
 import numpy as np
 
-from ...contracts import SIDES, Failure, Interface, Nothing, gist, last_lines
+from ...contracts import SIDES, Failure, Interface, Nothing, Unavailable, gist, last_lines
 from ...runtime.streams import DTYPES, Feed
 from .. import feeding, running
 from . import mutex, sdk_flags
-from .contracts import (
-    ARCHIVE_COMPILE,
-    ARCHIVE_RUN,
-    ArchiveCompilation,
-    ArchiveRun,
-    InArchive,
-)
+from .contracts import ARCHIVE_COMPILE, ARCHIVE_RUN, ArchiveCompilation, ArchiveRun, InArchive
 
 # It runs in the archive's Python, which may be as old as 3.5, and trades raw tensors over two pipes.
 _SERVER = """
@@ -102,10 +96,7 @@ def compile(options: ArchiveCompilation) -> Nothing:
 
 def _exactly(stream: IO[bytes], count: int, device: str) -> bytes:
     if len(content := stream.read(count)) < count:
-        raise Failure(
-            f"The archive's runtime cannot run the blob on {device}; the log says why. Check the device.",
-            kind="unavailable",
-        )
+        raise Unavailable(f"The archive's runtime cannot run the blob on {device}; the log says why. Check the device.")
     return content
 
 

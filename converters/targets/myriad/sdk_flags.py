@@ -47,11 +47,8 @@ def for_tensors(options: ArchiveCompilation, xml: str, usage: str) -> list[str]:
     for what in ("precision", "layout"):
         by_name: dict[str, str] = {}
         for side in SIDES:
-            values = {
-                name: precision
-                for name, precision in options["precisions"][side].items()
-                if side == "outputs" or name in in_use
-            }
+            stated = options["precisions"][side]
+            values = {name: stated[name] for name in stated if side == "outputs" or name in in_use}
             if what == "layout":
                 values = {name: orders[name] for name in values if name in orders}
                 if "NHWC" not in values.values():

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from openvino.inference_engine import IECore
 
-from ...contracts import Failure, Interface, Port, Ports, gist
+from ...contracts import Interface, Port, Ports, Unavailable, gist
 from ...runtime import streams
 from ...runtime.streams import Chunk, Feed, Steps
 from .. import feeding, running
@@ -27,9 +27,8 @@ def _stick(core: Any, unit: str) -> str:
         if matching := [name for name in sticks if name == "MYRIAD" or name.partition("-")[0] == unit]:
             return str(matching[0])
         if time.monotonic() > deadline:
-            raise Failure(
-                f"{unit} is attached, but the plugin cannot open it. Check the udev rules for vendor 03e7.",
-                kind="unavailable",
+            raise Unavailable(
+                f"{unit} is attached, but the plugin cannot open it. Check the udev rules for vendor 03e7."
             )
         time.sleep(0.5)
 
@@ -53,9 +52,7 @@ class Session:
             mutex.share()
             self._network = self._core.import_network("in/model.blob", stick, options["settings"], count)
         except RuntimeError as error:
-            raise Failure(
-                f"The stick cannot load the blob: {gist(error, 2)}. Plug it in again.", kind="unavailable"
-            ) from error
+            raise Unavailable(f"The stick cannot load the blob: {gist(error, 2)}. Plug it in again.") from error
 
     def _order(self, tensor: Port, side: str) -> str | None:
         return feeding.logical_order(tensor, side) if self._proxy else None
@@ -94,7 +91,7 @@ class Session:
             if step < count:
                 self._start(request, chunk.feed(step))
                 request.async_infer()
-        return {name: streams.stack([result[name] for result in results]) for name in results[0]}
+        return streams.stack_steps(results)
 
 
 def _load(options: MyriadRun, interface: Interface, timing: bool) -> running.Loaded:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+from pathlib import Path
 from typing import Any
 
 from openvino.preprocess import PrePostProcessor
 
 from ...contracts import SIDES, Failure, Note, Ports, gist
 from ...graphs import element_types, inference
-from ...graphs.api import Model, element_type, ops, ov, type_name
+from ...graphs.api import Model, element_type, nodes_of, ops, ov, type_name
 from .contracts import OnDevice
 from .failures import FloatKernels, no_device
 
@@ -56,14 +57,12 @@ def open_core(options: OnDevice, *, need_device: bool = True) -> tuple[Any, dict
 
 def _overflows_without_vnni(model: Model) -> bool:
     """Tell whether a weight has 8 bits. Without VNNI, kernels add two products in 16 bits, which is safe only for 7."""
-    nodes = model.get_ordered_ops()
-    if model.has_rt_info("nncf") or not any(node.get_type_name() == "FakeQuantize" for node in nodes):
+    if model.has_rt_info("nncf") or not list(nodes_of(model, "FakeQuantize")):
         return False  # NNCF allows for it, and what it makes is held to metrics.
-    weights = (n.get_data() for n in nodes if n.get_type_name() == "Constant" and n.get_element_type().bitwidth == 8)
+    weights = (n.get_data() for n in nodes_of(model, "Constant") if n.get_element_type().bitwidth == 8)
     if not any(array.size > 1 and (array.min() < -64 or array.max() > 64) for array in weights):
         return False
-    with open("/proc/cpuinfo") as file:
-        return not re.search(r"\b(avx512_vnni|avx_vnni|amx_int8)\b", file.read())
+    return not re.search(r"\b(avx512_vnni|avx_vnni|amx_int8)\b", Path("/proc/cpuinfo").read_text())
 
 
 def spare_the_cpu(core: Any, model: Model, options: OnDevice) -> list[Note]:
@@ -77,8 +76,8 @@ def spare_the_cpu(core: Any, model: Model, options: OnDevice) -> list[Note]:
 
 def _keep_saturation(model: Model) -> None:
     """Keep the limits of each 16-bit quantiser, which the plugins would drop with it as too fine to matter."""
-    for node in model.get_ordered_ops():
-        if node.get_type_name() == "FakeQuantize" and node.get_attributes()["levels"] >= _FINE_LEVELS:
+    for node in nodes_of(model, "FakeQuantize"):
+        if node.get_attributes()["levels"] >= _FINE_LEVELS:
             value, low, high = node.input_values()[:3]
             node.input(0).replace_source_output(ops.minimum(ops.maximum(value, low), high).output(0))
 
@@ -108,8 +107,7 @@ def with_tensors(model: Model, tensors: Ports) -> Model:
 
 def import_blob(core: Any, device: str, settings: dict[str, str]) -> Any:
     try:
-        with open("in/model.blob", "rb") as file:
-            return core.import_model(file.read(), device, settings)
+        return core.import_model(Path("in/model.blob").read_bytes(), device, settings)
     except RuntimeError as error:
         raise Failure(
             f"{device} cannot import the blob: {gist(error, 2)}\nA blob holds for one device, machine and OpenVINO "

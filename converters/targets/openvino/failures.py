@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ...contracts import Failure, Note
+from ...contracts import Failure, Note, Unavailable
 
 _DRIVERS = {
     "GPU": "Install its OpenCL driver (for Intel, intel-opencl-icd), and check that this user may open /dev/dri.",
@@ -12,7 +12,7 @@ _DRIVERS = {
 
 def no_device(name: str) -> Failure:
     advice = _DRIVERS.get(name.partition(".")[0], "Check its driver.")
-    return Failure(f"OpenVINO finds no {name} device. {advice}", kind="unavailable")
+    return Unavailable(f"OpenVINO finds no {name} device. {advice}")
 
 
 class RanInTurn(Note):

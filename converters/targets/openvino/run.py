@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import os
 from typing import Any
-
-import numpy as np
 
 from ...contracts import Failure, Interface, LayerTime, Note, Port, Ports
 from ...graphs import inference
@@ -93,10 +92,8 @@ class Session:
         found: dict[str, Steps] = {}
         for place, (tensor, _) in enumerate(self._outputs):
             steps = streams.stack([result[place] for result in results])
-            ragged = isinstance(steps, list)
-            found[tensor["name"]] = (
-                [self._unpack(tensor, a) for a in steps] if ragged else self._unpack(tensor, np.asarray(steps))
-            )
+            unpack = functools.partial(self._unpack, tensor)
+            found[tensor["name"]] = list(map(unpack, steps)) if isinstance(steps, list) else unpack(steps)
         return found
 
     @property
@@ -105,21 +102,16 @@ class Session:
 
 
 def _profile(request: Any) -> list[LayerTime]:
-    """Return each layer's time. The CPU plugin calls a layer that took under a microsecond not run, but names its
-    kernel.
-    """
+    """The CPU plugin calls a layer that took under a microsecond not run, but names its kernel."""
     ran = (
         item
         for item in request.profiling_info
         if item.status == item.Status.EXECUTED or item.exec_type.startswith(("jit", "brg", "gemm", "ref"))
     )
     return [
-        {
-            "layer": i.node_name,
-            "type": i.node_type,
-            "kernel": i.exec_type,
-            "microseconds": i.real_time.total_seconds() * 1e6,
-        }
+        LayerTime(
+            layer=i.node_name, type=i.node_type, kernel=i.exec_type, microseconds=i.real_time.total_seconds() * 1e6
+        )
         for i in ran
     ]
 

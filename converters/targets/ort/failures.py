@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from ...contracts import Failure
+from ...contracts import Failure, Unavailable
 
 
 def no_provider(wanted: str, present: list[str]) -> Failure:
     if wanted in present:
-        return Failure(f"{wanted} could not be started; the log says why. Check its driver.", kind="unavailable")
-    return Failure(
+        return Unavailable(f"{wanted} could not be started; the log says why. Check its driver.")
+    return Unavailable(
         f"This ONNX Runtime has no {wanted} (it has {', '.join(present)}). Install a build that has it, and name its "
-        "interpreter in [toolchains].",
-        kind="unavailable",
+        "interpreter in [toolchains]."
     )

@@ -74,7 +74,7 @@ def _load(options: Provider, interface: Interface, timing: bool) -> running.Load
     session = open_session("in/model.ort", [(provider, options["provider_options"])], settings)
     infer = source_runner(session, interface["signature"])
     if checking:
-        infer(next(streams.read("inputs")).feed(0))
+        infer(next(streams.feeds("inputs")))
         _require_a_part(session, provider)
     return running.Loaded(infer)
 

@@ -8,7 +8,7 @@ from typing import Any
 import onnx
 import onnxruntime
 
-from ...contracts import Failure, Interface, Nothing
+from ...contracts import Failure, Interface, Nothing, Unavailable
 from ...runtime import streams
 from ...runtime.stepping import Stepper
 from .. import running
@@ -38,9 +38,8 @@ def _open(path: str, provider: str, given: dict[str, Any]) -> Any:
 
 def _settings(options: Tidl) -> dict[str, Any]:
     if not os.path.isdir(tools := os.environ.get("TIDL_TOOLS_PATH", "")):
-        raise Failure(
-            'TIDL_TOOLS_PATH is not a folder. Set it in [toolchains.tidl]: env = { TIDL_TOOLS_PATH = "…" }.',
-            kind="unavailable",
+        raise Unavailable(
+            'TIDL_TOOLS_PATH is not a folder. Set it in [toolchains.tidl]: env = { TIDL_TOOLS_PATH = "…" }.'
         )
     os.environ["SOC"] = options["soc"] or os.environ.get("SOC", "")
     return {**options["settings"], "tidl_tools_path": tools}
@@ -53,11 +52,7 @@ def compile(options: TidlCompilation) -> Nothing:
     model = onnx.shape_inference.infer_shapes(onnx.load("in/model.onnx"))  # TI's importer needs every shape.
     onnx.save(model, "out/model.onnx")
     frames = sum(chunk.meta["steps"] for chunk in streams.read("inputs"))
-    given = {
-        **given,
-        "artifacts_folder": os.path.abspath("out/artifacts"),
-        "advanced_options:calibration_frames": frames,
-    }
+    given |= {"artifacts_folder": os.path.abspath("out/artifacts"), "advanced_options:calibration_frames": frames}
     if os.path.exists(_META):
         given["object_detection:meta_layers_names_list"] = os.path.abspath(_META)
     session = _open("out/model.onnx", _COMPILING, given)

@@ -24,15 +24,6 @@ def _needs(package: Any, provider: str) -> None:
 library.utils.UnsupportedPackage.raise_error = _needs
 
 
-def _unknown(error: Any) -> Failure:
-    kinds = library.dependency.ClassProvider.__subclasses__()
-    known = [name for kind in kinds if kind.__provider_type__ == error.root_provider for name in kind.providers]
-    return Failure(
-        f'Accuracy Checker has no {error.root_provider.replace("_", " ")} "{error.provider}". '
-        f"{suggest(str(error.provider), sorted(known))}"
-    )
-
-
 class Doing:
     """Says what was going on, should it fail. Accuracy Checker raises anything at all for input that does not suit."""
 
@@ -49,7 +40,12 @@ class Doing:
         except (Failure, MemoryError):
             raise
         except library.dependency.UnregisteredProviderException as error:
-            raise _unknown(error) from error
+            kinds = library.dependency.ClassProvider.__subclasses__()
+            known = [name for kind in kinds if kind.__provider_type__ == error.root_provider for name in kind.providers]
+            raise Failure(
+                f'Accuracy Checker has no {error.root_provider.replace("_", " ")} "{error.provider}". '
+                f"{suggest(str(error.provider), sorted(known))}"
+            ) from error
         except Exception as error:
             for link in (error, error.__cause__):
                 if isinstance(link, ModuleNotFoundError):

@@ -12,6 +12,7 @@ import openvino.opset13 as ops
 import yaml
 
 from ...contracts import Failure, Signature, Tensor, suggest
+from ...runtime.stepping import without_state
 from ...runtime.streams import DTYPES, Array
 from . import library
 from .contracts import Configured
@@ -83,8 +84,7 @@ class Launcher(library.openvino_launcher.OpenVINOLauncher):  # type: ignore[misc
         self.try_to_set_default_layout()
         self._batch = max(self._get_model_batch_size() or 1, 1)
         self._inputs = super().inputs
-        hidden = {state["output"] for state in signature["states"]}
-        self._first = next((tensor["name"] for tensor in signature["outputs"] if tensor["name"] not in hidden), None)
+        self._first = next((tensor["name"] for tensor in without_state(signature, "outputs")), None)
 
     @staticmethod
     def _found(name: Any, names: dict[str, str], side: str) -> str:

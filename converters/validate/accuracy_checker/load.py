@@ -25,20 +25,16 @@ class _NoData(library.dataset.Dataset):  # type: ignore[misc]
 def _components(launcher: dict[str, Any], dataset: dict[str, Any]) -> list[tuple[Any, dict[str, Any], str]]:
     """Return each component's kind, its options, and the key that names it."""
 
-    def table(entry: Any) -> dict[str, Any]:
-        return dict(entry) if isinstance(entry, dict) else {"type": entry}
+    def listed(kind: Any, entries: Any) -> list[tuple[Any, dict[str, Any], str]]:
+        return [(kind, dict(entry) if isinstance(entry, dict) else {"type": entry}, "type") for entry in entries or ()]
 
-    components = [(library.readers.BaseReader, table(dataset.get("reader", "opencv_imread")), "type")]
+    components = listed(library.readers.BaseReader, [dataset.get("reader", "opencv_imread")])
     if "annotation_conversion" in dataset:
         components.append((library.converters.BaseFormatConverter, dataset["annotation_conversion"], "converter"))
-    components += [
-        (library.preprocessor.Preprocessor, table(step), "type") for step in dataset.get("preprocessing") or ()
-    ]
-    components += [(library.adapters.Adapter, table(launcher["adapter"]), "type")] if launcher.get("adapter") else []
-    components += [
-        (library.postprocessor.Postprocessor, table(step), "type") for step in dataset.get("postprocessing") or ()
-    ]
-    return components + [(library.metrics.Metric, table(metric), "type") for metric in dataset.get("metrics") or ()]
+    components += listed(library.preprocessor.Preprocessor, dataset.get("preprocessing"))
+    components += listed(library.adapters.Adapter, filter(None, [launcher.get("adapter")]))
+    components += listed(library.postprocessor.Postprocessor, dataset.get("postprocessing"))
+    return components + listed(library.metrics.Metric, dataset.get("metrics"))
 
 
 def _build(kind: Any, options: dict[str, Any], key: str, launcher: Launcher, dataset: _NoData) -> None:

@@ -34,24 +34,20 @@ class _Span:
     """Follows the values that an input takes, to tell which integer types could stand in for its own."""
 
     def __init__(self, tensor: Tensor) -> None:
-        self._tensor, self._lowest, self._highest = tensor, math.inf, -math.inf
+        self._tensor, self.ends = tensor, [math.inf, -math.inf]
         self._fraction: list[float] = []
 
     def add(self, array: Array) -> None:
         if array.size:
-            self._lowest, self._highest = min(self._lowest, float(array.min())), max(self._highest, float(array.max()))
+            self.ends = [min(self.ends[0], float(array.min())), max(self.ends[1], float(array.max()))]
             if array.dtype.kind == "f" and not self._fraction:
                 self._fraction = array[np.abs(array - np.rint(array)) > 1e-3][:1].tolist()
 
-    @property
-    def ends(self) -> list[float]:
-        return [self._lowest, self._highest]
-
     def tried(self) -> tuple[list[str], list[str]]:
         unfit, rounding = [], []
-        for narrow in NARROW if self._lowest <= self._highest else ():
+        for narrow in NARROW if self.ends[0] <= self.ends[1] else ():
             narrowing = Narrowing(cast(Fed, {**self._tensor, "type": "FP32", "precision": None, "taken_as": narrow}))
-            narrowing.stored(np.array([self._lowest, self._highest, *self._fraction]))
+            narrowing.stored(np.array([*self.ends, *self._fraction]))
             rounding += [narrow] * narrowing.rounded
             try:
                 narrowing.check([])
@@ -98,7 +94,7 @@ class _Chunks:
         self._records.add(record | {"steps": len(feeds)})
 
     def flush(self) -> None:
-        inputs = {name: streams.stack([feed[name] for feed in self._feeds]) for name in self._feeds[0]}
+        inputs = streams.stack_steps(self._feeds)
         for name, steps in inputs.items():
             for array in steps if isinstance(steps, list) else (steps,):
                 self.spans[name].add(array)
@@ -110,11 +106,6 @@ class _Chunks:
         self._feeds, self._ids, self._started = [], [], True
 
 
-def _are_related(annotation: list[Any]) -> bool:
-    """Say whether these are pairs, or queries with a gallery."""
-    return any(hasattr(annotation[-1], name) for name in ("positive_pairs", "query", "pair_id"))
-
-
 def _part(count: int, split: Split | None) -> list[int]:
     return sorted(subsets.choose([subsets.Unit(range(place, place + 1), 0) for place in range(count)], split, None))
 
@@ -123,7 +114,9 @@ def _dataset(config: dict[str, Any], samples: int | None, split: Split | None) -
     """Return the data set, the number of samples that the configuration asks for, and whether those are related."""
     annotation, meta = library.dataset.Dataset.load_annotation(config, log=False)
     total, listed = len(annotation), config.keys() & {"subset", "subset_file"}
-    if (related := bool(annotation) and _are_related(annotation)) and split:
+    # Pairs are related, and so are queries with a gallery.
+    related = any(hasattr(last, name) for last in annotation[-1:] for name in ("positive_pairs", "query", "pair_id"))
+    if related and split:
         raise Failure(
             "its samples are scored against one another, so none can be kept apart to calibrate INT8. Give "
             "calibration other data.",
@@ -144,20 +137,15 @@ def _dataset(config: dict[str, Any], samples: int | None, split: Split | None) -
     return dataset, total, related
 
 
-def _keep(paths: list[str], file: BinaryIO) -> None:
-    for path in paths:
-        streams.write(
-            file, {"steps": 1, "ids": [path]}, {"content": [np.frombuffer(Path(path).read_bytes(), np.uint8)]}
-        )
-
-
 def _prepare(request: Preparing, files: dict[str, BinaryIO], notes: list[Told]) -> Prepared:
     watch = Watch(request)
     doing, before = Doing(watch), set(watch.files())
     launcher_config, config = sections(request)
     with doing("converting the annotation"):
         dataset, total, related = _dataset(config, request["samples"], request["split"])
-    _keep(sorted(set(watch.files()) - before), files["made"])
+    for path in sorted(set(watch.files()) - before):
+        content = np.frombuffer(Path(path).read_bytes(), np.uint8)
+        streams.write(files["made"], {"steps": 1, "ids": [path]}, {"content": [content]})
     with doing("setting up the preprocessing"):
         launcher = Launcher(launcher_config, request["signature"])
         feeder, dataset.batch = launcher.feeder(), launcher.batch

@@ -77,11 +77,8 @@ class Writer:
     def _array(self, array: Array) -> list[Any]:
         if array.dtype.kind not in "biufc" or (array.size <= _INLINE and array.dtype.kind != "c"):
             items = array.ravel().tolist()
-            return [
-                array.dtype.str,
-                array.shape,
-                items if array.dtype.kind in "biuf" else list(map(self._plain, items)),
-            ]
+            plain = items if array.dtype.kind in "biuf" else list(map(self._plain, items))
+            return [array.dtype.str, array.shape, plain]
         self._arrays.append(array.copy())
         self.elements += array.size
         return [array.dtype.str, array.shape, len(self._arrays) - 1]

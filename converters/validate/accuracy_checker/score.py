@@ -41,15 +41,6 @@ class _Recorded(library.dataset.Dataset):  # type: ignore[misc]
         return (self._meta or {}).get("label_map", {})
 
 
-def _restore_what_was_made() -> None:
-    for chunk in streams.read("made"):
-        path = Path(os.path.normpath(chunk.meta["ids"][0]))
-        if not path.is_relative_to(ROOT):
-            raise ReadOutside(str(path))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(chunk.arrays["content"][0].tobytes())
-
-
 def _number(value: Any) -> float | None:
     return float(value) if np.size(value) == 1 and value not in ("", None) and math.isfinite(value) else None
 
@@ -74,7 +65,12 @@ def _figures(evaluator: Any) -> Iterator[Figure]:
 
 
 def _score(request: WithPaths) -> list[Figure]:
-    _restore_what_was_made()
+    for chunk in streams.read("made"):
+        path = Path(os.path.normpath(chunk.meta["ids"][0]))
+        if not path.is_relative_to(ROOT):
+            raise ReadOutside(str(path))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(chunk.arrays["content"][0].tobytes())
     doing = Doing(Watch(request))
     launcher_config, config = sections(request)
     chunks = streams.read("records")
@@ -93,14 +89,8 @@ def _score(request: WithPaths) -> list[Figure]:
         step = 0
         for record in records.read(chunk, meta):
             # Copies, as a view that a metric keeps would keep its whole chunk.
-            raw = [
-                {
-                    name: np.array(outputs.arrays[name][index], dtype)
-                    for name, dtype in types.items()
-                    if name in outputs.arrays
-                }
-                for index in range(step, step + record["steps"])
-            ]
+            feeds = map(outputs.feed, range(step, step + record["steps"]))
+            raw = [{name: np.array(feed[name], types[name]) for name in types if name in feed} for feed in feeds]
             step, doing.sample = step + record["steps"], str(record["identifiers"][0])[:200]
             with doing("scoring"):
                 evaluator._process_batch_results(

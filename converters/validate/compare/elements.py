@@ -17,7 +17,6 @@ from .failures import NotFinite, OtherShape
 LOWEST, BINS = -8, 24
 """The histogram has two bins for each power of ten."""
 _FEWEST_SAMPLES = 3
-_WHOLE: list[Any] = [None]
 
 
 def _squares(array: Array) -> float:
@@ -103,11 +102,9 @@ class Errors:
 
     def __init__(self, layout: Parts | None = None) -> None:
         self.counts = np.zeros(BINS, np.int64)
-        self._layout = layout if layout and layout["runs"] else None
-        self._parts = (
-            [_Part(labels=part["kind"] == "labels") for part in layout["parts"]] if layout else [_Part(labels=False)]
-        )
-        self._elements: tuple[tuple[int, ...], list[Array] | None] | None = None
+        self._elements = functools.lru_cache(1)(functools.partial(parts.elements, layout))
+        kinds = [part["kind"] for part in layout["parts"]] if layout else ["values"]
+        self._parts = [_Part(labels=kind == "labels") for kind in kinds]
         self._fault: Note | None = None
         self._fault_step: int | None = None
         self._masked = bool(layout and layout["masked"])
@@ -157,9 +154,7 @@ class Errors:
                 "index": where,
             }
 
-        if self._layout and (not self._elements or self._elements[0] != shape):
-            self._elements = shape, parts.elements(self._layout, shape)
-        for part, places in zip(self._parts, (self._elements and self._elements[1]) or _WHOLE):
+        for part, places in zip(self._parts, self._elements(shape) or (None,)):
             if places is None or len(places):
                 wanted, off = (array if places is None else array.take(places, axis=1) for array in (other, error))
                 part.add(wanted, off, functools.partial(point, places))

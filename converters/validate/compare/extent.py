@@ -43,10 +43,8 @@ class Extent:
             return False
         if self.first.dtype.kind == "f" and 0 < self.sizes.max() * _MASK_GAP < -self._nearest_mask:
             return True
-        self.lowest, self.highest = (
-            np.fmin(self.lowest, self._with_masks[0]),
-            np.fmax(self.highest, self._with_masks[1]),
-        )
+        self.lowest = np.fmin(self.lowest, self._with_masks[0])
+        self.highest = np.fmax(self.highest, self._with_masks[1])
         return False
 
     @property

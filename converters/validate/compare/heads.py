@@ -22,9 +22,8 @@ def _head(value: Output, origins: Origins) -> Head:
     while pending:
         if (node := pending.pop()).get_name() not in kinds:
             kinds[node.get_name()] = node.get_type_name()
-            pending += (
-                [] if node.get_type_name() in WEIGHTED else [earlier.get_node() for earlier in node.input_values()]
-            )
+            if node.get_type_name() not in WEIGHTED:
+                pending += [earlier.get_node() for earlier in node.input_values()]
     roots = split(origins.of(value))[0]
     share = float(np.array([root.kind == "probabilities" for root in origins.roots])[roots].mean())
     return {"end": end.get_type_name(), "after": sorted(set(kinds.values())), "probabilities": share}

@@ -5,12 +5,13 @@ Layers that only move elements, or treat each by itself, are looked through. Wha
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Callable, NamedTuple, Union
 
 import numpy as np
 
-from ...graphs.api import Model, Node, Output, shape_of
+from ...graphs.api import Model, Node, Output, kind_of, shape_of
 from ...runtime.streams import Array
 from . import graph
 from .contracts import PartKind
@@ -84,7 +85,6 @@ class Origins:
         self._found: dict[graph.Key, Ids] = {}
         self._depth = 0
         self._model = model
-        self._ancestry: dict[str, tuple[bool, bool, bool]] | None = None
 
     def of(self, value: Output) -> Ids:
         if (name := graph.key(value)) not in self._found:
@@ -106,20 +106,23 @@ class Origins:
 
     def is_quantised(self, value: Output) -> bool:
         """Tell whether any activation on the way to a tensor is quantised."""
-        return self._descent(value)[2]
+        return self._ancestry[value.get_node().get_name()][2]
 
-    def _descent(self, value: Output) -> tuple[bool, bool, bool]:
-        """Tell whether a tensor depends on the data, on real numbers that do, and on quantised ones."""
-        if self._ancestry is None:
-            self._ancestry = {}
-            for node in self._model.get_ordered_ops():
-                kind = node.get_type_name()
-                earlier = [self._ancestry[operand.get_node().get_name()] for operand in node.input_values()]
-                live, real, quantised = (kind != "ShapeOf" and any(flags[i] for flags in earlier) for i in range(3))
-                live = live or kind == "Parameter"
-                real = real or (live and kind != "Convert" and any(map(is_real, node.outputs())))
-                self._ancestry[node.get_name()] = live, real, quantised or (live and kind == "FakeQuantize")
-        return self._ancestry[value.get_node().get_name()]
+    def _is_from_reals(self, value: Output) -> bool:
+        return self._ancestry[value.get_node().get_name()][1]
+
+    @functools.cached_property
+    def _ancestry(self) -> dict[str, tuple[bool, bool, bool]]:
+        """Tell whether each layer depends on the data, on real numbers that do, and on quantised ones."""
+        ancestry: dict[str, tuple[bool, bool, bool]] = {}
+        for node in self._model.get_ordered_ops():
+            kind = node.get_type_name()
+            earlier = [ancestry[operand.get_node().get_name()] for operand in node.input_values()]
+            live, real, quantised = (kind != "ShapeOf" and any(flags[i] for flags in earlier) for i in range(3))
+            live = live or kind == "Parameter"
+            real = real or (live and kind != "Convert" and any(map(is_real, node.outputs())))
+            ancestry[node.get_name()] = live, real, quantised or (live and kind == "FakeQuantize")
+        return ancestry
 
     def _new(self, root: Root, shape: list[int] | None = None) -> Ids:
         self.roots.append(root)
@@ -129,9 +132,9 @@ class Origins:
     def _unknown(self, value: Output) -> Ids:
         if is_real(value):
             return self._new(Root("values"))
-        if not self._descent(value)[1]:
+        if not self._is_from_reals(value):
             return self._new(Root("exact"))
-        return self._new(Root("values", 1) if value.get_node().get_type_name() == "ReduceSum" else Root("labels"))
+        return self._new(Root("values", 1) if kind_of(value) == "ReduceSum" else Root("labels"))
 
     def _changed(self, ids: Ids, change: Callable[[Root], Root]) -> Ids:
         roots, places = split(ids)
@@ -167,12 +170,10 @@ class Origins:
         if kind in _ROUNDING or kind in ("Convert", "ConvertLike"):
             return self._converted(value, node)
         live = [operand for operand in node.input_values() if self.constant(operand) is None]
-        if kind in COMPARING and live and is_real(live[0]) and not self._is_discrete(live[0]):
-            return self._decided(value, Decision(node.input_value(0), node.input_value(1)))
-        if kind == "Sign" and live and is_real(live[0]) and not self._is_discrete(live[0]):
-            return self._decided(value, Decision(live[0], 0.0))
+        if kind in (*COMPARING, "Sign") and live and is_real(live[0]) and not self._is_discrete(live[0]):
+            return self._decided(value, Decision(node.input_value(0), 0.0 if kind == "Sign" else node.input_value(1)))
         if kind in _BY_ELEMENT and len(live) > 1 and all(map(self._is_discrete, live)):
-            return self._of_labels(value, live)
+            return self._of_labels(live)
         if kind == "Multiply" and len(live) == 2:
             return self._product(value, *live)
         if kind in _BY_ELEMENT and len(live) == 1:
@@ -187,7 +188,7 @@ class Origins:
     def _is_discrete(self, value: Output) -> bool:
         return bool((root := self.only(value)) and root.kind in ("labels", "exact"))
 
-    def _of_labels(self, value: Output, live: list[Output]) -> Ids | None:
+    def _of_labels(self, live: list[Output]) -> Ids | None:
         """What is worked out from one decision, as a column is from a place and its row, shares its near-ties."""
         roots = [root for operand in live if (root := self.only(operand))]
         if all(root.kind == "exact" for root in roots):
@@ -222,7 +223,7 @@ class Origins:
         scores, attributes = node.input_value(0), node.get_attributes()
         if not value.get_index():
             return self._new(root) if (root := self.only(scores)) and not root.decision else None
-        if not self._descent(scores)[1] or (shape := static_shape(value)) is None:
+        if not self._is_from_reals(scores) or (shape := static_shape(value)) is None:
             return None
         axis = attributes["axis"] % len(shape)
         return self._decided(value, Decision(scores, None, axis, shape[axis], attributes["mode"].lower() == "max"))

@@ -27,9 +27,10 @@ def packed(parts: list[Part], places: Array) -> Parts:
     return {"parts": parts, "runs": runs, "table": places.reshape(-1).tolist(), "masked": False}
 
 
-def elements(parts: Parts, shape: tuple[int, ...]) -> list[Array] | None:
+def elements(parts: Parts | None, shape: tuple[int, ...]) -> list[Array] | None:
     """Return each part's flat indices. Along an axis of another length than was surveyed, the first stretch counts."""
-    runs = parts["runs"]
+    if not parts or not (runs := parts["runs"]):
+        return None
     places = np.array(parts["table"], np.int16).reshape([len(lengths) for lengths in runs])
     if math.prod(map(sum, runs)) == math.prod(shape):
         shape = tuple(map(sum, runs))

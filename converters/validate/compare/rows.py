@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import cast
 
 import numpy as np
 
 from ...runtime.streams import Array, Feed
 from . import tables
 from .contracts import Columns, Rows, Stray, Tally
+from .tables import Table
 
 _CONFIDENT = 0.3
 """The score of a confident row, as a share of the scale of the scores."""
@@ -24,16 +25,10 @@ _KEY_COLUMNS = 16
 _SHOWN = 8
 
 
-class _Side(NamedTuple):
-    rows: Array
-    full: bool
-
-
 def _corners(rows: Array, columns: Columns) -> Array:
     boxes = rows[:, columns["box"] :][:, :4]
-    return (
-        boxes if columns["corners"] else np.hstack([boxes[:, :2] - boxes[:, 2:] / 2, boxes[:, :2] + boxes[:, 2:] / 2])
-    )
+    centres, halves = boxes[:, :2], boxes[:, 2:] / 2
+    return boxes if columns["corners"] else np.hstack([centres - halves, centres + halves])
 
 
 def _scales(rows: Array, columns: Columns) -> Array:
@@ -86,19 +81,14 @@ def _overlaps(boxes: Array, others: Array) -> Array:
     return np.asarray(shared / np.maximum(areas[:, None] + other_areas - shared, 1e-12))
 
 
-def _no_rows() -> Tally:
-    return Tally(
-        rows=0, matched=0, firm=0, firm_matched=0, tied=0, strays=0, confident_strays=0, stray=None, disordered=None
-    )
-
-
 class Matching:
     """Gives each row three distances, as shares: to its partner, to the cut-off, and to being a near-tie."""
 
     def __init__(self, selection: Rows, shares: list[float]) -> None:
         self._selection, self._columns, self._shares = selection, selection["columns"], shares
         self.names = [*selection["axes"], *filter(None, [selection["count"]])]
-        self.tallies = [_no_rows() for _ in shares]
+        counts = dict.fromkeys(("rows", "matched", "firm", "firm_matched", "tied", "strays", "confident_strays"), 0)
+        self.tallies = [cast(Tally, {**counts, "stray": None, "disordered": None}) for _ in shares]
         self._worst = [-np.inf] * len(shares)
 
     def add(self, got: Feed, expected: Feed, sample: str, step: int) -> bool:
@@ -107,7 +97,7 @@ class Matching:
         if ours is None or theirs is None or [r.shape[1] for r, _ in ours] != [r.shape[1] for r, _ in theirs]:
             return False
         for table, other in zip(ours, theirs):
-            self._match(_Side(*table), _Side(*other), sample, step)
+            self._match(table, other, sample, step)
         return True
 
     def _scores(self, rows: Array) -> Array:
@@ -115,13 +105,13 @@ class Matching:
         score = self._columns["score"]
         return np.full(len(rows), np.inf) if score is None else rows[:, score] / self._columns["scales"][score]
 
-    def _from_the_cut(self, side: _Side, other: _Side) -> Array:
+    def _from_the_cut(self, side: Table, other: Table) -> Array:
         if (score := self._columns["score"]) is None:
             return self._scores(side.rows)
         cut = self._selection["threshold"] / self._columns["scales"][score]
         if len(other.rows) >= (1 if other.full and self._selection["fixed"] else _LONG):
             cut = max(cut, self._scores(other.rows).min())
-        return np.asarray(np.nan_to_num(self._scores(side.rows) - cut, nan=np.inf, posinf=np.inf))
+        return np.nan_to_num(self._scores(side.rows) - cut, nan=np.inf, posinf=np.inf)
 
     def _from_a_tie(self, rows: Array, other: Array, loose: Array) -> Array:
         """The other side may have suppressed a row for one that overlaps it, or given it its second-best class."""
@@ -133,7 +123,7 @@ class Matching:
         lead = np.where(overlapping, self._scores(rows)[:, None] - self._scores(other), np.inf)
         return np.asarray(np.minimum(distances, np.nan_to_num(lead, nan=np.inf, posinf=np.inf).min(axis=1)))
 
-    def _from_the_last_of_its_class(self, rows: Array, side: _Side, other: _Side) -> Array:
+    def _from_the_last_of_its_class(self, rows: Array, side: Table, other: Table) -> Array:
         """NMS may keep only so many rows of each class. Both sides then have that many, and the last may be another."""
         distances, exact = np.full(len(rows), np.inf), self._columns["exact"]
         if self._selection["overlap"] is None or self._columns["score"] is None:
@@ -144,7 +134,7 @@ class Matching:
                 distances[index] = np.nan_to_num(abs(score - self._scores(theirs).min()), nan=np.inf)
         return distances
 
-    def _match(self, ours: _Side, theirs: _Side, sample: str, step: int) -> None:
+    def _match(self, ours: Table, theirs: Table, sample: str, step: int) -> None:
         distances, loose = _distances(ours.rows, theirs.rows, self._columns)
         pairs = _pairs(distances) if distances.size else np.zeros((0, 2), np.intp)
         got, wanted = ours.rows[pairs[:, 0]], theirs.rows[pairs[:, 1]]
@@ -159,16 +149,10 @@ class Matching:
             alone = np.flatnonzero(np.isinf(partner))
             tie[alone] = np.minimum(tie[alone], self._from_the_last_of_its_class(this.rows[alone], this, other))
 
-            def stray(row: int, this: _Side = this, other: _Side = other, near: Array = near) -> Stray:
+            def stray(row: int, this: Table = this, other: Table = other, near: Array = near) -> Stray:
                 nearest = other.rows[near[row].argmin()][:_SHOWN] if len(other.rows) else None
                 shown = [None if r is None else np.nan_to_num(r).tolist() for r in (this.rows[row][:_SHOWN], nearest)]
-                return {
-                    "row": shown[0] or [],
-                    "nearest": shown[1],
-                    "ours": this is ours,
-                    "sample": sample,
-                    "step": step,
-                }
+                return Stray(row=shown[0] or [], nearest=shown[1], ours=this is ours, sample=sample, step=step)
 
             scores, cut = self._scores(this.rows), self._from_the_cut(this, other)
             rises = np.diff(scores) if self._columns["ordered"] and this is ours else np.zeros(0)

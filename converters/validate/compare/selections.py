@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from ...graphs.api import Model, Node, Output, shape_of
+from ...graphs.api import Model, Node, Output, nodes_of, shape_of
 from . import graph
 from .contracts import Selection
 from .graph import COMPARING, WEIGHTED, Constants
@@ -105,11 +105,10 @@ def _carry(model: Model, constant: Constants) -> tuple[dict[graph.Key, _Carried]
         )
         if kind in _SELECTING and (selector := _selector(node, place, latest, constant)):
             latest = _Carried(selector, gathered=kind != "TopK" or bool(latest and latest.gathered))
-        elif not latest:
-            voted |= kind == "TopK"
-            continue
         else:
             voted |= kind == "TopK"
+            if not latest:
+                continue
             by_index = kind in _GATHERING and inputs[1] and constant(node.input_value(0)) is None
             latest = latest._replace(
                 gathered=latest.gathered or bool(by_index), computed=latest.computed or kind in WEIGHTED
@@ -127,13 +126,8 @@ def _carry(model: Model, constant: Constants) -> tuple[dict[graph.Key, _Carried]
 def first_selecting(model: Model, constant: Constants) -> list[Node]:
     """Return the layers that select among candidates which no other layer has selected."""
     carried, _ = _carry(model, constant)
-    return [
-        node
-        for node in model.get_ordered_ops()
-        if node.get_type_name() in _SELECTING
-        and graph.key(node.output(0)) in carried
-        and not any(graph.key(value) in carried for value in node.input_values())
-    ]
+    selecting = (node for node in nodes_of(model, *_SELECTING) if graph.key(node.output(0)) in carried)
+    return [node for node in selecting if not any(graph.key(value) in carried for value in node.input_values())]
 
 
 def find(model: Model, outputs: dict[str, Output], constant: Constants) -> list[Selection]:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ...base.half import HALF_MAX
-from ...contracts import Signature, Tensor
+from ...contracts import Tensor
 from ...graphs import inference, layers
-from ...graphs.api import Model, ops
+from ...graphs.api import Model, kind_of, ops, redirect
 from ...graphs.rounding import round_bodies
 from ...runtime.streams import Array, Feed
 from . import parts
@@ -37,7 +37,7 @@ def _as_inputs(model: Model) -> tuple[dict[str, Feed], set[str]]:
         values, ports = np.asarray(node.get_data()).reshape(node.shape), node.output(0).get_target_inputs()
         if not np.isfinite(values).all() or np.array_equal(values, rounded := _rounded(values)):
             continue
-        readers = sorted((port.get_node().get_friendly_name(), port.get_node().get_type_name()) for port in ports)
+        readers = sorted((port.get_node().get_friendly_name(), kind_of(port)) for port in ports)
         if all(kind in _ARITHMETIC for _, kind in readers):
             layer, new = names.get(readers[0][0], readers[0][0]), ops.parameter(node.shape, np.float32)
             new.output(0).get_tensor().set_names({name := f"weights #{index}"})
@@ -46,24 +46,15 @@ def _as_inputs(model: Model) -> tuple[dict[str, Feed], set[str]]:
             multiplying |= {layer} if readers[0][1] in (*WEIGHTED, "Multiply") else set()
         else:
             new = ops.constant(rounded)
-        for port in ports:
-            port.replace_source_output(new.output(0))
+        redirect(node.output(0), new)
     return by_layer, multiplying
 
 
-def _with_inputs(signature: Signature, weights: Feed) -> Signature:
-    added = [Tensor(name=name, aliases=[], shape=[], type="FP32", layout=None) for name in weights]
-    return {**signature, "inputs": signature["inputs"] + added}
-
-
 def _looked_at(request: Rounding, shape: tuple[int, ...]) -> Array | slice:
-    layout, element = request["parts"], request["element"]
-    by_part = (
-        parts.elements(layout, shape) if layout and layout["runs"] and element and len(element) == len(shape) else None
-    )
-    return next(
-        (places for places in by_part or () if np.ravel_multi_index(element or (), shape) in places), slice(None)
-    )
+    if not (element := request["element"]) or len(element) != len(shape):
+        return slice(None)
+    by_part = parts.elements(request["parts"], shape) or ()
+    return next((places for places in by_part if np.ravel_multi_index(element, shape) in places), slice(None))
 
 
 @ROUND_WEIGHTS.serve
@@ -79,11 +70,12 @@ def run(request: Rounding) -> Rounded:
             return np.full(1, np.abs(exact).max(initial=1), np.float64)
         return np.nan_to_num(np.abs(values.astype(np.float64) - exact).reshape(-1)[looked_at], posinf=HALF_MAX)
 
-    tested = errors(inference.on_the_cpu(inference.new_core().read_model("in/tested/model.xml"), signature)(feed)[name])
+    tested = errors(inference.on_the_cpu(inference.read(path="tested/model.xml"), signature)(feed)[name])
     by_layer, multiplying = _as_inputs(model)
     round_bodies(model)
     weights = {key: values for some in by_layer.values() for key, values in some.items()}
-    infer = inference.on_the_cpu(model, _with_inputs(signature, weights))
+    added = [Tensor(name=key, aliases=[], shape=[], type="FP32", layout=None) for key in weights]
+    infer = inference.on_the_cpu(model, {**signature, "inputs": signature["inputs"] + added})
 
     def rounding(some: Feed) -> Array:
         return errors(infer({**feed, **weights, **{key: _rounded(values) for key, values in some.items()}})[name])

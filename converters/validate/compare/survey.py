@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import os
 
 import numpy as np
@@ -121,11 +120,8 @@ def _parts_of(name: str, declared: Declared, extent: Extent, origins: Origins | 
         return _declared_parts(name, declared, first.shape)
     roots, places = [Root("values" if first.dtype.kind == "f" else "labels")], np.zeros(first.shape, np.intp)
     if origins and value and (indices := split(origins.of(value))[0]).size in (1, first.size):
-        roots, places = (
-            origins.roots,
-            places + (indices.reshape(first.shape) if indices.size > 1 else indices.item()),
-        )
-        roots, places = _by_offset(roots, places, offsets.added(value, origins.constant), extent)
+        places = places + (indices.reshape(first.shape) if indices.size > 1 else indices.item())
+        roots, places = _by_offset(origins.roots, places, offsets.added(value, origins.constant), extent)
     quantised = bool(origins and value and origins.is_quantised(value))
     whole = _merged(roots, places, extent, quantised) if first.size else parts.single(_part(Root("exact")))
     if (kind := declared["kind"]) and kind != "rows":
@@ -167,11 +163,8 @@ def _selections(selected: list[Selection], request: Surveying, first: Feed, has_
         if array.ndim > 1 and array.shape[-1] == 7 and (name == request["ssd"] or (like_ssd and not has_graph)):
             selected.append(_plain({name: -2}, marked=True))
         elif stated["kind"]:
-            axis = (
-                next((i for i, size in enumerate(array.shape) if size != 1), 0)
-                if stated["axis"] is None
-                else stated["axis"]
-            )
+            if (axis := stated["axis"]) is None:
+                axis = next((i for i, size in enumerate(array.shape) if size != 1), 0)
             if not -array.ndim <= axis < array.ndim:
                 raise DeclaredMisfit(name, list(array.shape), "has no such axis. Correct axis.")
             asked[name] = axis % array.ndim - array.ndim
@@ -186,22 +179,17 @@ def _selections(selected: list[Selection], request: Surveying, first: Feed, has_
 
 
 def _with_columns(selected: list[Selection], first: Feed) -> list[Rows]:
-    surveys = [tables.Survey(selection, tables.widths(selection, first)) for selection in selected]
-    for chunk in streams.read("expected") if selected else ():
-        for step, (selection, survey) in itertools.product(range(chunk.meta["steps"]), zip(selected, surveys)):
-            for rows, _ in tables.tables(selection, chunk.feed(step)) or ():
+    surveys = [tables.Survey(selection, first) for selection in selected]
+    for feed in streams.feeds("expected") if selected else ():
+        for selection, survey in zip(selected, surveys):
+            for rows, _ in tables.tables(selection, feed) or ():
                 survey.add(rows)
     return [{**selection, "columns": survey.columns()} for selection, survey in zip(selected, surveys)]
 
 
-def _inputs_vary(first: Feed) -> bool:
-    feeds = (chunk.feed(step) for chunk in streams.read("inputs") for step in range(chunk.meta["steps"]))
-    return any(not np.array_equal(array, first[name], equal_nan=True) for feed in feeds for name, array in feed.items())
-
-
 @SURVEY.serve
 def run(request: Surveying) -> Surveyed:
-    feed, first = next(streams.read("inputs")).feed(0), next(streams.read("expected")).feed(0)
+    feed, first = next(streams.feeds("inputs")), next(streams.feeds("expected"))
     extents = {name: Extent(array) for name, array in first.items()}
     for chunk in streams.read("expected"):
         for name, steps in chunk.arrays.items():
@@ -215,17 +203,17 @@ def run(request: Surveying) -> Surveyed:
         origins, values = Origins(model), inference.results(model, list(first))
         selected = selections.find(model, values, origins.constant)
     rows = _with_columns(_selections(selected, request, first, bool(origins)), first)
-    declared = request["declared"]
+    outputs: dict[str, Parts] = {}
+    for name, extent in extents.items():
+        declared = request["declared"].get(name, _NOTHING)
+        outputs[name] = {**_parts_of(name, declared, extent, origins, values[name]), "masked": masked[name]}
+    alike = (
+        np.array_equal(other[key], feed[key], equal_nan=True) for other in streams.feeds("inputs") for key in other
+    )
     return {
-        "outputs": {
-            name: {
-                **_parts_of(name, declared.get(name, _NOTHING), extent, origins, values[name]),
-                "masked": masked[name],
-            }
-            for name, extent in extents.items()
-        },
+        "outputs": outputs,
         "rows": rows,
         "variation": {name: extent.variation for name, extent in extents.items()},
         "dead": {name: extent.dead for name, extent in extents.items()},
-        "inputs_vary": _inputs_vary(feed),
+        "inputs_vary": not all(alike),
     }

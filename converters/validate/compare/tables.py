@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,12 +25,13 @@ def _rows(array: Array, axis: int) -> Array:
     return array.reshape(math.prod(before), array.shape[axis], math.prod(after))
 
 
-def widths(selection: Selection, outputs: Feed) -> list[int]:
-    return [_rows(outputs[name], axis).shape[2] for name, axis in selection["axes"].items()]
+class Table(NamedTuple):
+    rows: Array
+    full: bool
 
 
-def tables(selection: Selection, outputs: Feed, score: int | None = None) -> list[tuple[Array, bool]] | None:
-    """Return each list's valid rows and whether it is full, or None if the outputs do not fit side by side."""
+def tables(selection: Selection, outputs: Feed, score: int | None = None) -> list[Table] | None:
+    """Return each list's valid rows, or None if the outputs do not fit side by side."""
     pieces = [_rows(outputs[name], axis) for name, axis in selection["axes"].items()]
     if len({piece.shape[:2] for piece in pieces}) > 1:
         return None
@@ -44,7 +46,7 @@ def tables(selection: Selection, outputs: Feed, score: int | None = None) -> lis
             valid = (rows != -1).any(axis=1) & (rows.any(axis=1) | (score is None))
         if score is not None and (rows[:, score] >= -1).all() and rows[:, score].max(initial=0) <= 1:
             valid &= ~np.isin(rows[:, score], (0, -1))
-        lists.append((rows[valid][:MOST_ROWS], bool(valid.sum() >= min(len(rows), MOST_ROWS))))
+        lists.append(Table(rows[valid][:MOST_ROWS], bool(valid.sum() >= min(len(rows), MOST_ROWS))))
     return lists
 
 
@@ -56,7 +58,8 @@ def probability_scale(highest: float, classes: int = 1) -> float:
 class Survey:
     """Gathers what the reference's rows show of each column."""
 
-    def __init__(self, selection: Selection, widths: list[int]) -> None:
+    def __init__(self, selection: Selection, first: Feed) -> None:
+        widths = [_rows(first[name], axis).shape[2] for name, axis in selection["axes"].items()]
         self._selection, self._widths, count = selection, widths, sum(widths)
         self._lowest, self._highest = np.full(count, np.inf), np.full(count, -np.inf)
         self._whole, self._rises = np.ones(count, bool), np.zeros(count)
@@ -113,14 +116,12 @@ class Survey:
         scales[boxed] = sizes[boxed].max(initial=0) or 1
         if score is not None:
             scales[score] = (probability_scale(sizes[score]) if unit[score] else sizes[score]) or 1
+        ordered = score is not None and self._pairs >= 8 and not self._rises[score] and not self._selection["marked"]
         return {
             "scales": scales.tolist(),
             "exact": np.flatnonzero(exact).tolist(),
             "score": score,
-            "ordered": score is not None
-            and self._pairs >= 8
-            and not self._rises[score]
-            and not self._selection["marked"],
+            "ordered": ordered,
             "box": box,
             "corners": box is not None and bool(self._growing[box : box + 2].min() >= 0.9 * self._rows),
         }

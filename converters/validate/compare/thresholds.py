@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ...graphs import inference
-from ...graphs.api import Output
+from ...graphs.api import Output, kind_of
 from . import graph, selections
 from .contracts import BEFORE_THRESHOLD, Uncovered, Uncovering
 
@@ -23,7 +23,7 @@ def run(request: Uncovering) -> Uncovered:
     seen, tensors = set(), []
     while pending:
         value = pending.pop(0)
-        if graph.key(value) in seen or value.get_node().get_type_name() in ("Parameter", "ShapeOf"):
+        if graph.key(value) in seen or kind_of(value) in ("Parameter", "ShapeOf"):
             continue
         seen.add(graph.key(value))
         if graph.key(value) in live and (name := _name(value, known)):

@@ -143,11 +143,6 @@ class _Judge:
                 }
 
 
-def _differ(got: Chunk, expected: Chunk, step: int, names: list[str]) -> bool:
-    pairs = ((got.arrays[name][step], expected.arrays[name][step]) for name in names)
-    return any(not np.array_equal(ours.reshape(-1), other.reshape(-1)) for ours, other in pairs)
-
-
 @BREAK_TIES.serve
 def run(request: TieBreaking) -> TiesBroken:
     judge, offset, signature = _Judge(request), 0, request["signature"]
@@ -155,7 +150,8 @@ def run(request: TieBreaking) -> TiesBroken:
     for chunk, got, expected in zip(*map(streams.read, ("inputs", "outputs", "expected"))):
         sequence = Chunk(chunk.meta, stepper(chunk)) if signature["states"] or any(signature["context"]) else None
         for step in range(chunk.meta["steps"]):
-            if _differ(got, expected, step, list(judge.found)):
+            pairs = ((got.arrays[name][step], expected.arrays[name][step]) for name in judge.found)
+            if any(not np.array_equal(ours.reshape(-1), other.reshape(-1)) for ours, other in pairs):
                 inner = sequence.feed(step) if sequence else judge.infer(chunk.feed(step))
                 judge.add(inner, got.feed(step), expected.feed(step), chunk.sample_id(step), offset + step)
         offset += chunk.meta["steps"]

@@ -22,11 +22,6 @@ _MOST_EMPTY = 1 << 20
 """The most rows that may take no bytes, as the file's end would never stop their reader."""
 
 
-def unreadable(path: str, kind: str, error: str | None) -> UnreadableFile:
-    with open(path, "rb") as file:
-        return UnreadableFile(path, kind, error, file.read(23) == b"version https://git-lfs")
-
-
 @contextlib.contextmanager
 def reading(path: str, kind: str) -> Iterator[None]:
     try:
@@ -36,9 +31,9 @@ def reading(path: str, kind: str) -> Iterator[None]:
             failure.path = failure.path or path
         raise
     except KeyError as error:
-        raise unreadable(path, kind, f"{error} is missing") from error
+        raise UnreadableFile(path, kind, f"{error} is missing") from error
     except Exception as error:
-        raise unreadable(path, kind, str(error)) from error
+        raise UnreadableFile(path, kind, str(error)) from error
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, Any]:

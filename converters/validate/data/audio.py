@@ -11,8 +11,8 @@ import numpy as np
 
 from ...contracts import Note
 from ...runtime.streams import Array
-from .arrays import reading, unreadable
-from .failures import BadSample, Resampled
+from .arrays import reading
+from .failures import BadSample, Resampled, UnreadableFile
 
 SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".aif", ".aiff")
 _BLOCK = 1 << 16
@@ -57,14 +57,14 @@ class Sounds:
         try:
             empty = not soundfile.info(path).frames
         except soundfile.LibsndfileError as error:
-            raise unreadable(path, "audio", error.error_string.rstrip(".")) from error
+            raise UnreadableFile(path, "audio", error.error_string.rstrip(".")) from error
         with (
             reading(path, "audio"),
             (_Unclosed if empty else io.FileIO)(path) as file,
             soundfile.SoundFile(file) as sound,
         ):
             if not sound.frames:
-                raise unreadable(path, "audio", "it holds no sound")
+                raise UnreadableFile(path, "audio", "it holds no sound")
             self._first = self._first or (path, sound.samplerate)
             if not self._rate and sound.samplerate != self._first[1]:
                 raise BadSample(

@@ -33,11 +33,19 @@ def and_more(count: int) -> str:
     return f" and {count - 1} more" if count > 1 else ""
 
 
+class BadAnnotation(Failure):
+    key = "validate.annotation"
+
+
+class BadLabels(Failure):
+    key = "labels"
+
+
 class BadSample(Failure):
     """`problem` is the rest of a sentence that starts with a file's path, which the file's reader fills in."""
 
     def __init__(self, problem: str, key: str | None = None) -> None:
-        super().__init__(problem, key or "validate.annotation")
+        super().__init__(problem, key or BadAnnotation.key)
         self.path: str | None = None
         self._fixed_key = key
 
@@ -52,7 +60,9 @@ class BadSample(Failure):
 class UnreadableFile(BadSample):
     """`error` is what the library that reads the file said, or None if it only did not recognise the file."""
 
-    def __init__(self, path: str, kind: str, error: str | None, lfs_pointer: bool) -> None:
+    def __init__(self, path: str, kind: str, error: str | None) -> None:
+        with open(path, "rb") as file:
+            lfs_pointer = file.read(23) == b"version https://git-lfs"
         cause = "OpenCV does not recognise it" if error is None else error or "it is cut short"
         cause = "it is a Git LFS pointer. Run `git lfs pull`" if lfs_pointer else f"{cause}. Save it again"
         super().__init__(f"cannot be read as {_FORMATS[kind]}: {cause}.")
@@ -69,66 +79,53 @@ class NoSamples(Failure):
         super().__init__(*((calibrating, "calibration") if all_calibrate else (empty, "validate.data")))
 
 
-class ExpectedUnnamed(Failure):
-    def __init__(self, path: str, array: str | None, outputs: list[str]) -> None:
-        problem = f'has an array "{array}"' if array else "does not say which output it is for"
-        super().__init__(
-            f"{path} {problem}. Name each after one of the outputs: {', '.join(outputs)}.", "validate.expected"
-        )
-
-
 class ExpectedCount(Failure):
     def __init__(self) -> None:
         super().__init__("expected and data have different numbers of samples. Give one for each.", "validate.expected")
 
 
-class LabelCount(Failure):
+class LabelCount(BadLabels):
     def __init__(self, labels: int, classes: int) -> None:
         advice = 'Add what is missing, such as a first line "background"'
         if labels > classes:
             advice = "Remove any header, title or background from the file, and number its lines from 0"
-        super().__init__(
-            f"labels names {labels} classes, counted from 0, and the model has {classes}. {advice}.", "labels"
-        )
+        super().__init__(f"labels names {labels} classes, counted from 0, and the model has {classes}. {advice}.")
 
 
-class LabelsSyntax(Failure):
+class LabelsSyntax(BadLabels):
     def __init__(self, path: str, error: str) -> None:
-        super().__init__(f"{path} has a syntax error ({error}). Correct it.", "labels")
+        super().__init__(f"{path} has a syntax error ({error}). Correct it.")
 
 
-class LabelsStructure(Failure):
+class LabelsStructure(BadLabels):
     def __init__(self, path: str) -> None:
         super().__init__(
             f"{path} is neither a list of names nor a table of indices and names. Write one of those, under `names` "
-            "if there are other keys.",
-            "labels",
+            "if there are other keys."
         )
 
 
-class BlankLabel(Failure):
+class BlankLabel(BadLabels):
     def __init__(self, path: str, line: int) -> None:
         super().__init__(
             f"{path}:{line}: this line is blank, and may or may not stand for a class. Remove it, or give that class "
-            "a name.",
-            "labels",
+            "a name."
         )
 
 
-class SeveralColumns(Failure):
+class SeveralColumns(BadLabels):
     def __init__(self, path: str, line: int, text: str) -> None:
         super().__init__(
             f'{path}:{line}: "{text}" has several columns. Add a header with "name" over the names, or quote a name '
-            "that has a comma.",
-            "labels",
+            "that has a comma."
         )
 
 
-class BadLine(Failure):
+class BadLine(BadAnnotation):
     """A line of an annotation is wrong. Its number is 0 if the file is not read by lines."""
 
     def __init__(self, path: str, line: int, problem: str) -> None:
-        super().__init__(f"{path}{f':{line}' if line else ''}: {problem}", "validate.annotation")
+        super().__init__(f"{path}{f':{line}' if line else ''}: {problem}")
 
 
 class NotABox(BadLine):
@@ -138,31 +135,28 @@ class NotABox(BadLine):
         )
 
 
-class NotOneClass(Failure):
+class NotOneClass(BadAnnotation):
     def __init__(self, path: str, entry: str) -> None:
         super().__init__(
-            f"{path} gives entry {entry} no class, or several. Give each sample one index, one tag or a one-hot row.",
-            "validate.annotation",
+            f"{path} gives entry {entry} no class, or several. Give each sample one index, one tag or a one-hot row."
         )
 
 
-class UnknownClass(Failure):
+class UnknownClass(BadAnnotation):
     def __init__(self, path: str, name: str, known: list[str]) -> None:
         lacked = f", which labels lacks. {suggest(name, known)} Spell both alike."
         unlisted = ". List the classes, in order, in the labels file."
-        super().__init__(f'{path} has the class "{name}"{lacked if known else unlisted}', "validate.annotation")
+        super().__init__(f'{path} has the class "{name}"{lacked if known else unlisted}')
 
 
-class LacksTruth(Failure):
+class LacksTruth(BadAnnotation):
     def __init__(self, path: str, wanted: str) -> None:
-        super().__init__(
-            f"{path} does not give what the metrics need, which is {NEEDED[wanted]}.", "validate.annotation"
-        )
+        super().__init__(f"{path} does not give what the metrics need, which is {NEEDED[wanted]}.")
 
 
-class WrongAnnotation(Failure):
+class WrongAnnotation(BadAnnotation):
     def __init__(self, metric: str, wanted: str) -> None:
-        super().__init__(f"{metric} needs an annotation with {NEEDED[wanted]}.", "validate.annotation")
+        super().__init__(f"{metric} needs an annotation with {NEEDED[wanted]}.")
 
 
 class NoPictureInput(Failure):
@@ -236,46 +230,43 @@ class _Counted(Note):
     count: int
     first: str
 
-    def some(self, noun: str) -> str:
-        return f"{self.count} {noun}{'s' * (self.count != 1)} ({self.first}{and_more(self.count)})"
+    words, noun = "", "sample"
+
+    def __str__(self) -> str:
+        some = f"{self.count} {self.noun}{'s' * (self.count != 1)} ({self.first}{and_more(self.count)})"
+        return self.words.format(some)
 
 
 class Unannotated(_Counted):
-    def __str__(self) -> str:
-        return f"Left out {self.some('sample')} with no annotation."
+    words = "Left out {} with no annotation."
 
 
 class AbsentSamples(_Counted):
-    def __str__(self) -> str:
-        return f"Left out {self.some('annotated sample')} that the data does not have."
+    words, noun = "Left out {} that the data does not have.", "annotated sample"
 
 
 class AlsoCalibrate(_Counted):
-    def __str__(self) -> str:
-        return f"Left out {self.some('sample')} that the calibration data has too."
+    words = "Left out {} that the calibration data has too."
 
 
 class UnreadKinds(_Counted):
-    def __str__(self) -> str:
-        return f"Left out {self.some('file')} of a kind that irforge does not read. Use PNG or WAV."
+    words, noun = "Left out {} of a kind that irforge does not read. Use PNG or WAV.", "file"
 
 
 class WithoutObjects(_Counted):
-    def __str__(self) -> str:
-        return f"Took {self.some('picture')} with no .txt file to have no objects, as YOLO does."
+    words, noun = "Took {} with no .txt file to have no objects, as YOLO does.", "picture"
 
 
 class OtherSizes(_Counted):
-    def __str__(self) -> str:
-        return f"Scaled what is marked in {self.some('picture')}, annotated at another size."
+    words, noun = "Scaled what is marked in {}, annotated at another size.", "picture"
+
+
+class PicturesCut(_Counted):
+    words, noun = "{} of 16 bits: scaled to 8 bits, which the model takes.", "picture"
 
 
 class DeepPictures(_Counted):
-    cut: bool
-
-    def __str__(self) -> str:
-        fate = "scaled to 8 bits, which the model takes" if self.cut else "fed with values of up to 65535"
-        return f"{self.some('picture')} of 16 bits: {fate}."
+    words, noun = "{} of 16 bits: fed with values of up to 65535.", "picture"
 
 
 class ShapesLeftOut(Note):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...contracts import NARROW
 from ...runtime.streams import Array
 from . import images
 from .contracts import Fed, PreprocessingStep
@@ -36,7 +37,7 @@ def _size(tensor: Fed, axis: str) -> int:
 def takes_bytes(tensor: Fed, steps: list[PreprocessingStep]) -> bool | None:
     """Return whether the model is made for pixels of 8 bits, or None if neither its type nor its scaling shows."""
     for kind in (tensor["precision"], tensor["type"]):
-        if kind in ("U8", "I8", "U16", "I16"):
+        if kind in NARROW:
             return kind.endswith("8")
     if tensor["range"]:
         return tensor["range"][1] <= _BYTE

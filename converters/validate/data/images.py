@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...runtime.streams import Array
-from .arrays import reading, unreadable
+from .arrays import reading
 from .contracts import PreprocessingStep
-from .failures import BadSample
+from .failures import BadSample, UnreadableFile
 
 _MAY_BE_DEEP = (".png", ".ppm", ".pgm", ".pnm", ".tif", ".tiff")
 SUFFIXES = (*_MAY_BE_DEEP, ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".pbm", ".webp", ".gif", ".avif", ".jp2")
@@ -50,18 +50,13 @@ def on_paper(pixels: Array) -> Array:
     return np.asarray(shown if white == 1 else np.rint(shown), pixels.dtype)
 
 
-def _avif(path: str) -> Array:
-    """Return an AVIF through Pillow, as OpenCV ignores its rotation and its mirroring."""
-    from PIL import Image, ImageOps
-
-    with reading(path, "picture"), Image.open(path) as picture:
-        return on_paper(np.asarray(ImageOps.exif_transpose(picture).convert("RGBA"))[..., [2, 1, 0, 3]])
-
-
 def read(path: str) -> Array:
     """Return the picture upright and opaque, with as many bits as the file has."""
     if path.lower().endswith(".avif"):
-        return _avif(path)
+        from PIL import Image, ImageOps  # OpenCV ignores an AVIF's rotation and its mirroring.
+
+        with reading(path, "picture"), Image.open(path) as picture:
+            return on_paper(np.asarray(ImageOps.exif_transpose(picture).convert("RGBA"))[..., [2, 1, 0, 3]])
     cv2 = _opencv()
     flags = cv2.IMREAD_COLOR | (cv2.IMREAD_ANYDEPTH if path.lower().endswith(_MAY_BE_DEEP) else 0)
     with reading(path, "picture"):
@@ -78,7 +73,7 @@ def read(path: str) -> Array:
                 data = cv2.imencodeWithMetadata(".png", whole, [cv2.IMAGE_METADATA_EXIF], [exif])[1]
         pixels: Any = cv2.imdecode(data, flags)
         if pixels is None:
-            raise unreadable(path, "picture", None)
+            raise UnreadableFile(path, "picture", None)
     return np.asarray(pixels)
 
 
@@ -88,27 +83,16 @@ def _size(step: PreprocessingStep, wanted: tuple[int, int], current: tuple[int, 
     return height or (wanted[0] if wanted[0] > 0 else current[0]), width or (wanted[1] if wanted[1] > 0 else current[1])
 
 
-def _resized(picture: Picture, height: int, width: int, interpolation: str) -> Picture:
-    cv2 = _opencv()
-    pixels = picture.pixels if picture.pixels.dtype == np.uint8 else picture.pixels.astype(np.float32)
-    factors = (width / pixels.shape[1], height / pixels.shape[0])
-    result = cv2.resize(
-        np.ascontiguousarray(pixels), (width, height), interpolation=getattr(cv2, f"INTER_{interpolation}")
-    )
-    return picture._replace(
-        pixels=result.reshape(height, width, -1),
-        scale=(picture.scale[0] * factors[0], picture.scale[1] * factors[1]),
-        shift=(picture.shift[0] * factors[0], picture.shift[1] * factors[1]),
-        resized=(height, width),
-    )
-
-
 def _resize(picture: Picture, step: PreprocessingStep, size: tuple[int, int]) -> Picture:
     height, width = picture.pixels.shape[:2]
     if mode := step.get("aspect_ratio_scale"):
         factor = (max if mode == "greater" else min)(size[0] / height, size[1] / width)
         size = (max(1, round(height * factor)), max(1, round(width * factor)))
-    return _resized(picture, *size, step.get("interpolation", "LINEAR"))
+    cv2, across, down = _opencv(), size[1] / width, size[0] / height
+    pixels = np.ascontiguousarray(picture.pixels, np.uint8 if picture.pixels.dtype == np.uint8 else np.float32)
+    result = cv2.resize(pixels, size[::-1], interpolation=getattr(cv2, f"INTER_{step.get('interpolation', 'LINEAR')}"))
+    scale, shift = ((x * across, y * down) for x, y in (picture.scale, picture.shift))
+    return Picture(result.reshape(*size, -1), picture.original, scale, shift, size)
 
 
 def _letterbox(picture: Picture, step: PreprocessingStep, size: tuple[int, int]) -> Picture:

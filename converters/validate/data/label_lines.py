@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ...contracts import Failure
 from . import text
-from .failures import BlankLabel, SeveralColumns
+from .failures import BadLabels, BlankLabel, SeveralColumns
 from .text import Lines
 
 MAX_CLASSES = 1_000_000
@@ -34,9 +33,7 @@ def _numbered(rows: list[tuple[int, re.Match[str]]], path: str) -> dict[int, str
     labels = {}
     for number, match in rows:
         if int(match["index"]) in labels or int(match["index"]) > MAX_CLASSES:
-            raise Failure(
-                f"{path}:{number}: class {match['index']} is listed twice, or is too large. Correct it.", "labels"
-            )
+            raise BadLabels(f"{path}:{number}: class {match['index']} is listed twice, or is too large. Correct it.")
         labels[int(match["index"])] = text.unquote(match["name"])
     return labels
 
@@ -56,18 +53,15 @@ def _index_first(lines: Lines, path: str) -> dict[int, str] | None:
         if _mostly_repeat(matches) or not (from_the_start or every):
             return None
         if not from_the_start:
-            raise Failure(
+            raise BadLabels(
                 f'{path}:{rows[0][0]}: the number in "{matches[0][0][:60]}" may be an index, or a part of the name. '
-                'Start each line with its index and a comma, as in "0,name".',
-                "labels",
+                'Start each line with its index and a comma, as in "0,name".'
             )
     if every:
         return _numbered(rows, path)
     if len(rows) > max(1, len(lines) / 2):
         number, line = next(row for row in lines[len(above) * headed :] if not _INDEX_FIRST.fullmatch(row[1]))
-        raise Failure(
-            f'{path}:{number}: "{line[:60]}" has no class index, but other lines do. Add or remove it.', "labels"
-        )
+        raise BadLabels(f'{path}:{number}: "{line[:60]}" has no class index, but other lines do. Add or remove it.')
     return None
 
 
@@ -86,10 +80,9 @@ def _index_last(lines: Lines, path: str) -> dict[int, str] | None:
 
 def _check_quotes(lines: Lines, path: str) -> None:
     if unclosed := [row for row in lines if row[1].count('"') % 2]:
-        raise Failure(
+        raise BadLabels(
             f"{path}:{unclosed[0][0]}: the quote in {unclosed[0][1][:60]} is not closed on its line. Write each "
-            "name on one line.",
-            "labels",
+            "name on one line."
         )
 
 
@@ -107,10 +100,9 @@ def _in_order(lines: Lines, path: str) -> list[str]:
     elif len(kept) > 1:
         for number, line in kept[: 2 if is_table else 1]:  # A table may have a title.
             if text.as_heading(line) in _HEADERS:
-                raise Failure(
+                raise BadLabels(
                     f'{path}:{number}: "{line}" may be a header or a class. Remove it, or start each line with its '
-                    'index, as in "0,name".',
-                    "labels",
+                    'index, as in "0,name".'
                 )
     if is_table:
         _check_quotes(kept, path)
@@ -118,10 +110,9 @@ def _in_order(lines: Lines, path: str) -> list[str]:
         if _columns(line) > 1 and not re.match(r"n[0-9]{8}\b", line):
             if len(kept) > 1:
                 raise SeveralColumns(path, number, line[:60])
-            raise Failure(
+            raise BadLabels(
                 f'{path}:{number}: "{line[:60]}" may be one name or several. Write one on each line, and quote a '
-                "name that has a comma.",
-                "labels",
+                "name that has a comma."
             )
     return [line if len(line) == 1 else text.unquote(line) for _, line in kept]
 

@@ -9,9 +9,8 @@ from typing import Any
 
 from ...base import prototxt
 from ...base.failures import BrokenPrototxt
-from ...contracts import Failure
 from . import text
-from .failures import LabelsStructure, LabelsSyntax
+from .failures import BadLabels, LabelsStructure, LabelsSyntax
 from .label_lines import MAX_CLASSES
 
 _HOLDERS = ("names", "id2label", "labels", "classes", "class_names", "categories", "label2id", "mappings")
@@ -21,7 +20,7 @@ def _once(pairs: list[tuple[Any, Any]], path: str) -> dict[Any, Any]:
     table: dict[Any, Any] = {}
     for key, value in pairs:
         if table.setdefault(key, value) != value:
-            raise Failure(f'{path} has "{key}" twice. Keep one.', "labels")
+            raise BadLabels(f'{path} has "{key}" twice. Keep one.')
     return table
 
 
@@ -93,9 +92,8 @@ def _pairs(tree: Any, path: str) -> list[tuple[Any, Any]]:
         return turned if None in keys_ else list(tree.items())
     by_key, by_value = (set(side) == set(range(len(tree))) for side in (keys_, values))
     if by_key == by_value:
-        raise Failure(
-            f"{path} has numbers on both sides, so either may be the index. Write a list of the names, in order.",
-            "labels",
+        raise BadLabels(
+            f"{path} has numbers on both sides, so either may be the index. Write a list of the names, in order."
         )
     return list(tree.items()) if by_key else turned
 
@@ -109,9 +107,7 @@ def parse(tree: Any, path: str) -> dict[int, str]:
         raise LabelsStructure(path)
     labels = _once([(index, _name(name, path)) for index, name in pairs], path)
     if nameless := [index for index, name in labels.items() if not name and path.lower().endswith((".yaml", ".yml"))]:
-        raise Failure(f"{path} gives class {nameless[0]} no name. Write one.", "labels")
+        raise BadLabels(f"{path} gives class {nameless[0]} no name. Write one.")
     if count is not None and _index(count) != len(labels):
-        raise Failure(
-            f"{path} contradicts itself: nc is {count}, and there are {len(labels)} names. Correct either.", "labels"
-        )
+        raise BadLabels(f"{path} contradicts itself: nc is {count}, and there are {len(labels)} names. Correct either.")
     return labels

@@ -6,9 +6,8 @@ import glob
 import re
 from collections import defaultdict
 
-from ...contracts import Failure
 from . import label_lines, label_trees, text
-from .failures import UnknownClass
+from .failures import BadLabels, UnknownClass
 
 Colour = tuple[int, int, int]
 
@@ -50,9 +49,8 @@ class Labels:
             raise UnknownClass(path, name, list(self.names.values()))
         first, *others = self._named(name)
         if others:
-            raise Failure(
-                f'{path} has the class "{name}", which fits two of the labels. Give each class a name of its own.',
-                "labels",
+            raise BadLabels(
+                f'{path} has the class "{name}", which fits two of the labels. Give each class a name of its own.'
             )
         return first
 
@@ -97,7 +95,7 @@ def _parse(content: str, path: str) -> Labels:
 def read(path: str) -> Labels:
     content = (text.read_json if path.lower().endswith(".json") else text.read_text)(path, "labels")
     if not (labels := _parse(content, path)):
-        raise Failure(f"{path} has no labels. Write one on each line.", "labels")
+        raise BadLabels(f"{path} has no labels. Write one on each line.")
     return labels
 
 

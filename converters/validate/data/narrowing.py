@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from typing import Literal
 
 import numpy as np
 
@@ -15,18 +14,13 @@ LEVELS = 32
 """Fractions are rounded without complaint in data that spans this many whole numbers, as pixels do."""
 
 
-def _is_integer(type_name: str) -> bool:
-    return np.dtype(DTYPES[type_name]).kind in "iu"
-
-
 class Narrowing:
     """Follows the values of one input."""
 
     def __init__(self, tensor: Fed) -> None:
         self._tensor = tensor
-        types: dict[Literal["model", "inputs", "artifact"], str | None]
         types = {"model": tensor["type"], "inputs": tensor["precision"], "artifact": tensor["taken_as"]}
-        self._types = {origin: kind for origin, kind in types.items() if kind and _is_integer(kind)}
+        self._types = {origin: kind for origin, kind in types.items() if kind and np.dtype(DTYPES[kind]).kind in "iu"}
         self._lowest, self._highest, self._fractions = math.inf, -math.inf, False
         self.rounded = False
 

@@ -15,7 +15,7 @@ from ...contracts import Failure, Note
 from ...runtime.streams import Array, Feed
 from . import arrays, audio, fitting, images
 from .contracts import Fed, Sampling
-from .failures import BadSample, DeepPictures
+from .failures import BadSample, DeepPictures, PicturesCut
 from .images import Picture
 
 
@@ -78,8 +78,7 @@ class Reader:
         self._in_bytes = fitting.takes_bytes(tensor, self._steps)
 
     def notes(self) -> list[Note]:
-        cut = bool(self._in_bytes)
-        return self._sounds.notes() + self._deep.told(lambda count, first: DeepPictures(count, first, cut))
+        return self._sounds.notes() + self._deep.told(PicturesCut if self._in_bytes else DeepPictures)
 
     def _takes(self, name: str) -> bool:
         pattern = self._tensor.get("value")
@@ -131,17 +130,11 @@ class Reader:
     def _numpy(self, name: str, path: str) -> Iterator[Item]:
         member = _member(path, self._tensor, self._alone) if path.lower().endswith(".npz") else None
         shape = arrays.shape(path, member)
-        single_picture = (
-            len(shape) == 3 and fitting.is_image(self._tensor) and 3 in (shape[0], shape[2]) and self._colour()
-        )
-        whole = not fitting.direct(shape[1:], self._tensor) and bool(
-            fitting.direct(shape, self._tensor) or single_picture
-        )
+        is_picture = len(shape) == 3 and fitting.is_image(self._tensor) and 3 in (shape[0], shape[2])
+        in_colour = is_picture and self._tensor["shape"][fitting.axis_of(self._tensor, "C")] == 3
+        whole = not fitting.direct(shape[1:], self._tensor) and bool(fitting.direct(shape, self._tensor) or in_colour)
         for index, row in enumerate(arrays.rows(path, member, whole=whole)):
             yield self._item(name if whole else f"{name}[{index}]", name, row)
-
-    def _colour(self) -> bool:
-        return bool(self._tensor["shape"][fitting.axis_of(self._tensor, "C")] == 3)
 
     def _ark(self, name: str, path: str) -> Iterator[Item]:
         for key, matrix in arrays.utterances(path):

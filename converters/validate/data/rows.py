@@ -7,21 +7,12 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...contracts import Note
+from ...contracts import Failure, Note
 from ...runtime.streams import Feed
 from . import arrays, fitting, readers, seeded, subsets
 from .annotations.annotation import Annotation
 from .contracts import Fed, Sampling
-from .failures import (
-    AbsentSamples,
-    AlsoCalibrate,
-    ExpectedCount,
-    ExpectedUnnamed,
-    NoSamples,
-    SeededAt,
-    Unannotated,
-    UnreadKinds,
-)
+from .failures import AbsentSamples, AlsoCalibrate, ExpectedCount, NoSamples, SeededAt, Unannotated, UnreadKinds
 from .readers import Reader, Sample, Tally
 from .subsets import Unit
 
@@ -44,7 +35,12 @@ def _expected(request: Sampling) -> dict[str, Reader]:
         members = arrays.members(f"in/expected/{name}") if name.lower().endswith(".npz") else []
         unknown = [member for member in members if member not in known and (len(members) > 1 or len(outputs) > 1)]
         if unknown or not any(name in reader.files for reader in by_output.values()):
-            raise ExpectedUnnamed(f"in/expected/{name}", unknown[0] if unknown else None, list(by_output))
+            raise Failure(
+                f"in/expected/{name} "
+                + (f'has an array "{unknown[0]}"' if unknown else "does not say which output it is for")
+                + f". Name each after one of the outputs: {', '.join(by_output)}.",
+                "validate.expected",
+            )
     return {name: reader for name, reader in by_output.items() if reader.files}
 
 

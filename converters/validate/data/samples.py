@@ -124,12 +124,7 @@ class Writer:
 @SAMPLES.serve
 def run(request: Sampling) -> Sampled:
     rows = Rows(request)
-    names = [
-        "inputs",
-        "first",
-        *["truth"] * bool(request["annotation"]),
-        *["expected"] * os.path.isdir("in/expected"),
-    ]
+    names = ["inputs", "first"] + ["truth"] * bool(request["annotation"]) + ["expected"] * os.path.isdir("in/expected")
     with contextlib.ExitStack() as stack:
         writer = Writer(request, {name: stack.enter_context(open(f"out/{name}.stream", "wb")) for name in names})
         for row in rows:

@@ -48,10 +48,6 @@ def shape_of(tensor: Fed) -> list[int]:
     ]
 
 
-def _is_picture(tensor: Fed) -> bool:
-    return fitting.is_image(tensor) and len(tensor["shape"]) in (3, 4) and _size(tensor, "C") <= 4
-
-
 def _size(tensor: Fed, axis: str) -> int:
     return shape_of(tensor)[fitting.axis_of(tensor, axis)] if axis in (tensor["layout"] or "") else 1
 
@@ -61,13 +57,6 @@ def _is_sound(tensor: Fed) -> bool:
     shape, (low, high, _) = shape_of(tensor), _range(tensor)
     sizes = shape[1:] or shape
     return low < 0 < high and max(sizes, default=0) == math.prod(sizes) >= _SHORTEST_SOUND
-
-
-def _pictures(random: RandomState, tensor: Fed, index: int, in_bgr: bool) -> Array:
-    """Return a batch from 0 to 1, as NHWC."""
-    count, height, width, channels = (_size(tensor, axis) for axis in "NHWC")
-    batch = np.stack([photographs.view(random, index * count + row, height, width, channels) for row in range(count)])
-    return batch[..., ::-1] if in_bgr and channels == 3 else batch
 
 
 def _in_layout(pictures: Array, tensor: Fed) -> Array:
@@ -94,7 +83,9 @@ def _picture(random: RandomState, tensor: Fed, index: int, steps: list[Preproces
     else:
         built_in = tensor.get("preprocessing")
         in_bgr = bool(steps or (built_in and built_in["reverse_channels"]) or index // 4 % 2)
-    pictures = _pictures(random, tensor, index, in_bgr)
+    count, height, width, channels = (_size(tensor, axis) for axis in "NHWC")
+    batch = np.stack([photographs.view(random, index * count + row, height, width, channels) for row in range(count)])
+    pictures = batch[..., ::-1] if in_bgr and channels == 3 else batch
     if not rescaling or tensor["range"]:
         return _in_range(_in_layout(pictures, tensor), tensor)
     return _in_layout(functools.reduce(images.rescale, rescaling, np.rint(pictures * 255)), tensor)
@@ -108,7 +99,7 @@ def _sequence(
     if _is_sound(tensor):
         sound = speech.utterance(random, frames * math.prod(shape)).reshape(-1, *shape)
         yield from _in_range((sound + 1) / 2, tensor)
-    elif _is_picture(tensor):
+    elif fitting.is_image(tensor) and len(tensor["shape"]) in (3, 4) and _size(tensor, "C") <= 4:
         yield from (_picture(random, tensor, first + frame, steps) for frame in range(frames))
     elif tensor["name"] == "ivector":
         yield from [_in_range(random.random_sample(shape), tensor)] * frames

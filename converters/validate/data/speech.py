@@ -19,7 +19,7 @@ _BREATH = 0.004
 
 def _gliding(targets: Array, length: int) -> Array:
     """Return a value for each sample, which moves from one syllable's target to the next."""
-    return np.asarray(np.interp(np.arange(length) / _SYLLABLE - 0.5, np.arange(len(targets)), targets))
+    return np.interp(np.arange(length) / _SYLLABLE - 0.5, np.arange(len(targets)), targets)
 
 
 def utterance(random: RandomState, length: int) -> Array:

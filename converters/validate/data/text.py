@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import csv
+import os
 import re
 import unicodedata
+from pathlib import Path
 from typing import NamedTuple
 
 from ...base.encoding import decoded
@@ -26,19 +28,21 @@ csv.field_size_limit(1 << 30)  # A file of the wrong kind may be one long line, 
 
 
 def read_text(path: str, key: str) -> str:
-    with open(path, "rb") as file:
-        if (text := decoded(file.read())) is None:
-            raise Failure(f"{path} {NOT_TEXT}", key)
+    if (text := decoded(Path(path).read_bytes())) is None:
+        raise Failure(f"{path} {NOT_TEXT}", key)
     return composed(text)
 
 
 def read_json(path: str, key: str) -> str:
     """Return the text of a JSON file, which its standard has in UTF-8."""
     try:
-        with open(path, encoding="utf-8-sig") as file:
-            return composed(file.read())
+        return composed(Path(path).read_text("utf-8-sig"))
     except UnicodeDecodeError:
         raise Failure(f"{path} is not UTF-8 text, as JSON must be. Save it as UTF-8.", key) from None
+
+
+def stem(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
 
 
 def folded(name: str) -> str:

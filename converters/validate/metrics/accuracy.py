@@ -28,7 +28,7 @@ class Metric(Mean):
             return scores[:, : self._top]
         self._classes = max(scores.shape[1], 2)
         if scores.shape[1] == 1:  # The model gives the class itself, or the probability of class 1.
-            return np.asarray(np.rint(scores))
+            return np.rint(scores)
         if truth.max() >= scores.shape[1] or truth.min() < 0:
             raise ClassOutOfRange(int(truth.max()), scores.shape[1], None)
         best = scores.argmax(axis=1)[:, None] if self._top == 1 else np.argsort(-scores, kind="stable")[:, : self._top]

@@ -29,7 +29,7 @@ class Metric(Mean):
             return places[:, 0]
         if classes > 1:
             return np.asarray(places.argmax(axis=1))
-        return np.asarray(places[:, 0] > (0.5 if self._form == "probabilities" else 0))
+        return places[:, 0] > (0.5 if self._form == "probabilities" else 0)
 
     def add(self, predictions: Predictions, truth: Any) -> None:
         if "detections" in predictions:

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...contracts import Failure
-from ..data.failures import WrongAnnotation
+from ..data.failures import BadAnnotation, WrongAnnotation
 from ..scoring.metric import Mean, Predictions, need
 
 
@@ -22,9 +21,7 @@ class Metric(Mean):
             if not isinstance(wanted, np.ndarray):
                 raise WrongAnnotation("cosine", "arrays")
             if got.size != wanted.size:
-                raise Failure(
-                    f"cosine cannot compare {list(got.shape)} with {list(wanted.shape)}.", "validate.annotation"
-                )
+                raise BadAnnotation(f"cosine cannot compare {list(got.shape)} with {list(wanted.shape)}.")
             ours, theirs = (array.reshape(-1).astype(np.float64) for array in (got, wanted))
             if ours.any() or theirs.any():  # Two vectors of zeros have no angle.
                 lengths = np.linalg.norm(ours) * np.linalg.norm(theirs)

@@ -53,10 +53,10 @@ class Metric:
         self._rule: _Voc | coco.Precision
         if isinstance(overlap_threshold, str):
             self._rule = coco.Precision(None)
+        elif integral == "coco":
+            self._rule = coco.Precision([overlap_threshold])
         else:
-            self._rule = (
-                coco.Precision([overlap_threshold]) if integral == "coco" else _Voc(overlap_threshold, integral)
-            )
+            self._rule = _Voc(overlap_threshold, integral)
 
     def add(self, predictions: Predictions, truth: Any) -> None:
         for detections, marked in zip(need(predictions, "detections", "map"), truth):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...contracts import Failure
+from ..data.failures import BadAnnotation
 from ..scoring import coco, poses
 from ..scoring.metric import Mean, Predictions
 
@@ -28,10 +28,9 @@ class Metric(Mean):
                 judge = coco.judge(wanted, [coco.item(0, [0] * 4, score=1, keypoints=got.ravel())], "keypoints")
                 sigmas = judge.params.kpt_oks_sigmas if self._sigmas is None else np.array(self._sigmas)
                 if sigmas.ndim and len(sigmas) != len(got):
-                    raise Failure(
+                    raise BadAnnotation(
                         f"The model gives {len(got)} keypoints, and oks has {len(sigmas)} sigmas. Give sigmas: one, "
-                        "or one for each.",
-                        "validate.annotation",
+                        "or one for each."
                     )
                 judge.params.kpt_oks_sigmas = np.broadcast_to(sigmas, len(got))
                 coco.quietly(judge.evaluate)

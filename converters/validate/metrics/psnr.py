@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...contracts import Failure
+from ..data.failures import BadAnnotation
 from ..scoring.metric import Mean, Predictions, need
 
 MAX_PSNR = 200.0
@@ -22,9 +22,7 @@ class Metric(Mean):
     def add(self, predictions: Predictions, truth: Any) -> None:
         for got, wanted in zip(need(predictions, "scores" if "scores" in predictions else "values", "psnr"), truth):
             if np.size(got) != np.size(wanted):
-                raise Failure(
-                    f"psnr cannot compare {list(got.shape)} with {list(np.shape(wanted))}.", "validate.annotation"
-                )
+                raise BadAnnotation(f"psnr cannot compare {list(got.shape)} with {list(np.shape(wanted))}.")
             white = {"uint8": 255.0, "uint16": 65535.0}.get(wanted.dtype.name)
             if white and (self._peak == 1 or (not self._peak and np.abs(got).max() <= 2)):
                 wanted = wanted / white  # A picture, for a model that works from 0 to 1.

@@ -41,7 +41,7 @@ def _ssd(outputs: Feed, options: Adapter, image: int) -> Array:
     return np.asarray(rows[kept, 1:])
 
 
-def _boxes(outputs: Feed, options: Adapter, size: tuple[int, int]) -> Array:
+def _boxes(outputs: Feed, options: Adapter) -> Array:
     def guess(word: str, stated: str | None, fits: Callable[[Array], bool]) -> Array:
         names = [name for name in outputs if word in name.lower()] or [n for n, a in outputs.items() if fits(a)]
         return _output(outputs, stated or (names[0] if len(names) == 1 else None))
@@ -50,13 +50,6 @@ def _boxes(outputs: Feed, options: Adapter, size: tuple[int, int]) -> Array:
     scores = guess("score", options["scores_out"], lambda array: array.shape[-1] != 4).reshape(len(corners), -1)
     skip = int(options["background"] and scores.shape[1] > 1)
     return boxes.select(corners, scores[:, skip:], options, first_class=skip)
-
-
-def _yolo(outputs: Feed, options: Adapter, size: tuple[int, int]) -> Array:
-    return yolo.decode([_output(outputs, name) for name in options["outputs"] or outputs], options, size)
-
-
-_DETECTORS = {"boxes": _boxes, "yolo": _yolo}
 
 
 def _spatial(options: Adapter, channels_last: bool) -> Adapt:
@@ -90,7 +83,10 @@ def make(options: Adapter, *, channels_last: bool = False) -> Adapt:
 
     def detect(outputs: Feed, size: tuple[int, int], image: int) -> Feed:
         try:
-            detections = _ssd(outputs, options, image) if kind == "ssd" else _DETECTORS[kind](outputs, options, size)
+            if kind == "yolo":
+                detections = yolo.decode([_output(outputs, n) for n in options["outputs"] or outputs], options, size)
+            else:
+                detections = _ssd(outputs, options, image) if kind == "ssd" else _boxes(outputs, options)
         except (ValueError, IndexError) as error:  # numpy's, for outputs that are not of this kind of detector.
             raise AdapterMisfit(kind, {name: list(array.shape) for name, array in outputs.items()}) from error
         detections = np.array(detections, np.float64)

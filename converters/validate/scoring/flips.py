@@ -44,8 +44,7 @@ def _alone(detections: Array, other: Array) -> list[int]:
 
 def _share(field: str, before: Any, after: Any) -> float:
     if field == "masks":
-        share = float(np.mean(before.classes != after.classes)) if before.classes.shape == after.classes.shape else 1
-        return share if share > _PIXELS else 0
+        return share if (share := float(before.differing(after))) > _PIXELS else 0
     if before.shape != after.shape:
         return 1
     reach = _OF_THE_EXTENT * (np.linalg.norm(np.ptp(before[:, :2], axis=0)) or np.linalg.norm(before[0, :2]))

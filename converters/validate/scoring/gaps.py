@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from typing import Any, Callable
 
 import numpy as np
 
@@ -20,24 +22,19 @@ _LEAST_PROBABILITY = 0.1
 
 class Gap:
     def __init__(self, output: str, kinds: Kinds) -> None:
-        self._output, self._layout = output, kinds["outputs"].get(output)
+        self._output, layout = output, kinds["outputs"].get(output)
         self._rows = next((table["axes"][output] for table in kinds["rows"] if output in table["axes"]), None)
-        self._kinds = [part["kind"] for part in self._layout["parts"]] if self._layout else ["values"]
-        self._places: dict[tuple[int, ...], list[Array] | None] = {}
+        self._kinds = [part["kind"] for part in layout["parts"]] if layout else ["values"]
+        self._places: Callable[[tuple[int, ...]], Any] = functools.cache(functools.partial(parts.elements, layout))
         self._changes: dict[int, float] = defaultdict(float)
         self._sizes: dict[int, float] = defaultdict(float)
         self._largest = self._squared = self._size = 0.0
         self._count = 0
 
-    def _parts(self, shape: tuple[int, ...]) -> Sequence[Array | slice]:
-        if shape not in self._places:
-            self._places[shape] = parts.elements(self._layout, shape) if self._layout and self._layout["runs"] else None
-        return self._places[shape] or (slice(None),)
-
     def _pairs(self, before: Array, after: Array) -> Iterator[tuple[str, Array, Array]]:
         """Yield each part with its kind. In a list of rows, whose order rounding changes, a sorted column is one."""
         if self._rows is None or after.ndim < -self._rows:
-            for kind, places in zip(self._kinds, self._parts(after.shape)):
+            for kind, places in zip(self._kinds, self._places(after.shape) or (slice(None),)):
                 yield kind, before.ravel()[places], after.ravel()[places]
         elif after.size:
             tables = (np.moveaxis(np.where(array == _NO_ROW, 0, array), self._rows, 0) for array in (before, after))

@@ -44,11 +44,7 @@ def _as_classes(truth: Array, artifact: Mask) -> Array:
 def _differing(artifact: Mask, source: Mask | None, truth: Array | None) -> float | None:
     """Return the share of pixels that differ from the reference, which is the artifact's doing, or else the truth."""
     if source:
-        return (
-            float(np.mean(artifact.classes != source.classes))
-            if artifact.classes.shape == source.classes.shape
-            else 1.0
-        )
+        return artifact.differing(source)
     if truth is None:
         return None
     got, wanted = artifact.over(truth)

@@ -121,8 +121,7 @@ class _Flips:
             self.ties += flips.is_a_tie(before.scores, sample.answer.scores)
         self.mended += known and new == truth
         if len(self.shown) < _SHOWN or (broken and not self.shown[-1][0]):
-            tensors, rgb = self._request["signature"]["inputs"], self._request["rgb"]
-            flip["png"] = next(filter(None, (thumbnails.draw(sample.inputs[t["name"]], t, rgb) for t in tensors)), None)
+            flip["png"] = thumbnails.of_inputs(sample.inputs, self._request)
             flip["truth"] = self._name(truth) if known else None
             self.shown = sorted([*self.shown, (broken, flip)], key=lambda pair: not pair[0])[:_SHOWN]
 
@@ -137,9 +136,8 @@ def run(request: Moving) -> Moved:
     places: dict[str, deque[int]] = defaultdict(deque)
     gaps: dict[str, Gap] = {}
     flipped, count = _Flips(request), 0
-    with tempfile.TemporaryFile(
-        dir="."
-    ) as earlier:  # The two sides may differ in order, and in which samples they ran.
+    # The two sides may differ in order, and in which samples they ran.
+    with tempfile.TemporaryFile(dir=".") as earlier:
         for sample in _Side(request, "earlier-"):
             places[_key(sample, request["by_content"])].append(earlier.tell())
             pickle.dump((sample.outputs, sample.answer), earlier)

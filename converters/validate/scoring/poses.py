@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Union
 
 import numpy as np
 
-from ...contracts import Failure
 from ...runtime.streams import Array
+from ..data.failures import BadAnnotation
 from .metric import Predictions, need
 
 Normalize = Union[str, list[int]]
@@ -29,9 +29,8 @@ class Pose(NamedTuple):
             unit = {"box": math.sqrt(abs(math.prod(sides))), "diagonal": math.hypot(*sides), "pixel": 1}[normalize]
         else:
             if max(normalize) >= len(got):
-                raise Failure(
-                    f"normalize names point {max(normalize)}, and the model gives {len(got)}. Count from 0.",
-                    "validate.annotation",
+                raise BadAnnotation(
+                    f"normalize names point {max(normalize)}, and the model gives {len(got)}. Count from 0."
                 )
             unit = math.dist(*self.points[normalize, :2]) if marked[normalize].all() else 0
         return np.linalg.norm(got[marked, :2] - self.points[marked, :2], axis=1) / unit if unit > 0 else None
@@ -52,10 +51,8 @@ def candidates(predictions: Predictions, truth: Any, metric: str) -> Iterator[tu
         else:
             poses = [_pose(**item) for item in truth[index]["objects"]]
         if other := [len(pose.points) for pose in poses if len(pose.points) != len(got)]:
-            raise Failure(
-                f"The model gives {len(got)} keypoints, and the annotation has {other[0]}. Check the adapter's "
-                "options.",
-                "validate.annotation",
+            raise BadAnnotation(
+                f"The model gives {len(got)} keypoints, and the annotation has {other[0]}. Check the adapter's options."
             )
         yield got, poses
 

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
 import json
-import os
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -21,10 +18,6 @@ from .scorer import Scorer, stored
 _WORST_SAMPLES = 4
 
 
-def _optional(name: str) -> Iterator[Chunk | None]:
-    return streams.read(name) if os.path.exists(f"in/streams/{name}.stream") else itertools.repeat(None)
-
-
 def _compare(errors: Errors, got: Steps, expected: Steps | None, chunk: Chunk, offset: int) -> Array:
     if not isinstance(got, list) and not isinstance(expected, list):
         return errors.add(got, expected, chunk, 0, offset)
@@ -33,27 +26,10 @@ def _compare(errors: Errors, got: Steps, expected: Steps | None, chunk: Chunk, o
 
 
 def _match(matching: Matching, errors: Errors, got: Chunk, expected: Chunk, chunk: Chunk, offset: int) -> None:
-    for step in range(chunk.meta["steps"]):
-        ours, theirs, sample = got.feed(step), expected.feed(step), chunk.sample_id(step)
-        if not matching.add(ours, theirs, sample, offset + step):
+    for step, (ours, theirs) in enumerate(zip(got.feeds(), expected.feeds())):
+        if not matching.add(ours, theirs, sample := chunk.sample_id(step), offset + step):
             shapes = (list(side[matching.names[0]].shape) for side in (ours, theirs))
             errors.fail(OtherShape(next(shapes), next(shapes), sample), offset + step, of_rows=True)
-
-
-def _write_detail(
-    request: Scoring, outputs: dict[str, Errors], worst: list[tuple[float, str, Feed]], scorer: Scorer
-) -> None:
-    def picture(feed: Feed) -> str | None:
-        drawn = (thumbnails.draw(feed[t["name"]], t, request["rgb"]) for t in request["signature"]["inputs"])
-        return next(filter(None, drawn), None)
-
-    plots = {name: {"lowest": LOWEST, "counts": e.counts.tolist()} for name, e in outputs.items() if e.counts.any()}
-    samples = [
-        {"id": name, "error": float(error) if np.isfinite(error) else None, "png": picture(feed)}
-        for error, name, feed in worst
-    ]
-    with open("out/detail.json", "w") as file:
-        json.dump({"plots": plots, "worst": samples, **scorer.figures()}, file)
 
 
 @SCORE.serve
@@ -64,7 +40,7 @@ def run(request: Scoring) -> Measurement:
     matchings = [Matching(selection, request["shares"]) for selection in kinds["rows"]]
     worst: list[tuple[float, str, Feed]] = []
     offset = samples = 0
-    for (chunk, got), expected, annotation in zip(stored(), _optional("expected"), _optional("truth")):
+    for (chunk, got), expected, annotation in zip(stored(), streams.optional("expected"), streams.optional("truth")):
         by_step = np.zeros(chunk.meta["steps"])
         for name, steps in got.items():
             errors = outputs.get(name) or outputs.setdefault(name, Errors(kinds["outputs"].get(name)))
@@ -79,7 +55,13 @@ def run(request: Scoring) -> Measurement:
                 worst.append((by_step[step], chunk.sample_id(step), {k: v.copy() for k, v in chunk.feed(step).items()}))
                 worst = sorted(worst, key=lambda item: -item[0])[:_WORST_SAMPLES]
         offset, samples = offset + chunk.meta["steps"], samples + len(chunk.meta["ids"])
-    _write_detail(request, outputs, worst, scorer)
+    plots = {name: {"lowest": LOWEST, "counts": e.counts.tolist()} for name, e in outputs.items() if e.counts.any()}
+    pictured = [
+        {"id": name, "error": float(error) if np.isfinite(error) else None, "png": thumbnails.of_inputs(feed, request)}
+        for error, name, feed in worst
+    ]
+    with open("out/detail.json", "w") as file:
+        json.dump({"plots": plots, "worst": pictured, **scorer.figures()}, file)
     return {
         "outputs": {name: errors.summary() for name, errors in outputs.items()},
         "rows": [matching.tallies for matching in matchings],

@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ...contracts import Failure
 from ...runtime import streams
 from ...runtime.streams import Chunk, Feed, Steps
 from ..data.contracts import Classes
-from ..data.failures import LabelCount
+from ..data.failures import BadAnnotation, LabelCount
 from . import adapters
 from .contracts import Adapting, MetricRequest, MetricValue, WithMetrics
 from .failures import ClassOutOfRange
@@ -20,11 +19,9 @@ from .mask_figures import MaskFigures
 from .metric import Measuring, Predictions
 from .segments import NO_CLASS, Mask
 
-Runs = Iterable[tuple[Chunk, dict[str, Steps]]]
-"""Each chunk of inputs comes with its outputs."""
 
-
-def stored() -> Runs:
+def stored() -> Iterable[tuple[Chunk, dict[str, Steps]]]:
+    """Return each chunk of inputs with its outputs."""
     return zip(streams.read("inputs"), (chunk.arrays for chunk in streams.read("outputs")))
 
 
@@ -85,10 +82,9 @@ def _make(metric: MetricRequest) -> Measuring:
 def _check_classes(annotated: Classes, count: int) -> None:
     """Fail if the annotation's classes do not fit. A single output is the class, or the probability of class 1."""
     if count > 1 and annotated["implied"] not in (None, count):
-        raise Failure(
-            f"The annotation has {annotated['implied'] or 0} classes, and the model has {count}, so their order "
-            "cannot number them. List the model's classes in a labels file.",
-            "validate.annotation",
+        raise BadAnnotation(
+            f"The annotation has {annotated['implied']} classes, and the model has {count}, so their order "
+            "cannot number them. List the model's classes in a labels file."
         )
     if 1 < count <= annotated["highest"]:
         raise ClassOutOfRange(annotated["highest"], count, annotated["named"])
@@ -100,9 +96,8 @@ class Scorer:
     def __init__(self, request: WithMetrics) -> None:
         self._metrics = [(metric, _make(metric), _make(metric)) for metric in request["metrics"]]
         self._predict = Predictor(request) if self._metrics or request["adapter"]["type"] == "segmentation" else None
-        self._classes = (
-            request.get("classes") if any(m["against"] == "annotation" for m in request["metrics"]) else None
-        )
+        annotated = any(metric["against"] == "annotation" for metric in request["metrics"])
+        self._classes = request.get("classes") if annotated else None
         self._masks = MaskFigures(self._predict.image if self._predict else None, request["rgb"])
         self._annotated: set[int] = set()
 

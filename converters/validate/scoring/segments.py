@@ -21,6 +21,10 @@ class Mask(NamedTuple):
     geometry: list[float]
     """The factors (x, y) and offsets (x, y) that take fractions of the input to the original's pixels."""
 
+    def differing(self, other: Mask) -> float:
+        """Return the share of pixels that have another class."""
+        return float(np.mean(self.classes != other.classes)) if self.classes.shape == other.classes.shape else 1.0
+
     def over(self, truth: Array) -> tuple[Array, Array]:
         """Return the classes at the centres of the original's pixels, and the truth there, less what was cropped."""
         places = []

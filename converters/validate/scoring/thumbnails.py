@@ -9,24 +9,22 @@ import zlib
 import numpy as np
 
 from ...contracts import Tensor
-from ...runtime.streams import Array
+from ...runtime.streams import Array, Feed
+from .contracts import Moving, Scoring
 
 _SIDE = 96
 
 
-def _png(pixels: Array) -> bytes:
-    def block(kind: bytes, body: bytes) -> bytes:
-        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
-
-    height, width, _ = pixels.shape
-    rows = b"".join(b"\0" + row.tobytes() for row in pixels)
-    header = struct.pack(">IIBBBBB", width, height, 8, 2, 0, 0, 0)
-    return b"\x89PNG\r\n\x1a\n" + block(b"IHDR", header) + block(b"IDAT", zlib.compress(rows)) + block(b"IEND", b"")
+def _block(kind: bytes, body: bytes) -> bytes:
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
 
 
 def encoded(pixels: Array) -> str:
     """Return RGB bytes as base64 PNG."""
-    return base64.b64encode(_png(pixels)).decode()
+    header = struct.pack(">IIBBBBB", pixels.shape[1], len(pixels), 8, 2, 0, 0, 0)
+    rows = zlib.compress(b"".join(b"\0" + row.tobytes() for row in pixels))
+    png = b"\x89PNG\r\n\x1a\n" + _block(b"IHDR", header) + _block(b"IDAT", rows) + _block(b"IEND", b"")
+    return base64.b64encode(png).decode()
 
 
 def _stride(height: int, width: int) -> int:
@@ -52,3 +50,7 @@ def draw(array: Array, tensor: Tensor, rgb: bool) -> str | None:
         values = np.nan_to_num(pixels.astype(np.float64))
         pixels = ((values - values.min()) * 255 / (np.ptp(values) or 1)).astype(np.uint8)
     return encoded(np.broadcast_to(pixels, (*pixels.shape[:2], 3)))
+
+
+def of_inputs(feed: Feed, request: Moving | Scoring) -> str | None:
+    return next(filter(None, (draw(feed[t["name"]], t, request["rgb"]) for t in request["signature"]["inputs"])), None)

@@ -12,7 +12,7 @@ from .contracts import Adapter
 
 
 def _sigmoid(values: Array) -> Array:
-    return np.asarray(0.5 + 0.5 * np.tanh(values / 2))
+    return 0.5 + 0.5 * np.tanh(values / 2)
 
 
 def _anchored(grid: Array, anchors: Array, options: Adapter, size: tuple[int, int]) -> tuple[Array, Array]:
@@ -39,12 +39,7 @@ def _distances(head: Array) -> tuple[Array, Array]:
     cells = head.reshape(head.shape[-3:]).transpose(1, 2, 0)
     rows, columns = cells.shape[:2]
     centres = np.stack(np.meshgrid(np.arange(columns), np.arange(rows)), axis=-1) + 0.5
-    corners = np.concatenate([centres - cells[..., :2], centres + cells[..., 2:4]], axis=-1) / [
-        columns,
-        rows,
-        columns,
-        rows,
-    ]
+    corners = np.concatenate([centres - cells[..., :2], centres + cells[..., 2:4]], -1) / ([columns, rows] * 2)
     scores = cells[..., 5:].reshape(rows * columns, -1)
     if not np.allclose(scores.max(axis=1), cells[..., 4].reshape(-1), atol=0.01):
         raise ValueError("grids of another kind, which need anchors")

@@ -18,7 +18,7 @@ from ....runtime.protocol import failure_of
 from ... import failures
 from ...kaldi import nnet1
 from ...tensorflow import training_graphs
-from .. import finishing, guards, padding, sources
+from .. import finishing, guards, sources
 from ..contracts import MO, Conversion, Converted
 from . import arguments
 
@@ -47,7 +47,7 @@ def convert(request: Conversion) -> tuple[Model, preprocessing.Details]:
             apply_preprocessing(ov_function=ov_function, argv=argv)
             guards.before_transformations(ov_function)
             if request["form"]["framework"] == "onnx":
-                padding.crop_as_onnx_does(ov_function)
+                guards.crop_as_onnx_does(ov_function)
         except Exception as error:
             raised.append(error)  # MO would replace it with "offline transformations step has failed".
             raise

@@ -26,10 +26,15 @@ from openvino.tools.mo.middle.passes import eliminate
 from openvino.tools.mo.utils import class_registration, import_extensions, logger, version
 from openvino.tools.mo.utils.error import Error
 
-from . import fast_constants, fast_graph
+from . import fast_graph
 
 _TUNED_VERSION = "2024.4."
 _KALDI_TAG = re.compile(rb"<[^<>\x80-\xff]*>")
+_REDONE = {
+    pattern_match: "for_each_sub_graph find_pattern_matches",
+    eliminate: "mark_output_reachable_nodes mark_undead_nodes mark_const_producer_nodes eliminate_dead_nodes "
+    "shape_inference add_constant_operations",
+}
 _stock_mo_array = infer_utils.mo_array
 _stock_embed_input = caffe_utils.embed_input
 _stock_emit = convert_impl.prepare_emit_ir
@@ -93,17 +98,9 @@ def tune_common() -> None:
         for name, method in vars(methods).items():
             if callable(method):
                 setattr(target, name, method)
-    for name in ("for_each_sub_graph", "find_pattern_matches"):
-        _replace(getattr(pattern_match, name), getattr(fast_graph, name))
-    for name in (
-        "mark_output_reachable_nodes",
-        "mark_undead_nodes",
-        "mark_const_producer_nodes",
-        "eliminate_dead_nodes",
-    ):
-        _replace(getattr(eliminate, name), getattr(fast_graph, name))
-    _replace(eliminate.shape_inference, fast_graph.shape_inference)
-    _replace(eliminate.add_constant_operations, fast_constants.add_constant_operations)
+    for module, names in _REDONE.items():
+        for name in names.split():
+            _replace(getattr(module, name), getattr(fast_graph, name))
     connection.namedtuple = lambda *_: SimpleNamespace()  # It would make a class for each, to hold two functions.
     _replace(_stock_mo_array, _mo_array)
     _replace(_stock_embed_input, _embed_input)

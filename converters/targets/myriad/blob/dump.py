@@ -63,15 +63,8 @@ def names(text: str) -> BlobNames:
             name, kind, axes, sizes, steps, place, offset = data.groups()
             shape, strides = _by_axis(sizes, axes), _by_axis(steps, axes)
             if shape and strides and kind == "FP16":
+                place, at, last = place.lower(), int(offset), after[producer]
                 tensors.append(
-                    NamedBuffer(
-                        name=name,
-                        axes=axes,
-                        shape=shape,
-                        strides=strides,
-                        place=place.lower(),
-                        offset=int(offset),
-                        after=after[producer],
-                    )
+                    NamedBuffer(name=name, axes=axes, shape=shape, strides=strides, place=place, offset=at, after=last)
                 )
     return {"layers": layers, "tensors": tensors}

@@ -1,7 +1,6 @@
-"""Check what the firmware asserts of a stage. A device stops at a stage that breaks a rule, and the compiler checks
-few.
+"""Check what the firmware asserts. A device stops at a stage that breaks a rule, and the compiler checks few.
 
-Each rule says in its docstring what is asserted, and `RULES` has the firmware's source files that assert it. Where a
+`failures.FIRMWARE_WANTS` has each rule in words, and `RULES` the firmware's source files that assert it. Where a
 limit is not known, a rule has the one past which the stage cannot run. docs/firmware.md lists what is not checked.
 """
 
@@ -11,8 +10,8 @@ import math
 from collections.abc import Iterator
 from typing import Any, Callable, NamedTuple
 
-from ..failures import BreaksFirmwareRule
-from .header import WIDTHS
+from ..failures import BadBlob, BlobTooLarge, BreaksFirmwareRule, TooManyShaves
+from .header import WIDTHS, Header
 from .stages import Blob, Buffer, Stage
 
 _SHAVE_MEMORY = 100 << 10
@@ -40,10 +39,6 @@ def _shape(buffer: Buffer) -> tuple[int, ...]:
     return buffer.shape or ()
 
 
-def _size(buffer: Buffer, axis: str) -> int:
-    return _shape(buffer)[buffer.axes.index(axis)] if axis in buffer.axes else 1
-
-
 def _length(buffer: Buffer, axis: int) -> int:
     """Return the size along an axis that is counted from the innermost."""
     return _shape(buffer)[-1 - axis % len(buffer.axes)]
@@ -54,62 +49,50 @@ def _is_dense(buffer: Buffer) -> bool:
 
 
 def same_order(seen: _Seen) -> bool:
-    """The input and the outputs have one storage order."""
     return all(buffer.axes == seen.source.axes for buffer in seen.stage.outputs if buffer)
 
 
 def same_shape(seen: _Seen) -> bool:
-    """The input and the output have equal dimensions."""
     return seen.source.shape == seen.result.shape
 
 
 def same_type(seen: _Seen) -> bool:
-    """The input and the output have one data type."""
     return seen.source.type == seen.result.type
 
 
 def same_channels(seen: _Seen) -> bool:
-    """The input and the output have as many channels."""
-    return _size(seen.source, "C") == _size(seen.result, "C")
+    return seen.source.size("C") == seen.result.size("C")
 
 
 def same_strides(seen: _Seen) -> bool:
-    """The strides of the input and the output are equal."""
     return seen.source.strides == seen.result.strides
 
 
 def one_item(seen: _Seen) -> bool:
-    """The batch is 1."""
-    return _size(seen.source, "N") == 1
+    return seen.source.size("N") == 1
 
 
 def picture(seen: _Seen) -> bool:
-    """The order is CHW or HWC, with a batch or without."""
     return seen.source.axes in _PLANAR + _INTERLEAVED
 
 
 def picture_or_table(seen: _Seen) -> bool:
-    """The order is CHW, HWC or NC."""
     return picture(seen) or seen.source.axes == "NC"
 
 
 def planar(seen: _Seen) -> bool:
-    """Each tensor with channels and planes has the order CHW."""
     return all(buffer.axes in _PLANAR for buffer in seen.buffers if len(buffer.axes) == 4)
 
 
 def dense(seen: _Seen) -> bool:
-    """Every tensor is continuous."""
     return all(map(_is_dense, seen.buffers))
 
 
 def dense_input(seen: _Seen) -> bool:
-    """The input is fully packed."""
     return _is_dense(seen.source)
 
 
 def dense_output(seen: _Seen) -> bool:
-    """The output has no strides of its own."""
     return _is_dense(seen.result)
 
 
@@ -125,7 +108,6 @@ def dense_if_interleaved(seen: _Seen) -> bool:
 
 
 def dense_lines(seen: _Seen) -> bool:
-    """The innermost stride of the input and the output is one element."""
     return all(buffer.strides[-1] == WIDTHS[buffer.type] for buffer in (seen.source, seen.result))
 
 
@@ -136,17 +118,14 @@ def even_planes(seen: _Seen) -> bool:
 
 
 def integer_indices(seen: _Seen) -> bool:
-    """The indices are 32-bit integers."""
     return all(buffer.type == "I32" for buffer in seen.stage.inputs[1:2] if buffer)
 
 
 def accelerator_order(seen: _Seen) -> bool:
-    """Both tensors have three or four dimensions, and the channels are the second or third from the innermost."""
     return all(len(buffer.axes) in (3, 4) and "C" in buffer.axes[-3:-1] for buffer in (seen.source, seen.result))
 
 
 def aligned(seen: _Seen) -> bool:
-    """The addresses of the data, the output, the weights, the biases and the scales are multiples of 16."""
     return not any(buffer.at.offset % _ALIGNMENT for buffer in seen.buffers)
 
 
@@ -156,14 +135,14 @@ def _blocks(seen: _Seen) -> int:
 
 def _lines(seen: _Seen, channels: int) -> int:
     """Return how many lines of each of so many channels the accelerator holds."""
-    line = -(-2 * _size(seen.source, "W") // _ALIGNMENT) * _ALIGNMENT
-    return min(_ACCELERATOR_MEMORY // max(channels * line, 1), _size(seen.source, "H"))
+    line = -(-2 * seen.source.size("W") // _ALIGNMENT) * _ALIGNMENT
+    return min(_ACCELERATOR_MEMORY // max(channels * line, 1), seen.source.size("H"))
 
 
 def convolution_fits(seen: _Seen) -> bool:
     """The channels divide among the blocks, a block has at most 256 weights, and there are lines for a window."""
-    operation, channels = seen.p.operations[0], _size(seen.source, "C")
-    least = min(operation.kernel_y + operation.stride + 2 + (_size(seen.source, "W") <= 8), _size(seen.source, "H"))
+    operation, channels = seen.p.operations[0], seen.source.size("C")
+    least = min(operation.kernel_y + operation.stride + 2 + (seen.source.size("W") <= 8), seen.source.size("H"))
     weights = channels // _blocks(seen) * operation.kernel_x * operation.kernel_y
     return bool(not channels % _blocks(seen) and weights <= _MOST_PER_BLOCK and least <= _lines(seen, channels))
 
@@ -174,12 +153,10 @@ def pooling_fits(seen: _Seen) -> bool:
 
 
 def vector_fits(seen: _Seen) -> bool:
-    """A block has at most 256 of the inputs."""
     return all(operation.input_count <= _MOST_PER_BLOCK * _blocks(seen) for operation in seen.p.operations)
 
 
 def broadcasts(seen: _Seen) -> bool:
-    """No input has more dimensions than the output, and each of its dimensions is the output's or 1."""
     whole = _shape(seen.result)[::-1]
     return all(
         buffer.shape == seen.result.shape
@@ -201,16 +178,14 @@ def arithmetic_types(seen: _Seen) -> bool:
 def channels_fit(seen: _Seen) -> bool:
     """Weights and biases need an axis of channels, and take at most half of a shave's memory."""
     tables = len(seen.buffers) - 2
-    return not tables or ("C" in seen.source.axes and 2 * tables * _size(seen.source, "C") <= _SHAVE_MEMORY // 2)
+    return not tables or ("C" in seen.source.axes and 2 * tables * seen.source.size("C") <= _SHAVE_MEMORY // 2)
 
 
 def _windows(seen: _Seen) -> Iterator[tuple[int, ...]]:
     """Yield, for each axis, the sizes of the input and the output, the kernel, the stride and the leading padding."""
-    for axis, window in (
-        ("W", (seen.p.kernel_x, seen.p.stride_x, seen.p.pad_x)),
-        ("H", (seen.p.kernel_y, seen.p.stride_y, seen.p.pad_y)),
-    ):
-        yield (_size(seen.source, axis), _size(seen.result, axis), *window)
+    p = seen.p
+    yield seen.source.size("W"), seen.result.size("W"), p.kernel_x, p.stride_x, p.pad_x
+    yield seen.source.size("H"), seen.result.size("H"), p.kernel_y, p.stride_y, p.pad_y
 
 
 def windows_inside(seen: _Seen) -> bool:
@@ -226,27 +201,22 @@ def not_global(seen: _Seen) -> bool:
 
 
 def kernel_unlike_input(seen: _Seen) -> bool:
-    """An average whose kernel has the size of its input has a stride above 1."""
     return not all(size == kernel and stride == 1 for size, _, kernel, stride, _ in _windows(seen))
 
 
 def planar_if_onnx(seen: _Seen) -> bool:
-    """The mode linear_onnx has only the order CHW."""
     return seen.p.mode != _LINEAR_ONNX or seen.source.axes in _PLANAR
 
 
 def nearest(seen: _Seen) -> bool:
-    """The only mode is the nearest neighbour."""
     return not seen.p.mode
 
 
 def axis_fits(seen: _Seen) -> bool:
-    """The axis is not too long for a slice."""
     return 2 * _length(seen.source, seen.p.axis) <= _SHAVE_MEMORY
 
 
 def is_sorted(seen: _Seen) -> bool:
-    """The result is sorted, unless k is 1."""
     return seen.p.sort != _UNSORTED or _length(seen.result, seen.p.axis) == 1
 
 
@@ -256,7 +226,6 @@ def best_fit(seen: _Seen) -> bool:
 
 
 def matrices(seen: _Seen) -> bool:
-    """Each tensor has two to four dimensions, and the first is not transposed."""
     return not seen.p.transpose_a and all(2 <= len(buffer.axes) <= 4 for buffer in seen.buffers)
 
 
@@ -269,17 +238,14 @@ def same_but_for_the_axis(seen: _Seen) -> bool:
 
 
 def few_regions(seen: _Seen) -> bool:
-    """There are at most 1024 regions."""
-    return _size(seen.result, "N") <= _MOST_REGIONS
+    return seen.result.size("N") <= _MOST_REGIONS
 
 
 def image_size(seen: _Seen) -> bool:
-    """The image's description has three or four values."""
     return all(math.prod(_shape(buffer)) in (3, 4) for buffer in seen.stage.inputs[2:] if buffer)
 
 
 def several_scores(seen: _Seen) -> bool:
-    """The channels, the height and the width are not all 1."""
     return math.prod(_shape(seen.source)) > 1
 
 
@@ -356,3 +322,24 @@ def broken(blob: Blob) -> Iterator[BreaksFirmwareRule]:
             for rule, file in RULES.get(stage.kind, ()):
                 if not rule(seen):
                     yield BreaksFirmwareRule(stage.number, stage.kind, list(_shape(source)), rule.__name__, file)
+
+
+DEVICE_MEMORY = 512 << 20
+"""The bytes of an NCS2 and of an OAK alike, firmware included."""
+MOST_SHAVES, MOST_SLICES = 16, 19
+
+
+def memory(header: Header) -> int:
+    """Return the bytes for one inference at a time: the blob itself, its working memory, its inputs and its outputs."""
+    return header.size + sum(header.areas[place] for place in ("input", "output", "bss"))
+
+
+def problem(blob: Blob) -> BadBlob | None:
+    """Return why no device could hold or run the blob, if that is so."""
+    header = blob.header
+    needed = max(memory(header), header.batch * sum(port.size for port in header.inputs))
+    if needed > DEVICE_MEMORY:
+        return BlobTooLarge(needed, DEVICE_MEMORY, header.areas)
+    if header.shaves > MOST_SHAVES or header.cmx_slices > MOST_SLICES:
+        return TooManyShaves(header.shaves, header.cmx_slices, MOST_SHAVES, MOST_SLICES)
+    return next(broken(blob), None)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ..failures import BadBlob, BlobDamaged
 from . import kinds
-from .header import PLACES, WIDTHS, Bytes, Cursor, Header, Port, read_header
+from .header import PLACES, WIDTHS, Bytes, Cursor, Header, read_header
 
 _BORDER = 0x7F83FF19
 _SMALLEST_STAGE = 24
@@ -38,6 +38,10 @@ class Buffer(NamedTuple):
     strides: tuple[int, ...]
     at: Address
     shape_at: Address
+
+    def size(self, axis: str) -> int:
+        """Return the size along an axis, or 1 if the buffer lacks it or the blob computes it."""
+        return self.shape[self.axes.index(axis)] if self.shape and axis in self.axes else 1
 
     def extent(self, shape: tuple[int, ...]) -> int:
         """Count the bytes from its first to its last."""
@@ -209,11 +213,6 @@ class _Reader:
         return Stage(number, kind.name, kind.unit, SimpleNamespace(**parameters), inputs, outputs)
 
 
-def _check_port(port: Port, header: Header, side: str) -> None:
-    if not port.size or port.offset + port.size > header.areas[side] or port.offset % WIDTHS[port.type]:
-        raise BlobDamaged(f"its {side} {port.name!r} does not lie in the {side} area")
-
-
 def read(content: Bytes) -> Blob:
     header = read_header(content)
     if header.major == 5:
@@ -223,7 +222,8 @@ def read(content: Bytes) -> Blob:
         )
     for side, ports in (("input", header.inputs), ("output", header.outputs)):
         for port in ports:
-            _check_port(port, header, side)
+            if not port.size or port.offset + port.size > header.areas[side] or port.offset % WIDTHS[port.type]:
+                raise BlobDamaged(f"its {side} {port.name!r} does not lie in the {side} area")
     cursor = Cursor(content, header.stages_at, header.constants_at, "its list of stages")
     if header.stages * _SMALLEST_STAGE > cursor.end - cursor.position:
         raise BlobDamaged(f"it has no room for the {header.stages:,} stages that it claims")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from ..contracts import BlobFacts, BlobSummary, KindSummary, StageSummary
-from . import estimate, fit
+from . import estimate, firmware
 from .header import WIDTHS, logical
 from .stages import Blob, Buffer, Stage
 
@@ -17,13 +17,9 @@ def _elements(buffer: Buffer | None) -> int:
     return math.prod(buffer.shape) if buffer and buffer.shape else 0
 
 
-def _size(buffer: Buffer | None, axis: str) -> int:
-    return buffer.shape[buffer.axes.index(axis)] if buffer and buffer.shape and axis in buffer.axes else 1
-
-
 def _shape(buffer: Buffer) -> list[int]:
     """Return the sizes in the network's order of axes, with -1 for those that the blob computes."""
-    return [_size(buffer, axis) if buffer.shape else -1 for axis in logical(buffer.axes)]
+    return [buffer.size(axis) if buffer.shape else -1 for axis in logical(buffer.axes)]
 
 
 def multiply_adds(stage: Stage) -> int:
@@ -36,10 +32,10 @@ def multiply_adds(stage: Stage) -> int:
         taps = math.prod(
             size or 1 for size in (operation.kernel_x, operation.kernel_y, operation.pool_x, operation.pool_y)
         )
-        return _elements(output) * _size(value, "C") * int(taps)
+        return _elements(output) * (value.size("C") if value else 1) * int(taps)
     if stage.kind in (*_PER_OUTPUT, *_PER_INPUT):
         each = output if stage.kind in _PER_OUTPUT else value
-        return _elements(each) // max(_size(each, "C"), 1) * _elements(weights)
+        return _elements(each) // max(each.size("C"), 1) * _elements(weights) if each else 0
     if stage.kind == "GEMM" and value and value.shape and len(value.shape) > 1:
         return _elements(output) * value.shape[-2 if stage.parameters.transpose_a else -1]
     if stage.kind == "LSTMCell":
@@ -96,7 +92,7 @@ def totals(blob: Blob) -> BlobSummary:
         "shaves": header.shaves,
         "cmx_slices": header.cmx_slices,
         "memory": {
-            "total": fit.memory(header),
+            "total": firmware.memory(header),
             "blob": header.size,
             "inputs": areas["input"],
             "outputs": areas["output"],
@@ -111,7 +107,7 @@ def totals(blob: Blob) -> BlobSummary:
 
 def facts(blob: Blob) -> BlobFacts:
     """Return all that a build needs to know of a blob."""
-    problem = fit.problem(blob)
+    problem = firmware.problem(blob)
     return {
         "summary": totals(blob),
         "tensors": blob.header.described(),

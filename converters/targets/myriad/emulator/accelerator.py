@@ -36,10 +36,8 @@ def _whole(site: Site, channels: int) -> Any:
     operations = site.p.operations
     if not hasattr(site.p, "checked"):
         varying = _PARTS + _ON_THE_LAST_PART * (site.stage.kind == "HwFullyConnected")
-        if (
-            len({tuple(value for field, value in vars(part).items() if field not in varying) for part in operations})
-            > 1
-        ):
+        forms = {tuple(value for field, value in vars(part).items() if field not in varying) for part in operations}
+        if len(forms) > 1:
             raise NotCovered("the accelerator with descriptors that differ")
         reached = 0
         for part in (part for part in operations if not part.accumulates):
@@ -62,9 +60,8 @@ def _filter(weights: Array, bias: Array | None, scales: Array | None, outputs: i
     used = (table != 0).any(axis=2)
     live = np.flatnonzero(used.any(axis=0))
     if 1 < outputs <= table.shape[1] and np.count_nonzero(used) == np.count_nonzero(used.diagonal()):
-        return _Filter(
-            table[np.arange(outputs), np.arange(outputs)], True, slice(outputs), np.array([0, size]), offsets, factors
-        )
+        diagonal = table[np.arange(outputs), np.arange(outputs)]
+        return _Filter(diagonal, True, slice(outputs), np.array([0, size]), offsets, factors)
     inputs: Any = slice(len(live)) if not len(live) or live[-1] == len(live) - 1 else live
     edges = np.searchsorted(live, np.arange(banks + 1) * -(-table.shape[1] // banks)) * size
     return _Filter(np.ascontiguousarray(table[:, inputs].reshape(outputs, -1)), False, inputs, edges, offsets, factors)
@@ -120,23 +117,16 @@ def _device() -> ModuleType:
 
 def _sums(site: Site, planes: Array, plan: _Plan) -> Array:
     """Return the sums with the bias, as [outputs, rows, columns]."""
-    operation, filtering, window, _ = plan
-    if not filtering.weights.size:
-        return np.tile(filtering.bias[:, None, None], (1, *window.grid))
-    covered = taps.padded(planes[filtering.inputs], window, 0 if operation.padded else np.nan)
-    expect(
-        len(covered)
-        == (len(filtering.weights) if filtering.depthwise else filtering.weights.shape[1] // math.prod(window.kernel)),
-        "its input has too few channels",
-    )
+    operation, (weights, depthwise, inputs, edges, bias, _), window, _ = plan
+    if not weights.size:
+        return np.tile(bias[:, None, None], (1, *window.grid))
+    covered = taps.padded(planes[inputs], window, 0 if operation.padded else np.nan)
+    channels = len(weights) if depthwise else weights.shape[1] // math.prod(window.kernel)
+    expect(len(covered) == channels, "its input has too few channels")
     if site.rounding:
-        return np.asarray(
-            _device().sums(
-                covered, filtering.weights, filtering.bias, filtering.edges, window, depthwise=filtering.depthwise
-            )
-        )
-    sums = (taps.convolve_each if filtering.depthwise else taps.convolve)(covered, filtering.weights, window)
-    sums += filtering.bias[:, None]
+        return np.asarray(_device().sums(covered, weights, bias, edges, window, depthwise=depthwise))
+    sums = (taps.convolve_each if depthwise else taps.convolve)(covered, weights, window)
+    sums += bias[:, None]
     return sums.reshape(-1, *window.grid)
 
 
@@ -151,7 +141,7 @@ def _peaks(sums: Array, bias: Array) -> Array:
 
 def _stored(site: Site, values: Array) -> Array:
     site.peak = half.peak(values)
-    return np.asarray(_device().stored(values) if site.rounding else values)
+    return _device().stored(values) if site.rounding else values
 
 
 @kernel("HwConvolution", "HwConvolutionPool", "HwFullyConnected", planar=True, weighted=True)

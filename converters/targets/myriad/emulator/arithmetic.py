@@ -1,5 +1,4 @@
-"""Emulate the accelerator's arithmetic. It alone is fitted to outputs: those of real devices, which docs/emulator.md
-lists.
+"""Emulate the accelerator's arithmetic. It alone is fitted to outputs: those of the devices in docs/emulator.md.
 
 Each product is cut toward zero to FP16's 11 significant bits, and floored to a multiple of 2^-11. The input channels
 lie in up to 16 banks. A bank's sum is exact, and is then cut. The second half of the banks is added to the first until
@@ -172,7 +171,7 @@ def averages(covered: Array, window: taps.Window) -> Array:
     """The inputs are floored as products are. The sum is cut, and multiplied by the FP16 value of 1/n."""
     total = taps.pool(np.floor(covered * np.float64(STEPS)), window, np.add) / STEPS
     cut = (np.ascontiguousarray(total).view(np.int64) & (-1 << 42)).view(np.float64).astype(np.float32)
-    return np.asarray(cut * np.float32(np.float16(1 / (window.kernel[0] * window.kernel[1]))))
+    return cut * np.float32(np.float16(1 / (window.kernel[0] * window.kernel[1])))
 
 
 def stored(values: Array) -> Array:

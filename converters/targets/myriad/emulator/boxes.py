@@ -9,7 +9,7 @@ import numpy as np
 
 from ....runtime.streams import Array
 from ..failures import NotCovered
-from .toolkit import Site, expect, kernel
+from .toolkit import Site, expect, expect_size, kernel
 
 _CORNER, _CENTER_SIZE = 1, 2
 _BLOCK = 256
@@ -163,7 +163,7 @@ def proposal(site: Site, scores: Array, deltas: Array, info: Array) -> tuple[Arr
     if scores.ndim == 4 and len(scores) > 1:
         raise NotCovered("Proposal over a batch")
     expect(deltas.size == 4 * count * height * width, "it has other anchors than its input")
-    expect(p.post_nms_topn * 5 == math.prod(site.shape), "its output has another size")
+    expect_size(site, p.post_nms_topn * 5)
     turn = slice(None, None, 1 if p.swap_xy else -1)  # TensorFlow's boxes have y before x.
     image = np.tile(info[:2][turn], 2)
     cells = np.indices((height, width), np.float32)[turn].reshape(2, -1).T * np.float32(p.feat_stride)

@@ -9,13 +9,13 @@ import numpy as np
 
 from ....runtime.streams import Array
 from ..failures import NotCovered
-from .toolkit import Site, by_channel, expect, inner, kernel
+from .toolkit import Site, by_channel, expect, inner, kernel, rounded
 
 _RELU, _LEAKY_RELU, _CLAMP = 6, 44, 57
 
 
 def _leaky(value: Array, slope: Any) -> Array:
-    return np.asarray(np.where(value < 0, value * slope, value) if np.any(slope) else np.maximum(value, 0))
+    return np.where(value < 0, value * slope, value) if np.any(slope) else np.maximum(value, 0)
 
 
 def _sigmoid(value: Array) -> Array:
@@ -33,17 +33,9 @@ def _erf(value: Array) -> Array:
     return np.asarray(np.where(size < 0.03, near, far))
 
 
-def _soft_plus(value: Array) -> Array:
-    return np.asarray(np.logaddexp(value, np.float32(0)))
-
-
-def _round(site: Site, value: Array) -> Array:
-    return np.asarray(np.trunc(value + np.copysign(np.float32(0.5), value)) if site.p.mode else np.rint(value))
-
-
 def _power(site: Site, value: Array) -> Array:
     base = value * np.float32(site.p.scale) + np.float32(site.p.offset)
-    return np.asarray(base if site.p.power == 1 else base**site.p.power)
+    return base if site.p.power == 1 else base**site.p.power
 
 
 _UNARY: dict[str, Callable[[Site, Array], Any]] = {
@@ -54,15 +46,15 @@ _UNARY: dict[str, Callable[[Site, Array], Any]] = {
     "Erf": lambda _, x: _erf(x),
     "Floor": lambda _, x: np.floor(x),
     "Ceiling": lambda _, x: np.ceil(x),
-    "Round": _round,
+    "Round": lambda site, x: rounded(x) if site.p.mode else np.rint(x),
     "Power": _power,
     "Clamp": lambda site, x: np.clip(x, np.float32(site.p.low), np.float32(site.p.high)),
     "Elu": lambda site, x: np.where(x < 0, np.expm1(x) * np.float32(site.p.alpha), x),
     "Gelu": lambda _, x: x * (1 + _erf(x * np.float32(math.sqrt(0.5)))) / 2,
     "Swish": lambda site, x: x * _sigmoid(x * np.float32(site.p.beta)),
     "HSwish": lambda _, x: x * np.clip(x + 3, 0, 6) / 6,
-    "SoftPlus": lambda _, x: _soft_plus(x),
-    "Mish": lambda _, x: x * np.tanh(_soft_plus(x)),
+    "SoftPlus": lambda _, x: np.logaddexp(x, np.float32(0)),
+    "Mish": lambda _, x: x * np.tanh(np.logaddexp(x, np.float32(0))),
 }
 for _kind, _function in _UNARY.items():
     kernel(_kind)(_function)
@@ -80,13 +72,13 @@ def parametric_relu(site: Site, value: Array, slopes: Array) -> Array:
 
 @kernel("Bias")
 def add_bias(site: Site, value: Array, bias: Array) -> Array:
-    return np.asarray(value + by_channel(site, value, bias))
+    return value + by_channel(site, value, bias)
 
 
 @kernel("Scale", "ScaleShift")
 def scale(site: Site, value: Array, scales: Array, bias: Array | None = None) -> Array:
     scaled = value * by_channel(site, value, scales)
-    return np.asarray(scaled if bias is None else scaled + by_channel(site, value, bias))
+    return scaled if bias is None else scaled + by_channel(site, value, bias)
 
 
 @kernel("SCRelu")
@@ -101,14 +93,14 @@ def concatenated_relu(site: Site, value: Array, scales: Array | None, bias: Arra
 def convert(site: Site, value: Array) -> Array:
     """To an integer it truncates, and to a byte it wraps, as a cast in C does."""
     if (site.p.scale, site.p.bias) != (1, 0):
-        return np.asarray(value.astype(np.float32) * np.float32(site.p.scale) + np.float32(site.p.bias))
+        return value.astype(np.float32) * np.float32(site.p.scale) + np.float32(site.p.bias)
     return value
 
 
 def _divide(left: Array, right: Array) -> Array:
     """Integers truncate, as in C. Lowering leaves no division whose result depends on that."""
     if left.dtype.kind == "f":
-        return np.asarray(left / right)
+        return left / right
     return np.asarray(np.abs(left) // np.abs(right) * np.sign(left) * np.sign(right))
 
 

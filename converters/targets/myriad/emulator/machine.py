@@ -8,16 +8,15 @@ from typing import Any, Callable, NamedTuple
 import numpy as np
 
 from ....runtime.streams import DTYPES, Array, Feed
-from ..blob import fit
+from ..blob import firmware
 from ..blob.header import SHAPE_SUFFIX, Port, logical
 from ..blob.stages import Blob, Stage
 from ..failures import BlobDamaged, NotCovered
-from . import accelerator, elementwise, half, loops, movement, normalisation, products, resize, special, windows
+from . import accelerator, elementwise, half, movement, normalisation, products, resize, special, windows
 from .memory import Memory
 from .step import MISFITS, Step, misfit
-from .toolkit import KERNELS
+from .toolkit import KERNELS, expect, inner
 
-__all__ = ["Emulator", "Overflow"]
 _REGISTER_KERNELS = (accelerator, elementwise, movement, normalisation, products, resize, special, windows)
 _LOOPS = ("LoopStart", "LoopEnd")
 
@@ -46,6 +45,40 @@ def _check_covered(blob: Blob) -> None:
         raise NotCovered(", ".join(sorted(missing)))
 
 
+_MAX_TURNS = 1 << 16
+
+
+def _turns(start: Stage, memory: Memory) -> int:
+    count = start.parameters.iterations
+    if count < 0:  # As many as a dynamic tensor has along an axis.
+        assert start.inputs[0]
+        count = memory.shape(start.inputs[0])[::-1][start.parameters.rules[0]]
+    expect(count <= _MAX_TURNS, f"it has {count:,} turns")
+    return int(count)
+
+
+def _part(whole: Array, like: Array, rule: tuple[int, ...], turn: int) -> Array:
+    index, start, stride, _ = rule
+    axis = inner(whole, index)
+    start += whole.shape[axis] + 1 if start < 0 else 0
+    first = start + stride * (turn if stride > 0 else turn + 1)
+    expect(0 <= first <= whole.shape[axis] - like.shape[axis], "it has more turns than its tensor has parts")
+    return whole[(slice(None),) * axis + (slice(first, first + like.shape[axis]),)]
+
+
+def _copy_parts(stage: Stage, memory: Memory, turn: int) -> None:
+    """Copy one turn's part of some tensors, in at a loop's start or out at its end."""
+    dynamic = stage.parameters.iterations < 0
+    for index, (source, target) in enumerate(zip(stage.inputs[dynamic:], stage.outputs)):
+        assert source and target
+        rule = stage.parameters.rules[dynamic + 4 * index :][:4]
+        values, view = memory.read(source), memory.stored(target)
+        if stage.kind == "LoopStart":
+            np.copyto(view, _part(values, view, rule, turn))
+        else:
+            np.copyto(_part(view, values, rule, turn), values)
+
+
 class Emulator:
     """An emulator raises BadBlob for a blob that no device could run, and NotCovered for one that this cannot.
 
@@ -54,7 +87,7 @@ class Emulator:
     """
 
     def __init__(self, blob: Blob, *, rounding: bool = True) -> None:
-        if problem := fit.problem(blob):
+        if problem := firmware.problem(blob):
             raise problem
         _check_covered(blob)
         self.blob, self.memory, self._rounding = blob, Memory(blob), rounding
@@ -86,15 +119,8 @@ class Emulator:
                 self.channel_peaks[number] = np.maximum(self.channel_peaks.get(number, 0), step.site.sum_peaks)
             if max(peak, inside) >= half.OVERFLOWS:
                 fits = peak < half.OVERFLOWS
-                self.overflows.append(
-                    Overflow(
-                        number,
-                        step.stage is not self.blob.stages[number],
-                        step.stage.kind,
-                        inside if fits else peak,
-                        fits,
-                    )
-                )
+                beside = step.stage is not self.blob.stages[number]
+                self.overflows.append(Overflow(number, beside, step.stage.kind, inside if fits else peak, fits))
 
     def _loop(self, start: Stage, watch: Watcher | None) -> int:
         """Run a loop, and return the number of the stage after it."""
@@ -103,10 +129,10 @@ class Emulator:
         if not start.number < last < len(stages) or stages[last].kind != "LoopEnd":
             raise BlobDamaged(f"the loop at stage {start.number} has no end")
         try:
-            for turn in range(loops.turns(start, self.memory)):
-                loops.copy_parts(start, self.memory, turn)
+            for turn in range(_turns(start, self.memory)):
+                _copy_parts(start, self.memory, turn)
                 self._run_stages(start.number + 1, last, None, inside_loop=True)
-                loops.copy_parts(stages[last], self.memory, turn)
+                _copy_parts(stages[last], self.memory, turn)
         except MISFITS as error:
             raise misfit(start, error) from error
         if watch:

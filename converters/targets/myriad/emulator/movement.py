@@ -8,7 +8,7 @@ import numpy as np
 
 from ....runtime.streams import Array
 from ..failures import NotCovered
-from .toolkit import Site, expect, inner, kernel
+from .toolkit import Site, expect, expect_size, inner, kernel
 
 
 @kernel("None")
@@ -36,7 +36,7 @@ def concat(site: Site, *values: Array) -> Array:
 
 @kernel("Tile", moves=True)
 def tile(site: Site, value: Array) -> Array:
-    expect(value.size * site.p.tiles == math.prod(site.shape), "its output has another size")
+    expect_size(site, value.size * site.p.tiles)
     return np.concatenate([value] * site.p.tiles, inner(value, site.p.axis))
 
 
@@ -117,7 +117,7 @@ def gather_nd(site: Site, value: Array, indices: Array) -> Array:
     count, picked = math.prod(value.shape[:batch]), value.shape[batch : batch + depth]
     safe, outside = _inside(indices.reshape(count, -1, depth), np.array(picked))
     table = value.reshape(count, *picked, -1)
-    expect(safe.size // depth * table.shape[-1] == math.prod(site.shape), "its output has another size")
+    expect_size(site, safe.size // depth * table.shape[-1])
     return _unknown(table[(np.arange(count)[:, None], *np.moveaxis(safe, -1, 0))], outside.any(-1, keepdims=True))
 
 
@@ -149,7 +149,7 @@ def reverse_sequence(site: Site, value: Array, lengths: Array) -> Array:
 
 @kernel("OneHot")
 def one_hot(site: Site, indices: Array) -> Array:
-    expect(indices.size * site.p.depth == math.prod(site.shape), "its output has another size")
+    expect_size(site, indices.size * site.p.depth)
     hot = indices[..., None] == np.arange(site.p.depth)
     return np.asarray(np.where(np.moveaxis(hot, -1, inner(hot, site.p.axis)), site.p.on, site.p.off))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ....runtime.streams import Array
 from . import taps
-from .toolkit import Site, by_channel, expect, inner, kernel, nchw
+from .toolkit import Site, by_channel, expect_size, inner, kernel, nchw
 
 
 @kernel("SoftMax")
@@ -70,11 +70,11 @@ def _mean(value: Array, axes: tuple[int, ...]) -> Array:
 
 
 _REDUCTIONS: dict[str, Callable[[Array, tuple[int, ...]], Any]] = {
-    "ReduceSum": lambda value, axes: value.sum(axes),
+    "ReduceSum": np.sum,
     "ReduceMean": _mean,
-    "ReduceMax": lambda value, axes: value.max(axes),
-    "ReduceMin": lambda value, axes: value.min(axes),
-    "ReduceAnd": lambda value, axes: value.all(axes),
+    "ReduceMax": np.max,
+    "ReduceMin": np.min,
+    "ReduceAnd": np.all,
 }
 
 
@@ -85,7 +85,7 @@ def reduce(site: Site, value: Array, indices: Array) -> Array:
     result = np.asarray(_REDUCTIONS[site.stage.kind](value, reduced))
     output = site.stage.outputs[0]
     assert output
-    expect(result.size == np.prod(site.shape), "its output has another size")
+    expect_size(site, result.size)
     if site.p.keep_dims and sorted(output.axes) == sorted(site.axes):
         return np.expand_dims(result, reduced).transpose([site.axes.index(axis) for axis in output.axes])
     return result

@@ -11,15 +11,14 @@ from .toolkit import Site, expect, kernel
 @kernel("FullyConnected")
 def fully_connected(_: Site, value: Array, weights: Array) -> Array:
     """The input is interleaved, and the weights are [positions][channels][outputs]."""
-    return np.asarray(value.reshape(-1) @ weights.reshape(value.size, -1))
+    return value.reshape(-1) @ weights.reshape(value.size, -1)
 
 
 @kernel("GEMM")
 def gemm(site: Site, left: Array, right: Array, addend: Array | None = None) -> Array:
     p = site.p
-    left, right = (
-        matrix.swapaxes(-1, -2) if flip else matrix for matrix, flip in ((left, p.transpose_a), (right, p.transpose_b))
-    )
+    left = left.swapaxes(-1, -2) if p.transpose_a else left
+    right = right.swapaxes(-1, -2) if p.transpose_b else right
     stacks = np.broadcast_shapes(left.shape[:-2], right.shape[:-2])
     expect(np.prod([*stacks, left.shape[-2], right.shape[-1]], dtype=float) == np.prod(site.shape), "its sizes differ")
     product = np.ascontiguousarray(left) @ np.ascontiguousarray(right)
@@ -34,11 +33,8 @@ def lstm(site: Site, value: Array, hidden: Array, cell: Array, weights: Array, b
     With several cells it runs a whole sequence, [batch][cell][width], and the state is stored after each.
     """
     p = site.p
-    steps, hidden, cell = (
-        value.reshape(p.batches, p.cells, -1),
-        hidden.reshape(p.batches, -1),
-        cell.reshape(p.batches, -1),
-    )
+    steps = value.reshape(p.batches, p.cells, -1)
+    hidden, cell = hidden.reshape(p.batches, -1), cell.reshape(p.batches, -1)
     gates, flat = 4 * hidden.shape[1], weights.reshape(-1)
     forward, recurrent = (part.reshape(gates, -1) for part in np.split(flat, [gates * steps.shape[2]]))
     inputs = steps @ forward.T + (0 if bias is None else bias.reshape(gates))

@@ -8,17 +8,12 @@ import numpy as np
 
 from ....runtime.streams import Array
 from ..failures import NotCovered
-from .toolkit import Site, expect, kernel, nchw
+from .toolkit import Site, expect, kernel, nchw, rounded
 
 _REPACKING = 0
 _MOST_SAMPLES = 1 << 31
 _AT_ONCE = 1 << 20
 """Values that are interpolated in one go."""
-
-
-def _rounded(values: Array) -> Array:
-    """Halves go away from zero, as in C."""
-    return np.asarray(np.trunc(values + np.copysign(np.float32(0.5), values)))
 
 
 def _sampled(maps: Array, images: Array, down: Array, across: Array, margin: int) -> Array:
@@ -30,12 +25,10 @@ def _sampled(maps: Array, images: Array, down: Array, across: Array, margin: int
         low = places.astype(np.int64)
         share = (places - low).astype(np.float32)
         taps.append([(low, (1 - share) * inside), (np.minimum(low + 1, size - 1), share * inside)])
-    return np.asarray(
-        sum(
-            maps[images[:, None, None], :, rows[:, :, None], columns[:, None]] * (a[:, :, None] * b[:, None])[..., None]
-            for rows, a in taps[0]
-            for columns, b in taps[1]
-        )
+    return sum(
+        maps[images[:, None, None], :, rows[:, :, None], columns[:, None]] * (a[:, :, None] * b[:, None])[..., None]
+        for rows, a in taps[0]
+        for columns, b in taps[1]
     )
 
 
@@ -125,7 +118,7 @@ def roi_pooling(site: Site, maps: Array, regions: Array) -> Array:
             for axis, (count, size) in axes
         )
         return _sampled(maps, np.zeros(len(corners), np.int64), down, across, 0).transpose(0, 3, 1, 2)
-    corners, spans = _rounded(corners * np.float32(p.spatial_scale)), []
+    corners, spans = rounded(corners * np.float32(p.spatial_scale)), []
     for axis, (count, size) in axes:
         start, stop = corners[:, axis::2].T[:, :, None]
         edges = np.arange(count + 1) * (stop - start + 1) / count
@@ -139,7 +132,7 @@ def position_sensitive_pooling(site: Site, maps: Array, regions: Array) -> Array
     """Each bin averages a channel of its own."""
     p, maps, corners = site.p, _one_image(site, maps), regions.reshape(-1, 5)[:, 1:]
     expect(site.shape == (len(corners), p.output_dim, p.group_size, p.group_size), "its output has another shape")
-    corners, spans = _rounded(corners + np.array([0, 0, 1, 1], np.float32)) * np.float32(p.spatial_scale), []
+    corners, spans = rounded(corners + np.array([0, 0, 1, 1], np.float32)) * np.float32(p.spatial_scale), []
     for axis, size in enumerate(maps.shape[:1:-1]):
         start, stop = corners[:, axis::2].T[:, :, None]
         edges = start + np.arange(p.group_size + 1, dtype=np.float32) * np.maximum(stop - start, 0.1) / p.group_size

@@ -1,6 +1,4 @@
-"""Emulate resizing, by the nearest element or linearly, and the spreading that turns a deconvolution into a
-convolution.
-"""
+"""Emulate resizing, and the spreading that turns a deconvolution into a convolution."""
 
 from __future__ import annotations
 
@@ -22,7 +20,7 @@ def _sources(before: int, after: int, placing: int) -> Array:
     if placing == _PYTORCH_HALF_PIXEL and after == 1:
         return np.zeros(1)
     shifts = {_HALF_PIXEL: (0.5, 0.5), _PYTORCH_HALF_PIXEL: (0.5, 0.5), _ASYMMETRIC: (0, 0), _TF_HALF_PIXEL: (0.5, 0)}
-    return np.asarray(np.round((places + shifts[placing][0]) * ratio - shifts[placing][1], 9))
+    return np.round((places + shifts[placing][0]) * ratio - shifts[placing][1], 9)
 
 
 @kernel("Resample", planar=True, moves=True)

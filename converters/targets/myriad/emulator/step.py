@@ -41,12 +41,8 @@ class Step:
         first, *rest = self.stage.inputs or (None,)
         inputs = [first and self._turned(first, self._memory.read(first))]
         inputs += [buffer and self._turned(buffer, read(buffer)) for buffer in rest]
-        self._outputs = [
-            None
-            if not buffer or (buffer.shape is None and self._kernel.sizes_itself)
-            else self._turned(buffer, self._memory.stored(buffer))
-            for buffer in self.stage.outputs
-        ]
+        sized = (None if b and b.shape is None and self._kernel.sizes_itself else b for b in self.stage.outputs)
+        self._outputs = [buffer and self._turned(buffer, self._memory.stored(buffer)) for buffer in sized]
         self.site.shape = self._outputs[0].shape if self._outputs and self._outputs[0] is not None else ()
         return inputs[: len(self.stage.inputs)]
 

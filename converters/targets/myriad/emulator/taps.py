@@ -67,9 +67,9 @@ def _bands(covered: Array, window: Window) -> Iterator[Array]:
 def convolve(covered: Array, weights: Array, window: Window) -> Array:
     """Return [outputs, positions], for `weights` that are [outputs, inputs * taps]."""
     if window.kernel == window.stride == (1, 1):
-        return np.asarray(weights @ covered.reshape(len(covered), -1))
+        return weights @ covered.reshape(len(covered), -1)
     parts = [weights @ band.reshape(weights.shape[1], -1) for band in _bands(covered, window)]
-    return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts, 1))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, 1)
 
 
 def convolve_each(covered: Array, weights: Array, window: Window) -> Array:

@@ -10,6 +10,7 @@ fitted to a model's expected output, as that would hide the compiler's faults. `
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Callable, NamedTuple, TypeVar
@@ -101,15 +102,19 @@ def expect(condition: Any, what: str) -> None:
         raise ValueError(what)
 
 
+def expect_size(site: Site, count: float) -> None:
+    expect(count == math.prod(site.shape), "its output has another size")
+
+
 def inner(array: Array, index: int) -> int:
     """Return numpy's axis for one that the blob counts from the innermost."""
     expect(0 <= index < array.ndim, "it names an axis that its tensor lacks")
     return array.ndim - 1 - index
 
 
-def sizes(axes: str, shape: Sequence[int], wanted: str = "NCHW") -> tuple[int, ...]:
-    expect(set(axes) <= set(wanted), f"it has a tensor with the axes {axes}")
-    return tuple(shape[axes.index(axis)] if axis in axes else 1 for axis in wanted)
+def sizes(axes: str, shape: Sequence[int]) -> tuple[int, ...]:
+    expect(set(axes) <= set("NCHW"), f"it has a tensor with the axes {axes}")
+    return tuple(shape[axes.index(axis)] if axis in axes else 1 for axis in "NCHW")
 
 
 def nchw(site: Site, array: Array) -> Array:
@@ -129,3 +134,8 @@ def by_channel(site: Site, array: Array, values: Array) -> Array:
     if missing := array.shape[axis] - len(column):
         column = np.concatenate([column, np.full(missing, np.nan, np.float32)])
     return column.reshape([-1 if index == axis else 1 for index in range(array.ndim)])
+
+
+def rounded(values: Array) -> Array:
+    """Round halves away from zero, as C does."""
+    return np.asarray(np.trunc(values + np.copysign(np.float32(0.5), values)))

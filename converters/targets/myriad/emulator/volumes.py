@@ -59,4 +59,4 @@ def average_pool(site: Site, value: Array) -> Array:
     for _, written, read in _taps(site, value, window, [1] * len(window)):
         sums[written] += value[read]
         hits[written] += 1
-    return np.asarray(sums / (np.maximum(hits, 1) if site.p.exclude_pad else math.prod(window)))
+    return sums / (np.maximum(hits, 1) if site.p.exclude_pad else math.prod(window))

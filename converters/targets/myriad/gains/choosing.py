@@ -43,12 +43,8 @@ class Sums(NamedTuple):
     """The sums with such inputs thousands of times larger. A layer after a tanh or a normalisation hardly notices."""
 
 
-def _by_channel(values: Array) -> Array:
-    return values.reshape(-1)
-
-
 def _fitting(peaks: Array, headroom: float) -> Array:
-    return np.asarray(HALF_MAX / headroom / np.maximum(peaks, _TINY))
+    return HALF_MAX / headroom / np.maximum(peaks, _TINY)
 
 
 def _reach(layer: Layer, lengths: Array, peaks: Array) -> Array:
@@ -66,7 +62,7 @@ def _reach(layer: Layer, lengths: Array, peaks: Array) -> Array:
 def _by_weights(sizes: Array, axes: tuple[int, ...] | None = None) -> Array:
     """Return the gain that brings a typical weight to about 1, which is what Intel's compiler chooses."""
     exponents = np.frexp(sizes)[1].sum(axes) // np.maximum(np.count_nonzero(sizes, axes), 1)
-    return np.asarray(np.clip(np.ldexp(1.0, -_by_channel(np.asarray(exponents))), 1, _MOST_BY_WEIGHTS))
+    return np.clip(np.ldexp(1.0, -np.ravel(exponents)), 1, _MOST_BY_WEIGHTS)
 
 
 def caution(first: Layer) -> float:
@@ -76,13 +72,13 @@ def caution(first: Layer) -> float:
 
 def _gains(layer: Layer, sizes: Array, sums: Sums) -> Array:
     """Choose the gains. The larger one is, the further its products are above the floor, and its sums near overflow."""
-    lengths = _by_channel(np.sqrt(np.square(sizes).sum((1, 2), dtype=np.float64)))
+    lengths = np.ravel(np.sqrt(np.square(sizes).sum((1, 2), dtype=np.float64)))
     wanted = modest = np.maximum(_by_weights(sizes, (1, 2)) / (sums.caution or 1), 1)
     if sums.usual is not None:
         reach = _reach(layer, lengths, sums.usual)
         wanted = np.maximum(_fitting(reach, HEADROOM), np.minimum(_fitting(reach, LEAST_HEADROOM), 1))
         if sums.caution:
-            enough = np.clip(_by_channel(np.count_nonzero(sizes, (1, 2))) * _SUM_FOR_EACH_PRODUCT, *_NEEDED_SUMS)
+            enough = np.clip(np.ravel(np.count_nonzero(sizes, (1, 2))) * _SUM_FOR_EACH_PRODUCT, *_NEEDED_SUMS)
             needed = enough / np.maximum(reach, _TINY)
             safe = 1 if sums.loud is None else _fitting(_reach(layer, lengths, sums.loud), LEAST_HEADROOM)
             wanted = np.minimum(wanted, np.maximum(np.maximum(needed, modest), safe))
@@ -90,7 +86,7 @@ def _gains(layer: Layer, sizes: Array, sums: Sums) -> Array:
             wanted = np.minimum(wanted, modest)
     if sums.of_pixels is not None:
         wanted = np.minimum(wanted, np.maximum(_fitting(_reach(layer, lengths, sums.of_pixels), LEAST_HEADROOM), 1))
-    largest = np.maximum(_by_channel(sizes.max((1, 2))), np.abs(layer.bias))
+    largest = np.maximum(np.ravel(sizes.max((1, 2))), np.abs(layer.bias))
     most = np.minimum(_fitting(largest, 1), np.abs(layer.scales) / _SMALLEST_SCALE)
     return np.where(lengths > 0, np.ldexp(0.5, np.frexp(np.minimum(np.maximum(wanted, _LEAST_GAIN), most))[1]), 1)
 
@@ -102,10 +98,10 @@ def _steps_lost(layer: Layer, sizes: Array) -> Array:
     halve values, have products that are exact. A bias at the end of FP16's range is a mask, and must not grow.
     """
     banks = np.arange(0, sizes.shape[1], -(-sizes.shape[1] >> layer.operation.mode))
-    used = _by_channel(np.logical_or.reduceat(sizes.any(2), banks, 1).sum(1))
+    used = np.ravel(np.logical_or.reduceat(sizes.any(2), banks, 1).sum(1))
     coarse = (sizes * _COARSE == np.rint(sizes * _COARSE)) | (np.frexp(sizes)[0] == 0.5)
     masks = np.abs(layer.bias * layer.scales) > HALF_MAX / 2
-    return np.where(_by_channel(coarse.all((1, 2))) | masks, 0, np.where(used > 2, 2, 1))
+    return np.where(np.ravel(coarse.all((1, 2))) | masks, 0, np.where(used > 2, 2, 1))
 
 
 def factors(layer: Layer, sums: Sums) -> Factors:

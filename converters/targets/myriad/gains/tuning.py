@@ -66,10 +66,9 @@ def _run(options: Tuning, changed: Callable[[Feed], Feed]) -> tuple[ByWeights, l
 
     def infer(feed: Feed) -> Feed:
         results = session.infer(changed(feed))
-        for overflow in (overflow for overflow in session.emulator.overflows if not overflow.inside):
-            peaks[overflow.stage, overflow.beside] = max(
-                peaks.get((overflow.stage, overflow.beside), 0), float(_single(overflow.peak))
-            )
+        for stage, beside, _, peak, inside in session.emulator.overflows:
+            if not inside:
+                peaks[stage, beside] = max(peaks.get((stage, beside), 0), float(_single(peak)))
         return results
 
     stepper = Stepper(infer, options["signature"])

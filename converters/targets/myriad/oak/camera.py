@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import os
 
-from ....contracts import Failure, gist
+from ....contracts import gist
 from ..failures import camera_failed
 
 os.environ.setdefault("DEPTHAI_TELEMETRY", "0")
@@ -13,7 +13,7 @@ os.environ.setdefault("DEPTHAI_DISABLE_CRASHDUMP_COLLECTION", "1")
 
 import numpy as np
 
-from ....contracts import Interface, Ports
+from ....contracts import Interface, Ports, Unavailable
 from ....runtime import streams
 from ....runtime.streams import Feed
 from ... import feeding, running
@@ -31,16 +31,14 @@ class Session:
         try:
             self._device = depthai.Device(depthai.DeviceInfo(camera))
         except RuntimeError as error:
-            raise Failure(
+            raise Unavailable(
                 f"The camera {camera} cannot be opened. Check its cable or address and your udev rules, and close any "
-                f"program that is using it. DepthAI said: {gist(error, 1)}",
-                kind="unavailable",
+                f"program that is using it. DepthAI said: {gist(error, 1)}"
             ) from error
         if (platform := self._device.getPlatform()) != depthai.Platform.RVC2:
             self.close()
-            raise Failure(
-                f"The camera {camera} has an {platform.name} chip, and blobs run only on RVC2. Name another.",
-                kind="unavailable",
+            raise Unavailable(
+                f"The camera {camera} has an {platform.name} chip, and blobs run only on RVC2. Name another."
             )
         try:
             self._pipeline = depthai.Pipeline(self._device)

@@ -14,23 +14,64 @@ import numpy as np
 
 from ....contracts import Signature, Tensor
 from ....graphs import inference, signature
-from ....graphs.api import Model, Output, ops, ov, shape_of
+from ....graphs.api import Model, Node, Output, kind_of, ops, ov, redirect, shape_of
 from ....runtime.streams import Feed
 from ..contracts import GRAFT, Grafted, Grafting, YoloHead
-from . import heads, restoring
-
-Scales = list[list[Output]]
+from . import restoring
 
 _STRIDES = (4, 8, 16, 32, 64, 128)
 _MOST_LAYERS = 400
 _TABLES: tuple[Any, ...] = ("columns", "corners", "rows", "best")
 
 
+_VISIBLE = 10.0
+"""The logit that a point gets if the model gives it no visibility."""
+
+
+def _shaped(value: Output | Node, *shape: int) -> Node:
+    return ops.reshape(value, np.array(shape, np.int64), False)
+
+
+def _distances(box: Output, bins: int) -> Output | Node:
+    """Return each side's mean, as a convolution over its softmax."""
+    _, _, rows, columns = shape_of(box) or []
+    if bins == 1:
+        return box
+    shares = _shaped(ops.softmax(_shaped(box, 1, 4, bins, rows * columns), 2), 1, 4 * bins, rows, columns)
+    weights = np.kron(np.eye(4), np.arange(bins)).astype(np.float32)[..., None, None]
+    return ops.convolution(shares, weights, [1, 1], [0, 0], [0, 0], [1, 1])
+
+
+def _points(raw: Output, head: YoloHead, stride: int) -> Node:
+    """Return the points in pixels, with the visibility as a logit."""
+    places, count, gain = restoring.cells(head, stride), head["points"], head["point_gain"]
+    values = _shaped(raw, 1, count, head["point_values"], places.shape[1])
+    if head["point_values"] == 2:
+        values = ops.concat([values, ops.constant(np.full((1, count, 1, places.shape[1]), _VISIBLE, np.float32))], 2)
+    factors = np.array([gain * stride, gain * stride, 1], np.float32).reshape(1, 1, 3, 1)
+    origins = np.concatenate([(places + (0.5 if gain == 1 else 0)) * stride, np.zeros_like(places[:1])])
+    return _shaped(ops.add(ops.multiply(values, factors), origins[None, None].astype(np.float32)), 1, 3 * count, -1)
+
+
+def _built(scales: list[list[Output]], head: YoloHead) -> dict[str, Node | Output]:
+    """A scale has its boxes, its classes and any masks or points in turn, or with anchors all in one."""
+    detections, others = restoring.names(head)
+    outputs: dict[str, Node | Output] = {}
+    for name, branches in zip(detections, scales):
+        if head["anchors"]:
+            outputs[name] = ops.sigmoid(branches[0])
+            continue
+        scores = ops.sigmoid(branches[1])
+        best = ops.reduce_max(scores, np.array([1], np.int64), True)
+        outputs[name] = ops.concat([_distances(branches[0], head["bins"]), best, scores], 1)
+    for name, branches, stride in zip(others, scales, head["strides"]):
+        outputs[name] = _points(branches[2], head, stride) if head["points"] else branches[2]
+    return outputs
+
+
 def _is_convolution(value: Output) -> bool:
-    node = value.get_node()
-    if node.get_type_name() == "Add":  # Its bias.
-        return any(operand.get_node().get_type_name() == "Convolution" for operand in node.input_values()[:1])
-    return bool(node.get_type_name() == "Convolution")
+    biased = kind_of(value) == "Add"
+    return kind_of(value.get_node().input_value(0) if biased else value) == "Convolution"
 
 
 def _last_convolutions(end: Output, size: list[int]) -> dict[int, list[Output]]:
@@ -70,17 +111,13 @@ class _Tail:
 
     @staticmethod
     def _opened(value: Output) -> Output:
-        start = ops.parameter(shape_of(value), np.float32).output(0)
-        for port in value.get_target_inputs():
-            port.replace_source_output(start)
-        return start
+        redirect(value, start := ops.parameter(shape_of(value), np.float32))
+        return start.output(0)
 
     def __call__(self, values: list[Any]) -> Any:
-        unread = [
-            np.zeros(parameter.shape, parameter.get_element_type().to_dtype())
-            for parameter in self._model.get_parameters()
-        ]
-        return _run({"": self._end}, self.parameters + self._model.get_parameters(), values + unread)[""]
+        inputs = self._model.get_parameters()
+        unread = [np.zeros(parameter.shape, parameter.get_element_type().to_dtype()) for parameter in inputs]
+        return _run({"": self._end}, self.parameters + inputs, values + unread)[""]
 
 
 def _anchors(tail: _Tail) -> list[list[list[float]]] | None:
@@ -108,9 +145,8 @@ def _forms(tail: _Tail, plain: YoloHead) -> Iterator[tuple[tuple[int, ...], Yolo
     for order, table in itertools.product(itertools.permutations(range(len(widths[0]))), _TABLES):
         box, classes, more = [*(widths[0][index] for index in order), 0][:3]
         head: YoloHead = {**plain, "classes": classes, "bins": box // 4, "table": table}
-        if box % 4 or tail.shape[2 if table in ("rows", "best") else 1] != more + {"rows": classes + 5, "best": 6}.get(
-            table, classes + 4
-        ):
+        width = more + {"rows": classes + 5, "best": 6}.get(table, classes + 4)
+        if box % 4 or tail.shape[2 if table in ("rows", "best") else 1] != width:
             continue
         if plain["prototypes"] or not more:
             yield order, {**head, "masks": more}
@@ -124,33 +160,25 @@ def _matching_head(model: Model, plain: YoloHead) -> tuple[tuple[int, ...], Yolo
     values, wanted = [random.normal(0, 2, parameter.shape).astype(np.float32) for parameter in tail.parameters], None
     for order, head in _forms(tail, {**plain, "strides": tail.strides, "rows": tail.shape[1]}):
         wanted = tail(values) if wanted is None else wanted
-        built = heads.build([[scale[index] for index in order] for scale in tail.scales], head)
+        built = _built([[scale[index] for index in order] for scale in tail.scales], head)
         got = restoring.restored(_run(built, tail.parameters, values), {**head, "prototypes": None})[head["output"]]
-        # Scores that tie may swap two of the best rows.
-        if got.shape == wanted.shape and np.isclose(got, wanted, 1e-3, 1e-2).mean() > (
-            0.98 if head["table"] == "best" else 0.99999
-        ):
+        least = 0.98 if head["table"] == "best" else 0.99999  # Scores that tie may swap two of the best rows.
+        if got.shape == wanted.shape and np.isclose(got, wanted, 1e-3, 1e-2).mean() > least:
             return order, head
     return None
 
 
 def _plain(model: Model, described: Signature) -> YoloHead | None:
     """Start a head, if the model takes one picture and gives a table, and perhaps the prototypes of masks."""
-    shapes = {
-        tensor["name"]: shape_of(model.output(inference.port_named(model.outputs, tensor["name"]))) or []
-        for tensor in described["outputs"]
-    }
+    ends = inference.results(model, [tensor["name"] for tensor in described["outputs"]])
+    shapes = {name: shape_of(value) or [] for name, value in ends.items()}
     tables, maps = (
         [name for name, shape in shapes.items() if len(shape) == rank and shape[0] == 1 and -1 not in shape]
         for rank in (3, 4)
     )
     layout = described["inputs"][0]["layout"] or ""
-    if (
-        len(described["inputs"]) != 1
-        or sorted(layout) != sorted("NCHW")
-        or len(tables) != 1
-        or len(shapes) != 1 + len(maps[:1])
-    ):
+    one_picture = len(described["inputs"]) == 1 and sorted(layout) == sorted("NCHW")
+    if not one_picture or len(tables) != 1 or len(shapes) != 1 + len(maps[:1]):
         return None
     return {
         "size": [(shape_of(model.input()) or [])[layout.index(axis)] for axis in "HW"],
@@ -173,7 +201,7 @@ def _plain(model: Model, described: Signature) -> YoloHead | None:
 def run(options: Grafting) -> Grafted:
     model, described = inference.read(), options["signature"]
     try:
-        model.reshape({inference.port_named(model.inputs, name): shape for name, shape in options["shapes"].items()})
+        inference.reshape(model, options["shapes"])
     except RuntimeError:  # Lowering says why.
         return {"head": None, "signature": described}
     if not (plain := _plain(model, described)) or not (match := _matching_head(model, plain)):
@@ -181,7 +209,7 @@ def run(options: Grafting) -> Grafted:
     order, head = match
     ends = inference.results(model, [tensor["name"] for tensor in described["outputs"]])
     scales = _last_convolutions(ends[head["output"]], head["size"]).values()
-    outputs = heads.build([[scale[index] for index in order] for scale in scales], head)
+    outputs = _built([[scale[index] for index in order] for scale in scales], head)
     outputs |= {restoring.PROTOTYPES: ends[head["prototypes"]]} if head["prototypes"] else {}
     grafted = ov.Model([ops.result(value) for value in outputs.values()], model.get_parameters(), "model")
     tensors = []

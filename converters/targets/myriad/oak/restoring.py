@@ -65,12 +65,10 @@ def restored(outputs: Feed, head: YoloHead) -> Feed:
     scales, (detections, others) = [], names(head)
     for index, stride in enumerate(head["strides"]):
         grid, places = outputs[detections[index]], cells(head, stride)
-        anchors = head["anchors"] and np.array(head["anchors"][index], np.float32)
-        decoded = (
-            _distances(grid, places, stride)
-            if anchors is None
-            else _anchored(grid, places, np.asarray(anchors), stride)
-        )
+        if head["anchors"]:
+            decoded = _anchored(grid, places, np.array(head["anchors"][index], np.float32), stride)
+        else:
+            decoded = _distances(grid, places, stride)
         more = outputs[others[index]].reshape(-1, places.shape[1]) if others else np.zeros((0, decoded[0].shape[1]))
         scales.append((*decoded, _points(more, head) if head["points"] else more))
     corners, scores, more = (np.concatenate(part, axis=1) for part in zip(*scales))
@@ -89,6 +87,6 @@ def restored(outputs: Feed, head: YoloHead) -> Feed:
 def run(options: Restoring) -> Nothing:
     with open("out/outputs.stream", "wb") as file:
         for chunk in streams.read("outputs"):
-            steps = [restored(chunk.feed(step), options["head"]) for step in range(chunk.meta["steps"])]
-            streams.write(file, chunk.meta, {name: np.stack([step[name] for step in steps]) for name in steps[0]})
+            steps = [restored(feed, options["head"]) for feed in chunk.feeds()]
+            streams.write(file, chunk.meta, streams.stack_steps(steps))
     return {}

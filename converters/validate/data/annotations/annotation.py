@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
-import os
 import re
 from typing import Any
 
 import numpy as np
 
-from ....contracts import Failure, Note
+from ....contracts import Note
 from ....runtime.streams import Array
 from .. import arrays, fitting, images, labels, text
 from ..contracts import Annotating, Classes, Fed
-from ..failures import AbsentSamples, LacksTruth, NoPictureInput, NotOneClass, OtherSizes, WithoutObjects, and_more
+from ..failures import (
+    AbsentSamples,
+    BadAnnotation,
+    LacksTruth,
+    NoPictureInput,
+    NotOneClass,
+    OtherSizes,
+    WithoutObjects,
+    and_more,
+)
 from ..readers import Sample, Tally
 from . import formats, masks, pairing, points, scenes
 from .listing import Scene, Size
@@ -40,11 +48,10 @@ class Annotation:
         self._by_file = pairing.pairs(files, self._unused, within, listing.path)
         bare = [file for file in files if file not in self._by_file] if self._by_file and listing.unmentioned else []
         if len(bare) > max(2, _MOST_BARE * len(files)):
-            raise Failure(
+            raise BadAnnotation(
                 f"{len(bare)} of {len(files)} pictures, such as {bare[0]}, have no file like {listing.path}, and "
                 "would be scored as empty. Add the missing files, or an empty one for each picture that has no "
-                "objects.",
-                "validate.annotation",
+                "objects."
             )
         self._names, self._highest = len(self._unused), -1
         self._empty, self._other_sizes = Tally(), Tally()
@@ -60,7 +67,7 @@ class Annotation:
         if self._by_file:
             names = [sample.id if within_file else None, self._by_file.get(sample.group)]
         elif not self._listing.in_order:  # The samples are rows of an array, or utterances.
-            names = [sample.id, group, os.path.splitext(os.path.basename(group))[0], *names]
+            names = [sample.id, group, text.stem(group), *names]
         name = next((name for name in names if name is not None and name in self._listing.entries), None)
         self._unused.pop(name or "", None)
         return name
@@ -80,10 +87,9 @@ class Annotation:
         picture = sample.picture
         stretched = picture and picture.shift == (0, 0) and picture.pixels.shape[:2]
         if not (_alike(mask.shape, size) or (stretched and _alike(mask.shape, stretched))):
-            raise Failure(
+            raise BadAnnotation(
                 f"{path} has a mask of {mask.shape[1]}x{mask.shape[0]} for a picture of {size[1]}x{size[0]}. Give "
-                "each mask the proportions of its picture.",
-                "validate.annotation",
+                "each mask the proportions of its picture."
             )
         return masks.resized(mask, size)
 
@@ -91,26 +97,23 @@ class Annotation:
         if not size and (scene.in_fractions or self._wanted == "masks"):
             raise NoPictureInput
         if not scenes.is_sound(scene):
-            raise Failure(
+            raise BadAnnotation(
                 f"{path} gives {sample.id} a number that is NaN, infinite or absurdly large. Correct it, or remove "
-                "that object.",
-                "validate.annotation",
+                "that object."
             )
         if size and scene.size and scene.size != size:
             if scene.size == size[::-1] or not scenes.is_inside(scene):
-                raise Failure(
+                raise BadAnnotation(
                     f"{path} states {scene.size[1]}x{scene.size[0]} for {sample.id}, which is {size[1]}x{size[0]}. "
                     "It was turned since, or its objects were not marked at that size. Correct the picture or the "
-                    "size.",
-                    "validate.annotation",
+                    "size."
                 )
             self._other_sizes.add(sample.id)
         if size and self._wanted == "masks":
             if not self._has_background and any(thing.label == 0 for thing in scene.things):
-                raise Failure(
+                raise BadAnnotation(
                     f"{path} outlines class 0 in {sample.id}, which is also the class of all that is not outlined. "
-                    'List the model\'s class for that first in labels, as "background".',
-                    "validate.annotation",
+                    'List the model\'s class for that first in labels, as "background".'
                 )
             drawn = scene.size or size  # Run lengths fit only the size that they were drawn at.
             return masks.resized(masks.from_scene(scenes.in_pixels(scene, drawn), drawn, self._first, path), size)
@@ -171,16 +174,14 @@ class Annotation:
         listing, absent = self._listing, list(self._unused)
         stops = len(listing.entries) < samples and len(listing.entries) == asked
         if listing.in_order and len(listing.entries) != samples and not stops:
-            raise Failure(
+            raise BadAnnotation(
                 f"{listing.path} has {len(listing.entries)} entries, and the data has {samples} samples. Give one for "
-                "each.",
-                "validate.annotation",
+                "each."
             )
         if absent and (len(absent) == self._names or isinstance(listing.entries[absent[0]], int)):
-            raise Failure(
+            raise BadAnnotation(
                 f"{listing.path} names {absent[0]}{and_more(len(absent))}, which the data does not have. Correct "
-                "either.",
-                "validate.annotation",
+                "either."
             )
         notes = [*listing.notes, *self._empty.told(WithoutObjects), *self._other_sizes.told(OtherSizes)]
         return [*notes, AbsentSamples(len(absent), absent[0])] if absent else notes

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 
-from ....contracts import Failure
 from .. import text
-from ..failures import BadLine, NumberedInOrder
+from ..failures import BadAnnotation, BadLine, NumberedInOrder
 from ..labels import Labels
 from .listing import KEY, Listing
 
@@ -87,7 +86,7 @@ def from_pairs(rows: list[tuple[int, str, str]], path: str, labels: Labels) -> L
         if entries.setdefault(name.replace("\\", "/").removeprefix("./"), index) != index:
             raise BadLine(path, number, f"{name} has two different classes. Keep one.")
     if not entries:
-        raise Failure(f'{path} has no line of the form "<file> <class index>".', "validate.annotation")
+        raise BadAnnotation(f'{path} has no line of the form "<file> <class index>".')
     return Listing(path, entries)
 
 

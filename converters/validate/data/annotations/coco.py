@@ -7,10 +7,10 @@ import math
 import os
 from typing import Any
 
-from ....contracts import Failure, Note
+from ....contracts import Note
 from .. import arrays, text
 from ..contracts import TruthForm
-from ..failures import CountsFromOne
+from ..failures import BadAnnotation, CountsFromOne
 from ..labels import Labels
 from . import classes
 from .listing import CROWD, FOLDER, KEY, Listing, Scene, Thing
@@ -80,10 +80,9 @@ def read(paths: list[str], labels: Labels, wanted: TruthForm | None) -> Listing:
             if not isinstance(tree, dict) or not isinstance(tree.get("images"), list):
                 if isinstance(tree, dict) and tree and all(isinstance(value, (str, int)) for value in tree.values()):
                     return classes.from_pairs([(0, name, str(word)) for name, word in tree.items()], path, labels)
-                raise Failure(
+                raise BadAnnotation(
                     f"{path} is neither COCO JSON, which has `images` and `annotations`, nor a table of files and "
-                    "their classes. Export it as one of those.",
-                    "validate.annotation",
+                    "their classes. Export it as one of those."
                 )
             entries |= _scenes(tree, path, labels if wanted != "keypoints" else Labels({}), notes)
     return Listing(paths[0], entries, notes=tuple(notes[: wanted != "keypoints"]))

@@ -10,10 +10,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from ....contracts import Failure, Note
+from ....contracts import Note
 from .. import arrays
 from ..contracts import TruthForm
-from ..failures import LacksTruth, NotOneClass, NumberedInOrder, ShapesLeftOut
+from ..failures import BadAnnotation, LacksTruth, NotOneClass, NumberedInOrder, ShapesLeftOut
 from ..labels import Labels
 from .listing import FOLDER, Listing, Scene, Thing, box_around
 
@@ -108,9 +108,7 @@ class _Reader:
                 if element.tag == "meta":
                     self._meta(element)
                 elif element.tag == "track":
-                    raise Failure(
-                        f'{path} is a CVAT export for video. Export it as "CVAT for images".', "validate.annotation"
-                    )
+                    raise BadAnnotation(f'{path} is a CVAT export for video. Export it as "CVAT for images".')
                 elif element.tag == "image":
                     subset = element.get("subset", "default")  # A project's pictures are in a folder for each.
                     name = os.path.join(folder, "" if subset == "default" else subset, element.attrib["name"])

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping
+from typing import Any, Callable
 
 from ....runtime.streams import Array
 from .. import arrays, images, labels
 from ..contracts import Annotating
 from ..failures import LacksTruth
 from ..readers import files_in
+from ..text import stem
 from . import box_tables, classes, coco, cvat, masks, points, voc, yolo
-from .listing import FOLDER, Listing
+from .listing import FOLDER, Listing, by_stem
 
 
 class _Rows(Mapping[str, int]):
@@ -44,13 +46,6 @@ def _array(path: str, count: int) -> Listing:
     return Listing(path, _Rows(count), row_at, in_order=True)
 
 
-def _is_for_one(path: str, samples: list[str]) -> bool:
-    """Tell whether a lone file is named after one of the data's."""
-    stem = os.path.splitext(os.path.basename(path))[0]
-    single = (name for name in samples if name.lower().endswith(images.SUFFIXES))
-    return any(os.path.splitext(os.path.basename(name))[0] == stem for name in single)
-
-
 def listing_of(request: Annotating, samples: list[str]) -> Listing:
     """Return what the annotation's reader gives. `samples` are the names of the data's files."""
     model, listed, wanted = labels.given(), labels.given("names"), request["wanted"]
@@ -58,22 +53,28 @@ def listing_of(request: Annotating, samples: list[str]) -> Listing:
         return classes.from_folders(request["folders"], model or listed)
     names = files_in(FOLDER)
     paths, suffix = [f"{FOLDER}/{name}" for name in names], os.path.splitext(names[0])[1].lower()
-    by_stem = {os.path.splitext(name)[0]: path for name, path in zip(names, paths)}
-    many = len(paths) > 1 or _is_for_one(paths[0], samples)
+    pictures = (name for name in samples if name.lower().endswith(images.SUFFIXES))
+    many = len(paths) > 1 or stem(paths[0]) in map(stem, pictures)  # A lone file may be named after one sample.
+
+    def one_for_each(read: Callable[[str], Any]) -> Listing:
+        return Listing(paths[0], by_stem(paths), read)
+
     if suffix == ".xml":
-        return cvat.read(paths, model, wanted) if cvat.is_cvat(paths[0]) else voc.read(paths, model)
+        if cvat.is_cvat(paths[0]):
+            return cvat.read(paths, model, wanted)
+        return one_for_each(lambda path: voc.read(path, model))
     if suffix == ".json":
         return coco.read(paths, model, wanted)
     if suffix == ".pts":
-        return points.read_pts(paths)
+        return one_for_each(points.read_pts)
     if suffix == ".npy" and not many:
         return _array(paths[0], next(iter(arrays.shape(paths[0])), 1))
     if suffix == ".npy":
-        return Listing(paths[0], by_stem, lambda path: next(arrays.rows(path, whole=True)))
+        return one_for_each(lambda path: next(arrays.rows(path, whole=True)))
     if suffix in images.SUFFIXES and wanted == "masks":
-        return Listing(paths[0], by_stem, lambda path: masks.from_picture(path, listed, model))
+        return one_for_each(lambda path: masks.from_picture(path, listed, model))
     if suffix in images.SUFFIXES:
-        return Listing(paths[0], by_stem, images.read)
+        return one_for_each(images.read)
     if suffix == ".txt" and (len(paths) > 1 or (wanted != "classes" and (many or listed))):
         return yolo.read(paths, samples, listed, labels.Labels({}) if wanted == "keypoints" else model, wanted)
     if wanted == "keypoints":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any, Callable, NamedTuple
 
@@ -37,16 +38,12 @@ class Scene(NamedTuple):
     """COCO's id for the picture, which breaks ties between scores."""
 
 
-def _itself(entry: Any) -> Any:
-    return entry
-
-
 class Listing(NamedTuple):
     path: str
     """The path that messages name."""
     entries: Mapping[str, Any]
     """The entries, by the name that the annotation gives each sample."""
-    read: Callable[[Any], Any] = _itself
+    read: Callable[[Any], Any] = lambda entry: entry
     """This makes a class, a `Scene` or an array of an entry. A file for each sample is thus read only in its turn."""
     in_order: bool = False
     """Whether the entries are numbered, and each is for the sample at its place."""
@@ -59,3 +56,8 @@ class Listing(NamedTuple):
 
 def box_around(polygon: list[float]) -> list[float]:
     return [min(polygon[::2]), min(polygon[1::2]), max(polygon[::2]), max(polygon[1::2])]
+
+
+def by_stem(paths: list[str]) -> dict[str, str]:
+    """Return the annotation's files by their names in its folder, without their suffixes."""
+    return {os.path.splitext(path[len(FOLDER) + 1 :])[0]: path for path in paths}

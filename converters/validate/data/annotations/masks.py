@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ....contracts import Failure
 from ....runtime.streams import Array
 from .. import arrays
-from ..failures import LacksTruth
+from ..failures import BadAnnotation, LacksTruth
 from ..labels import Labels
 from .listing import Scene, Size, Thing
 
@@ -33,10 +32,9 @@ def _by_colour(pixels: Array, path: str, listed: Labels, labels: Labels) -> Arra
         elif colour in _VOID:
             classes.append(_VOID[colour])
         else:
-            raise Failure(
+            raise BadAnnotation(
                 f"{path} has the colour {', '.join(map(str, colour))}, which no class has. Add it to the labels, "
-                "and save masks without smoothing.",
-                "validate.annotation",
+                "and save masks without smoothing."
             )
     return np.asarray(_compact(np.array(classes))[places.reshape(pixels.shape[:2])])
 
@@ -48,19 +46,17 @@ def from_picture(path: str, listed: Labels, labels: Labels) -> Array:
     with arrays.reading(path, "picture"), Image.open(path) as picture:
         pixels = np.asarray(picture)
     if pixels.ndim == 3 and pixels.shape[2] in (2, 4) and np.ptp(pixels[..., -1]) and not pixels[..., :-1].any():
-        raise Failure(
-            f"{path} has its mask only in its transparency, which names no class. Save it with a palette or in grey.",
-            "validate.annotation",
+        raise BadAnnotation(
+            f"{path} has its mask only in its transparency, which names no class. Save it with a palette or in grey."
         )
     if pixels.ndim == 2 or pixels.shape[2] == 2:
         return _compact(np.atleast_3d(pixels)[..., 0])
     if coloured := next((names for names in (listed, labels) if names.colours), None):
         return _by_colour(pixels[..., :3], path, coloured, labels)
     if (pixels[..., :3] != pixels[..., :1]).any():
-        raise Failure(
+        raise BadAnnotation(
             f"{path} is in colour, and nothing says which class has which. Give a labelmap.txt with lines such as "
-            '"cat:128,0,0::" as labels, or save the masks with a palette or in grey.',
-            "validate.annotation",
+            '"cat:128,0,0::" as labels, or save the masks with a palette or in grey.'
         )
     return _compact(pixels[..., 0])
 
@@ -71,9 +67,8 @@ def from_array(array: Array, path: str, name: str) -> Array:
         one_hot = [axis for axis in (0, 2) if np.isin(mask, (0, 1)).all() and (mask.sum(axis=axis) == 1).all()]
         mask = mask.argmax(axis=one_hot[0]) if len(one_hot) == 1 else mask
     if mask.ndim != 2 or not mask.size or (mask != np.rint(mask)).any() or float(np.abs(mask).max()) > _HIGHEST:
-        raise Failure(
-            f"{path} has no mask in entry {name}. Give each sample a whole number for each pixel, as height x width.",
-            "validate.annotation",
+        raise BadAnnotation(
+            f"{path} has no mask in entry {name}. Give each sample a whole number for each pixel, as height x width."
         )
     return _compact(mask)
 

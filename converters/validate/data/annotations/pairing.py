@@ -8,7 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ....contracts import Failure
+from ..failures import BadAnnotation
 from ..text import composed
 
 _PARALLEL = ("images", "labels", "masks", "annotations", "jpegimages", "segmentationclass", ".", "")
@@ -32,10 +32,9 @@ def _likeness(file: list[str], name: list[str]) -> tuple[int, ...]:
 def _best(choices: list[tuple[tuple[int, ...], str]], name: str, path: str) -> tuple[tuple[int, ...], str]:
     choices = sorted(choices, reverse=True)
     if len(choices) > 1 and choices[0][0] == choices[1][0]:
-        raise Failure(
+        raise BadAnnotation(
             f"{path}: {name} may go with {' or with '.join(sorted((choice for _, choice in choices[:2])))}. Use the "
-            "same folders on both sides.",
-            "validate.annotation",
+            "same folders on both sides."
         )
     return choices[0]
 

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import math
-import os
 import re
 
 import numpy as np
 
-from ....contracts import Failure
 from ....runtime.streams import Array
 from .. import arrays, text
-from ..failures import BadLine, LacksTruth
-from .listing import FOLDER, KEY, Listing, Scene, Thing
+from ..failures import BadAnnotation, BadLine, LacksTruth
+from .listing import KEY, Listing, Scene, Thing
 
 _LARGEST_FRACTION = 1.5
 _AXIS = re.compile(r"(?:([xyv])[_.]?([0-9]+)|(.*(?:[_.]|[0-9]))?([xyv]|vis|visible|visibility))")
@@ -28,24 +26,19 @@ def from_array(array: Array, path: str, name: str) -> Scene:
     rows = np.squeeze(array).astype(np.float64)
     rows = rows.reshape(-1, 2) if rows.ndim == 1 and not rows.size % 2 else rows
     if rows.ndim != 2 or rows.shape[1] not in (2, 3):
-        raise Failure(
-            f"{path} has no keypoints in entry {name}. Give each sample rows of x and y, or of x, y and visibility.",
-            "validate.annotation",
+        raise BadAnnotation(
+            f"{path} has no keypoints in entry {name}. Give each sample rows of x and y, or of x, y and visibility."
         )
     return _scene([[*row, 1][:3] for row in rows.tolist()])
 
 
-def _pts(path: str) -> Scene:
+def read_pts(path: str) -> Scene:
     """Read points as 300-W has them, counting pixels from 1."""
     with arrays.reading(path, "pts"):
         if not (body := re.search(r"\{(.*)\}", text.read_text(path, KEY), re.DOTALL)):
             raise ValueError("its points are not within braces")
         rows = [[text.number(word) for word in line.split()] for _, line in text.lines(body[1])]
         return Scene([Thing(0, points=[[x - 0.5, y - 0.5, 1] for x, y in rows])])
-
-
-def read_pts(paths: list[str]) -> Listing:
-    return Listing(paths[0], {os.path.splitext(path[len(FOLDER) + 1 :])[0]: path for path in paths}, _pts)
 
 
 def _columns(head: list[str]) -> list[dict[str, int]]:
@@ -66,10 +59,6 @@ def _split(line: str, separator: str) -> list[str]:
     if separator == " " and (named := re.fullmatch(r"(.*?\.[A-Za-z]\w{1,4}) +(.*)", line)):
         return [named[1], *named[2].split()]
     return text.cells(line, separator)
-
-
-def _value(cell: str) -> float:
-    return text.number(cell) if cell else math.nan
 
 
 def read_table(path: str) -> Listing:
@@ -95,7 +84,7 @@ def read_table(path: str) -> Listing:
         try:
             if not columns or any(row[len(head) :] if headers else row[1 + 2 * len(columns) :]):
                 raise ValueError
-            places = [[_value(row[point[axis]]) if axis in point else 1 for axis in "xyv"] for point in columns]
+            places = [[text.number(row[point[a]] or "nan") if a in point else 1 for a in "xyv"] for point in columns]
         except (ValueError, IndexError):
             raise BadLine(
                 path,

@@ -59,8 +59,5 @@ def boxes(scene: Scene, path: str) -> dict[str, Any]:
 def keypoints(scene: Scene) -> dict[str, Any] | None:
     """Return the objects that have a marked point, or None if there is none."""
     marked = [thing for thing in scene.things if any(point[2] > 0 for point in thing.points or ())]
-    return (
-        {"objects": [{"points": thing.points, "box": thing.box, "area": thing.area} for thing in marked]}
-        if marked
-        else None
-    )
+    objects = [{"points": thing.points, "box": thing.box, "area": thing.area} for thing in marked]
+    return {"objects": objects} if objects else None

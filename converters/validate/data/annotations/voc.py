@@ -2,25 +2,16 @@
 
 from __future__ import annotations
 
-import os
 from xml.etree import ElementTree
 
 from .. import arrays, text
 from ..failures import UnknownClass
 from ..labels import Labels
-from .listing import DIFFICULT, FOLDER, Listing, Scene, Thing
+from .listing import DIFFICULT, Scene, Thing
 
 _CLASSES = "aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse motorbike person "
 _CLASSES += "pottedplant sheep sofa train tvmonitor"
 _STANDARD = Labels(dict(enumerate(_CLASSES.split(), 1)))
-
-
-def parse(path: str) -> ElementTree.Element:
-    """Return the file's root, with its tags in lower case and without their namespaces."""
-    root = ElementTree.parse(path).getroot()
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-    return root
 
 
 def _corner(item: ElementTree.Element, name: str) -> float:
@@ -29,10 +20,13 @@ def _corner(item: ElementTree.Element, name: str) -> float:
     return text.number(word)
 
 
-def _scene(path: str, labels: Labels) -> Scene:
+def read(path: str, labels: Labels) -> Scene:
     things = []
     with arrays.reading(path, "voc"):
-        if (root := parse(path)).tag != "annotation" and root.find("object") is None:
+        root = ElementTree.parse(path).getroot()
+        for element in root.iter():  # Neither a tag's case nor its namespace counts.
+            element.tag = element.tag.rpartition("}")[2].lower()
+        if root.tag != "annotation" and root.find("object") is None:
             raise ValueError(f"its root is <{root.tag}>, and not <annotation>")
         for item in root.findall("object"):
             name = item.findtext("name", "").strip()
@@ -44,8 +38,3 @@ def _scene(path: str, labels: Labels) -> Scene:
             things.append(Thing((labels or _STANDARD).index(name, path), [left - 1, top - 1, right, bottom], flag))
     height, width = (text.integer(root.findtext(f"size/{side}", "").strip()) for side in ("height", "width"))
     return Scene(things, (height, width) if height and width else None)
-
-
-def read(paths: list[str], labels: Labels) -> Listing:
-    entries = {os.path.splitext(path[len(FOLDER) + 1 :])[0]: path for path in paths}
-    return Listing(paths[0], entries, lambda path: _scene(path, labels))

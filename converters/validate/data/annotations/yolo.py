@@ -10,7 +10,7 @@ from .. import text
 from ..contracts import TruthForm
 from ..failures import BadLine, LacksTruth
 from ..labels import Labels
-from .listing import FOLDER, KEY, Listing, Scene, Thing, box_around
+from .listing import KEY, Listing, Scene, Thing, box_around, by_stem
 
 _FURTHEST = 2
 """An object may reach past its picture, but not this far."""
@@ -68,10 +68,10 @@ def _has_rows(path: str) -> bool:
 
 
 def read(paths: list[str], samples: list[str], listed: Labels, labels: Labels, wanted: TruthForm | None) -> Listing:
-    stems = {text.composed(os.path.splitext(os.path.basename(name))[0]).casefold() for name in samples}
+    stems = {text.composed(text.stem(name)).casefold() for name in samples}
     entries = {
         name: path
-        for name, path in ((os.path.splitext(path[len(FOLDER) + 1 :])[0], path) for path in paths)
+        for name, path in by_stem(paths).items()
         if text.composed(os.path.basename(name)).casefold() in stems or _has_rows(path)
     }
     if not entries:
