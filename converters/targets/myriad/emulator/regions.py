@@ -25,10 +25,12 @@ def _sampled(maps: Array, images: Array, down: Array, across: Array, margin: int
         low = places.astype(np.int64)
         share = (places - low).astype(np.float32)
         taps.append([(low, (1 - share) * inside), (np.minimum(low + 1, size - 1), share * inside)])
-    return sum(
-        maps[images[:, None, None], :, rows[:, :, None], columns[:, None]] * (a[:, :, None] * b[:, None])[..., None]
-        for rows, a in taps[0]
-        for columns, b in taps[1]
+    return np.asarray(
+        sum(
+            maps[images[:, None, None], :, rows[:, :, None], columns[:, None]] * (a[:, :, None] * b[:, None])[..., None]
+            for rows, a in taps[0]
+            for columns, b in taps[1]
+        )
     )
 
 
