@@ -1,7 +1,5 @@
 """The words for files that the shared parsers cannot read."""
 
-from __future__ import annotations
-
 from ..contracts import Failure
 
 NOT_TEXT = "is not text in UTF-8, in UTF-16 with a byte order mark, or in Windows-1252. Save it as UTF-8."

@@ -1,7 +1,5 @@
 """Reads and writes protobuf text without its schema, to edit Caffe networks where there is no Caffe."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Describes the inputs and outputs of a source that is not converted, as the signature of its IR would."""
 
-from __future__ import annotations
-
 from types import SimpleNamespace
 from typing import Any, NamedTuple, cast
 

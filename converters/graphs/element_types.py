@@ -1,7 +1,5 @@
 """Replaces element types that a device lacks."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

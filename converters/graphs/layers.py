@@ -1,7 +1,5 @@
 """Records the IR's inner tensors on one step of the data, for the source framework to compare."""
 
-from __future__ import annotations
-
 from ..contracts import RECORD_LAYERS, LayerRecording, Nothing, Signature
 from ..runtime import streams
 from ..runtime.stepping import Stepper

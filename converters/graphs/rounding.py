@@ -1,7 +1,5 @@
 """Rounds an IR's constants as FP16 would, and leaves it in FP32."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..runtime.streams import Array

@@ -1,7 +1,5 @@
 """Runs code that another package ships. It arrives as an input file, so it is part of the action's key."""
 
-from __future__ import annotations
-
 import importlib.util
 import sys
 from types import ModuleType

@@ -3,8 +3,6 @@
 Use this only where it saves at least a tenth of a cold build.
 """
 
-from __future__ import annotations
-
 import glob
 import importlib.util
 import os

@@ -1,7 +1,5 @@
 """Runs a model over a stream, one step after another, carrying its recurrent state."""
 
-from __future__ import annotations
-
 from typing import Callable
 
 from ..contracts import Side, Signature, Tensor

@@ -7,8 +7,6 @@ it watches closes, which the kernel does for a parent that was killed. A "run" r
 the Landlock rules that confine its action.
 """
 
-from __future__ import annotations
-
 import sys
 
 if __name__ == "__main__":

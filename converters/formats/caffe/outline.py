@@ -1,7 +1,5 @@
 """Lists the layers of a prototxt. Blobs are overwritten in place, so a tensor goes by the layer that wrote it."""
 
-from __future__ import annotations
-
 from ...base import prototxt
 from ...contracts import OUTLINE, Layer, Outline, SourceModel
 

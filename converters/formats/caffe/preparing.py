@@ -1,7 +1,5 @@
 """Rewrites a prototxt in the form that Model Optimizer reads."""
 
-from __future__ import annotations
-
 from ...base import prototxt
 from ...contracts import Failure, Params
 

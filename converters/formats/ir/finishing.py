@@ -1,7 +1,5 @@
 """Repairs what a converter has made, and describes its inputs and outputs by the source's names."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import re

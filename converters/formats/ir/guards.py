@@ -1,7 +1,5 @@
 """Makes the repairs that both converters need before OpenVINO's transformations, in which both end."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...graphs.api import Model, Node, kind_of, nodes_of, ops, shape_of, substitute

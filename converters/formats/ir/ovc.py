@@ -1,7 +1,5 @@
 """Converts with today's OpenVINO, with the meaning that Model Optimizer gives the same options."""
 
-from __future__ import annotations
-
 import glob
 import os
 from typing import Any

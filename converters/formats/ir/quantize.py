@@ -1,7 +1,5 @@
 """Quantises an IR to INT8 after training, with NNCF."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Runs NNCF's accuracy-aware mode, which takes layers back to floating point until the metrics are near enough."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

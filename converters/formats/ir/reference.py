@@ -1,7 +1,5 @@
 """Runs a source that is IR on the CPU in FP32, cut as the options say and otherwise as the user gave it."""
 
-from __future__ import annotations
-
 from ...contracts import REFERENCE, Noted, Reference
 from ...graphs import inference, preprocessing, state
 from .. import references

@@ -1,7 +1,5 @@
 """The action that runs an IR on the CPU in FP32, as a check of the IR itself."""
 
-from __future__ import annotations
-
 from typing import cast
 
 from ...contracts import Inferred, Interface, Nothing

@@ -1,7 +1,5 @@
 """The action that tells the source's name for each layer of an IR, and which layers have weights that FP16 clipped."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...base.half import HALF_MAX

@@ -1,7 +1,5 @@
 """Puts a source into the form that the converters read, or says why that cannot be done."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ...contracts import SourceModel

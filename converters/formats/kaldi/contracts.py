@@ -1,7 +1,5 @@
 """Declares the action that prepares a Kaldi model for Model Optimizer."""
 
-from __future__ import annotations
-
 from ...contracts import Contract, KaldiFacts, Nothing
 
 KALDI_PREPARE = Contract("formats.kaldi.prepare", Nothing, KaldiFacts)

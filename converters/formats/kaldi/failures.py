@@ -1,7 +1,5 @@
 """The words for Kaldi's programs that fail, and for networks that cannot run a frame at a time."""
 
-from __future__ import annotations
-
 import re
 
 from ...contracts import Failure

@@ -1,7 +1,5 @@
 """Reads the components of Kaldi's nnet1 that Model Optimizer has no reader for. It finds the class here by itself."""
 
-from __future__ import annotations
-
 from typing import IO, Any, Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Makes a Kaldi model a binary network without its transition model, and reads the context that it needs."""
 
-from __future__ import annotations
-
 import mmap
 import re
 import subprocess

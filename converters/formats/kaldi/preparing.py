@@ -1,7 +1,5 @@
 """Refuses a network that Model Optimizer would misread, and makes a raw nnet2 one that it recognises."""
 
-from __future__ import annotations
-
 import mmap
 import re
 

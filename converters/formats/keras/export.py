@@ -1,7 +1,5 @@
 """Freezes a Keras model to a TensorFlow graph."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

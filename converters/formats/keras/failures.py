@@ -1,7 +1,5 @@
 """The words for Keras models that are not whole without their code."""
 
-from __future__ import annotations
-
 from ...contracts import Failure
 
 

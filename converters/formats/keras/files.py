@@ -1,7 +1,5 @@
 """Opens a Keras 2 or 3 file with the Keras that wrote it, and never runs the Python that it may hold."""
 
-from __future__ import annotations
-
 import json
 import re
 import sys

@@ -1,7 +1,5 @@
 """Lists the layers of a Keras model. A model that is nested in it counts as a single layer."""
 
-from __future__ import annotations
-
 from ...contracts import OUTLINE, Layer, Outline, Shapes, SourceModel
 from .files import Network
 

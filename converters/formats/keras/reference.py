@@ -1,7 +1,5 @@
 """Runs Keras models on the Keras that wrote them."""
 
-from __future__ import annotations
-
 import tensorflow as tf
 
 from ...contracts import REFERENCE, Noted, Reference

@@ -3,8 +3,6 @@
 This saves a quarter of the CPU time of a small model's cold build.
 """
 
-from __future__ import annotations
-
 import functools
 import importlib
 from typing import Any, Callable

@@ -1,7 +1,5 @@
 """Lists the nodes of an MXNet symbol, and finds the shapes that its weights allow."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 from pathlib import Path

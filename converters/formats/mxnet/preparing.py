@@ -1,7 +1,5 @@
 """Takes the nodes beyond a cut out of a symbol, as Model Optimizer reads every node before it cuts."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 

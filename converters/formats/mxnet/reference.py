@@ -1,7 +1,5 @@
 """Runs MXNet models on MXNet."""
 
-from __future__ import annotations
-
 import json
 import os
 from typing import Any

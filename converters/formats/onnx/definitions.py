@@ -3,8 +3,6 @@
 A definition returns the names of what replaces the node's outputs, or None to leave it.
 """
 
-from __future__ import annotations
-
 import copy
 from typing import Any, Callable
 

@@ -1,7 +1,5 @@
 """Lists the nodes of an ONNX graph."""
 
-from __future__ import annotations
-
 import contextlib
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Writes a Paddle 3 model as ONNX, since OpenVINO reads only the earlier form."""
 
-from __future__ import annotations
-
 import os
 
 import paddle2onnx

@@ -1,7 +1,5 @@
 """Lists the operations of a Paddle program."""
 
-from __future__ import annotations
-
 from ...contracts import OUTLINE, Outline, SourceModel
 from .programs import Program
 

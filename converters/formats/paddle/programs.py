@@ -1,7 +1,5 @@
 """Opens a Paddle inference model, in either of its two forms of program."""
 
-from __future__ import annotations
-
 import collections
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Runs Paddle models on Paddle's executor."""
 
-from __future__ import annotations
-
 import numpy as np
 import paddle
 

@@ -1,7 +1,5 @@
 """Turns a PyTorch source into plain IR, which then takes the other options as any IR does."""
 
-from __future__ import annotations
-
 import openvino as ov
 import openvino.opset13 as ops
 import torch

@@ -1,7 +1,5 @@
 """Lists the operations of a PyTorch graph."""
 
-from __future__ import annotations
-
 from ...contracts import OUTLINE, Outline, SourceModel
 from . import loading
 

@@ -1,7 +1,5 @@
 """Makes a program from torch.export a plain graph from tensors to tensors."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import torch

@@ -1,7 +1,5 @@
 """Runs PyTorch programs, TorchScript, and transformers and timm models on PyTorch."""
 
-from __future__ import annotations
-
 import numpy as np
 import torch
 

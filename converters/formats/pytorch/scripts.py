@@ -1,7 +1,5 @@
 """Makes a TorchScript module a plain graph from tensors to tensors."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Flattens a SavedModel, so that it can be cut inside its functions."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ...contracts import EXPORT, Exported, SourceModel

@@ -1,7 +1,5 @@
 """Refuses a TensorFlow graph that would read or write files, or call Python, before any of it runs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Reads any of TensorFlow's files as one flat graph."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

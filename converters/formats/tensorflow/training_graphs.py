@@ -1,7 +1,5 @@
 """Suggests where to cut a TensorFlow training graph, which has no marked inputs or outputs."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Computes MediaPipe's custom operations in numpy, after its util/tflite/operations. Tensors are NHWC."""
 
-from __future__ import annotations
-
 from typing import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Lists the operations of a TFLite model's main graph."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ...contracts import OUTLINE, Layer, Outline, Role, SourceModel

@@ -1,7 +1,5 @@
 """Edits the file for the front end, which reads all of it, and converts every operation before it cuts."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from ...contracts import Params

@@ -1,7 +1,5 @@
 """Gives the front end the rules that it lacks."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any

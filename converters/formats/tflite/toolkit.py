@@ -1,7 +1,5 @@
 """Provides what the rules for TFLite's operations share."""
 
-from __future__ import annotations
-
 from typing import Any, Callable, Optional
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Runs the code with which the Open Model Zoo builds a model. The manifest has consented to that."""
 
-from __future__ import annotations
-
 import argparse
 import ast
 import importlib

@@ -1,7 +1,5 @@
 """Compiles IR version 10 for MYRIAD X with OpenVINO 2021.4, with no device attached."""
 
-from __future__ import annotations
-
 import glob
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The words for blobs that cannot be read, held or emulated, and for the failures of MYRIAD's tools."""
 
-from __future__ import annotations
-
 import re
 
 from ...contracts import Failure, gist

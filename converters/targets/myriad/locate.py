@@ -8,8 +8,6 @@ Each form is compared with the one before it:
 Given the FP32 conversion of an FP16 model, the first link is split too, into conversion and weights.
 """
 
-from __future__ import annotations
-
 import itertools
 import os
 import re

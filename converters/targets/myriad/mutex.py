@@ -5,8 +5,6 @@ holds for this process and its children alone, answers that one call with descri
 should be locked.
 """
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import errno

@@ -1,7 +1,5 @@
 """Drives an OpenVINO archive that the user installed: its compile_tool, and its runtime through its own Python."""
 
-from __future__ import annotations
-
 import glob
 import json
 import os

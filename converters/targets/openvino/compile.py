@@ -1,7 +1,5 @@
 """Compiles and exports a blob with today's OpenVINO; or, given a blob, imports and describes it."""
 
-from __future__ import annotations
-
 import io
 
 from ...contracts import Failure, Port, Ports, gist

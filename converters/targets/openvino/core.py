@@ -1,7 +1,5 @@
 """Opens a device of today's OpenVINO. Asking for one that is absent is an error, never a fall-back."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path

@@ -4,8 +4,6 @@ A blob keeps no setting, and a processor with bf16 uses that for each layer whic
 drops such marks as it rewrites a model, so they are added as it exports, where it hands its XML to a callback.
 """
 
-from __future__ import annotations
-
 from typing import Any
 from xml.etree import ElementTree
 

@@ -1,7 +1,5 @@
 """Compiles for the NPU with the Windows wheel under Wine, as the Linux wheels have no NPU compiler."""
 
-from __future__ import annotations
-
 import contextlib
 import json
 import os

@@ -1,7 +1,5 @@
 """Writing and running a .ort file."""
 
-from __future__ import annotations
-
 from typing import TypedDict
 
 from ...contracts import Contract, Inferred, Nothing

@@ -1,7 +1,5 @@
 """The words for an execution provider that cannot be had."""
 
-from __future__ import annotations
-
 from ...contracts import Failure, Unavailable
 
 

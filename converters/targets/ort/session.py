@@ -1,7 +1,5 @@
 """ONNX Runtime as a target: writes a .ort file from an ONNX model, or runs one."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Performs a plug-in's `run(options)`."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

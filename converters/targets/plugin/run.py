@@ -1,7 +1,5 @@
 """Runs an artifact through a plug-in's `load(options)`, which returns a function from inputs to outputs."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

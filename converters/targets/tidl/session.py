@@ -1,7 +1,5 @@
 """TI's onnxruntime-tidl: compiles by running calibration frames, and runs by emulation on the host."""
 
-from __future__ import annotations
-
 import os
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Imports Accuracy Checker, whose last release is older than this OpenVINO and this numpy."""
 
-from __future__ import annotations
-
 import importlib
 import importlib.util
 import math

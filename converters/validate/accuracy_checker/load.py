@@ -1,7 +1,5 @@
 """Checks a configuration without its data, so that a fault in a metric shows before a long run."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ...contracts import Told

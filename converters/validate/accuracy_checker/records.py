@@ -4,8 +4,6 @@ A record comes back from a store, so it is no pickle: reading one calls no code,
 Accuracy Checker's own.
 """
 
-from __future__ import annotations
-
 import collections
 import enum
 import os

@@ -1,7 +1,5 @@
 """Follows the range of each element of one of the reference's outputs."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...runtime import streams

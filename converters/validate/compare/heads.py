@@ -1,7 +1,5 @@
 """Tells how each output of an IR is computed, from which `irforge add` chooses an adapter."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...contracts import Nothing

@@ -1,7 +1,5 @@
 """Parts values that a constant has moved far from zero, such as a bias in pixels, from those that it has not."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...graphs.api import Output

@@ -1,7 +1,5 @@
 """Finds the layers of an IR whose activations would not fit half precision, for a target that has no emulator."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...base.half import HALF_OVERFLOWS

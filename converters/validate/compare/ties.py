@@ -1,7 +1,5 @@
 """Tells a near-tie from an error, where labels differ, by the scores that the IR gives in FP32."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Makes seeded views of four photographs, for a model that has no data. docs/data.md credits them."""
 
-from __future__ import annotations
-
 import functools
 import os
 

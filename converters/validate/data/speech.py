@@ -1,7 +1,5 @@
 """Makes a seeded sound like speech, for a model that has no data: syllables of a voice, with breath and pauses."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.random import RandomState
 

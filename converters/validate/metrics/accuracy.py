@@ -1,7 +1,5 @@
 """Measures the share of samples whose class is among the model's best."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import Any
 

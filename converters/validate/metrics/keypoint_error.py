@@ -1,7 +1,5 @@
 """Measures the mean distance of a sample's points from the true ones, as a share of the object's size."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..scoring import poses

@@ -1,7 +1,5 @@
 """Measures the share of points that lie within a distance of the true ones."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..scoring import poses

@@ -1,7 +1,5 @@
 """Sums up how far one output is from an earlier artifact's, a sample at a time."""
 
-from __future__ import annotations
-
 import functools
 import math
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """Decodes the keypoints of a model that gives the points of one object, as coordinates or as heatmaps."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...runtime.streams import Array

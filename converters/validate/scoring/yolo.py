@@ -1,7 +1,5 @@
 """Decodes the outputs of the YOLO family as detections."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

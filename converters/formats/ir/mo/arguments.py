@@ -1,7 +1,5 @@
 """Writes irforge's normalised options as Model Optimizer's command line."""
 
-from __future__ import annotations
-
 import glob
 import os
 from typing import Any

@@ -1,7 +1,5 @@
 """Runs Model Optimizer, in this process, as its command line would."""
 
-from __future__ import annotations
-
 import logging
 import sys
 from typing import Any

@@ -1,7 +1,5 @@
 """Does once in a worker what each conversion that it forks would repeat. None of it touches a model."""
 
-from __future__ import annotations
-
 import functools
 import importlib
 

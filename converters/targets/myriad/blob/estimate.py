@@ -1,7 +1,5 @@
 """Estimate how long a device takes for a blob, from its stages. `benchmarks/estimates.py` fits the numbers."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

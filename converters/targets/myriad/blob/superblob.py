@@ -3,8 +3,6 @@
 It starts with 17 big-endian sizes of 64 bits: the blob's, and then those of the patches for 1 to 16 shaves.
 """
 
-from __future__ import annotations
-
 import bz2
 import struct
 

@@ -1,7 +1,5 @@
 """Emulate the stages that decode boxes and suppress those that overlap. A box is its two corners, x before y."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Emulate the heads of YOLO networks, and greedy decoders of text."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ....runtime.streams import Array

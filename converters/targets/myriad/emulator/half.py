@@ -1,7 +1,5 @@
 """Round float32 to the values that FP16 has. numpy's own casts would take most of a run's time."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ....runtime.streams import Array

@@ -1,7 +1,5 @@
 """Emulate softmax, normalisation and reduction. Their sums are in FP32, as in the references of Intel's tests."""
 
-from __future__ import annotations
-
 from typing import Any, Callable
 
 import numpy as np

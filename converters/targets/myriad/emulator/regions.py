@@ -1,7 +1,5 @@
 """Emulate the stages that pool regions of a feature map."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Emulate resizing, and the spreading that turns a deconvolution into a convolution."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ....runtime.streams import Array

@@ -1,7 +1,5 @@
 """Slide windows over planes, for the accelerator's kernels and the shaves' alike."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Emulate convolution, deconvolution and pooling on the shaves."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ....runtime.streams import Array

@@ -1,7 +1,5 @@
 """Write an NN Archive, whose bytes depend on nothing but its content."""
 
-from __future__ import annotations
-
 import io
 import json
 import tarfile

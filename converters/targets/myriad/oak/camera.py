@@ -1,7 +1,5 @@
 """Runs a blob on an OAK camera, through DepthAI 3. It opens the camera that it is given, and looks for no other."""
 
-from __future__ import annotations
-
 import datetime
 import os
 

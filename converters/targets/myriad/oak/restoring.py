@@ -3,8 +3,6 @@
 So every candidate's box and scores are compared with the source's, and not only those that pass a threshold.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ....contracts import Nothing

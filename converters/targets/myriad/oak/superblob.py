@@ -4,8 +4,6 @@ Blobs of one model differ in their stages, and hold much the same constants, eac
 found by comparing blocks, in a small part of the time that bsdiff takes to sort every suffix.
 """
 
-from __future__ import annotations
-
 import bz2
 from pathlib import Path
 

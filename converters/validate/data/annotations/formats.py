@@ -1,7 +1,5 @@
 """Chooses the reader for an annotation's files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping
 from typing import Any, Callable

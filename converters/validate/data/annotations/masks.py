@@ -1,7 +1,5 @@
 """Reads a class for each pixel: from a picture, from an array, or from the outlines of objects."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Finds which of an annotation's names stands for each file of the data."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import re

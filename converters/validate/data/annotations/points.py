@@ -1,7 +1,5 @@
 """Reads keypoints from simple files: a table, .pts files, or arrays."""
 
-from __future__ import annotations
-
 import math
 import re
 

@@ -1,7 +1,5 @@
 """Reads Pascal VOC, which has an XML file for each picture."""
 
-from __future__ import annotations
-
 from xml.etree import ElementTree
 
 from .. import arrays, text
