@@ -143,3 +143,17 @@ def test_other_sources_install_none_of_the_large_toolchains(project):
     project.manifest('[build]\ntargets = ["MYRIAD"]').run("add", "m.onnx")
     project.run()
     assert project.sidecar("m")["toolchains"].keys() == {"irforge", "mo", "openvino", "myriad"}
+
+
+@pytest.mark.tier("rest")
+def test_a_forks_depthwise_layer_and_weights_with_two_suffixes(project):
+    text = (project.with_examples() / "models/digits.prototxt").read_text()
+    forked = text.replace('"Convolution"', '"DepthwiseConvolution"', 1).replace(
+        "convolution_param {", "convolution_param { group: 1", 1
+    )
+    assert "Depthwise" in forked and "group: 1" in forked
+    project.write("c/net_2.0x.prototxt", forked)
+    project.write("c/other.prototxt", text)
+    project.write("c/net_2.0x.json.caffemodel", (project / "models/digits.caffemodel").read_bytes())
+    printed = project.run("add", "c/net_2.0x.json.caffemodel").text
+    assert "c/net_2.0x.prototxt" in printed and "passes for CPU" in printed

@@ -1,7 +1,5 @@
 """Makes a Kaldi model a binary network without its transition model, and reads the context that it needs."""
 
-from __future__ import annotations
-
 import mmap
 import re
 import subprocess
@@ -55,9 +53,5 @@ def run(_: Nothing) -> KaldiFacts:
         info = kaldi("nnet3-info", binary)
     context = {side: int(count) for side, count in re.findall(r"^(left|right)-context:? (-?\d+)", info, re.MULTILINE)}
     outputs = dict(re.findall(r"^output-node name=(\S+) input=(\S+)", info, re.MULTILINE))
-    return {
-        "generation": generation,
-        "left": context.get("left", 0),
-        "right": context.get("right", 0),
-        "outputs": outputs,
-    }
+    left, right = context.get("left", 0), context.get("right", 0)
+    return {"generation": generation, "left": left, "right": right, "outputs": outputs}

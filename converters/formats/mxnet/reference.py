@@ -1,7 +1,5 @@
 """Runs MXNet models on MXNet."""
 
-from __future__ import annotations
-
 import json
 import os
 from typing import Any
@@ -24,8 +22,7 @@ class Network:
         nodes = {node["name"]: node for node in graph["nodes"]}
         signature, self._inputs = request["signature"], {}
         for tensor in signature["inputs"]:
-            aliases = [name.split("/placeholder")[0] for name in references.candidates(tensor)]
-            node = nodes[references.pick({**tensor, "aliases": aliases}, nodes)]
+            node = nodes[references.pick_input(tensor, nodes)]
             if node["op"] != "null":  # A cut at an operation replaces what it reads.
                 node = graph["nodes"][node["inputs"][0][0]]
                 for key in ("attrs", "attr", "param"):

@@ -8,11 +8,13 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from onnx import helper, shape_inference
 
+from ...base.failures import DamagedModel
 from ...contracts import PREPARE, Failure, Params, Signed, SourceModel, gist, suggest
 from ...graphs import inference
 from ...graphs.api import element_type, shape_of
 from ...runtime.streams import DTYPES
-from .. import asked, frozen, signatures
+from .. import asked, signatures
+from ..failures import ShapeUnstated
 from ..signatures import End
 from . import graph as onnx_graph
 
@@ -54,7 +56,7 @@ def _inputs(graph: Any, values: dict[str, Any], params: Params, constants: dict[
     inputs = []
     for name, tensor in ((name, tensor) for name, tensor in names.items() if name not in constants):
         if (shape := shapes[name]) is None:
-            raise Failure(f"The model does not state the shape of {name}.", "mo_params", "needs shapes")
+            raise ShapeUnstated(name)
         inputs.append(end := End([tensor, name], shape, _type(values[tensor]) if tensor in values else "FP32"))
         wanted = next((cut["type"] for cut in params.get("input", ()) if cut["name"] == name), None)
         if wanted and wanted.lower() not in (element_type(end.type).get_type_name(), "i32" * (end.type == "I64")):
@@ -114,8 +116,8 @@ def run(request: SourceModel) -> Signed:
     try:
         model = onnx_graph.load(path)
     except DecodeError as error:
-        raise Failure(f"{path} is damaged: {error}. Download or export it again.") from None
-    graph, stated, constants = model.graph, _inferred(model), frozen.frozen(params)
+        raise DamagedModel(path, str(error)) from None
+    graph, stated, constants = model.graph, _inferred(model), asked.frozen(params)
     inputs = _inputs(graph, stated, params, constants)
     asked_for = params.get("output") or [value.name for value in graph.output]
     outputs = {_tensor_for(name, graph, "output"): name for name in asked_for}
@@ -135,11 +137,8 @@ def run(request: SourceModel) -> Signed:
         model.graph.input.remove(value)
     reshaped = any(end.names[0] in stated and end.shape != _shape(stated[end.names[0]]) for end in inputs)
     _with_outputs(model, stated, _fixed_shapes(cut, every, reshaped), reshaped)
-    with open("out/model.onnx", "wb") as file:
-        file.write(model.SerializeToString())
-    shapes = {value.name: _shape(value) for value in model.graph.output}
+    onnx_graph.save(model, "out/model.onnx")
     ends = [
-        End([v.name, outputs[v.name]], [-1] if (s := shapes[v.name]) is None else s, _type(v))
-        for v in model.graph.output
+        End([v.name, outputs[v.name]], [-1] if (s := _shape(v)) is None else s, _type(v)) for v in model.graph.output
     ]
     return {"signature": signatures.of_a_source(inputs, ends, request)}

@@ -1,7 +1,5 @@
 """Refuses a TensorFlow graph that would read or write files, or call Python, before any of it runs."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -15,10 +13,6 @@ _PYTHON_ON_FILES = re.compile(
     r"(compat\.v\d\.)?((io\.(?!(de|en)code_|parse_)|(data|gfile|keras|lookup|saved_model|summary|train)\.).*"
     r"|(read|write)_file|matching_files|print|load_\w*library|(py|numpy)_func(tion)?)"
 )
-
-
-def _node_of(tensor: str) -> str:
-    return tensor.lstrip("^").partition(":")[0]
 
 
 def _refuse(nodes: Iterable[Any], allowed: tuple[str, ...] = ()) -> None:
@@ -38,7 +32,9 @@ def _reached(graph: Any, ends: Iterable[str], fed: Iterable[str] = ()) -> Iterat
     while tensors or called:
         if called:
             node = called.pop()
-        elif (tensor := tensors.pop()).removesuffix(":0") in inputs or (name := _node_of(tensor)) in seen:
+        elif (tensor := tensors.pop()).removesuffix(":0") in inputs or (
+            name := tensor.lstrip("^").partition(":")[0]
+        ) in seen:
             continue
         elif name in nodes:
             seen.add(name)

@@ -6,14 +6,13 @@ The file is read and cut with TensorFlow's own schema, so the conversion's reade
 from __future__ import annotations
 
 import copy
-import functools
 from typing import Any, Callable
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.lite.tools import flatbuffer_utils
 
-from ...contracts import SIDES, Reference
+from ...contracts import REFERENCE, SIDES, Noted, Reference
 from ...runtime.streams import Array, Feed
 from .. import references
 from . import mediapipe_kernels
@@ -122,19 +121,13 @@ def _widen_weights(model: Any) -> None:
 
 
 def _load(as_it_is: bool) -> Any:
-    model = flatbuffer_utils.read_model("in/model.tflite")
+    model = flatbuffer_utils.read_model(path := "in/model.tflite")
     for buffer in (buffer for buffer in model.buffers if buffer.offset > 1):
-        buffer.data, buffer.offset = np.fromfile("in/model.tflite", np.uint8, buffer.size, offset=buffer.offset), 0
-    for operation in (
-        operation
-        for graph in model.subgraphs
-        for operation in graph.operators or ()
-        if operation.largeCustomOptionsOffset > 1
-    ):
-        start, operation.largeCustomOptionsOffset = operation.largeCustomOptionsOffset, 0
-        operation.customOptions = np.fromfile(
-            "in/model.tflite", np.uint8, operation.largeCustomOptionsSize, offset=start
-        )
+        buffer.data, buffer.offset = np.fromfile(path, np.uint8, buffer.size, offset=buffer.offset), 0
+    for operation in (operation for graph in model.subgraphs for operation in graph.operators or ()):
+        if (start := operation.largeCustomOptionsOffset) > 1:
+            operation.customOptions = np.fromfile(path, np.uint8, operation.largeCustomOptionsSize, offset=start)
+            operation.largeCustomOptionsOffset = 0
     for tensor in model.subgraphs[0].tensors:
         if tensor.quantization and tensor.shape is not None and len(tensor.shape) == 1:
             tensor.quantization.quantizedDimension = 0  # The interpreter refuses what early converters wrote here.
@@ -147,36 +140,31 @@ def _load(as_it_is: bool) -> Any:
     return model
 
 
-class Network:
-    def __init__(self, request: Reference) -> None:
-        signature, model = request["signature"], _load(bool(request["signature"].get("as_source")))
-        graph = model.subgraphs[0]
-        places = [*graph.inputs, *graph.outputs, *range(len(graph.tensors))]
-        known = {(graph.tensors[place].name or b"").decode(errors="replace"): int(place) for place in reversed(places)}
-        main = [definition for definition in model.signatureDefs or () if not definition.subgraphIndex]
-        starts = {end.name.decode(): end.tensorIndex for definition in main for end in definition.inputs or ()} | known
-        ends = {end.name.decode(): end.tensorIndex for definition in main for end in definition.outputs or ()} | known
-        self._kept = [state for state in signature["states"] if state["input"] not in starts]
-        hidden = {name for state in self._kept for name in (state["input"], state["output"])}
-        self._inputs, self._outputs = (
-            {t["name"]: names[references.pick(t, names)] for t in signature[side] if t["name"] not in hidden}
-            for side, names in zip(SIDES, (starts, ends))
-        )
-        self._start = functools.partial(_steps, model, set(self._inputs.values()), set(self._outputs.values()))
-        self._steps = self._start()
+@REFERENCE.serve
+def run(request: Reference) -> Noted:
+    signature, model = request["signature"], _load(bool(request["signature"].get("as_source")))
+    graph = model.subgraphs[0]
+    places = [*graph.inputs, *graph.outputs, *range(len(graph.tensors))]
+    known = {(graph.tensors[place].name or b"").decode(errors="replace"): int(place) for place in reversed(places)}
+    main = [definition for definition in model.signatureDefs or () if not definition.subgraphIndex]
+    starts = {end.name.decode(): end.tensorIndex for definition in main for end in definition.inputs or ()} | known
+    ends = {end.name.decode(): end.tensorIndex for definition in main for end in definition.outputs or ()} | known
+    kept = [state for state in signature["states"] if state["input"] not in starts]
+    hidden = {name for state in kept for name in (state["input"], state["output"])}
+    inputs, outputs = (
+        {t["name"]: names[references.pick(t, names)] for t in signature[side] if t["name"] not in hidden}
+        for side, names in zip(SIDES, (starts, ends))
+    )
+    steps: list[Step] = []
 
-    def run(self, feed: Feed) -> Feed:
+    def infer(feed: Feed) -> Feed:
         """The interpreter keeps its own variables. The states that it hands on show only that a sequence has begun."""
-        if self._kept and not feed[self._kept[0]["input"]].any():
-            self._steps = self._start()
-        values = {place: feed[name] for name, place in self._inputs.items()}
-        for step in self._steps:
+        if not steps or (kept and not feed[kept[0]["input"]].any()):
+            steps[:] = _steps(model, set(inputs.values()), set(outputs.values()))
+        values = {place: feed[name] for name, place in inputs.items()}
+        for step in steps:
             values.update(step(values))
-        begun = {state["output"]: np.ones_like(feed[state["input"]]) for state in self._kept}
-        return {name: values[place] for name, place in self._outputs.items()} | begun
+        begun = {state["output"]: np.ones_like(feed[state["input"]]) for state in kept}
+        return {name: values[place] for name, place in outputs.items()} | begun
 
-    def layers(self, feed: Feed, names: list[str]) -> Feed:
-        return {}
-
-
-run, trace = references.actions(Network)
+    return references.write_expected(infer, request)

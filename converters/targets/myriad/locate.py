@@ -80,7 +80,7 @@ def _layers(model: Model, wanted: Collection[str]) -> tuple[dict[str, Output], R
 
 
 def _on_the_cpu(folder: str, signature: Signature, feed: Feed, wanted: Collection[str], *, half: bool = False) -> Run:
-    model = inference.new_core().read_model(f"in/{folder}model.xml")
+    model = inference.read(path=f"{folder}model.xml")
     if half:
         round_constants(model)
     axes, (named, run) = inference.lowered_axes(model), _layers(model, wanted)
@@ -98,7 +98,7 @@ def _as_the_ir_has_them(run: Run, options: Locating) -> Run:
 
 
 def _emulated(options: Locating, feed: Feed, wanted: Collection[str], *, rounding: bool) -> Run:
-    named, run = _layers(inference.new_core().read_model("in/lowered/model.xml"), wanted)
+    named, run = _layers(inference.read(path="lowered/model.xml"), wanted)
     session = Session(options["tensors"], "model.blob" if rounding else "before-gains.blob", rounding=rounding)
     inner = {}
     ready: dict[int, list[NamedBuffer]] = {}
@@ -147,14 +147,6 @@ def _first_layer(earlier: Form, later: Form, tolerance: float) -> Divergence:
     return {"layer": _source_name(names[index]), "error": errors[index] if errors[index] < _FAR else None}
 
 
-def _expected(step: int) -> Feed:
-    for chunk in streams.read("expected"):
-        if step < chunk.meta["steps"]:
-            return chunk.feed(step)
-        step -= chunk.meta["steps"]
-    return {}
-
-
 @LOCATE.serve
 def run(options: Locating) -> Located:
     signature = options["signature"]
@@ -166,7 +158,8 @@ def run(options: Locating) -> Located:
         run = functools.partial(_on_the_cpu, folder, signature, inputs, half=half)
         return (lambda wanted: _as_the_ir_has_them(run(wanted), options)) if folder == "lowered/" else run
 
-    chain: list[tuple[Cause, Form]] = [("conversion", lambda _: Run(_expected(options["step"]), {}))]
+    expected = next(itertools.islice(streams.feeds("expected"), options["step"], None), {})
+    chain: list[tuple[Cause, Form]] = [("conversion", lambda _: Run(expected, {}))]
     if os.path.exists("in/exact/model.xml"):
         chain += [("conversion", of_the_ir("exact/")), ("weights", of_the_ir("exact/", half=True))]
     chain += [
@@ -185,10 +178,8 @@ def run(options: Locating) -> Located:
 
     sizes = map(distance, runs := [form(()) for _, form in chain], runs[1:])
     links = [(cause, before, after, size) for (_, before), (cause, after), size in zip(chain, chain[1:], sizes)]
-    largest = max(size / (_STANDS_OUT if cause == "compiler" else 1) for cause, _, _, size in links)
-    cause, before, after, size = next(
-        link for link in links if link[3] / (_STANDS_OUT if link[0] == "compiler" else 1) >= largest / 2
-    )
+    weighed = [size / (_STANDS_OUT if cause == "compiler" else 1) for cause, _, _, size in links]
+    cause, before, after, size = next(link for link, weight in zip(links, weighed) if weight >= max(weighed) / 2)
     if cause in ("compiler", "arithmetic") and not options["names"]["layers"]:
         return {"cause": cause, "layer": None, "error": None}
     first = _first_layer(before, after, min(_NOISE[cause], size / 2))

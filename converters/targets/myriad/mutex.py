@@ -5,8 +5,6 @@ holds for this process and its children alone, answers that one call with descri
 should be locked.
 """
 
-from __future__ import annotations
-
 import contextlib
 import ctypes
 import errno
@@ -14,7 +12,7 @@ import os
 import platform
 import struct
 
-from ...contracts import Failure
+from ...contracts import Unavailable
 
 PATH = "/tmp/mvnc.mutex"
 
@@ -58,10 +56,9 @@ def _opened(flags: int = 0) -> int:
     try:
         return os.open(PATH, os.O_NOFOLLOW | os.O_NONBLOCK | flags)
     except OSError as error:
-        raise Failure(
+        raise Unavailable(
             f"The MYRIAD plugin needs its lock file {PATH}, which this user cannot open ({error.strerror or error}). "
-            "Another user's program left it. Have its owner or root remove it while no stick is in use.",
-            kind="unavailable",
+            "Another user's program left it. Have its owner or root remove it while no stick is in use."
         ) from error
 
 

@@ -1,7 +1,5 @@
 """ONNX Runtime as a target: writes a .ort file from an ONNX model, or runs one."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 
@@ -74,7 +72,7 @@ def _load(options: Provider, interface: Interface, timing: bool) -> running.Load
     session = open_session("in/model.ort", [(provider, options["provider_options"])], settings)
     infer = source_runner(session, interface["signature"])
     if checking:
-        infer(next(streams.read("inputs")).feed(0))
+        infer(next(streams.feeds("inputs")))
         _require_a_part(session, provider)
     return running.Loaded(infer)
 

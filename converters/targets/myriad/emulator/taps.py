@@ -1,7 +1,5 @@
 """Slide windows over planes, for the accelerator's kernels and the shaves' alike."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -67,9 +65,9 @@ def _bands(covered: Array, window: Window) -> Iterator[Array]:
 def convolve(covered: Array, weights: Array, window: Window) -> Array:
     """Return [outputs, positions], for `weights` that are [outputs, inputs * taps]."""
     if window.kernel == window.stride == (1, 1):
-        return np.asarray(weights @ covered.reshape(len(covered), -1))
+        return weights @ covered.reshape(len(covered), -1)
     parts = [weights @ band.reshape(weights.shape[1], -1) for band in _bands(covered, window)]
-    return np.asarray(parts[0] if len(parts) == 1 else np.concatenate(parts, 1))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, 1)
 
 
 def convolve_each(covered: Array, weights: Array, window: Window) -> Array:
