@@ -42,8 +42,9 @@ class Verdict(NamedTuple):
 
     @property
     def wrong(self) -> tuple[str, Finding] | None:
-        """The first failure that has a sample to show it."""
-        return next((pair for pair in self.findings if pair[1].problem and pair[1].step is not None), None)
+        """The first failure that has a sample to show it. Labels come last, as a tie moves them by any amount."""
+        failures = (pair for pair in self.findings if pair[1].problem and pair[1].step is not None)
+        return min(failures, key=lambda pair: pair[1].how.startswith("labels"), default=None)
 
     @property
     def detail(self) -> dict[str, Any]:

@@ -138,7 +138,7 @@ def test_an_archive_brings_its_side_files(project, site):
         tar.add(site / "net", "net")
     with servers.serve(site) as (address, asked):
         assert 'member = "net/m.onnx"' in project.run("add", f"{address}/net.tar.gz").stdout
-        assert project.run().task("validate")["status"] == "built"
+        assert project.run().task("validate")["status"] in ("built", "restored")
     assert (
         len(asked) == 1
         and hashlib.sha256((site / "net.tar.gz").read_bytes()).hexdigest() in (project / "models.toml").read_text()

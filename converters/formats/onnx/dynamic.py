@@ -27,11 +27,21 @@ def _inputs(node: Any, count: int) -> list[str]:
     return [*node.input, *[""] * count][:count]
 
 
+def _without_bias(edit: Editor, sums: str) -> tuple[str, str]:
+    """Return the sums and their bias as floats, if an early quantiser added Reshape(Cast(Floor(bias / scales)))."""
+    added = edit.writer(sums, "Add")
+    shaped = step = added and edit.writer(added.input[1], "Reshape")
+    for kind in ("Cast", "Floor", "Div"):
+        step = step and edit.writer(step.input[0], kind)
+    return (added.input[0], edit.Reshape(step.input[0], shaped.input[1])) if step else (sums, "")
+
+
 def _rescaled(edit: Editor, node: Any, _: dict[str, Any]) -> Any:
     """Cast(MatMulInteger(q(x), w)) * (scale of x * scale of w) -> MatMul(x, w * scale of w), and so for ConvInteger"""
     for sums, factor in (node.input, node.input[::-1]):
         cast, scales = edit.writer(sums, "Cast"), edit.writer(factor, "Mul")
-        layer = cast and edit.writer(cast.input[0], *_IN_FLOATS)
+        total, bias = _without_bias(edit, cast.input[0]) if cast else ("", "")
+        layer = edit.writer(total, *_IN_FLOATS)
         rounding = layer and edit.writer(layer.input[0], "DynamicQuantizeLinear")
         if not (rounding and scales and rounding.output[1] in scales.input):
             continue
@@ -42,7 +52,7 @@ def _rescaled(edit: Editor, node: Any, _: dict[str, Any]) -> Any:
         operands = _real(edit, x, rounding.output[1], x_zero), _real(edit, weights, scale, zero)
         result = edit.add(_IN_FLOATS[layer.op_type], *operands)
         edit.made[-1].attribute.extend(layer.attribute)
-        return [result]
+        return _biased(edit, result, bias)
     return None
 
 

@@ -13,6 +13,7 @@ _CAUSES = {
         'network with hummingbird.ml.convert(model, "onnx", samples), and add that.'
     ),
     "edgetpu-custom-op": f"The model is compiled for an Edge TPU, and its layers cannot be read back. {_UNCOMPILED}",
+    r"XC_\w+": f"The model is compiled for an XMOS chip. {_UNCOMPILED}",
     "ethos-u": f"The model is compiled for an Ethos-U, and its layers cannot be read back. {_UNCOMPILED}",
 }
 

@@ -26,10 +26,10 @@ Builds = Callable[[Cut], bool]
 
 
 def _is_worth_it(graph: Graph, dropped: Collection[int]) -> bool:
-    """Tell whether most of the work stays: half of the layers with weights, or of all where none is known to have."""
+    """Tell whether half of the layers with weights stay, or a quarter of all where none is known to have any."""
     heavy = [place for place, layer in enumerate(graph.layers) if _WEIGHTED.search(layer["kind"])]
     places = heavy or range(len(graph.layers))
-    return 2 * sum(place not in dropped for place in places) >= len(places)
+    return (2 if heavy else 4) * sum(place not in dropped for place in places) >= len(places)
 
 
 def _tail(graph: Graph, culprits: Collection[int], more: Collection[int] = ()) -> Cut:

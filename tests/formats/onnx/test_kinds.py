@@ -197,3 +197,25 @@ def test_a_format_that_is_not_read_is_named(tmp_path, name, content, words):
     project = Project(tmp_path)
     project.write(name, content)
     assert words in project.run("add", name, expect=1).text
+
+
+def test_an_early_quantisers_bias_of_integers(project):
+    nodes = [
+        node("DynamicQuantizeLinear", ["x"], ["q", "step", "zero"]),
+        node("Mul", ["step", "unit"], ["both"]),
+        node("Div", ["bias", "both"], ["steps"]),
+        node("Floor", ["steps"], ["floored"]),
+        node("Cast", ["floored"], ["whole"], to=onnx.TensorProto.INT32),
+        node("Reshape", ["whole", "planes"], ["shaped"]),
+        node("ConvInteger", ["q", "w", "zero", "middle"], ["sums"]),
+        node("Add", ["sums", "shaped"], ["biased"]),
+        node("Cast", ["biased"], ["real"], to=onnx.TensorProto.FLOAT),
+        node("Mul", ["real", "both"], ["y"]),
+    ]
+    weights = {"w": random.integers(0, 256, (10, 3, 3, 3), np.uint8), "middle": np.uint8(128), "unit": 0.01}
+    weights |= {"bias": np.arange(10.0), "planes": np.int64([1, -1, 1, 1])}
+    save(project / "m.onnx", nodes, PICTURE, ["y"], weights)
+    added(project)
+    np.save(project / "x.npy", np.zeros((1, 3, 8, 8), "f"))
+    np.save(project / "y.npy", np.broadcast_to(np.arange(10.0)[:, None, None], (1, 10, 6, 6)))
+    project.append("models.toml", 'validate = { data = "x.npy", expected = "y.npy" }').run()

@@ -22,6 +22,7 @@ validate.samples = 1
 targets = [{ name = "MYRIAD", shaves = 4 }]
 [models.rivals]
 targets = ["OAK"]
+inputs = [{ name = "x", range = [0, 255] }]
 objective = "fastest"
 candidates.few.targets = [{ name = "OAK", shaves = 2 }]
 candidates.all.device_config = { MYRIAD_NUMBER_OF_SHAVES = "16", MYRIAD_NUMBER_OF_CMX_SLICES = "16" }
