@@ -109,6 +109,12 @@ def _known_cause(text: str) -> Failure | None:
     ):
         advice = "Check the names in mo_params; `irforge add` lists inputs and outputs."
         return Failure(f'The model has nothing named "{name}". {advice}', "mo_params")
+    if re.search(r"\bstring\[", text):
+        return Failure(
+            "The model computes with text, which no target can. Export it from the point at which the text has become "
+            "numbers, and do the rest in your application.",
+            kind="unreadable",
+        )
     if "Invalid NDArray file format" in text:
         return Failure(f"MXNet cannot read the weights file. {again}")
     if "Incorrect weights in bin file" in text:

@@ -172,7 +172,7 @@ def test_an_error_that_names_no_layer_is_traced_to_one(project, monkeypatch):
 def test_no_line_is_offered_if_none_builds(project):
     networks.save(project / "m.onnx", [node("Odd", ["x"], ["y"], "only", domain="own")], {"x": [1, 30]}, ["y"])
     reason = project.manifest('[models.m]\nonnx_model = "m.onnx"').run(expect=1).task("convert")["reason"]
-    assert '"only" (Odd)' in reason and "found no cut" in reason and "mo_params =" not in reason
+    assert '"only" (Odd)' in reason and "No cut that builds" in reason and "mo_params =" not in reason
 
 
 @pytest.mark.tier("quick")

@@ -18,8 +18,8 @@ _PASSING = frozenset(
     "Add Concat Convert FakeQuantize Gather Interpolate Pad Reshape Slice Split Squeeze StridedSlice Subtract "
     "Transpose Unsqueeze VariadicSplit".split()
 )
-_FOR_BYTES = 0.1
-"""The gain under which a layer takes bytes. That is near 1 for normalised pixels, and near 0.02 for bytes."""
+_FOR_BYTES = 0.05
+"""The gain under which a layer takes bytes. That is near 1 for normalised pixels, and near 0.01 for bytes."""
 _LEAST_MEAN = 32
 _DEPTH = 12
 

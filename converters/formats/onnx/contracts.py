@@ -5,3 +5,5 @@ DYNAMICALLY_QUANTISED = b"DynamicQuantize"
 QONNX = (b"onnx.brevitas", b"custom_op.general")
 """Parts of the names of the domains that QONNX's nodes have had."""
 OF_OPENVINO = "org.openvinotoolkit"
+HARD_GATES = b"\x4a\x0bHardSigmoid"
+"""That word among the texts of an attribute, as a recurrent layer lists its activations."""

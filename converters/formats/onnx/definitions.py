@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper, shape_inference
 
-from .editing import Definition, Editor, bodies, graphs, replace_nodes
+from . import recurrent
+from .editing import Definition, Editor, bodies, graphs, replace_nodes, sort
 
 _SERIES_BELOW = 0.25
 
@@ -173,7 +174,9 @@ DEFINITIONS: dict[str, Definition] = {
     "DFT": _fourier,
     "Dropout": _dropout,
     "Expm1": _expm1,
+    "GRU": recurrent.unrolled,
     "If": _branch,
+    "LSTM": recurrent.unrolled,
     "Log1p": _log1p,
     "Mod": _floored_remainder,
     "Pad": _wrapping_pad,
@@ -194,6 +197,7 @@ def applied(model: Any) -> Any:
     """Return a copy with the definitions in place, or None if the model needs none."""
     if not any(_definition_of(node) for graph in graphs(model.graph) for node in graph.node):
         return None
+    sort(model.graph)
     try:
         typed = shape_inference.infer_shapes(model)
     except shape_inference.InferenceError:  # The converter says what is wrong with the model.

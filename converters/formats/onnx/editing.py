@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import copy
 import functools
+import graphlib
 from collections.abc import Iterator
 from typing import Any, Callable
 
@@ -11,6 +14,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from ...runtime.streams import Array
+from .graph import reads
 
 
 def bodies(node: Any) -> list[Any]:
@@ -23,6 +27,19 @@ def graphs(graph: Any) -> Iterator[Any]:
     for node in graph.node:
         for body in bodies(node):
             yield from graphs(body)
+
+
+def sort(graph: Any) -> None:
+    """Put each node after those that it reads, as ONNX asks and as keras2onnx did not. Shapes are inferred in order."""
+    writers = {name: place for place, node in enumerate(graph.node) for name in node.output if name}
+    earlier = {
+        place: [writers[name] for name in reads(node) if name in writers] for place, node in enumerate(graph.node)
+    }
+    if any(other > place for place, others in earlier.items() for other in others):
+        with contextlib.suppress(graphlib.CycleError):  # The converter says what is wrong with the model.
+            nodes = [copy.deepcopy(graph.node[place]) for place in graphlib.TopologicalSorter(earlier).static_order()]
+            del graph.node[:]
+            graph.node.extend(nodes)
 
 
 class Editor:

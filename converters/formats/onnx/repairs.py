@@ -15,7 +15,7 @@ import numpy as np
 
 from ...contracts import Failure
 from ...graphs.api import Model, nodes_of, ops
-from .contracts import DYNAMICALLY_QUANTISED, QONNX
+from .contracts import DYNAMICALLY_QUANTISED, HARD_GATES, QONNX
 
 # Loading a model takes longer than a search of its bytes. \x18\x01 is an attribute's value of 1.
 _SPELT_OUT = (b"Attention", b"MeanVarianceNormalization", b"SpaceToDepth")
@@ -110,7 +110,7 @@ def _inlined(model: Any) -> Any:
 
 def spelt_out(path: str) -> str:
     """Return the path of a model that means the same, and that OpenVINO reads as ONNX defines it."""
-    if not (model := _load_if_it_has(path, (*_REPLACED, DYNAMICALLY_QUANTISED, *QONNX))):
+    if not (model := _load_if_it_has(path, (*_REPLACED, DYNAMICALLY_QUANTISED, HARD_GATES, *QONNX))):
         return path
     from . import definitions, dynamic, graph, qonnx
 

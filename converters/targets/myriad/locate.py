@@ -21,7 +21,7 @@ from typing import Callable, NamedTuple
 import numpy as np
 
 from ...contracts import Divergence, Signature
-from ...graphs import inference, layers
+from ...graphs import element_types, inference, layers
 from ...graphs.api import Model, Output, ops, shape_of
 from ...graphs.rounding import round_constants, rounded
 from ...runtime import divergence, streams
@@ -35,7 +35,7 @@ _FAR = 9.0  # The distance given to a NaN or another shape, in ranges of the ear
 # A layer diverges when it is off by this share of its range, or by half of what the output is.
 _NOISE = {"conversion": 1e-3, "lowering": 1e-3, "compiler": 5e-3, "weights": 2e-2, "arithmetic": 2e-2}
 _STANDS_OUT = 3
-"""The compiler folds constants before it rounds them, so its link holds rounding too. A fault is larger than that."""
+"""Lowering and the compiler fold and round constants, so their links hold rounding too. A fault is larger than that."""
 _AT_ONCE = 1 << 24
 """The elements of layers that are held at once. A model with more runs again for the rest."""
 _AMPLIFIED = 10
@@ -81,6 +81,9 @@ def _layers(model: Model, wanted: Collection[str]) -> tuple[dict[str, Output], R
 
 def _on_the_cpu(folder: str, signature: Signature, feed: Feed, wanted: Collection[str], *, half: bool = False) -> Run:
     model = inference.read(path=f"{folder}model.xml")
+    if folder == "lowered/":  # It hands some layers to the compiler in FP16, and the CPU would round their inputs.
+        element_types.retype(model, {"f16": np.float32})
+        model.validate_nodes_and_infer_types()
     if half:
         round_constants(model)
     axes, (named, run) = inference.lowered_axes(model), _layers(model, wanted)
@@ -178,7 +181,7 @@ def run(options: Locating) -> Located:
 
     sizes = map(distance, runs := [form(()) for _, form in chain], runs[1:])
     links = [(cause, before, after, size) for (_, before), (cause, after), size in zip(chain, chain[1:], sizes)]
-    weighed = [size / (_STANDS_OUT if cause == "compiler" else 1) for cause, _, _, size in links]
+    weighed = [size / (_STANDS_OUT if cause in ("lowering", "compiler") else 1) for cause, _, _, size in links]
     cause, before, after, size = next(link for link, weight in zip(links, weighed) if weight >= max(weighed) / 2)
     if cause in ("compiler", "arithmetic") and not options["names"]["layers"]:
         return {"cause": cause, "layer": None, "error": None}

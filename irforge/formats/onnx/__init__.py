@@ -5,11 +5,13 @@ import posixpath
 from irforge.base.errors import TaskError
 from irforge.base.files import stays_inside
 from irforge.converters.contracts import Form
-from irforge.converters.formats.onnx.contracts import DYNAMICALLY_QUANTISED
+from irforge.converters.formats.onnx.contracts import DYNAMICALLY_QUANTISED, HARD_GATES
 from irforge.rules.context import Context
 from irforge.rules.files import Found, checked, file_of
 from irforge.rules.products import Source, Tool
 from irforge.spec.manifest.model import Model
+
+_WRONG_IN_MO = {DYNAMICALLY_QUANTISED: "a dynamically quantised model", HARD_GATES: "gates with hard sigmoids"}
 
 
 def gather(ctx: Context, model: Model) -> Source:
@@ -21,7 +23,7 @@ def with_external_data(ctx: Context, found: Found, key: str) -> Source:
 
     with protobuf.mapped(found.path) as content:
         names = [posixpath.normpath(name.replace("\\", "/")) for name in protobuf.onnx_external_files(content)]
-        dynamic = content.find(DYNAMICALLY_QUANTISED) >= 0
+        wrong_in_mo = next((what for mark, what in _WRONG_IN_MO.items() if content.find(mark) >= 0), None)
     files = {}
     for name in names:
         if not stays_inside(name):
@@ -43,5 +45,5 @@ def with_external_data(ctx: Context, found: Found, key: str) -> Source:
         form,
         reference,
         outline=Tool("formats.onnx.outline", "openvino"),
-        wrong_in_mo="a dynamically quantised model" if dynamic else None,
+        wrong_in_mo=wrong_in_mo,
     )

@@ -219,3 +219,22 @@ def test_an_early_quantisers_bias_of_integers(project):
     np.save(project / "x.npy", np.zeros((1, 3, 8, 8), "f"))
     np.save(project / "y.npy", np.broadcast_to(np.arange(10.0)[:, None, None], (1, 10, 6, 6)))
     project.append("models.toml", 'validate = { data = "x.npy", expected = "y.npy" }').run()
+
+
+@pytest.mark.parametrize(
+    ("kind", "activations", "attributes"),
+    [
+        ("GRU", ["HardSigmoid", "Tanh"], {}),
+        ("GRU", ["HardSigmoid", "Tanh"], {"linear_before_reset": 1, "direction": "reverse"}),
+        ("LSTM", ["HardSigmoid", "Tanh", "Tanh"] * 2, {"direction": "bidirectional"}),
+    ],
+)
+def test_gates_with_hard_sigmoids(project, kind, activations, attributes):
+    ways, rows = activations.count("HardSigmoid"), 4 * (3 if kind == "GRU" else 4)
+    attributes |= {"activations": activations, "activation_alpha": [0.25] * ways, "activation_beta": [0.4] * ways}
+    sizes = {"w": (ways, rows, 3), "r": (ways, rows, 4), "b": (ways, 2 * rows)}
+    weights = {name: random.normal(0, 0.7, size) for name, size in sizes.items()}
+    layer = node(kind, ["steps", *sizes], ["y", "last"], hidden_size=4, **attributes)
+    out_of_order = [layer, node("Neg", ["x"], ["steps"])]
+    save(project / "m.onnx", out_of_order, {"x": [5, 2, 3]}, ["y", "last"], weights)
+    added(project)

@@ -124,7 +124,7 @@ def test_an_average_of_small_values_is_offered_the_shaves(project):
     networks.save(project / "m.onnx", nodes, {"image": [1, 8, 8, 8]}, ["y"])
     text = MODEL + 'inputs = [{ name = "image", range = [0, 0.002] }]\n'
     *_, lead, line = project.manifest(text).run(expect=1).task("validate")["reason"].splitlines()
-    assert "without the accelerator" in lead
+    assert "at the cost of the accelerator" in lead
     project.manifest(text + line).run()
 
 

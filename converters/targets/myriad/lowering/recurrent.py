@@ -27,7 +27,7 @@ def sequence(node: Node) -> Replacement:
     """
     value, *states, lengths, weights, recurrence, bias = node.input_values()
     attributes, (batch, steps, depth) = node.get_attributes(), shape(value)
-    if steps > MAX_STEPS:
+    if steps > MAX_STEPS or not {name.lower() for name in attributes["activations"]} <= ACTIVATIONS.keys():
         return None
     fixed = known(lengths)
     shortest, longest = (0, steps) if fixed is None else (fixed.min(), max(fixed.max(), 1))
