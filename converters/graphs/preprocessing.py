@@ -34,7 +34,9 @@ def guess_layout(shape: list[int], framework: str) -> str | None:
     if len(shape) != 4:
         return {2: "NC"}.get(len(shape))
     first, last = shape[1] in _CHANNELS, shape[3] in _CHANNELS
-    if 3 in (shape[1], shape[3]) and shape[1] != shape[3]:
+    if shape[2] == shape[3] == 1:  # It is a vector, and no picture.
+        last = first
+    elif 3 in (shape[1], shape[3]) and shape[1] != shape[3]:
         first, last = shape[1] == 3, shape[3] == 3
     return "NHWC" if (last if first != last else framework in ("tf", "tflite")) else "NCHW"
 

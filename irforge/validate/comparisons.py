@@ -119,7 +119,12 @@ def within_rounding(found: Finding, errors: PartErrors, noise: PartErrors) -> Fi
     """Pass a quantised part that is about as near to the source as that is to itself, once it rounds otherwise."""
     rms, largest = limits.ANOTHER_ROUNDING
     limit = largest * noise["front"][-1]["error"]
-    if _rms(errors) > rms * _rms(noise) or errors["front"][-1]["error"] > limit:
+    if (
+        _rms(errors) > rms * _rms(noise)
+        or errors["front"][-1]["error"] > limit
+        or errors["worst_element"] > rms * noise["worst_element"]
+        or errors["trend"] > max(rms * noise["trend"], limits.RMS * (found.limit or 0))
+    ):
         return found
     excuse = (
         "The quantised source's own rounding moves {} past the usual limit, when one input value in a hundred changes "

@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from irforge.rules.products import Remedy
+from irforge.spec.settings import Settings
+from irforge.ui.importers.editor import Editor
 from tests import networks
 from tests.networks import node
 
@@ -50,6 +53,26 @@ def test_fix_edits_a_manifest_as_people_write_it(project, manifest):
     assert entry(project)["precisions"] == ["FP32"] and "# Mine." in after and after[0] == manifest[0]
     assert after.count("\r\n") in (0, after.count("\n")) and ("\r" in after) == ("\r" in manifest)
     assert "nothing to fix" in project.run("fix").text
+
+
+def test_an_edit_keeps_every_comment_in_its_place(project):
+    listed = 'precisions = [\n  "FP16",  # Small.\n]\n'
+    following = '\n# The other one.\n[models.z]\nonnx_model = "m.onnx"\n'
+    project.write("models.toml", ENTRY + listed + following)
+    editor = Editor(Settings.parse({"manifest": "models.toml"}, project.root))
+    editor.change(["models", "m"], Remedy({"batch": 2, "precisions": ["FP32"]}, "Why."))
+    expected = ENTRY + listed.replace("FP16", "FP32") + "# Why.\nbatch = 2\n" + following
+    assert (project / "models.toml").read_text() == expected
+
+
+@pytest.mark.tier("rest")
+def test_fix_harms_no_model_that_extends_the_entry(project):
+    data = 'data = "pictures", annotation = "pictures", preprocessing = [{ type = "resize" }]'
+    manifest = f'{ENTRY}validate = {{ {data}, metrics = [{{ type = "accuracy", min = 0.9 }}] }}\n'
+    manifest += '[models.heir]\nextends = "m"\nmo_params = { mean_values = [127.5], scale_values = [127.5] }\n'
+    manifest += 'validate.preprocessing = [{ type = "resize" }, { type = "bgr_to_rgb" }]\n'
+    text = colours(project).manifest(manifest).run("fix", expect=1).text
+    assert "heir would get it through extends" in text and "mo_params" not in entry(project)
 
 
 @pytest.mark.tier("rest")

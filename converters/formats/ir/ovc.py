@@ -75,7 +75,7 @@ def _from_source(request: Conversion) -> Model:
     if form["framework"] == "onnx":
         if params.keys() & {"input", "output"}:
             path, params = _cut_onnx(path, params)
-        path = repairs.spelt_out(path)
+        path = repairs.spelt_out(path, params)
     source = front_end.load([path, f"in/{form['checkpoint']}"] if "checkpoint" in form else path)
     cuts = params.get("input", [])
     named = [cut for cut in cuts if cut["name"]]
@@ -211,8 +211,8 @@ def run(request: Conversion) -> Converted:
     prepared = sources.prepare(request)
     training_graphs.require_cuts(request)
     try:
-        if prepared.initial:  # The file is cut already.
-            model = tflite_states.attach(_from_source({**request, "params": {}}), prepared.initial)
+        if prepared.variables:  # The file is cut already.
+            model = tflite_states.attach(_from_source({**request, "params": {}}), prepared)
             _reshape(model, params)
         else:
             model = from_ir(params) if is_ir else _from_export(request) if "ends" in form else _from_source(request)

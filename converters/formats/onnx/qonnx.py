@@ -7,8 +7,13 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
+from ...contracts import Failure
 from .contracts import OF_OPENVINO
 from .editing import Definition, Editor, replace_nodes
+
+_ROUNDINGS = {"ROUND": "Round", "HALF_EVEN": "Round", "FLOOR": "Floor", "CEIL": "Ceil"}
+_MOST_LEVELS = 2**16
+"""FakeQuantize counts from its lowest level, so with more of them FP32 loses the value."""
 
 
 def _bipolar(edit: Editor, node: Any, _: dict[str, Any]) -> Any:
@@ -17,17 +22,30 @@ def _bipolar(edit: Editor, node: Any, _: dict[str, Any]) -> Any:
 
 
 def _integers(edit: Editor, node: Any, attributes: dict[str, Any]) -> Any:
+    """(round(clip(x / scale + zero)) - zero) * scale, as a FakeQuantize where that computes the same"""
     (x, scale, zero, width), signed, narrow = node.input, attributes.get("signed", 1), attributes.get("narrow", 0)
-    if (bits := edit.value(width)) is None or bits.size != 1 or attributes.get("rounding_mode", b"ROUND") != b"ROUND":
+    if (bits := edit.value(width)) is None or bits.size != 1:
         return None
+    if (mode := attributes.get("rounding_mode", b"ROUND").decode().upper()) not in _ROUNDINGS:
+        raise Failure(f'The quantiser "{node.name or node.output[0]}" rounds by {mode}. Export it with ROUND or FLOOR.')
     if signed and bits.item() == 1:
         return _bipolar(edit, node, attributes)
-    levels = 2 ** int(bits.item()) - narrow
-    least = -(2 ** (int(bits.item()) - 1)) + narrow if signed else 0
-    low, high = (edit.Mul(edit.Sub(edit.constant(end, np.float32), zero), scale) for end in (least, least + levels - 1))
-    result = edit.FakeQuantize(x, low, high, low, high, levels=levels)
-    edit.made[-1].domain = OF_OPENVINO
-    return [result]
+    levels = 2 ** int(bits.item())
+    first = -levels // 2 if signed else 0
+    least, most = (first + narrow, first + levels - 1) if signed else (first, levels - 1 - narrow)
+
+    def real(level: int) -> str:
+        return edit.Mul(edit.Sub(edit.constant(level, np.float32), zero), scale)
+
+    inside = edit.Min(edit.Max(x, real(least)), real(most))
+    if _ROUNDINGS[mode] == "Round" and levels <= _MOST_LEVELS:  # Its ties go to even counts from the first level.
+        result = edit.FakeQuantize(inside if narrow else x, *[real(first), real(first + levels - 1)] * 2, levels=levels)
+        edit.made[-1].domain = OF_OPENVINO
+        return [result]
+    exact = edit.Add(edit.Div(inside, scale), zero)
+    if _ROUNDINGS[mode] == "Round" and edit.opset < 11:
+        return [edit.Mul(edit.Sub(edit.Floor(edit.Add(exact, edit.constant(0.5, np.float32))), zero), scale)]
+    return [edit.Mul(edit.Sub(edit.add(_ROUNDINGS[mode], exact), zero), scale)]
 
 
 _DEFINITIONS: dict[str, Definition] = {"BipolarQuant": _bipolar, "IntQuant": _integers, "Quant": _integers}

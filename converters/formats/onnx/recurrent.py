@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
+import numpy as np
+
+from ...contracts import Failure
 from .editing import Editor
 
 _PLAIN = ("Relu", "Sigmoid", "Tanh")
@@ -28,9 +31,19 @@ def _activations(edit: Editor, attributes: dict[str, Any]) -> list[Activation] |
 def unrolled(edit: Editor, node: Any, attributes: dict[str, Any]) -> Any:
     x, driving, recurrent, bias, lengths, first, first_cell, peepholes = [*node.input, *[""] * 8][:8]
     steps, size, functions = (edit.shape(x) or [-1])[0], attributes["hidden_size"], _activations(edit, attributes)
-    unusual = lengths or peepholes or any(attributes.get(name) for name in ("clip", "input_forget", "layout"))
-    if not functions or unusual or not 0 < steps <= _MOST_STEPS:
+    if not functions:
         return None
+    name = f'The {node.op_type} "{node.name or next(filter(None, node.output))}" has hard sigmoids'
+    if not 0 < steps <= _MOST_STEPS:
+        raise Failure(
+            f"{name}, so it needs a fixed length of at most {_MOST_STEPS:,} steps. Give it in mo_params.input."
+        )
+    uneven = lengths and not np.all(edit.value(lengths) == steps)
+    if uneven or peepholes or attributes.get("input_forget") or attributes.get("layout"):
+        raise Failure(
+            f"{name}, which irforge reads only without lengths, peepholes, coupled gates or a leading batch. Export it "
+            "without those."
+        )
     is_gru, direction = node.op_type == "GRU", attributes.get("direction", b"forward")
     gates, each = (3, 2) if is_gru else (4, 3)
 
@@ -47,8 +60,15 @@ def unrolled(edit: Editor, node: Any, attributes: dict[str, Any]) -> Any:
         shape = edit.constant([1, 1, -1, size] if axis else [1, -1, size])
         return edit.Concat(*(edit.Reshape(value, shape) for value in values), axis=0)
 
+    def clipped(function: Activation) -> Activation:
+        if not (bound := attributes.get("clip")):
+            return function
+        low, high = (edit.constant(end, edit.dtype(x)) for end in (-bound, bound))
+        return lambda value: function(edit.Min(edit.Max(value, low), high))
+
     def one_way(way: int) -> tuple[list[str], str, str]:
         gate, fresh, *ending = functions[way * each : (way + 1) * each]
+        gate, fresh = clipped(gate), clipped(fresh)
         biases = at(bias, way) if bias else edit.constant([0] * 2 * gates * size, edit.dtype(x))
         driven = edit.Add(edit.MatMul(x, edit.Transpose(at(driving, way))), part(biases, 0, gates))
         matrix, offsets = edit.Transpose(at(recurrent, way)), part(biases, gates, gates)

@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from ...contracts import Failure
+from ...contracts import Failure, Params
 from ...graphs.api import Model, nodes_of, ops
+from .. import asked
 from .contracts import DYNAMICALLY_QUANTISED, HARD_GATES, QONNX
 
 # Loading a model takes longer than a search of its bytes. \x18\x01 is an attribute's value of 1.
@@ -108,12 +109,23 @@ def _inlined(model: Any) -> Any:
         return None
 
 
-def spelt_out(path: str) -> str:
+def _give_sizes(model: Any, params: Params) -> None:
+    """Fix the open axes of the inputs that the options give a size, as some definitions need those."""
+    weights = {weight.name for weight in model.graph.initializer}
+    inputs = {value.name: value.type.tensor_type.shape.dim for value in model.graph.input if value.name not in weights}
+    for name, cut in asked.cuts_by_name(params, list(inputs)).items():
+        for axis, size in zip(inputs.get(name, ()), cut["shape"] or ()):
+            if isinstance(size, int) and size > 0 and axis.dim_value <= 0:
+                axis.dim_value = size
+
+
+def spelt_out(path: str, params: Params) -> str:
     """Return the path of a model that means the same, and that OpenVINO reads as ONNX defines it."""
     if not (model := _load_if_it_has(path, (*_REPLACED, DYNAMICALLY_QUANTISED, HARD_GATES, *QONNX))):
         return path
     from . import definitions, dynamic, graph, qonnx
 
+    _give_sizes(model, params)
     widened = model if dynamic.to_floats(model) | qonnx.spell_out(model) else None
     inlined = _inlined(model)
     if not (whole := definitions.applied(inlined or model) or inlined or widened):

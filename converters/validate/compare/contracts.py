@@ -127,6 +127,10 @@ class PartErrors(TypedDict):
     squared_size: float
     variance: float | None
     """The variance of the reference's elements from sample to sample, or None if too few samples have one shape."""
+    trend: float
+    """For a quantised part, the RMS of the errors that an offset and a gain explain."""
+    worst_element: float
+    """For a quantised part, the largest RMS error that one element has over the samples."""
 
 
 class OutputErrors(TypedDict):

@@ -40,9 +40,34 @@ def _hull(points: list[Point]) -> list[Point]:
     return hull
 
 
+class _Pattern:
+    """Gathers what tells a fault from rounding, whose errors have no offset, no gain and no favourite element."""
+
+    def __init__(self) -> None:
+        self._products = np.zeros((3, 3))
+        """The sums of the products of 1, the reference and the signed error with each other."""
+        self._squares: Array | None = None
+        self._steps = 0
+
+    def add(self, other: Array, signed: Array) -> None:
+        columns = np.stack([np.ones(other.size), other.reshape(-1), signed.reshape(-1)])
+        self._products += columns @ columns.T
+        if self._squares is None or len(self._squares) == other.shape[1]:
+            self._squares = np.square(signed, dtype=np.float64).sum(axis=0) + (self._squares if self._steps else 0)
+            self._steps += len(other)
+
+    def figures(self) -> tuple[float, float]:
+        if self._squares is None:
+            return 0.0, 0.0
+        means = self._products / self._products[0, 0]
+        explained = float(means[2, :2] @ np.linalg.pinv(means[:2, :2]) @ means[:2, 2])
+        return math.sqrt(max(explained, 0)), math.sqrt(self._squares.max() / self._steps)
+
+
 class _Part:
-    def __init__(self, *, labels: bool) -> None:
-        self._labels = labels
+    def __init__(self, kind: str) -> None:
+        self._labels = kind == "labels"
+        self.pattern = _Pattern() if kind == "quantised" else None
         self._sums: Array | None = None
         self._steps, self._squares = 0, 0.0
         """`_sums`, `_steps` and `_squares` cover the samples that have the size of the first."""
@@ -56,6 +81,8 @@ class _Part:
             "squared_error": 0.0,
             "squared_size": 0.0,
             "variance": None,
+            "trend": 0.0,
+            "worst_element": 0.0,
         }
 
     def add(self, other: Array, error: Array, point: Callable[[int, int], Point]) -> None:
@@ -77,6 +104,8 @@ class _Part:
         errors["front"] = _hull(errors["front"] + [point(*divmod(int(index), error.shape[1])) for index in beyond])
 
     def summary(self) -> PartErrors:
+        if self.pattern:
+            self.found["trend"], self.found["worst_element"] = self.pattern.figures()
         if not self.found["count"]:
             return {**self.found, "lowest": 0.0, "highest": 0.0}
         if self._sums is None or self._steps < _FEWEST_SAMPLES:
@@ -104,7 +133,7 @@ class Errors:
         self.counts = np.zeros(BINS, np.int64)
         self._elements = functools.lru_cache(1)(functools.partial(parts.elements, layout))
         kinds = [part["kind"] for part in layout["parts"]] if layout else ["values"]
-        self._parts = [_Part(labels=kind == "labels") for kind in kinds]
+        self._parts = list(map(_Part, kinds))
         self._fault: Note | None = None
         self._fault_step: int | None = None
         self._masked = bool(layout and layout["masked"])
@@ -158,6 +187,8 @@ class Errors:
             if places is None or len(places):
                 wanted, off = (array if places is None else array.take(places, axis=1) for array in (other, error))
                 part.add(wanted, off, functools.partial(point, places))
+                if part.pattern:
+                    part.pattern.add(wanted, (ours if places is None else ours.take(places, axis=1)) - wanted)
         return np.asarray(worst)
 
     def _not_alike(self, ours: Array, other: Array | None, odd: Array, chunk: Chunk, first: int, offset: int) -> Array:

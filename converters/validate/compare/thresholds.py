@@ -7,6 +7,8 @@ from ...graphs.api import Model, Node, Output, kind_of
 from . import graph, selections
 from .contracts import BEFORE_THRESHOLD, Uncovered, Uncovering
 
+_KEEPING = graph.RESHAPING | {"Result", "Convert", "Transpose", "FakeQuantize"}
+
 
 def _name(value: Output, known: set[str] | None) -> str | None:
     """TensorFlow's first tensor of a node goes by the node's name too."""
@@ -16,13 +18,13 @@ def _name(value: Output, known: set[str] | None) -> str | None:
 
 
 def _squashing(model: Model) -> list[Node]:
-    """Return the layers behind the last weights that can give the same for quite different values."""
-    pending, behind = list(model.get_results()), {}
-    while pending:
-        if (node := pending.pop()).get_name() not in behind and node.get_type_name() not in graph.WEIGHTED:
-            behind[node.get_name()] = node
-            pending += [value.get_node() for value in node.input_values()]
-    return [node for node in behind.values() if node.get_type_name() in ("Softmax", "Sigmoid", "Tanh", "TopK")]
+    """Return the last layer of each output, if every one of those can give the same for quite different values."""
+    last = []
+    for node in model.get_results():
+        while node.get_type_name() in _KEEPING:
+            node = node.input_value(0).get_node()
+        last.append(node)
+    return last if all(node.get_type_name() in ("Softmax", "Sigmoid", "Tanh", "TopK") for node in last) else []
 
 
 @BEFORE_THRESHOLD.serve

@@ -16,6 +16,7 @@ from irforge.run.performing import finished
 from irforge.run.recorder import Recorder
 from irforge.spec.manifest.metrics import Metric
 from irforge.spec.manifest.model import Model
+from irforge.validate.data.media import PICTURES
 
 CONVENTIONS = {
     "0 to 255": ([0.0], [1.0]),
@@ -69,11 +70,19 @@ def _beats(metric: Metric, best: Scored, other: Scored) -> bool:
     return lead > max(2 * math.sqrt(abs(best.score * (1 - best.score)) / best.samples), 3 / best.samples)
 
 
+def _has_pictures(recorder: Recorder, model: Model) -> bool:
+    """Tell whether the data is picture files. An array does not say what order its colours have."""
+    data, key = model.validate.data, "validate.data"
+    files = recorder.tree(recorder.locate(data, key), key, PICTURES) if data else {}
+    return any(name.lower().endswith(PICTURES) for name in files)
+
+
 def _looked_at(recorder: Recorder) -> tuple[Model, Signature | None]:
     model = recorder.task.model
     if model.validate.annotation and any(metric.kind.truth for metric in model.validate.metrics):
         with contextlib.suppress(IrforgeError, Skipped):
-            if (ir := finished(recorder.build, recorder.task, recorder).made.product) and ir.files:
+            ir = finished(recorder.build, recorder.task, recorder).made.product
+            if ir and ir.files and _has_pictures(recorder, model):
                 return model, ir.signature
     return model, None
 

@@ -4,13 +4,17 @@ A cure gets a comment on what it costs. A real choice, such as a cut or a wider 
 target= select as they do for a build. It exits with 1 if a model still fails.
 """
 
+from irforge.base import words
 from irforge.base.arguments import Parser
 from irforge.rules.catalogue import CATALOGUE
 from irforge.rules.lines import inline
+from irforge.rules.products import Remedy
 from irforge.run.mending import curing
 from irforge.run.mending.sketch import Sketch
+from irforge.spec.manifest.layers import ancestry
 from irforge.spec.manifest.load import Manifest
 from irforge.spec.manifest.model import Model
+from irforge.spec.manifest.problems import Problems
 from irforge.spec.settings import Settings
 from irforge.ui.importers.editor import Editor
 from irforge.ui.reports.verdicts import verdict_lines
@@ -27,6 +31,19 @@ def _sketch(editor: Editor, model: Model) -> Sketch:
     )
 
 
+def _harmed(sketch: Sketch, remedies: list[Remedy]) -> list[str]:
+    """Return the models that extend this one, and that would pass without its cures and not with them."""
+    models, name = sketch.content["models"], sketch.path[1]
+    heirs = [heir for heir in models if name in (ancestry(heir, models, Problems()) or ())[1:]]
+    if not (heirs and remedies):
+        return []
+    before = after = sketch._replace(settings=sketch.settings._replace(models=heirs, targets=[]))
+    for remedy in remedies:
+        after = after.changed(remedy.keys)
+    was, now = ({v.task.model.name for v in each.judged() if v.failed} for each in (before, after))
+    return sorted(now - was)
+
+
 def main(arguments: list[str], settings: Settings) -> int:
     Parser("fix", __doc__).parse_args(arguments)
     Manifest(settings.manifest, CATALOGUE)  # It says so if there is none.
@@ -36,6 +53,13 @@ def main(arguments: list[str], settings: Settings) -> int:
     for model in failing.values():
         sketch = _sketch(editor, model)
         remedies, after = curing.mended(sketch)
+        if harmed := _harmed(sketch, remedies):
+            print(
+                f"A cure for {model.name} is not written, as {words.some(harmed)} would get it through extends, and "
+                "then fail. Write out what they share in place of extends, and run irforge fix again."
+            )
+            status = 1
+            continue
         for remedy in remedies:
             editor.change(sketch.path, remedy)
             print(f"Wrote this into the entry of {model.name}. {remedy.comment}")

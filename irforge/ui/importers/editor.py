@@ -80,6 +80,27 @@ def _table(header: str, table: dict[str, Any], comments: Mapping[str, str] = {})
     return ([f"[{header}]", *lines, ""] if lines else []) + nested
 
 
+def _assign(holder: Any, key: Any, value: Any) -> None:
+    """Set a value piece by piece, so that the comments among the pieces stay."""
+    old = holder[key]
+    if isinstance(old, dict) and isinstance(value, dict) and old.keys() <= value.keys():
+        for name in value:
+            _assign(old, name, value[name]) if name in old else _add(old, name, value[name])
+    elif isinstance(old, list) and isinstance(value, list) and len(old) <= len(value):
+        for place, item in enumerate(value):
+            _assign(old, place, item) if place < len(old) else old.append(_inline(item))
+    elif old != value:
+        holder[key] = _inline(value)
+
+
+def _add(table: Any, key: str, value: Any) -> None:
+    """Add a key above the comments at the table's end, which belong to what follows."""
+    body = table.value.body if isinstance(table, tomlkit.items.Table) else []
+    closing = [body.pop() for _ in list(itertools.takewhile(lambda pair: pair[0] is None, reversed(body)))]
+    table[key] = _inline(value)
+    body.extend(reversed(closing))
+
+
 def _render(draft: Draft) -> str:
     header = f"models.{tomlkit.key(draft.name).as_string()}"
     return "\n".join(_comment("\n".join(draft.remarks)) + _table(header, draft.table, draft.comments))
@@ -175,12 +196,10 @@ class Editor:
         for part in path:
             table = table.setdefault(part, tomlkit.table())
         for place, (key, value) in enumerate(remedy.keys.items()):
-            item = tomlkit.item(_inline(value))
-            table[key] = item
-            if not place and not isinstance(table, tomlkit.items.InlineTable):  # That has no room for a comment.
-                item.trivia.indent = (
-                    "".join(f"{item.trivia.indent}{line}\n" for line in _comment(remedy.comment)) + item.trivia.indent
-                )
+            _assign(table, key, value) if key in table else _add(table, key, value)
+            trivia = getattr(table[key], "trivia", None)
+            if trivia and not place and not isinstance(table, tomlkit.items.InlineTable):  # That has no room for one.
+                trivia.indent = "".join(f"{trivia.indent}{line}\n" for line in _comment(remedy.comment)) + trivia.indent
         text = tomlkit.dumps(document)
         if parse_toml(text, self._path) != wanted:
             lines = "\n".join(_table(".".join(path), remedy.keys)[1:])

@@ -13,7 +13,7 @@ from irforge.spec.manifest.model import Deployment
 from irforge.ui.importers import adapters
 from irforge.ui.importers.editor import Draft, Editor
 
-_WITH_DATA = "With labelled data in its validate table, `irforge fix` tries the usual ones."
+_WITH_DATA = "Once it validates on labelled picture files, `irforge fix` tries the usual ones."
 BUILT_IN = "Its mean, scale and channel order are built in, so it takes BGR pixels from 0 to 255."
 
 

@@ -113,6 +113,21 @@ def test_quantisers_of_training(project, kind, domain, inputs, attributes):
     project.manifest(f'[models.m]\nonnx_model = "m.onnx"\nprecisions = ["FP32"]\n{checks}').run()
 
 
+@pytest.mark.parametrize(
+    ("bits", "attributes", "rounded"),
+    [(32.0, {}, np.rint), (8.0, {"narrow": 1}, np.rint), (8.0, {"rounding_mode": "FLOOR"}, np.floor)],
+)
+def test_qonnx_rounds_as_it_is_defined(project, bits, attributes, rounded):
+    quantiser = node("Quant", ["x", "step", "zero", "bits"], ["y"], domain="qonnx.custom_op.general", **attributes)
+    numbers = {"step": 1 / 256, "zero": 0.0, "bits": bits}
+    with_domain(save(project / "m.onnx", [quantiser], {"x": [1, 16]}, ["y"], numbers), quantiser.domain)
+    levels = np.arange(-16, 16, dtype="f").reshape(2, 16) / 2
+    np.save(project / "x.npy", levels / 256)
+    np.save(project / "y.npy", rounded(levels) / 256)
+    checks = 'validate = { data = "x.npy", expected = "y.npy", tolerance = { atol = 1e-5, rtol = 0 } }'
+    project.manifest(f'[models.m]\nonnx_model = "m.onnx"\nprecisions = ["FP32"]\n{checks}').run()
+
+
 def test_the_sources_names_and_layouts_stay(project):
     nodes = [node("Identity", ["x"], ["inner"]), node("Conv", ["inner", "w"], ["c"])]
     nodes += [node("GlobalAveragePool", ["c"], ["pooled"]), node("Transpose", ["c"], ["last"], perm=[0, 2, 3, 1])]
@@ -150,6 +165,13 @@ def test_a_saturated_classifier_is_compared_before_its_softmax(project):
     np.save(project / "x.npy", random.normal(size=(4, 8)).astype("f"))
     project.append("models.toml", 'validate.data = "x.npy"')
     assert "is the same for every sample" in project.run("target=CPU", expect=1).text
+
+
+def test_a_gate_is_no_decision(project):
+    nodes = [node("Gemm", ["x", "w"], ["g"]), node("Sigmoid", ["g"], ["gate"]), node("Gemm", ["x", "w", "b"], ["h"])]
+    nodes += [node("Relu", ["h"], ["dead"]), node("Mul", ["gate", "dead"], ["y"])]
+    save(project / "m.onnx", nodes, {"x": [1, 8]}, ["y"], {"w": random.normal(size=(8, 3)), "b": [-90.0] * 3})
+    assert "is zero throughout" in project.manifest('[models.m]\nonnx_model = "m.onnx"').run(expect=1).text
 
 
 def test_a_dead_channel_has_no_scale_of_its_own(project):
@@ -227,6 +249,7 @@ def test_an_early_quantisers_bias_of_integers(project):
         ("GRU", ["HardSigmoid", "Tanh"], {}),
         ("GRU", ["HardSigmoid", "Tanh"], {"linear_before_reset": 1, "direction": "reverse"}),
         ("LSTM", ["HardSigmoid", "Tanh", "Tanh"] * 2, {"direction": "bidirectional"}),
+        ("LSTM", ["HardSigmoid", "Tanh", "Tanh"], {"clip": 0.6}),
     ],
 )
 def test_gates_with_hard_sigmoids(project, kind, activations, attributes):
@@ -238,3 +261,12 @@ def test_gates_with_hard_sigmoids(project, kind, activations, attributes):
     out_of_order = [layer, node("Neg", ["x"], ["steps"])]
     save(project / "m.onnx", out_of_order, {"x": [5, 2, 3]}, ["y", "last"], weights)
     added(project)
+
+
+def test_hard_sigmoids_take_their_length_from_the_manifest(project):
+    layer = node("GRU", ["x", "w", "r", "", "n"], ["y"], "gru", hidden_size=4, activations=["HardSigmoid", "Tanh"])
+    weights = {"w": random.normal(size=(1, 12, 3)), "r": random.normal(size=(1, 12, 4)), "n": np.int32([5])}
+    save(project / "m.onnx", [layer], {"x": ["steps", 1, 3]}, ["y"], weights)
+    project.manifest('[models.m]\nonnx_model = "m.onnx"\n')
+    assert '"gru" has hard sigmoids, so it needs a fixed length' in project.run(expect=1).text
+    project.append("models.toml", 'mo_params.input = "x[5,1,3]"').run()

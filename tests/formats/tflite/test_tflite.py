@@ -17,7 +17,7 @@ BOTH = '[build]\ntargets = ["CPU", "MYRIAD"]\n'
 QUANTISED = ["int8", "uint8", "int8-float-io", "int16x8", "bias-axis"]
 PLAIN = "weights-outside sparse metadata signatures transposed ssd ssd-by-class ssd-uint8 lstm lstm-clipped".split()
 PASSING = {name: (name, "") for name in QUANTISED + PLAIN} | {
-    **{name: (name, "") for name in ("streaming", "peaks", "deep")},
+    **{name: (name, "") for name in ("streaming", "echoing", "peaks", "deep")},
     "streaming-cut": ("streaming", 'mo_params.output = "mixed"'),
     "stored-names": ("streaming", 'mo_params.input = "serving_default_frame:0[1,4]"'),
     "dynamic-range": ("dynamic-range", 'precisions = ["FP32"]'),
@@ -149,16 +149,29 @@ def test_variables_become_states_and_the_signature_names_the_ends(built):
 
     assert names("streaming") == [["frame", "state_0", "state_1"], ["mixed", "score", "state_0_next", "state_1_next"]]
     assert names("streaming-cut") == [["frame", "state_0"], ["mixed", "state_0_next"]]
+    assert names("echoing") == [["frame", "state_0"], ["gate", "hidden", "state_0_next"]]
     assert names("stored-names")[0][0] == "serving_default_frame:0"
 
 
-def test_only_the_sources_own_rounding_is_excused(built):
+BEND = """
+import sys, numpy as np, openvino as ov
+from openvino import opset13 as ops
+model = ov.Core().read_model(sys.argv[1])
+last = [node for node in model.get_ordered_ops() if node.get_type_name() == "Tanh"][-1]
+gains, offset = np.ones(list(last.get_output_shape(0)), "f"), np.float32(0)
+exec(sys.argv[2])
+last.input(0).replace_source_output(ops.add(ops.multiply(last.input_value(0), gains), np.float32(offset)).output(0))
+ov.save_model(model, "bent.xml", False)
+"""
+
+
+@pytest.mark.parametrize("fault", ["gains *= 0.8", "offset = 0.1", "gains.flat[5] = 0"])
+def test_only_the_sources_own_rounding_is_excused(built, tmp_path, fault):
     project, run = built
     assert "source's own rounding" in " ".join(run.task("validate", "deep", "MYRIAD")["notes"])
-    wrong = project.copy(project.root.with_name("wrong-deep")).manifest('[models.deep]\ntflite_model = "deep.tflite"')
+    wrong = project.copy(tmp_path / "wrong").manifest('[models.deep]\ntflite_model = "deep.tflite"')
     wrong.run("convert")
-    bent = wrong.write("bent.xml", wrong.ir("deep").read_text().replace('type="Tanh"', 'type="Sin"', 1))
-    wrong.write("bent.bin", wrong.ir("deep").with_suffix(".bin").read_bytes())
-    assert wrong.substitute({wrong.ir("deep"): bent}) == 1
+    in_toolchain("openvino", "python", "-c", BEND, wrong.ir("deep"), fault, cwd=wrong.root)
+    assert wrong.substitute({wrong.ir("deep"): wrong / "bent.xml"}) == 1
     wrong.run("forget")
     assert "for its quantised values" in wrong.run(expect=1).task("validate")["reason"]

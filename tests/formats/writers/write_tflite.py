@@ -237,10 +237,22 @@ class Streaming(tf.Module):
         return {"score": tf.sigmoid(self.total), "mixed": mixed}
 
 
-def streaming():
+class Echoing(tf.Module):
+    """One of its outputs is the new value of its variable."""
+
+    def __init__(self):
+        self.hidden, self.weights = tf.Variable(tf.zeros([1, 4])), normal(4, 4)
+
+    @tf.function(input_signature=[tf.TensorSpec([1, 4], name="frame")])
+    def step(self, frame):
+        self.hidden.assign(hidden := tf.tanh(self.hidden @ self.weights + frame))
+        return {"gate": tf.sigmoid(frame @ self.weights), "hidden": hidden}
+
+
+def streaming(name, module):
     with tempfile.TemporaryDirectory() as folder:
-        tf.saved_model.save(module := Streaming(), folder, signatures=module.step)
-        Path("streaming.tflite").write_bytes(tf.lite.TFLiteConverter.from_saved_model(folder).convert())
+        tf.saved_model.save(module, folder, signatures=module.step)
+        Path(f"{name}.tflite").write_bytes(tf.lite.TFLiteConverter.from_saved_model(folder).convert())
 
 
 def peaks(x):
@@ -268,6 +280,7 @@ lstm("lstm", clip=10.0)
 lstm("lstm-clipped", time_major=True, clip=0.4)
 on_xnnpack("transposed", normal(3, 5, 4, 3, scale=1))
 on_xnnpack("unpooled", np.float32([RANDOM.permutation(216).reshape(6, 9, 4) / 64 - 2 for _ in range(3)]))
-streaming()
+streaming("streaming", Streaming())
 converted("peaks", peaks, operations=INT8)
 converted("deep", deep, operations=INT8)
+streaming("echoing", Echoing())

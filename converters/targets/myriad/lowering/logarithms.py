@@ -25,6 +25,10 @@ _GAIN = 1024
 _HEADROOM = 4.0
 """The logarithm of the largest term of a sum, which leaves room for a thousand of them."""
 _SAFE_GUARD = 1e-3
+_NO_CEILING = 1e38
+_TIER = 8.0
+"""The span of the logarithms of the terms that one product takes, which leaves room for weights of a thousandth."""
+_TIERS = 3
 _DEPTH = 12
 
 
@@ -33,6 +37,13 @@ def _floor_of(value: Output) -> tuple[Output, float] | None:
     if node.get_type_name() == "Clamp" and node.get_attributes()["max"] > 1e4:
         return node.input_value(0), node.get_attributes()["min"]
     return with_number(value, "Maximum")
+
+
+def _floored(value: Output, logarithms: Value, floor: float) -> Node:
+    """Return what the layer that `_floor_of` found does, on logarithms."""
+    floored = ops.maximum(logarithms, like(value, math.log(floor) if floor > 0 else _OF_ZERO))
+    ceiling = value.get_node().get_attributes().get("max", math.inf)
+    return ops.minimum(floored, like(value, math.log(ceiling))) if ceiling < _NO_CEILING else floored
 
 
 def _is_a_power(value: Output, depth: int = _DEPTH) -> bool:
@@ -69,6 +80,24 @@ def _in_units(terms: Value, axes: list[int]) -> tuple[Node, Node]:
     return ops.exp(ops.subtract(terms, unit)), unit
 
 
+def _of_bands(node: Node, logarithms: Value) -> Node:
+    """Return the logarithm of a product with constant weights. Loud terms and quiet ones are summed apart, as a band
+    may have only quiet ones."""
+    value, weights = node.output(0), np.asarray(known(node.input_value(1)))
+    axis, largest = len(shape(logarithms)) - 1 - bool(node.get_attributes()["transpose_a"]), float(weights.max()) or 1.0
+    loudest, tiers = ops.reduce_max(logarithms, [axis], True), []
+    below = ops.subtract(loudest, logarithms)
+    for tier in range(_TIERS):
+        top = tier * _TIER
+        inside = ops.greater_equal(below, like(value, top))
+        if tier < _TIERS - 1:
+            inside = ops.logical_and(inside, ops.less(below, like(value, top + _TIER)))
+        terms = ops.exp(ops.select(inside, ops.subtract(like(value, top + _HEADROOM), below), like(value, _OF_ZERO)))
+        total = _log(older(node, opset_of(node), [terms, like(value, weights / largest)]))
+        tiers.append(ops.add(total, like(value, math.log(largest) - top - _HEADROOM)))
+    return ops.add(functools.reduce(_of_a_sum, tiers), reshape(loudest, [*shape(loudest)[:-2], -1, 1]))
+
+
 def _of_a_power(value: Output) -> Value:
     node, kind = value.get_node(), value.get_node().get_type_name()
     if (constant := known(value)) is not None:
@@ -81,17 +110,13 @@ def _of_a_power(value: Output) -> Value:
     if kind in _MOVING:
         return older(node, opset_of(node), [inner, *others])
     if floor := _floor_of(value):
-        return ops.maximum(inner, like(value, math.log(floor[1]) if floor[1] > 0 else _OF_ZERO))
+        return _floored(value, inner, floor[1])
     if exponent := exponent_of(value):
         return scaled(inner, exponent)
     if kind != "MatMul":
         terms, unit = _in_units(inner, axes_of(node) or [])
         return ops.add(_log(older(node, opset_of(node), [terms, *others])), reshape(unit, shape(value)))
-    terms, unit = _in_units(inner, [len(shape(inner)) - 1 - bool(node.get_attributes()["transpose_a"])])
-    weights = np.asarray(known(others[0]))
-    largest = float(weights.max()) or 1.0
-    total = _log(older(node, opset_of(node), [terms, like(value, weights / largest)]))
-    return ops.add(total, ops.add(reshape(unit, [*shape(unit)[:-2], -1, 1]), like(value, math.log(largest))))
+    return _of_bands(node, inner)
 
 
 @first_rule("Log")
@@ -108,5 +133,6 @@ def log_of_a_power(node: Node) -> Replacement:
         return _of_a_power(value)
     if not guarded or guarded[1] >= SMALLEST:
         return None
-    combine = _of_a_sum if value.get_node().get_type_name() == "Add" else ops.maximum
-    return combine(_log(guarded[0]), like(value, math.log(guarded[1])))
+    if value.get_node().get_type_name() != "Add":
+        return _floored(value, _log(guarded[0]), guarded[1])
+    return _of_a_sum(_log(guarded[0]), like(value, math.log(guarded[1])))

@@ -197,3 +197,11 @@ from_onnx(
     bands=np.abs(normal(16, 4)) * [0.01, 0.01, 0.01, 0],
 )
 from_onnx("magnitude", f"{POWER} y0 = Sqrt(p)", REAL, IMAGINARY, two=2.0)
+from_onnx(
+    "log-of-quiet-bands",
+    "p = Mul(x0, x0) m = MatMul(p, bands) g = Add(m, tiny) y0 = Log(g)",
+    normal(9, 16) * np.logspace(1, -3.5, 16),
+    tiny=1e-10,
+    bands=np.kron(np.eye(8), [[0.02], [0.001]]),
+)
+from_onnx("log-of-clipped", "p = Mul(x0, x0) g = Clip(p, low, high) y0 = Log(g)", REAL, low=1e-5, high=2e4)
