@@ -3,6 +3,10 @@
 The reference gets the same preprocessing as the artifact, so comparing the two would never show such a slip.
 """
 
+from typing import Any
+
+import msgspec
+
 from irforge.base.errors import TaskError
 from irforge.converters.contracts import Signature, Tensor
 from irforge.converters.validate.data.failures import built_in, numbers
@@ -106,3 +110,10 @@ def unstated(model: Model, signature: Signature) -> list[Tensor]:
         and not any(state["input"] == tensor["name"] for state in signature["states"])
         and not _is_stated(model, signature, tensor["name"])
     ]
+
+
+def with_range(model: Model, signature: Signature, pictures: list[Tensor], span: list[int]) -> list[dict[str, Any]]:
+    """Return the model's `inputs` as the manifest would have them with this range for these pictures."""
+    items = {name: msgspec.to_builtins(item) for name, item in inputs.declared(model, signature).items()}
+    ranged = {t["name"]: items.get(t["name"], {"name": t["name"]}) | {"range": span} for t in pictures}
+    return [{key: value for key, value in item.items() if value is not None} for item in (items | ranged).values()]

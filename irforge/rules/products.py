@@ -135,7 +135,7 @@ class Report(NamedTuple):
 
 
 class Remedy(NamedTuple):
-    """A change to a model's entry, with which irforge has seen it pass."""
+    """A change to a model's entry, which is written only once irforge has seen it pass with that."""
 
     keys: dict[str, Any]
     comment: str

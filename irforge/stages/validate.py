@@ -14,9 +14,9 @@ from irforge.converters.validate.scoring.contracts import Measurement
 from irforge.engine.action import File, Result
 from irforge.formats.ir import unquantised
 from irforge.formats.ir.examiner import IrExaminer
-from irforge.rules import evidence
+from irforge.rules import evidence, normalising
 from irforge.rules.context import Context
-from irforge.rules.products import Compiled, Made, Report, Runner
+from irforge.rules.products import Compiled, Made, Remedy, Report, Runner
 from irforge.spec.manifest.model import Deployment
 from irforge.validate import measuring, reference, rivals, uncovering
 from irforge.validate.accuracy_checker import running
@@ -89,6 +89,17 @@ def _grounds(bench: Bench, ground: Ground) -> tuple[list[str], str | None]:
     return [], why
 
 
+def _as_fractions(subject: Subject, overflows: bool) -> Remedy | None:
+    """Propose the other usual range for seeded pictures, of which nothing says what values they take."""
+    model, signature = subject.variant.model, subject.ir.signature
+    pictures = [tensor for tensor in normalising.unstated(model, signature) if not tensor.get("takes")]
+    if model.validate.has_data or not pictures:
+        return None
+    trouble = "overflow FP16" if overflows else "all give one answer"
+    comment = f"Seeded pixels from -1 to 1 {trouble}, and those from 0 to 1 pass. Check that it was trained on those."
+    return Remedy({"inputs": normalising.with_range(model, signature, pictures, [0, 1])}, comment)
+
+
 def _profile(rows: list[LayerTime]) -> bytes:
     table = io.StringIO()
     writer = csv.DictWriter(table, list(rows[0]), lineterminator="\n")
@@ -125,6 +136,9 @@ def run(ctx: Context, variant: Deployment, compiled: Compiled) -> Made[Report | 
         problems, empty = _grounds(bench, Ground(subject, data.data, bench.surveyed, done.read.data, verdict))
     if empty and not evidence.may_go_unchecked(variant):
         problems = [empty]
+    if problems and (overflows or empty) and not bench.remedies and (remedy := _as_fractions(subject, bool(overflows))):
+        bench.remedies.append(remedy)
+        problems.append("Its pixels may run from 0 to 1. `irforge fix` tries that, and writes it if it passes then.")
     for excuse in dict.fromkeys(finding.excuse for _, finding in verdict.findings if finding.excuse and not problems):
         names = dict.fromkeys(name for name, finding in verdict.findings if finding.excuse == excuse)
         ctx.note(excuse.format(words.some(list(names))))

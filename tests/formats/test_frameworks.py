@@ -42,6 +42,8 @@ ADDED = {
         "functional-3.keras": "output: features",
         "recurrent.keras": "input: x [?, 6, 4]",
         "old-gru.h5": "output: gru [?, 4]",
+        "windows-2.13.keras": "input: x [?, 4]",
+        "renamed-3.6.keras": "input: x [?, 6, 4]",
         "open.keras": "x[1,224,224,1]",
         "odd-tail.keras": "(Erfinv)",
         "unzipped": 'keras_model = "unzipped"',

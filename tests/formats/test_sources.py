@@ -122,6 +122,18 @@ def test_caffe_in_the_old_layers_form(project):
     assert run.task("validate")["status"] == "built"
 
 
+@pytest.mark.tier("rest")
+def test_gluons_statistics_serve_a_symbol_that_calls_them_moving(project):
+    script = """
+import mxnet as mx
+mx.sym.BatchNorm(mx.sym.var("data"), name="norm").save("m-symbol.json")
+names = ["arg:norm_gamma", "arg:norm_beta", "aux:norm_running_mean", "aux:norm_running_var"]
+mx.nd.save("m-0000.params", {name: mx.nd.array([1, 2 + place]) for place, name in enumerate(names)})
+"""
+    in_toolchain("mo-mxnet", "python", "-c", script, cwd=project.root)
+    project.manifest('[models.m]\nmxnet_weights = "m-0000.params"\nmo_params.input_shape = [1, 2, 4, 4]').run()
+
+
 def test_cuts_and_preprocessing_mean_the_same_to_both_converters(project):
     networks.convnet(project / "m.onnx")
     project.with_examples()

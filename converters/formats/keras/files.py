@@ -14,6 +14,7 @@ from ...contracts import Failure, SourceModel, gist
 from .. import asked
 from ..failures import NoSuchName, NotLoaded, while_loading
 from ..tensorflow import file_operations
+from . import older
 from .failures import NeedsCode
 
 _OF_KERAS = ("Functional", "Model", "Sequential", "TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer")
@@ -70,16 +71,6 @@ def _check(keras: Any, config: Any) -> None:
             raise NeedsCode(f"The model uses {kind}, a class that Keras does not define.")
 
 
-def _state_old_defaults(path: str, config: Any) -> None:
-    """Write out what a GRU meant before Keras 2.1.4, whose default has changed since."""
-    old = [built["config"] for built in _objects(config) if built["class_name"] in ("GRU", "GRUCell")]
-    if path.endswith(".h5") and any("reset_after" not in settings for settings in old):
-        for settings in old:
-            settings.setdefault("reset_after", False)
-        with h5py.File(path, "r+") as file:
-            file.attrs["model_config"] = json.dumps(config)
-
-
 def _whole(path: str) -> tuple[Any, Any]:
     version, config = _header(path)
     if version.startswith(("1", "2")):
@@ -87,7 +78,7 @@ def _whole(path: str) -> tuple[Any, Any]:
     else:
         import keras
     _check(keras, config)
-    _state_old_defaults(path, config)
+    older.bring_up_to_date(keras, path, config, _objects(config))
     try:
         return keras, keras.models.load_model(path, compile=False, safe_mode=True)
     except Exception as error:

@@ -7,7 +7,7 @@ from typing import Any
 from ...contracts import Reference
 from ...runtime.streams import Feed
 from .. import references
-from . import lazy_import
+from . import lazy_import, preparing
 
 mx = lazy_import.load()
 
@@ -18,7 +18,7 @@ os.environ["MXNET_SUBGRAPH_BACKEND"] = "NONE"
 class Network:
     def __init__(self, request: Reference) -> None:
         with open("in/model-symbol.json", encoding="utf-8-sig") as file:
-            graph = json.load(file)
+            graph = json.loads(preparing.with_stored_names(file.read()))
         nodes = {node["name"]: node for node in graph["nodes"]}
         signature, self._inputs = request["signature"], {}
         for tensor in signature["inputs"]:

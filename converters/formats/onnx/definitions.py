@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper, shape_inference
 
-from . import recurrent
+from . import recurrent, static
 from .editing import Definition, Editor, bodies, graphs, replace_nodes, sort
 
 _SERIES_BELOW = 0.25
@@ -188,6 +188,8 @@ _ONLY_WITH = {"Pad": b"wrap", "ScatterElements": b"mean", "ScatterND": b"mean"}
 
 
 def _definition_of(node: Any) -> Definition | None:
+    if node.op_type in static.DEFINITIONS:
+        return static.DEFINITIONS[node.op_type]
     word = _ONLY_WITH.get(node.op_type)
     fits = node.domain in ("", "ai.onnx") and (not word or any(attribute.s == word for attribute in node.attribute))
     return DEFINITIONS.get(node.op_type) if fits else None

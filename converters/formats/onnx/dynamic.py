@@ -83,11 +83,22 @@ def _lstm(edit: Editor, node: Any, attributes: dict[str, Any]) -> Any:
     return node.output
 
 
+def _attention(edit: Editor, node: Any, attributes: dict[str, Any]) -> Any:
+    x, weights, bias, x_scale, scale, mask, x_zero, zero, past = _inputs(node, 9)
+    if past or len(node.output) > 1:
+        return None
+    operands = _real(edit, x, x_scale, x_zero), _real(edit, weights, scale, zero), bias, *filter(None, [mask])
+    result = edit.Attention(*operands, **attributes)
+    edit.made[-1].domain = node.domain
+    return [result]
+
+
 _DEFINITIONS: dict[tuple[str, str], Definition] = {
     ("", "Mul"): _rescaled,
     ("com.microsoft", "DynamicQuantizeLSTM"): _lstm,
     ("com.microsoft", "DynamicQuantizeMatMul"): _fused_product,
     ("com.microsoft", "MatMulIntegerToFloat"): _product_to_floats,
+    ("com.microsoft", "QAttention"): _attention,
 }
 
 

@@ -1,4 +1,4 @@
-"""Defines the quantisers of QONNX, with which Brevitas and QKeras export networks of a few bits."""
+"""Defines the quantisers of QONNX, which Brevitas and QKeras export, and those of Sony's Model Compression Toolkit."""
 
 from __future__ import annotations
 
@@ -48,7 +48,26 @@ def _integers(edit: Editor, node: Any, attributes: dict[str, Any]) -> Any:
     return [edit.Mul(edit.Sub(edit.add(_ROUNDINGS[mode], exact), zero), scale)]
 
 
+def _symmetric(edit: Editor, node: Any, attributes: dict[str, Any]) -> Any:
+    """The levels run up to one step below a threshold, from zero or from its negative."""
+    x, levels, signed = node.input[0], 2 ** attributes["num_bits"], attributes["signed"]
+    threshold = edit.value(node.input[1]) if node.input[1:] else np.float32(attributes["threshold"])
+    if threshold is None or (attributes.get("per_channel") and not edit.shape(x)):
+        return None
+    if attributes.get("per_channel"):
+        sizes = np.ones(len(edit.shape(x) or ()), int)
+        sizes[attributes["channel_axis"]] = -1
+        threshold = threshold.reshape(sizes)
+    ends = -threshold * signed, threshold * (1 - (1 + signed) / levels)
+    result = edit.FakeQuantize(x, *[edit.constant(end, np.float32) for end in ends] * 2, levels=levels)
+    edit.made[-1].domain = OF_OPENVINO
+    return [result]
+
+
 _DEFINITIONS: dict[str, Definition] = {"BipolarQuant": _bipolar, "IntQuant": _integers, "Quant": _integers}
+_DEFINITIONS.update(
+    (f"{side}{steps}Quantizer", _symmetric) for side in ("Activation", "Weights") for steps in ("POT", "Symmetric")
+)
 
 
 def spell_out(model: Any) -> bool:

@@ -9,7 +9,7 @@ import msgspec
 from irforge.base import words
 from irforge.base.errors import IrforgeError, Skipped
 from irforge.converters.contracts import Signature, Tensor
-from irforge.rules import inputs, normalising
+from irforge.rules import normalising
 from irforge.rules.products import Remedy
 from irforge.run.mending.sketch import Sketch, with_keys
 from irforge.run.performing import finished
@@ -56,9 +56,7 @@ def _keys(model: Model, signature: Signature, pictures: list[Tensor], convention
             params[option] = {tensor["name"]: values for tensor in pictures} if signature["inputs"][1:] else values
     keys: dict[str, Any] = {"mo_params": params} if params != model.table.mo_params else {}
     if convention == "0 to 255":
-        items = {name: msgspec.to_builtins(item) for name, item in inputs.declared(model, signature).items()}
-        ranged = {t["name"]: items.get(t["name"], {"name": t["name"]}) | {"range": [0, 255]} for t in pictures}
-        keys["inputs"] = [{k: v for k, v in item.items() if v is not None} for item in (items | ranged).values()]
+        keys["inputs"] = normalising.with_range(model, signature, pictures, [0, 255])
     return keys
 
 

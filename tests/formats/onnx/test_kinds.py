@@ -81,6 +81,65 @@ def test_dynamic_quantisation_is_undone_and_stays_near_onnx_runtimes_own(project
     ).run()
 
 
+STATICALLY = """
+import numpy as np
+from onnxruntime import quantization as q
+class Samples(q.CalibrationDataReader):
+    feeds = ({"x": np.float32(x)} for x in np.random.default_rng(0).uniform(-1, 1, (16, 1, 3, 8, 8)))
+    def get_next(self):
+        return next(self.feeds, None)
+q.quantize_static("m.onnx", "m.onnx", Samples(), q.QuantFormat.QOperator, per_channel=True, activation_type=q.QuantType.QUInt8)
+"""
+
+
+def test_onnx_runtimes_own_quantised_operators(project):
+    nodes = [node("Conv", ["x", "w"], ["c"]), node("Sigmoid", ["c"], ["s"]), node("Mul", ["c", "s"], ["m"])]
+    nodes += [
+        node("LeakyRelu", ["c"], ["k"]),
+        node("Add", ["m", "k"], ["a"]),
+        node("Concat", ["a", "s"], ["j"], axis=2),
+    ]
+    nodes += [node("AveragePool", ["j"], ["r"], kernel_shape=[2, 2]), node("GlobalAveragePool", ["r"], ["p"])]
+    nodes += [node("Reshape", ["p", "row"], ["f"]), node("Gemm", ["f", "v", "b"], ["g"], transB=1)]
+    nodes += [node("MatMul", ["g", "u"], ["z"]), node("Softmax", ["z"], ["y"])]
+    weights = {name: random.normal(0, 0.5, size) for name, size in {"v": (6, 10), "b": 6, "u": (6, 4)}.items()}
+    save(project / "m.onnx", nodes, PICTURE, ["y", "j"], KERNEL | weights | {"row": np.int64([1, 10])})
+    in_toolchain("openvino", "python", "-c", STATICALLY, cwd=project.root)
+    assert {layer.op_type for layer in onnx.load(project / "m.onnx").graph.node} > {"QGemm", "QLinearGlobalAveragePool"}
+    added(project)
+
+
+def test_quantised_attention(project):
+    attention = node("Attention", ["x", "w", "b"], ["y"], "attention", domain="com.microsoft", num_heads=2)
+    weights = {"w": random.normal(0, 0.4, (8, 24)), "b": random.normal(0, 0.2, 24)}
+    with_domain(save(project / "m.onnx", [attention], {"x": [1, 5, 8]}, ["y"], weights), attention.domain)
+    in_toolchain("openvino", "python", "-c", QUANTISE, cwd=project.root)
+    assert "QAttention" in {layer.op_type for layer in onnx.load(project / "m.onnx").graph.node}
+    added(project)
+
+
+def test_sonys_quantisers(project):
+    sony = {"domain": "mct_quantizers", "num_bits": 4}
+    nodes = [
+        node("ActivationPOTQuantizer", ["x"], ["a"], signed=0, threshold=2.0, **sony),
+        node("WeightsSymmetricQuantizer", ["w", "t"], ["v"], signed=1, per_channel=1, channel_axis=1, **sony),
+        node("MatMul", ["a", "v"], ["y"]),
+    ]
+    x, w, t = random.uniform(-1, 3, (4, 6)).astype("f"), random.normal(size=(6, 3)), np.array([1.0, 2, 0.5])
+    with_domain(save(project / "m.onnx", nodes, {"x": [1, 6]}, ["y"], {"w": w, "t": t}), "mct_quantizers")
+    added(project)
+    np.save(project / "x.npy", x)
+    np.save(project / "y.npy", np.rint(x * 8).clip(0, 15) / 8 @ (np.rint(w / t * 8).clip(-8, 7) * t / 8))
+    checks = 'validate = { data = "x.npy", expected = "y.npy", tolerance = { atol = 1e-5, rtol = 0 } }'
+    project.manifest(f'[models.m]\nonnx_model = "m.onnx"\nprecisions = ["FP32"]\n{checks}').run()
+
+
+def test_a_model_that_overflows_below_zero_is_seeded_from_zero(project):
+    nodes = [node("Mul", ["x", "steep"], ["z"]), node("Exp", ["z"], ["e"]), node("Conv", ["e", "w"], ["y"])]
+    save(project / "m.onnx", nodes, PICTURE, ["y"], KERNEL | {"steep": -14.0})
+    assert added(project)[0]["inputs"][0]["range"] == [0, 1]
+
+
 def test_a_condition_of_two_axes(project):
     def branch(kind):
         result = helper.make_tensor_value_info(kind, onnx.TensorProto.FLOAT, [1, 1])

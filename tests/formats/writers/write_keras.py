@@ -1,3 +1,6 @@
+import io
+import zipfile
+
 import h5py
 import keras
 import tensorflow as tf
@@ -66,3 +69,17 @@ old.save("old-gru.h5")
 with h5py.File("old-gru.h5", "r+") as file:  # Before 2.1.4 there was no reset_after.
     file.attrs["model_config"] = file.attrs["model_config"].replace(', "reset_after": false', "")
     assert "reset_after" not in file.attrs["model_config"]
+
+deep = sequential(tf_keras, (4,), *(tf_keras.layers.Dense(4, "tanh") for _ in range(11)))
+deep.save("later.keras")
+with zipfile.ZipFile("later.keras") as later, zipfile.ZipFile("windows-2.13.keras", "w") as earlier:
+    with h5py.File(content := io.BytesIO(later.read("model.weights.h5")), "r+") as file:
+        for place in range(11):
+            old_name = "_layer_checkpoint_dependencies\\dense" + f"_{2 * place}" * bool(place)
+            file.move("layers/dense" + f"_{place}" * bool(place), old_name)
+        del file["layers"]
+    for name in later.namelist():
+        earlier.writestr(name, content.getvalue() if name.endswith(".h5") else later.read(name))
+with zipfile.ZipFile("recurrent.keras") as later, zipfile.ZipFile("renamed-3.6.keras", "w") as earlier:
+    for name in later.namelist():
+        earlier.writestr(name, later.read(name).replace(b'"Orthogonal"', b'"OrthogonalInitializer"'))
